@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.25)
+project(tidemark VERSION 0.1.0 DESCRIPTION "A GPU memory runtime that explains itself" LANGUAGES CXX)
+
+option(TIDEMARK_CUDA "Build the CUDA device and mark calls with NVTX" ON)
+option(TIDEMARK_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(TIDEMARK_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+
+include(cmake/Targets.cmake)
+
+find_package(Threads REQUIRED)
+find_package(CLI11 2 REQUIRED)
+find_package(fmt 9 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+if(TIDEMARK_CUDA)
+  find_package(CUDAToolkit 13 REQUIRED)
+endif()
+
+add_subdirectory(profiler)
+add_subdirectory(runtime)
+
+if(TIDEMARK_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(examples)
+endif()
+if(TIDEMARK_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()
+
+# The build tree is laid out like an installation, so programs find the traces from their own place in either.
+file(COPY benchmarks/traces DESTINATION "${PROJECT_BINARY_DIR}/share/tidemark")
+install(DIRECTORY benchmarks/traces DESTINATION share/tidemark)
+install(FILES LICENSE DESTINATION share/doc/tidemark)

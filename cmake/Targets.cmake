@@ -1,0 +1,51 @@
+# How each kind of target is compiled, where it lands and how it is installed.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF) # clang-tidy rejects the scanner's flags
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_INSTALL_RPATH "$ORIGIN;$ORIGIN/../lib;$ORIGIN/../../lib")
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wconversion;-Wno-missing-field-initializers>")
+add_compile_definitions(TIDEMARK_CUDA=$<BOOL:${TIDEMARK_CUDA}>)
+
+# A layer's shared library, known to users as tidemark::LAYER.
+function(tidemark_library layer)
+  set(target tidemark_${layer})
+  add_library(${target} SHARED ${ARGN})
+  add_library(tidemark::${layer} ALIAS ${target})
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" PRIVATE src)
+  target_link_libraries(${target} PRIVATE fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
+  # Fork handlers and thread-exit destructors point into the library, so it must never be unloaded.
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete)
+  set_target_properties(${target} PROPERTIES
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+  install(TARGETS ${target} LIBRARY DESTINATION lib)
+  install(DIRECTORY include/ DESTINATION include)
+endfunction()
+
+# A program for users, in bin/.
+function(tidemark_program target)
+  add_executable(${target} ${ARGN})
+  target_link_libraries(${target} PRIVATE fmt::fmt-header-only)
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+  install(TARGETS ${target} RUNTIME DESTINATION bin)
+endfunction()
+
+# Puts a test, example or benchmark (or a module that one loads) in libexec/tidemark/, and in the "checks" component.
+function(tidemark_place_check target)
+  set_target_properties(${target} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec/tidemark"
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec/tidemark")
+  install(TARGETS ${target} DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)
+endfunction()

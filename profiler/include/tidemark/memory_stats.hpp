@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tidemark/api.hpp"
+
+namespace tidemark {
+
+enum class MemoryKind : std::uint8_t {
+  device,
+  pinned,          ///< host memory that copies reach at full speed
+  write_combined,  ///< pinned memory that the host writes quickly and reads slowly
+  managed,         ///< migrates between host and device on demand
+};
+
+/// The enumerator's name, as it appears in metrics.
+TIDEMARK_API std::string_view to_string(MemoryKind kind) noexcept;
+
+/// Where a pool's bytes are. Always, reserved = requested + padding + pending + cached.
+struct Ledger {
+  std::size_t reserved = 0;   ///< physical memory taken from the driver
+  std::size_t requested = 0;  ///< live blocks, as asked for
+  std::size_t padding = 0;    ///< what rounding added to live blocks
+  std::size_t pending = 0;    ///< freed, but held for unfinished work elsewhere or for a graph
+  std::size_t cached = 0;     ///< free for reuse
+
+  bool operator==(const Ledger&) const = default;
+};
+
+struct CacheStats {
+  std::string name;
+  std::uint64_t hits = 0;
+  std::uint64_t misses = 0;
+};
+
+/// One pool at one moment.
+struct PoolStats {
+  MemoryKind kind{};
+  Ledger bytes;
+  std::size_t peak_requested = 0;
+  std::size_t peak_reserved = 0;
+  std::size_t limit = 0;
+  std::size_t largest_hole = 0;  ///< the largest stretch of cached memory
+  std::uint64_t allocations = 0;
+  std::uint64_t frees = 0;
+  std::uint64_t remapped_pages = 0;
+  std::uint64_t ooms = 0;
+  std::vector<CacheStats> caches;  ///< each allocation is a hit or a miss in exactly one
+};
+
+/// What one allocator holds on one device.
+struct MemoryReport {
+  std::string device;  ///< "cuda:0" or "host:0"
+  std::string model;
+  std::string uuid;  ///< as nvidia-smi prints it; empty for a host device
+  std::size_t total_bytes = 0;
+  std::optional<std::size_t> free_bytes;  ///< empty if the driver would not say
+  std::vector<PoolStats> pools;
+};
+
+/// Puts an allocator in the metrics for as long as this lives. Reports for the same device add up.
+///
+/// `report` runs on the scraping thread. The destructor waits for a call in progress.
+class TIDEMARK_API MemorySource {
+ public:
+  explicit MemorySource(std::function<MemoryReport()> report);
+  MemorySource(const MemorySource&) = delete;
+  MemorySource& operator=(const MemorySource&) = delete;
+  ~MemorySource();
+};
+
+}  // namespace tidemark

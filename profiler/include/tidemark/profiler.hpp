@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "tidemark/api.hpp"
+
+namespace tidemark {
+
+/// An option left unset is read from the variable named beside it.
+struct ProfilerOptions {
+  /// Where to serve /metrics: "9464" or ":9464" for loopback, or "HOST:PORT". Port 0 picks a free one. By default no
+  /// port is opened. TIDEMARK_METRICS
+  std::optional<std::string> metrics;
+  /// Whether calls read the clock, for the whole process. They are counted and marked either way. On by default.
+  /// TIDEMARK_TIMING
+  std::optional<bool> timing;
+};
+
+/// Publishes the process's telemetry while it lives. Calls are timed whether or not there is one.
+///
+/// Profilers that name the same address share one server. A forked child serves nothing.
+class TIDEMARK_API Profiler {
+ public:
+  /// Throws InvalidInput for a bad option or an address that cannot be listened on.
+  explicit Profiler(const ProfilerOptions& options = {});
+  Profiler(const Profiler&) = delete;
+  Profiler& operator=(const Profiler&) = delete;
+  ~Profiler();
+
+  /// "127.0.0.1:9464", with the port that was really bound; nothing if no metrics are served.
+  std::optional<std::string> metrics_address() const;
+};
+
+/// What a scrape would return now, in Prometheus's text format.
+TIDEMARK_API std::string metrics_text();
+
+TIDEMARK_API const char* version() noexcept;
+
+}  // namespace tidemark

@@ -1,0 +1,7 @@
+#include "tidemark/profiler.hpp"
+
+namespace tidemark {
+
+const char* version() noexcept { return TIDEMARK_VERSION; }
+
+}  // namespace tidemark

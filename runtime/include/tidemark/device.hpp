@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "tidemark/api.hpp"
+#include "tidemark/memory_stats.hpp"
+
+namespace tidemark {
+
+/// On a CUDA device, the value of a cudaStream_t. A destroyed stream's value may be given to the next one.
+enum class StreamHandle : std::uintptr_t {
+  process_default = 0,
+  /// The same value names a different stream in every thread.
+  per_thread = 2,
+};
+enum class EventHandle : std::uintptr_t {};
+enum class PageHandle : std::uint64_t {};
+
+struct DeviceInfo {
+  std::string name;  ///< "cuda:0" or "host:0"
+  std::string model;
+  std::string uuid;  ///< as nvidia-smi prints it; empty for a host device
+  std::size_t capacity = 0;
+  std::size_t page_size = 0;    ///< a power of two
+  bool virtual_memory = false;  ///< whether the calls on ranges and pages work
+};
+
+/// What the driver knows of an address.
+struct PointerInfo {
+  MemoryKind kind{};
+  bool this_device = false;  ///< false if it was allocated through another device
+};
+
+/// The one seam between the runtime and hardware.
+///
+/// Any thread may make any call, whichever device it is bound to. A call that fails throws OutOfMemory or SystemError
+/// and changes nothing; one that releases something sends a diagnostic instead. Only `synchronize` and `free` wait for
+/// queued work. No call on one stream disturbs a graph capture on another, except `record_all` and `free`.
+class TIDEMARK_API Device {
+ public:
+  Device() = default;
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  virtual const DeviceInfo& info() const noexcept = 0;
+  virtual std::size_t free_bytes() = 0;
+
+  /// Makes this the device of the calling thread's own CUDA calls until the matching `leave`. See DeviceBinding.
+  virtual void enter() = 0;
+  virtual void leave() noexcept = 0;
+
+  /// Reserves addresses with no memory behind them. The size and the result are multiples of the page size.
+  virtual std::byte* reserve_range(std::size_t bytes) = 0;
+  /// Nothing may be mapped in it.
+  virtual void release_range(std::byte* start, std::size_t bytes) noexcept = 0;
+  virtual PageHandle create_page() = 0;
+  /// It may not be mapped anywhere.
+  virtual void destroy_page(PageHandle page) noexcept = 0;
+  /// Puts `pages` one after another at `start`, readable and writable. A page keeps its bytes when it moves.
+  virtual void map(std::byte* start, std::span<const PageHandle> pages) = 0;
+  /// Takes away whole mapped pages. It does not wait for work that still uses them.
+  virtual void unmap(std::byte* start, std::size_t bytes) = 0;
+
+  /// A plain allocation from the driver, aligned to at least 512 bytes. Legacy IPC accepts the device kind.
+  virtual std::byte* allocate(MemoryKind kind, std::size_t bytes) = 0;
+  /// May wait for all work on the device.
+  virtual void free(MemoryKind kind, std::byte* start) noexcept = 0;
+  /// Nothing for pageable or unmapped addresses. Write-combined memory may read as pinned.
+  virtual std::optional<PointerInfo> locate(const void* address) = 0;
+
+  /// The stream is not ordered against any other, the default ones included.
+  virtual StreamHandle create_stream() = 0;
+  /// Work already queued on it still runs.
+  virtual void destroy_stream(StreamHandle stream) noexcept = 0;
+  /// While true, asking whether the stream is idle or synchronising it would break the capture.
+  virtual bool is_capturing(StreamHandle stream) = 0;
+  virtual bool is_idle(StreamHandle stream) = 0;
+  virtual void synchronize(StreamHandle stream) = 0;
+
+  /// Queues a copy between any two kinds of memory. The ranges may not overlap.
+  virtual void copy(void* to, const void* from, std::size_t bytes, StreamHandle stream) = 0;
+  virtual void fill(void* to, std::byte value, std::size_t bytes, StreamHandle stream) = 0;
+  /// Queues a function that runs on another host thread and holds up the stream until it returns. It must not throw
+  /// or call the device. On a host device it may touch device memory, which makes it that device's kernel launch.
+  virtual void enqueue(std::function<void()> work, StreamHandle stream) = 0;
+
+  virtual EventHandle create_event() = 0;
+  /// Waits already queued on it still hold.
+  virtual void destroy_event(EventHandle event) noexcept = 0;
+  /// The event now stands for the work queued on `stream` so far.
+  virtual void record(EventHandle event, StreamHandle stream) = 0;
+  /// The event now stands for the work queued so far on all streams, destroyed ones included.
+  virtual void record_all(EventHandle event) = 0;
+  /// True for an event never recorded.
+  virtual bool is_done(EventHandle event) = 0;
+  /// Later work on `stream` follows what the event stands for now, even if it is recorded again.
+  virtual void wait(StreamHandle stream, EventHandle event) = 0;
+  virtual void synchronize(EventHandle event) = 0;
+};
+
+}  // namespace tidemark

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tidemark/api.hpp"
+
+namespace tidemark {
+
+/// A number of bytes, or a share of a whole that is known later.
+class TIDEMARK_API Limit {
+ public:
+  constexpr Limit(std::size_t bytes) : bytes_{bytes} {}
+  /// Throws InvalidInput unless 0 < `fraction` <= 1.
+  static Limit share(double fraction);
+  /// Reads a size, as parse_size does, or a percentage such as "80%".
+  static Limit parse(std::string_view text);
+
+  std::size_t of(std::size_t whole) const noexcept;
+
+ private:
+  std::size_t bytes_;
+  double share_ = 0;
+};
+
+/// Where device memory comes from.
+enum class Backing : std::uint8_t {
+  pages,     ///< one address range, with physical pages that move to where they are needed
+  segments,  ///< cudaMalloc, whose memory legacy IPC accepts; fragmentation can then cause an OOM
+};
+
+/// An option left unset is read from the variable named beside it, and failing that takes its default.
+struct RuntimeOptions {
+  /// "cuda:N" or "host:N". By default current_device(), which reads TIDEMARK_DEVICE.
+  std::optional<std::string> device;
+  /// The most device memory to reserve; a share is of the device. By default all of it. TIDEMARK_LIMIT
+  std::optional<Limit> limit;
+  /// The same for each of the pinned, write-combined and managed pools; a share is of the machine's RAM. By default
+  /// half. TIDEMARK_HOST_LIMIT
+  std::optional<Limit> host_limit;
+  /// Each pool gives idle memory beyond this back to the driver. By default none is given back. TIDEMARK_MAX_CACHED
+  std::optional<std::size_t> max_cached;
+  /// Whether a stream may be made to wait for another, to reuse its memory rather than reserve more. Switch it off if
+  /// streams run collectives that wait for each other. On by default. TIDEMARK_CROSS_STREAM_WAITS
+  std::optional<bool> cross_stream_waits;
+  /// By default pages, on devices that have virtual memory. TIDEMARK_BACKING
+  std::optional<Backing> backing;
+};
+
+}  // namespace tidemark

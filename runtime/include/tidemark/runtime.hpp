@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+
+#include "tidemark/allocation.hpp"
+#include "tidemark/api.hpp"
+#include "tidemark/device.hpp"
+#include "tidemark/error.hpp"
+#include "tidemark/graph_memory.hpp"
+#include "tidemark/memory_stats.hpp"
+#include "tidemark/options.hpp"
+#include "tidemark/stream.hpp"
+#include "tidemark/units.hpp"
+
+namespace tidemark {
+
+/// The memory of one device: a stream-ordered caching allocator that appears in the process's metrics.
+///
+/// Every call is thread-safe and timed. Memory goes back to the driver when the Runtime and every Stream, Allocation
+/// and GraphMemory made from it are gone. In a forked child, releasing does nothing and the rest throws SystemError.
+class TIDEMARK_API Runtime {
+ public:
+  /// Throws InvalidInput for a bad option, naming it. Serves metrics if TIDEMARK_METRICS asks for that.
+  explicit Runtime(const RuntimeOptions& options = {});
+  /// On a device that is already open. `options.device` must be unset.
+  Runtime(std::shared_ptr<Device> device, const RuntimeOptions& options);
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  ~Runtime();
+
+  Device& device() const noexcept;
+
+  /// Creates a stream, which is destroyed with the last copy of the result.
+  Stream make_stream(std::string_view name = "stream");
+  /// Wraps a stream that stays alive for as long as any copy of the result does. It is as fast as one made here.
+  /// StreamHandle::per_thread cannot be reached from other threads, so it is treated as by bare_stream.
+  Stream borrow_stream(StreamHandle handle, std::string_view name = "borrowed");
+  /// Wraps a stream that may be destroyed at any time; the allocator never touches its handle. This is the slower path:
+  /// its blocks are reused only once all the device's work from before the free is done.
+  Stream bare_stream(StreamHandle handle);
+
+  /// A block that work queued on `stream` from now on may use. The host may use pinned, write-combined and managed
+  /// blocks at once. Blocks the host only when memory is so short that it must wait for queued work.
+  ///
+  /// Throws OutOfMemory with a message that explains why, and stays usable.
+  [[nodiscard]] Allocation allocate(std::size_t bytes, const Stream& stream, const AllocationOptions& options = {});
+  [[nodiscard]] Allocation allocate(std::size_t bytes, const Stream& stream, Label label) {
+    return allocate(bytes, stream, AllocationOptions{.label = label});
+  }
+
+  /// The same, for adapters that keep their own pointers. Null for 0 bytes.
+  [[nodiscard]] void* allocate_raw(std::size_t bytes, const Stream& stream, const AllocationOptions& options = {});
+  /// Frees what allocate_raw gave; null is harmless. A double free or a foreign pointer changes nothing, sends a
+  /// diagnostic and returns false.
+  bool free_raw(void* block) noexcept;
+
+  /// Says that work on a further stream uses the block, so that its memory is not reused before the work queued there
+  /// by the time of the free is done. It orders nothing else. Throws InvalidInput unless `block` is live or null.
+  void use_on(const void* block, const Stream& stream);
+
+  /// Memory for one CUDA graph, or several that never run at once.
+  GraphMemory make_graph_memory();
+
+  /// Gives idle memory back to the driver, waiting for the work that still uses it, and returns how many bytes. Gives
+  /// nothing back while a capture scope is open.
+  std::size_t trim();
+
+  /// A consistent snapshot of one pool. It makes no driver call.
+  PoolStats stats(MemoryKind kind = MemoryKind::device) const;
+  /// Starts every pool's peaks again from the present figures.
+  void reset_peaks();
+  /// Recounts all bookkeeping, and aborts if it is inconsistent. For tests: it takes time in proportion to the heap.
+  void validate() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tidemark
