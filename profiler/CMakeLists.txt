@@ -1,2 +1,27 @@
-tidemark_library(profiler src/version.cpp)
-target_compile_definitions(tidemark_profiler PRIVATE TIDEMARK_VERSION="${PROJECT_VERSION}")
+find_package(prometheus-cpp CONFIG REQUIRED)
+
+tidemark_library(profiler
+  src/base/environment.cpp
+  src/base/error.cpp
+  src/base/fork.cpp
+  src/base/label.cpp
+  src/base/text.cpp
+  src/base/units.cpp
+  src/base/version.cpp
+  src/calls/call.cpp
+  src/calls/call_stats.cpp
+  src/calls/clock.cpp
+  src/calls/figures.cpp
+  src/metrics/address.cpp
+  src/metrics/collector.cpp
+  src/metrics/memory_sources.cpp
+  src/metrics/profiler.cpp
+  src/metrics/server.cpp)
+target_link_libraries(tidemark_profiler PRIVATE prometheus-cpp::pull)
+if(TIDEMARK_CUDA)
+  target_link_libraries(tidemark_profiler PRIVATE CUDA::nvtx3)
+endif()
+set_property(SOURCE src/base/version.cpp PROPERTY COMPILE_DEFINITIONS TIDEMARK_VERSION="${PROJECT_VERSION}")
+
+tidemark_program(tidemark src/command/main.cpp)
+target_link_libraries(tidemark PRIVATE tidemark::profiler)

@@ -1,11 +1,16 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
 #include "tidemark/api.hpp"
 
 namespace tidemark {
+
+namespace detail {
+struct ThreadFigures;
+}  // namespace detail
 
 enum class CallKind : std::uint8_t {
   application,  ///< timed by the program itself
@@ -21,11 +26,17 @@ enum class CallKind : std::uint8_t {
 /// Calls of the same name share their figures. It has no destructor, so it works while the process exits.
 class TIDEMARK_API Call {
  public:
+  /// Longer names are cut, at a character boundary. Control characters and invalid UTF-8 are then escaped.
+  static constexpr std::size_t max_bytes = 256;
+  /// The most names in a process. One of them is "(too many calls)", which new names become once there is no room.
+  static constexpr std::size_t max_count = 1024;
+
   explicit Call(std::string_view name, CallKind kind = CallKind::application);
 
  private:
   friend class CallScope;
   std::uint32_t index_;
+  void* nvtx_name_;
 };
 
 /// Times one call on this thread, from construction to destruction, inside an NVTX range. It takes no lock after a
@@ -41,6 +52,10 @@ class TIDEMARK_API CallScope {
   void fail() noexcept { failed_ = true; }
 
  private:
+  detail::ThreadFigures* thread_;
+  std::uint32_t index_;
+  unsigned exceptions_;      ///< how many were in flight at the start
+  std::uint64_t start_ = 0;  ///< in clock ticks; 0 if timing was off
   bool failed_ = false;
 };
 

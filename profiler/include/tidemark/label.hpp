@@ -10,7 +10,7 @@ namespace tidemark {
 
 /// A name for what memory is used for. Equal texts give the same label, which is one pointer and valid for ever.
 ///
-/// Making one from text costs a hash lookup, and takes a lock only the first time a thread sees that text. Keep a
+/// Making one from text costs a hash lookup, and takes a lock only if the process has no such label yet. Keep a
 /// Label around where allocation is hot.
 class TIDEMARK_API Label {
  public:

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,6 +12,10 @@
 #include "tidemark/api.hpp"
 
 namespace tidemark {
+
+namespace detail {
+struct Reporter;
+}  // namespace detail
 
 enum class MemoryKind : std::uint8_t {
   device,
@@ -66,13 +71,17 @@ struct MemoryReport {
 
 /// Puts an allocator in the metrics for as long as this lives. Reports for the same device add up.
 ///
-/// `report` runs on the scraping thread. The destructor waits for a call in progress.
+/// `report` runs on the scraping thread, one call at a time, and never in a forked child. If it throws, that scrape
+/// goes without it and a diagnostic is sent. The destructor waits for a call in progress.
 class TIDEMARK_API MemorySource {
  public:
   explicit MemorySource(std::function<MemoryReport()> report);
   MemorySource(const MemorySource&) = delete;
   MemorySource& operator=(const MemorySource&) = delete;
   ~MemorySource();
+
+ private:
+  std::shared_ptr<detail::Reporter> reporter_;
 };
 
 }  // namespace tidemark

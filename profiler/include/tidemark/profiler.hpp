@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 
@@ -8,13 +7,17 @@
 
 namespace tidemark {
 
+namespace detail {
+struct SharedServer;
+}  // namespace detail
+
 /// An option left unset is read from the variable named beside it.
 struct ProfilerOptions {
   /// Where to serve /metrics: "9464" or ":9464" for loopback, or "HOST:PORT". Port 0 picks a free one. By default no
   /// port is opened. TIDEMARK_METRICS
   std::optional<std::string> metrics;
   /// Whether calls read the clock, for the whole process. They are counted and marked either way. On by default.
-  /// TIDEMARK_TIMING
+  /// Once it has been set from code, the variable no longer counts. TIDEMARK_TIMING
   std::optional<bool> timing;
 };
 
@@ -31,6 +34,9 @@ class TIDEMARK_API Profiler {
 
   /// "127.0.0.1:9464", with the port that was really bound; nothing if no metrics are served.
   std::optional<std::string> metrics_address() const;
+
+ private:
+  detail::SharedServer* server_ = nullptr;
 };
 
 /// What a scrape would return now, in Prometheus's text format.

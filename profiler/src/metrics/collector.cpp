@@ -1,0 +1,161 @@
+#include "metrics/collector.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <utility>
+
+#include <prometheus/text_serializer.h>
+
+#include "tidemark/call_stats.hpp"
+#include "tidemark/profiler.hpp"
+
+#include "base/text.hpp"
+#include "metrics/memory_sources.hpp"
+
+namespace tidemark {
+namespace {
+
+using prometheus::ClientMetric;
+using prometheus::MetricFamily;
+using prometheus::MetricType;
+using Labels = std::vector<ClientMetric::Label>;
+
+Labels with(Labels labels, const char* name, std::string_view value) {
+  labels.push_back({name, printable(value)});
+  return labels;
+}
+
+/// Gathers samples, given in any order, into their families. A family with no samples does not appear.
+class Exposition {
+ public:
+  void counter(const char* name, const Labels& labels, std::uint64_t value, const char* help) {
+    add(MetricType::Counter, name, labels, help).counter.value = static_cast<double>(value);
+  }
+
+  void gauge(const char* name, const Labels& labels, auto value, const char* help) {
+    add(MetricType::Gauge, name, labels, help).gauge.value = static_cast<double>(value);
+  }
+
+  void histogram(const char* name, const Labels& labels, ClientMetric::Histogram value, const char* help) {
+    add(MetricType::Histogram, name, labels, help).histogram = std::move(value);
+  }
+
+  std::vector<MetricFamily> families() && { return std::move(families_); }
+
+ private:
+  ClientMetric& add(MetricType type, const char* name, const Labels& labels, const char* help) {
+    auto family = std::ranges::find(families_, name, &MetricFamily::name);
+    if (family == families_.end()) family = families_.insert(family, {.name = name, .help = help, .type = type});
+    return family->metric.emplace_back(ClientMetric{.label = labels});
+  }
+
+  std::vector<MetricFamily> families_;
+};
+
+ClientMetric::Histogram histogram_of(const CallStats& call) {
+  ClientMetric::Histogram histogram{.sample_sum = call.total.count()};
+  const auto bounds = histogram_bounds();
+  for (std::size_t i = 0; i < call.histogram.size(); ++i) {
+    histogram.sample_count += call.histogram[i];
+    histogram.bucket.push_back(
+        {.cumulative_count = histogram.sample_count,
+         .upper_bound = i < bounds.size() ? bounds[i].count() : std::numeric_limits<double>::infinity()});
+  }
+  return histogram;
+}
+
+void add_call(Exposition& out, const CallStats& call) {
+  const Labels labels = with({}, "call", call.name);
+  out.counter("tidemark_calls_total", labels, call.count, "Calls made, timed or not.");
+  out.counter("tidemark_call_errors_total", labels, call.errors, "Calls that failed.");
+
+  ClientMetric::Histogram histogram = histogram_of(call);
+  if (histogram.sample_count == 0) return;
+  out.histogram("tidemark_call_duration_seconds", labels, std::move(histogram), "Host time of each timed call.");
+  out.gauge("tidemark_call_duration_max_seconds", labels, call.maximum.count(),
+            "The longest call since the process began.");
+  out.gauge("tidemark_call_duration_stddev_seconds", labels, call.standard_deviation.count(),
+            "Standard deviation of the calls since the process began.");
+}
+
+void add_pool(Exposition& out, const Labels& device, const PoolStats& pool) {
+  const Labels labels = with(device, "kind", to_string(pool.kind));
+  for (const auto& [state, bytes] : {std::pair{"requested", pool.bytes.requested},
+                                     {"padding", pool.bytes.padding},
+                                     {"pending", pool.bytes.pending},
+                                     {"cached", pool.bytes.cached}}) {
+    out.gauge("tidemark_memory_bytes", with(labels, "state", state), bytes, "Reserved memory, by what it is doing.");
+  }
+  out.gauge("tidemark_memory_reserved_bytes", labels, pool.bytes.reserved, "Physical memory taken from the driver.");
+  out.gauge("tidemark_memory_peak_requested_bytes", labels, pool.peak_requested,
+            "The most memory requested at once since peaks were reset.");
+  out.gauge("tidemark_memory_peak_reserved_bytes", labels, pool.peak_reserved,
+            "The most memory reserved at once since peaks were reset.");
+  out.gauge("tidemark_memory_limit_bytes", labels, pool.limit, "The most memory that may be reserved.");
+  out.gauge("tidemark_memory_largest_hole_bytes", labels, pool.largest_hole, "The largest stretch of cached memory.");
+  out.counter("tidemark_allocations_total", labels, pool.allocations, "Blocks allocated.");
+  out.counter("tidemark_frees_total", labels, pool.frees, "Blocks freed.");
+  out.counter("tidemark_remapped_pages_total", labels, pool.remapped_pages, "Idle pages moved to another address.");
+  out.counter("tidemark_ooms_total", labels, pool.ooms, "Requests refused for lack of memory.");
+}
+
+/// Caches carry no kind, so those of one name in a device's pools make one series.
+void add_caches(Exposition& out, const Labels& device, const std::vector<PoolStats>& pools) {
+  std::map<std::string_view, CacheStats> sums;
+  for (const PoolStats& pool : pools) {
+    for (const CacheStats& cache : pool.caches) {
+      sums[cache.name].hits += cache.hits;
+      sums[cache.name].misses += cache.misses;
+    }
+  }
+  for (const auto& [name, sum] : sums) {
+    const Labels labels = with(device, "cache", name);
+    out.counter("tidemark_cache_hits_total", labels, sum.hits, "Allocations that the cache served.");
+    out.counter("tidemark_cache_misses_total", labels, sum.misses, "Allocations that the cache could not serve.");
+  }
+}
+
+void add_device_totals(Exposition& out, const Labels& device, const MemoryReport& report) {
+  if (report.total_bytes == 0) return;
+  out.gauge("tidemark_device_capacity_bytes", device, report.total_bytes, "All the memory of the device.");
+
+  const auto add_state = [&](const char* state, std::size_t bytes) {
+    out.gauge("tidemark_device_memory_bytes", with(device, "state", state), bytes,
+              "The device's memory: reserved by this process's allocators, used by anything else, or free.");
+  };
+  const auto pool = std::ranges::find(report.pools, MemoryKind::device, &PoolStats::kind);
+  const std::size_t reserved = pool == report.pools.end() ? 0 : pool->bytes.reserved;
+  add_state("reserved", reserved);
+  if (!report.free_bytes) return;
+
+  // The driver and the pool were read at different moments, so they may both claim a page.
+  const std::size_t rest = report.total_bytes - std::min(reserved, report.total_bytes);
+  const std::size_t free = std::min(*report.free_bytes, rest);
+  add_state("other", rest - free);
+  add_state("free", free);
+}
+
+void add_device(Exposition& out, const MemoryReport& report) {
+  const Labels device = with({}, "device", report.device);
+  out.gauge("tidemark_device_info", with(with(device, "model", report.model), "uuid", report.uuid), 1,
+            "Which hardware a device is.");
+  add_device_totals(out, device, report);
+  for (const PoolStats& pool : report.pools) add_pool(out, device, pool);
+  add_caches(out, device, report.pools);
+}
+
+}  // namespace
+
+std::vector<MetricFamily> Collector::Collect() const {
+  Exposition out;
+  out.gauge("tidemark_build_info", {{"version", version()}, {"cuda", TIDEMARK_CUDA ? "on" : "off"}}, 1,
+            "Which build of Tidemark this is.");
+  for (const MemoryReport& report : memory_reports()) add_device(out, report);
+  for (const CallStats& call : call_stats()) add_call(out, call);
+  return std::move(out).families();
+}
+
+std::string metrics_text() { return prometheus::TextSerializer{}.Serialize(Collector{}.Collect()); }
+
+}  // namespace tidemark

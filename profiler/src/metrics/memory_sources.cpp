@@ -1,0 +1,128 @@
+#include "metrics/memory_sources.hpp"
+
+#include <algorithm>
+#include <exception>
+#include <limits>
+#include <utility>
+
+#include "tidemark/error.hpp"
+#include "tidemark/fork.hpp"
+
+#include "base/locks.hpp"
+
+namespace tidemark {
+
+/// Shared between a MemorySource and the scrapes under way. `report` takes the allocator's locks, so it runs under a
+/// mutex of its own, for which only other scrapes and the source's destructor wait.
+struct detail::Reporter {
+  std::mutex mutex;
+  std::function<MemoryReport()> report;  ///< empty once the source is gone
+  BirthProcess birth;
+};
+
+namespace {
+
+auto& reporters = *new std::vector<std::shared_ptr<detail::Reporter>>;  // guarded by table_mutex
+
+std::optional<MemoryReport> ask(detail::Reporter& reporter) {
+  if (!reporter.birth.is_current()) return std::nullopt;
+  try {
+    const std::scoped_lock lock{reporter.mutex};
+    if (reporter.report) return reporter.report();
+  } catch (const std::exception& error) {
+    diagnose(std::string{"an allocator is missing from the metrics: "} + error.what());
+  }
+  return std::nullopt;
+}
+
+void add(CacheStats& sum, const CacheStats& cache);
+void add(PoolStats& sum, const PoolStats& pool);
+void add(MemoryReport& sum, const MemoryReport& report);
+
+/// Adds `part` to the sum that has its key, which is started if there is none.
+template <class Part, class Key>
+void merge(std::vector<Part>& sums, const Part& part, Key Part::* key) {
+  auto sum = std::ranges::find(sums, part.*key, key);
+  if (sum == sums.end()) {
+    sum = sums.emplace(sum);
+    (*sum).*key = part.*key;
+  }
+  add(*sum, part);
+}
+
+void add(CacheStats& sum, const CacheStats& cache) {
+  sum.hits += cache.hits;
+  sum.misses += cache.misses;
+}
+
+void add(PoolStats& sum, const PoolStats& pool) {
+  sum.bytes.reserved += pool.bytes.reserved;
+  sum.bytes.requested += pool.bytes.requested;
+  sum.bytes.padding += pool.bytes.padding;
+  sum.bytes.pending += pool.bytes.pending;
+  sum.bytes.cached += pool.bytes.cached;
+  sum.peak_requested += pool.peak_requested;
+  sum.peak_reserved += pool.peak_reserved;
+  sum.limit += std::min(pool.limit, std::numeric_limits<std::size_t>::max() - sum.limit);
+  sum.largest_hole = std::max(sum.largest_hole, pool.largest_hole);
+  sum.allocations += pool.allocations;
+  sum.frees += pool.frees;
+  sum.remapped_pages += pool.remapped_pages;
+  sum.ooms += pool.ooms;
+  for (const CacheStats& cache : pool.caches) merge(sum.caches, cache, &CacheStats::name);
+}
+
+void add(MemoryReport& sum, const MemoryReport& report) {
+  // These describe the device, not the allocator, so any report that has them will do.
+  if (sum.model.empty()) sum.model = report.model;
+  if (sum.uuid.empty()) sum.uuid = report.uuid;
+  if (sum.total_bytes == 0) sum.total_bytes = report.total_bytes;
+  if (!sum.free_bytes) sum.free_bytes = report.free_bytes;
+  for (const PoolStats& pool : report.pools) merge(sum.pools, pool, &PoolStats::kind);
+}
+
+}  // namespace
+
+std::string_view to_string(MemoryKind kind) noexcept {
+  switch (kind) {
+    case MemoryKind::device:
+      return "device";
+    case MemoryKind::pinned:
+      return "pinned";
+    case MemoryKind::write_combined:
+      return "write_combined";
+    case MemoryKind::managed:
+      return "managed";
+  }
+  return "unknown";
+}
+
+MemorySource::MemorySource(std::function<MemoryReport()> report) : reporter_{std::make_shared<detail::Reporter>()} {
+  reporter_->report = std::move(report);
+  const std::scoped_lock lock{table_mutex};
+  reporters.push_back(reporter_);
+}
+
+MemorySource::~MemorySource() {
+  if (!reporter_->birth.is_current()) return;  // a scrape may have held the mutex at the fork
+  {
+    const std::scoped_lock lock{table_mutex};
+    std::erase(reporters, reporter_);
+  }
+  const std::scoped_lock lock{reporter_->mutex};
+  reporter_->report = nullptr;
+}
+
+std::vector<MemoryReport> memory_reports() {
+  const auto asked = [] {
+    const std::scoped_lock lock{table_mutex};
+    return reporters;
+  }();
+  std::vector<MemoryReport> devices;
+  for (const auto& reporter : asked) {
+    if (const auto report = ask(*reporter)) merge(devices, *report, &MemoryReport::device);
+  }
+  return devices;
+}
+
+}  // namespace tidemark

@@ -1,0 +1,72 @@
+#include "tidemark/profiler.hpp"
+
+#include <algorithm>
+#include <list>
+
+#include "tidemark/environment.hpp"
+
+#include "base/locks.hpp"
+#include "calls/call.hpp"
+#include "metrics/server.hpp"
+
+namespace tidemark {
+
+/// Counted by hand, under server_mutex, so that a server is never still stopping when its address is asked for again.
+struct detail::SharedServer {
+  explicit SharedServer(const Address& address) : requested{address}, server{address} {}
+
+  Address requested;  ///< differs from the server's if the port was 0
+  Server server;
+  BirthProcess birth;
+  int users = 0;
+};
+
+namespace {
+
+using detail::SharedServer;
+
+// Guarded by server_mutex. A child keeps its parent's, so naming their addresses again is no error there.
+auto& servers = *new std::list<SharedServer>;
+
+constinit bool timing_set_by_code = false;  // guarded by table_mutex
+
+SharedServer* join_server(std::string_view text) {
+  const Address address = Address::parse(text);
+  const std::scoped_lock lock{server_mutex};
+  auto shared = std::ranges::find_if(servers, [&](const SharedServer& other) {
+    return other.requested == address || other.server.address() == address;
+  });
+  if (shared == servers.end()) shared = servers.emplace(shared, address);
+  ++shared->users;
+  return &*shared;
+}
+
+void leave_server(SharedServer& shared) {
+  const std::scoped_lock lock{server_mutex};
+  if (--shared.users == 0) servers.remove_if([&](const SharedServer& other) { return &other == &shared; });
+}
+
+}  // namespace
+
+Profiler::Profiler(const ProfilerOptions& options) {
+  const bool timing =
+      options.timing ? *options.timing : from_environment("TIDEMARK_TIMING", parse_switch).value_or(true);
+  server_ = options.metrics ? join_server(*options.metrics)
+                            : from_environment("TIDEMARK_METRICS", join_server).value_or(nullptr);
+
+  // Last, so that a constructor that throws has changed nothing.
+  const std::scoped_lock lock{table_mutex};
+  if (options.timing || !timing_set_by_code) set_timing(timing);
+  if (options.timing) timing_set_by_code = true;
+}
+
+Profiler::~Profiler() {
+  if (server_ != nullptr && server_->birth.is_current()) leave_server(*server_);
+}
+
+std::optional<std::string> Profiler::metrics_address() const {
+  if (server_ == nullptr || !server_->birth.is_current()) return std::nullopt;
+  return server_->server.address().text();
+}
+
+}  // namespace tidemark

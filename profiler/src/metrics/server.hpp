@@ -1,0 +1,34 @@
+#pragma once
+
+#include <list>
+#include <memory>
+
+#include <prometheus/exposer.h>
+
+#include "tidemark/fork.hpp"
+
+#include "metrics/address.hpp"
+#include "metrics/collector.hpp"
+
+namespace tidemark {
+
+/// Serves /metrics from threads of its own, and leaves the process's signals as they were.
+///
+/// Make and destroy it under server_mutex, so that no fork finds its socket unaccounted for. Never destroy it in a
+/// forked child, where that would wait for threads that do not exist.
+class Server {
+ public:
+  /// Throws InvalidInput if `address` cannot be listened on.
+  explicit Server(const Address& address);
+
+  /// With the port that was really bound.
+  const Address& address() const noexcept { return address_; }
+
+ private:
+  std::shared_ptr<Collector> collector_ = std::make_shared<Collector>();
+  std::unique_ptr<prometheus::Exposer> exposer_;
+  Address address_;
+  std::list<CloseOnFork> sockets_;  ///< last, as it must go before the exposer closes them
+};
+
+}  // namespace tidemark
