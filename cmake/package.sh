@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Makes dist/tidemark-VERSION.tar.xz from a finished build. It unpacks anywhere and holds the tests and benchmarks too.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+build=${1:-build}
+name=tidemark-$(sed -n 's/^CMAKE_PROJECT_VERSION:STATIC=//p' "$build/CMakeCache.txt")
+staging=$(mktemp -d)
+trap 'rm -rf "$staging"' EXIT
+root=$staging/$name
+
+cmake --install "$build" --prefix "$root" --strip >/dev/null
+cmake --install "$build" --prefix "$root" --strip --component checks >/dev/null
+install -D cmake/run-tests.sh "$root/libexec/tidemark/run-tests"
+
+binaries() {
+  find "$root" -type f | while read -r file; do
+    if cmp --silent --bytes=4 "$file" <(printf '\177ELF'); then echo "$file"; fi
+  done
+}
+
+# The toolchain's libraries come along, apart from NVIDIA's and the C++ runtime. A process has one libstdc++ only, and
+# the machine's is the one that PyTorch, or anything else loaded beside us, was installed to work with.
+binaries | xargs -d '\n' ldd |
+  sed -n 's/.* => \(.*\) (0x.*/\1/p' |
+  grep -F "$CONDA_PREFIX/" |
+  grep -Ev '/lib(stdc\+\+|gcc_s|cuda|cublas|cudnn|cupti|cusolver|cusparse|nv)[^/]*$' |
+  sort -u |
+  xargs -d '\n' cp --dereference --target-directory="$root/lib"
+
+# The toolchain writes its own absolute path into everything that it links.
+binaries | while read -r file; do
+  patchelf --set-rpath "\$ORIGIN:\$ORIGIN/$(realpath --relative-to="$(dirname "$file")" "$root/lib")" "$file"
+done
+
+mkdir -p dist
+tar --create --directory="$staging" --owner=0 --group=0 --sort=name "$name" | xz -2 --threads=0 >"dist/$name.tar.xz"
+echo "dist/$name.tar.xz"
