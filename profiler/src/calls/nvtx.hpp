@@ -4,7 +4,7 @@
 #include <nvtx3/nvToolsExt.h>
 #endif
 
-// Ranges in the "tidemark" domain. With no tool attached, each function tests a pointer and returns.
+// Ranges in the "tidemark" domain. With no tool attached there is no domain, and a range costs two tests of that.
 namespace tidemark::nvtx {
 
 #if TIDEMARK_CUDA
@@ -13,7 +13,8 @@ inline auto* const domain = nvtxDomainCreateA("tidemark");
 
 inline void* register_name(const char* name) noexcept { return nvtxDomainRegisterStringA(domain, name); }
 
-inline void push(void* name) noexcept {
+// Out of line, so that its caller has no attributes to fill in and no stack to guard.
+[[gnu::noinline]] inline void push_to_tool(void* name) noexcept {
   const nvtxEventAttributes_t range{.version = NVTX_VERSION,
                                     .size = sizeof range,
                                     .messageType = NVTX_MESSAGE_TYPE_REGISTERED,
@@ -21,7 +22,17 @@ inline void push(void* name) noexcept {
   nvtxDomainRangePushEx(domain, &range);
 }
 
-inline void pop() noexcept { nvtxDomainRangePop(domain); }
+inline void push(void* name) noexcept {
+  if (domain != nullptr) [[unlikely]] {
+    push_to_tool(name);
+  }
+}
+
+inline void pop() noexcept {
+  if (domain != nullptr) [[unlikely]] {
+    nvtxDomainRangePop(domain);
+  }
+}
 
 #else
 
