@@ -1,0 +1,6 @@
+find_package(zstd 1.5 REQUIRED)
+
+# Reads allocation logs, for the replay, the benchmarks and the tests.
+add_library(tidemark_trace STATIC line_reader.cpp log_reader.cpp trace.cpp)
+target_include_directories(tidemark_trace PUBLIC ..)
+target_link_libraries(tidemark_trace PUBLIC tidemark::profiler PRIVATE fmt::fmt-header-only zstd::libzstd_shared)
