@@ -1,4 +1,6 @@
 find_package(prometheus-cpp CONFIG REQUIRED)
+# Its web server is CivetWeb: either a copy built into it, or the system's.
+find_path(CIVETWEB_INCLUDE_DIR CivetServer.h PATH_SUFFIXES prometheus REQUIRED)
 
 tidemark_library(profiler
   src/base/environment.cpp
@@ -17,7 +19,8 @@ tidemark_library(profiler
   src/metrics/memory_sources.cpp
   src/metrics/profiler.cpp
   src/metrics/server.cpp)
-target_link_libraries(tidemark_profiler PRIVATE prometheus-cpp::pull)
+target_include_directories(tidemark_profiler SYSTEM PRIVATE "${CIVETWEB_INCLUDE_DIR}")
+target_link_libraries(tidemark_profiler PRIVATE prometheus-cpp::pull $<TARGET_NAME_IF_EXISTS:civetweb::civetweb-cpp>)
 if(TIDEMARK_CUDA)
   target_link_libraries(tidemark_profiler PRIVATE CUDA::nvtx3)
 endif()

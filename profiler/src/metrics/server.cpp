@@ -1,10 +1,14 @@
 #include "metrics/server.hpp"
 
+#include <atomic>
+#include <chrono>
 #include <csignal>
 #include <filesystem>
 #include <set>
 #include <stdexcept>
+#include <thread>
 
+#include <CivetServer.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 
@@ -13,8 +17,8 @@
 namespace tidemark {
 namespace {
 
-/// Starting an Exposer makes the whole process ignore SIGPIPE, which this undoes. It also starts the server's threads
-/// with every signal blocked, so they neither die of a closed connection nor take a signal meant for the application.
+/// Each thread of an Exposer makes the whole process ignore SIGPIPE as it starts, which this undoes. The threads also
+/// inherit its mask, so they neither die of a closed connection nor take a signal meant for the application.
 class SignalShield {
  public:
   SignalShield() {
@@ -35,10 +39,29 @@ class SignalShield {
   sigset_t mask_{};
 };
 
+constexpr std::size_t worker_count = 2;
+constinit std::atomic<std::size_t> threads_to_start{0};  // for one server at a time, under server_mutex
+
+void* count_started_thread(const mg_context* /*server*/, int /*role*/) {
+  --threads_to_start;
+  return nullptr;
+}
+
+/// Gives up in the end, as the server does not report a thread that it failed to create.
+void wait_for_threads() {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds{10};
+  while (threads_to_start > 0 && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+}
+
 std::unique_ptr<prometheus::Exposer> start_exposer(const Address& address) {
   const SignalShield shield;
+  CivetCallbacks callbacks;
+  callbacks.init_thread = count_started_thread;
+  threads_to_start = worker_count + 1;  // one more accepts the connections
   try {
-    return std::make_unique<prometheus::Exposer>(address.text());
+    auto exposer = std::make_unique<prometheus::Exposer>(address.text(), worker_count, &callbacks);
+    wait_for_threads();
+    return exposer;
   } catch (const std::runtime_error&) {  // whose text names neither the address nor the cause
     throw InvalidInput{"cannot serve metrics on " + address.text() +
                        ": the port is taken or not allowed, or the host is not this machine"};
