@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <gmock/gmock.h>
+
+#include "tidemark/call_stats.hpp"
+#include "tidemark/error.hpp"
+#include "tidemark/profiler.hpp"
+
+namespace tidemark::test {
+
+/// Runs `body` in a forked child, and fails the test if it fails, crashes or hangs there. It is also the place for
+/// changes to the whole process that cannot be undone.
+void in_child(const std::function<void()>& body);
+
+/// All zero for a call that was never made.
+CallStats stats_of(std::string_view call);
+
+/// The value of a series, written as it is in `exposition`: name{label="value"}.
+std::optional<double> sample(const std::string& exposition, const std::string& series);
+
+inline std::ptrdiff_t count_entries(const std::filesystem::path& folder) {
+  return std::distance(std::filesystem::directory_iterator{folder}, {});
+}
+
+/// Empty if it serves nothing.
+inline std::string address_of(const Profiler& profiler) { return profiler.metrics_address().value_or(""); }
+
+std::uint16_t port_of(const std::string& address);
+
+/// Holds a free port of loopback, and answers nobody.
+class Listener {
+ public:
+  Listener();
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+  ~Listener();
+
+  std::uint16_t port() const { return port_; }
+
+ private:
+  int socket_;
+  std::uint16_t port_ = 0;
+};
+
+/// The body of the reply from that port of loopback, or nothing if nobody listens there.
+std::optional<std::string> http_get(std::uint16_t port, const std::string& path);
+
+inline auto throws_invalid_input(const std::string& text) {
+  return testing::ThrowsMessage<InvalidInput>(testing::HasSubstr(text));
+}
+
+}  // namespace tidemark::test
