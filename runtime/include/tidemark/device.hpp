@@ -13,6 +13,7 @@
 namespace tidemark {
 
 /// On a CUDA device, the value of a cudaStream_t. A destroyed stream's value may be given to the next one.
+/// Only a GPU orders the two default streams against each other.
 enum class StreamHandle : std::uintptr_t {
   process_default = 0,
   /// The same value names a different stream in every thread.
@@ -83,11 +84,13 @@ class TIDEMARK_API Device {
   virtual bool is_idle(StreamHandle stream) = 0;
   virtual void synchronize(StreamHandle stream) = 0;
 
-  /// Queues a copy between any two kinds of memory. The ranges may not overlap.
+  /// Queues a copy between any two kinds of memory. The ranges may not overlap. If either is pageable memory, the
+  /// call may wait for the stream.
   virtual void copy(void* to, const void* from, std::size_t bytes, StreamHandle stream) = 0;
   virtual void fill(void* to, std::byte value, std::size_t bytes, StreamHandle stream) = 0;
   /// Queues a function that runs on another host thread and holds up the stream until it returns. It must not throw
   /// or call the device. On a host device it may touch device memory, which makes it that device's kernel launch.
+  /// A GPU may run these one at a time over all its streams, and a graph cannot capture one.
   virtual void enqueue(std::function<void()> work, StreamHandle stream) = 0;
 
   virtual EventHandle create_event() = 0;

@@ -14,7 +14,8 @@ namespace tidemark {
 /// The GPUs that can be opened, as "cuda:N". Empty on a machine with no driver.
 TIDEMARK_API std::vector<std::string> list_gpus();
 
-/// Opens "cuda:N" or "host:N"; without a number, N is 0. Everyone who opens a name shares one device.
+/// Opens "cuda:N" or "host:N"; without a number, N is 0. Everyone who opens a name shares one device,
+/// which closes when the last of them lets go. A forked child can open a host device afresh, but not use its parent's.
 ///
 /// A host device lives in RAM and takes only the pages that are touched. Its capacity is TIDEMARK_HOST_CAPACITY, or
 /// 128 GiB. Throws InvalidInput, with the reason, if there is no such device.
@@ -34,6 +35,10 @@ class TIDEMARK_API DeviceBinding {
   DeviceBinding(const DeviceBinding&) = delete;
   DeviceBinding& operator=(const DeviceBinding&) = delete;
   ~DeviceBinding();
+
+ private:
+  std::shared_ptr<Device> device_;
+  const std::shared_ptr<Device>* outer_;
 };
 
 }  // namespace tidemark

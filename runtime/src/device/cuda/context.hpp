@@ -1,0 +1,101 @@
+#pragma once
+
+#include <string>
+#include <type_traits>
+
+#include "tidemark/error.hpp"
+#include "tidemark/fork.hpp"
+
+#include "device/cuda/driver.hpp"
+
+namespace tidemark::cuda {
+
+/// A GPU's primary context, which the CUDA runtime uses too, and the ways to call the driver in it. Each leaves the
+/// thread's own context and capture mode as it found them.
+///
+/// Like the CUDA runtime, it keeps the context until the process ends: letting go of the last reference would wait for
+/// all work and destroy whatever the application had made there.
+class Context {
+ public:
+  /// While it lives, the context is the thread's current one.
+  class Current {
+   public:
+    explicit Current(const Context& context);
+    Current(const Current&) = delete;
+    Current& operator=(const Current&) = delete;
+    ~Current();
+
+   private:
+    const Context& context_;
+    bool pushed_ = false;
+  };
+
+  /// The same, and the thread may also make "potentially unsafe" calls: those that are not queued on a stream. In the
+  /// default mode they would break a graph capture anywhere in the process.
+  class Relaxed {
+   public:
+    explicit Relaxed(const Context& context);
+    Relaxed(const Relaxed&) = delete;
+    Relaxed& operator=(const Relaxed&) = delete;
+    ~Relaxed();
+
+   private:
+    const Context& context_;
+    Current current_;
+    CUstreamCaptureMode other_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  };
+
+  Context(const Driver& driver, unsigned ordinal);
+
+  const std::string& name() const noexcept { return name_; }
+  CUdevice device() const noexcept { return device_; }
+  CUcontext handle() const noexcept { return handle_; }
+
+  void push() const;
+  void pop() const noexcept;
+
+  /// Throws OutOfMemory or SystemError if the call failed.
+  void check(Status status) const;
+  /// Sends a diagnostic if the call failed.
+  void report(Status status) const noexcept;
+
+  /// Makes one checked call under a `Scope`, which is Current or Relaxed. False means "not ready".
+  template <class Scope, class... Parameters>
+  bool call(const Entry<CUresult (*)(Parameters...)>& entry, std::type_identity_t<Parameters>... arguments) const {
+    const Scope scope{*this};
+    const Status status = entry(arguments...);
+    check(status);
+    return status.code == CUDA_SUCCESS;
+  }
+
+  /// Makes one call that releases something. There is nothing to release in a forked child, or once the driver has
+  /// shut down at exit.
+  template <class... Parameters>
+  void release(const Entry<CUresult (*)(Parameters...)>& entry,
+               std::type_identity_t<Parameters>... arguments) const noexcept {
+    if (!birth_.is_current()) return;
+    try {
+      call<Relaxed>(entry, arguments...);
+    } catch (const DriverShutDown&) {
+      return;
+    } catch (const Error& error) {
+      diagnose(error.what());
+    }
+  }
+
+ private:
+  struct DriverShutDown : SystemError {
+    using SystemError::SystemError;
+  };
+
+  void require_birth_process() const;
+  std::string describe(Status status) const { return name_ + ": " + driver_.describe(status); }
+
+  const Driver& driver_;
+  BirthProcess birth_;
+  std::string name_;
+  CUdevice device_ = 0;
+  CUcontext handle_ = nullptr;
+};
+
+}  // namespace tidemark::cuda

@@ -1,0 +1,243 @@
+#include "device/cuda/cuda_device.hpp"
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <span>
+#include <tuple>
+#include <utility>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
+
+#include "device/cuda/context.hpp"
+#include "device/cuda/driver.hpp"
+
+namespace tidemark::cuda {
+namespace {
+
+using Current = Context::Current;
+using Relaxed = Context::Relaxed;
+
+CUdeviceptr native(const void* address) { return reinterpret_cast<CUdeviceptr>(address); }
+CUstream native(StreamHandle stream) { return std::bit_cast<CUstream>(stream); }
+CUevent native(EventHandle event) { return std::bit_cast<CUevent>(event); }
+CUmemGenericAllocationHandle native(PageHandle page) { return static_cast<CUmemGenericAllocationHandle>(page); }
+
+bool is_host_memory(MemoryKind kind) { return kind == MemoryKind::pinned || kind == MemoryKind::write_combined; }
+
+CUmemAllocationProp page_properties(CUdevice device) {
+  return {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device}};
+}
+
+std::string format_uuid(const CUuuid& uuid) {
+  const auto bytes = std::bit_cast<std::array<std::uint8_t, 16>>(uuid);
+  const auto group = [&](std::size_t first, std::size_t count) {
+    return fmt::format("{:02x}", fmt::join(std::span{bytes}.subspan(first, count), ""));
+  };
+  return fmt::format("GPU-{}-{}-{}-{}-{}", group(0, 4), group(4, 2), group(6, 2), group(8, 2), group(10, 6));
+}
+
+DeviceInfo inspect(const Driver& driver, const Context& context) {
+  const Relaxed scope{context};
+  const CUdevice device = context.device();
+  std::array<char, 256> model{};
+  CUuuid uuid{};
+  std::size_t capacity = 0;
+  int virtual_memory = 0;
+  std::size_t page_size = 2_MiB;
+  context.check(driver.device_get_name(model.data(), model.size(), device));
+  context.check(driver.device_get_uuid(&uuid, device));
+  context.check(driver.device_total_mem(&capacity, device));
+  context.check(
+      driver.device_get_attribute(&virtual_memory, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device));
+  if (virtual_memory != 0) {
+    const CUmemAllocationProp properties = page_properties(device);
+    context.check(driver.mem_get_granularity(&page_size, &properties, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED));
+  }
+  return {context.name(), model.data(), format_uuid(uuid), capacity, page_size, virtual_memory != 0};
+}
+
+class CudaDevice final : public Device {
+ public:
+  explicit CudaDevice(unsigned ordinal) : context_{driver_, ordinal} {}
+
+  const DeviceInfo& info() const noexcept override { return info_; }
+
+  std::size_t free_bytes() override {
+    std::size_t available = 0;
+    std::size_t total = 0;
+    context_.call<Relaxed>(driver_.mem_get_info, &available, &total);
+    return available;
+  }
+
+  void enter() override { context_.push(); }
+  void leave() noexcept override { context_.pop(); }
+
+  std::byte* reserve_range(std::size_t bytes) override {
+    CUdeviceptr start = 0;
+    context_.call<Relaxed>(driver_.mem_address_reserve, &start, bytes, info_.page_size, 0, 0);
+    return reinterpret_cast<std::byte*>(start);
+  }
+
+  void release_range(std::byte* start, std::size_t bytes) noexcept override {
+    context_.release(driver_.mem_address_free, native(start), bytes);
+  }
+
+  PageHandle create_page() override {
+    const CUmemAllocationProp properties = page_properties(context_.device());
+    CUmemGenericAllocationHandle page = 0;
+    context_.call<Relaxed>(driver_.mem_create, &page, info_.page_size, &properties, 0);
+    return PageHandle{page};
+  }
+
+  void destroy_page(PageHandle page) noexcept override { context_.release(driver_.mem_release, native(page)); }
+
+  void map(std::byte* start, std::span<const PageHandle> pages) override {
+    const Relaxed scope{context_};
+    const CUmemAccessDesc access{page_properties(context_.device()).location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    std::size_t mapped = 0;
+    try {
+      for (const PageHandle page : pages) {
+        context_.check(driver_.mem_map(native(start) + mapped, info_.page_size, 0, native(page), 0));
+        mapped += info_.page_size;
+      }
+      context_.check(driver_.mem_set_access(native(start), mapped, &access, 1));
+    } catch (const Error&) {
+      if (mapped != 0) context_.report(driver_.mem_unmap(native(start), mapped));
+      throw;
+    }
+  }
+
+  void unmap(std::byte* start, std::size_t bytes) override {
+    context_.call<Relaxed>(driver_.mem_unmap, native(start), bytes);
+  }
+
+  std::byte* allocate(MemoryKind kind, std::size_t bytes) override {
+    if (is_host_memory(kind)) {
+      const unsigned combining = kind == MemoryKind::write_combined ? CU_MEMHOSTALLOC_WRITECOMBINED : 0;
+      void* start = nullptr;
+      context_.call<Relaxed>(driver_.mem_host_alloc, &start, bytes, CU_MEMHOSTALLOC_PORTABLE | combining);
+      return static_cast<std::byte*>(start);
+    }
+    CUdeviceptr start = 0;
+    if (kind == MemoryKind::managed) {
+      context_.call<Relaxed>(driver_.mem_alloc_managed, &start, bytes, CU_MEM_ATTACH_GLOBAL);
+    } else {
+      context_.call<Relaxed>(driver_.mem_alloc, &start, bytes);
+    }
+    return reinterpret_cast<std::byte*>(start);
+  }
+
+  void free(MemoryKind kind, std::byte* start) noexcept override {
+    if (is_host_memory(kind)) {
+      context_.release(driver_.mem_free_host, start);
+    } else {
+      context_.release(driver_.mem_free, native(start));
+    }
+  }
+
+  std::optional<PointerInfo> locate(const void* address) override {
+    unsigned type = 0;  // stays 0 for an address that the driver does not know
+    unsigned managed = 0;
+    int ordinal = 0;
+    std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                          CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    std::array<void*, attributes.size()> values{&type, &managed, &ordinal};
+    context_.call<Relaxed>(driver_.pointer_get_attributes, attributes.size(), attributes.data(), values.data(),
+                           native(address));
+    if (type == 0) return std::nullopt;
+    const MemoryKind place = type == CU_MEMORYTYPE_HOST ? MemoryKind::pinned : MemoryKind::device;
+    return PointerInfo{.kind = managed != 0 ? MemoryKind::managed : place, .this_device = ordinal == context_.device()};
+  }
+
+  StreamHandle create_stream() override {
+    CUstream stream = nullptr;
+    context_.call<Relaxed>(driver_.stream_create, &stream, CU_STREAM_NON_BLOCKING);
+    return std::bit_cast<StreamHandle>(stream);
+  }
+
+  void destroy_stream(StreamHandle stream) noexcept override {
+    context_.release(driver_.stream_destroy, native(stream));
+  }
+
+  bool is_capturing(StreamHandle stream) override {
+    const Current scope{context_};
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    const Status status = driver_.stream_is_capturing(native(stream), &capture);
+    // The process's default stream waits for every blocking stream, so using it breaks a capture on one of those.
+    if (status.code == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return true;
+    context_.check(status);
+    return capture != CU_STREAM_CAPTURE_STATUS_NONE;
+  }
+
+  bool is_idle(StreamHandle stream) override { return context_.call<Relaxed>(driver_.stream_query, native(stream)); }
+  void synchronize(StreamHandle stream) override { context_.call<Relaxed>(driver_.stream_synchronize, native(stream)); }
+
+  void copy(void* to, const void* from, std::size_t bytes, StreamHandle stream) override {
+    context_.call<Current>(driver_.memcpy_async, native(to), native(from), bytes, native(stream));
+  }
+
+  void fill(void* to, std::byte value, std::size_t bytes, StreamHandle stream) override {
+    context_.call<Current>(driver_.memset_d8_async, native(to), std::to_integer<unsigned char>(value), bytes,
+                           native(stream));
+  }
+
+  void enqueue(std::function<void()> work, StreamHandle stream) override {
+    using Work = std::function<void()>;
+    // The function is deleted when it has run, so a graph could be launched only once.
+    if (is_capturing(stream)) throw SystemError{info_.name + ": a function cannot be queued on a capturing stream"};
+    const CUhostFn run_and_delete = [](void* queued) { (*std::unique_ptr<Work>{static_cast<Work*>(queued)})(); };
+    auto queued = std::make_unique<Work>(std::move(work));
+    context_.call<Current>(driver_.launch_host_func, native(stream), run_and_delete, queued.get());
+    std::ignore = queued.release();
+  }
+
+  EventHandle create_event() override {
+    CUevent event = nullptr;
+    context_.call<Relaxed>(driver_.event_create, &event, CU_EVENT_DISABLE_TIMING);
+    return std::bit_cast<EventHandle>(event);
+  }
+
+  void destroy_event(EventHandle event) noexcept override { context_.release(driver_.event_destroy, native(event)); }
+
+  void record(EventHandle event, StreamHandle stream) override {
+    context_.call<Current>(driver_.event_record, native(event), native(stream));
+  }
+
+  void record_all(EventHandle event) override {
+    context_.call<Relaxed>(driver_.ctx_record_event, context_.handle(), native(event));
+  }
+
+  bool is_done(EventHandle event) override { return context_.call<Relaxed>(driver_.event_query, native(event)); }
+
+  void wait(StreamHandle stream, EventHandle event) override {
+    context_.call<Current>(driver_.stream_wait_event, native(stream), native(event), CU_EVENT_WAIT_DEFAULT);
+  }
+
+  void synchronize(EventHandle event) override { context_.call<Relaxed>(driver_.event_synchronize, native(event)); }
+
+ private:
+  const Driver& driver_ = Driver::get();
+  Context context_;
+  DeviceInfo info_ = inspect(driver_, context_);
+};
+
+}  // namespace
+
+unsigned count_gpus() {
+  const Driver& driver = Driver::get();
+  int count = 0;
+  Status status = driver.init(0);
+  if (!status.failed()) status = driver.device_get_count(&count);
+  if (status.failed() && status.code != CUDA_ERROR_NO_DEVICE) throw InvalidInput{driver.describe(status)};
+  if (count == 0) throw InvalidInput{"the NVIDIA driver sees no GPU"};
+  return static_cast<unsigned>(count);
+}
+
+std::shared_ptr<Device> open_gpu(unsigned ordinal) { return std::make_shared<CudaDevice>(ordinal); }
+
+}  // namespace tidemark::cuda

@@ -1,0 +1,159 @@
+#include <cstring>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "tidemark/call.hpp"
+#include "tidemark/devices.hpp"
+#include "tidemark/error.hpp"
+#include "tidemark/fork.hpp"
+#include "tidemark/units.hpp"
+
+#include "device/host/host_memory.hpp"
+#include "device/host/host_streams.hpp"
+
+namespace tidemark {
+namespace {
+
+class HostDevice final : public Device {
+ public:
+  HostDevice(std::size_t capacity, unsigned ordinal)
+      : info_{.name = fmt::format("host:{}", ordinal),
+              .model = "host memory",
+              .capacity = capacity,
+              .page_size = 2_MiB,
+              .virtual_memory = true} {}
+
+  bool is_inherited() const noexcept { return !birth_.is_current(); }
+
+  const DeviceInfo& info() const noexcept override { return info_; }
+  std::size_t free_bytes() override {
+    return call("host.free_bytes", [&] { return memory_.free_bytes(); });
+  }
+
+  void enter() override {
+    call("host.enter", [] {});
+  }
+  void leave() noexcept override {
+    release("host.leave", [] {});
+  }
+
+  std::byte* reserve_range(std::size_t bytes) override {
+    return call("host.reserve_range", [&] { return memory_.reserve_range(bytes); });
+  }
+  void release_range(std::byte* start, std::size_t bytes) noexcept override {
+    release("host.release_range", [&] { memory_.release_range(start, bytes); });
+  }
+  PageHandle create_page() override {
+    return call("host.create_page", [&] { return memory_.create_page(); });
+  }
+  void destroy_page(PageHandle page) noexcept override {
+    release("host.destroy_page", [&] { memory_.destroy_page(page); });
+  }
+  void map(std::byte* start, std::span<const PageHandle> pages) override {
+    call("host.map", [&] { memory_.map(start, pages); });
+  }
+  void unmap(std::byte* start, std::size_t bytes) override {
+    call("host.unmap", [&] { memory_.unmap(start, bytes); });
+  }
+
+  std::byte* allocate(MemoryKind kind, std::size_t bytes) override {
+    return call("host.allocate", [&] { return memory_.allocate(kind, bytes); });
+  }
+  void free(MemoryKind kind, std::byte* start) noexcept override {
+    release("host.free", [&] {
+      streams_.synchronize_all();
+      memory_.free(kind, start);
+    });
+  }
+  std::optional<PointerInfo> locate(const void* address) override {
+    return call("host.locate", [&] { return memory_.locate(address); });
+  }
+
+  StreamHandle create_stream() override {
+    return call("host.create_stream", [&] { return streams_.create_stream(); });
+  }
+  void destroy_stream(StreamHandle stream) noexcept override {
+    release("host.destroy_stream", [&] { streams_.destroy_stream(stream); });
+  }
+  bool is_capturing(StreamHandle /*stream*/) override {
+    return call("host.is_capturing", [] { return false; });
+  }
+  bool is_idle(StreamHandle stream) override {
+    return call("host.is_idle", [&] { return streams_.is_idle(stream); });
+  }
+  void synchronize(StreamHandle stream) override {
+    call("host.synchronize_stream", [&] { streams_.synchronize(stream); });
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes, StreamHandle stream) override {
+    call("host.copy", [&] { streams_.enqueue([=] { std::memcpy(to, from, bytes); }, stream); });
+  }
+  void fill(void* to, std::byte value, std::size_t bytes, StreamHandle stream) override {
+    call("host.fill", [&] { streams_.enqueue([=] { std::memset(to, std::to_integer<int>(value), bytes); }, stream); });
+  }
+  void enqueue(std::function<void()> work, StreamHandle stream) override {
+    call("host.enqueue", [&] { streams_.enqueue(std::move(work), stream); });
+  }
+
+  EventHandle create_event() override {
+    return call("host.create_event", [&] { return streams_.create_event(); });
+  }
+  void destroy_event(EventHandle event) noexcept override {
+    release("host.destroy_event", [&] { streams_.destroy_event(event); });
+  }
+  void record(EventHandle event, StreamHandle stream) override {
+    call("host.record", [&] { streams_.record(event, stream); });
+  }
+  void record_all(EventHandle event) override {
+    call("host.record_all", [&] { streams_.record_all(event); });
+  }
+  bool is_done(EventHandle event) override {
+    return call("host.is_done", [&] { return streams_.is_done(event); });
+  }
+  void wait(StreamHandle stream, EventHandle event) override {
+    call("host.wait", [&] { streams_.wait(stream, event); });
+  }
+  void synchronize(EventHandle event) override {
+    call("host.synchronize_event", [&] { streams_.synchronize(event); });
+  }
+
+ private:
+  /// Runs `body` as the driver call `name`.
+  template <class Body>
+  std::invoke_result_t<Body> call(const char* name, Body body) const {
+    if (is_inherited()) throw SystemError{info_.name + " was opened before this process was forked; open it again"};
+    static const Call timed{name, CallKind::driver};  // one for each caller, since no two lambdas share a type
+    const CallScope scope{timed};
+    return body();
+  }
+
+  template <class Body>
+  void release(const char* name, Body body) const noexcept {
+    if (is_inherited()) return;
+    try {
+      call(name, body);
+    } catch (const Error& error) {
+      diagnose(error.what());
+    }
+  }
+
+  BirthProcess birth_;
+  DeviceInfo info_;
+  detail::HostMemory memory_{info_};
+  detail::HostStreams streams_{info_.name};  ///< last, so that queued work ends before the memory goes
+};
+
+}  // namespace
+
+std::shared_ptr<Device> make_host_device(std::size_t capacity, unsigned ordinal) {
+  // A forked child has none of the threads to join and none of the memory to unmap, so it leaks the device.
+  const auto close = [](const HostDevice* device) {
+    if (!device->is_inherited()) delete device;
+  };
+  return {new HostDevice{capacity, ordinal}, close};
+}
+
+}  // namespace tidemark

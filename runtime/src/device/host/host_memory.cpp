@@ -1,0 +1,167 @@
+#include "device/host/host_memory.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <iterator>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
+
+#include "device/per_process.hpp"
+
+namespace tidemark::detail {
+namespace {
+
+/// The memory of every host device. Its lock is taken before any one device's.
+struct Directory {
+  std::mutex mutex;
+  std::set<const HostMemory*> members;
+};
+
+/// Pinned memory belongs to the host, so it takes none of a device's capacity.
+std::size_t charge(MemoryKind kind, std::size_t bytes) {
+  return kind == MemoryKind::device || kind == MemoryKind::managed ? bytes : 0;
+}
+
+}  // namespace
+
+HostMemory::HostMemory(const DeviceInfo& device) : device_{device}, file_{device.capacity, device.page_size} {
+  auto& directory = per_process<Directory>();
+  const std::scoped_lock lock{directory.mutex};
+  directory.members.insert(this);
+}
+
+HostMemory::~HostMemory() {
+  auto& directory = per_process<Directory>();
+  const std::scoped_lock lock{directory.mutex};
+  directory.members.erase(this);
+  for (const auto& [start, range] : ranges_) os::release(start, range.bytes);
+  for (const auto& [start, allocation] : allocations_) os::release(start, allocation.bytes);
+}
+
+std::size_t HostMemory::free_bytes() const {
+  const std::scoped_lock lock{mutex_};
+  return device_.capacity - used_;
+}
+
+std::byte* HostMemory::reserve_range(std::size_t bytes) {
+  require(bytes != 0 && bytes % device_.page_size == 0, "a range must be a whole number of pages");
+  std::byte* const start = os::reserve(bytes, device_.page_size);
+  const std::scoped_lock lock{mutex_};
+  ranges_.emplace(start, Region{bytes});
+  return start;
+}
+
+void HostMemory::release_range(std::byte* start, std::size_t bytes) {
+  const std::scoped_lock lock{mutex_};
+  const auto range = ranges_.find(start);
+  require(range != ranges_.end() && range->second.bytes == bytes, "no such range");
+  require(mapped_bytes(start, bytes) == 0, "the range still has pages mapped");
+  os::release(start, bytes);
+  ranges_.erase(range);
+}
+
+PageHandle HostMemory::create_page() {
+  const std::scoped_lock lock{mutex_};
+  require_room(device_.page_size);
+  used_ += device_.page_size;
+  return file_.create();
+}
+
+void HostMemory::destroy_page(PageHandle page) {
+  const std::scoped_lock lock{mutex_};
+  require(file_.holds(page), "no such page");
+  file_.destroy(page);
+  used_ -= device_.page_size;
+}
+
+void HostMemory::map(std::byte* start, std::span<const PageHandle> pages) {
+  const std::size_t bytes = pages.size() * device_.page_size;
+  const std::scoped_lock lock{mutex_};
+  require_whole_pages(start, bytes);
+  require(mapped_bytes(start, bytes) == 0, "the addresses are already mapped");
+  require(std::ranges::all_of(pages, [&](PageHandle page) { return file_.holds(page); }), "no such page");
+  file_.map(start, pages);
+  for (std::size_t offset = 0; offset < bytes; offset += device_.page_size) {
+    mapped_pages_.emplace(start + offset, Region{device_.page_size});
+  }
+}
+
+void HostMemory::unmap(std::byte* start, std::size_t bytes) {
+  const std::scoped_lock lock{mutex_};
+  require_whole_pages(start, bytes);
+  require(mapped_bytes(start, bytes) == bytes, "the addresses are not all mapped");
+  os::vacate(start, bytes);
+  mapped_pages_.erase(mapped_pages_.lower_bound(start), mapped_pages_.lower_bound(start + bytes));
+}
+
+std::byte* HostMemory::allocate(MemoryKind kind, std::size_t bytes) {
+  const std::scoped_lock lock{mutex_};
+  require_room(charge(kind, bytes));
+  std::byte* const start = os::allocate(bytes);
+  allocations_.emplace(start, Region{bytes, kind});
+  used_ += charge(kind, bytes);
+  return start;
+}
+
+void HostMemory::free(MemoryKind kind, std::byte* start) {
+  const std::scoped_lock lock{mutex_};
+  const auto allocation = allocations_.find(start);
+  require(allocation != allocations_.end() && allocation->second.kind == kind, "no such allocation");
+  os::release(start, allocation->second.bytes);
+  used_ -= charge(kind, allocation->second.bytes);
+  allocations_.erase(allocation);
+}
+
+std::optional<PointerInfo> HostMemory::locate(const void* address) const {
+  auto& directory = per_process<Directory>();
+  const std::scoped_lock lock{directory.mutex};
+  for (const HostMemory* memory : directory.members) {
+    if (const auto kind = memory->kind_at(static_cast<const std::byte*>(address))) {
+      return PointerInfo{.kind = *kind, .this_device = memory == this};
+    }
+  }
+  return std::nullopt;
+}
+
+/// The region that holds all of the bytes, if one does.
+const HostMemory::Region* HostMemory::find(const Regions& regions, const std::byte* start, std::size_t bytes) {
+  const auto next = regions.upper_bound(start);
+  if (next == regions.begin()) return nullptr;
+  const auto& [region_start, region] = *std::prev(next);
+  const auto offset = static_cast<std::size_t>(start - region_start);
+  return offset < region.bytes && bytes <= region.bytes - offset ? &region : nullptr;
+}
+
+std::optional<MemoryKind> HostMemory::kind_at(const std::byte* address) const {
+  const std::scoped_lock lock{mutex_};
+  for (const Regions* regions : {&mapped_pages_, &allocations_}) {
+    if (const Region* region = find(*regions, address, 1)) return region->kind;
+  }
+  return std::nullopt;
+}
+
+std::size_t HostMemory::mapped_bytes(std::byte* start, std::size_t bytes) const {
+  const auto pages = std::distance(mapped_pages_.lower_bound(start), mapped_pages_.lower_bound(start + bytes));
+  return static_cast<std::size_t>(pages) * device_.page_size;
+}
+
+void HostMemory::require(bool holds, const char* otherwise) const {
+  if (!holds) throw SystemError{fmt::format("{}: {}", device_.name, otherwise)};
+}
+
+void HostMemory::require_whole_pages(const std::byte* start, std::size_t bytes) const {
+  const bool aligned = (reinterpret_cast<std::uintptr_t>(start) | bytes) % device_.page_size == 0;
+  require(aligned && find(ranges_, start, bytes) != nullptr, "the addresses are not whole pages of one range");
+}
+
+void HostMemory::require_room(std::size_t bytes) const {
+  if (bytes <= device_.capacity - used_) return;
+  throw OutOfMemory{fmt::format("{}: no room for {}, with {} of {} free", device_.name, format_size(bytes),
+                                format_size(device_.capacity - used_), format_size(device_.capacity))};
+}
+
+}  // namespace tidemark::detail

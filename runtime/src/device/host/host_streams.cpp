@@ -1,0 +1,71 @@
+#include "device/host/host_streams.hpp"
+
+#include <fmt/format.h>
+
+#include "tidemark/error.hpp"
+
+namespace tidemark::detail {
+
+StreamHandle HostStreams::create_stream() {
+  const std::scoped_lock lock{mutex_};
+  // CUDA reuses a handle at once. So does this, or code that mistakes a handle for an identity would work here.
+  if (spare_handles_.empty()) spare_handles_.push_back(StreamHandle{++last_stream_});
+  const StreamHandle stream = spare_handles_.back();
+  streams_.emplace(stream, WorkQueues::new_id());
+  spare_handles_.pop_back();
+  return stream;
+}
+
+void HostStreams::destroy_stream(StreamHandle stream) {
+  const std::scoped_lock lock{mutex_};
+  require(streams_.erase(stream) == 1, "stream");
+  spare_handles_.push_back(stream);
+}
+
+EventHandle HostStreams::create_event() {
+  const std::scoped_lock lock{mutex_};
+  const EventHandle event{++last_event_};
+  events_.emplace(event, WorkQueues::Mark{});
+  return event;
+}
+
+void HostStreams::destroy_event(EventHandle event) {
+  const std::scoped_lock lock{mutex_};
+  require(events_.erase(event) == 1, "event");
+}
+
+void HostStreams::wait(StreamHandle stream, EventHandle event) {
+  const WorkQueues::Id queue = queue_of(stream);
+  const WorkQueues::Mark mark = mark_of(event);
+  if (!queues_.is_done(mark)) queues_.push(queue, [this, mark] { queues_.wait(mark); });
+}
+
+WorkQueues::Id HostStreams::queue_of(StreamHandle stream) {
+  if (stream == StreamHandle::process_default) return default_queue_;
+  if (stream == StreamHandle::per_thread) {
+    // It has no destructor, so the destructors of other thread-locals may still use it.
+    thread_local const WorkQueues::Id own_queue = WorkQueues::new_id();
+    return own_queue;
+  }
+  const std::scoped_lock lock{mutex_};
+  require(streams_.contains(stream), "stream");
+  return streams_.at(stream);
+}
+
+WorkQueues::Mark HostStreams::mark_of(EventHandle event) {
+  const std::scoped_lock lock{mutex_};
+  require(events_.contains(event), "event");
+  return events_.at(event);
+}
+
+void HostStreams::set_mark(EventHandle event, WorkQueues::Mark mark) {
+  const std::scoped_lock lock{mutex_};
+  require(events_.contains(event), "event");
+  events_.at(event) = mark;
+}
+
+void HostStreams::require(bool is_live, const char* what) const {
+  if (!is_live) throw SystemError{fmt::format("{}: no such {}", device_name_, what)};
+}
+
+}  // namespace tidemark::detail

@@ -1,0 +1,112 @@
+#include "device/host/os_memory.hpp"
+
+#include <cerrno>
+#include <string>
+#include <system_error>
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "tidemark/error.hpp"
+
+namespace tidemark::os {
+namespace {
+
+constexpr int anonymous = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+
+void check(bool succeeded, const char* call) {
+  if (succeeded) return;
+  const int error = errno;
+  const std::string message = fmt::format("{} failed: {}", call, std::generic_category().message(error));
+  if (error == ENOMEM) throw OutOfMemory{message + " (the limits are ulimit -v and vm.max_map_count)"};
+  throw SystemError{message};
+}
+
+std::byte* map_addresses(std::byte* start, std::size_t bytes, int protection, int flags, int file = -1,
+                         std::size_t offset = 0) {
+  void* const result = mmap(start, bytes, protection, flags, file, static_cast<off_t>(offset));
+  check(result != MAP_FAILED, "mmap");
+  return static_cast<std::byte*>(result);
+}
+
+void keep_from_children(std::byte* start, std::size_t bytes) {
+  check(madvise(start, bytes, MADV_DONTFORK) == 0, "madvise");
+}
+
+}  // namespace
+
+std::byte* reserve(std::size_t bytes, std::size_t alignment) {
+  std::byte* const padded = map_addresses(nullptr, bytes + alignment, PROT_NONE, anonymous);
+  const std::size_t before = -reinterpret_cast<std::uintptr_t>(padded) % alignment;
+  if (before != 0) release(padded, before);
+  release(padded + before + bytes, alignment - before);
+  return padded + before;
+}
+
+void vacate(std::byte* start, std::size_t bytes) { map_addresses(start, bytes, PROT_NONE, anonymous | MAP_FIXED); }
+
+std::byte* allocate(std::size_t bytes) {
+  std::byte* const start = map_addresses(nullptr, bytes, PROT_READ | PROT_WRITE, anonymous);
+  try {
+    keep_from_children(start, bytes);
+  } catch (const Error&) {
+    release(start, bytes);
+    throw;
+  }
+  return start;
+}
+
+void release(std::byte* start, std::size_t bytes) noexcept {
+  try {
+    check(munmap(start, bytes) == 0, "munmap");
+  } catch (const Error& error) {
+    diagnose(error.what());
+  }
+}
+
+PageFile::Descriptor::Descriptor() : number{memfd_create("tidemark", MFD_CLOEXEC)} {
+  check(number >= 0, "memfd_create");
+}
+
+PageFile::Descriptor::~Descriptor() { close(number); }
+
+PageFile::PageFile(std::size_t capacity, std::size_t page_size) : page_size_{page_size} {
+  check(ftruncate(file_.number, static_cast<off_t>(capacity)) == 0, "ftruncate");
+}
+
+PageHandle PageFile::create() { return free_.empty() ? PageHandle{++slots_} : free_.extract(free_.begin()).value(); }
+
+void PageFile::destroy(PageHandle page) {
+  const auto offset = static_cast<off_t>(offset_of(page));
+  const auto length = static_cast<off_t>(page_size_);
+  check(fallocate(file_.number, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, length) == 0, "fallocate");
+  free_.insert(page);
+}
+
+bool PageFile::holds(PageHandle page) const {
+  return page != PageHandle{} && page <= PageHandle{slots_} && !free_.contains(page);
+}
+
+void PageFile::map(std::byte* start, std::span<const PageHandle> pages) const {
+  std::size_t mapped = 0;
+  try {
+    while (!pages.empty()) {
+      const std::size_t offset = offset_of(pages.front());
+      std::size_t run = 1;
+      while (run < pages.size() && offset_of(pages[run]) == offset + run * page_size_) ++run;
+
+      const std::size_t bytes = run * page_size_;
+      map_addresses(start + mapped, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file_.number, offset);
+      mapped += bytes;
+      pages = pages.subspan(run);
+    }
+    keep_from_children(start, mapped);
+  } catch (const Error&) {
+    if (mapped != 0) vacate(start, mapped);
+    throw;
+  }
+}
+
+}  // namespace tidemark::os

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <set>
+#include <span>
+
+#include "tidemark/device.hpp"
+#include "tidemark/fork.hpp"
+
+// A GPU's memory calls, made of mmap. Only bytes that are touched take RAM, and a forked child inherits none of them.
+// Nothing here locks or checks an address. Failures throw OutOfMemory or SystemError.
+namespace tidemark::os {
+
+/// Addresses that fault when touched.
+std::byte* reserve(std::size_t bytes, std::size_t alignment);
+/// Takes the memory away from reserved addresses, which stay reserved.
+void vacate(std::byte* start, std::size_t bytes);
+/// Zeroed memory at addresses of its own.
+std::byte* allocate(std::size_t bytes);
+/// Undoes `reserve` or `allocate`.
+void release(std::byte* start, std::size_t bytes) noexcept;
+
+/// Pages that exist apart from any address: the slots of one sparse file in RAM. Handles count up from 1.
+class PageFile {
+ public:
+  /// The caller keeps the live pages within `capacity`.
+  PageFile(std::size_t capacity, std::size_t page_size);
+
+  /// Takes the lowest free slot. Pages made together are then neighbours, and neighbours share one of the process's
+  /// mappings, of which vm.max_map_count allows about 65,000.
+  PageHandle create();
+  /// Gives the page's RAM back.
+  void destroy(PageHandle page);
+  bool holds(PageHandle page) const;
+
+  /// Puts `pages` one after another at reserved addresses: all of them or none.
+  void map(std::byte* start, std::span<const PageHandle> pages) const;
+
+ private:
+  struct Descriptor {
+    Descriptor();
+    Descriptor(const Descriptor&) = delete;
+    Descriptor& operator=(const Descriptor&) = delete;
+    ~Descriptor();
+
+    int number;
+  };
+
+  std::size_t offset_of(PageHandle page) const { return (static_cast<std::size_t>(page) - 1) * page_size_; }
+
+  std::size_t page_size_;
+  Descriptor file_;
+  CloseOnFork close_on_fork_{file_.number};
+  std::uint64_t slots_ = 0;
+  std::set<PageHandle> free_;
+};
+
+}  // namespace tidemark::os
