@@ -16,6 +16,7 @@ function(tidemark_test target)
 endfunction()
 
 add_subdirectory(profiler)
+add_subdirectory(simulator)
 add_subdirectory(device)
 add_subdirectory(allocator)
 add_subdirectory(replay)

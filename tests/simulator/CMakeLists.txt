@@ -1,0 +1,12 @@
+# The bytes come from the host device's page file, which the runtime library does not export.
+set(runtime_sources "${PROJECT_SOURCE_DIR}/runtime/src")
+add_library(simulator STATIC
+  handles.cpp
+  memory.cpp
+  seam.cpp
+  shadow.cpp
+  simulator.cpp
+  timeline.cpp
+  "${runtime_sources}/device/host/os_memory.cpp")
+target_include_directories(simulator PUBLIC "${runtime_sources}")
+target_link_libraries(simulator PUBLIC tidemark::runtime test_support)

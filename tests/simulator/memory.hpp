@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tidemark/device.hpp"
+
+#include "device/host/os_memory.hpp"
+#include "simulator/interval_map.hpp"
+#include "simulator/shadow.hpp"
+#include "simulator/timeline.hpp"
+#include "simulator/violations.hpp"
+
+namespace tidemark::test {
+
+/// Bytes that something reads or writes, by address.
+struct Touch {
+  const char* what = nullptr;  ///< as in Use
+  Access access{};
+  const void* start = nullptr;
+  std::size_t bytes = 0;
+  bool may_be_pageable = false;
+};
+
+/// A simulator's memory: real bytes, what is mapped where, and who has used it. The first functions are Device's. One
+/// that is given something that does not exist notes a violation and does nothing.
+class Memory {
+ public:
+  Memory(const DeviceInfo& device, const Timeline& timeline, Violations& violations);
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+  ~Memory();
+
+  std::size_t free_bytes() const;
+  std::byte* reserve_range(std::size_t bytes);
+  void release_range(std::byte* start, std::size_t bytes);
+  PageHandle create_page();
+  void destroy_page(PageHandle page);
+  void map(std::byte* start, std::span<const PageHandle> pages);
+  void unmap(std::byte* start, std::size_t bytes);
+  std::byte* allocate(MemoryKind kind, std::size_t bytes);
+  void free(MemoryKind kind, std::byte* start);
+  std::optional<PointerInfo> locate(const void* address) const;
+
+  /// Checks an access by the newest step, or else by the host.
+  void check(const Touch& touch, std::optional<Stamp> step);
+  bool is_mapped(const Touch& touch) const;
+  bool is_pageable(const void* address) const;
+
+  void occupy(std::size_t bytes) { occupied_ = bytes; }
+  void list_leaks(std::vector<std::string>& leaks) const;
+
+ private:
+  /// Physical addresses number the pages' bytes from page_base up. An allocation's bytes keep their virtual addresses.
+  struct Backing {
+    MemoryKind kind{};
+    std::uint64_t shift = 0;  ///< physical minus virtual, so that a run of neighbouring pages is one stretch
+
+    bool operator==(const Backing&) const = default;
+  };
+  static constexpr std::uint64_t page_base = std::uint64_t{1} << 62;
+
+  Interval physical(PageHandle page) const;
+  PageHandle page_at(std::uint64_t address) const;
+  std::uint64_t mapped_bytes(Interval addresses) const;
+  bool is_in_one_range(Interval addresses) const;
+  bool is_whole_pages(Interval addresses) const;
+  void require_finished(PageHandle page, const char* call);
+  void require_virtual_memory() const;
+  void require_room(std::size_t bytes) const;
+
+  const DeviceInfo& device_;
+  Violations& violations_;
+  os::PageFile file_;
+  Shadow shadow_;
+  IntervalMap<std::optional<Backing>> backing_;
+  std::map<std::uint64_t, std::size_t> ranges_;    ///< sizes by start
+  std::map<std::byte*, std::size_t> allocations_;  ///< the same
+  std::map<PageHandle, std::size_t> mappings_of_;  ///< for every live page
+  std::size_t used_ = 0;
+  std::size_t occupied_ = 0;
+};
+
+}  // namespace tidemark::test

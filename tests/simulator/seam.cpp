@@ -1,0 +1,183 @@
+// The simulator as a Device.
+
+#include <cstring>
+#include <utility>
+
+#include "tidemark/error.hpp"
+
+#include "simulator/simulator.hpp"
+
+namespace tidemark::test {
+
+std::size_t Simulator::free_bytes() {
+  const Lock lock = begin_call("free_bytes");
+  return memory_.free_bytes();
+}
+
+void Simulator::enter() { const Lock lock = begin_call("enter"); }
+
+void Simulator::leave() noexcept { const Lock lock = begin_release(); }
+
+std::byte* Simulator::reserve_range(std::size_t bytes) {
+  const Lock lock = begin_call("reserve_range");
+  return memory_.reserve_range(bytes);
+}
+
+void Simulator::release_range(std::byte* start, std::size_t bytes) noexcept {
+  const Lock lock = begin_release();
+  memory_.release_range(start, bytes);
+}
+
+PageHandle Simulator::create_page() {
+  const Lock lock = begin_call("create_page");
+  return memory_.create_page();
+}
+
+void Simulator::destroy_page(PageHandle page) noexcept {
+  const Lock lock = begin_release();
+  memory_.destroy_page(page);
+}
+
+void Simulator::map(std::byte* start, std::span<const PageHandle> pages) {
+  const Lock lock = begin_call("map");
+  memory_.map(start, pages);
+}
+
+void Simulator::unmap(std::byte* start, std::size_t bytes) {
+  const Lock lock = begin_call("unmap");
+  forbid_during_capture("unmap");
+  memory_.unmap(start, bytes);
+}
+
+std::byte* Simulator::allocate(MemoryKind kind, std::size_t bytes) {
+  const Lock lock = begin_call("allocate");
+  return memory_.allocate(kind, bytes);
+}
+
+void Simulator::free(MemoryKind kind, std::byte* start) noexcept {
+  const Lock lock = begin_release();
+  forbid_during_capture("free");
+  wait_on_host(timeline_.all_steps());
+  memory_.free(kind, start);
+}
+
+std::optional<PointerInfo> Simulator::locate(const void* address) {
+  const Lock lock = begin_call("locate");
+  return memory_.locate(address);
+}
+
+StreamHandle Simulator::create_stream() {
+  const Lock lock = begin_call("create_stream");
+  return handles_.create_stream();
+}
+
+void Simulator::destroy_stream(StreamHandle stream) noexcept {
+  const Lock lock = begin_release();
+  const std::optional<StreamId> id = handles_.destroy_stream(stream);
+  if (id && captures_.erase(*id) == 1) {
+    violations_.add("destroy_stream on stream {} while it is capturing", fmt::underlying(*id));
+  }
+}
+
+bool Simulator::is_capturing(StreamHandle stream) {
+  const Lock lock = begin_call("is_capturing");
+  return captures_.contains(handles_.stream(stream, "is_capturing"));
+}
+
+bool Simulator::is_idle(StreamHandle stream) {
+  const Lock lock = begin_call("is_idle");
+  return query(timeline_.work_of(outside_capture(stream, "is_idle")));
+}
+
+void Simulator::synchronize(StreamHandle stream) {
+  const Lock lock = begin_call("synchronize");
+  wait_on_host(timeline_.steps_of(outside_capture(stream, "synchronize")));
+}
+
+void Simulator::copy(void* to, const void* from, std::size_t bytes, StreamHandle stream) {
+  const Lock lock = begin_call("copy");
+  const Touch source{.what = "a copy", .access = Access::read, .start = from, .bytes = bytes, .may_be_pageable = true};
+  const Touch target{.what = "a copy", .access = Access::write, .start = to, .bytes = bytes, .may_be_pageable = true};
+  submit({{source, target}, [=] { std::memcpy(to, from, bytes); }}, handles_.stream(stream, "copy"));
+}
+
+void Simulator::fill(void* to, std::byte value, std::size_t bytes, StreamHandle stream) {
+  const Lock lock = begin_call("fill");
+  const Touch target{.what = "a fill", .access = Access::write, .start = to, .bytes = bytes};
+  submit({{target}, [=] { std::memset(to, std::to_integer<int>(value), bytes); }}, handles_.stream(stream, "fill"));
+}
+
+void Simulator::enqueue(std::function<void()> work, StreamHandle stream) {
+  const Lock lock = begin_call("enqueue");
+  timeline_.push(outside_capture(stream, "enqueue"), std::move(work));
+}
+
+EventHandle Simulator::create_event() {
+  const Lock lock = begin_call("create_event");
+  return handles_.create_event();
+}
+
+void Simulator::destroy_event(EventHandle event) noexcept {
+  const Lock lock = begin_release();
+  handles_.destroy_event(event);
+}
+
+void Simulator::record(EventHandle event, StreamHandle stream) {
+  const Lock lock = begin_call("record");
+  handles_.event(event, "record") = timeline_.record(outside_capture(stream, "record"));
+}
+
+void Simulator::record_all(EventHandle event) {
+  const Lock lock = begin_call("record_all");
+  forbid_during_capture("record_all");
+  handles_.event(event, "record_all") = timeline_.all_steps();
+}
+
+bool Simulator::is_done(EventHandle event) {
+  const Lock lock = begin_call("is_done");
+  return query(handles_.event(event, "is_done"));
+}
+
+void Simulator::wait(StreamHandle stream, EventHandle event) {
+  const Lock lock = begin_call("wait");
+  const StreamId id = outside_capture(stream, "wait");
+  timeline_.wait(id, handles_.event(event, "wait"));
+}
+
+void Simulator::synchronize(EventHandle event) {
+  const Lock lock = begin_call("synchronize");
+  wait_on_host(handles_.event(event, "synchronize"));
+}
+
+Simulator::Lock Simulator::begin_call(const char* call) {
+  Lock lock = begin_release();
+  if (calls_to_failure_ == 0 || --calls_to_failure_ != 0) return lock;
+  failure_fired_ = true;
+  const std::string message = fmt::format("{}: {} failed on request", info_.name, call);
+  if (failure_ == Failure::out_of_memory) throw OutOfMemory{message};
+  throw SystemError{message};
+}
+
+Simulator::Lock Simulator::begin_release() noexcept {
+  Lock lock{mutex_};
+  ++calls_;
+  return lock;
+}
+
+void Simulator::forbid_during_capture(const char* call) {
+  if (captures_.empty()) return;
+  violations_.add("{} while stream {} is capturing", call, fmt::underlying(captures_.begin()->first));
+}
+
+bool Simulator::query(const Clock& clock) {
+  if (!timeline_.has_run(clock)) return false;
+  timeline_.learn(clock);
+  return true;
+}
+
+void Simulator::wait_on_host(const Clock& clock) {
+  if (timeline_.run(clock)) ++host_waits_;
+  timeline_.learn(clock);
+}
+
+}  // namespace tidemark::test

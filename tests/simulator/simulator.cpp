@@ -1,0 +1,122 @@
+// The calls by which a test drives the simulator. Those of the Device are in seam.cpp.
+
+#include "simulator/simulator.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace tidemark::test {
+
+Simulator::Simulator(Options options)
+    : info_{.name = "simulator:0",
+            .model = "simulator",
+            .capacity = options.capacity,
+            .page_size = options.page_size,
+            .virtual_memory = options.virtual_memory} {}
+
+void Simulator::launch(StreamHandle stream, const void* start, std::size_t bytes, Access access) {
+  const Lock lock{mutex_};
+  submit({.touches = {{"a kernel", access, start, bytes}}}, handles_.stream(stream, "launch"));
+}
+
+void Simulator::host_access(const void* start, std::size_t bytes, Access access) {
+  const Lock lock{mutex_};
+  memory_.check({"the host", access, start, bytes}, std::nullopt);
+}
+
+void Simulator::advance(StreamHandle stream, std::size_t steps) {
+  const Lock lock{mutex_};
+  timeline_.advance(handles_.stream(stream, "advance"), steps);
+}
+
+void Simulator::drain() {
+  const Lock lock{mutex_};
+  timeline_.run(timeline_.all_steps());
+}
+
+void Simulator::begin_capture(StreamHandle stream) {
+  const Lock lock{mutex_};
+  captures_.try_emplace(outside_capture(stream, "begin_capture"));
+}
+
+GraphId Simulator::end_capture(StreamHandle stream) {
+  const Lock lock{mutex_};
+  auto capture = captures_.extract(handles_.stream(stream, "end_capture"));
+  if (!capture) violations_.add("end_capture on a stream that is not capturing");
+  graphs_.push_back(capture ? std::move(capture.mapped()) : Graph{});
+  return GraphId{graphs_.size() - 1};
+}
+
+void Simulator::launch_graph(GraphId graph, StreamHandle stream) {
+  const Lock lock{mutex_};
+  const StreamId id = handles_.stream(stream, "launch_graph");
+  for (const Operation& operation : graphs_.at(static_cast<std::size_t>(graph))) submit(operation, id);
+}
+
+void Simulator::fail_call(std::size_t n, Failure failure) {
+  const Lock lock{mutex_};
+  calls_to_failure_ = n;
+  failure_ = failure;
+  failure_fired_ = false;
+}
+
+void Simulator::occupy(std::size_t bytes) {
+  const Lock lock{mutex_};
+  memory_.occupy(bytes);
+}
+
+bool Simulator::failure_fired() const {
+  const Lock lock{mutex_};
+  return failure_fired_;
+}
+
+std::size_t Simulator::calls() const {
+  const Lock lock{mutex_};
+  return calls_;
+}
+
+std::size_t Simulator::host_waits() const {
+  const Lock lock{mutex_};
+  return host_waits_;
+}
+
+std::vector<std::string> Simulator::violations() const {
+  const Lock lock{mutex_};
+  return violations_.sentences();
+}
+
+std::vector<std::string> Simulator::leaks() const {
+  const Lock lock{mutex_};
+  std::vector<std::string> leaks;
+  memory_.list_leaks(leaks);
+  handles_.list_leaks(leaks);
+  return leaks;
+}
+
+StreamId Simulator::outside_capture(StreamHandle stream, const char* call) {
+  const StreamId id = handles_.stream(stream, call);
+  if (captures_.contains(id)) violations_.add("{} on stream {} while it is capturing", call, fmt::underlying(id));
+  return id;
+}
+
+void Simulator::submit(Operation operation, StreamId stream) {
+  if (const auto capture = captures_.find(stream); capture != captures_.end()) {
+    capture->second.push_back(std::move(operation));
+    return;
+  }
+  std::erase_if(operation.touches,
+                [&](const Touch& touch) { return touch.may_be_pageable && memory_.is_pageable(touch.start); });
+
+  // Work on unmapped memory has been reported by the time it runs. It is skipped, so that the test lives to say so.
+  std::function<void()> effect;
+  if (operation.effect) {
+    effect = [this, operation] {
+      const auto is_mapped = [&](const Touch& touch) { return memory_.is_mapped(touch); };
+      if (std::ranges::all_of(operation.touches, is_mapped)) operation.effect();
+    };
+  }
+  const Stamp step = timeline_.push(stream, std::move(effect));
+  for (const Touch& touch : operation.touches) memory_.check(touch, step);
+}
+
+}  // namespace tidemark::test

@@ -1,0 +1,153 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tidemark/device.hpp"
+#include "tidemark/units.hpp"
+
+#include "simulator/handles.hpp"
+#include "simulator/memory.hpp"
+#include "simulator/shadow.hpp"
+#include "simulator/timeline.hpp"
+#include "simulator/violations.hpp"
+
+namespace tidemark::test {
+
+enum class GraphId : std::size_t {};
+enum class Failure { error, out_of_memory };
+
+/// A device that proves ordering. It is deterministic, has no threads, and may be called from any.
+///
+/// Queued work runs only when `advance`, `drain`, `synchronize` or `free` forces it. That work has run orders nothing,
+/// though: on a GPU it might not have. Only a stream's own order counts, and waits, and what the host has learnt from
+/// `synchronize`, `free`, or a true answer to `is_idle` or `is_done`.
+///
+/// A misuse does not throw. It adds a sentence to `violations`:
+/// - two accesses to the same physical bytes, at least one a write, that nothing orders
+/// - an access to unmapped memory (but a copy may use pageable memory, which is not watched)
+/// - unmapping or destroying a page whose accesses the host does not know to be finished
+/// - mapping over a mapped address, or releasing a page or range that is mapped (one page may be at two addresses)
+/// - any use of a stream, event, page, range or allocation that does not exist
+/// - `is_idle`, `synchronize`, `record`, `wait`, `enqueue` or `destroy_stream` on a capturing stream
+/// - `record_all`, `unmap` or `free` during any capture
+class Simulator final : public Device {
+ public:
+  struct Options {
+    std::size_t capacity = 1_GiB;
+    std::size_t page_size = 2_MiB;  ///< a power of two, 4 KiB or more
+    bool virtual_memory = true;
+  };
+
+  Simulator() : Simulator{Options{}} {}
+  explicit Simulator(Options options);
+
+  /// Queues a kernel. No byte is touched, so any size is cheap.
+  void launch(StreamHandle stream, const void* start, std::size_t bytes, Access access = Access::write);
+  /// Says that the CPU touches the bytes now.
+  void host_access(const void* start, std::size_t bytes, Access access = Access::write);
+
+  /// Runs the stream's next steps: each kernel, copy, fill, function, wait and event record is one. A wait first runs
+  /// what it waits for.
+  void advance(StreamHandle stream, std::size_t steps = 1);
+  /// Runs everything, on destroyed streams too.
+  void drain();
+
+  /// Until the capture ends, the stream's kernels, copies and fills are kept by address and not queued.
+  void begin_capture(StreamHandle stream);
+  GraphId end_capture(StreamHandle stream);
+  void launch_graph(GraphId graph, StreamHandle stream);
+
+  /// Makes the `n`th call from now throw, once, where 1 is the next. Only Device's calls that may throw are counted.
+  void fail_call(std::size_t n, Failure failure = Failure::error);
+  /// Whether the latest `fail_call` has had its effect.
+  bool failure_fired() const;
+  /// From now on another process holds this much of the capacity.
+  void occupy(std::size_t bytes);
+
+  /// Calls of Device's functions, except `info`.
+  std::size_t calls() const;
+  /// Those that had to force unfinished work.
+  std::size_t host_waits() const;
+  std::vector<std::string> violations() const;
+  /// The pages, mappings, ranges, allocations, events and streams that are still held, a sentence for each sort.
+  std::vector<std::string> leaks() const;
+
+  const DeviceInfo& info() const noexcept override { return info_; }
+  std::size_t free_bytes() override;
+  void enter() override;
+  void leave() noexcept override;
+
+  std::byte* reserve_range(std::size_t bytes) override;
+  void release_range(std::byte* start, std::size_t bytes) noexcept override;
+  PageHandle create_page() override;
+  void destroy_page(PageHandle page) noexcept override;
+  void map(std::byte* start, std::span<const PageHandle> pages) override;
+  void unmap(std::byte* start, std::size_t bytes) override;
+
+  std::byte* allocate(MemoryKind kind, std::size_t bytes) override;
+  void free(MemoryKind kind, std::byte* start) noexcept override;
+  std::optional<PointerInfo> locate(const void* address) override;
+
+  /// Takes the handle of the stream destroyed last, as CUDA does.
+  StreamHandle create_stream() override;
+  void destroy_stream(StreamHandle stream) noexcept override;
+  bool is_capturing(StreamHandle stream) override;
+  /// Event records do not make a stream busy.
+  bool is_idle(StreamHandle stream) override;
+  void synchronize(StreamHandle stream) override;
+
+  void copy(void* to, const void* from, std::size_t bytes, StreamHandle stream) override;
+  void fill(void* to, std::byte value, std::size_t bytes, StreamHandle stream) override;
+  /// The function runs on the thread that forces it.
+  void enqueue(std::function<void()> work, StreamHandle stream) override;
+
+  EventHandle create_event() override;
+  void destroy_event(EventHandle event) noexcept override;
+  /// The event is not done until the stream advances, even if the stream was idle.
+  void record(EventHandle event, StreamHandle stream) override;
+  void record_all(EventHandle event) override;
+  bool is_done(EventHandle event) override;
+  void wait(StreamHandle stream, EventHandle event) override;
+  void synchronize(EventHandle event) override;
+
+ private:
+  /// A kernel, copy or fill. It holds addresses, so a graph meets whatever is mapped there when it is launched.
+  struct Operation {
+    std::vector<Touch> touches;
+    std::function<void()> effect;
+  };
+  using Graph = std::vector<Operation>;
+  using Lock = std::unique_lock<std::mutex>;
+
+  Lock begin_call(const char* call);
+  Lock begin_release() noexcept;
+  StreamId outside_capture(StreamHandle stream, const char* call);
+  void forbid_during_capture(const char* call);
+  void submit(Operation operation, StreamId stream);
+  bool query(const Clock& clock);
+  void wait_on_host(const Clock& clock);
+
+  DeviceInfo info_;
+  mutable std::mutex mutex_;
+  Violations violations_;
+  Handles handles_{violations_};
+  Timeline timeline_;
+  Memory memory_{info_, timeline_, violations_};
+  std::map<StreamId, Graph> captures_;
+  std::vector<Graph> graphs_;
+
+  std::size_t calls_ = 0;
+  std::size_t host_waits_ = 0;
+  std::size_t calls_to_failure_ = 0;  ///< 0 if none is due
+  Failure failure_ = Failure::error;
+  bool failure_fired_ = false;
+};
+
+}  // namespace tidemark::test
