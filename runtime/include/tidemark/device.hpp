@@ -41,7 +41,7 @@ struct PointerInfo {
 ///
 /// Any thread may make any call, whichever device it is bound to. A call that fails throws OutOfMemory or SystemError
 /// and changes nothing; one that releases something sends a diagnostic instead. Only `synchronize` and `free` wait for
-/// queued work. No call on one stream disturbs a graph capture on another, except `record_all` and `free`.
+/// queued work. No call on one stream disturbs a graph capture on another, except `record_all`, `unmap` and `free`.
 class TIDEMARK_API Device {
  public:
   Device() = default;

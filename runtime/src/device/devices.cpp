@@ -48,7 +48,8 @@ DeviceName parse_name(std::string_view text) {
 
 std::size_t parse_capacity(std::string_view text) {
   const std::size_t capacity = parse_size(text);
-  if (capacity == 0) throw InvalidInput{"the capacity must be more than 0"};
+  // An allocator reserves several times the capacity, out of the 128 TiB of addresses that a process has.
+  if (capacity == 0 || capacity > 8192_GiB) throw InvalidInput{quote(text) + " is not between 1 B and 8 TiB"};
   return capacity;
 }
 

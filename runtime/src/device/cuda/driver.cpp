@@ -1,11 +1,11 @@
 #include "device/cuda/driver.hpp"
 
-#include <type_traits>
-
 #include <dlfcn.h>
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
+
+#include "device/per_process.hpp"
 
 namespace tidemark::cuda {
 namespace {
@@ -44,11 +44,7 @@ Symbol Library::find(const char* name) const {
   return require(name, status.failed() ? nullptr : address);
 }
 
-const Driver& Driver::get() {
-  static_assert(std::is_trivially_destructible_v<Driver>);
-  static const Driver driver;
-  return driver;
-}
+const Driver& Driver::get() { return detail::per_process<Driver>(); }
 
 std::string Driver::describe(Status status) const {
   const char* name = nullptr;

@@ -58,7 +58,7 @@ class Library {
 
 /// The functions that Tidemark calls. Each type is the newest in cudaTypedefs.h that is no later than version 13000.
 struct Driver : private Library {
-  /// Loads it on first use, and throws as Library does. It has no destructor, so it works while the process exits.
+  /// Loads it on first use, and throws as Library does. It lasts until the process has ended.
   static const Driver& get();
 
   /// For people: "cuMemMap failed with CUDA_ERROR_INVALID_VALUE (invalid argument)".

@@ -1,3 +1,4 @@
+#include <array>
 #include <cstring>
 #include <memory>
 #include <type_traits>
@@ -17,6 +18,17 @@
 namespace tidemark {
 namespace {
 
+/// A string literal as a template argument.
+template <std::size_t size>
+struct Name {
+  constexpr Name(const char (&literal)[size]) : text{std::to_array(literal)} {}  // NOLINT(modernize-avoid-c-arrays)
+  std::array<char, size> text;
+};
+
+/// Made as the library loads. A child forked while another thread made a function's static would wait for it for ever.
+template <Name name>
+const Call driver_call{name.text.data(), CallKind::driver};
+
 class HostDevice final : public Device {
  public:
   HostDevice(std::size_t capacity, unsigned ordinal)
@@ -30,111 +42,109 @@ class HostDevice final : public Device {
 
   const DeviceInfo& info() const noexcept override { return info_; }
   std::size_t free_bytes() override {
-    return call("host.free_bytes", [&] { return memory_.free_bytes(); });
+    return call<"host.free_bytes">([&] { return memory_.free_bytes(); });
   }
 
   void enter() override {
-    call("host.enter", [] {});
+    call<"host.enter">([] {});
   }
   void leave() noexcept override {
-    release("host.leave", [] {});
+    release<"host.leave">([] {});
   }
 
   std::byte* reserve_range(std::size_t bytes) override {
-    return call("host.reserve_range", [&] { return memory_.reserve_range(bytes); });
+    return call<"host.reserve_range">([&] { return memory_.reserve_range(bytes); });
   }
   void release_range(std::byte* start, std::size_t bytes) noexcept override {
-    release("host.release_range", [&] { memory_.release_range(start, bytes); });
+    release<"host.release_range">([&] { memory_.release_range(start, bytes); });
   }
   PageHandle create_page() override {
-    return call("host.create_page", [&] { return memory_.create_page(); });
+    return call<"host.create_page">([&] { return memory_.create_page(); });
   }
   void destroy_page(PageHandle page) noexcept override {
-    release("host.destroy_page", [&] { memory_.destroy_page(page); });
+    release<"host.destroy_page">([&] { memory_.destroy_page(page); });
   }
   void map(std::byte* start, std::span<const PageHandle> pages) override {
-    call("host.map", [&] { memory_.map(start, pages); });
+    call<"host.map">([&] { memory_.map(start, pages); });
   }
   void unmap(std::byte* start, std::size_t bytes) override {
-    call("host.unmap", [&] { memory_.unmap(start, bytes); });
+    call<"host.unmap">([&] { memory_.unmap(start, bytes); });
   }
 
   std::byte* allocate(MemoryKind kind, std::size_t bytes) override {
-    return call("host.allocate", [&] { return memory_.allocate(kind, bytes); });
+    return call<"host.allocate">([&] { return memory_.allocate(kind, bytes); });
   }
   void free(MemoryKind kind, std::byte* start) noexcept override {
-    release("host.free", [&] {
+    release<"host.free">([&] {
       streams_.synchronize_all();
       memory_.free(kind, start);
     });
   }
   std::optional<PointerInfo> locate(const void* address) override {
-    return call("host.locate", [&] { return memory_.locate(address); });
+    return call<"host.locate">([&] { return memory_.locate(address); });
   }
 
   StreamHandle create_stream() override {
-    return call("host.create_stream", [&] { return streams_.create_stream(); });
+    return call<"host.create_stream">([&] { return streams_.create_stream(); });
   }
   void destroy_stream(StreamHandle stream) noexcept override {
-    release("host.destroy_stream", [&] { streams_.destroy_stream(stream); });
+    release<"host.destroy_stream">([&] { streams_.destroy_stream(stream); });
   }
   bool is_capturing(StreamHandle /*stream*/) override {
-    return call("host.is_capturing", [] { return false; });
+    return call<"host.is_capturing">([] { return false; });
   }
   bool is_idle(StreamHandle stream) override {
-    return call("host.is_idle", [&] { return streams_.is_idle(stream); });
+    return call<"host.is_idle">([&] { return streams_.is_idle(stream); });
   }
   void synchronize(StreamHandle stream) override {
-    call("host.synchronize_stream", [&] { streams_.synchronize(stream); });
+    call<"host.synchronize_stream">([&] { streams_.synchronize(stream); });
   }
 
   void copy(void* to, const void* from, std::size_t bytes, StreamHandle stream) override {
-    call("host.copy", [&] { streams_.enqueue([=] { std::memcpy(to, from, bytes); }, stream); });
+    call<"host.copy">([&] { streams_.enqueue([=] { std::memcpy(to, from, bytes); }, stream); });
   }
   void fill(void* to, std::byte value, std::size_t bytes, StreamHandle stream) override {
-    call("host.fill", [&] { streams_.enqueue([=] { std::memset(to, std::to_integer<int>(value), bytes); }, stream); });
+    call<"host.fill">([&] { streams_.enqueue([=] { std::memset(to, std::to_integer<int>(value), bytes); }, stream); });
   }
   void enqueue(std::function<void()> work, StreamHandle stream) override {
-    call("host.enqueue", [&] { streams_.enqueue(std::move(work), stream); });
+    call<"host.enqueue">([&] { streams_.enqueue(std::move(work), stream); });
   }
 
   EventHandle create_event() override {
-    return call("host.create_event", [&] { return streams_.create_event(); });
+    return call<"host.create_event">([&] { return streams_.create_event(); });
   }
   void destroy_event(EventHandle event) noexcept override {
-    release("host.destroy_event", [&] { streams_.destroy_event(event); });
+    release<"host.destroy_event">([&] { streams_.destroy_event(event); });
   }
   void record(EventHandle event, StreamHandle stream) override {
-    call("host.record", [&] { streams_.record(event, stream); });
+    call<"host.record">([&] { streams_.record(event, stream); });
   }
   void record_all(EventHandle event) override {
-    call("host.record_all", [&] { streams_.record_all(event); });
+    call<"host.record_all">([&] { streams_.record_all(event); });
   }
   bool is_done(EventHandle event) override {
-    return call("host.is_done", [&] { return streams_.is_done(event); });
+    return call<"host.is_done">([&] { return streams_.is_done(event); });
   }
   void wait(StreamHandle stream, EventHandle event) override {
-    call("host.wait", [&] { streams_.wait(stream, event); });
+    call<"host.wait">([&] { streams_.wait(stream, event); });
   }
   void synchronize(EventHandle event) override {
-    call("host.synchronize_event", [&] { streams_.synchronize(event); });
+    call<"host.synchronize_event">([&] { streams_.synchronize(event); });
   }
 
  private:
-  /// Runs `body` as the driver call `name`.
-  template <class Body>
-  std::invoke_result_t<Body> call(const char* name, Body body) const {
+  template <Name name, class Body>
+  std::invoke_result_t<Body> call(Body body) const {
     if (is_inherited()) throw SystemError{info_.name + " was opened before this process was forked; open it again"};
-    static const Call timed{name, CallKind::driver};  // one for each caller, since no two lambdas share a type
-    const CallScope scope{timed};
+    const CallScope scope{driver_call<name>};
     return body();
   }
 
-  template <class Body>
-  void release(const char* name, Body body) const noexcept {
+  template <Name name, class Body>
+  void release(Body body) const noexcept {
     if (is_inherited()) return;
     try {
-      call(name, body);
+      call<name>(body);
     } catch (const Error& error) {
       diagnose(error.what());
     }
