@@ -2,7 +2,32 @@ find_package(tsl-robin-map 1 REQUIRED)
 
 add_subdirectory(src/device)
 
-tidemark_library(runtime $<TARGET_OBJECTS:tidemark_device>)
-target_link_libraries(tidemark_runtime PUBLIC tidemark::profiler)
+# A target of its own, because it needs no device and is tested without one.
+add_library(tidemark_placement OBJECT
+  src/placement/heap.cpp
+  src/placement/heap_validate.cpp
+  src/placement/window.cpp)
+target_include_directories(tidemark_placement PUBLIC src)
+target_link_libraries(tidemark_placement PUBLIC tidemark::profiler tsl::robin_map)
+
+tidemark_library(runtime
+  src/allocator/allocator.cpp
+  src/allocator/census.cpp
+  src/allocator/miss.cpp
+  src/allocator/oom_report.cpp
+  src/allocator/page_store.cpp
+  src/allocator/policy.cpp
+  src/allocator/pool.cpp
+  src/allocator/pool_upkeep.cpp
+  src/allocator/segment_store.cpp
+  src/allocator/stock.cpp
+  src/allocator/stream_caches.cpp
+  src/api/graph_memory.cpp
+  src/api/limit.cpp
+  src/api/runtime.cpp
+  src/api/stream.cpp
+  src/ordering/lane.cpp
+  src/ordering/lanes.cpp)
+target_link_libraries(tidemark_runtime PUBLIC tidemark::profiler PRIVATE tidemark_device tidemark_placement)
 
 add_subdirectory(src/replay)

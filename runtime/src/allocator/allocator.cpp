@@ -1,0 +1,89 @@
+#include "allocator/allocator.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
+
+namespace tidemark::detail {
+namespace {
+
+std::string why_not_live(const void* block, Lookup lookup, const Device& device) {
+  return lookup == Lookup::not_live
+             ? fmt::format("no live block on {} starts at {}: it was freed already, or points into a block",
+                           device.info().name, block)
+             : fmt::format("{} is not in this runtime's memory on {}", block, device.info().name);
+}
+
+}  // namespace
+
+std::shared_ptr<Allocator> Allocator::create(std::shared_ptr<Device> device, const RuntimeOptions& options) {
+  return {new Allocator{std::move(device), options}, [](const Allocator* allocator) {
+            if (!allocator->forked()) delete allocator;
+          }};
+}
+
+Allocator::Allocator(std::shared_ptr<Device> device, const RuntimeOptions& options)
+    : device_{std::move(device)},
+      lanes_{*device_},
+      pools_{Pool{lanes_, resolve_policy(options, device_->info(), MemoryKind::device)},
+             Pool{lanes_, resolve_policy(options, device_->info(), MemoryKind::pinned)},
+             Pool{lanes_, resolve_policy(options, device_->info(), MemoryKind::write_combined)},
+             Pool{lanes_, resolve_policy(options, device_->info(), MemoryKind::managed)}} {}
+
+Allocator::~Allocator() {
+  if (std::ranges::all_of(pools_, [](const Pool& pool) { return pool.stats().bytes.reserved == 0; })) return;
+  try {
+    lanes_.await_all();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // The context has failed, or the driver has shut down at exit. Either way nothing is running any more.
+  }
+}
+
+void Allocator::refuse_child() const {
+  throw SystemError{fmt::format(
+      "the runtime on {} belongs to the process that this one was forked from, and a child inherits no device memory: "
+      "start workers with spawn or exec instead",
+      device_->info().name)};
+}
+
+void* Allocator::allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
+  require_own_process();
+  if (options.alignment != grain) [[unlikely]] {
+    const std::size_t page = device_->info().page_size;
+    if (!std::has_single_bit(options.alignment) || options.alignment > page) {
+      throw InvalidInput{
+          fmt::format("alignment: {} is not a power of two up to {}", options.alignment, format_size(page))};
+    }
+  }
+  return bytes == 0 ? nullptr : pool(options.kind).allocate(bytes, stream, options);
+}
+
+bool Allocator::free(void* block) noexcept {
+  if (block == nullptr || forked()) return true;
+  Lookup lookup = Lookup::foreign;
+  for (Pool& pool : pools_) {
+    lookup = pool.free(block);
+    if (lookup != Lookup::foreign) break;
+  }
+  if (lookup == Lookup::found) return true;
+  diagnose("free ignored: " + why_not_live(block, lookup, *device_));
+  return false;
+}
+
+void Allocator::use_on(const void* block, const Lane& stream) {
+  require_own_process();
+  if (block == nullptr) return;
+  Lookup lookup = Lookup::foreign;
+  for (Pool& pool : pools_) {
+    lookup = pool.use_on(block, stream);
+    if (lookup != Lookup::foreign) break;
+  }
+  if (lookup != Lookup::found) throw InvalidInput{"use_on: " + why_not_live(block, lookup, *device_)};
+}
+
+}  // namespace tidemark::detail

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <memory>
+
+#include "tidemark/fork.hpp"
+#include "tidemark/options.hpp"
+
+#include "allocator/pool.hpp"
+#include "ordering/lanes.hpp"
+
+namespace tidemark::detail {
+
+/// One device's lanes and pools. Every public handle shares it, so they may be destroyed in any order.
+class Allocator {
+ public:
+  /// A forked child leaks its copy, since the locks and the driver's handles in it belong to the parent.
+  static std::shared_ptr<Allocator> create(std::shared_ptr<Device> device, const RuntimeOptions& options);
+
+  Allocator(const Allocator&) = delete;
+  Allocator& operator=(const Allocator&) = delete;
+  /// Waits for the device.
+  ~Allocator();
+
+  Device& device() const { return *device_; }
+  Lanes& lanes() { return lanes_; }
+  Pool& pool(MemoryKind kind) { return pools_.at(static_cast<std::size_t>(kind)); }
+  auto& pools() { return pools_; }
+
+  bool forked() const noexcept { return !birth_.is_current(); }
+  /// Throws in a forked child. It comes before any lock is taken.
+  void require_own_process() const {
+    if (forked()) [[unlikely]] {
+      refuse_child();
+    }
+  }
+
+  void* allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options);
+  bool free(void* block) noexcept;
+  void use_on(const void* block, const Lane& stream);
+
+ private:
+  Allocator(std::shared_ptr<Device> device, const RuntimeOptions& options);
+  [[noreturn]] void refuse_child() const;
+
+  BirthProcess birth_;
+  std::shared_ptr<Device> device_;
+  Lanes lanes_;
+  std::array<Pool, 4> pools_;  // by MemoryKind
+};
+
+}  // namespace tidemark::detail

@@ -1,0 +1,98 @@
+#include "allocator/census.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+
+#include "tidemark/error.hpp"
+
+namespace tidemark::detail {
+namespace {
+
+/// Visits each piece that is memory in its own right, which a page lent to a stream cache is not.
+template <class Visit>
+void for_each_piece(const Stock& stock, Visit visit) {
+  stock.store().heap(Zone::large).for_each(visit);
+  stock.store().heap(Zone::small).for_each([&](const Piece& piece) {
+    if (!stock.caches().enabled() || piece.state != Piece::State::live) visit(piece);
+  });
+  for (const StreamCache& cache : stock.caches().all()) cache.heap.for_each(visit);
+}
+
+Census count(const Stock& stock) {
+  Census census{.small = stock.account(Zone::small), .large = stock.account(Zone::large)};
+  Ledger& ledger = census.ledger;
+  const auto count_free = [&](const Heap& heap, LaneId shelf, LaneId owner) {
+    if (owner != no_lane && stock.lanes()[owner].is_held()) {
+      ledger.pending += heap.free_bytes(shelf);
+    } else {
+      ledger.cached += heap.free_bytes(shelf);
+      census.largest_hole = std::max(census.largest_hole, heap.largest_free(shelf));
+    }
+  };
+
+  for (const Zone zone : zones) {
+    const Heap& heap = stock.store().heap(zone);
+    for (const LaneId lane : heap.lanes()) count_free(heap, lane, lane);
+  }
+  for (const StreamCache& cache : stock.caches().all()) {
+    census.small += cache.account;
+    count_free(cache.heap, no_lane, cache.lane);
+  }
+  ledger.reserved = stock.store().reserved();
+  ledger.requested = census.small.requested + census.large.requested;
+  ledger.padding = census.small.padding + census.large.padding;
+  ledger.pending += census.small.pending + census.large.pending;
+  return census;
+}
+
+}  // namespace
+
+Census take_census(const Stock& stock) {
+  const auto locks = stock.caches().lock_all();
+  return count(stock);
+}
+
+std::vector<Owner> find_owners(const Stock& stock) {
+  std::map<std::string_view, Owner> by_label;
+  {
+    const auto locks = stock.caches().lock_all();
+    for_each_piece(stock, [&](const Piece& piece) {
+      if (piece.state != Piece::State::live) return;
+      Owner& owner = by_label[piece.tenant.label.text()];
+      owner.bytes += piece.tenant.requested;
+      ++owner.blocks;
+    });
+  }
+
+  std::vector<Owner> owners;
+  owners.reserve(by_label.size());
+  for (const auto& [label, owner] : by_label) owners.push_back({label, owner.bytes, owner.blocks});
+  std::ranges::stable_sort(owners, std::greater{}, &Owner::bytes);
+  return owners;
+}
+
+void audit(const Stock& stock) {
+  const auto locks = stock.caches().lock_all();
+  for (const Zone zone : zones) stock.store().heap(zone).validate();
+  for (const StreamCache& cache : stock.caches().all()) cache.heap.validate();
+
+  Ledger found;
+  for_each_piece(stock, [&](const Piece& piece) {
+    if (piece.is_gap()) return;
+    found.reserved += piece.size;
+    if (piece.state == Piece::State::pending) found.pending += piece.size;
+    if (piece.state != Piece::State::live) return;
+    found.requested += piece.tenant.requested;
+    found.padding += piece.size - piece.tenant.requested;
+  });
+
+  const Census census = count(stock);
+  const Ledger& ledger = census.ledger;
+  invariant(found.reserved == ledger.reserved, "every reserved byte is in one piece");
+  invariant(found.requested == ledger.requested && found.padding == ledger.padding, "the live blocks add up");
+  invariant(found.pending == census.small.pending + census.large.pending, "the pending blocks add up");
+  invariant(ledger.reserved == ledger.requested + ledger.padding + ledger.pending + ledger.cached, "the ledger sums");
+}
+
+}  // namespace tidemark::detail

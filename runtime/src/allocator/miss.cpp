@@ -1,0 +1,196 @@
+#include "allocator/miss.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
+
+#include "allocator/census.hpp"
+
+namespace tidemark::detail {
+namespace {
+
+/// How much a pool reserves before it would rather make one stream wait for another.
+std::size_t with_slack(std::size_t peak) { return peak + peak / 8 + 32_MiB; }
+
+/// After this many, the host waits with the lock held, so that other threads cannot keep undoing its progress.
+constexpr unsigned polite_waits = 32;
+
+}  // namespace
+
+Miss::Miss(Stock& stock, const Policy& policy, std::unique_lock<std::mutex>& lock, const Request& request)
+    : stock_{stock},
+      policy_{policy},
+      lock_{lock},
+      request_{request},
+      cache_{request.zone == Zone::small && stock.caches().enabled() ? &stock.caches().ensure(request.lane.id())
+                                                                     : nullptr},
+      heap_{stock.store().heap(request.zone)},
+      shape_{cache_ != nullptr ? Shape{stock.page_size(), stock.page_size()} : request.shape},
+      block_{.zone = request.zone} {}
+
+Block Miss::resolve() {
+  do {
+    if (take_finished() || grow_within(with_slack(request_.peak)) || take_after_waiting() ||
+        grow_within(policy_.limit) || recycle_idle(false)) {
+      return block_;
+    }
+    if (hopeless()) return block_;
+  } while (wait_on_host());
+
+  if (!recycle_idle(true)) borrow();
+  return block_;
+}
+
+/// Takes `piece` as the result, or as the page that the result is cut from.
+bool Miss::found(Piece& piece) {
+  block_.piece = &piece;
+  if (cache_ != nullptr) {
+    const std::lock_guard lock{cache_->lock};
+    stock_.caches().add_page(*cache_, piece.offset);
+    block_ = {cache_->heap.take(request_.shape, no_lane), Zone::small, cache_};
+  }
+  return true;
+}
+
+bool Miss::take_ready() {
+  if (cache_ != nullptr) {
+    const std::lock_guard lock{cache_->lock};
+    block_ = {cache_->heap.take(request_.shape, no_lane), Zone::small, cache_};
+    if (block_.piece != nullptr) return true;
+  }
+  Piece* piece = heap_.take(shape_, request_.lane.id());
+  return piece != nullptr && found(*piece);
+}
+
+/// Whatever the window covers of other lanes' memory, the requesting stream is made to wait for.
+bool Miss::take_window(const Reach& reach) {
+  const std::optional<Window> window = find_window(heap_, shape_, reach);
+  if (!window) return false;
+
+  std::map<LaneId, std::uint64_t> last_uses;
+  for (const Piece* piece = window->first; piece->offset < window->end(); piece = piece->after) {
+    const auto [lane, epoch] = piece->stamp;
+    if (lane != no_lane && lane != request_.lane.id()) last_uses[lane] = std::max(last_uses[lane], epoch);
+  }
+  for (const auto& [lane, epoch] : last_uses) {
+    const std::optional<Fences> fences = stock_.lanes()[lane].fences_for(epoch);
+    if (!fences) return false;
+    request_.lane.wait(*fences);
+  }
+  return found(heap_.take_at(*window->first, window->offset, window->size));
+}
+
+bool Miss::take_finished() {
+  stock_.collect_pending();
+  if (take_ready()) return true;
+  if (cache_ != nullptr) {
+    stock_.drain_caches(Stock::cache_floor_pages * stock_.page_size());
+    if (take_ready()) return true;
+  }
+
+  const LaneId own = request_.lane.id();
+  for (const LaneId lane : heap_.lanes()) {
+    if (lane == no_lane || lane == own) continue;
+    stock_.settle(lane);
+    if (take_ready()) return true;
+  }
+  return take_window({.lanes = [own](LaneId lane) { return lane == own; }});
+}
+
+bool Miss::take_after_waiting() {
+  if (!policy_.stream_ordered() || !policy_.cross_stream_waits) return false;
+  const auto is_other = [&](Stamp stamp) { return stamp.lane != request_.lane.id(); };
+  if (std::ranges::none_of(stock_.outstanding(), is_other) || !request_.lane.can_wait()) return false;
+
+  while (stock_.adopt_pending(request_.lane, request_.zone)) {
+    if (take_ready()) return true;
+  }
+  return take_window({.lanes = [&](LaneId lane) { return !stock_.lanes()[lane].is_held(); }});
+}
+
+std::size_t Miss::room_below(std::size_t ceiling) const {
+  ceiling = round_down(std::min(ceiling, policy_.limit), stock_.page_size());
+  return ceiling - std::min(ceiling, stock_.store().reserved());
+}
+
+bool Miss::grow_within(std::size_t ceiling) {
+  if (refused_ || room_below(ceiling) == 0) return false;
+  const std::optional<Growth> growth = stock_.store().plan(request_.zone, shape_, request_.lane.id());
+  return growth && growth->bytes <= room_below(ceiling) && grow(*growth, 0);
+}
+
+bool Miss::grow(const Growth& growth, std::size_t recycle) {
+  try {
+    grew_ = found(stock_.store().grow(growth, recycle));
+  } catch (const OutOfMemory&) {
+    refused_ = true;
+  }
+  return grew_;
+}
+
+/// Once the driver has refused, it is asked for part of the memory again only as a last chance.
+bool Miss::recycle_idle(bool last_chance) {
+  stock_.reclaim_all();
+  const LaneId own = request_.lane.id();
+  if (take_ready() || take_window({.lanes = [own](LaneId lane) { return lane == own; }})) return true;
+
+  const std::optional<Growth> growth = stock_.store().plan(request_.zone, shape_, own);
+  if (!growth) return false;
+  const std::size_t idle = stock_.lanes().capturing() ? 0 : stock_.store().idle_bytes(*growth);
+  const std::size_t lacking = growth->bytes - std::min(growth->bytes, room_below(policy_.limit));
+  if (idle < lacking) return false;
+  if (!refused_) return grow(*growth, lacking);
+  return (last_chance || idle >= growth->bytes) && grow(*growth, std::min(idle, growth->bytes));
+}
+
+/// Whether the live blocks alone leave no room, so that waiting would only delay the error.
+bool Miss::hopeless() const {
+  const Ledger ledger = take_census(stock_).ledger;
+  return ledger.requested + ledger.padding + request_.shape.size > policy_.limit;
+}
+
+bool Miss::wait_on_host() {
+  for (const Stamp all : stock_.outstanding()) {
+    const Stamp stamp = stock_.oldest_pending(all.lane).value_or(all);
+    const std::optional<Fences> fences = stock_.lanes()[stamp.lane].fences_for(stamp.epoch);
+    if (!fences) continue;
+    stock_.lanes().await(*fences, ++host_waits_ <= polite_waits ? &lock_ : nullptr);
+    return true;
+  }
+  return false;
+}
+
+bool Miss::borrow() {
+  // A borrowed block is stamped by its lender, which would hide from a later free that a graph holds it.
+  if (cache_ == nullptr || request_.lane.kind() == Lane::Kind::graph) return false;
+  for (StreamCache& lender : stock_.caches().all()) {
+    Lane& lane = stock_.lanes()[lender.lane];
+    if (lane.is_held()) continue;
+    std::unique_lock lender_lock{lender.lock};
+    Piece* piece = lender.heap.take(request_.shape, no_lane);
+    lender_lock.unlock();
+    if (piece == nullptr) continue;
+
+    const auto give_back = [&] {
+      lender_lock.lock();
+      lender.heap.release(*lender.heap.retire(piece->offset), Stamp{});
+    };
+    try {
+      // The pool stays locked, as the block is in no account yet.
+      if (const std::optional<Fences> fences = lane.fences_for(lane.stamp().epoch)) {
+        stock_.lanes().await(*fences, nullptr);
+        block_ = {piece, Zone::small, &lender};
+        return true;
+      }
+    } catch (...) {
+      give_back();
+      throw;
+    }
+    give_back();
+  }
+  return false;
+}
+
+}  // namespace tidemark::detail

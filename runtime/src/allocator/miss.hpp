@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <mutex>
+
+#include "allocator/policy.hpp"
+#include "allocator/stock.hpp"
+
+namespace tidemark::detail {
+
+/// One request that the stream's own free memory cannot meet, and its search for more. Each step costs more than the
+/// one before:
+///
+///  1. memory that other streams are done with;
+///  2. new memory, while the pool stays near its peak use;
+///  3. memory that other streams are not done with, after a wait on the device;
+///  4. new memory, up to the limit;
+///  5. idle pages, from the stream caches too, moved under the request;
+///  6. all of that again after the host has waited for a stream;
+///  7. for a small block, room in another stream's cache.
+class Miss {
+ public:
+  struct Request {
+    Lane& lane;
+    Zone zone;
+    Shape shape;
+    std::size_t peak;  ///< the pool's peak of requested bytes, this request included
+  };
+
+  /// `lock` holds the pool's lock.
+  Miss(Stock& stock, const Policy& policy, std::unique_lock<std::mutex>& lock, const Request& request);
+
+  /// A live block that no account has admitted yet, or one with no piece if there is no room. The lock is let go while
+  /// the host waits.
+  Block resolve();
+
+  /// Whether memory had to be fetched from the driver or moved, which is what the metrics call a miss.
+  bool grew() const { return grew_; }
+  /// Whether it was the driver, and not the limit, that had no more to give.
+  bool refused() const { return refused_; }
+
+ private:
+  bool take_ready();
+  bool take_window(const Reach& reach);
+  bool take_finished();
+  bool take_after_waiting();
+  bool grow_within(std::size_t ceiling);
+  bool grow(const Growth& growth, std::size_t recycle);
+  bool recycle_idle(bool last_chance);
+  bool wait_on_host();
+  bool borrow();
+
+  bool found(Piece& piece);
+  bool hopeless() const;
+  std::size_t room_below(std::size_t ceiling) const;
+
+  Stock& stock_;
+  const Policy& policy_;
+  std::unique_lock<std::mutex>& lock_;
+  Request request_;
+  StreamCache* cache_;  // if the block goes in one, the search is for a page to add to it
+  Heap& heap_;
+  Shape shape_;
+
+  Block block_;
+  bool grew_ = false;
+  bool refused_ = false;
+  unsigned host_waits_ = 0;
+};
+
+}  // namespace tidemark::detail

@@ -1,0 +1,89 @@
+#include "allocator/oom_report.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <optional>
+
+#include <fmt/format.h>
+
+#include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
+
+#include "allocator/census.hpp"
+
+namespace tidemark::detail {
+namespace {
+
+constexpr std::size_t owners_shown = 5;
+
+std::string cause(const Stock& stock, const Policy& policy, const Ledger& ledger, std::size_t bytes, bool refused) {
+  const bool whole_device = policy.kind == MemoryKind::device && policy.limit == stock.lanes().device().info().capacity;
+  const char* bound = whole_device ? "device" : "limit";
+  const std::size_t live = ledger.requested + ledger.padding;
+
+  if (bytes > policy.limit) return fmt::format("the request is larger than the {}", bound);
+  if (live + bytes > policy.limit) {
+    return fmt::format("live blocks leave too little of the {}; it is short by {}", bound,
+                       format_size(live + bytes - policy.limit));
+  }
+  if (stock.lanes().capturing() && ledger.cached >= bytes) {
+    return "cached memory cannot be moved while a capture scope is open; trim before capturing";
+  }
+  if (refused) return "the driver has no more to give, though the limit is not reached";
+  if (live + ledger.pending + bytes > policy.limit) {
+    return "the room that is left is pending, held by CUDA graphs or captures";
+  }
+  return fmt::format("fragmentation: the cached memory shares its {} with blocks that cannot move",
+                     policy.backing == Backing::pages ? "pages" : "segments");
+}
+
+std::optional<std::size_t> free_on_device(Device& device) {
+  try {
+    return device.free_bytes();
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+std::string explain_oom(const Stock& stock, const Policy& policy, const Tenant& request, bool refused) {
+  Device& device = stock.lanes().device();
+  const Census census = take_census(stock);
+  const Ledger& ledger = census.ledger;
+
+  std::string text = fmt::format("out of memory on {}: cannot allocate {} of {} memory", device.info().name,
+                                 format_size(request.requested), to_string(policy.kind));
+  auto out = std::back_inserter(text);
+  if (!request.label.text().empty()) fmt::format_to(out, " for {}", quote(request.label.text()));
+  const auto row = [&](std::string_view name, std::string_view value) {
+    fmt::format_to(out, "\n  {:<13}{}", name, value);
+  };
+
+  row("cause", cause(stock, policy, ledger, request.requested, refused));
+  row("limit", format_size(policy.limit));
+  row("reserved", format_size(ledger.reserved));
+  row("live", fmt::format("{}, and {} of padding", format_size(ledger.requested), format_size(ledger.padding)));
+  row("pending", format_size(ledger.pending));
+  row("cached", format_size(ledger.cached));
+  row("largest hole", format_size(census.largest_hole));
+  if (policy.kind == MemoryKind::device) {
+    const std::optional<std::size_t> free = free_on_device(device);
+    const std::size_t total = device.info().capacity;
+    row("others", free ? fmt::format("{} held by other processes and libraries; {} of {} free",
+                                     format_size(total - std::min(total, *free + ledger.reserved)), format_size(*free),
+                                     format_size(total))
+                       : "unavailable");
+  }
+
+  const std::vector<Owner> owners = find_owners(stock);
+  for (std::size_t rank = 0; rank < std::min(owners.size(), owners_shown); ++rank) {
+    const Owner& owner = owners[rank];
+    row(rank == 0 ? "top owners" : "",
+        fmt::format("{} in {} block{}: {}", format_size(owner.bytes), format_count(owner.blocks),
+                    owner.blocks == 1 ? "" : "s", owner.label.empty() ? "no label" : quote(owner.label)));
+  }
+  return text;
+}
+
+}  // namespace tidemark::detail

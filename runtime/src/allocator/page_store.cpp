@@ -1,0 +1,174 @@
+#include "allocator/page_store.hpp"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "tidemark/error.hpp"
+
+namespace tidemark::detail {
+namespace {
+
+/// Live blocks never move, so they can end up scattered over far more addresses than there is memory.
+constexpr std::size_t addresses_per_byte = 8;
+
+std::size_t whole_pages(const Device& device, std::size_t limit) {
+  return round_up(std::max(limit, std::size_t{1}), device.info().page_size);
+}
+
+}  // namespace
+
+/// Pages that are mapped nowhere. Those still here at the end go back to the driver, so a failure leaks none.
+class PageStore::LoosePages {
+ public:
+  explicit LoosePages(PageStore& store) : store_{store} {}
+  LoosePages(const LoosePages&) = delete;
+  LoosePages& operator=(const LoosePages&) = delete;
+  ~LoosePages() {
+    for (const PageHandle page : pages_) store_.device_.destroy_page(page);
+    store_.reserved_ -= bytes();
+  }
+
+  std::size_t bytes() const { return pages_.size() * store_.page_; }
+  void add(std::span<const PageHandle> pages) { pages_.insert(pages_.end(), pages.begin(), pages.end()); }
+
+  void create(std::size_t bytes) {
+    for (; bytes != 0; bytes -= store_.page_) {
+      pages_.push_back(store_.device_.create_page());
+      store_.reserved_ += store_.page_;
+    }
+  }
+
+  void map(Location location, std::size_t size) {
+    const std::span<const PageHandle> pages = std::span{pages_}.last(size / store_.page_);
+    store_.device_.map(store_.address(location), pages);
+    std::ranges::copy(pages, store_.table(location, size).begin());
+    pages_.resize(pages_.size() - pages.size());
+  }
+
+ private:
+  PageStore& store_;
+  std::vector<PageHandle> pages_;
+};
+
+PageStore::PageStore(Device& device, std::size_t limit)
+    : Store{whole_pages(device, limit), addresses_per_byte * whole_pages(device, limit)},
+      device_{device},
+      page_{device.info().page_size},
+      range_size_{heap(Zone::small).capacity() + heap(Zone::large).capacity()},
+      base_{device.reserve_range(range_size_)} {}
+
+PageStore::~PageStore() {
+  try {
+    for (const Zone zone : zones) {
+      std::size_t offset = 0;
+      for (const auto& [end, gap] : heap(zone).gaps()) {
+        if (const std::size_t size = gap->offset - offset; size != 0) {
+          device_.unmap(address({zone, offset}), size);
+          for (const PageHandle page : table({zone, offset}, size)) device_.destroy_page(page);
+        }
+        offset = end;
+      }
+    }
+    device_.release_range(base_, range_size_);
+  } catch (const Error& error) {
+    diagnose(fmt::format("device memory stays reserved until the process ends: {}", error.what()));
+  }
+}
+
+std::optional<Location> PageStore::locate(const void* address) const {
+  if (!may_hold(address)) return std::nullopt;
+  const Zone zone = distance(address) < start_of(Zone::large) ? Zone::small : Zone::large;
+  return Location{zone, distance(address) - start_of(zone)};
+}
+
+std::span<PageHandle> PageStore::table(Location location, std::size_t size) {
+  std::vector<PageHandle>& pages = tables_[static_cast<std::size_t>(location.zone)];
+  pages.resize(std::max(pages.size(), (location.offset + size) / page_));
+  return std::span{pages}.subspan(location.offset / page_, size / page_);
+}
+
+std::optional<Growth> PageStore::plan(Zone zone, Shape shape, LaneId lane) const {
+  const Reach reach{.lanes = [lane](LaneId other) { return other == lane; }, .page_size = page_};
+  const std::optional<Window> window = find_window(heap(zone), shape, reach);
+  if (!window) return std::nullopt;
+  return Growth{.zone = zone, .shape = shape, .bytes = window->missing, .window = *window};
+}
+
+/// Leaves out the pages under the window of `spared`.
+std::vector<PageStore::IdleRun> PageStore::idle_runs(const Growth* spared) const {
+  std::vector<IdleRun> runs;
+  for (const Zone zone : zones) {
+    for (Piece* piece : heap(zone).free_pieces(no_lane, page_)) {
+      std::size_t start = piece->offset;
+      std::size_t end = piece->end();
+      // A window that needs pages reaches into a gap, so it covers an end of a piece and never just its middle.
+      if (spared != nullptr && spared->zone == zone && start < spared->window.end() && spared->window.offset < end) {
+        if (start < spared->window.offset) {
+          end = spared->window.offset;
+        } else {
+          start = spared->window.end();
+        }
+      }
+      start = round_up(start, page_);
+      end = round_down(end, page_);
+      if (start < end) runs.push_back({zone, piece, start, end - start});
+    }
+  }
+  return runs;
+}
+
+std::size_t PageStore::idle_bytes(const Growth& growth) const {
+  std::size_t bytes = 0;
+  for (const IdleRun& run : idle_runs(&growth)) bytes += run.size;
+  return bytes;
+}
+
+void PageStore::unmap_idle(std::size_t bytes, const Growth* spared, LoosePages& into) {
+  if (bytes == 0) return;
+  // Small holes go first: they are the least likely to fit a later request.
+  std::vector<IdleRun> runs = idle_runs(spared);
+  std::ranges::sort(runs, {}, [](const IdleRun& run) { return std::tuple{run.size, run.zone, run.offset}; });
+  for (const IdleRun& run : runs) {
+    if (into.bytes() >= bytes) break;
+    const std::size_t size = round_up(std::min(run.size, bytes - into.bytes()), page_);
+    const Location location{run.zone, run.offset + run.size - size};
+    device_.unmap(address(location), size);
+    into.add(table(location, size));
+    heap(run.zone).vacate(*run.piece, location.offset, size);
+  }
+}
+
+Piece& PageStore::grow(const Growth& growth, std::size_t recycle) {
+  const Window& window = growth.window;
+  std::vector<std::pair<std::size_t, std::size_t>> gaps;
+  for (const Piece* piece = window.first; piece != nullptr && piece->offset < window.end(); piece = piece->after) {
+    if (!piece->is_gap()) continue;
+    const std::size_t start = std::max(piece->offset, round_down(window.offset, page_));
+    gaps.emplace_back(start, std::min(piece->end(), round_up(window.end(), page_)) - start);
+  }
+
+  // New pages come first, so that nothing has been unmapped in vain if the driver refuses them.
+  LoosePages pages{*this};
+  recycle = round_up(recycle, page_);
+  pages.create(growth.bytes - recycle);
+  if (recycle != 0) unmap_idle(growth.bytes, &growth, pages);
+  invariant(pages.bytes() == growth.bytes, "the idle pages that were counted can be had");
+
+  Piece* near = window.first;
+  for (const auto& [offset, size] : gaps) {
+    pages.map({growth.zone, offset}, size);
+    near = &heap(growth.zone).fill(offset, size);
+  }
+  remapped_pages_ += recycle / page_;
+  return heap(growth.zone).take_at(*near, window.offset, window.size);
+}
+
+void PageStore::shrink(std::size_t bytes) {
+  LoosePages pages{*this};
+  unmap_idle(bytes, nullptr, pages);
+}
+
+}  // namespace tidemark::detail

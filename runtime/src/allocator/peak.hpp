@@ -1,0 +1,52 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include "allocator/stream_caches.hpp"
+
+namespace tidemark::detail {
+
+/// The exact peak of a pool's requested bytes, without a total that every allocation would have to update.
+///
+/// The room below the peak is shared out to the stream caches as allowances. While each is within its own, and the rest
+/// of the pool within what is left, there is no new peak. Whoever goes over has it recounted. The pool's lock guards
+/// it.
+class Peak {
+ public:
+  std::size_t bytes() const { return peak_; }
+
+  /// `outside` is what is requested outside the caches.
+  bool may_have_risen(std::size_t outside) const { return outside + allowances_ > peak_; }
+
+  /// `asker` is the cache that went over its allowance, if one did.
+  void recount(std::size_t outside, StreamCaches& caches, const StreamCache* asker) {
+    const auto locks = caches.lock_all();
+    std::size_t total = outside;
+    for (const StreamCache& cache : caches.all()) total += cache.account.requested;
+    peak_ = std::max(peak_, total);
+
+    // Nobody gets more than half of what is left, so a steady climb to the peak is recounted only log n times.
+    std::size_t room = peak_ - total;
+    allowances_ = 0;
+    for (StreamCache& cache : caches.all()) {
+      const std::size_t requested = cache.account.requested;
+      const std::size_t wanted = &cache == asker ? room : cache.allowance - std::min(cache.allowance, requested);
+      const std::size_t granted = std::min(wanted, room / 2);
+      room -= granted;
+      cache.allowance = requested + granted;
+      allowances_ += cache.allowance;
+    }
+  }
+
+  void reset(std::size_t outside, StreamCaches& caches) {
+    peak_ = 0;
+    recount(outside, caches, nullptr);
+  }
+
+ private:
+  std::size_t peak_ = 0;
+  std::size_t allowances_ = 0;
+};
+
+}  // namespace tidemark::detail

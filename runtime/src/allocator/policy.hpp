@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "tidemark/device.hpp"
+#include "tidemark/memory_stats.hpp"
+#include "tidemark/options.hpp"
+
+namespace tidemark::detail {
+
+/// The rules of one pool.
+struct Policy {
+  MemoryKind kind = MemoryKind::device;
+  Backing backing = Backing::segments;
+  std::size_t limit = 0;
+  std::optional<std::size_t> max_cached;
+  bool cross_stream_waits = true;
+
+  /// Whether a stream may reuse a block while its own earlier work on it is still queued. The host does not take part
+  /// in stream order, so that is wrong for memory it can touch.
+  bool stream_ordered() const { return kind == MemoryKind::device; }
+};
+
+/// Fills in what `options` leaves unset from the environment and the defaults. Throws InvalidInput, naming the option.
+Policy resolve_policy(const RuntimeOptions& options, const DeviceInfo& device, MemoryKind kind);
+
+}  // namespace tidemark::detail

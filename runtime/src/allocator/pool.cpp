@@ -1,0 +1,194 @@
+#include "allocator/pool.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+
+#include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
+
+#include "allocator/miss.hpp"
+#include "allocator/oom_report.hpp"
+#include "allocator/page_store.hpp"
+#include "allocator/segment_store.hpp"
+
+namespace tidemark::detail {
+namespace {
+
+std::unique_ptr<Store> make_store(Device& device, const Policy& policy) {
+  if (policy.backing == Backing::pages) return std::make_unique<PageStore>(device, policy.limit);
+  return std::make_unique<SegmentStore>(device, policy.kind);
+}
+
+}  // namespace
+
+Pool::Pool(Lanes& lanes, const Policy& policy)
+    : policy_{policy},
+      small_size_{std::min(1_MiB, lanes.device().info().page_size / 2)},
+      stock_{lanes, make_store(lanes.device(), policy), policy.backing == Backing::pages} {}
+
+void* Pool::allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
+  const Tenant tenant{.requested = bytes, .label = options.label, .stream = stream.id()};
+  if (bytes > policy_.limit) [[unlikely]] {
+    const Lock lock{mutex_};
+    refuse(tenant, false);
+  }
+  const Lane& lane = stream.active();
+  const Shape shape{round_up(bytes, grain), std::max(options.alignment, grain)};
+  const Zone zone = shape.padded_size() <= small_size_ ? Zone::small : Zone::large;
+  if (zone == Zone::small && stock_.caches().enabled()) return allocate_cached(shape, lane, tenant);
+
+  Lock lock{mutex_};
+  Piece* piece = stock_.store().heap(zone).take(shape, lane.id());
+  if (piece == nullptr) return allocate_missed(lock, zone, shape, lane, tenant);
+  Account& account = stock_.account(zone);
+  account.admit(*piece, lane.stamp(), tenant);
+  ++account.hits;
+  if (peak_.may_have_risen(requested_outside_caches()))
+    peak_.recount(requested_outside_caches(), stock_.caches(), nullptr);
+  return stock_.store().address({zone, piece->offset});
+}
+
+void* Pool::allocate_cached(Shape shape, const Lane& lane, const Tenant& tenant) {
+  if (StreamCache* cache = stock_.caches().of(lane.id())) [[likely]] {
+    std::unique_lock cache_lock{cache->lock};
+    if (Piece* piece = cache->heap.take(shape, no_lane)) [[likely]] {
+      cache->account.admit(*piece, lane.stamp(), tenant);
+      ++cache->account.hits;
+      void* address = stock_.caches().address(*piece);
+      if (cache->account.requested > cache->allowance) [[unlikely]] {
+        cache_lock.unlock();
+        const Lock lock{mutex_};
+        peak_.recount(requested_outside_caches(), stock_.caches(), cache);
+      }
+      return address;
+    }
+  }
+  Lock lock{mutex_};
+  return allocate_missed(lock, Zone::small, shape, lane, tenant);
+}
+
+void* Pool::allocate_missed(Lock& lock, Zone zone, Shape shape, const Lane& lane, const Tenant& tenant) {
+  const std::size_t peak = std::max(peak_.bytes(), requested_outside_caches() + tenant.requested);
+  Miss miss{stock_, policy_, lock, {stock_.lanes()[lane.id()], zone, shape, peak}};
+  const Block block = miss.resolve();
+  if (block.piece == nullptr) refuse(tenant, miss.refused());
+  {
+    const auto cache_lock = block.lock_cache();
+    const Lane& owner = block.cache != nullptr ? stock_.lanes()[block.cache->lane] : lane;
+    Account& account = stock_.account(block);
+    account.admit(*block.piece, owner.stamp(), tenant);
+    ++(miss.grew() ? account.misses : account.hits);
+  }
+  peak_.recount(requested_outside_caches(), stock_.caches(), block.cache);
+  peak_reserved_ = std::max(peak_reserved_, stock_.store().reserved());
+  return stock_.store().address({zone, block.piece->offset});
+}
+
+void Pool::refuse(const Tenant& tenant, bool by_driver) {
+  ++ooms_;
+  throw OutOfMemory{explain_oom(stock_, policy_, tenant, by_driver)};
+}
+
+std::size_t Pool::requested_outside_caches() const {
+  return stock_.account(Zone::small).requested + stock_.account(Zone::large).requested;
+}
+
+inline const Lane* Pool::heir(const Piece& block) const {
+  // These differ if a capture has begun or ended since the allocation, or if the block was borrowed.
+  const Lane& lane = stock_.lanes()[block.tenant.stream].active();
+  const bool ordered = lane.id() == block.stamp.lane && lane.kind() != Lane::Kind::anywhere && policy_.stream_ordered();
+  return ordered ? &lane : nullptr;
+}
+
+Lookup Pool::free(void* address) noexcept {
+  if (StreamCache* cache = stock_.caches().holding(address)) return free_cached(*cache, address);
+  if (!stock_.store().may_hold(address)) return Lookup::foreign;
+
+  const Lock lock{mutex_};
+  const std::optional<Location> location = stock_.store().locate(address);
+  if (!location) return Lookup::foreign;
+  // With stream caches, what is live in the small zone is their pages.
+  if (location->zone == Zone::small && stock_.caches().enabled()) return Lookup::not_live;
+  Piece* piece = stock_.store().heap(location->zone).retire(location->offset);
+  if (piece == nullptr) return Lookup::not_live;
+
+  Account& account = stock_.account(location->zone);
+  account.dismiss(*piece);
+  if (const Lane* lane = heir(*piece); lane != nullptr && !piece->tenant.shared) [[likely]] {
+    stock_.release(location->zone, *piece, lane->stamp());
+  } else {
+    account.pending += piece->size;
+    park({piece, location->zone});
+  }
+  if (policy_.max_cached) enforce_max_cached();
+  return Lookup::found;
+}
+
+Lookup Pool::free_cached(StreamCache& cache, void* address) {
+  std::unique_lock cache_lock{cache.lock};
+  Piece* piece = cache.heap.retire(stock_.caches().offset(address));
+  if (piece == nullptr) return Lookup::not_live;
+  cache.account.dismiss(*piece);
+
+  const bool ready = heir(*piece) != nullptr && !piece->tenant.shared;
+  if (ready) [[likely]] {
+    const Piece& hole = cache.heap.release(*piece, Stamp{});
+    // The bound is the pool's business, and worth its lock only if there is a page to be had.
+    const std::size_t page = stock_.page_size();
+    if (!policy_.max_cached || hole.size < page ||
+        cache.heap.free_bytes(no_lane) <= std::min(*policy_.max_cached, Stock::cache_floor_pages * page)) [[likely]] {
+      return Lookup::found;
+    }
+  } else {
+    cache.account.pending += piece->size;
+  }
+  cache_lock.unlock();
+
+  const Lock lock{mutex_};
+  if (!ready) park({piece, Zone::small, &cache});
+  if (policy_.max_cached) enforce_max_cached();
+  return Lookup::found;
+}
+
+void Pool::park(const Block& block) {
+  const Piece& piece = *block.piece;
+  std::vector<Stamp> waits;
+  if (piece.tenant.shared) waits = std::move(sharers_.extract(&piece).mapped());
+  waits.push_back({piece.tenant.stream});
+  if (stock_.lanes()[piece.stamp.lane].kind() == Lane::Kind::graph) waits.push_back(piece.stamp);
+
+  // A stream may have used the block until now. A graph's stamp already covers its whole life.
+  for (Stamp& use : waits) {
+    const Lane& lane = stock_.lanes()[use.lane];
+    if (lane.kind() != Lane::Kind::graph) use = lane.active().stamp();
+  }
+  const Lane* lane = heir(piece);
+  const Stamp home = lane != nullptr ? lane->stamp() : Stamp{};
+  std::erase_if(waits, [&](Stamp use) { return use.lane == home.lane; });
+  std::ranges::sort(waits, std::greater{}, &Stamp::lane);
+  stock_.park({block, home, std::move(waits)});
+}
+
+Lookup Pool::use_on(const void* address, const Lane& stream) {
+  if (!stock_.store().may_hold(address)) return Lookup::foreign;
+  const Lock lock{mutex_};
+  const std::optional<Location> location = stock_.store().locate(address);
+  if (!location) return Lookup::foreign;
+
+  const Block place{.zone = location->zone, .cache = stock_.caches().holding(address)};
+  const auto cache_lock = place.lock_cache();
+  Piece* piece = stock_.heap(place).find(location->offset);
+  if (piece == nullptr) return Lookup::not_live;
+
+  for (const Stamp use : {stream.stamp(), stream.active().stamp()}) {
+    if (use.lane == piece->tenant.stream) continue;
+    piece->tenant.shared = true;
+    std::vector<Stamp>& uses = sharers_[piece];
+    std::erase_if(uses, [&](Stamp earlier) { return earlier.lane == use.lane; });
+    uses.push_back(use);
+  }
+  return Lookup::found;
+}
+
+}  // namespace tidemark::detail

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "tidemark/allocation.hpp"
+#include "tidemark/memory_stats.hpp"
+
+#include "allocator/peak.hpp"
+#include "allocator/policy.hpp"
+#include "allocator/stock.hpp"
+
+namespace tidemark::detail {
+
+/// What a pool makes of an address.
+enum class Lookup : std::uint8_t {
+  found,
+  not_live,  ///< in its memory, but no live block starts there
+  foreign,
+};
+
+/// A stream-ordered caching allocator for one kind of memory. Thread-safe.
+///
+/// A warm call makes no driver call. It takes one lock: its stream's for a small block on pages, and otherwise the
+/// pool's. Locks nest in the order pool, stream cache, lane.
+class Pool {
+ public:
+  Pool(Lanes& lanes, const Policy& policy);
+
+  /// `bytes` is not 0 and the alignment is valid.
+  void* allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options);
+  Lookup free(void* address) noexcept;
+  Lookup use_on(const void* address, const Lane& stream);
+
+  std::size_t trim();
+  /// Returns once no call that began earlier is unmapping anything.
+  void finish_unmapping() const { const std::lock_guard lock{mutex_}; }
+
+  PoolStats stats() const;
+  void reset_peaks();
+  void validate() const;
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  void* allocate_cached(Shape shape, const Lane& lane, const Tenant& tenant);
+  void* allocate_missed(Lock& lock, Zone zone, Shape shape, const Lane& lane, const Tenant& tenant);
+  [[noreturn]] void refuse(const Tenant& tenant, bool by_driver);
+  std::size_t requested_outside_caches() const;
+
+  Lookup free_cached(StreamCache& cache, void* address);
+  /// The lane that may reuse a block as soon as it is freed, or null.
+  const Lane* heir(const Piece& block) const;
+  void park(const Block& block);
+  void enforce_max_cached() noexcept;
+
+  const Policy policy_;
+  const std::size_t small_size_;
+
+  mutable std::mutex mutex_;
+  Stock stock_;
+  Peak peak_;
+  std::size_t peak_reserved_ = 0;
+  std::uint64_t ooms_ = 0;
+  std::unordered_map<const Piece*, std::vector<Stamp>> sharers_;  // the further lanes that use each shared block
+};
+
+}  // namespace tidemark::detail

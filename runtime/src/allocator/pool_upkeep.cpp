@@ -1,0 +1,82 @@
+// The calls on a pool as a whole: giving memory back, and saying where it is.
+
+#include <fmt/format.h>
+
+#include "tidemark/error.hpp"
+
+#include "allocator/census.hpp"
+#include "allocator/pool.hpp"
+
+namespace tidemark::detail {
+
+std::size_t Pool::trim() {
+  Lock lock{mutex_};
+  Lanes& lanes = stock_.lanes();
+  // A pending block waits for each of its lanes in turn, and only the next is known. Every lane is waited for once.
+  std::vector<bool> awaited(Lanes::id_bound);
+  for (bool waited = true; waited && !lanes.capturing();) {
+    stock_.reclaim_all();
+    waited = false;
+    for (const Stamp stamp : stock_.outstanding()) {
+      if (awaited[stamp.lane]) continue;
+      awaited[stamp.lane] = waited = true;
+      if (const std::optional<Fences> fences = lanes[stamp.lane].fences_for(stamp.epoch)) lanes.await(*fences, &lock);
+    }
+  }
+  if (lanes.capturing()) return 0;
+
+  const std::size_t before = stock_.store().reserved();
+  stock_.store().shrink(before);
+  return before - stock_.store().reserved();
+}
+
+void Pool::enforce_max_cached() noexcept {
+  const auto excess = [&] {
+    const std::size_t cached = take_census(stock_).ledger.cached;
+    return cached - std::min(cached, policy_.max_cached.value_or(cached));
+  };
+  if (stock_.lanes().capturing()) return;
+  try {
+    stock_.collect_pending();
+    if (excess() == 0) return;
+    stock_.reclaim_all();
+    stock_.store().shrink(excess());
+  } catch (const Error& error) {
+    diagnose(fmt::format("cannot give cached {} memory back: {}", to_string(policy_.kind), error.what()));
+  }
+}
+
+PoolStats Pool::stats() const {
+  const Lock lock{mutex_};
+  const auto [ledger, largest_hole, small, large] = take_census(stock_);
+  const std::string_view kind = to_string(policy_.kind);
+  return {
+      .kind = policy_.kind,
+      .bytes = ledger,
+      // An allocation that is on its way to a recount is in the ledger already.
+      .peak_requested = std::max(peak_.bytes(), ledger.requested),
+      .peak_reserved = std::max(peak_reserved_, ledger.reserved),
+      .limit = policy_.limit,
+      .largest_hole = largest_hole,
+      .allocations = small.hits + small.misses + large.hits + large.misses,
+      .frees = small.frees + large.frees,
+      .remapped_pages = stock_.store().remapped_pages(),
+      .ooms = ooms_,
+      .caches = {{fmt::format("{}_small", kind), small.hits, small.misses},
+                 {fmt::format("{}_large", kind), large.hits, large.misses}},
+  };
+}
+
+void Pool::reset_peaks() {
+  const Lock lock{mutex_};
+  peak_.reset(requested_outside_caches(), stock_.caches());
+  peak_reserved_ = stock_.store().reserved();
+}
+
+void Pool::validate() const {
+  const Lock lock{mutex_};
+  audit(stock_);
+  invariant(stock_.store().reserved() <= policy_.limit, "a pool stays within its limit");
+}
+
+}  // namespace tidemark::detail

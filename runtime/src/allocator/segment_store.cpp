@@ -1,0 +1,89 @@
+#include "allocator/segment_store.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace tidemark::detail {
+namespace {
+
+/// Offsets are never reused. Asking the driver for 100 GiB a second would take a year to use these up.
+constexpr std::size_t offset_space = std::size_t{1} << 62;
+
+std::uintptr_t number(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
+
+}  // namespace
+
+SegmentStore::SegmentStore(Device& device, MemoryKind kind)
+    : Store{offset_space, offset_space}, device_{device}, kind_{kind}, page_{device.info().page_size} {}
+
+SegmentStore::~SegmentStore() {
+  for (const auto& [offset, start] : addresses_) device_.free(kind_, start);
+}
+
+std::byte* SegmentStore::address(Location location) const {
+  const auto& [offset, start] = *std::prev(addresses_.upper_bound(location.offset));
+  return start + (location.offset - offset);
+}
+
+std::optional<Location> SegmentStore::locate(const void* address) const {
+  const auto next = segments_.upper_bound(number(address));
+  if (next == segments_.begin()) return std::nullopt;
+  const auto& [start, segment] = *std::prev(next);
+  const std::size_t distance = number(address) - start;
+  if (distance >= segment.size) return std::nullopt;
+  return Location{segment.location.zone, segment.location.offset + distance};
+}
+
+std::optional<Growth> SegmentStore::plan(Zone zone, Shape shape, LaneId /*lane*/) const {
+  const std::size_t bytes = round_up(shape.padded_size(), page_);
+  if (next_offset_ + bytes + page_ > offset_space) return std::nullopt;
+  return Growth{.zone = zone, .shape = shape, .bytes = bytes};
+}
+
+std::vector<Piece*> SegmentStore::idle_segments() const {
+  std::vector<Piece*> idle;
+  for (const Zone zone : zones) {
+    for (Piece* piece : heap(zone).free_pieces(no_lane, page_)) {
+      if ((piece->before == nullptr || piece->before->is_gap()) && piece->after->is_gap()) idle.push_back(piece);
+    }
+  }
+  return idle;
+}
+
+std::size_t SegmentStore::idle_bytes(const Growth& /*growth*/) const {
+  std::size_t bytes = 0;
+  for (const Piece* piece : idle_segments()) bytes += piece->size;
+  return bytes;
+}
+
+Piece& SegmentStore::grow(const Growth& growth, std::size_t recycle) {
+  shrink(recycle);
+  std::byte* start = device_.allocate(kind_, growth.bytes);
+  // An offset that is aligned then means an address that is.
+  const std::size_t offset = next_offset_ + number(start) % page_;
+  next_offset_ += growth.bytes + 2 * page_;
+  addresses_.emplace(offset, start);
+  segments_.emplace(number(start), Segment{{growth.zone, offset}, growth.bytes});
+  reserved_ += growth.bytes;
+
+  Heap& target = heap(growth.zone);
+  return target.take_at(target.fill(offset, growth.bytes), round_up(offset, growth.shape.alignment), growth.shape.size);
+}
+
+void SegmentStore::shrink(std::size_t bytes) {
+  if (bytes == 0) return;
+  std::vector<Piece*> idle = idle_segments();
+  std::ranges::sort(idle, [](const Piece* a, const Piece* b) { return FreeIndex::precedes(*a, *b); });
+  const std::size_t before = reserved_;
+  for (Piece* piece : idle) {
+    if (before - reserved_ >= bytes) break;
+    std::byte* start = addresses_.extract(piece->offset).mapped();
+    const Segment segment = segments_.extract(number(start)).mapped();
+    heap(segment.location.zone).vacate(*piece, segment.location.offset, segment.size);
+    device_.free(kind_, start);
+    reserved_ -= segment.size;
+  }
+}
+
+}  // namespace tidemark::detail

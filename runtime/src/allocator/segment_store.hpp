@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "tidemark/device.hpp"
+
+#include "allocator/store.hpp"
+
+namespace tidemark::detail {
+
+/// Memory in separate allocations from the driver, each rounded up to whole pages and given back only whole.
+///
+/// Segments lie in the heaps at made-up offsets with gaps between, since no block may span two, even where their
+/// addresses touch.
+class SegmentStore final : public Store {
+ public:
+  SegmentStore(Device& device, MemoryKind kind);
+  ~SegmentStore() override;
+
+  std::byte* address(Location location) const override;
+  std::optional<Location> locate(const void* address) const override;
+  bool may_hold(const void* /*address*/) const override { return true; }
+
+  std::optional<Growth> plan(Zone zone, Shape shape, LaneId lane) const override;
+  std::size_t idle_bytes(const Growth& growth) const override;
+  Piece& grow(const Growth& growth, std::size_t recycle) override;
+  void shrink(std::size_t bytes) override;
+
+ private:
+  struct Segment {
+    Location location;
+    std::size_t size;
+  };
+
+  std::vector<Piece*> idle_segments() const;
+
+  Device& device_;
+  MemoryKind kind_;
+  std::size_t page_;
+  std::size_t next_offset_ = 0;  // shared by the zones, so an offset alone names a segment
+  std::map<std::size_t, std::byte*> addresses_;
+  std::map<std::uintptr_t, Segment> segments_;
+};
+
+}  // namespace tidemark::detail

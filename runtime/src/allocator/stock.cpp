@@ -1,0 +1,124 @@
+#include "allocator/stock.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+namespace tidemark::detail {
+
+Stock::Stock(Lanes& lanes, std::unique_ptr<Store> store, bool with_caches)
+    : lanes_{lanes},
+      store_{std::move(store)},
+      page_{lanes.device().info().page_size},
+      caches_{with_caches ? store_->address({Zone::small, 0}) : nullptr,
+              with_caches ? store_->heap(Zone::small).capacity() : 0, page_} {}
+
+void Stock::park(PendingBlock pending) {
+  while (!pending.waits.empty() && lanes_.passed(pending.waits.back())) pending.waits.pop_back();
+  const Block& block = pending.block;
+  if (!pending.waits.empty()) {
+    Queue& queue = pending_[pending.waits.back().lane];
+    queue.bytes += block.piece->size;
+    queue.blocks.push_back(std::move(pending));
+    return;
+  }
+
+  const auto lock = block.lock_cache();
+  account(block).pending -= block.piece->size;
+  if (block.cache != nullptr) {
+    block.cache->heap.release(*block.piece, Stamp{});
+  } else {
+    release(block.zone, *block.piece, pending.home);
+  }
+}
+
+void Stock::collect_pending() {
+  // A block moves on only to lanes with higher ids, so one pass takes it as far as it can go.
+  for (auto entry = pending_.begin(); entry != pending_.end();) {
+    auto& [lane, queue] = *entry;
+    if (!queue.blocks.empty()) lanes_[lane].poll();
+    while (!queue.blocks.empty() && lanes_.passed(queue.blocks.front().waits.back())) {
+      PendingBlock pending = std::move(queue.blocks.front());
+      queue.blocks.pop_front();
+      queue.bytes -= pending.block.piece->size;
+      park(std::move(pending));
+    }
+    entry = queue.blocks.empty() ? pending_.erase(entry) : std::next(entry);
+  }
+}
+
+bool Stock::adopt_pending(Lane& lane, Zone zone) {
+  const auto wait_for = [&](Stamp stamp) {
+    const std::optional<Fences> fences = lanes_[stamp.lane].fences_for(stamp.epoch);
+    if (fences) lane.wait(*fences);
+    return fences.has_value();
+  };
+  for (auto& [other, queue] : pending_) {
+    if (lanes_[other].is_held()) continue;
+    const auto found = std::ranges::find_if(queue.blocks, [&](const PendingBlock& pending) {
+      return pending.home.lane == lane.id() && pending.block.zone == zone &&
+             std::ranges::all_of(pending.waits, wait_for);
+    });
+    if (found == queue.blocks.end()) continue;
+
+    const Block block = found->block;
+    queue.bytes -= block.piece->size;
+    queue.blocks.erase(found);
+    // Stamped after the waits, so whoever follows this lane follows them too.
+    park({.block = block, .home = lane.stamp()});
+    return true;
+  }
+  return false;
+}
+
+void Stock::drain_caches(std::size_t keep) {
+  for (StreamCache& cache : caches_.all()) {
+    const Lane& lane = lanes_[cache.lane];
+    if (lane.is_held()) continue;
+    const std::lock_guard lock{cache.lock};
+    // A bare stream's blocks are pending until they are clean.
+    const Stamp stamp = lane.kind() == Lane::Kind::anywhere ? Stamp{} : lane.stamp();
+    for (const std::size_t offset : caches_.remove_empty_pages(cache, lane.is_open() ? keep : 0)) {
+      release(Zone::small, *store_->heap(Zone::small).retire(offset), stamp);
+    }
+  }
+}
+
+void Stock::settle(LaneId lane) const {
+  if (lane == no_lane) return;
+  const std::uint64_t completed = lanes_[lane].poll();
+  for (const Zone zone : zones) store_->heap(zone).settle(lane, completed);
+}
+
+void Stock::reclaim_all() {
+  collect_pending();
+  drain_caches(0);
+  for (const Zone zone : zones) {
+    for (const LaneId lane : store_->heap(zone).lanes()) settle(lane);
+  }
+}
+
+std::vector<Stamp> Stock::outstanding() const {
+  std::map<LaneId, std::size_t> bytes;
+  for (const auto& [lane, queue] : pending_) {
+    if (!queue.blocks.empty()) bytes[lane] += queue.bytes;
+  }
+  for (const Zone zone : zones) {
+    for (const LaneId lane : store_->heap(zone).lanes()) bytes[lane] += store_->heap(zone).free_bytes(lane);
+  }
+
+  std::vector<Stamp> stamps;
+  for (const auto& [lane, size] : bytes) {
+    if (lane != no_lane && !lanes_[lane].is_held()) stamps.push_back(lanes_[lane].stamp());
+  }
+  std::ranges::stable_sort(stamps, std::greater{}, [&](Stamp stamp) { return bytes.at(stamp.lane); });
+  return stamps;
+}
+
+std::optional<Stamp> Stock::oldest_pending(LaneId lane) const {
+  const auto entry = pending_.find(lane);
+  if (entry == pending_.end() || entry->second.blocks.empty()) return std::nullopt;
+  return entry->second.blocks.front().waits.back();
+}
+
+}  // namespace tidemark::detail

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "allocator/account.hpp"
+#include "allocator/store.hpp"
+#include "allocator/stream_caches.hpp"
+#include "ordering/lanes.hpp"
+
+namespace tidemark::detail {
+
+/// A block and where it lives: in a stream cache if it has one, and otherwise in a zone's heap.
+struct Block {
+  Piece* piece = nullptr;
+  Zone zone = Zone::small;
+  StreamCache* cache = nullptr;
+
+  /// Locks the block's cache, if it has one.
+  [[nodiscard]] std::unique_lock<SpinLock> lock_cache() const {
+    return cache != nullptr ? std::unique_lock{cache->lock} : std::unique_lock<SpinLock>{};
+  }
+};
+
+/// A freed block that its own stream cannot simply reuse.
+struct PendingBlock {
+  Block block;
+  Stamp home;                ///< what it is freed with once the waits are over
+  std::vector<Stamp> waits;  ///< one for each other lane, the lowest id last
+};
+
+/// All of a pool's memory, and the ways in which freed memory comes back into general use: pending blocks become free,
+/// stream caches return pages, and free pieces become clean. The pool's lock guards it.
+class Stock {
+ public:
+  /// What a stream's cache keeps when others need pages, short of real pressure.
+  static constexpr std::size_t cache_floor_pages = 2;
+
+  Stock(Lanes& lanes, std::unique_ptr<Store> store, bool with_caches);
+
+  Lanes& lanes() const { return lanes_; }
+  Store& store() const { return *store_; }
+  StreamCaches& caches() { return caches_; }
+  const StreamCaches& caches() const { return caches_; }
+  std::size_t page_size() const { return page_; }
+
+  Heap& heap(const Block& block) const { return block.cache != nullptr ? block.cache->heap : store_->heap(block.zone); }
+  Account& account(const Block& block) { return block.cache != nullptr ? block.cache->account : account(block.zone); }
+  Account& account(Zone zone) { return accounts_[static_cast<std::size_t>(zone)]; }
+  const Account& account(Zone zone) const { return accounts_[static_cast<std::size_t>(zone)]; }
+
+  /// Frees a pending piece in a zone, and returns what it has merged into.
+  Piece& release(Zone zone, Piece& piece, Stamp stamp) const {
+    // A graph would otherwise hold on to clean memory that it never used.
+    const bool graph = stamp.lane != no_lane && lanes_[stamp.lane].kind() == Lane::Kind::graph;
+    return store_->heap(zone).release(piece, stamp, graph ? Heap::Merge::leave_clean : Heap::Merge::absorb_clean);
+  }
+
+  /// Keeps a block pending until its waits are over. Its account must count it as pending.
+  void park(PendingBlock pending);
+  /// Frees the pending blocks whose waits are over. It polls, and does not block.
+  void collect_pending();
+  /// Makes `lane` wait on the device for its own oldest pending block in `zone`, and frees that. False if it has none.
+  bool adopt_pending(Lane& lane, Zone zone);
+
+  /// Returns the stream caches' empty pages to the small zone. An open stream keeps `keep` bytes.
+  void drain_caches(std::size_t keep);
+  /// Polls a lane, and makes clean the free pieces that it is done with.
+  void settle(LaneId lane) const;
+  /// Everything that can be done without waiting.
+  void reclaim_all();
+  /// For each lane that can be waited for, the point that all its pending and free memory comes back at; the lane with
+  /// the most memory first.
+  std::vector<Stamp> outstanding() const;
+  /// The point at which the first of `lane`'s pending blocks comes back, if it has any.
+  std::optional<Stamp> oldest_pending(LaneId lane) const;
+
+ private:
+  struct Queue {
+    std::deque<PendingBlock> blocks;
+    std::size_t bytes = 0;
+  };
+
+  Lanes& lanes_;
+  std::unique_ptr<Store> store_;
+  std::size_t page_;
+  StreamCaches caches_;
+  std::array<Account, zones.size()> accounts_;
+  std::map<LaneId, Queue> pending_;  // by the lane of each block's last wait, oldest first
+};
+
+}  // namespace tidemark::detail

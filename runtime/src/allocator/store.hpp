@@ -1,0 +1,72 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "placement/heap.hpp"
+#include "placement/window.hpp"
+
+namespace tidemark::detail {
+
+/// Small and large blocks are kept apart, so that a small one that lives long does not split a large hole.
+enum class Zone : std::uint8_t { small, large };
+inline constexpr std::array zones{Zone::small, Zone::large};
+
+struct Location {
+  Zone zone;
+  std::size_t offset;
+};
+
+/// How a request could be met with more memory. Valid until the store or its heaps change.
+struct Growth {
+  Zone zone;
+  Shape shape;
+  std::size_t bytes = 0;  ///< how much more
+  Window window;          ///< where, if the store can choose
+};
+
+/// A heap for each zone, and the driver's memory behind their offsets.
+///
+/// Idle memory is what is clean and can be given up whole. Its pool's lock guards a store. If the driver fails, the
+/// call throws and leaves the store consistent.
+class Store {
+ public:
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  /// The device must be done with all the memory.
+  virtual ~Store() = default;
+
+  Heap& heap(Zone zone) { return zone == Zone::small ? small_ : large_; }
+  const Heap& heap(Zone zone) const { return zone == Zone::small ? small_ : large_; }
+  std::size_t reserved() const { return reserved_; }
+  std::uint64_t remapped_pages() const { return remapped_pages_; }
+
+  virtual std::byte* address(Location location) const = 0;
+  /// Nothing for an address that is not this store's.
+  virtual std::optional<Location> locate(const void* address) const = 0;
+  /// False only if locate would find nothing. It needs no lock.
+  virtual bool may_hold(const void* address) const = 0;
+
+  /// For a request that no free pieces of `lane`, and no clean ones, can hold. Nothing if addresses have run out.
+  virtual std::optional<Growth> plan(Zone zone, Shape shape, LaneId lane) const = 0;
+  /// The idle bytes that `growth` could recycle.
+  virtual std::size_t idle_bytes(const Growth& growth) const = 0;
+  /// Carries out the plan and returns the live block. At least `recycle` bytes come from idle memory.
+  virtual Piece& grow(const Growth& growth, std::size_t recycle) = 0;
+  /// Gives the driver at least `bytes` of idle memory, or all there is.
+  virtual void shrink(std::size_t bytes) = 0;
+
+ protected:
+  Store(std::size_t small_capacity, std::size_t large_capacity) : small_{small_capacity}, large_{large_capacity} {}
+
+  std::size_t reserved_ = 0;
+  std::uint64_t remapped_pages_ = 0;
+
+ private:
+  Heap small_;
+  Heap large_;
+};
+
+}  // namespace tidemark::detail

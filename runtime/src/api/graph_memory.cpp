@@ -1,0 +1,70 @@
+#include "tidemark/graph_memory.hpp"
+
+#include <vector>
+
+#include "tidemark/call.hpp"
+#include "tidemark/error.hpp"
+
+#include "api/graph_state.hpp"
+#include "api/stream_state.hpp"
+
+namespace tidemark {
+namespace detail {
+
+GraphState::~GraphState() {
+  if (allocator_->forked()) return;
+  static const Call call{"release_graph_memory", CallKind::api};
+  const CallScope scope{call};
+  std::vector<Stamp> launches;
+  launches.reserve(launches_.size());
+  for (const LaneId stream : launches_) launches.push_back(allocator_->lanes()[stream].stamp_past_capture());
+  for (const auto& [stream, lane] : lanes_) lane->close_after(launches);
+}
+
+void GraphState::begin_capture(Lane& stream) {
+  if (stream.kind() != Lane::Kind::stream) {
+    throw InvalidInput{"a bare or per-thread stream cannot have a capture scope: make or borrow a stream"};
+  }
+  launch_on(stream);
+
+  const std::lock_guard lock{mutex_};
+  Lanes& lanes = allocator_->lanes();
+  if (!lanes_.contains(stream.id())) lanes_.emplace(stream.id(), &lanes.open(Lane::Kind::graph));
+  lanes.begin_capture(stream, *lanes_.at(stream.id()));
+  for (const Pool& pool : allocator_->pools()) pool.finish_unmapping();
+}
+
+void GraphState::launch_on(const Lane& stream) {
+  const std::lock_guard lock{mutex_};
+  launches_.insert(stream.id());
+}
+
+}  // namespace detail
+
+CaptureScope::CaptureScope(std::shared_ptr<detail::GraphState> graph, std::shared_ptr<detail::StreamState> stream)
+    : graph_{std::move(graph)}, stream_{std::move(stream)} {
+  graph_->begin_capture(stream_->lane_in(graph_->allocator()));
+}
+
+CaptureScope::~CaptureScope() {
+  if (graph_->allocator().forked()) return;
+  static const Call call{"end_capture", CallKind::api};
+  const CallScope scope{call};
+  graph_->allocator().lanes().end_capture(stream_->lane);
+}
+
+CaptureScope GraphMemory::capture(const Stream& stream) {
+  static const Call call{"begin_capture", CallKind::api};
+  const CallScope scope{call};
+  state_->allocator().require_own_process();
+  return CaptureScope{state_, stream.state_};
+}
+
+void GraphMemory::launch_on(const Stream& stream) {
+  static const Call call{"launch_on", CallKind::api};
+  const CallScope scope{call};
+  state_->allocator().require_own_process();
+  state_->launch_on(stream.state_->lane_in(state_->allocator()));
+}
+
+}  // namespace tidemark

@@ -1,0 +1,58 @@
+#include "tidemark/stream.hpp"
+
+#include <fmt/format.h>
+
+#include "tidemark/call.hpp"
+#include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
+
+#include "api/stream_state.hpp"
+
+namespace tidemark {
+namespace detail {
+namespace {
+
+std::shared_ptr<Allocator> counted_apart(const std::shared_ptr<Allocator>& allocator) {
+  struct alignas(64) Holder {
+    std::shared_ptr<Allocator> allocator;
+  };
+  return {std::make_shared<Holder>(Holder{allocator}), allocator.get()};
+}
+
+}  // namespace
+
+StreamState::StreamState(const std::shared_ptr<Allocator>& owner, StreamHandle stream, Tenure how,
+                         std::string_view stream_name)
+    : allocator{counted_apart(owner)},
+      handle{stream},
+      tenure{how},
+      name{stream_name},
+      lane{how == Tenure::bare ? owner->lanes().open_anywhere() : owner->lanes().open(Lane::Kind::stream, stream)} {}
+
+StreamState::~StreamState() {
+  if (tenure == Tenure::bare || allocator->forked()) return;
+  static const Call call{"release_stream", CallKind::api};
+  const CallScope scope{call};
+  lane.close();
+  if (tenure == Tenure::owned) allocator->device().destroy_stream(handle);
+}
+
+void StreamState::refuse_other_runtime() const {
+  throw InvalidInput{
+      fmt::format("the stream {} belongs to another runtime, on {}", quote(name), allocator->device().info().name)};
+}
+
+}  // namespace detail
+
+StreamHandle Stream::handle() const noexcept { return state_->handle; }
+
+std::string_view Stream::name() const noexcept { return state_->name; }
+
+void Stream::synchronize() const {
+  static const Call call{"synchronize", CallKind::api};
+  const CallScope scope{call};
+  state_->allocator->require_own_process();
+  state_->allocator->device().synchronize(state_->handle);
+}
+
+}  // namespace tidemark

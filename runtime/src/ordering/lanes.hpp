@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <deque>
+#include <mutex>
+#include <vector>
+
+#include "tidemark/device.hpp"
+
+#include "ordering/lane.hpp"
+
+namespace tidemark::detail {
+
+/// All the lanes of one runtime. A lane lives as long as this does, so a LaneId is always safe to look up.
+class Lanes {
+ public:
+  /// Streams and captured streams at one time, counting those that are gone but whose work is not done.
+  static constexpr std::size_t max_count = 16'384;
+  /// Every id is below this. The first two are no_lane and anywhere().
+  static constexpr std::size_t id_bound = max_count + 2;
+
+  explicit Lanes(Device& device);
+  Lanes(const Lanes&) = delete;
+  Lanes& operator=(const Lanes&) = delete;
+
+  Device& device() const { return device_; }
+
+  /// Takes no lock.
+  Lane& operator[](LaneId id) const { return *table_[id].load(std::memory_order_acquire); }
+  Lane& anywhere() const { return (*this)[1]; }
+  /// The same, for a bare stream to queue work on.
+  Lane& open_anywhere() {
+    bare_streams_.store(true);
+    return anywhere();
+  }
+
+  /// Reuses a closed lane of that kind if one is done. The caller closes it. Throws InvalidInput past max_count.
+  Lane& open(Lane::Kind kind, StreamHandle stream = {});
+
+  /// By what is known already; it makes no driver call.
+  bool passed(Stamp stamp) const { return stamp.lane == no_lane || (*this)[stamp.lane].completed() >= stamp.epoch; }
+  /// Blocks until the fences are done. `held`, if given, is unlocked meanwhile, and stays so if this throws.
+  void await(const Fences& fences, std::unique_lock<std::mutex>* held) const;
+  /// Blocks until the work of every lane is done, once all streams and graphs are closed.
+  void await_all();
+
+  /// Whether any capture scope is open. Nothing may then be unmapped, freed or recorded across the device.
+  bool capturing() const { return captures_.load() != 0; }
+  void begin_capture(Lane& stream, const Lane& graph);
+  void end_capture(Lane& stream) noexcept;
+
+ private:
+  Device& device_;
+  std::vector<std::atomic<Lane*>> table_;
+  std::atomic<unsigned> captures_{0};
+  std::atomic<bool> bare_streams_{false};
+
+  std::mutex mutex_;
+  std::deque<Lane> lanes_;
+};
+
+}  // namespace tidemark::detail

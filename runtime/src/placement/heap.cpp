@@ -1,0 +1,243 @@
+#include "placement/heap.hpp"
+
+#include <algorithm>
+
+#include "tidemark/error.hpp"
+
+namespace tidemark::detail {
+
+using State = Piece::State;
+
+Heap::Heap(std::size_t capacity) : capacity_{capacity}, top_{&new_piece()} {
+  top_->size = capacity + grain;
+  gaps_.emplace(top_->end(), top_);
+}
+
+inline void Heap::shelve(Piece& piece) {
+  const LaneId lane = piece.stamp.lane;
+  if (lane >= shelves_.size()) [[unlikely]] {
+    shelves_.resize(lane + 1);
+  }
+  Shelf& shelf = shelves_[lane];
+  if (!shelf.index) [[unlikely]] {
+    shelf.index = std::make_unique<FreeIndex>();
+  }
+  shelf.bytes += piece.size;
+  shelf.oldest = std::min(shelf.oldest, piece.stamp.epoch);
+  piece.state = State::free;
+  piece.indexed = piece.after != top_;
+  if (piece.indexed) shelf.index->insert(piece);
+}
+
+inline void Heap::unshelve(Piece& piece) {
+  Shelf& shelf = shelves_[piece.stamp.lane];
+  shelf.bytes -= piece.size;
+  if (piece.indexed) shelf.index->erase(piece);
+}
+
+/// For a piece that may have become, or ceased to be, the frontier.
+void Heap::reshelve(Piece* piece) {
+  if (piece == nullptr || !piece->is_free()) return;
+  unshelve(*piece);
+  shelve(*piece);
+}
+
+inline Piece& Heap::new_piece() {
+  if (spare_.empty()) [[unlikely]] {
+    return storage_.emplace_back(Piece{.priority = static_cast<std::uint32_t>(priorities_())});
+  }
+  Piece& piece = *spare_.back();
+  spare_.pop_back();
+  return piece;
+}
+
+// Splitting and merging both keep the upper piece, so top_ and the keys of gaps_ stay valid.
+inline Piece& Heap::split_front(Piece& piece, std::size_t size) {
+  Piece& front = new_piece();
+  front.offset = piece.offset;
+  front.size = size;
+  front.state = piece.state;
+  front.stamp = piece.stamp;
+  front.before = piece.before;
+  front.after = &piece;
+  if (piece.before != nullptr) piece.before->after = &front;
+  piece.before = &front;
+  piece.offset += size;
+  piece.size -= size;
+  return front;
+}
+
+inline void Heap::absorb_before(Piece& piece) {
+  Piece& front = *piece.before;
+  piece.offset = front.offset;
+  piece.size += front.size;
+  piece.before = front.before;
+  if (piece.before != nullptr) piece.before->after = &piece;
+  spare_.push_back(&front);
+}
+
+/// Cuts a stretch out of a free piece. The rest stays free; the result is on no shelf.
+inline Piece& Heap::carve(Piece& piece, std::size_t offset, std::size_t size) {
+  unshelve(piece);
+  if (offset != piece.offset) [[unlikely]] {
+    shelve(split_front(piece, offset - piece.offset));
+  }
+  if (size == piece.size) return piece;
+  Piece& front = split_front(piece, size);
+  shelve(piece);
+  return front;
+}
+
+inline Piece* Heap::best_fit(Shape shape, LaneId lane) const {
+  const auto search = [&](LaneId owner) -> Piece* {
+    if (free_bytes(owner) < shape.size) return nullptr;
+    Piece* piece = index(owner).best_fit(shape.size);
+    return piece == nullptr || shape.fits(*piece) ? piece : index(owner).best_fit(shape.padded_size());
+  };
+  Piece* own = lane != no_lane ? search(lane) : nullptr;
+  Piece* clean = search(no_lane);
+  if (own != nullptr && (clean == nullptr || FreeIndex::precedes(*own, *clean))) return own;
+  if (clean != nullptr) return clean;
+
+  Piece* last = frontier();
+  const bool usable = last != nullptr && (last->stamp.lane == lane || last->stamp.lane == no_lane);
+  return usable && shape.fits(*last) ? last : nullptr;
+}
+
+Piece* Heap::take(Shape shape, LaneId lane) {
+  Piece* hole = best_fit(shape, lane);
+  if (hole == nullptr) return nullptr;
+  Piece& block = carve(*hole, round_up(hole->offset, shape.alignment), shape.size);
+  block.state = State::live;
+  live_.emplace(block.offset, &block);
+  return &block;
+}
+
+Piece& Heap::take_at(Piece& near, std::size_t offset, std::size_t size) {
+  Piece* piece = &near;
+  while (piece->offset > offset) piece = piece->before;
+  while (piece->end() <= offset) piece = piece->after;
+
+  const std::size_t end = offset + size;
+  for (std::size_t next = offset;; piece = piece->after) {
+    invariant(piece->is_free(), "a window holds only free pieces");
+    piece = &carve(*piece, next, std::min(end, piece->end()) - next);
+    if (next != offset) absorb_before(*piece);
+    next = piece->end();
+    if (next == end) break;
+  }
+  piece->state = State::live;
+  live_.emplace(offset, piece);
+  return *piece;
+}
+
+Piece* Heap::find(std::size_t offset) const {
+  const auto entry = live_.find(offset);
+  return entry != live_.end() ? entry->second : nullptr;
+}
+
+Piece* Heap::retire(std::size_t offset) {
+  const auto entry = live_.find(offset);
+  if (entry == live_.end()) return nullptr;
+  Piece* block = entry->second;
+  live_.erase_fast(entry);
+  block->state = State::pending;
+  return block;
+}
+
+Piece& Heap::release(Piece& piece, Stamp stamp, Merge merge) {
+  const auto joins = [&](const Piece* other) {
+    return other != nullptr && other->is_free() &&
+           (other->stamp.lane == stamp.lane || (other->stamp.lane == no_lane && merge == Merge::absorb_clean));
+  };
+  const auto inherit = [&](Piece& other) {
+    unshelve(other);
+    stamp.epoch = std::max(stamp.epoch, other.stamp.epoch);
+  };
+
+  Piece* merged = &piece;
+  while (joins(merged->before)) {
+    inherit(*merged->before);
+    absorb_before(*merged);
+  }
+  while (joins(merged->after)) {
+    merged = merged->after;
+    inherit(*merged);
+    absorb_before(*merged);
+  }
+  merged->stamp = stamp;
+  shelve(*merged);
+  return *merged;
+}
+
+void Heap::settle(LaneId lane, std::uint64_t epoch) {
+  if (free_bytes(lane) == 0 || epoch < shelves_[lane].oldest) return;
+  std::uint64_t oldest = std::numeric_limits<std::uint64_t>::max();
+  for (Piece* piece : free_pieces(lane)) {
+    if (piece->stamp.epoch <= epoch) {
+      unshelve(*piece);
+      release(*piece, Stamp{});
+    } else {
+      oldest = std::min(oldest, piece->stamp.epoch);
+    }
+  }
+  shelves_[lane].oldest = oldest;
+}
+
+Piece& Heap::fill(std::size_t offset, std::size_t size) {
+  invariant(offset + size <= capacity_, "memory lies within the heap");
+  Piece& gap = *gaps_.upper_bound(offset)->second;
+  invariant(gap.offset <= offset && offset + size <= gap.end(), "memory is put only into a gap");
+
+  Piece* below = gap.before;
+  if (offset != gap.offset) gaps_.emplace(offset, &split_front(gap, offset - gap.offset));
+  Piece* piece = &gap;
+  if (size == gap.size) {
+    gaps_.erase(gap.end());
+  } else {
+    piece = &split_front(gap, size);
+  }
+  reshelve(below);
+  return release(*piece, Stamp{});
+}
+
+void Heap::vacate(Piece& piece, std::size_t offset, std::size_t size) {
+  Piece* gap = &carve(piece, offset, size);
+  gap->state = State::gap;
+  if (gap->before != nullptr && gap->before->is_gap()) {
+    gaps_.erase(gap->offset);
+    absorb_before(*gap);
+  }
+  if (gap->after->is_gap()) {
+    gap = gap->after;
+    absorb_before(*gap);
+  }
+  gaps_.emplace(gap->end(), gap);
+  reshelve(gap->before);
+}
+
+std::vector<LaneId> Heap::lanes() const {
+  std::vector<LaneId> found;
+  for (LaneId lane = 0; lane < shelves_.size(); ++lane) {
+    if (shelves_[lane].bytes != 0) found.push_back(lane);
+  }
+  return found;
+}
+
+std::size_t Heap::largest_free(LaneId lane) const {
+  if (free_bytes(lane) == 0) return 0;
+  const Piece* last = frontier();
+  return std::max(index(lane).largest(), last != nullptr && last->stamp.lane == lane ? last->size : 0);
+}
+
+std::vector<Piece*> Heap::free_pieces(LaneId lane, std::size_t size) const {
+  std::vector<Piece*> pieces;
+  if (free_bytes(lane) == 0) return pieces;
+  index(lane).collect(size, pieces);
+  if (Piece* last = frontier(); last != nullptr && last->stamp.lane == lane && last->size >= size) {
+    pieces.push_back(last);
+  }
+  return pieces;
+}
+
+}  // namespace tidemark::detail

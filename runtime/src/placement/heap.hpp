@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <limits>
+#include <map>
+#include <memory>
+#include <random>
+#include <vector>
+
+#include <tsl/robin_map.h>
+
+#include "placement/free_index.hpp"
+#include "placement/piece.hpp"
+
+namespace tidemark::detail {
+
+/// Decides where blocks go. It is arithmetic on offsets: no addresses, no locks and no driver.
+///
+/// Free neighbours merge only if one lane may use both, so each free piece has one stamp and a stream's own memory
+/// never picks up another's dependency. A request that needs several lanes' pieces finds them with find_window.
+///
+/// The free piece below the last gap, the frontier, is used only when no hole fits. Its size reflects how far the heap
+/// once grew, so leaving it out of best fit makes placement depend on the live blocks alone: a program that repeats
+/// itself gets the same offsets and never grows the heap again.
+///
+/// A pointer to a live or pending piece stays valid. One to any other is valid until the next change.
+class Heap {
+ public:
+  /// What a free piece does about clean neighbours.
+  enum class Merge : std::uint8_t { absorb_clean, leave_clean };
+
+  /// Starts as one gap.
+  explicit Heap(std::size_t capacity);
+  Heap(const Heap&) = delete;
+  Heap& operator=(const Heap&) = delete;
+
+  /// The best fit, lowest offset first, among the pieces that are clean or `lane`'s own. Null if there is none.
+  Piece* take(Shape shape, LaneId lane);
+  /// Makes a block of a stretch that is all free, whatever its stamps. `near` is any piece close to it.
+  Piece& take_at(Piece& near, std::size_t offset, std::size_t size);
+  /// The live block that starts at `offset`, or null.
+  Piece* find(std::size_t offset) const;
+  /// The same, and makes it pending.
+  Piece* retire(std::size_t offset);
+  /// Frees a pending piece, and returns what it has merged into.
+  Piece& release(Piece& piece, Stamp stamp, Merge merge = Merge::absorb_clean);
+  /// Makes clean those of `lane`'s pieces that are stamped no later than `epoch`.
+  void settle(LaneId lane, std::uint64_t epoch);
+
+  /// Makes part of a gap free and clean, and returns what it has merged into.
+  Piece& fill(std::size_t offset, std::size_t size);
+  /// Makes part of a free piece a gap. Pointers to other free pieces stay valid.
+  void vacate(Piece& piece, std::size_t offset, std::size_t size);
+
+  std::size_t capacity() const { return capacity_; }
+  /// The lanes that have free pieces, no_lane first if any is clean.
+  std::vector<LaneId> lanes() const;
+  std::size_t free_bytes(LaneId lane) const { return lane < shelves_.size() ? shelves_[lane].bytes : 0; }
+  std::size_t largest_free(LaneId lane) const;
+  /// `lane`'s free pieces of at least `size`, in no particular order.
+  std::vector<Piece*> free_pieces(LaneId lane, std::size_t size = 0) const;
+  /// Leaves out the frontier. `lane` must be one of lanes().
+  const FreeIndex& index(LaneId lane) const { return *shelves_[lane].index; }
+  Piece* frontier() const { return top_->before != nullptr && top_->before->is_free() ? top_->before : nullptr; }
+  /// By the offset at which they end.
+  const std::map<std::size_t, Piece*>& gaps() const { return gaps_; }
+
+  /// Visits every piece, from the highest offset down.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (const Piece* piece = top_; piece != nullptr; piece = piece->before) visit(*piece);
+  }
+
+  /// Recounts everything, and aborts on any inconsistency.
+  void validate() const;
+
+ private:
+  /// One lane's free pieces.
+  struct Shelf {
+    std::unique_ptr<FreeIndex> index;
+    std::size_t bytes = 0;
+    /// None is stamped earlier, which spares settle a search that would find nothing.
+    std::uint64_t oldest = std::numeric_limits<std::uint64_t>::max();
+  };
+
+  /// The table keeps the hash's low bits, which in an offset are zero.
+  struct OffsetHash {
+    std::size_t operator()(std::size_t offset) const { return (offset / grain * 0x9e3779b97f4a7c15) >> 32; }
+  };
+
+  Piece* best_fit(Shape shape, LaneId lane) const;
+  void shelve(Piece& piece);
+  void unshelve(Piece& piece);
+  void reshelve(Piece* piece);
+  Piece& carve(Piece& piece, std::size_t offset, std::size_t size);
+  Piece& split_front(Piece& piece, std::size_t size);
+  void absorb_before(Piece& piece);
+  Piece& new_piece();
+
+  std::size_t capacity_;
+  std::deque<Piece> storage_;
+  std::vector<Piece*> spare_;
+  std::minstd_rand priorities_;
+  Piece* top_;  // the last gap; it reaches past the capacity, so it always exists
+  std::vector<Shelf> shelves_;
+  std::map<std::size_t, Piece*> gaps_;
+  tsl::robin_map<std::size_t, Piece*, OffsetHash> live_;
+};
+
+}  // namespace tidemark::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+
+#include "placement/heap.hpp"
+
+namespace tidemark::detail {
+
+/// A place for a block that may span several free pieces and gaps.
+struct Window {
+  Piece* first = nullptr;  ///< holds `offset`; valid until the heap changes
+  std::size_t offset = 0;
+  std::size_t size = 0;
+  std::size_t missing = 0;  ///< the whole pages that its gaps lack, in bytes
+
+  std::size_t end() const { return offset + size; }
+};
+
+/// What a window may cover, besides clean pieces.
+struct Reach {
+  std::function<bool(LaneId)> lanes;
+  /// The size of the pages that can fill gaps. If it is 0, gaps are out of reach.
+  std::size_t page_size = 0;
+};
+
+/// The window that lacks the least memory; of those, the one in the tightest stretch, and then the lowest.
+///
+/// It looks only where pieces of different kinds meet, so one stream's holes cost nothing, however many they are.
+std::optional<Window> find_window(const Heap& heap, Shape shape, const Reach& reach);
+
+}  // namespace tidemark::detail
