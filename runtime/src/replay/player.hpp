@@ -1,0 +1,52 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tidemark/runtime.hpp"
+
+#include "replay/progress.hpp"
+#include "replay/trace.hpp"
+
+namespace tidemark::replay {
+
+struct PassCost {
+  std::chrono::duration<double> time{};  ///< of the events alone
+  std::uint64_t driver_calls = 0;
+};
+
+struct PlayOptions {
+  std::string trace_name;  ///< for the out-of-memory error
+  std::uint32_t passes = 1;
+  bool scraped = false;  ///< whether metrics are being served meanwhile
+};
+
+/// Sends a trace through a Runtime, on streams of its own, and touches no block's bytes. Both must outlive it.
+///
+/// What the last pass leaves live, or a failed one, stays live until the Player goes, so that it can be reported.
+class Player {
+ public:
+  Player(Runtime& runtime, const Trace& trace, PlayOptions options);
+  Player(const Player&) = delete;
+  Player& operator=(const Player&) = delete;
+  ~Player() { free_live_blocks(); }
+
+  /// Plays every pass, and returns what the last one cost. An OutOfMemory names the line and the pass.
+  PassCost play();
+
+ private:
+  std::chrono::duration<double> play_pass(std::uint32_t pass, Progress& progress);
+  void apply(const Event& event);
+  void free_live_blocks() noexcept;
+
+  Runtime& runtime_;
+  const Trace& trace_;
+  PlayOptions options_;
+  std::vector<Stream> streams_;
+  std::vector<void*> blocks_;  ///< by slot; null unless live
+};
+
+}  // namespace tidemark::replay

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tidemark/call_stats.hpp"
+#include "tidemark/device.hpp"
+#include "tidemark/memory_stats.hpp"
+
+#include "replay/player.hpp"
+#include "replay/trace.hpp"
+
+namespace tidemark::replay {
+
+/// A finished replay, as it stood before the blocks left live were freed.
+struct Report {
+  std::string trace_name;
+  const Trace& trace;
+  DeviceInfo device;
+  std::uint32_t passes = 0;
+  PassCost last_pass;
+  PoolStats pool;
+  std::vector<CallStats> calls;
+};
+
+std::string format_summary(const Report& report);
+
+/// One object; docs/replay.md lists its fields.
+std::string format_json(const Report& report);
+
+}  // namespace tidemark::replay
