@@ -1,0 +1,157 @@
+#!/usr/bin/env python3
+"""Compare Tidemark's allocator with its peers on the first GPU, and print the result as Markdown.
+
+Run it with the Python that has PyTorch. Without a GPU it measures Tidemark alone, on the host device.
+"""
+
+import argparse
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from comparison import ASYNC, EXPANDABLE, PYTORCH, TIDEMARK, UNTIMED, Results, format_comparison
+
+HERE = Path(__file__).resolve().parent
+FIGURES = (
+    "ns_per_event",
+    "cold_ms",
+    "reserved_over_live",
+    "third_pass_driver_calls",
+    "pass_ms",
+    "remapped_pages",
+    "pairs_per_second",
+)
+
+
+class ChildError(Exception):
+    """A child process gave no result."""
+
+
+@dataclass
+class Job:
+    """One run of the benchmark program."""
+
+    name: str
+    contender: str = "tidemark"
+    variables: dict[str, str] = field(default_factory=dict)
+    cases: str = "^(replay|pairs)/"
+
+
+def execute(command: list[str], variables: dict[str, str]) -> str:
+    # Every allocator is measured with its defaults, whatever the shell has set.
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("TIDEMARK_", "PYTORCH_"))}
+    environment = inherited | variables
+    try:
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120, check=False)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise ChildError(str(error)) from error
+    if done.returncode != 0:
+        raise ChildError(f"{Path(command[0]).name} ended with status {done.returncode}: {done.stderr.strip()[-1000:]}")
+    return done.stdout
+
+
+def measure(job: Job, program: Path, traces: list[Path], results: Results) -> None:
+    flags = [f"--contender={job.contender}", f"--benchmark_filter={job.cases}", "--benchmark_format=json"]
+    try:
+        report = json.loads(execute([str(program), *flags, *map(str, traces)], job.variables))
+    except (ChildError, json.JSONDecodeError) as error:
+        results.failures[job.name] = str(error)
+        return
+    results.device = results.device or report["context"]["device"]
+    for run in report["benchmarks"]:
+        case = run["name"].partition("/iterations:")[0]
+        if run.get("error_occurred"):
+            results.failures[f"{job.name}, {case}"] = run["error_message"]
+        for figure in FIGURES:
+            if figure in run:
+                results.samples[job.name][f"{case}/{figure}"].append(run[figure])
+
+
+def build_pytorch_module(torch: Path, folder: Path) -> Path:
+    module = folder / "pytorch_contender.so"
+    # nvcc is here only because it knows where CUDA's headers are. The module uses PyTorch's own CUDA runtime.
+    compile_flags = ["-std=c++20", "-O2", "-Xcompiler=-fPIC", "-isystem", str(torch / "include")]
+    link_flags = ["-shared", "--cudart=none", f"-L{torch}/lib", "-lc10_cuda", "-lc10", f"-Xlinker=-rpath={torch}/lib"]
+    execute(["nvcc", *compile_flags, str(HERE / "pytorch_contender.cpp"), *link_flags, "-o", str(module)], {})
+    return module
+
+
+def peers(folder: Path, results: Results) -> list[Job]:
+    jobs = [Job(ASYNC, "cuda-async")]
+    torch = importlib.util.find_spec("torch")  # importing it would take seconds
+    if torch is None or torch.origin is None:
+        results.notes.append(f"PyTorch is left out, as {sys.executable} does not have it.")
+        return jobs
+    print("Building the PyTorch module", file=sys.stderr)
+    try:
+        module = build_pytorch_module(Path(torch.origin).parent, folder)
+    except ChildError as error:
+        results.failures[PYTORCH] = str(error)
+        return jobs
+    for name, mode in ((PYTORCH, "False"), (EXPANDABLE, "True")):
+        jobs.append(Job(name, str(module), {"PYTORCH_CUDA_ALLOC_CONF": f"expandable_segments:{mode}"}))
+    return jobs
+
+
+def compare(program: Path, traces: list[Path], rounds: int, seconds: float) -> Results:
+    deadline = time.monotonic() + seconds
+    results = Results(traces=[trace.name for trace in traces], samples=defaultdict(lambda: defaultdict(list)))
+
+    # These cases have no peer to be interleaved with. Running them also tells which device there is.
+    print("Measuring Tidemark under a limit and among holes", file=sys.stderr)
+    measure(Job(TIDEMARK, cases="^(limit|host_holes)/"), program, traces, results)
+
+    with tempfile.TemporaryDirectory() as folder:
+        jobs = [Job(TIDEMARK), Job(UNTIMED, variables={"TIDEMARK_TIMING": "off"})]
+        if results.device.startswith("host"):
+            results.notes.append("There is no GPU: this is Tidemark alone, on the host device, which lives in RAM.")
+        else:
+            jobs += peers(Path(folder), results)
+
+        round_seconds = 0.0
+        while results.rounds == 0 or (results.rounds < rounds and time.monotonic() + round_seconds < deadline):
+            start = time.monotonic()
+            results.rounds += 1
+            for job in jobs:
+                print(f"Round {results.rounds}: {job.name}", file=sys.stderr)
+                measure(job, program, traces, results)
+            jobs = jobs[1:] + jobs[:1]  # nobody always goes first
+            round_seconds = time.monotonic() - start
+    return results
+
+
+def main() -> int:
+    installed = HERE / "tidemark-benchmark"
+    program = installed if installed.exists() else HERE.parent / "build/libexec/tidemark/tidemark-benchmark"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("traces", nargs="*", type=Path, metavar="TRACE", help="logs to add to the bundled traces")
+    parser.add_argument("--json", type=argparse.FileType("w"), metavar="FILE", help="also write every sample here")
+    parser.add_argument("--rounds", type=int, default=5, help="the most rounds to run (default: 5)")
+    parser.add_argument("--seconds", type=float, default=90, help="start no round that would end later (default: 90)")
+    parser.add_argument("--program", type=Path, default=program, help="where tidemark-benchmark is")
+    arguments = parser.parse_args()
+
+    for path in (arguments.program, *arguments.traces):
+        if not path.is_file():
+            parser.error(f"{path} is not a file")
+    program = arguments.program.resolve()
+    traces = [*sorted((program.parent / "../../share/tidemark/traces").glob("*.csv.zst")), *arguments.traces]
+    if len({trace.name for trace in traces}) < len(traces):
+        parser.error("two traces have the same file name")
+
+    results = compare(program, traces, arguments.rounds, arguments.seconds)
+    print(format_comparison(results))
+    if arguments.json:
+        json.dump(vars(results), arguments.json, indent=2)
+    return 1 if results.failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,121 @@
+"""Turns the samples that compare.py gathers into Markdown: the figures, then the bars they are held to."""
+
+import statistics
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+TIDEMARK = "Tidemark"
+UNTIMED = "Tidemark, timing off"
+PYTORCH = "PyTorch"
+EXPANDABLE = "PyTorch, expandable"
+ASYNC = "cudaMallocAsync"
+
+Row = list[str]
+
+
+@dataclass
+class Results:
+    traces: list[str]
+    samples: dict[str, dict[str, list[float]]]  # by contender, then by "CASE/FIGURE"; one for each round
+    device: str = ""
+    rounds: int = 0
+    notes: list[str] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)
+
+    def median(self, contender: str, key: str) -> float | None:
+        samples = self.samples.get(contender, {}).get(key)
+        return statistics.median(samples) if samples else None
+
+    def medians(self, contender: str, keys: list[str]) -> list[float]:
+        """Empty unless all were measured, so that a failure cannot improve a result by dropping out of it."""
+        values = [value for key in keys if (value := self.median(contender, key)) is not None]
+        return values if len(values) == len(keys) else []
+
+    def per_trace(self, key: str) -> list[str]:
+        return [key.format(trace) for trace in self.traces]
+
+
+def figure_rows(results: Results) -> Iterator[Row]:
+    contenders = [name for name in (TIDEMARK, UNTIMED, PYTORCH, EXPANDABLE, ASYNC) if name in results.samples]
+
+    def section(title: str, keys: dict[str, str], style: str) -> Iterator[Row]:
+        yield [f"**{title}**", *("" for _ in contenders)]
+        for label, key in keys.items():
+            values = [results.median(name, key) for name in contenders]
+            yield [label, *("" if value is None else format(value, style) for value in values)]
+
+    def traces(key: str) -> dict[str, str]:
+        return {trace.removesuffix(".zst").removesuffix(".csv"): key.format(trace) for trace in results.traces}
+
+    threads = {"1 thread": "pairs/1/pairs_per_second", "8 threads": "pairs/8/pairs_per_second"}
+    holes = {
+        f"{count:,} {size} holes": f"host_holes/{size}/{count}/ns_per_event"
+        for size in ("small", "large")
+        for count in (10, 1024, 65536)
+    }
+    yield ["", *contenders]
+    yield from section("Warm ns per event", traces("replay/{}/ns_per_event"), ",.0f")
+    yield from section("Peak reserved ÷ peak live", traces("replay/{}/reserved_over_live"), ".3f")
+    yield from section("Cold pass, ms", traces("replay/{}/cold_ms"), ",.0f")
+    yield from section("Driver calls in the third pass", traces("replay/{}/third_pass_driver_calls"), ",.0f")
+    yield from section("Cold pass under the limit, ms", traces("limit/{}/cold_ms"), ",.0f")
+    yield from section("Second pass under the limit, ms", traces("limit/{}/pass_ms"), ",.0f")
+    yield from section("Pages remapped in those two passes", traces("limit/{}/remapped_pages"), ",.0f")
+    yield from section("4 KiB pairs a second", threads, ",.0f")
+    yield from section("ns per event, on the host device", holes, ",.0f")
+
+
+def bar_rows(results: Results) -> Iterator[Row]:
+    def paired(peer: str, keys: list[str]) -> list[tuple[float, float]]:
+        return list(zip(results.medians(TIDEMARK, keys), results.medians(peer, keys), strict=False))
+
+    def bar(title: str, goal: str, value: float | None, style: str, is_met: Callable[[float], bool]) -> Row:
+        if value is None:
+            return [title, goal, "", "not measured"]
+        return [title, goal, style.format(value), "met" if is_met(value) else "**missed**"]
+
+    def factor_bar(title: str, goal: float, ratios: list[float]) -> Row:
+        factor = statistics.geometric_mean(ratios) if ratios else None
+        return bar(title, f"at least {goal}x", factor, "{:.2f}x", lambda value: value >= goal)
+
+    yield ["Tidemark, timing on", "Bar", "Measured", ""]
+    for peer, goal in ((PYTORCH, 2.5), (EXPANDABLE, 2.5), (ASYNC, 6)):
+        times = paired(peer, results.per_trace("replay/{}/ns_per_event"))
+        yield factor_bar(f"Warm speed against {peer}", goal, [theirs / ours for ours, theirs in times])
+    for peer in (PYTORCH, EXPANDABLE):
+        rates = paired(peer, ["pairs/8/pairs_per_second"])
+        yield factor_bar(f"8 threads against {peer}", 50, [ours / theirs for ours, theirs in rates])
+
+    calls = max(results.medians(TIDEMARK, results.per_trace("replay/{}/third_pass_driver_calls")), default=None)
+    yield bar("Driver calls in the third pass, worst trace", "0", calls, "{:,.0f}", lambda value: value == 0)
+
+    footprints = paired(EXPANDABLE, results.per_trace("replay/{}/reserved_over_live"))
+    excess = max((ours - theirs for ours, theirs in footprints), default=None)
+    title = f"Footprint above {EXPANDABLE}, worst trace"
+    yield bar(title, "at most +0.01", excess, "{:+.4f}", lambda value: value <= 0.01)
+
+    total = len(results.traces)
+    done = sum(results.median(TIDEMARK, key) is not None for key in results.per_trace("limit/{}/pass_ms"))
+    title = "Traces that complete in 102% of peak live + 32 MiB"
+    yield bar(title, f"all {total}", done, "{}", lambda value: value == total)
+
+
+def format_table(rows: list[Row]) -> str:
+    """Pads the cells, so that it also reads well in a terminal."""
+    first, *widths = (max(3, *map(len, column)) for column in zip(*rows, strict=True))
+    rule = ["-" * first, *("-" * (width - 1) + ":" for width in widths)]
+    lines = ([label.ljust(first), *map(str.rjust, cells, widths)] for label, *cells in (rows[0], rule, *rows[1:]))
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def format_comparison(results: Results) -> str:
+    rounds = "one round" if results.rounds == 1 else f"medians of {results.rounds} interleaved rounds"
+    return "\n\n".join(
+        [
+            f"{results.device or 'Unknown device'}: {rounds}.",
+            *results.notes,
+            format_table(list(figure_rows(results))),
+            format_table(list(bar_rows(results))),
+            *(f"**Failed:** {name}\n\n```\n{cause}\n```" for name, cause in results.failures.items()),
+        ]
+    )
