@@ -19,6 +19,11 @@ add_subdirectory(profiler)
 add_subdirectory(runtime)
 
 if(TIDEMARK_TESTS)
+  if(TIDEMARK_CUDA)
+    # Machine code for each family, because a driver cannot compile PTX from a newer toolkit.
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90-real 100-real 120-real CACHE STRING "GPUs to build kernels for")
+    enable_language(CUDA)
+  endif()
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(examples)

@@ -1,0 +1,145 @@
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <optional>
+#include <random>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "tidemark/units.hpp"
+
+#include "placement/heap.hpp"
+#include "placement/window.hpp"
+
+namespace tidemark::detail {
+namespace {
+
+constexpr std::size_t page = 8 * grain;
+
+void free_at(Heap& heap, std::size_t offset, Stamp stamp) { heap.release(*heap.retire(offset), stamp); }
+
+/// Best fit written the obvious way: the smallest hole, the lowest first, and the end of the heap if none fits.
+std::size_t naive_best_fit(const std::map<std::size_t, std::size_t>& blocks, std::size_t size) {
+  std::optional<std::pair<std::size_t, std::size_t>> best;
+  std::size_t end = 0;
+  for (const auto& [offset, length] : blocks) {
+    const std::pair hole{offset - end, end};
+    if (hole.first >= size && (!best || hole < *best)) best = hole;
+    end = offset + length;
+  }
+  return best ? best->second : end;
+}
+
+TEST(Heap, PlacesAsNaiveBestFitDoes) {
+  std::mt19937_64 random{1};
+  Heap heap{1024_GiB};
+  heap.fill(0, 1024_GiB);
+  std::map<std::size_t, std::size_t> blocks;
+  for (int step = 0; step < 10'000; ++step) {
+    if (random() % 400 >= blocks.size()) {
+      const std::size_t size = grain * (1 + random() % (std::size_t{1} << random() % 20));
+      const std::size_t expected = naive_best_fit(blocks, size);
+      ASSERT_EQ(heap.take({size}, 1)->offset, expected) << "step " << step;
+      blocks[expected] = size;
+    } else {
+      const auto block = std::next(blocks.begin(), static_cast<std::ptrdiff_t>(random() % blocks.size()));
+      free_at(heap, block->first, {1, 1});
+      blocks.erase(block);
+    }
+    if (step % 50 == 0) heap.validate();
+  }
+}
+
+TEST(Heap, AMergedPieceKeepsTheLaterUse) {
+  Heap heap{4 * page};
+  heap.fill(0, 4 * page);
+  for (int block = 0; block < 4; ++block) heap.take({page}, 1);
+  free_at(heap, 0, {1, 7});
+  free_at(heap, page, {1, 3});
+
+  heap.settle(1, 6);
+  EXPECT_EQ(heap.take({page}, 2), nullptr);
+  heap.settle(1, 7);
+  EXPECT_EQ(heap.take({2 * page}, 2)->offset, 0);
+}
+
+/// The least that any window lacks, found by trying every offset.
+std::optional<std::size_t> naive_least_missing(const Heap& heap, Shape shape, const Reach& reach) {
+  std::vector<const Piece*> by_grain(heap.capacity() / grain + 1);
+  heap.for_each([&](const Piece& piece) { std::fill_n(&by_grain[piece.offset / grain], piece.size / grain, &piece); });
+
+  std::optional<std::size_t> least;
+  for (std::size_t start = 0; start + shape.size <= heap.capacity(); start += shape.alignment) {
+    std::map<std::size_t, bool> gap_pages;
+    bool usable = true;
+    for (std::size_t offset = start; usable && offset < start + shape.size; offset += grain) {
+      const Piece& piece = *by_grain[offset / grain];
+      if (piece.is_gap()) gap_pages[offset / page] = true;
+      usable = piece.is_gap() ? reach.page_size != 0
+                              : piece.is_free() && (piece.stamp.lane == no_lane || reach.lanes(piece.stamp.lane));
+    }
+    if (usable) least = std::min(least.value_or(heap.capacity()), gap_pages.size() * page);
+  }
+  return least;
+}
+
+/// Live blocks, three lanes' holes, clean holes and gaps, all mixed.
+void scatter(Heap& heap, std::mt19937_64& random) {
+  heap.fill(0, heap.capacity());
+  std::vector<std::size_t> offsets;
+  while (const Piece* block = heap.take({grain * (1 + random() % 20)}, no_lane)) offsets.push_back(block->offset);
+  for (const std::size_t offset : offsets) {
+    const Stamp stamp{static_cast<LaneId>(random() % 4), 1};
+    if (random() % 5 != 0) heap.release(*heap.retire(offset), stamp, Heap::Merge::leave_clean);
+  }
+  for (Piece* piece : heap.free_pieces(no_lane, 2 * page)) heap.vacate(*piece, round_up(piece->offset, page), page);
+  heap.validate();
+}
+
+TEST(Window, LacksNoMoreThanAnyOtherPlace) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    std::mt19937_64 random{seed};
+    Heap heap{40 * page};
+    scatter(heap, random);
+    const Shape shape{grain * (1 + random() % 60)};
+    const Reach reach{.lanes = [](LaneId lane) { return lane != 3; }, .page_size = seed % 2 * page};
+
+    const std::optional<Window> window = find_window(heap, shape, reach);
+    ASSERT_EQ(window ? std::optional{window->missing} : std::nullopt, naive_least_missing(heap, shape, reach))
+        << "seed " << seed;
+    if (window && window->missing == 0) {
+      EXPECT_EQ(heap.take_at(*window->first, window->offset, window->size).size, shape.size);
+      heap.validate();
+    }
+  }
+}
+
+/// The most pieces that a search of the index can visit.
+std::size_t deepest_search(const std::vector<Piece*>& holes) {
+  std::size_t depth = 0;
+  std::vector<const Piece*> level{std::ranges::max(holes, {}, &Piece::priority)};
+  for (; !level.empty(); ++depth) {
+    std::vector<const Piece*> next;
+    for (const Piece* piece : level) next.insert(next.end(), {piece->left, piece->right});
+    std::erase(next, nullptr);
+    level = std::move(next);
+  }
+  return depth;
+}
+
+TEST(Heap, WorkBarelyGrowsWithTheNumberOfHoles) {
+  constexpr std::size_t holes = 65'536;
+  Heap heap{4 * holes * page};
+  heap.fill(0, 2 * holes * page);
+  for (std::size_t block = 0; block < 2 * holes; ++block) heap.take({page}, 1);
+  // Equal holes, freed in order, are the worst case for both the bins and the trees.
+  for (std::size_t hole = 0; hole < holes; ++hole) free_at(heap, 2 * hole * page, {1, 1});
+
+  EXPECT_LE(deepest_search(heap.free_pieces(1)), 48);
+  EXPECT_EQ(heap.take({page}, 1)->offset, 0);
+  EXPECT_EQ(heap.take({2 * page}, 1), nullptr);
+}
+
+}  // namespace
+}  // namespace tidemark::detail

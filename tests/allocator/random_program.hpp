@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <random>
+#include <vector>
+
+#include "tidemark/runtime.hpp"
+
+#include "simulator/simulator.hpp"
+
+namespace tidemark::test {
+
+/// A correct program that does random things on the simulator, beside a naive model of what the allocator must answer:
+/// a list of the live blocks.
+class RandomProgram {
+ public:
+  /// The seed also chooses the runtime's options.
+  RandomProgram(std::shared_ptr<Simulator> device, unsigned seed);
+
+  /// Does one thing. If the driver fails, it throws, and the program can go on.
+  void step();
+  /// Compares the allocator with the model.
+  void check() const;
+  /// Frees everything and trims, after which nothing may be left.
+  void finish();
+
+ private:
+  struct Block {
+    Allocation allocation;
+    MemoryKind kind;
+    Stream stream;
+    bool read_elsewhere = false;  ///< from then on nobody writes it, as readers are not ordered against each other
+  };
+  struct Graph {
+    GraphMemory memory;
+    GraphId id;
+    Stream stream;
+  };
+  using Blocks = std::map<const std::byte*, Block>;
+
+  std::size_t below(std::size_t bound) { return random_() % bound; }
+  Stream& any_stream() { return streams_[below(streams_.size())]; }
+  Blocks::iterator any_block();
+
+  Block* allocate(const Stream& stream, MemoryKind kind);
+  void expect_oom_is_deserved(std::size_t bytes) const;
+  void use();
+  void read_elsewhere();
+  void free(Blocks::iterator block);
+  void capture();
+  void launch_or_drop_graph();
+
+  std::shared_ptr<Simulator> device_;
+  std::mt19937_64 random_;
+  RuntimeOptions options_;
+  Runtime runtime_;
+  std::vector<Stream> streams_;
+  std::vector<Graph> graphs_;
+  Blocks blocks_;
+  std::map<MemoryKind, std::size_t> requested_;
+  std::map<MemoryKind, std::size_t> peak_;
+  bool memory_held_by_graphs_ = false;
+};
+
+}  // namespace tidemark::test
