@@ -63,11 +63,11 @@ auto* add_case(const std::string& name, int iterations, std::function<void(bench
 int run(int argc, char** argv) {
   std::string contender = "tidemark";
   std::vector<fs::path> paths;
-  CLI::App app{"Measure one allocator. compare.py runs this for each and prints the comparison."};
+  static CLI::App app{"Measure one allocator. compare.py runs this for each and prints the comparison."};
   app.add_option("--contender", contender, "tidemark, cuda-async, or the path of a module")->capture_default_str();
   app.add_option("TRACE", paths, "RMM allocation logs to replay");
   app.footer("Google Benchmark's flags work too, such as --benchmark_filter=REGEX and --benchmark_format=json.");
-  benchmark::Initialize(&argc, argv, [] {});
+  benchmark::Initialize(&argc, argv, [] { std::cout << app.help(); });  // it takes --help for itself
   CLI11_PARSE(app, argc, argv);
 
   const Profiler profiler;
