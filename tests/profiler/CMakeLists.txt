@@ -11,12 +11,13 @@ tidemark_test(profiler_test
   fork_test.cpp
   label_test.cpp
   metrics_test.cpp
+  prometheus_test.cpp
   server_test.cpp
   support.cpp
   units_test.cpp)
 target_include_directories(profiler_test PRIVATE "${PROJECT_SOURCE_DIR}/profiler/src")
-target_link_libraries(profiler_test PRIVATE tidemark::profiler)
-add_dependencies(profiler_test profiler_probe tidemark)
+target_link_libraries(profiler_test PRIVATE tidemark::profiler nlohmann_json::nlohmann_json)
+add_dependencies(profiler_test profiler_probe tidemark tidemark-replay)
 
 if(TIDEMARK_CUDA)
   add_library(nvtx_log MODULE nvtx_log.cpp)

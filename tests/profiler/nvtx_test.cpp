@@ -25,5 +25,20 @@ TEST(Nvtx, ScopesAreNestedRangesInOneDomain) {
             "pop tidemark\n");
 }
 
+std::size_t occurrences(std::string_view text, std::string_view part) {
+  std::size_t count = 0;
+  for (auto at = text.find(part); at != std::string_view::npos; at = text.find(part, at + 1)) ++count;
+  return count;
+}
+
+TEST(Nvtx, AReplayMarksEveryEvent) {
+  const TemporaryFolder folder;
+  const std::string ranges =
+      ranges_of({prefix() / "bin/tidemark", "replay", folder.write("trace.csv", small_trace), "--device", "host"});
+  EXPECT_EQ(occurrences(ranges, "push tidemark allocate\n"), 3);
+  EXPECT_EQ(occurrences(ranges, "push tidemark free\n"), 3);
+  EXPECT_EQ(occurrences(ranges, "push tidemark "), occurrences(ranges, "pop tidemark\n"));
+}
+
 }  // namespace
 }  // namespace tidemark::test

@@ -15,6 +15,16 @@
 
 namespace tidemark::test {
 
+/// Three allocations and their frees, with a peak of 5,001,000 bytes.
+inline constexpr std::string_view small_trace =
+    "Thread,Time,Action,Pointer,Size,Stream\n"
+    "1,0,allocate,0x1000,1000,0x0\n"
+    "1,0,allocate,0x2000,5000000,0x0\n"
+    "1,0,free,0x1000,1000,0x0\n"
+    "1,0,allocate,0x1000,300,0x0\n"
+    "1,0,free,0x1000,300,0x0\n"
+    "1,0,free,0x2000,5000000,0x0\n";
+
 /// Runs `body` in a forked child, and fails the test if it fails, crashes or hangs there. It is also the place for
 /// changes to the whole process that cannot be undone.
 void in_child(const std::function<void()>& body);
