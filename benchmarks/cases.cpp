@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include <sched.h>
+
 #include "tidemark/devices.hpp"
 
 #include "replay/driver_calls.hpp"
@@ -78,7 +80,23 @@ class Passes {
   std::vector<Block> blocks_;
 };
 
+/// Moves the calling thread to the `index`th of the CPUs that it may use. Left alone, a scheduler can keep young
+/// threads on their parent's CPU for longer than the whole case, and then nothing contends.
+void move_to_cpu(std::size_t index) {
+  cpu_set_t cpus;
+  sched_getaffinity(0, sizeof cpus, &cpus);
+  std::vector<std::size_t> allowed;
+  for (std::size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &cpus)) allowed.push_back(cpu);
+  }
+  CPU_ZERO(&cpus);
+  CPU_SET(allowed[index % allowed.size()], &cpus);
+  sched_setaffinity(0, sizeof cpus, &cpus);
+}
+
 std::uint64_t count_pairs_until(Clock::time_point deadline, Contender& contender, std::size_t stream) {
+  // From 1, as the parent may be on the first CPU and still has threads to start.
+  move_to_cpu(1 + stream);
   std::uint64_t pairs = 0;
   while (pairs % 256 != 0 || Clock::now() < deadline) {
     contender.free(contender.allocate(4_KiB, stream), stream);

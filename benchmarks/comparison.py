@@ -50,7 +50,7 @@ def figure_rows(results: Results) -> Iterator[Row]:
     threads = {"1 thread": "pairs/1/pairs_per_second", "8 threads": "pairs/8/pairs_per_second"}
     holes = {
         f"{count:,} {size} holes": f"host_holes/{size}/{count}/ns_per_event"
-        for size in ("small", "large")
+        for size in ("equal", "small", "large")
         for count in (10, 1024, 65536)
     }
     yield ["", *contenders]

@@ -85,6 +85,9 @@ int run(int argc, char** argv) {
   add_case("pairs", 1, [&](benchmark::State& state) { small_pairs(state, make); })->Arg(1)->Arg(8);
   if (ours) {
     const std::vector<std::int64_t> holes{10, 1024, 65'536};
+    add_case("host_holes/equal", 5, [](benchmark::State& state) {
+      among_holes(state, 4_KiB, 1);
+    })->ArgsProduct({holes});
     add_case("host_holes/small", 5, [](benchmark::State& state) { among_holes(state, 512, 64); })->ArgsProduct({holes});
     add_case("host_holes/large", 5, [](benchmark::State& state) {
       among_holes(state, 1_MiB + 512, 1024);

@@ -29,5 +29,7 @@ tidemark_library(runtime
   src/ordering/lane.cpp
   src/ordering/lanes.cpp)
 target_link_libraries(tidemark_runtime PUBLIC tidemark::profiler PRIVATE tidemark_device tidemark_placement)
+# The warm path crosses five files, so they are optimised as one.
+set_target_properties(tidemark_placement tidemark_runtime PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
 
 add_subdirectory(src/replay)

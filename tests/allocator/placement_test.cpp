@@ -115,10 +115,10 @@ TEST(Window, LacksNoMoreThanAnyOtherPlace) {
   }
 }
 
-/// The most pieces that a search of the index can visit.
+/// The most pieces that a search can visit among equal holes, whose root is listed first.
 std::size_t deepest_search(const std::vector<Piece*>& holes) {
   std::size_t depth = 0;
-  std::vector<const Piece*> level{std::ranges::max(holes, {}, &Piece::priority)};
+  std::vector<const Piece*> level{holes.front()};
   for (; !level.empty(); ++depth) {
     std::vector<const Piece*> next;
     for (const Piece* piece : level) next.insert(next.end(), {piece->left, piece->right});

@@ -19,6 +19,16 @@ std::string why_not_live(const void* block, Lookup lookup, const Device& device)
              : fmt::format("{} is not in this runtime's memory on {}", block, device.info().name);
 }
 
+// These two are kept out of line so that the warm path has no strings to make room for.
+[[gnu::noinline]] void report_bad_free(const void* block, Lookup lookup, const Device& device) {
+  diagnose("free ignored: " + why_not_live(block, lookup, device));
+}
+
+[[gnu::noinline]] void check_alignment(std::size_t alignment, std::size_t page) {
+  if (std::has_single_bit(alignment) && alignment <= page) return;
+  throw InvalidInput{fmt::format("alignment: {} is not a power of two up to {}", alignment, format_size(page))};
+}
+
 }  // namespace
 
 std::shared_ptr<Allocator> Allocator::create(std::shared_ptr<Device> device, const RuntimeOptions& options) {
@@ -54,11 +64,7 @@ void Allocator::refuse_child() const {
 void* Allocator::allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
   require_own_process();
   if (options.alignment != grain) [[unlikely]] {
-    const std::size_t page = device_->info().page_size;
-    if (!std::has_single_bit(options.alignment) || options.alignment > page) {
-      throw InvalidInput{
-          fmt::format("alignment: {} is not a power of two up to {}", options.alignment, format_size(page))};
-    }
+    check_alignment(options.alignment, device_->info().page_size);
   }
   return bytes == 0 ? nullptr : pool(options.kind).allocate(bytes, stream, options);
 }
@@ -71,7 +77,7 @@ bool Allocator::free(void* block) noexcept {
     if (lookup != Lookup::foreign) break;
   }
   if (lookup == Lookup::found) return true;
-  diagnose("free ignored: " + why_not_live(block, lookup, *device_));
+  report_bad_free(block, lookup, *device_);
   return false;
 }
 

@@ -20,22 +20,26 @@ class Peak {
   bool may_have_risen(std::size_t outside) const { return outside + allowances_ > peak_; }
 
   /// `asker` is the cache that went over its allowance, if one did.
-  void recount(std::size_t outside, StreamCaches& caches, const StreamCache* asker) {
+  [[gnu::noinline]] void recount(std::size_t outside, StreamCaches& caches, StreamCache* asker) {
     const auto locks = caches.lock_all();
     std::size_t total = outside;
     for (const StreamCache& cache : caches.all()) total += cache.account.requested;
     peak_ = std::max(peak_, total);
 
-    // Nobody gets more than half of what is left, so a steady climb to the peak is recounted only log n times.
-    std::size_t room = peak_ - total;
+    // Caches keep what they had where they can, so threads with steady needs stop asking. Whoever asked gets half of
+    // what is left, so a steady climb to the peak is recounted only log n times.
+    std::size_t room = asker != nullptr ? peak_ - total : (peak_ - total) / 2;
     allowances_ = 0;
     for (StreamCache& cache : caches.all()) {
       const std::size_t requested = cache.account.requested;
-      const std::size_t wanted = &cache == asker ? room : cache.allowance - std::min(cache.allowance, requested);
-      const std::size_t granted = std::min(wanted, room / 2);
-      room -= granted;
-      cache.allowance = requested + granted;
+      const std::size_t kept = std::min(room, cache.allowance - std::min(cache.allowance, requested));
+      room -= kept;
+      cache.allowance = requested + kept;
       allowances_ += cache.allowance;
+    }
+    if (asker != nullptr) {
+      asker->allowance += room / 2;
+      allowances_ += room / 2;
     }
   }
 

@@ -68,7 +68,8 @@ void* Pool::allocate_cached(Shape shape, const Lane& lane, const Tenant& tenant)
   return allocate_missed(lock, Zone::small, shape, lane, tenant);
 }
 
-void* Pool::allocate_missed(Lock& lock, Zone zone, Shape shape, const Lane& lane, const Tenant& tenant) {
+[[gnu::noinline]] void* Pool::allocate_missed(Lock& lock, Zone zone, Shape shape, const Lane& lane,
+                                              const Tenant& tenant) {
   const std::size_t peak = std::max(peak_.bytes(), requested_outside_caches() + tenant.requested);
   Miss miss{stock_, policy_, lock, {stock_.lanes()[lane.id()], zone, shape, peak}};
   const Block block = miss.resolve();
@@ -151,7 +152,7 @@ Lookup Pool::free_cached(StreamCache& cache, void* address) {
   return Lookup::found;
 }
 
-void Pool::park(const Block& block) {
+[[gnu::noinline]] void Pool::park(const Block& block) {
   const Piece& piece = *block.piece;
   std::vector<Stamp> waits;
   if (piece.tenant.shared) waits = std::move(sharers_.extract(&piece).mapped());

@@ -30,7 +30,7 @@ std::size_t Pool::trim() {
   return before - stock_.store().reserved();
 }
 
-void Pool::enforce_max_cached() noexcept {
+[[gnu::noinline]] void Pool::enforce_max_cached() noexcept {
   const auto excess = [&] {
     const std::size_t cached = take_census(stock_).ledger.cached;
     return cached - std::min(cached, policy_.max_cached.value_or(cached));

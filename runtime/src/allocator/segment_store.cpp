@@ -74,7 +74,7 @@ Piece& SegmentStore::grow(const Growth& growth, std::size_t recycle) {
 void SegmentStore::shrink(std::size_t bytes) {
   if (bytes == 0) return;
   std::vector<Piece*> idle = idle_segments();
-  std::ranges::sort(idle, [](const Piece* a, const Piece* b) { return FreeIndex::precedes(*a, *b); });
+  std::ranges::sort(idle, [](const Piece* a, const Piece* b) { return precedes(*a, *b); });
   const std::size_t before = reserved_;
   for (Piece* piece : idle) {
     if (before - reserved_ >= bytes) break;

@@ -1,6 +1,7 @@
 #include "placement/heap.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "tidemark/error.hpp"
 
@@ -13,15 +14,17 @@ Heap::Heap(std::size_t capacity) : capacity_{capacity}, top_{&new_piece()} {
   gaps_.emplace(top_->end(), top_);
 }
 
+[[gnu::noinline]] void Heap::add_shelf(LaneId lane) {
+  shelves_.resize(std::max<std::size_t>(shelves_.size(), lane + 1));
+  shelves_[lane].index = std::make_unique<FreeIndex>();
+}
+
 inline void Heap::shelve(Piece& piece) {
   const LaneId lane = piece.stamp.lane;
-  if (lane >= shelves_.size()) [[unlikely]] {
-    shelves_.resize(lane + 1);
+  if (lane >= shelves_.size() || !shelves_[lane].index) [[unlikely]] {
+    add_shelf(lane);
   }
   Shelf& shelf = shelves_[lane];
-  if (!shelf.index) [[unlikely]] {
-    shelf.index = std::make_unique<FreeIndex>();
-  }
   shelf.bytes += piece.size;
   shelf.oldest = std::min(shelf.oldest, piece.stamp.epoch);
   piece.state = State::free;
@@ -43,12 +46,10 @@ void Heap::reshelve(Piece* piece) {
 }
 
 inline Piece& Heap::new_piece() {
-  if (spare_.empty()) [[unlikely]] {
-    return storage_.emplace_back(Piece{.priority = static_cast<std::uint32_t>(priorities_())});
+  if (spare_ == nullptr) [[unlikely]] {
+    return storage_.emplace_back();
   }
-  Piece& piece = *spare_.back();
-  spare_.pop_back();
-  return piece;
+  return *std::exchange(spare_, spare_->after);
 }
 
 // Splitting and merging both keep the upper piece, so top_ and the keys of gaps_ stay valid.
@@ -73,7 +74,7 @@ inline void Heap::absorb_before(Piece& piece) {
   piece.size += front.size;
   piece.before = front.before;
   if (piece.before != nullptr) piece.before->after = &piece;
-  spare_.push_back(&front);
+  front.after = std::exchange(spare_, &front);
 }
 
 /// Cuts a stretch out of a free piece. The rest stays free; the result is on no shelf.
@@ -96,7 +97,7 @@ inline Piece* Heap::best_fit(Shape shape, LaneId lane) const {
   };
   Piece* own = lane != no_lane ? search(lane) : nullptr;
   Piece* clean = search(no_lane);
-  if (own != nullptr && (clean == nullptr || FreeIndex::precedes(*own, *clean))) return own;
+  if (own != nullptr && (clean == nullptr || precedes(*own, *clean))) return own;
   if (clean != nullptr) return clean;
 
   Piece* last = frontier();
@@ -104,7 +105,7 @@ inline Piece* Heap::best_fit(Shape shape, LaneId lane) const {
   return usable && shape.fits(*last) ? last : nullptr;
 }
 
-Piece* Heap::take(Shape shape, LaneId lane) {
+[[gnu::flatten]] Piece* Heap::take(Shape shape, LaneId lane) {
   Piece* hole = best_fit(shape, lane);
   if (hole == nullptr) return nullptr;
   Piece& block = carve(*hole, round_up(hole->offset, shape.alignment), shape.size);
@@ -145,7 +146,7 @@ Piece* Heap::retire(std::size_t offset) {
   return block;
 }
 
-Piece& Heap::release(Piece& piece, Stamp stamp, Merge merge) {
+[[gnu::flatten]] Piece& Heap::release(Piece& piece, Stamp stamp, Merge merge) {
   const auto joins = [&](const Piece* other) {
     return other != nullptr && other->is_free() &&
            (other->stamp.lane == stamp.lane || (other->stamp.lane == no_lane && merge == Merge::absorb_clean));
@@ -231,9 +232,8 @@ std::size_t Heap::largest_free(LaneId lane) const {
 }
 
 std::vector<Piece*> Heap::free_pieces(LaneId lane, std::size_t size) const {
-  std::vector<Piece*> pieces;
-  if (free_bytes(lane) == 0) return pieces;
-  index(lane).collect(size, pieces);
+  if (free_bytes(lane) == 0) return {};
+  std::vector<Piece*> pieces = index(lane).collect(size);
   if (Piece* last = frontier(); last != nullptr && last->stamp.lane == lane && last->size >= size) {
     pieces.push_back(last);
   }

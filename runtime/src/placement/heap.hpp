@@ -6,7 +6,6 @@
 #include <limits>
 #include <map>
 #include <memory>
-#include <random>
 #include <vector>
 
 #include <tsl/robin_map.h>
@@ -78,19 +77,19 @@ class Heap {
 
  private:
   /// One lane's free pieces.
-  struct Shelf {
+  struct alignas(32) Shelf {
     std::unique_ptr<FreeIndex> index;
     std::size_t bytes = 0;
     /// None is stamped earlier, which spares settle a search that would find nothing.
     std::uint64_t oldest = std::numeric_limits<std::uint64_t>::max();
   };
 
-  /// The table keeps the hash's low bits, which in an offset are zero.
   struct OffsetHash {
-    std::size_t operator()(std::size_t offset) const { return (offset / grain * 0x9e3779b97f4a7c15) >> 32; }
+    std::size_t operator()(std::size_t offset) const { return hash_offset(offset); }
   };
 
   Piece* best_fit(Shape shape, LaneId lane) const;
+  void add_shelf(LaneId lane);
   void shelve(Piece& piece);
   void unshelve(Piece& piece);
   void reshelve(Piece* piece);
@@ -101,9 +100,8 @@ class Heap {
 
   std::size_t capacity_;
   std::deque<Piece> storage_;
-  std::vector<Piece*> spare_;
-  std::minstd_rand priorities_;
-  Piece* top_;  // the last gap; it reaches past the capacity, so it always exists
+  Piece* spare_ = nullptr;  // linked through `after`
+  Piece* top_;              // the last gap; it reaches past the capacity, so it always exists
   std::vector<Shelf> shelves_;
   std::map<std::size_t, Piece*> gaps_;
   tsl::robin_map<std::size_t, Piece*, OffsetHash> live_;

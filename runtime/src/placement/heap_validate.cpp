@@ -43,7 +43,8 @@ void Heap::validate() const {
   });
   invariant(top_->is_gap() && top_->end() == capacity_ + grain, "the heap ends in a gap");
   invariant(gaps == gaps_.size() && live == live_.size(), "nothing else is listed");
-  invariant(pieces + spare_.size() == storage_.size(), "no piece is lost");
+  for (const Piece* spare = spare_; spare != nullptr; spare = spare->after) ++pieces;
+  invariant(pieces == storage_.size(), "no piece is lost");
 
   for (LaneId lane = 0; lane < shelves_.size(); ++lane) {
     std::size_t bytes = 0;

@@ -15,6 +15,13 @@ constexpr std::size_t round_up(std::size_t value, std::size_t power_of_two) {
   return round_down(value + power_of_two - 1, power_of_two);
 }
 
+/// Mixes twice, because offsets come in regular strides that one multiplication would leave in runs.
+constexpr std::uint64_t hash_offset(std::size_t offset) {
+  constexpr std::uint64_t golden = 0x9e3779b97f4a7c15;
+  const std::uint64_t once = offset * golden;
+  return (once ^ once >> 32) * golden >> 32;
+}
+
 /// Numbers a Lane: a stream, or something else that queues work in order.
 using LaneId = std::uint32_t;
 inline constexpr LaneId no_lane = 0;
@@ -49,9 +56,8 @@ struct Piece {
   std::size_t size = 0;
   Piece* before = nullptr;  ///< the neighbours by offset
   Piece* after = nullptr;
-  Piece* left = nullptr;  ///< the children in a FreeIndex
+  Piece* left = nullptr;  ///< the children in a Treap
   Piece* right = nullptr;
-  std::uint32_t priority = 0;
   State state = State::gap;
   bool indexed = false;
   Stamp stamp;  ///< free: its last use. Live: the lane that took it, at that time

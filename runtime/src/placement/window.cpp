@@ -18,13 +18,11 @@ class WindowSearch {
 
   std::optional<Window> run() {
     for (const LaneId lane : lanes_) {
-      std::vector<Piece*> seeds;
       if (lane != crowded_) {
-        heap_.index(lane).collect(0, seeds);
+        for (Piece* piece : heap_.index(lane).collect(0)) search_from(piece);
       } else if (Piece* piece = heap_.index(lane).best_fit(shape_.padded_size())) {
         search_stretch(piece);
       }
-      for (Piece* piece : seeds) search_from(piece);
     }
     if (reaches(heap_.frontier())) search_from(heap_.frontier());
     if (page_ != 0) {
