@@ -8,6 +8,7 @@
 #include <string>
 
 #include "tidemark/api.hpp"
+#include "tidemark/error.hpp"
 #include "tidemark/memory_stats.hpp"
 
 namespace tidemark {
@@ -35,6 +36,12 @@ struct DeviceInfo {
 struct PointerInfo {
   MemoryKind kind{};
   bool this_device = false;  ///< false if it was allocated through another device
+};
+
+/// The driver has shut down, as it does while the process exits. Everything that it held is gone.
+class TIDEMARK_API DriverShutDown : public SystemError {
+ public:
+  using SystemError::SystemError;
 };
 
 /// The one seam between the runtime and hardware.

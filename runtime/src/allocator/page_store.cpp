@@ -73,6 +73,8 @@ PageStore::~PageStore() {
       }
     }
     device_.release_range(base_, range_size_);
+  } catch (const DriverShutDown&) {
+    return;
   } catch (const Error& error) {
     diagnose(fmt::format("device memory stays reserved until the process ends: {}", error.what()));
   }

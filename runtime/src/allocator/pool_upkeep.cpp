@@ -41,6 +41,8 @@ std::size_t Pool::trim() {
     if (excess() == 0) return;
     stock_.reclaim_all();
     stock_.store().shrink(excess());
+  } catch (const DriverShutDown&) {
+    return;
   } catch (const Error& error) {
     diagnose(fmt::format("cannot give cached {} memory back: {}", to_string(policy_.kind), error.what()));
   }

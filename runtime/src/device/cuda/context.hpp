@@ -3,6 +3,7 @@
 #include <string>
 #include <type_traits>
 
+#include "tidemark/device.hpp"
 #include "tidemark/error.hpp"
 #include "tidemark/fork.hpp"
 
@@ -84,10 +85,6 @@ class Context {
   }
 
  private:
-  struct DriverShutDown : SystemError {
-    using SystemError::SystemError;
-  };
-
   void require_birth_process() const;
   std::string describe(Status status) const { return name_ + ": " + driver_.describe(status); }
 
