@@ -151,7 +151,8 @@ void Simulator::synchronize(EventHandle event) {
 
 Simulator::Lock Simulator::begin_call(const char* call) {
   Lock lock = begin_release();
-  if (calls_to_failure_ == 0 || --calls_to_failure_ != 0) return lock;
+  if (calls_to_failure_ == 0) return lock;
+  if (--calls_to_failure_ != 0) return lock;
   failure_fired_ = true;
   const std::string message = fmt::format("{}: {} failed on request", info_.name, call);
   if (failure_ == Failure::out_of_memory) throw OutOfMemory{message};

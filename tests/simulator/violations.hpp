@@ -13,7 +13,8 @@ namespace tidemark::test {
 class Violations {
  public:
   template <class... Arguments>
-  void add(fmt::format_string<Arguments...> sentence, Arguments&&... arguments) {
+  // NOLINTNEXTLINE(bugprone-exception-escape): the format is checked when it is compiled
+  void add(fmt::format_string<Arguments...> sentence, Arguments&&... arguments) noexcept {
     if (sentences_.size() < most) sentences_.push_back(fmt::format(sentence, std::forward<Arguments>(arguments)...));
   }
 

@@ -38,9 +38,8 @@ DeviceName parse_name(std::string_view text) {
   const std::string_view number = colon == std::string_view::npos ? "0" : text.substr(colon + 1);
 
   DeviceName name{.is_gpu = family == "cuda"};
-  const char* const end = number.data() + number.size();
-  const auto [stop, error] = std::from_chars(number.data(), end, name.ordinal);
-  if ((family != "cuda" && family != "host") || error != std::errc{} || stop != end) {
+  const auto [stop, error] = std::from_chars(number.data(), number.data() + number.size(), name.ordinal);
+  if ((family != "cuda" && family != "host") || error != std::errc{} || stop != number.data() + number.size()) {
     throw InvalidInput{fmt::format("{} is not a device; write cuda:N or host:N", quote(text))};
   }
   return name;

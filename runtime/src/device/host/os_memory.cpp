@@ -5,7 +5,6 @@
 #include <system_error>
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -19,7 +18,7 @@ constexpr int anonymous = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 void check(bool succeeded, const char* call) {
   if (succeeded) return;
   const int error = errno;
-  const std::string message = fmt::format("{} failed: {}", call, std::generic_category().message(error));
+  const std::string message = std::string{call} + " failed: " + std::generic_category().message(error);
   if (error == ENOMEM) throw OutOfMemory{message + " (the limits are ulimit -v and vm.max_map_count)"};
   throw SystemError{message};
 }
@@ -39,10 +38,11 @@ void keep_from_children(std::byte* start, std::size_t bytes) {
 
 std::byte* reserve(std::size_t bytes, std::size_t alignment) {
   std::byte* const padded = map_addresses(nullptr, bytes + alignment, PROT_NONE, anonymous);
-  const std::size_t before = -reinterpret_cast<std::uintptr_t>(padded) % alignment;
-  if (before != 0) release(padded, before);
-  release(padded + before + bytes, alignment - before);
-  return padded + before;
+  const std::size_t excess = reinterpret_cast<std::uintptr_t>(padded) % alignment;
+  std::byte* const start = padded + (alignment - excess);
+  release(padded, alignment - excess);
+  if (excess != 0) release(start + bytes, excess);
+  return start;
 }
 
 void vacate(std::byte* start, std::size_t bytes) { map_addresses(start, bytes, PROT_NONE, anonymous | MAP_FIXED); }
