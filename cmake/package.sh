@@ -25,6 +25,7 @@ binaries | xargs -d '\n' ldd |
   sed -n 's/.* => \(.*\) (0x.*/\1/p' |
   grep -F "$CONDA_PREFIX/" |
   grep -Ev '/lib(stdc\+\+|gcc_s|cuda|cublas|cudnn|cupti|cusolver|cusparse|nv)[^/]*$' |
+  xargs -d '\n' realpath --no-symlinks |
   sort -u |
   xargs -d '\n' cp --dereference --target-directory="$root/lib"
 
