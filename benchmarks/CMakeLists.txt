@@ -1,4 +1,4 @@
-find_package(benchmark 1.8 REQUIRED)
+find_package(benchmark 1.7 REQUIRED)
 
 add_executable(tidemark-benchmark cases.cpp main.cpp)
 target_link_libraries(tidemark-benchmark PRIVATE tidemark_trace tidemark::runtime benchmark::benchmark CLI11::CLI11

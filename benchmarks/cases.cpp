@@ -9,9 +9,9 @@
 
 #include <sched.h>
 
+#include "tidemark/call_stats.hpp"
 #include "tidemark/devices.hpp"
 
-#include "replay/driver_calls.hpp"
 #include "tidemark_contender.hpp"
 
 namespace tidemark::bench {
@@ -113,11 +113,12 @@ void replay_trace(benchmark::State& state, const MakeContender& make, const repl
   state.counters["cold_ms"] = 1e3 * passes.play();
   passes.play();
 
-  const std::uint64_t calls_before = replay::count_driver_calls();
+  const std::uint64_t calls_before = calls_on_this_thread(CallKind::driver);
   passes.play();
   // The peers do not go through the seam, so nothing is known of their calls.
   if (dynamic_cast<TidemarkContender*>(contender.get()) != nullptr) {
-    state.counters["third_pass_driver_calls"] = static_cast<double>(replay::count_driver_calls() - calls_before);
+    state.counters["third_pass_driver_calls"] =
+        static_cast<double>(calls_on_this_thread(CallKind::driver) - calls_before);
   }
 
   state.counters["ns_per_event"] = 1e9 * passes.measure(state) / static_cast<double>(trace.events.size());

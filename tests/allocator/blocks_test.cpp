@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <limits>
 #include <random>
+#include <thread>
 #include <vector>
 
 #include "tidemark/call_stats.hpp"
+#include "tidemark/devices.hpp"
 
 #include "allocator/simulated.hpp"
 
@@ -21,6 +23,14 @@ CallStats figures_of(std::string_view call) {
   const std::vector<CallStats> calls = call_stats();
   const auto found = std::ranges::find(calls, call, &CallStats::name);
   return found != calls.end() ? *found : CallStats{};
+}
+
+TEST(Calls, OneThreadsCountLeavesOutTheOthers) {
+  const std::shared_ptr<Device> device = make_host_device(64_MiB);
+  const std::uint64_t before = calls_on_this_thread(CallKind::driver);
+  std::jthread{[&] { device->free_bytes(); }}.join();
+  device->free_bytes();
+  EXPECT_EQ(calls_on_this_thread(CallKind::driver), before + 1);
 }
 
 TEST_F(Blocks, ZeroBytesIsNullAndCallsNoDriver) {

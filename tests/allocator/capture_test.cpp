@@ -142,6 +142,23 @@ TEST_F(Capture, AGraphDoesNotKeepCleanMemoryThatItNeverUsed) {
   EXPECT_EQ(runtime.trim(), 96_MiB);
 }
 
+TEST_F(Capture, ANewGraphDoesNotHoldWhatADeadOneLeft) {
+  Runtime& runtime = start();
+  const Stream stream = runtime.make_stream();
+  {
+    GraphMemory dead = runtime.make_graph_memory();
+    capture(dead, stream, [&] {
+      std::vector<Allocation> blocks(100);
+      for (Allocation& block : blocks) block = busy(512_KiB, stream);
+      busy(400_MiB, stream);
+    });
+  }
+  GraphMemory memory = runtime.make_graph_memory();
+  capture(memory, stream, [&] { busy(4_MiB, stream); });
+  runtime.trim();
+  EXPECT_EQ(ledger().reserved, 4_MiB);
+}
+
 TEST_F(Capture, AStreamCapturedWithoutAScopeIsLeftAlone) {
   Runtime& runtime = start();
   const Stream captured = runtime.make_stream();

@@ -75,6 +75,20 @@ TEST_F(Pressure, ATraceFitsTheSameLimitOnAnyNumberOfStreams) {
   }
 }
 
+TEST_F(Pressure, ManyStreamsStayNearThePeakWithNoLimit) {
+  const replay::Trace trace = replay::read_trace(prefix() / "share/tidemark/traces/bert_checkpoint_train.csv.zst");
+  Runtime& runtime = start({}, {.capacity = 16_GiB});
+  std::vector<Stream> streams;
+  while (streams.size() < 16) streams.push_back(runtime.make_stream());
+  std::vector<Allocation> slots(trace.slots);
+  std::size_t turn = 0;
+  for (const replay::Event& event : trace.events) {
+    const bool allocates = event.action == replay::Action::allocate;
+    slots[event.slot] = allocates ? runtime.allocate(event.bytes, streams[turn++ % streams.size()]) : Allocation{};
+  }
+  EXPECT_LE(runtime.stats().peak_reserved, trace.peak_live_bytes * 5 / 4 + 32_MiB);
+}
+
 TEST_F(Pressure, TrimWaitsForKernelsBeforeItUnmaps) {
   Runtime& runtime = start();
   const Stream stream = runtime.make_stream();

@@ -21,8 +21,7 @@ TEST_F(Streams, AnIdleStreamsMemoryServesTheNext) {
     small.clear();
     stream.synchronize();
   }
-  // Each stream but the last keeps two pages for its small blocks.
-  EXPECT_EQ(runtime.stats().peak_reserved, 200_MiB + 7 * 4_MiB);
+  EXPECT_EQ(runtime.stats().peak_reserved, 200_MiB);
 }
 
 TEST_F(Streams, AStreamThatIsPastTheFreeGivesWayThoughStillBusy) {
@@ -134,6 +133,25 @@ TEST_F(Streams, ADestroyedStreamsHandleDoesNotInheritItsMemory) {
   check([&](StreamHandle handle) { return runtime.bare_stream(handle); });
 }
 
+TEST_F(Streams, ABlockMayOutliveTheWrapperOfAStreamThatLivesOn) {
+  Runtime& runtime = start({.limit = 8_MiB});
+  const StreamHandle handle = device->create_stream();
+  Allocation block = runtime.allocate(8_MiB, runtime.borrow_stream(handle));
+  const Stream other = runtime.make_stream();  // it takes over the wrapper's lane
+  device->launch(handle, block.data(), block.size());
+  const void* address = block.data();
+  block.reset();
+
+  block = busy(8_MiB, other);
+  EXPECT_EQ(block.data(), address);
+  other.synchronize();
+  runtime.use_on(block.data(), runtime.borrow_stream(handle));
+  device->launch(handle, block.data(), block.size());
+  block.reset();
+  EXPECT_EQ(runtime.trim(), 8_MiB);
+  device->destroy_stream(handle);
+}
+
 TEST_F(Streams, StreamsComeAndGoWithoutEnd) {
   Runtime& runtime = start();
   for (int round = 0; round < 20'000; ++round) {
@@ -167,6 +185,14 @@ TEST_F(Streams, SmallBlocksFitInAnotherStreamsPagesWhenThereAreNoMore) {
 
   EXPECT_EQ(busy(1_MiB, b).data(), freed);
   EXPECT_EQ(busy(1_MiB, a).data(), freed);
+}
+
+TEST_F(Streams, AnIdleStreamLendsRoomBeforeABusyOneIsWaitedFor) {
+  Runtime& runtime = start({.limit = 4_MiB});
+  const Allocation in_flight = busy(512, runtime.make_stream());
+  const Allocation idle = runtime.allocate(512, runtime.make_stream());
+  busy(512, runtime.make_stream());
+  EXPECT_EQ(device->host_waits(), 0);
 }
 
 }  // namespace

@@ -33,6 +33,9 @@ TIDEMARK_API std::span<const CallStats::Seconds> histogram_bounds() noexcept;
 /// Every call made at least once, in order of name.
 TIDEMARK_API std::vector<CallStats> call_stats();
 
+/// A count that rises with each call of that kind on this thread. Only the difference of two readings means anything.
+TIDEMARK_API std::uint64_t calls_on_this_thread(CallKind kind);
+
 /// The figures as a table for a terminal, the most total time first.
 TIDEMARK_API std::string format_call_table(std::span<const CallStats> calls);
 

@@ -60,6 +60,16 @@ CallStats summarise(const CallName& name, const Figures& figures) {
 
 std::span<const CallStats::Seconds> histogram_bounds() noexcept { return bounds; }
 
+std::uint64_t calls_on_this_thread(CallKind kind) {
+  const auto* thread = this_thread_figures != nullptr ? this_thread_figures : adopt_figures();
+  const std::vector<CallName> names = call_names();
+  std::uint64_t count = 0;
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    if (names[index].kind == kind) count += summarise(names[index], thread->calls[index]).count;
+  }
+  return count;
+}
+
 std::vector<CallStats> call_stats() {
   const std::vector<CallName> names = call_names();
   std::vector<CallStats> calls;

@@ -42,7 +42,7 @@ class TIDEMARK_API Allocation {
   }
   std::size_t size() const noexcept { return size_; }
 
-  /// Frees the block now, without waiting for the device.
+  /// Frees the block now, without waiting for its work.
   void reset() noexcept;
 
  private:

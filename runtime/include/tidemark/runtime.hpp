@@ -34,7 +34,8 @@ class TIDEMARK_API Runtime {
 
   /// Creates a stream, which is destroyed with the last copy of the result.
   Stream make_stream(std::string_view name = "stream");
-  /// Wraps a stream that stays alive for as long as any copy of the result does. It is as fast as one made here.
+  /// Wraps a stream that stays alive for as long as any copy of the result does. It is as fast as one made here,
+  /// so keep it: blocks that outlive it are freed as a bare stream's are.
   /// StreamHandle::per_thread cannot be reached from other threads, so it is treated as by bare_stream.
   Stream borrow_stream(StreamHandle handle, std::string_view name = "borrowed");
   /// Wraps a stream that may be destroyed at any time; the allocator never touches its handle. This is the slower path:

@@ -1,6 +1,7 @@
 #include "allocator/miss.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 
 #include "tidemark/error.hpp"
@@ -32,14 +33,14 @@ Miss::Miss(Stock& stock, const Policy& policy, std::unique_lock<std::mutex>& loc
 
 Block Miss::resolve() {
   do {
-    if (take_finished() || grow_within(with_slack(request_.peak)) || take_after_waiting() ||
-        grow_within(policy_.limit) || recycle_idle(false)) {
+    if (take_finished() || grow_within(with_slack(request_.peak)) || take_after_waiting() || compact() ||
+        grow_within(policy_.limit) || recycle_idle(policy_.limit, false)) {
       return block_;
     }
     if (hopeless()) return block_;
   } while (wait_on_host());
 
-  if (!recycle_idle(true)) borrow();
+  if (!recycle_idle(policy_.limit, true)) borrow();
   return block_;
 }
 
@@ -130,8 +131,16 @@ bool Miss::grow(const Growth& growth, std::size_t recycle) {
   return grew_;
 }
 
+/// One stream's heap stops growing by itself, as its placement repeats. Streams that prefer their own holes do not:
+/// they would drift apart until the device was full.
+bool Miss::compact() {
+  if (policy_.backing != Backing::pages || !request_.contested) return false;
+  const std::size_t ceiling = with_slack(request_.peak) + request_.peak / 8;
+  return grow_within(ceiling) || recycle_idle(ceiling, false);
+}
+
 /// Once the driver has refused, it is asked for part of the memory again only as a last chance.
-bool Miss::recycle_idle(bool last_chance) {
+bool Miss::recycle_idle(std::size_t ceiling, bool last_chance) {
   stock_.reclaim_all();
   const LaneId own = request_.lane.id();
   if (take_ready() || take_window({.lanes = [own](LaneId lane) { return lane == own; }})) return true;
@@ -139,7 +148,7 @@ bool Miss::recycle_idle(bool last_chance) {
   const std::optional<Growth> growth = stock_.store().plan(request_.zone, shape_, own);
   if (!growth) return false;
   const std::size_t idle = stock_.lanes().capturing() ? 0 : stock_.store().idle_bytes(*growth);
-  const std::size_t lacking = growth->bytes - std::min(growth->bytes, room_below(policy_.limit));
+  const std::size_t lacking = growth->bytes - std::min(growth->bytes, room_below(ceiling));
   if (idle < lacking) return false;
   if (!refused_) return grow(*growth, lacking);
   return (last_chance || idle >= growth->bytes) && grow(*growth, std::min(idle, growth->bytes));
@@ -165,31 +174,38 @@ bool Miss::wait_on_host() {
 bool Miss::borrow() {
   // A borrowed block is stamped by its lender, which would hide from a later free that a graph holds it.
   if (cache_ == nullptr || request_.lane.kind() == Lane::Kind::graph) return false;
-  for (StreamCache& lender : stock_.caches().all()) {
-    Lane& lane = stock_.lanes()[lender.lane];
-    if (lane.is_held()) continue;
-    std::unique_lock lender_lock{lender.lock};
-    Piece* piece = lender.heap.take(request_.shape, no_lane);
-    lender_lock.unlock();
-    if (piece == nullptr) continue;
-
-    const auto give_back = [&] {
-      lender_lock.lock();
-      lender.heap.release(*lender.heap.retire(piece->offset), Stamp{});
-    };
-    try {
-      // The pool stays locked, as the block is in no account yet.
-      if (const std::optional<Fences> fences = lane.fences_for(lane.stamp().epoch)) {
-        stock_.lanes().await(*fences, nullptr);
-        block_ = {piece, Zone::small, &lender};
-        return true;
-      }
-    } catch (...) {
-      give_back();
-      throw;
-    }
-    give_back();
+  std::deque<StreamCache*> lenders;  // those that are idle first
+  for (StreamCache& cache : stock_.caches().all()) {
+    Lane& lane = stock_.lanes()[cache.lane];
+    const std::uint64_t epoch = lane.stamp().epoch;
+    if (!lane.is_held()) lenders.insert(lane.poll() >= epoch ? lenders.begin() : lenders.end(), &cache);
   }
+  return std::ranges::any_of(lenders, [&](StreamCache* lender) { return borrow_from(*lender); });
+}
+
+bool Miss::borrow_from(StreamCache& lender) {
+  Lane& lane = stock_.lanes()[lender.lane];
+  std::unique_lock lender_lock{lender.lock};
+  Piece* piece = lender.heap.take(request_.shape, no_lane);
+  lender_lock.unlock();
+  if (piece == nullptr) return false;
+
+  const auto give_back = [&] {
+    lender_lock.lock();
+    lender.heap.release(*lender.heap.retire(piece->offset), Stamp{});
+  };
+  try {
+    // The pool stays locked, as the block is in no account yet.
+    if (const std::optional<Fences> fences = lane.fences_for(lane.stamp().epoch)) {
+      stock_.lanes().await(*fences, nullptr);
+      block_ = {piece, Zone::small, &lender};
+      return true;
+    }
+  } catch (...) {
+    give_back();
+    throw;
+  }
+  give_back();
   return false;
 }
 

@@ -14,7 +14,7 @@ namespace tidemark::detail {
 ///  1. memory that other streams are done with;
 ///  2. new memory, while the pool stays near its peak use;
 ///  3. memory that other streams are not done with, after a wait on the device;
-///  4. new memory, up to the limit;
+///  4. new memory, up to the limit, though several streams try the next step first once far above the peak;
 ///  5. idle pages, from the stream caches too, moved under the request;
 ///  6. all of that again after the host has waited for a stream;
 ///  7. for a small block, room in another stream's cache.
@@ -25,6 +25,7 @@ class Miss {
     Zone zone;
     Shape shape;
     std::size_t peak;  ///< the pool's peak of requested bytes, this request included
+    bool contested;    ///< whether more than one stream has had to look for large blocks
   };
 
   /// `lock` holds the pool's lock.
@@ -46,9 +47,11 @@ class Miss {
   bool take_after_waiting();
   bool grow_within(std::size_t ceiling);
   bool grow(const Growth& growth, std::size_t recycle);
-  bool recycle_idle(bool last_chance);
+  bool compact();
+  bool recycle_idle(std::size_t ceiling, bool last_chance);
   bool wait_on_host();
   bool borrow();
+  bool borrow_from(StreamCache& lender);
 
   bool found(Piece& piece);
   bool hopeless() const;

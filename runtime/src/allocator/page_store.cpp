@@ -1,7 +1,6 @@
 #include "allocator/page_store.hpp"
 
 #include <algorithm>
-#include <tuple>
 #include <utility>
 
 #include <fmt/format.h>
@@ -100,46 +99,55 @@ std::optional<Growth> PageStore::plan(Zone zone, Shape shape, LaneId lane) const
 }
 
 /// Leaves out the pages under the window of `spared`.
-std::vector<PageStore::IdleRun> PageStore::idle_runs(const Growth* spared) const {
-  std::vector<IdleRun> runs;
-  for (const Zone zone : zones) {
-    for (Piece* piece : heap(zone).free_pieces(no_lane, page_)) {
-      std::size_t start = piece->offset;
-      std::size_t end = piece->end();
-      // A window that needs pages reaches into a gap, so it covers an end of a piece and never just its middle.
-      if (spared != nullptr && spared->zone == zone && start < spared->window.end() && spared->window.offset < end) {
-        if (start < spared->window.offset) {
-          end = spared->window.offset;
-        } else {
-          start = spared->window.end();
-        }
-      }
-      start = round_up(start, page_);
-      end = round_down(end, page_);
-      if (start < end) runs.push_back({zone, piece, start, end - start});
+PageStore::IdleRun PageStore::idle_run(Zone zone, Piece& piece, const Growth* spared) const {
+  std::size_t start = piece.offset;
+  std::size_t end = piece.end();
+  // A window that needs pages reaches into a gap, so it covers an end of a piece and never just its middle.
+  if (spared != nullptr && spared->zone == zone && start < spared->window.end() && spared->window.offset < end) {
+    if (start < spared->window.offset) {
+      end = spared->window.offset;
+    } else {
+      start = spared->window.end();
     }
+  }
+  start = round_up(start, page_);
+  return {zone, &piece, start, std::max(start, round_down(end, page_)) - start};
+}
+
+/// Just `bytes` of idle pages, or all there are. Small holes go first: they are the least likely to fit a later
+/// request.
+std::vector<PageStore::IdleRun> PageStore::idle_runs(std::size_t bytes, const Growth* spared) const {
+  std::vector<IdleRun> runs;
+  bytes = round_up(bytes, page_);
+  const auto add = [&](IdleRun run) {
+    const std::size_t size = std::min(run.size, bytes);
+    if (size != 0) runs.push_back({run.zone, run.piece, run.offset + run.size - size, size});
+    bytes -= size;
+  };
+  for (const Zone zone : zones) {
+    if (heap(zone).free_bytes(no_lane) == 0) continue;
+    const FreeIndex& holes = heap(zone).index(no_lane);
+    for (Piece* hole = holes.best_fit(page_); hole != nullptr && bytes != 0;
+         hole = holes.best_fit(hole->size, hole->end())) {
+      add(idle_run(zone, *hole, spared));
+    }
+    Piece* frontier = heap(zone).frontier();
+    if (frontier != nullptr && frontier->stamp.lane == no_lane) add(idle_run(zone, *frontier, spared));
   }
   return runs;
 }
 
 std::size_t PageStore::idle_bytes(const Growth& growth) const {
   std::size_t bytes = 0;
-  for (const IdleRun& run : idle_runs(&growth)) bytes += run.size;
+  for (const IdleRun& run : idle_runs(growth.bytes, &growth)) bytes += run.size;
   return bytes;
 }
 
 void PageStore::unmap_idle(std::size_t bytes, const Growth* spared, LoosePages& into) {
-  if (bytes == 0) return;
-  // Small holes go first: they are the least likely to fit a later request.
-  std::vector<IdleRun> runs = idle_runs(spared);
-  std::ranges::sort(runs, {}, [](const IdleRun& run) { return std::tuple{run.size, run.zone, run.offset}; });
-  for (const IdleRun& run : runs) {
-    if (into.bytes() >= bytes) break;
-    const std::size_t size = round_up(std::min(run.size, bytes - into.bytes()), page_);
-    const Location location{run.zone, run.offset + run.size - size};
-    device_.unmap(address(location), size);
-    into.add(table(location, size));
-    heap(run.zone).vacate(*run.piece, location.offset, size);
+  for (const auto& [zone, piece, offset, size] : idle_runs(bytes, spared)) {
+    device_.unmap(address({zone, offset}), size);
+    into.add(table({zone, offset}, size));
+    heap(zone).vacate(*piece, offset, size);
   }
 }
 
@@ -156,7 +164,7 @@ Piece& PageStore::grow(const Growth& growth, std::size_t recycle) {
   LoosePages pages{*this};
   recycle = round_up(recycle, page_);
   pages.create(growth.bytes - recycle);
-  if (recycle != 0) unmap_idle(growth.bytes, &growth, pages);
+  unmap_idle(recycle, &growth, pages);
   invariant(pages.bytes() == growth.bytes, "the idle pages that were counted can be had");
 
   Piece* near = window.first;

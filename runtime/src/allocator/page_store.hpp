@@ -43,7 +43,8 @@ class PageStore final : public Store {
   /// The handles of the pages at a location.
   std::span<PageHandle> table(Location location, std::size_t size);
 
-  std::vector<IdleRun> idle_runs(const Growth* spared) const;
+  IdleRun idle_run(Zone zone, Piece& piece, const Growth* spared) const;
+  std::vector<IdleRun> idle_runs(std::size_t bytes, const Growth* spared) const;
   void unmap_idle(std::size_t bytes, const Growth* spared, LoosePages& into);
 
   Device& device_;

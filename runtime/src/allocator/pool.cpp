@@ -28,7 +28,7 @@ Pool::Pool(Lanes& lanes, const Policy& policy)
       stock_{lanes, make_store(lanes.device(), policy), policy.backing == Backing::pages} {}
 
 void* Pool::allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
-  const Tenant tenant{.requested = bytes, .label = options.label, .stream = stream.id()};
+  const Tenant tenant{.requested = bytes, .label = options.label, .stream = stream.stamp()};
   if (bytes > policy_.limit) [[unlikely]] {
     const Lock lock{mutex_};
     refuse(tenant, false);
@@ -71,7 +71,11 @@ void* Pool::allocate_cached(Shape shape, const Lane& lane, const Tenant& tenant)
 [[gnu::noinline]] void* Pool::allocate_missed(Lock& lock, Zone zone, Shape shape, const Lane& lane,
                                               const Tenant& tenant) {
   const std::size_t peak = std::max(peak_.bytes(), requested_outside_caches() + tenant.requested);
-  Miss miss{stock_, policy_, lock, {stock_.lanes()[lane.id()], zone, shape, peak}};
+  if (zone == Zone::large && lane.kind() != Lane::Kind::graph) {
+    contested_ |= last_to_miss_ != no_lane && last_to_miss_ != lane.id();
+    last_to_miss_ = lane.id();
+  }
+  Miss miss{stock_, policy_, lock, {stock_.lanes()[lane.id()], zone, shape, peak, contested_}};
   const Block block = miss.resolve();
   if (block.piece == nullptr) refuse(tenant, miss.refused());
   {
@@ -96,10 +100,13 @@ std::size_t Pool::requested_outside_caches() const {
 }
 
 inline const Lane* Pool::heir(const Piece& block) const {
-  // These differ if a capture has begun or ended since the allocation, or if the block was borrowed.
-  const Lane& lane = stock_.lanes()[block.tenant.stream].active();
-  const bool ordered = lane.id() == block.stamp.lane && lane.kind() != Lane::Kind::anywhere && policy_.stream_ordered();
-  return ordered ? &lane : nullptr;
+  const Lane& lane = stock_.lanes().following(block.tenant.stream).active();
+  // They differ if a capture has begun or ended since the allocation, or if the block was borrowed.
+  if (lane.id() != block.stamp.lane || !policy_.stream_ordered()) return nullptr;
+  if (lane.kind() == Lane::Kind::stream) [[likely]] {
+    return &lane;
+  }
+  return lane.kind() == Lane::Kind::graph && lane.stamp() == block.stamp ? &lane : nullptr;
 }
 
 Lookup Pool::free(void* address) noexcept {
@@ -156,12 +163,12 @@ Lookup Pool::free_cached(StreamCache& cache, void* address) {
   const Piece& piece = *block.piece;
   std::vector<Stamp> waits;
   if (piece.tenant.shared) waits = std::move(sharers_.extract(&piece).mapped());
-  waits.push_back({piece.tenant.stream});
+  waits.push_back(piece.tenant.stream);
   if (stock_.lanes()[piece.stamp.lane].kind() == Lane::Kind::graph) waits.push_back(piece.stamp);
 
   // A stream may have used the block until now. A graph's stamp already covers its whole life.
   for (Stamp& use : waits) {
-    const Lane& lane = stock_.lanes()[use.lane];
+    const Lane& lane = stock_.lanes().following(use);
     if (lane.kind() != Lane::Kind::graph) use = lane.active().stamp();
   }
   const Lane* lane = heir(piece);
@@ -183,11 +190,13 @@ Lookup Pool::use_on(const void* address, const Lane& stream) {
   if (piece == nullptr) return Lookup::not_live;
 
   for (const Stamp use : {stream.stamp(), stream.active().stamp()}) {
-    if (use.lane == piece->tenant.stream) continue;
+    if (use.lane == piece->tenant.stream.lane) continue;
     piece->tenant.shared = true;
     std::vector<Stamp>& uses = sharers_[piece];
-    std::erase_if(uses, [&](Stamp earlier) { return earlier.lane == use.lane; });
-    uses.push_back(use);
+    // A stream's first stamp leads to all its later work, but each graph that has had a lane needs its own.
+    const bool graph = stock_.lanes()[use.lane].kind() == Lane::Kind::graph;
+    if (graph) std::erase_if(uses, [&](Stamp earlier) { return earlier.lane == use.lane; });
+    if (std::ranges::find(uses, use.lane, &Stamp::lane) == uses.end()) uses.push_back(use);
   }
   return Lookup::found;
 }

@@ -36,6 +36,8 @@ class Pool {
   Lookup use_on(const void* address, const Lane& stream);
 
   std::size_t trim();
+  /// Takes from a reopened lane what its last user left, which a graph would otherwise hold for its whole life.
+  void disinherit(const Lane& lane);
   /// Returns once no call that began earlier is unmapping anything.
   void finish_unmapping() const { const std::lock_guard lock{mutex_}; }
 
@@ -65,6 +67,8 @@ class Pool {
   Peak peak_;
   std::size_t peak_reserved_ = 0;
   std::uint64_t ooms_ = 0;
+  LaneId last_to_miss_ = no_lane;
+  bool contested_ = false;                                        // see Miss::Request
   std::unordered_map<const Piece*, std::vector<Stamp>> sharers_;  // the further lanes that use each shared block
 };
 

@@ -48,6 +48,15 @@ std::size_t Pool::trim() {
   }
 }
 
+void Pool::disinherit(const Lane& lane) {
+  const Lock lock{mutex_};
+  if (stock_.caches().enabled() && stock_.caches().of(lane.id()) != nullptr) {
+    stock_.collect_pending();
+    stock_.drain(*stock_.caches().of(lane.id()), 0, true);
+  }
+  stock_.settle(lane.id());
+}
+
 PoolStats Pool::stats() const {
   const Lock lock{mutex_};
   const auto [ledger, largest_hole, small, large] = take_census(stock_);

@@ -71,16 +71,19 @@ bool Stock::adopt_pending(Lane& lane, Zone zone) {
   return false;
 }
 
+void Stock::drain(StreamCache& cache, std::size_t keep, bool clean) {
+  const std::lock_guard lock{cache.lock};
+  const Stamp stamp = clean ? Stamp{} : lanes_[cache.lane].stamp();
+  for (const std::size_t offset : caches_.remove_empty_pages(cache, keep)) {
+    release(Zone::small, *store_->heap(Zone::small).retire(offset), stamp);
+  }
+}
+
 void Stock::drain_caches(std::size_t keep) {
   for (StreamCache& cache : caches_.all()) {
     const Lane& lane = lanes_[cache.lane];
-    if (lane.is_held()) continue;
-    const std::lock_guard lock{cache.lock};
     // A bare stream's blocks are pending until they are clean.
-    const Stamp stamp = lane.kind() == Lane::Kind::anywhere ? Stamp{} : lane.stamp();
-    for (const std::size_t offset : caches_.remove_empty_pages(cache, lane.is_open() ? keep : 0)) {
-      release(Zone::small, *store_->heap(Zone::small).retire(offset), stamp);
-    }
+    if (!lane.is_held()) drain(cache, lane.is_open() ? keep : 0, lane.kind() == Lane::Kind::anywhere);
   }
 }
 

@@ -67,7 +67,10 @@ class Stock {
   /// Makes `lane` wait on the device for its own oldest pending block in `zone`, and frees that. False if it has none.
   bool adopt_pending(Lane& lane, Zone zone);
 
-  /// Returns the stream caches' empty pages to the small zone. An open stream keeps `keep` bytes.
+  /// Returns a cache's empty pages to the small zone, until `keep` bytes are free in it. They are `clean` if no work on
+  /// them can be unfinished.
+  void drain(StreamCache& cache, std::size_t keep, bool clean);
+  /// The same for every cache that no graph holds. Only open streams keep anything.
   void drain_caches(std::size_t keep);
   /// Polls a lane, and makes clean the free pieces that it is done with.
   void settle(LaneId lane) const;

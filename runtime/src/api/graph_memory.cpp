@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "tidemark/call.hpp"
 #include "tidemark/error.hpp"
 
+#include "api/calls.hpp"
 #include "api/graph_state.hpp"
 #include "api/stream_state.hpp"
 
@@ -13,11 +13,11 @@ namespace detail {
 
 GraphState::~GraphState() {
   if (allocator_->forked()) return;
-  static const Call call{"release_graph_memory", CallKind::api};
-  const CallScope scope{call};
+  const CallScope scope{calls::release_graph_memory};
   std::vector<Stamp> launches;
   launches.reserve(launches_.size());
-  for (const LaneId stream : launches_) launches.push_back(allocator_->lanes()[stream].stamp_past_capture());
+  for (const auto& [id, first] : launches_)
+    launches.push_back(allocator_->lanes().following(first).stamp_past_capture());
   for (const auto& [stream, lane] : lanes_) lane->close_after(launches);
 }
 
@@ -29,14 +29,18 @@ void GraphState::begin_capture(Lane& stream) {
 
   const std::lock_guard lock{mutex_};
   Lanes& lanes = allocator_->lanes();
-  if (!lanes_.contains(stream.id())) lanes_.emplace(stream.id(), &lanes.open(Lane::Kind::graph));
+  if (!lanes_.contains(stream.id())) {
+    Lane& lane = lanes.open(Lane::Kind::graph);
+    lanes_.emplace(stream.id(), &lane);
+    for (Pool& pool : allocator_->pools()) pool.disinherit(lane);
+  }
   lanes.begin_capture(stream, *lanes_.at(stream.id()));
   for (const Pool& pool : allocator_->pools()) pool.finish_unmapping();
 }
 
 void GraphState::launch_on(const Lane& stream) {
   const std::lock_guard lock{mutex_};
-  launches_.insert(stream.id());
+  launches_.emplace(stream.id(), stream.stamp());
 }
 
 }  // namespace detail
@@ -48,21 +52,18 @@ CaptureScope::CaptureScope(std::shared_ptr<detail::GraphState> graph, std::share
 
 CaptureScope::~CaptureScope() {
   if (graph_->allocator().forked()) return;
-  static const Call call{"end_capture", CallKind::api};
-  const CallScope scope{call};
+  const CallScope scope{calls::end_capture};
   graph_->allocator().lanes().end_capture(stream_->lane);
 }
 
 CaptureScope GraphMemory::capture(const Stream& stream) {
-  static const Call call{"begin_capture", CallKind::api};
-  const CallScope scope{call};
+  const CallScope scope{calls::begin_capture};
   state_->allocator().require_own_process();
   return CaptureScope{state_, stream.state_};
 }
 
 void GraphMemory::launch_on(const Stream& stream) {
-  static const Call call{"launch_on", CallKind::api};
-  const CallScope scope{call};
+  const CallScope scope{calls::launch_on};
   state_->allocator().require_own_process();
   state_->launch_on(stream.state_->lane_in(state_->allocator()));
 }

@@ -3,7 +3,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <utility>
 
 #include "allocator/allocator.hpp"
@@ -25,8 +24,8 @@ class GraphState {
  private:
   std::shared_ptr<Allocator> allocator_;
   std::mutex mutex_;
-  std::map<LaneId, Lane*> lanes_;  // by the captured stream's lane
-  std::set<LaneId> launches_;
+  std::map<LaneId, Lane*> lanes_;     // by the captured stream's lane
+  std::map<LaneId, Stamp> launches_;  // the first on each lane
 };
 
 }  // namespace tidemark::detail

@@ -4,11 +4,11 @@
 #include <mutex>
 #include <utility>
 
-#include "tidemark/call.hpp"
 #include "tidemark/devices.hpp"
 #include "tidemark/profiler.hpp"
 
 #include "allocator/allocator.hpp"
+#include "api/calls.hpp"
 #include "api/graph_state.hpp"
 #include "api/stream_state.hpp"
 
@@ -18,21 +18,14 @@ namespace {
 using detail::Allocator;
 using detail::StreamState;
 
-const Call& open_call() {
-  static const Call call{"open_runtime", CallKind::api};
-  return call;
-}
-
 void* timed_allocate(Allocator& allocator, std::size_t bytes, const StreamState& stream,
                      const AllocationOptions& options) {
-  static const Call call{"allocate", CallKind::api};
-  const CallScope scope{call};
+  const CallScope scope{calls::allocate};
   return allocator.allocate(bytes, stream.lane_in(allocator), options);
 }
 
 bool timed_free(Allocator& allocator, void* block) noexcept {
-  static const Call call{"free", CallKind::api};
-  CallScope scope{call};
+  CallScope scope{calls::free};
   const bool freed = allocator.free(block);
   if (!freed) scope.fail();
   return freed;
@@ -78,12 +71,12 @@ struct Runtime::State {
 };
 
 Runtime::Runtime(const RuntimeOptions& options) {
-  const CallScope scope{open_call()};
+  const CallScope scope{calls::open_runtime};
   state_ = std::make_unique<State>(options.device ? open_device(*options.device) : current_device(), options);
 }
 
 Runtime::Runtime(std::shared_ptr<Device> device, const RuntimeOptions& options) {
-  const CallScope scope{open_call()};
+  const CallScope scope{calls::open_runtime};
   if (device == nullptr || options.device) throw InvalidInput{"device: give either an open device or the name of one"};
   state_ = std::make_unique<State>(std::move(device), options);
 }
@@ -93,16 +86,14 @@ Runtime::~Runtime() {
     [[maybe_unused]] const State* parents = state_.release();
     return;
   }
-  static const Call call{"close_runtime", CallKind::api};
-  const CallScope scope{call};
+  const CallScope scope{calls::close_runtime};
   state_.reset();
 }
 
 Device& Runtime::device() const noexcept { return state_->allocator->device(); }
 
 Stream Runtime::make_stream(std::string_view name) {
-  static const Call call{"make_stream", CallKind::api};
-  const CallScope scope{call};
+  const CallScope scope{calls::make_stream};
   const StreamHandle handle = state_->checked().device().create_stream();
   std::shared_ptr<StreamState> stream;
   try {
@@ -118,8 +109,7 @@ Stream Runtime::make_stream(std::string_view name) {
 
 Stream Runtime::borrow_stream(StreamHandle handle, std::string_view name) {
   if (handle == StreamHandle::per_thread) return bare_stream(handle);
-  static const Call call{"borrow_stream", CallKind::api};
-  const CallScope scope{call};
+  const CallScope scope{calls::borrow_stream};
   state_->checked();
   const std::lock_guard lock{state_->streams_mutex};
   std::shared_ptr<StreamState> stream = state_->streams[handle].lock();
@@ -131,8 +121,7 @@ Stream Runtime::borrow_stream(StreamHandle handle, std::string_view name) {
 }
 
 Stream Runtime::bare_stream(StreamHandle handle) {
-  static const Call call{"bare_stream", CallKind::api};
-  const CallScope scope{call};
+  const CallScope scope{calls::bare_stream};
   state_->checked();
   return Stream{std::make_shared<StreamState>(state_->allocator, handle, StreamState::Tenure::bare, "bare")};
 }
@@ -154,41 +143,35 @@ void* Runtime::allocate_raw(std::size_t bytes, const Stream& stream, const Alloc
 bool Runtime::free_raw(void* block) noexcept { return timed_free(*state_->allocator, block); }
 
 void Runtime::use_on(const void* block, const Stream& stream) {
-  static const Call call{"use_on", CallKind::api};
-  const CallScope scope{call};
+  const CallScope scope{calls::use_on};
   state_->allocator->use_on(block, stream.state_->lane_in(*state_->allocator));
 }
 
 GraphMemory Runtime::make_graph_memory() {
-  static const Call call{"make_graph_memory", CallKind::api};
-  const CallScope scope{call};
+  const CallScope scope{calls::make_graph_memory};
   state_->checked();
   return GraphMemory{std::make_shared<detail::GraphState>(state_->allocator)};
 }
 
 std::size_t Runtime::trim() {
-  static const Call call{"trim", CallKind::api};
-  const CallScope scope{call};
+  const CallScope scope{calls::trim};
   std::size_t bytes = 0;
   for (detail::Pool& pool : state_->checked().pools()) bytes += pool.trim();
   return bytes;
 }
 
 PoolStats Runtime::stats(MemoryKind kind) const {
-  static const Call call{"stats", CallKind::api};
-  const CallScope scope{call};
+  const CallScope scope{calls::stats};
   return state_->checked().pool(kind).stats();
 }
 
 void Runtime::reset_peaks() {
-  static const Call call{"reset_peaks", CallKind::api};
-  const CallScope scope{call};
+  const CallScope scope{calls::reset_peaks};
   for (detail::Pool& pool : state_->checked().pools()) pool.reset_peaks();
 }
 
 void Runtime::validate() const {
-  static const Call call{"validate", CallKind::api};
-  const CallScope scope{call};
+  const CallScope scope{calls::validate};
   for (const detail::Pool& pool : state_->checked().pools()) pool.validate();
 }
 

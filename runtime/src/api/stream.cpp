@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "tidemark/call.hpp"
 #include "tidemark/error.hpp"
 #include "tidemark/units.hpp"
 
+#include "api/calls.hpp"
 #include "api/stream_state.hpp"
 
 namespace tidemark {
@@ -31,9 +31,8 @@ StreamState::StreamState(const std::shared_ptr<Allocator>& owner, StreamHandle s
 
 StreamState::~StreamState() {
   if (tenure == Tenure::bare || allocator->forked()) return;
-  static const Call call{"release_stream", CallKind::api};
-  const CallScope scope{call};
-  lane.close();
+  const CallScope scope{calls::release_stream};
+  lane.close(tenure == Tenure::borrowed);
   if (tenure == Tenure::owned) allocator->device().destroy_stream(handle);
 }
 
@@ -49,8 +48,7 @@ StreamHandle Stream::handle() const noexcept { return state_->handle; }
 std::string_view Stream::name() const noexcept { return state_->name; }
 
 void Stream::synchronize() const {
-  static const Call call{"synchronize", CallKind::api};
-  const CallScope scope{call};
+  const CallScope scope{calls::synchronize};
   state_->allocator->require_own_process();
   state_->allocator->device().synchronize(state_->handle);
 }

@@ -137,10 +137,11 @@ void Lane::open(StreamHandle stream) {
   open_.store(true, std::memory_order_release);
 }
 
-void Lane::close() noexcept {
+void Lane::close(bool lives_on) noexcept {
   const std::lock_guard lock{mutex_};
   // The epoch stays open here too, so that the last fence also covers blocks that are freed later.
   const std::uint64_t epoch = stamp().epoch;
+  if (lives_on) unseen_through_.store(epoch, std::memory_order_release);
   bool fenced = false;
   try {
     if (can_record()) {

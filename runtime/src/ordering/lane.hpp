@@ -66,6 +66,9 @@ class Lane {
   /// The lane that work queued on this stream goes to: its graph's during a capture, and otherwise this one.
   const Lane& active() const { return *active_.load(std::memory_order_acquire); }
 
+  /// Whether the stream that had this lane at `epoch` may be in use still, out of the lane's sight.
+  bool lost_sight_of(std::uint64_t epoch) const { return epoch <= unseen_through_.load(std::memory_order_acquire); }
+
   /// The last epoch known to be done.
   std::uint64_t completed() const { return completed_.load(std::memory_order_acquire); }
   /// The same after asking the driver. If the stream is busy, it leaves an event so that a later poll gets further.
@@ -86,8 +89,8 @@ class Lane {
   Stamp stamp_past_capture();
 
   void open(StreamHandle stream);
-  /// Fences a stream for the last time.
-  void close() noexcept;
+  /// Fences a stream for the last time. If it `lives_on`, more work may be queued on it that this lane never sees.
+  void close(bool lives_on) noexcept;
   /// Closes a graph's lane, which is done when all of `launches` are.
   void close_after(std::vector<Stamp> launches) noexcept;
 
@@ -102,6 +105,7 @@ class Lane {
   std::atomic<const Lane*> active_{this};
   std::atomic<std::uint64_t> epoch_{0};
   std::atomic<std::uint64_t> completed_{0};
+  std::atomic<std::uint64_t> unseen_through_{0};
   std::atomic<bool> open_{false};
 
   std::mutex mutex_;

@@ -29,10 +29,16 @@ class Lanes {
   /// Takes no lock.
   Lane& operator[](LaneId id) const { return *table_[id].load(std::memory_order_acquire); }
   Lane& anywhere() const { return (*this)[1]; }
-  /// The same, for a bare stream to queue work on.
+  /// The same, for work on streams that cannot be asked.
   Lane& open_anywhere() {
     bare_streams_.store(true);
     return anywhere();
+  }
+
+  /// The lane that covers the work of the stream that `earlier` was stamped on.
+  Lane& following(Stamp earlier) {
+    Lane& lane = (*this)[earlier.lane];
+    return lane.lost_sight_of(earlier.epoch) ? open_anywhere() : lane;
   }
 
   /// Reuses a closed lane of that kind if one is done. The caller closes it. Throws InvalidInput past max_count.

@@ -45,11 +45,11 @@ class FreeIndex {
     --count_;
   }
 
-  /// The first piece of at least `size`, or null.
-  Piece* best_fit(std::size_t size) const {
+  /// The first piece of at least `size`, or null. Those of just that size are passed over if they lie below `offset`.
+  Piece* best_fit(std::size_t size, std::size_t offset = 0) const {
     // Only the first bin can hold pieces that are all too small.
     for (std::size_t bin = first_filled(bin_of(size)); bin != no_bin; bin = first_filled(bin + 1)) {
-      if (Piece* piece = at(bin).first(size)) return piece;
+      if (Piece* piece = at(bin).first(size, offset)) return piece;
     }
     return nullptr;
   }

@@ -39,7 +39,7 @@ struct Stamp {
 struct Tenant {
   std::size_t requested = 0;
   Label label;
-  LaneId stream = no_lane;
+  Stamp stream;         ///< where it was allocated
   bool shared = false;  ///< whether further streams use it
 };
 

@@ -61,12 +61,13 @@ class Treap {
     *link = smaller != nullptr ? smaller : larger;
   }
 
-  /// The first piece of at least `size`, or null.
-  Piece* first(std::size_t size) const {
+  /// The first piece that is larger than `size`, or as large and at `offset` or above. Null if there is none.
+  Piece* first(std::size_t size, std::size_t offset) const {
     Piece* best = nullptr;
     for (Piece* node = root_; node != nullptr;) {
-      if (node->size >= size) best = node;
-      node = node->size >= size ? node->left : node->right;
+      const bool fits = node->size != size ? node->size > size : node->offset >= offset;
+      if (fits) best = node;
+      node = fits ? node->left : node->right;
     }
     return best;
   }

@@ -74,7 +74,7 @@ std::string run(const Flags& flags) {
   const std::optional<std::string> address = profiler.metrics_address();
   if (address) std::cerr << fmt::format("Serving metrics at http://{}/metrics\n", *address);
 
-  Player player{runtime, trace, {.trace_name = flags.trace, .passes = flags.passes, .scraped = address.has_value()}};
+  Player player{runtime, trace, {.trace_name = flags.trace, .passes = flags.passes}};
   PassCost last_pass;
   try {
     last_pass = player.play();

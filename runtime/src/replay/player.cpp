@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "replay/driver_calls.hpp"
+#include "tidemark/call_stats.hpp"
 
 namespace tidemark::replay {
 namespace {
@@ -28,9 +28,9 @@ PassCost Player::play() {
     play_pass(pass, progress);
     free_live_blocks();
   }
-  const std::uint64_t calls_before = count_driver_calls(options_.scraped);
+  const std::uint64_t calls_before = calls_on_this_thread(CallKind::driver);
   const std::chrono::duration<double> time = play_pass(options_.passes, progress);
-  return {.time = time, .driver_calls = count_driver_calls(options_.scraped) - calls_before};
+  return {.time = time, .driver_calls = calls_on_this_thread(CallKind::driver) - calls_before};
 }
 
 std::chrono::duration<double> Player::play_pass(std::uint32_t pass, Progress& progress) {

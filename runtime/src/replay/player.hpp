@@ -21,7 +21,6 @@ struct PassCost {
 struct PlayOptions {
   std::string trace_name;  ///< for the out-of-memory error
   std::uint32_t passes = 1;
-  bool scraped = false;  ///< whether metrics are being served meanwhile
 };
 
 /// Sends a trace through a Runtime, on streams of its own, and touches no block's bytes. Both must outlive it.
