@@ -3,6 +3,7 @@ tidemark_test(device_test
   fixture.cpp
   host_device_test.cpp
   memory_contract_test.cpp
+  peer_contract_test.cpp
   stream_contract_test.cpp)
 target_link_libraries(device_test PRIVATE simulator)
 

@@ -55,6 +55,11 @@ void DeviceTest::TearDown() {
   }
 }
 
+std::shared_ptr<Device> DeviceTest::open_peer() {
+  if (auto* const simulator = dynamic_cast<Simulator*>(device.get())) return simulator->make_peer({});
+  return GetParam() == "host" ? make_host_device(host_capacity, 1) : device;
+}
+
 StreamHandle DeviceTest::make_stream() {
   const StreamHandle stream = device->create_stream();
   releases_.emplace_back([=, this] { device->destroy_stream(stream); });

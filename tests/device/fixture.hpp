@@ -39,6 +39,9 @@ class DeviceTest : public testing::TestWithParam<std::string> {
   void SetUp() override;
   void TearDown() override;
 
+  /// Another device of the same sort. For a GPU it is the same one, since few machines have two.
+  std::shared_ptr<Device> open_peer();
+
   StreamHandle make_stream();
   EventHandle make_event();
   std::byte* make_memory(MemoryKind kind, std::size_t bytes);

@@ -94,6 +94,12 @@ TEST_P(Contract, PageableMemoryIsNotLocated) {
   EXPECT_EQ(device->locate(&on_heap), std::nullopt);
 }
 
+TEST_P(Contract, APageableAllocationIsPageAlignedAndNotLocated) {
+  const std::byte* const start = make_memory(MemoryKind::pageable, 1000);
+  EXPECT_EQ(reinterpret_cast<std::uintptr_t>(start) % 4_KiB, 0);
+  EXPECT_EQ(device->locate(start), std::nullopt);
+}
+
 TEST_P(Contract, AllocationsAreAlignedAndLocated) {
   for (const MemoryKind kind : kinds) {
     const MemoryKind or_else = kind == MemoryKind::write_combined ? MemoryKind::pinned : kind;
@@ -109,7 +115,8 @@ TEST_P(Contract, AllocationsAreAlignedAndLocated) {
 TEST_P(Contract, TheHostAndCopiesReachEveryKindOfHostMemory) {
   const StreamHandle stream = make_stream();
   std::byte* const on_device = make_memory(MemoryKind::device, 64_KiB);
-  for (const MemoryKind kind : {MemoryKind::pinned, MemoryKind::write_combined, MemoryKind::managed}) {
+  for (const MemoryKind kind :
+       {MemoryKind::pinned, MemoryKind::write_combined, MemoryKind::managed, MemoryKind::pageable}) {
     SCOPED_TRACE(to_string(kind));
     const std::span source{make_memory(kind, 64_KiB), 64_KiB};
     const std::span target{make_memory(kind, 64_KiB), 64_KiB};
@@ -154,7 +161,8 @@ TEST_P(PrivateCapacity, PagesDeviceAndManagedMemoryShareIt) {
   EXPECT_THROW(device->allocate(MemoryKind::managed, 1), OutOfMemory);
 }
 
-TEST_P(PrivateCapacity, PinnedMemoryTakesNone) {
+TEST_P(PrivateCapacity, HostMemoryTakesNone) {
+  make_memory(MemoryKind::pageable, 2 * host_capacity);
   make_memory(MemoryKind::pinned, 2 * host_capacity);
   make_memory(MemoryKind::write_combined, 2 * host_capacity);
   EXPECT_EQ(device->free_bytes(), host_capacity);

@@ -11,5 +11,5 @@ add_library(simulator STATIC
 target_include_directories(simulator PUBLIC "${runtime_sources}")
 target_link_libraries(simulator PUBLIC tidemark::runtime test_support)
 
-tidemark_test(simulator_test simulator_test.cpp violations_test.cpp)
+tidemark_test(simulator_test peers_test.cpp simulator_test.cpp violations_test.cpp)
 target_link_libraries(simulator_test PRIVATE simulator)

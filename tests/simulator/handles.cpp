@@ -22,7 +22,7 @@ std::optional<StreamId> Handles::destroy_stream(StreamHandle stream) {
 }
 
 StreamId Handles::stream(StreamHandle handle, const char* call) {
-  if (handle == StreamHandle::process_default) return StreamId{0};
+  if (handle == StreamHandle::process_default) return first_id();
   if (handle == StreamHandle::per_thread) return own_stream();
   if (const auto found = streams_.find(handle); found != streams_.end()) return found->second;
   violations_.add("{} on a stream that was destroyed or never created", call);

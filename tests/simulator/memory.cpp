@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <utility>
 
 #include "tidemark/error.hpp"
 #include "tidemark/units.hpp"
@@ -29,8 +30,8 @@ std::string describe(const Use& use) { return describe(use.what, use.access, use
 
 }  // namespace
 
-Memory::Memory(const DeviceInfo& device, const Timeline& timeline, Violations& violations)
-    : device_{device}, violations_{violations}, file_{device.capacity, device.page_size}, shadow_{timeline} {}
+Memory::Memory(DeviceInfo device, const Timeline& timeline, Violations& violations)
+    : device_{std::move(device)}, violations_{violations}, shadow_{timeline} {}
 
 Memory::~Memory() {
   for (const auto& [start, bytes] : ranges_) os::release(reinterpret_cast<std::byte*>(start), bytes);
@@ -120,17 +121,23 @@ void Memory::free(MemoryKind kind, std::byte* start) {
     return violations_.add("free of {}, which is not a live {} allocation", fmt::ptr(start), to_string(kind));
   }
   const std::size_t bytes = allocation->second;
+  // Freeing has waited for this device's work, but not for a peer's.
+  if (const std::optional<Use> use = shadow_.race_with_host(interval(start, bytes), Access::write)) {
+    violations_.add("free of {} before {} is known to be finished", describe(interval(start, bytes)), describe(*use));
+  }
   os::release(start, bytes);
   allocations_.erase(allocation);
   backing_.assign(interval(start, bytes), std::nullopt);
   used_ -= charge(kind, bytes);
 }
 
-std::optional<PointerInfo> Memory::locate(const void* address) const {
+std::optional<MemoryKind> Memory::kind_at(const void* address) const {
   const std::optional<Backing>& backing = backing_.at(interval(address, 0).begin);
   if (!backing) return std::nullopt;
-  return PointerInfo{.kind = backing->kind, .this_device = true};
+  return backing->kind;
 }
+
+bool Memory::owns(const void* address) const { return kind_at(address) || is_in_one_range(interval(address, 1)); }
 
 void Memory::check(const Touch& touch, std::optional<Stamp> step) {
   const Interval addresses = interval(touch.start, touch.bytes);
@@ -151,10 +158,6 @@ void Memory::check(const Touch& touch, std::optional<Stamp> step) {
 
 bool Memory::is_mapped(const Touch& touch) const {
   return mapped_bytes(interval(touch.start, touch.bytes)) == touch.bytes;
-}
-
-bool Memory::is_pageable(const void* address) const {
-  return !locate(address) && !is_in_one_range(interval(address, 1));
 }
 
 void Memory::list_leaks(std::vector<std::string>& leaks) const {

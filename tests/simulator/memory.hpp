@@ -25,13 +25,14 @@ struct Touch {
   const void* start = nullptr;
   std::size_t bytes = 0;
   bool may_be_pageable = false;
+  bool may_be_a_peers = false;  ///< as device memory; any device may use a peer's other kinds
 };
 
 /// A simulator's memory: real bytes, what is mapped where, and who has used it. The first functions are Device's. One
 /// that is given something that does not exist notes a violation and does nothing.
 class Memory {
  public:
-  Memory(const DeviceInfo& device, const Timeline& timeline, Violations& violations);
+  Memory(DeviceInfo device, const Timeline& timeline, Violations& violations);
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
   ~Memory();
@@ -45,12 +46,13 @@ class Memory {
   void unmap(std::byte* start, std::size_t bytes);
   std::byte* allocate(MemoryKind kind, std::size_t bytes);
   void free(MemoryKind kind, std::byte* start);
-  std::optional<PointerInfo> locate(const void* address) const;
 
+  std::optional<MemoryKind> kind_at(const void* address) const;
+  /// Whether it is in an allocation or a range, mapped or not.
+  bool owns(const void* address) const;
   /// Checks an access by the newest step, or else by the host.
   void check(const Touch& touch, std::optional<Stamp> step);
   bool is_mapped(const Touch& touch) const;
-  bool is_pageable(const void* address) const;
 
   void occupy(std::size_t bytes) { occupied_ = bytes; }
   void list_leaks(std::vector<std::string>& leaks) const;
@@ -74,9 +76,9 @@ class Memory {
   void require_virtual_memory() const;
   void require_room(std::size_t bytes) const;
 
-  const DeviceInfo& device_;
+  DeviceInfo device_;
   Violations& violations_;
-  os::PageFile file_;
+  os::PageFile file_{device_.capacity, device_.page_size};
   Shadow shadow_;
   IntervalMap<std::optional<Backing>> backing_;
   std::map<std::uint64_t, std::size_t> ranges_;    ///< sizes by start

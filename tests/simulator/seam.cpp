@@ -57,13 +57,16 @@ std::byte* Simulator::allocate(MemoryKind kind, std::size_t bytes) {
 void Simulator::free(MemoryKind kind, std::byte* start) noexcept {
   const Lock lock = begin_release();
   forbid_during_capture("free");
-  wait_on_host(timeline_.all_steps());
+  wait_on_host(all_steps());
   memory_.free(kind, start);
 }
 
 std::optional<PointerInfo> Simulator::locate(const void* address) {
   const Lock lock = begin_call("locate");
-  return memory_.locate(address);
+  const Memory* const owner = machine_->owner_of(address);
+  const std::optional<MemoryKind> kind = owner == nullptr ? std::nullopt : owner->kind_at(address);
+  if (!kind || kind == MemoryKind::pageable) return std::nullopt;
+  return PointerInfo{.kind = *kind, .this_device = owner == &memory_};
 }
 
 StreamHandle Simulator::create_stream() {
@@ -130,7 +133,7 @@ void Simulator::record(EventHandle event, StreamHandle stream) {
 void Simulator::record_all(EventHandle event) {
   const Lock lock = begin_call("record_all");
   forbid_during_capture("record_all");
-  handles_.event(event, "record_all") = timeline_.all_steps();
+  handles_.event(event, "record_all") = all_steps();
 }
 
 bool Simulator::is_done(EventHandle event) {
@@ -147,6 +150,32 @@ void Simulator::wait(StreamHandle stream, EventHandle event) {
 void Simulator::synchronize(EventHandle event) {
   const Lock lock = begin_call("synchronize");
   wait_on_host(handles_.event(event, "synchronize"));
+}
+
+bool Simulator::is_peer(const Device& other) const noexcept {
+  const auto* const simulator = dynamic_cast<const Simulator*>(&other);
+  return simulator != nullptr && simulator->machine_ == machine_;
+}
+
+void Simulator::wait_for_peer(StreamHandle stream, Device& peer, EventHandle event) {
+  const Lock lock = begin_call("wait_for_peer");
+  const Clock& clock = as_peer(peer).handles_.event(event, "wait_for_peer");
+  timeline_.wait(outside_capture(stream, "wait_for_peer"), clock);
+}
+
+void Simulator::copy_from_peer(void* to, Device& peer, const void* from, std::size_t bytes, StreamHandle stream) {
+  const Lock lock = begin_call("copy_from_peer");
+  if (as_peer(peer).memory_.kind_at(from) != MemoryKind::device) {
+    violations_.add("copy_from_peer of {}, which is not device memory of {}", from, peer.info().name);
+  }
+  const Touch source{.what = "a copy", .access = Access::read, .start = from, .bytes = bytes, .may_be_a_peers = true};
+  const Touch target{.what = "a copy", .access = Access::write, .start = to, .bytes = bytes};
+  submit({{source, target}, [=] { std::memcpy(to, from, bytes); }}, outside_capture(stream, "copy_from_peer"));
+}
+
+Simulator& Simulator::as_peer(Device& other) const {
+  if (!is_peer(other)) throw SystemError{fmt::format("{}: {} is not a peer", info_.name, other.info().name)};
+  return static_cast<Simulator&>(other);
 }
 
 Simulator::Lock Simulator::begin_call(const char* call) {

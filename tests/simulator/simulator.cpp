@@ -7,12 +7,18 @@
 
 namespace tidemark::test {
 
-Simulator::Simulator(Options options)
-    : info_{.name = "simulator:0",
+Simulator::Simulator(Options options, std::shared_ptr<Machine> machine)
+    : machine_{std::move(machine)},
+      info_{.name = fmt::format("simulator:{}", ordinal_),
             .model = "simulator",
             .capacity = options.capacity,
             .page_size = options.page_size,
             .virtual_memory = options.virtual_memory} {}
+
+std::shared_ptr<Simulator> Simulator::make_peer(Options options) {
+  const Lock lock{mutex_};
+  return std::shared_ptr<Simulator>{new Simulator{options, machine_}};
+}
 
 void Simulator::launch(StreamHandle stream, const void* start, std::size_t bytes, Access access) {
   const Lock lock{mutex_};
@@ -21,7 +27,7 @@ void Simulator::launch(StreamHandle stream, const void* start, std::size_t bytes
 
 void Simulator::host_access(const void* start, std::size_t bytes, Access access) {
   const Lock lock{mutex_};
-  memory_.check({"the host", access, start, bytes}, std::nullopt);
+  check({"the host", access, start, bytes}, std::nullopt);
 }
 
 void Simulator::advance(StreamHandle stream, std::size_t steps) {
@@ -31,7 +37,7 @@ void Simulator::advance(StreamHandle stream, std::size_t steps) {
 
 void Simulator::drain() {
   const Lock lock{mutex_};
-  timeline_.run(timeline_.all_steps());
+  timeline_.run(all_steps());
 }
 
 void Simulator::begin_capture(StreamHandle stream) {
@@ -104,19 +110,32 @@ void Simulator::submit(Operation operation, StreamId stream) {
     capture->second.push_back(std::move(operation));
     return;
   }
-  std::erase_if(operation.touches,
-                [&](const Touch& touch) { return touch.may_be_pageable && memory_.is_pageable(touch.start); });
+  std::erase_if(operation.touches, [&](const Touch& touch) {
+    return touch.may_be_pageable && machine_->owner_of(touch.start) == nullptr;
+  });
 
   // Work on unmapped memory has been reported by the time it runs. It is skipped, so that the test lives to say so.
   std::function<void()> effect;
   if (operation.effect) {
-    effect = [this, operation] {
-      const auto is_mapped = [&](const Touch& touch) { return memory_.is_mapped(touch); };
+    effect = [&machine = *machine_, operation] {
+      const auto is_mapped = [&](const Touch& touch) {
+        const Memory* const owner = machine.owner_of(touch.start);
+        return owner != nullptr && owner->is_mapped(touch);
+      };
       if (std::ranges::all_of(operation.touches, is_mapped)) operation.effect();
     };
   }
   const Stamp step = timeline_.push(stream, std::move(effect));
-  for (const Touch& touch : operation.touches) memory_.check(touch, step);
+  for (const Touch& touch : operation.touches) check(touch, step);
+}
+
+void Simulator::check(const Touch& touch, std::optional<Stamp> step) {
+  Memory* const owner = machine_->owner_of(touch.start);
+  if (owner == nullptr || owner == &memory_) return memory_.check(touch, step);
+  if (!touch.may_be_a_peers && owner->kind_at(touch.start) == MemoryKind::device) {
+    violations_.add("{} on {} uses a peer's device memory at {}", touch.what, info_.name, touch.start);
+  }
+  owner->check(touch, step);
 }
 
 }  // namespace tidemark::test

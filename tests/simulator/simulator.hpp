@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -13,6 +14,7 @@
 #include "tidemark/units.hpp"
 
 #include "simulator/handles.hpp"
+#include "simulator/machine.hpp"
 #include "simulator/memory.hpp"
 #include "simulator/shadow.hpp"
 #include "simulator/timeline.hpp"
@@ -31,11 +33,14 @@ enum class Failure { error, out_of_memory };
 ///
 /// A misuse does not throw. It adds a sentence to `violations`:
 /// - two accesses to the same physical bytes, at least one a write, that nothing orders
-/// - an access to unmapped memory (but a copy may use pageable memory, which is not watched)
+/// - an access to unmapped memory (but a copy may use the program's own, which is not watched)
+/// - an access to a peer's device memory, except as the source of `copy_from_peer`
+/// - freeing an allocation that a peer may still be using
 /// - unmapping or destroying a page whose accesses the host does not know to be finished
 /// - mapping over a mapped address, or releasing a page or range that is mapped (one page may be at two addresses)
 /// - any use of a stream, event, page, range or allocation that does not exist
-/// - `is_idle`, `synchronize`, `record`, `wait`, `enqueue` or `destroy_stream` on a capturing stream
+/// - `is_idle`, `synchronize`, `record`, `wait`, `enqueue`, `destroy_stream` or a call with a peer on a capturing
+/// stream
 /// - `record_all`, `unmap` or `free` during any capture
 class Simulator final : public Device {
  public:
@@ -46,7 +51,11 @@ class Simulator final : public Device {
   };
 
   Simulator() : Simulator{Options{}} {}
-  explicit Simulator(Options options);
+  explicit Simulator(Options options) : Simulator{options, std::make_shared<Machine>()} {}
+
+  /// Another device, whose accesses are checked against this one's and whose violations join the same list. Its calls,
+  /// failures and leaks are its own. Stream ids in violations start at a billion times the device's ordinal.
+  std::shared_ptr<Simulator> make_peer(Options options);
 
   /// Queues a kernel. No byte is touched, so any size is cheap.
   void launch(StreamHandle stream, const void* start, std::size_t bytes, Access access = Access::write);
@@ -56,7 +65,7 @@ class Simulator final : public Device {
   /// Runs the stream's next steps: each kernel, copy, fill, function, wait and event record is one. A wait first runs
   /// what it waits for.
   void advance(StreamHandle stream, std::size_t steps = 1);
-  /// Runs everything, on destroyed streams too.
+  /// Runs all of this device's work, on destroyed streams too.
   void drain();
 
   /// Until the capture ends, the stream's kernels, copies and fills are kept by address and not queued.
@@ -117,6 +126,10 @@ class Simulator final : public Device {
   void wait(StreamHandle stream, EventHandle event) override;
   void synchronize(EventHandle event) override;
 
+  bool is_peer(const Device& other) const noexcept override;
+  void wait_for_peer(StreamHandle stream, Device& peer, EventHandle event) override;
+  void copy_from_peer(void* to, Device& peer, const void* from, std::size_t bytes, StreamHandle stream) override;
+
  private:
   /// A kernel, copy or fill. It holds addresses, so a graph meets whatever is mapped there when it is launched.
   struct Operation {
@@ -126,20 +139,28 @@ class Simulator final : public Device {
   using Graph = std::vector<Operation>;
   using Lock = std::unique_lock<std::mutex>;
 
+  Simulator(Options options, std::shared_ptr<Machine> machine);
+
+  Simulator& as_peer(Device& other) const;
   Lock begin_call(const char* call);
   Lock begin_release() noexcept;
   StreamId outside_capture(StreamHandle stream, const char* call);
   void forbid_during_capture(const char* call);
   void submit(Operation operation, StreamId stream);
+  void check(const Touch& touch, std::optional<Stamp> step);
+  Clock all_steps() const { return timeline_.steps_of(handles_.first_id(), handles_.end_id()); }
   bool query(const Clock& clock);
   void wait_on_host(const Clock& clock);
 
+  std::shared_ptr<Machine> machine_;
+  std::mutex& mutex_ = machine_->mutex;
+  Violations& violations_ = machine_->violations;
+  Timeline& timeline_ = machine_->timeline;
+  std::size_t ordinal_ = machine_->memories.size();
+
   DeviceInfo info_;
-  mutable std::mutex mutex_;
-  Violations violations_;
-  Handles handles_{violations_};
-  Timeline timeline_;
-  Memory memory_{info_, timeline_, violations_};
+  Handles handles_{ordinal_, violations_};
+  Memory& memory_ = machine_->memories.emplace_back(info_, timeline_, violations_);
   std::map<StreamId, Graph> captures_;
   std::vector<Graph> graphs_;
 

@@ -4,6 +4,13 @@
 #include <utility>
 
 namespace tidemark::test {
+namespace {
+
+void merge(Clock& into, const Clock& clock) {
+  for (const auto& [stream, tick] : clock) into[stream] = std::max(into[stream], tick);
+}
+
+}  // namespace
 
 Stamp Timeline::push(StreamId stream, std::function<void()> effect) {
   Line& line = add_step(stream);
@@ -22,7 +29,7 @@ void Timeline::wait(StreamId stream, const Clock& clock) {
   Line& line = add_step(stream);
   line.last_work = line.queued;
   if (!has_run(clock)) line.steps.push_back({.tick = line.queued, .awaited = clock});
-  for (const auto& [other, tick] : clock) line.follows[other] = std::max(line.follows[other], tick);
+  merge(line.follows, clock);
   std::erase_if(line.follows, [&](const auto& entry) { return is_known({entry.first, entry.second}); });
 }
 
@@ -30,9 +37,10 @@ Clock Timeline::work_of(StreamId stream) const { return clock_at(stream, &Line::
 
 Clock Timeline::steps_of(StreamId stream) const { return clock_at(stream, &Line::queued); }
 
-Clock Timeline::all_steps() const {
+Clock Timeline::steps_of(StreamId first, StreamId end) const {
   Clock clock;
-  for (const auto& [stream, line] : lines_) clock[stream] = line.queued;
+  for (auto line = lines_.lower_bound(first); line != lines_.lower_bound(end); ++line)
+    merge(clock, steps_of(line->first));
   return clock;
 }
 

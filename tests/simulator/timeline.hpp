@@ -38,7 +38,8 @@ class Timeline {
   /// The stream's steps up to its last work.
   Clock work_of(StreamId stream) const;
   Clock steps_of(StreamId stream) const;
-  Clock all_steps() const;
+  /// The steps of the streams with ids from `first` up to `end`.
+  Clock steps_of(StreamId first, StreamId end) const;
 
   bool has_run(const Clock& clock) const;
   /// Returns whether there was any work left to run.

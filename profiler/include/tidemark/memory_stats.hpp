@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "tidemark/api.hpp"
@@ -22,6 +23,7 @@ enum class MemoryKind : std::uint8_t {
   pinned,          ///< host memory that copies reach at full speed
   write_combined,  ///< pinned memory that the host writes quickly and reads slowly
   managed,         ///< migrates between host and device on demand
+  pageable,        ///< ordinary host memory, which the driver does not know
 };
 
 /// The enumerator's name, as it appears in metrics.
@@ -59,6 +61,18 @@ struct PoolStats {
   std::vector<CacheStats> caches;  ///< each allocation is a hit or a miss in exactly one
 };
 
+/// One further figure about a device. Those with the same metric and labels add up.
+struct Sample {
+  struct Metric {
+    const char* name;  ///< a Prometheus name; it is a counter if that ends in "_total", and otherwise a gauge
+    const char* help;
+  };
+
+  Metric metric;
+  std::vector<std::pair<std::string, std::string>> labels;  ///< besides `device`
+  std::uint64_t value = 0;
+};
+
 /// What one allocator holds on one device.
 struct MemoryReport {
   std::string device;  ///< "cuda:0" or "host:0"
@@ -67,6 +81,8 @@ struct MemoryReport {
   std::size_t total_bytes = 0;
   std::optional<std::size_t> free_bytes;  ///< empty if the driver would not say
   std::vector<PoolStats> pools;
+  std::vector<CacheStats> caches;  ///< those that belong to no pool
+  std::vector<Sample> samples;
 };
 
 /// Puts an allocator in the metrics for as long as this lives. Reports for the same device add up.

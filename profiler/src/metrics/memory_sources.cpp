@@ -79,6 +79,8 @@ void add(MemoryReport& sum, const MemoryReport& report) {
   if (sum.total_bytes == 0) sum.total_bytes = report.total_bytes;
   if (!sum.free_bytes) sum.free_bytes = report.free_bytes;
   for (const PoolStats& pool : report.pools) merge(sum.pools, pool, &PoolStats::kind);
+  for (const CacheStats& cache : report.caches) merge(sum.caches, cache, &CacheStats::name);
+  sum.samples.insert(sum.samples.end(), report.samples.begin(), report.samples.end());
 }
 
 }  // namespace
@@ -93,6 +95,8 @@ std::string_view to_string(MemoryKind kind) noexcept {
       return "write_combined";
     case MemoryKind::managed:
       return "managed";
+    case MemoryKind::pageable:
+      return "pageable";
   }
   return "unknown";
 }

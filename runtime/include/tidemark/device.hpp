@@ -75,7 +75,8 @@ class TIDEMARK_API Device {
   /// Takes away whole mapped pages. It does not wait for work that still uses them.
   virtual void unmap(std::byte* start, std::size_t bytes) = 0;
 
-  /// A plain allocation from the driver, aligned to at least 512 bytes. Legacy IPC accepts the device kind.
+  /// A plain allocation from the driver, aligned to at least 512 bytes. Legacy IPC accepts the device kind. Pageable
+  /// memory comes from the system instead, aligned to 4 KiB.
   virtual std::byte* allocate(MemoryKind kind, std::size_t bytes) = 0;
   /// May wait for all work on the device.
   virtual void free(MemoryKind kind, std::byte* start) noexcept = 0;
@@ -91,8 +92,8 @@ class TIDEMARK_API Device {
   virtual bool is_idle(StreamHandle stream) = 0;
   virtual void synchronize(StreamHandle stream) = 0;
 
-  /// Queues a copy between any two kinds of memory. The ranges may not overlap. If either is pageable memory, the
-  /// call may wait for the stream.
+  /// Queues a copy between any two kinds of memory, a peer's host memory included. The ranges may not overlap. If
+  /// either is pageable memory, the call may wait for the stream.
   virtual void copy(void* to, const void* from, std::size_t bytes, StreamHandle stream) = 0;
   virtual void fill(void* to, std::byte value, std::size_t bytes, StreamHandle stream) = 0;
   /// Queues a function that runs on another host thread and holds up the stream until it returns. It must not throw
@@ -112,6 +113,14 @@ class TIDEMARK_API Device {
   /// Later work on `stream` follows what the event stands for now, even if it is recorded again.
   virtual void wait(StreamHandle stream, EventHandle event) = 0;
   virtual void synchronize(EventHandle event) = 0;
+
+  /// Whether the next two calls accept `other`. Any two GPUs are peers, as are any two host devices, and every device
+  /// is its own.
+  virtual bool is_peer(const Device& other) const noexcept = 0;
+  /// As `wait`, for an event of `peer`. The peer may be closed before the wait runs.
+  virtual void wait_for_peer(StreamHandle stream, Device& peer, EventHandle event) = 0;
+  /// As `copy`, where `from` is the peer's device memory. Only this device's stream orders it.
+  virtual void copy_from_peer(void* to, Device& peer, const void* from, std::size_t bytes, StreamHandle stream) = 0;
 };
 
 }  // namespace tidemark

@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <new>
 #include <span>
 #include <tuple>
 #include <utility>
@@ -27,7 +28,9 @@ CUstream native(StreamHandle stream) { return std::bit_cast<CUstream>(stream); }
 CUevent native(EventHandle event) { return std::bit_cast<CUevent>(event); }
 CUmemGenericAllocationHandle native(PageHandle page) { return static_cast<CUmemGenericAllocationHandle>(page); }
 
-bool is_host_memory(MemoryKind kind) { return kind == MemoryKind::pinned || kind == MemoryKind::write_combined; }
+constexpr std::align_val_t pageable_alignment{4_KiB};
+
+bool is_pinned(MemoryKind kind) { return kind == MemoryKind::pinned || kind == MemoryKind::write_combined; }
 
 CUmemAllocationProp page_properties(CUdevice device) {
   return {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device}};
@@ -117,7 +120,8 @@ class CudaDevice final : public Device {
   }
 
   std::byte* allocate(MemoryKind kind, std::size_t bytes) override {
-    if (is_host_memory(kind)) {
+    if (kind == MemoryKind::pageable) return allocate_pageable(bytes);
+    if (is_pinned(kind)) {
       const unsigned combining = kind == MemoryKind::write_combined ? CU_MEMHOSTALLOC_WRITECOMBINED : 0;
       void* start = nullptr;
       context_.call<Relaxed>(driver_.mem_host_alloc, &start, bytes, CU_MEMHOSTALLOC_PORTABLE | combining);
@@ -133,7 +137,9 @@ class CudaDevice final : public Device {
   }
 
   void free(MemoryKind kind, std::byte* start) noexcept override {
-    if (is_host_memory(kind)) {
+    if (kind == MemoryKind::pageable) {
+      operator delete(start, pageable_alignment);
+    } else if (is_pinned(kind)) {
       context_.release(driver_.mem_free_host, start);
     } else {
       context_.release(driver_.mem_free, native(start));
@@ -220,7 +226,33 @@ class CudaDevice final : public Device {
 
   void synchronize(EventHandle event) override { context_.call<Relaxed>(driver_.event_synchronize, native(event)); }
 
+  bool is_peer(const Device& other) const noexcept override {
+    return dynamic_cast<const CudaDevice*>(&other) != nullptr;
+  }
+
+  void wait_for_peer(StreamHandle stream, Device& peer, EventHandle event) override {
+    as_peer(peer);
+    wait(stream, event);  // a stream may wait for an event of any context
+  }
+
+  void copy_from_peer(void* to, Device& peer, const void* from, std::size_t bytes, StreamHandle stream) override {
+    context_.call<Current>(driver_.memcpy_peer_async, native(to), context_.handle(), native(from),
+                           as_peer(peer).context_.handle(), bytes, native(stream));
+  }
+
  private:
+  CudaDevice& as_peer(Device& other) const {
+    if (!is_peer(other)) throw SystemError{fmt::format("{}: {} is not a peer", info_.name, other.info().name)};
+    return static_cast<CudaDevice&>(other);
+  }
+
+  std::byte* allocate_pageable(std::size_t bytes) const {
+    void* const start = operator new(bytes, pageable_alignment, std::nothrow);
+    if (start == nullptr)
+      throw OutOfMemory{fmt::format("{}: the host has no room for {}", info_.name, format_size(bytes))};
+    return static_cast<std::byte*>(start);
+  }
+
   const Driver& driver_ = Driver::get();
   Context context_;
   DeviceInfo info_ = inspect(driver_, context_);

@@ -108,6 +108,7 @@ struct Driver : private Library {
 
   Entry<PFN_cuLaunchHostFunc_v10000> launch_host_func{find("cuLaunchHostFunc")};
   Entry<PFN_cuMemcpyAsync_v4000> memcpy_async{find("cuMemcpyAsync")};
+  Entry<PFN_cuMemcpyPeerAsync_v4000> memcpy_peer_async{find("cuMemcpyPeerAsync")};
   Entry<PFN_cuMemsetD8Async_v3020> memset_d8_async{find("cuMemsetD8Async")};
 
   Entry<PFN_cuEventCreate_v2000> event_create{find("cuEventCreate")};

@@ -132,10 +132,34 @@ class HostDevice final : public Device {
     call<"host.synchronize_event">([&] { streams_.synchronize(event); });
   }
 
+  bool is_peer(const Device& other) const noexcept override {
+    return dynamic_cast<const HostDevice*>(&other) != nullptr;
+  }
+  void wait_for_peer(StreamHandle stream, Device& peer, EventHandle event) override {
+    call<"host.wait_for_peer">([&] { streams_.wait_for_peer(stream, as_peer(peer).streams_, event); });
+  }
+  void copy_from_peer(void* to, Device& peer, const void* from, std::size_t bytes, StreamHandle stream) override {
+    call<"host.copy_from_peer">([&] {
+      as_peer(peer);
+      streams_.enqueue([=] { std::memcpy(to, from, bytes); }, stream);
+    });
+  }
+
  private:
+  void require_birth_process() const {
+    if (is_inherited()) throw SystemError{info_.name + " was opened before this process was forked; open it again"};
+  }
+
+  HostDevice& as_peer(Device& other) const {
+    if (!is_peer(other)) throw SystemError{fmt::format("{}: {} is not a peer", info_.name, other.info().name)};
+    auto& peer = static_cast<HostDevice&>(other);
+    peer.require_birth_process();
+    return peer;
+  }
+
   template <Name name, class Body>
   std::invoke_result_t<Body> call(Body body) const {
-    if (is_inherited()) throw SystemError{info_.name + " was opened before this process was forked; open it again"};
+    require_birth_process();
     const CallScope scope{driver_call<name>};
     return body();
   }

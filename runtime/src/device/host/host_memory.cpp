@@ -21,7 +21,7 @@ struct Directory {
   std::set<const HostMemory*> members;
 };
 
-/// Pinned memory belongs to the host, so it takes none of a device's capacity.
+/// Pinned and pageable memory belong to the host, so they take none of a device's capacity.
 std::size_t charge(MemoryKind kind, std::size_t bytes) {
   return kind == MemoryKind::device || kind == MemoryKind::managed ? bytes : 0;
 }
@@ -120,9 +120,8 @@ std::optional<PointerInfo> HostMemory::locate(const void* address) const {
   auto& directory = per_process<Directory>();
   const std::scoped_lock lock{directory.mutex};
   for (const HostMemory* memory : directory.members) {
-    if (const auto kind = memory->kind_at(static_cast<const std::byte*>(address))) {
-      return PointerInfo{.kind = *kind, .this_device = memory == this};
-    }
+    const auto kind = memory->kind_at(static_cast<const std::byte*>(address));
+    if (kind && kind != MemoryKind::pageable) return PointerInfo{.kind = *kind, .this_device = memory == this};
   }
   return std::nullopt;
 }

@@ -1,5 +1,8 @@
 #include "device/host/host_streams.hpp"
 
+#include <future>
+#include <memory>
+
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
@@ -38,6 +41,20 @@ void HostStreams::wait(StreamHandle stream, EventHandle event) {
   const WorkQueues::Id queue = queue_of(stream);
   const WorkQueues::Mark mark = mark_of(event);
   if (!queues_.is_done(mark)) queues_.push(queue, [this, mark] { queues_.wait(mark); });
+}
+
+void HostStreams::wait_for_peer(StreamHandle stream, HostStreams& peer, EventHandle event) {
+  const WorkQueues::Id queue = queue_of(stream);
+  const WorkQueues::Mark mark = peer.mark_of(event);
+  if (peer.queues_.is_done(mark)) return;
+  // The peer does the waiting and sends word. It finishes its work before it closes, so nothing here refers to it.
+  const auto passed = std::make_shared<std::promise<void>>();
+  const std::shared_future word = passed->get_future().share();
+  peer.queues_.push(WorkQueues::new_id(), [&peer, mark, passed] {
+    peer.queues_.wait(mark);
+    passed->set_value();
+  });
+  queues_.push(queue, [word] { word.wait(); });
 }
 
 WorkQueues::Id HostStreams::queue_of(StreamHandle stream) {

@@ -33,6 +33,7 @@ class HostStreams {
   void record_all(EventHandle event) { set_mark(event, queues_.mark()); }
   bool is_done(EventHandle event) { return queues_.is_done(mark_of(event)); }
   void wait(StreamHandle stream, EventHandle event);
+  void wait_for_peer(StreamHandle stream, HostStreams& peer, EventHandle event);
   void synchronize(EventHandle event) { queues_.wait(mark_of(event)); }
 
  private:

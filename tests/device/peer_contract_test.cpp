@@ -1,0 +1,93 @@
+#include <array>
+#include <span>
+
+#include "device/fixture.hpp"
+#include "simulator/simulator.hpp"
+
+namespace tidemark::test {
+namespace {
+
+constexpr std::size_t size = 4_KiB;
+
+TEST_P(Contract, ItsPeersAreItselfAndItsOwnSort) {
+  const auto peer = open_peer();
+  EXPECT_TRUE(device->is_peer(*device));
+  EXPECT_TRUE(device->is_peer(*peer));
+  EXPECT_TRUE(peer->is_peer(*device));
+
+  Simulator stranger;
+  const StreamHandle stream = make_stream();
+  EXPECT_FALSE(device->is_peer(stranger));
+  EXPECT_THROW(device->wait_for_peer(stream, stranger, stranger.create_event()), SystemError);
+  EXPECT_THROW(device->copy_from_peer(nullptr, stranger, nullptr, 0, stream), SystemError);
+}
+
+TEST_P(Contract, ACopyFromAPeersPagesFollowsThePeersEvent) {
+  for (const auto& peer : {open_peer(), device}) {
+    const StreamHandle consumer = make_stream();
+    std::byte* const target = make_range(1);
+    device->map(target, make_pages(1));
+    const StreamHandle producer = peer->create_stream();
+    const EventHandle filled = peer->create_event();
+    std::byte* const source = peer->reserve_range(page);
+    const std::array pages{peer->create_page()};
+    peer->map(source, pages);
+
+    Gate gate{*peer, producer};
+    peer->fill(source, std::byte{3}, page, producer);
+    peer->record(filled, producer);
+    device->wait_for_peer(consumer, *peer, filled);
+    peer->destroy_event(filled);
+    EXPECT_FALSE(device->is_idle(consumer));
+    gate.open();
+    device->copy_from_peer(target, *peer, source, page, consumer);
+    device->synchronize(consumer);
+    EXPECT_THAT(read(target, page), AllAre(3));
+
+    device->unmap(target, page);
+    peer->unmap(source, page);
+    peer->destroy_page(pages[0]);
+    peer->release_range(source, page);
+    peer->destroy_stream(producer);
+  }
+}
+
+TEST_P(Contract, APeerMayCloseBeforeTheWaitRuns) {
+  const StreamHandle consumer = make_stream();
+  const std::span result{make_memory(MemoryKind::pinned, size), size};
+  std::byte* const source = make_memory(MemoryKind::pinned, size);
+  std::byte* const on_device = make_memory(MemoryKind::device, size);
+  auto peer = open_peer();
+  const StreamHandle producer = peer->create_stream();
+  const EventHandle filled = peer->create_event();
+
+  Gate held{*device, consumer};
+  peer->fill(source, std::byte{4}, size, producer);
+  peer->record(filled, producer);
+  device->wait_for_peer(consumer, *peer, filled);
+  peer->destroy_event(filled);
+  peer->destroy_stream(producer);
+  peer.reset();
+  held.open();
+
+  device->copy(on_device, source, size, consumer);
+  device->copy(result.data(), on_device, size, consumer);
+  device->synchronize(consumer);
+  EXPECT_THAT(result, AllAre(4));
+}
+
+TEST_P(Contract, ACopyReachesAPeersPinnedMemory) {
+  const auto peer = open_peer();
+  const StreamHandle stream = make_stream();
+  std::byte* const on_device = make_memory(MemoryKind::device, size);
+  const std::span pinned{peer->allocate(MemoryKind::pinned, 2 * size), 2 * size};
+  std::ranges::fill(pinned.first(size), std::byte{5});
+  device->copy(on_device, pinned.data(), size, stream);
+  device->copy(pinned.data() + size, on_device, size, stream);
+  device->synchronize(stream);
+  EXPECT_THAT(pinned, AllAre(5));
+  peer->free(MemoryKind::pinned, pinned.data());
+}
+
+}  // namespace
+}  // namespace tidemark::test
