@@ -11,16 +11,19 @@ tidemark_library(profiler
   src/base/units.cpp
   src/base/version.cpp
   src/calls/call.cpp
+  src/calls/call_log.cpp
   src/calls/call_stats.cpp
   src/calls/clock.cpp
   src/calls/figures.cpp
+  src/calls/line.cpp
   src/metrics/address.cpp
   src/metrics/collector.cpp
   src/metrics/memory_sources.cpp
   src/metrics/profiler.cpp
   src/metrics/server.cpp)
 target_include_directories(tidemark_profiler SYSTEM PRIVATE "${CIVETWEB_INCLUDE_DIR}")
-target_link_libraries(tidemark_profiler PRIVATE prometheus-cpp::pull $<TARGET_NAME_IF_EXISTS:civetweb::civetweb-cpp>)
+target_link_libraries(tidemark_profiler PRIVATE
+  nlohmann_json::nlohmann_json prometheus-cpp::pull $<TARGET_NAME_IF_EXISTS:civetweb::civetweb-cpp>)
 if(TIDEMARK_CUDA)
   target_link_libraries(tidemark_profiler PRIVATE CUDA::nvtx3)
 endif()

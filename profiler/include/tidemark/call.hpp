@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "tidemark/api.hpp"
+#include "tidemark/call_line.hpp"
 
 namespace tidemark {
 
@@ -18,7 +19,7 @@ enum class CallKind : std::uint8_t {
   driver,       ///< a call below the device seam
 };
 
-/// The name of something that gets timed, stated once for its NVTX range and its metrics. Make it static:
+/// The name of something that gets timed, stated once for its NVTX range, its metrics and the call log. Make it static:
 ///
 ///     static const tidemark::Call load_batch{"load_batch"};
 ///     const tidemark::CallScope scope{load_batch};
@@ -39,8 +40,8 @@ class TIDEMARK_API Call {
   void* nvtx_name_;
 };
 
-/// Times one call on this thread, from construction to destruction, inside an NVTX range. It takes no lock after a
-/// thread's first use. Leaving by an exception counts as an error.
+/// Times one call on this thread, from construction to destruction, inside an NVTX range. Unless there is a call log,
+/// it takes no lock after a thread's first use. Leaving by an exception counts as an error.
 class TIDEMARK_API CallScope {
  public:
   explicit CallScope(const Call& call) noexcept;
@@ -51,11 +52,29 @@ class TIDEMARK_API CallScope {
   /// Counts an error that is reported without an exception.
   void fail() noexcept { failed_ = true; }
 
+  /// Runs `fill` only if the call is being logged. Describe the arguments first, so that a failed call has them too:
+  ///
+  ///     scope.describe([&](CallLine& line) { line.argument("path", path); });
+  template <class Fill>
+  void describe(Fill fill) const {
+    if (line_ != nullptr) [[unlikely]] {
+      fill(*line_);
+    }
+  }
+
+  /// Logs the call's result, and passes it on.
+  template <class T>
+  T result(T value) const {
+    describe([&](CallLine& line) { line.result(value); });
+    return value;
+  }
+
  private:
   detail::ThreadFigures* thread_;
   std::uint32_t index_;
-  unsigned exceptions_;      ///< how many were in flight at the start
-  std::uint64_t start_ = 0;  ///< in clock ticks; 0 if timing was off
+  unsigned exceptions_;       ///< how many were in flight at the start
+  std::uint64_t start_ = 0;   ///< in clock ticks; 0 if timing was off
+  CallLine* line_ = nullptr;  ///< owned; null unless the call is being logged
   bool failed_ = false;
 };
 

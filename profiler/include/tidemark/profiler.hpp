@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -11,6 +12,8 @@ namespace detail {
 struct SharedServer;
 }  // namespace detail
 
+class CallLog;
+
 /// An option left unset is read from the variable named beside it.
 struct ProfilerOptions {
   /// Where to serve /metrics: "9464" or ":9464" for loopback, or "HOST:PORT". Port 0 picks a free one. By default no
@@ -19,14 +22,19 @@ struct ProfilerOptions {
   /// Whether calls read the clock, for the whole process. They are counted and marked either way. On by default.
   /// Once it has been set from code, the variable no longer counts. TIDEMARK_TIMING
   std::optional<bool> timing;
+  /// A file to which every call in the process appends a line of JSON. By default there is none. TIDEMARK_CALL_LOG
+  std::optional<std::string> call_log;
+  /// Whether those lines have the call's stack. Off by default. TIDEMARK_CALL_STACKS
+  std::optional<bool> call_stacks;
 };
 
 /// Publishes the process's telemetry while it lives. Calls are timed whether or not there is one.
 ///
-/// Profilers that name the same address share one server. A forked child serves nothing.
+/// Profilers that name the same address share one server. Of several call logs, the newest that was named in code gets
+/// the lines. A forked child serves nothing and logs nothing.
 class TIDEMARK_API Profiler {
  public:
-  /// Throws InvalidInput for a bad option or an address that cannot be listened on.
+  /// Throws InvalidInput for a bad option, an address that cannot be listened on or a log that cannot be opened.
   explicit Profiler(const ProfilerOptions& options = {});
   Profiler(const Profiler&) = delete;
   Profiler& operator=(const Profiler&) = delete;
@@ -36,6 +44,7 @@ class TIDEMARK_API Profiler {
   std::optional<std::string> metrics_address() const;
 
  private:
+  std::unique_ptr<CallLog> log_;
   detail::SharedServer* server_ = nullptr;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,7 @@ struct CallName {
 
 /// Every name so far, each at the index of its figures.
 std::vector<CallName> call_names();
+std::string call_name(std::uint32_t index);
 
 /// Whether scopes that open from now on read the clock.
 void set_timing(bool on) noexcept;

@@ -7,6 +7,7 @@
 
 #include "base/locks.hpp"
 #include "calls/call.hpp"
+#include "calls/call_log.hpp"
 #include "metrics/server.hpp"
 
 namespace tidemark {
@@ -46,9 +47,19 @@ void leave_server(SharedServer& shared) {
   if (--shared.users == 0) servers.remove_if([&](const SharedServer& other) { return &other == &shared; });
 }
 
+std::unique_ptr<CallLog> open_log(const ProfilerOptions& options) {
+  const bool stacks = options.call_stacks ? *options.call_stacks
+                                          : from_environment("TIDEMARK_CALL_STACKS", parse_switch).value_or(false);
+  if (options.call_log) return std::make_unique<CallLog>(*options.call_log, stacks, CallLog::Origin::code);
+  const auto open = [&](std::string_view path) {
+    return std::make_unique<CallLog>(std::string{path}, stacks, CallLog::Origin::variable);
+  };
+  return from_environment("TIDEMARK_CALL_LOG", open).value_or(nullptr);
+}
+
 }  // namespace
 
-Profiler::Profiler(const ProfilerOptions& options) {
+Profiler::Profiler(const ProfilerOptions& options) : log_{open_log(options)} {
   const bool timing =
       options.timing ? *options.timing : from_environment("TIDEMARK_TIMING", parse_switch).value_or(true);
   server_ = options.metrics ? join_server(*options.metrics)
