@@ -22,10 +22,20 @@ tidemark_library(runtime
   src/allocator/segment_store.cpp
   src/allocator/stock.cpp
   src/allocator/stream_caches.cpp
+  src/api/buffer.cpp
   src/api/graph_memory.cpp
   src/api/limit.cpp
   src/api/runtime.cpp
   src/api/stream.cpp
+  src/buffers/buffer_access.cpp
+  src/buffers/buffer_migrate.cpp
+  src/buffers/buffer_state.cpp
+  src/buffers/buffer_transfer.cpp
+  src/buffers/element.cpp
+  src/buffers/holds.cpp
+  src/buffers/mover.cpp
+  src/buffers/residents.cpp
+  src/buffers/traffic.cpp
   src/ordering/lane.cpp
   src/ordering/lanes.cpp)
 target_link_libraries(tidemark_runtime PUBLIC tidemark::profiler PRIVATE tidemark_device tidemark_placement)

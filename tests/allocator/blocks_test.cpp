@@ -154,7 +154,7 @@ TEST_F(Blocks, ABadFreeIsReportedAndChangesNothing) {
       const std::uint64_t errors = figures_of("free").errors;
       int foreign = 0;
 
-      Diagnostics diagnostics;
+      Diagnostics diagnostics;  // NOLINT(misc-const-correctness): its handler writes to it
       EXPECT_FALSE(runtime.free_raw(freed));
       EXPECT_FALSE(runtime.free_raw(live.as<char>() + 1));
       EXPECT_FALSE(runtime.free_raw(&foreign));

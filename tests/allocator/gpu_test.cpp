@@ -155,7 +155,9 @@ TEST_F(Gpu, StreamsThatCannotBeAskedAreSafeAndStrandNothing) {
     ASSERT_EQ(cudaStreamCreateWithFlags(&handle, cudaStreamNonBlocking), cudaSuccess);
     free_in_flight(runtime, 4_MiB, round, runtime.bare_stream(stream_handle(handle)));
     ASSERT_EQ(cudaStreamDestroy(handle), cudaSuccess);
-    std::jthread{[&] { free_in_flight(runtime, 4_MiB, round + 10, runtime.borrow_stream(StreamHandle::per_thread)); }};
+    std::jthread{[&] {
+      free_in_flight(runtime, 4_MiB, round + 10, runtime.borrow_stream(StreamHandle::per_thread));
+    }}.join();
   }
   EXPECT_EQ(runtime.trim(), 4_MiB);
 }
@@ -192,7 +194,7 @@ TEST_F(Gpu, AGraphSurvivesAnOomAndKeepsItsBlocks) {
     free_in_flight(runtime, 4_KiB, 3, stream);   // has to map a page
     EXPECT_THROW(runtime.allocate(63_MiB, stream).reset(), OutOfMemory);
     runtime.allocate(4_KiB, stream, {.kind = MemoryKind::pinned}).reset();
-    std::jthread{[&] { free_in_flight(runtime, 20_MiB, 4, other); }};
+    std::jthread{[&] { free_in_flight(runtime, 20_MiB, 4, other); }}.join();
     EXPECT_EQ(runtime.trim(), 0);
     ASSERT_EQ(cudaStreamEndCapture(native(stream), &graph), cudaSuccess);
   }

@@ -20,7 +20,7 @@ struct Run {
 /// Returns whether the run got as far as its failing call.
 bool run_program(const Run& run) {
   const auto device = std::make_shared<Simulator>();
-  const Diagnostics expected_if_the_driver_fails;
+  Diagnostics expected_if_the_driver_fails;  // NOLINT(misc-const-correctness): its handler writes to it
   bool fired = false;
   int step = 0;
   {

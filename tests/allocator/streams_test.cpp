@@ -167,7 +167,9 @@ TEST_F(Streams, ThreadsOnThePerThreadStreamNeverShareABlockInFlight) {
   const Stream stream = runtime.borrow_stream(StreamHandle::per_thread);
   std::vector<void*> addresses;
   for (int thread = 0; thread < 2; ++thread) {
-    std::jthread{[&] { addresses.insert(addresses.end(), {busy(4_KiB, stream).data(), busy(4_MiB, stream).data()}); }};
+    std::jthread{[&] {
+      addresses.insert(addresses.end(), {busy(4_KiB, stream).data(), busy(4_MiB, stream).data()});
+    }}.join();
   }
   EXPECT_NE(addresses[0], addresses[2]);
   EXPECT_NE(addresses[1], addresses[3]);

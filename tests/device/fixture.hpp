@@ -68,7 +68,7 @@ class Contract : public DeviceTest {};
 inline std::string device_of(const testing::TestParamInfo<std::string>& info) { return info.param; }
 
 /// Matches bytes that all have the value.
-MATCHER_P(AllAre, value, "") {
+MATCHER_P(AllAre, value, "") {  // NOLINT(readability-identifier-naming): named like GoogleMock's own
   const auto other = std::ranges::find_if(arg, [&](std::byte byte) { return std::to_integer<int>(byte) != value; });
   if (other == arg.end()) return !arg.empty();
   *result_listener << "where byte " << other - arg.begin() << " is " << std::to_integer<int>(*other);

@@ -101,9 +101,10 @@ void add_pool(Exposition& out, const Labels& device, const PoolStats& pool) {
 }
 
 /// Caches carry no kind, so those of one name in a device's pools make one series.
-void add_caches(Exposition& out, const Labels& device, const std::vector<PoolStats>& pools) {
+void add_caches(Exposition& out, const Labels& device, const MemoryReport& report) {
   std::map<std::string_view, CacheStats> sums;
-  for (const PoolStats& pool : pools) {
+  for (const CacheStats& cache : report.caches) sums[cache.name] = cache;
+  for (const PoolStats& pool : report.pools) {
     for (const CacheStats& cache : pool.caches) {
       sums[cache.name].hits += cache.hits;
       sums[cache.name].misses += cache.misses;
@@ -111,8 +112,24 @@ void add_caches(Exposition& out, const Labels& device, const std::vector<PoolSta
   }
   for (const auto& [name, sum] : sums) {
     const Labels labels = with(device, "cache", name);
-    out.counter("tidemark_cache_hits_total", labels, sum.hits, "Allocations that the cache served.");
-    out.counter("tidemark_cache_misses_total", labels, sum.misses, "Allocations that the cache could not serve.");
+    out.counter("tidemark_cache_hits_total", labels, sum.hits, "Requests that the cache served.");
+    out.counter("tidemark_cache_misses_total", labels, sum.misses, "Requests that the cache could not serve.");
+  }
+}
+
+void add_samples(Exposition& out, const Labels& device, const std::vector<Sample>& samples) {
+  std::map<std::pair<std::string_view, Labels>, Sample> sums;
+  for (const Sample& sample : samples) {
+    Labels labels = device;
+    for (const auto& [name, value] : sample.labels) labels = with(std::move(labels), name.c_str(), value);
+    sums.try_emplace({sample.metric.name, labels}, Sample{sample.metric}).first->second.value += sample.value;
+  }
+  for (const auto& [key, sum] : sums) {
+    if (key.first.ends_with("_total")) {
+      out.counter(sum.metric.name, key.second, sum.value, sum.metric.help);
+    } else {
+      out.gauge(sum.metric.name, key.second, sum.value, sum.metric.help);
+    }
   }
 }
 
@@ -142,7 +159,8 @@ void add_device(Exposition& out, const MemoryReport& report) {
             "Which hardware a device is.");
   add_device_totals(out, device, report);
   for (const PoolStats& pool : report.pools) add_pool(out, device, pool);
-  add_caches(out, device, report.pools);
+  add_caches(out, device, report);
+  add_samples(out, device, report.samples);
 }
 
 }  // namespace

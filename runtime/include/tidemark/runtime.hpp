@@ -6,6 +6,7 @@
 
 #include "tidemark/allocation.hpp"
 #include "tidemark/api.hpp"
+#include "tidemark/buffer.hpp"
 #include "tidemark/device.hpp"
 #include "tidemark/error.hpp"
 #include "tidemark/graph_memory.hpp"
@@ -18,8 +19,8 @@ namespace tidemark {
 
 /// The memory of one device: a stream-ordered caching allocator that appears in the process's metrics.
 ///
-/// Every call is thread-safe and timed. Memory goes back to the driver when the Runtime and every Stream, Allocation
-/// and GraphMemory made from it are gone. In a forked child, releasing does nothing and the rest throws SystemError.
+/// Every call is thread-safe and timed. Memory goes back to the driver when the Runtime and everything made from it
+/// are gone. In a forked child, releasing does nothing and the rest throws SystemError.
 class TIDEMARK_API Runtime {
  public:
   /// Throws InvalidInput for a bad option, naming it. Serves metrics if TIDEMARK_METRICS asks for that.
@@ -45,7 +46,8 @@ class TIDEMARK_API Runtime {
   /// A block that work queued on `stream` from now on may use. The host may use pinned, write-combined and managed
   /// blocks at once. Blocks the host only when memory is so short that it must wait for queued work.
   ///
-  /// Throws OutOfMemory with a message that explains why, and stays usable.
+  /// If the limit is reached, idle buffers are spilled. Throws OutOfMemory with a message that explains why, and stays
+  /// usable.
   [[nodiscard]] Allocation allocate(std::size_t bytes, const Stream& stream, const AllocationOptions& options = {});
   [[nodiscard]] Allocation allocate(std::size_t bytes, const Stream& stream, Label label) {
     return allocate(bytes, stream, AllocationOptions{.label = label});
@@ -61,6 +63,17 @@ class TIDEMARK_API Runtime {
   /// by the time of the free is done. It orders nothing else. Throws InvalidInput unless `block` is live or null.
   void use_on(const void* block, const Stream& stream);
 
+  /// A mirrored buffer of `size` elements. It takes no memory until it is used.
+  AnyBuffer buffer(ElementType type, std::size_t size, const BufferOptions& options = {});
+  template <Element T>
+  Buffer<T> buffer(std::size_t size, const BufferOptions& options = {}) {
+    return buffer(element_type_of<T>, size, options).template as<T>();
+  }
+  template <Element T>
+  Buffer<T> buffer(std::size_t size, Label label) {
+    return buffer<T>(size, BufferOptions{.label = label});
+  }
+
   /// Memory for one CUDA graph, or several that never run at once.
   GraphMemory make_graph_memory();
 
@@ -70,12 +83,14 @@ class TIDEMARK_API Runtime {
 
   /// A consistent snapshot of one pool. It makes no driver call.
   PoolStats stats(MemoryKind kind = MemoryKind::device) const;
+  BufferStats buffer_stats() const;
   /// Starts every pool's peaks again from the present figures.
   void reset_peaks();
   /// Recounts all bookkeeping, and aborts if it is inconsistent. For tests: it takes time in proportion to the heap.
   void validate() const;
 
  private:
+  friend struct detail::Internals;
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -10,8 +10,9 @@
 namespace tidemark {
 
 namespace detail {
+struct Internals;
 struct StreamState;
-}
+}  // namespace detail
 
 /// A queue of device work that a Runtime knows. Copies share it, and any thread may use them.
 ///
@@ -31,6 +32,7 @@ class TIDEMARK_API Stream {
   void synchronize() const;
 
  private:
+  friend struct detail::Internals;
   friend class Runtime;
   friend class GraphMemory;
   explicit Stream(std::shared_ptr<detail::StreamState> state) : state_{std::move(state)} {}

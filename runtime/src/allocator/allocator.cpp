@@ -20,7 +20,8 @@ std::string why_not_live(const void* block, Lookup lookup, const Device& device)
 }
 
 // These two are kept out of line so that the warm path has no strings to make room for.
-[[gnu::noinline]] void report_bad_free(const void* block, Lookup lookup, const Device& device) {
+// NOLINTNEXTLINE(bugprone-exception-escape): only if there is no host memory for a message
+[[gnu::noinline]] void report_bad_free(const void* block, Lookup lookup, const Device& device) noexcept {
   diagnose("free ignored: " + why_not_live(block, lookup, device));
 }
 
@@ -31,19 +32,14 @@ std::string why_not_live(const void* block, Lookup lookup, const Device& device)
 
 }  // namespace
 
-std::shared_ptr<Allocator> Allocator::create(std::shared_ptr<Device> device, const RuntimeOptions& options) {
-  return {new Allocator{std::move(device), options}, [](const Allocator* allocator) {
-            if (!allocator->forked()) delete allocator;
-          }};
-}
-
 Allocator::Allocator(std::shared_ptr<Device> device, const RuntimeOptions& options)
     : device_{std::move(device)},
       lanes_{*device_},
       pools_{Pool{lanes_, resolve_policy(options, device_->info(), MemoryKind::device)},
              Pool{lanes_, resolve_policy(options, device_->info(), MemoryKind::pinned)},
              Pool{lanes_, resolve_policy(options, device_->info(), MemoryKind::write_combined)},
-             Pool{lanes_, resolve_policy(options, device_->info(), MemoryKind::managed)}} {}
+             Pool{lanes_, resolve_policy(options, device_->info(), MemoryKind::managed)},
+             Pool{lanes_, resolve_policy(options, device_->info(), MemoryKind::pageable)}} {}
 
 Allocator::~Allocator() {
   if (std::ranges::all_of(pools_, [](const Pool& pool) { return pool.stats().bytes.reserved == 0; })) return;
@@ -61,12 +57,13 @@ void Allocator::refuse_child() const {
       device_->info().name)};
 }
 
-void* Allocator::allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
+void* Allocator::allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options,
+                          OnShortage on_shortage) {
   require_own_process();
   if (options.alignment != grain) [[unlikely]] {
     check_alignment(options.alignment, device_->info().page_size);
   }
-  return bytes == 0 ? nullptr : pool(options.kind).allocate(bytes, stream, options);
+  return bytes == 0 ? nullptr : pool(options.kind).allocate(bytes, stream, options, on_shortage);
 }
 
 bool Allocator::free(void* block) noexcept {

@@ -12,12 +12,10 @@
 
 namespace tidemark::detail {
 
-/// One device's lanes and pools. Every public handle shares it, so they may be destroyed in any order.
+/// One device's lanes and pools.
 class Allocator {
  public:
-  /// A forked child leaks its copy, since the locks and the driver's handles in it belong to the parent.
-  static std::shared_ptr<Allocator> create(std::shared_ptr<Device> device, const RuntimeOptions& options);
-
+  Allocator(std::shared_ptr<Device> device, const RuntimeOptions& options);
   Allocator(const Allocator&) = delete;
   Allocator& operator=(const Allocator&) = delete;
   /// Waits for the device.
@@ -36,18 +34,17 @@ class Allocator {
     }
   }
 
-  void* allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options);
+  void* allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options, OnShortage on_shortage);
   bool free(void* block) noexcept;
   void use_on(const void* block, const Lane& stream);
 
  private:
-  Allocator(std::shared_ptr<Device> device, const RuntimeOptions& options);
   [[noreturn]] void refuse_child() const;
 
   BirthProcess birth_;
   std::shared_ptr<Device> device_;
   Lanes lanes_;
-  std::array<Pool, 4> pools_;  // by MemoryKind
+  std::array<Pool, 5> pools_;  // by MemoryKind
 };
 
 }  // namespace tidemark::detail

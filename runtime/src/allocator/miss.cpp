@@ -48,7 +48,7 @@ Block Miss::resolve() {
 bool Miss::found(Piece& piece) {
   block_.piece = &piece;
   if (cache_ != nullptr) {
-    const std::lock_guard lock{cache_->lock};
+    const std::scoped_lock lock{cache_->lock};
     stock_.caches().add_page(*cache_, piece.offset);
     block_ = {cache_->heap.take(request_.shape, no_lane), Zone::small, cache_};
   }
@@ -57,7 +57,7 @@ bool Miss::found(Piece& piece) {
 
 bool Miss::take_ready() {
   if (cache_ != nullptr) {
-    const std::lock_guard lock{cache_->lock};
+    const std::scoped_lock lock{cache_->lock};
     block_ = {cache_->heap.take(request_.shape, no_lane), Zone::small, cache_};
     if (block_.piece != nullptr) return true;
   }

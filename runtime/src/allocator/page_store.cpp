@@ -154,10 +154,11 @@ void PageStore::unmap_idle(std::size_t bytes, const Growth* spared, LoosePages& 
 Piece& PageStore::grow(const Growth& growth, std::size_t recycle) {
   const Window& window = growth.window;
   std::vector<std::pair<std::size_t, std::size_t>> gaps;
-  for (const Piece* piece = window.first; piece != nullptr && piece->offset < window.end(); piece = piece->after) {
+  for (const Piece* piece = window.first; piece->offset < window.end(); piece = piece->after) {
     if (!piece->is_gap()) continue;
     const std::size_t start = std::max(piece->offset, round_down(window.offset, page_));
     gaps.emplace_back(start, std::min(piece->end(), round_up(window.end(), page_)) - start);
+    if (piece->end() >= window.end()) break;  // the last gap has nothing after it
   }
 
   // New pages come first, so that nothing has been unmapped in vain if the driver refuses them.

@@ -27,29 +27,29 @@ Pool::Pool(Lanes& lanes, const Policy& policy)
       small_size_{std::min(1_MiB, lanes.device().info().page_size / 2)},
       stock_{lanes, make_store(lanes.device(), policy), policy.backing == Backing::pages} {}
 
-void* Pool::allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
+void* Pool::allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options, OnShortage on_shortage) {
   const Tenant tenant{.requested = bytes, .label = options.label, .stream = stream.stamp()};
   if (bytes > policy_.limit) [[unlikely]] {
     const Lock lock{mutex_};
-    refuse(tenant, false);
+    return refuse(tenant, false, on_shortage);
   }
   const Lane& lane = stream.active();
   const Shape shape{round_up(bytes, grain), std::max(options.alignment, grain)};
   const Zone zone = shape.padded_size() <= small_size_ ? Zone::small : Zone::large;
-  if (zone == Zone::small && stock_.caches().enabled()) return allocate_cached(shape, lane, tenant);
+  if (zone == Zone::small && stock_.caches().enabled()) return allocate_cached(shape, lane, tenant, on_shortage);
 
   Lock lock{mutex_};
   Piece* piece = stock_.store().heap(zone).take(shape, lane.id());
-  if (piece == nullptr) return allocate_missed(lock, zone, shape, lane, tenant);
+  if (piece == nullptr) return allocate_missed(lock, zone, shape, lane, tenant, on_shortage);
   Account& account = stock_.account(zone);
   account.admit(*piece, lane.stamp(), tenant);
   ++account.hits;
-  if (peak_.may_have_risen(requested_outside_caches()))
-    peak_.recount(requested_outside_caches(), stock_.caches(), nullptr);
+  const std::size_t outside = requested_outside_caches();
+  if (peak_.may_have_risen(outside)) peak_.recount(outside, stock_.caches(), nullptr);
   return stock_.store().address({zone, piece->offset});
 }
 
-void* Pool::allocate_cached(Shape shape, const Lane& lane, const Tenant& tenant) {
+void* Pool::allocate_cached(Shape shape, const Lane& lane, const Tenant& tenant, OnShortage on_shortage) {
   if (StreamCache* cache = stock_.caches().of(lane.id())) [[likely]] {
     std::unique_lock cache_lock{cache->lock};
     if (Piece* piece = cache->heap.take(shape, no_lane)) [[likely]] {
@@ -65,11 +65,11 @@ void* Pool::allocate_cached(Shape shape, const Lane& lane, const Tenant& tenant)
     }
   }
   Lock lock{mutex_};
-  return allocate_missed(lock, Zone::small, shape, lane, tenant);
+  return allocate_missed(lock, Zone::small, shape, lane, tenant, on_shortage);
 }
 
 [[gnu::noinline]] void* Pool::allocate_missed(Lock& lock, Zone zone, Shape shape, const Lane& lane,
-                                              const Tenant& tenant) {
+                                              const Tenant& tenant, OnShortage on_shortage) {
   const std::size_t peak = std::max(peak_.bytes(), requested_outside_caches() + tenant.requested);
   if (zone == Zone::large && lane.kind() != Lane::Kind::graph) {
     contested_ |= last_to_miss_ != no_lane && last_to_miss_ != lane.id();
@@ -77,7 +77,7 @@ void* Pool::allocate_cached(Shape shape, const Lane& lane, const Tenant& tenant)
   }
   Miss miss{stock_, policy_, lock, {stock_.lanes()[lane.id()], zone, shape, peak, contested_}};
   const Block block = miss.resolve();
-  if (block.piece == nullptr) refuse(tenant, miss.refused());
+  if (block.piece == nullptr) return refuse(tenant, miss.refused(), on_shortage);
   {
     const auto cache_lock = block.lock_cache();
     const Lane& owner = block.cache != nullptr ? stock_.lanes()[block.cache->lane] : lane;
@@ -90,7 +90,8 @@ void* Pool::allocate_cached(Shape shape, const Lane& lane, const Tenant& tenant)
   return stock_.store().address({zone, block.piece->offset});
 }
 
-void Pool::refuse(const Tenant& tenant, bool by_driver) {
+void* Pool::refuse(const Tenant& tenant, bool by_driver, OnShortage on_shortage) {
+  if (on_shortage == OnShortage::return_null) return nullptr;
   ++ooms_;
   throw OutOfMemory{explain_oom(stock_, policy_, tenant, by_driver)};
 }
@@ -176,6 +177,39 @@ Lookup Pool::free_cached(StreamCache& cache, void* address) {
   std::erase_if(waits, [&](Stamp use) { return use.lane == home.lane; });
   std::ranges::sort(waits, std::greater{}, &Stamp::lane);
   stock_.park({block, home, std::move(waits)});
+}
+
+void Pool::free_after(void* address, std::vector<Stamp> uses) noexcept {
+  const Lock lock{mutex_};
+  const std::optional<Location> location = stock_.store().locate(address);
+  if (!location) broken_invariant("a buffer's memory is its pool's", std::source_location::current());
+  Block block{.zone = location->zone, .cache = stock_.caches().holding(address)};
+  {
+    const auto cache_lock = block.lock_cache();
+    block.piece = stock_.heap(block).retire(location->offset);
+    if (block.piece == nullptr) {
+      diagnose("a buffer's memory had been given to free_raw");
+      return;
+    }
+    stock_.account(block).dismiss(*block.piece);
+    stock_.account(block).pending += block.piece->size;
+  }
+  sharers_.erase(block.piece);
+
+  // The latest use on each lane, the lowest lane last.
+  std::ranges::sort(uses, std::greater{}, [](Stamp use) { return std::pair{use.lane, use.epoch}; });
+  uses.erase(std::ranges::unique(uses, {}, &Stamp::lane).begin(), uses.end());
+  const auto heir = std::ranges::find_if(uses, [&](Stamp use) {
+    return policy_.stream_ordered() && stock_.lanes()[use.lane].kind() == Lane::Kind::stream &&
+           (block.cache == nullptr || block.cache->lane == use.lane);
+  });
+  Stamp home;
+  if (heir != uses.end()) {
+    home = *heir;
+    uses.erase(heir);
+  }
+  stock_.park({block, home, std::move(uses)});
+  if (policy_.max_cached) enforce_max_cached();
 }
 
 Lookup Pool::use_on(const void* address, const Lane& stream) {

@@ -22,6 +22,8 @@ enum class Lookup : std::uint8_t {
   foreign,
 };
 
+enum class OnShortage : std::uint8_t { return_null, throw_error };
+
 /// A stream-ordered caching allocator for one kind of memory. Thread-safe.
 ///
 /// A warm call makes no driver call. It takes one lock: its stream's for a small block on pages, and otherwise the
@@ -31,15 +33,17 @@ class Pool {
   Pool(Lanes& lanes, const Policy& policy);
 
   /// `bytes` is not 0 and the alignment is valid.
-  void* allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options);
+  void* allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options, OnShortage on_shortage);
   Lookup free(void* address) noexcept;
+  /// Frees a live block whose owner knows all the work that may still use it, which need not be in stream order.
+  void free_after(void* address, std::vector<Stamp> uses) noexcept;
   Lookup use_on(const void* address, const Lane& stream);
 
   std::size_t trim();
   /// Takes from a reopened lane what its last user left, which a graph would otherwise hold for its whole life.
   void disinherit(const Lane& lane);
   /// Returns once no call that began earlier is unmapping anything.
-  void finish_unmapping() const { const std::lock_guard lock{mutex_}; }
+  void finish_unmapping() const { const std::scoped_lock lock{mutex_}; }
 
   PoolStats stats() const;
   void reset_peaks();
@@ -48,9 +52,10 @@ class Pool {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
-  void* allocate_cached(Shape shape, const Lane& lane, const Tenant& tenant);
-  void* allocate_missed(Lock& lock, Zone zone, Shape shape, const Lane& lane, const Tenant& tenant);
-  [[noreturn]] void refuse(const Tenant& tenant, bool by_driver);
+  void* allocate_cached(Shape shape, const Lane& lane, const Tenant& tenant, OnShortage on_shortage);
+  void* allocate_missed(Lock& lock, Zone zone, Shape shape, const Lane& lane, const Tenant& tenant,
+                        OnShortage on_shortage);
+  void* refuse(const Tenant& tenant, bool by_driver, OnShortage on_shortage);
   std::size_t requested_outside_caches() const;
 
   Lookup free_cached(StreamCache& cache, void* address);

@@ -11,7 +11,7 @@ namespace tidemark::detail {
 
 std::size_t Pool::trim() {
   Lock lock{mutex_};
-  Lanes& lanes = stock_.lanes();
+  const Lanes& lanes = stock_.lanes();
   // A pending block waits for each of its lanes in turn, and only the next is known. Every lane is waited for once.
   std::vector<bool> awaited(Lanes::id_bound);
   for (bool waited = true; waited && !lanes.capturing();) {

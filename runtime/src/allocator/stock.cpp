@@ -72,7 +72,7 @@ bool Stock::adopt_pending(Lane& lane, Zone zone) {
 }
 
 void Stock::drain(StreamCache& cache, std::size_t keep, bool clean) {
-  const std::lock_guard lock{cache.lock};
+  const std::scoped_lock lock{cache.lock};
   const Stamp stamp = clean ? Stamp{} : lanes_[cache.lane].stamp();
   for (const std::size_t offset : caches_.remove_empty_pages(cache, keep)) {
     release(Zone::small, *store_->heap(Zone::small).retire(offset), stamp);

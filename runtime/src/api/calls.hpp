@@ -28,4 +28,14 @@ inline const Call begin_capture{"begin_capture", CallKind::api};
 inline const Call end_capture{"end_capture", CallKind::api};
 inline const Call launch_on{"launch_on", CallKind::api};
 
+inline const Call make_buffer{"make_buffer", CallKind::api};
+inline const Call read{"read", CallKind::api};
+inline const Call write{"write", CallKind::api};
+inline const Call overwrite{"overwrite", CallKind::api};
+inline const Call prefetch{"prefetch", CallKind::api};
+inline const Call relocate{"relocate", CallKind::api};
+inline const Call pin{"pin", CallKind::api};
+inline const Call freeze{"freeze", CallKind::api};
+inline const Call buffer_info{"buffer_info", CallKind::api};
+
 }  // namespace tidemark::calls

@@ -6,7 +6,7 @@
 
 #include "api/calls.hpp"
 #include "api/graph_state.hpp"
-#include "api/stream_state.hpp"
+#include "buffers/stream_state.hpp"
 
 namespace tidemark {
 namespace detail {
@@ -27,7 +27,7 @@ void GraphState::begin_capture(Lane& stream) {
   }
   launch_on(stream);
 
-  const std::lock_guard lock{mutex_};
+  const std::scoped_lock lock{mutex_};
   Lanes& lanes = allocator_->lanes();
   if (!lanes_.contains(stream.id())) {
     Lane& lane = lanes.open(Lane::Kind::graph);
@@ -39,7 +39,7 @@ void GraphState::begin_capture(Lane& stream) {
 }
 
 void GraphState::launch_on(const Lane& stream) {
-  const std::lock_guard lock{mutex_};
+  const std::scoped_lock lock{mutex_};
   launches_.emplace(stream.id(), stream.stamp());
 }
 

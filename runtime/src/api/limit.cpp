@@ -19,10 +19,11 @@ Limit Limit::share(double fraction) {
 
 Limit Limit::parse(std::string_view text) {
   if (!text.ends_with('%')) return parse_size(text);
-  const char* end = &text.back();
+  const std::string_view number = text.substr(0, text.size() - 1);
+  const char* end = number.data() + number.size();
   double percent = 0;
-  if (std::from_chars(text.data(), end, percent).ptr == end && percent > 0 && percent <= 100)
-    return share(percent / 100);
+  const bool parsed = std::from_chars(number.data(), number.data() + number.size(), percent).ptr == end;
+  if (parsed && percent > 0 && percent <= 100) return share(percent / 100);
   throw InvalidInput{fmt::format("{} is not a percentage above 0% and up to 100%", quote(text))};
 }
 

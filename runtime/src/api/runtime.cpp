@@ -7,21 +7,22 @@
 #include "tidemark/devices.hpp"
 #include "tidemark/profiler.hpp"
 
-#include "allocator/allocator.hpp"
 #include "api/calls.hpp"
 #include "api/graph_state.hpp"
-#include "api/stream_state.hpp"
+#include "api/internals.hpp"
+#include "buffers/buffer_state.hpp"
+#include "buffers/stream_state.hpp"
 
 namespace tidemark {
 namespace {
 
 using detail::Allocator;
+using detail::Core;
 using detail::StreamState;
 
-void* timed_allocate(Allocator& allocator, std::size_t bytes, const StreamState& stream,
-                     const AllocationOptions& options) {
+void* timed_allocate(Core& core, std::size_t bytes, const StreamState& stream, const AllocationOptions& options) {
   const CallScope scope{calls::allocate};
-  return allocator.allocate(bytes, stream.lane_in(allocator), options);
+  return core.allocate(bytes, stream.lane_in(core.allocator), options);
 }
 
 bool timed_free(Allocator& allocator, void* block) noexcept {
@@ -31,10 +32,12 @@ bool timed_free(Allocator& allocator, void* block) noexcept {
   return freed;
 }
 
-MemoryReport report(Allocator& allocator) {
+MemoryReport report(Core& core) {
+  Allocator& allocator = core.allocator;
   const DeviceInfo& info = allocator.device().info();
   MemoryReport report{.device = info.name, .model = info.model, .uuid = info.uuid, .total_bytes = info.capacity};
   for (const detail::Pool& pool : allocator.pools()) report.pools.push_back(pool.stats());
+  report.samples = core.mover.traffic().samples();
   try {
     report.free_bytes = allocator.device().free_bytes();
   } catch (const Error&) {
@@ -47,12 +50,12 @@ MemoryReport report(Allocator& allocator) {
 
 struct Runtime::State {
   State(std::shared_ptr<Device> device, const RuntimeOptions& options)
-      : allocator{Allocator::create(std::move(device), options)}, source{[this] { return report(*allocator); }} {}
+      : core{Core::create(std::move(device), options)}, source{[this] { return report(*core); }} {}
 
   /// For every call but allocate and free, which check for themselves.
   Allocator& checked() const {
-    allocator->require_own_process();
-    return *allocator;
+    core->allocator.require_own_process();
+    return core->allocator;
   }
 
   /// Needs streams_mutex.
@@ -62,13 +65,18 @@ struct Runtime::State {
   }
 
   const Profiler profiler;
-  const std::shared_ptr<Allocator> allocator;
+  const std::shared_ptr<Core> core;
   const MemorySource source;
 
   // A handle has one lane however often it is wrapped, or a capture through one wrapper would be hidden from the rest.
   std::mutex streams_mutex;
   std::map<StreamHandle, std::weak_ptr<StreamState>> streams;
 };
+
+const std::shared_ptr<Core>& detail::Internals::core(const Runtime& runtime) {
+  runtime.state_->checked();
+  return runtime.state_->core;
+}
 
 Runtime::Runtime(const RuntimeOptions& options) {
   const CallScope scope{calls::open_runtime};
@@ -82,7 +90,7 @@ Runtime::Runtime(std::shared_ptr<Device> device, const RuntimeOptions& options) 
 }
 
 Runtime::~Runtime() {
-  if (state_->allocator->forked()) {
+  if (state_->core->allocator.forked()) {
     [[maybe_unused]] const State* parents = state_.release();
     return;
   }
@@ -90,19 +98,19 @@ Runtime::~Runtime() {
   state_.reset();
 }
 
-Device& Runtime::device() const noexcept { return state_->allocator->device(); }
+Device& Runtime::device() const noexcept { return state_->core->allocator.device(); }
 
 Stream Runtime::make_stream(std::string_view name) {
   const CallScope scope{calls::make_stream};
   const StreamHandle handle = state_->checked().device().create_stream();
   std::shared_ptr<StreamState> stream;
   try {
-    stream = std::make_shared<StreamState>(state_->allocator, handle, StreamState::Tenure::owned, name);
+    stream = std::make_shared<StreamState>(state_->core, handle, StreamState::Tenure::owned, name);
   } catch (...) {
     device().destroy_stream(handle);
     throw;
   }
-  const std::lock_guard lock{state_->streams_mutex};
+  const std::scoped_lock lock{state_->streams_mutex};
   state_->remember(stream);
   return Stream{std::move(stream)};
 }
@@ -111,10 +119,10 @@ Stream Runtime::borrow_stream(StreamHandle handle, std::string_view name) {
   if (handle == StreamHandle::per_thread) return bare_stream(handle);
   const CallScope scope{calls::borrow_stream};
   state_->checked();
-  const std::lock_guard lock{state_->streams_mutex};
+  const std::scoped_lock lock{state_->streams_mutex};
   std::shared_ptr<StreamState> stream = state_->streams[handle].lock();
   if (stream == nullptr) {
-    stream = std::make_shared<StreamState>(state_->allocator, handle, StreamState::Tenure::borrowed, name);
+    stream = std::make_shared<StreamState>(state_->core, handle, StreamState::Tenure::borrowed, name);
     state_->remember(stream);
   }
   return Stream{std::move(stream)};
@@ -123,11 +131,12 @@ Stream Runtime::borrow_stream(StreamHandle handle, std::string_view name) {
 Stream Runtime::bare_stream(StreamHandle handle) {
   const CallScope scope{calls::bare_stream};
   state_->checked();
-  return Stream{std::make_shared<StreamState>(state_->allocator, handle, StreamState::Tenure::bare, "bare")};
+  return Stream{std::make_shared<StreamState>(state_->core, handle, StreamState::Tenure::bare, "bare")};
 }
 
 Allocation Runtime::allocate(std::size_t bytes, const Stream& stream, const AllocationOptions& options) {
-  return {stream.state_->allocator, timed_allocate(*state_->allocator, bytes, *stream.state_, options), bytes};
+  void* block = timed_allocate(*state_->core, bytes, *stream.state_, options);
+  return {{stream.state_->core, &state_->core->allocator}, block, bytes};
 }
 
 void Allocation::reset() noexcept {
@@ -137,20 +146,25 @@ void Allocation::reset() noexcept {
 }
 
 void* Runtime::allocate_raw(std::size_t bytes, const Stream& stream, const AllocationOptions& options) {
-  return timed_allocate(*state_->allocator, bytes, *stream.state_, options);
+  return timed_allocate(*state_->core, bytes, *stream.state_, options);
 }
 
-bool Runtime::free_raw(void* block) noexcept { return timed_free(*state_->allocator, block); }
+bool Runtime::free_raw(void* block) noexcept { return timed_free(state_->core->allocator, block); }
 
 void Runtime::use_on(const void* block, const Stream& stream) {
   const CallScope scope{calls::use_on};
-  state_->allocator->use_on(block, stream.state_->lane_in(*state_->allocator));
+  state_->core->allocator.use_on(block, stream.state_->lane_in(state_->core->allocator));
+}
+
+AnyBuffer Runtime::buffer(ElementType type, std::size_t size, const BufferOptions& options) {
+  const CallScope scope{calls::make_buffer};
+  return detail::Internals::buffer(detail::BufferState::create(detail::Internals::core(*this), type, size, options));
 }
 
 GraphMemory Runtime::make_graph_memory() {
   const CallScope scope{calls::make_graph_memory};
-  state_->checked();
-  return GraphMemory{std::make_shared<detail::GraphState>(state_->allocator)};
+  return GraphMemory{
+      std::make_shared<detail::GraphState>(std::shared_ptr<Allocator>{state_->core, &state_->checked()})};
 }
 
 std::size_t Runtime::trim() {
@@ -163,6 +177,11 @@ std::size_t Runtime::trim() {
 PoolStats Runtime::stats(MemoryKind kind) const {
   const CallScope scope{calls::stats};
   return state_->checked().pool(kind).stats();
+}
+
+BufferStats Runtime::buffer_stats() const {
+  const CallScope scope{calls::stats};
+  return detail::Internals::core(*this)->mover.traffic().stats();
 }
 
 void Runtime::reset_peaks() {

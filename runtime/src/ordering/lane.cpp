@@ -9,6 +9,13 @@
 
 namespace tidemark::detail {
 
+namespace {
+
+/// A stamp whose own fence has been dropped is covered by the next.
+constexpr std::size_t max_fences = 64;
+
+}  // namespace
+
 Lane::Lane(Lanes& lanes, LaneId id, Kind kind) : lanes_{lanes}, id_{id}, kind_{kind} {}
 
 bool Lane::can_record() {
@@ -26,7 +33,7 @@ void Lane::record(std::uint64_t epoch) {
   } else {
     device.record(fence->event(), stream_);
   }
-  if (fences_.size() == 2) fences_.pop_back();
+  if (fences_.size() == max_fences) fences_.erase(fences_.begin() + 1);
   fences_.push_back(std::move(fence));
 }
 
@@ -36,7 +43,7 @@ void Lane::advance_to(std::uint64_t epoch) {
 }
 
 void Lane::complete(std::uint64_t epoch) {
-  const std::lock_guard lock{mutex_};
+  const std::scoped_lock lock{mutex_};
   advance_to(epoch);
 }
 
@@ -94,18 +101,23 @@ std::optional<Fences> Lane::fences_for(std::uint64_t epoch) {
 }
 // NOLINTEND(misc-no-recursion)
 
+void Lane::fence() {
+  const std::scoped_lock lock{mutex_};
+  if (kind_ == Kind::stream && can_record()) record(epoch_.fetch_add(1, std::memory_order_acq_rel));
+}
+
 bool Lane::can_wait() {
-  const std::lock_guard lock{mutex_};
+  const std::scoped_lock lock{mutex_};
   return kind_ == Kind::stream && can_record();
 }
 
 void Lane::wait(const Fences& fences) {
-  const std::lock_guard lock{mutex_};
+  const std::scoped_lock lock{mutex_};
   for (const auto& fence : fences) lanes_.device().wait(stream_, fence->event());
 }
 
 void Lane::begin_capture(const Lane& graph) {
-  const std::lock_guard lock{mutex_};
+  const std::scoped_lock lock{mutex_};
   if (&active() != this) throw InvalidInput{"the stream already has a capture scope"};
   if (!can_record()) throw InvalidInput{"the stream is already capturing: open the scope before the capture begins"};
   // The epoch stays open, as what is stamped with it from here on was freed before now. The capture can then reuse it.
@@ -119,18 +131,24 @@ void Lane::begin_capture(const Lane& graph) {
 }
 
 void Lane::end_capture() noexcept {
-  const std::lock_guard lock{mutex_};
+  const std::scoped_lock lock{mutex_};
   epoch_.fetch_add(1, std::memory_order_acq_rel);
   active_.store(this, std::memory_order_release);
 }
 
 Stamp Lane::stamp_past_capture() {
-  const std::lock_guard lock{mutex_};
+  const std::scoped_lock lock{mutex_};
   return {id_, stamp().epoch + (&active() != this ? 1 : 0)};
 }
 
-void Lane::open(StreamHandle stream) {
-  const std::lock_guard lock{mutex_};
+Label Lane::name() {
+  const std::scoped_lock lock{mutex_};
+  return name_;
+}
+
+void Lane::open(StreamHandle stream, Label name) {
+  const std::scoped_lock lock{mutex_};
+  name_ = name;
   stream_ = stream;
   successors_.clear();
   epoch_.fetch_add(1, std::memory_order_acq_rel);
@@ -138,7 +156,7 @@ void Lane::open(StreamHandle stream) {
 }
 
 void Lane::close(bool lives_on) noexcept {
-  const std::lock_guard lock{mutex_};
+  const std::scoped_lock lock{mutex_};
   // The epoch stays open here too, so that the last fence also covers blocks that are freed later.
   const std::uint64_t epoch = stamp().epoch;
   if (lives_on) unseen_through_.store(epoch, std::memory_order_release);
@@ -159,7 +177,7 @@ void Lane::close(bool lives_on) noexcept {
 }
 
 void Lane::close_after(std::vector<Stamp> launches) noexcept {
-  const std::lock_guard lock{mutex_};
+  const std::scoped_lock lock{mutex_};
   successors_ = std::move(launches);
   open_.store(false, std::memory_order_release);
 }

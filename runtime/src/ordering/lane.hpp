@@ -75,6 +75,8 @@ class Lane {
   std::uint64_t poll();
   /// Events that together cover `epoch`, recording one if need be. Nothing if a capture or a graph prevents that.
   std::optional<Fences> fences_for(std::uint64_t epoch);
+  /// Records an event now, so that whoever later waits for the work so far does not wait for what follows it too.
+  void fence();
   /// Notes that `epoch` is done.
   void complete(std::uint64_t epoch);
 
@@ -88,7 +90,8 @@ class Lane {
   /// Covers the work queued so far, even what slipped in between begin_capture and the capture itself.
   Stamp stamp_past_capture();
 
-  void open(StreamHandle stream);
+  Label name();
+  void open(StreamHandle stream, Label name);
   /// Fences a stream for the last time. If it `lives_on`, more work may be queued on it that this lane never sees.
   void close(bool lives_on) noexcept;
   /// Closes a graph's lane, which is done when all of `launches` are.
@@ -110,7 +113,8 @@ class Lane {
 
   std::mutex mutex_;
   StreamHandle stream_{};
-  Fences fences_;                  // the oldest, so that polls make progress, and the newest, for waits
+  Label name_;
+  Fences fences_;                  // the oldest, so that polls make progress, and the newest few, for waits
   std::vector<Stamp> successors_;  // a closed lane with no fence of its own is done when these are
 };
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <deque>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "tidemark/device.hpp"
@@ -42,10 +43,14 @@ class Lanes {
   }
 
   /// Reuses a closed lane of that kind if one is done. The caller closes it. Throws InvalidInput past max_count.
-  Lane& open(Lane::Kind kind, StreamHandle stream = {});
+  Lane& open(Lane::Kind kind, StreamHandle stream = {}, Label name = {});
 
   /// By what is known already; it makes no driver call.
   bool passed(Stamp stamp) const { return stamp.lane == no_lane || (*this)[stamp.lane].completed() >= stamp.epoch; }
+  /// Events that cover all of `stamps`. Throws InvalidInput if a capture keeps one from being recorded.
+  Fences fences_for(std::span<const Stamp> stamps) const;
+  /// Makes later work on `stream`, whose lane is `lane`, follow `stamps`. It throws as fences_for does.
+  void follow(Lane& lane, StreamHandle stream, std::span<const Stamp> stamps) const;
   /// Blocks until the fences are done. `held`, if given, is unlocked meanwhile, and stays so if this throws.
   void await(const Fences& fences, std::unique_lock<std::mutex>* held) const;
   /// Blocks until the work of every lane is done, once all streams and graphs are closed.

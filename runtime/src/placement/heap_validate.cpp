@@ -15,8 +15,8 @@ void validate_neighbours(const Piece& piece) {
   invariant(piece.offset == (before != nullptr ? before->end() : 0), "pieces cover the heap");
   if (before == nullptr) return;
   invariant(before->after == &piece, "neighbours agree");
-  invariant(!(piece.is_gap() && before->is_gap()), "gaps merge");
-  invariant(!(piece.is_free() && before->is_free() && piece.stamp.lane == before->stamp.lane),
+  invariant(!piece.is_gap() || !before->is_gap(), "gaps merge");
+  invariant(!piece.is_free() || !before->is_free() || piece.stamp.lane != before->stamp.lane,
             "a lane's free neighbours merge");
 }
 

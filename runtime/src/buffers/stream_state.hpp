@@ -2,10 +2,9 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
 #include <string_view>
 
-#include "allocator/allocator.hpp"
+#include "buffers/core.hpp"
 
 namespace tidemark::detail {
 
@@ -14,14 +13,14 @@ struct StreamState {
   enum class Tenure : std::uint8_t { owned, borrowed, bare };
 
   /// If it throws, the handle is still the caller's.
-  StreamState(const std::shared_ptr<Allocator>& owner, StreamHandle stream, Tenure how, std::string_view stream_name);
+  StreamState(const std::shared_ptr<Core>& owner, StreamHandle stream, Tenure how, std::string_view stream_name);
   StreamState(const StreamState&) = delete;
   StreamState& operator=(const StreamState&) = delete;
   ~StreamState();
 
   /// Throws InvalidInput if the stream came from another runtime.
   Lane& lane_in(const Allocator& expected) const {
-    if (allocator.get() != &expected) [[unlikely]] {
+    if (&core->allocator != &expected) [[unlikely]] {
       refuse_other_runtime();
     }
     return lane;
@@ -29,10 +28,10 @@ struct StreamState {
   [[noreturn]] void refuse_other_runtime() const;
 
   /// It has a reference count of its own, so allocations on different streams write to no shared cache line.
-  const std::shared_ptr<Allocator> allocator;
+  const std::shared_ptr<Core> core;
   const StreamHandle handle;
   const Tenure tenure;
-  const std::string name;
+  const Label name;
   Lane& lane;
 };
 

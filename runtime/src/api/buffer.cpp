@@ -1,0 +1,90 @@
+#include "tidemark/buffer.hpp"
+
+#include <array>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "tidemark/error.hpp"
+
+#include "api/calls.hpp"
+#include "api/internals.hpp"
+#include "buffers/buffer_state.hpp"
+
+namespace tidemark {
+namespace {
+
+using detail::Internals;
+
+const detail::StreamState* stream_of(Place place) {
+  return place.stream() != nullptr ? &Internals::state(*place.stream()) : nullptr;
+}
+
+const Call& call_for(Intent intent) {
+  static constexpr std::array by_intent{&calls::read, &calls::write, &calls::overwrite};
+  return *by_intent[static_cast<std::size_t>(intent)];
+}
+
+}  // namespace
+
+detail::BufferHold::~BufferHold() {
+  if (buffer_ != nullptr) buffer_->close(ticket_);
+}
+
+AnyBuffer::AnyBuffer(std::shared_ptr<detail::BufferState> state)
+    : state_{std::move(state)}, type_{state_->type()}, element_size_{element_size(type_)}, size_{state_->size()} {}
+
+BufferInfo AnyBuffer::info() const {
+  const CallScope scope{calls::buffer_info};
+  return state_->info();
+}
+
+AnyBuffer AnyBuffer::view(std::size_t offset, std::size_t size) const {
+  if (offset > size_ || size > size_ - offset) {
+    throw InvalidInput{
+        fmt::format("a view of {} elements from {} on does not fit in {} of {}", size, offset, size_, state_->name())};
+  }
+  AnyBuffer part = *this;
+  part.offset_ += offset;
+  part.size_ = size;
+  return part;
+}
+
+AnyBuffer AnyBuffer::like(const BufferOptions& options) const {
+  const CallScope scope{calls::make_buffer};
+  return AnyBuffer{detail::BufferState::create(state_->core(), type_, size_, options)};
+}
+
+void AnyBuffer::require_type(ElementType type) const {
+  if (type == type_) return;
+  throw InvalidInput{fmt::format("{} holds {}, not {}", state_->name(), to_string(type_), to_string(type))};
+}
+
+Access<std::byte> AnyBuffer::open(Place place, Intent intent, Where where) const {
+  const CallScope scope{call_for(intent)};
+  if (size_ == 0) return {{nullptr, 0}, nullptr, 0};
+  const auto [data, ticket] = state_->open({stream_of(place), intent, size_ == state_->size(), where});
+  return {{state_, ticket}, data + offset_ * element_size_, size_bytes()};
+}
+
+void AnyBuffer::prefetch(Place place) const {
+  const CallScope scope{calls::prefetch};
+  state_->prefetch(stream_of(place));
+}
+
+void AnyBuffer::relocate(Place place) const {
+  const CallScope scope{calls::relocate};
+  state_->relocate(stream_of(place));
+}
+
+Pin AnyBuffer::pin() const {
+  const CallScope scope{calls::pin};
+  return Pin{{state_, state_->pin()}};
+}
+
+void AnyBuffer::freeze(const Stream& stream) const {
+  const CallScope scope{calls::freeze};
+  state_->freeze(Internals::state(stream));
+}
+
+}  // namespace tidemark

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "tidemark/buffer.hpp"
+#include "tidemark/runtime.hpp"
+#include "tidemark/stream.hpp"
+
+#include "buffers/core.hpp"
+#include "buffers/stream_state.hpp"
+
+namespace tidemark::detail {
+
+/// The one way from the public handles to what is behind them, and back.
+struct Internals {
+  /// Throws in a forked child.
+  static const std::shared_ptr<Core>& core(const Runtime& runtime);
+  static const StreamState& state(const Stream& stream) { return *stream.state_; }
+  static const std::shared_ptr<BufferState>& state(const AnyBuffer& buffer) { return buffer.state_; }
+  static AnyBuffer buffer(std::shared_ptr<BufferState> state) { return AnyBuffer{std::move(state)}; }
+};
+
+}  // namespace tidemark::detail

@@ -1,0 +1,189 @@
+// What a program asks of a buffer: accesses, pins and explicit moves.
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
+
+#include "buffers/buffer_state.hpp"
+#include "buffers/claim.hpp"
+
+namespace tidemark::detail {
+namespace {
+
+constexpr std::size_t max_threads = 16;
+
+/// Three round trips. Fewer are the ordinary business of loading inputs and reading results.
+constexpr unsigned reversals_to_bounce = 6;
+
+const Label host_name{"host"};
+
+}  // namespace
+
+BufferState::Opened BufferState::open(const Request& request) {
+  Hold hold{.kind = request.intent == Intent::read ? Hold::Kind::read : Hold::Kind::write};
+  if (request.stream != nullptr) hold.stream = request.stream->handle;
+
+  Lock held = lock_usable();
+  if (holds_.conflict(hold) != nullptr || !is_ready(request)) [[unlikely]] {
+    held.unlock();
+    Claim claim{*this, request.stream, hold};
+    check_allowed(request);
+    prepare(request, Reason::demand);
+    held = std::move(claim).finish();
+  }
+  hold.side = side_for(request.stream);
+  return begin(held, request, hold);
+}
+
+bool BufferState::is_ready(const Request& request) {
+  const Side side = side_for(request.stream);
+  const bool capturing = request.stream != nullptr && &request.stream->lane.active() != &request.stream->lane;
+  return !is_away(request.stream) && !capturing && (!constant_ || request.intent == Intent::read) &&
+         mirror(side).data != nullptr &&
+         coherence_.need(side, request.intent, request.whole) == Coherence::Need::nothing;
+}
+
+void BufferState::check_allowed(const Request& request) const {
+  if (constant_ && request.intent != Intent::read) throw InvalidInput{name() + " is constant, and cannot be written"};
+  if (coherence_.need(Side::host, request.intent, request.whole) == Coherence::Need::impossible) {
+    throw InvalidInput{name() + " is read before anything was written to it; make it zeroed if zeros are meant"};
+  }
+  if (request.stream != nullptr && &request.stream->lane.active() != &request.stream->lane) {
+    throw InvalidInput{fmt::format(
+        "{} cannot be accessed on {} during a capture, as a graph's launches would pass it by: pin it, and open the "
+        "access around the capture and around each launch",
+        name(), quote(request.stream->name.text()))};
+  }
+}
+
+void BufferState::wait_for_turn(Lock& held, const Hold& wanted) {
+  while (const Hold* blocker = holds_.conflict(wanted)) {
+    const Hold open = *blocker;
+    if (holds_.wait(held, open)) continue;
+    throw InvalidInput{fmt::format(
+        "{} is still open for {} on {}, by {}", name(), open.kind == Hold::Kind::write ? "writing" : "reading",
+        open.stream ? "the stream " + quote(lanes()[open.stamp.lane].name().text()) : "the host",
+        open.thread == wanted.thread ? "this thread" : "a thread that is waiting for this one")};
+  }
+}
+
+BufferState::Opened BufferState::begin(Lock& held, const Request& request, Hold& hold) {
+  Lane* lane = request.stream != nullptr ? &request.stream->lane : nullptr;
+  const std::vector<Stamp> hazards = mirror(hold.side).hazards(lanes(), lane, hold.kind == Hold::Kind::write);
+  if (lane != nullptr) {
+    if (!hazards.empty()) lanes().follow(*lane, request.stream->handle, hazards);
+    hold.stamp = lane->stamp();
+  }
+  const Fences fences = lane == nullptr && !hazards.empty() ? lanes().fences_for(hazards) : Fences{};
+  const std::uint64_t ticket = holds_.add(hold);
+  if (!fences.empty()) await_on_host(held, fences, ticket);
+
+  // Only now does anything go stale, so an access that failed has lost nothing.
+  commit(hold, request.stream != nullptr ? request.stream->name : host_name);
+  return {mirror(hold.side).data, ticket};
+}
+
+/// The hold keeps the buffer as it is while its lock is let go.
+void BufferState::await_on_host(Lock& held, const Fences& fences, std::uint64_t ticket) {
+  const Lanes& device_lanes = lanes();
+  held.unlock();
+  try {
+    device_lanes.await(fences, nullptr);
+    held = lock_usable();
+  } catch (...) {
+    close(ticket);
+    throw;
+  }
+}
+
+void BufferState::commit(const Hold& hold, Label place) {
+  const std::uint64_t tick = touch();
+  Mirror& side = mirror(hold.side);
+  if (hold.kind == Hold::Kind::write) {
+    side.last_write = tick;
+    side.written_by(hold.stamp);
+    coherence_.written(hold.side);
+    last_writer_ = place;
+    publish_status();
+  } else {
+    side.last_read = tick;
+    if (hold.stream) side.read_by(hold.stamp);
+  }
+  if (std::ranges::find(threads_, hold.thread) == threads_.end() && threads_.size() < max_threads) {
+    threads_.push_back(hold.thread);
+  }
+}
+
+std::uint64_t BufferState::touch() {
+  const std::uint64_t tick = core_->mover.residents().tick();
+  last_used_.store(tick, std::memory_order_relaxed);
+  return tick;
+}
+
+void BufferState::note_use(const Hold& hold) {
+  if (!hold.stream) return;
+  Lane& lane = lanes().following(hold.stamp);
+  const Stamp now = &lane.active() == &lane ? lane.stamp() : lane.stamp_past_capture();
+  if (hold.kind == Hold::Kind::write) {
+    mirror(hold.side).written_by(now);
+  } else {
+    mirror(hold.side).read_by(now);
+  }
+}
+
+void BufferState::close(std::uint64_t ticket) noexcept {
+  if (!birth_.is_current()) return;
+  const Lock held{mutex_};
+  note_use(holds_.remove(ticket));
+}
+
+void BufferState::note_bounce(Side to, std::source_location where) {
+  if (std::exchange(last_pulled_to_, to) == opposite(to) && ++reversals_ >= reversals_to_bounce) {
+    core_->mover.traffic().count_bounce(label_, where, bytes_);
+  }
+}
+
+std::uint64_t BufferState::pin() {
+  const Lock held = lock_usable();
+  return holds_.add({.kind = Hold::Kind::pin});
+}
+
+void BufferState::bring(const StreamState* stream, Reason reason) {
+  const Request request{.stream = stream, .intent = Intent::read};
+  if (bytes_ != 0 && coherence_.state() != Coherence::State::unwritten) {
+    prepare(request, reason);
+  } else if (is_away(stream)) {
+    migrate(request, reason);
+  }
+  touch();
+}
+
+void BufferState::prefetch(const StreamState* stream) {
+  const Claim claim{*this, stream, {.kind = Hold::Kind::copy}};
+  bring(stream, Reason::prefetch);
+}
+
+void BufferState::relocate(const StreamState* stream) {
+  const Claim claim{*this, stream, {.kind = Hold::Kind::move}};
+  require_movable(stream == nullptr);
+  bring(stream, Reason::relocate);
+  if (only_side_) return;
+  release(opposite(side_for(stream)));
+  publish_status();
+}
+
+void BufferState::freeze(const StreamState& stream) {
+  const Claim claim{*this, &stream, {.kind = Hold::Kind::copy}};
+  if (lender_ != nullptr) throw InvalidInput{name() + " is in a workspace, and cannot be made constant"};
+  if (bytes_ != 0) check_allowed({.stream = nullptr, .intent = Intent::read});
+  bring(&stream, Reason::relocate);
+  constant_ = true;
+  core_->mover.residents().remove(*this);
+  publish_status();
+}
+
+}  // namespace tidemark::detail

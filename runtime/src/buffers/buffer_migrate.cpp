@@ -1,0 +1,107 @@
+// Moving a claimed buffer to another runtime. It arrives with one side, and nothing of it stays behind.
+
+#include <cstring>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
+
+#include "buffers/buffer_state.hpp"
+#include "buffers/claim.hpp"
+
+namespace tidemark::detail {
+namespace {
+
+/// Makes `stream`, of the runtime that has `waiting`, follow stamps of the one that has `working`.
+void follow_peer(const Lanes& waiting, StreamHandle stream, const Lanes& working, std::span<const Stamp> stamps) {
+  for (const auto& fence : working.fences_for(stamps)) {
+    waiting.device().wait_for_peer(stream, working.device(), fence->event());
+  }
+}
+
+}  // namespace
+
+void BufferState::require_movable(bool off_the_device) const {
+  if (constant_) throw InvalidInput{name() + " is constant, and cannot be moved"};
+  if (lender_ != nullptr) {
+    throw InvalidInput{
+        fmt::format("{} is in the workspace {}, and cannot be moved", name(), quote(lender_->name().text()))};
+  }
+  if (off_the_device && holds_.any_pin()) throw InvalidInput{name() + " is pinned, and cannot be moved"};
+}
+
+void BufferState::migrate(const Request& request, Reason reason) {
+  require_movable(true);
+  Core& target = *request.stream->core;
+  const bool keep = coherence_.has_copy() && !(request.intent == Intent::overwrite && request.whole);
+  const bool peers = target.allocator.device().is_peer(lanes().device());
+  const Side side = only_side_.value_or(keep && !peers ? Side::host : Side::device);
+
+  // Even contents that are to be overwritten stay until there is somewhere to do that.
+  Mirror arrived;
+  if (keep) {
+    arrived = peers ? copy_to_peer(target) : copy_through_host(target, reason);
+    target.mover.traffic().count_copy(Direction::peer, reason, bytes_);
+  } else if (coherence_.has_copy()) {
+    arrived = new_mirror(target, side, request.stream->lane);
+  }
+
+  release(Side::host);
+  release(Side::device);
+  core_->mover.traffic().count_status(status_, std::nullopt);
+  target.mover.traffic().count_status(std::nullopt, status_);
+  core_ = request.stream->core;
+  mirrors_ = {};
+  last_used_.store(0, std::memory_order_relaxed);  // the ticks were the old runtime's
+  spilled_ = false;
+
+  if (arrived.data != nullptr) {
+    install(side, arrived);
+    coherence_ = Coherence{Coherence::State::unwritten};
+    if (keep) coherence_.written(side);
+  }
+  publish_status();
+}
+
+Mirror BufferState::copy_to_peer(Core& target) {
+  Lanes& there = target.allocator.lanes();
+  const TransferStream& copier = target.mover.stream_to(Side::device);
+  const TransferStream& keeper = core_->mover.stream_to(Side::host);
+  const Side from = coherence_.current(Side::device) ? Side::device : Side::host;
+  Mirror& source = mirror(from);
+  Mirror arrived = new_mirror(target, Side::device, copier.lane());
+
+  bool queued = false;
+  try {
+    follow_peer(there, copier.handle(), lanes(), source.hazards(lanes(), nullptr, false));
+    if (kind_of(from) == MemoryKind::device) {
+      there.device().copy_from_peer(arrived.data, lanes().device(), source.data, bytes_, copier.handle());
+    } else {
+      there.device().copy(arrived.data, source.data, bytes_, copier.handle());
+    }
+    queued = true;
+    arrived.writer = copier.lane().stamp();
+    // The old pool knows only its own lanes, so one of those stands in for the copy.
+    follow_peer(lanes(), keeper.handle(), there, {&arrived.writer, 1});
+    source.read_by(keeper.lane().stamp());
+    return arrived;
+  } catch (const Error&) {
+    target.allocator.pool(kind_of(Side::device)).free_after(arrived.data, {copier.lane().stamp()});
+    if (queued) there.device().synchronize(copier.handle());
+    throw;
+  }
+}
+
+/// Between devices that share neither events nor copies. It blocks.
+Mirror BufferState::copy_through_host(Core& target, Reason reason) {
+  const Side side = only_side_.value_or(Side::host);
+  if (!coherence_.current(side)) fetch(side, reason);
+  lanes().await(lanes().fences_for(mirror(side).hazards(lanes(), nullptr, false)), nullptr);
+  Mirror arrived = new_mirror(target, side, target.allocator.lanes().anywhere());
+  std::memcpy(arrived.data, mirror(side).data, bytes_);
+  return arrived;
+}
+
+}  // namespace tidemark::detail

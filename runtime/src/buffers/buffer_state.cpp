@@ -1,0 +1,158 @@
+// A buffer's life: how it is made, described, lent to and destroyed.
+
+#include "buffers/buffer_state.hpp"
+
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
+
+#include "buffers/claim.hpp"
+
+namespace tidemark::detail {
+namespace {
+
+/// Far beyond any machine, and low enough that no arithmetic on sizes overflows.
+constexpr std::size_t max_bytes = std::size_t{1} << 46;
+
+std::atomic<std::uint64_t> last_id{0};
+
+}  // namespace
+
+std::shared_ptr<BufferState> BufferState::create(std::shared_ptr<Core> core, ElementType type, std::size_t size,
+                                                 const BufferOptions& options) {
+  if (size > max_bytes / element_size(type)) {
+    throw InvalidInput{fmt::format("a buffer of {} elements of {} is larger than the most there can be, {}",
+                                   format_count(size), to_string(type), format_size(max_bytes))};
+  }
+  if (options.host_memory == MemoryKind::device) {
+    throw InvalidInput{"host_memory: it must be pinned, write_combined, pageable or managed"};
+  }
+
+  std::shared_ptr<BufferState> buffer{new BufferState{std::move(core), type, size, options},
+                                      [](const BufferState* state) {
+                                        if (state->birth_.is_current()) delete state;
+                                      }};
+  // A workspace has only pinned memory to lend the host.
+  Lender* lender = options.in_workspace && options.host_memory == MemoryKind::pinned ? current_lender : nullptr;
+  if (lender != nullptr && &lender->core() == buffer->core_.get()) {
+    buffer->lender_ = lender;
+    buffer->workspace_ = lender->name();
+    if (lender->host_only()) buffer->only_side_ = Side::host;
+    lender->adopt(buffer);
+  }
+  return buffer;
+}
+
+BufferState::BufferState(std::shared_ptr<Core> core, ElementType type, std::size_t size, const BufferOptions& options)
+    : id_{++last_id},
+      label_{options.label},
+      type_{type},
+      size_{size},
+      bytes_{size * element_size(type)},
+      host_memory_{options.host_memory},
+      core_{std::move(core)},
+      coherence_{options.zeroed ? Coherence::State::zeros : Coherence::State::unwritten} {
+  if (host_memory_ == MemoryKind::managed) only_side_ = Side::device;
+  core_->mover.traffic().count_status(std::nullopt, status_);
+}
+
+BufferState::~BufferState() {
+  release(Side::host);
+  release(Side::device);
+  if (!expired_) core_->mover.traffic().count_status(status_, std::nullopt);
+}
+
+std::string BufferState::name() const {
+  return label_.text().empty() ? fmt::format("buffer {}", id_) : "buffer " + quote(label_.text());
+}
+
+BufferState::Lock BufferState::lock() {
+  if (!birth_.is_current()) [[unlikely]] {
+    throw SystemError{name() + " belongs to the process that this one was forked from"};
+  }
+  return Lock{mutex_};
+}
+
+BufferState::Lock BufferState::lock_usable() {
+  Lock held = lock();
+  if (expired_) [[unlikely]] {
+    throw InvalidInput{fmt::format("{} {}", name(), *expired_)};
+  }
+  return held;
+}
+
+std::shared_ptr<Core> BufferState::core() {
+  const Lock held = lock();
+  return core_;
+}
+
+Lanes& BufferState::lanes() const { return core_->allocator.lanes(); }
+
+MemoryKind BufferState::kind_of(Side side) const {
+  return side == Side::device && !only_side_ ? MemoryKind::device : host_memory_;
+}
+
+bool BufferState::is_away(const StreamState* stream) const { return stream != nullptr && stream->core != core_; }
+
+void BufferState::publish_status() {
+  const bool on_device = coherence_.current(Side::device);
+  const bool on_host = coherence_.current(Side::host) || (on_device && only_side_);
+  spilled_ = spilled_ && !on_device;
+
+  BufferStatus status = BufferStatus::unallocated;
+  if (on_device) status = on_host ? BufferStatus::both : BufferStatus::device;
+  if (on_host && !on_device) status = spilled_ ? BufferStatus::spilled : BufferStatus::host;
+  if (constant_) status = BufferStatus::constant;
+  if (status != status_) core_->mover.traffic().count_status(std::exchange(status_, status), status);
+}
+
+BufferInfo BufferState::info() {
+  const Lock held = lock();
+  const auto describe = [&](Side asked) {
+    const Side side = only_side_.value_or(asked);
+    return BufferInfo::Side{mirror(side).data, coherence_.current(side), mirror(side).last_read,
+                            mirror(side).last_write};
+  };
+  BufferInfo info{.id = id_,
+                  .label = label_,
+                  .type = type_,
+                  .size = size_,
+                  .device_name = core_->allocator.device().info().name,
+                  .status = status_,
+                  .workspace = workspace_,
+                  .host = describe(Side::host),
+                  .device = describe(Side::device),
+                  .threads = threads_,
+                  .last_writer = std::string{last_writer_.value_or(Label{}).text()}};
+  for (const Side side : {Side::host, Side::device}) {
+    for (const Stamp reader : mirror(side).readers) {
+      if (coherence_.current(side) && !lanes().passed(reader))
+        info.readers.emplace_back(lanes()[reader.lane].name().text());
+    }
+  }
+  return info;
+}
+
+bool BufferState::has_open_access() {
+  const Lock held = claimed_ ? Lock{} : lock();
+  return holds_.any_access();
+}
+
+std::array<std::vector<Stamp>, 2> BufferState::expire(std::string why) {
+  const Claim claim{*this};
+  if (expired_) return {};
+  for (const Hold& hold : holds_.all()) note_use(hold);
+  std::array uses{mirror(Side::host).unfinished(lanes()), mirror(Side::device).unfinished(lanes())};
+
+  mirrors_ = {};
+  coherence_ = Coherence{Coherence::State::unwritten};
+  core_->mover.traffic().count_status(std::exchange(status_, BufferStatus::unallocated), std::nullopt);
+  lender_ = nullptr;
+  expired_ = std::move(why);
+  return uses;
+}
+
+}  // namespace tidemark::detail

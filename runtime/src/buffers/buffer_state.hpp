@@ -1,0 +1,160 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <source_location>
+#include <string>
+#include <vector>
+
+#include "tidemark/buffer.hpp"
+#include "tidemark/fork.hpp"
+
+#include "buffers/coherence.hpp"
+#include "buffers/holds.hpp"
+#include "buffers/lender.hpp"
+#include "buffers/mirror.hpp"
+#include "buffers/traffic.hpp"
+
+namespace tidemark::detail {
+
+struct StreamState;
+
+/// The record of one buffer, which its views share. All its memory and all its stamps belong to one runtime at a time.
+///
+/// An access that needs no memory and no copy takes only this buffer's lock. Anything else takes the mover's lock first
+/// and then claims the buffer. Only the holder of that lock may lock several buffers, which is what lets an allocation
+/// for one spill another without deadlock.
+class BufferState : public std::enable_shared_from_this<BufferState> {
+ public:
+  struct Request {
+    const StreamState* stream;  ///< null for the host
+    Intent intent;
+    bool whole = true;
+    std::source_location where;
+  };
+  struct Opened {
+    std::byte* data;
+    std::uint64_t ticket;
+  };
+
+  /// Throws InvalidInput for a size or an option that cannot work.
+  static std::shared_ptr<BufferState> create(std::shared_ptr<Core> core, ElementType type, std::size_t size,
+                                             const BufferOptions& options);
+  BufferState(const BufferState&) = delete;
+  BufferState& operator=(const BufferState&) = delete;
+  ~BufferState();
+
+  ElementType type() const { return type_; }
+  std::size_t size() const { return size_; }
+  std::size_t bytes() const { return bytes_; }
+  Label label() const { return label_; }
+  /// For messages: `buffer "weights"`, or `buffer 17`.
+  std::string name() const;
+  std::shared_ptr<Core> core();
+  BufferInfo info();
+
+  Opened open(const Request& request);
+  std::uint64_t pin();
+  /// Ends an access or a pin.
+  void close(std::uint64_t ticket) noexcept;
+
+  void prefetch(const StreamState* stream);
+  void relocate(const StreamState* stream);
+  void freeze(const StreamState& stream);
+
+  // The rest needs the mover's lock. A buffer that its holder has claimed may be asked, but not expired.
+
+  /// Gives up the device side if it is idle, and returns whether it did. If that has the only copy it is downloaded
+  /// first, which needs a host side or `may_allocate`. If it throws, nothing is lost.
+  bool spill(SpillCause cause, bool may_allocate);
+  /// Gives up the host side if it is idle, of that kind and not the only copy, and returns whether it did.
+  bool drop_host_copy(MemoryKind kind);
+  bool is_claimed() const { return claimed_; }
+  bool has_open_access();
+  /// Ends a lender's loan: every later use throws InvalidInput, with the buffer's name and then `why`. Returns the
+  /// work that may still use each Side, counting what has been queued so far under an access that is still open.
+  std::array<std::vector<Stamp>, 2> expire(std::string why);
+
+  /// For the mover's order of eviction. Larger is later.
+  std::uint64_t last_used() const { return last_used_.load(std::memory_order_relaxed); }
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+  class Claim;
+
+  BufferState(std::shared_ptr<Core> core, ElementType type, std::size_t size, const BufferOptions& options);
+
+  Lock lock();
+  Lock lock_usable();
+  Lanes& lanes() const;
+  Mirror& mirror(Side side) { return mirrors_[static_cast<std::size_t>(side)]; }
+  Side side_for(const StreamState* stream) const {
+    return only_side_.value_or(stream != nullptr ? Side::device : Side::host);
+  }
+  MemoryKind kind_of(Side side) const;
+  bool is_away(const StreamState* stream) const;
+  void publish_status();
+
+  // In buffer_access.cpp.
+  bool is_ready(const Request& request);
+  void check_allowed(const Request& request) const;
+  void wait_for_turn(Lock& held, const Hold& wanted);
+  Opened begin(Lock& held, const Request& request, Hold& hold);
+  void await_on_host(Lock& held, const Fences& fences, std::uint64_t ticket);
+  void commit(const Hold& hold, Label place);
+  std::uint64_t touch();
+  void note_use(const Hold& hold);
+  void note_bounce(Side to, std::source_location where);
+  void bring(const StreamState* stream, Reason reason);
+
+  // In buffer_transfer.cpp.
+  void prepare(const Request& request, Reason reason);
+  Mirror new_mirror(Core& core, Side side, const Lane& lane) const;
+  void allocate(Side side, const Lane& lane);
+  void install(Side side, const Mirror& fresh);
+  void release(Side side) noexcept;
+  void clear(Side side);
+  void fetch(Side to, Reason reason);
+
+  // In buffer_migrate.cpp.
+  void require_movable(bool off_the_device) const;
+  void migrate(const Request& request, Reason reason);
+  Mirror copy_to_peer(Core& target);
+  Mirror copy_through_host(Core& target, Reason reason);
+
+  const BirthProcess birth_;
+  const std::uint64_t id_;
+  const Label label_;
+  const ElementType type_;
+  const std::size_t size_;
+  const std::size_t bytes_;
+  const MemoryKind host_memory_;
+  std::atomic<std::uint64_t> last_used_{0};
+  bool claimed_ = false;  // guarded by the mover's lock
+
+  std::mutex mutex_;
+  std::shared_ptr<Core> core_;
+  Coherence coherence_;
+  std::array<Mirror, 2> mirrors_;
+  std::optional<Side> only_side_;  // if host and device share one copy
+  Holds holds_;
+  bool constant_ = false;
+  bool spilled_ = false;
+  BufferStatus status_ = BufferStatus::unallocated;  // as counted in the metrics
+
+  Lender* lender_ = nullptr;
+  std::optional<Label> workspace_;
+  std::optional<std::string> expired_;
+
+  std::vector<int> threads_;
+  std::optional<Label> last_writer_;
+  std::optional<Side> last_pulled_to_;
+  unsigned reversals_ = 0;
+};
+
+}  // namespace tidemark::detail

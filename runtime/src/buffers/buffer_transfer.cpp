@@ -1,0 +1,131 @@
+// A claimed buffer's memory, and the copies between its sides. Whatever throws here leaves the contents where they
+// were.
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "tidemark/error.hpp"
+
+#include "buffers/buffer_state.hpp"
+#include "buffers/claim.hpp"
+
+namespace tidemark::detail {
+
+void BufferState::prepare(const Request& request, Reason reason) {
+  if (is_away(request.stream)) migrate(request, reason);
+  const Side side = side_for(request.stream);
+  const Coherence::Need need = coherence_.need(side, request.intent, request.whole);
+  if (need == Coherence::Need::fetch) {
+    const bool refetch = reason == Reason::demand && spilled_;
+    fetch(side, refetch ? Reason::refetch : reason);
+    if (reason == Reason::demand && !refetch) note_bounce(side, request.where);
+  } else if (need == Coherence::Need::clear) {
+    clear(side);
+  } else {
+    allocate(side, request.stream != nullptr ? request.stream->lane : lanes().anywhere());
+  }
+}
+
+Mirror BufferState::new_mirror(Core& core, Side side, const Lane& lane) const {
+  Mirror fresh{.data = core.mover.allocate(bytes_, lane, {.label = label_, .kind = kind_of(side)})};
+  // Device memory comes in the order of the stream that asked for it. Any other kind is clean.
+  if (kind_of(side) == MemoryKind::device && lane.kind() == Lane::Kind::stream) fresh.writer = lane.stamp();
+  return fresh;
+}
+
+void BufferState::allocate(Side side, const Lane& lane) {
+  if (mirror(side).data != nullptr) return;
+  if (lender_ == nullptr) return install(side, new_mirror(*core_, side, lane));
+  Lender::Loan loan = lender_->lend(*this, side, bytes_, lane);
+  mirror(side).data = loan.data;
+  mirror(side).readers = std::move(loan.uses);
+}
+
+void BufferState::install(Side side, const Mirror& fresh) {
+  mirror(side).data = fresh.data;
+  mirror(side).written_by(fresh.writer);
+  if (kind_of(side) == MemoryKind::device) core_->mover.residents().add(*this);
+}
+
+void BufferState::release(Side side) noexcept {
+  Mirror& old = mirror(side);
+  if (old.data == nullptr || lender_ != nullptr) return;
+  core_->allocator.pool(kind_of(side)).free_after(std::exchange(old.data, nullptr), old.unfinished(lanes()));
+  old.written_by({});
+  coherence_.dropped(side);
+  // After the free, so that a walk which waits for a dying buffer finds its memory back.
+  if (side == Side::device) core_->mover.residents().remove(*this);
+}
+
+void BufferState::clear(Side side) {
+  if (side == Side::host) {
+    allocate(side, lanes().anywhere());
+    lanes().await(lanes().fences_for(mirror(side).unfinished(lanes())), nullptr);
+    std::memset(mirror(side).data, 0, bytes_);
+    mirror(side).written_by({});
+  } else {
+    const TransferStream& stream = core_->mover.stream_to(side);
+    allocate(side, stream.lane());
+    lanes().follow(stream.lane(), stream.handle(), mirror(side).hazards(lanes(), &stream.lane(), true));
+    lanes().device().fill(mirror(side).data, std::byte{0}, bytes_, stream.handle());
+    mirror(side).written_by(stream.lane().stamp());
+  }
+  coherence_.prepared(side);
+  publish_status();
+}
+
+void BufferState::fetch(Side to, Reason reason) {
+  const TransferStream& stream = core_->mover.stream_to(to);
+  Lane& lane = stream.lane();
+  allocate(to, lane);
+  Mirror& target = mirror(to);
+  Mirror& source = mirror(opposite(to));
+
+  std::vector<Stamp> hazards = target.hazards(lanes(), &lane, true);
+  for (const Stamp writer : source.hazards(lanes(), &lane, false)) hazards.push_back(writer);
+  lanes().follow(lane, stream.handle(), hazards);
+  lanes().device().copy(target.data, source.data, bytes_, stream.handle());
+
+  target.written_by(lane.stamp());
+  source.read_by(lane.stamp());
+  coherence_.prepared(to);
+  publish_status();
+  core_->mover.traffic().count_copy(to == Side::device ? Direction::upload : Direction::download, reason, bytes_);
+  // Whoever wants this copy should not have to wait for the ones behind it.
+  lane.fence();
+}
+
+bool BufferState::spill(SpillCause cause, bool may_allocate) {
+  const Claim claim{*this};
+  const bool dirty = !coherence_.can_drop(Side::device);
+  if (!holds_.all().empty() || (dirty && !may_allocate && mirror(Side::host).data == nullptr)) return false;
+  if (dirty) fetch(Side::host, Reason::spill);
+
+  // Memory that one stream has the last word on can be taken over with a wait on the device, and not on the host.
+  if (const std::vector<Stamp> uses = mirror(Side::device).unfinished(lanes()); uses.size() > 1) {
+    const TransferStream& stream = core_->mover.stream_to(Side::host);
+    lanes().follow(stream.lane(), stream.handle(), uses);
+    mirror(Side::device).written_by(stream.lane().stamp());
+  }
+  release(Side::device);
+  spilled_ = coherence_.has_copy();
+  last_pulled_to_.reset();
+  publish_status();
+  core_->mover.traffic().count_spill(cause, dirty, bytes_);
+  return true;
+}
+
+bool BufferState::drop_host_copy(MemoryKind kind) {
+  const Claim claim{*this};
+  if (kind != host_memory_ || mirror(Side::host).data == nullptr || !coherence_.can_drop(Side::host)) return false;
+  if (std::ranges::any_of(holds_.all(),
+                          [](const Hold& hold) { return hold.kind != Hold::Kind::pin && !hold.stream; })) {
+    return false;
+  }
+  release(Side::host);
+  publish_status();
+  return true;
+}
+
+}  // namespace tidemark::detail

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "allocator/allocator.hpp"
+#include "buffers/mover.hpp"
+
+namespace tidemark::detail {
+
+/// Everything behind one Runtime. Every public handle shares it, so they may be destroyed in any order.
+struct Core {
+  Core(std::shared_ptr<Device> device, const RuntimeOptions& options) : allocator{std::move(device), options} {}
+
+  /// A forked child leaks its copy, since the locks and the driver's handles in it belong to the parent.
+  static std::shared_ptr<Core> create(std::shared_ptr<Device> device, const RuntimeOptions& options) {
+    return {new Core{std::move(device), options}, [](const Core* core) {
+              if (!core->allocator.forked()) delete core;
+            }};
+  }
+
+  /// As Allocator::allocate, but it spills buffers before it gives up. The mover's lock may not be held.
+  void* allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
+    void* block = allocator.allocate(bytes, stream, options, OnShortage::return_null);
+    if (block != nullptr || bytes == 0) [[likely]] {
+      return block;
+    }
+    return mover.allocate_raw(bytes, stream, options);
+  }
+
+  Allocator allocator;
+  Mover mover{allocator};
+};
+
+}  // namespace tidemark::detail

@@ -1,0 +1,61 @@
+#include "buffers/holds.hpp"
+
+#include <map>
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace tidemark::detail {
+namespace {
+
+/// Which thread each blocked one is waiting for, over all buffers. It never has a cycle.
+struct Waits {
+  struct Wait {
+    int thread;
+    const Holds* at;
+  };
+  std::mutex mutex;
+  std::map<int, Wait> by_thread;
+};
+
+// Never destroyed, for buffers are used during exit. A forked child starts afresh, as the waiters are not its threads.
+Waits* waits = new Waits;
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { waits = new Waits; });
+
+}  // namespace
+
+int this_thread_id() {
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local int id = 0;
+  if (id == 0) [[unlikely]] {
+    id = static_cast<int>(syscall(SYS_gettid));
+  }
+  return id;
+}
+
+bool Holds::wait(std::unique_lock<std::mutex>& lock, const Hold& blocker) {
+  const int self = this_thread_id();
+  {
+    const std::scoped_lock waits_lock{waits->mutex};
+    int last = blocker.thread;
+    while (waits->by_thread.contains(last)) last = waits->by_thread.at(last).thread;
+    if (last == self) return false;
+    waits->by_thread[self] = {blocker.thread, this};
+  }
+  ++waiters_;
+  closed_.wait(lock, [&] {
+    const std::scoped_lock waits_lock{waits->mutex};
+    return !waits->by_thread.contains(self);
+  });
+  --waiters_;
+  return true;
+}
+
+// The closer strikes the waits out, and not the waiters. Until they ran, it could see a deadlock that had ended.
+void Holds::wake_waiters() {
+  const std::scoped_lock waits_lock{waits->mutex};
+  std::erase_if(waits->by_thread, [&](const auto& entry) { return entry.second.at == this; });
+  closed_.notify_all();
+}
+
+}  // namespace tidemark::detail

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "tidemark/label.hpp"
+
+#include "buffers/coherence.hpp"
+#include "ordering/lane.hpp"
+
+namespace tidemark::detail {
+
+class BufferState;
+struct Core;
+
+/// Gives buffers memory that they do not own and never free: a workspace, as buffers see it.
+///
+/// It ends a loan with BufferState::expire, and must have done so for every borrower before it goes.
+class Lender {
+ public:
+  struct Loan {
+    std::byte* data;
+    /// Work that may still use these bytes. The borrower's first write waits for it.
+    std::vector<Stamp> uses;
+  };
+
+  Lender() = default;
+  Lender(const Lender&) = delete;
+  Lender& operator=(const Lender&) = delete;
+  virtual ~Lender() = default;
+
+  virtual const Core& core() const = 0;
+  virtual Label name() const = 0;
+  /// Whether borrowers have only a host side, which the device reaches directly.
+  virtual bool host_only() const = 0;
+
+  /// A buffer has been made under it. No lock is held.
+  virtual void adopt(std::shared_ptr<BufferState> borrower) = 0;
+  /// Memory for one side, on its first use, from any thread. The mover's lock is held and the borrower is claimed.
+  /// `lane` is where the first use will be queued. If it throws, the access fails.
+  virtual Loan lend(BufferState& borrower, Side side, std::size_t bytes, const Lane& lane) = 0;
+};
+
+/// What this thread's new buffers borrow from, or null.
+inline constinit thread_local Lender* current_lender = nullptr;
+
+}  // namespace tidemark::detail

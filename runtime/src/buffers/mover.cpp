@@ -1,0 +1,131 @@
+#include "buffers/mover.hpp"
+
+#include <limits>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "tidemark/error.hpp"
+
+#include "buffers/buffer_state.hpp"
+
+namespace tidemark::detail {
+namespace {
+
+/// Takes one kind of memory away from buffers, and remembers what got in the way.
+class Evictor {
+ public:
+  Evictor(MemoryKind kind, SpillCause cause) : kind_{kind}, cause_{cause} {}
+
+  bool evict(BufferState& buffer) {
+    if (buffer.is_claimed()) return false;
+    if (kind_ != MemoryKind::device) return buffer.drop_host_copy(kind_);
+    try {
+      return buffer.spill(cause_, buffer.bytes() < host_refused_);
+    } catch (const OutOfMemory& error) {
+      // Smaller buffers may still fit, and others have a host side already.
+      host_refused_ = buffer.bytes();
+      note(buffer, error);
+    } catch (const InvalidInput& error) {
+      note(buffer, error);
+    } catch (const SystemError& error) {
+      throw SystemError{fmt::format("cannot spill {}, which keeps its data: {}", buffer.name(), error.what())};
+    }
+    return false;
+  }
+
+  /// A further row for an OOM's report, or nothing.
+  const std::string& trouble() const { return trouble_; }
+
+ private:
+  void note(const BufferState& buffer, const Error& error) {
+    const std::string_view message = error.what();
+    trouble_ = fmt::format("\n  spilling     failed for {}, which keeps its data: {}", buffer.name(),
+                           message.substr(0, message.find('\n')));
+  }
+
+  MemoryKind kind_;
+  SpillCause cause_;
+  std::size_t host_refused_ = std::numeric_limits<std::size_t>::max();
+  std::string trouble_;
+};
+
+}  // namespace
+
+TransferStream::TransferStream(Lanes& lanes, Label name) : device_{lanes.device()}, handle_{device_.create_stream()} {
+  try {
+    lane_ = &lanes.open(Lane::Kind::stream, handle_, name);
+  } catch (...) {
+    device_.destroy_stream(handle_);
+    throw;
+  }
+}
+
+TransferStream::~TransferStream() {
+  lane_->close(false);
+  device_.destroy_stream(handle_);
+}
+
+Mover::Reclaimer::Reclaimer(Mover& mover, std::function<void()> drop) : mover_{mover} {
+  const std::scoped_lock lock{mover_.mutex_};
+  entry_ = mover_.caches_.insert(mover_.caches_.end(), std::move(drop));
+}
+
+Mover::Reclaimer::~Reclaimer() {
+  if (mover_.allocator_.forked()) return;
+  const std::scoped_lock lock{mover_.mutex_};
+  mover_.caches_.erase(entry_);
+}
+
+const TransferStream& Mover::stream_to(Side side) {
+  std::optional<TransferStream>& stream = side == Side::device ? uploads_ : downloads_;
+  return stream ? *stream : stream.emplace(allocator_.lanes(), side == Side::device ? "uploads" : "downloads");
+}
+
+std::byte* Mover::allocate(std::size_t bytes, const Lane& lane, const AllocationOptions& options, SpillCause cause) {
+  void* block = allocator_.allocate(bytes, lane, options, OnShortage::return_null);
+  return block != nullptr || bytes == 0 ? static_cast<std::byte*>(block) : make_room(bytes, lane, options, cause);
+}
+
+[[gnu::noinline]] void* Mover::allocate_raw(std::size_t bytes, const Lane& lane, const AllocationOptions& options) {
+  const std::scoped_lock lock{mutex_};
+  // Whoever had the lock may have made room.
+  return allocate(bytes, lane, options, SpillCause::raw);
+}
+
+std::byte* Mover::make_room(std::size_t bytes, const Lane& lane, const AllocationOptions& options, SpillCause cause) {
+  const auto attempt = [&](OnShortage on_shortage) {
+    return static_cast<std::byte*>(allocator_.allocate(bytes, lane, options, on_shortage));
+  };
+  const Pool& pool = allocator_.pool(options.kind);
+  Evictor evictor{options.kind, cause};
+
+  if (bytes <= pool.stats().limit) {
+    if (options.kind == MemoryKind::device && !caches_.empty()) {
+      for (const auto& drop : caches_) drop();
+      if (std::byte* block = attempt(OnShortage::return_null)) return block;
+    }
+
+    // Trying again is dear, so it waits until enough has gone for there to be a chance.
+    const PoolStats stats = pool.stats();
+    const std::size_t wanted = stats.bytes.requested + bytes;
+    std::size_t freed = 0;
+    Residents::Walk walk{residents_};
+    while (const std::shared_ptr<BufferState> buffer = walk.next()) {
+      if (!evictor.evict(*buffer)) continue;
+      freed += buffer->bytes();
+      if (wanted > stats.limit + freed) continue;
+      if (std::byte* block = attempt(OnShortage::return_null)) return block;
+    }
+  }
+
+  try {
+    return attempt(OnShortage::throw_error);
+  } catch (const OutOfMemory& error) {
+    throw OutOfMemory{error.what() + evictor.trouble()};
+  }
+}
+
+}  // namespace tidemark::detail

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <list>
+#include <mutex>
+#include <optional>
+
+#include "allocator/allocator.hpp"
+#include "buffers/coherence.hpp"
+#include "buffers/residents.hpp"
+#include "buffers/traffic.hpp"
+
+namespace tidemark::detail {
+
+/// A stream that only copies, so that copies overlap the program's work and those going the other way.
+class TransferStream {
+ public:
+  TransferStream(Lanes& lanes, Label name);
+  TransferStream(const TransferStream&) = delete;
+  TransferStream& operator=(const TransferStream&) = delete;
+  ~TransferStream();
+
+  StreamHandle handle() const { return handle_; }
+  Lane& lane() const { return *lane_; }
+
+ private:
+  Device& device_;
+  StreamHandle handle_;
+  Lane* lane_ = nullptr;
+};
+
+/// What one runtime's buffers share: the transfer streams, the order of spilling, and the accounts.
+///
+/// Its lock is taken before any buffer's, by whoever gives a buffer memory, takes it away or copies between its sides.
+class Mover {
+ public:
+  /// Keeps a cache on the list of those that are dropped before any buffer is spilled.
+  class Reclaimer {
+   public:
+    /// `drop` runs with the mover's lock held. It may destroy buffers, but not use them, and must not wait for a thread
+    /// that does. This must not be made or destroyed under that lock, and must go before the mover does.
+    Reclaimer(Mover& mover, std::function<void()> drop);
+    Reclaimer(const Reclaimer&) = delete;
+    Reclaimer& operator=(const Reclaimer&) = delete;
+    ~Reclaimer();
+
+   private:
+    Mover& mover_;
+    std::list<std::function<void()>>::iterator entry_;
+  };
+
+  explicit Mover(Allocator& allocator) : allocator_{allocator} {}
+
+  std::mutex& mutex() { return mutex_; }
+  Residents& residents() { return residents_; }
+  Traffic& traffic() { return traffic_; }
+
+  /// The stream for copies to that side, made on first use. It needs the lock.
+  const TransferStream& stream_to(Side side);
+
+  /// Allocates, and if the pool is full makes room: it drops caches and then spills buffers, or on the host drops
+  /// copies that the device has too. It needs the lock. Throws OutOfMemory when nothing more can go.
+  std::byte* allocate(std::size_t bytes, const Lane& lane, const AllocationOptions& options,
+                      SpillCause cause = SpillCause::buffer);
+  /// The same for a raw block that has just failed to fit. It takes the lock.
+  void* allocate_raw(std::size_t bytes, const Lane& lane, const AllocationOptions& options);
+
+ private:
+  std::byte* make_room(std::size_t bytes, const Lane& lane, const AllocationOptions& options, SpillCause cause);
+
+  Allocator& allocator_;
+  Residents residents_;
+  Traffic traffic_;
+
+  std::mutex mutex_;
+  std::optional<TransferStream> uploads_;
+  std::optional<TransferStream> downloads_;
+  std::list<std::function<void()>> caches_;
+};
+
+}  // namespace tidemark::detail

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+namespace tidemark::detail {
+
+class BufferState;
+
+/// The buffers whose device memory could be spilled, least recently used first. Its lock is taken last of all.
+///
+/// Using a buffer only notes a tick in the buffer itself. Its place here is put right when a walk comes across it.
+class Residents {
+ public:
+  /// Visits each resident once, and holds no lock between steps.
+  class Walk {
+   public:
+    explicit Walk(Residents& residents) : residents_{residents}, horizon_{residents.tick()} {}
+    /// Null at the end.
+    std::shared_ptr<BufferState> next();
+
+   private:
+    Residents& residents_;
+    std::uint64_t horizon_;  // buffers used after this keep their place, or a busy one could prolong the walk for ever
+    std::uint64_t position_ = 0;
+  };
+
+  std::uint64_t tick() { return clock_.fetch_add(1, std::memory_order_relaxed) + 1; }
+
+  void add(BufferState& buffer);
+  /// Harmless if it is not here.
+  void remove(const BufferState& buffer);
+
+ private:
+  std::atomic<std::uint64_t> clock_{0};
+  std::mutex mutex_;
+  std::map<std::uint64_t, BufferState*> by_tick_;
+  std::unordered_map<const BufferState*, std::uint64_t> ticks_;
+};
+
+}  // namespace tidemark::detail
