@@ -104,8 +104,8 @@ TEST(SeveralDevices, EachHasItsOwnCapacityAndKnowsTheOthersMemory) {
   const std::byte* const memory = first->allocate(MemoryKind::device, 8_MiB);
   EXPECT_EQ(first->free_bytes(), 0);
   EXPECT_EQ(second->free_bytes(), 8_MiB);
-  EXPECT_THAT(first->locate(memory), Optional(FieldsAre(MemoryKind::device, true)));
-  EXPECT_THAT(second->locate(memory), Optional(FieldsAre(MemoryKind::device, false)));
+  EXPECT_THAT(first->locate(memory), Optional(FieldsAre(MemoryKind::device, true, false, 8_MiB)));
+  EXPECT_THAT(second->locate(memory + 1), Optional(FieldsAre(MemoryKind::device, false, true, 8_MiB - 1)));
 }
 
 TEST(SeveralDevices, EachHasItsOwnDefaultStreams) {

@@ -82,8 +82,8 @@ TEST_P(Contract, OnlyMappedPagesOfARangeAreLocated) {
   std::byte* const range = make_range(3);
   device->map(range + page, make_pages(1));
   EXPECT_EQ(device->locate(range + page - 1), std::nullopt);
-  EXPECT_THAT(device->locate(range + page), Optional(FieldsAre(MemoryKind::device, true)));
-  EXPECT_THAT(device->locate(range + 2 * page - 1), Optional(FieldsAre(MemoryKind::device, true)));
+  EXPECT_THAT(device->locate(range + page), Optional(FieldsAre(MemoryKind::device, true, false, testing::_)));
+  EXPECT_THAT(device->locate(range + 2 * page - 1), Optional(FieldsAre(MemoryKind::device, true, false, testing::_)));
   EXPECT_EQ(device->locate(range + 2 * page), std::nullopt);
   device->unmap(range + page, page);
 }
@@ -107,7 +107,8 @@ TEST_P(Contract, AllocationsAreAlignedAndLocated) {
       SCOPED_TRACE(testing::Message{} << bytes << " bytes of " << to_string(kind));
       const std::byte* const start = make_memory(kind, bytes);
       EXPECT_EQ(reinterpret_cast<std::uintptr_t>(start) % 512, 0);
-      EXPECT_THAT(device->locate(start + bytes - 1), Optional(FieldsAre(AnyOf(kind, or_else), true)));
+      EXPECT_THAT(device->locate(start + bytes - 1),
+                  Optional(FieldsAre(AnyOf(kind, or_else), true, false, testing::_)));
     }
   }
 }

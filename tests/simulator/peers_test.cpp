@@ -19,7 +19,8 @@ TEST_F(Peers, EachHasItsOwnNameCapacityAndFailures) {
   device.fail_call(1);
   EXPECT_EQ(peer->free_bytes(), 8_MiB - page);
   EXPECT_THROW(device.free_bytes(), SystemError);
-  EXPECT_THAT(device.locate(their_memory), testing::Optional(testing::FieldsAre(MemoryKind::device, false)));
+  EXPECT_THAT(device.locate(their_memory),
+              testing::Optional(testing::FieldsAre(MemoryKind::device, false, false, testing::_)));
 }
 
 TEST_F(Peers, AccessesAcrossThemNeedAWait) {

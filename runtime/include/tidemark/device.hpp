@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -36,6 +37,9 @@ struct DeviceInfo {
 struct PointerInfo {
   MemoryKind kind{};
   bool this_device = false;  ///< false if it was allocated through another device
+  bool peer_access = false;  ///< whether it is another device's, and this one's kernels can use it all the same
+  /// From the address to the end of its allocation or reserved range, if the driver knows that.
+  std::size_t bytes_left = std::numeric_limits<std::size_t>::max();
 };
 
 /// The driver has shut down, as it does while the process exits. Everything that it held is gone.

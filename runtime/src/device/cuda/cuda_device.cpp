@@ -150,14 +150,21 @@ class CudaDevice final : public Device {
     unsigned type = 0;  // stays 0 for an address that the driver does not know
     unsigned managed = 0;
     int ordinal = 0;
-    std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                          CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-    std::array<void*, attributes.size()> values{&type, &managed, &ordinal};
+    CUdeviceptr for_kernels = 0;  // stays 0 if those of this context cannot reach it
+    CUdeviceptr start = 0;
+    std::size_t size = 0;
+    std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                          CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,   CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+                          CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    std::array<void*, attributes.size()> values{&type, &managed, &ordinal, &for_kernels, &start, &size};
     context_.call<Relaxed>(driver_.pointer_get_attributes, attributes.size(), attributes.data(), values.data(),
                            native(address));
     if (type == 0) return std::nullopt;
     const MemoryKind place = type == CU_MEMORYTYPE_HOST ? MemoryKind::pinned : MemoryKind::device;
-    return PointerInfo{.kind = managed != 0 ? MemoryKind::managed : place, .this_device = ordinal == context_.device()};
+    PointerInfo info{.kind = managed != 0 ? MemoryKind::managed : place, .this_device = ordinal == context_.device()};
+    info.peer_access = !info.this_device && for_kernels != 0;
+    if (const std::size_t offset = native(address) - start; offset < size) info.bytes_left = size - offset;
+    return info;
   }
 
   StreamHandle create_stream() override {

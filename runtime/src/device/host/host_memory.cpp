@@ -120,8 +120,7 @@ std::optional<PointerInfo> HostMemory::locate(const void* address) const {
   auto& directory = per_process<Directory>();
   const std::scoped_lock lock{directory.mutex};
   for (const HostMemory* memory : directory.members) {
-    const auto kind = memory->kind_at(static_cast<const std::byte*>(address));
-    if (kind && kind != MemoryKind::pageable) return PointerInfo{.kind = *kind, .this_device = memory == this};
+    if (const auto info = memory->locate_for(*this, static_cast<const std::byte*>(address))) return info;
   }
   return std::nullopt;
 }
@@ -135,12 +134,16 @@ const HostMemory::Region* HostMemory::find(const Regions& regions, const std::by
   return offset < region.bytes && bytes <= region.bytes - offset ? &region : nullptr;
 }
 
-std::optional<MemoryKind> HostMemory::kind_at(const std::byte* address) const {
+std::optional<PointerInfo> HostMemory::locate_for(const HostMemory& asker, const std::byte* address) const {
   const std::scoped_lock lock{mutex_};
-  for (const Regions* regions : {&mapped_pages_, &allocations_}) {
-    if (const Region* region = find(*regions, address, 1)) return region->kind;
-  }
-  return std::nullopt;
+  const Regions& regions = find(mapped_pages_, address, 1) != nullptr ? ranges_ : allocations_;
+  if (find(regions, address, 1) == nullptr) return std::nullopt;
+  const auto& [start, region] = *std::prev(regions.upper_bound(address));
+  if (region.kind == MemoryKind::pageable) return std::nullopt;
+  return PointerInfo{.kind = region.kind,
+                     .this_device = &asker == this,
+                     .peer_access = &asker != this,  // all host devices share the process's addresses
+                     .bytes_left = static_cast<std::size_t>(start + region.bytes - address)};
 }
 
 std::size_t HostMemory::mapped_bytes(std::byte* start, std::size_t bytes) const {

@@ -47,7 +47,7 @@ class HostMemory {
   using Regions = std::map<std::byte*, Region, std::less<>>;
 
   static const Region* find(const Regions& regions, const std::byte* start, std::size_t bytes);
-  std::optional<MemoryKind> kind_at(const std::byte* address) const;
+  std::optional<PointerInfo> locate_for(const HostMemory& asker, const std::byte* address) const;
   std::size_t mapped_bytes(std::byte* start, std::size_t bytes) const;
   void require(bool holds, const char* otherwise) const;
   void require_whole_pages(const std::byte* start, std::size_t bytes) const;
