@@ -23,7 +23,7 @@ struct Symbol {
   void* address;
 };
 
-/// A function of the driver. Each call is timed under the function's name.
+/// A function of the driver. Each call is timed under the function's name, and logged with its arguments by position.
 template <class Function>
 class Entry;
 
@@ -36,6 +36,11 @@ class Entry<CUresult (*)(Parameters...)> {
     CallScope scope{call_};
     const Status status{symbol_.name, reinterpret_cast<CUresult (*)(Parameters...)>(symbol_.address)(arguments...)};
     if (status.failed()) scope.fail();
+    scope.describe([&](CallLine& line) {
+      int position = 0;
+      (line.argument(std::to_string(position++), arguments), ...);
+      line.result(status.code);
+    });
     return status;
   }
 
