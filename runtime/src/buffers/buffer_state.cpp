@@ -141,18 +141,19 @@ bool BufferState::has_open_access() {
   return holds_.any_access();
 }
 
-std::array<std::vector<Stamp>, 2> BufferState::expire(std::string why) {
+void BufferState::expire(std::string why) {
   const Claim claim{*this};
-  if (expired_) return {};
-  for (const Hold& hold : holds_.all()) note_use(hold);
-  std::array uses{mirror(Side::host).unfinished(lanes()), mirror(Side::device).unfinished(lanes())};
-
-  mirrors_ = {};
+  if (expired_) return;
+  for (Mirror& side : mirrors_) side.data = nullptr;
   coherence_ = Coherence{Coherence::State::unwritten};
   core_->mover.traffic().count_status(std::exchange(status_, BufferStatus::unallocated), std::nullopt);
   lender_ = nullptr;
   expired_ = std::move(why);
-  return uses;
+}
+
+std::vector<Stamp> BufferState::unfinished(Side side) {
+  const Claim claim{*this};
+  return mirror(side).unfinished(lanes());
 }
 
 }  // namespace tidemark::detail

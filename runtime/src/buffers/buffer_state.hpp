@@ -49,6 +49,7 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   BufferState& operator=(const BufferState&) = delete;
   ~BufferState();
 
+  std::uint64_t id() const { return id_; }
   ElementType type() const { return type_; }
   std::size_t size() const { return size_; }
   std::size_t bytes() const { return bytes_; }
@@ -76,9 +77,10 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   bool drop_host_copy(MemoryKind kind);
   bool is_claimed() const { return claimed_; }
   bool has_open_access();
-  /// Ends a lender's loan: every later use throws InvalidInput, with the buffer's name and then `why`. Returns the
-  /// work that may still use each Side, counting what has been queued so far under an access that is still open.
-  std::array<std::vector<Stamp>, 2> expire(std::string why);
+  /// Ends a lender's loan: every later use throws InvalidInput, with the buffer's name and then the first `why`.
+  void expire(std::string why);
+  /// The work that may still use a side. It is final once the buffer has expired and has no access open.
+  std::vector<Stamp> unfinished(Side side);
 
   /// For the mover's order of eviction. Larger is later.
   std::uint64_t last_used() const { return last_used_.load(std::memory_order_relaxed); }
