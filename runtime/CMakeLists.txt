@@ -23,6 +23,7 @@ tidemark_library(runtime
   src/allocator/stock.cpp
   src/allocator/stream_caches.cpp
   src/api/buffer.cpp
+  src/api/describe.cpp
   src/api/graph_memory.cpp
   src/api/limit.cpp
   src/api/runtime.cpp
@@ -42,4 +43,9 @@ target_link_libraries(tidemark_runtime PUBLIC tidemark::profiler PRIVATE tidemar
 # The warm path crosses five files, so they are optimised as one.
 set_target_properties(tidemark_placement tidemark_runtime PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
 
+add_subdirectory(src/codecs)
+add_subdirectory(src/constants)
+add_subdirectory(src/strings)
+add_subdirectory(src/checks)
 add_subdirectory(src/replay)
+add_subdirectory(src/workspaces)

@@ -17,7 +17,7 @@ namespace tidemark {
 namespace detail {
 class Frame;
 class WorkspaceState;
-struct Visit;
+class Visit;
 }  // namespace detail
 
 /// While it lives, this thread's new buffers take their memory from its workspace, unless a later scope is open.
@@ -67,7 +67,6 @@ class TIDEMARK_API Workspace {
   WorkspaceStats stats() const;
 
   /// Opens a scope that ends the cycle when it closes, or when the last one open beside it in this workspace does.
-  /// An arena that is due to grow does so here; if that throws OutOfMemory, it goes on at its old size.
   /// Throws InvalidInput while another thread is in the workspace, and during a capture of the stream.
   [[nodiscard]] WorkspaceScope enter(const Stream& stream) const;
   /// The same, but the cycle goes on: what is made in this scope lives until one from `enter` ends it.

@@ -1,0 +1,177 @@
+#include "workspaces/arena.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
+#include "tidemark/workspace.hpp"
+
+namespace tidemark::detail {
+
+Arena::Arena(Core& core, Side side, Label name, const WorkspacePolicy& policy)
+    : core_{core}, side_{side}, name_{name}, ring_{policy.reset == WorkspacePolicy::Reset::ring}, sizer_{policy} {}
+
+void Arena::reserve(const Lane& lane) {
+  if (slab_ != nullptr || sizer_.size() == 0) return;
+  try {
+    slab_ = std::make_unique<Slab>(core_, side_, sizer_.size(), lane, name_);
+  } catch (const OutOfMemory&) {
+    sizer_.refused();
+    throw;
+  }
+  sizer_.allocated();
+  size_.set(slab_->size());
+  head_ = 0;
+}
+
+void* Arena::allocate(const std::shared_ptr<RawBytes>& scope, std::size_t bytes, std::size_t alignment,
+                      std::unique_lock<std::mutex>& lock) {
+  const Lanes& lanes = core_.allocator.lanes();
+  shut_window();
+  while (true) {
+    const Spot spot = find(bytes, alignment, scope->lane());
+    const std::vector<Stamp> hazards = scope->hazards(side_, spot.slab.uses(spot.extent));
+    if (side_ == Side::device) {
+      scope->follow(hazards);
+    } else if (const Fences fences = lanes.fences_for(hazards); !fences.empty()) {
+      // Another thread may lend the spot meanwhile, so it is looked for again.
+      lanes.await(fences, &lock);
+      continue;
+    }
+    std::byte* data = give(spot, alignment, scope);
+    open_window(scope);
+    return data;
+  }
+}
+
+Lender::Loan Arena::lend(std::shared_ptr<Borrower> borrower, std::size_t bytes, const Lane& lane) {
+  constexpr std::size_t alignment = WorkspaceScope::default_alignment;
+  std::shared_ptr<RawBytes> holder = window_holder_;
+  shut_window();
+  const std::size_t shut_at = head_;
+
+  const Spot spot = find(bytes, alignment, lane);
+  std::vector<Stamp> uses = spot.slab.uses(spot.extent);
+  std::byte* data = give(spot, alignment, std::move(borrower));
+
+  const bool wrapped = &spot.slab == slab_.get() && spot.extent.begin < shut_at;
+  if (holder != nullptr && !wrapped) {
+    window_holder_ = std::move(holder);
+    window_.resume(slab_->data() + head_);
+  }
+  return {data, std::move(uses)};
+}
+
+void Arena::open_window(const std::shared_ptr<RawBytes>& scope) {
+  shut_window();
+  if (slab_ == nullptr) return;
+  const std::size_t end = slab_->ready_until(head_, *scope);
+  window_holder_ = scope;
+  window_.open(*scope, slab_->data() + head_, slab_->data() + end);
+}
+
+void Arena::shut_window() {
+  if (window_holder_ == nullptr) return;
+  std::shared_ptr<RawBytes> holder = std::exchange(window_holder_, nullptr);
+  const auto reached = static_cast<std::size_t>(window_.shut() - slab_->data());
+  if (reached != head_) slab_->occupy({std::exchange(head_, reached), reached}, std::move(holder));
+}
+
+Arena::Spot Arena::find(std::size_t bytes, std::size_t alignment, const Lane& lane) {
+  reserve(lane);
+  if (const std::optional<Extent> extent = find_in_slab(bytes, alignment)) return {*slab_, *extent};
+
+  misses_.add(1);
+  if (!sizer_.may_overflow()) refuse(bytes);
+  side_blocks_.push_back({std::make_unique<Slab>(core_, side_, bytes, lane, name_), mileage() + bytes});
+  return {*side_blocks_.back().slab, {0, bytes}};
+}
+
+std::optional<Extent> Arena::find_in_slab(std::size_t bytes, std::size_t alignment) {
+  if (slab_ == nullptr || bytes > slab_->size()) return std::nullopt;
+  std::size_t begin = round_up(head_, alignment);
+  if (begin > slab_->size() - bytes) {
+    if (!ring_) return std::nullopt;
+    begin = 0;
+  }
+  // A buffer asks for each side once, so it never wraps over itself. One that is open is passed by, and stays usable.
+  const Extent extent{begin, begin + bytes};
+  if (slab_->has_open_access(extent) || !slab_->vacate(extent, Ending::wrapped)) return std::nullopt;
+  return extent;
+}
+
+void Arena::refuse(std::size_t bytes) const {
+  const std::size_t size = sizer_.size();
+  std::string cause = fmt::format("{} of its {} are in use", format_size(head_), format_size(size));
+  if (ring_) cause = "the ring would wrap over a buffer that has an access open";
+  if (bytes > size) cause = fmt::format("it has only {} in all", format_size(size));
+  throw OutOfMemory{fmt::format("the workspace {} has no room for {} on the {}, and may not overflow: {}",
+                                quote(name_.text()), format_size(bytes), side_ == Side::host ? "host" : "device",
+                                cause)};
+}
+
+std::byte* Arena::give(const Spot& spot, std::size_t alignment, std::shared_ptr<Occupant> occupant) {
+  const auto [begin, end] = spot.extent;
+  spot.slab.occupy(spot.extent, std::move(occupant));
+  largest_request_ = std::max(largest_request_, end - begin);
+  if (&spot.slab == slab_.get()) {
+    given_.add(end - std::min(begin, head_));
+    hits_.add(1);
+    head_ = end;
+  } else {
+    // What it would take in a large enough slab. Beside a real one, whole grains leave the others' padding as it is.
+    const std::size_t room = round_up(used(), alignment) - used() + end;
+    given_.add(slab_ != nullptr ? round_up(room, grain) : room);
+    overflow_bytes_.add(end);
+  }
+  return spot.slab.data() + begin;
+}
+
+void Arena::end_cycle() {
+  const std::size_t cycle = used();
+  // A ring is meant to be gone round, so only a single request can show it to be too small.
+  sizer_.end_cycle(ring_ ? std::max(largest_request_, std::min(cycle, sizer_.size())) : cycle);
+  peak_used_.set(std::max(peak_used_.get(), cycle));
+  past_cycles_ += cycle;
+  given_.set(0);
+  window_.bytes_taken.set(0);
+  largest_request_ = 0;
+
+  if (slab_ != nullptr) {
+    // A slab that is outgrown, or cannot be rewound under an open access, is left to end as a side block does.
+    const bool reusable = ring_ || slab_->clear(Ending::scope_closed);
+    if (!ring_) head_ = 0;
+    if (!reusable || slab_->size() != sizer_.size()) {
+      side_blocks_.push_back({std::move(slab_), mileage()});
+      size_.set(0);
+    }
+  }
+
+  std::erase_if(side_blocks_, [&](const SideBlock& block) {
+    if (!ring_) return block.slab->clear(Ending::scope_closed);
+    // Its data lives for as long as it would have in the ring.
+    return mileage() >= block.born + sizer_.size() && !block.slab->has_open_access({0, block.slab->size()}) &&
+           block.slab->clear(Ending::wrapped);
+  });
+}
+
+void Arena::release() {
+  slab_.reset();
+  side_blocks_.clear();
+  size_.set(0);
+}
+
+WorkspaceStats::Side Arena::stats() const {
+  const std::size_t now = used();
+  return {.size = size_.get(),
+          .used = now,
+          .peak_used = std::max(peak_used_.get(), now),
+          .overflow_bytes = overflow_bytes_.get(),
+          .hits = hits_.get() + window_.requests.get(),
+          .misses = misses_.get()};
+}
+
+}  // namespace tidemark::detail

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "placement/piece.hpp"
+
+namespace tidemark::detail {
+
+class RawBytes;
+
+/// A count that one thread at a time changes and any may read. Unlike fetch_add, it costs no locked instruction.
+class Tally {
+ public:
+  std::uint64_t get() const { return value_.load(std::memory_order_relaxed); }
+  void set(std::uint64_t value) { value_.store(value, std::memory_order_relaxed); }
+  void add(std::uint64_t amount) { set(get() + amount); }
+
+ private:
+  std::atomic<std::uint64_t> value_{0};
+};
+
+/// Bytes that one scope may take with no lock: the whole warm path.
+///
+/// Only the thread that is in the workspace takes from it or opens it. But any thread may need the same bytes for a
+/// buffer, so it shuts the window, helps itself, and resumes further on. All but `take` need the mover's lock.
+class BumpWindow {
+ public:
+  /// Null if the window is shut, too short or another scope's.
+  void* take(const RawBytes& scope, std::size_t bytes, std::size_t alignment) {
+    if (&scope != holder_) return nullptr;
+    std::uintptr_t cursor = cursor_.load(std::memory_order_relaxed);
+    std::uintptr_t start = 0;
+    do {
+      start = round_up(cursor, alignment);
+      if (cursor == 0 || start > end_ || bytes > end_ - start) return nullptr;
+    } while (!cursor_.compare_exchange_weak(cursor, start + bytes, std::memory_order_relaxed));
+    bytes_taken.add(start + bytes - cursor);
+    requests.add(1);
+    return reinterpret_cast<void*>(start);
+  }
+
+  void open(const RawBytes& scope, std::byte* begin, std::byte* end) {
+    holder_ = &scope;
+    end_ = reinterpret_cast<std::uintptr_t>(end);
+    resume(begin);
+  }
+  /// Returns how far the scope had got, or null if it was shut.
+  std::byte* shut() { return reinterpret_cast<std::byte*>(cursor_.exchange(0, std::memory_order_relaxed)); }
+  /// `at` is not before where it was shut.
+  void resume(std::byte* at) { cursor_.store(reinterpret_cast<std::uintptr_t>(at), std::memory_order_relaxed); }
+
+  Tally bytes_taken;  ///< with padding
+  Tally requests;
+
+ private:
+  std::atomic<std::uintptr_t> cursor_{0};
+  std::uintptr_t end_ = 0;
+  const RawBytes* holder_ = nullptr;
+};
+
+}  // namespace tidemark::detail

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "buffers/buffer_state.hpp"
+#include "buffers/stream_state.hpp"
+
+namespace tidemark::detail {
+
+/// Why a workspace takes bytes back.
+enum class Ending : std::uint8_t { scope_closed, wrapped, destroyed };
+
+/// What a stale buffer's error says after its name. A generation is the number of a cycle, from 1.
+std::string why_stale(Label workspace, std::uint64_t generation, Ending ending);
+
+/// Whoever has some of a workspace's bytes. Every call needs the mover's lock.
+class Occupant {
+ public:
+  Occupant() = default;
+  Occupant(const Occupant&) = delete;
+  Occupant& operator=(const Occupant&) = delete;
+  virtual ~Occupant() = default;
+
+  /// Whether it would be told if its bytes were taken.
+  virtual bool can_expire() const = 0;
+  virtual void expire(Ending ending) = 0;
+  /// Whether an access is open. Its work is not all queued, so no stamp covers it yet.
+  virtual bool is_open() const = 0;
+  /// The work so far that may still use its bytes on that side.
+  virtual std::vector<Stamp> uses(Side side) const = 0;
+};
+
+/// A buffer, which is kept alive so that it still knows its uses when they are wanted.
+class Borrower final : public Occupant {
+ public:
+  Borrower(std::shared_ptr<BufferState> buffer, Label workspace, std::uint64_t generation)
+      : buffer_{std::move(buffer)}, workspace_{workspace}, generation_{generation} {}
+
+  bool can_expire() const override { return true; }
+  void expire(Ending ending) override { buffer_->expire(why_stale(workspace_, generation_, ending)); }
+  bool is_open() const override { return buffer_->has_open_access(); }
+  std::vector<Stamp> uses(Side side) const override { return buffer_->unfinished(side); }
+
+ private:
+  std::shared_ptr<BufferState> buffer_;
+  Label workspace_;
+  std::uint64_t generation_;
+};
+
+/// All the raw allocations of one scope. Any work on its stream may use them, even after the scope has closed.
+class RawBytes final : public Occupant {
+ public:
+  explicit RawBytes(const StreamState& stream)
+      : lanes_{stream.core->allocator.lanes()}, lane_{stream.lane}, handle_{stream.handle}, first_{lane_.stamp()} {}
+
+  bool can_expire() const override { return false; }
+  void expire(Ending /*ending*/) override {}
+  bool is_open() const override { return false; }
+  std::vector<Stamp> uses(Side side) const override;
+
+  // The rest is for while the scope is open.
+
+  const Lane& lane() const { return lane_; }
+  /// Those of `uses` that the stream, or for the host side the host, does not yet follow.
+  std::vector<Stamp> hazards(Side side, std::vector<Stamp> uses) const;
+  /// Makes the stream follow `hazards`. It throws as Lanes::follow does.
+  void follow(const std::vector<Stamp>& hazards) const { lanes_.follow(lane_, handle_, hazards); }
+  /// Marks the end of the work on the host bytes, so that their next user need not wait for what comes after.
+  void seal() noexcept;
+
+ private:
+  Lanes& lanes_;
+  Lane& lane_;
+  StreamHandle handle_;
+  Stamp first_;
+  std::optional<Stamp> sealed_;
+};
+
+}  // namespace tidemark::detail

@@ -1,0 +1,142 @@
+// Going into workspaces and out of them.
+
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "tidemark/workspace.hpp"
+
+#include "api/internals.hpp"
+#include "workspaces/calls.hpp"
+#include "workspaces/frame.hpp"
+#include "workspaces/workspace_state.hpp"
+
+namespace tidemark {
+namespace detail {
+
+/// One thread's stay in a workspace, on one stream.
+class Visit {
+ public:
+  Visit(std::shared_ptr<WorkspaceState> workspace, const Stream& stream, bool ends_cycle)
+      : workspace_{std::move(workspace)},
+        stream_{stream},
+        raw_{std::make_shared<RawBytes>(Internals::state(stream))},
+        frame_{workspace_.get()},
+        ends_cycle_{ends_cycle} {
+    Internals::state(stream).lane_in(workspace_->core().allocator);
+    check_usable();
+    workspace_->open(raw_);
+  }
+  Visit(const Visit&) = delete;
+  Visit& operator=(const Visit&) = delete;
+  ~Visit() { workspace_->close(*raw_, ends_cycle_); }
+
+  bool is_on_this_thread() const { return frame_.is_on_this_thread(); }
+
+  void* allocate(Side side, std::size_t bytes, std::size_t alignment) {
+    const CallScope scope{calls::workspace_allocate};
+    check_usable();
+    if (!std::has_single_bit(alignment) || alignment > WorkspaceScope::max_alignment) [[unlikely]] {
+      refuse_alignment(alignment);
+    }
+    return bytes == 0 ? nullptr : workspace_->allocate(raw_, side, bytes, alignment);
+  }
+
+ private:
+  void check_usable() const {
+    workspace_->core().allocator.require_own_process();
+    if (!is_on_this_thread()) [[unlikely]] {
+      refuse("by another thread than the one that opened the scope");
+    }
+    if (&raw_->lane().active() != &raw_->lane()) [[unlikely]] {
+      refuse("during a capture, as the graph would go on using its bytes after the cycle: allocate from the runtime");
+    }
+  }
+
+  // These two are kept out of line so that the warm path has no strings to make room for.
+  [[noreturn, gnu::noinline]] void refuse(const char* why) const {
+    throw InvalidInput{fmt::format("the workspace {} cannot be used {}", quote(workspace_->name().text()), why)};
+  }
+  [[noreturn, gnu::noinline]] static void refuse_alignment(std::size_t alignment) {
+    throw InvalidInput{
+        fmt::format("alignment: {} is not a power of two up to {}", alignment, WorkspaceScope::max_alignment)};
+  }
+
+  const std::shared_ptr<WorkspaceState> workspace_;
+  const Stream stream_;  // keeps the lane open
+  const std::shared_ptr<RawBytes> raw_;
+  Frame frame_;
+  const bool ends_cycle_;
+};
+
+}  // namespace detail
+
+namespace {
+
+using detail::Frame;
+using detail::Side;
+using detail::Visit;
+
+/// Another thread's stack of scopes cannot be changed, and it points to this one.
+template <class Scope>
+void close_on_own_thread(std::unique_ptr<Scope> scope) noexcept {
+  if (scope->is_on_this_thread()) return;
+  diagnose("a workspace scope was destroyed by another thread than the one that opened it, so it stays open");
+  [[maybe_unused]] const Scope* kept = scope.release();
+}
+
+AnyBuffer copy_into(detail::Lender* lender, const AnyBuffer& buffer, Place place) {
+  const CallScope scope{calls::copy_out};
+  const Access<const std::byte> from = buffer.read_bytes(place);
+  const Frame frame{lender};
+  const AnyBuffer copy = buffer.like({.label = detail::Internals::state(buffer)->label()});
+  const Access<std::byte> to = copy.overwrite_bytes(place);
+  if (from.size() == 0) return copy;
+
+  if (const Stream* stream = place.stream()) {
+    Device& device = detail::Internals::state(*stream).core->allocator.device();
+    device.copy(to.data(), from.data(), from.size(), stream->handle());
+  } else {
+    std::memcpy(to.data(), from.data(), from.size());
+  }
+  return copy;
+}
+
+}  // namespace
+
+WorkspaceScope Workspace::enter(const Stream& stream) const {
+  const CallScope scope{calls::enter_workspace};
+  return WorkspaceScope{std::make_unique<Visit>(state_, stream, true)};
+}
+
+WorkspaceScope Workspace::borrow(const Stream& stream) const {
+  const CallScope scope{calls::enter_workspace};
+  return WorkspaceScope{std::make_unique<Visit>(state_, stream, false)};
+}
+
+WorkspaceScope::WorkspaceScope(std::unique_ptr<Visit> visit) : visit_{std::move(visit)} {}
+
+WorkspaceScope::~WorkspaceScope() {
+  const CallScope scope{calls::leave_workspace};
+  close_on_own_thread(std::move(visit_));
+}
+
+void* WorkspaceScope::allocate(std::size_t bytes, std::size_t alignment) const {
+  return visit_->allocate(Side::device, bytes, alignment);
+}
+
+void* WorkspaceScope::allocate_host(std::size_t bytes, std::size_t alignment) const {
+  return visit_->allocate(Side::host, bytes, alignment);
+}
+
+OutsideWorkspaces::OutsideWorkspaces() : frame_{std::make_unique<Frame>(nullptr)} {}
+
+OutsideWorkspaces::~OutsideWorkspaces() { close_on_own_thread(std::move(frame_)); }
+
+AnyBuffer copy_out(const AnyBuffer& buffer, Place place) { return copy_into(nullptr, buffer, place); }
+
+AnyBuffer copy_to_parent(const AnyBuffer& buffer, Place place) { return copy_into(Frame::parent(), buffer, place); }
+
+}  // namespace tidemark

@@ -1,0 +1,127 @@
+#include "workspaces/slab.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
+#include "tidemark/workspace.hpp"
+
+namespace tidemark::detail {
+namespace {
+
+MemoryKind kind_of(Side side) { return side == Side::device ? MemoryKind::device : MemoryKind::pinned; }
+
+/// Keeps the latest stamp of each lane.
+void add_use(std::vector<Stamp>& uses, Stamp use) {
+  const auto earlier = std::ranges::find(uses, use.lane, &Stamp::lane);
+  if (earlier != uses.end()) {
+    earlier->epoch = std::max(earlier->epoch, use.epoch);
+  } else {
+    uses.push_back(use);
+  }
+}
+
+}  // namespace
+
+Slab::Slab(Core& core, Side side, std::size_t size, const Lane& lane, Label label)
+    : core_{core},
+      side_{side},
+      label_{label},
+      size_{size},
+      stretches_{{0, {}}, {size, {}}},
+      data_{core.mover.allocate(size, lane, {label, kind_of(side), WorkspaceScope::max_alignment})} {
+  // Device memory comes in the order of the stream that asked for it. Any other is clean.
+  if (side == Side::device && lane.kind() == Lane::Kind::stream) stretches_[0].uses = {lane.stamp()};
+}
+
+Slab::~Slab() {
+  if (clear(Ending::destroyed)) {
+    core_.allocator.pool(kind_of(side_)).free_after(data_, std::move(stretches_[0].uses));
+  } else {
+    diagnose(fmt::format("the workspace {} was destroyed under an open access, so {} stay until its runtime goes",
+                         quote(label_.text()), format_size(size_)));
+  }
+}
+
+template <class Visit>
+void Slab::for_each(Extent extent, Visit visit) const {
+  for (auto at = std::prev(stretches_.upper_bound(extent.begin)); at->first < extent.end; ++at) visit(at->second);
+}
+
+Slab::Stretches::iterator Slab::split(std::size_t offset) {
+  const auto next = stretches_.upper_bound(offset);
+  return stretches_.try_emplace(next, offset, std::prev(next)->second);
+}
+
+bool Slab::has_open_access(Extent extent) const {
+  bool open = false;
+  for_each(extent, [&](const Stretch& stretch) { open = open || (stretch.occupant && stretch.occupant->is_open()); });
+  return open;
+}
+
+bool Slab::vacate(Extent extent, Ending ending) {
+  bool vacant = true;
+  const auto end = split(extent.end);
+  for (auto at = split(extent.begin); at != end; ++at) {
+    auto& [occupant, uses] = at->second;
+    if (occupant == nullptr) continue;
+    // In this order, as only expiry keeps another thread from opening an access.
+    occupant->expire(ending);
+    if (occupant->is_open()) {
+      vacant = false;
+    } else {
+      uses = std::exchange(occupant, nullptr)->uses(side_);
+    }
+  }
+  return vacant;
+}
+
+bool Slab::clear(Ending ending) {
+  if (!vacate({0, size_}, ending)) return false;
+  stretches_[0].uses = uses({0, size_});
+  stretches_.erase(std::next(stretches_.begin()), std::prev(stretches_.end()));
+  return true;
+}
+
+std::vector<Stamp> Slab::uses(Extent extent) const {
+  std::vector<Stamp> all;
+  for_each(extent, [&](const Stretch& stretch) {
+    for (const Stamp use : stretch.uses) {
+      if (!core_.allocator.lanes().passed(use)) add_use(all, use);
+    }
+  });
+  return all;
+}
+
+void Slab::occupy(Extent extent, std::shared_ptr<Occupant> occupant) {
+  const auto end = split(extent.end);
+  const auto first = split(extent.begin);
+  // Joining neighbours keeps the boundaries of a ring's laps from piling up.
+  if (first != stretches_.begin() && std::prev(first)->second.occupant == occupant) {
+    stretches_.erase(first, end);
+  } else {
+    first->second = {std::move(occupant), {}};
+    stretches_.erase(std::next(first), end);
+  }
+}
+
+std::size_t Slab::ready_until(std::size_t begin, const RawBytes& scope) {
+  if (begin == size_) return begin;
+  const auto next = stretches_.upper_bound(begin);
+  auto& [occupant, uses] = std::prev(next)->second;
+  if (occupant != nullptr && occupant->can_expire()) return begin;
+
+  const std::vector<Stamp> hazards = scope.hazards(side_, occupant != nullptr ? occupant->uses(side_) : uses);
+  if (hazards.empty()) return next->first;
+  if (side_ == Side::host || occupant != nullptr) return begin;
+  scope.follow(hazards);
+  // The stream now stands for them all, so it has nothing to follow next time.
+  uses = {scope.lane().stamp()};
+  return next->first;
+}
+
+}  // namespace tidemark::detail

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "buffers/core.hpp"
+#include "workspaces/occupant.hpp"
+
+namespace tidemark::detail {
+
+/// Offsets in a slab, from `begin` up to `end`.
+struct Extent {
+  std::size_t begin = 0;
+  std::size_t end = 0;
+};
+
+/// One block from a pool, and for each stretch of it, who has it or what work may still use it.
+///
+/// Everything here needs the mover's lock, destruction included.
+class Slab {
+ public:
+  /// Spills buffers if it must. It is aligned for any request to a workspace.
+  Slab(Core& core, Side side, std::size_t size, const Lane& lane, Label label);
+  Slab(const Slab&) = delete;
+  Slab& operator=(const Slab&) = delete;
+  /// The block returns to its pool when its work is done. If an access is open, it stays until the runtime goes.
+  ~Slab();
+
+  std::byte* data() const { return data_; }
+  std::size_t size() const { return size_; }
+
+  bool has_open_access(Extent extent) const;
+  /// Expires the occupants. Returns whether the bytes are now vacant, which an open access prevents.
+  bool vacate(Extent extent, Ending ending);
+  /// The same for the whole slab, which becomes one stretch.
+  bool clear(Ending ending);
+  /// The work that may still use vacant bytes.
+  std::vector<Stamp> uses(Extent extent) const;
+  /// The occupant takes over the bytes' uses, either by following them or by keeping them as its own.
+  void occupy(Extent extent, std::shared_ptr<Occupant> occupant);
+
+  /// How far from `begin` a scope may take raw bytes with no further wait and no buffer to expire. On the device, it
+  /// first makes the scope's stream follow the uses of a vacant stretch, and throws if that fails.
+  std::size_t ready_until(std::size_t begin, const RawBytes& scope);
+
+ private:
+  /// It has either an occupant or uses.
+  struct Stretch {
+    std::shared_ptr<Occupant> occupant;
+    std::vector<Stamp> uses;
+  };
+  /// By where they begin. They cover the slab, and an empty one marks its end.
+  using Stretches = std::map<std::size_t, Stretch>;
+
+  /// Makes a stretch begin at `offset`, and returns it.
+  Stretches::iterator split(std::size_t offset);
+  template <class Visit>
+  void for_each(Extent extent, Visit visit) const;
+
+  Core& core_;
+  Side side_;
+  Label label_;
+  std::size_t size_;
+  Stretches stretches_;
+  std::byte* data_;
+};
+
+}  // namespace tidemark::detail

@@ -1,0 +1,120 @@
+#include "workspaces/workspace_state.hpp"
+
+#include <mutex>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
+
+#include "workspaces/report.hpp"
+
+namespace tidemark::detail {
+
+std::shared_ptr<WorkspaceState> WorkspaceState::create(std::shared_ptr<Core> core, Label name,
+                                                       const WorkspacePolicy& policy) {
+  return {new WorkspaceState{std::move(core), name, policy}, [](const WorkspaceState* state) {
+            if (!state->core_->allocator.forked()) delete state;
+          }};
+}
+
+WorkspaceState::WorkspaceState(std::shared_ptr<Core> core, Label name, const WorkspacePolicy& policy)
+    : core_{std::move(core)},
+      name_{name},
+      host_only_{policy.mirroring == WorkspacePolicy::Mirroring::host_only},
+      ring_{policy.reset == WorkspacePolicy::Reset::ring},
+      host_{*core_, Side::host, name, policy},
+      device_{*core_, Side::device, name, policy},
+      source_{[this] {
+        const std::string& device = core_->allocator.device().info().name;
+        return is_destroyed() ? MemoryReport{.device = device} : report(device, stats());
+      }} {}
+
+WorkspaceState::~WorkspaceState() {
+  const std::lock_guard lock{core_->mover.mutex()};
+  release();
+}
+
+void WorkspaceState::reserve() {
+  const std::lock_guard lock{core_->mover.mutex()};
+  // No stream is known yet, and on this lane memory comes clean.
+  for (const Side side : {Side::device, Side::host}) arena(side).reserve(core_->allocator.lanes().anywhere());
+}
+
+void WorkspaceState::destroy() {
+  const std::lock_guard lock{core_->mover.mutex()};
+  if (open_scopes_ != 0) {
+    throw InvalidInput{fmt::format("the workspace {} cannot be destroyed while a scope is open", quote(name_.text()))};
+  }
+  release();
+}
+
+void WorkspaceState::release() {
+  destroyed_.store(true);
+  host_.release();
+  device_.release();
+  expire_adopted(Ending::destroyed);
+}
+
+void WorkspaceState::adopt(std::shared_ptr<BufferState> borrower) {
+  // A ring never empties the list, so it is swept before it would grow.
+  if (adopted_.size() == adopted_.capacity()) {
+    std::erase_if(adopted_, [](const auto& entry) { return entry.expired(); });
+    adopted_.reserve(2 * adopted_.size());
+  }
+  adopted_.emplace_back(borrower);
+}
+
+void WorkspaceState::expire_adopted(Ending ending) {
+  for (const auto& entry : adopted_) {
+    if (const auto borrower = entry.lock()) borrower->expire(why_stale(name_, generation(), ending));
+  }
+  adopted_.clear();
+}
+
+Lender::Loan WorkspaceState::lend(BufferState& borrower, Side side, std::size_t bytes, const Lane& lane) {
+  if (bytes == 0) return {};
+  return arena(side).lend(std::make_shared<Borrower>(borrower.shared_from_this(), name_, generation()), bytes, lane);
+}
+
+[[gnu::noinline]] void* WorkspaceState::allocate_locked(Arena& from, const std::shared_ptr<RawBytes>& scope,
+                                                        std::size_t bytes, std::size_t alignment) {
+  std::unique_lock lock{core_->mover.mutex()};
+  return from.allocate(scope, bytes, alignment, lock);
+}
+
+void WorkspaceState::open(const std::shared_ptr<RawBytes>& scope) {
+  const std::lock_guard lock{core_->mover.mutex()};
+  if (is_destroyed()) throw InvalidInput{fmt::format("the workspace {} has been destroyed", quote(name_.text()))};
+  if (open_scopes_ != 0 && thread_ != std::this_thread::get_id()) {
+    throw InvalidInput{
+        fmt::format("another thread is in the workspace {}: give each thread one of its own", quote(name_.text()))};
+  }
+  // The device comes first, as only it can throw.
+  device_.open_window(scope);
+  host_.open_window(scope);
+  thread_ = std::this_thread::get_id();
+  ++open_scopes_;
+}
+
+void WorkspaceState::close(RawBytes& scope, bool ends_cycle) noexcept {
+  if (core_->allocator.forked()) return;
+  const std::lock_guard lock{core_->mover.mutex()};
+  host_.shut_window();
+  device_.shut_window();
+  if (ring_) scope.seal();
+
+  cycle_is_ending_ = cycle_is_ending_ || ends_cycle;
+  if (--open_scopes_ != 0 || !std::exchange(cycle_is_ending_, false)) return;
+  host_.end_cycle();
+  device_.end_cycle();
+  if (!ring_) expire_adopted(Ending::scope_closed);
+  cycles_.add(1);
+}
+
+WorkspaceStats WorkspaceState::stats() const {
+  return {.name = std::string{name_.text()}, .cycles = cycles_.get(), .host = host_.stats(), .device = device_.stats()};
+}
+
+}  // namespace tidemark::detail

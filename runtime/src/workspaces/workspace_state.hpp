@@ -1,0 +1,75 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "tidemark/memory_stats.hpp"
+#include "tidemark/workspace_stats.hpp"
+
+#include "buffers/lender.hpp"
+#include "workspaces/arena.hpp"
+
+namespace tidemark::detail {
+
+/// What the copies of a Workspace and its scopes share. The mover's lock guards it, and its calls take that themselves.
+class WorkspaceState final : public Lender {
+ public:
+  /// It has no memory yet. A forked child leaks its copy.
+  static std::shared_ptr<WorkspaceState> create(std::shared_ptr<Core> core, Label name, const WorkspacePolicy& policy);
+  ~WorkspaceState() override;
+
+  const Core& core() const override { return *core_; }
+  Label name() const override { return name_; }
+  bool host_only() const override { return host_only_; }
+  void adopt(std::shared_ptr<BufferState> borrower) override;
+  Loan lend(BufferState& borrower, Side side, std::size_t bytes, const Lane& lane) override;
+
+  /// Allocates the arenas at their present sizes.
+  void reserve();
+  /// Throws InvalidInput if a scope is open.
+  void destroy();
+  bool is_destroyed() const { return destroyed_.load(); }
+  /// It takes no lock.
+  WorkspaceStats stats() const;
+
+  /// If it throws, the scope is not open.
+  void open(const std::shared_ptr<RawBytes>& scope);
+  void close(RawBytes& scope, bool ends_cycle) noexcept;
+  /// `bytes` is not 0, and the alignment is valid.
+  void* allocate(const std::shared_ptr<RawBytes>& scope, Side side, std::size_t bytes, std::size_t alignment) {
+    Arena& from = arena(side);
+    void* data = from.take(*scope, bytes, alignment);
+    return data != nullptr ? data : allocate_locked(from, scope, bytes, alignment);
+  }
+
+ private:
+  WorkspaceState(std::shared_ptr<Core> core, Label name, const WorkspacePolicy& policy);
+
+  Arena& arena(Side side) { return side == Side::host || host_only_ ? host_ : device_; }
+  void* allocate_locked(Arena& from, const std::shared_ptr<RawBytes>& scope, std::size_t bytes, std::size_t alignment);
+  std::uint64_t generation() const { return cycles_.get() + 1; }
+  void expire_adopted(Ending ending);
+  void release();
+
+  const std::shared_ptr<Core> core_;
+  const Label name_;
+  const bool host_only_;
+  const bool ring_;
+  Arena host_;
+  Arena device_;
+  /// The arenas know only those that have memory. This is for the thread in the workspace, and needs no lock.
+  std::vector<std::weak_ptr<BufferState>> adopted_;
+
+  std::thread::id thread_;  // that has the open scopes
+  unsigned open_scopes_ = 0;
+  bool cycle_is_ending_ = false;
+  Tally cycles_;
+  std::atomic<bool> destroyed_{false};
+
+  const MemorySource source_;  // last, as it reads the rest
+};
+
+}  // namespace tidemark::detail
