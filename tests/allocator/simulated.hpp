@@ -34,7 +34,7 @@ class Diagnostics {
 template <class Exception, class Action>
 std::string message_of(Action action) {
   try {
-    action();
+    static_cast<void>(action());
   } catch (const Exception& error) {
     return error.what();
   }

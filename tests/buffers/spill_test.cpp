@@ -32,9 +32,9 @@ class Spilling : public SimulatedBuffers {
   }
 
   static std::vector<bool> spilled_of(const std::vector<Bytes>& buffers) {
-    std::vector<bool> flags(buffers.size());
-    std::ranges::transform(buffers, flags.begin(),
-                           [](const Bytes& buffer) { return buffer.info().status == BufferStatus::spilled; });
+    std::vector<bool> flags;
+    flags.reserve(buffers.size());
+    for (const Bytes& buffer : buffers) flags.push_back(buffer.info().status == BufferStatus::spilled);
     return flags;
   }
 };
