@@ -89,4 +89,11 @@ void Allocator::use_on(const void* block, const Lane& stream) {
   if (lookup != Lookup::found) throw InvalidInput{"use_on: " + why_not_live(block, lookup, *device_)};
 }
 
+std::optional<Sighting> Allocator::sight(const void* address) {
+  for (Pool& pool : pools_) {
+    if (const std::optional<Sighting> sighting = pool.sight(address)) return sighting;
+  }
+  return std::nullopt;
+}
+
 }  // namespace tidemark::detail

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <memory>
+#include <optional>
 
 #include "tidemark/fork.hpp"
 #include "tidemark/options.hpp"
@@ -37,6 +38,7 @@ class Allocator {
   void* allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options, OnShortage on_shortage);
   bool free(void* block) noexcept;
   void use_on(const void* block, const Lane& stream);
+  std::optional<Sighting> sight(const void* address);
 
  private:
   [[noreturn]] void refuse_child() const;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -22,6 +23,15 @@ enum class Lookup : std::uint8_t {
   foreign,
 };
 
+/// What lies at an address in a pool's memory.
+struct Sighting {
+  MemoryKind kind{};
+  bool live = false;       ///< whether a live block has it, if only as padding. The rest is about that block
+  std::size_t offset = 0;  ///< of the address, within the block
+  std::size_t requested = 0;
+  Label label;
+};
+
 enum class OnShortage : std::uint8_t { return_null, throw_error };
 
 /// A stream-ordered caching allocator for one kind of memory. Thread-safe.
@@ -38,6 +48,8 @@ class Pool {
   /// Frees a live block whose owner knows all the work that may still use it, which need not be in stream order.
   void free_after(void* address, std::vector<Stamp> uses) noexcept;
   Lookup use_on(const void* address, const Lane& stream);
+  /// For any address, not only the start of a block. Nothing if it is not in this pool's memory.
+  std::optional<Sighting> sight(const void* address);
 
   std::size_t trim();
   /// Takes from a reopened lane what its last user left, which a graph would otherwise hold for its whole life.

@@ -57,6 +57,19 @@ void Pool::disinherit(const Lane& lane) {
   stock_.settle(lane.id());
 }
 
+std::optional<Sighting> Pool::sight(const void* address) {
+  if (!stock_.store().may_hold(address)) return std::nullopt;
+  const Lock lock{mutex_};
+  const std::optional<Location> location = stock_.store().locate(address);
+  if (!location) return std::nullopt;
+
+  const Block place{.zone = location->zone, .cache = stock_.caches().holding(address)};
+  const auto cache_lock = place.lock_cache();
+  const Piece& piece = stock_.heap(place).piece_at(location->offset);
+  if (piece.state != Piece::State::live) return Sighting{policy_.kind};
+  return Sighting{policy_.kind, true, location->offset - piece.offset, piece.tenant.requested, piece.tenant.label};
+}
+
 PoolStats Pool::stats() const {
   const Lock lock{mutex_};
   const auto [ledger, largest_hole, small, large] = take_census(stock_);

@@ -8,6 +8,7 @@
 #include "tidemark/error.hpp"
 
 #include "api/calls.hpp"
+#include "api/describe.hpp"
 #include "api/internals.hpp"
 #include "buffers/buffer_state.hpp"
 
@@ -27,6 +28,18 @@ const Call& call_for(Intent intent) {
 
 }  // namespace
 
+AnyBuffer detail::make_buffer(std::shared_ptr<Core> core, ElementType type, std::size_t size,
+                              const BufferOptions& options) {
+  const CallScope scope{calls::make_buffer};
+  scope.describe([&](CallLine& line) {
+    describe(line, core->allocator.device()).argument("type", to_string(type)).argument("size", size);
+    line.argument("label", options.label.text());
+  });
+  std::shared_ptr<BufferState> state = BufferState::create(std::move(core), type, size, options);
+  scope.result(state->id());
+  return Internals::buffer(std::move(state));
+}
+
 detail::BufferHold::~BufferHold() {
   if (buffer_ != nullptr) buffer_->close(ticket_);
 }
@@ -36,6 +49,7 @@ AnyBuffer::AnyBuffer(std::shared_ptr<detail::BufferState> state)
 
 BufferInfo AnyBuffer::info() const {
   const CallScope scope{calls::buffer_info};
+  describe(scope, *this);
   return state_->info();
 }
 
@@ -51,8 +65,7 @@ AnyBuffer AnyBuffer::view(std::size_t offset, std::size_t size) const {
 }
 
 AnyBuffer AnyBuffer::like(const BufferOptions& options) const {
-  const CallScope scope{calls::make_buffer};
-  return AnyBuffer{detail::BufferState::create(state_->core(), type_, size_, options)};
+  return detail::make_buffer(state_->core(), type_, size_, options);
 }
 
 void AnyBuffer::require_type(ElementType type) const {
@@ -62,28 +75,33 @@ void AnyBuffer::require_type(ElementType type) const {
 
 Access<std::byte> AnyBuffer::open(Place place, Intent intent, Where where) const {
   const CallScope scope{call_for(intent)};
+  describe(scope, *this, place);
   if (size_ == 0) return {{nullptr, 0}, nullptr, 0};
   const auto [data, ticket] = state_->open({stream_of(place), intent, size_ == state_->size(), where});
-  return {{state_, ticket}, data + offset_ * element_size_, size_bytes()};
+  return {{state_, ticket}, scope.result(data + offset_ * element_size_), size_bytes()};
 }
 
 void AnyBuffer::prefetch(Place place) const {
   const CallScope scope{calls::prefetch};
+  describe(scope, *this, place);
   state_->prefetch(stream_of(place));
 }
 
 void AnyBuffer::relocate(Place place) const {
   const CallScope scope{calls::relocate};
+  describe(scope, *this, place);
   state_->relocate(stream_of(place));
 }
 
 Pin AnyBuffer::pin() const {
   const CallScope scope{calls::pin};
+  describe(scope, *this);
   return Pin{{state_, state_->pin()}};
 }
 
 void AnyBuffer::freeze(const Stream& stream) const {
   const CallScope scope{calls::freeze};
+  describe(scope, *this, stream);
   state_->freeze(Internals::state(stream));
 }
 

@@ -5,6 +5,7 @@
 #include "tidemark/error.hpp"
 
 #include "api/calls.hpp"
+#include "api/describe.hpp"
 #include "api/graph_state.hpp"
 #include "buffers/stream_state.hpp"
 
@@ -14,6 +15,7 @@ namespace detail {
 GraphState::~GraphState() {
   if (allocator_->forked()) return;
   const CallScope scope{calls::release_graph_memory};
+  describe(scope, allocator_->device());
   std::vector<Stamp> launches;
   launches.reserve(launches_.size());
   for (const auto& [id, first] : launches_)
@@ -53,17 +55,20 @@ CaptureScope::CaptureScope(std::shared_ptr<detail::GraphState> graph, std::share
 CaptureScope::~CaptureScope() {
   if (graph_->allocator().forked()) return;
   const CallScope scope{calls::end_capture};
+  describe(scope, *stream_);
   graph_->allocator().lanes().end_capture(stream_->lane);
 }
 
 CaptureScope GraphMemory::capture(const Stream& stream) {
   const CallScope scope{calls::begin_capture};
+  describe(scope, *stream.state_);
   state_->allocator().require_own_process();
   return CaptureScope{state_, stream.state_};
 }
 
 void GraphMemory::launch_on(const Stream& stream) {
   const CallScope scope{calls::launch_on};
+  describe(scope, *stream.state_);
   state_->allocator().require_own_process();
   state_->launch_on(stream.state_->lane_in(state_->allocator()));
 }

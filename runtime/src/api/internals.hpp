@@ -21,4 +21,7 @@ struct Internals {
   static AnyBuffer buffer(std::shared_ptr<BufferState> state) { return AnyBuffer{std::move(state)}; }
 };
 
+/// The timed call behind Runtime::buffer and AnyBuffer::like.
+AnyBuffer make_buffer(std::shared_ptr<Core> core, ElementType type, std::size_t size, const BufferOptions& options);
+
 }  // namespace tidemark::detail

@@ -8,10 +8,11 @@
 #include "tidemark/profiler.hpp"
 
 #include "api/calls.hpp"
+#include "api/describe.hpp"
 #include "api/graph_state.hpp"
 #include "api/internals.hpp"
-#include "buffers/buffer_state.hpp"
 #include "buffers/stream_state.hpp"
+#include "checks/verdict.hpp"
 
 namespace tidemark {
 namespace {
@@ -22,11 +23,16 @@ using detail::StreamState;
 
 void* timed_allocate(Core& core, std::size_t bytes, const StreamState& stream, const AllocationOptions& options) {
   const CallScope scope{calls::allocate};
-  return core.allocate(bytes, stream.lane_in(core.allocator), options);
+  scope.describe([&](CallLine& line) {
+    describe(line, stream).argument("bytes", bytes).argument("label", options.label.text());
+    line.argument("kind", to_string(options.kind)).argument("alignment", options.alignment);
+  });
+  return scope.result(core.allocate(bytes, stream.lane_in(core.allocator), options));
 }
 
 bool timed_free(Allocator& allocator, void* block) noexcept {
   CallScope scope{calls::free};
+  scope.describe([&](CallLine& line) { describe(line, allocator.device()).argument("block", block); });
   const bool freed = allocator.free(block);
   if (!freed) scope.fail();
   return freed;
@@ -38,6 +44,7 @@ MemoryReport report(Core& core) {
   MemoryReport report{.device = info.name, .model = info.model, .uuid = info.uuid, .total_bytes = info.capacity};
   for (const detail::Pool& pool : allocator.pools()) report.pools.push_back(pool.stats());
   report.samples = core.mover.traffic().samples();
+  core.checks.add_samples(report.samples);
   try {
     report.free_bytes = allocator.device().free_bytes();
   } catch (const Error&) {
@@ -50,7 +57,9 @@ MemoryReport report(Core& core) {
 
 struct Runtime::State {
   State(std::shared_ptr<Device> device, const RuntimeOptions& options)
-      : core{Core::create(std::move(device), options)}, source{[this] { return report(*core); }} {}
+      : core{Core::create(std::move(device), options)}, source{[this] { return report(*core); }} {
+    detail::make_known(std::shared_ptr<Allocator>{core, &core->allocator});
+  }
 
   /// For every call but allocate and free, which check for themselves.
   Allocator& checked() const {
@@ -79,13 +88,18 @@ const std::shared_ptr<Core>& detail::Internals::core(const Runtime& runtime) {
 }
 
 Runtime::Runtime(const RuntimeOptions& options) {
+  const Profiler early;  // so that a log which a variable asks for has this call too
   const CallScope scope{calls::open_runtime};
-  state_ = std::make_unique<State>(options.device ? open_device(*options.device) : current_device(), options);
+  std::shared_ptr<Device> device = options.device ? open_device(*options.device) : current_device();
+  describe(scope, *device);
+  state_ = std::make_unique<State>(std::move(device), options);
 }
 
 Runtime::Runtime(std::shared_ptr<Device> device, const RuntimeOptions& options) {
+  const Profiler early;
   const CallScope scope{calls::open_runtime};
   if (device == nullptr || options.device) throw InvalidInput{"device: give either an open device or the name of one"};
+  describe(scope, *device);
   state_ = std::make_unique<State>(std::move(device), options);
 }
 
@@ -95,6 +109,7 @@ Runtime::~Runtime() {
     return;
   }
   const CallScope scope{calls::close_runtime};
+  describe(scope, device());
   state_.reset();
 }
 
@@ -102,7 +117,8 @@ Device& Runtime::device() const noexcept { return state_->core->allocator.device
 
 Stream Runtime::make_stream(std::string_view name) {
   const CallScope scope{calls::make_stream};
-  const StreamHandle handle = state_->checked().device().create_stream();
+  scope.describe([&](CallLine& line) { describe(line, device()).argument("name", name); });
+  const StreamHandle handle = scope.result(state_->checked().device().create_stream());
   std::shared_ptr<StreamState> stream;
   try {
     stream = std::make_shared<StreamState>(state_->core, handle, StreamState::Tenure::owned, name);
@@ -118,6 +134,7 @@ Stream Runtime::make_stream(std::string_view name) {
 Stream Runtime::borrow_stream(StreamHandle handle, std::string_view name) {
   if (handle == StreamHandle::per_thread) return bare_stream(handle);
   const CallScope scope{calls::borrow_stream};
+  scope.describe([&](CallLine& line) { describe(line, device()).argument("handle", handle).argument("name", name); });
   state_->checked();
   const std::scoped_lock lock{state_->streams_mutex};
   std::shared_ptr<StreamState> stream = state_->streams[handle].lock();
@@ -130,6 +147,7 @@ Stream Runtime::borrow_stream(StreamHandle handle, std::string_view name) {
 
 Stream Runtime::bare_stream(StreamHandle handle) {
   const CallScope scope{calls::bare_stream};
+  scope.describe([&](CallLine& line) { describe(line, device()).argument("handle", handle); });
   state_->checked();
   return Stream{std::make_shared<StreamState>(state_->core, handle, StreamState::Tenure::bare, "bare")};
 }
@@ -153,44 +171,50 @@ bool Runtime::free_raw(void* block) noexcept { return timed_free(state_->core->a
 
 void Runtime::use_on(const void* block, const Stream& stream) {
   const CallScope scope{calls::use_on};
+  scope.describe([&](CallLine& line) { describe(line, *stream.state_).argument("block", block); });
   state_->core->allocator.use_on(block, stream.state_->lane_in(state_->core->allocator));
 }
 
 AnyBuffer Runtime::buffer(ElementType type, std::size_t size, const BufferOptions& options) {
-  const CallScope scope{calls::make_buffer};
-  return detail::Internals::buffer(detail::BufferState::create(detail::Internals::core(*this), type, size, options));
+  return detail::make_buffer(detail::Internals::core(*this), type, size, options);
 }
 
 GraphMemory Runtime::make_graph_memory() {
   const CallScope scope{calls::make_graph_memory};
+  describe(scope, device());
   return GraphMemory{
       std::make_shared<detail::GraphState>(std::shared_ptr<Allocator>{state_->core, &state_->checked()})};
 }
 
 std::size_t Runtime::trim() {
   const CallScope scope{calls::trim};
+  describe(scope, device());
   std::size_t bytes = 0;
   for (detail::Pool& pool : state_->checked().pools()) bytes += pool.trim();
-  return bytes;
+  return scope.result(bytes);
 }
 
 PoolStats Runtime::stats(MemoryKind kind) const {
   const CallScope scope{calls::stats};
+  scope.describe([&](CallLine& line) { describe(line, device()).argument("kind", to_string(kind)); });
   return state_->checked().pool(kind).stats();
 }
 
 BufferStats Runtime::buffer_stats() const {
   const CallScope scope{calls::stats};
+  describe(scope, device());
   return detail::Internals::core(*this)->mover.traffic().stats();
 }
 
 void Runtime::reset_peaks() {
   const CallScope scope{calls::reset_peaks};
+  describe(scope, device());
   for (detail::Pool& pool : state_->checked().pools()) pool.reset_peaks();
 }
 
 void Runtime::validate() const {
   const CallScope scope{calls::validate};
+  describe(scope, device());
   for (const detail::Pool& pool : state_->checked().pools()) pool.validate();
 }
 

@@ -6,6 +6,7 @@
 #include "tidemark/units.hpp"
 
 #include "api/calls.hpp"
+#include "api/describe.hpp"
 #include "buffers/stream_state.hpp"
 
 namespace tidemark {
@@ -33,6 +34,7 @@ StreamState::StreamState(const std::shared_ptr<Core>& owner, StreamHandle stream
 StreamState::~StreamState() {
   if (tenure == Tenure::bare || core->allocator.forked()) return;
   const CallScope scope{calls::release_stream};
+  describe(scope, *this);
   lane.close(tenure == Tenure::borrowed);
   if (tenure == Tenure::owned) core->allocator.device().destroy_stream(handle);
 }
@@ -50,6 +52,7 @@ std::string_view Stream::name() const noexcept { return state_->name.text(); }
 
 void Stream::synchronize() const {
   const CallScope scope{calls::synchronize};
+  describe(scope, *state_);
   state_->core->allocator.require_own_process();
   state_->core->allocator.device().synchronize(state_->handle);
 }

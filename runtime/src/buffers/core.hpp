@@ -5,6 +5,7 @@
 
 #include "allocator/allocator.hpp"
 #include "buffers/mover.hpp"
+#include "checks/check_state.hpp"
 
 namespace tidemark::detail {
 
@@ -30,6 +31,7 @@ struct Core {
 
   Allocator allocator;
   Mover mover{allocator};
+  CheckState checks;
 };
 
 }  // namespace tidemark::detail

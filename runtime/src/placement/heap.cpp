@@ -146,6 +146,21 @@ Piece* Heap::retire(std::size_t offset) {
   return block;
 }
 
+// An index by offset would cost every take and retire. Instead, a search walks down from the nearest live block that an
+// earlier one passed, so no block is walked over twice.
+const Piece& Heap::piece_at(std::size_t offset) {
+  if (const Piece* block = find(offset)) return *block;
+  if (landmarks_.size() > 2 * live_.size()) landmarks_.clear();
+
+  auto landmark = landmarks_.upper_bound(offset);
+  while (landmark != landmarks_.end() && !live_.contains(*landmark)) landmark = landmarks_.erase(landmark);
+  const Piece* piece = landmark != landmarks_.end() ? find(*landmark) : top_;
+  for (; piece->offset > offset; piece = piece->before) {
+    if (piece->state == State::live) landmark = landmarks_.insert(landmark, piece->offset);
+  }
+  return *piece;
+}
+
 [[gnu::flatten]] Piece& Heap::release(Piece& piece, Stamp stamp, Merge merge) {
   const auto joins = [&](const Piece* other) {
     return other != nullptr && other->is_free() &&

@@ -6,6 +6,7 @@
 #include <limits>
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include <tsl/robin_map.h>
@@ -43,6 +44,8 @@ class Heap {
   Piece* find(std::size_t offset) const;
   /// The same, and makes it pending.
   Piece* retire(std::size_t offset);
+  /// The piece that has the byte at `offset`, which is below the capacity. It takes amortised logarithmic time.
+  const Piece& piece_at(std::size_t offset);
   /// Frees a pending piece, and returns what it has merged into.
   Piece& release(Piece& piece, Stamp stamp, Merge merge = Merge::absorb_clean);
   /// Makes clean those of `lane`'s pieces that are stamped no later than `epoch`.
@@ -105,6 +108,7 @@ class Heap {
   std::vector<Shelf> shelves_;
   std::map<std::size_t, Piece*> gaps_;
   tsl::robin_map<std::size_t, Piece*, OffsetHash> live_;
+  std::set<std::size_t> landmarks_;  // where piece_at has seen live blocks, which may have gone since
 };
 
 }  // namespace tidemark::detail

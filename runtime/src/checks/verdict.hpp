@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+
+#include "tidemark/checks.hpp"
+
+#include "allocator/pool.hpp"
+
+namespace tidemark::detail {
+
+class Allocator;
+
+/// Lets checks on any runtime's streams recognise this allocator's memory, for as long as it lives.
+void make_known(std::weak_ptr<Allocator> allocator);
+
+struct Finding {
+  Locality verdict{};
+  std::optional<Sighting> block;  ///< if the pointer is in a runtime's memory
+};
+
+/// Where the bytes are, for work on `home`'s device. It asks `home`, then the other allocators, then the driver, and
+/// then the operating system.
+Finding find_locality(Allocator& home, const void* pointer, std::size_t bytes);
+
+}  // namespace tidemark::detail
