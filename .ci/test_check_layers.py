@@ -35,6 +35,7 @@ class LayerCheck(unittest.TestCase):
             (PUBLIC, "<string_view>"),
             (PUBLIC, '"tidemark/call.hpp"'),
             ("runtime/include/tidemark/cuda.hpp", "<cuda_runtime_api.h>"),
+            ("runtime/include/tidemark/flatbuffers.hpp", "<flatbuffers/flatbuffers.h>"),
         ):
             with self.subTest(source=source, include=include):
                 self.assertEqual(check(source, include), [])

@@ -1,0 +1,33 @@
+find_package(ZLIB REQUIRED)
+find_package(zstd 1.5 REQUIRED)
+# Only its headers and its compiler are used, and its CMake package has a different name in each distribution.
+find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
+find_program(FLATC flatc REQUIRED)
+
+set(schema "${PROJECT_SOURCE_DIR}/runtime/include/tidemark/record.fbs")
+set(generated "${PROJECT_BINARY_DIR}/include")
+add_custom_command(
+  OUTPUT "${generated}/tidemark/record_generated.h"
+  COMMAND "${FLATC}" --cpp --scoped-enums -o "${generated}/tidemark" "${schema}"
+  DEPENDS "${schema}" "${FLATC}"
+  VERBATIM)
+add_custom_target(tidemark_schema DEPENDS "${generated}/tidemark/record_generated.h")
+install(FILES "${generated}/tidemark/record_generated.h" DESTINATION include/tidemark)
+
+# What tidemark/flatbuffers.hpp needs besides the runtime. As system headers, they get no warnings and no lint.
+add_library(tidemark_flatbuffers INTERFACE)
+add_library(tidemark::flatbuffers ALIAS tidemark_flatbuffers)
+add_dependencies(tidemark_flatbuffers tidemark_schema)
+target_include_directories(tidemark_flatbuffers SYSTEM INTERFACE "${generated}" "${FLATBUFFERS_INCLUDE_DIR}")
+
+target_sources(tidemark_runtime PRIVATE
+  compressed_buffer.cpp
+  copy.cpp
+  record_files.cpp
+  record_reader.cpp
+  record_writer.cpp)
+target_link_libraries(tidemark_runtime PRIVATE tidemark::flatbuffers ZLIB::ZLIB zstd::libzstd_shared)
+
+# Every generated header, for the linter, which compiles nothing else.
+add_custom_target(tidemark_generated)
+add_dependencies(tidemark_generated tidemark_schema)
