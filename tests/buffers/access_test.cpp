@@ -205,7 +205,11 @@ TEST_F(Accesses, ABufferThatKeepsBouncingIsReportedByLine) {
   const Stream stream = runtime.make_stream();
   const Bytes buffer = written(runtime, 100, 1, stream, "ball");
   const std::uint32_t line = std::source_location::current().line();
-  const auto rally = [&] { std::ignore = buffer.write(host), std::ignore = buffer.write(stream); };
+  const auto pull = [&](Place place) { std::ignore = buffer.write(place); };
+  const auto rally = [&] {
+    pull(host);
+    pull(stream);
+  };
   for (int round = 0; round < 3; ++round) rally();
   EXPECT_THAT(runtime.buffer_stats().bounces, testing::IsEmpty());
 

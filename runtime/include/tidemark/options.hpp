@@ -38,7 +38,7 @@ struct RuntimeOptions {
   std::optional<std::string> device;
   /// The most device memory to reserve; a share is of the device. By default all of it. TIDEMARK_LIMIT
   std::optional<Limit> limit;
-  /// The same for each of the pinned, write-combined and managed pools; a share is of the machine's RAM. By default
+  /// The same for each of the other kinds of memory; a share is of the machine's RAM. By default
   /// half. TIDEMARK_HOST_LIMIT
   std::optional<Limit> host_limit;
   /// Each pool gives idle memory beyond this back to the driver. By default none is given back. TIDEMARK_MAX_CACHED

@@ -43,8 +43,8 @@ class TIDEMARK_API Runtime {
   /// its blocks are reused only once all the device's work from before the free is done.
   Stream bare_stream(StreamHandle handle);
 
-  /// A block that work queued on `stream` from now on may use. The host may use pinned, write-combined and managed
-  /// blocks at once. Blocks the host only when memory is so short that it must wait for queued work.
+  /// A block that work queued on `stream` from now on may use. The host may use any kind but device
+  /// memory at once. Blocks the host only when memory is so short that it must wait for queued work.
   ///
   /// If the limit is reached, idle buffers are spilled. Throws OutOfMemory with a message that explains why, and stays
   /// usable.
