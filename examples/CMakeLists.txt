@@ -1,5 +1,5 @@
 # Each example runs as a test, on the GPU if there is one and otherwise on the host device.
-foreach(example out_of_core two_streams)
+foreach(example find_misplaced_pointer out_of_core two_streams workspace_steps)
   add_executable(${example}_example ${example}.cpp)
   target_link_libraries(${example}_example PRIVATE tidemark::runtime)
   tidemark_place_check(${example}_example)
