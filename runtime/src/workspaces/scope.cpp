@@ -1,11 +1,11 @@
 // Going into workspaces and out of them.
 
 #include <bit>
-#include <cstring>
 #include <utility>
 
 #include <fmt/format.h>
 
+#include "tidemark/copy.hpp"
 #include "tidemark/workspace.hpp"
 
 #include "api/internals.hpp"
@@ -89,19 +89,10 @@ void close_on_own_thread(std::unique_ptr<Scope> scope) noexcept {
 
 AnyBuffer copy_into(detail::Lender* lender, const AnyBuffer& buffer, Place place) {
   const CallScope scope{calls::copy_out};
-  const Access<const std::byte> from = buffer.read_bytes(place);
   const Frame frame{lender};
-  const AnyBuffer copy = buffer.like({.label = detail::Internals::state(buffer)->label()});
-  const Access<std::byte> to = copy.overwrite_bytes(place);
-  if (from.size() == 0) return copy;
-
-  if (const Stream* stream = place.stream()) {
-    Device& device = detail::Internals::state(*stream).core->allocator.device();
-    device.copy(to.data(), from.data(), from.size(), stream->handle());
-  } else {
-    std::memcpy(to.data(), from.data(), from.size());
-  }
-  return copy;
+  const AnyBuffer result = buffer.like({.label = detail::Internals::state(buffer)->label()});
+  copy(buffer, result, place);
+  return result;
 }
 
 }  // namespace

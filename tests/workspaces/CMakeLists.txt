@@ -1,0 +1,2 @@
+tidemark_test(workspace_test ordering_test.cpp policy_test.cpp random_test.cpp scopes_test.cpp)
+target_link_libraries(workspace_test PRIVATE simulator)
