@@ -9,7 +9,18 @@ if(TIDEMARK_CUDA)
 endif()
 tidemark_place_check(tidemark-benchmark)
 
+if(TIDEMARK_CUDA)
+  add_library(benchmark_kernels STATIC buffers/kernels.cu)
+  set_target_properties(benchmark_kernels PROPERTIES CUDA_STANDARD 17) # CMake 3.25.1 knows no later one
+  target_include_directories(benchmark_kernels PUBLIC .)
+  target_link_libraries(benchmark_kernels PUBLIC CUDA::cudart_static)
+
+  add_executable(tidemark-buffer-benchmark buffers/main.cpp buffers/overheads.cpp buffers/transfers.cpp)
+  target_link_libraries(tidemark-buffer-benchmark PRIVATE benchmark_kernels tidemark::runtime benchmark::benchmark)
+  tidemark_place_check(tidemark-buffer-benchmark)
+endif()
+
 # compare.py, and the sources of the PyTorch module that it compiles where it runs.
 install(PROGRAMS compare.py record_trace.py DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)
-install(FILES comparison.py contender.hpp cuda_contender.hpp pytorch_contender.cpp
+install(FILES buffer_comparison.py comparison.py contender.hpp cuda_contender.hpp plain_cuda.hpp pytorch_contender.cpp
   DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)

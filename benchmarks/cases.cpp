@@ -12,15 +12,13 @@
 #include "tidemark/call_stats.hpp"
 #include "tidemark/devices.hpp"
 
+#include "case.hpp"
 #include "tidemark_contender.hpp"
 
 namespace tidemark::bench {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
-
-double seconds_since(Clock::time_point start) { return std::chrono::duration<double>{Clock::now() - start}.count(); }
 
 /// Plays a trace through a contender, and frees what it leaves live before the next pass and at the end.
 class Passes {

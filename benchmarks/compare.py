@@ -2,6 +2,7 @@
 """Compare Tidemark's allocator with its peers on the first GPU, and print the result as Markdown.
 
 Run it with the Python that has PyTorch. Without a GPU it measures Tidemark alone, on the host device.
+With --buffers it compares buffers and workspaces with plain CUDA instead, which needs a GPU and no PyTorch.
 """
 
 import argparse
@@ -12,10 +13,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from buffer_comparison import format_buffer_comparison
 from comparison import ASYNC, EXPANDABLE, PYTORCH, TIDEMARK, UNTIMED, Results, format_comparison
 
 HERE = Path(__file__).resolve().parent
@@ -27,6 +28,9 @@ FIGURES = (
     "pass_ms",
     "remapped_pages",
     "pairs_per_second",
+    "tidemark",
+    "baseline",
+    "driver_calls",
 )
 
 
@@ -57,10 +61,9 @@ def execute(command: list[str], variables: dict[str, str]) -> str:
     return done.stdout
 
 
-def measure(job: Job, program: Path, traces: list[Path], results: Results) -> None:
-    flags = [f"--contender={job.contender}", f"--benchmark_filter={job.cases}", "--benchmark_format=json"]
+def collect(job: Job, command: list[str], results: Results) -> None:
     try:
-        report = json.loads(execute([str(program), *flags, *map(str, traces)], job.variables))
+        report = json.loads(execute([*command, "--benchmark_format=json"], job.variables))
     except (ChildError, json.JSONDecodeError) as error:
         results.failures[job.name] = str(error)
         return
@@ -72,6 +75,11 @@ def measure(job: Job, program: Path, traces: list[Path], results: Results) -> No
         for figure in FIGURES:
             if figure in run:
                 results.samples[job.name][f"{case}/{figure}"].append(run[figure])
+
+
+def measure(job: Job, program: Path, traces: list[Path], results: Results) -> None:
+    flags = [f"--contender={job.contender}", f"--benchmark_filter={job.cases}"]
+    collect(job, [str(program), *flags, *map(str, traces)], results)
 
 
 def build_pytorch_module(torch: Path, folder: Path) -> Path:
@@ -102,7 +110,7 @@ def peers(folder: Path, results: Results) -> list[Job]:
 
 def compare(program: Path, traces: list[Path], rounds: int, seconds: float) -> Results:
     deadline = time.monotonic() + seconds
-    results = Results(traces=[trace.name for trace in traces], samples=defaultdict(lambda: defaultdict(list)))
+    results = Results(traces=[trace.name for trace in traces])
 
     # These cases have no peer to be interleaved with. Running them also tells which device there is.
     print("Measuring Tidemark under a limit and among holes", file=sys.stderr)
@@ -132,12 +140,15 @@ def main() -> int:
     program = installed if installed.exists() else HERE.parent / "build/libexec/tidemark/tidemark-benchmark"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("traces", nargs="*", type=Path, metavar="TRACE", help="logs to add to the bundled traces")
+    parser.add_argument("--buffers", action="store_true", help="measure buffers and workspaces, not the allocator")
     parser.add_argument("--json", type=argparse.FileType("w"), metavar="FILE", help="also write every sample here")
     parser.add_argument("--rounds", type=int, default=5, help="the most rounds to run (default: 5)")
     parser.add_argument("--seconds", type=float, default=90, help="start no round that would end later (default: 90)")
     parser.add_argument("--program", type=Path, default=program, help="where tidemark-benchmark is")
     arguments = parser.parse_args()
 
+    if arguments.buffers and arguments.traces:
+        parser.error("--buffers takes no traces")
     for path in (arguments.program, *arguments.traces):
         if not path.is_file():
             parser.error(f"{path} is not a file")
@@ -146,8 +157,13 @@ def main() -> int:
     if len({trace.name for trace in traces}) < len(traces):
         parser.error("two traces have the same file name")
 
-    results = compare(program, traces, arguments.rounds, arguments.seconds)
-    print(format_comparison(results))
+    if arguments.buffers:
+        results = Results(rounds=1)
+        collect(Job(TIDEMARK), [str(program.with_name("tidemark-buffer-benchmark"))], results)
+        print(format_buffer_comparison(results))
+    else:
+        results = compare(program, traces, arguments.rounds, arguments.seconds)
+        print(format_comparison(results))
     if arguments.json:
         json.dump(vars(results), arguments.json, indent=2)
     return 1 if results.failures else 0

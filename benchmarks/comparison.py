@@ -1,6 +1,7 @@
 """Turns the samples that compare.py gathers into Markdown: the figures, then the bars they are held to."""
 
 import statistics
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -15,8 +16,9 @@ Row = list[str]
 
 @dataclass
 class Results:
-    traces: list[str]
-    samples: dict[str, dict[str, list[float]]]  # by contender, then by "CASE/FIGURE"; one for each round
+    traces: list[str] = field(default_factory=list)
+    # By contender, then by "CASE/FIGURE"; one for each round.
+    samples: dict[str, dict[str, list[float]]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
     device: str = ""
     rounds: int = 0
     notes: list[str] = field(default_factory=list)
@@ -65,14 +67,15 @@ def figure_rows(results: Results) -> Iterator[Row]:
     yield from section("ns per event, on the host device", holes, ",.0f")
 
 
+def bar(title: str, goal: str, value: float | None, style: str, is_met: Callable[[float], bool]) -> Row:
+    if value is None:
+        return [title, goal, "", "not measured"]
+    return [title, goal, style.format(value), "met" if is_met(value) else "**missed**"]
+
+
 def bar_rows(results: Results) -> Iterator[Row]:
     def paired(peer: str, keys: list[str]) -> list[tuple[float, float]]:
         return list(zip(results.medians(TIDEMARK, keys), results.medians(peer, keys), strict=False))
-
-    def bar(title: str, goal: str, value: float | None, style: str, is_met: Callable[[float], bool]) -> Row:
-        if value is None:
-            return [title, goal, "", "not measured"]
-        return [title, goal, style.format(value), "met" if is_met(value) else "**missed**"]
 
     def factor_bar(title: str, goal: float, ratios: list[float]) -> Row:
         factor = statistics.geometric_mean(ratios) if ratios else None
@@ -108,6 +111,10 @@ def format_table(rows: list[Row]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
+def format_failures(results: Results) -> list[str]:
+    return [f"**Failed:** {name}\n\n```\n{cause}\n```" for name, cause in results.failures.items()]
+
+
 def format_comparison(results: Results) -> str:
     rounds = "one round" if results.rounds == 1 else f"medians of {results.rounds} interleaved rounds"
     return "\n\n".join(
@@ -116,6 +123,6 @@ def format_comparison(results: Results) -> str:
             *results.notes,
             format_table(list(figure_rows(results))),
             format_table(list(bar_rows(results))),
-            *(f"**Failed:** {name}\n\n```\n{cause}\n```" for name, cause in results.failures.items()),
+            *format_failures(results),
         ]
     )

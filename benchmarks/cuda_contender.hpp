@@ -1,20 +1,15 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include <cuda_runtime_api.h>
 
 #include "contender.hpp"
+#include "plain_cuda.hpp"
 
 namespace tidemark::bench {
-
-inline void check(cudaError_t status) {
-  if (status != cudaSuccess) throw std::runtime_error{std::string{"CUDA: "} + cudaGetErrorString(status)};
-}
 
 /// What the peers share: the first GPU, and non-blocking streams like those that Tidemark makes.
 class CudaContender : public Contender {
@@ -30,17 +25,13 @@ class CudaContender : public Contender {
 
   explicit CudaContender(std::size_t streams) {
     check(cudaSetDevice(gpu));
-    while (streams_.size() < streams) {
-      cudaStream_t stream = nullptr;
-      check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-      streams_.emplace_back(stream, cudaStreamDestroy);
-    }
+    while (streams_.size() < streams) streams_.push_back(make_cuda_stream());
   }
 
   cudaStream_t handle(std::size_t stream) const noexcept { return streams_[stream].get(); }
 
  private:
-  std::vector<std::unique_ptr<CUstream_st, cudaError_t (*)(cudaStream_t)>> streams_;
+  std::vector<CudaStream> streams_;
 };
 
 }  // namespace tidemark::bench

@@ -1,11 +1,9 @@
 #include <exception>
 #include <filesystem>
-#include <functional>
 #include <iostream>
 #include <list>
 #include <stdexcept>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include <CLI/CLI.hpp>
@@ -15,6 +13,7 @@
 #include "tidemark/devices.hpp"
 #include "tidemark/profiler.hpp"
 
+#include "case.hpp"
 #include "cases.hpp"
 #include "tidemark_contender.hpp"
 
@@ -42,22 +41,6 @@ MakeContender choose(const std::string& contender) {
   if (contender == "cuda-async") return make_cuda_async;
 #endif
   return load_module(contender);
-}
-
-/// A case that throws is reported as an error, and the others still run.
-auto* add_case(const std::string& name, int iterations, std::function<void(benchmark::State&)> body) {
-  const auto guarded = [body = std::move(body)](benchmark::State& state) {
-    try {
-      body(state);
-    } catch (const std::exception& error) {
-      state.SkipWithError(error.what());
-    }
-  };
-  // A fixed count, because searching for one would warm up a new allocator at every try.
-  return benchmark::RegisterBenchmark(name, guarded)
-      ->Iterations(iterations)
-      ->UseManualTime()
-      ->Unit(benchmark::kMillisecond);
 }
 
 int run(int argc, char** argv) {
