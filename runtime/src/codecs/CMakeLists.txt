@@ -23,6 +23,7 @@ target_include_directories(tidemark_flatbuffers SYSTEM INTERFACE "${generated}" 
 target_sources(tidemark_runtime PRIVATE
   compressed_buffer.cpp
   copy.cpp
+  encoding.cpp
   record_files.cpp
   record_reader.cpp
   record_writer.cpp)

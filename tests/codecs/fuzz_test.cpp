@@ -1,0 +1,52 @@
+#include <array>
+#include <filesystem>
+#include <random>
+#include <string>
+
+#include <gtest/gtest.h>
+
+#include "codecs/fuzz_target.hpp"
+#include "support/process.hpp"
+
+namespace tidemark::test {
+namespace {
+
+void mutate(std::string& bytes, std::mt19937& random) {
+  constexpr std::array edges{'\x00', '\x01', '\x7F', '\x80', '\xFF'};
+  const std::size_t at = random() % bytes.size();
+  const std::size_t length = 1 + (random() % 8);
+  switch (random() % 8) {
+    case 0:
+      bytes.erase(at + 1, length);
+      break;
+    case 1:
+      bytes.insert(at, bytes.substr(random() % bytes.size(), length));
+      break;
+    case 2:
+      bytes.replace(at, length, length, edges[random() % edges.size()]);
+      break;
+    default:
+      bytes[at] = static_cast<char>(bytes[at] ^ (1 << random() % 8));
+  }
+}
+
+TEST(Fuzz, MutatedRecordsAreRefusedOrSound) {
+  constexpr std::size_t rounds = 3000;
+  for (const auto& sample : std::filesystem::directory_iterator{prefix() / "share/tidemark/samples"}) {
+    const std::string original = read_file(sample);
+    const std::size_t before = accepted_records();
+    std::mt19937 random{1};
+    for (std::size_t round = 0; round < rounds; ++round) {
+      std::string bytes = original;
+      for (std::size_t edit = 0; edit <= round % 3; ++edit) mutate(bytes, random);
+      ASSERT_NO_THROW(LLVMFuzzerTestOneInput(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()))
+          << sample << ", round " << round;
+    }
+    EXPECT_GT(accepted_records() - before, rounds / 50) << sample;
+    EXPECT_LT(accepted_records() - before, rounds) << sample;
+  }
+  EXPECT_GT(accepted_records(), 0);
+}
+
+}  // namespace
+}  // namespace tidemark::test
