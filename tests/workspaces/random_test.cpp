@@ -177,6 +177,38 @@ TEST(RandomWorkspaces, NothingIsUnorderedOrLeakedOnTheSimulator) {
   });
 }
 
+/// Returns whether the program got as far as its failing call.
+bool run_with_failure(unsigned seed, std::size_t call) {
+  const auto device = std::make_shared<Simulator>();
+  bool fired = false;
+  {
+    Program program{device, seed};
+    device->fail_call(call);
+    for (int step = 0; step < 100; ++step) {
+      try {
+        program.step();
+      } catch (const SystemError& error) {
+        EXPECT_TRUE(device->failure_fired()) << error.what();
+      }
+    }
+    fired = device->failure_fired();
+    device->fail_call(0);
+    program.finish();
+  }
+  EXPECT_THAT(device->violations(), testing::IsEmpty()) << "seed " << seed << ", call " << call;
+  EXPECT_THAT(device->leaks(), testing::IsEmpty()) << "seed " << seed << ", call " << call;
+  return fired;
+}
+
+TEST(RandomWorkspaces, FailingEachDriverCallInTurnLosesNothing) {
+  const Diagnostics expected_if_the_driver_fails;
+  for (unsigned seed = 0; seed < 2; ++seed) {
+    std::size_t call = 1;
+    while (run_with_failure(seed, call) && !HasFailure()) ++call;
+    EXPECT_GT(call, 1);
+  }
+}
+
 TEST(RandomWorkspaces, EveryByteIsRightOnTheHostDevice) {
   for_each_seed([](unsigned seed) { run(make_host_device(256_MiB), seed); });
 }

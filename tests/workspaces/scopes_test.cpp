@@ -1,6 +1,7 @@
 // Nesting, copying out, threads, the manager, and the ends of lives.
 
 #include <algorithm>
+#include <cstdlib>
 #include <memory>
 #include <thread>
 #include <vector>
@@ -8,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tidemark/devices.hpp"
 #include "tidemark/profiler.hpp"
 
 #include "workspaces/fixture.hpp"
@@ -16,6 +18,7 @@ namespace tidemark::test {
 namespace {
 
 using testing::ElementsAre;
+using testing::ExitedWithCode;
 using testing::Field;
 
 using Scopes = Workspaces;
@@ -183,6 +186,31 @@ TEST_F(Scopes, InAForkedChildClosingDoesNothingAndAllocatingSaysWhyItCannot) {
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
+}
+
+/// Ends the process with a scope open and work in flight.
+[[noreturn]] void exit_inside_a_scope() {
+  static std::unique_ptr<Entered> entered;  // made first, so it outlives the runtime
+  static Runtime runtime{make_host_device(256_MiB), {}};
+  const Stream stream = runtime.make_stream();
+  entered = std::make_unique<Entered>(Workspace{runtime, "w"}, stream);
+  static const Bytes buffer = runtime.buffer<std::uint8_t>(1_MiB, {.zeroed = true});
+  runtime.device().copy(entered->scope.allocate(1_MiB), buffer.read(stream).data(), 1_MiB, stream.handle());
+  std::exit(0);  // NOLINT(concurrency-mt-unsafe): it is what is tested
+}
+
+TEST(ScopesDeathTest, AStaticScopeClosesCleanlyAtExit) { EXPECT_EXIT(exit_inside_a_scope(), ExitedWithCode(0), "^$"); }
+
+/// In a process of its own, since nothing can close the scope afterwards.
+[[noreturn]] void destroy_a_scope_on_another_thread() {
+  Runtime runtime{make_host_device(256_MiB), {}};
+  auto entered = std::make_unique<Entered>(Workspace{runtime, "w"}, runtime.make_stream());
+  std::jthread{[&] { entered.reset(); }}.join();
+  _exit(home_of(runtime.buffer<float>(1)) == "w" ? 0 : 1);
+}
+
+TEST(ScopesDeathTest, AScopeThatAnotherThreadDestroysStaysOpen) {
+  EXPECT_EXIT(destroy_a_scope_on_another_thread(), ExitedWithCode(0), "so it stays open");
 }
 
 TEST_F(Manager, ItFindsListsAndDestroysByName) {
