@@ -55,7 +55,7 @@ LogFile::~LogFile() {
   if (birth_.is_current()) close(descriptor_);
 }
 
-void LogFile::append(std::string_view line) noexcept {
+void LogFile::append(std::string_view line) {
   if (!birth_.is_current()) return;  // the call was under way at the fork
   std::unique_lock lock{mutex_};
   const int error = failed_ ? 0 : write_all(descriptor_, line);

@@ -25,7 +25,7 @@ class LogFile {
   /// False in a forked child, and once a write has failed.
   bool is_usable() const noexcept { return birth_.is_current() && !failed_.load(); }
   /// Thread-safe. The first failure sends a diagnostic, and ends the log.
-  void append(std::string_view line) noexcept;
+  void append(std::string_view line);
 
  private:
   std::string path_;

@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 #include <cstdlib>
+#include <exception>
 #include <memory>
 #include <span>
 #include <utility>
@@ -14,6 +15,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "tidemark/error.hpp"
+
 #include "calls/call.hpp"
 #include "calls/call_log.hpp"
 
@@ -23,6 +26,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int max_frames = 64;
+constexpr std::string_view line_lost = "there was no memory for a line of the call log";
 
 Json as_json(LogValue logged) {
   const auto convert = []<class T>(T value) -> Json {
@@ -53,7 +57,9 @@ Json stack_from(const void* caller) {
 
 class JsonLine final : public CallLine {
  public:
-  JsonLine(std::shared_ptr<LogFile> file, std::uint32_t index) : file_{std::move(file)}, index_{index} {}
+  JsonLine(std::shared_ptr<LogFile> file, std::uint32_t index) : file_{std::move(file)}, index_{index} {
+    innermost = this;
+  }
   ~JsonLine() override { innermost = outer_; }
 
   CallLine& device(std::string_view name) override {
@@ -92,7 +98,7 @@ class JsonLine final : public CallLine {
 
   std::shared_ptr<LogFile> file_;
   std::uint32_t index_;
-  const JsonLine* outer_ = std::exchange(innermost, this);
+  const JsonLine* outer_ = innermost;
   unsigned depth_ = outer_ != nullptr ? outer_->depth_ + 1 : 0;
   double time_ = time_now();
   Json device_ = outer_ != nullptr ? outer_->device_ : Json();
@@ -104,11 +110,20 @@ class JsonLine final : public CallLine {
 
 CallLine* begin_line(std::uint32_t index) noexcept {
   std::shared_ptr<LogFile> file = CallLog::current();
-  return file != nullptr ? std::make_unique<JsonLine>(std::move(file), index).release() : nullptr;
+  try {
+    return file != nullptr ? std::make_unique<JsonLine>(std::move(file), index).release() : nullptr;
+  } catch (const std::exception&) {
+    diagnose(line_lost);
+    return nullptr;
+  }
 }
 
 void end_line(CallLine* line, std::optional<std::uint64_t> nanoseconds, bool failed, const void* caller) noexcept {
-  std::unique_ptr<JsonLine>{static_cast<JsonLine*>(line)}->write(nanoseconds, failed, caller);
+  try {
+    std::unique_ptr<JsonLine>{static_cast<JsonLine*>(line)}->write(nanoseconds, failed, caller);
+  } catch (const std::exception&) {
+    diagnose(line_lost);
+  }
 }
 
 }  // namespace tidemark
