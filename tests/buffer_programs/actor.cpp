@@ -24,9 +24,9 @@ Actor::Actor(Rig& rig, unsigned seed)
     : rig_{rig}, random_{seed}, readbacks_{Readback{rig.runtime(0).device()}, Readback{rig.runtime(1).device()}} {
   for (const std::size_t index : {0U, 1U}) {
     Runtime& runtime = rig.runtime(index);
-    while (streams_[index].size() < owned_streams) streams_[index].push_back({index, runtime.make_stream()});
-    streams_[index].push_back({index, runtime.bare_stream(StreamHandle::process_default)});
-    streams_[index].push_back({index, runtime.bare_stream(StreamHandle::per_thread)});
+    while (streams_[index].size() < owned_streams) streams_[index].push_back(runtime.make_stream());
+    streams_[index].push_back(runtime.bare_stream(StreamHandle::process_default));
+    streams_[index].push_back(runtime.bare_stream(StreamHandle::per_thread));
   }
 }
 
@@ -69,12 +69,12 @@ void Actor::act() {
   if (choice < 76) return rig_.replace(slot, nullptr);
   if (choice < 80) return pinned_ ? unpin() : pin(subject);
 
-  const std::size_t runtime = below(2);
-  const Stream stream = streams_[runtime][below(streams_[runtime].size())].stream.value();
+  const std::size_t runtime = runtime_for(slot);
+  const Stream& stream = any_stream(runtime);
   if (choice < 86) return raw_ ? free_raw() : allocate_raw(runtime, stream);
   if (choice < 96) return jostle(rig_.runtime(runtime).device(), stream.handle());
   if (choice < 97) return stream.synchronize();
-  streams_[runtime][below(owned_streams)].stream = rig_.runtime(runtime).make_stream();
+  streams_[runtime][below(owned_streams)] = rig_.runtime(runtime).make_stream();
 }
 
 std::size_t Actor::any_size(bool large) {
@@ -82,10 +82,12 @@ std::size_t Actor::any_size(bool large) {
 }
 
 /// Most slots belong with the first runtime, which keeps it full. One use in eight is on the other.
-Actor::Site& Actor::any_stream(std::size_t slot) {
-  const bool second = (slot % 4 == 3) != (below(8) == 0);
-  std::vector<Site>& streams = streams_[second ? 1 : 0];
-  return streams[below(streams.size())];
+std::size_t Actor::runtime_for(std::size_t slot) { return (slot % 4 == 3) != (below(8) == 0) ? 1 : 0; }
+
+Actor::Site Actor::any_site(std::size_t slot) {
+  if (below(4) == 0) return {};
+  const std::size_t runtime = runtime_for(slot);
+  return {runtime, any_stream(runtime)};
 }
 
 /// The whole buffer, or a view nested up to three deep. It is never empty.
@@ -106,7 +108,7 @@ void Actor::create(std::size_t slot) {
   // The host is slow to read the other two kinds.
   const std::size_t size =
       any_size((options.host_memory == pinned || options.host_memory == pageable) && below(6) != 0);
-  Runtime& runtime = rig_.runtime(any_stream(slot).runtime);
+  Runtime& runtime = rig_.runtime(runtime_for(slot));
   auto subject = std::make_shared<Subject>(Subject{runtime.buffer<std::uint8_t>(size, options), {size, std::byte{0}}});
   if (!options.zeroed) overwrite({subject->buffer, subject->expected}, any_site(slot));
   rig_.replace(slot, std::move(subject));

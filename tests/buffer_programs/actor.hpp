@@ -60,8 +60,9 @@ class Actor {
   std::size_t below(std::size_t bound) { return random_() % bound; }
   std::byte any_byte() { return static_cast<std::byte>(random_()); }
   std::size_t any_size(bool large);
-  Site& any_stream(std::size_t slot);
-  Site any_site(std::size_t slot) { return below(4) == 0 ? Site{} : any_stream(slot); }
+  std::size_t runtime_for(std::size_t slot);
+  const Stream& any_stream(std::size_t runtime) { return streams_[runtime][below(streams_[runtime].size())]; }
+  Site any_site(std::size_t slot);
   Part any_part(Subject& subject);
   Part at_most(const Part& part, std::size_t size);
   Device& device_of(const Site& site) { return rig_.runtime(site.runtime).device(); }
@@ -84,7 +85,7 @@ class Actor {
   Rig& rig_;
   std::mt19937_64 random_;
   std::array<Readback, 2> readbacks_;
-  std::array<std::vector<Site>, 2> streams_;  ///< by runtime; the owned ones come first
+  std::array<std::vector<Stream>, 2> streams_;  ///< by runtime; the owned ones come first
   std::optional<Pinned> pinned_;
   std::optional<Raw> raw_;
   std::size_t refused_steps_ = 0;
