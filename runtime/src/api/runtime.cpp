@@ -176,7 +176,8 @@ void Runtime::use_on(const void* block, const Stream& stream) {
 }
 
 AnyBuffer Runtime::buffer(ElementType type, std::size_t size, const BufferOptions& options) {
-  return detail::make_buffer(detail::Internals::core(*this), type, size, options);
+  state_->checked();
+  return detail::make_buffer(state_->core, type, size, options);
 }
 
 GraphMemory Runtime::make_graph_memory() {
