@@ -153,7 +153,7 @@ class Program {
 };
 
 template <class Check>
-void for_each_seed(Check check) {
+void for_each_seed(const Check& check) {
   const auto parse = [](std::string_view text) { return std::stoul(std::string{text}); };
   const auto seeds = from_environment("TIDEMARK_TEST_SEEDS", parse).value_or(42);
   for (unsigned seed = 0; seed < seeds && !testing::Test::HasFailure(); ++seed) {

@@ -137,7 +137,7 @@ TEST_F(Scopes, AnotherThreadsFirstUsesShareTheArenaWithRawAllocations) {
   Runtime& runtime = start();
   const Stream stream = runtime.make_stream();
   const Stream other = runtime.make_stream();
-  const Workspace workspace{runtime, "w", {.initial_size = 2000 * 256, .overflow = Overflow::fail}};
+  const Workspace workspace{runtime, "w", {.initial_size = 500_KiB, .overflow = Overflow::fail}};
   const auto scope = workspace.enter(stream);
   std::vector<Bytes> buffers;
   while (buffers.size() < 1000) buffers.push_back(runtime.buffer<std::uint8_t>(256));
@@ -146,7 +146,7 @@ TEST_F(Scopes, AnotherThreadsFirstUsesShareTheArenaWithRawAllocations) {
   }};
   for (int step = 0; step < 1000; ++step) use_raw(scope, stream, 256);
   borrower.join();
-  EXPECT_EQ(workspace.stats().device.used, 2000 * 256);
+  EXPECT_EQ(workspace.stats().device.used, 500_KiB);
   EXPECT_EQ(workspace.stats().device.hits, 2000);
 }
 

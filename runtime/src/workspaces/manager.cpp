@@ -25,7 +25,7 @@ class Directory {
  public:
   void add(const std::shared_ptr<WorkspaceState>& workspace) {
     const std::string_view name = workspace->name().text();
-    const std::lock_guard lock{mutex_};
+    const std::scoped_lock lock{mutex_};
     std::erase_if(entries_, [](const auto& entry) { return alive(entry.second) == nullptr; });
     if (!entries_.try_emplace({&workspace->core(), name}, workspace).second) {
       throw InvalidInput{fmt::format("name: this runtime already has a workspace {}", quote(name))};
@@ -33,13 +33,13 @@ class Directory {
   }
 
   std::shared_ptr<WorkspaceState> find(const Core* core, std::string_view name) {
-    const std::lock_guard lock{mutex_};
+    const std::scoped_lock lock{mutex_};
     const auto entry = entries_.find({core, name});
     return entry != entries_.end() ? alive(entry->second) : nullptr;
   }
 
   std::vector<WorkspaceStats> list(const Core* core) {
-    const std::lock_guard lock{mutex_};
+    const std::scoped_lock lock{mutex_};
     std::vector<WorkspaceStats> all;
     for (const auto& [key, entry] : entries_) {
       if (key.first != core) continue;
@@ -50,7 +50,7 @@ class Directory {
 
  private:
   static std::shared_ptr<WorkspaceState> alive(const std::weak_ptr<WorkspaceState>& entry) {
-    std::shared_ptr<WorkspaceState> workspace = entry.lock();
+    const std::shared_ptr<WorkspaceState> workspace = entry.lock();
     return workspace != nullptr && !workspace->is_destroyed() ? workspace : nullptr;
   }
 

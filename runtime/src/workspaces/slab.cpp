@@ -38,6 +38,7 @@ Slab::Slab(Core& core, Side side, std::size_t size, const Lane& lane, Label labe
   if (side == Side::device && lane.kind() == Lane::Kind::stream) stretches_[0].uses = {lane.stamp()};
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only if there is no host memory for a message
 Slab::~Slab() {
   if (clear(Ending::destroyed)) {
     core_.allocator.pool(kind_of(side_)).free_after(data_, std::move(stretches_[0].uses));

@@ -32,18 +32,18 @@ WorkspaceState::WorkspaceState(std::shared_ptr<Core> core, Label name, const Wor
       }} {}
 
 WorkspaceState::~WorkspaceState() {
-  const std::lock_guard lock{core_->mover.mutex()};
+  const std::scoped_lock lock{core_->mover.mutex()};
   release();
 }
 
 void WorkspaceState::reserve() {
-  const std::lock_guard lock{core_->mover.mutex()};
+  const std::scoped_lock lock{core_->mover.mutex()};
   // No stream is known yet, and on this lane memory comes clean.
   for (const Side side : {Side::device, Side::host}) arena(side).reserve(core_->allocator.lanes().anywhere());
 }
 
 void WorkspaceState::destroy() {
-  const std::lock_guard lock{core_->mover.mutex()};
+  const std::scoped_lock lock{core_->mover.mutex()};
   if (open_scopes_ != 0) {
     throw InvalidInput{fmt::format("the workspace {} cannot be destroyed while a scope is open", quote(name_.text()))};
   }
@@ -85,7 +85,7 @@ Lender::Loan WorkspaceState::lend(BufferState& borrower, Side side, std::size_t 
 }
 
 void WorkspaceState::open(const std::shared_ptr<RawBytes>& scope) {
-  const std::lock_guard lock{core_->mover.mutex()};
+  const std::scoped_lock lock{core_->mover.mutex()};
   if (is_destroyed()) throw InvalidInput{fmt::format("the workspace {} has been destroyed", quote(name_.text()))};
   if (open_scopes_ != 0 && thread_ != std::this_thread::get_id()) {
     throw InvalidInput{
@@ -100,7 +100,7 @@ void WorkspaceState::open(const std::shared_ptr<RawBytes>& scope) {
 
 void WorkspaceState::close(RawBytes& scope, bool ends_cycle) noexcept {
   if (core_->allocator.forked()) return;
-  const std::lock_guard lock{core_->mover.mutex()};
+  const std::scoped_lock lock{core_->mover.mutex()};
   host_.shut_window();
   device_.shut_window();
   if (ring_) scope.seal();
