@@ -35,7 +35,7 @@ void BufferState::require_movable(bool off_the_device) const {
 void BufferState::migrate(const Request& request, Reason reason) {
   require_movable(true);
   Core& target = *request.stream->core;
-  const bool keep = coherence_.has_copy() && !(request.intent == Intent::overwrite && request.whole);
+  const bool keep = coherence_.has_copy() && (request.intent != Intent::overwrite || !request.whole);
   const bool peers = target.allocator.device().is_peer(lanes().device());
   const Side side = only_side_.value_or(keep && !peers ? Side::host : Side::device);
 
@@ -66,7 +66,7 @@ void BufferState::migrate(const Request& request, Reason reason) {
 }
 
 Mirror BufferState::copy_to_peer(Core& target) {
-  Lanes& there = target.allocator.lanes();
+  const Lanes& there = target.allocator.lanes();
   const TransferStream& copier = target.mover.stream_to(Side::device);
   const TransferStream& keeper = core_->mover.stream_to(Side::host);
   const Side from = coherence_.current(Side::device) ? Side::device : Side::host;
