@@ -6,6 +6,7 @@
 #include "tidemark/constant_cache.hpp"
 #include "tidemark/devices.hpp"
 #include "tidemark/profiler.hpp"
+#include "tidemark/workspace.hpp"
 
 #include "codecs/support.hpp"
 
@@ -83,6 +84,17 @@ TEST_F(Constants, APurgeIsSafeWhileAKernelUsesAnEntry) {
     device->launch(other.handle(), cache.get(std::array{value}, other).read(other).data(), 4, Access::read);
   other.synchronize();
   EXPECT_THAT(values_of<int>(result), ElementsAre(42));
+}
+
+TEST_F(Constants, AreNeverInAWorkspace) {
+  ConstantCache cache{runtime};
+  const Workspace workspace{runtime, "step"};
+  {
+    const WorkspaceScope scope = workspace.enter(stream());
+    EXPECT_EQ(cache.get(std::array{3}, stream()).info().workspace, std::nullopt);
+  }
+  EXPECT_THAT(values_of<int>(cache.get(std::array{3}, stream())), ElementsAre(3));
+  EXPECT_EQ(cache.stats().hits, 1);
 }
 
 TEST_F(Constants, AreDroppedBeforeAnythingIsSpilled) {

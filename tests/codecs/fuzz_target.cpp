@@ -18,7 +18,7 @@ std::size_t accepted = 0;
 std::optional<Stored> open(Runtime& runtime, std::span<const std::byte> record) {
   try {
     // Pageable memory comes from the heap, where a sanitizer sees the end of each buffer.
-    const Stored stored =
+    Stored stored =
         deserialize(runtime, record, {.max_bytes = max_bytes, .buffer = {.host_memory = MemoryKind::pageable}});
     if (const auto* compressed = std::get_if<CompressedBuffer>(&stored.value())) {
       invariant(decompress(*compressed).size_bytes() <= max_bytes, "a payload expands within the limit");

@@ -22,7 +22,8 @@ TEST(StorageOnGpu, RoundTripsFromAConstantToAFileAndBack) {
   copy(cache.get(expected, stream), values, stream);
   cache.purge();
   copy(values.view(0, values.size() - 1), values.view(1, values.size() - 1), stream);
-  std::shift_right(expected.begin(), expected.end(), 1);
+  expected.insert(expected.begin(), 0);
+  expected.pop_back();
   EXPECT_EQ(values.info().status, BufferStatus::device);
 
   const TemporaryFolder folder;

@@ -86,7 +86,7 @@ AnyBuffer ConstantCache::get(ElementType type, std::span<const std::byte> conten
   const detail::ConstantTable::Key key{type, {reinterpret_cast<const char*>(contents.data()), contents.size()}};
   if (const auto found = table.find(key)) return *found;
 
-  const std::lock_guard turn{state_->building};
+  const std::scoped_lock turn{state_->building};
   if (const auto built_meanwhile = table.find(key)) return *built_meanwhile;
   const AnyBuffer constant = state_->upload(type, contents, stream);
   table.add(key, constant);

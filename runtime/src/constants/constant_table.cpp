@@ -12,7 +12,7 @@ std::size_t footprint(const AnyBuffer& constant) {
 }  // namespace
 
 std::optional<AnyBuffer> ConstantTable::find(const Key& key) {
-  const std::lock_guard lock{mutex_};
+  const std::scoped_lock lock{mutex_};
   const auto found = index_.find(key);
   if (found == index_.end()) return std::nullopt;
   ++stats_.hits;
@@ -22,7 +22,7 @@ std::optional<AnyBuffer> ConstantTable::find(const Key& key) {
 
 void ConstantTable::add(const Key& key, const AnyBuffer& constant) {
   const std::size_t bytes = footprint(constant);
-  const std::lock_guard lock{mutex_};
+  const std::scoped_lock lock{mutex_};
   ++stats_.misses;
   if (bytes > max_bytes_) return;
 
@@ -38,12 +38,12 @@ void ConstantTable::add(const Key& key, const AnyBuffer& constant) {
 }
 
 void ConstantTable::clear() {
-  const std::lock_guard lock{mutex_};
+  const std::scoped_lock lock{mutex_};
   while (!entries_.empty()) drop_oldest();
 }
 
 ConstantStats ConstantTable::stats() const {
-  const std::lock_guard lock{mutex_};
+  const std::scoped_lock lock{mutex_};
   return stats_;
 }
 
