@@ -120,6 +120,17 @@ TEST_F(Spilling, AtTheHostLimitCopiesThatTheDeviceAlsoHasMakeWay) {
   EXPECT_EQ(runtime.stats(MemoryKind::pinned).peak_reserved, 2 * unit);
 }
 
+TEST_F(Spilling, ConstantsGiveUpTheirHostCopiesToo) {
+  Runtime& runtime = start({.host_limit = 2 * unit});
+  const Stream stream = runtime.make_stream();
+  std::vector<Bytes> constants;
+  for (std::uint8_t value = 0; value < 5; ++value) {
+    std::ranges::fill(constants.emplace_back(runtime.buffer<std::uint8_t>(unit)).overwrite(host), value);
+    constants.back().freeze(stream);
+  }
+  expect_numbered(constants);
+}
+
 TEST_F(Spilling, WithDeviceAndHostBothFullItIsAnOomThatLosesNothing) {
   Runtime& runtime = start({.limit = 2 * unit, .host_limit = 2 * unit});
   const Stream stream = runtime.make_stream();

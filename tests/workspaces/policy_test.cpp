@@ -123,14 +123,29 @@ TEST_F(Policies, AnAbsurdRequestIsAnOrdinaryOom) {
   EXPECT_EQ(workspace.stats().device.used, 1);
 }
 
-TEST_F(Policies, IfThereIsNoRoomToGrowItGoesOnAtItsOldSize) {
-  Runtime& runtime = start({.limit = 24_MiB});
+TEST_F(Policies, IfThereIsNoRoomForTheMarginItDoesWithout) {
+  Runtime& runtime = start({.limit = 100_MiB});
+  const Stream stream = runtime.make_stream();
+  for (const Overflow overflow : {Overflow::side_block, Overflow::regrow, Overflow::fail}) {
+    const Workspace workspace{runtime, "w", {.overflow = overflow}};
+    for (int round = 0; round < 4; ++round) cycle(workspace, stream, 80_MiB);
+    EXPECT_EQ(workspace.stats().device.size, 80_MiB);
+  }
+}
+
+TEST_F(Policies, IfThereIsNoRoomToGrowItGoesOnAtItsOldSizeUntilThereIs) {
+  Runtime& runtime = start({.limit = 40_MiB});
   const Stream stream = runtime.make_stream();
   const Workspace workspace{runtime, "w", {.initial_size = 2_MiB}};
   cycle(workspace, stream, 20_MiB);
-  EXPECT_THROW(cycle(workspace, stream, 20_MiB), OutOfMemory);
+  {
+    const Allocation in_the_way = runtime.allocate(30_MiB, stream);
+    const auto scope = workspace.enter(stream);
+    use_raw(scope, stream, 1_MiB);
+    EXPECT_EQ(workspace.stats().device.size, 2_MiB);
+  }
   cycle(workspace, stream, 20_MiB);
-  EXPECT_EQ(workspace.stats().device.size, 2_MiB);
+  EXPECT_EQ(workspace.stats().device.size, 26_MiB);
 }
 
 TEST_F(Policies, AnArenaSpillsOrdinaryBuffersToMakeRoom) {
@@ -156,6 +171,21 @@ TEST_F(Policies, AHostOnlyWorkspaceTakesNoDeviceMemory) {
   }
   EXPECT_EQ(ledger().reserved, 0);
   EXPECT_EQ(workspace.stats().host.hits, 4);
+}
+
+TEST_F(Policies, ClearingReusedHostBytesDoesNotBlockAStreamAccess) {
+  Runtime& runtime = start();
+  const Stream stream = runtime.make_stream();
+  const Workspace workspace{runtime, "w", {.initial_size = 1_MiB, .mirroring = WorkspacePolicy::Mirroring::host_only}};
+  for (int round = 0; round < 2; ++round) {
+    const auto scope = workspace.enter(stream);
+    const Bytes buffer = runtime.buffer<std::uint8_t>(2, {.zeroed = true});
+    device->fill(buffer.write(stream).data() + round, std::byte{7}, 1, stream.handle());
+    EXPECT_EQ(device->host_waits(), 0);
+    if (round == 1) {
+      EXPECT_THAT(buffer.read(host)[0], 0);
+    }
+  }
 }
 
 TEST_F(Policies, AFailedStartLeavesNothingAllocated) {

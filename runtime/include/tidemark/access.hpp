@@ -59,6 +59,8 @@ class TIDEMARK_API BufferHold {
 ///
 /// On the host they can be used at once. On a stream, `data()` is for work queued on that stream while the access is
 /// open; the access may close before that work has run.
+///
+/// It belongs to the thread that opened it. Another that takes it over and opens a conflicting access waits for ever.
 template <class T>
 class [[nodiscard]] Access {
  public:

@@ -6,6 +6,7 @@
 
 // Copying between plain and compressed buffers, in all four ways. Both must hold the same type and number of elements,
 // counting a compressed buffer's original ones. Bad input throws InvalidInput and leaves the destination as it was.
+// If the driver refuses the copy itself, with SystemError, the destination's contents are unspecified.
 namespace tidemark {
 
 /// The two may be views of one buffer, and may overlap. On a stream the bytes stay on the device, and the host does not

@@ -1,22 +1,32 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <thread>
 
 namespace tidemark::detail {
 
-/// For a lock that is rarely contended and never held across a driver call. It costs one atomic instruction where a
-/// mutex costs two.
+/// For a lock that is rarely contended. It costs one atomic instruction where a mutex costs two, because unlocking
+/// wakes nobody: a waiter yields, and then naps.
 class SpinLock {
  public:
   void lock() noexcept {
     while (locked_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
-      while (locked_.load(std::memory_order_relaxed)) std::this_thread::yield();
+      wait();
     }
   }
   void unlock() noexcept { locked_.store(false, std::memory_order_release); }
 
  private:
+  [[gnu::noinline]] void wait() const noexcept {
+    for (unsigned turn = 0; locked_.load(std::memory_order_relaxed); ++turn) {
+      if (turn < 100) {
+        std::this_thread::yield();
+      } else {
+        std::this_thread::sleep_for(std::chrono::microseconds{50});
+      }
+    }
+  }
   std::atomic<bool> locked_{false};
 };
 

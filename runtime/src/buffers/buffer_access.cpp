@@ -119,7 +119,7 @@ void BufferState::commit(const Hold& hold, Label place) {
 }
 
 std::uint64_t BufferState::touch() {
-  const std::uint64_t tick = core_->mover.residents().tick();
+  const std::uint64_t tick = core_->mover.clock().tick();
   last_used_.store(tick, std::memory_order_relaxed);
   return tick;
 }
@@ -182,7 +182,7 @@ void BufferState::freeze(const StreamState& stream) {
   if (bytes_ != 0) check_allowed({.stream = nullptr, .intent = Intent::read});
   bring(&stream, Reason::relocate);
   constant_ = true;
-  core_->mover.residents().remove(*this);
+  core_->mover.residents(Side::device).remove(*this);
   publish_status();
 }
 

@@ -86,7 +86,7 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   std::uint64_t last_used() const { return last_used_.load(std::memory_order_relaxed); }
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<SpinLock>;
   class Claim;
 
   BufferState(std::shared_ptr<Core> core, ElementType type, std::size_t size, const BufferOptions& options);
@@ -139,7 +139,7 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   std::atomic<std::uint64_t> last_used_{0};
   bool claimed_ = false;  // guarded by the mover's lock
 
-  std::mutex mutex_;
+  SpinLock mutex_;
   std::shared_ptr<Core> core_;
   Coherence coherence_;
   std::array<Mirror, 2> mirrors_;

@@ -45,7 +45,8 @@ void BufferState::allocate(Side side, const Lane& lane) {
 void BufferState::install(Side side, const Mirror& fresh) {
   mirror(side).data = fresh.data;
   mirror(side).written_by(fresh.writer);
-  if (kind_of(side) == MemoryKind::device) core_->mover.residents().add(*this);
+  if (kind_of(side) == MemoryKind::device) core_->mover.residents(Side::device).add(*this);
+  if (mirror(opposite(side)).data != nullptr) core_->mover.residents(Side::host).add(*this);
 }
 
 void BufferState::release(Side side) noexcept {
@@ -55,13 +56,14 @@ void BufferState::release(Side side) noexcept {
   old.written_by({});
   coherence_.dropped(side);
   // After the free, so that a walk which waits for a dying buffer finds its memory back.
-  if (side == Side::device) core_->mover.residents().remove(*this);
+  if (side == Side::device) core_->mover.residents(Side::device).remove(*this);
+  core_->mover.residents(Side::host).remove(*this);
 }
 
 void BufferState::clear(Side side) {
-  if (side == Side::host) {
-    allocate(side, lanes().anywhere());
-    lanes().await(lanes().fences_for(mirror(side).unfinished(lanes())), nullptr);
+  if (side == Side::host) allocate(side, lanes().anywhere());
+  // Borrowed host memory may still be in use. It is pinned, so the device can clear it when that work is done.
+  if (side == Side::host && mirror(side).unfinished(lanes()).empty()) {
     std::memset(mirror(side).data, 0, bytes_);
     mirror(side).written_by({});
   } else {

@@ -45,9 +45,9 @@ class BufferState::Claim {
     buffer_.wait_for_turn(lock_, wanted);
     lock_.unlock();
 
-    home_mover_ = Lock{home_->mover.mutex(), std::defer_lock};
+    home_mover_ = std::unique_lock{home_->mover.mutex(), std::defer_lock};
     if (moves) {
-      target_mover_ = Lock{stream->core->mover.mutex(), std::defer_lock};
+      target_mover_ = std::unique_lock{stream->core->mover.mutex(), std::defer_lock};
       std::lock(home_mover_, target_mover_);
     } else {
       home_mover_.lock();
@@ -64,8 +64,8 @@ class BufferState::Claim {
 
   BufferState& buffer_;
   std::shared_ptr<Core> home_;  // it has to outlive its lock, though the buffer may leave it
-  Lock home_mover_;
-  Lock target_mover_;
+  std::unique_lock<std::mutex> home_mover_;
+  std::unique_lock<std::mutex> target_mover_;
   Lock lock_;
 };
 

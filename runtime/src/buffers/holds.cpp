@@ -1,5 +1,6 @@
 #include "buffers/holds.hpp"
 
+#include <condition_variable>
 #include <map>
 
 #include <pthread.h>
@@ -17,6 +18,7 @@ struct Waits {
   };
   std::mutex mutex;
   std::map<int, Wait> by_thread;
+  std::condition_variable struck_out;
 };
 
 // Never destroyed, for buffers are used during exit. A forked child starts afresh, as the waiters are not its threads.
@@ -33,20 +35,19 @@ int this_thread_id() {
   return id;
 }
 
-bool Holds::wait(std::unique_lock<std::mutex>& lock, const Hold& blocker) {
+bool Holds::wait(std::unique_lock<SpinLock>& lock, const Hold& blocker) {
   const int self = this_thread_id();
-  {
-    const std::scoped_lock waits_lock{waits->mutex};
-    int last = blocker.thread;
-    while (waits->by_thread.contains(last)) last = waits->by_thread.at(last).thread;
-    if (last == self) return false;
-    waits->by_thread[self] = {blocker.thread, this};
-  }
+  std::unique_lock waits_lock{waits->mutex};
+  int last = blocker.thread;
+  while (waits->by_thread.contains(last)) last = waits->by_thread.at(last).thread;
+  if (last == self) return false;
+  waits->by_thread[self] = {blocker.thread, this};
+
   ++waiters_;
-  closed_.wait(lock, [&] {
-    const std::scoped_lock waits_lock{waits->mutex};
-    return !waits->by_thread.contains(self);
-  });
+  lock.unlock();
+  waits->struck_out.wait(waits_lock, [&] { return !waits->by_thread.contains(self); });
+  waits_lock.unlock();  // a buffer's lock comes first
+  lock.lock();
   --waiters_;
   return true;
 }
@@ -55,7 +56,7 @@ bool Holds::wait(std::unique_lock<std::mutex>& lock, const Hold& blocker) {
 void Holds::wake_waiters() {
   const std::scoped_lock waits_lock{waits->mutex};
   std::erase_if(waits->by_thread, [&](const auto& entry) { return entry.second.at == this; });
-  closed_.notify_all();
+  waits->struck_out.notify_all();
 }
 
 }  // namespace tidemark::detail

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <condition_variable>
 #include <cstdint>
 #include <mutex>
 #include <optional>
@@ -9,6 +8,7 @@
 
 #include "tidemark/device.hpp"
 
+#include "allocator/spin_lock.hpp"
 #include "buffers/coherence.hpp"
 #include "placement/piece.hpp"
 
@@ -50,7 +50,7 @@ class Holds {
 
   /// Waits until something closes. False at once if `blocker` never would, because its thread is this one or is waiting
   /// for this one.
-  bool wait(std::unique_lock<std::mutex>& lock, const Hold& blocker);
+  bool wait(std::unique_lock<SpinLock>& lock, const Hold& blocker);
 
   /// Returns its ticket, which is never 0.
   std::uint64_t add(const Hold& hold) { return holds_.emplace_back(hold).ticket = ++tickets_; }
@@ -81,7 +81,6 @@ class Holds {
   std::vector<Hold> holds_;
   std::uint64_t tickets_ = 0;
   unsigned waiters_ = 0;
-  std::condition_variable closed_;
 };
 
 }  // namespace tidemark::detail

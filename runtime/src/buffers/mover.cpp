@@ -112,7 +112,7 @@ std::byte* Mover::make_room(std::size_t bytes, const Lane& lane, const Allocatio
     const PoolStats stats = pool.stats();
     const std::size_t wanted = stats.bytes.requested + bytes;
     std::size_t freed = 0;
-    Residents::Walk walk{residents_};
+    Residents::Walk walk{residents(options.kind == MemoryKind::device ? Side::device : Side::host)};
     while (const std::shared_ptr<BufferState> buffer = walk.next()) {
       if (!evictor.evict(*buffer)) continue;
       freed += buffer->bytes();

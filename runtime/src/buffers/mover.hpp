@@ -53,7 +53,9 @@ class Mover {
   explicit Mover(Allocator& allocator) : allocator_{allocator} {}
 
   std::mutex& mutex() { return mutex_; }
-  Residents& residents() { return residents_; }
+  UseClock& clock() { return clock_; }
+  /// Those that might give up that side: any with device memory of its own, and for the host those that have both.
+  Residents& residents(Side side) { return side == Side::device ? on_device_ : on_both_; }
   Traffic& traffic() { return traffic_; }
 
   /// The stream for copies to that side, made on first use. It needs the lock.
@@ -70,7 +72,9 @@ class Mover {
   std::byte* make_room(std::size_t bytes, const Lane& lane, const AllocationOptions& options, SpillCause cause);
 
   Allocator& allocator_;
-  Residents residents_;
+  UseClock clock_;
+  Residents on_device_{clock_};
+  Residents on_both_{clock_};
   Traffic traffic_;
 
   std::mutex mutex_;

@@ -8,7 +8,7 @@ namespace tidemark::detail {
 
 void Residents::add(BufferState& buffer) {
   const std::scoped_lock lock{mutex_};
-  const std::uint64_t now = tick();
+  const std::uint64_t now = clock_.tick();
   by_tick_.emplace(now, &buffer);
   ticks_.emplace(&buffer, now);
 }

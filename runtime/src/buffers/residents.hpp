@@ -11,7 +11,16 @@ namespace tidemark::detail {
 
 class BufferState;
 
-/// The buffers whose device memory could be spilled, least recently used first. Its lock is taken last of all.
+/// Orders the uses of one runtime's buffers. No tick is given twice, and none is 0.
+class UseClock {
+ public:
+  std::uint64_t tick() { return last_.fetch_add(1, std::memory_order_relaxed) + 1; }
+
+ private:
+  std::atomic<std::uint64_t> last_{0};
+};
+
+/// Buffers that could give up some memory, least recently used first. Its lock is taken last of all.
 ///
 /// Using a buffer only notes a tick in the buffer itself. Its place here is put right when a walk comes across it.
 class Residents {
@@ -19,7 +28,7 @@ class Residents {
   /// Visits each resident once, and holds no lock between steps.
   class Walk {
    public:
-    explicit Walk(Residents& residents) : residents_{residents}, horizon_{residents.tick()} {}
+    explicit Walk(Residents& residents) : residents_{residents}, horizon_{residents.clock_.tick()} {}
     /// Null at the end.
     std::shared_ptr<BufferState> next();
 
@@ -29,14 +38,14 @@ class Residents {
     std::uint64_t position_ = 0;
   };
 
-  std::uint64_t tick() { return clock_.fetch_add(1, std::memory_order_relaxed) + 1; }
+  explicit Residents(UseClock& clock) : clock_{clock} {}
 
   void add(BufferState& buffer);
   /// Harmless if it is not here.
   void remove(const BufferState& buffer);
 
  private:
-  std::atomic<std::uint64_t> clock_{0};
+  UseClock& clock_;
   std::mutex mutex_;
   std::map<std::uint64_t, BufferState*> by_tick_;
   std::unordered_map<const BufferState*, std::uint64_t> ticks_;

@@ -15,16 +15,16 @@ Arena::Arena(Core& core, Side side, Label name, const WorkspacePolicy& policy)
     : core_{core}, side_{side}, name_{name}, ring_{policy.reset == WorkspacePolicy::Reset::ring}, sizer_{policy} {}
 
 void Arena::reserve(const Lane& lane) {
-  if (slab_ != nullptr || sizer_.size() == 0) return;
-  try {
-    slab_ = std::make_unique<Slab>(core_, side_, sizer_.size(), lane, name_);
-  } catch (const OutOfMemory&) {
-    sizer_.refused();
-    throw;
+  while (slab_ == nullptr && sizer_.size() != 0) {
+    try {
+      slab_ = std::make_unique<Slab>(core_, side_, sizer_.size(), lane, name_);
+      sizer_.allocated();
+      size_.set(slab_->size());
+      head_ = 0;
+    } catch (const OutOfMemory&) {
+      if (!sizer_.settle_for_less()) throw;
+    }
   }
-  sizer_.allocated();
-  size_.set(slab_->size());
-  head_ = 0;
 }
 
 void* Arena::allocate(const std::shared_ptr<RawBytes>& scope, std::size_t bytes, std::size_t alignment,

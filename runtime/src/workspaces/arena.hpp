@@ -28,8 +28,8 @@ class Arena {
   void reserve(const Lane& lane);
 
   /// The warm path, or null.
-  void* take(const RawBytes& scope, std::size_t bytes, std::size_t alignment) {
-    return window_.take(scope, bytes, alignment);
+  void* take(const RawBytes& scope, std::size_t bytes, std::size_t alignment, bool alone) {
+    return window_.take(scope, bytes, alignment, alone);
   }
   /// When that fails. It lets go of the lock while the host waits.
   void* allocate(const std::shared_ptr<RawBytes>& scope, std::size_t bytes, std::size_t alignment,

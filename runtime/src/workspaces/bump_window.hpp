@@ -27,15 +27,17 @@ class Tally {
 /// buffer, so it shuts the window, helps itself, and resumes further on. All but `take` need the mover's lock.
 class BumpWindow {
  public:
-  /// Null if the window is shut, too short or another scope's.
-  void* take(const RawBytes& scope, std::size_t bytes, std::size_t alignment) {
+  /// Null if the window is shut, too short or another scope's. The scope is `alone` if there is no buffer that another
+  /// thread could need bytes for, which spares it a locked instruction.
+  void* take(const RawBytes& scope, std::size_t bytes, std::size_t alignment, bool alone) {
     if (&scope != holder_) return nullptr;
     std::uintptr_t cursor = cursor_.load(std::memory_order_relaxed);
     std::uintptr_t start = 0;
     do {
       start = round_up(cursor, alignment);
       if (cursor == 0 || start > end_ || bytes > end_ - start) return nullptr;
-    } while (!cursor_.compare_exchange_weak(cursor, start + bytes, std::memory_order_relaxed));
+    } while (!alone && !cursor_.compare_exchange_weak(cursor, start + bytes, std::memory_order_relaxed));
+    if (alone) cursor_.store(start + bytes, std::memory_order_relaxed);
     bytes_taken.add(start + bytes - cursor);
     requests.add(1);
     return reinterpret_cast<void*>(start);

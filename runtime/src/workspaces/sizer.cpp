@@ -64,6 +64,15 @@ void Sizer::grow_to_hold(std::size_t need) {
   if (need <= size_) return;
   const std::size_t spare = policy_.sizing == WorkspacePolicy::Sizing::overallocate ? need * 3 / 10 : 0;
   size_ = std::min(round_up(need + spare, grain), policy_.max_size);
+  without_margin_ = std::min(round_up(need, grain), size_);
+}
+
+bool Sizer::settle_for_less() {
+  if (size_ == last_allocated_) return false;
+  size_ = size_ > without_margin_ ? std::max(without_margin_, last_allocated_) : last_allocated_;
+  // The shortage may pass, so the next cycle asks again.
+  if (size_ == last_allocated_ && policy_.learning != WorkspacePolicy::Learning::none) cycles_to_learn_ = 1;
+  return true;
 }
 
 }  // namespace tidemark::detail

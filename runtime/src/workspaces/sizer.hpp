@@ -20,8 +20,9 @@ class Sizer {
   /// `need` is the size at which the cycle would not have overflowed. A cycle that needed nothing teaches nothing.
   void end_cycle(std::size_t need);
   void allocated() { last_allocated_ = size_; }
-  /// There was no memory for the present size, so it goes back to the one before.
-  void refused() { size_ = last_allocated_; }
+  /// There was no memory for the present size. It gives up the margin, and next time the growth; false if it has no
+  /// more to give up.
+  bool settle_for_less();
 
  private:
   void grow_to_hold(std::size_t need);
@@ -31,6 +32,7 @@ class Sizer {
   std::size_t last_allocated_;
   unsigned cycles_to_learn_;
   std::size_t largest_need_ = 0;
+  std::size_t without_margin_ = 0;
 };
 
 }  // namespace tidemark::detail

@@ -42,7 +42,7 @@ class WorkspaceState final : public Lender {
   /// `bytes` is not 0, and the alignment is valid.
   void* allocate(const std::shared_ptr<RawBytes>& scope, Side side, std::size_t bytes, std::size_t alignment) {
     Arena& from = arena(side);
-    void* data = from.take(*scope, bytes, alignment);
+    void* data = from.take(*scope, bytes, alignment, adopted_.empty());
     return data != nullptr ? data : allocate_locked(from, scope, bytes, alignment);
   }
 
