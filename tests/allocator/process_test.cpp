@@ -2,6 +2,8 @@
 
 #include "support/process.hpp"
 
+#include <algorithm>
+#include <atomic>
 #include <filesystem>
 #include <iterator>
 #include <memory>
@@ -46,11 +48,15 @@ void expect_children_are_safe(std::shared_ptr<Device> device) {
   Allocation large = runtime->allocate(4_MiB, *stream);
 
   // This thread holds one of the allocator's locks at nearly every moment, so some child is born with it taken.
+  std::atomic<bool> warm{false};
   const std::jthread churn{[&](const std::stop_token& stop) {
-    while (!stop.stop_requested()) {
+    for (int round = 0; !stop.stop_requested(); round = std::min(round + 1, 10)) {
       for (const std::size_t bytes : {4_KiB, 4_MiB}) runtime->allocate(bytes, *stream).reset();
+      if (round == 10) warm = true;
     }
   }};
+  // From then on it calls no malloc, whose lock a sanitizer does not hand over to a child.
+  while (!warm) std::this_thread::yield();
   for (int attempt = 0; attempt < 20; ++attempt) {
     const pid_t child = fork();
     if (child == 0) {

@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <map>
+#include <memory>
 
 #include <pthread.h>
 #include <sys/syscall.h>
@@ -22,8 +23,8 @@ struct Waits {
 };
 
 // Never destroyed, for buffers are used during exit. A forked child starts afresh, as the waiters are not its threads.
-Waits* waits = new Waits;
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { waits = new Waits; });
+Waits* const waits = new Waits;
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { std::construct_at(waits); });
 
 }  // namespace
 
