@@ -48,6 +48,7 @@ void expect_children_are_safe(std::shared_ptr<Device> device) {
   Allocation large = runtime->allocate(4_MiB, *stream);
 
   // This thread holds one of the allocator's locks at nearly every moment, so some child is born with it taken.
+  runtime->allocate(48_MiB, *stream).reset();  // so that it stays far from the peak, and from any recount
   std::atomic<bool> warm{false};
   const std::jthread churn{[&](const std::stop_token& stop) {
     for (int round = 0; !stop.stop_requested(); round = std::min(round + 1, 10)) {
