@@ -4,6 +4,7 @@ project(tidemark VERSION 0.1.0 DESCRIPTION "A GPU memory runtime that explains i
 option(TIDEMARK_CUDA "Build the CUDA device and mark calls with NVTX" ON)
 option(TIDEMARK_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(TIDEMARK_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TIDEMARK_UNITY "Compile the files of a folder together" ON)
 
 include(cmake/Targets.cmake)
 
@@ -21,7 +22,9 @@ add_subdirectory(runtime)
 if(TIDEMARK_TESTS)
   if(TIDEMARK_CUDA)
     # Machine code for each family, because a driver cannot compile PTX from a newer toolkit.
-    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90-real 100-real 120-real CACHE STRING "GPUs to build kernels for")
+    if(NOT DEFINED ENV{CUDAARCHS})
+      set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90-real 100-real 120-real CACHE STRING "GPUs to build kernels for")
+    endif()
     enable_language(CUDA)
   endif()
   enable_testing()

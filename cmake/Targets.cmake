@@ -1,5 +1,7 @@
 # How each kind of target is compiled, where it lands and how it is installed.
 
+include("${CMAKE_CURRENT_LIST_DIR}/Unity.cmake")
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -30,6 +32,7 @@ function(tidemark_library layer)
     VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR}
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+  tidemark_unity(${target})
   install(TARGETS ${target} LIBRARY DESTINATION lib)
   install(DIRECTORY include/ DESTINATION include)
 endfunction()
@@ -39,6 +42,7 @@ function(tidemark_program target)
   add_executable(${target} ${ARGN})
   target_link_libraries(${target} PRIVATE fmt::fmt-header-only)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+  tidemark_unity(${target})
   install(TARGETS ${target} RUNTIME DESTINATION bin)
 endfunction()
 
@@ -47,5 +51,6 @@ function(tidemark_place_check target)
   set_target_properties(${target} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec/tidemark"
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/libexec/tidemark")
+  tidemark_unity(${target})
   install(TARGETS ${target} DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)
 endfunction()

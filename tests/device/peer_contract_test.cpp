@@ -7,7 +7,7 @@
 namespace tidemark::test {
 namespace {
 
-constexpr std::size_t size = 4_KiB;
+constexpr std::size_t length = 4_KiB;
 
 TEST_P(Contract, ItsPeersAreItselfAndItsOwnSort) {
   const auto peer = open_peer();
@@ -54,15 +54,15 @@ TEST_P(Contract, ACopyFromAPeersPagesFollowsThePeersEvent) {
 
 TEST_P(Contract, APeerMayCloseBeforeTheWaitRuns) {
   const StreamHandle consumer = make_stream();
-  const std::span result{make_memory(MemoryKind::pinned, size), size};
-  std::byte* const source = make_memory(MemoryKind::pinned, size);
-  std::byte* const on_device = make_memory(MemoryKind::device, size);
+  const std::span result{make_memory(MemoryKind::pinned, length), length};
+  std::byte* const source = make_memory(MemoryKind::pinned, length);
+  std::byte* const on_device = make_memory(MemoryKind::device, length);
   auto peer = open_peer();
   const StreamHandle producer = peer->create_stream();
   const EventHandle filled = peer->create_event();
 
   Gate held{*device, consumer};
-  peer->fill(source, std::byte{4}, size, producer);
+  peer->fill(source, std::byte{4}, length, producer);
   peer->record(filled, producer);
   device->wait_for_peer(consumer, *peer, filled);
   peer->destroy_event(filled);
@@ -70,8 +70,8 @@ TEST_P(Contract, APeerMayCloseBeforeTheWaitRuns) {
   peer.reset();
   held.open();
 
-  device->copy(on_device, source, size, consumer);
-  device->copy(result.data(), on_device, size, consumer);
+  device->copy(on_device, source, length, consumer);
+  device->copy(result.data(), on_device, length, consumer);
   device->synchronize(consumer);
   EXPECT_THAT(result, AllAre(4));
 }
@@ -79,11 +79,11 @@ TEST_P(Contract, APeerMayCloseBeforeTheWaitRuns) {
 TEST_P(Contract, ACopyReachesAPeersPinnedMemory) {
   const auto peer = open_peer();
   const StreamHandle stream = make_stream();
-  std::byte* const on_device = make_memory(MemoryKind::device, size);
-  const std::span pinned{peer->allocate(MemoryKind::pinned, 2 * size), 2 * size};
-  std::ranges::fill(pinned.first(size), std::byte{5});
-  device->copy(on_device, pinned.data(), size, stream);
-  device->copy(pinned.data() + size, on_device, size, stream);
+  std::byte* const on_device = make_memory(MemoryKind::device, length);
+  const std::span pinned{peer->allocate(MemoryKind::pinned, 2 * length), 2 * length};
+  std::ranges::fill(pinned.first(length), std::byte{5});
+  device->copy(on_device, pinned.data(), length, stream);
+  device->copy(pinned.data() + length, on_device, length, stream);
   device->synchronize(stream);
   EXPECT_THAT(pinned, AllAre(5));
   peer->free(MemoryKind::pinned, pinned.data());

@@ -10,6 +10,7 @@ add_library(simulator STATIC
   "${runtime_sources}/device/host/os_memory.cpp")
 target_include_directories(simulator PUBLIC "${runtime_sources}")
 target_link_libraries(simulator PUBLIC tidemark::runtime test_support)
+tidemark_unity(simulator)
 
 tidemark_test(simulator_test peers_test.cpp simulator_test.cpp violations_test.cpp)
 target_link_libraries(simulator_test PRIVATE simulator)

@@ -50,9 +50,9 @@ Json stack_from(const void* caller) {
   std::array<void*, max_frames> addresses{};
   const auto end = addresses.begin() + backtrace(addresses.data(), max_frames);
   const std::span frames{std::find(addresses.begin(), end, caller), end};
-  const std::unique_ptr<char*, void (*)(void*)> names{backtrace_symbols(frames.data(), static_cast<int>(frames.size())),
+  const std::unique_ptr<char*, void (*)(void*)> texts{backtrace_symbols(frames.data(), static_cast<int>(frames.size())),
                                                       std::free};
-  return names != nullptr ? Json::array_t(names.get(), names.get() + frames.size()) : Json::array_t{};
+  return texts != nullptr ? Json::array_t(texts.get(), texts.get() + frames.size()) : Json::array_t{};
 }
 
 class JsonLine final : public CallLine {

@@ -16,7 +16,7 @@ namespace {
 
 using detail::Internals;
 
-const Call check_call{"check_finite", CallKind::api};
+const Call finite_call{"check_finite", CallKind::api};
 const Call switch_call{"set_finite_checks", CallKind::api};
 
 struct NonFinite {
@@ -66,7 +66,7 @@ void set_finite_checks(Runtime& runtime, bool on) {
 }
 
 void check_finite(const AnyBuffer& buffer, std::string_view op) {
-  const CallScope scope{check_call};
+  const CallScope scope{finite_call};
   scope.describe([&](CallLine& line) { describe(line, buffer).argument("op", op); });
   detail::BufferState& state = *Internals::state(buffer);
   if (!state.core()->checks.finite) return;

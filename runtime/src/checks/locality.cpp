@@ -17,7 +17,7 @@ namespace {
 
 using detail::Internals;
 
-const Call check_call{"check_locality", CallKind::api};
+const Call locality_call{"check_locality", CallKind::api};
 const Call mode_call{"set_locality_mode", CallKind::api};
 const Call sites_call{"locality_sites", CallKind::api};
 const Call report_call{"locality_report", CallKind::api};
@@ -70,7 +70,7 @@ void set_locality_mode(Runtime& runtime, LocalityMode mode) {
 }
 
 Locality check_locality(const void* pointer, std::size_t bytes, const Stream& stream, std::source_location where) {
-  const CallScope scope{check_call};
+  const CallScope scope{locality_call};
   scope.describe([&](CallLine& line) {
     describe(line, Internals::state(stream)).argument("pointer", pointer).argument("bytes", bytes);
   });

@@ -7,6 +7,7 @@ add_library(tidemark_device OBJECT
   host/work_queues.cpp)
 target_include_directories(tidemark_device PRIVATE .. ../../include)
 target_link_libraries(tidemark_device PRIVATE tidemark::profiler fmt::fmt-header-only)
+tidemark_unity(tidemark_device)
 
 if(TIDEMARK_CUDA)
   target_sources(tidemark_device PRIVATE cuda/context.cpp cuda/cuda_device.cpp cuda/driver.cpp)
