@@ -25,9 +25,11 @@ tidemark_library(runtime
   src/allocator/stream_caches.cpp
   src/api/buffer.cpp
   src/api/describe.cpp
+  src/api/extension.cpp
   src/api/graph_memory.cpp
   src/api/limit.cpp
   src/api/runtime.cpp
+  src/api/runtime_ref.cpp
   src/api/stream.cpp
   src/buffers/buffer_access.cpp
   src/buffers/buffer_migrate.cpp

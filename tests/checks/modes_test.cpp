@@ -56,7 +56,8 @@ TEST_F(LocalityModes, ThrowNamesTheSiteTheVerdictAndTheLabel) {
 
 TEST_F(LocalityModes, ABadVariableNamesItself) {
   const ScopedVariable variable{"TIDEMARK_CHECK_LOCALITY", "loud"};
-  EXPECT_EQ(message_of<InvalidInput>([&] { start(); }), "TIDEMARK_CHECK_LOCALITY: \"loud\" is not off, count or throw");
+  EXPECT_EQ(message_of<InvalidInput>([&] { start(); }),
+            "TIDEMARK_CHECK_LOCALITY: \"loud\" is not off, pointers, count or throw");
 }
 
 TEST_F(LocalityModes, CountsReachTheReportAndTheMetrics) {

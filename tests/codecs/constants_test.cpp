@@ -175,8 +175,8 @@ TEST(ConstantsOnHost, AppearInTheMetricsEvenPastTheirRuntime) {
   const std::string text = metrics_text();
   EXPECT_THAT(text, HasSubstr(R"(tidemark_cache_hits_total{device="host:7",cache="constants"} 3)"));
   EXPECT_THAT(text, HasSubstr(R"(tidemark_cache_misses_total{device="host:7",cache="constants"} 2)"));
-  EXPECT_THAT(text, HasSubstr("tidemark_constant_cache_bytes{device=\"host:7\"} 1024"));
-  EXPECT_THAT(text, HasSubstr("tidemark_constant_cache_entries{device=\"host:7\"} 2"));
+  EXPECT_THAT(text, HasSubstr("tidemark_cache_bytes{device=\"host:7\",cache=\"constants\"} 1024"));
+  EXPECT_THAT(text, HasSubstr("tidemark_cache_entries{device=\"host:7\",cache=\"constants\"} 2"));
 }
 
 }  // namespace

@@ -118,6 +118,7 @@ class Simulator final : public Device {
   void enqueue(std::function<void()> work, StreamHandle stream) override;
 
   EventHandle create_event() override;
+  EventHandle create_timing_event() override { return create_event(); }
   void destroy_event(EventHandle event) noexcept override;
   /// The event is not done until the stream advances, even if the stream was idle.
   void record(EventHandle event, StreamHandle stream) override;
@@ -125,6 +126,8 @@ class Simulator final : public Device {
   bool is_done(EventHandle event) override;
   void wait(StreamHandle stream, EventHandle event) override;
   void synchronize(EventHandle event) override;
+  /// Simulated work takes no time.
+  std::chrono::duration<double> elapsed(EventHandle /*from*/, EventHandle /*to*/) override { return {}; }
 
   bool is_peer(const Device& other) const noexcept override;
   void wait_for_peer(StreamHandle stream, Device& peer, EventHandle event) override;

@@ -17,6 +17,7 @@ enum class CallKind : std::uint8_t {
   application,  ///< timed by the program itself
   api,          ///< a public call of Tidemark
   driver,       ///< a call below the device seam
+  library,      ///< a call of a numerical library, or the launch of a kernel
 };
 
 /// The name of something that gets timed, stated once for its NVTX range, its metrics and the call log. Make it static:

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,6 +11,8 @@
 #include "tidemark/call.hpp"
 
 namespace tidemark {
+
+struct Figures;
 
 /// One call's figures over all threads, past and present, since the process began. None is sampled.
 struct CallStats {
@@ -25,6 +28,21 @@ struct CallStats {
   Seconds standard_deviation{};
   /// Timed calls in each bucket of histogram_bounds(), not cumulative, and then those beyond the last bound.
   std::vector<std::uint64_t> histogram;
+};
+
+/// Gathers the same figures for durations that were measured some other way. It is not thread-safe.
+class TIDEMARK_API DurationTally {
+ public:
+  DurationTally();
+  DurationTally(const DurationTally&) = delete;
+  DurationTally& operator=(const DurationTally&) = delete;
+  ~DurationTally();
+
+  void add(CallStats::Seconds duration) noexcept;
+  CallStats stats(std::string name) const;
+
+ private:
+  std::unique_ptr<Figures> figures_;
 };
 
 /// The buckets' inclusive upper bounds.

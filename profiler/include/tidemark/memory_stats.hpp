@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tidemark/api.hpp"
+#include "tidemark/call_stats.hpp"
 
 namespace tidemark {
 
@@ -83,6 +84,7 @@ struct MemoryReport {
   std::vector<PoolStats> pools;
   std::vector<CacheStats> caches;  ///< those that belong to no pool
   std::vector<Sample> samples;
+  std::vector<CallStats> op_times;  ///< how long each op has taken on the device
 };
 
 /// Puts an allocator in the metrics for as long as this lives. Reports for the same device add up.

@@ -58,6 +58,18 @@ CallStats summarise(const CallName& name, const Figures& figures) {
 
 }  // namespace
 
+DurationTally::DurationTally() : figures_{std::make_unique<Figures>()} {}
+
+DurationTally::~DurationTally() = default;
+
+void DurationTally::add(CallStats::Seconds duration) noexcept {
+  figures_->record(static_cast<std::uint64_t>(std::llround(std::max(Nanoseconds{duration}.count(), 0.0))));
+}
+
+CallStats DurationTally::stats(std::string name) const {
+  return summarise({std::move(name), CallKind::api}, *figures_);
+}
+
 std::span<const CallStats::Seconds> histogram_bounds() noexcept { return bounds; }
 
 std::uint64_t calls_on_this_thread(CallKind kind) {

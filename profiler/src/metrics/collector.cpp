@@ -161,6 +161,10 @@ void add_device(Exposition& out, const MemoryReport& report) {
   for (const PoolStats& pool : report.pools) add_pool(out, device, pool);
   add_caches(out, device, report);
   add_samples(out, device, report.samples);
+  for (const CallStats& op : report.op_times) {
+    out.histogram("tidemark_op_device_seconds", with(device, "op", op.name), histogram_of(op),
+                  "Device time of the ops that were timed there.");
+  }
 }
 
 }  // namespace

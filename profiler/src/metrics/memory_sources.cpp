@@ -36,6 +36,7 @@ std::optional<MemoryReport> ask(detail::Reporter& reporter) {
 }
 
 void add(CacheStats& sum, const CacheStats& cache);
+void add(CallStats& sum, const CallStats& op);
 void add(PoolStats& sum, const PoolStats& pool);
 void add(MemoryReport& sum, const MemoryReport& report);
 
@@ -53,6 +54,14 @@ void merge(std::vector<Part>& sums, const Part& part, Key Part::* key) {
 void add(CacheStats& sum, const CacheStats& cache) {
   sum.hits += cache.hits;
   sum.misses += cache.misses;
+}
+
+/// Only what a histogram shows.
+void add(CallStats& sum, const CallStats& op) {
+  sum.total += op.total;
+  sum.histogram.resize(histogram_bounds().size() + 1);
+  for (std::size_t i = 0; i < std::min(sum.histogram.size(), op.histogram.size()); ++i)
+    sum.histogram[i] += op.histogram[i];
 }
 
 void add(PoolStats& sum, const PoolStats& pool) {
@@ -80,6 +89,7 @@ void add(MemoryReport& sum, const MemoryReport& report) {
   if (!sum.free_bytes) sum.free_bytes = report.free_bytes;
   for (const PoolStats& pool : report.pools) merge(sum.pools, pool, &PoolStats::kind);
   for (const CacheStats& cache : report.caches) merge(sum.caches, cache, &CacheStats::name);
+  for (const CallStats& op : report.op_times) merge(sum.op_times, op, &CallStats::name);
   sum.samples.insert(sum.samples.end(), report.samples.begin(), report.samples.end());
 }
 

@@ -47,11 +47,12 @@ TIDEMARK_API std::string_view to_string(Locality verdict);
 
 enum class LocalityMode : std::uint8_t {
   off,          ///< nothing is looked up or counted, and every verdict is `unknown`
-  count,        ///< the default
-  throw_error,  ///< count, and throw CheckFailed unless the bytes are usable
+  pointers,     ///< the default: count the raw pointers that are given to check_locality or to an op
+  count,        ///< count the buffers that ops use too
+  throw_error,  ///< the same, and check_locality throws CheckFailed unless the bytes are usable, as ops always do
 };
 
-/// For checks on this runtime's streams. It starts as TIDEMARK_CHECK_LOCALITY says: off, count or throw.
+/// For checks on this runtime's streams. It starts as TIDEMARK_CHECK_LOCALITY says: off, pointers, count or throw.
 TIDEMARK_API void set_locality_mode(Runtime& runtime, LocalityMode mode);
 
 /// Says whether work on `stream` could use the bytes, and counts the verdict under the call site. The pointer may be

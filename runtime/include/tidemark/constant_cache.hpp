@@ -2,12 +2,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <ranges>
 #include <span>
+#include <vector>
 
 #include "tidemark/api.hpp"
 #include "tidemark/runtime.hpp"
+#include "tidemark/runtime_ref.hpp"
 
 namespace tidemark {
 
@@ -25,7 +28,8 @@ struct ConstantStats {
 /// whose memory stays for as long as a handle or queued work needs it.
 class TIDEMARK_API ConstantCache {
  public:
-  explicit ConstantCache(Runtime& runtime, std::size_t max_bytes = 16_MiB);
+  /// The name is what the metrics call it, and the label of its entries.
+  explicit ConstantCache(const RuntimeRef& runtime, std::size_t max_bytes = 16_MiB, Label name = "constants");
   ConstantCache(const ConstantCache&) = delete;
   ConstantCache& operator=(const ConstantCache&) = delete;
   ~ConstantCache();
@@ -39,6 +43,11 @@ class TIDEMARK_API ConstantCache {
   Buffer<T> get(const Values& values, const Stream& stream) {
     return get(element_type_of<T>, std::as_bytes(std::span{values}), stream).template as<T>();
   }
+
+  /// The same for contents that cost more to work out than a key does. `make` runs only on a miss, and must not use the
+  /// cache. A key would be mistaken for contents with the same bytes, so a cache is used in one way or the other.
+  AnyBuffer get(ElementType type, std::span<const std::byte> key, const std::function<std::vector<std::byte>()>& make,
+                const Stream& stream);
 
   /// Forgets every entry, without waiting for the device. Hits and misses go on counting.
   void purge();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -106,6 +107,8 @@ class TIDEMARK_API Device {
   virtual void enqueue(std::function<void()> work, StreamHandle stream) = 0;
 
   virtual EventHandle create_event() = 0;
+  /// One that also notes when `record`'s stream reaches it, which makes recording it dearer.
+  virtual EventHandle create_timing_event() = 0;
   /// Waits already queued on it still hold.
   virtual void destroy_event(EventHandle event) noexcept = 0;
   /// The event now stands for the work queued on `stream` so far.
@@ -117,6 +120,8 @@ class TIDEMARK_API Device {
   /// Later work on `stream` follows what the event stands for now, even if it is recorded again.
   virtual void wait(StreamHandle stream, EventHandle event) = 0;
   virtual void synchronize(EventHandle event) = 0;
+  /// The device's time between two timing events, both of which are done.
+  virtual std::chrono::duration<double> elapsed(EventHandle from, EventHandle to) = 0;
 
   /// Whether the next two calls accept `other`. Any two GPUs are peers, as are any two host devices, and every device
   /// is its own.

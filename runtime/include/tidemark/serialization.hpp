@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -22,11 +25,18 @@ class TIDEMARK_API Stored {
  public:
   using Value = std::variant<AnyBuffer, StringBuffer, CompressedBuffer>;
 
-  Stored(const AnyBuffer& buffer) : value_{buffer} {}
+  /// How a tensor lies over a plain buffer. Strides count elements. Whoever makes a tensor of it checks that it fits.
+  struct Shape {
+    std::vector<std::int64_t> extents;
+    std::vector<std::int64_t> strides;
+  };
+
+  Stored(const AnyBuffer& buffer, std::optional<Shape> shape = {}) : value_{buffer}, shape_{std::move(shape)} {}
   Stored(const StringBuffer& strings) : value_{strings} {}
   Stored(const CompressedBuffer& compressed) : value_{compressed} {}
 
   const Value& value() const noexcept { return value_; }
+  const std::optional<Shape>& shape() const noexcept { return shape_; }
 
   // Each throws InvalidInput, saying what is held, if that is another kind.
   AnyBuffer buffer() const;
@@ -35,6 +45,7 @@ class TIDEMARK_API Stored {
 
  private:
   Value value_;
+  std::optional<Shape> shape_;
 };
 
 struct LoadOptions {

@@ -21,6 +21,12 @@ const detail::StreamState* stream_of(Place place) {
   return place.stream() != nullptr ? &Internals::state(*place.stream()) : nullptr;
 }
 
+/// A workspace and the mover share the state too. This leaves them out of the count, which then says who can reach it.
+std::shared_ptr<detail::BufferState> counted_apart(std::shared_ptr<detail::BufferState> state) {
+  detail::BufferState* const shared = state.get();
+  return {std::make_shared<decltype(state)>(std::move(state)), shared};
+}
+
 const Call& call_for(Intent intent) {
   static constexpr std::array by_intent{&calls::read, &calls::write, &calls::overwrite};
   return *by_intent[static_cast<std::size_t>(intent)];
@@ -45,7 +51,10 @@ detail::BufferHold::~BufferHold() {
 }
 
 AnyBuffer::AnyBuffer(std::shared_ptr<detail::BufferState> state)
-    : state_{std::move(state)}, type_{state_->type()}, element_size_{element_size(type_)}, size_{state_->size()} {}
+    : state_{counted_apart(std::move(state))},
+      type_{state_->type()},
+      element_size_{element_size(type_)},
+      size_{state_->size()} {}
 
 BufferInfo AnyBuffer::info() const {
   const CallScope scope{calls::buffer_info};

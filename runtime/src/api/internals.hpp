@@ -5,6 +5,7 @@
 
 #include "tidemark/buffer.hpp"
 #include "tidemark/runtime.hpp"
+#include "tidemark/runtime_ref.hpp"
 #include "tidemark/stream.hpp"
 
 #include "buffers/core.hpp"
@@ -16,8 +17,13 @@ namespace tidemark::detail {
 struct Internals {
   /// Throws in a forked child.
   static const std::shared_ptr<Core>& core(const Runtime& runtime);
+  static const std::shared_ptr<Core>& core(const RuntimeRef& runtime) {
+    runtime.core_->allocator.require_own_process();
+    return runtime.core_;
+  }
   static const StreamState& state(const Stream& stream) { return *stream.state_; }
   static const std::shared_ptr<BufferState>& state(const AnyBuffer& buffer) { return buffer.state_; }
+  static std::size_t byte_offset(const AnyBuffer& buffer) { return buffer.offset_ * buffer.element_size_; }
   static AnyBuffer buffer(std::shared_ptr<BufferState> state) { return AnyBuffer{std::move(state)}; }
 };
 

@@ -110,6 +110,7 @@ Runtime::~Runtime() {
   }
   const CallScope scope{calls::close_runtime};
   describe(scope, device());
+  state_->core->extension.close();
   state_.reset();
 }
 

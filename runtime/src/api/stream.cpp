@@ -35,6 +35,7 @@ StreamState::~StreamState() {
   if (tenure == Tenure::bare || core->allocator.forked()) return;
   const CallScope scope{calls::release_stream};
   describe(scope, *this);
+  delete extension.load();
   lane.close(tenure == Tenure::borrowed);
   if (tenure == Tenure::owned) core->allocator.device().destroy_stream(handle);
 }

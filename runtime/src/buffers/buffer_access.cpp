@@ -39,20 +39,25 @@ BufferState::Opened BufferState::open(const Request& request) {
   return begin(held, request, hold);
 }
 
+void BufferState::check(const Request& request) {
+  const Lock held = lock_usable();
+  check_allowed(request);
+}
+
 bool BufferState::is_ready(const Request& request) {
   const Side side = side_for(request.stream);
-  const bool capturing = request.stream != nullptr && &request.stream->lane.active() != &request.stream->lane;
+  const bool capturing = request.stream != nullptr && request.stream->lane.in_capture();
   return !is_away(request.stream) && !capturing && (!constant_ || request.intent == Intent::read) &&
          mirror(side).data != nullptr &&
-         coherence_.need(side, request.intent, request.whole) == Coherence::Need::nothing;
+         coherence_.need(side, request.need(), request.whole) == Coherence::Need::nothing;
 }
 
 void BufferState::check_allowed(const Request& request) const {
   if (constant_ && request.intent != Intent::read) throw InvalidInput{name() + " is constant, and cannot be written"};
-  if (coherence_.need(Side::host, request.intent, request.whole) == Coherence::Need::impossible) {
+  if (coherence_.need(Side::host, request.need(), request.whole) == Coherence::Need::impossible) {
     throw InvalidInput{name() + " is read before anything was written to it; make it zeroed if zeros are meant"};
   }
-  if (request.stream != nullptr && &request.stream->lane.active() != &request.stream->lane) {
+  if (request.stream != nullptr && request.stream->lane.in_capture()) {
     throw InvalidInput{fmt::format(
         "{} cannot be accessed on {} during a capture, as a graph's launches would pass it by: pin it, and open the "
         "access around the capture and around each launch",
@@ -127,7 +132,7 @@ std::uint64_t BufferState::touch() {
 void BufferState::note_use(const Hold& hold) {
   if (!hold.stream) return;
   Lane& lane = lanes().following(hold.stamp);
-  const Stamp now = &lane.active() == &lane ? lane.stamp() : lane.stamp_past_capture();
+  const Stamp now = lane.in_capture() ? lane.stamp_past_capture() : lane.stamp();
   if (hold.kind == Hold::Kind::write) {
     mirror(hold.side).written_by(now);
   } else {

@@ -89,6 +89,11 @@ std::shared_ptr<Core> BufferState::core() {
   return core_;
 }
 
+bool BufferState::is_like_new(const StreamState& stream) {
+  const Lock held = lock();
+  return !constant_ && !expired_ && !is_away(&stream) && (lender_ == nullptr || lender_ == current_lender);
+}
+
 Lanes& BufferState::lanes() const { return core_->allocator.lanes(); }
 
 MemoryKind BufferState::kind_of(Side side) const {

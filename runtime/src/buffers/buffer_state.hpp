@@ -36,6 +36,9 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
     Intent intent;
     bool whole = true;
     std::source_location where;
+    bool updates = false;  ///< whether it is a write that needs earlier contents, as a read does
+
+    Intent need() const { return updates ? Intent::read : intent; }
   };
   struct Opened {
     std::byte* data;
@@ -59,6 +62,11 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   std::shared_ptr<Core> core();
   BufferInfo info();
 
+  /// Whether it may be written, and its memory comes from where that of a new buffer for the stream would.
+  bool is_like_new(const StreamState& stream);
+
+  /// Throws the InvalidInput that `open` would for the state that the buffer is in.
+  void check(const Request& request);
   Opened open(const Request& request);
   std::uint64_t pin();
   /// Ends an access or a pin.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "allocator/allocator.hpp"
+#include "buffers/extension_slot.hpp"
 #include "buffers/mover.hpp"
 #include "checks/check_state.hpp"
 
@@ -32,6 +33,7 @@ struct Core {
   Allocator allocator;
   Mover mover{allocator};
   CheckState checks;
+  ExtensionSlot extension;
 };
 
 }  // namespace tidemark::detail

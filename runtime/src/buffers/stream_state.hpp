@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string_view>
@@ -33,6 +34,7 @@ struct StreamState {
   const Tenure tenure;
   const Label name;
   Lane& lane;
+  mutable std::atomic<Extension*> extension{nullptr};  ///< owned
 };
 
 }  // namespace tidemark::detail

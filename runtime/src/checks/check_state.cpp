@@ -13,9 +13,10 @@ constexpr Sample::Metric checks_total{"tidemark_locality_checks_total", "Pointer
 
 LocalityMode parse_mode(std::string_view text) {
   if (text == "off") return LocalityMode::off;
+  if (text == "pointers") return LocalityMode::pointers;
   if (text == "count") return LocalityMode::count;
   if (text == "throw") return LocalityMode::throw_error;
-  throw InvalidInput{quote(text) + " is not off, count or throw"};
+  throw InvalidInput{quote(text) + " is not off, pointers, count or throw"};
 }
 
 std::uint64_t unusable(const LocalitySite& site) {
@@ -27,7 +28,7 @@ std::uint64_t unusable(const LocalitySite& site) {
 }  // namespace
 
 CheckState::CheckState()
-    : locality_mode{from_environment("TIDEMARK_CHECK_LOCALITY", parse_mode).value_or(LocalityMode::count)},
+    : locality_mode{from_environment("TIDEMARK_CHECK_LOCALITY", parse_mode).value_or(LocalityMode::pointers)},
       finite{from_environment("TIDEMARK_CHECK_FINITE", parse_switch).value_or(false)} {}
 
 LocalitySite& CheckState::site_for(std::string_view file, std::uint32_t line) {

@@ -6,6 +6,7 @@
 
 #include "tidemark/call.hpp"
 #include "tidemark/checks.hpp"
+#include "tidemark/extension.hpp"
 #include "tidemark/units.hpp"
 
 #include "api/describe.hpp"
@@ -55,6 +56,25 @@ std::string section(const std::string& title, const std::vector<Item>& items, st
   return text;
 }
 
+Locality check(const void* pointer, std::size_t bytes, const Stream& stream, std::source_location where, bool strict) {
+  const CallScope scope{locality_call};
+  scope.describe([&](CallLine& line) {
+    describe(line, Internals::state(stream)).argument("pointer", pointer).argument("bytes", bytes);
+  });
+  detail::Core& core = *Internals::state(stream).core;
+  core.allocator.require_own_process();
+  const LocalityMode mode = core.checks.locality_mode;
+  if (mode == LocalityMode::off) return Locality::unknown;
+
+  const detail::Finding finding = find_locality(core.allocator, pointer, bytes);
+  core.checks.count(where.file_name(), where.line(), finding.verdict, finding.block ? finding.block->label : Label{});
+  scope.describe([&](CallLine& line) { line.result(to_string(finding.verdict)); });
+  if (is_usable(finding.verdict) || (!strict && mode != LocalityMode::throw_error)) return finding.verdict;
+  throw CheckFailed{fmt::format("{}:{}: stream {} on {} cannot use {} bytes at {}: {}", where.file_name(), where.line(),
+                                quote(stream.name()), core.allocator.device().info().name, bytes, pointer,
+                                explain(finding))};
+}
+
 }  // namespace
 
 std::string_view to_string(Locality verdict) {
@@ -70,22 +90,12 @@ void set_locality_mode(Runtime& runtime, LocalityMode mode) {
 }
 
 Locality check_locality(const void* pointer, std::size_t bytes, const Stream& stream, std::source_location where) {
-  const CallScope scope{locality_call};
-  scope.describe([&](CallLine& line) {
-    describe(line, Internals::state(stream)).argument("pointer", pointer).argument("bytes", bytes);
-  });
-  detail::Core& core = *Internals::state(stream).core;
-  core.allocator.require_own_process();
-  const LocalityMode mode = core.checks.locality_mode;
-  if (mode == LocalityMode::off) return Locality::unknown;
+  return check(pointer, bytes, stream, where, false);
+}
 
-  const detail::Finding finding = find_locality(core.allocator, pointer, bytes);
-  core.checks.count(where.file_name(), where.line(), finding.verdict, finding.block ? finding.block->label : Label{});
-  scope.describe([&](CallLine& line) { line.result(to_string(finding.verdict)); });
-  if (mode == LocalityMode::count || is_usable(finding.verdict)) return finding.verdict;
-  throw CheckFailed{fmt::format("{}:{}: stream {} on {} cannot use {} bytes at {}: {}", where.file_name(), where.line(),
-                                quote(stream.name()), core.allocator.device().info().name, bytes, pointer,
-                                explain(finding))};
+void detail::require_locality(const void* pointer, std::size_t bytes, const Stream& stream,
+                              std::source_location where) {
+  check(pointer, bytes, stream, where, true);
 }
 
 std::vector<LocalitySite> locality_sites(const Runtime& runtime) {

@@ -60,6 +60,16 @@ AnyBuffer make_buffer(Runtime& runtime, ElementType type, std::span<const std::b
   return buffer;
 }
 
+std::optional<Stored::Shape> shape_of(const schema::Record& record) {
+  if (record.extents() == nullptr || record.strides() == nullptr) return std::nullopt;
+  const auto values = [](const flatbuffers::Vector<std::int64_t>& field) {
+    std::vector<std::int64_t> copy(field.size());
+    std::ranges::copy(bytes_of(field), std::as_writable_bytes(std::span{copy}).begin());
+    return copy;
+  };
+  return Stored::Shape{values(*record.extents()), values(*record.strides())};
+}
+
 Stored read(Runtime& runtime, const schema::Record& record, const LoadOptions& options) {
   const auto type = static_cast<ElementType>(record.type());
   const std::size_t size = record.size();
@@ -83,7 +93,7 @@ Stored read(Runtime& runtime, const schema::Record& record, const LoadOptions& o
     throw InvalidInput{fmt::format("the record has {} bytes for {} {} elements", data.size(), size, to_string(type))};
   }
   const AnyBuffer buffer = make_buffer(runtime, type, data, options);
-  if (offsets == nullptr) return buffer;
+  if (offsets == nullptr) return {buffer, shape_of(record)};
   return StringBuffer{make_buffer(runtime, ElementType::u64, bytes_of(*offsets), options).as<std::uint64_t>(),
                       buffer.as<char8_t>()};
 }

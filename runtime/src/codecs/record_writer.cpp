@@ -22,6 +22,7 @@ struct Contents {
   std::span<const std::byte> data;
   std::optional<Codec> codec;
   std::vector<std::uint64_t> string_offsets;
+  std::optional<Stored::Shape> shape;
 };
 
 void require_room(std::size_t bytes, std::size_t room) {
@@ -33,18 +34,22 @@ void require_room(std::size_t bytes, std::size_t room) {
 }
 
 flatbuffers::DetachedBuffer build(const Contents& contents) {
-  const auto& [type, size, data, codec, string_offsets] = contents;
+  const auto& [type, size, data, codec, string_offsets, shape] = contents;
   flatbuffers::FlatBufferBuilder builder{data.size() + std::span{string_offsets}.size_bytes() + overhead};
   builder.Pad(sizeof(detail::Trailer));  // a builder works from the end
 
   builder.ForceVectorAlignment(data.size(), 1, alignof(std::uint64_t));
   const auto data_field = builder.CreateVector(reinterpret_cast<const std::uint8_t*>(data.data()), data.size());
   const auto offsets_field = string_offsets.empty() ? 0 : builder.CreateVector(string_offsets);
+  const auto extents_field = shape ? builder.CreateVector(shape->extents) : 0;
+  const auto strides_field = shape ? builder.CreateVector(shape->strides) : 0;
 
   schema::RecordBuilder fields{builder};
   fields.add_size(size);
   fields.add_data(data_field);
   fields.add_string_offsets(offsets_field);
+  fields.add_extents(extents_field);
+  fields.add_strides(strides_field);
   fields.add_version(detail::record_version);
   fields.add_type(static_cast<schema::ElementType>(type));
   if (codec) fields.add_codec(static_cast<schema::Codec>(*codec));
@@ -55,11 +60,14 @@ flatbuffers::DetachedBuffer build(const Contents& contents) {
   return record;
 }
 
-flatbuffers::DetachedBuffer write(const AnyBuffer& buffer, std::size_t room) {
-  require_room(buffer.size_bytes(), room);
+flatbuffers::DetachedBuffer write(const AnyBuffer& buffer, const std::optional<Stored::Shape>& shape,
+                                  std::size_t room) {
+  // Each of its vectors has a length, an offset and a place in the table too.
+  const std::size_t shape_words = shape ? shape->extents.size() + shape->strides.size() + 4 : 0;
+  require_room(buffer.size_bytes() + shape_words * sizeof(std::int64_t), room);
   const auto bytes = buffer.read_bytes(host);
   detail::require_valid_elements(buffer.type(), bytes);
-  return build({.type = buffer.type(), .size = buffer.size(), .data = bytes});
+  return build({.type = buffer.type(), .size = buffer.size(), .data = bytes, .shape = shape});
 }
 
 flatbuffers::DetachedBuffer write(const CompressedBuffer& compressed, std::size_t room) {
@@ -86,7 +94,10 @@ flatbuffers::DetachedBuffer write(const StringBuffer& strings, std::size_t room)
 }  // namespace
 
 flatbuffers::DetachedBuffer detail::write_record(const Stored& stored, std::size_t room) {
-  return std::visit([&](const auto& value) { return write(value, std::min(room, max_record_bytes)); }, stored.value());
+  room = std::min(room, max_record_bytes);
+  if (const auto* strings = std::get_if<StringBuffer>(&stored.value())) return write(*strings, room);
+  if (const auto* compressed = std::get_if<CompressedBuffer>(&stored.value())) return write(*compressed, room);
+  return write(stored.buffer(), stored.shape(), room);
 }
 
 std::vector<std::byte> serialize(const Stored& stored, std::size_t room) {

@@ -23,15 +23,16 @@ const Call get_call{"get_constant", CallKind::api};
 const Call purge_call{"purge_constants", CallKind::api};
 const Call stats_call{"constant_stats", CallKind::api};
 
-constexpr Sample::Metric bytes_metric{"tidemark_constant_cache_bytes", "Device memory that constant caches hold."};
-constexpr Sample::Metric entries_metric{"tidemark_constant_cache_entries", "Constants that constant caches hold."};
+constexpr Sample::Metric bytes_metric{"tidemark_cache_bytes", "Device memory that a cache of constants holds."};
+constexpr Sample::Metric entries_metric{"tidemark_cache_entries", "Entries in a cache of constants."};
 
 }  // namespace
 
 /// Locks nest in this order: `building`, the mover's, the table's. An upload may run short of memory and so clear the
 /// table, on this thread or another, which is why the table's own lock cannot be what makes racing misses take turns.
 struct ConstantCache::State {
-  State(std::shared_ptr<detail::Core> owner, std::size_t max_bytes) : core{std::move(owner)}, table{max_bytes} {}
+  State(std::shared_ptr<detail::Core> owner, std::size_t max_bytes, Label cache_name)
+      : core{std::move(owner)}, name{cache_name}, table{max_bytes} {}
 
   detail::ConstantTable& checked() {
     core->allocator.require_own_process();
@@ -39,8 +40,12 @@ struct ConstantCache::State {
   }
 
   AnyBuffer upload(ElementType type, std::span<const std::byte> contents, const Stream& stream) const {
+    if (contents.size() % element_size(type) != 0) {
+      throw InvalidInput{
+          fmt::format("{} bytes are not a whole number of {} elements", contents.size(), to_string(type))};
+    }
     const AnyBuffer constant = Internals::buffer(detail::BufferState::create(
-        core, type, contents.size() / element_size(type), {.label = "constants", .in_workspace = false}));
+        core, type, contents.size() / element_size(type), {.label = name, .in_workspace = false}));
     std::ranges::copy(contents, constant.overwrite_bytes(host).data());
     constant.freeze(stream);
     return constant;
@@ -48,22 +53,24 @@ struct ConstantCache::State {
 
   MemoryReport report() const {
     const ConstantStats stats = table.stats();
+    const std::string cache{name.text()};
     return {.device = core->allocator.device().info().name,
-            .caches = {{.name = "constants", .hits = stats.hits, .misses = stats.misses}},
-            .samples = {{.metric = bytes_metric, .value = stats.bytes},
-                        {.metric = entries_metric, .value = stats.entries}}};
+            .caches = {{.name = cache, .hits = stats.hits, .misses = stats.misses}},
+            .samples = {{bytes_metric, {{"cache", cache}}, stats.bytes},
+                        {entries_metric, {{"cache", cache}}, stats.entries}}};
   }
 
   const std::shared_ptr<detail::Core> core;
+  const Label name;
   std::mutex building;
   detail::ConstantTable table;
   const detail::Mover::Reclaimer reclaimer{core->mover, [this] { table.clear(); }};
   const MemorySource source{[this] { return report(); }};
 };
 
-ConstantCache::ConstantCache(Runtime& runtime, std::size_t max_bytes) {
+ConstantCache::ConstantCache(const RuntimeRef& runtime, std::size_t max_bytes, Label name) {
   const CallScope scope{make_call};
-  state_ = std::make_unique<State>(Internals::core(runtime), max_bytes);
+  state_ = std::make_unique<State>(Internals::core(runtime), max_bytes, name);
 }
 
 ConstantCache::~ConstantCache() {
@@ -76,20 +83,22 @@ ConstantCache::~ConstantCache() {
 }
 
 AnyBuffer ConstantCache::get(ElementType type, std::span<const std::byte> contents, const Stream& stream) {
+  return get(type, contents, [&] { return std::vector(contents.begin(), contents.end()); }, stream);
+}
+
+AnyBuffer ConstantCache::get(ElementType type, std::span<const std::byte> key,
+                             const std::function<std::vector<std::byte>()>& make, const Stream& stream) {
   const CallScope scope{get_call};
   detail::ConstantTable& table = state_->checked();
   Internals::state(stream).lane_in(state_->core->allocator);
-  if (contents.size() % element_size(type) != 0) {
-    throw InvalidInput{fmt::format("{} bytes are not a whole number of {} elements", contents.size(), to_string(type))};
-  }
 
-  const detail::ConstantTable::Key key{type, {reinterpret_cast<const char*>(contents.data()), contents.size()}};
-  if (const auto found = table.find(key)) return *found;
+  const detail::ConstantTable::Key wanted{type, {reinterpret_cast<const char*>(key.data()), key.size()}};
+  if (const auto found = table.find(wanted)) return *found;
 
   const std::scoped_lock turn{state_->building};
-  if (const auto built_meanwhile = table.find(key)) return *built_meanwhile;
-  const AnyBuffer constant = state_->upload(type, contents, stream);
-  table.add(key, constant);
+  if (const auto built_meanwhile = table.find(wanted)) return *built_meanwhile;
+  const AnyBuffer constant = state_->upload(type, make(), stream);
+  table.add(wanted, constant);
   return constant;
 }
 

@@ -31,10 +31,10 @@ class ConstantTable {
 
  private:
   struct Entry {
-    std::string contents;
+    std::string key_bytes;
     AnyBuffer constant;
 
-    Key key() const { return {constant.type(), contents}; }
+    Key key() const { return {constant.type(), key_bytes}; }
   };
 
   void drop_oldest();

@@ -22,7 +22,7 @@ bool Lane::can_record() {
   if (!is_open() || kind_ == Kind::graph) return false;
   if (kind_ == Kind::anywhere) return !lanes_.capturing();
   // The driver is asked too, for a program may capture a stream without a scope if it allocates nothing there.
-  return &active() == this && !lanes_.device().is_capturing(stream_);
+  return !in_capture() && !lanes_.device().is_capturing(stream_);
 }
 
 void Lane::record(std::uint64_t epoch) {
@@ -118,7 +118,7 @@ void Lane::wait(const Fences& fences) {
 
 void Lane::begin_capture(const Lane& graph) {
   const std::scoped_lock lock{mutex_};
-  if (&active() != this) throw InvalidInput{"the stream already has a capture scope"};
+  if (in_capture()) throw InvalidInput{"the stream already has a capture scope"};
   if (!can_record()) throw InvalidInput{"the stream is already capturing: open the scope before the capture begins"};
   // The epoch stays open, as what is stamped with it from here on was freed before now. The capture can then reuse it.
   const std::uint64_t epoch = stamp().epoch;
@@ -138,7 +138,7 @@ void Lane::end_capture() noexcept {
 
 Stamp Lane::stamp_past_capture() {
   const std::scoped_lock lock{mutex_};
-  return {id_, stamp().epoch + (&active() != this ? 1 : 0)};
+  return {id_, stamp().epoch + (in_capture() ? 1 : 0)};
 }
 
 Label Lane::name() {

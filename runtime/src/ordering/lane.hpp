@@ -65,6 +65,7 @@ class Lane {
   Stamp stamp() const { return {id_, epoch_.load(std::memory_order_acquire)}; }
   /// The lane that work queued on this stream goes to: its graph's during a capture, and otherwise this one.
   const Lane& active() const { return *active_.load(std::memory_order_acquire); }
+  bool in_capture() const { return &active() != this; }
 
   /// Whether the stream that had this lane at `epoch` may be in use still, out of the lane's sight.
   bool lost_sight_of(std::uint64_t epoch) const { return epoch <= unseen_through_.load(std::memory_order_acquire); }

@@ -50,7 +50,7 @@ class Visit {
     if (!is_on_this_thread()) [[unlikely]] {
       refuse("by another thread than the one that opened the scope");
     }
-    if (&raw_->lane().active() != &raw_->lane()) [[unlikely]] {
+    if (raw_->lane().in_capture()) [[unlikely]] {
       refuse("during a capture, as the graph would go on using its bytes after the cycle: allocate from the runtime");
     }
   }

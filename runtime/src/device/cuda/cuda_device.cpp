@@ -209,11 +209,8 @@ class CudaDevice final : public Device {
     std::ignore = queued.release();
   }
 
-  EventHandle create_event() override {
-    CUevent event = nullptr;
-    context_.call<Relaxed>(driver_.event_create, &event, CU_EVENT_DISABLE_TIMING);
-    return std::bit_cast<EventHandle>(event);
-  }
+  EventHandle create_event() override { return create_event(CU_EVENT_DISABLE_TIMING); }
+  EventHandle create_timing_event() override { return create_event(CU_EVENT_DEFAULT); }
 
   void destroy_event(EventHandle event) noexcept override { context_.release(driver_.event_destroy, native(event)); }
 
@@ -233,6 +230,12 @@ class CudaDevice final : public Device {
 
   void synchronize(EventHandle event) override { context_.call<Relaxed>(driver_.event_synchronize, native(event)); }
 
+  std::chrono::duration<double> elapsed(EventHandle from, EventHandle to) override {
+    float milliseconds = 0;
+    context_.call<Relaxed>(driver_.event_elapsed_time, &milliseconds, native(from), native(to));
+    return std::chrono::duration<float, std::milli>{milliseconds};
+  }
+
   bool is_peer(const Device& other) const noexcept override {
     return dynamic_cast<const CudaDevice*>(&other) != nullptr;
   }
@@ -248,6 +251,12 @@ class CudaDevice final : public Device {
   }
 
  private:
+  EventHandle create_event(unsigned flags) const {
+    CUevent event = nullptr;
+    context_.call<Relaxed>(driver_.event_create, &event, flags);
+    return std::bit_cast<EventHandle>(event);
+  }
+
   CudaDevice& as_peer(Device& other) const {
     if (!is_peer(other)) throw SystemError{fmt::format("{}: {} is not a peer", info_.name, other.info().name)};
     return static_cast<CudaDevice&>(other);

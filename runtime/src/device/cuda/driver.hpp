@@ -118,6 +118,7 @@ struct Driver : private Library {
 
   Entry<PFN_cuEventCreate_v2000> event_create{find("cuEventCreate")};
   Entry<PFN_cuEventDestroy_v4000> event_destroy{find("cuEventDestroy")};
+  Entry<PFN_cuEventElapsedTime_v12080> event_elapsed_time{find("cuEventElapsedTime")};
   Entry<PFN_cuEventQuery_v2000> event_query{find("cuEventQuery")};
   Entry<PFN_cuEventRecord_v2000> event_record{find("cuEventRecord")};
   Entry<PFN_cuEventSynchronize_v2000> event_synchronize{find("cuEventSynchronize")};

@@ -113,6 +113,9 @@ class HostDevice final : public Device {
   EventHandle create_event() override {
     return call<"host.create_event">([&] { return streams_.create_event(); });
   }
+  EventHandle create_timing_event() override {
+    return call<"host.create_event">([&] { return streams_.create_timing_event(); });
+  }
   void destroy_event(EventHandle event) noexcept override {
     release<"host.destroy_event">([&] { streams_.destroy_event(event); });
   }
@@ -130,6 +133,9 @@ class HostDevice final : public Device {
   }
   void synchronize(EventHandle event) override {
     call<"host.synchronize_event">([&] { streams_.synchronize(event); });
+  }
+  std::chrono::duration<double> elapsed(EventHandle from, EventHandle to) override {
+    return call<"host.elapsed">([&] { return streams_.elapsed(from, to); });
   }
 
   bool is_peer(const Device& other) const noexcept override {

@@ -32,9 +32,38 @@ EventHandle HostStreams::create_event() {
   return event;
 }
 
+EventHandle HostStreams::create_timing_event() {
+  const EventHandle event = create_event();
+  const std::scoped_lock lock{mutex_};
+  times_.emplace(event, nullptr);
+  return event;
+}
+
 void HostStreams::destroy_event(EventHandle event) {
   const std::scoped_lock lock{mutex_};
   require(events_.erase(event) == 1, "event");
+  times_.erase(event);
+}
+
+void HostStreams::record(EventHandle event, StreamHandle stream) {
+  const WorkQueues::Id queue = queue_of(stream);
+  std::shared_ptr<Time> time;
+  {
+    const std::scoped_lock lock{mutex_};
+    if (const auto timed = times_.find(event); timed != times_.end()) time = timed->second = std::make_shared<Time>();
+  }
+  if (time != nullptr) queues_.push(queue, [time] { *time = std::chrono::steady_clock::now(); });
+  set_mark(event, queues_.mark(queue));
+}
+
+std::chrono::duration<double> HostStreams::elapsed(EventHandle from, EventHandle to) {
+  const auto time_of = [&](EventHandle event) {
+    const bool done = is_done(event);
+    const std::scoped_lock lock{mutex_};
+    require(done && times_.contains(event) && times_.at(event) != nullptr, "finished timing event");
+    return *times_.at(event);
+  };
+  return time_of(to) - time_of(from);
 }
 
 void HostStreams::wait(StreamHandle stream, EventHandle event) {

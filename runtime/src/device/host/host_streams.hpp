@@ -1,7 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <unordered_map>
@@ -28,15 +30,19 @@ class HostStreams {
   void enqueue(std::function<void()> work, StreamHandle stream) { queues_.push(queue_of(stream), std::move(work)); }
 
   EventHandle create_event();
+  EventHandle create_timing_event();
   void destroy_event(EventHandle event);
-  void record(EventHandle event, StreamHandle stream) { set_mark(event, queues_.mark(queue_of(stream))); }
+  void record(EventHandle event, StreamHandle stream);
   void record_all(EventHandle event) { set_mark(event, queues_.mark()); }
   bool is_done(EventHandle event) { return queues_.is_done(mark_of(event)); }
   void wait(StreamHandle stream, EventHandle event);
   void wait_for_peer(StreamHandle stream, HostStreams& peer, EventHandle event);
   void synchronize(EventHandle event) { queues_.wait(mark_of(event)); }
+  std::chrono::duration<double> elapsed(EventHandle from, EventHandle to);
 
  private:
+  using Time = std::chrono::steady_clock::time_point;
+
   WorkQueues::Id queue_of(StreamHandle stream);
   WorkQueues::Mark mark_of(EventHandle event);
   void set_mark(EventHandle event, WorkQueues::Mark mark);
@@ -51,6 +57,8 @@ class HostStreams {
   std::vector<StreamHandle> spare_handles_;
   std::uintptr_t last_stream_ = static_cast<std::uintptr_t>(StreamHandle::per_thread);
   std::unordered_map<EventHandle, WorkQueues::Mark> events_;
+  /// For timing events. Each recording has a cell of its own, which the stream fills when it gets there.
+  std::unordered_map<EventHandle, std::shared_ptr<Time>> times_;
   std::uintptr_t last_event_ = 0;
 };
 

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <source_location>
+#include <span>
+
+#include "tidemark/api.hpp"
+#include "tidemark/buffer.hpp"
+#include "tidemark/checks.hpp"
+#include "tidemark/runtime_ref.hpp"
+
+// What tidemark::ops needs of the runtime, and programs do not. It may change in any release. Nothing here is timed,
+// as it is all part of an op that is.
+namespace tidemark::detail {
+
+/// What the layer above keeps with a runtime or a stream, each of which has room for one. A forked child leaks it.
+class Extension {
+ public:
+  Extension() = default;
+  Extension(const Extension&) = delete;
+  Extension& operator=(const Extension&) = delete;
+  virtual ~Extension() = default;
+};
+
+/// Made on first use. The Runtime shares it, but buffers do not, so it may hold some.
+TIDEMARK_API std::shared_ptr<Extension> runtime_extension(const RuntimeRef& runtime,
+                                                          std::shared_ptr<Extension> (*make)(const RuntimeRef&));
+
+/// Made on first use, and destroyed with the last copy of the stream, while its handle is still valid. So it must not
+/// keep a copy. Throws InvalidInput for a bare stream.
+TIDEMARK_API Extension& stream_extension(const Stream& stream, std::unique_ptr<Extension> (*make)(const Stream&));
+
+struct CheckSettings {
+  LocalityMode locality;
+  bool finite;
+};
+TIDEMARK_API CheckSettings check_settings(const Stream& stream) noexcept;
+
+/// As check_locality, but bytes that are not usable throw in every mode but `off`.
+TIDEMARK_API void require_locality(const void* pointer, std::size_t bytes, const Stream& stream,
+                                   std::source_location where);
+
+/// Whether both are views of one array.
+TIDEMARK_API bool same_array(const AnyBuffer& a, const AnyBuffer& b) noexcept;
+
+/// Whether the buffer can stand in for a new one on `stream`: no other handle or access reaches its array, it may be
+/// written, and it lives as long as a new one would.
+TIDEMARK_API bool is_spare(const AnyBuffer& buffer, const Stream& stream);
+
+/// Accesses to several buffers on one stream. They open in an order that is the same in every thread, so two of these
+/// never wait for each other. If one of the buffers cannot be used, no other has lost its contents.
+class TIDEMARK_API JointAccess {
+ public:
+  struct Part {
+    const AnyBuffer* buffer;  ///< not empty
+    Intent intent;
+    bool reads;       ///< whether it is an error if nothing was ever written to the buffer
+    std::byte* data;  ///< set by the constructor
+    std::uint64_t ticket;
+  };
+
+  /// The parts and their buffers must outlive it.
+  JointAccess(std::span<Part> parts, const Stream& stream, std::source_location where);
+  JointAccess(const JointAccess&) = delete;
+  JointAccess& operator=(const JointAccess&) = delete;
+  ~JointAccess() { close(); }
+
+ private:
+  void close() noexcept;
+
+  std::span<Part> parts_;
+};
+
+}  // namespace tidemark::detail

@@ -1,0 +1,95 @@
+#include "tidemark/extension.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "api/internals.hpp"
+#include "buffers/buffer_state.hpp"
+
+namespace tidemark::detail {
+namespace {
+
+using Part = JointAccess::Part;
+
+BufferState& state_of(const Part& part) { return *Internals::state(*part.buffer); }
+
+BufferState::Request request_for(const Part& part, const StreamState& stream, std::source_location where) {
+  return {&stream, part.intent, part.buffer->size() == state_of(part).size(), where, part.reads};
+}
+
+/// Of the parts not yet open, the first in the order of buffers. A buffer's write comes before its reads, since two
+/// readers that both went on to write would wait for each other.
+Part& next_to_open(std::span<Part> parts) {
+  return *std::ranges::min_element(parts, {}, [](const Part& part) {
+    return std::tuple{part.ticket != 0, state_of(part).id(), part.intent == Intent::read};
+  });
+}
+
+}  // namespace
+
+std::shared_ptr<Extension> runtime_extension(const RuntimeRef& runtime,
+                                             std::shared_ptr<Extension> (*make)(const RuntimeRef&)) {
+  return Internals::core(runtime)->extension.get([&] { return make(runtime); });
+}
+
+Extension& stream_extension(const Stream& stream, std::unique_ptr<Extension> (*make)(const Stream&)) {
+  const StreamState& state = Internals::state(stream);
+  state.core->allocator.require_own_process();
+  Extension* extension = state.extension.load(std::memory_order_acquire);
+  if (extension != nullptr) [[likely]] {
+    return *extension;
+  }
+  if (state.tenure == StreamState::Tenure::bare) {
+    throw InvalidInput{"ops cannot run on a bare or per-thread stream: use one from make_stream or borrow_stream"};
+  }
+  std::unique_ptr<Extension> made = make(stream);
+  return state.extension.compare_exchange_strong(extension, made.get()) ? *made.release() : *extension;
+}
+
+CheckSettings check_settings(const Stream& stream) noexcept {
+  const CheckState& checks = Internals::state(stream).core->checks;
+  return {checks.locality_mode, checks.finite};
+}
+
+bool same_array(const AnyBuffer& a, const AnyBuffer& b) noexcept { return Internals::state(a) == Internals::state(b); }
+
+bool is_spare(const AnyBuffer& buffer, const Stream& stream) {
+  const std::shared_ptr<BufferState>& state = Internals::state(buffer);
+  return state.use_count() == 1 && state->is_like_new(Internals::state(stream));
+}
+
+JointAccess::JointAccess(std::span<Part> parts, const Stream& stream, std::source_location where) : parts_{parts} {
+  const StreamState& on = Internals::state(stream);
+  bool discards = false;
+  for (Part& part : parts) {
+    part.ticket = 0;
+    if (part.reads) continue;
+    part.reads = std::ranges::any_of(
+        parts, [&](const Part& other) { return other.reads && &state_of(other) == &state_of(part); });
+    if (part.reads) part.intent = Intent::write;
+    discards = discards || part.intent == Intent::overwrite;
+  }
+  if (discards) {
+    for (const Part& part : parts) state_of(part).check(request_for(part, on, where));
+  }
+
+  try {
+    for (std::size_t left = parts.size(); left > 0; --left) {
+      Part& part = next_to_open(parts);
+      const auto [data, ticket] = state_of(part).open(request_for(part, on, where));
+      part.data = data + Internals::byte_offset(*part.buffer);
+      part.ticket = ticket;
+    }
+  } catch (...) {
+    close();
+    throw;
+  }
+}
+
+void JointAccess::close() noexcept {
+  for (const Part& part : parts_) {
+    if (part.ticket != 0) state_of(part).close(part.ticket);
+  }
+}
+
+}  // namespace tidemark::detail
