@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <mutex>
+#include <string_view>
+#include <vector>
+
+#include "tidemark/call_stats.hpp"
+#include "tidemark/device.hpp"
+
+#include "core/op_name.hpp"
+
+namespace tidemark::ops {
+
+/// Measures ops on one device with pairs of events, and never waits for one: a pair is read when a later op, or whoever
+/// asks for the figures, finds it done. Thread-safe.
+class DeviceTimer {
+ private:
+  /// Owns its events.
+  struct Pair {
+    explicit Pair(Device& owner);
+    Pair(const Pair&) = delete;
+    Pair& operator=(const Pair&) = delete;
+    ~Pair();
+
+    Device& device;
+    EventHandle start;
+    EventHandle stop{};
+    std::string_view op;
+  };
+
+ public:
+  /// While this many are unread, further calls go untimed.
+  static constexpr std::size_t max_pending = 16'384;
+
+  /// One op's time on a stream, from construction until `stop`. If it is never stopped, nothing is recorded.
+  class Lap {
+   public:
+    Lap(DeviceTimer& timer, const OpName& op, StreamHandle stream);
+    void stop();
+
+   private:
+    DeviceTimer& timer_;
+    StreamHandle stream_;
+    std::list<Pair> pair_;  ///< one, or none if the op cannot be timed
+  };
+
+  struct Figures {
+    std::vector<CallStats> ops;
+    std::uint64_t dropped;
+  };
+
+  explicit DeviceTimer(Device& device) : device_{device} {}
+
+  Figures figures();
+
+ private:
+  /// Moves a pending pair to the spare ones if it is done. It needs the lock.
+  void resolve(std::list<Pair>::iterator pair);
+
+  Device& device_;
+  std::mutex mutex_;
+  std::list<Pair> pending_;  ///< the oldest first
+  std::list<Pair> spare_;
+  std::map<std::string_view, DurationTally> times_;
+  std::uint64_t dropped_ = 0;
+};
+
+}  // namespace tidemark::ops

@@ -1,0 +1,205 @@
+// An op's life: what it opens, the views that it hands out, and how it ends.
+
+#include "core/op.hpp"
+
+#include <algorithm>
+
+#include "tidemark/checks.hpp"
+
+#include "core/context.hpp"
+#include "provider/copier.hpp"
+#include "tensor/host_copy.hpp"
+#include "tensor/overlap.hpp"
+
+namespace tidemark::ops {
+namespace {
+
+using Role = Operand::Role;
+
+const OpName gather_name{"check_finite"};
+
+std::size_t bytes_of(Index elements, ElementType type) {
+  return static_cast<std::size_t>(elements) * element_size(type);
+}
+
+/// A tensor's buffer may be a view, but the runtime fetches after all if an overwrite is not of the whole array.
+Intent intent_for(const Operand& operand, const AnyBuffer& buffer) {
+  if (operand.role == Role::in) return Intent::read;
+  const bool covers = operand.role == Role::out && std::cmp_equal(operand.tensor->size(), buffer.size());
+  return covers ? Intent::overwrite : Intent::write;
+}
+
+/// It is gathered first, so that gaps are not looked at and the user's buffer is not seen to bounce.
+void require_finite(const OpName& op, const char* name, const Tensor& tensor, On stream, auto gather) {
+  if (std::ranges::find(floating_types, tensor.type()) == floating_types.end()) return;
+  const AnyBuffer copy = RuntimeRef{stream.stream}.buffer(tensor.type(), static_cast<std::size_t>(tensor.size()),
+                                                          {.label = name, .in_workspace = false});
+  gather(tensor, Tensor{copy, tensor.extents()});
+  tidemark::check_finite(copy, op.label.text());
+}
+
+}  // namespace
+
+Op::Op(const OpName& name, On stream, std::initializer_list<Operand> operands)
+    : scope_{name.call}, name_{name}, stream_{stream}, operand_count_{operands.size()} {
+  invariant(operands.size() <= max_operands, "an op has room for its operands");
+  std::ranges::copy(operands, operands_.begin());
+  scope_.describe([&](CallLine& line) {
+    line.device(RuntimeRef{stream.stream}.device().info().name).argument("stream", stream.stream.name());
+    for (const Operand& operand : operands) line.argument(operand.name, to_string(*operand.tensor));
+  });
+}
+
+Op::~Op() { close(); }
+
+StreamQueue& Op::begin() {
+  StreamQueue& queue = StreamQueue::of(stream_.stream);
+  checks_ = tidemark::detail::check_settings(stream_.stream);
+  check_outputs();
+  open_operands();
+  turn_.emplace(queue, name_, stream_);
+  if (queue.should_time(name_)) [[unlikely]] {
+    lap_.emplace(queue.context().timer(), name_, queue.handle());
+  }
+  return queue;
+}
+
+void Op::open_operands() {
+  const auto check_locality = [&](std::size_t operand) {
+    const View view = view_of(operand);
+    tidemark::detail::require_locality(view.with_layout({}, view.layout.lowest()).data,
+                                       bytes_of(view.layout.span(), view.type), stream_.stream, stream_.where);
+  };
+
+  // The caller's own pointers come first, so that no buffer is opened for an op that cannot run.
+  std::array<std::size_t, max_operands> owners{};
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < operand_count_; ++i) {
+    const Operand& operand = operands_[i];
+    const std::optional<AnyBuffer>& buffer = operand.tensor->buffer();
+    origins_[i] = operand.tensor->wrapped();
+    if (operand.tensor->size() == 0) continue;
+    if (buffer) {
+      parts_[count] = {&*buffer, intent_for(operand, *buffer), operand.role != Role::out};
+      owners[count++] = i;
+    } else if (checks_.locality != LocalityMode::off) {
+      check_locality(i);
+    }
+  }
+
+  access_.emplace(std::span{parts_}.first(count), stream_.stream, stream_.where);
+  for (std::size_t part = 0; part < count; ++part) {
+    origins_[owners[part]] = parts_[part].data;
+    if (checks_.locality >= LocalityMode::count) check_locality(owners[part]);
+  }
+}
+
+std::size_t Op::find(const Tensor& tensor, bool written) const {
+  const auto found = std::ranges::find_if(operands(), [&](const Operand& operand) {
+    return operand.tensor == &tensor && (operand.role != Role::in) == written;
+  });
+  invariant(found != operands().end(), "an op uses its operands as it declared them");
+  return static_cast<std::size_t>(found - operands().begin());
+}
+
+View Op::view_of(std::size_t operand) const {
+  const Tensor& tensor = *operands_[operand].tensor;
+  View view{origins_[operand], tensor.type(), tensor.layout()};
+  if (tensor.offset() != 0 && tensor.size() != 0) view = view.with_layout(tensor.layout(), tensor.offset());
+  return view;
+}
+
+bool Op::overlaps_an_output(const Tensor& input) const {
+  return std::ranges::any_of(operands(), [&](const Operand& operand) {
+    return operand.role != Role::in && may_overlap(input, *operand.tensor) &&
+           (name_.in_place == InPlace::copied || !same_elements(input, *operand.tensor));
+  });
+}
+
+View Op::read(const Tensor& tensor, const Layout& layout, ElementType type) {
+  open();
+  View view = view_of(find(tensor, false));
+  if (type != view.type || layout != view.layout || overlaps_an_output(tensor)) [[unlikely]] {
+    const View original = std::exchange(view, stand_in(layout, type));
+    copy(original, view);
+  }
+  // Equal layouts may still differ in the strides that reach nothing, and a library may look at those.
+  view.layout.strides = layout.strides;
+  return view;
+}
+
+View Op::write(const Tensor& tensor, const Layout& layout, ElementType type) {
+  open();
+  const std::size_t operand = find(tensor, true);
+  View view = view_of(operand);
+  if (type != view.type || layout != view.layout) [[unlikely]] {
+    const StandIn& made = stand_ins_.emplace_front(StandIn{stand_in(layout, type), view});
+    if (operands_[operand].role == Role::inout) copy(made.original, made.copy);
+    view = made.copy;
+  }
+  view.layout.strides = layout.strides;
+  return view;
+}
+
+View Op::stand_in(const Layout& layout, ElementType type) {
+  const View view = temporary(type, layout);
+  count_copy(view);
+  return view;
+}
+
+Result Op::result(ElementType type, const Layout& layout) {
+  StreamQueue& queue = open();
+  const AnyBuffer buffer =
+      RuntimeRef{stream_.stream}.buffer(type, static_cast<std::size_t>(layout.size()), {.label = name_.label});
+  Result result{{queue.overwrite(buffer), type, layout}, Tensor{buffer, 0, layout}};
+  if (checks_.finite) results_.push_front(result.tensor);
+  return result;
+}
+
+View Op::temporary(ElementType type, const Layout& layout) {
+  return View{open().scratch(bytes_of(layout.span(), type)), type}.with_layout(layout, -layout.lowest());
+}
+
+void Op::copy(const View& from, const View& to) {
+  if (to.layout.size() != 0) provider().copier().copy(from, to);
+}
+
+void Op::fill(const View& to, double value) {
+  alignas(double) Copier::Bits bits{};
+  host_copy({&value, ElementType::f64}, {bits.data(), to.type});
+  if (to.layout.size() != 0) provider().copier().fill(to, bits);
+}
+
+void Op::count_copy(const View& made) {
+  if (made.layout.size() != 0) open().count_copy(bytes_of(made.layout.size(), made.type));
+}
+
+void Op::finish() {
+  for (const StandIn& made : stand_ins_) copy(made.copy, made.original);
+  if (lap_) [[unlikely]] {
+    lap_->stop();
+  }
+  close();
+  if (checks_.finite) [[unlikely]] {
+    check_finite();
+  }
+}
+
+void Op::close() noexcept {
+  lap_.reset();
+  turn_.reset();
+  access_.reset();
+}
+
+void Op::check_finite() {
+  const auto gather = [&](const Tensor& from, const Tensor& to) {
+    Op op{gather_name, stream_, {in("from", from), out("to", to)}};
+    op.copy(op.read(from), op.write(to));
+  };
+  for (const Operand& operand : operands()) {
+    if (operand.role != Role::in) require_finite(name_, operand.name, *operand.tensor, stream_, gather);
+  }
+  for (const Tensor& result : results_) require_finite(name_, "result", result, stream_, gather);
+}
+
+}  // namespace tidemark::ops

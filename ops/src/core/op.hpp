@@ -1,0 +1,166 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <forward_list>
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "tidemark/call.hpp"
+#include "tidemark/extension.hpp"
+#include "tidemark/ops/on.hpp"
+#include "tidemark/ops/tensor.hpp"
+
+#include "core/device_timer.hpp"
+#include "core/op_name.hpp"
+#include "core/stream_queue.hpp"
+#include "provider/provider.hpp"
+#include "provider/view.hpp"
+
+namespace tidemark::ops {
+
+/// A tensor that the caller gave, under the name that errors call it.
+struct Operand {
+  enum class Role : std::uint8_t { in, out, inout };
+
+  const char* name;
+  const Tensor* tensor;
+  Role role;
+};
+
+inline Operand in(const char* name, const Tensor& tensor) { return {name, &tensor, Operand::Role::in}; }
+/// The op sets every element of it, and reads none.
+inline Operand out(const char* name, const Tensor& tensor) { return {name, &tensor, Operand::Role::out}; }
+inline Operand inout(const char* name, const Tensor& tensor) { return {name, &tensor, Operand::Role::inout}; }
+
+/// A tensor that an op has made, and the view through which it fills it.
+struct Result : View {
+  Tensor tensor;
+};
+
+inline constexpr std::array floating_types{ElementType::f64, ElementType::f32, ElementType::f16, ElementType::bf16};
+
+/// The path that every op takes, for access, checks and timing:
+///
+///     Op op{softmax_name, stream, {in("x", x)}};               // the host's timing, NVTX and the call log
+///     op.common_type(floating_types);                          // first whatever can be refused
+///     const Result y = op.result(x.type(), x.extents());
+///     op.provider().dnn().softmax(op.read(x, Order::c), y);    // a counted copy of x, unless it is dense
+///     op.finish();
+///     return y.tensor;
+///
+/// It opens at the first call that needs memory or the provider. From then on it has its operands' buffers and the
+/// stream's provider to itself, so it may not call another op. One that never opens needs no `finish`.
+class Op {
+ public:
+  static constexpr std::size_t max_operands = 6;
+
+  /// The tensors must outlive it, and are known by their addresses from here on.
+  Op(const OpName& name, On stream, std::initializer_list<Operand> operands);
+  Op(const Op&) = delete;
+  Op& operator=(const Op&) = delete;
+  ~Op();
+
+  /// Throws InvalidInput: "gemm(a: f32[2, 3], b: f32[4, 5]): " and the reason.
+  template <class... Arguments>
+  [[noreturn]] void refuse(fmt::format_string<Arguments...> why, Arguments&&... arguments) const {
+    refuse_with(why.get(), fmt::make_format_args(arguments...));
+  }
+  template <class... Arguments>
+  void require(bool holds, fmt::format_string<Arguments...> why, Arguments&&... arguments) const {
+    if (!holds) [[unlikely]] {
+      refuse_with(why.get(), fmt::make_format_args(arguments...));
+    }
+  }
+  /// "gemm(a: f32[2, 3], b: f32[4, 5])"
+  std::string signature() const;
+
+  // Each of these refuses what it cannot give.
+
+  /// The type that all operands have, which is one of `offered`.
+  ElementType common_type(std::span<const ElementType> offered) const;
+  std::size_t position_of(Index axis, const Layout& layout) const;
+  Layout dense(const Dims& extents, Order order = Order::c) const;
+  Layout broadcast(const Layout& layout, const Dims& extents) const;
+
+  /// An `in` operand as it lies. If it overlaps an output it is a copy, with the same strides.
+  View read(const Tensor& tensor) { return read(tensor, tensor.layout(), tensor.type()); }
+  View read(const Tensor& tensor, Order order) { return read(tensor, dense(tensor.extents(), order), tensor.type()); }
+  /// In that layout and type, which is a counted copy unless it has them. The extents are the tensor's.
+  View read(const Tensor& tensor, const Layout& layout, ElementType type);
+
+  /// The same for an `out` or `inout` operand. `finish` copies a stand-in back.
+  View write(const Tensor& tensor) { return write(tensor, tensor.layout(), tensor.type()); }
+  View write(const Tensor& tensor, Order order) { return write(tensor, dense(tensor.extents(), order), tensor.type()); }
+  View write(const Tensor& tensor, const Layout& layout, ElementType type);
+
+  /// A new tensor, of which the op sets every element. The layout is packed.
+  Result result(ElementType type, const Layout& layout);
+  Result result(ElementType type, const Dims& extents) { return result(type, dense(extents)); }
+  /// Memory for this op's work alone.
+  View temporary(ElementType type, const Layout& layout);
+
+  /// As the Copier's, but they take empty views too.
+  void copy(const View& from, const View& to);
+  void fill(const View& to, double value);
+  /// For a copy that only a layout or a type has made necessary.
+  void count_copy(const View& made);
+
+  Provider& provider() { return open().provider(); }
+  /// These two do not open it.
+  Context& context() { return StreamQueue::of(stream_.stream).context(); }
+  const Stream& stream() const { return stream_.stream; }
+
+  /// Call it when the work is queued. It closes the op, and then checks for NaN and Inf if that is switched on.
+  void finish();
+
+ private:
+  using JointAccess = tidemark::detail::JointAccess;
+
+  struct StandIn {
+    View copy;
+    View original;
+  };
+
+  [[noreturn, gnu::cold]] void refuse_with(fmt::string_view why, fmt::format_args arguments) const;
+  std::span<const Operand> operands() const { return {operands_.data(), operand_count_}; }
+  std::size_t find(const Tensor& tensor, bool written) const;
+  View view_of(std::size_t operand) const;
+  bool overlaps_an_output(const Tensor& input) const;
+  View stand_in(const Layout& layout, ElementType type);
+
+  StreamQueue& open() { return turn_ ? turn_->queue() : begin(); }
+  StreamQueue& begin();
+  void check_outputs() const;
+  void open_operands();
+  void close() noexcept;
+  [[gnu::cold]] void check_finite();
+
+  CallScope scope_;
+  const OpName& name_;
+  On stream_;
+  std::array<Operand, max_operands> operands_;
+  std::size_t operand_count_;
+  tidemark::detail::CheckSettings checks_{};
+
+  // In the order in which they are taken. Buffers come before the turn, as opening one may wait for another thread's
+  // op.
+  std::array<JointAccess::Part, max_operands> parts_;
+  std::array<void*, max_operands> origins_;
+  std::optional<JointAccess> access_;
+  std::optional<StreamQueue::Turn> turn_;
+  std::optional<DeviceTimer::Lap> lap_;
+
+  std::forward_list<StandIn> stand_ins_;
+  std::forward_list<Tensor> results_;  ///< only if they are to be checked
+};
+
+}  // namespace tidemark::ops

@@ -1,0 +1,63 @@
+#include "core/stream_queue.hpp"
+
+#include "core/context.hpp"
+#include "core/modules.hpp"
+
+namespace tidemark::ops {
+namespace {
+
+const Label scratch_label{"op scratch"};
+
+}  // namespace
+
+StreamQueue& StreamQueue::of(const Stream& stream) {
+  const auto make = [](const Stream& on) -> std::unique_ptr<Extension> { return std::make_unique<StreamQueue>(on); };
+  return static_cast<StreamQueue&>(tidemark::detail::stream_extension(stream, make));
+}
+
+StreamQueue::StreamQueue(const Stream& stream)
+    : context_{Context::of(stream)},
+      device_{RuntimeRef{stream}.device()},
+      handle_{stream.handle()},
+      provider_{load_provider(*this)} {}
+
+StreamQueue::Turn::Turn(StreamQueue& queue, const OpName& op, const On& stream) : queue_{queue}, lock_{queue.mutex_} {
+  queue.op_ = &op;
+  queue.stream_ = &stream;
+  queue.context_->refresh(queue.settings_, queue.settings_version_);
+  queue.provider_->enter();
+}
+
+StreamQueue::Turn::~Turn() {
+  queue_.provider_->leave();
+  queue_.opened_.clear();
+}
+
+bool StreamQueue::should_time(const OpName& op) {
+  if (settings_.device_timing != DeviceTiming::sampled) return settings_.device_timing == DeviceTiming::every_call;
+  unsigned& to_skip = calls_to_skip_[op.index];
+  const bool due = to_skip == 0;
+  to_skip = due ? sampling_period - 1 : to_skip - 1;
+  return due;
+}
+
+void* StreamQueue::overwrite(const AnyBuffer& buffer) {
+  return opened_.emplace_back(buffer.overwrite_bytes(stream_->stream, stream_->where)).data();
+}
+
+void* StreamQueue::scratch(std::size_t bytes) {
+  if (bytes == 0) return nullptr;
+  return overwrite(RuntimeRef{stream_->stream}.buffer(ElementType::u8, bytes, {.label = scratch_label}));
+}
+
+Access<std::byte> StreamQueue::keep(std::size_t bytes, Label label) {
+  const AnyBuffer buffer =
+      RuntimeRef{stream_->stream}.buffer(ElementType::u8, bytes, {.label = label, .in_workspace = false});
+  return buffer.overwrite_bytes(stream_->stream, stream_->where);
+}
+
+void StreamQueue::count_lookup(std::string_view cache, bool hit) { context_->count_lookup(cache, hit); }
+
+void StreamQueue::count_copy(std::size_t bytes) { context_->count_copy(*op_, bytes); }
+
+}  // namespace tidemark::ops

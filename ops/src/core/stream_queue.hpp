@@ -1,0 +1,76 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "tidemark/extension.hpp"
+#include "tidemark/ops/on.hpp"
+
+#include "core/op_name.hpp"
+#include "provider/provider.hpp"
+
+namespace tidemark::ops {
+
+class Context;
+
+/// What the ops keep with a stream: its provider, and the state of the op whose turn it is.
+class StreamQueue final : public tidemark::detail::Extension, public Queue {
+ public:
+  /// A library's handle serves one thread at a time, so the ops of one stream take turns.
+  class Turn {
+   public:
+    Turn(StreamQueue& queue, const OpName& op, const On& stream);
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn();
+
+    StreamQueue& queue() const { return queue_; }
+
+   private:
+    StreamQueue& queue_;
+    std::scoped_lock<std::mutex> lock_;
+  };
+
+  /// Throws SystemError if the provider's module cannot be loaded.
+  static StreamQueue& of(const Stream& stream);
+  explicit StreamQueue(const Stream& stream);
+
+  Context& context() const { return *context_; }
+  Device& device() const override { return device_; }
+  StreamHandle handle() const override { return handle_; }
+
+  // The rest needs a turn.
+
+  Provider& provider() const { return *provider_; }
+  /// Whether this call of the op is one to time on the device.
+  bool should_time(const OpName& op);
+  /// Opens a new buffer until the turn ends.
+  void* overwrite(const AnyBuffer& buffer);
+
+  const Settings& settings() const override { return settings_; }
+  void* scratch(std::size_t bytes) override;
+  Access<std::byte> keep(std::size_t bytes, Label label) override;
+  void count_lookup(std::string_view cache, bool hit) override;
+  void count_copy(std::size_t bytes) override;
+
+ private:
+  const std::shared_ptr<Context> context_;
+  Device& device_;
+  const StreamHandle handle_;
+
+  std::mutex mutex_;
+  const OpName* op_ = nullptr;
+  const On* stream_ = nullptr;  // the op's, since a copy would keep the stream alive for ever
+  std::vector<Access<std::byte>> opened_;
+  Settings settings_;
+  std::uint64_t settings_version_ = 0;
+  std::array<unsigned, OpName::max_count> calls_to_skip_{};
+
+  const std::unique_ptr<Provider> provider_;  // last, as it uses the rest
+};
+
+}  // namespace tidemark::ops

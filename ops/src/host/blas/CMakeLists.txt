@@ -1,0 +1,1 @@
+target_sources(tidemark_ops_host PRIVATE blas.cpp)

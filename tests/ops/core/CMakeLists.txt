@@ -1,0 +1,2 @@
+tidemark_test(ops_core_test convert_test.cpp)
+target_link_libraries(ops_core_test PRIVATE ops_test_support)
