@@ -18,6 +18,12 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wconversion;-Wno-missing-field-initializers>")
 add_compile_definitions(TIDEMARK_CUDA=$<BOOL:${TIDEMARK_CUDA}>)
 
+# fmt, compiled once. Header-only, it costs seconds in every translation unit; shared, it would be one more library in
+# the user's process, and out of the sanitizers' sight.
+add_library(tidemark_fmt STATIC "${CMAKE_CURRENT_LIST_DIR}/fmt.cpp")
+target_include_directories(tidemark_fmt SYSTEM PUBLIC
+  "$<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>")
+
 # A layer's shared library, known to users as tidemark::LAYER.
 function(tidemark_library layer)
   set(target tidemark_${layer})
@@ -25,7 +31,7 @@ function(tidemark_library layer)
   add_library(tidemark::${layer} ALIAS ${target})
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" PRIVATE src)
-  target_link_libraries(${target} PRIVATE fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_libraries(${target} PRIVATE tidemark_fmt Threads::Threads ${CMAKE_DL_LIBS})
   # Fork handlers and thread-exit destructors point into the library, so it must never be unloaded.
   target_link_options(${target} PRIVATE LINKER:-z,nodelete)
   set_target_properties(${target} PROPERTIES
@@ -40,7 +46,7 @@ endfunction()
 # A program for users, in bin/.
 function(tidemark_program target)
   add_executable(${target} ${ARGN})
-  target_link_libraries(${target} PRIVATE fmt::fmt-header-only)
+  target_link_libraries(${target} PRIVATE tidemark_fmt)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
   tidemark_unity(${target})
   install(TARGETS ${target} RUNTIME DESTINATION bin)

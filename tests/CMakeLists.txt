@@ -3,16 +3,31 @@ include(GoogleTest)
 
 add_library(test_support STATIC support/process.cpp)
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC GTest::gmock fmt::fmt-header-only)
+target_link_libraries(test_support PUBLIC GTest::gmock tidemark_fmt)
 
 # A GoogleTest program. Every one is named *_test, which is how a package's are found and run.
+#
+#   tidemark_test(TARGET SOURCE... [SINGLE_THREADED PATTERN...])
+#
+# The patterns, in --gtest_filter's syntax, name tests that never have a second thread, counting a host device's.
+# ThreadSanitizer can find nothing in those, so its build leaves them out; given *, it leaves out the whole program.
 function(tidemark_test target)
-  add_executable(${target} ${ARGN})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" SINGLE_THREADED)
+  add_executable(${target} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${target} PRIVATE test_support GTest::gmock_main)
   # Tests take longer to optimise than to run.
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
   tidemark_place_check(${target})
-  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+
+  set(left_out "")
+  if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+    list(JOIN arg_SINGLE_THREADED ":" left_out)
+  endif()
+  if(left_out STREQUAL "*")
+    set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
+  else()
+    gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER "*-${left_out}")
+  endif()
 endfunction()
 
 add_subdirectory(profiler)

@@ -1,4 +1,4 @@
-tidemark_test(placement_test placement_test.cpp)
+tidemark_test(placement_test placement_test.cpp SINGLE_THREADED *)
 target_link_libraries(placement_test PRIVATE tidemark_placement)
 
 add_executable(exit_with_owners exit_with_owners.cpp)
@@ -15,7 +15,8 @@ tidemark_test(allocator_test
   random_test.cpp
   segments_test.cpp
   streams_test.cpp
-  threads_test.cpp)
+  threads_test.cpp
+  SINGLE_THREADED Random.*)
 target_link_libraries(allocator_test PRIVATE simulator tidemark_trace)
 add_dependencies(allocator_test exit_with_owners)
 

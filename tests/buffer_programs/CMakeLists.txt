@@ -1,2 +1,2 @@
-tidemark_test(buffer_programs_test actor.cpp programs_test.cpp rig.cpp)
+tidemark_test(buffer_programs_test actor.cpp programs_test.cpp rig.cpp SINGLE_THREADED */FailingEachDriverCall.*)
 target_link_libraries(buffer_programs_test PRIVATE simulator)

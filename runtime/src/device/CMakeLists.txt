@@ -6,7 +6,7 @@ add_library(tidemark_device OBJECT
   host/os_memory.cpp
   host/work_queues.cpp)
 target_include_directories(tidemark_device PRIVATE .. ../../include)
-target_link_libraries(tidemark_device PRIVATE tidemark::profiler fmt::fmt-header-only)
+target_link_libraries(tidemark_device PRIVATE tidemark::profiler tidemark_fmt)
 tidemark_unity(tidemark_device)
 
 if(TIDEMARK_CUDA)

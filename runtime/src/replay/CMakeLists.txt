@@ -3,7 +3,7 @@ find_package(zstd 1.5 REQUIRED)
 # Reads allocation logs, for the replay, the benchmarks and the tests.
 add_library(tidemark_trace STATIC line_reader.cpp log_reader.cpp trace.cpp)
 target_include_directories(tidemark_trace PUBLIC ..)
-target_link_libraries(tidemark_trace PUBLIC tidemark::profiler PRIVATE fmt::fmt-header-only zstd::libzstd_shared)
+target_link_libraries(tidemark_trace PUBLIC tidemark::profiler PRIVATE tidemark_fmt zstd::libzstd_shared)
 tidemark_unity(tidemark_trace)
 
 tidemark_program(tidemark-replay command.cpp main.cpp player.cpp progress.cpp report.cpp)
