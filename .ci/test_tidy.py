@@ -34,10 +34,8 @@ class Tidy(unittest.TestCase):
     def test_clean_files_pass_in_silence(self) -> None:
         self.assertEqual(lint(CLEAN, CLEAN.replace("one", "other")), (True, ""))
 
-    def test_files_that_only_clash_pass_with_a_notice(self) -> None:
-        passed, output = lint(CLEAN, CLEAN)
-        self.assertTrue(passed)
-        self.assertIn("redefinition", output)
+    def test_files_that_only_clash_pass(self) -> None:
+        self.assertEqual(lint(CLEAN, CLEAN), (True, ""))
 
     def test_the_analyser_sees_every_file(self) -> None:
         faulty = "namespace {\nint crash() { int* p = nullptr; return *p; }\n}\n"

@@ -2,7 +2,7 @@
 
 Most of a file's time goes on the headers that it shares with its neighbours, so those are checked as one text. The
 text is pasted together and not #included, because the analyser and several checks look only at the main file. If
-clang-tidy objects to it, each file is checked alone, which gives the verdict and the right line numbers.
+clang-tidy objects, the batch is halved until it passes or one file is left, so every report is of a file alone.
 """
 
 import json
@@ -39,30 +39,24 @@ def batches(build: Path, sources: Iterable[Path]) -> list[list[Path]]:
     return sorted(groups.values(), key=lambda group: -sum(source.stat().st_size for source in group))
 
 
-def clang_tidy(build: Path, *arguments: str | Path) -> str:
-    """What it objects to, if anything."""
-    result = subprocess.run(["clang-tidy", "--quiet", "-p", build, *arguments], capture_output=True, text=True)
-    return f"{result.stdout}{result.stderr}clang-tidy ended with {result.returncode}\n" if result.returncode else ""
-
-
 def check_together(build: Path, batch: list[Path]) -> str:
-    """The text stands in for the first file, and so gets that one's flags and configuration."""
+    """What clang-tidy objects to. The text stands in for the first file, and so gets its flags and configuration."""
     with tempfile.TemporaryDirectory() as folder:
         text, overlay = Path(folder, "text"), Path(folder, "overlay")
         text.write_bytes(b"\n".join(source.read_bytes() for source in batch))
         stand_in = {"type": "file", "name": str(batch[0]), "external-contents": str(text)}
         overlay.write_text(json.dumps({"version": 0, "use-external-names": False, "roots": [stand_in]}))
-        return clang_tidy(build, f"--vfsoverlay={overlay}", batch[0])
+        command = ["clang-tidy", "--quiet", f"-p={build}", f"--vfsoverlay={overlay}", str(batch[0])]
+        result = subprocess.run(command, capture_output=True, text=True)
+    return f"{result.stdout}{result.stderr}{batch[0]}: status {result.returncode}\n" if result.returncode else ""
 
 
 def check(build: Path, batch: list[Path]) -> str:
-    together = check_together(build, batch)
-    if not together or len(batch) == 1:
-        return together
-    alone = "".join(clang_tidy(build, source) for source in batch)
-    if not alone:
-        print(f"{batch[0].parent} passes, but slowly, as its files fail together: {together.splitlines()[0]}")
-    return alone
+    objections = check_together(build, batch)
+    if not objections or len(batch) == 1:
+        return objections
+    half = len(batch) // 2
+    return check(build, batch[:half]) + check(build, batch[half:])
 
 
 def main(build: Path, sources: Iterable[Path]) -> bool:
