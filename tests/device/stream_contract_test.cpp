@@ -107,6 +107,21 @@ TEST_P(Contract, AnEventOutlivesItsStream) {
   EXPECT_TRUE(device->is_done(event));
 }
 
+TEST_P(Contract, TimingEventsSpanTheWorkBetweenThem) {
+  constexpr std::chrono::milliseconds pause{5};
+  const StreamHandle stream = make_stream();
+  const EventHandle start = device->create_timing_event();
+  const EventHandle stop = device->create_timing_event();
+  device->record(start, stream);
+  device->synchronize(start);
+  device->enqueue([pause] { std::this_thread::sleep_for(pause); }, stream);
+  device->record(stop, stream);
+  device->synchronize(stop);
+  EXPECT_GE(device->elapsed(start, stop), GetParam() == "simulator" ? 0 * pause : pause);
+  device->destroy_event(start);
+  device->destroy_event(stop);
+}
+
 TEST_P(Contract, AWaitSurvivesRerecordingAndDestroyingTheEvent) {
   const StreamHandle producer = make_stream();
   const StreamHandle consumer = make_stream();

@@ -113,7 +113,13 @@ Stored to_stored(const Tensor& tensor) {
 Tensor to_tensor(const Stored& stored) {
   const std::optional<Stored::Shape>& shape = stored.shape();
   if (!shape) return stored.buffer();
-  return {stored.buffer(), 0, Layout{Dims{shape->extents}, Dims{shape->strides}}};
+  Tensor tensor{stored.buffer(), 0, Layout{Dims{shape->extents}, Dims{shape->strides}}};
+  // Otherwise a record of a few bytes could pass for terabytes, by repeating one element.
+  if (!tensor.layout().is_packed() || std::cmp_not_equal(tensor.size(), stored.buffer().size())) {
+    throw InvalidInput{fmt::format("the stored shape {} with the strides {} does not account for its {} elements",
+                                   to_string(tensor), to_string(tensor.strides()), stored.buffer().size())};
+  }
+  return tensor;
 }
 
 }  // namespace tidemark::ops

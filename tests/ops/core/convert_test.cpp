@@ -1,6 +1,7 @@
 #include <cmath>
 #include <limits>
 
+#include "ops/core/buffer_of.hpp"
 #include "ops/support/fixture.hpp"
 
 namespace tidemark::test {
@@ -79,7 +80,7 @@ TEST_P(Convert, CopyBroadcastsItsSource) {
 
 TEST_P(Convert, ViewsAreFreeAndCopiesAreCounted) {
   const Tensor x = make({{2, 3}, {0, 1, 2, 3, 4, 5}});
-  const auto id = [](const Tensor& tensor) { return tensor.buffer() ? tensor.buffer()->info().id : 0; };
+  const auto id = [](const Tensor& tensor) { return buffer_of(tensor).info().id; };
   EXPECT_EQ(copies_in([&] {
               EXPECT_EQ(id(ops::dense(x, stream())), id(x));
               EXPECT_EQ(id(ops::dense(x.transpose(), ops::Order::fortran, stream())), id(x));
