@@ -42,10 +42,14 @@ struct Loops {
 
 /// The axes in the order of memory, the largest stride first.
 inline Dims memory_order(const Layout& layout) {
+  const auto reach = [&](Index axis) { return std::abs(layout.strides[static_cast<std::size_t>(axis)]); };
+  // By insertion. GCC warns of array bounds in the part of std::sort that only longer ranges reach.
   Dims axes;
-  for (std::size_t axis = 0; axis < layout.rank(); ++axis) axes.push_back(static_cast<Index>(axis));
-  std::ranges::sort(
-      axes, {}, [&](Index axis) { return std::pair{-std::abs(layout.strides[static_cast<std::size_t>(axis)]), axis}; });
+  for (Index axis = 0; std::cmp_less(axis, layout.rank()); ++axis) {
+    std::size_t place = axes.size();
+    axes.push_back(axis);
+    for (; place > 0 && reach(axes[place - 1]) < reach(axis); --place) std::swap(axes[place - 1], axes[place]);
+  }
   return axes;
 }
 
