@@ -1,7 +1,31 @@
+#include "cuda/copier/kernels.hpp"
+#include "cuda/copier/planner.hpp"
+#include "cuda/vendor.hpp"
 #include "provider/lazy_provider.hpp"
 
 namespace tidemark::ops {
+namespace {
 
-std::unique_ptr<Copier> make_copier(Queue& /*queue*/) { return nullptr; }
+class CudaCopier final : public Copier {
+ public:
+  explicit CudaCopier(Queue& queue) : stream_{native_stream(queue)} {}
+
+  void copy(const View& from, const View& to) override { run<"kernel.copy">(plan_copy(from, to)); }
+  void fill(const View& to, Bits value) override { run<"kernel.fill">(plan_fill(to, value)); }
+
+ private:
+  template <Literal name>
+  void run(const CopyPlan& plan) {
+    const auto start = [&](const auto& kernel) { vendor_call<name>([&] { return start_kernel(kernel, stream_); }); };
+    std::visit(start, plan.bulk);
+    if (plan.tail) std::visit(start, *plan.tail);
+  }
+
+  cudaStream_t stream_;
+};
+
+}  // namespace
+
+std::unique_ptr<Copier> make_copier(Queue& queue) { return std::make_unique<CudaCopier>(queue); }
 
 }  // namespace tidemark::ops

@@ -1,0 +1,130 @@
+#include "cuda/copier/planner.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+
+#include "cuda/kernels/nest_of.hpp"
+
+namespace tidemark::ops {
+namespace {
+
+/// Under this, the launch of a tail costs more than packs save.
+constexpr Index long_run = Index{1} << 20;
+/// An axis shorter than this would leave most of a tile empty.
+constexpr Index short_axis = 8;
+
+/// Calls `plan` with the views, their loops and the most lanes, up to `lanes`, in whose packs both lie.
+/// A fill has no `from`.
+template <class Plan>
+CopyPlan in_packs(const View& from, const View& to, Loops<2> loops, Index lanes, Plan plan) {
+  const bool may_have_tail = loops.extents.size() == 1 && loops.run() >= long_run;
+  const auto fits = [&] {
+    return (may_have_tail || loops.run() % lanes == 0) && lies_in_packs(to, loops.strides[0], lanes) &&
+           (from.data == nullptr || lies_in_packs(from, loops.strides[1], lanes));
+  };
+  while (lanes > 1 && !fits()) lanes /= 2;
+
+  const Index left = loops.run() % lanes;
+  const Index bulk = loops.extents.back() -= left;
+  CopyPlan made{plan(from, to, loops, lanes)};
+  if (left != 0) {
+    loops.extents.back() = left;
+    made.tail = plan(from.data == nullptr ? from : from.with_layout({}, bulk), to.with_layout({}, bulk), loops, 1);
+  }
+  return made;
+}
+
+Move move_of(const View& from, const View& to, const Loops<2>& loops, Index lanes) {
+  Move move{to.data, from.data, width_of(to) * lanes, nest_of(loops, lanes)};
+  for (unsigned loop = 0; loop < move.nest.depth; ++loop) {
+    for (Index& stride : move.nest.loops[loop].strides) stride /= lanes;
+  }
+  return move;
+}
+
+Conversion conversion_of(const View& from, const View& to, const Loops<2>& loops, Index lanes) {
+  const int used = lanes == Conversion::wide_lanes ? Conversion::wide_lanes : 1;
+  return {to.data, from.data, to.type, from.type, used, nest_of(loops, used)};
+}
+
+/// The loop along which `from` moves least, leaving aside those that repeat an element.
+std::size_t fastest_read(const Loops<2>& loops) {
+  const Dims& strides = loops.strides[1];
+  std::size_t fastest = strides.size() - 1;
+  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+    if (strides[axis] != 0 && std::abs(strides[axis]) < std::abs(strides[fastest])) fastest = axis;
+  }
+  return fastest;
+}
+
+void make_innermost(Loops<2>& loops, std::size_t axis) {
+  for (Dims* const dims : {&loops.extents, &loops.strides.front(), &loops.strides.back()}) {
+    std::rotate(dims->begin() + axis, dims->begin() + axis + 1, dims->end());
+  }
+}
+
+/// The innermost loop is the column, and the next is the row.
+Transposition transposition_of(const View& from, const View& to, const Loops<2>& loops) {
+  const std::size_t column = loops.extents.size() - 1;
+  const std::size_t row = column - 1;
+
+  // Square, unless an axis is too short to fill that.
+  constexpr int tile_shift = std::countr_zero(unsigned{Transposition::tile_words});
+  const auto shift_for = [&](std::size_t axis) {
+    const Index side = std::clamp<Index>(loops.extents[axis], Transposition::shortest_side, 1 << (tile_shift / 2));
+    return std::countr_zero(std::bit_ceil(static_cast<unsigned>(side)));
+  };
+  const int row_shift = loops.extents[row] < loops.extents[column] ? shift_for(row) : tile_shift - shift_for(column);
+  const auto axis_at = [&](std::size_t axis, int shift) {
+    return Transposition::Axis{loops.extents[axis], loops.strides[0][axis], loops.strides[1][axis], shift};
+  };
+  Transposition made{to.data, from.data, width_of(to), axis_at(row, row_shift), axis_at(column, tile_shift - row_shift),
+                     {}};
+
+  const auto enclose = [&](const Transposition::Axis& axis, Index along_row, Index along_column) {
+    const Index side = Index{1} << axis.tile_shift;
+    made.tiles.enclose(divide_up(axis.extent, side),
+                       {axis.to_stride * side, axis.from_stride * side, along_row * side, along_column * side});
+  };
+  enclose(made.column, 0, 1);
+  enclose(made.row, 1, 0);
+  for (std::size_t axis = row; axis-- > 0;) enclose(axis_at(axis, 0), 0, 0);
+  return made;
+}
+
+}  // namespace
+
+CopyPlan plan_copy(View from, View to) {
+  face_forwards(to, from);
+  Loops<2> loops = loops_in_memory_order(to.layout, from.layout);
+  const std::size_t last = loops.extents.size() - 1;
+
+  if (const std::size_t row = fastest_read(loops); row != last) {
+    make_innermost(loops, row);
+    make_innermost(loops, last - 1);
+    const Index row_extent = loops.extents[last - 1];
+    if (from.type == to.type && std::min(row_extent, loops.run()) >= short_axis) {
+      return {transposition_of(from, to, loops)};
+    }
+    // With the short axis innermost, a block still uses all of each cache line that it touches.
+    if (row_extent < std::min(short_axis, loops.run())) make_innermost(loops, last - 1);
+  }
+
+  if (from.type == to.type) return in_packs(from, to, loops, widest_access / width_of(to), move_of);
+  const bool narrow = from.type == ElementType::f32 || from.type == ElementType::f16 || from.type == ElementType::bf16;
+  const bool packs = narrow && width_of(to) * Conversion::wide_lanes <= widest_access;
+  return in_packs(from, to, loops, packs ? Conversion::wide_lanes : 1, conversion_of);
+}
+
+CopyPlan plan_fill(View to, Copier::Bits value) {
+  face_forwards(to);
+  const auto fill_of = [&](const View& none, const View& part, const Loops<2>& loops, Index lanes) {
+    Move move = move_of(none, part, loops, lanes);
+    for (std::size_t i = 0; i < move.pattern.size(); ++i) move.pattern[i] = value[i % element_size(to.type)];
+    return move;
+  };
+  return in_packs({}, to, loops_in_memory_order(to.layout, to.layout), widest_access / width_of(to), fill_of);
+}
+
+}  // namespace tidemark::ops
