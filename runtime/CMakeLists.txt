@@ -47,6 +47,7 @@ target_link_libraries(tidemark_runtime PUBLIC tidemark::profiler PRIVATE tidemar
 set_target_properties(tidemark_placement tidemark_runtime PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
 
 add_subdirectory(src/codecs)
+add_subdirectory(src/command)
 add_subdirectory(src/constants)
 add_subdirectory(src/strings)
 add_subdirectory(src/checks)

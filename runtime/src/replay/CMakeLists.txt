@@ -6,5 +6,5 @@ target_include_directories(tidemark_trace PUBLIC ..)
 target_link_libraries(tidemark_trace PUBLIC tidemark::profiler PRIVATE tidemark_fmt zstd::libzstd_shared)
 tidemark_unity(tidemark_trace)
 
-tidemark_program(tidemark-replay command.cpp main.cpp player.cpp progress.cpp report.cpp)
-target_link_libraries(tidemark-replay PRIVATE tidemark_trace tidemark::runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
+tidemark_program(tidemark-replay main.cpp player.cpp progress.cpp report.cpp)
+target_link_libraries(tidemark-replay PRIVATE tidemark_trace tidemark_command nlohmann_json::nlohmann_json)

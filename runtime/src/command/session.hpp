@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+
+#include "tidemark/profiler.hpp"
+#include "tidemark/runtime.hpp"
+
+#include "command/flags.hpp"
+
+namespace tidemark::command {
+
+/// The profiler and the runtime that the flags ask for.
+class Session {
+ public:
+  /// Throws InvalidInput, naming the flag. The flags must outlive it.
+  explicit Session(const Flags& flags);
+
+  Runtime& runtime() { return runtime_; }
+
+  /// Says where metrics are served, runs `work`, and writes the metrics file, even after OutOfMemory. That is opened
+  /// first, so that a bad path does not waste a run.
+  void run(const std::function<void()>& work) const;
+
+ private:
+  const Flags& flags_;
+  Profiler profiler_;
+  Runtime runtime_;
+};
+
+}  // namespace tidemark::command
