@@ -1,0 +1,233 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "tidemark/memory_stats.hpp"
+
+// The one stream of events behind the live view, recordings and reports.
+//
+// An event's place in `Body` is its number in the format, and its fields are stored in order. So alternatives, fields
+// and enumerators are only ever added at the end.
+namespace tidemark::recording {
+
+/// Since the process's stream began.
+using Time = std::chrono::nanoseconds;
+
+// Each sort of id counts up from 1 and is defined before it is used. 0 stands for none, or for the empty text.
+enum class TextId : std::uint32_t {};
+enum class ScopeId : std::uint32_t {};
+enum class StackId : std::uint32_t {};
+enum class OriginId : std::uint32_t {};
+enum class HeapId : std::uint32_t {};
+enum class SeriesId : std::uint32_t {};
+
+// Definitions. Texts are the program's, and may hold any bytes.
+
+struct Process {
+  std::uint32_t id = 0;
+  std::string command;
+  std::string machine;
+  std::string version;          ///< of Tidemark
+  std::int64_t started_at = 0;  ///< time 0, in nanoseconds since 1970
+};
+
+struct Text {
+  TextId id{};
+  std::string text;
+};
+
+struct ScopeName {
+  ScopeId id{};
+  ScopeId parent{};
+  TextId name{};
+};
+
+/// An executable or a library, by which the tools resolve stacks.
+struct Module {
+  std::string path;
+  std::string build_id;
+  std::uint64_t bias = 0;  ///< an address in the process, less the same one in the file
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+};
+
+struct Stack {
+  StackId id{};
+  std::vector<std::uint64_t> returns;  ///< the innermost first
+};
+
+/// Who did something, and where in the program.
+struct Origin {
+  OriginId id{};
+  TextId label{};
+  ScopeId scope{};
+  TextId file{};
+  std::uint32_t line = 0;
+  TextId function{};
+  TextId stream{};           ///< none for the host
+  std::uint32_t thread = 0;  ///< the system's id, or 0 if it was not noted
+  StackId stack{};
+};
+
+/// One allocator's memory of one kind.
+struct Heap {
+  HeapId id{};
+  TextId device{};
+  MemoryKind kind{};
+  std::uint64_t limit = 0;
+};
+
+/// One series of the process's metrics, named as in Prometheus's text format: a histogram's have `_bucket`, `_sum` and
+/// `_count`, and its buckets are cumulative.
+struct Series {
+  SeriesId id{};
+  std::string metric;
+  std::vector<std::pair<std::string, std::string>> labels;
+};
+
+// Memory. From these, reserved = requested + padding + pending + cached at every event.
+
+/// Memory now lies behind these addresses, or no longer does.
+struct Mapped {
+  HeapId heap{};
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  bool present = true;
+};
+
+struct Allocated {
+  HeapId heap{};
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;  ///< as asked for
+  std::uint64_t padding = 0;
+  OriginId origin{};
+};
+
+struct Freed {
+  HeapId heap{};
+  std::uint64_t address = 0;
+  bool pending = false;  ///< whether it is held until a Settled
+};
+
+struct Settled {
+  HeapId heap{};
+  std::uint64_t address = 0;
+};
+
+struct Refused {
+  HeapId heap{};
+  std::uint64_t bytes = 0;
+  OriginId origin{};
+  std::string explanation;  ///< the OutOfMemory's message
+};
+
+// Snapshots. One opens the stream, and another follows dropped events.
+
+/// Forgets a heap's blocks and mappings, and sets its counters. The Mapped and Held that follow describe it afresh.
+struct HeapReset {
+  HeapId heap{};
+  std::uint64_t allocations = 0;
+  std::uint64_t frees = 0;
+  std::uint64_t unmatched = 0;
+  std::uint64_t peak_requested = 0;
+  std::uint64_t peak_reserved = 0;
+};
+
+/// A block that was there already, and is counted in the HeapReset.
+struct Held {
+  Allocated block;
+  Time born{};  ///< negative if that was before anybody watched
+  bool pending = false;
+};
+
+/// Events that a full ring has lost.
+struct Dropped {
+  std::uint64_t count = 0;
+};
+
+// Buffers.
+
+/// A buffer as it is from now on.
+struct BufferChanged {
+  struct Side {
+    std::uint64_t address = 0;  ///< within a block: its own, or its workspace's
+    bool current = false;
+  };
+
+  std::uint64_t id = 0;
+  OriginId origin{};  ///< where it was made
+  TextId device{};
+  TextId type{};
+  std::uint64_t bytes = 0;
+  TextId status{};  ///< unallocated, host, device, both, spilled or constant
+  TextId workspace{};
+  Side on_host;
+  Side on_device;
+};
+
+struct BufferAccessed {
+  std::uint64_t id = 0;
+  OriginId origin{};  ///< with no stream, it was on the host
+  bool writes = false;
+  Time ago{};  ///< 0, except in a snapshot
+};
+
+struct BufferReleased {
+  std::uint64_t id = 0;
+};
+
+// What a timeline shows beside memory, and what checks have found.
+
+struct Activity {
+  enum class Kind : std::uint8_t { scope, op, upload, download, peer_copy, spill };
+
+  Kind kind{};
+  TextId name{};  ///< of the scope or op; for the rest, the reason
+  TextId device{};
+  OriginId origin{};
+  Time duration{};  ///< on the host. The event's time is its end
+  std::uint64_t bytes = 0;
+};
+
+/// Adds to the count of one verdict at one place.
+struct LocalityChecked {
+  TextId device{};
+  OriginId origin{};
+  TextId verdict{};
+  bool usable = false;
+  std::uint64_t count = 1;
+};
+
+/// Adds to the copies of a line that keeps pulling a buffer back from the other side.
+struct Bounced {
+  TextId device{};
+  OriginId origin{};
+  std::uint64_t transfers = 1;
+  std::uint64_t bytes = 0;
+};
+
+/// A series has a new value. The metrics are read a few times a second, before an OOM is thrown, and at the end.
+struct Reading {
+  SeriesId series{};
+  double value = 0;
+};
+
+/// The stream was closed in good order. One that lacks this was cut short, or is still going.
+struct Ended {};
+
+struct Event {
+  using Body = std::variant<Process, Text, ScopeName, Module, Stack, Origin, Heap, Series, Mapped, Allocated, Freed,
+                            Settled, Refused, HeapReset, Held, Dropped, BufferChanged, BufferAccessed, BufferReleased,
+                            Activity, LocalityChecked, Bounced, Reading, Ended>;
+
+  /// It never falls. Outside snapshots it rises with each event on memory, so that a time names one state of a heap.
+  Time time{};
+  Body body;
+};
+
+}  // namespace tidemark::recording

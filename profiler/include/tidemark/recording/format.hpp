@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tidemark/api.hpp"
+#include "tidemark/recording/event.hpp"
+
+// The bytes of a recording, which are also those of a live socket: a header, and then chunks that each decode alone.
+namespace tidemark::recording {
+
+inline constexpr std::uint32_t format_version = 1;
+inline constexpr std::size_t max_chunk_events = 16'384;
+/// Before compression and after. No single event may be larger either.
+inline constexpr std::size_t max_chunk_bytes = std::size_t{4} << 20;
+
+/// A stream opens with a checkpoint: HeapModel::describe's events, in as many chunks as they need. A later one only
+/// repeats what the events before it have said, so a reader may start at any and pass over the rest.
+enum class ChunkKind : std::uint8_t { events, checkpoint_start, checkpoint_rest };
+
+/// Compressed and checksummed.
+struct Chunk {
+  ChunkKind kind{};
+  std::uint32_t event_count = 0;
+  Time first{};
+  Time last{};
+  std::string bytes;  ///< all of it, as it is stored
+};
+
+/// What comes before the first chunk.
+TIDEMARK_API std::string_view stream_header();
+
+/// Packs events into chunks, and passes on each as it fills.
+class TIDEMARK_API ChunkWriter {
+ public:
+  explicit ChunkWriter(std::function<void(Chunk)> deliver);
+  ChunkWriter(const ChunkWriter&) = delete;
+  ChunkWriter& operator=(const ChunkWriter&) = delete;
+  ~ChunkWriter();
+
+  void add(const Event& event);
+  /// Passes on what it holds, if anything.
+  void flush();
+  /// What is added between these two is one checkpoint. Both flush.
+  void begin_checkpoint();
+  void end_checkpoint();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Finds the chunks in bytes that arrive in pieces of any size, and need not be trusted.
+class TIDEMARK_API ChunkReader {
+ public:
+  ChunkReader();
+  ChunkReader(const ChunkReader&) = delete;
+  ChunkReader& operator=(const ChunkReader&) = delete;
+  ~ChunkReader();
+
+  void feed(std::string_view bytes);
+  /// Nothing until more is fed. Throws InvalidInput, with the cause, for what is not a recording, is of a newer version
+  /// or is damaged. After a damaged chunk, the next call goes on from the next sound one.
+  std::optional<Chunk> next();
+  /// Whether part of a header or a chunk is waiting for its rest.
+  bool has_remainder() const noexcept;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Throws InvalidInput if the chunk is malformed, having visited the events before the fault.
+TIDEMARK_API void decode(const Chunk& chunk, const std::function<void(const Event&)>& visit);
+
+}  // namespace tidemark::recording

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "tidemark/api.hpp"
+#include "tidemark/memory_stats.hpp"
+#include "tidemark/recording/event.hpp"
+
+namespace tidemark::recording {
+
+/// A block that is live, or freed and pending.
+using Block = Held;
+
+struct HeapFigures {
+  Heap heap;
+  Ledger bytes;
+  std::uint64_t live_blocks = 0;
+  // Since the allocator began, even if the stream began later.
+  std::uint64_t allocations = 0;
+  std::uint64_t frees = 0;
+  std::uint64_t unmatched = 0;  ///< frees of no live block, and allocations at the address of one
+  std::uint64_t peak_requested = 0;
+  std::uint64_t peak_reserved = 0;
+};
+
+struct BufferRecord {
+  struct Use {
+    Time time{};
+    OriginId origin{};
+  };
+  struct Uses {
+    std::optional<Use> read;
+    std::optional<Use> write;
+  };
+
+  BufferChanged state;
+  Uses last_on_host;
+  Uses last_on_device;
+};
+
+struct Refusal {
+  Time time{};
+  Refused what;
+};
+
+/// The state that the events so far have led to. It is the one model: the recorder keeps it to write checkpoints, and
+/// the tools to show any moment. Its const functions may run at once.
+class TIDEMARK_API HeapModel {
+ public:
+  HeapModel();
+  HeapModel(const HeapModel& other);
+  HeapModel& operator=(const HeapModel&) = delete;
+  ~HeapModel();
+
+  /// Throws InvalidInput, and changes nothing, for an id that was never defined or a stated limit that is passed.
+  /// An unmatched free is only counted.
+  void apply(const Event& event);
+  /// Events that bring a new model to this state.
+  void describe(const std::function<void(const Event&)>& visit) const;
+
+  Time time() const noexcept;
+  bool ended() const noexcept;
+  std::uint64_t dropped() const noexcept;
+  const Process& process() const noexcept;
+
+  // For an id that is 0 or not yet defined, these give an empty one.
+  std::string_view text(TextId id) const noexcept;
+  const ScopeName& scope(ScopeId id) const noexcept;
+  const Stack& stack(StackId id) const noexcept;
+  const Origin& origin(OriginId id) const noexcept;
+  std::span<const Module> modules() const noexcept;
+
+  /// In order of id. One whose allocator has gone stays, with whatever was never freed.
+  std::span<const HeapFigures> heaps() const noexcept;
+  /// In no order.
+  void for_each_block(HeapId heap, const std::function<void(const Block&)>& visit) const;
+  /// Null unless one starts there.
+  const Block* find_block(HeapId heap, std::uint64_t address) const noexcept;
+  /// In order of address, with neighbours joined.
+  std::vector<Mapped> mappings(HeapId heap) const;
+
+  /// In no order.
+  void for_each_buffer(const std::function<void(const BufferRecord&)>& visit) const;
+  /// Summed by origin and verdict, and by origin.
+  std::vector<LocalityChecked> locality() const;
+  std::vector<Bounced> bounces() const;
+  /// The first and the latest few, in order of time.
+  std::span<const Refusal> refusals() const noexcept;
+
+  /// In order of id.
+  std::span<const Series> series() const noexcept;
+  /// Nothing if it has had no reading.
+  std::optional<double> value(SeriesId id) const noexcept;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tidemark::recording

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tidemark/recording/format.hpp"
+#include "tidemark/recording/heap_model.hpp"
+
+// Part of tidemark::reading, which the tools link and a watched program does not.
+namespace tidemark::recording {
+
+/// From `begin` to `end`, both included.
+struct Interval {
+  Time begin{};
+  Time end{};
+
+  bool operator==(const Interval&) const = default;
+};
+
+/// A heap over an interval that is cut into equal steps. Each step shows its fullest moment, so no peak is lost.
+struct MemoryCurve {
+  struct Layer {
+    std::string name;
+    std::vector<double> bytes;  ///< one for each step
+  };
+
+  std::vector<Time> times;  ///< where each step begins
+  /// requested, padding, pending and cached.
+  std::vector<Layer> by_state;
+  /// Requested bytes, for the few labels that have held the most in the whole history, and lastly for all others.
+  std::vector<Layer> by_label;
+};
+
+/// Activities of one kind that follow each other within a step.
+struct ActivityMark {
+  Interval when;
+  Activity first;
+  std::uint64_t count = 0;
+  std::uint64_t bytes = 0;
+};
+
+/// Every moment of one stream. It keeps the chunks as they came, and a summary; a moment is rebuilt from the checkpoint
+/// before it. One thread may append while any others ask.
+class History {
+ public:
+  struct Peak {
+    Time time{};
+    std::uint64_t requested = 0;
+  };
+
+  /// Beyond `max_bytes` of chunks it forgets the oldest, a checkpoint at a time.
+  explicit History(std::size_t max_bytes = std::size_t{512} << 20);
+  History(const History&) = delete;
+  History& operator=(const History&) = delete;
+  ~History();
+
+  /// Throws InvalidInput for a malformed chunk, and then acts as after `note_gap`.
+  void append(Chunk chunk);
+  /// Says that chunks are missing here. Those that follow are passed over until the next checkpoint.
+  void note_gap();
+
+  /// Rises whenever something has been appended.
+  std::uint64_t revision() const noexcept;
+  std::uint64_t event_count() const noexcept;
+  Interval extent() const;
+
+  /// The state after every event up to `time`, which is held within the extent. Never null. It takes time in proportion
+  /// to the live blocks and the distance between checkpoints.
+  std::shared_ptr<const HeapModel> at(Time time) const;
+  std::shared_ptr<const HeapModel> latest() const { return at(Time::max()); }
+  /// When the most was first requested, within the extent.
+  Peak peak(HeapId heap) const;
+
+  // However long the history, these take time mostly in proportion to `steps`.
+  MemoryCurve memory(HeapId heap, Interval interval, std::size_t steps) const;
+  std::vector<ActivityMark> activities(Interval interval, std::size_t steps) const;
+  /// The value at the end of each step; NaN before its first reading.
+  std::vector<double> readings(SeriesId series, Interval interval, std::size_t steps) const;
+
+  /// Goes through the opening checkpoint and then every event, each with the state just before it.
+  void replay(const std::function<void(const Event&, const HeapModel& before)>& visit) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tidemark::recording

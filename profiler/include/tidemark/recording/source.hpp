@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tidemark/recording/history.hpp"
+
+// Part of tidemark::reading.
+namespace tidemark::recording {
+
+/// A process of this user's that allows attaching.
+struct Running {
+  std::uint32_t process = 0;
+  std::string command;
+  std::filesystem::path socket;
+};
+
+/// In order of process. It attaches to none of them.
+std::vector<Running> list_running();
+
+/// A recording or a running program, which a thread of its own reads into a history. Thread-safe.
+class Source {
+ public:
+  enum class State : std::uint8_t {
+    loading,   ///< a file
+    live,      ///< a socket
+    finished,  ///< there will be no more
+  };
+
+  struct Status {
+    State state{};
+    double progress = 0;     ///< through a file, from 0 to 1
+    bool truncated = false;  ///< whether it has finished with no Ended: the file was cut, or the program vanished
+    std::vector<std::string> problems;  ///< for people: the damage that was passed over
+  };
+
+  /// `target` is a file, a socket or a process id. Throws InvalidInput, naming it and the cause, if it cannot be
+  /// opened, is not a recording or is of a newer version.
+  explicit Source(std::string_view target);
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  /// Does not wait for the program.
+  ~Source();
+
+  const std::string& name() const noexcept;
+  bool is_file() const noexcept;
+  const History& history() const noexcept;
+  Status status() const;
+
+  /// Until a file has been read, or a program's opening snapshot and first readings have come.
+  void wait_until_ready() const;
+
+ private:
+  struct Reader;
+  std::unique_ptr<Reader> reader_;
+};
+
+}  // namespace tidemark::recording

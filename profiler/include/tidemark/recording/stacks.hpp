@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tidemark/recording/heap_model.hpp"
+
+// Part of tidemark::reading.
+namespace tidemark::recording {
+
+struct Frame {
+  std::string function;  ///< "libfoo.so+0x1a2b" if the module is missing, has changed or has no symbol there
+  std::string file;      ///< empty without debug information
+  std::uint32_t line = 0;
+};
+
+/// Turns a stream's addresses into names, from the modules' files on this machine, and remembers them. Thread-safe.
+class StackResolver {
+ public:
+  StackResolver();
+  StackResolver(const StackResolver&) = delete;
+  StackResolver& operator=(const StackResolver&) = delete;
+  ~StackResolver();
+
+  /// The innermost first, from the program's call of Tidemark on.
+  std::vector<Frame> resolve(const HeapModel& model, StackId stack);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tidemark::recording

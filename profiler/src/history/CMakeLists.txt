@@ -1,0 +1,1 @@
+target_sources(tidemark_reading PRIVATE running.cpp)

@@ -1,0 +1,1 @@
+#include "tidemark/recording/source.hpp"
