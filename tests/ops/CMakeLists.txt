@@ -5,6 +5,7 @@ tidemark_unity(ops_test_support)
 
 # What PyTorch computes for small cases. reference/generate.py makes these files.
 file(GLOB references CONFIGURE_DEPENDS reference/*.json)
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/libexec/tidemark/reference") # or configure_file would make it a file
 foreach(reference IN LISTS references)
   configure_file("${reference}" "${PROJECT_BINARY_DIR}/libexec/tidemark/reference/" COPYONLY)
 endforeach()
