@@ -24,6 +24,7 @@ endif()
 add_subdirectory(profiler)
 add_subdirectory(runtime)
 add_subdirectory(ops)
+add_subdirectory(viewer)
 
 if(TIDEMARK_TESTS)
   enable_testing()

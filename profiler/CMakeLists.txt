@@ -29,5 +29,18 @@ if(TIDEMARK_CUDA)
 endif()
 set_property(SOURCE src/base/version.cpp PROPERTY COMPILE_DEFINITIONS TIDEMARK_VERSION="${PROJECT_VERSION}")
 
+add_subdirectory(src/events)
+add_subdirectory(src/format)
+add_subdirectory(src/model)
+
+# What the tools need to read a stream. It is apart so that a watched program does not load it.
+add_library(tidemark_reading STATIC)
+add_library(tidemark::reading ALIAS tidemark_reading)
+target_include_directories(tidemark_reading PRIVATE src)
+target_link_libraries(tidemark_reading PUBLIC tidemark::profiler PRIVATE tidemark_fmt Threads::Threads)
+tidemark_unity(tidemark_reading)
+add_subdirectory(src/findings)
+add_subdirectory(src/history)
+
 tidemark_program(tidemark src/command/main.cpp)
 target_link_libraries(tidemark PRIVATE tidemark::profiler)

@@ -29,6 +29,9 @@ TIDEMARK_API std::string format_duration(std::chrono::duration<double> duration)
 /// For people: "162,229".
 TIDEMARK_API std::string format_count(std::uint64_t count);
 
+/// Valid UTF-8 on one line: control characters and invalid bytes become escapes such as \n and \xff.
+TIDEMARK_API std::string printable(std::string_view text);
+
 /// Quotes a user's text for a message: control characters and invalid UTF-8 are escaped, and long text is cut short.
 TIDEMARK_API std::string quote(std::string_view text);
 

@@ -4,13 +4,12 @@
 #include <string>
 #include <string_view>
 
+#include "tidemark/units.hpp"
+
 namespace tidemark {
 
 /// At most the first `max_bytes`, without splitting a UTF-8 character.
 std::string_view cut(std::string_view text, std::size_t max_bytes) noexcept;
-
-/// Valid UTF-8 on one line: control characters and invalid bytes become escapes such as \n and \xff.
-std::string printable(std::string_view text);
 
 /// Changes ASCII letters only, whatever the locale.
 std::string lower_case(std::string_view text);
