@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -17,6 +18,13 @@ namespace tidemark::recording {
 
 /// Since the process's stream began.
 using Time = std::chrono::nanoseconds;
+
+/// 73 years. No time lies further from 0, so that sums and differences of times cannot overflow.
+inline constexpr Time max_time{std::int64_t{1} << 61};
+/// For any one string in an event, and for all of a Series's together.
+inline constexpr std::size_t max_text_bytes = 65'536;
+/// For a Stack's returns and a Series's labels.
+inline constexpr std::size_t max_list_length = 256;
 
 // Each sort of id counts up from 1 and is defined before it is used. 0 stands for none, or for the empty text.
 enum class TextId : std::uint32_t {};
@@ -124,6 +132,7 @@ struct Refused {
   std::uint64_t bytes = 0;
   OriginId origin{};
   std::string explanation;  ///< the OutOfMemory's message
+  Time ago{};               ///< 0, except in a snapshot
 };
 
 // Snapshots. One opens the stream, and another follows dropped events.

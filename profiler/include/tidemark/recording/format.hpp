@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -30,12 +31,23 @@ struct Chunk {
   Time first{};
   Time last{};
   std::string bytes;  ///< all of it, as it is stored
+  /// How many chunks of the kind `events` its writer had made before it. Checkpoints do not count, so one may be given
+  /// to some readers and not to others. By this a reader knows that chunks are missing, and needs the next checkpoint.
+  std::uint64_t sequence = 0;
+  std::uint32_t part = 0;  ///< its place in a checkpoint, from 0
+  bool closes = false;     ///< whether it is a checkpoint's last
 };
+
+/// The rule that keeps seeking quick, and checkpoints to a fifth of a stream. Both arguments count events.
+constexpr bool checkpoint_due(std::uint64_t since_last, std::uint64_t size_of_last) noexcept {
+  return since_last >= std::max<std::uint64_t>(250'000, 4 * size_of_last);
+}
 
 /// What comes before the first chunk.
 TIDEMARK_API std::string_view stream_header();
 
-/// Packs events into chunks, and passes on each as it fills.
+/// Packs events into chunks, and passes on each as it fills. All the chunks that one reader gets, checkpoints too, must
+/// come from one writer, and an event that the reader is to miss must still be added: see Chunk::sequence.
 class TIDEMARK_API ChunkWriter {
  public:
   explicit ChunkWriter(std::function<void(Chunk)> deliver);
@@ -43,8 +55,9 @@ class TIDEMARK_API ChunkWriter {
   ChunkWriter& operator=(const ChunkWriter&) = delete;
   ~ChunkWriter();
 
+  /// Throws InvalidInput, and adds nothing, if the event is past a limit. A time that would fall is held level.
   void add(const Event& event);
-  /// Passes on what it holds, if anything.
+  /// Passes on what it holds, if anything. Within a checkpoint it does nothing.
   void flush();
   /// What is added between these two is one checkpoint. Both flush.
   void begin_checkpoint();
@@ -65,10 +78,13 @@ class TIDEMARK_API ChunkReader {
 
   void feed(std::string_view bytes);
   /// Nothing until more is fed. Throws InvalidInput, with the cause, for what is not a recording, is of a newer version
-  /// or is damaged. After a damaged chunk, the next call goes on from the next sound one.
+  /// or is damaged. After a damaged chunk, the next call goes on from the next sound one; after a wrong stream
+  /// header, it gives nothing more.
   std::optional<Chunk> next();
   /// Whether part of a header or a chunk is waiting for its rest.
   bool has_remainder() const noexcept;
+  /// How many of the bytes it is done with. A chunk that `next` has just given ends there.
+  std::uint64_t position() const noexcept;
 
  private:
   struct State;

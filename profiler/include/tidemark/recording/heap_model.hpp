@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -14,12 +15,24 @@
 
 namespace tidemark::recording {
 
+// What one model holds at most. Texts, scopes, stacks, origins, mappings, locality findings and bounces are each
+// limited by `max_entries`.
+inline constexpr std::size_t max_entries = std::size_t{1} << 20;
+inline constexpr std::size_t max_definition_bytes = std::size_t{256} << 20;
+inline constexpr std::size_t max_modules = 4096;
+inline constexpr std::size_t max_heaps = 4096;
+inline constexpr std::size_t max_series = std::size_t{1} << 18;
+inline constexpr std::size_t max_blocks = std::size_t{1} << 24;
+inline constexpr std::size_t max_buffers = std::size_t{1} << 22;
+/// For each heap. The bytes of all of them together fit a signed 64-bit number.
+inline constexpr std::uint64_t max_heap_bytes = std::uint64_t{1} << 50;
+
 /// A block that is live, or freed and pending.
 using Block = Held;
 
 struct HeapFigures {
   Heap heap;
-  Ledger bytes;
+  Ledger bytes;  ///< `reserved` is what is mapped, or what the blocks take if that is more
   std::uint64_t live_blocks = 0;
   // Since the allocator began, even if the stream began later.
   std::uint64_t allocations = 0;
@@ -53,15 +66,22 @@ struct Refusal {
 /// the tools to show any moment. Its const functions may run at once.
 class TIDEMARK_API HeapModel {
  public:
+  /// The live block that an event has ended, by freeing it or by taking its address. With none, `bytes` is 0.
+  struct Released {
+    OriginId origin{};
+    std::uint64_t bytes = 0;
+  };
+
   HeapModel();
   HeapModel(const HeapModel& other);
   HeapModel& operator=(const HeapModel&) = delete;
   ~HeapModel();
 
   /// Throws InvalidInput, and changes nothing, for an id that was never defined or a stated limit that is passed.
-  /// An unmatched free is only counted.
-  void apply(const Event& event);
-  /// Events that bring a new model to this state.
+  /// An unmatched free is only counted. An id's first definition stands, but a Heap may be given another limit.
+  /// What the functions below have returned by reference is valid only until this is next called.
+  Released apply(const Event& event);
+  /// Events that bring a new model to this state. They all have its time.
   void describe(const std::function<void(const Event&)>& visit) const;
 
   Time time() const noexcept;
@@ -74,6 +94,7 @@ class TIDEMARK_API HeapModel {
   const ScopeName& scope(ScopeId id) const noexcept;
   const Stack& stack(StackId id) const noexcept;
   const Origin& origin(OriginId id) const noexcept;
+  /// In order of address.
   std::span<const Module> modules() const noexcept;
 
   /// In order of id. One whose allocator has gone stays, with whatever was never freed.
@@ -95,7 +116,7 @@ class TIDEMARK_API HeapModel {
 
   /// In order of id.
   std::span<const Series> series() const noexcept;
-  /// Nothing if it has had no reading.
+  /// Nothing if it has had no reading, or the last was not finite.
   std::optional<double> value(SeriesId id) const noexcept;
 
  private:

@@ -1,0 +1,58 @@
+#include <array>
+#include <memory>
+#include <string>
+#include <utility>
+#include <variant>
+
+#include <zstd.h>
+
+#include "tidemark/error.hpp"
+#include "tidemark/recording/format.hpp"
+
+#include "format/field_reader.hpp"
+#include "format/framing.hpp"
+
+namespace tidemark::recording {
+namespace {
+
+template <std::size_t Number>
+void read_body(FieldReader& reader, Event::Body& body) {
+  // Every field is overwritten, so the last event will do if it is of the same sort.
+  auto* const same = std::get_if<Number>(&body);
+  fields(same != nullptr ? *same : body.emplace<Number>(), reader);
+}
+
+constexpr auto body_readers = []<std::size_t... Numbers>(std::index_sequence<Numbers...>) {
+  return std::array{&read_body<Numbers>...};
+}(std::make_index_sequence<std::variant_size_v<Event::Body>>{});
+
+std::string expand(std::string_view payload, std::size_t plain_bytes) {
+  std::string plain(plain_bytes, '\0');
+  if (ZSTD_decompress(plain.data(), plain.size(), payload.data(), payload.size()) != plain_bytes) {
+    malformed("it does not expand to its stated size");
+  }
+  return plain;
+}
+
+}  // namespace
+
+void malformed(const char* why) { throw InvalidInput{std::string{"a chunk is malformed: "} + why}; }
+
+void decode(const Chunk& chunk, const std::function<void(const Event&)>& visit) {
+  const std::optional<ChunkHeader> header = read_header(chunk.bytes);
+  if (!header) malformed("it has no sound header");
+  const std::string plain = expand(std::string_view{chunk.bytes}.substr(payload_offset), header->plain_bytes);
+
+  FieldReader reader{plain};
+  Event event{.time = Time{std::int64_t{header->first}}};
+  for (std::size_t index = 0; index < header->event_count; ++index) {
+    const std::uint64_t number = reader.number_up_to(body_readers.size() - 1, "an event is of no known sort");
+    const auto time_left = static_cast<std::uint64_t>(header->last - event.time.count());
+    event.time += Time{reader.number_up_to(time_left, "an event is later than its chunk")};
+    body_readers[number](reader, event.body);
+    visit(event);
+  }
+  if (!reader.at_end()) malformed("bytes follow its last event");
+}
+
+}  // namespace tidemark::recording

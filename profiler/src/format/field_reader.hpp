@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "format/fields.hpp"
+
+namespace tidemark::recording {
+
+/// Throws InvalidInput.
+[[noreturn]] void malformed(const char* why);
+
+/// Takes fields from a chunk's plain bytes. Every length is checked before anything is allocated for it.
+class FieldReader {
+ public:
+  explicit FieldReader(std::string_view bytes) : next_{bytes.data()}, end_{bytes.data() + bytes.size()} {}
+
+  void operator()(auto&&... values) { (take(values), ...); }
+  bool at_end() const { return next_ == end_; }
+
+  std::uint64_t number() {
+    const char* next = next_;  // in a register, as writing a field might change a member
+    std::uint64_t result = 0;
+    for (unsigned shift = 0;; shift += 7) {
+      if (next == end_) malformed("it ends within an event");
+      const auto byte = static_cast<std::uint8_t>(*next++);
+      if (shift == 63 && byte > 1) malformed("a number has more than 64 bits");
+      result |= std::uint64_t{byte & 0x7FU} << shift;
+      if (byte < 0x80) break;
+    }
+    next_ = next;
+    return result;
+  }
+
+  std::uint64_t number_up_to(std::uint64_t most, const char* otherwise) {
+    const std::uint64_t result = number();
+    if (result > most) malformed(otherwise);
+    return result;
+  }
+
+ private:
+  std::string_view bytes(std::size_t count) {
+    if (count > static_cast<std::size_t>(end_ - next_)) malformed("it ends within an event");
+    return {std::exchange(next_, next_ + count), count};
+  }
+
+  template <class Narrow>
+  void take_up_to(Narrow& value, std::uint64_t most) {
+    value = static_cast<Narrow>(number_up_to(most, "a field is out of range"));
+  }
+
+  void take(std::uint64_t& value) { value = number(); }
+  void take(std::uint32_t& value) { take_up_to(value, std::numeric_limits<std::uint32_t>::max()); }
+  void take(bool& flag) { take_up_to(flag, 1); }
+  void take(std::int64_t& value) { value = static_cast<std::int64_t>(unfold_sign(number())); }
+  void take(Time& time) { time = Time{static_cast<std::int64_t>(unfold_sign(number()))}; }
+
+  template <class Enum>
+    requires std::is_enum_v<Enum>
+  void take(Enum& value) {
+    if constexpr (std::is_same_v<std::underlying_type_t<Enum>, std::uint32_t>) {
+      take_up_to(value, std::numeric_limits<std::uint32_t>::max());
+    } else {
+      take_up_to(value, static_cast<std::uint64_t>(last_of(Enum{})));
+    }
+  }
+
+  void take(Address<std::uint64_t> address) { address.value = last_address_ += unfold_sign(number()); }
+  void take(double& value) { std::memcpy(&value, bytes(sizeof value).data(), sizeof value); }
+  void take(std::string& text) { text = bytes(number_up_to(max_text_bytes, "a text is too long")); }
+  void take(std::pair<std::string, std::string>& pair) { (*this)(pair.first, pair.second); }
+
+  template <class Item>
+  void take(std::vector<Item>& list) {
+    list.resize(number_up_to(max_list_length, "a list is too long"));
+    for (Item& item : list) take(item);
+  }
+
+  const char* next_;
+  const char* end_;
+  std::uint64_t last_address_ = 0;
+};
+
+}  // namespace tidemark::recording

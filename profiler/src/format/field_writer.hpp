@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "tidemark/error.hpp"
+
+#include "format/fields.hpp"
+
+namespace tidemark::recording {
+
+/// Appends fields to a chunk's plain bytes. Throws InvalidInput for a text or a list that is too long.
+class FieldWriter {
+ public:
+  FieldWriter(std::string& bytes, std::uint64_t last_address) : bytes_{bytes}, last_address_{last_address} {}
+
+  void operator()(const auto&... values) { (put(values), ...); }
+  std::uint64_t last_address() const { return last_address_; }
+
+ private:
+  void put(std::uint64_t number) {
+    for (; number >= 0x80; number >>= 7) bytes_.push_back(static_cast<char>(number | 0x80));
+    bytes_.push_back(static_cast<char>(number));
+  }
+
+  void put(std::uint32_t number) { put(std::uint64_t{number}); }
+  void put(bool flag) { put(static_cast<std::uint64_t>(flag)); }
+  void put(std::int64_t number) { put(fold_sign(static_cast<std::uint64_t>(number))); }
+  void put(Time time) { put(std::int64_t{time.count()}); }
+
+  template <class Enum>
+    requires std::is_enum_v<Enum>
+  void put(Enum value) {
+    put(static_cast<std::uint64_t>(value));
+  }
+
+  void put(Address<const std::uint64_t> address) {
+    put(fold_sign(address.value - std::exchange(last_address_, address.value)));
+  }
+
+  void put(double number) {
+    bytes_.append(std::bit_cast<std::array<char, sizeof number>>(number).data(), sizeof number);
+  }
+
+  void put(const std::string& text) {
+    if (text.size() > max_text_bytes) throw InvalidInput{"an event has a text of more than 64 KiB"};
+    put(std::uint64_t{text.size()});
+    bytes_.append(text);
+  }
+
+  void put(const std::pair<std::string, std::string>& pair) { (*this)(pair.first, pair.second); }
+
+  template <class Item>
+  void put(const std::vector<Item>& list) {
+    if (list.size() > max_list_length) throw InvalidInput{"an event has a list of more than 256 items"};
+    put(std::uint64_t{list.size()});
+    for (const Item& item : list) put(item);
+  }
+
+  std::string& bytes_;
+  std::uint64_t last_address_;
+};
+
+}  // namespace tidemark::recording

@@ -1,0 +1,100 @@
+#include "model/definitions.hpp"
+
+#include <algorithm>
+#include <string>
+
+#include <fmt/format.h>
+
+#include "tidemark/error.hpp"
+
+namespace tidemark::recording {
+namespace {
+
+void require_text_size(std::size_t bytes) { require_at_most(bytes, max_text_bytes, "bytes in a text"); }
+
+std::size_t checked_size(const auto&... texts) {
+  (require_text_size(texts.size()), ...);
+  return (texts.size() + ...);
+}
+
+}  // namespace
+
+bool is_next_id(std::uint32_t id, std::size_t count, std::size_t limit, const char* sorts) {
+  if (id == 0 || id > count + 1) {
+    throw InvalidInput{fmt::format("an event defines id {} among {}, where {} is next", id, sorts, count + 1)};
+  }
+  require_at_most(id, limit, sorts);
+  return id > count;
+}
+
+void Definitions::charge(std::size_t bytes, std::size_t replaced) {
+  require_at_most(bytes_ - replaced + bytes, max_definition_bytes, "bytes of definitions");
+  bytes_ = bytes_ - replaced + bytes;
+}
+
+void Definitions::apply(const Process& given) {
+  checked_size(given.command, given.machine, given.version);
+  process = given;
+}
+
+void Definitions::apply(const Text& text) {
+  if (!texts.is_next(text.id, max_entries, "texts")) return;
+  charge(checked_size(text.text));
+  texts.add(text);
+}
+
+void Definitions::apply(const ScopeName& scope) {
+  if (!scopes.is_next(scope.id, max_entries, "scopes")) return;
+  require(scope.parent, scope.name);  // so no scope lies within itself
+  scopes.add(scope);
+}
+
+void Definitions::apply(const Module& module) {
+  if (module.end < module.begin) refuse_out_of_range("address");
+  const std::size_t bytes = checked_size(module.path, module.build_id);
+  const auto place = std::ranges::lower_bound(modules, module.begin, {}, &Module::begin);
+  if (place != modules.end() && place->begin == module.begin) {
+    charge(bytes, place->path.size() + place->build_id.size());
+    *place = module;
+  } else {
+    require_at_most(modules.size() + 1, max_modules, "modules");
+    charge(bytes);
+    modules.insert(place, module);
+  }
+}
+
+void Definitions::apply(const Stack& stack) {
+  if (!stacks.is_next(stack.id, max_entries, "stacks")) return;
+  require_at_most(stack.returns.size(), max_list_length, "frames in a stack");
+  charge(std::span{stack.returns}.size_bytes());
+  stacks.add(stack);
+}
+
+void Definitions::apply(const Origin& origin) {
+  if (!origins.is_next(origin.id, max_entries, "origins")) return;
+  require(origin.label, origin.scope, origin.file, origin.function, origin.stream, origin.stack);
+  origins.add(origin);
+}
+
+void Definitions::apply(const Series& one) {
+  if (!series.is_next(one.id, max_series, "series")) return;
+  require_at_most(one.labels.size(), max_list_length, "labels on a series");
+  std::size_t bytes = one.metric.size();
+  for (const auto& [name, value] : one.labels) bytes += name.size() + value.size();
+  require_text_size(bytes);
+  constexpr std::size_t bytes_per_label = 64;  // even an empty one takes room
+  charge(bytes + (one.labels.size() * bytes_per_label));
+  series.add(one);
+}
+
+void Definitions::describe(const Describe& emit) const {
+  emit(process);
+  for (const Text& text : texts.all()) emit(text);
+  for (const ScopeName& scope : scopes.all()) emit(scope);
+  for (const Module& module : modules) emit(module);
+  for (const Stack& stack : stacks.all()) emit(stack);
+  for (const Origin& origin : origins.all()) emit(origin);
+  for (const Series& one : series.all()) emit(one);
+}
+
+}  // namespace tidemark::recording

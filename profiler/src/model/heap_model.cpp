@@ -1,0 +1,167 @@
+#include "tidemark/recording/heap_model.hpp"
+
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+#include <variant>
+
+#include "model/buffer_table.hpp"
+#include "model/definitions.hpp"
+#include "model/heap_table.hpp"
+#include "model/observations.hpp"
+#include "model/rules.hpp"
+
+namespace tidemark::recording {
+
+/// Checks the ids in each event, and gives it to the part that it concerns.
+struct HeapModel::State {
+  template <class Definition>
+    requires requires(Definitions& all, const Definition& one) { all.apply(one); }
+  void apply(const Definition& definition, Time /*now*/) {
+    definitions.apply(definition);
+  }
+
+  void apply(const Heap& heap, Time /*now*/) {
+    definitions.require(heap.device);
+    heaps.apply(heap);
+  }
+
+  Released apply(const Allocated& allocated, Time now) {
+    definitions.require(allocated.origin);
+    return heaps.apply(allocated, now);
+  }
+
+  Released apply(const Held& held, Time /*now*/) {
+    definitions.require(held.block.origin);
+    return heaps.apply(held);
+  }
+
+  Released apply(const Freed& freed, Time /*now*/) { return heaps.apply(freed); }
+  void apply(const Mapped& mapped, Time /*now*/) { heaps.apply(mapped); }
+  void apply(const Settled& settled, Time /*now*/) { heaps.apply(settled); }
+  void apply(const HeapReset& reset, Time /*now*/) { heaps.apply(reset); }
+
+  void apply(const Refused& refused, Time now) {
+    heaps.require(refused.heap);
+    definitions.require(refused.origin);
+    observations.apply(refused, now);
+  }
+
+  void apply(const BufferChanged& changed, Time /*now*/) {
+    definitions.require(changed.origin, changed.device, changed.type, changed.status, changed.workspace);
+    buffers.apply(changed);
+  }
+
+  void apply(const BufferAccessed& accessed, Time now) {
+    definitions.require(accessed.origin);
+    buffers.apply(accessed, now, definitions.origins[accessed.origin].stream == TextId{});
+  }
+
+  void apply(const BufferReleased& released, Time /*now*/) { buffers.apply(released); }
+
+  /// It leaves no state behind, but those who show it rely on these checks.
+  void apply(const Activity& activity, Time now) const {
+    if (activity.kind > Activity::Kind::spill) refuse_out_of_range("kind of activity");
+    definitions.require(activity.name, activity.device, activity.origin);
+    before(now, activity.duration);
+  }
+
+  void apply(const LocalityChecked& checked, Time /*now*/) {
+    definitions.require(checked.device, checked.origin, checked.verdict);
+    observations.apply(checked);
+  }
+
+  void apply(const Bounced& bounced, Time /*now*/) {
+    definitions.require(bounced.device, bounced.origin);
+    observations.apply(bounced);
+  }
+
+  void apply(const Reading& reading, Time /*now*/) {
+    if (place_of(reading.series) >= definitions.series.all().size()) {
+      refuse_undefined("series", static_cast<std::uint32_t>(reading.series));
+    }
+    observations.apply(reading);
+  }
+
+  void apply(const Dropped& lost, Time /*now*/) { count_up(dropped, lost.count); }
+  void apply(const Ended& /*event*/, Time /*now*/) { ended = true; }
+
+  Time time{};
+  bool ended = false;
+  std::uint64_t dropped = 0;
+  Definitions definitions;
+  HeapTable heaps;
+  BufferTable buffers;
+  Observations observations;
+};
+
+HeapModel::HeapModel() : state_{std::make_unique<State>()} {}
+
+HeapModel::HeapModel(const HeapModel& other) : state_{std::make_unique<State>(*other.state_)} {}
+
+HeapModel::~HeapModel() = default;
+
+HeapModel::Released HeapModel::apply(const Event& event) {
+  State& state = *state_;
+  if (event.time > max_time) refuse_out_of_range("time");
+  const Time now = std::max(event.time, state.time);
+  const Released released = std::visit(
+      [&](const auto& body) -> Released {
+        if constexpr (std::is_void_v<decltype(state.apply(body, now))>) {
+          state.apply(body, now);
+          return {};
+        } else {
+          return state.apply(body, now);
+        }
+      },
+      event.body);
+  state.time = now;
+  return released;
+}
+
+void HeapModel::describe(const std::function<void(const Event&)>& visit) const {
+  const State& state = *state_;
+  const Describe emit = [&](Event::Body body) { visit({.time = state.time, .body = std::move(body)}); };
+  state.definitions.describe(emit);
+  state.heaps.describe(emit);
+  state.buffers.describe(emit, state.time);
+  state.observations.describe(emit, state.time);
+  if (state.dropped != 0) emit(Dropped{state.dropped});
+  if (state.ended) emit(Ended{});
+}
+
+Time HeapModel::time() const noexcept { return state_->time; }
+bool HeapModel::ended() const noexcept { return state_->ended; }
+std::uint64_t HeapModel::dropped() const noexcept { return state_->dropped; }
+const Process& HeapModel::process() const noexcept { return state_->definitions.process; }
+
+std::string_view HeapModel::text(TextId id) const noexcept { return state_->definitions.texts[id].text; }
+const ScopeName& HeapModel::scope(ScopeId id) const noexcept { return state_->definitions.scopes[id]; }
+const Stack& HeapModel::stack(StackId id) const noexcept { return state_->definitions.stacks[id]; }
+const Origin& HeapModel::origin(OriginId id) const noexcept { return state_->definitions.origins[id]; }
+std::span<const Module> HeapModel::modules() const noexcept { return state_->definitions.modules; }
+
+std::span<const HeapFigures> HeapModel::heaps() const noexcept { return state_->heaps.figures(); }
+
+void HeapModel::for_each_block(HeapId heap, const std::function<void(const Block&)>& visit) const {
+  for (const Block& block : state_->heaps.blocks(heap)) visit(block);
+}
+
+const Block* HeapModel::find_block(HeapId heap, std::uint64_t address) const noexcept {
+  return state_->heaps.find(heap, address);
+}
+
+std::vector<Mapped> HeapModel::mappings(HeapId heap) const { return state_->heaps.mappings(heap); }
+
+void HeapModel::for_each_buffer(const std::function<void(const BufferRecord&)>& visit) const {
+  for (const BufferRecord& buffer : state_->buffers.all()) visit(buffer);
+}
+
+std::vector<LocalityChecked> HeapModel::locality() const { return state_->observations.locality(); }
+std::vector<Bounced> HeapModel::bounces() const { return state_->observations.bounces(); }
+std::span<const Refusal> HeapModel::refusals() const noexcept { return state_->observations.refusals(); }
+
+std::span<const Series> HeapModel::series() const noexcept { return state_->definitions.series.all(); }
+std::optional<double> HeapModel::value(SeriesId id) const noexcept { return state_->observations.value(id); }
+
+}  // namespace tidemark::recording

@@ -1,0 +1,196 @@
+#include "model/heap_table.hpp"
+
+#include <algorithm>
+
+#include "model/definitions.hpp"
+
+namespace tidemark::recording {
+namespace {
+
+std::uint64_t taken_by_blocks(const Ledger& bytes) { return bytes.requested + bytes.padding + bytes.pending; }
+
+std::uint64_t span_of(const Block& held) { return held.block.bytes + held.block.padding; }
+
+void require_heap_size(std::uint64_t bytes) { require_at_most(bytes, max_heap_bytes, "bytes in a heap"); }
+
+void require_no_wrap(std::uint64_t address, std::uint64_t bytes) {
+  if (address + bytes < address) refuse_out_of_range("address");
+}
+
+void credit(HeapFigures& figures, const Block& held) {
+  if (held.pending) {
+    figures.bytes.pending += span_of(held);
+  } else {
+    figures.bytes.requested += held.block.bytes;
+    figures.bytes.padding += held.block.padding;
+    ++figures.live_blocks;
+  }
+}
+
+/// Takes back exactly what `credit` gave for the block, so no figure can fall below 0.
+HeapModel::Released debit(HeapFigures& figures, const Block& held) {
+  if (held.pending) {
+    figures.bytes.pending -= span_of(held);
+    return {};
+  }
+  figures.bytes.requested -= held.block.bytes;
+  figures.bytes.padding -= held.block.padding;
+  --figures.live_blocks;
+  return {.origin = held.block.origin, .bytes = held.block.bytes};
+}
+
+}  // namespace
+
+void HeapTable::balance(std::size_t place) {
+  HeapFigures& figures = figures_[place];
+  Ledger& bytes = figures.bytes;
+  bytes.reserved = std::max(contents_[place].mapped.bytes(), taken_by_blocks(bytes));
+  bytes.cached = bytes.reserved - taken_by_blocks(bytes);
+  figures.peak_requested = std::max(figures.peak_requested, bytes.requested);
+  figures.peak_reserved = std::max(figures.peak_reserved, bytes.reserved);
+}
+
+HeapTable::Released HeapTable::enter(const Block& held, bool fresh) {
+  const std::size_t place = require(held.block.heap);
+  HeapFigures& figures = figures_[place];
+  auto& blocks = contents_[place].blocks;
+  Block* const old = blocks.find(held.block.address);
+
+  require_heap_size(std::max(held.block.bytes, held.block.padding));
+  require_heap_size(taken_by_blocks(figures.bytes) + span_of(held) - (old != nullptr ? span_of(*old) : 0));
+  require_no_wrap(held.block.address, span_of(held));
+
+  Released released;
+  if (old == nullptr) {
+    require_at_most(block_count_ + 1, max_blocks, "blocks");
+    blocks.add(held);
+    ++block_count_;
+  } else {
+    if (fresh && !old->pending) count_up(figures.unmatched);
+    released = debit(figures, *old);
+    *old = held;
+  }
+  if (fresh) count_up(figures.allocations);
+  credit(figures, held);
+  balance(place);
+  return released;
+}
+
+void HeapTable::erase(std::size_t place, Block& held) {
+  contents_[place].blocks.erase(held);
+  --block_count_;
+}
+
+void HeapTable::apply(const Heap& heap) {
+  if (heap.kind > MemoryKind::pageable) refuse_out_of_range("kind of memory");
+  if (is_next_id(static_cast<std::uint32_t>(heap.id), figures_.size(), max_heaps, "heaps")) {
+    contents_.emplace_back();
+    figures_.push_back({.heap = heap});
+  } else {
+    figures_[place_of(heap.id)].heap.limit = heap.limit;
+  }
+}
+
+void HeapTable::apply(const Mapped& mapped) {
+  const std::size_t place = require(mapped.heap);
+  Ranges& ranges = contents_[place].mapped;
+  require_heap_size(mapped.bytes);
+  require_no_wrap(mapped.address, mapped.bytes);
+  if (mapped.present) require_heap_size(ranges.bytes() + mapped.bytes);
+  require_at_most(range_count_ + 1, max_entries, "mappings");  // removing the middle of one also makes another
+
+  range_count_ -= ranges.ends().size();
+  if (mapped.present) {
+    ranges.add(mapped.address, mapped.address + mapped.bytes);
+  } else {
+    ranges.remove(mapped.address, mapped.address + mapped.bytes);
+  }
+  range_count_ += ranges.ends().size();
+  balance(place);
+}
+
+HeapTable::Released HeapTable::apply(const Allocated& allocated, Time now) {
+  return enter({.block = allocated, .born = now}, true);
+}
+
+HeapTable::Released HeapTable::apply(const Held& held) {
+  if (held.born < -max_time || held.born > max_time) refuse_out_of_range("time of birth");
+  return enter(held, false);
+}
+
+HeapTable::Released HeapTable::apply(const Freed& freed) {
+  const std::size_t place = require(freed.heap);
+  HeapFigures& figures = figures_[place];
+  Block* const held = contents_[place].blocks.find(freed.address);
+  if (held == nullptr || held->pending) {
+    count_up(figures.unmatched);
+    return {};
+  }
+
+  count_up(figures.frees);
+  const Released released = debit(figures, *held);
+  if (freed.pending) {
+    held->pending = true;
+    credit(figures, *held);
+  } else {
+    erase(place, *held);
+  }
+  balance(place);
+  return released;
+}
+
+void HeapTable::apply(const Settled& settled) {
+  const std::size_t place = require(settled.heap);
+  Block* const held = contents_[place].blocks.find(settled.address);
+  if (held == nullptr || !held->pending) return;
+  debit(figures_[place], *held);
+  erase(place, *held);
+  balance(place);
+}
+
+void HeapTable::apply(const HeapReset& reset) {
+  const std::size_t place = require(reset.heap);
+  block_count_ -= contents_[place].blocks.values().size();
+  range_count_ -= contents_[place].mapped.ends().size();
+  contents_[place] = {};
+  figures_[place] = {.heap = figures_[place].heap,
+                     .allocations = reset.allocations,
+                     .frees = reset.frees,
+                     .unmatched = reset.unmatched,
+                     .peak_requested = reset.peak_requested,
+                     .peak_reserved = reset.peak_reserved};
+}
+
+void HeapTable::describe(const Describe& emit) const {
+  for (const HeapFigures& figures : figures_) {
+    const HeapId heap = figures.heap.id;
+    emit(figures.heap);
+    emit(HeapReset{.heap = heap,
+                   .allocations = figures.allocations,
+                   .frees = figures.frees,
+                   .unmatched = figures.unmatched,
+                   .peak_requested = figures.peak_requested,
+                   .peak_reserved = figures.peak_reserved});
+    for (const Mapped& mapped : mappings(heap)) emit(mapped);
+    contents_[place_of(heap)].blocks.for_each_in_order(emit);
+  }
+}
+
+std::span<const Block> HeapTable::blocks(HeapId heap) const noexcept {
+  return place_of(heap) < contents_.size() ? contents_[place_of(heap)].blocks.values() : std::span<const Block>{};
+}
+
+const Block* HeapTable::find(HeapId heap, std::uint64_t address) const noexcept {
+  return place_of(heap) < contents_.size() ? contents_[place_of(heap)].blocks.find(address) : nullptr;
+}
+
+std::vector<Mapped> HeapTable::mappings(HeapId heap) const {
+  std::vector<Mapped> result;
+  if (place_of(heap) >= contents_.size()) return result;
+  for (const auto& [begin, end] : contents_[place_of(heap)].mapped.ends()) {
+    result.push_back({.heap = heap, .address = begin, .bytes = end - begin});
+  }
+  return result;
+}
+
+}  // namespace tidemark::recording

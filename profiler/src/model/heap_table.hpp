@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "tidemark/recording/heap_model.hpp"
+
+#include "model/dense_map.hpp"
+#include "model/ranges.hpp"
+#include "model/rules.hpp"
+
+namespace tidemark::recording {
+
+/// Every heap's blocks and mappings, and the figures that follow from them.
+class HeapTable {
+ public:
+  using Released = HeapModel::Released;
+
+  void apply(const Heap& heap);
+  void apply(const Mapped& mapped);
+  Released apply(const Allocated& allocated, Time now);
+  Released apply(const Freed& freed);
+  void apply(const Settled& settled);
+  void apply(const HeapReset& reset);
+  Released apply(const Held& held);
+  void describe(const Describe& emit) const;
+
+  /// Its place. Throws InvalidInput unless it is defined.
+  std::size_t require(HeapId heap) const {
+    if (place_of(heap) >= figures_.size()) refuse_undefined("heap", static_cast<std::uint32_t>(heap));
+    return place_of(heap);
+  }
+
+  std::span<const HeapFigures> figures() const noexcept { return figures_; }
+  // A heap that is not defined has none of these.
+  std::span<const Block> blocks(HeapId heap) const noexcept;
+  const Block* find(HeapId heap, std::uint64_t address) const noexcept;
+  std::vector<Mapped> mappings(HeapId heap) const;
+
+ private:
+  static std::uint64_t address_of(const Block& held) { return held.block.address; }
+
+  struct Contents {
+    DenseMap<Block, address_of> blocks;
+    Ranges mapped;
+  };
+
+  /// Enters a block, in place of any at its address. One that is `fresh` counts as an allocation.
+  Released enter(const Block& held, bool fresh);
+  void erase(std::size_t place, Block& held);
+  /// Brings `reserved`, `cached` and the peaks up to date.
+  void balance(std::size_t place);
+
+  std::vector<HeapFigures> figures_;
+  std::vector<Contents> contents_;  ///< in the same places
+  std::size_t block_count_ = 0;
+  std::size_t range_count_ = 0;
+};
+
+}  // namespace tidemark::recording

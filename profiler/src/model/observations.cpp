@@ -1,0 +1,79 @@
+#include "model/observations.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace tidemark::recording {
+namespace {
+
+/// The sum that `entry` is to be added to; null if it is the first with its key, and has become that sum.
+template <class Sums>
+auto* sum_for(Sums& sums, const typename Sums::key_type& key, const auto& entry, const char* what) {
+  const auto found = sums.find(key);
+  if (found == sums.end()) {
+    require_at_most(sums.size() + 1, max_entries, what);
+    sums.emplace(key, entry);
+  }
+  return found != sums.end() ? &found->second : nullptr;
+}
+
+template <class Sums>
+auto list_of(const Sums& sums) {
+  std::vector<typename Sums::mapped_type> list;
+  list.reserve(sums.size());
+  for (const auto& [key, sum] : sums) list.push_back(sum);
+  return list;
+}
+
+}  // namespace
+
+void Observations::apply(const LocalityChecked& checked) {
+  const std::tuple key{checked.origin, checked.verdict, checked.usable, checked.device};
+  if (auto* const sum = sum_for(locality_, key, checked, "locality findings")) count_up(sum->count, checked.count);
+}
+
+void Observations::apply(const Bounced& bounced) {
+  if (auto* const sum = sum_for(bounces_, {bounced.origin, bounced.device}, bounced, "lines that bounce")) {
+    count_up(sum->transfers, bounced.transfers);
+    count_up(sum->bytes, bounced.bytes);
+  }
+}
+
+void Observations::apply(const Refused& refused, Time now) {
+  require_at_most(refused.explanation.size(), max_text_bytes, "bytes in a text");
+  Refusal refusal{.time = before(now, refused.ago), .what = refused};
+  refusal.what.ago = {};
+  const auto place = std::ranges::upper_bound(refusals_, refusal.time, {}, &Refusal::time);
+  refusals_.insert(place, std::move(refusal));
+  // The first stays, since the others often only follow from it.
+  if (refusals_.size() > kept_refusals) refusals_.erase(refusals_.begin() + 1);
+}
+
+void Observations::apply(const Reading& reading) {
+  const std::size_t place = place_of(reading.series);
+  if (place >= values_.size()) values_.resize(place + 1);
+  values_[place] = std::isfinite(reading.value) ? std::optional{reading.value} : std::nullopt;
+}
+
+void Observations::describe(const Describe& emit, Time now) const {
+  for (const auto& [key, sum] : locality_) emit(sum);
+  for (const auto& [key, sum] : bounces_) emit(sum);
+  for (Refusal refusal : refusals_) {
+    refusal.what.ago = now - refusal.time;
+    emit(std::move(refusal.what));
+  }
+  for (std::uint32_t number = 1; number <= values_.size(); ++number) {
+    if (const auto known = value(SeriesId{number})) emit(Reading{.series = SeriesId{number}, .value = *known});
+  }
+}
+
+std::vector<LocalityChecked> Observations::locality() const { return list_of(locality_); }
+
+std::vector<Bounced> Observations::bounces() const { return list_of(bounces_); }
+
+std::optional<double> Observations::value(SeriesId id) const noexcept {
+  return place_of(id) < values_.size() ? values_[place_of(id)] : std::nullopt;
+}
+
+}  // namespace tidemark::recording

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <span>
+#include <tuple>
+#include <vector>
+
+#include "tidemark/recording/heap_model.hpp"
+
+#include "model/rules.hpp"
+
+namespace tidemark::recording {
+
+/// What the program has noticed about itself: the findings of checks, refusals, and the values of its metrics.
+class Observations {
+ public:
+  void apply(const LocalityChecked& checked);
+  void apply(const Bounced& bounced);
+  void apply(const Refused& refused, Time now);
+  /// Its series must be defined.
+  void apply(const Reading& reading);
+  void describe(const Describe& emit, Time now) const;
+
+  std::vector<LocalityChecked> locality() const;
+  std::vector<Bounced> bounces() const;
+  std::span<const Refusal> refusals() const noexcept { return refusals_; }
+  std::optional<double> value(SeriesId id) const noexcept;
+
+ private:
+  static constexpr std::size_t kept_refusals = 16;
+
+  // The last part of a key is the device.
+  std::map<std::tuple<OriginId, TextId, bool, TextId>, LocalityChecked> locality_;
+  std::map<std::tuple<OriginId, TextId>, Bounced> bounces_;
+  std::vector<Refusal> refusals_;
+  std::vector<std::optional<double>> values_;
+};
+
+}  // namespace tidemark::recording
