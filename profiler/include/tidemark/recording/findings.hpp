@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -14,7 +15,7 @@
 // Texts are still the program's own: pass them through `printable` before showing them.
 namespace tidemark::recording {
 
-/// An origin in words, without what varies between calls from one line.
+/// An origin in words, without what varies between calls from one line. A text is cut at 1,024 bytes.
 struct Site {
   std::string label;
   std::string scopes;  ///< "step/forward"
@@ -42,7 +43,10 @@ struct Owner {
 
 /// Live requested bytes by site, the most first. With no heap, of all of them.
 std::vector<Owner> owners(const HeapModel& model, std::optional<HeapId> heap);
+/// The same for several heaps together.
+std::vector<Owner> owners_in(const HeapModel& model, std::span<const HeapId> heaps);
 /// What `after` has more or less than `before`, the most growth first. They may come from different recordings.
+/// Origins are those of `after`, and 0 for a site that it lacks.
 std::vector<Owner> growth(const std::vector<Owner>& before, const std::vector<Owner>& after);
 
 /// From a device's total down to the bytes requested. A figure that could not be had is empty.
@@ -60,7 +64,7 @@ std::vector<DeviceLedger> device_ledgers(const HeapModel& model);
 /// The series of a metric that have all of these labels.
 std::vector<SeriesId> find_series(const HeapModel& model, std::string_view metric,
                                   const std::vector<std::pair<std::string_view, std::string_view>>& labels = {});
-/// The sum of their values.
+/// The sum of their values, leaving out any that is NaN, negative or absurdly large.
 double sum_of(const HeapModel& model, const std::vector<SeriesId>& series);
 
 struct CacheFigures {
@@ -74,7 +78,7 @@ std::vector<CacheFigures> caches(const HeapModel& model);
 
 struct CallFigures {
   CallStats host;
-  std::optional<CallStats> device;  ///< for an op that was timed there
+  std::optional<CallStats> device;  ///< for an op that was timed there; it has no maximum or deviation
 };
 /// The most host time first.
 std::vector<CallFigures> calls(const HeapModel& model);

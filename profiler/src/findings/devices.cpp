@@ -1,0 +1,88 @@
+#include <algorithm>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "tidemark/recording/findings.hpp"
+
+#include "findings/numbers.hpp"
+#include "findings/series.hpp"
+
+namespace tidemark::recording {
+namespace {
+
+void add_heap(DeviceLedger& ledger, const HeapFigures& heap) {
+  if (heap.peak_reserved > 0 || heap.peak_requested > 0) ledger.heaps.push_back(heap.heap.id);
+  if (heap.heap.kind != MemoryKind::device) return;
+  for (const auto state :
+       {&Ledger::reserved, &Ledger::requested, &Ledger::padding, &Ledger::pending, &Ledger::cached}) {
+    add_to(ledger.bytes.*state, heap.bytes.*state);
+  }
+}
+
+void add_reading(DeviceLedger& ledger, const HeapModel& model, const Series& series) {
+  if (series.metric == "tidemark_device_info") {
+    ledger.model = label_of(series, "model");
+  } else if (series.metric == "tidemark_device_capacity_bytes") {
+    ledger.total = count_of(model, series.id);
+  } else if (series.metric == "tidemark_device_memory_bytes" && label_of(series, "state") == "other") {
+    ledger.others = count_of(model, series.id);
+  }
+}
+
+/// The driver is read a few times a second, but the heaps are known at every event. What others hold changes more
+/// slowly than what is free, so it is the one that is carried over from the last reading.
+void balance(DeviceLedger& ledger) {
+  if (!ledger.total || !ledger.others) {
+    ledger.others.reset();
+    return;
+  }
+  const std::uint64_t rest = *ledger.total - std::min(ledger.bytes.reserved, *ledger.total);
+  ledger.others = std::min(*ledger.others, rest);
+  ledger.free = rest - *ledger.others;
+}
+
+}  // namespace
+
+std::string heap_name(const HeapModel& model, HeapId heap) {
+  const auto heaps = model.heaps();
+  const auto found = std::ranges::find(heaps, heap, [](const HeapFigures& figures) { return figures.heap.id; });
+  if (found == heaps.end()) return "unknown heap";
+
+  const std::string_view device = model.text(found->heap.device);
+  const auto is_alike = [&](const HeapFigures& other) {
+    return other.heap.kind == found->heap.kind && model.text(other.heap.device) == device;
+  };
+  std::string name = fmt::format("{} {}", device, to_string(found->heap.kind));
+  if (std::ranges::count_if(heaps, is_alike) > 1) {
+    name += fmt::format(" #{}", std::count_if(heaps.begin(), found, is_alike) + 1);
+  }
+  return name;
+}
+
+HeapId main_heap(const HeapModel& model) {
+  const auto heaps = model.heaps();
+  const auto best = std::ranges::max_element(heaps, {}, [](const HeapFigures& figures) {
+    return std::pair{figures.heap.kind == MemoryKind::device, figures.peak_requested};
+  });
+  return best == heaps.end() ? HeapId{} : best->heap.id;
+}
+
+std::vector<DeviceLedger> device_ledgers(const HeapModel& model) {
+  std::map<std::string_view, DeviceLedger> by_device;
+  for (const HeapFigures& heap : model.heaps()) add_heap(by_device[model.text(heap.heap.device)], heap);
+  for (const Series& series : model.series()) {
+    if (series.metric.starts_with("tidemark_device_"))
+      add_reading(by_device[label_of(series, "device")], model, series);
+  }
+
+  std::vector<DeviceLedger> ledgers;
+  for (auto& [device, ledger] : by_device) {
+    ledger.device = device;
+    balance(ledger);
+    ledgers.push_back(std::move(ledger));
+  }
+  return ledgers;
+}
+
+}  // namespace tidemark::recording

@@ -1,0 +1,49 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "tidemark/recording/findings.hpp"
+
+namespace tidemark::recording {
+namespace {
+
+/// A recording's texts may be very long and its scopes very deep, and every site has a copy of them.
+constexpr std::size_t max_part_bytes = 1024;
+
+std::string start_of(std::string_view text) {
+  return text.size() <= max_part_bytes ? std::string{text} : fmt::format("{}...", text.substr(0, max_part_bytes));
+}
+
+std::string end_of(std::string_view text) {
+  return text.size() <= max_part_bytes ? std::string{text}
+                                       : fmt::format("...{}", text.substr(text.size() - max_part_bytes));
+}
+
+/// Leaves off outer scopes once it is too long to keep whole.
+std::string scope_path(const HeapModel& model, ScopeId innermost) {
+  std::vector<std::string_view> names;
+  std::size_t bytes = 0;
+  for (ScopeId id = innermost; id != ScopeId{} && bytes <= max_part_bytes + 1; id = model.scope(id).parent) {
+    names.push_back(model.text(model.scope(id).name));
+    bytes += names.back().size() + 1;
+  }
+  return fmt::to_string(fmt::join(names.rbegin(), names.rend(), "/"));
+}
+
+}  // namespace
+
+Site site_of(const HeapModel& model, OriginId origin) {
+  const Origin& ids = model.origin(origin);
+  return {.label = start_of(model.text(ids.label)),
+          .scopes = end_of(scope_path(model, ids.scope)),
+          .file = end_of(model.text(ids.file)),
+          .line = ids.line,
+          .function = start_of(model.text(ids.function))};
+}
+
+std::string short_place(const Site& site) {
+  if (site.file.empty()) return "unknown line";
+  const std::size_t slash = site.file.rfind('/');
+  return fmt::format("{}:{}", slash == std::string::npos ? site.file : site.file.substr(slash + 1), site.line);
+}
+
+}  // namespace tidemark::recording
