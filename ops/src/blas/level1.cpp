@@ -106,7 +106,7 @@ void swap(const Tensor& x, const Tensor& y, On stream) {
   if (x.size() == 0 || same_elements(x, y)) return;
   const ElementType type = working_type(op, Blas::Routine::swap, given);
   const auto [one, other] = open_pair(op, inout("x", x), inout("y", y), type);
-  op.provider().blas().swap(type, x.size(), one, other);
+  op.provider().blas().exchange(type, x.size(), one, other);
   op.finish();
 }
 

@@ -47,9 +47,9 @@ class Blas : public Family {
   virtual void axpy(ElementType type, Index n, double alpha, Vector x, Vector y) = 0;
   virtual void scal(ElementType type, Index n, double alpha, Vector x) = 0;
   virtual void copy(ElementType type, Index n, Vector x, Vector y) = 0;
-  virtual void swap(ElementType type, Index n, Vector x, Vector y) = 0;
+  virtual void exchange(ElementType type, Index n, Vector x, Vector y) = 0;
 
-  // `result` is one element in the device's memory. For iamax it is an i64 that counts from 0.
+  // `result` is one element in the device's memory. It is f32 for 16-bit data; iamax's is an i64 that counts from 0.
   virtual void dot(ElementType type, Index n, Vector x, Vector y, void* result) = 0;
   virtual void asum(ElementType type, Index n, Vector x, void* result) = 0;
   virtual void nrm2(ElementType type, Index n, Vector x, void* result) = 0;

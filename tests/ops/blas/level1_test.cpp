@@ -3,7 +3,7 @@
 
 #include "tidemark/ops/blas.hpp"
 
-#include "ops/support/fixture.hpp"
+#include "ops/blas/direct_call.hpp"
 
 namespace tidemark::test {
 namespace {
@@ -59,8 +59,8 @@ TEST_P(Level1, MatchesPyTorch) {
 TEST_P(Level1, IncrementsMayBeNegative) {
   for (const ElementType type : floating) {
     SCOPED_TRACE(to_string(type));
-    const AnyBuffer xs = make({{6}, {9, 2, 9, -6, 9, 3}}, type).buffer().value();
-    const AnyBuffer ys = make({{3}, {10, 20, 30}}, type).buffer().value();
+    const AnyBuffer xs = buffer_of(make({{6}, {9, 2, 9, -6, 9, 3}}, type));
+    const AnyBuffer ys = buffer_of(make({{3}, {10, 20, 30}}, type));
     const Tensor x = ops::strided(xs, 3, 5, -2);
     EXPECT_EQ(ops::item<double>(ops::dot(x, ys, stream())), 30 - 120 + 60);
     EXPECT_EQ(ops::item<double>(ops::asum(x, stream())), 11);
@@ -80,7 +80,7 @@ TEST_P(Level1, IncrementsMayBeNegative) {
 TEST_P(Level1, AnIncrementOfZeroRepeatsAnInput) {
   for (const ElementType type : floating) {
     SCOPED_TRACE(to_string(type));
-    const Tensor x = ops::strided(make({{2}, {9, -3}}, type).buffer().value(), 4, 1, 0);
+    const Tensor x = ops::strided(buffer_of(make({{2}, {9, -3}}, type)), 4, 1, 0);
     const Tensor y = make({{4}, {1, 2, 3, 4}}, type);
     EXPECT_EQ(ops::item<double>(ops::dot(x, y, stream())), -30);
     EXPECT_EQ(ops::item<double>(ops::dot(x, x, stream())), 36);
@@ -96,7 +96,7 @@ TEST_P(Level1, AnIncrementOfZeroRepeatsAnInput) {
 
 TEST_P(Level1, AnIncrementOfZeroCannotBeWritten) {
   const Tensor y = make({{4}, {1, 2, 3, 4}});
-  const Tensor x = ops::strided(make({{1}, {5}}).buffer().value(), 4, 0, 0);
+  const Tensor x = ops::strided(buffer_of(make({{1}, {5}})), 4, 0, 0);
   const auto twice = is_refused("cannot be written, as its strides [0] may reach an element twice");
   EXPECT_THAT([&] { ops::scal(2, x, stream()); }, twice);
   EXPECT_THAT([&] { ops::axpy(2, y, x, stream()); }, twice);

@@ -163,7 +163,7 @@ TEST_P(Matrices, Tf32IsTheCallersChoice) {
   const auto product = [&] { return ops::item<double>(ops::matmul(a, b, stream()).select(0, 0).select(0, 0)); };
   EXPECT_EQ(product(), 512 * needs_13_bits);
   ops::configure(runtime(), {.tf32 = true});
-  EXPECT_EQ(product(), on_gpu() ? 512 : 512 * needs_13_bits);
+  EXPECT_EQ(product(), on_gpu() ? 512 : 512 * needs_13_bits);  // from Ampere on
   ops::configure(runtime(), {});
   EXPECT_EQ(product(), 512 * needs_13_bits);
 }

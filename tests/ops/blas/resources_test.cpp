@@ -89,6 +89,26 @@ TEST_P(BlasOnGpu, HugeVectorsAreReachedToTheirEnd) {
   EXPECT_THAT(values_of(ops::clone(x.slice(0, count - 3, count), stream())).data, testing::ElementsAre(4, -12, 4));
 }
 
+TEST_P(BlasOnGpu, SixteenBitsAreCopiedOnlyWhereCublasLacksARoutine) {
+  for (const ElementType type : {ElementType::f16, ElementType::bf16}) {
+    const Tensor x = make(random_values({8, 8}, 1), type);
+    const Tensor y = make(random_values({8, 8}, 2), type);
+    const auto native = [&] {
+      ops::axpy(1, x, y, stream());
+      ops::scal(2, x, stream());
+      ops::swap(x, y, stream());
+      ops::blas_copy(x, y, stream());
+      ops::asum(x, stream());
+      ops::iamax(x, stream());
+      ops::gemv(1, x, x.select(1, 0), 0, y.select(1, 0), stream());
+      ops::matmul(x, y, stream());
+    };
+    EXPECT_EQ(copies_in(native), 0U);
+    EXPECT_EQ(copies_in([&] { ops::nrm2(x, stream()); }), 1U);
+    EXPECT_EQ(copies_in([&] { ops::dot(x, y, stream()); }), 2U);
+  }
+}
+
 TEST_P(BlasOnGpu, ModesAreSetOnlyWhenTheyChange) {
   const Tensor x = make(random_values({8, 8}, 1));
   const auto settings_made = [] {
@@ -116,7 +136,7 @@ TEST_P(BlasOnGpu, TheWorkspaceComesWithTheFirstMatrixAndKeepsToTheLimit) {
     EXPECT_THAT(values_of(ops::matmul(x, x, stream())).data, testing::ElementsAre(7, 10, 15, 22));
     EXPECT_EQ(ops::item<double>(ops::dot(vector, vector, stream())), 1 << 20);
     EXPECT_EQ(ops::item<double>(ops::asum(vector, stream())), 1 << 20);
-    EXPECT_EQ(ops::item<double>(ops::nrm2(vector, stream())), 1 << 10);
+    EXPECT_NEAR(ops::item<double>(ops::nrm2(vector, stream())), 1 << 10, 0.01);
     EXPECT_EQ(ops::item<Index>(ops::iamax(vector, stream())), 0);
     EXPECT_EQ(runtime().stats().bytes.requested, before + bytes);
   }

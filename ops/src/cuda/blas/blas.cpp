@@ -16,8 +16,9 @@ class CudaBlas final : public Blas {
  public:
   explicit CudaBlas(Queue& queue) : queue_{queue}, handle_{queue} {}
 
+  // Its 16-bit dot and nrm2 give only a 16-bit result, which overflows.
   bool takes_16_bits(Routine routine) const override {
-    return routine == Routine::axpy || routine == Routine::scal || routine == Routine::gemv || routine == Routine::gemm;
+    return routine != Routine::dot && routine != Routine::nrm2 && routine != Routine::trsm;
   }
 
   void axpy(ElementType type, Index n, double alpha, Vector x, Vector y) override {
@@ -45,14 +46,22 @@ class CudaBlas final : public Blas {
 
   void copy(ElementType type, Index n, Vector x, Vector y) override {
     cublasHandle_t handle = handle_.for_vectors();
-    TIDEMARK_VENDOR_EITHER(type == f32, cublasScopy_64, cublasDcopy_64, handle, n, Untyped{x.data}, x.step,
-                           Untyped{y.data}, y.step);
+    if (is_narrow(type)) {
+      TIDEMARK_VENDOR(cublasCopyEx_64, handle, n, x.data, data_type(type), x.step, y.data, data_type(type), y.step);
+    } else {
+      TIDEMARK_VENDOR_EITHER(type == f32, cublasScopy_64, cublasDcopy_64, handle, n, Untyped{x.data}, x.step,
+                             Untyped{y.data}, y.step);
+    }
   }
 
-  void swap(ElementType type, Index n, Vector x, Vector y) override {
+  void exchange(ElementType type, Index n, Vector x, Vector y) override {
     cublasHandle_t handle = handle_.for_vectors();
-    TIDEMARK_VENDOR_EITHER(type == f32, cublasSswap_64, cublasDswap_64, handle, n, Untyped{x.data}, x.step,
-                           Untyped{y.data}, y.step);
+    if (is_narrow(type)) {
+      TIDEMARK_VENDOR(cublasSwapEx_64, handle, n, x.data, data_type(type), x.step, y.data, data_type(type), y.step);
+    } else {
+      TIDEMARK_VENDOR_EITHER(type == f32, cublasSswap_64, cublasDswap_64, handle, n, Untyped{x.data}, x.step,
+                             Untyped{y.data}, y.step);
+    }
   }
 
   void dot(ElementType type, Index n, Vector x, Vector y, void* result) override {
@@ -63,8 +72,12 @@ class CudaBlas final : public Blas {
 
   void asum(ElementType type, Index n, Vector x, void* result) override {
     cublasHandle_t handle = handle_.for_result();
-    TIDEMARK_VENDOR_EITHER(type == f32, cublasSasum_64, cublasDasum_64, handle, n, Untyped{x.data}, x.step,
-                           Untyped{result});
+    if (is_narrow(type)) {
+      TIDEMARK_VENDOR(cublasAsumEx_64, handle, n, x.data, data_type(type), x.step, result, CUDA_R_32F, CUDA_R_32F);
+    } else {
+      TIDEMARK_VENDOR_EITHER(type == f32, cublasSasum_64, cublasDasum_64, handle, n, Untyped{x.data}, x.step,
+                             Untyped{result});
+    }
   }
 
   void nrm2(ElementType type, Index n, Vector x, void* result) override {
@@ -76,7 +89,12 @@ class CudaBlas final : public Blas {
   void iamax(ElementType type, Index n, Vector x, void* result) override {
     cublasHandle_t handle = handle_.for_result();
     auto* const position = static_cast<Index*>(result);
-    TIDEMARK_VENDOR_EITHER(type == f32, cublasIsamax_64, cublasIdamax_64, handle, n, Untyped{x.data}, x.step, position);
+    if (is_narrow(type)) {
+      TIDEMARK_VENDOR(cublasIamaxEx_64, handle, n, x.data, data_type(type), x.step, position);
+    } else {
+      TIDEMARK_VENDOR_EITHER(type == f32, cublasIsamax_64, cublasIdamax_64, handle, n, Untyped{x.data}, x.step,
+                             position);
+    }
     vendor_call<"kernel.count_from_zero">([&] { return count_from_zero(position, native_stream(queue_)); });
   }
 

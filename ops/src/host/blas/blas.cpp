@@ -30,7 +30,7 @@ class HostBlas final : public Blas {
     TIDEMARK_OPENBLAS(queue_, type, nullptr, cblas_scopy, cblas_dcopy, n, x.data, x.step, y.data, y.step);
   }
 
-  void swap(ElementType type, Index n, Vector x, Vector y) override {
+  void exchange(ElementType type, Index n, Vector x, Vector y) override {
     TIDEMARK_OPENBLAS(queue_, type, nullptr, cblas_sswap, cblas_dswap, n, x.data, x.step, y.data, y.step);
   }
 
