@@ -23,7 +23,7 @@ View make_pivots(Op& op, Index count) {
 void exchange_rows(std::vector<Index>& rows, const std::vector<double>& pivots) {
   for (std::size_t i = 0; i < pivots.size(); ++i) {
     const std::size_t other = static_cast<std::size_t>(pivots[i]) - 1;
-    if (other < rows.size()) std::swap(rows[i], rows[other]);  // a column of NaN need not have a pivot
+    if (other < rows.size()) std::swap(rows[i], rows[other]);  // a column that has overflowed to NaN may lack a pivot
   }
 }
 
@@ -32,11 +32,13 @@ void solve_in_place(Op& op, const Tensor& a, const View& sides) {
   if (sides.layout.size() == 0) return;
   Lapack& lapack = op.provider().lapack();
   const View factors = temporary_copy(op, op.read(a));
+  require_finite_values(op, factors);
   const View pivots = make_pivots(op, a.extent(0));
   if (const int zero = lapack.getrf(factors, pivots); zero != 0) {
     fail(op, NumericalError::Reason::singular, fmt::format("a is singular, as column {} has no pivot", zero - 1));
   }
   lapack.getrs(factors, pivots, sides);
+  lapack.wait();
 }
 
 }  // namespace
@@ -50,6 +52,7 @@ Lu lu(const Tensor& a, On stream) {
   if (a.size() != 0) {
     Lapack& lapack = op.provider().lapack();
     const View pivots = make_pivots(op, factors.right.extent(0));
+    require_finite_values(op, factors.packed());
     lapack.getrf(factors.packed(), pivots);
     exchange_rows(rows, fetch(op, pivots));
     factors.unpack(op);

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
+
+#include "provider/blas.hpp"
 
 namespace tidemark::ops {
 namespace {
@@ -88,6 +91,15 @@ std::vector<double> fetch(Op& op, const View& vector) {
   device.copy(values.data(), gathered.data, values.size() * sizeof(double), op.stream().handle());
   device.synchronize(op.stream().handle());
   return values;
+}
+
+// The sum of 0·x is NaN exactly if some x is not finite, and cannot overflow.
+void require_finite_values(Op& op, const View& matrix) {
+  const View zero = op.temporary(matrix.type, Layout::dense({1}));
+  const View sum = op.temporary(matrix.type, Layout::dense({1}));
+  op.fill(zero, 0);
+  op.provider().blas().dot(matrix.type, matrix.layout.size(), {matrix.data, 1}, {zero.data, 0}, sum.data);
+  if (std::isnan(fetch(op, sum).front())) fail(op, NumericalError::Reason::not_finite, "a holds NaN or Inf");
 }
 
 }  // namespace tidemark::ops

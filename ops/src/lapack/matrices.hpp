@@ -55,4 +55,8 @@ class PackedFactors {
 /// Waits for a vector's values.
 std::vector<double> fetch(Op& op, const View& vector);
 
+/// Throws NumericalError if a dense matrix holds NaN or Inf. On those an iteration may run to its limit, which can take
+/// very long, and cuSOLVER's getrf may give factors that are finite and wrong.
+void require_finite_values(Op& op, const View& matrix);
+
 }  // namespace tidemark::ops

@@ -74,6 +74,7 @@ Qr qr(const Tensor& a, On stream) {
     const View tau = reflect(op, factors.packed());
     factors.unpack(op);
     op.provider().lapack().orgqr(factors.left, tau);
+    op.provider().lapack().wait();
   }
   op.finish();
   return {factors.left.tensor, factors.right.tensor};
@@ -85,7 +86,10 @@ Tensor qr_q(const Tensor& a, On stream) {
   require_int_size(op, a.size());
   // The further columns of a wide matrix reach only R.
   const Result q = result_copy(op, corner(op.read(a), a.extent(0), std::min(a.extent(0), a.extent(1))));
-  if (a.size() != 0) op.provider().lapack().orgqr(q, reflect(op, q));
+  if (a.size() != 0) {
+    op.provider().lapack().orgqr(q, reflect(op, q));
+    op.provider().lapack().wait();
+  }
   op.finish();
   return q.tensor;
 }
@@ -105,6 +109,7 @@ Tensor least_squares(const Tensor& a, const Tensor& b, On stream) {
   } else {
     const auto fit = a.extent(0) >= a.extent(1) ? fit_tall : fit_wide;
     fit(op, op.read(a), columns_in(op.read(b)), columns_in(x));
+    op.provider().lapack().wait();
   }
   op.finish();
   return x.tensor;

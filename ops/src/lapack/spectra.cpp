@@ -1,9 +1,6 @@
 // Singular values and eigenvalues, which the libraries find by iteration.
 
-#include <cmath>
-
 #include "lapack/matrices.hpp"
-#include "provider/blas.hpp"
 
 namespace tidemark::ops {
 namespace {
@@ -12,16 +9,6 @@ const OpName svd_name{"svd"};
 const OpName singular_values_name{"singular_values"};
 const OpName symmetric_eigen_name{"symmetric_eigen"};
 const OpName symmetric_eigenvalues_name{"symmetric_eigenvalues"};
-
-/// On NaN an iteration may run to its limit, which can take very long. The sum of 0·x over a dense matrix is NaN
-/// exactly if some x is not finite, and cannot overflow.
-void require_finite_values(Op& op, const View& matrix) {
-  const View zero = op.temporary(matrix.type, Layout::dense({1}));
-  const View sum = op.temporary(matrix.type, Layout::dense({1}));
-  op.fill(zero, 0);
-  op.provider().blas().dot(matrix.type, matrix.layout.size(), {matrix.data, 1}, {zero.data, 0}, sum.data);
-  if (std::isnan(fetch(op, sum).front())) fail(op, NumericalError::Reason::not_finite, "a holds NaN or Inf");
-}
 
 void require_converged(const Op& op, int info) {
   if (info == 0) return;

@@ -10,13 +10,17 @@ namespace tidemark::ops {
 /// LAPACK's routines, which work in place. A matrix is f64 or f32, has dense columns that lie `stride(1)` apart, and
 /// has extents from 1 to 2^31 − 1. For orgqr and ormqr its size is within that too.
 ///
-/// Each routine waits for the stream. Some return a positive `info` for what the matrix's values do not allow. Any
-/// other `info` but 0 throws SystemError.
+/// Those that return an `int` wait for the stream: it is a positive `info` for what the matrix's values do not allow,
+/// or else 0. A negative `info` throws SystemError. The other routines need not wait, so an op that ends with one of
+/// them calls `wait`.
 class Lapack : public Family {
  public:
   enum class Part : std::uint8_t { below_diagonal, above_diagonal };
 
-  /// Sets that part to 0. It alone does not wait.
+  /// Until the `info` of every routine so far has been checked.
+  virtual void wait() = 0;
+
+  /// Sets that part to 0. It has no `info`.
   virtual void clear(const View& a, Part part) = 0;
 
   virtual void geqrf(const View& a, const View& tau) = 0;
@@ -27,7 +31,7 @@ class Lapack : public Family {
 
   /// The integer type of the pivots, which count from 1.
   virtual ElementType pivot_type() const = 0;
-  /// The first pivot that is 0, counting from 1. The factors are complete even then.
+  /// For a finite matrix. The first pivot that is 0, counting from 1. The factors are complete even then.
   virtual int getrf(const View& a, const View& pivots) = 0;
   virtual void getrs(const View& factors, const View& pivots, const View& b) = 0;
 

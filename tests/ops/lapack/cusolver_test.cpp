@@ -1,5 +1,7 @@
 // What cuSOLVER itself does, where the ops are built around that.
 
+#include <cmath>
+
 #include <cusolverDn.h>
 
 #include "tidemark/cuda.hpp"
@@ -19,26 +21,37 @@ class Cusolver : public DirectCallTest {
   static constexpr int work_size = 1 << 22;
   static constexpr std::size_t work_bytes = work_size * sizeof(double);
 
-  void SetUp() override {
-    DirectCallTest::SetUp();
-    if (IsSkipped() || HasFailure()) return;
-    ASSERT_EQ(cusolverDnCreate(&handle), success);
-    ASSERT_EQ(cusolverDnSetStream(handle, native(stream())), success);
-    info = make({{1}, {0}}, ElementType::i32);
-    host_work.resize(work_size);
-  }
-  void TearDown() override {
-    if (handle != nullptr) cusolverDnDestroy(handle);
+  cusolverDnHandle_t handle() {
+    if (handle_ == nullptr) {
+      cusolverDnHandle_t made = nullptr;
+      EXPECT_EQ(cusolverDnCreate(&made), success);
+      handle_.reset(made);
+      EXPECT_EQ(cusolverDnSetStream(made, native(stream())), success);
+    }
+    return handle_.get();
   }
 
   double* work() {
     return address<double>(ops::make_tensor(runtime(), ElementType::f64, {work_size}, {.zeroed = true}));
   }
+  int* fresh_info() { return address<int>(info = make({{1}, {0}}, ElementType::i32)); }
   Tensor columns(const Values& values) { return make(values, ElementType::f64, Arrangement::fortran); }
 
-  cusolverDnHandle_t handle = nullptr;
+  /// The pivots of a 2 by 2 matrix.
+  std::vector<double> getrf(const Tensor& a) {
+    const Tensor pivots = make({{2}, {0, 0}}, ElementType::i64);
+    const cudaDataType type = a.type() == ElementType::f64 ? doubles : CUDA_R_32F;
+    EXPECT_EQ(cusolverDnXgetrf(handle(), nullptr, 2, 2, type, address(a), 2, address<Index>(pivots), type, work(),
+                               work_bytes, host_work.data(), work_bytes, fresh_info()),
+              success);
+    return after(pivots);
+  }
+
   Tensor info;
-  std::vector<double> host_work;
+  std::vector<double> host_work = std::vector<double>(work_size);
+
+ private:
+  std::unique_ptr<cusolverDnContext, decltype(&cusolverDnDestroy)> handle_{nullptr, cusolverDnDestroy};
 };
 INSTANTIATE_TEST_SUITE_P(, Cusolver, testing::Values("cuda"), [](const auto& each) { return each.param; });
 
@@ -46,8 +59,8 @@ TEST_P(Cusolver, AWideMatrixHasKReflectors) {
   const Values values = random_values({3, 5}, 1);
   const Tensor a = columns(values);
   const Tensor tau = make({{5}, {9, 9, 9, 9, 9}}, ElementType::f64);
-  ASSERT_EQ(cusolverDnXgeqrf(handle, nullptr, 3, 5, doubles, address(a), 3, doubles, address(tau), doubles, work(),
-                             work_bytes, host_work.data(), work_bytes, address<int>(info)),
+  ASSERT_EQ(cusolverDnXgeqrf(handle(), nullptr, 3, 5, doubles, address(a), 3, doubles, address(tau), doubles, work(),
+                             work_bytes, host_work.data(), work_bytes, fresh_info()),
             success);
   const auto set = testing::Le(2);
   EXPECT_THAT(after(tau), testing::ElementsAre(set, set, set, 9, 9));
@@ -55,8 +68,8 @@ TEST_P(Cusolver, AWideMatrixHasKReflectors) {
   const Values r = tabulate(3, 5, [&](Index i, Index j) { return i <= j ? at(packed, i, j) : 0; });
 
   const auto orgqr = [&](int n) {
-    const cusolverStatus_t status = cusolverDnDorgqr(handle, 3, n, 3, address<double>(a), 3, address<double>(tau),
-                                                     work(), work_size, address<int>(info));
+    const cusolverStatus_t status = cusolverDnDorgqr(handle(), 3, n, 3, address<double>(a), 3, address<double>(tau),
+                                                     work(), work_size, fresh_info());
     after(info);
     return status;
   };
@@ -68,9 +81,9 @@ TEST_P(Cusolver, AWideMatrixHasKReflectors) {
 TEST_P(Cusolver, GesvdRefusesAWideMatrix) {
   const auto gesvd = [&](Index m, Index n) {
     const cusolverStatus_t status =
-        cusolverDnXgesvd(handle, nullptr, 'N', 'N', m, n, doubles, address(columns(random_values({m, n}, 1))), m,
+        cusolverDnXgesvd(handle(), nullptr, 'N', 'N', m, n, doubles, address(columns(random_values({m, n}, 1))), m,
                          doubles, work(), doubles, nullptr, m, doubles, nullptr, n, doubles, work(), work_bytes,
-                         host_work.data(), work_bytes, address<int>(info));
+                         host_work.data(), work_bytes, fresh_info());
     after(info);
     return status;
   };
@@ -79,13 +92,14 @@ TEST_P(Cusolver, GesvdRefusesAWideMatrix) {
 }
 
 TEST_P(Cusolver, OnlyInfoTellsOfASingularMatrix) {
-  const Tensor pivots = make({{2}, {0, 0}}, ElementType::i64);
-  EXPECT_EQ(cusolverDnXgetrf(handle, nullptr, 2, 2, doubles, address(columns({{2, 2}, {1, 2, 2, 4}})), 2,
-                             address<Index>(pivots), doubles, work(), work_bytes, host_work.data(), work_bytes,
-                             address<int>(info)),
-            success);
+  EXPECT_THAT(getrf(columns({{2, 2}, {1, 2, 2, 4}})), testing::ElementsAre(2, 2));
   EXPECT_THAT(after(info), testing::ElementsAre(2));
-  EXPECT_THAT(after(pivots), testing::ElementsAre(2, 2));
+}
+
+TEST_P(Cusolver, GetrfCanLoseANan) {
+  const Tensor a = make({{2, 2}, {4, 1, 1, std::nan("")}});
+  getrf(a);
+  EXPECT_THAT(after(a), testing::Each(testing::Not(testing::IsNan())));
 }
 
 }  // namespace

@@ -45,14 +45,22 @@ TEST_P(LapackFailures, ASingularMatrixIsNamed) {
   }
 }
 
-TEST_P(LapackFailures, SoIsOneThatIsNotPositiveDefinite) {
+TEST_P(LapackFailures, ARunOfFailuresLeavesNothingBehind) {
+  const Tensor zeros = make({{2, 1}, {0, 0}});
+  for (int i = 0; i < 10; ++i) {
+    EXPECT_THAT([&] { ops::least_squares(zeros, zeros, stream()); }, fails_as(Reason::singular, "column 0"));
+  }
+  EXPECT_TRUE(near(ops::cholesky(make({{1, 1}, {9}}), stream()), {{1, 1}, {3}}));
+}
+
+TEST_P(LapackFailures, ABlockThatIsNotPositiveDefiniteIsNamed) {
   EXPECT_THAT([&] { ops::cholesky(make({{3, 3}, {1, 0, 0, 2, 1, 0, 0, 0, 1}}), stream()); },
               fails_as(Reason::not_positive_definite,
                        "cholesky(a: f32[3, 3]): a is not positive definite, as its leading 2 by 2 block is not"));
   EXPECT_THAT([&] { ops::cholesky(make({{1, 1}, {0}}), stream()); }, fails_as(Reason::not_positive_definite, "1 by 1"));
 }
 
-TEST_P(LapackFailures, NanGivesNanOrAnError) {
+TEST_P(LapackFailures, QrAndCholeskyDoNotHideNan) {
   for (const Index n : {1, 5, 70}) {
     for (const bool everywhere : {false, true}) {
       SCOPED_TRACE(testing::Message() << n << (everywhere ? ", everywhere" : ", once"));
@@ -60,26 +68,29 @@ TEST_P(LapackFailures, NanGivesNanOrAnError) {
       const Tensor a = make(positive_definite(n));
       ops::fill(everywhere ? a : a.select(0, n - 1).select(0, n / 2), std::nan(""), stream());
       EXPECT_TRUE(is_noticed([&] { return ops::qr(a, stream()).r; }));
-      EXPECT_TRUE(is_noticed([&] { return ops::lu(a, stream()).u; }));
       EXPECT_TRUE(is_noticed([&] { return ops::cholesky(a, stream()); }));
-      EXPECT_TRUE(is_noticed([&] { return ops::solve(a, b, stream()); }));
-      EXPECT_TRUE(is_noticed([&] { return ops::inverse(a, stream()); }));
       EXPECT_TRUE(is_noticed([&] { return ops::least_squares(a, b, stream()); }));
     }
   }
 }
 
-TEST_P(LapackFailures, NoIterationStartsOnNanOrInf) {
+TEST_P(LapackFailures, TheRestDoNotStartOnNanOrInf) {
   for (const double value : {std::nan(""), -std::numeric_limits<double>::infinity()}) {
     for (const ElementType type : wide_floating) {
       const Tensor a = make({{2, 2}, {1, 2, value, 4}}, type);
       const auto not_finite = fails_as(Reason::not_finite, "[2, 2]): a holds NaN or Inf");
+      EXPECT_THAT([&] { ops::lu(a, stream()); }, not_finite);
+      EXPECT_THAT([&] { ops::solve(a, a, stream()); }, not_finite);
+      EXPECT_THAT([&] { ops::inverse(a, stream()); }, not_finite);
       EXPECT_THAT([&] { ops::svd(a, stream()); }, not_finite);
       EXPECT_THAT([&] { ops::singular_values(a, stream()); }, not_finite);
       EXPECT_THAT([&] { ops::symmetric_eigen(a, stream()); }, not_finite);
       EXPECT_THAT([&] { ops::symmetric_eigenvalues(a, stream()); }, not_finite);
     }
   }
+  const Tensor large = make(positive_definite(300));
+  ops::fill(large.select(0, 299).select(0, 299), std::nan(""), stream());
+  EXPECT_THAT([&] { ops::inverse(large, stream()); }, fails_as(Reason::not_finite, "a holds NaN or Inf"));
   EXPECT_TRUE(near(ops::singular_values(make({{2, 2}, {3e30, 0, 0, -2e30}}), stream()), {{2}, {3e30, 2e30}}));
 }
 

@@ -10,11 +10,14 @@
 
 // LAPACK: cuSOLVER on a GPU, and OpenBLAS on the host.
 //
-// Unlike other ops, these WAIT for the stream, to learn whether the library succeeded. So a graph cannot capture them.
+// Unlike other ops, these WAIT for the stream, to learn whether the library succeeded.
 //
 // Each takes one matrix a[m, n] of f64 or f32, and leaves it as it is; k is the lesser of m and n. The results are
 // dense, mostly in Fortran order, and a triangular one has zeros in its other triangle. Signs, and the choice between
-// equal pivots, differ from library to library. NaN or Inf in the input gives NaN, Inf or NumericalError.
+// equal pivots, differ from library to library.
+//
+// If a holds NaN or Inf, the ops that use QR pass that on to their results, cholesky does so or throws NumericalError,
+// and the rest throw it.
 namespace tidemark::ops {
 
 /// A matrix's values do not allow what was asked. The message names the op, the shapes and the place. No operand has
@@ -25,7 +28,7 @@ class TIDEMARK_API NumericalError : public Error {
     singular,  ///< a pivot is exactly 0. A matrix that is only nearly singular gives huge values instead.
     not_positive_definite,
     not_converged,
-    not_finite,  ///< from the ops that iterate, which do not start on NaN or Inf
+    not_finite,  ///< it holds NaN or Inf
   };
 
   NumericalError(Reason reason, const std::string& message) : Error{message}, reason_{reason} {}
@@ -68,7 +71,7 @@ TIDEMARK_API Tensor inverse(const Tensor& a, On stream);
 /// a must have rank k: it throws NumericalError as `solve` does. Each matrix has fewer than 2^31 elements.
 TIDEMARK_API Tensor least_squares(const Tensor& a, const Tensor& b, On stream);
 
-// The rest throw NumericalError for NaN or Inf, or if the library's iteration does not converge.
+// The rest throw NumericalError if the library's iteration does not converge.
 
 /// a = u·diag(s)·vt
 struct Svd {

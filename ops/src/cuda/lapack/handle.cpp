@@ -1,9 +1,13 @@
 #include "cuda/lapack/handle.hpp"
 
+#include <array>
 #include <string>
+#include <utility>
 
 namespace tidemark::ops {
 namespace {
+
+const Label info_label{"cuSOLVER info"};
 
 /// cuSOLVER has no call for this.
 std::string status_name(cusolverStatus_t status) {
@@ -38,25 +42,34 @@ Failure explain(cusolverStatus_t status) {
   return {status_name(status), status == CUSOLVER_STATUS_ALLOC_FAILED};
 }
 
-CusolverHandle::CusolverHandle(Queue& queue) : queue_{queue}, handle_{queue, "cusolver_handles", create_cusolver} {
+CusolverHandle::CusolverHandle(Queue& queue)
+    : queue_{queue},
+      handle_{queue, "cusolver_handles", create_cusolver},
+      infos_{queue.keep(max_pending * sizeof(int), info_label).reinterpret<int>()} {
   TIDEMARK_VENDOR(cusolverDnSetStream, handle_, native_stream(queue));
 }
 
-void CusolverHandle::prepare(Workspaces& work) {
-  if (host_workspace_.size() < work.host_bytes) host_workspace_.resize(work.host_bytes);
-  work.host = host_workspace_.data();
+void CusolverHandle::prepare(const char* routine, Workspaces& work) {
+  if (pending_.size() == max_pending) wait();
   work.device = queue_.scratch(work.device_bytes);
-  work.info = static_cast<int*>(queue_.scratch(sizeof(int)));
+  work.info = &infos_[pending_.size()];
   // A routine that has nothing to report need not write it.
   queue_.device().fill(work.info, std::byte{0}, sizeof(int), queue_.handle());
+  pending_.push_back({routine, std::vector<std::byte>(work.host_bytes)});
+  work.host = pending_.back().host_workspace.data();
 }
 
-int CusolverHandle::finish(const char* routine, const Workspaces& work) {
-  int info = 0;
-  queue_.device().copy(&info, work.info, sizeof(int), queue_.handle());
+int CusolverHandle::wait() {
+  if (pending_.empty()) return 0;
+  std::array<int, max_pending> infos{};
+  queue_.device().copy(infos.data(), infos_.data(), pending_.size() * sizeof(int), queue_.handle());
   queue_.device().synchronize(queue_.handle());
-  if (info < 0) throw SystemError{std::string{routine} + " refused its argument " + std::to_string(-info)};
-  return info;
+  const std::vector<Pending> done = std::exchange(pending_, {});
+  for (std::size_t i = 0; i < done.size(); ++i) {
+    if (infos[i] >= 0) continue;
+    throw SystemError{std::string{done[i].routine} + " refused its argument " + std::to_string(-infos[i])};
+  }
+  return infos[done.size() - 1];
 }
 
 }  // namespace tidemark::ops

@@ -29,15 +29,26 @@ class CusolverHandle {
 
   operator cusolverDnHandle_t() const noexcept { return handle_; }
 
-  /// The memory lasts until the next `prepare` or the end of the op.
-  void prepare(Workspaces& work);
-  /// Waits for the routine. Throws SystemError for a negative `info`.
-  int finish(const char* routine, const Workspaces& work);
+  /// For the routine that is called next. The device's memory lasts for the op, and the rest until `wait` has waited.
+  void prepare(const char* routine, Workspaces& work);
+  /// Waits for the routines so far, and gives the last one's `info`. Throws SystemError if any is negative.
+  ///
+  /// Waiting after each of them would keep the host from queuing ahead, and the device would idle between its kernels.
+  int wait();
 
  private:
+  static constexpr std::size_t max_pending = 4;
+
+  struct Pending {
+    const char* routine;
+    std::vector<std::byte> host_workspace;
+  };
+
   Queue& queue_;
   PooledHandle<cusolverDnHandle_t> handle_;
-  std::vector<std::byte> host_workspace_;
+  /// One for each that is pending. They are not scratch, as an op that throws leaves its routines to the next `wait`.
+  Access<int> infos_;
+  std::vector<Pending> pending_;
 };
 
 }  // namespace tidemark::ops

@@ -3,16 +3,15 @@
 #include "cuda/lapack/handle.hpp"
 #include "provider/lazy_provider.hpp"
 
-/// Runs one of the 64-bit routines with its default options, and gives its `info`. Each has a twin that takes the same
-/// arguments and says how much workspace it needs.
+/// Queues one of the 64-bit routines with its default options. Each has a twin that takes the same arguments and says
+/// how much workspace it needs.
 #define TIDEMARK_CUSOLVER(routine, ...)                                                                         \
   [&] {                                                                                                         \
     CusolverHandle::Workspaces work;                                                                            \
     TIDEMARK_VENDOR(routine##_bufferSize, handle_, nullptr, __VA_ARGS__, &work.device_bytes, &work.host_bytes); \
-    handle_.prepare(work);                                                                                      \
+    handle_.prepare(#routine, work);                                                                            \
     TIDEMARK_VENDOR(routine, handle_, nullptr, __VA_ARGS__, work.device, work.device_bytes, work.host,          \
                     work.host_bytes, work.info);                                                                \
-    return handle_.finish(#routine, work);                                                                      \
   }()
 
 /// The same for a routine that has only its older forms, one for each type, whose workspace counts elements.
@@ -23,10 +22,9 @@
                            cusolverDnD##routine##_bufferSize, handle_, __VA_ARGS__, &size);                 \
     if (size < 0) throw SystemError{#routine " needs a workspace of 2^31 elements or more"};                \
     CusolverHandle::Workspaces work{.device_bytes = static_cast<std::size_t>(size) * element_size(type)};   \
-    handle_.prepare(work);                                                                                  \
+    handle_.prepare(#routine, work);                                                                        \
     TIDEMARK_VENDOR_EITHER((type) == ElementType::f32, cusolverDnS##routine, cusolverDnD##routine, handle_, \
                            __VA_ARGS__, Untyped{work.device}, size, work.info);                             \
-    return handle_.finish(#routine, work);                                                                  \
   }()
 
 namespace tidemark::ops {
@@ -49,6 +47,8 @@ struct SmallMatrix {
 class CudaLapack final : public Lapack {
  public:
   explicit CudaLapack(Queue& queue) : queue_{queue}, handle_{queue} {}
+
+  void wait() override { handle_.wait(); }
 
   void clear(const View& a, Part part) override {
     const Columns columns{a.extent(0), a.extent(1), a.stride(1)};
@@ -85,38 +85,40 @@ class CudaLapack final : public Lapack {
     CusolverHandle::Workspaces work;
     TIDEMARK_VENDOR(cusolverDnXgetrf_bufferSize, handle_, nullptr, a.extent(0), a.extent(1), type, a.data, a.stride(1),
                     type, &work.device_bytes, &work.host_bytes);
-    handle_.prepare(work);
+    handle_.prepare("cusolverDnXgetrf", work);
     TIDEMARK_VENDOR(cusolverDnXgetrf, handle_, nullptr, a.extent(0), a.extent(1), type, a.data, a.stride(1),
                     pivots.as<Index>(), type, work.device, work.device_bytes, work.host, work.host_bytes, work.info);
-    return handle_.finish("cusolverDnXgetrf", work);
+    return handle_.wait();
   }
 
   void getrs(const View& factors, const View& pivots, const View& b) override {
     const cudaDataType type = data_type(b.type);
     CusolverHandle::Workspaces work;
-    handle_.prepare(work);
+    handle_.prepare("cusolverDnXgetrs", work);
     TIDEMARK_VENDOR(cusolverDnXgetrs, handle_, nullptr, CUBLAS_OP_N, b.extent(0), b.extent(1), type, factors.data,
                     factors.stride(1), pivots.as<Index>(), type, b.data, b.stride(1), work.info);
-    handle_.finish("cusolverDnXgetrs", work);
   }
 
   int potrf(const View& a) override {
     const cudaDataType type = data_type(a.type);
-    return TIDEMARK_CUSOLVER(cusolverDnXpotrf, CUBLAS_FILL_MODE_LOWER, a.extent(0), type, a.data, a.stride(1), type);
+    TIDEMARK_CUSOLVER(cusolverDnXpotrf, CUBLAS_FILL_MODE_LOWER, a.extent(0), type, a.data, a.stride(1), type);
+    return handle_.wait();
   }
 
   int gesvd(const View& a, const View& u, const View& s, const View& vt) override {
     const cudaDataType type = data_type(a.type);
     const signed char job = u.data != nullptr ? 'S' : 'N';
-    return TIDEMARK_CUSOLVER(cusolverDnXgesvd, job, job, a.extent(0), a.extent(1), type, a.data, a.stride(1), type,
-                             s.data, type, u.data, u.stride(1), type, vt.data, vt.stride(1), type);
+    TIDEMARK_CUSOLVER(cusolverDnXgesvd, job, job, a.extent(0), a.extent(1), type, a.data, a.stride(1), type, s.data,
+                      type, u.data, u.stride(1), type, vt.data, vt.stride(1), type);
+    return handle_.wait();
   }
 
   int syevd(const View& a, const View& values, bool with_vectors) override {
     const cudaDataType type = data_type(a.type);
     const cusolverEigMode_t job = with_vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
-    return TIDEMARK_CUSOLVER(cusolverDnXsyevd, job, CUBLAS_FILL_MODE_LOWER, a.extent(0), type, a.data, a.stride(1),
-                             type, values.data, type);
+    TIDEMARK_CUSOLVER(cusolverDnXsyevd, job, CUBLAS_FILL_MODE_LOWER, a.extent(0), type, a.data, a.stride(1), type,
+                      values.data, type);
+    return handle_.wait();
   }
 
  private:

@@ -21,6 +21,8 @@ class HostLapack final : public Lapack {
  public:
   explicit HostLapack(Queue& queue) : queue_{queue} {}
 
+  void wait() override {}  // each routine has
+
   void clear(const View& a, Part part) override {
     launch<"loop.clear_triangle">(queue_, [=] {
       const auto width = static_cast<Index>(element_size(a.type));
