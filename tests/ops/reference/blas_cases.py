@@ -1,9 +1,11 @@
 """What PyTorch computes for the BLAS ops."""
 
+from collections.abc import Callable, Iterator
+
 import torch
 
 
-def cases(inputs):
+def cases(inputs: Callable[..., torch.Tensor]) -> Iterator[tuple[str, dict[str, torch.Tensor]]]:
     x, y = inputs(3, 7), inputs(3, 7)
     yield "vectors", {"x": x, "y": y, "axpy": 1.5 * x + y, "scal": -0.25 * x, "dot": (x * y).sum()}
     yield "norms", {"asum": x.abs().sum(), "nrm2": torch.linalg.vector_norm(x), "iamax": x.abs().argmax()}

@@ -1,9 +1,11 @@
 """What PyTorch computes for the LAPACK ops. Factors whose signs are free are given as magnitudes."""
 
+from collections.abc import Callable, Iterator
+
 import torch
 
 
-def cases(inputs):
+def cases(inputs: Callable[..., torch.Tensor]) -> Iterator[tuple[str, dict[str, torch.Tensor]]]:
     for case, (m, n) in {"tall": (6, 4), "wide": (3, 5), "square": (5, 5)}.items():
         a, b = inputs(m, n), inputs(m, 2)
         q, r = torch.linalg.qr(a)
