@@ -1,1 +1,1 @@
-
+target_sources(tidemark_profiler PRIVATE socket_folder.cpp)

@@ -1,1 +1,16 @@
-target_sources(tidemark_reading PRIVATE running.cpp)
+find_package(tsl-robin-map 1 REQUIRED)
+
+target_sources(tidemark_reading PRIVATE
+  activity_track.cpp
+  chunk_log.cpp
+  heap_track.cpp
+  history.cpp
+  input.cpp
+  intake.cpp
+  label_shares.cpp
+  player.cpp
+  reading_tracks.cpp
+  running.cpp
+  source.cpp
+  tracks.cpp)
+target_link_libraries(tidemark_reading PRIVATE tsl::robin_map)

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,11 +32,13 @@ struct MemoryCurve {
   std::vector<Time> times;  ///< where each step begins
   /// requested, padding, pending and cached.
   std::vector<Layer> by_state;
-  /// Requested bytes, for the few labels that have held the most in the whole history, and lastly for all others.
+  /// Requested bytes, for the few labels that have held the most in the whole history, and lastly for all others,
+  /// named "others". Blocks with no label have the empty name. A label counts among the others for as long as 32 more
+  /// have each held more than it.
   std::vector<Layer> by_label;
 };
 
-/// Activities of one kind that follow each other within a step.
+/// Activities of one kind that follow each other within a step. One that is as long as a step stands alone.
 struct ActivityMark {
   Interval when;
   Activity first;
@@ -52,21 +55,30 @@ class History {
     std::uint64_t requested = 0;
   };
 
-  /// Beyond `max_bytes` of chunks it forgets the oldest, a checkpoint at a time.
-  explicit History(std::size_t max_bytes = std::size_t{512} << 20);
+  /// Gives a chunk again, on any thread. Nothing if it can no longer be had: moments then stop short of it.
+  using Reload = std::function<std::optional<Chunk>()>;
+
+  static constexpr std::size_t default_max_bytes = std::size_t{256} << 20;
+
+  /// Beyond `max_bytes` of chunks it forgets the oldest, a checkpoint at a time, unless they can be reloaded.
+  explicit History(std::size_t max_bytes = default_max_bytes);
   History(const History&) = delete;
   History& operator=(const History&) = delete;
   ~History();
 
   /// Throws InvalidInput for a malformed chunk, and then acts as after `note_gap`.
-  void append(Chunk chunk);
-  /// Says that chunks are missing here. Those that follow are passed over until the next checkpoint.
+  /// A checkpoint counts once all of it has come.
+  void append(Chunk chunk, Reload reload = {});
+  /// Says that chunks are missing here, which `append` also sees by their numbers. Those that follow are passed over
+  /// until the next checkpoint.
   void note_gap();
 
   /// Rises whenever something has been appended.
   std::uint64_t revision() const noexcept;
   std::uint64_t event_count() const noexcept;
   Interval extent() const;
+  /// Where events are missing. Each shows the state at its beginning throughout.
+  std::vector<Interval> gaps() const;
 
   /// The state after every event up to `time`, which is held within the extent. Never null. It takes time in proportion
   /// to the live blocks and the distance between checkpoints.
@@ -75,13 +87,16 @@ class History {
   /// When the most was first requested, within the extent.
   Peak peak(HeapId heap) const;
 
-  // However long the history, these take time mostly in proportion to `steps`.
+  // However long the history, these take time mostly in proportion to `steps`. Where the summary is too coarse
+  // for the steps, the first to ask waits while the chunks of the interval are read. A step may still take a moment
+  // from the near half of the step before it.
   MemoryCurve memory(HeapId heap, Interval interval, std::size_t steps) const;
   std::vector<ActivityMark> activities(Interval interval, std::size_t steps) const;
   /// The value at the end of each step; NaN before its first reading.
   std::vector<double> readings(SeriesId series, Interval interval, std::size_t steps) const;
 
-  /// Goes through the opening checkpoint and then every event, each with the state just before it.
+  /// Goes through the opening checkpoint and then every event, each with the state just before it. After a gap
+  /// come a HeapReset for each heap, and then the next checkpoint as if it were the first.
   void replay(const std::function<void(const Event&, const HeapModel& before)>& visit) const;
 
  private:

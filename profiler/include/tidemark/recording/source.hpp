@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -38,9 +39,10 @@ class Source {
     std::vector<std::string> problems;  ///< for people: the damage that was passed over
   };
 
-  /// `target` is a file, a socket or a process id. Throws InvalidInput, naming it and the cause, if it cannot be
-  /// opened, is not a recording or is of a newer version.
-  explicit Source(std::string_view target);
+  /// `target` is a file, a socket, or failing those a process id. Throws InvalidInput, naming it and the cause, if it
+  /// cannot be opened, is not a recording or is of a newer version. What a file has beyond `max_bytes` is read again
+  /// when it is needed; of a program, the oldest is forgotten.
+  explicit Source(std::string_view target, std::size_t max_bytes = History::default_max_bytes);
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
   /// Does not wait for the program.
@@ -51,7 +53,8 @@ class Source {
   const History& history() const noexcept;
   Status status() const;
 
-  /// Until a file has been read, or a program's opening snapshot and first readings have come.
+  /// Until a file has been read, or a program's opening snapshot and first readings have come. It gives up on a
+  /// program after a few seconds.
   void wait_until_ready() const;
 
  private:

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "tidemark/recording/history.hpp"
+
+namespace tidemark::recording {
+
+/// One chunk of events, or one whole checkpoint. It never changes once it is in the log.
+struct Piece {
+  enum class Role : std::uint8_t {
+    events,
+    repeat,   ///< a checkpoint that says nothing new
+    restart,  ///< the first checkpoint, or one after a gap
+  };
+
+  struct Part {
+    Chunk chunk;  ///< without its bytes, if they are to be reloaded
+    History::Reload reload;
+  };
+
+  Role role{};
+  Interval when;
+  std::vector<Part> parts;
+  std::uint64_t serial = 0;         ///< its place among all that the log has ever had
+  std::uint64_t events_before = 0;  ///< in those, checkpoints and all
+};
+
+/// Shared, so that they can be played with no lock held while the log grows and forgets.
+using Pieces = std::vector<std::shared_ptr<const Piece>>;
+
+/// The pieces of a stream in order, beginning with a checkpoint.
+class ChunkLog {
+ public:
+  explicit ChunkLog(std::size_t max_bytes) : max_bytes_{max_bytes} {}
+
+  /// Drops the chunk's bytes if there is no room for them and they can be reloaded.
+  Piece::Part store(Chunk chunk, History::Reload reload) const;
+  /// Returns whether it has forgotten anything to make room.
+  bool add(Piece piece);
+
+  Interval extent() const noexcept;
+  /// The serial number of the last checkpoint that is not after `time`, or else of the first.
+  std::uint64_t checkpoint_for(Time time) const noexcept;
+  /// The piece with that serial number, and the later ones that begin by `until`. None if it is not in the log.
+  Pieces pieces(std::uint64_t from, Time until) const;
+  /// About how many lie within the interval.
+  std::uint64_t events_in(Interval interval) const noexcept;
+
+ private:
+  struct Checkpoint {
+    Time time{};
+    std::uint64_t serial = 0;
+  };
+
+  /// The place of the first piece that begins after `time`.
+  std::size_t first_after(Time time) const noexcept;
+
+  std::size_t max_bytes_;
+  std::size_t bytes_ = 0;
+  std::uint64_t next_serial_ = 0;
+  std::uint64_t event_count_ = 0;
+  std::deque<std::shared_ptr<const Piece>> pieces_;
+  std::deque<Checkpoint> checkpoints_;
+};
+
+}  // namespace tidemark::recording

@@ -1,0 +1,105 @@
+#include "history/intake.hpp"
+
+#include <algorithm>
+#include <exception>
+#include <utility>
+
+#include "tidemark/error.hpp"
+
+namespace tidemark::recording {
+
+void Intake::lose_until(Time time) {
+  next_sequence_.reset();
+  const Time last_known = log_.extent().end;
+  if (!std::exchange(in_gap_, true)) gaps_.push_back({last_known, last_known});
+  gaps_.back().end = std::max(gaps_.back().end, time);
+}
+
+void Intake::note_gap() {
+  arriving_.reset();
+  lose_until(Time{});
+}
+
+void Intake::append(Chunk chunk, History::Reload reload) {
+  try {
+    if (chunk.first < log_.extent().end) throw InvalidInput{"a chunk is earlier than the one before it"};
+    if (chunk.kind == ChunkKind::events) {
+      take_events(std::move(chunk), std::move(reload));
+    } else {
+      take_checkpoint(std::move(chunk), std::move(reload));
+    }
+  } catch (...) {
+    note_gap();
+    throw;
+  }
+}
+
+void Intake::take_events(Chunk chunk, History::Reload reload) {
+  arriving_.reset();
+  if (!follows_on(chunk)) {
+    lose_until(chunk.last);
+    return;
+  }
+  next_sequence_ = chunk.sequence + 1;
+
+  // The events before a fault have changed the model, so their chunk is kept too.
+  std::exception_ptr fault;
+  std::uint64_t applied = 0;
+  Piece piece{.role = Piece::Role::events, .when = {chunk.first, chunk.first}};
+  try {
+    decode(chunk, [&](const Event& event) {
+      tracks_.add(event, latest_->apply(event), *latest_);
+      piece.when.end = event.time;
+      ++applied;
+    });
+  } catch (const InvalidInput&) {
+    fault = std::current_exception();
+  }
+  piece.parts.push_back(log_.store(std::move(chunk), std::move(reload)));
+  keep(std::move(piece), applied);
+  if (fault) std::rethrow_exception(fault);
+}
+
+void Intake::take_checkpoint(Chunk chunk, History::Reload reload) {
+  if (chunk.first != chunk.last || chunk.event_count == 0) throw InvalidInput{"a checkpoint describes no one moment"};
+  if (chunk.kind == ChunkKind::checkpoint_start) {
+    const bool repeats = follows_on(chunk);
+    if (!repeats && (next_sequence_ || in_gap_)) lose_until(chunk.first);
+    arriving_ = {
+        .piece = {.role = repeats ? Piece::Role::repeat : Piece::Role::restart, .when = {chunk.first, chunk.last}},
+        .model = repeats ? nullptr : std::make_unique<HeapModel>()};
+  }
+  if (!arriving_) return;
+  auto& [piece, model, event_count] = *arriving_;
+  const bool belongs = chunk.part == piece.parts.size() && chunk.first == piece.when.begin &&
+                       (piece.parts.empty() || chunk.sequence == piece.parts.front().chunk.sequence);
+  if (!belongs) {
+    arriving_.reset();
+    return;
+  }
+
+  if (model) {
+    decode(chunk, [&fresh = *model](const Event& event) { fresh.apply(event); });
+    event_count += chunk.event_count;
+  }
+  piece.parts.push_back(log_.store(std::move(chunk), std::move(reload)));
+  const Chunk& stored = piece.parts.back().chunk;
+  if (!stored.closes) return;
+
+  if (model) {
+    latest_ = std::move(model);
+    tracks_.restart(*latest_);
+    next_sequence_ = stored.sequence;
+    in_gap_ = false;
+  }
+  keep(std::move(piece), event_count);
+  arriving_.reset();
+}
+
+void Intake::keep(Piece piece, std::uint64_t new_events) {
+  if (log_.add(std::move(piece))) tracks_.forget_before(log_.extent().begin);
+  event_count_ += new_events;
+  ++revision_;
+}
+
+}  // namespace tidemark::recording

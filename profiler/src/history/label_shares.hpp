@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <tsl/robin_map.h>
+
+#include "tidemark/recording/heap_model.hpp"
+
+namespace tidemark::recording {
+
+struct LabelShare {
+  TextId label{};
+  std::uint64_t bytes = 0;
+};
+
+struct NamedLabel {
+  TextId id{};
+  std::string name;
+};
+
+/// A heap's requested bytes by label, for the labels that have held the most so far: the leaders.
+///
+/// It can also tell what they held at a marked moment. Nearly every allocation of a growing heap is marked, so marking
+/// copies nothing: a leader saves its figure when it first changes afterwards.
+class LabelShares {
+ public:
+  void add(TextId label, std::uint64_t bytes, const HeapModel& model);
+  /// No more than was added.
+  void subtract(TextId label, std::uint64_t bytes);
+  void subtract_all();
+  void mark() noexcept { ++marks_; }
+
+  // Without those that hold nothing.
+  std::vector<LabelShare> now() const;
+  std::vector<LabelShare> at_mark() const;
+  /// The greatest first.
+  std::vector<NamedLabel> greatest(std::size_t count) const;
+
+ private:
+  static constexpr std::size_t max_leaders = 32;
+
+  struct Leader {
+    NamedLabel label;
+    std::uint64_t bytes = 0;
+    std::uint64_t peak = 0;
+    std::uint64_t saved = 0;
+    std::uint64_t saved_for = 0;  ///< which mark
+  };
+
+  Leader* find(TextId label) noexcept;
+  void set(Leader& leader, std::uint64_t bytes) const noexcept;
+  void challenge(TextId label, std::uint64_t bytes, const HeapModel& model);
+  std::vector<LabelShare> shares(bool marked) const;
+
+  std::vector<Leader> leaders_;
+  tsl::robin_map<TextId, std::uint64_t> followers_;  ///< only while they hold something
+  std::uint64_t bar_ = 0;                            ///< no leader's peak is lower
+  std::uint64_t marks_ = 0;
+};
+
+}  // namespace tidemark::recording
