@@ -20,6 +20,8 @@ if(TIDEMARK_CUDA)
   tidemark_place_check(tidemark-buffer-benchmark)
 endif()
 
+add_subdirectory(recordings)
+
 # compare.py, and the sources of the PyTorch module that it compiles where it runs.
 install(PROGRAMS compare.py record_trace.py DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)
 install(FILES buffer_comparison.py comparison.py contender.hpp cuda_contender.hpp plain_cuda.hpp pytorch_contender.cpp
