@@ -1,1 +1,1 @@
-
+target_sources(tidemark_ops PRIVATE elementwise.cpp)

@@ -1,1 +1,1 @@
-
+target_sources(tidemark_ops PRIVATE reduce.cpp tad.cpp)

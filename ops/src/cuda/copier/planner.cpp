@@ -9,8 +9,6 @@
 namespace tidemark::ops {
 namespace {
 
-/// Under this, the launch of a tail costs more than packs save.
-constexpr Index long_run = Index{1} << 20;
 /// An axis shorter than this would leave most of a tile empty.
 constexpr Index short_axis = 8;
 
@@ -18,9 +16,8 @@ constexpr Index short_axis = 8;
 /// A fill has no `from`.
 template <class Plan>
 CopyPlan in_packs(const View& from, const View& to, Loops<2> loops, Index lanes, Plan plan) {
-  const bool may_have_tail = loops.extents.size() == 1 && loops.run() >= long_run;
   const auto fits = [&] {
-    return (may_have_tail || loops.run() % lanes == 0) && lies_in_packs(to, loops.strides[0], lanes) &&
+    return suits_packs(loops, lanes) && lies_in_packs(to, loops.strides[0], lanes) &&
            (from.data == nullptr || lies_in_packs(from, loops.strides[1], lanes));
   };
   while (lanes > 1 && !fits()) lanes /= 2;

@@ -1,1 +1,1 @@
-target_sources(tidemark_ops_cuda PRIVATE elementwise.cpp)
+target_sources(tidemark_ops_cuda PRIVATE elementwise.cpp map.cu)

@@ -34,11 +34,11 @@ __device__ typename Nest<count>::Offsets locate(const Nest<count>& nest, Index s
 /// A thread that takes several steps loads for all of them before it stores, so that memory has enough to do.
 inline constexpr int steps_per_thread = 4;
 
-inline Index blocks_for(Index steps) { return divide_up(steps, block_threads * steps_per_thread); }
+inline Index blocks_for(Index steps, int each = steps_per_thread) { return divide_up(steps, block_threads * each); }
 
 /// This thread's `nth` step. Neighbouring threads take neighbouring steps.
-__device__ inline Index step_of_thread(int nth) {
-  return (Index{blockIdx.x} * steps_per_thread + nth) * block_threads + threadIdx.x;
+__device__ inline Index step_of_thread(int nth, int each = steps_per_thread) {
+  return (Index{blockIdx.x} * each + nth) * block_threads + threadIdx.x;
 }
 
 template <class Arguments>

@@ -39,6 +39,13 @@ inline bool lies_in_packs(const View& view, const Dims& strides, Index lanes) {
          std::all_of(strides.begin(), strides.end() - 1, [&](Index stride) { return stride % lanes == 0; });
 }
 
+/// Whether runs divide into packs of `lanes`, or there is one so long that what is left is worth a launch of its own.
+template <std::size_t count>
+bool suits_packs(const Loops<count>& loops, Index lanes) {
+  constexpr Index long_run = Index{1} << 20;
+  return loops.run() % lanes == 0 || (loops.extents.size() == 1 && loops.run() >= long_run);
+}
+
 /// Turns round the axes along which the first view runs backwards, in all of them, and leaves out its repeats.
 template <class... Rest>
 void face_forwards(View& first, Rest&... rest) {

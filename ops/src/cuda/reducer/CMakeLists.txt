@@ -1,1 +1,1 @@
-target_sources(tidemark_ops_cuda PRIVATE reducer.cpp)
+target_sources(tidemark_ops_cuda PRIVATE planner.cpp reduce.cu reducer.cpp)

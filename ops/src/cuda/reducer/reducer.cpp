@@ -1,7 +1,30 @@
+#include "cuda/reducer/kernels.hpp"
+#include "cuda/reducer/planner.hpp"
+#include "cuda/vendor.hpp"
 #include "provider/lazy_provider.hpp"
 
 namespace tidemark::ops {
+namespace {
 
-std::unique_ptr<Reducer> make_reducer(Queue& /*queue*/) { return std::make_unique<Reducer>(); }
+class CudaReducer final : public Reducer {
+ public:
+  explicit CudaReducer(Queue& queue) : queue_{queue} {}
+
+  void reduce(Fold fold, const TadRuns& tads, void* results) override {
+    Folding plan = plan_folding(fold, tads);
+    plan.results = results;
+    if (plan.parts > 1) {
+      plan.partials = queue_.scratch(static_cast<std::size_t>(plan.parts * plan.result_count * Folding::partial_bytes));
+    }
+    vendor_call<"kernel.reduce">([&] { return start_kernel(plan, native_stream(queue_)); });
+  }
+
+ private:
+  Queue& queue_;
+};
+
+}  // namespace
+
+std::unique_ptr<Reducer> make_reducer(Queue& queue) { return std::make_unique<CudaReducer>(queue); }
 
 }  // namespace tidemark::ops

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+
+#include "tidemark/element.hpp"
+
+#include "cuda/kernels/nest.hpp"
+#include "provider/fold.hpp"
+
+namespace tidemark::ops {
+
+/// The arguments of the kernels that reduce.
+///
+/// The work comes in items, each of one TAD or a few neighbouring ones. A team of threads shares an item's steps, and
+/// then merges what it found. Where items are too few to fill the GPU, each is cut into parts for different blocks, and
+/// a second kernel merges those. Who merges what, and in which order, follows from the plan alone.
+struct Folding {
+  enum class Direction : std::uint8_t {
+    along,   ///< for rows: an item is one TAD, and a team is of neighbouring threads
+    across,  ///< for columns: an item is `lanes` TADs of a run, and neighbouring threads take neighbouring items
+  };
+
+  /// The most that a part's result takes.
+  static constexpr Index partial_bytes = 16;
+  /// How many TADs an item has when they are not a pack.
+  static constexpr int spread_lanes(Index width) { return width == 8 ? 2 : 4; }
+  /// Elements of 8 bytes fill the bus without packs, which saves a third of the kernels.
+  static constexpr bool has_packs(Index width) { return width < 8; }
+
+  Fold fold;
+  ElementType type;
+  Direction direction;
+  bool packed;  ///< whether a step loads widest_access bytes at once
+  const void* elements;
+  void* results;
+  void* partials;  ///< parts × result_count of them, if there are several parts
+
+  // Where the TADs are. See TadRuns.
+  Index result_count;
+  Index run_length;
+  Index run_stride;
+  const Index* starts;
+  Divisor start_count;
+  Nest<1> repeats;
+
+  Index tad_length;
+  /// Through a TAD. If it is one loop of packs along the TAD, that may start and end anywhere: the kernel takes the
+  /// elements outside whole, aligned packs singly.
+  Nest<1> steps;
+
+  Divisor items_per_run;
+  Index item_count;
+  int team_shift;  ///< a team is 2 to the power of this threads
+  Divisor blocks_per_part;
+  Index parts;
+  int steps_per_part;
+  int merging_shift;  ///< as team_shift, for the second kernel
+};
+
+}  // namespace tidemark::ops
