@@ -18,11 +18,17 @@ if(TIDEMARK_CUDA)
   add_executable(tidemark-buffer-benchmark buffers/main.cpp buffers/overheads.cpp buffers/transfers.cpp)
   target_link_libraries(tidemark-buffer-benchmark PRIVATE benchmark_kernels tidemark::runtime benchmark::benchmark)
   tidemark_place_check(tidemark-buffer-benchmark)
+
+  add_executable(tidemark-op-benchmark ops/bandwidth.cpp ops/main.cpp)
+  target_include_directories(tidemark-op-benchmark PRIVATE .)
+  target_link_libraries(tidemark-op-benchmark PRIVATE tidemark_ops_with_providers benchmark::benchmark
+    CUDA::cudart_static)
+  tidemark_place_check(tidemark-op-benchmark)
 endif()
 
 add_subdirectory(recordings)
 
 # compare.py, and the sources of the PyTorch module that it compiles where it runs.
 install(PROGRAMS compare.py record_trace.py DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)
-install(FILES buffer_comparison.py comparison.py contender.hpp cuda_contender.hpp plain_cuda.hpp pytorch_contender.cpp
-  DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)
+install(FILES buffer_comparison.py comparison.py contender.hpp cuda_contender.hpp op_comparison.py plain_cuda.hpp
+  pytorch_contender.cpp pytorch_ops.py DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)

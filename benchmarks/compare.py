@@ -3,6 +3,7 @@
 
 Run it with the Python that has PyTorch. Without a GPU it measures Tidemark alone, on the host device.
 With --buffers it compares buffers and workspaces with plain CUDA instead, which needs a GPU and no PyTorch.
+With --ops it compares ops with plain CUDA and with PyTorch, which needs a GPU.
 """
 
 import argparse
@@ -13,11 +14,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from buffer_comparison import format_buffer_comparison
 from comparison import ASYNC, EXPANDABLE, PYTORCH, TIDEMARK, UNTIMED, Results, format_comparison
+from op_comparison import format_op_comparison
+from pytorch_ops import measure_pytorch_ops
 
 HERE = Path(__file__).resolve().parent
 FIGURES = (
@@ -31,7 +36,12 @@ FIGURES = (
     "tidemark",
     "baseline",
     "driver_calls",
+    "bytes",
 )
+NO_PYTORCH = f"PyTorch is left out, as {sys.executable} does not have it."
+
+# Measures one contender once, and adds its samples.
+Turn = Callable[[Results], None]
 
 
 class ChildError(Exception):
@@ -95,7 +105,7 @@ def peers(folder: Path, results: Results) -> list[Job]:
     jobs = [Job(ASYNC, "cuda-async")]
     torch = importlib.util.find_spec("torch")  # importing it would take seconds
     if torch is None or torch.origin is None:
-        results.notes.append(f"PyTorch is left out, as {sys.executable} does not have it.")
+        results.notes.append(NO_PYTORCH)
         return jobs
     print("Building the PyTorch module", file=sys.stderr)
     try:
@@ -106,6 +116,19 @@ def peers(folder: Path, results: Results) -> list[Job]:
     for name, mode in ((PYTORCH, "False"), (EXPANDABLE, "True")):
         jobs.append(Job(name, str(module), {"PYTORCH_CUDA_ALLOC_CONF": f"expandable_segments:{mode}"}))
     return jobs
+
+
+def interleave(turns: Mapping[str, Turn], results: Results, rounds: int, deadline: float) -> None:
+    names = list(turns)
+    round_seconds = 0.0
+    while results.rounds == 0 or (results.rounds < rounds and time.monotonic() + round_seconds < deadline):
+        start = time.monotonic()
+        results.rounds += 1
+        for name in names:
+            print(f"Round {results.rounds}: {name}", file=sys.stderr)
+            turns[name](results)
+        names = names[1:] + names[:1]  # nobody always goes first
+        round_seconds = time.monotonic() - start
 
 
 def compare(program: Path, traces: list[Path], rounds: int, seconds: float) -> Results:
@@ -123,15 +146,20 @@ def compare(program: Path, traces: list[Path], rounds: int, seconds: float) -> R
         else:
             jobs += peers(Path(folder), results)
 
-        round_seconds = 0.0
-        while results.rounds == 0 or (results.rounds < rounds and time.monotonic() + round_seconds < deadline):
-            start = time.monotonic()
-            results.rounds += 1
-            for job in jobs:
-                print(f"Round {results.rounds}: {job.name}", file=sys.stderr)
-                measure(job, program, traces, results)
-            jobs = jobs[1:] + jobs[:1]  # nobody always goes first
-            round_seconds = time.monotonic() - start
+        turns = {job.name: partial(measure, job, program, traces) for job in jobs}
+        interleave(turns, results, rounds, deadline)
+    return results
+
+
+def compare_ops(program: Path, cases: list[str], rounds: int, seconds: float) -> Results:
+    results = Results()
+    # Tidemark goes first in the first round, as the names of its cases tell PyTorch what to do.
+    turns: dict[str, Turn] = {TIDEMARK: partial(collect, Job(TIDEMARK), [str(program), *cases])}
+    if importlib.util.find_spec("torch"):
+        turns[PYTORCH] = measure_pytorch_ops
+    else:
+        results.notes.append(NO_PYTORCH)
+    interleave(turns, results, rounds, time.monotonic() + seconds)
     return results
 
 
@@ -140,15 +168,19 @@ def main() -> int:
     program = installed if installed.exists() else HERE.parent / "build/libexec/tidemark/tidemark-benchmark"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("traces", nargs="*", type=Path, metavar="TRACE", help="logs to add to the bundled traces")
-    parser.add_argument("--buffers", action="store_true", help="measure buffers and workspaces, not the allocator")
+    subject = parser.add_mutually_exclusive_group()
+    subject.add_argument("--buffers", action="store_true", help="measure buffers and workspaces, not the allocator")
+    subject.add_argument(
+        "--ops", nargs="*", metavar="CASE", help="measure ops: the usual cases, or others such as max/f16/4096x50257/1"
+    )
     parser.add_argument("--json", type=argparse.FileType("w"), metavar="FILE", help="also write every sample here")
     parser.add_argument("--rounds", type=int, default=5, help="the most rounds to run (default: 5)")
     parser.add_argument("--seconds", type=float, default=90, help="start no round that would end later (default: 90)")
     parser.add_argument("--program", type=Path, default=program, help="where tidemark-benchmark is")
     arguments = parser.parse_args()
 
-    if arguments.buffers and arguments.traces:
-        parser.error("--buffers takes no traces")
+    if (arguments.buffers or arguments.ops is not None) and arguments.traces:
+        parser.error("--buffers and --ops take no traces")
     for path in (arguments.program, *arguments.traces):
         if not path.is_file():
             parser.error(f"{path} is not a file")
@@ -161,6 +193,10 @@ def main() -> int:
         results = Results(rounds=1)
         collect(Job(TIDEMARK), [str(program.with_name("tidemark-buffer-benchmark"))], results)
         print(format_buffer_comparison(results))
+    elif arguments.ops is not None:
+        op_program = program.with_name("tidemark-op-benchmark")
+        results = compare_ops(op_program, arguments.ops, arguments.rounds, arguments.seconds)
+        print(format_op_comparison(results))
     else:
         results = compare(program, traces, arguments.rounds, arguments.seconds)
         print(format_comparison(results))

@@ -15,6 +15,7 @@ inline void check(cudaError_t status) {
 }
 
 using CudaStream = std::unique_ptr<CUstream_st, cudaError_t (*)(cudaStream_t)>;
+using CudaEvent = std::unique_ptr<CUevent_st, cudaError_t (*)(cudaEvent_t)>;
 using CudaMemory = std::unique_ptr<void, cudaError_t (*)(void*)>;
 
 /// Non-blocking, like those that Tidemark makes.
@@ -22,6 +23,12 @@ inline CudaStream make_cuda_stream() {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   return {stream, cudaStreamDestroy};
+}
+
+inline CudaEvent make_cuda_event() {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreate(&event));
+  return {event, cudaEventDestroy};
 }
 
 inline CudaMemory make_device_memory(std::size_t bytes) {

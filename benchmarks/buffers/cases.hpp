@@ -1,10 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
-#include <functional>
-#include <vector>
-
 #include <benchmark/benchmark.h>
 
 #include "tidemark/access.hpp"
@@ -24,28 +19,5 @@ void cycle(benchmark::State& state);
 void current_access(benchmark::State& state, Intent intent);
 /// An allocation from a workspace, against a warm call of the allocator. In seconds.
 void workspace_allocation(benchmark::State& state);
-
-/// Measures once, and returns the figure.
-using Trial = std::function<double()>;
-
-/// Runs both once to warm up and once in each iteration, taking turns to go first. The counters are the medians.
-inline void contest(benchmark::State& state, const Trial& tidemark, const Trial& baseline) {
-  tidemark();
-  baseline();
-  std::vector<double> ours;
-  std::vector<double> theirs;
-  for ([[maybe_unused]] auto iteration : state) {
-    const Clock::time_point start = Clock::now();
-    const bool ours_first = ours.size() % 2 == 0;
-    if (ours_first) ours.push_back(tidemark());
-    theirs.push_back(baseline());
-    if (!ours_first) ours.push_back(tidemark());
-    state.SetIterationTime(seconds_since(start));
-  }
-  std::ranges::sort(ours);
-  std::ranges::sort(theirs);
-  state.counters["tidemark"] = ours[ours.size() / 2];
-  state.counters["baseline"] = theirs[theirs.size() / 2];
-}
 
 }  // namespace tidemark::bench

@@ -1,0 +1,39 @@
+"""Turns the samples of tidemark-op-benchmark and of PyTorch into Markdown: the figures, each beside its bars."""
+
+from collections.abc import Iterator
+
+from comparison import PYTORCH, TIDEMARK, Results, Row, bar, format_failures, format_table
+
+
+def bandwidth_cases(results: Results) -> list[str]:
+    return [key.removesuffix("/bytes") for key in results.samples.get(TIDEMARK, {}) if key.endswith("/bytes")]
+
+
+def ratio(ours: float | None, theirs: float | None) -> float | None:
+    return ours / theirs if ours and theirs else None
+
+
+def bandwidth_rows(results: Results) -> Iterator[Row]:
+    yield ["GB/s, read and written", TIDEMARK, "Copy", PYTORCH, "Of the copy", "≥ 80%", "Of PyTorch", "≥ 100%"]
+    for case in bandwidth_cases(results):
+        ours, copy = (results.median(TIDEMARK, f"{case}/{side}") for side in ("tidemark", "baseline"))
+        pytorch = results.median(PYTORCH, f"{case}/rate")
+        yield [
+            case,
+            *("" if rate is None else f"{rate * 1e-9:,.0f}" for rate in (ours, copy, pytorch)),
+            *bar("", "", ratio(ours, copy), "{:.1%}", lambda share: share >= 0.8)[2:],
+            *bar("", "", ratio(ours, pytorch), "{:.1%}", lambda share: share >= 1)[2:],
+        ]
+
+
+def format_op_comparison(results: Results) -> str:
+    rounds = "one round" if results.rounds == 1 else f"medians of {results.rounds} interleaved rounds"
+    return "\n\n".join(
+        [
+            f"{results.device or 'Unknown device'}: {rounds}, with timing on.",
+            *results.notes,
+            "A case is OP/TYPE/EXTENTS/AXES. The copy is a cudaMemcpyAsync of 1 GiB within the device.",
+            format_table(list(bandwidth_rows(results))),
+            *format_failures(results),
+        ]
+    )
