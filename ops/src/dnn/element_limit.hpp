@@ -7,7 +7,8 @@
 
 namespace tidemark::ops::dnn {
 
-/// What a provider is given reaches fewer elements than this: 2^31, as cuDNN counts them in an `int`.
+/// What a provider is given reaches fewer elements than this. cuDNN counts them in an `int`, and although it accepts
+/// 2^31 − 1, a launch then fails as it rounds that up to whole blocks. So this stays a little below.
 /// Tests lower it, to have a batch split without gigabytes.
 TIDEMARK_API extern std::atomic<Index> element_limit;
 

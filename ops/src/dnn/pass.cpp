@@ -7,7 +7,7 @@
 
 namespace tidemark::ops::dnn {
 
-constinit std::atomic<Index> element_limit{Index{1} << 31};
+constinit std::atomic<Index> element_limit{(Index{1} << 31) - (Index{1} << 24)};
 
 namespace {
 

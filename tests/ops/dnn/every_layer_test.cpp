@@ -38,8 +38,8 @@ TEST_P(DnnEveryLayer, MatchesPyTorch) {
   for (const LayerCase& layer : all_layer_cases()) {
     SCOPED_TRACE(layer.name);
     const auto stored = [&](const std::string& name) { return reference.at(layer.name + "." + name); };
-    std::vector<Values> operands;
-    for (std::size_t i = 0; i < layer.extents.size(); ++i) operands.push_back(stored("in" + std::to_string(i)));
+    std::vector<Values> operands(layer.extents.size());
+    for (std::size_t i = 0; i < operands.size(); ++i) operands[i] = stored("in" + std::to_string(i));
     operands.push_back(stored("dy"));
     const Tensors results = layer.both_ways(make_all(operands, ElementType::f64), stream());
     EXPECT_TRUE(near(results[0], stored("y")));

@@ -1,4 +1,4 @@
-// Tensors that cuDNN cannot count are split along their first axis. All but the last test lower the limit.
+// Tensors that cuDNN cannot count are split along their first axis. All but the huge tests lower the limit.
 
 #include "dnn/element_limit.hpp"
 #include "ops/dnn/calls.hpp"
@@ -82,26 +82,64 @@ TEST_P(DnnSplitting, RefusesWhatCannotBeSplit) {
   EXPECT_THAT([&] { dnn::convolve(x, x, {}, stream()); }, is_refused("w has too many elements"));
 }
 
-TEST_P(DnnSplitting, AHugeBatchIsSplitAtTheRealLimit) {
-  if (!on_gpu()) GTEST_SKIP() << "it takes 14 GB";
-  constexpr Index samples = 17;
-  const Tensor x = ops::make_tensor(runtime(), ElementType::f16, {samples, 8, 4096, 4096});
-  dnn::set(x, -1, stream());
-  dnn::set(x.slice(0, samples - 1, samples), 2, stream());
-  const auto expect_samples = [&](const Tensor& tensor, double most, double last) {
-    Values expected = filled({samples, 1, 1, 1}, most);
+/// 17 samples of 2^27 elements, of which all but the last hold one value.
+class DnnHugeBatch : public OpTest {
+ protected:
+  static constexpr Index samples = 17;
+
+  Tensor batch(double most, double last) {
+    const Tensor x = ops::make_tensor(runtime(), ElementType::f16, {samples, 8, 4096, 4096});
+    dnn::set(flat(x), most, stream());
+    dnn::set(x.select(0, samples - 1), last, stream());
+    return x;
+  }
+
+  /// Its first piece is as large as any can be.
+  static Tensor flat(const Tensor& packed) { return packed.with_layout(ops::Layout::dense({packed.size()})); }
+
+  testing::AssertionResult holds(const Tensor& packed, double most, double last) {
+    Values expected = filled({samples, 1}, most);
     expected.data.back() = last;
-    for (const dnn::Statistic statistic : {dnn::Statistic::min, dnn::Statistic::max}) {
-      EXPECT_TRUE(near(dnn::reduce(tensor, {statistic, {1, 2, 3}}, stream()).values, expected));
-    }
-  };
+    // In two steps, as cuDNN is slow to reduce a great deal to a few values.
+    const auto bound = [&](dnn::Statistic which) {
+      const auto to_rows = [&](const Tensor& all, Index rows) {
+        const Tensor matrix = all.with_layout(ops::Layout::dense({rows, all.size() / rows}));
+        return dnn::reduce(matrix, {which, {1}}, stream()).values;
+      };
+      return near(to_rows(to_rows(packed, samples * 4096), samples), expected);
+    };
+    const testing::AssertionResult lowest = bound(dnn::Statistic::min);
+    return lowest ? bound(dnn::Statistic::max) : lowest;
+  }
+};
+INSTANTIATE_TEST_SUITE_P(, DnnHugeBatch, testing::Values("cuda"), [](const auto& each) { return each.param; });
+
+TEST_P(DnnHugeBatch, OfImagesIsSplit) {
+  const Tensor x = batch(-1, 2);
   const Tensor w = make(filled({8, 8, 1, 1}, 1), ElementType::f16);
-  expect_samples(dnn::convolve(x, w, {}, stream()), -8, 16);
-  expect_samples(dnn::convolve_backward_data(x, w, x.extents(), {}, stream()), -8, 16);
-  expect_samples(dnn::activate(x, {}, stream()), 0, 2);
-  expect_samples(dnn::pool(x, {.window = {2}}, stream()), -1, 2);
-  expect_samples(dnn::softmax(x, {}, stream()), 0.125, 0.125);
-  expect_samples(dnn::op_tensor(x, x, {}, stream()), -2, 4);
+  EXPECT_TRUE(holds(dnn::convolve(x, w, {}, stream()), -8, 16));
+  EXPECT_TRUE(holds(dnn::convolve_backward_data(x, w, x.extents(), {}, stream()), -8, 16));
+  EXPECT_TRUE(holds(dnn::pool(x, {.window = {2}}, stream()), -1, 2));
+  EXPECT_TRUE(holds(dnn::pool_backward(x, x, x, {.window = {1}}, stream()), -1, 2));
+}
+
+TEST_P(DnnHugeBatch, OfRowsIsSplit) {
+  const Tensor rows = batch(-1, 2).with_layout(ops::Layout::dense({samples << 24, 8}));
+  EXPECT_TRUE(holds(dnn::softmax(rows, {}, stream()), 0.125, 0.125));
+  EXPECT_TRUE(holds(dnn::softmax_backward(rows, rows, {}, stream()), 9, -60));
+  EXPECT_TRUE(holds(dnn::lrn(rows, {.size = 1, .alpha = 1, .beta = 1, .k = 1}, stream()), -0.5, 0.4));
+  EXPECT_TRUE(holds(dnn::lrn_backward(rows, rows, rows, {.alpha = 0, .beta = 1}, stream()), -0.5, 1));
+  EXPECT_TRUE(holds(dnn::reduce(rows, {.axes = {1}}, stream()).values, -8, 16));
+}
+
+TEST_P(DnnHugeBatch, OfElementsIsSplit) {
+  const Tensor x = batch(-1, 2);
+  EXPECT_TRUE(holds(dnn::activate(x, {}, stream()), 0, 2));
+  EXPECT_TRUE(holds(dnn::activate_backward(x, x, x, {}, stream()), 0, 2));
+  const Tensor sum = dnn::op_tensor(flat(x), flat(x), {}, stream());
+  dnn::add(flat(x), sum, {}, stream());
+  dnn::transform(flat(x), sum, {.beta = 1}, stream());
+  EXPECT_TRUE(holds(sum, -4, 8));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-"""The layers of tests/ops/dnn/layer_cases.cpp, under the same names and with the same parameters, and the tensor ops."""
+"""The layers of tests/ops/dnn/layer_cases.cpp, with the same names and parameters, and the tensor ops."""
 
 import torch
 from torch.nn import functional as f

@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 #include <cstdint>
 
@@ -10,7 +11,7 @@ namespace {
 /// Visits the offsets of each element in all the layouts.
 template <std::size_t count, class Visit>
 void for_each_element(const Loops<count>& loops, Visit visit) {
-  loops.for_each_run([&](typename Loops<count>::Offsets offsets) {
+  loops.for_each_run([&](std::array<Index, count> offsets) {
     for (Index i = 0; i < loops.run(); ++i) {
       visit(offsets);
       for (std::size_t layout = 0; layout < count; ++layout) offsets[layout] += loops.step(layout);

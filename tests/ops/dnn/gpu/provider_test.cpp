@@ -36,7 +36,8 @@ TEST_P(DnnProvider, AWarmConvolutionIsOneLookupAndOneCall) {
 }
 
 TEST_P(DnnProvider, EachSettingHasItsOwnChoice) {
-  const Tensor x = make(random_values({2, 3, 23, 5}, 1));
+  static Index unseen_height = 100;  // the caches last as long as the process
+  const Tensor x = make(random_values({2, 3, ++unseen_height, 5}, 1));
   const Tensor w = make(random_values({2, 3, 3, 3}, 2));
   for (int round = 0; round < 2; ++round) {
     for (const ops::Settings& settings :
@@ -90,11 +91,11 @@ TEST_P(DnnProvider, ScratchStaysWithinTheLimit) {
 }
 
 TEST_P(DnnProvider, SaysSoIfNoAlgorithmFits) {
-  const Tensor x = make(random_values({8, 16, 12, 12}, 1), ElementType::f16);
+  const Tensor x = make(random_values({32, 64, 28, 28}, 1));
   ops::configure(runtime(), {.deterministic = true, .scratch_limit = 0});
-  EXPECT_THAT([&] { dnn::convolve_backward_filter(x, x, {16, 16, 3, 3}, {.padding = {1}}, stream()); },
+  EXPECT_THAT([&] { dnn::convolve_backward_filter(x, x, {64, 64, 3, 3}, {.padding = {1}}, stream()); },
               testing::ThrowsMessage<SystemError>(testing::HasSubstr(
-                  "no deterministic algorithm for f16[8, 16, 12, 12] and a filter of [16, 16, 3, 3] within a "
+                  "no deterministic algorithm for f32[32, 64, 28, 28] and a filter of [64, 64, 3, 3] within a "
                   "scratch_limit of 0 bytes")));
 }
 

@@ -22,7 +22,7 @@ using Four = std::array<int, 4>;
 void succeed(cudnnStatus_t status) { EXPECT_EQ(status, CUDNN_STATUS_SUCCESS); }
 
 class DnnVendor : public OpTest {
- protected:
+ public:
   void SetUp() override {
     OpTest::SetUp();
     if (IsSkipped() || HasFatalFailure()) return;
@@ -30,6 +30,7 @@ class DnnVendor : public OpTest {
     succeed(cudnnSetStream(handle, native(stream())));
   }
 
+ protected:
   void TearDown() override {
     while (!owned.empty()) owned.pop_back();
   }
@@ -187,7 +188,7 @@ class Node {
   template <class T>
   const Node& set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, const T& value,
                   Index count = 1) const {
-    succeed(cudnnBackendSetAttribute(raw, name, type, count, &value));
+    succeed(cudnnBackendSetAttribute(raw, name, type, count, static_cast<const void*>(&value)));
     return *this;
   }
   const Node& link(cudnnBackendAttributeName_t name, const Node& other) const {
