@@ -18,7 +18,6 @@ namespace {
 constexpr std::uint32_t overflow_index = 0;
 auto& names = *new std::vector<CallName>{{"(too many calls)", CallKind::application}};  // guarded by table_mutex
 
-const Clock call_clock = Clock::calibrate();
 constinit std::atomic<bool> timing{true};
 
 std::uint32_t index_of(const std::string& name, CallKind kind) {

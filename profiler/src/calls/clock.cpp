@@ -29,6 +29,8 @@ struct Reading {
 
 }  // namespace
 
+const Clock call_clock = Clock::calibrate();
+
 Clock Clock::calibrate() noexcept {
   Clock clock;
   if (!counter_is_invariant()) return clock;

@@ -14,8 +14,9 @@ class Clock {
   /// In ticks. Never 0.
   std::uint64_t now() const noexcept { return uses_counter_ ? counter() : steady_nanoseconds(); }
 
-  std::uint64_t nanoseconds_since(std::uint64_t start) const noexcept {
-    const std::uint64_t end = now();
+  std::uint64_t nanoseconds_since(std::uint64_t start) const noexcept { return nanoseconds_between(start, now()); }
+
+  std::uint64_t nanoseconds_between(std::uint64_t start, std::uint64_t end) const noexcept {
     if (end < start) [[unlikely]] {
       return 0;  // the thread moved to a core whose counter is a little behind
     }
@@ -41,5 +42,8 @@ class Clock {
   bool uses_counter_ = false;
   std::uint64_t scale_ = std::uint64_t{1} << scale_bits;  ///< nanoseconds per tick, in fixed point
 };
+
+/// The one that times calls and stamps events. It is calibrated as the library loads.
+[[gnu::visibility("hidden")]] extern const Clock call_clock;
 
 }  // namespace tidemark

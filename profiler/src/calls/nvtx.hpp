@@ -28,6 +28,16 @@ inline void push(void* name) noexcept {
   }
 }
 
+/// For a name that was not registered.
+inline void push_text(const char* name) noexcept {
+  if (domain == nullptr) return;
+  const nvtxEventAttributes_t range{.version = NVTX_VERSION,
+                                    .size = sizeof range,
+                                    .messageType = NVTX_MESSAGE_TYPE_ASCII,
+                                    .message = {.ascii = name}};
+  nvtxDomainRangePushEx(domain, &range);
+}
+
 inline void pop() noexcept {
   if (domain != nullptr) [[unlikely]] {
     nvtxDomainRangePop(domain);
@@ -38,6 +48,7 @@ inline void pop() noexcept {
 
 inline void* register_name(const char* /*name*/) noexcept { return nullptr; }
 inline void push(void* /*name*/) noexcept {}
+inline void push_text(const char* /*name*/) noexcept {}
 inline void pop() noexcept {}
 
 #endif

@@ -1,1 +1,23 @@
-target_sources(tidemark_profiler PRIVATE socket_folder.cpp)
+find_package(tsl-robin-map 1 REQUIRED)
+
+target_sources(tidemark_profiler PRIVATE
+  dictionary.cpp
+  dispatcher.cpp
+  journal.cpp
+  listener.cpp
+  modules.cpp
+  publication.cpp
+  queues.cpp
+  recorder.cpp
+  recording_file.cpp
+  reporters.cpp
+  sampler.cpp
+  scope.cpp
+  socket_folder.cpp
+  sources.cpp
+  stream.cpp
+  system.cpp
+  transcript.cpp
+  transcript_heaps.cpp
+  viewer.cpp)
+target_link_libraries(tidemark_profiler PRIVATE tsl::robin_map)

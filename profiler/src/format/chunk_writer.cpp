@@ -53,8 +53,7 @@ struct ChunkWriter::State {
     return {compressed.data(), size};
   }
 
-  /// The writer has moved on before `deliver` runs, so a chunk that it throws for is simply missing.
-  void pass_on(bool closes) {
+  Chunk take_chunk(bool closes) {
     Chunk chunk = frame({.kind = kind,
                          .closes = static_cast<std::uint8_t>(closes),
                          .event_count = static_cast<std::uint16_t>(event_count),
@@ -68,6 +67,12 @@ struct ChunkWriter::State {
     event_count = 0;
     last_address = 0;
     first = last;
+    return chunk;
+  }
+
+  /// The writer has moved on before `deliver` runs, so a chunk that it throws for is simply missing.
+  void pass_on(bool closes) {
+    Chunk chunk = take_chunk(closes);
     if (kind == ChunkKind::events) {
       ++sequence;
     } else {
@@ -120,6 +125,13 @@ void ChunkWriter::begin_checkpoint() {
 void ChunkWriter::end_checkpoint() {
   invariant(state_->kind != ChunkKind::events, "a checkpoint begins before it ends");
   state_->pass_on(true);
+}
+
+Chunk ChunkWriter::farewell(Time time) {
+  invariant(state_->kind == ChunkKind::events, "a stream does not end within a checkpoint");
+  flush();
+  add({time, Ended{}});
+  return state_->take_chunk(false);
 }
 
 }  // namespace tidemark::recording

@@ -8,6 +8,7 @@
 #include "base/locks.hpp"
 #include "calls/call.hpp"
 #include "calls/call_log.hpp"
+#include "events/publication.hpp"
 #include "metrics/server.hpp"
 
 namespace tidemark {
@@ -42,9 +43,10 @@ SharedServer* join_server(std::string_view text) {
   return &*shared;
 }
 
-void leave_server(SharedServer& shared) {
+void leave_server(SharedServer* shared) {
+  if (!shared->birth.is_current()) return;
   const std::scoped_lock lock{server_mutex};
-  if (--shared.users == 0) servers.remove_if([&](const SharedServer& other) { return &other == &shared; });
+  if (--shared->users == 0) servers.remove_if([&](const SharedServer& other) { return &other == shared; });
 }
 
 std::unique_ptr<CallLog> open_log(const ProfilerOptions& options) {
@@ -59,11 +61,12 @@ std::unique_ptr<CallLog> open_log(const ProfilerOptions& options) {
 
 }  // namespace
 
-Profiler::Profiler(const ProfilerOptions& options) : log_{open_log(options)} {
+Profiler::Profiler(const ProfilerOptions& options) : log_{open_log(options)}, server_{nullptr, leave_server} {
   const bool timing =
       options.timing ? *options.timing : from_environment("TIDEMARK_TIMING", parse_switch).value_or(true);
-  server_ = options.metrics ? join_server(*options.metrics)
-                            : from_environment("TIDEMARK_METRICS", join_server).value_or(nullptr);
+  server_.reset(options.metrics ? join_server(*options.metrics)
+                                : from_environment("TIDEMARK_METRICS", join_server).value_or(nullptr));
+  publication_ = std::make_unique<events::Publication>(options);
 
   // Last, so that a constructor that throws has changed nothing.
   const std::scoped_lock lock{table_mutex};
@@ -71,9 +74,9 @@ Profiler::Profiler(const ProfilerOptions& options) : log_{open_log(options)} {
   if (options.timing) timing_set_by_code = true;
 }
 
-Profiler::~Profiler() {
-  if (server_ != nullptr && server_->birth.is_current()) leave_server(*server_);
-}
+Profiler::~Profiler() = default;
+
+std::optional<std::string> Profiler::socket_path() const { return publication_->socket_path(); }
 
 std::optional<std::string> Profiler::metrics_address() const {
   if (server_ == nullptr || !server_->birth.is_current()) return std::nullopt;

@@ -62,6 +62,9 @@ class TIDEMARK_API ChunkWriter {
   /// What is added between these two is one checkpoint. Both flush.
   void begin_checkpoint();
   void end_checkpoint();
+  /// Flushes, and returns a chunk with an Ended for a reader that leaves. It is not passed on, and others do not miss
+  /// it.
+  Chunk farewell(Time time);
 
  private:
   struct State;

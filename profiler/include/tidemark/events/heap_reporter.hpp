@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "tidemark/api.hpp"
+#include "tidemark/events.hpp"
+#include "tidemark/memory_stats.hpp"
+
+namespace tidemark::events {
+
+class Source;
+
+struct HeapInfo {
+  Label device;  ///< "cuda:0" or "host:0"
+  MemoryKind kind{};
+  std::size_t limit = 0;
+};
+
+/// Addresses with memory behind them.
+struct Mapping {
+  const void* address = nullptr;
+  std::size_t bytes = 0;
+};
+
+struct Block {
+  const void* address = nullptr;
+  std::size_t bytes = 0;  ///< as asked for
+  std::size_t padding = 0;
+  Origin origin;
+};
+
+/// A place in the order of all events.
+struct TIDEMARK_API Moment {
+  static Moment now() noexcept;
+
+  std::uint64_t sequence;
+  std::uint64_t ticks;
+};
+
+/// A whole heap.
+struct HeapSnapshot {
+  /// Take it while holding the locks under which the heap's events are reported.
+  explicit HeapSnapshot(Moment taken) : moment{taken} {}
+
+  Moment moment;
+  std::uint64_t allocations = 0;
+  std::uint64_t frees = 0;
+  std::size_t peak_requested = 0;
+  std::size_t peak_reserved = 0;
+  std::vector<Mapping> mappings;
+  std::vector<Block> live;
+  std::vector<Block> pending;
+};
+
+/// Puts one allocator's memory of one kind in recordings and the live view, for as long as this lives.
+///
+/// Report each change under the lock that guards it, so that a free comes before the next use of its address.
+class TIDEMARK_API HeapReporter {
+ public:
+  /// The heap starts empty. `snapshot` is for those who start to watch later, or have missed events. It runs on the
+  /// recorder's thread, from now until the destructor returns, so make the reporter its owner's last member.
+  HeapReporter(const HeapInfo& info, std::function<HeapSnapshot()> snapshot);
+  HeapReporter(const HeapReporter&) = delete;
+  HeapReporter& operator=(const HeapReporter&) = delete;
+  /// Blocks that are still live stay in the recording, as leaks. Hold no lock that a snapshot needs.
+  ~HeapReporter();
+
+  void mapped(const void* address, std::size_t bytes) const noexcept;
+  void unmapped(const void* address, std::size_t bytes) const noexcept;
+
+  /// The block lies in mapped memory.
+  void allocated(const Block& block) const noexcept;
+  /// A block that is `pending` cannot be reused until it has settled.
+  void freed(const void* address, bool pending = false) const noexcept;
+  /// Makes free memory pending, as if it were a block that had just been freed.
+  void withheld(const void* address, std::size_t bytes) const noexcept;
+  void settled(const void* address) const noexcept;
+
+  /// Reports a request that there is no room for. It waits as `flush` does, with the same rule about locks.
+  void refused(std::size_t bytes, const Origin& origin, std::string_view explanation) const noexcept;
+
+ private:
+  std::uint32_t id_;
+  std::unique_ptr<Source> source_;
+};
+
+}  // namespace tidemark::events

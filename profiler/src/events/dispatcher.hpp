@@ -1,0 +1,58 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "events/listener.hpp"
+#include "events/output.hpp"
+#include "events/queues.hpp"
+#include "events/sampler.hpp"
+#include "events/stream.hpp"
+#include "events/viewer.hpp"
+
+namespace tidemark::events {
+
+/// What the recorder's thread does: it lets viewers in, and keeps a stream going while there is a file or a viewer.
+class Dispatcher {
+ public:
+  static constexpr std::size_t max_viewers = 16;
+  /// How often the queues are read.
+  static constexpr std::chrono::milliseconds round{5};
+
+  Dispatcher(Sampler& sampler, std::atomic<std::uint64_t>& progress) : sampler_{sampler}, progress_{progress} {}
+
+  /// Returns once it has had its opening checkpoint.
+  void add(std::shared_ptr<Output> file);
+  void finish(Output& file);
+  /// Null ends the listening, and sees the viewers off.
+  void listen(std::shared_ptr<Listener> listener);
+  void flush();
+  /// Ends everything in good order.
+  void finish_all();
+  /// Ends everything at once.
+  void abandon() noexcept;
+
+  bool is_idle() const { return !stream_ && listener_ == nullptr; }
+  /// Waits for a round, or until `wake` can be read, and does what there is to do.
+  void run_round(const Descriptor& wake);
+
+ private:
+  void attach(std::shared_ptr<Output> output);
+  void serve_sockets(int wake, std::chrono::milliseconds timeout);
+  void work();
+
+  Sampler& sampler_;
+  std::atomic<std::uint64_t>& progress_;
+  Queues queues_;
+  std::optional<Stream> stream_;
+  std::shared_ptr<Listener> listener_;
+  std::vector<std::shared_ptr<Viewer>> viewers_;
+  std::vector<std::shared_ptr<Output>> files_;
+};
+
+}  // namespace tidemark::events

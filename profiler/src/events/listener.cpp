@@ -1,0 +1,78 @@
+#include "events/listener.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include <fmt/format.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "tidemark/error.hpp"
+#include "tidemark/recording/attach.hpp"
+#include "tidemark/units.hpp"
+
+namespace tidemark::events {
+namespace {
+
+/// Anybody can make a folder of that name in /tmp first, and could then swap the socket for one of their own.
+void prepare_folder(const std::filesystem::path& folder) {
+  if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) throw SystemError{last_error()};
+  struct stat status{};
+  require_success(lstat(folder.c_str(), &status));
+  if (!S_ISDIR(status.st_mode)) throw SystemError{"its folder is a link or a file"};
+  if (status.st_uid != geteuid()) throw SystemError{"its folder belongs to another user"};
+  if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0) throw SystemError{"other users can write to its folder"};
+}
+
+}  // namespace
+
+std::unique_ptr<Listener> Listener::open(bool stacks) {
+  std::error_code keep_as_given;
+  const std::filesystem::path name = recording::socket_folder() / fmt::format("{}.socket", getpid());
+  try {
+    return std::unique_ptr<Listener>{new Listener{std::filesystem::current_path(keep_as_given) / name, stacks}};
+  } catch (const SystemError& error) {
+    throw InvalidInput{fmt::format("cannot let viewers attach at {}: {}", quote(name.string()), error.what())};
+  }
+}
+
+Listener::Listener(std::filesystem::path path, bool stacks)
+    : path_{std::move(path)}, stacks_{stacks}, socket_{socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)} {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  if (path_.native().size() >= sizeof address.sun_path) throw SystemError{"the path is too long for a socket"};
+  std::ranges::copy(path_.native(), address.sun_path);
+  prepare_folder(path_.parent_path());
+
+  // An earlier process with this id may have been killed.
+  std::error_code absent;
+  if (std::filesystem::is_socket(path_, absent)) unlink(path_.c_str());
+  require_success(bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address));
+  // Nobody can connect before the second of these.
+  if (chmod(path_.c_str(), S_IRUSR | S_IWUSR) != 0 || listen(socket_.get(), SOMAXCONN) != 0) {
+    const std::string cause = last_error();
+    unlink(path_.c_str());
+    throw SystemError{cause};
+  }
+}
+
+Listener::~Listener() { unlink(path_.c_str()); }
+
+pollfd Listener::interest() const {
+  return {.fd = std::chrono::steady_clock::now() < paused_until_ ? -1 : socket_.get(), .events = POLLIN};
+}
+
+std::unique_ptr<Viewer> Listener::accept() {
+  const int connection = accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
+  if (connection < 0) {
+    // With no descriptor to be had, the caller would stay in the queue and wake this thread without end.
+    if (errno != EAGAIN) paused_until_ = std::chrono::steady_clock::now() + std::chrono::milliseconds{500};
+    return nullptr;
+  }
+  auto viewer = std::make_unique<Viewer>(connection, stacks_);
+  return viewer->is_own_user() ? std::move(viewer) : nullptr;
+}
+
+}  // namespace tidemark::events

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <source_location>
+#include <string>
+
+#include "tidemark/recording/event.hpp"
+
+// The executable and the libraries that are loaded now.
+namespace tidemark::events {
+
+std::optional<recording::Module> module_at(std::uint64_t address);
+
+struct CallSite {
+  std::string file;
+  std::uint32_t line = 0;
+  std::string function;
+};
+
+/// Empty if the library that it points into has been unloaded, as one may be while its blocks live on.
+CallSite read_call_site(std::source_location where);
+
+}  // namespace tidemark::events

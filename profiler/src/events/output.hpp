@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+
+#include "tidemark/recording/format.hpp"
+
+namespace tidemark::events {
+
+/// Where a stream's chunks go: a file or a viewer. Only the recorder's thread writes to one, and it does not wait.
+class Output {
+ public:
+  explicit Output(bool with_stacks) : with_stacks_{with_stacks} {}
+  Output(const Output&) = delete;
+  Output& operator=(const Output&) = delete;
+  virtual ~Output() = default;
+
+  bool with_stacks() const { return with_stacks_; }
+  /// Whether it has had a checkpoint, and all the events since.
+  bool is_following() const { return state_ == State::following; }
+  bool is_closed() const { return state_ == State::closed; }
+
+  virtual bool wants_checkpoint() const = 0;
+  /// It is given events while it is following, and any checkpoint from the start.
+  void write(const recording::Chunk& chunk) {
+    if (chunk.kind == recording::ChunkKind::checkpoint_start && !is_closed()) state_ = State::following;
+    if (is_following()) put(chunk);
+  }
+  void close() { state_ = State::closed; }
+
+ protected:
+  virtual void put(const recording::Chunk& chunk) = 0;
+  /// Goes without events until the next checkpoint.
+  void fall_behind() { state_ = State::waiting; }
+
+ private:
+  enum class State : std::uint8_t { waiting, following, closed };
+
+  bool with_stacks_;
+  State state_ = State::waiting;
+};
+
+}  // namespace tidemark::events

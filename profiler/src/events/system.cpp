@@ -1,0 +1,91 @@
+#include "events/system.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <fstream>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "tidemark/error.hpp"
+#include "tidemark/profiler.hpp"
+
+#include "base/text.hpp"
+
+namespace tidemark::events {
+namespace {
+
+/// A new thread inherits its mask, so it is never open to a signal.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+std::string command_line() {
+  std::array<char, 1024> start{};
+  std::ifstream arguments{"/proc/self/cmdline"};
+  arguments.read(start.data(), start.size());
+  std::ranges::replace(start, '\0', ' ');
+  return std::string{trim({start.data(), start.size()})};
+}
+
+}  // namespace
+
+Descriptor::Descriptor(int number) : number_{number} {
+  require_success(number);
+  close_on_fork_.emplace(number);
+}
+
+Descriptor::~Descriptor() {
+  close_on_fork_.reset();
+  close(number_);
+}
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+void require_success(long result) {
+  if (result < 0) throw SystemError{last_error()};
+}
+
+void start_thread(const char* name, std::function<void()> work) {
+  const SignalsBlocked blocked;
+  try {
+    std::thread{[name, work = std::move(work)] {
+      pthread_setname_np(pthread_self(), name);
+      work();
+    }}.detach();
+  } catch (const std::system_error& error) {
+    throw SystemError{std::string{"cannot start a thread for events: "} + error.what()};
+  }
+}
+
+std::uint32_t this_thread_id() noexcept { return static_cast<std::uint32_t>(syscall(SYS_gettid)); }
+
+recording::Process this_process() {
+  utsname machine{};
+  uname(&machine);
+  return {.id = static_cast<std::uint32_t>(getpid()),
+          .command = command_line(),
+          .machine = machine.nodename,
+          .version = version(),
+          .started_at = std::chrono::system_clock::now().time_since_epoch() / std::chrono::nanoseconds{1}};
+}
+
+}  // namespace tidemark::events

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "tidemark/fork.hpp"
+#include "tidemark/recording/event.hpp"
+
+// What recording needs of the operating system.
+namespace tidemark::events {
+
+/// Owns a file descriptor, which forked children close.
+class Descriptor {
+ public:
+  /// Throws SystemError, with nothing but the cause, if the call that gave `number` has failed.
+  explicit Descriptor(int number);
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  int get() const noexcept { return number_; }
+
+ private:
+  int number_;
+  std::optional<CloseOnFork> close_on_fork_;
+};
+
+/// What errno says.
+std::string last_error();
+/// Throws that as a SystemError if `result` is negative.
+void require_success(long result);
+
+/// Starts a thread that nobody joins. It blocks all signals: they are the program's, and those that its own writes
+/// raise are not to end the process. Throws SystemError.
+void start_thread(const char* name, std::function<void()> work);
+
+std::uint32_t this_thread_id() noexcept;
+/// With the present as time 0.
+recording::Process this_process();
+
+}  // namespace tidemark::events

@@ -1,0 +1,62 @@
+#include "events/viewer.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+namespace tidemark::events {
+
+Viewer::Viewer(int connection, bool stacks) : Output{stacks}, connection_{connection} {
+  backlog_bytes_ = backlog_.emplace_back(recording::stream_header()).size();
+}
+
+bool Viewer::is_own_user() const {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return getsockopt(connection_.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+}
+
+pollfd Viewer::interest() const {
+  // A hang-up is reported unasked. Whatever a viewer sends is never read.
+  return {.fd = connection_.get(), .events = has_backlog() ? short{POLLOUT} : short{0}};
+}
+
+void Viewer::handle(const pollfd& happened) {
+  if ((happened.revents & (POLLHUP | POLLERR)) != 0) close();
+  send_backlog();
+}
+
+void Viewer::put(const recording::Chunk& chunk) {
+  if (chunk.kind == recording::ChunkKind::checkpoint_start) checkpoint_bytes_ = 0;
+  if (chunk.kind != recording::ChunkKind::events) checkpoint_bytes_ += chunk.bytes.size();
+  largest_checkpoint_ = std::max(largest_checkpoint_, checkpoint_bytes_);
+
+  if (backlog_bytes_ > max_backlog + largest_checkpoint_) {
+    // The first may have been sent in part. Until the rest of it has gone, no checkpoint is wanted.
+    backlog_.resize(1);
+    backlog_bytes_ = backlog_.front().size();
+    return fall_behind();
+  }
+  backlog_bytes_ += backlog_.emplace_back(chunk.bytes).size();
+  send_backlog();
+}
+
+void Viewer::send_backlog() {
+  while (has_backlog()) {
+    const std::string& first = backlog_.front();
+    const ssize_t sent = send(connection_.get(), first.data() + sent_, first.size() - sent_, MSG_NOSIGNAL);
+    if (sent < 0) {
+      if (errno != EAGAIN) close();
+      return;
+    }
+    sent_ += static_cast<std::size_t>(sent);
+    if (sent_ < first.size()) continue;
+    backlog_bytes_ -= std::exchange(sent_, 0);
+    backlog_.pop_front();
+  }
+}
+
+}  // namespace tidemark::events

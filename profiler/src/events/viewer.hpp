@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <string>
+
+#include <poll.h>
+
+#include "events/output.hpp"
+#include "events/system.hpp"
+
+namespace tidemark::events {
+
+/// A connection to somebody who is watching. If too much is waiting for one, that is dropped; once it is reading again,
+/// it starts afresh from a checkpoint.
+class Viewer final : public Output {
+ public:
+  /// Beyond the size of a checkpoint.
+  static constexpr std::size_t max_backlog = std::size_t{8} << 20;
+
+  /// Takes over the connection, which does not block.
+  Viewer(int connection, bool stacks);
+
+  bool is_own_user() const;
+  bool has_backlog() const { return !is_closed() && !backlog_.empty(); }
+  bool wants_checkpoint() const override { return !is_following() && backlog_.empty(); }
+
+  /// What to wait for, and what to do when it has come.
+  pollfd interest() const;
+  void handle(const pollfd& happened);
+
+ private:
+  void put(const recording::Chunk& chunk) override;
+  void send_backlog();
+
+  Descriptor connection_;
+  std::deque<std::string> backlog_;
+  std::size_t sent_ = 0;  // of the first
+  std::size_t backlog_bytes_ = 0;
+  std::size_t checkpoint_bytes_ = 0;  // of the latest
+  std::size_t largest_checkpoint_ = 0;
+};
+
+}  // namespace tidemark::events
