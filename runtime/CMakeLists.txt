@@ -19,6 +19,7 @@ tidemark_library(runtime
   src/allocator/page_store.cpp
   src/allocator/policy.cpp
   src/allocator/pool.cpp
+  src/allocator/pool_events.cpp
   src/allocator/pool_upkeep.cpp
   src/allocator/segment_store.cpp
   src/allocator/stock.cpp
@@ -32,6 +33,7 @@ tidemark_library(runtime
   src/api/runtime_ref.cpp
   src/api/stream.cpp
   src/buffers/buffer_access.cpp
+  src/buffers/buffer_events.cpp
   src/buffers/buffer_migrate.cpp
   src/buffers/buffer_state.cpp
   src/buffers/buffer_transfer.cpp
@@ -39,6 +41,7 @@ tidemark_library(runtime
   src/buffers/holds.cpp
   src/buffers/mover.cpp
   src/buffers/residents.cpp
+  src/buffers/roster.cpp
   src/buffers/traffic.cpp
   src/ordering/lane.cpp
   src/ordering/lanes.cpp)

@@ -32,8 +32,9 @@ Intent intent_for(const Operand& operand, const AnyBuffer& buffer) {
 /// It is gathered first, so that gaps are not looked at and the user's buffer is not seen to bounce.
 void require_finite(const OpName& op, const char* name, const Tensor& tensor, On stream, auto gather) {
   if (std::ranges::find(floating_types, tensor.type()) == floating_types.end()) return;
-  const AnyBuffer copy = RuntimeRef{stream.stream}.buffer(tensor.type(), static_cast<std::size_t>(tensor.size()),
-                                                          {.label = name, .in_workspace = false});
+  const AnyBuffer copy =
+      RuntimeRef{stream.stream}.buffer(tensor.type(), static_cast<std::size_t>(tensor.size()),
+                                       {.label = name, .in_workspace = false, .where = stream.where});
   gather(tensor, Tensor{copy, tensor.extents()});
   tidemark::check_finite(copy, op.label.text());
 }
@@ -50,7 +51,19 @@ Op::Op(const OpName& name, On stream, std::initializer_list<Operand> operands)
   });
 }
 
-Op::~Op() { close(); }
+Op::~Op() {
+  close();
+  if (stopwatch_.is_running()) [[unlikely]] {
+    report();
+  }
+}
+
+void Op::report() const noexcept {
+  stopwatch_.report({.kind = events::Activity::Kind::op,
+                     .name = name_.label,
+                     .device = tidemark::detail::device_name(stream_.stream),
+                     .origin = {.stream = stream_.stream.name(), .where = stream_.where}});
+}
 
 StreamQueue& Op::begin() {
   StreamQueue& queue = StreamQueue::of(stream_.stream);
@@ -149,8 +162,8 @@ View Op::stand_in(const Layout& layout, ElementType type) {
 
 Result Op::result(ElementType type, const Layout& layout) {
   StreamQueue& queue = open();
-  const AnyBuffer buffer =
-      RuntimeRef{stream_.stream}.buffer(type, static_cast<std::size_t>(layout.size()), {.label = name_.label});
+  const AnyBuffer buffer = RuntimeRef{stream_.stream}.buffer(type, static_cast<std::size_t>(layout.size()),
+                                                             {.label = name_.label, .where = stream_.where});
   Result result{{queue.overwrite(buffer), type, layout}, Tensor{buffer, 0, layout}};
   if (checks_.finite) results_.push_front(result.tensor);
   return result;

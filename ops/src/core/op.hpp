@@ -15,6 +15,7 @@
 #include <fmt/ranges.h>
 
 #include "tidemark/call.hpp"
+#include "tidemark/events.hpp"
 #include "tidemark/extension.hpp"
 #include "tidemark/ops/on.hpp"
 #include "tidemark/ops/tensor.hpp"
@@ -143,8 +144,10 @@ class Op {
   void open_operands();
   void close() noexcept;
   [[gnu::cold]] void check_finite();
+  [[gnu::cold]] void report() const noexcept;
 
   CallScope scope_;
+  events::Stopwatch stopwatch_;
   const OpName& name_;
   On stream_;
   std::array<Operand, max_operands> operands_;

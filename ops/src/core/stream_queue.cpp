@@ -47,12 +47,13 @@ void* StreamQueue::overwrite(const AnyBuffer& buffer) {
 
 void* StreamQueue::scratch(std::size_t bytes) {
   if (bytes == 0) return nullptr;
-  return overwrite(RuntimeRef{stream_->stream}.buffer(ElementType::u8, bytes, {.label = scratch_label}));
+  return overwrite(
+      RuntimeRef{stream_->stream}.buffer(ElementType::u8, bytes, {.label = scratch_label, .where = stream_->where}));
 }
 
 Access<std::byte> StreamQueue::keep(std::size_t bytes, Label label) {
-  const AnyBuffer buffer =
-      RuntimeRef{stream_->stream}.buffer(ElementType::u8, bytes, {.label = label, .in_workspace = false});
+  const AnyBuffer buffer = RuntimeRef{stream_->stream}.buffer(
+      ElementType::u8, bytes, {.label = label, .in_workspace = false, .where = stream_->where});
   return buffer.overwrite_bytes(stream_->stream, stream_->where);
 }
 

@@ -60,8 +60,8 @@ Lu lu(const Tensor& a, On stream) {
     op.fill(diagonal_of(factors.left), 1);
   }
   op.finish();
-  return {from_values(stream.stream, rows, {a.extent(0)}, {.label = lu_name.label}), factors.left.tensor,
-          factors.right.tensor};
+  return {from_values(stream.stream, rows, {a.extent(0)}, {.label = lu_name.label, .where = stream.where}),
+          factors.left.tensor, factors.right.tensor};
 }
 
 Tensor solve(const Tensor& a, const Tensor& b, On stream) {

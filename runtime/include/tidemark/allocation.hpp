@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <source_location>
 #include <utility>
 
 #include "tidemark/api.hpp"
@@ -20,6 +21,8 @@ struct AllocationOptions {
   MemoryKind kind = MemoryKind::device;
   /// A power of two, up to the page size. Every block is aligned to at least 512 bytes.
   std::size_t alignment = 512;
+  /// The line that recordings name. Left alone, it is where the braces of these options are, or else the call.
+  std::source_location where = std::source_location::current();
 };
 
 /// Owns one block, whose address never changes, and frees it in the order of the stream it was allocated on: work

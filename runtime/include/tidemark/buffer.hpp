@@ -21,6 +21,8 @@ struct BufferOptions {
   MemoryKind host_memory = MemoryKind::pinned;
   /// Whether it takes its memory from the workspace that this thread is in, if there is one.
   bool in_workspace = true;
+  /// The line that recordings name, as for AllocationOptions.
+  std::source_location where = std::source_location::current();
 };
 
 template <Element T>

@@ -32,6 +32,8 @@ TIDEMARK_API std::shared_ptr<Extension> runtime_extension(const RuntimeRef& runt
 /// keep a copy. Throws InvalidInput for a bare stream.
 TIDEMARK_API Extension& stream_extension(const Stream& stream, std::unique_ptr<Extension> (*make)(const Stream&));
 
+TIDEMARK_API Label device_name(const Stream& stream) noexcept;
+
 struct CheckSettings {
   LocalityMode locality;
   bool finite;

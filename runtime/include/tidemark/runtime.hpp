@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <source_location>
 #include <string_view>
 
 #include "tidemark/allocation.hpp"
@@ -23,7 +24,8 @@ namespace tidemark {
 /// are gone. In a forked child, releasing does nothing and the rest throws SystemError.
 class TIDEMARK_API Runtime {
  public:
-  /// Throws InvalidInput for a bad option, naming it. Serves metrics if TIDEMARK_METRICS asks for that.
+  /// Throws InvalidInput for a bad option, naming it. It holds a Profiler, so that variables such as
+  /// TIDEMARK_METRICS and TIDEMARK_RECORD take effect.
   explicit Runtime(const RuntimeOptions& options = {});
   /// On a device that is already open. `options.device` must be unset.
   Runtime(std::shared_ptr<Device> device, const RuntimeOptions& options);
@@ -49,8 +51,9 @@ class TIDEMARK_API Runtime {
   /// If the limit is reached, idle buffers are spilled. Throws OutOfMemory with a message that explains why, and stays
   /// usable.
   [[nodiscard]] Allocation allocate(std::size_t bytes, const Stream& stream, const AllocationOptions& options = {});
-  [[nodiscard]] Allocation allocate(std::size_t bytes, const Stream& stream, Label label) {
-    return allocate(bytes, stream, AllocationOptions{.label = label});
+  [[nodiscard]] Allocation allocate(std::size_t bytes, const Stream& stream, Label label,
+                                    std::source_location where = std::source_location::current()) {
+    return allocate(bytes, stream, AllocationOptions{.label = label, .where = where});
   }
 
   /// The same, for adapters that keep their own pointers. Null for 0 bytes.
@@ -70,8 +73,8 @@ class TIDEMARK_API Runtime {
     return buffer(element_type_of<T>, size, options).template as<T>();
   }
   template <Element T>
-  Buffer<T> buffer(std::size_t size, Label label) {
-    return buffer<T>(size, BufferOptions{.label = label});
+  Buffer<T> buffer(std::size_t size, Label label, std::source_location where = std::source_location::current()) {
+    return buffer<T>(size, BufferOptions{.label = label, .where = where});
   }
 
   /// Memory for one CUDA graph, or several that never run at once.

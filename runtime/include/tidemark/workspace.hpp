@@ -57,7 +57,8 @@ class TIDEMARK_API Workspace {
  public:
   /// Throws InvalidInput for a bad policy, or a name that is empty, too long for a Label or taken in this runtime.
   /// If it throws, nothing stays allocated.
-  Workspace(Runtime& runtime, std::string_view name, const WorkspacePolicy& policy = {});
+  Workspace(Runtime& runtime, std::string_view name, const WorkspacePolicy& policy = {},
+            AnyBuffer::Where where = AnyBuffer::Where::current());
   // Not movable, so that there is no empty state to check for.
   Workspace(const Workspace&) = default;
   Workspace& operator=(const Workspace&) = default;
@@ -92,17 +93,19 @@ class TIDEMARK_API OutsideWorkspaces {
 };
 
 /// A copy in ordinary memory, with the same label. It is made at `place`, so on a stream the host does not wait.
-TIDEMARK_API AnyBuffer copy_out(const AnyBuffer& buffer, Place place);
+TIDEMARK_API AnyBuffer copy_out(const AnyBuffer& buffer, Place place,
+                                AnyBuffer::Where where = AnyBuffer::Where::current());
 /// The same, in the workspace that this thread was in before its present one. If there is none, in ordinary memory.
-TIDEMARK_API AnyBuffer copy_to_parent(const AnyBuffer& buffer, Place place);
+TIDEMARK_API AnyBuffer copy_to_parent(const AnyBuffer& buffer, Place place,
+                                      AnyBuffer::Where where = AnyBuffer::Where::current());
 
 template <Element T>
-Buffer<T> copy_out(const Buffer<T>& buffer, Place place) {
-  return copy_out(static_cast<const AnyBuffer&>(buffer), place).as<T>();
+Buffer<T> copy_out(const Buffer<T>& buffer, Place place, AnyBuffer::Where where = AnyBuffer::Where::current()) {
+  return copy_out(static_cast<const AnyBuffer&>(buffer), place, where).as<T>();
 }
 template <Element T>
-Buffer<T> copy_to_parent(const Buffer<T>& buffer, Place place) {
-  return copy_to_parent(static_cast<const AnyBuffer&>(buffer), place).as<T>();
+Buffer<T> copy_to_parent(const Buffer<T>& buffer, Place place, AnyBuffer::Where where = AnyBuffer::Where::current()) {
+  return copy_to_parent(static_cast<const AnyBuffer&>(buffer), place, where).as<T>();
 }
 
 TIDEMARK_API std::optional<Workspace> find_workspace(const Runtime& runtime, std::string_view name);

@@ -9,36 +9,46 @@
 namespace tidemark::detail {
 namespace {
 
-/// Visits each piece that is memory in its own right, which a page lent to a stream cache is not.
+/// Visits each heap's free pieces, one lane's at a time, and says whether a graph holds them.
 template <class Visit>
-void for_each_piece(const Stock& stock, Visit visit) {
-  stock.store().heap(Zone::large).for_each(visit);
-  stock.store().heap(Zone::small).for_each([&](const Piece& piece) {
-    if (!stock.caches().enabled() || piece.state != Piece::State::live) visit(piece);
-  });
-  for (const StreamCache& cache : stock.caches().all()) cache.heap.for_each(visit);
-}
-
-Census count(const Stock& stock) {
-  Census census{.small = stock.account(Zone::small), .large = stock.account(Zone::large)};
-  Ledger& ledger = census.ledger;
-  const auto count_free = [&](const Heap& heap, LaneId shelf, LaneId owner) {
-    if (owner != no_lane && stock.lanes()[owner].is_held()) {
-      ledger.pending += heap.free_bytes(shelf);
-    } else {
-      ledger.cached += heap.free_bytes(shelf);
-      census.largest_hole = std::max(census.largest_hole, heap.largest_free(shelf));
-    }
-  };
-
+void for_each_shelf(const Stock& stock, Visit visit) {
+  const auto is_held = [&](LaneId owner) { return owner != no_lane && stock.lanes()[owner].is_held(); };
   for (const Zone zone : zones) {
     const Heap& heap = stock.store().heap(zone);
-    for (const LaneId lane : heap.lanes()) count_free(heap, lane, lane);
+    for (const LaneId lane : heap.lanes()) visit(zone, heap, lane, is_held(lane));
   }
+  for (const StreamCache& cache : stock.caches().all()) visit(Zone::small, cache.heap, no_lane, is_held(cache.lane));
+}
+
+}  // namespace
+
+void for_each_piece(const Stock& stock, const std::function<void(Zone, const Piece&)>& visit) {
+  stock.store().heap(Zone::large).for_each([&](const Piece& piece) { visit(Zone::large, piece); });
+  stock.store().heap(Zone::small).for_each([&](const Piece& piece) {
+    if (!stock.caches().enabled() || piece.state != Piece::State::live) visit(Zone::small, piece);
+  });
   for (const StreamCache& cache : stock.caches().all()) {
-    census.small += cache.account;
-    count_free(cache.heap, no_lane, cache.lane);
+    cache.heap.for_each([&](const Piece& piece) { visit(Zone::small, piece); });
   }
+}
+
+std::vector<Stretch> find_held_by_graphs(const Stock& stock) {
+  std::vector<Stretch> found;
+  for_each_shelf(stock, [&](Zone zone, const Heap& heap, LaneId shelf, bool held) {
+    if (!held || heap.free_bytes(shelf) == 0) return;
+    for (const Piece* piece : heap.free_pieces(shelf)) found.push_back({{zone, piece->offset}, piece->size});
+  });
+  return found;
+}
+
+Census count_frozen(const Stock& stock) {
+  Census census{.small = stock.account(Zone::small), .large = stock.account(Zone::large)};
+  Ledger& ledger = census.ledger;
+  for_each_shelf(stock, [&](Zone /*zone*/, const Heap& heap, LaneId shelf, bool held) {
+    (held ? ledger.pending : ledger.cached) += heap.free_bytes(shelf);
+    if (!held) census.largest_hole = std::max(census.largest_hole, heap.largest_free(shelf));
+  });
+  for (const StreamCache& cache : stock.caches().all()) census.small += cache.account;
   ledger.reserved = stock.store().reserved();
   ledger.requested = census.small.requested + census.large.requested;
   ledger.padding = census.small.padding + census.large.padding;
@@ -46,18 +56,16 @@ Census count(const Stock& stock) {
   return census;
 }
 
-}  // namespace
-
 Census take_census(const Stock& stock) {
   const auto locks = stock.caches().lock_all();
-  return count(stock);
+  return count_frozen(stock);
 }
 
 std::vector<Owner> find_owners(const Stock& stock) {
   std::map<std::string_view, Owner> by_label;
   {
     const auto locks = stock.caches().lock_all();
-    for_each_piece(stock, [&](const Piece& piece) {
+    for_each_piece(stock, [&](Zone /*zone*/, const Piece& piece) {
       if (piece.state != Piece::State::live) return;
       Owner& owner = by_label[piece.tenant.label.text()];
       owner.bytes += piece.tenant.requested;
@@ -78,7 +86,7 @@ void audit(const Stock& stock) {
   for (const StreamCache& cache : stock.caches().all()) cache.heap.validate();
 
   Ledger found;
-  for_each_piece(stock, [&](const Piece& piece) {
+  for_each_piece(stock, [&](Zone /*zone*/, const Piece& piece) {
     if (piece.is_gap()) return;
     found.reserved += piece.size;
     if (piece.state == Piece::State::pending) found.pending += piece.size;
@@ -87,7 +95,7 @@ void audit(const Stock& stock) {
     found.padding += piece.size - piece.tenant.requested;
   });
 
-  const Census census = count(stock);
+  const Census census = count_frozen(stock);
   const Ledger& ledger = census.ledger;
   invariant(found.reserved == ledger.reserved, "every reserved byte is in one piece");
   invariant(found.requested == ledger.requested && found.padding == ledger.padding, "the live blocks add up");

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -9,7 +10,7 @@
 
 #include "allocator/stock.hpp"
 
-// Counts a pool's memory. Everything here needs the pool's lock, and takes the caches' locks itself.
+// Counts a pool's memory. Everything here needs the pool's lock, and unless it says otherwise takes the caches' itself.
 namespace tidemark::detail {
 
 struct Census {
@@ -33,5 +34,20 @@ std::vector<Owner> find_owners(const Stock& stock);
 
 /// Checks the running totals against the pieces themselves, and aborts if they differ.
 void audit(const Stock& stock);
+
+// The caller of these has locked the caches.
+
+Census count_frozen(const Stock& stock);
+
+/// Visits each piece that is memory in its own right, which a page lent to a stream cache is not.
+void for_each_piece(const Stock& stock, const std::function<void(Zone, const Piece&)>& visit);
+
+struct Stretch {
+  Location location;
+  std::size_t size;
+};
+
+/// The free pieces that the ledger counts as pending.
+std::vector<Stretch> find_held_by_graphs(const Stock& stock);
 
 }  // namespace tidemark::detail

@@ -43,6 +43,7 @@ class PageStore::LoosePages {
   void map(Location location, std::size_t size) {
     const std::span<const PageHandle> pages = std::span{pages_}.last(size / store_.page_);
     store_.device_.map(store_.address(location), pages);
+    store_.reporter_->mapped(store_.address(location), size);
     std::ranges::copy(pages, store_.table(location, size).begin());
     pages_.resize(pages_.size() - pages.size());
   }
@@ -52,8 +53,8 @@ class PageStore::LoosePages {
   std::vector<PageHandle> pages_;
 };
 
-PageStore::PageStore(Device& device, std::size_t limit)
-    : Store{whole_pages(device, limit), addresses_per_byte * whole_pages(device, limit)},
+PageStore::PageStore(Device& device, std::size_t limit, const events::HeapReporter* reporter)
+    : Store{reporter, whole_pages(device, limit), addresses_per_byte * whole_pages(device, limit)},
       device_{device},
       page_{device.info().page_size},
       range_size_{heap(Zone::small).capacity() + heap(Zone::large).capacity()},
@@ -62,14 +63,10 @@ PageStore::PageStore(Device& device, std::size_t limit)
 PageStore::~PageStore() {
   try {
     for (const Zone zone : zones) {
-      std::size_t offset = 0;
-      for (const auto& [end, gap] : heap(zone).gaps()) {
-        if (const std::size_t size = gap->offset - offset; size != 0) {
-          device_.unmap(address({zone, offset}), size);
-          for (const PageHandle page : table({zone, offset}, size)) device_.destroy_page(page);
-        }
-        offset = end;
-      }
+      heap(zone).for_each_filled([&](std::size_t offset, std::size_t size) {
+        device_.unmap(address({zone, offset}), size);
+        for (const PageHandle page : table({zone, offset}, size)) device_.destroy_page(page);
+      });
     }
     device_.release_range(base_, range_size_);
   } catch (const DriverShutDown&) {
@@ -146,6 +143,7 @@ std::size_t PageStore::idle_bytes(const Growth& growth) const {
 void PageStore::unmap_idle(std::size_t bytes, const Growth* spared, LoosePages& into) {
   for (const auto& [zone, piece, offset, size] : idle_runs(bytes, spared)) {
     device_.unmap(address({zone, offset}), size);
+    reporter_->unmapped(address({zone, offset}), size);
     into.add(table({zone, offset}, size));
     heap(zone).vacate(*piece, offset, size);
   }

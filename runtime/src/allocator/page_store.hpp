@@ -13,7 +13,7 @@ namespace tidemark::detail {
 /// under any request, so holes cannot cause an OOM and no live block ever moves.
 class PageStore final : public Store {
  public:
-  PageStore(Device& device, std::size_t limit);
+  PageStore(Device& device, std::size_t limit, const events::HeapReporter* reporter);
   ~PageStore() override;
 
   std::byte* address(Location location) const override { return base_ + start_of(location.zone) + location.offset; }

@@ -15,9 +15,9 @@
 namespace tidemark::detail {
 namespace {
 
-std::unique_ptr<Store> make_store(Device& device, const Policy& policy) {
-  if (policy.backing == Backing::pages) return std::make_unique<PageStore>(device, policy.limit);
-  return std::make_unique<SegmentStore>(device, policy.kind);
+std::unique_ptr<Store> make_store(Device& device, const Policy& policy, const events::HeapReporter* reporter) {
+  if (policy.backing == Backing::pages) return std::make_unique<PageStore>(device, policy.limit, reporter);
+  return std::make_unique<SegmentStore>(device, policy.kind, reporter);
 }
 
 }  // namespace
@@ -25,10 +25,11 @@ std::unique_ptr<Store> make_store(Device& device, const Policy& policy) {
 Pool::Pool(Lanes& lanes, const Policy& policy)
     : policy_{policy},
       small_size_{std::min(1_MiB, lanes.device().info().page_size / 2)},
-      stock_{lanes, make_store(lanes.device(), policy), policy.backing == Backing::pages} {}
+      stock_{lanes, make_store(lanes.device(), policy, &reporter_), policy.backing == Backing::pages},
+      reporter_{{lanes.device().info().name, policy.kind, policy.limit}, [this] { return snapshot(); }} {}
 
 void* Pool::allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options, OnShortage on_shortage) {
-  const Tenant tenant{.requested = bytes, .label = options.label, .stream = stream.stamp()};
+  const Tenant tenant = tenant_for(bytes, stream, options);
   if (bytes > policy_.limit) [[unlikely]] {
     const Lock lock{mutex_};
     return refuse(tenant, false, on_shortage);
@@ -44,9 +45,10 @@ void* Pool::allocate(std::size_t bytes, const Lane& stream, const AllocationOpti
   Account& account = stock_.account(zone);
   account.admit(*piece, lane.stamp(), tenant);
   ++account.hits;
+  void* address = hand_out(stock_.store().address({zone, piece->offset}), *piece);
   const std::size_t outside = requested_outside_caches();
   if (peak_.may_have_risen(outside)) peak_.recount(outside, stock_.caches(), nullptr);
-  return stock_.store().address({zone, piece->offset});
+  return address;
 }
 
 void* Pool::allocate_cached(Shape shape, const Lane& lane, const Tenant& tenant, OnShortage on_shortage) {
@@ -55,7 +57,7 @@ void* Pool::allocate_cached(Shape shape, const Lane& lane, const Tenant& tenant,
     if (Piece* piece = cache->heap.take(shape, no_lane)) [[likely]] {
       cache->account.admit(*piece, lane.stamp(), tenant);
       ++cache->account.hits;
-      void* address = stock_.caches().address(*piece);
+      void* address = hand_out(stock_.caches().address(*piece), *piece);
       if (cache->account.requested > cache->allowance) [[unlikely]] {
         cache_lock.unlock();
         const Lock lock{mutex_};
@@ -78,16 +80,18 @@ void* Pool::allocate_cached(Shape shape, const Lane& lane, const Tenant& tenant,
   Miss miss{stock_, policy_, lock, {stock_.lanes()[lane.id()], zone, shape, peak, contested_}};
   const Block block = miss.resolve();
   if (block.piece == nullptr) return refuse(tenant, miss.refused(), on_shortage);
+  void* address = stock_.store().address({zone, block.piece->offset});
   {
     const auto cache_lock = block.lock_cache();
     const Lane& owner = block.cache != nullptr ? stock_.lanes()[block.cache->lane] : lane;
     Account& account = stock_.account(block);
     account.admit(*block.piece, owner.stamp(), tenant);
     ++(miss.grew() ? account.misses : account.hits);
+    hand_out(address, *block.piece);
   }
   peak_.recount(requested_outside_caches(), stock_.caches(), block.cache);
   peak_reserved_ = std::max(peak_reserved_, stock_.store().reserved());
-  return stock_.store().address({zone, block.piece->offset});
+  return address;
 }
 
 void* Pool::refuse(const Tenant& tenant, bool by_driver, OnShortage on_shortage) {
@@ -125,8 +129,10 @@ Lookup Pool::free(void* address) noexcept {
   Account& account = stock_.account(location->zone);
   account.dismiss(*piece);
   if (const Lane* lane = heir(*piece); lane != nullptr && !piece->tenant.shared) [[likely]] {
+    note_free(address, false);
     stock_.release(location->zone, *piece, lane->stamp());
   } else {
+    note_free(address, true);
     account.pending += piece->size;
     park({piece, location->zone});
   }
@@ -141,6 +147,7 @@ Lookup Pool::free_cached(StreamCache& cache, void* address) {
   cache.account.dismiss(*piece);
 
   const bool ready = heir(*piece) != nullptr && !piece->tenant.shared;
+  note_free(address, !ready);
   if (ready) [[likely]] {
     const Piece& hole = cache.heap.release(*piece, Stamp{});
     // The bound is the pool's business, and worth its lock only if there is a page to be had.
@@ -193,6 +200,7 @@ void Pool::free_after(void* address, std::vector<Stamp> uses) noexcept {
     }
     stock_.account(block).dismiss(*block.piece);
     stock_.account(block).pending += block.piece->size;
+    note_free(address, true);
   }
   sharers_.erase(block.piece);
 

@@ -4,12 +4,15 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
+#include <string_view>
 #include <unordered_map>
 #include <vector>
 
 #include "tidemark/allocation.hpp"
+#include "tidemark/events/heap_reporter.hpp"
 #include "tidemark/memory_stats.hpp"
 
+#include "allocator/census.hpp"
 #include "allocator/peak.hpp"
 #include "allocator/policy.hpp"
 #include "allocator/stock.hpp"
@@ -61,8 +64,19 @@ class Pool {
   void reset_peaks();
   void validate() const;
 
+  /// Has an OOM written out. No pool's lock may be held.
+  void report_refusal(std::size_t bytes, const Lane& stream, const AllocationOptions& options,
+                      std::string_view explanation) const noexcept;
+  /// Reports the free memory that graphs hold as pending, or that it is so no longer. Take that back before any of it
+  /// can be reused, and report it again once a capture or a graph has ended.
+  void report_graph_memory(bool held) noexcept;
+
  private:
   using Lock = std::unique_lock<std::mutex>;
+
+  static Tenant tenant_for(std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
+    return {bytes, options.label, options.where, stream.stamp(), current_scope()};
+  }
 
   void* allocate_cached(Shape shape, const Lane& lane, const Tenant& tenant, OnShortage on_shortage);
   void* allocate_missed(Lock& lock, Zone zone, Shape shape, const Lane& lane, const Tenant& tenant,
@@ -75,6 +89,27 @@ class Pool {
   const Lane* heir(const Piece& block) const;
   void park(const Block& block);
   void enforce_max_cached() noexcept;
+  PoolStats stats_of(const Census& census) const;
+
+  // Each of these two is called under the lock of the block's heap, which is what puts events in order.
+  void* hand_out(void* address, const Piece& piece) const noexcept {
+    if (events::wanted()) [[unlikely]] {
+      report_allocation(address, piece);
+    }
+    return address;
+  }
+  void note_free(const void* address, bool pending) const noexcept {
+    if (events::wanted()) [[unlikely]] {
+      reporter_.freed(address, pending);
+    }
+  }
+
+  // In pool_events.cpp.
+  events::Origin origin_of(const Tenant& tenant) const;
+  events::Block block_of(const void* address, const Piece& piece) const;
+  void report_allocation(const void* address, const Piece& piece) const noexcept;
+  void find_withheld();
+  events::HeapSnapshot snapshot();
 
   const Policy policy_;
   const std::size_t small_size_;
@@ -87,6 +122,8 @@ class Pool {
   LaneId last_to_miss_ = no_lane;
   bool contested_ = false;                                        // see Miss::Request
   std::unordered_map<const Piece*, std::vector<Stamp>> sharers_;  // the further lanes that use each shared block
+  std::vector<events::Mapping> withheld_;                         // what graphs hold, as last reported
+  const events::HeapReporter reporter_;                           // last, as it reads the rest
 };
 
 }  // namespace tidemark::detail

@@ -72,7 +72,11 @@ std::optional<Sighting> Pool::sight(const void* address) {
 
 PoolStats Pool::stats() const {
   const Lock lock{mutex_};
-  const auto [ledger, largest_hole, small, large] = take_census(stock_);
+  return stats_of(take_census(stock_));
+}
+
+PoolStats Pool::stats_of(const Census& census) const {
+  const auto& [ledger, largest_hole, small, large] = census;
   const std::string_view kind = to_string(policy_.kind);
   return {
       .kind = policy_.kind,

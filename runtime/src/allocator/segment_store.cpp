@@ -14,8 +14,8 @@ std::uintptr_t number(const void* address) { return reinterpret_cast<std::uintpt
 
 }  // namespace
 
-SegmentStore::SegmentStore(Device& device, MemoryKind kind)
-    : Store{offset_space, offset_space}, device_{device}, kind_{kind}, page_{device.info().page_size} {}
+SegmentStore::SegmentStore(Device& device, MemoryKind kind, const events::HeapReporter* reporter)
+    : Store{reporter, offset_space, offset_space}, device_{device}, kind_{kind}, page_{device.info().page_size} {}
 
 SegmentStore::~SegmentStore() {
   for (const auto& [offset, start] : addresses_) device_.free(kind_, start);
@@ -66,6 +66,7 @@ Piece& SegmentStore::grow(const Growth& growth, std::size_t recycle) {
   addresses_.emplace(offset, start);
   segments_.emplace(number(start), Segment{{growth.zone, offset}, growth.bytes});
   reserved_ += growth.bytes;
+  reporter_->mapped(start, growth.bytes);
 
   Heap& target = heap(growth.zone);
   return target.take_at(target.fill(offset, growth.bytes), round_up(offset, growth.shape.alignment), growth.shape.size);
@@ -83,6 +84,7 @@ void SegmentStore::shrink(std::size_t bytes) {
     heap(segment.location.zone).vacate(*piece, segment.location.offset, segment.size);
     device_.free(kind_, start);
     reserved_ -= segment.size;
+    reporter_->unmapped(start, segment.size);
   }
 }
 

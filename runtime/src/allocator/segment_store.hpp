@@ -17,7 +17,7 @@ namespace tidemark::detail {
 /// addresses touch.
 class SegmentStore final : public Store {
  public:
-  SegmentStore(Device& device, MemoryKind kind);
+  SegmentStore(Device& device, MemoryKind kind, const events::HeapReporter* reporter);
   ~SegmentStore() override;
 
   std::byte* address(Location location) const override;

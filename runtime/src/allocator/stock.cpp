@@ -25,6 +25,9 @@ void Stock::park(PendingBlock pending) {
 
   const auto lock = block.lock_cache();
   account(block).pending -= block.piece->size;
+  if (events::wanted()) [[unlikely]] {
+    store_->reporter().settled(store_->address({block.zone, block.piece->offset}));
+  }
   if (block.cache != nullptr) {
     block.cache->heap.release(*block.piece, Stamp{});
   } else {

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "tidemark/events/heap_reporter.hpp"
+
 #include "placement/heap.hpp"
 #include "placement/window.hpp"
 
@@ -40,6 +42,7 @@ class Store {
 
   Heap& heap(Zone zone) { return zone == Zone::small ? small_ : large_; }
   const Heap& heap(Zone zone) const { return zone == Zone::small ? small_ : large_; }
+  const events::HeapReporter& reporter() const { return *reporter_; }
   std::size_t reserved() const { return reserved_; }
   std::uint64_t remapped_pages() const { return remapped_pages_; }
 
@@ -59,8 +62,11 @@ class Store {
   virtual void shrink(std::size_t bytes) = 0;
 
  protected:
-  Store(std::size_t small_capacity, std::size_t large_capacity) : small_{small_capacity}, large_{large_capacity} {}
+  /// The reporter is used only by `grow` and `shrink`, so it may be made later and go earlier.
+  Store(const events::HeapReporter* reporter, std::size_t small_capacity, std::size_t large_capacity)
+      : reporter_{reporter}, small_{small_capacity}, large_{large_capacity} {}
 
+  const events::HeapReporter* reporter_;
   std::size_t reserved_ = 0;
   std::uint64_t remapped_pages_ = 0;
 

@@ -46,6 +46,8 @@ Extension& stream_extension(const Stream& stream, std::unique_ptr<Extension> (*m
   return state.extension.compare_exchange_strong(extension, made.get()) ? *made.release() : *extension;
 }
 
+Label device_name(const Stream& stream) noexcept { return Internals::state(stream).core->reporter.device(); }
+
 CheckSettings check_settings(const Stream& stream) noexcept {
   const CheckState& checks = Internals::state(stream).core->checks;
   return {checks.locality_mode, checks.finite};

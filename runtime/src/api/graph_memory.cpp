@@ -11,6 +11,13 @@
 
 namespace tidemark {
 namespace detail {
+namespace {
+
+void report_graph_memory(Allocator& allocator, bool held) {
+  for (Pool& pool : allocator.pools()) pool.report_graph_memory(held);
+}
+
+}  // namespace
 
 GraphState::~GraphState() {
   if (allocator_->forked()) return;
@@ -20,7 +27,9 @@ GraphState::~GraphState() {
   launches.reserve(launches_.size());
   for (const auto& [id, first] : launches_)
     launches.push_back(allocator_->lanes().following(first).stamp_past_capture());
+  report_graph_memory(*allocator_, false);
   for (const auto& [stream, lane] : lanes_) lane->close_after(launches);
+  report_graph_memory(*allocator_, true);
 }
 
 void GraphState::begin_capture(Lane& stream) {
@@ -38,6 +47,7 @@ void GraphState::begin_capture(Lane& stream) {
   }
   lanes.begin_capture(stream, *lanes_.at(stream.id()));
   for (const Pool& pool : allocator_->pools()) pool.finish_unmapping();
+  report_graph_memory(*allocator_, false);
 }
 
 void GraphState::launch_on(const Lane& stream) {
@@ -57,6 +67,7 @@ CaptureScope::~CaptureScope() {
   const CallScope scope{calls::end_capture};
   describe(scope, *stream_);
   graph_->allocator().lanes().end_capture(stream_->lane);
+  detail::report_graph_memory(graph_->allocator(), true);
 }
 
 CaptureScope GraphMemory::capture(const Stream& stream) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "tidemark/devices.hpp"
+#include "tidemark/events.hpp"
 #include "tidemark/profiler.hpp"
 
 #include "api/calls.hpp"
@@ -110,6 +111,7 @@ Runtime::~Runtime() {
   }
   const CallScope scope{calls::close_runtime};
   describe(scope, device());
+  events::flush();  // for its last figures
   state_->core->extension.close();
   state_.reset();
 }

@@ -88,7 +88,7 @@ BufferState::Opened BufferState::begin(Lock& held, const Request& request, Hold&
   if (!fences.empty()) await_on_host(held, fences, ticket);
 
   // Only now does anything go stale, so an access that failed has lost nothing.
-  commit(hold, request.stream != nullptr ? request.stream->name : host_name);
+  commit(hold, request);
   return {mirror(hold.side).data, ticket};
 }
 
@@ -105,14 +105,16 @@ void BufferState::await_on_host(Lock& held, const Fences& fences, std::uint64_t 
   }
 }
 
-void BufferState::commit(const Hold& hold, Label place) {
+void BufferState::commit(const Hold& hold, const Request& request) {
+  const bool writes = hold.kind == Hold::Kind::write;
+  const Label stream = request.stream != nullptr ? request.stream->name : Label{};
   const std::uint64_t tick = touch();
   Mirror& side = mirror(hold.side);
-  if (hold.kind == Hold::Kind::write) {
+  if (writes) {
     side.last_write = tick;
     side.written_by(hold.stamp);
     coherence_.written(hold.side);
-    last_writer_ = place;
+    last_writer_ = hold.stream ? stream : host_name;
     publish_status();
   } else {
     side.last_read = tick;
@@ -120,6 +122,12 @@ void BufferState::commit(const Hold& hold, Label place) {
   }
   if (std::ranges::find(threads_, hold.thread) == threads_.end() && threads_.size() < max_threads) {
     threads_.push_back(hold.thread);
+  }
+
+  Use& use = last_uses_[(hold.stream ? 2U : 0U) + (writes ? 1U : 0U)];
+  use = {stream, request.where, current_scope(), writes, true};
+  if (events::wanted()) [[unlikely]] {
+    report_use(use, false);
   }
 }
 
@@ -148,7 +156,7 @@ void BufferState::close(std::uint64_t ticket) noexcept {
 
 void BufferState::note_bounce(Side to, std::source_location where) {
   if (std::exchange(last_pulled_to_, to) == opposite(to) && ++reversals_ >= reversals_to_bounce) {
-    core_->mover.traffic().count_bounce(label_, where, bytes_);
+    core_->mover.traffic().count_bounce(label_, where, bytes_, core_->reporter);
   }
 }
 

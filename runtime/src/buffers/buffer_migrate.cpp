@@ -42,8 +42,10 @@ void BufferState::migrate(const Request& request, Reason reason) {
   // Even contents that are to be overwritten stay until there is somewhere to do that.
   Mirror arrived;
   if (keep) {
+    const events::Stopwatch stopwatch;
     arrived = peers ? copy_to_peer(target) : copy_through_host(target, reason);
     target.mover.traffic().count_copy(Direction::peer, reason, bytes_);
+    report_activity(stopwatch, target, events::Activity::Kind::peer_copy, name_of(reason));
   } else if (coherence_.has_copy()) {
     arrived = new_mirror(target, side, request.stream->lane);
   }
@@ -52,6 +54,8 @@ void BufferState::migrate(const Request& request, Reason reason) {
   release(Side::device);
   core_->mover.traffic().count_status(status_, std::nullopt);
   target.mover.traffic().count_status(std::nullopt, status_);
+  core_->mover.roster().remove(roster_entry_);
+  target.mover.roster().add(roster_entry_);
   core_ = request.stream->core;
   mirrors_ = {};
   last_used_.store(0, std::memory_order_relaxed);  // the ticks were the old runtime's

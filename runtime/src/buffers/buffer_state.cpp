@@ -41,14 +41,20 @@ std::shared_ptr<BufferState> BufferState::create(std::shared_ptr<Core> core, Ele
     buffer->lender_ = lender;
     buffer->workspace_ = lender->name();
     if (lender->host_only()) buffer->only_side_ = Side::host;
-    lender->adopt(buffer);
   }
+  {
+    // A snapshot may reach it from here on.
+    const Lock held{buffer->mutex_};
+    buffer->enrol();
+  }
+  if (buffer->lender_ != nullptr) lender->adopt(buffer);
   return buffer;
 }
 
 BufferState::BufferState(std::shared_ptr<Core> core, ElementType type, std::size_t size, const BufferOptions& options)
     : id_{++last_id},
       label_{options.label},
+      where_{options.where},
       type_{type},
       size_{size},
       bytes_{size * element_size(type)},
@@ -60,6 +66,7 @@ BufferState::BufferState(std::shared_ptr<Core> core, ElementType type, std::size
 }
 
 BufferState::~BufferState() {
+  if (!expired_) withdraw();
   release(Side::host);
   release(Side::device);
   if (!expired_) core_->mover.traffic().count_status(status_, std::nullopt);
@@ -112,6 +119,9 @@ void BufferState::publish_status() {
   if (on_host && !on_device) status = spilled_ ? BufferStatus::spilled : BufferStatus::host;
   if (constant_) status = BufferStatus::constant;
   if (status != status_) core_->mover.traffic().count_status(std::exchange(status_, status), status);
+  if (events::wanted()) [[unlikely]] {
+    report_change();
+  }
 }
 
 BufferInfo BufferState::info() {
@@ -149,6 +159,7 @@ bool BufferState::has_open_access() {
 void BufferState::expire(std::string why) {
   const Claim claim{*this};
   if (expired_) return;
+  withdraw();
   for (Mirror& side : mirrors_) side.data = nullptr;
   coherence_ = Coherence{Coherence::State::unwritten};
   core_->mover.traffic().count_status(std::exchange(status_, BufferStatus::unallocated), std::nullopt);

@@ -9,15 +9,18 @@
 #include <optional>
 #include <source_location>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tidemark/buffer.hpp"
+#include "tidemark/events/buffer_reporter.hpp"
 #include "tidemark/fork.hpp"
 
 #include "buffers/coherence.hpp"
 #include "buffers/holds.hpp"
 #include "buffers/lender.hpp"
 #include "buffers/mirror.hpp"
+#include "buffers/roster.hpp"
 #include "buffers/traffic.hpp"
 
 namespace tidemark::detail {
@@ -57,10 +60,13 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   std::size_t size() const { return size_; }
   std::size_t bytes() const { return bytes_; }
   Label label() const { return label_; }
+  std::source_location where() const { return where_; }
   /// For messages: `buffer "weights"`, or `buffer 17`.
   std::string name() const;
   std::shared_ptr<Core> core();
   BufferInfo info();
+  /// Reports its state and last uses for a snapshot, unless it is locked. Returns whether it did.
+  bool try_report();
 
   /// Whether it may be written, and its memory comes from where that of a new buffer for the stream would.
   bool is_like_new(const StreamState& stream);
@@ -97,6 +103,24 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   using Lock = std::unique_lock<SpinLock>;
   class Claim;
 
+  /// All that can change in what a recording shows of it.
+  struct Appearance {
+    const Core* core = nullptr;
+    BufferStatus status{};
+    events::Buffer::Side on_host;
+    events::Buffer::Side on_device;
+
+    bool operator==(const Appearance&) const = default;
+  };
+
+  struct Use {
+    Label stream;  ///< none for the host
+    std::source_location where;
+    ScopePath scope{};
+    bool writes = false;
+    bool happened = false;
+  };
+
   BufferState(std::shared_ptr<Core> core, ElementType type, std::size_t size, const BufferOptions& options);
 
   Lock lock();
@@ -116,7 +140,7 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   void wait_for_turn(Lock& held, const Hold& wanted);
   Opened begin(Lock& held, const Request& request, Hold& hold);
   void await_on_host(Lock& held, const Fences& fences, std::uint64_t ticket);
-  void commit(const Hold& hold, Label place);
+  void commit(const Hold& hold, const Request& request);
   std::uint64_t touch();
   void note_use(const Hold& hold);
   void note_bounce(Side to, std::source_location where);
@@ -137,9 +161,21 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   Mirror copy_to_peer(Core& target);
   Mirror copy_through_host(Core& target, Reason reason);
 
+  // In buffer_events.cpp.
+  void enrol();
+  void withdraw() noexcept;
+  Appearance appearance();
+  void report_change();
+  void report_state();
+  void report_use(const Use& use, bool earlier) const;
+  void report_activity(const events::Stopwatch& stopwatch, const Core& core, events::Activity::Kind kind,
+                       std::string_view reason) const;
+
   const BirthProcess birth_;
   const std::uint64_t id_;
   const Label label_;
+  const std::source_location where_;
+  const ScopePath scope_ = current_scope();
   const ElementType type_;
   const std::size_t size_;
   const std::size_t bytes_;
@@ -165,6 +201,10 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   std::optional<Label> last_writer_;
   std::optional<Side> last_pulled_to_;
   unsigned reversals_ = 0;
+
+  Roster::Entry roster_entry_{this};
+  Appearance reported_;
+  std::array<Use, 4> last_uses_;  // a read and a write on the host, and on the device
 };
 
 }  // namespace tidemark::detail

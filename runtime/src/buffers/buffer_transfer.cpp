@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tidemark/error.hpp"
+#include "tidemark/scope.hpp"
 
 #include "buffers/buffer_state.hpp"
 #include "buffers/claim.hpp"
@@ -28,7 +29,9 @@ void BufferState::prepare(const Request& request, Reason reason) {
 }
 
 Mirror BufferState::new_mirror(Core& core, Side side, const Lane& lane) const {
-  Mirror fresh{.data = core.mover.allocate(bytes_, lane, {.label = label_, .kind = kind_of(side)})};
+  // The memory is owed to whoever made the buffer, and not to whoever happens to need this side first.
+  const ResumedScope as_made{scope_};
+  Mirror fresh{.data = core.mover.allocate(bytes_, lane, {.label = label_, .kind = kind_of(side), .where = where_})};
   // Device memory comes in the order of the stream that asked for it. Any other kind is clean.
   if (kind_of(side) == MemoryKind::device && lane.kind() == Lane::Kind::stream) fresh.writer = lane.stamp();
   return fresh;
@@ -78,6 +81,7 @@ void BufferState::clear(Side side) {
 }
 
 void BufferState::fetch(Side to, Reason reason) {
+  const events::Stopwatch stopwatch;
   const TransferStream& stream = core_->mover.stream_to(to);
   Lane& lane = stream.lane();
   allocate(to, lane);
@@ -96,12 +100,15 @@ void BufferState::fetch(Side to, Reason reason) {
   core_->mover.traffic().count_copy(to == Side::device ? Direction::upload : Direction::download, reason, bytes_);
   // Whoever wants this copy should not have to wait for the ones behind it.
   lane.fence();
+  using enum events::Activity::Kind;
+  report_activity(stopwatch, *core_, to == Side::device ? upload : download, name_of(reason));
 }
 
 bool BufferState::spill(SpillCause cause, bool may_allocate) {
   const Claim claim{*this};
   const bool dirty = !coherence_.can_drop(Side::device);
   if (!holds_.all().empty() || (dirty && !may_allocate && mirror(Side::host).data == nullptr)) return false;
+  const events::Stopwatch stopwatch;
   if (dirty) fetch(Side::host, Reason::spill);
 
   // Memory that one stream has the last word on can be taken over with a wait on the device, and not on the host.
@@ -115,6 +122,7 @@ bool BufferState::spill(SpillCause cause, bool may_allocate) {
   last_pulled_to_.reset();
   publish_status();
   core_->mover.traffic().count_spill(cause, dirty, bytes_);
+  report_activity(stopwatch, *core_, events::Activity::Kind::spill, name_of(cause));
   return true;
 }
 

@@ -3,6 +3,8 @@
 #include <memory>
 #include <utility>
 
+#include "tidemark/events/buffer_reporter.hpp"
+
 #include "allocator/allocator.hpp"
 #include "buffers/extension_slot.hpp"
 #include "buffers/mover.hpp"
@@ -34,6 +36,11 @@ struct Core {
   Mover mover{allocator};
   CheckState checks;
   ExtensionSlot extension;
+  const events::BufferReporter reporter{allocator.device().info().name, [this](const auto& is_missing) {
+                                          checks.report_totals(reporter);
+                                          mover.traffic().report_bounces(reporter);
+                                          return mover.roster().report(is_missing);
+                                        }};
 };
 
 }  // namespace tidemark::detail

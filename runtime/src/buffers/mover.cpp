@@ -124,7 +124,10 @@ std::byte* Mover::make_room(std::size_t bytes, const Lane& lane, const Allocatio
   try {
     return attempt(OnShortage::throw_error);
   } catch (const OutOfMemory& error) {
-    throw OutOfMemory{error.what() + evictor.trouble()};
+    const std::string explanation = error.what() + evictor.trouble();
+    // The recorder waits neither for the mover's lock nor for a buffer's.
+    pool.report_refusal(bytes, lane, options, explanation);
+    throw OutOfMemory{explanation};
   }
 }
 

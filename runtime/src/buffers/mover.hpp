@@ -9,6 +9,7 @@
 #include "allocator/allocator.hpp"
 #include "buffers/coherence.hpp"
 #include "buffers/residents.hpp"
+#include "buffers/roster.hpp"
 #include "buffers/traffic.hpp"
 
 namespace tidemark::detail {
@@ -56,6 +57,7 @@ class Mover {
   UseClock& clock() { return clock_; }
   /// Those that might give up that side: any with device memory of its own, and for the host those that have both.
   Residents& residents(Side side) { return side == Side::device ? on_device_ : on_both_; }
+  Roster& roster() { return roster_; }
   Traffic& traffic() { return traffic_; }
 
   /// The stream for copies to that side, made on first use. It needs the lock.
@@ -75,6 +77,7 @@ class Mover {
   UseClock clock_;
   Residents on_device_{clock_};
   Residents on_both_{clock_};
+  Roster roster_;
   Traffic traffic_;
 
   std::mutex mutex_;

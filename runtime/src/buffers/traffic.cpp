@@ -18,7 +18,6 @@ namespace {
 constexpr std::size_t max_bounces = 1024;
 
 constexpr std::array direction_names{"upload", "download", "peer"};
-constexpr std::array reason_names{"demand", "refetch", "prefetch", "relocate", "spill"};
 
 constexpr Sample::Metric buffers{"tidemark_buffers", "Buffers, by where their current contents are."};
 constexpr Sample::Metric relocations{"tidemark_relocations_total", "Copies between the sides of buffers."};
@@ -30,6 +29,13 @@ constexpr Sample::Metric spilled_bytes{"tidemark_spilled_bytes_total",
 constexpr Sample::Metric bounces{"tidemark_bounces_total", "Copies of buffers that keep going back and forth."};
 
 }  // namespace
+
+const char* name_of(Reason reason) {
+  static constexpr std::array names{"demand", "refetch", "prefetch", "relocate", "spill"};
+  return names[static_cast<std::size_t>(reason)];
+}
+
+const char* name_of(SpillCause cause) { return cause == SpillCause::raw ? "raw" : "buffer"; }
 
 void Traffic::count_copy(Direction direction, Reason reason, std::size_t bytes) {
   const std::scoped_lock lock{mutex_};
@@ -43,13 +49,23 @@ void Traffic::count_spill(SpillCause cause, bool dirty, std::size_t bytes) {
   tally = {tally.count + 1, tally.bytes + bytes};
 }
 
-void Traffic::count_bounce(Label label, std::source_location where, std::size_t bytes) {
+void Traffic::count_bounce(Label label, std::source_location where, std::size_t bytes,
+                           const events::BufferReporter& reporter) {
   const std::scoped_lock lock{mutex_};
   ++bounce_count_;
   const std::tuple key{std::string_view{where.file_name()}, where.line(), label.text()};
   if (bounces_.size() == max_bounces && !bounces_.contains(key)) return;
-  Bounce& bounce = bounces_[key];
-  bounce = {label, where, bounce.transfers + 1, bounce.bytes + bytes};
+  Bounce& bounce = bounces_.try_emplace(key, Bounce{label, where}).first->second;
+  ++bounce.transfers;
+  bounce.bytes += bytes;
+  reporter.bounced({{.label = label, .where = bounce.where}, bounce.transfers, bounce.bytes});
+}
+
+void Traffic::report_bounces(const events::BufferReporter& reporter) const {
+  const std::scoped_lock lock{mutex_};
+  for (const auto& [key, bounce] : bounces_) {
+    reporter.bounced({{.label = bounce.label, .where = bounce.where}, bounce.transfers, bounce.bytes});
+  }
 }
 
 void Traffic::count_status(std::optional<BufferStatus> before, std::optional<BufferStatus> after) {
@@ -81,13 +97,12 @@ std::vector<Sample> Traffic::samples() const {
   const std::scoped_lock lock{mutex_};
   for (const auto& [key, tally] : copies_) {
     const decltype(Sample::labels) labels{{"direction", direction_names[static_cast<std::size_t>(key.first)]},
-                                          {"reason", reason_names[static_cast<std::size_t>(key.second)]}};
+                                          {"reason", name_of(key.second)}};
     samples.push_back({relocations, labels, tally.count});
     samples.push_back({relocated_bytes, labels, tally.bytes});
   }
   for (const auto& [key, tally] : spills_) {
-    const decltype(Sample::labels) labels{{"reason", key.first == SpillCause::raw ? "raw" : "buffer"},
-                                          {"state", key.second ? "dirty" : "clean"}};
+    const decltype(Sample::labels) labels{{"reason", name_of(key.first)}, {"state", key.second ? "dirty" : "clean"}};
     samples.push_back({spills, labels, tally.count});
     samples.push_back({spilled_bytes, labels, tally.bytes});
   }

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "tidemark/buffer_info.hpp"
+#include "tidemark/events/buffer_reporter.hpp"
 #include "tidemark/memory_stats.hpp"
 
 namespace tidemark::detail {
@@ -32,17 +33,21 @@ enum class Reason : std::uint8_t {
 /// What room was being made for.
 enum class SpillCause : std::uint8_t { buffer, raw };
 
+const char* name_of(Reason reason);
+const char* name_of(SpillCause cause);
+
 /// The accounts of one runtime's buffers. Thread-safe; its lock is taken last of all.
 class Traffic {
  public:
   void count_copy(Direction direction, Reason reason, std::size_t bytes);
   void count_spill(SpillCause cause, bool dirty, std::size_t bytes);
-  void count_bounce(Label label, std::source_location where, std::size_t bytes);
+  void count_bounce(Label label, std::source_location where, std::size_t bytes, const events::BufferReporter& reporter);
   /// A buffer that is new or gone has no status before or after.
   void count_status(std::optional<BufferStatus> before, std::optional<BufferStatus> after);
 
   BufferStats stats() const;
   std::vector<Sample> samples() const;
+  void report_bounces(const events::BufferReporter& reporter) const;
 
  private:
   struct Tally {

@@ -31,24 +31,47 @@ CheckState::CheckState()
     : locality_mode{from_environment("TIDEMARK_CHECK_LOCALITY", parse_mode).value_or(LocalityMode::pointers)},
       finite{from_environment("TIDEMARK_CHECK_FINITE", parse_switch).value_or(false)} {}
 
-LocalitySite& CheckState::site_for(std::string_view file, std::uint32_t line) {
-  if (const auto known = sites_.find(std::tuple{line, file}); known != sites_.end()) return known->second;
-  if (sites_.size() >= LocalitySite::max_count) return sites_[{}];
-  return sites_[{line, std::string{file}}] = {.file = std::string{file}, .line = line};
+events::CheckTotal CheckState::Site::total(Locality verdict) const {
+  const bool usable = is_usable(verdict);
+  return {.origin = {.label = usable ? Label{} : label, .where = first},
+          .verdict = to_string(verdict),
+          .usable = usable,
+          .count = verdicts[static_cast<std::size_t>(verdict)]};
 }
 
-void CheckState::count(std::string_view file, std::uint32_t line, Locality verdict, Label label) {
+CheckState::Site& CheckState::site_for(std::source_location where) {
+  const std::string_view file = where.file_name();
+  const std::uint32_t line = where.line();
+  if (const auto known = sites_.find(std::tuple{line, file}); known != sites_.end()) return known->second;
+  if (sites_.size() >= LocalitySite::max_count) return sites_[{}];
+  return sites_[{line, std::string{file}}] = {{.file = std::string{file}, .line = line}, where};
+}
+
+void CheckState::count(std::source_location where, Locality verdict, Label label,
+                       const events::BufferReporter& reporter) {
   const std::scoped_lock lock{mutex_};
-  LocalitySite& site = site_for(file, line);
+  Site& site = site_for(where);
   ++site.verdicts[static_cast<std::size_t>(verdict)];
   if (!is_usable(verdict) && label != Label{}) site.label = label;
+  if (events::wanted()) [[unlikely]] {
+    reporter.checked(site.total(verdict));
+  }
+}
+
+void CheckState::report_totals(const events::BufferReporter& reporter) const {
+  const std::scoped_lock lock{mutex_};
+  for (const auto& [key, site] : sites_) {
+    for (std::size_t i = 0; i < locality_count; ++i) {
+      if (site.verdicts[i] != 0) reporter.checked(site.total(static_cast<Locality>(i)));
+    }
+  }
 }
 
 std::vector<LocalitySite> CheckState::sites() const {
   std::vector<LocalitySite> sites;
   const std::scoped_lock lock{mutex_};
   sites.reserve(sites_.size());
-  for (const auto& [key, site] : sites_) sites.push_back(site);
+  for (const auto& [key, site] : sites_) sites.push_back(static_cast<const LocalitySite&>(site));
   std::ranges::stable_sort(sites, std::greater{}, unusable);
   return sites;
 }

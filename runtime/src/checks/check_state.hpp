@@ -5,36 +5,45 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <source_location>
 #include <string>
 #include <string_view>
 #include <tuple>
 #include <vector>
 
 #include "tidemark/checks.hpp"
+#include "tidemark/events/buffer_reporter.hpp"
 #include "tidemark/memory_stats.hpp"
 
 namespace tidemark::detail {
 
-/// One runtime's settings for checks, and what they have found. Thread-safe; no other lock is taken under its own.
+/// One runtime's settings for checks, and what they have found. Thread-safe; its lock is taken last of all.
 class CheckState {
  public:
   /// Reads the variables, and throws InvalidInput for a bad one.
   CheckState();
 
-  void count(std::string_view file, std::uint32_t line, Locality verdict, Label label);
+  void count(std::source_location where, Locality verdict, Label label, const events::BufferReporter& reporter);
   /// The one with the most unusable verdicts first.
   std::vector<LocalitySite> sites() const;
   void add_samples(std::vector<Sample>& samples) const;
+  void report_totals(const events::BufferReporter& reporter) const;
 
   std::atomic<LocalityMode> locality_mode;
   std::atomic<bool> finite;
 
  private:
-  LocalitySite& site_for(std::string_view file, std::uint32_t line);
+  struct Site : LocalitySite {
+    std::source_location first;  ///< of the places on its line; only recordings read it
+
+    events::CheckTotal total(Locality verdict) const;
+  };
+
+  Site& site_for(std::source_location where);
 
   mutable std::mutex mutex_;
   // The file's name is copied, as the library that it came from may be unloaded.
-  std::map<std::tuple<std::uint32_t, std::string>, LocalitySite, std::less<>> sites_;
+  std::map<std::tuple<std::uint32_t, std::string>, Site, std::less<>> sites_;
 };
 
 }  // namespace tidemark::detail

@@ -8,6 +8,7 @@
 #include "tidemark/call.hpp"
 
 #include "api/internals.hpp"
+#include "buffers/buffer_state.hpp"
 #include "codecs/encoding.hpp"
 
 namespace tidemark {
@@ -68,7 +69,8 @@ void copy_within(const AnyBuffer& from, const AnyBuffer& to, Place place) {
 }
 
 BufferOptions options_to_replace(const AnyBuffer& payload) {
-  return {.label = payload.info().label, .in_workspace = false};
+  const detail::BufferState& old = *Internals::state(payload);
+  return {.label = old.label(), .in_workspace = false, .where = old.where()};
 }
 
 void encode_into(const AnyBuffer& from, CompressedBuffer& to) {

@@ -30,6 +30,7 @@ void add_flags(CLI::App& app, const Usage& usage, Flags& flags) {
       ->check(CLI::Range(std::uint32_t{1}, std::uint32_t{1'000'000'000}).description(""));
   add_text(app, "--metrics", "ADDR", flags.metrics, "Serve Prometheus metrics meanwhile, on PORT or HOST:PORT");
   add_text(app, "--metrics-file", "FILE", flags.metrics_file, "Write the final metrics to a file");
+  add_text(app, "--record", "FILE", flags.record, "Record the run, for tidemark view and tidemark report");
   app.add_flag("--json", flags.json, "Print one JSON object instead of the summary");
   app.footer("Exit status: 0 for success, 2 for bad input, 3 for out of memory, 1 for anything else.");
 }
@@ -42,7 +43,7 @@ int main(int argc, char** argv, const Usage& usage, const std::function<std::str
     return status;
   };
   try {
-    Flags flags{.rounds = usage.default_rounds};
+    Flags flags{.rounds = usage.default_rounds, .attach = usage.attach};
     CLI::App app{usage.summary, usage.name};
     add_flags(app, usage, flags);
     try {

@@ -15,7 +15,9 @@ struct Flags {
   std::optional<std::string> limit;
   std::optional<std::string> metrics;
   std::optional<std::string> metrics_file;
+  std::optional<std::string> record;
   bool json = false;
+  bool attach = false;  ///< as Usage has it
 };
 
 /// What a subcommand says of itself.
@@ -30,6 +32,7 @@ struct Usage {
   Argument input;  ///< with no name, there is none
   Argument rounds;
   std::uint32_t default_rounds;
+  bool attach = false;  ///< whether viewers may attach, unless TIDEMARK_ATTACH is off
 };
 
 /// A subcommand's `main`. It prints what `run` returns, or else the error, and returns the exit status.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "tidemark/profiler.hpp"
 #include "tidemark/runtime.hpp"
@@ -17,14 +18,15 @@ class Session {
 
   Runtime& runtime() { return runtime_; }
 
-  /// Says where metrics are served, runs `work`, and writes the metrics file, even after OutOfMemory. That is opened
-  /// first, so that a bad path does not waste a run.
+  /// Says where metrics are served and how to attach, runs `work`, and writes the metrics file, even after OutOfMemory.
+  /// That is opened first, so that a bad path does not waste a run.
   void run(const std::function<void()>& work) const;
 
  private:
   const Flags& flags_;
   Profiler profiler_;
-  Runtime runtime_;
+  std::unique_ptr<Profiler> attachable_;
+  Runtime runtime_;  // last, so that it closes while the recording is still open
 };
 
 }  // namespace tidemark::command

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "tidemark/call.hpp"
+#include "tidemark/events.hpp"
 
 #include "api/internals.hpp"
 #include "buffers/buffer_state.hpp"
@@ -45,7 +46,7 @@ struct ConstantCache::State {
           fmt::format("{} bytes are not a whole number of {} elements", contents.size(), to_string(type))};
     }
     const AnyBuffer constant = Internals::buffer(detail::BufferState::create(
-        core, type, contents.size() / element_size(type), {.label = name, .in_workspace = false}));
+        core, type, contents.size() / element_size(type), {.label = name, .in_workspace = false, .where = {}}));
     std::ranges::copy(contents, constant.overwrite_bytes(host).data());
     constant.freeze(stream);
     return constant;
@@ -79,6 +80,7 @@ ConstantCache::~ConstantCache() {
     return;
   }
   const CallScope scope{release_call};
+  events::flush();  // for its last figures
   state_.reset();
 }
 

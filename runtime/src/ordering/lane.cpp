@@ -14,6 +14,8 @@ namespace {
 /// A stamp whose own fence has been dropped is covered by the next.
 constexpr std::size_t max_fences = 64;
 
+const Label closed_name{"(closed stream)"};
+
 }  // namespace
 
 Lane::Lane(Lanes& lanes, LaneId id, Kind kind) : lanes_{lanes}, id_{id}, kind_{kind} {}
@@ -141,17 +143,17 @@ Stamp Lane::stamp_past_capture() {
   return {id_, stamp().epoch + (in_capture() ? 1 : 0)};
 }
 
-Label Lane::name() {
-  const std::scoped_lock lock{mutex_};
-  return name_;
+Label Lane::name_at(std::uint64_t epoch) const {
+  const Label present = name();
+  return epoch >= opened_at_.load(std::memory_order_relaxed) ? present : closed_name;
 }
 
 void Lane::open(StreamHandle stream, Label name) {
   const std::scoped_lock lock{mutex_};
-  name_ = name;
   stream_ = stream;
   successors_.clear();
-  epoch_.fetch_add(1, std::memory_order_acq_rel);
+  opened_at_.store(epoch_.fetch_add(1, std::memory_order_acq_rel) + 1, std::memory_order_relaxed);
+  name_.store(name, std::memory_order_release);
   open_.store(true, std::memory_order_release);
 }
 

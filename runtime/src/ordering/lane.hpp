@@ -91,7 +91,9 @@ class Lane {
   /// Covers the work queued so far, even what slipped in between begin_capture and the capture itself.
   Stamp stamp_past_capture();
 
-  Label name();
+  Label name() const { return name_.load(std::memory_order_acquire); }
+  /// The name of the stream that had this lane at `epoch`, which is forgotten once another has it.
+  Label name_at(std::uint64_t epoch) const;
   void open(StreamHandle stream, Label name);
   /// Fences a stream for the last time. If it `lives_on`, more work may be queued on it that this lane never sees.
   void close(bool lives_on) noexcept;
@@ -111,10 +113,11 @@ class Lane {
   std::atomic<std::uint64_t> completed_{0};
   std::atomic<std::uint64_t> unseen_through_{0};
   std::atomic<bool> open_{false};
+  std::atomic<std::uint64_t> opened_at_{0};
+  std::atomic<Label> name_;
 
   std::mutex mutex_;
   StreamHandle stream_{};
-  Label name_;
   Fences fences_;                  // the oldest, so that polls make progress, and the newest few, for waits
   std::vector<Stamp> successors_;  // a closed lane with no fence of its own is done when these are
 };

@@ -75,6 +75,16 @@ class Heap {
     for (const Piece* piece = top_; piece != nullptr; piece = piece->before) visit(*piece);
   }
 
+  /// Visits the offset and size of each stretch between gaps.
+  template <class Visit>
+  void for_each_filled(Visit visit) const {
+    std::size_t offset = 0;
+    for (const auto& [end, gap] : gaps_) {
+      if (gap->offset != offset) visit(offset, gap->offset - offset);
+      offset = end;
+    }
+  }
+
   /// Recounts everything, and aborts on any inconsistency.
   void validate() const;
 

@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <source_location>
 
+#include "tidemark/events.hpp"
 #include "tidemark/label.hpp"
 
 namespace tidemark::detail {
@@ -39,7 +41,9 @@ struct Stamp {
 struct Tenant {
   std::size_t requested = 0;
   Label label;
-  Stamp stream;         ///< where it was allocated
+  std::source_location where;
+  Stamp stream;  ///< where it was allocated
+  ScopePath scope{};
   bool shared = false;  ///< whether further streams use it
 };
 

@@ -11,13 +11,18 @@
 
 namespace tidemark::detail {
 
-Arena::Arena(Core& core, Side side, Label name, const WorkspacePolicy& policy)
-    : core_{core}, side_{side}, name_{name}, ring_{policy.reset == WorkspacePolicy::Reset::ring}, sizer_{policy} {}
+Arena::Arena(Core& core, Side side, Label name, const WorkspacePolicy& policy, std::source_location where)
+    : core_{core},
+      side_{side},
+      name_{name},
+      where_{where},
+      ring_{policy.reset == WorkspacePolicy::Reset::ring},
+      sizer_{policy} {}
 
 void Arena::reserve(const Lane& lane) {
   while (slab_ == nullptr && sizer_.size() != 0) {
     try {
-      slab_ = std::make_unique<Slab>(core_, side_, sizer_.size(), lane, name_);
+      slab_ = std::make_unique<Slab>(core_, side_, sizer_.size(), lane, name_, where_);
       sizer_.allocated();
       size_.set(slab_->size());
       head_ = 0;
@@ -86,7 +91,7 @@ Arena::Spot Arena::find(std::size_t bytes, std::size_t alignment, const Lane& la
 
   misses_.add(1);
   if (!sizer_.may_overflow()) refuse(bytes);
-  side_blocks_.push_back({std::make_unique<Slab>(core_, side_, bytes, lane, name_), mileage() + bytes});
+  side_blocks_.push_back({std::make_unique<Slab>(core_, side_, bytes, lane, name_, where_), mileage() + bytes});
   return {*side_blocks_.back().slab, {0, bytes}};
 }
 

@@ -22,7 +22,7 @@ namespace tidemark::detail {
 /// is in the workspace. No request is for 0 bytes.
 class Arena {
  public:
-  Arena(Core& core, Side side, Label name, const WorkspacePolicy& policy);
+  Arena(Core& core, Side side, Label name, const WorkspacePolicy& policy, std::source_location where);
 
   /// Allocates the slab, if it is due and has a size.
   void reserve(const Lane& lane);
@@ -74,6 +74,7 @@ class Arena {
   Core& core_;
   const Side side_;
   const Label name_;
+  const std::source_location where_;  // the workspace was made there
   const bool ring_;
   Sizer sizer_;
   std::unique_ptr<Slab> slab_;

@@ -65,13 +65,13 @@ const Core* core_of(const Runtime& runtime) { return detail::Internals::core(run
 
 }  // namespace
 
-Workspace::Workspace(Runtime& runtime, std::string_view name, const WorkspacePolicy& policy) {
+Workspace::Workspace(Runtime& runtime, std::string_view name, const WorkspacePolicy& policy, AnyBuffer::Where where) {
   const CallScope scope{calls::make_workspace};
   if (name.empty() || name.size() > Label::max_bytes) {
     throw InvalidInput{fmt::format("name: a workspace's has 1 to {} bytes, not {}", Label::max_bytes, name.size())};
   }
   detail::check_policy(policy);
-  state_ = WorkspaceState::create(detail::Internals::core(runtime), name, policy);
+  state_ = WorkspaceState::create(detail::Internals::core(runtime), name, policy, where);
   directory().add(state_);
   if (policy.initial_size != 0) state_->reserve();
 }

@@ -27,13 +27,13 @@ void add_use(std::vector<Stamp>& uses, Stamp use) {
 
 }  // namespace
 
-Slab::Slab(Core& core, Side side, std::size_t size, const Lane& lane, Label label)
+Slab::Slab(Core& core, Side side, std::size_t size, const Lane& lane, Label label, std::source_location where)
     : core_{core},
       side_{side},
       label_{label},
       size_{size},
       stretches_{{0, {}}, {size, {}}},
-      data_{core.mover.allocate(size, lane, {label, kind_of(side), WorkspaceScope::max_alignment})} {
+      data_{core.mover.allocate(size, lane, {label, kind_of(side), WorkspaceScope::max_alignment, where})} {
   // Device memory comes in the order of the stream that asked for it. Any other is clean.
   if (side == Side::device && lane.kind() == Lane::Kind::stream) stretches_[0].uses = {lane.stamp()};
 }

@@ -22,7 +22,7 @@ struct Extent {
 class Slab {
  public:
   /// Spills buffers if it must. It is aligned for any request to a workspace.
-  Slab(Core& core, Side side, std::size_t size, const Lane& lane, Label label);
+  Slab(Core& core, Side side, std::size_t size, const Lane& lane, Label label, std::source_location where);
   Slab(const Slab&) = delete;
   Slab& operator=(const Slab&) = delete;
   /// The block returns to its pool when its work is done. If an access is open, it stays until the runtime goes.

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/events.hpp"
 #include "tidemark/units.hpp"
 
 #include "workspaces/report.hpp"
@@ -13,25 +14,27 @@
 namespace tidemark::detail {
 
 std::shared_ptr<WorkspaceState> WorkspaceState::create(std::shared_ptr<Core> core, Label name,
-                                                       const WorkspacePolicy& policy) {
-  return {new WorkspaceState{std::move(core), name, policy}, [](const WorkspaceState* state) {
+                                                       const WorkspacePolicy& policy, std::source_location where) {
+  return {new WorkspaceState{std::move(core), name, policy, where}, [](const WorkspaceState* state) {
             if (!state->core_->allocator.forked()) delete state;
           }};
 }
 
-WorkspaceState::WorkspaceState(std::shared_ptr<Core> core, Label name, const WorkspacePolicy& policy)
+WorkspaceState::WorkspaceState(std::shared_ptr<Core> core, Label name, const WorkspacePolicy& policy,
+                               std::source_location where)
     : core_{std::move(core)},
       name_{name},
       host_only_{policy.mirroring == WorkspacePolicy::Mirroring::host_only},
       ring_{policy.reset == WorkspacePolicy::Reset::ring},
-      host_{*core_, Side::host, name, policy},
-      device_{*core_, Side::device, name, policy},
+      host_{*core_, Side::host, name, policy, where},
+      device_{*core_, Side::device, name, policy, where},
       source_{[this] {
         const std::string& device = core_->allocator.device().info().name;
         return is_destroyed() ? MemoryReport{.device = device} : report(device, stats());
       }} {}
 
 WorkspaceState::~WorkspaceState() {
+  if (!is_destroyed()) events::flush();  // for its last figures
   const std::scoped_lock lock{core_->mover.mutex()};
   release();
 }
@@ -43,6 +46,7 @@ void WorkspaceState::reserve() {
 }
 
 void WorkspaceState::destroy() {
+  events::flush();
   const std::scoped_lock lock{core_->mover.mutex()};
   if (open_scopes_ != 0) {
     throw InvalidInput{fmt::format("the workspace {} cannot be destroyed while a scope is open", quote(name_.text()))};

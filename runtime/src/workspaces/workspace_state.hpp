@@ -19,7 +19,8 @@ namespace tidemark::detail {
 class WorkspaceState final : public Lender {
  public:
   /// It has no memory yet. A forked child leaks its copy.
-  static std::shared_ptr<WorkspaceState> create(std::shared_ptr<Core> core, Label name, const WorkspacePolicy& policy);
+  static std::shared_ptr<WorkspaceState> create(std::shared_ptr<Core> core, Label name, const WorkspacePolicy& policy,
+                                                std::source_location where);
   ~WorkspaceState() override;
 
   const Core& core() const override { return *core_; }
@@ -47,7 +48,7 @@ class WorkspaceState final : public Lender {
   }
 
  private:
-  WorkspaceState(std::shared_ptr<Core> core, Label name, const WorkspacePolicy& policy);
+  WorkspaceState(std::shared_ptr<Core> core, Label name, const WorkspacePolicy& policy, std::source_location where);
 
   Arena& arena(Side side) { return side == Side::host || host_only_ ? host_ : device_; }
   void* allocate_locked(Arena& from, const std::shared_ptr<RawBytes>& scope, std::size_t bytes, std::size_t alignment);
