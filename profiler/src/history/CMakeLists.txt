@@ -1,3 +1,4 @@
+find_package(cpptrace 1 REQUIRED)
 find_package(tsl-robin-map 1 REQUIRED)
 
 target_sources(tidemark_reading PRIVATE
@@ -8,9 +9,11 @@ target_sources(tidemark_reading PRIVATE
   input.cpp
   intake.cpp
   label_shares.cpp
+  module_file.cpp
   player.cpp
   reading_tracks.cpp
   running.cpp
   source.cpp
+  stacks.cpp
   tracks.cpp)
-target_link_libraries(tidemark_reading PRIVATE tsl::robin_map)
+target_link_libraries(tidemark_reading PRIVATE cpptrace::cpptrace tsl::robin_map)
