@@ -25,6 +25,7 @@ add_subdirectory(profiler)
 add_subdirectory(runtime)
 add_subdirectory(ops)
 add_subdirectory(viewer)
+add_subdirectory(examples/demo)
 
 if(TIDEMARK_TESTS)
   enable_testing()
