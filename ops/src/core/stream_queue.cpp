@@ -1,5 +1,7 @@
 #include "core/stream_queue.hpp"
 
+#include <algorithm>
+
 #include "core/context.hpp"
 #include "core/modules.hpp"
 
@@ -35,10 +37,11 @@ StreamQueue::Turn::~Turn() {
 
 bool StreamQueue::should_time(const OpName& op) {
   if (settings_.device_timing != DeviceTiming::sampled) return settings_.device_timing == DeviceTiming::every_call;
-  unsigned& to_skip = calls_to_skip_[op.index];
-  const bool due = to_skip == 0;
-  to_skip = due ? sampling_period - 1 : to_skip - 1;
-  return due;
+  Sampling& sampling = sampling_[op.index];
+  if (--sampling.left != 0) return false;
+  sampling.left = sampling.next_gap;
+  sampling.next_gap = std::min(2 * sampling.next_gap, sampling_period);
+  return true;
 }
 
 void* StreamQueue::overwrite(const AnyBuffer& buffer) {

@@ -58,6 +58,11 @@ class StreamQueue final : public tidemark::detail::Extension, public Queue {
   void count_copy(std::size_t bytes) override;
 
  private:
+  struct Sampling {
+    unsigned left = 1;  ///< calls until one is timed
+    unsigned next_gap = 1;
+  };
+
   const std::shared_ptr<Context> context_;
   Device& device_;
   const StreamHandle handle_;
@@ -68,7 +73,7 @@ class StreamQueue final : public tidemark::detail::Extension, public Queue {
   std::vector<Access<std::byte>> opened_;
   Settings settings_;
   std::uint64_t settings_version_ = 0;
-  std::array<unsigned, OpName::max_count> calls_to_skip_{};
+  std::array<Sampling, OpName::max_count> sampling_;
 
   const std::unique_ptr<Provider> provider_;  // last, as it uses the rest
 };

@@ -1,4 +1,4 @@
-#include <string>
+#include <cudaTypedefs.h>
 
 #include "cuda/vendor.hpp"
 #include "provider/lazy_provider.hpp"
@@ -6,15 +6,22 @@
 namespace tidemark::ops {
 namespace {
 
+/// The libraries work in the thread's current context, so an op makes that its device's.
 class CudaProvider final : public LazyProvider {
  public:
-  explicit CudaProvider(Queue& queue) : LazyProvider{queue}, device_{queue.device()} {}
+  explicit CudaProvider(Queue& queue) : LazyProvider{queue}, device_{queue.device()} {
+    void* found = nullptr;
+    TIDEMARK_VENDOR(cudaGetDriverEntryPointByVersion, "cuCtxGetCurrent", &found, 13000, cudaEnableDefault, nullptr);
+    get_current_ = reinterpret_cast<PFN_cuCtxGetCurrent_v4000>(found);
+    device_.enter();
+    own_ = current();
+    device_.leave();
+  }
 
-  // The libraries work on the thread's device, which is nearly always the right one. Asking is not timed, as it takes
-  // less than reading the clock would.
   void enter() override {
-    int current = 0;
-    entered_ = cudaGetDevice(&current) != cudaSuccess || current != ordinal_;
+    CUcontext context = current();
+    // On a thread that has no context, the libraries take the first GPU's by themselves.
+    entered_ = context != own_ && (context != nullptr || !is_first_gpu_);
     if (entered_) device_.enter();
   }
 
@@ -23,8 +30,16 @@ class CudaProvider final : public LazyProvider {
   }
 
  private:
+  /// Not timed, as it takes less than reading the clock would. If it fails, so does the op's first real call.
+  CUcontext current() const {
+    CUcontext context = nullptr;
+    return get_current_(&context) == CUDA_SUCCESS ? context : nullptr;
+  }
+
   Device& device_;
-  const int ordinal_ = std::stoi(device_.info().name.substr(std::string_view{"cuda:"}.size()));
+  PFN_cuCtxGetCurrent_v4000 get_current_ = nullptr;
+  CUcontext own_ = nullptr;
+  const bool is_first_gpu_ = device_.info().name == "cuda:0";
   bool entered_ = false;
 };
 

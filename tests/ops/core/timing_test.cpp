@@ -22,10 +22,11 @@ CallStats device_time(const Stream& stream, std::string_view op) { return named(
 TEST_P(OpTiming, TheHostTimesEveryCallAndTheDeviceASample) {
   const Tensor x = make(random_values({8}, 1));
   const std::uint64_t before = named(call_stats(), "ops.fill").count;
-  for (unsigned call = 0; call < 2 * ops::sampling_period + 1; ++call) ops::fill(x, 1, stream());
+  const unsigned calls = 1024 + ops::sampling_period;
+  for (unsigned call = 0; call < calls; ++call) ops::fill(x, 1, stream());
   stream().synchronize();
-  EXPECT_EQ(named(call_stats(), "ops.fill").count - before, 2 * ops::sampling_period + 1);
-  EXPECT_EQ(device_time(stream(), "fill").count, 3U);
+  EXPECT_EQ(named(call_stats(), "ops.fill").count - before, calls);
+  EXPECT_EQ(device_time(stream(), "fill").count, 12U);  // the powers of two, and the last
 }
 
 TEST_P(OpTiming, EveryCallIsTimedOnRequestAndNoneWhenOff) {

@@ -17,12 +17,12 @@ namespace tidemark::ops {
 /// Which calls get a pair of events, to measure their time on the device.
 enum class DeviceTiming : std::uint8_t {
   off,
-  sampled,  ///< on each stream, an op's first call and then one in every `sampling_period`
+  sampled,  ///< on each stream, an op's calls 1, 2, 4, 8 and so on, until they are `sampling_period` apart
   every_call,
 };
 
 /// A prime, so that a loop which calls an op several times does not always have the same of them timed.
-inline constexpr unsigned sampling_period = 251;
+inline constexpr unsigned sampling_period = 1021;
 
 struct Settings {
   /// It starts as TIDEMARK_DEVICE_TIMING says: off, sampled or every_call.
