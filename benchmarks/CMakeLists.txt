@@ -19,10 +19,10 @@ if(TIDEMARK_CUDA)
   target_link_libraries(tidemark-buffer-benchmark PRIVATE benchmark_kernels tidemark::runtime benchmark::benchmark)
   tidemark_place_check(tidemark-buffer-benchmark)
 
-  add_executable(tidemark-op-benchmark ops/bandwidth.cpp ops/main.cpp)
+  add_executable(tidemark-op-benchmark ops/bandwidth.cpp ops/libraries.cpp ops/main.cpp)
   target_include_directories(tidemark-op-benchmark PRIVATE .)
   target_link_libraries(tidemark-op-benchmark PRIVATE tidemark_ops_with_providers benchmark::benchmark
-    CUDA::cudart_static)
+    tidemark_nvidia_libraries)
   tidemark_place_check(tidemark-op-benchmark)
 endif()
 

@@ -5,12 +5,35 @@ from collections.abc import Iterator
 from comparison import PYTORCH, TIDEMARK, Results, Row, bar, format_failures, format_table
 
 
+def cases_with(results: Results, counter: str) -> list[str]:
+    return [key.removesuffix(f"/{counter}") for key in results.samples.get(TIDEMARK, {}) if key.endswith(f"/{counter}")]
+
+
 def bandwidth_cases(results: Results) -> list[str]:
-    return [key.removesuffix("/bytes") for key in results.samples.get(TIDEMARK, {}) if key.endswith("/bytes")]
+    return cases_with(results, "bytes")
 
 
 def ratio(ours: float | None, theirs: float | None) -> float | None:
     return ours / theirs if ours and theirs else None
+
+
+def library_row(results: Results, case: str) -> Row:
+    ours, bare, allocations = (
+        results.median(TIDEMARK, f"{case}/{counter}") for counter in ("tidemark", "baseline", "driver_allocations")
+    )
+    goal = 1.15 if case.startswith("axpy") else 1.02
+    return [
+        case,
+        *("" if seconds is None else f"{seconds * 1e6:,.2f}" for seconds in (ours, bare)),
+        *bar("", f"at most {goal}x", ratio(ours, bare), "{:.3f}x", lambda factor: factor <= goal)[1:],
+        *bar("", "", allocations, "{:.0f}", lambda count: count == 0)[2:],
+    ]
+
+
+def library_tables(results: Results) -> list[str]:
+    heading = ["µs a call", TIDEMARK, "Bare", "Bar", "Measured", "", "Driver allocations", "None"]
+    rows = [library_row(results, case) for case in cases_with(results, "driver_allocations")]
+    return [format_table([heading, *rows])] if rows else []
 
 
 def bandwidth_rows(results: Results) -> Iterator[Row]:
@@ -32,6 +55,7 @@ def format_op_comparison(results: Results) -> str:
         [
             f"{results.device or 'Unknown device'}: {rounds}, with timing on.",
             *results.notes,
+            *library_tables(results),
             "A case is OP/TYPE/EXTENTS/AXES. The copy is a cudaMemcpyAsync of 1 GiB within the device.",
             format_table(list(bandwidth_rows(results))),
             *format_failures(results),

@@ -43,7 +43,12 @@ Dims parse_dims(const std::string& text, char separator) {
   return dims;
 }
 
-/// One block of random values, over and over.
+double bytes_in(const Tensor& tensor) {
+  return static_cast<double>(tensor.size()) * static_cast<double>(element_size(tensor.type()));
+}
+
+}  // namespace
+
 Tensor random_tensor(ElementType type, const Dims& extents, const Stream& stream) {
   constexpr Index block = 1 << 16;
   std::vector<float> values(block);
@@ -54,12 +59,6 @@ Tensor random_tensor(ElementType type, const Dims& extents, const Stream& stream
   ops::copy(ops::from_values(stream, values, {block}), blocks, stream);
   return blocks.with_layout(layout);
 }
-
-double bytes_in(const Tensor& tensor) {
-  return static_cast<double>(tensor.size()) * static_cast<double>(element_size(tensor.type()));
-}
-
-}  // namespace
 
 void bandwidth(benchmark::State& state, const std::string& name, const Stream& stream) {
   const std::vector<std::string> parts = split(name, '/');

@@ -7,6 +7,7 @@
 #include <benchmark/benchmark.h>
 
 #include "tidemark/cuda.hpp"
+#include "tidemark/ops/tensor.hpp"
 
 #include "case.hpp"
 #include "plain_cuda.hpp"
@@ -20,6 +21,17 @@ namespace tidemark::bench {
 /// reduction along AXES; or `permute`, a dense copy with those axes; or, with no AXES, `add`, `exp` or `to_bf16`.
 void bandwidth(benchmark::State& state, const std::string& name, const Stream& stream);
 std::vector<std::string> usual_bandwidth_cases();
+
+/// An op against the bare library calls under it, in seconds a call. It gives the `driver_allocations` once warm too.
+struct LibraryCase {
+  const char* name;
+  int trials;
+  void (*run)(benchmark::State& state, const Stream& stream);
+};
+std::vector<LibraryCase> library_cases();
+
+/// One block of random values, over and over.
+ops::Tensor random_tensor(ElementType type, const ops::Dims& extents, const Stream& stream);
 
 /// Between two events on the stream. One call comes before them, so the GPU is busy while the next are queued.
 inline double seconds_per_call(const Stream& stream, const std::function<void()>& call, int calls = 8) {

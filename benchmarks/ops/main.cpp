@@ -23,6 +23,9 @@ int run(int argc, char** argv) {
   const Stream stream = runtime.make_stream();
   benchmark::AddCustomContext("device", runtime.device().info().name + ", " + runtime.device().info().model);
 
+  for (const LibraryCase& each : chosen.empty() ? library_cases() : std::vector<LibraryCase>{}) {
+    add_case(each.name, each.trials, [&stream, each](benchmark::State& state) { each.run(state, stream); });
+  }
   for (const std::string& name : chosen.empty() ? usual_bandwidth_cases() : chosen) {
     add_case(name, 3, [&stream, name](benchmark::State& state) { bandwidth(state, name, stream); });
   }

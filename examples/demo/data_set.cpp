@@ -7,7 +7,7 @@
 namespace demo {
 namespace {
 
-constexpr std::size_t shard_count = 48;
+constexpr std::size_t shard_count = 32;
 constexpr ops::Index shard_size = 256;
 constexpr ops::Index batch_size = 32;
 

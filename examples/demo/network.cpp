@@ -12,7 +12,7 @@ using ops::Tensor;
 using tidemark::ElementType;
 using tidemark::Stream;
 
-constexpr double learning_rate = 0.01;
+constexpr double learning_rate = 0.03;
 constexpr double momentum = 0.9;
 
 constexpr ops::Index first_width = 8;
@@ -54,15 +54,19 @@ Stage::Activations Stage::forward(const Tensor& input, const Stream& stream) con
   return {input, convolved, dnn::pool(convolved, halve, stream)};
 }
 
-Tensor Stage::backward(const Activations& kept, const Tensor& gradient, const Stream& stream) const {
+Tensor Stage::backward(const Activations& kept, const Tensor& gradient, const Stream& stream) {
   const Tensor unpooled = dnn::pool_backward(kept.convolved, kept.pooled, gradient, halve, stream);
-  const Tensor dy = dnn::activate_backward(kept.convolved, kept.convolved, unpooled, relu, stream);
-  // Before the filters change.
-  Tensor dx = dnn::convolve_backward_data(dy, filters_.values(), kept.input.extents(), same_size, stream);
-  filters_.descend(dnn::convolve_backward_filter(kept.input, dy, filters_.values().extents(), same_size, stream),
-                   stream);
+  return dnn::activate_backward(kept.convolved, kept.convolved, unpooled, relu, stream);
+}
+
+Tensor Stage::input_gradient(const Activations& kept, const Tensor& dy, const Stream& stream) const {
+  return dnn::convolve_backward_data(dy, filters_.values(), kept.input.extents(), same_size, stream);
+}
+
+void Stage::descend(const Activations& kept, const Tensor& dy, const Stream& stream) const {
+  const ops::Dims& extents = filters_.values().extents();
+  filters_.descend(dnn::convolve_backward_filter(kept.input, dy, extents, same_size, stream), stream);
   bias_.descend(dnn::convolve_backward_bias(dy, stream), stream);
-  return dx;
 }
 
 Network::Network(const Stream& stream, std::mt19937& random)
@@ -82,9 +86,12 @@ Tensor Network::train(const Batch& batch, const Stream& stream) const {
 
   const Tensor d_scores = dnn::softmax_backward(log_chances, weights, log_softmax, stream);
   const Tensor d_flat = ops::matmul(d_scores, classifier_.values().transpose(), stream);
+  const Tensor d_second = Stage::backward(second, ops::reshape(d_flat, second.pooled.extents(), stream), stream);
+  const Tensor d_first = Stage::backward(first, second_.input_gradient(second, d_second, stream), stream);
+
   classifier_.descend(ops::matmul(flat.transpose(), d_scores, stream), stream);
-  const Tensor d_first = second_.backward(second, ops::reshape(d_flat, second.pooled.extents(), stream), stream);
-  first_.backward(first, d_first, stream);
+  second_.descend(second, d_second, stream);
+  first_.descend(first, d_first, stream);
   return loss;
 }
 

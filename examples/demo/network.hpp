@@ -35,8 +35,11 @@ class Stage {
   Stage(ops::Index inputs, ops::Index outputs, const tidemark::Stream& stream, std::mt19937& random);
 
   Activations forward(const ops::Tensor& input, const tidemark::Stream& stream) const;
-  /// Updates the weights, and returns the gradient of the input.
-  ops::Tensor backward(const Activations& kept, const ops::Tensor& gradient, const tidemark::Stream& stream) const;
+  /// From the gradient of `pooled` to that of the convolution, which the next two take.
+  static ops::Tensor backward(const Activations& kept, const ops::Tensor& gradient, const tidemark::Stream& stream);
+  /// It needs the filters as they were, so it comes before `descend`.
+  ops::Tensor input_gradient(const Activations& kept, const ops::Tensor& dy, const tidemark::Stream& stream) const;
+  void descend(const Activations& kept, const ops::Tensor& dy, const tidemark::Stream& stream) const;
 
  private:
   Parameter filters_;

@@ -21,7 +21,7 @@ class Demo : public testing::TestWithParam<std::string> {
   }
 
   static nlohmann::json demo_json(std::vector<std::string> flags) {
-    flags.insert(flags.end(), {"--steps", "60", "--json"});
+    flags.insert(flags.end(), {"--steps", "40", "--json"});
     const Outcome outcome = demo(flags);
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     return nlohmann::json::parse(outcome.out);

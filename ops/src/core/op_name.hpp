@@ -20,7 +20,7 @@ struct OpName {
   static constexpr std::size_t max_count = 128;
 
   explicit OpName(std::string_view text, InPlace overlap = InPlace::copied)
-      : call{"ops." + std::string{text}, CallKind::api}, label{text}, in_place{overlap}, index{count++} {
+      : call{"ops." + std::string{text}, CallKind::api}, label{text}, in_place{overlap} {
     invariant(index < max_count, "there is room for every op's name");
   }
 
@@ -29,7 +29,7 @@ struct OpName {
   Call call;
   Label label;
   InPlace in_place;
-  std::size_t index;
+  std::size_t index = count++;
 };
 
 }  // namespace tidemark::ops

@@ -1,9 +1,13 @@
 find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
 find_library(CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
 
+add_library(tidemark_nvidia_libraries INTERFACE)
+target_include_directories(tidemark_nvidia_libraries SYSTEM INTERFACE ${CUDNN_INCLUDE_DIR})
+target_link_libraries(tidemark_nvidia_libraries INTERFACE
+  CUDA::cudart_static CUDA::cublas CUDA::cusolver ${CUDNN_LIBRARY})
+
 tidemark_provider(cuda provider.cpp vendor.cpp)
-target_include_directories(tidemark_ops_cuda SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
-target_link_libraries(tidemark_ops_cuda PRIVATE CUDA::cudart_static CUDA::cublas CUDA::cusolver ${CUDNN_LIBRARY})
+target_link_libraries(tidemark_ops_cuda PRIVATE tidemark_nvidia_libraries)
 set_target_properties(tidemark_ops_cuda PROPERTIES CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden)
 target_compile_options(tidemark_ops_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
 

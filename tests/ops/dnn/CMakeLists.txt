@@ -10,6 +10,5 @@ target_link_libraries(ops_dnn_test PRIVATE ops_test_support)
 
 if(TIDEMARK_CUDA)
   target_sources(ops_dnn_test PRIVATE gpu/provider_test.cpp gpu/vendor_test.cpp)
-  target_include_directories(ops_dnn_test SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
-  target_link_libraries(ops_dnn_test PRIVATE CUDA::cudart_static ${CUDNN_LIBRARY})
+  target_link_libraries(ops_dnn_test PRIVATE tidemark_nvidia_libraries)
 endif()

@@ -44,8 +44,6 @@ class OpTest : public testing::TestWithParam<std::string> {
   /// Some ops on some inputs. It returns what is to be compared, which may be inputs that it has changed.
   using Program = std::function<Tensors(const Tensors& inputs, const Stream& stream)>;
 
-  void SetUp() override;
-
   Runtime& runtime() { return *runtime_; }
   const Stream& stream() const { return streams_.front(); }
   bool on_gpu() const { return GetParam().starts_with("cuda"); }
@@ -59,6 +57,9 @@ class OpTest : public testing::TestWithParam<std::string> {
   void expect_agreement(std::span<const ElementType> types, const std::vector<Values>& inputs, const Program& program,
                         double slack = 1);
 
+ protected:
+  void SetUp() override;
+
  private:
   std::unique_ptr<Runtime> runtime_;
   std::vector<Stream> streams_;
@@ -67,6 +68,6 @@ class OpTest : public testing::TestWithParam<std::string> {
 }  // namespace tidemark::test
 
 /// Declares a suite whose TEST_Ps run as Suite.Test/host and Suite.Test/cuda.
-#define TIDEMARK_OP_SUITE(Suite)                    \
-  class Suite : public ::tidemark::test::OpTest {}; \
+#define TIDEMARK_OP_SUITE(Suite)                                                             \
+  class Suite : public ::tidemark::test::OpTest {}; /* NOLINT(bugprone-macro-parentheses) */ \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("host", "cuda"), [](const auto& each) { return each.param; })
