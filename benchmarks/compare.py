@@ -164,8 +164,8 @@ def compare_ops(program: Path, cases: list[str], rounds: int, seconds: float) ->
 
 
 def main() -> int:
-    installed = HERE / "tidemark-benchmark"
-    program = installed if installed.exists() else HERE.parent / "build/libexec/tidemark/tidemark-benchmark"
+    installed = any(HERE.glob("tidemark-*benchmark"))
+    program = (HERE if installed else HERE.parent / "build/libexec/tidemark") / "tidemark-benchmark"
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("traces", nargs="*", type=Path, metavar="TRACE", help="logs to add to the bundled traces")
     subject = parser.add_mutually_exclusive_group()
@@ -181,21 +181,22 @@ def main() -> int:
 
     if (arguments.buffers or arguments.ops is not None) and arguments.traces:
         parser.error("--buffers and --ops take no traces")
-    for path in (arguments.program, *arguments.traces):
+    program = arguments.program.resolve()
+    if arguments.buffers or arguments.ops is not None:
+        program = program.with_name(f"tidemark-{'buffer' if arguments.buffers else 'op'}-benchmark")
+    for path in (program, *arguments.traces):
         if not path.is_file():
             parser.error(f"{path} is not a file")
-    program = arguments.program.resolve()
     traces = [*sorted((program.parent / "../../share/tidemark/traces").glob("*.csv.zst")), *arguments.traces]
     if len({trace.name for trace in traces}) < len(traces):
         parser.error("two traces have the same file name")
 
     if arguments.buffers:
         results = Results(rounds=1)
-        collect(Job(TIDEMARK), [str(program.with_name("tidemark-buffer-benchmark"))], results)
+        collect(Job(TIDEMARK), [str(program)], results)
         print(format_buffer_comparison(results))
     elif arguments.ops is not None:
-        op_program = program.with_name("tidemark-op-benchmark")
-        results = compare_ops(op_program, arguments.ops, arguments.rounds, arguments.seconds)
+        results = compare_ops(program, arguments.ops, arguments.rounds, arguments.seconds)
         print(format_op_comparison(results))
     else:
         results = compare(program, traces, arguments.rounds, arguments.seconds)

@@ -66,13 +66,14 @@ Transposition transposition_of(const View& from, const View& to, const Loops<2>&
   const std::size_t column = loops.extents.size() - 1;
   const std::size_t row = column - 1;
 
-  // Square, unless an axis is too short to fill that.
+  // Square, unless an axis is too short to fill that. Narrow words are read faster in longer rows.
   constexpr int tile_shift = std::countr_zero(unsigned{Transposition::tile_words});
-  const auto shift_for = [&](std::size_t axis) {
-    const Index side = std::clamp<Index>(loops.extents[axis], Transposition::shortest_side, 1 << (tile_shift / 2));
+  const auto shift_to_cover = [&](std::size_t axis) {
+    const Index side = std::clamp<Index>(loops.extents[axis], Transposition::shortest_side, block_threads);
     return std::countr_zero(std::bit_ceil(static_cast<unsigned>(side)));
   };
-  const int row_shift = loops.extents[row] < loops.extents[column] ? shift_for(row) : tile_shift - shift_for(column);
+  const int best_shift = tile_shift / 2 + (width_of(to) < 4 ? 1 : 0);
+  const int row_shift = std::min(shift_to_cover(row), std::max(best_shift, tile_shift - shift_to_cover(column)));
   const auto axis_at = [&](std::size_t axis, int shift) {
     return Transposition::Axis{loops.extents[axis], loops.strides[0][axis], loops.strides[1][axis], shift};
   };

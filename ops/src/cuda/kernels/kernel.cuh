@@ -19,15 +19,16 @@ struct alignas(sizeof(T) * lanes) Pack {
 template <std::size_t count>
 __device__ typename Nest<count>::Offsets locate(const Nest<count>& nest, Index step) {
   typename Nest<count>::Offsets offsets{};
-  unsigned loop = 0;
+  const unsigned outermost = nest.depth - 1;
 #pragma unroll 1
-  for (; loop + 1 < nest.depth; ++loop) {
+  for (unsigned loop = 0; loop < outermost; ++loop) {
     const Index outer = nest.loops[loop].extent.quotient(step);
     const Index index = step - outer * nest.loops[loop].extent.value();
-    for (std::size_t i = 0; i < count; ++i) offsets[i] += index * nest.loops[loop].strides[i];
     step = outer;
+#pragma unroll
+    for (std::size_t i = 0; i < count; ++i) offsets[i] += index * nest.loops[loop].strides[i];
   }
-  for (std::size_t i = 0; i < count; ++i) offsets[i] += step * nest.loops[loop].strides[i];
+  for (std::size_t i = 0; i < count; ++i) offsets[i] += step * nest.loops[outermost].strides[i];
   return offsets;
 }
 

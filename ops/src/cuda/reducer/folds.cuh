@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <limits>
 #include <type_traits>
@@ -10,7 +11,7 @@
 // The three kinds of fold. A thread starts a Running and adds elements to it in the order of their positions, which
 // count from the start of its part. It settles that into a Partial, those are merged, and the last gives the Result.
 //
-// Their variants are selects and multiplications, which hide behind the loads, and not branches or further kernels.
+// Their variants are masks and multiplications, which hide behind the loads, and not branches or further kernels.
 namespace tidemark::ops {
 
 template <class T>
@@ -26,8 +27,11 @@ struct Sum {
     if constexpr (is_integer) {
       sum += value;
     } else {
-      // The factor is the element for its square, its sign for its magnitude, or else 1.
-      sum = fma(value, fold.euclidean ? value : (fold.magnitudes ? copysign(Partial{1}, value) : Partial{1}), sum);
+      // The factor is the element for its square, its sign for its magnitude, or else 1. Masks make it in one step.
+      using Bits = std::conditional_t<sizeof(Partial) == 4, std::uint32_t, std::uint64_t>;
+      const Bits kept = fold.euclidean ? ~Bits{0} : std::bit_cast<Bits>(fold.magnitudes ? -Partial{0} : Partial{0});
+      const Bits set = std::bit_cast<Bits>(fold.euclidean ? Partial{0} : Partial{1});
+      sum = fma(value, std::bit_cast<Partial>((std::bit_cast<Bits>(value) & kept) | set), sum);
     }
   }
   __device__ static Partial settle(Running sum, Index /*first*/) { return sum; }

@@ -20,6 +20,14 @@ struct Folding {
     across,  ///< for columns: an item is `lanes` TADs of a run, and neighbouring threads take neighbouring items
   };
 
+  /// Takes a thread from one of its steps to the next without dividing, in a TAD of one or two loops.
+  struct Stepper {
+    int extent;    ///< of the inner loop, or more than any part has
+    int advance;   ///< along that loop
+    Index offset;  ///< in elements, unless that passes the loop's end
+    Index carry;   ///< what is added then
+  };
+
   /// The most that a part's result takes.
   static constexpr Index partial_bytes = 16;
   /// How many TADs an item has when they are not a pack.
@@ -47,6 +55,7 @@ struct Folding {
   /// Through a TAD. If it is one loop of packs along the TAD, that may start and end anywhere: the kernel takes the
   /// elements outside whole, aligned packs singly.
   Nest<1> steps;
+  Stepper stepper;
 
   Divisor items_per_run;
   Index item_count;

@@ -13,8 +13,9 @@ using Direction = Folding::Direction;
 
 /// The least that memory delivers at once.
 constexpr Index sector_bytes = 32;
-/// Several times what the largest GPU runs at once, so that little of it idles while the last ones finish.
-constexpr Index wanted_blocks = 4096;
+constexpr Index line_bytes = 128;
+/// A few times what the largest GPU runs at once. With more, there are more parts to write and to merge.
+constexpr Index wanted_blocks = 2048;
 /// With fewer steps than this, a thread spends more on finding its TADs and on merging than on loading.
 constexpr Index fewest_turns = 8;
 /// Bounds the rounding error of a thread's running sum, and keeps a position within a part to 32 bits.
@@ -49,14 +50,31 @@ bool can_pack(const TadRuns& tads, const Loops<1>& tad, Direction direction, Ind
          std::ranges::all_of(tad.strides[0], aligned);
 }
 
-Index team_for(const Folding& plan) {
+Index team_for(const Folding& plan, Index width) {
   const Index steps = plan.steps.size;
-  if (plan.direction == Direction::along) {
-    // A short row still gets enough threads to read it in whole cache lines.
-    return std::max(team_of(steps / fewest_turns / (plan.packed ? 1 : 4), block_threads), team_of(steps / 4, 8));
+  // Neighbouring threads read a cache line together: those of a team, or those of as many teams as there are abreast.
+  Index least = team_of(steps / fewest_turns, line_bytes / (plan.packed ? widest_access : width));
+  Index most = block_threads;
+  if (plan.direction == Folding::Direction::across) {
+    const Index abreast = team_of(2 * plan.items_per_run.value() - 1, warp_threads);
+    least = team_of(steps / fewest_turns, warp_threads / abreast);
+    most /= abreast;
+  } else if (steps >= 4) {
+    least = std::max<Index>(least, 2);
   }
-  const Index abreast = team_of(2 * plan.items_per_run.value() - 1, warp_threads);
-  return team_of(steps / fewest_turns, block_threads / abreast);
+  // Beyond that, a team is only as large as it takes to fill the GPU, as merging keeps its threads from loading.
+  const Index wanted = std::max(wanted_blocks * block_threads / plan.item_count, divide_up(2 * steps, most_turns));
+  return std::max(least, team_of(std::min(wanted, steps / fewest_turns), most));
+}
+
+Folding::Stepper stepper_for(const Nest<1>& steps, Index team) {
+  const Index extent = steps.loops[0].extent.value();
+  const Index inner = steps.loops[0].strides[0];
+  const Index outer = steps.loops[1].strides[0];
+  return {.extent = static_cast<int>(std::min(extent, Index{1} << 30)),
+          .advance = static_cast<int>(team % extent),
+          .offset = team / extent * outer + team % extent * inner,
+          .carry = outer - extent * inner};
 }
 
 void cut_into_parts(Folding& plan, Index team) {
@@ -67,7 +85,7 @@ void cut_into_parts(Folding& plan, Index team) {
   const Index each = std::min(divide_up(turns, to_fill * fewest_turns) * fewest_turns, most_turns);
   plan.steps_per_part = static_cast<int>(each * team);
   plan.parts = divide_up(turns, each);
-  plan.merging_shift = shift_of(team_of(plan.parts / 4, plan.result_count >= wanted_blocks ? 8 : block_threads));
+  plan.merging_shift = shift_of(team_of(plan.parts / 4, plan.result_count >= 2 * wanted_blocks ? 8 : block_threads));
 }
 
 }  // namespace
@@ -102,7 +120,8 @@ Folding plan_folding(Fold fold, const TadRuns& tads) {
                .steps = nest_of(tad, step_lanes),
                .items_per_run = Divisor{divide_up(tads.run_length, item_lanes)}};
   plan.item_count = runs * plan.items_per_run.value();
-  const Index team = team_for(plan);
+  const Index team = team_for(plan, width);
+  plan.stepper = stepper_for(plan.steps, team);
   plan.team_shift = shift_of(team);
   plan.blocks_per_part = Divisor{divide_up(plan.item_count, block_threads / team)};
   cut_into_parts(plan, team);

@@ -46,6 +46,13 @@ struct Seat {
   Index item;
 };
 
+/// Keeps a value in registers. To save two, the compiler would otherwise work it out again for every load.
+template <class Value>
+__device__ Value held(Value value) {
+  asm volatile("" : "+l"(value));
+  return value;
+}
+
 /// What a thread is to do in the first kernel.
 struct Share {
   __device__ Share(const Folding& plan, bool along)
@@ -62,25 +69,38 @@ struct Share {
     return locate(plan.repeats, repeat)[0] + plan.starts[run - repeat * plan.start_count.value()];
   }
 
-  /// Takes this thread's steps, of a TAD that has `steps`. It calls `load` with the offsets of a batch of them, and
+  /// Takes this thread's steps, of a TAD that has `steps`. It calls `load` with the addresses of a batch of them, and
   /// only then `add` with what that gave and the step within the part, so that the loads are in flight together.
-  template <int batch, class Load, class Add>
-  __device__ void sweep(const Folding& plan, Index steps, Load load, Add add) const {
+  template <int batch, class T, class Load, class Add>
+  __device__ void sweep(const Folding& plan, const T* tad, Index steps, Load load, Add add) const {
     const int end = has_item ? static_cast<int>(min(steps - first_step, Index{plan.steps_per_part})) : 0;
-    const Index stride = plan.steps.loops[0].strides[0];
+    const Folding::Stepper& stepper = plan.stepper;
+    const Nest<1>::Loop& inner = plan.steps.loops[0];
+    const Index outer_index = inner.extent.quotient(first_step + seat.member);
+    const Index inner_index = first_step + seat.member - outer_index * inner.extent.value();
+    const T* next = tad + outer_index * plan.steps.loops[1].strides[0] + inner_index * inner.strides[0];
+    int left = static_cast<int>(min(inner.extent.value() - inner_index, Index{stepper.extent}));
+    tad = held(tad);
+
 #pragma unroll 1
     for (int step = seat.member; step < end; step += batch * seat.team) {
-      Index offsets[batch];
-      if (plan.steps.depth == 1) {
-        for (int i = 0; i < batch; ++i) offsets[i] = (first_step + step) * stride + i * (seat.team * stride);
+      const T* addresses[batch];
+      if (plan.steps.depth <= 2) {
+#pragma unroll
+        for (const T*& address : addresses) {
+          address = next;
+          left -= stepper.advance;
+          next += stepper.offset + (left > 0 ? 0 : stepper.carry);
+          left += left > 0 ? 0 : stepper.extent;
+        }
       } else {
 #pragma unroll
-        for (int i = 0; i < batch; ++i) offsets[i] = locate(plan.steps, first_step + (step + i * seat.team))[0];
+        for (int i = 0; i < batch; ++i) addresses[i] = tad + locate(plan.steps, first_step + (step + i * seat.team))[0];
       }
-      decltype(load(0)) loaded[batch];
+      decltype(load(tad)) loaded[batch];
 #pragma unroll
       for (int i = 0; i < batch; ++i) {
-        if (step + i * seat.team < end) loaded[i] = load(offsets[i]);
+        if (step + i * seat.team < end) loaded[i] = load(addresses[i]);
       }
 #pragma unroll
       for (int i = 0; i < batch; ++i) {
@@ -144,7 +164,7 @@ __global__ void __launch_bounds__(block_threads) fold_along(const __grid_constan
 
   add_singly(lanes > 1 && share.part == 0, 0, head);
   share.sweep<lanes == 1 ? 8 : 4>(
-      plan, steps, [&](Index offset) { return load_raw<lanes>(tad + head + offset); },
+      plan, tad + head, steps, [](const T* address) { return load_raw<lanes>(address); },
       [&](const Raw<T, lanes>& raw, int step) {
         const Pack<T, lanes> pack = unpack<T, lanes>(raw);
 #pragma unroll
@@ -169,19 +189,24 @@ __global__ void __launch_bounds__(block_threads) fold_across(const __grid_consta
 
   typename Kind::Running running[lanes];
   for (auto& each : running) each = Kind::start();
-  const auto load = [&](Index offset) {
+  // A lane beyond the end of the run reads the first one's TAD, and is dropped.
+  Index lane_offsets[lanes] = {};
+  if constexpr (!packed) {
+#pragma unroll
+    for (int lane = 1; lane < lanes; ++lane)
+      lane_offsets[lane] = held(has_lane(lane) ? lane * lane_step * plan.run_stride : 0);
+  }
+  const auto load = [&](const T* address) {
     if constexpr (packed) {
-      return load_raw<lanes>(tad + offset);
+      return load_raw<lanes>(address);
     } else {
       std::array<T, lanes> spread;
 #pragma unroll
-      for (int lane = 0; lane < lanes; ++lane) {
-        spread[lane] = load_raw<1>(tad + (has_lane(lane) ? lane * lane_step * plan.run_stride : 0) + offset);
-      }
+      for (int lane = 0; lane < lanes; ++lane) spread[lane] = load_raw<1>(address + lane_offsets[lane]);
       return spread;
     }
   };
-  share.sweep<4>(plan, plan.tad_length, load, [&](const auto& loaded, int step) {
+  share.sweep<4>(plan, tad, plan.tad_length, load, [&](const auto& loaded, int step) {
     Pack<T, lanes> pack;
     memcpy(&pack, &loaded, sizeof pack);
 #pragma unroll
