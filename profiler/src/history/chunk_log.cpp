@@ -24,7 +24,7 @@ Piece::Part ChunkLog::store(Chunk chunk, History::Reload reload) const {
 bool ChunkLog::add(Piece piece) {
   piece.serial = next_serial_++;
   piece.events_before = event_count_;
-  for (const Piece::Part& part : piece.parts) event_count_ += part.chunk.event_count;
+  event_count_ += piece.event_count;
   if (piece.role != Piece::Role::events) checkpoints_.push_back({piece.when.begin, piece.serial});
   bytes_ += memory_of(piece);
   const bool may_forget = !piece.parts.front().reload;

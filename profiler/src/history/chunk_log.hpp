@@ -26,6 +26,7 @@ struct Piece {
   Role role{};
   Interval when;
   std::vector<Part> parts;
+  std::uint64_t event_count = 0;    ///< up to the fault, if it has one
   std::uint64_t serial = 0;         ///< its place among all that the log has ever had
   std::uint64_t events_before = 0;  ///< in those, checkpoints and all
 };

@@ -44,19 +44,18 @@ void Intake::take_events(Chunk chunk, History::Reload reload) {
 
   // The events before a fault have changed the model, so their chunk is kept too.
   std::exception_ptr fault;
-  std::uint64_t applied = 0;
   Piece piece{.role = Piece::Role::events, .when = {chunk.first, chunk.first}};
   try {
     decode(chunk, [&](const Event& event) {
       tracks_.add(event, latest_->apply(event), *latest_);
       piece.when.end = event.time;
-      ++applied;
+      ++piece.event_count;
     });
   } catch (const InvalidInput&) {
     fault = std::current_exception();
   }
   piece.parts.push_back(log_.store(std::move(chunk), std::move(reload)));
-  keep(std::move(piece), applied);
+  keep(std::move(piece));
   if (fault) std::rethrow_exception(fault);
 }
 
@@ -70,7 +69,7 @@ void Intake::take_checkpoint(Chunk chunk, History::Reload reload) {
         .model = repeats ? nullptr : std::make_unique<HeapModel>()};
   }
   if (!arriving_) return;
-  auto& [piece, model, event_count] = *arriving_;
+  auto& [piece, model] = *arriving_;
   const bool belongs = chunk.part == piece.parts.size() && chunk.first == piece.when.begin &&
                        (piece.parts.empty() || chunk.sequence == piece.parts.front().chunk.sequence);
   if (!belongs) {
@@ -78,10 +77,8 @@ void Intake::take_checkpoint(Chunk chunk, History::Reload reload) {
     return;
   }
 
-  if (model) {
-    decode(chunk, [&fresh = *model](const Event& event) { fresh.apply(event); });
-    event_count += chunk.event_count;
-  }
+  if (model) decode(chunk, [&fresh = *model](const Event& event) { fresh.apply(event); });
+  piece.event_count += chunk.event_count;
   piece.parts.push_back(log_.store(std::move(chunk), std::move(reload)));
   const Chunk& stored = piece.parts.back().chunk;
   if (!stored.closes) return;
@@ -92,13 +89,13 @@ void Intake::take_checkpoint(Chunk chunk, History::Reload reload) {
     next_sequence_ = stored.sequence;
     in_gap_ = false;
   }
-  keep(std::move(piece), event_count);
+  keep(std::move(piece));
   arriving_.reset();
 }
 
-void Intake::keep(Piece piece, std::uint64_t new_events) {
+void Intake::keep(Piece piece) {
+  if (piece.role != Piece::Role::repeat) event_count_ += piece.event_count;
   if (log_.add(std::move(piece))) tracks_.forget_before(log_.extent().begin);
-  event_count_ += new_events;
   ++revision_;
 }
 

@@ -37,7 +37,6 @@ class Intake {
   struct Arriving {
     Piece piece;
     std::unique_ptr<HeapModel> model;  ///< null for a repeat, which is not even decoded
-    std::uint64_t event_count = 0;
   };
 
   bool follows_on(const Chunk& chunk) const noexcept { return chunk.sequence == next_sequence_; }
@@ -45,7 +44,7 @@ class Intake {
   void lose_until(Time time);
   void take_events(Chunk chunk, History::Reload reload);
   void take_checkpoint(Chunk chunk, History::Reload reload);
-  void keep(Piece piece, std::uint64_t new_events);
+  void keep(Piece piece);
 
   std::unique_ptr<HeapModel> latest_ = std::make_unique<HeapModel>();
   Tracks tracks_;

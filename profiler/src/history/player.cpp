@@ -26,7 +26,7 @@ bool Player::play_piece(const Piece& piece, Time until, const Listeners& listene
   std::uint64_t index = 0;
   bool visiting = false;
   const auto play_event = [&](const Event& event) {
-    if (index++ < played_ || event.time > until) return;
+    if (index++ < played_ || index > piece.event_count || event.time > until) return;
     if (listeners.visit) {
       visiting = true;
       listeners.visit(event, *model_);
@@ -44,7 +44,7 @@ bool Player::play_piece(const Piece& piece, Time until, const Listeners& listene
       decode(reloaded ? *reloaded : part.chunk, play_event);
     }
   } catch (const InvalidInput&) {
-    // The fault was reported when the chunk came. What lay before it stands, and a checkpoint follows.
+    // What lay before the fault stands. It was reported when the chunk came, unless a repeat has lied.
     if (visiting) throw;
   }
   return piece.when.end <= until;

@@ -88,8 +88,8 @@ class History {
   Peak peak(HeapId heap) const;
 
   // However long the history, these take time mostly in proportion to `steps`. Where the summary is too coarse
-  // for the steps, the first to ask waits while the chunks of the interval are read. A step may still take a moment
-  // from the near half of the step before it.
+  // for the steps, the first to ask waits while the chunks of the interval are read. Where it is not, a moment may
+  // still count for a step that it misses by less than half a step.
   MemoryCurve memory(HeapId heap, Interval interval, std::size_t steps) const;
   std::vector<ActivityMark> activities(Interval interval, std::size_t steps) const;
   /// The value at the end of each step; NaN before its first reading.
