@@ -27,6 +27,9 @@ if(TIDEMARK_CUDA)
 endif()
 
 add_subdirectory(recordings)
+if(TIDEMARK_VIEWER AND TIDEMARK_TESTS) # it makes its heaps as the tests do
+  add_subdirectory(viewer)
+endif()
 
 # compare.py, and the sources of the PyTorch module that it compiles where it runs.
 install(PROGRAMS compare.py record_trace.py DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)

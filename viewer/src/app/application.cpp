@@ -1,0 +1,101 @@
+#include "app/application.hpp"
+
+#include <utility>
+
+#include "tidemark/error.hpp"
+
+#include "app/chrome.hpp"
+#include "widgets/controls.hpp"
+#include "widgets/shapes.hpp"
+
+namespace tidemark::viewer {
+
+Application::Opened::Opened(Worker& worker, Feed feed)
+    : scene{worker, std::move(feed)},
+      screens{make_overview_screen(), make_timeline_screen(), make_map_screen(),   make_allocations_screen(),
+              make_caches_screen(),   make_locality_screen(), make_calls_screen(), make_leaks_screen()} {}
+
+Scene& Application::open(Feed feed) {
+  worker_.retire(std::exchange(opened_, std::make_shared<Opened>(worker_, std::move(feed))));
+  picking_ = false;
+  picker_.problem.clear();
+  return opened_->scene;
+}
+
+void Application::open(const std::string& target) {
+  try {
+    open(feed_from(std::make_shared<Source>(target)));
+  } catch (const Error& error) {
+    picking_ = true;
+    picker_.problem = printable(error.what());
+  }
+}
+
+void Application::draw(double now) {
+  const ImVec2 size = ImGui::GetIO().DisplaySize;
+  const Box window{0, 0, size.x, size.y};
+  ImGui::SetNextWindowPos(window.min());
+  ImGui::SetNextWindowSize(size);
+  ImGui::PushStyleVar(ImGuiStyleVar_WindowPadding, {0, 0});
+  ImGui::Begin("tidemark", nullptr,
+               ImGuiWindowFlags_NoDecoration | ImGuiWindowFlags_NoMove | ImGuiWindowFlags_NoScrollWithMouse |
+                   ImGuiWindowFlags_NoBringToFrontOnFocus);
+  ImGui::PopStyleVar();
+
+  if (typed('?') || pressed(ImGuiKey_F1)) helping_ = !helping_;
+  if (opened_ && (typed('l') || (picking_ && pressed(ImGuiKey_Escape)))) picking_ = !picking_;
+  if (!picking_) {
+    if (opened_->scene.ready()) take_scene_keys(opened_->scene);
+    opened_->scene.update(now);
+  }
+
+  Box box = window.inset(gutter(), 0);
+  box.take_bottom(gutter());
+  draw_header(box.take_top(px(44)).inset(px(12), px(8)));
+  if (!picking_) {
+    draw_scene(box);
+  } else if (const std::optional<std::string> target = picker_.draw(worker_, box, now)) {
+    open(*target);
+  }
+  ImGui::End();
+
+  if (helping_) helping_ = draw_help(window);
+}
+
+std::optional<double> Application::patience() const {
+  if (picking_) return 1;
+  if (opened_->scene.navigator.playing()) return 0;
+  return opened_->scene.expects_more() ? std::optional{0.25} : std::nullopt;
+}
+
+std::string Application::title() const {
+  return picking_ ? "Tidemark" : without_folders(opened_->scene.feed().name) + " – Tidemark";
+}
+
+void Application::draw_header(Box box) {
+  draw_brand(box);
+  Box buttons = box.take_right(button_width("Programs") + button_width("Keys") + px(6), px(16));
+  if (!picking_) draw_source(opened_->scene, box);
+  if (button(buttons, "Programs", "List the running programs, or open a recording (L)", picking_) && opened_) {
+    picking_ = !picking_;
+  }
+  if (button(buttons, "Keys", "Show what the keys and the mouse do (?)")) helping_ = true;
+}
+
+void Application::draw_scene(Box box) {
+  Scene& scene = opened_->scene;
+  draw_tabs(scene, box.take_top(px(32), gutter()));
+  draw_notices(scene, box);
+  if (!scene.ready()) {
+    draw_loading(scene, box);
+    return;
+  }
+  const Box strip = box.take_bottom(px(76), gutter());
+  const auto index = static_cast<std::size_t>(scene.screen);
+  ImGui::PushID(static_cast<int>(index));
+  opened_->screens[index]->draw(scene, box);
+  ImGui::PopID();
+  draw_strip(scene, strip);
+}
+
+}  // namespace tidemark::viewer

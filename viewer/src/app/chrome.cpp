@@ -1,0 +1,148 @@
+#include "app/chrome.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include <fmt/format.h>
+
+#include "widgets/controls.hpp"
+#include "widgets/shapes.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+struct Badge {
+  std::string text;
+  Colour colour = 0;
+};
+
+Badge state_badge(const Scene& scene) {
+  const Source::Status& status = scene.status();
+  if (status.state == Source::State::loading) return {"Loading " + format_share(status.progress), palette::accent};
+  if (status.state == Source::State::live) {
+    return scene.navigator.following() ? Badge{"Live", palette::good} : Badge{"Paused", palette::warning};
+  }
+  if (!status.problems.empty()) return {"Damaged", palette::warning};
+  if (scene.feed().is_file) {
+    return status.truncated ? Badge{"Cut short", palette::warning} : Badge{"Recording", palette::muted};
+  }
+  return status.truncated ? Badge{"Disconnected", palette::fault} : Badge{"Ended", palette::muted};
+}
+
+void draw_heap_choice(Scene& scene, Box& row) {
+  const Outline& whole = scene.outline();
+  if (whole.heaps.empty()) return;
+  const std::string label = whole.heap_name + (whole.heaps.size() > 1 ? "  ▾" : "");
+  const Box box = row.take_right(std::min(width_of(label) + px(22), px(260)), px(8));
+  write_back(row, "Heap", look::muted, px(20));
+  const Touch touched = touch("heap", box);
+  fill(box, touched.hovered ? palette::hovered : palette::raised, px(5));
+  write(box.inset(px(10), 0), label);
+  if (touched.hovered) show_tooltip("The heap that the timeline, map, allocations and growth show (H)");
+  if (touched.clicked) ImGui::OpenPopup("heaps");
+
+  ImGui::SetNextWindowPos({box.right, box.bottom + px(4)}, ImGuiCond_Always, {1, 0});
+  if (!ImGui::BeginPopup("heaps")) return;
+  for (const Outline::HeapChoice& heap : whole.heaps) {
+    const ImVec2 at = ImGui::GetCursorScreenPos();
+    Box line{at.x, at.y, at.x + px(300), at.y + px(28)};
+    ImGui::PushID(static_cast<int>(heap.id));
+    if (ImGui::Selectable("", heap.id == whole.heap, 0, {line.width(), line.height()})) scene.choose_heap(heap.id);
+    ImGui::PopID();
+    write_back(line, "peak " + format_size(heap.peak), look::note);
+    write(line, heap.name);
+  }
+  ImGui::EndPopup();
+}
+
+void draw_notice(Box& box, Colour colour, std::string_view headline, std::string_view detail) {
+  const Box notice = box.take_top(px(32), gutter());
+  fill(notice, with_alpha(colour, 36), px(7));
+  Box row = notice.inset(px(12), 0);
+  write_on(row, headline, {colour, Face::strong});
+  write(row, detail);
+}
+
+}  // namespace
+
+void draw_brand(Box& row) {
+  // A gauge, under its high-water mark.
+  const Box logo = row.take_left(px(20), px(9)).inset(0, (row.height() - px(20)) / 2);
+  Box bars = logo;
+  for (const float height : {9.0F, 15.0F, 6.0F}) {
+    fill(bars.take_left(px(6), px(1)).take_bottom(px(height)), colour_of(Ink::requested));
+  }
+  fill(Box{logo}.take_top(px(2)), colour_of(Ink::pending));
+  write_on(row, "Tidemark", look::heading, px(22));
+}
+
+void draw_source(Scene& scene, Box row) {
+  const Badge badge = state_badge(scene);
+  const Box pill = row.take_left(width_of(badge.text, Face::small) + px(20), px(12)).inset(0, px(3));
+  fill(pill, with_alpha(badge.colour, 44), pill.height() / 2);
+  write(pill, badge.text, {badge.colour, Face::small}, Align::centre);
+
+  if (scene.feed().is_file) write_on(row, printable(std::filesystem::path{scene.feed().name}.filename().string()));
+  if (!scene.ready()) return;
+  draw_heap_choice(scene, row);
+  const recording::Process& process = scene.outline().latest->process();
+  if (!scene.feed().is_file) write_on(row, fmt::format("process {}", process.id));
+  write(row, scene.outline().command, look::muted);
+  if (!hovering(row)) return;
+  show_tooltip(printable(scene.feed().name), std::vector<Fact>{{"Command", printable(process.command)},
+                                                               {"Process", fmt::format("{}", process.id)},
+                                                               {"Machine", printable(process.machine)},
+                                                               {"Tidemark", printable(process.version)},
+                                                               {"Events", format_count(scene.outline().events)}});
+}
+
+void draw_tabs(Scene& scene, Box row) {
+  for (const ScreenFacts& facts : screen_facts) {
+    const int number = static_cast<int>(facts.id) + 1;
+    const Box tab = row.take_left(width_of(facts.title, Face::strong) + px(42));
+    const Touch touched = touch("tab", tab, number);
+    if (touched.clicked) scene.screen = facts.id;
+    if (touched.hovered) show_tooltip(facts.purpose);
+
+    const bool current = scene.screen == facts.id;
+    Box inside = tab.inset(px(12), 0);
+    if (current) fill(Box{inside}.take_bottom(px(2)), palette::accent);
+    inscribe(inside.take_left(px(15)), fmt::format("{}", number), look::note);
+    write(inside, facts.title, {current || touched.hovered ? palette::text : palette::muted, Face::strong});
+  }
+}
+
+void draw_notices(const Scene& scene, Box& box) {
+  const Source::Status& status = scene.status();
+  if (!status.problems.empty()) {
+    const std::size_t more = status.problems.size() - 1;
+    draw_notice(box, palette::warning, "Part of this could not be read.",
+                printable(status.problems.front()) + (more > 0 ? "; and " + counted(more, "more problem") : ""));
+  } else if (status.truncated && scene.feed().is_file) {
+    draw_notice(box, palette::warning, "This recording was cut short.",
+                "The program was killed or is still running, so what is live at its end need not be a leak.");
+  }
+  if (status.truncated && !scene.feed().is_file) {
+    draw_notice(
+        box, palette::fault, "The program has gone.",
+        "It was killed, or the connection was lost. All that came before is still here; L lists what is running.");
+  }
+  if (const std::string failure = scene.worker().failure(); !failure.empty()) {
+    draw_notice(box, palette::fault, "Some figures could not be worked out.", printable(failure));
+  }
+}
+
+void draw_loading(const Scene& scene, const Box& box) {
+  if (!scene.feed().is_file) {
+    empty_state(box, "Waiting for the program's first snapshot");
+    return;
+  }
+  empty_state(box, "Reading the recording");
+  Box bar = box.inset(box.width() / 2 - px(150), 0);
+  bar.take_top(box.height() / 2 + px(22));
+  bar = bar.take_top(px(4));
+  fill(bar, palette::raised);
+  fill(bar.take_left(bar.width() * static_cast<float>(scene.status().progress)), palette::accent);
+}
+
+}  // namespace tidemark::viewer

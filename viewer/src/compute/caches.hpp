@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compute/words.hpp"
+
+namespace tidemark::viewer {
+
+struct CacheCounts {
+  struct Cache {
+    std::string name;
+    std::string device;
+    std::uint64_t hits = 0;
+    std::uint64_t misses = 0;
+  };
+
+  struct Workspace {
+    std::string name;
+    std::string device;
+    std::string side;
+    std::optional<std::uint64_t> size;
+    std::optional<std::uint64_t> used;
+    std::optional<std::uint64_t> peak;
+    std::optional<std::uint64_t> overflow;
+    std::optional<std::uint64_t> cycles;
+  };
+
+  std::vector<Cache> caches;
+  std::vector<Workspace> workspaces;
+};
+
+CacheCounts cache_counts(const HeapModel& model);
+
+/// The share of one cache's requests that hit, from each reading to the next. A step with no requests has no point.
+struct HitRateCurve {
+  std::string name;
+  std::string device;
+  std::vector<double> seconds;
+  std::vector<double> shares;
+};
+
+/// One for each cache that `latest` knows.
+std::vector<HitRateCurve> hit_rate_curves(const History& history, const HeapModel& latest, Interval interval);
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,162 @@
+#include "compute/concerns.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include <fmt/format.h>
+
+#include "compute/owners.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+using Concerns = std::vector<Concern>;
+using Severity = Concern::Severity;
+
+/// Only the first few of a sort, so that one sort cannot push another off the screen.
+void add_worst(Concerns& all, Concerns sort) {
+  constexpr std::size_t most = 2;
+  if (sort.size() > most) {
+    sort[most - 1].detail += fmt::format("; and {} like it", counted(sort.size() - most, "more line"));
+    sort.resize(most);
+  }
+  all.insert(all.end(), sort.begin(), sort.end());
+}
+
+Concerns refusals(const HeapModel& model) {
+  Concerns concerns;
+  std::set<std::string> lines;
+  for (const Failure& failure : failures_in(model)) {
+    if (!lines.insert(failure.site.path).second) continue;
+    concerns.push_back({Severity::fault, "Out of memory",
+                        fmt::format("{} for {} was refused by {} at {}", format_size(failure.bytes), failure.site.label,
+                                    failure.heap_name, format_time(failure.time)),
+                        failure.site, ScreenId::leaks, failure.heap, failure.time});
+  }
+  return concerns;
+}
+
+/// The blocks that one site still has in one heap.
+struct Survivors {
+  static constexpr int slices = 8;
+
+  std::uint64_t bytes = 0;
+  std::uint64_t blocks = 0;
+  unsigned born_in = 0;  ///< a bit for each slice of the history
+
+  void add(const Survivors& more) {
+    bytes += more.bytes;
+    blocks += more.blocks;
+    born_in |= more.born_in;
+  }
+  /// Weights are all born early, and activations all lately. Only a leak has survivors from all along the way.
+  bool keep_coming() const { return std::popcount(born_in) > slices / 2 && born_in >> (slices - 2) != 0; }
+};
+
+std::map<recording::Site, Survivors> survivors_in(const HeapModel& model, HeapId heap, Time start) {
+  std::unordered_map<recording::OriginId, Survivors> by_origin;
+  model.for_each_block(heap, [&](const recording::Block& held) {
+    if (held.pending) return;
+    const double slice = fraction_of({start, model.time()}, held.born) * Survivors::slices;
+    const unsigned bit = slice < 0 ? 0 : 1U << static_cast<unsigned>(std::min(slice, Survivors::slices - 1.0));
+    by_origin[held.block.origin].add({held.block.bytes, 1, bit});
+  });
+  std::map<recording::Site, Survivors> by_site;
+  for (const auto& [origin, survivors] : by_origin) by_site[recording::site_of(model, origin)].add(survivors);
+  return by_site;
+}
+
+Concerns leaks(const HeapModel& model, Time start) {
+  std::multimap<std::uint64_t, Concern, std::greater<>> by_bytes;
+  for (const recording::HeapFigures& figures : model.heaps()) {
+    const HeapId heap = figures.heap.id;
+    for (const auto& [site, survivors] : survivors_in(model, heap, start)) {
+      if (!model.ended() && !survivors.keep_coming()) continue;
+      const SiteWords words = words_for(site);
+      const std::string detail =
+          fmt::format("{} of {} in {} of {}, {}", format_size(survivors.bytes), words.label,
+                      counted(survivors.blocks, "block"), printable(recording::heap_name(model, heap)),
+                      model.ended() ? "still live at the end" : "from all through the run");
+      by_bytes.emplace(survivors.bytes,
+                       Concern{model.ended() ? Severity::fault : Severity::warning,
+                               model.ended() ? "Never freed" : "Keeps growing", detail, words, ScreenId::leaks, heap});
+    }
+  }
+  Concerns concerns;
+  for (auto& [bytes, concern] : by_bytes) concerns.push_back(std::move(concern));
+  return concerns;
+}
+
+Concerns misplaced_pointers(const HeapModel& model) {
+  Concerns concerns;
+  for (const recording::LocalityFinding& finding : recording::locality_findings(model)) {
+    if (finding.unusable == 0) continue;
+    std::string verdicts;
+    for (const auto& verdict : finding.verdicts) {
+      if (!verdict.usable) verdicts += (verdicts.empty() ? "" : ", ") + printable(verdict.name);
+    }
+    concerns.push_back({Severity::fault, "Unusable pointer",
+                        fmt::format("{} found memory that {} cannot use: {}", counted(finding.unusable, "check"),
+                                    printable(finding.device), verdicts),
+                        words_for(finding.site), ScreenId::locality});
+  }
+  return concerns;
+}
+
+Concerns bounces(const HeapModel& model) {
+  Concerns concerns;
+  for (const recording::BounceFinding& finding : recording::bounce_findings(model)) {
+    const SiteWords words = words_for(finding.site);
+    concerns.push_back(
+        {Severity::warning, "Bouncing buffer",
+         fmt::format("{} went between the host and {} in {}, {} in all", words.label, printable(finding.device),
+                     counted(finding.transfers, "copy", "copies"), format_size(finding.bytes)),
+         words, ScreenId::locality});
+  }
+  return concerns;
+}
+
+void add_counts(Concerns& all, const HeapModel& model) {
+  const double spilled = recording::sum_of(model, recording::find_series(model, "tidemark_spilled_bytes_total"));
+  if (spilled > 0) {
+    all.push_back({Severity::warning,
+                   "Spilling",
+                   format_bytes(spilled) + " of buffers left the device to make room",
+                   {},
+                   ScreenId::timeline});
+  }
+  for (const recording::HeapFigures& figures : model.heaps()) {
+    if (figures.unmatched == 0) continue;
+    all.push_back({Severity::warning,
+                   "Unmatched events",
+                   fmt::format("{} in {} did not fit the blocks that were live", counted(figures.unmatched, "event"),
+                               printable(recording::heap_name(model, figures.heap.id))),
+                   {},
+                   ScreenId::timeline,
+                   figures.heap.id});
+  }
+  if (model.dropped() > 0) {
+    all.push_back({Severity::warning,
+                   "Dropped events",
+                   counted(model.dropped(), "event") + " came faster than they could be recorded",
+                   {},
+                   ScreenId::timeline});
+  }
+}
+
+}  // namespace
+
+std::vector<Concern> concerns_in(const HeapModel& latest, Time start) {
+  Concerns all;
+  add_worst(all, refusals(latest));
+  add_worst(all, misplaced_pointers(latest));
+  add_worst(all, leaks(latest, start));
+  add_worst(all, bounces(latest));
+  add_counts(all, latest);
+  return all;
+}
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compute/ink.hpp"
+#include "compute/words.hpp"
+
+namespace tidemark::viewer {
+
+/// One device, from its total down to the bytes requested.
+struct DeviceAccount {
+  struct Heap {
+    std::string name;
+    recording::HeapFigures figures;
+  };
+
+  std::string name;
+  std::string model;
+  std::optional<std::uint64_t> total;
+  std::optional<std::uint64_t> others;
+  std::optional<std::uint64_t> free;
+  Ledger bytes;
+  std::vector<Heap> heaps;
+};
+
+std::vector<DeviceAccount> device_accounts(const HeapModel& model);
+
+/// The four states of reserved memory.
+std::vector<Portion> portions_of(const Ledger& bytes);
+
+/// Each second, in the whole process.
+struct Rates {
+  double window = 0;  ///< the seconds that they were measured over; with 0 they are not known
+  double allocations = 0;
+  double frees = 0;
+  double uploaded = 0;  ///< bytes
+  double downloaded = 0;
+  double ops = 0;
+};
+
+/// Over the second before the model's moment, or as much of it as the history has.
+Rates rates_before(const History& history, const HeapModel& model);
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,43 @@
+#include "compute/locality.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace tidemark::viewer {
+
+Locality locality_in(const HeapModel& model) {
+  Locality locality;
+  for (const recording::LocalityFinding& finding : recording::locality_findings(model)) {
+    for (const auto& [name, usable, count] : finding.verdicts) {
+      locality.checks.push_back({words_for(finding.site), printable(finding.device), printable(name), usable, count});
+      locality.checked += count;
+    }
+    locality.unusable += finding.unusable;
+  }
+  std::ranges::stable_partition(locality.checks, [](const Locality::Check& check) { return !check.usable; });
+
+  for (const recording::BounceFinding& finding : recording::bounce_findings(model)) {
+    locality.bounces.push_back({words_for(finding.site), printable(finding.device), finding.transfers, finding.bytes});
+  }
+  return locality;
+}
+
+std::string_view meaning_of(std::string_view verdict) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 9> meanings{{
+      {"local", "on the stream's device"},
+      {"peer", "on another device that its kernels can reach"},
+      {"pinned_host", "in pinned host memory"},
+      {"managed", "in managed memory"},
+      {"pageable", "in ordinary host memory, which a kernel cannot read"},
+      {"other_device", "on a device that its kernels cannot reach"},
+      {"freed", "in no live block"},
+      {"out_of_bounds", "partly outside the block that they start in"},
+      {"unknown", "nobody's, such as null"},
+  }};
+  for (const auto& [name, meaning] : meanings) {
+    if (name == verdict) return meaning;
+  }
+  return {};
+}
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,208 @@
+#include "compute/map.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+
+namespace tidemark::viewer {
+namespace {
+
+/// Which ink each block gets, and what the inks are called.
+class Colouring {
+ public:
+  Colouring(const Inventory& inventory, ColourBy by, const Inks& labels) : by_{by}, now_{seconds(inventory.time)} {
+    name(Ink::requested, "requested");
+    name(Ink::padding, "padding");
+    name(Ink::pending, "pending");
+    name(Ink::cached, "cached");
+    if (by == ColourBy::label) use(labels, "other labels");
+    if (by == ColourBy::stream) use(stream_inks(inventory), "other streams");
+    if (by == ColourBy::age) choose_ages(inventory);
+    for (const Inventory::Origin& origin : inventory.origins) {
+      of_origin_.push_back(inks_.of(by == ColourBy::stream ? origin.stream : origin.site.label));
+    }
+  }
+
+  Ink of(const Inventory::Item& block) const {
+    if (block.pending) return by_ == ColourBy::state ? Ink::pending : Ink::cached;
+    if (by_ == ColourBy::state) return Ink::requested;
+    if (by_ != ColourBy::age) return of_origin_[block.origin];
+    if (block.born < Time{}) return Ink::others;
+    const double age = now_ - seconds(block.born);
+    return age_ink(static_cast<std::size_t>(std::ranges::upper_bound(age_bounds_, age) - age_bounds_.begin()));
+  }
+
+  /// Only by state does padding differ from its block, and pending from cached: labels need those colours.
+  Ink of_padding(const Inventory::Item& block) const {
+    return by_ == ColourBy::state && !block.pending ? Ink::padding : of(block);
+  }
+
+  std::vector<Portion> legend(const AddressSpace& space) const {
+    std::array<std::uint64_t, ink_count> bytes{};
+    std::uint64_t& cached = bytes[static_cast<std::size_t>(Ink::cached)];
+    for (const AddressSpace::Region& region : space.regions) cached += region.bytes;
+    for (std::size_t index = 0; index < space.inventory->blocks; ++index) {
+      const Inventory::Item& block = space.inventory->items[index];
+      cached -= std::min(cached, block.bytes + block.padding);
+      bytes[static_cast<std::size_t>(of(block))] += block.bytes;
+      bytes[static_cast<std::size_t>(of_padding(block))] += block.padding;
+    }
+    std::vector<Portion> portions;
+    for (std::size_t ink = 0; ink < ink_count; ++ink) {
+      if (bytes[ink] > 0) portions.push_back({names_[ink], static_cast<Ink>(ink), bytes[ink]});
+    }
+    std::ranges::stable_partition(portions, [](const Portion& portion) { return portion.ink != Ink::others; });
+    std::ranges::stable_partition(portions, [](const Portion& portion) { return portion.ink != Ink::cached; });
+    return portions;
+  }
+
+ private:
+  /// In order of name, so that a stream keeps its ink as the cursor moves.
+  static Inks stream_inks(const Inventory& inventory) {
+    Inks inks;
+    for (const Inventory::Origin& origin : inventory.origins) inks.names.push_back(origin.stream);
+    std::ranges::sort(inks.names);
+    inks.names.erase(std::ranges::unique(inks.names).begin(), inks.names.end());
+    inks.names.resize(std::min(inks.names.size(), series_inks));
+    return inks;
+  }
+
+  void name(Ink ink, std::string text) { names_[static_cast<std::size_t>(ink)] = std::move(text); }
+
+  void use(Inks inks, const char* rest) {
+    inks_ = std::move(inks);
+    for (const std::string& text : inks_.names) name(inks_.of(text), text);
+    name(Ink::others, rest);
+  }
+
+  /// Each step is four times as old as the one before, and the last holds what is older than half the run.
+  void choose_ages(const Inventory& inventory) {
+    double bound = seconds(inventory.time) / 2;
+    name(age_ink(age_bounds_.size()), "over " + format_seconds(bound));
+    for (std::size_t step = age_bounds_.size(); step-- > 0; bound /= 4) {
+      age_bounds_[step] = bound;
+      name(age_ink(step), "under " + format_seconds(bound));
+    }
+    name(Ink::others, "from before the recording");
+  }
+
+  ColourBy by_;
+  double now_;
+  Inks inks_;
+  std::vector<Ink> of_origin_;
+  std::array<double, age_inks - 1> age_bounds_{};
+  std::array<std::string, ink_count> names_;
+};
+
+/// Turns stretches of positions, given in order, into runs. One that is too short to see alone is pooled in its cell.
+class Painter {
+ public:
+  explicit Painter(MapPicture& picture) : picture_{picture}, cells_(picture.grid.rows * picture.grid.columns) {}
+
+  void paint(double position, std::uint64_t bytes, Ink ink, std::uint32_t item = Inventory::none) {
+    const double start = (position - picture_.begin) / picture_.cell;
+    const double width = static_cast<double>(bytes) / picture_.cell;
+    const double begin = std::max(start, 0.0);
+    const double end = std::min(start + width, static_cast<double>(cells_.size()));
+    if (begin >= end) return;
+    if (width >= 2) {
+      add_runs(wide_, begin, end, {.ink = ink, .item = item});
+      return;
+    }
+    for (auto cell = static_cast<std::size_t>(begin); static_cast<double>(cell) < end; ++cell) {
+      const auto left = static_cast<double>(cell);
+      cells_[cell].add(ink, std::min(end, left + 1) - std::max(begin, left));
+    }
+  }
+
+  /// Adds what has been painted to the picture, on top of what it has.
+  void finish() {
+    for (std::size_t first = 0; first < cells_.size();) {
+      const Cell& cell = cells_[first];
+      std::size_t last = first + 1;
+      while (last < cells_.size() && cells_[last].ink == cell.ink && cells_[last].fill() == cell.fill()) ++last;
+      if (cell.fill() > 0) {
+        add_runs(picture_.runs, static_cast<double>(first), static_cast<double>(last),
+                 {.ink = cell.ink, .fill = cell.fill()});
+      }
+      first = last;
+    }
+    picture_.runs.insert(picture_.runs.end(), wide_.begin(), wide_.end());
+  }
+
+ private:
+  struct Cell {
+    double covered = 0;
+    double lead = 0;
+    Ink ink{};
+
+    /// A running vote, which an ink that covers more than all the others together is sure to win.
+    void add(Ink voter, double width) {
+      covered += width;
+      lead += voter == ink ? width : -width;
+      if (lead >= 0) return;
+      ink = voter;
+      lead = -lead;
+    }
+    /// Rounded up to a quarter, so that one small block in a large hole still shows.
+    float fill() const { return static_cast<float>(std::min(std::ceil(covered * 4) / 4, 1.0)); }
+  };
+
+  void add_runs(std::vector<MapPicture::Run>& runs, double begin, double end, MapPicture::Run run) const {
+    const auto columns = static_cast<double>(picture_.grid.columns);
+    for (run.row = static_cast<std::uint32_t>(begin / columns); run.row * columns < end; ++run.row) {
+      run.begin = static_cast<float>(std::max(begin - run.row * columns, 0.0));
+      run.end = static_cast<float>(std::min(end - run.row * columns, columns));
+      runs.push_back(run);
+    }
+  }
+
+  MapPicture& picture_;
+  std::vector<Cell> cells_;
+  std::vector<MapPicture::Run> wide_;
+};
+
+}  // namespace
+
+MapWindow MapWindow::zoomed(double factor, double about, double shortest) const {
+  const double next = std::clamp(length * factor, std::min(shortest, 1.0), 1.0);
+  return MapWindow{begin + (length - next) * about, next}.panned(0);
+}
+
+MapWindow MapWindow::panned(double fraction) const {
+  return {std::clamp(begin + length * fraction, 0.0, 1 - length), length};
+}
+
+MapPicture picture_of(const Shared<AddressSpace>& space, MapWindow window, MapGrid grid, ColourBy by,
+                      const Inks& labels) {
+  const Inventory& inventory = *space->inventory;
+  const Colouring colouring{inventory, by, labels};
+  MapPicture picture{.space = space,
+                     .grid = grid,
+                     .begin = window.begin * space->length,
+                     .cell = window.length * space->length / static_cast<double>(grid.rows * grid.columns),
+                     .legend = colouring.legend(*space)};
+  if (picture.cell <= 0) return picture;
+
+  Painter ground{picture};
+  for (const AddressSpace::Region& region : space->regions) ground.paint(region.position, region.bytes, Ink::cached);
+  ground.finish();
+
+  Painter blocks{picture};
+  for (std::uint32_t index = 0; index < inventory.blocks; ++index) {
+    const Inventory::Item& block = inventory.items[index];
+    const double position = space->position_of(block.address);
+    const Ink ink = colouring.of(block);
+    if (const Ink padding = colouring.of_padding(block); padding == ink) {
+      blocks.paint(position, block.bytes + block.padding, ink, index);
+    } else {
+      blocks.paint(position, block.bytes, ink, index);
+      blocks.paint(position + static_cast<double>(block.bytes), block.padding, padding);
+    }
+  }
+  blocks.finish();
+  return picture;
+}
+
+}  // namespace tidemark::viewer

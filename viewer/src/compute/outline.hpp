@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "compute/ink.hpp"
+#include "compute/timeline.hpp"
+
+namespace tidemark::viewer {
+
+/// What is true of a whole history, wherever the cursor is.
+struct Outline {
+  struct HeapChoice {
+    HeapId id{};
+    std::string name;
+    std::uint64_t peak = 0;
+  };
+
+  std::uint64_t revision = 0;  ///< it has seen at least this one
+  Shared<HeapModel> latest;
+  Interval extent;
+  std::uint64_t events = 0;
+  std::string command;            ///< without folders
+  std::vector<HeapChoice> heaps;  ///< those that have been asked for anything
+
+  // Of one heap.
+  HeapId heap{};  ///< 0 if there is none
+  std::string heap_name;
+  std::uint64_t limit = 0;
+  History::Peak peak;
+  std::vector<Time> refusals;
+  Inks labels;
+  Stack states;  ///< over the extent
+};
+
+/// With `heap` 0 it takes the main one. `revision` is one that the history has reached.
+Outline outline_of(const History& history, std::uint64_t revision, HeapId heap);
+
+}  // namespace tidemark::viewer

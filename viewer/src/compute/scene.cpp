@@ -1,0 +1,95 @@
+#include "compute/scene.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <utility>
+
+#include "tidemark/error.hpp"
+
+namespace tidemark::viewer {
+
+Feed feed_from(const Shared<Source>& source) {
+  return {source->name(), source->is_file(), {source, &source->history()}, [source] { return source->status(); }};
+}
+
+Landmark parse_landmark(std::string_view text) {
+  if (text == "peak") return {Landmark::Kind::peak};
+  if (text == "end") return {Landmark::Kind::end};
+
+  constexpr std::array<std::pair<std::string_view, double>, 6> units{
+      {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"µs", 1e3}, {"ns", 1}}};
+  double number = 0;
+  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  std::string_view given{rest, text.data() + text.size()};
+  if (given.starts_with(' ')) given.remove_prefix(1);
+  for (const auto& [unit, nanoseconds] : units) {
+    if (error == std::errc{} && given == unit && number >= 0 && number * nanoseconds < 0x1p62) {
+      return {Landmark::Kind::time, std::chrono::round<Time>(Time{1} * (number * nanoseconds))};
+    }
+  }
+  throw InvalidInput{quote(text) + " is not a moment: give peak, end, or a time such as 1.5s or 250ms"};
+}
+
+Shared<HeapModel> moment_at(const History& history, Time time, const Shared<HeapModel>& known) {
+  return known ? known : history.at(time);
+}
+
+Scene::Scene(Worker& worker, Feed feed) : worker_{worker}, feed_{std::move(feed)} {}
+
+void Scene::update(double now) {
+  look_at_feed(now);
+  if (!outline_.get(worker_, feed_.history, revision_, chosen_heap_)) return;
+
+  complete_ = status_.state == Source::State::finished && outline().revision == revision_;
+  navigator.set_extent(outline().extent, !complete_);
+  navigator.rest_at(facts_of(screen).counts || outline().peak.requested == 0 ? outline().extent.end
+                                                                             : outline().peak.time);
+  navigator.play_for(std::min(now - std::exchange(updated_at_, now), 0.1));
+  if (complete_ || !feed_.is_file) seek();
+
+  const Time cursor = navigator.cursor();
+  moment_.get(worker_, feed_.history, cursor, cursor == outline().extent.end ? outline().latest : nullptr);
+}
+
+void Scene::show_blocks_of(const SiteWords& site) {
+  navigator.move_cursor(navigator.cursor());
+  filter = {.site = site};
+  selection.reset();
+  screen = ScreenId::allocations;
+}
+
+void Scene::look_at_feed(double now) {
+  // It rests for as long as the last look kept the worker busy, so that a huge heap is refreshed less often and does
+  // not take a whole core.
+  constexpr double shortest_rest = 0.2;
+  constexpr double longest_rest = 2;
+  if (looked_at_) {
+    if (!caught_up_at_ && (worker_.idle() || now - *looked_at_ > longest_rest)) caught_up_at_ = now;
+    if (!caught_up_at_) return;
+    if (now - *caught_up_at_ < std::clamp(*caught_up_at_ - *looked_at_, shortest_rest, longest_rest)) return;
+  }
+  looked_at_ = now;
+  caught_up_at_.reset();
+  // In this order, a feed that has finished has no revision after this one.
+  status_ = feed_.status();
+  revision_ = feed_.history->revision();
+}
+
+void Scene::seek() {
+  if (chosen_heap_ != HeapId{} && chosen_heap_ != heap()) return;  // the peak would be another heap's
+  const auto time_of = [this](Landmark landmark) {
+    if (landmark.kind == Landmark::Kind::time) return landmark.time;
+    return landmark.kind == Landmark::Kind::peak ? outline().peak.time : outline().extent.end;
+  };
+  if (const auto landmark = std::exchange(mark_destination_, std::nullopt)) navigator.set_mark(time_of(*landmark));
+  if (const auto landmark = std::exchange(destination_, std::nullopt)) {
+    if (landmark->kind == Landmark::Kind::end) {
+      navigator.go_to_end();
+    } else {
+      navigator.move_cursor(time_of(*landmark));
+    }
+  }
+}
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "tidemark/recording/source.hpp"
+#include "tidemark/recording/stacks.hpp"
+
+#include "compute/derived.hpp"
+#include "compute/listing.hpp"
+#include "compute/navigator.hpp"
+#include "compute/outline.hpp"
+#include "compute/screen_id.hpp"
+
+namespace tidemark::viewer {
+
+using recording::Source;
+
+/// A history, and how its reading is going. Holding the history keeps the reading alive.
+struct Feed {
+  std::string name;  ///< as the user gave it
+  bool is_file = true;
+  Shared<History> history;
+  std::function<Source::Status()> status;
+};
+
+Feed feed_from(const Shared<Source>& source);
+
+/// A moment that can be named before the history has been read.
+struct Landmark {
+  enum class Kind : std::uint8_t { peak, end, time };
+
+  Kind kind{};
+  Time time{};
+};
+
+/// "peak", "end", or a time such as "1.5", "1.5s", "250ms" or "40us". Throws InvalidInput for anything else.
+Landmark parse_landmark(std::string_view text);
+
+/// `known` if there is one, which spares rebuilding the latest moment.
+Shared<HeapModel> moment_at(const History& history, Time time, const Shared<HeapModel>& known);
+
+/// What the screens share: one feed, the user's place in it, and the moment at the cursor. It belongs to the thread
+/// that draws, and nothing in it waits.
+class Scene {
+ public:
+  Scene(Worker& worker, Feed feed);
+
+  /// Once a frame. `now` is in seconds, from any start.
+  void update(double now);
+  /// Whether it has yet to see all that the feed has, or may be given.
+  bool expects_more() const { return !complete_; }
+  /// Whether the outline and the model are there. The functions below that refer to them need that.
+  bool ready() const { return outline_.value() && moment_.value(); }
+
+  Worker& worker() const { return worker_; }
+  const Feed& feed() const { return feed_; }
+  const Source::Status& status() const { return status_; }
+  const std::shared_ptr<recording::StackResolver>& resolver() const { return resolver_; }
+  const Outline& outline() const { return *outline_.value(); }
+  HeapId heap() const { return outline().heap; }
+  /// At the cursor, or where it lately was.
+  const Shared<HeapModel>& model() const { return *moment_.value(); }
+  /// Of that model and the heap. Null at first.
+  const Shared<Inventory>& inventory() { return inventory_.get(worker_, model(), heap()); }
+
+  void choose_heap(HeapId heap) { chosen_heap_ = heap; }
+  /// The cursor goes there once a file has been read, or at once for a running program.
+  void go_to(Landmark landmark) { destination_ = landmark; }
+  /// The mark does, in the same way.
+  void mark_at(Landmark landmark) { mark_destination_ = landmark; }
+  /// Opens the allocations that come from one site.
+  void show_blocks_of(const SiteWords& site);
+
+  Navigator navigator;
+  ScreenId screen = ScreenId::overview;
+  Filter filter;
+  std::optional<Inventory::Key> selection;
+
+ private:
+  void look_at_feed(double now);
+  void seek();
+
+  Worker& worker_;
+  Feed feed_;
+  std::shared_ptr<recording::StackResolver> resolver_ = std::make_shared<recording::StackResolver>();
+  Source::Status status_;
+  std::uint64_t revision_ = 0;
+  bool complete_ = false;
+  HeapId chosen_heap_{};
+  std::optional<Landmark> destination_;
+  std::optional<Landmark> mark_destination_;
+
+  std::optional<double> looked_at_;
+  std::optional<double> caught_up_at_;  ///< when the worker was first idle after that
+  double updated_at_ = 0;
+
+  Derived<outline_of> outline_;
+  Derived<moment_at> moment_;
+  Derived<inventory_of> inventory_;
+};
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "compute/ink.hpp"
+#include "compute/words.hpp"
+
+namespace tidemark::viewer {
+
+enum class StackBy : std::uint8_t { label, state };
+
+/// Memory over time, in layers that lie on each other. Every step has a point at each end, so the edges are upright.
+struct Stack {
+  struct Layer {
+    std::string name;
+    Ink ink{};
+    std::vector<double> top;  ///< with all the layers beneath it
+  };
+
+  std::vector<double> seconds;
+  std::vector<Layer> layers;     ///< from the bottom
+  std::vector<double> reserved;  ///< the top of all states
+  double most = 0;               ///< reserved, or in the layers if that is more
+
+  /// Each layer's own bytes in the step around a time. Nothing outside the steps.
+  std::vector<Portion> at(Time time) const;
+};
+
+Inks label_inks(const recording::MemoryCurve& curve);
+Stack stack_of(const recording::MemoryCurve& curve, Interval interval, StackBy by, const Inks& labels);
+Stack memory_stack(const History& history, HeapId heap, Interval interval, std::size_t steps, StackBy by,
+                   const Inks& labels);
+
+/// One kind of activity.
+struct Lane {
+  struct Mark {
+    Interval when;
+    std::size_t row = 0;  ///< a scope lies below the one that encloses it
+    std::string name;     ///< of the first, like the site and device
+    SiteWords site;
+    std::string device;
+    std::uint64_t count = 0;
+    std::uint64_t bytes = 0;
+  };
+
+  recording::Activity::Kind kind{};
+  std::string name;
+  std::size_t rows = 1;
+  std::vector<Mark> marks;
+  std::uint64_t count = 0;
+  std::uint64_t bytes = 0;
+};
+
+/// A lane for each kind that the history has anywhere, so that none comes or goes with the zoom.
+std::vector<Lane> activity_lanes(const History& history, const HeapModel& latest, Interval interval, std::size_t steps);
+
+}  // namespace tidemark::viewer

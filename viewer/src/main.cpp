@@ -1,0 +1,138 @@
+// tidemark view: shows a running program or a recording, in a window or as a picture.
+
+#include <algorithm>
+#include <charconv>
+#include <cstdio>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+
+#include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
+
+#include "app/offscreen.hpp"
+#include "app/window.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+constexpr int exit_failure = 1;
+constexpr int exit_bad_input = 2;
+
+struct Request {
+  std::string target;
+  std::string screen = "overview";
+  std::string at;
+  std::string since;
+  std::string size = "1440x900";
+  float scale = 1;
+  std::string screenshot;
+  bool text = false;
+  std::string keys;
+};
+
+std::string screen_names() {
+  std::string names;
+  for (const ScreenFacts& facts : screen_facts) names += fmt::format("{}{}", names.empty() ? "" : ", ", facts.name);
+  return names;
+}
+
+ScreenId parse_screen(std::string_view name) {
+  const auto* found = std::ranges::find(screen_facts, name, &ScreenFacts::name);
+  if (found == screen_facts.end()) throw InvalidInput{quote(name) + " is not a screen: choose from " + screen_names()};
+  return found->id;
+}
+
+Geometry parse_geometry(std::string_view size, float scale) {
+  constexpr float most_pixels = 8192;
+  if (!(scale >= Geometry::least_scale && scale <= Geometry::most_scale)) {
+    throw InvalidInput{fmt::format("--scale must be from {} to {}", Geometry::least_scale, Geometry::most_scale)};
+  }
+  const auto side = [&](std::string_view digits, int least) {
+    int points = 0;
+    const auto [rest, error] = std::from_chars(digits.begin(), digits.end(), points);
+    if (error != std::errc{} || rest != digits.end() || points < least ||
+        static_cast<float>(points) * scale > most_pixels) {
+      throw InvalidInput{quote(size) +
+                         " is not a size: give WIDTHxHEIGHT, from 640x400 to 8192 pixels a side once scaled"};
+    }
+    return points;
+  };
+  const std::size_t cross = std::min(size.find('x'), size.size());
+  return {side(size.substr(0, cross), 640), side(size.substr(std::min(cross + 1, size.size())), 400), scale};
+}
+
+std::optional<Landmark> landmark_if_given(const std::string& text) {
+  return text.empty() ? std::nullopt : std::optional{parse_landmark(text)};
+}
+
+void view(const Request& request) {
+  const ScreenId screen = parse_screen(request.screen);
+  const Geometry geometry = parse_geometry(request.size, request.scale);
+  const std::optional<Landmark> at = landmark_if_given(request.at);
+  const std::optional<Landmark> since = landmark_if_given(request.since);
+  const Shared<Source> source = request.target.empty() ? nullptr : std::make_shared<Source>(request.target);
+  const auto start = [&](Application& application) {
+    if (!source) return;
+    Scene& scene = application.open(feed_from(source));
+    scene.screen = screen;
+    if (at) scene.go_to(*at);
+    if (since) scene.mark_at(*since);
+  };
+
+  const std::filesystem::path prefix = std::filesystem::canonical("/proc/self/exe").parent_path().parent_path();
+  if (request.screenshot.empty() && !request.text) {
+    if (!request.keys.empty()) throw InvalidInput{"--keys needs --screenshot or --text"};
+    run_window(prefix, geometry, start);
+    return;
+  }
+
+  Offscreen offscreen{prefix, geometry};
+  if (source) source->wait_until_ready();
+  start(offscreen.application());
+  offscreen.settle();
+  offscreen.type(request.keys);
+  if (!request.screenshot.empty()) write_png(Offscreen::image(), request.screenshot);
+  if (request.text) fmt::print("{}\n", offscreen.text());
+}
+
+int run(int argc, char** argv) {
+  Request request;
+  CLI::App command{"Shows the memory of a running program or a recording. Press ? in the window for its keys.",
+                   "tidemark view"};
+  const auto option = [&](const char* name, auto& value, const char* type, const std::string& help) {
+    command.add_option(name, value, help)->type_name(type);
+  };
+  option("target", request.target, "PID|SOCKET|FILE", "What to show. With none, the running programs are listed");
+  option("--screen", request.screen, "NAME", "One of " + screen_names());
+  option("--at", request.at, "MOMENT", "Where the cursor is: peak, end, or a time such as 1.5s or 250ms");
+  option("--since", request.since, "MOMENT", "Where growth is measured from; by default, the start");
+  option("--size", request.size, "WxH", "In points; by default 1440x900");
+  option("--scale", request.scale, "FACTOR", "Pixels to a point. In a window it multiplies the display's own");
+  option("--screenshot", request.screenshot, "F.png", "Write a picture and exit. It needs no display");
+  command.add_flag("--text", request.text, "Print the screen's text and exit. It needs no display");
+  option("--keys", request.keys, "KEYS", "Type these before the picture or the text is taken");
+  try {
+    command.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return command.exit(error) == 0 ? 0 : exit_bad_input;
+  }
+  view(request);
+  return 0;
+}
+
+}  // namespace
+}  // namespace tidemark::viewer
+
+int main(int argc, char** argv) {
+  try {
+    return tidemark::viewer::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "tidemark view: %s\n", error.what());
+    const bool bad_input = dynamic_cast<const tidemark::InvalidInput*>(&error) != nullptr;
+    return bad_input ? tidemark::viewer::exit_bad_input : tidemark::viewer::exit_failure;
+  }
+}

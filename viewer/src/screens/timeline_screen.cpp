@@ -1,0 +1,166 @@
+#include <algorithm>
+#include <cmath>
+
+#include "compute/ledgers.hpp"
+#include "compute/timeline.hpp"
+#include "screens/parts.hpp"
+#include "screens/screen.hpp"
+#include "widgets/controls.hpp"
+#include "widgets/plot.hpp"
+#include "widgets/shapes.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+float lane_height(const Lane& lane) { return px(18) * static_cast<float>(lane.rows); }
+
+void explain_mark(const Lane& lane, const Lane::Mark& mark) {
+  const std::vector<Fact> facts{
+      {lane.name, mark.count > 1 ? format_count(mark.count) + " here, of which this is the first" : ""},
+      {"From", format_time(mark.when.begin)},
+      {"For", format_seconds(seconds(mark.when)) + " on the host"},
+      {"Size", mark.bytes > 0 ? format_size(mark.bytes) : ""},
+      {"Label", mark.bytes > 0 ? mark.site.label : ""},
+      {"Line", mark.site.has_line ? mark.site.place : "", look::place},
+      {"Device", mark.device},
+  };
+  show_tooltip(mark.name, facts);
+}
+
+void draw_lane(const Box& name, const Box& track, const Lane& lane, Interval view) {
+  write({name.left, name.top, name.right, name.top + px(18)}, lane.name, look::note, Align::right);
+  explain(name, format_count(lane.count) + " in view" + (lane.bytes > 0 ? ", of " + format_size(lane.bytes) : ""));
+  fill(track, with_alpha(palette::background, 130));
+
+  // Only spills are a cause for worry. The rest are quiet, as every hue above them stands for a label.
+  const bool spills = lane.kind == recording::Activity::Kind::spill;
+  const Colour colour = spills ? palette::warning : colour_of(Ink::others);
+  for (const Lane::Mark& mark : lane.marks) {
+    if (mark.when.end < view.begin || mark.when.begin > view.end) continue;
+    const float left = track.across(std::max(fraction_of(view, mark.when.begin), 0.0));
+    const float right = track.across(std::min(fraction_of(view, mark.when.end), 1.0));
+    const float top = track.top + px(18) * static_cast<float>(mark.row);
+    const Box bar{left, top + px(1), std::max(right - px(1), left + px(2)), top + px(17)};
+    fill(bar, colour);
+    if (bar.width() > px(44)) {
+      const std::string words = mark.count == 1 ? mark.name : format_count(mark.count) + ", from " + mark.name;
+      inscribe(bar.inset(px(4), 0), words, {palette::background, Face::small});
+    }
+    if (hovering({bar.left - px(2), bar.top, bar.right + px(2), bar.bottom})) explain_mark(lane, mark);
+  }
+}
+
+void draw_memory(const Scene& scene, const Box& area, const Axis& x, const Axis& y, const Stack& stack) {
+  {
+    const Plot plot{"memory", area, x, y};
+    plot.stack(stack);
+    plot.line(stack.seconds, stack.reserved, palette::muted);
+  }
+  const Outline& whole = scene.outline();
+  if (const auto limit = static_cast<double>(whole.limit); limit > 0 && limit <= y.max) {
+    const float level = std::round(area.bottom - static_cast<float>(limit / y.max) * area.height());
+    fill({area.left, level - px(1), area.right, level}, palette::fault);
+    write({area.left + px(6), level - px(18), area.right, level}, "limit " + format_size(whole.limit),
+          {palette::fault, Face::small});
+  }
+  const Interval view = scene.navigator.view();
+  if (whole.peak.requested > 0) {
+    const Box lower{area.left, area.top + px(19), area.right, area.bottom};
+    mark_time(lower, view, whole.peak.time, palette::muted, "peak " + format_size(whole.peak.requested));
+  }
+  for (const Time time : whole.refusals) mark_time(area, view, time, palette::fault, "OOM");
+}
+
+void explain_stack(const Stack& stack, Time time) {
+  std::vector<Fact> facts;
+  for (const Portion& portion : stack.at(time)) {
+    if (portion.bytes > 0) facts.push_back({portion.name, format_size(portion.bytes)});
+  }
+  std::ranges::reverse(facts);
+  show_tooltip("At " + format_time(time), facts);
+}
+
+class TimelineScreen final : public Screen {
+ public:
+  void draw(Scene& scene, Box box) override {
+    const Box lower = box.take_bottom(std::min(px(200), box.height() * 0.3F), gutter());
+    draw_plot(scene, box);
+    if (const auto& owners = owners_.get(scene.worker(), scene.model(), scene.heap())) {
+      owners_table_.draw(scene, panel(lower, "Live at the cursor", heap_and_time(scene)).body, *owners, true);
+    }
+  }
+
+ private:
+  void draw_plot(Scene& scene, const Box& box) {
+    auto [header, body] = panel(box, "Memory", scene.outline().heap_name);
+    Box choices = header.take_right(px(196));
+    write_on(choices, "Stack by", look::muted);
+    choose(choices, {"label", "state"}, by_);
+    if (scene.heap() == HeapId{}) {
+      say_nothing_is_live(scene, body);
+      return;
+    }
+
+    const Box key = body.take_right(px(230), px(16));
+    const Interval view = scene.navigator.view();
+    const auto steps = static_cast<std::size_t>(std::max(body.width() / px(2), 1.0F));
+    const auto& history = scene.feed().history;
+    const auto& stack = stack_.get(scene.worker(), history, scene.heap(), view, steps, by_, scene.outline().labels);
+    const auto& lanes = lanes_.get(scene.worker(), history, scene.outline().latest, view, steps);
+    if (!stack || !lanes) return;
+
+    const Box names = body.take_left(px(74), px(8));
+    const Axis x = time_axis(view, body.width());
+    label_x(body.take_bottom(px(20)), x);
+    Box area = body;
+    for (const Lane& lane : *lanes) area.take_bottom(lane_height(lane) + px(4));
+    const double top = std::max(stack->most, 1024.0) * 1.12;
+    const Axis y{0, top, size_ticks(top, area.height() / px(44))};
+    label_y({names.left, area.top, names.right, area.bottom}, y);
+    draw_memory(scene, area, x, y, *stack);
+
+    Box tracks{body.left, area.bottom + px(4), body.right, body.bottom};
+    for (const Lane& lane : *lanes) {
+      const Box track = tracks.take_top(lane_height(lane), px(4));
+      draw_lane({names.left, track.top, names.right, track.bottom}, track, lane, view);
+    }
+    mark_cursor(body, view, scene.navigator);
+    if (const auto time = steer("steer", body, view, scene.navigator); time && hovering(area)) {
+      explain_stack(*stack, *time);
+    }
+    draw_key(scene, key, *stack);
+  }
+
+  /// A step shows its fullest moment, so the sizes at the cursor itself come from the model.
+  void draw_key(const Scene& scene, Box box, const Stack& stack) const {
+    const auto heaps = scene.model()->heaps();
+    const auto figures = std::ranges::find(heaps, scene.heap(), [](const auto& one) { return one.heap.id; });
+    const Ledger bytes = figures == heaps.end() ? Ledger{} : figures->bytes;
+
+    write(box.take_top(line_height()), "At the cursor", look::note);
+    Box row = box.take_top(line_height());
+    const Box dash = row.take_left(px(10), px(7));
+    fill(dash.inset(0, dash.height() / 2 - px(1)), palette::muted);
+    const Box size = row.take_right(px(72));
+    write(row, "reserved");
+    write(size, format_size(bytes.reserved), look::muted, Align::right);
+
+    std::vector<Portion> portions = portions_of(bytes);
+    if (by_ == StackBy::label)
+      portions = owners_.value() ? label_portions(*owners_.value(), stack) : std::vector<Portion>{};
+    std::ranges::reverse(portions);
+    legend_list(box, portions);
+  }
+
+  StackBy by_ = StackBy::label;
+  Derived<memory_stack> stack_;
+  Derived<activity_lanes> lanes_;
+  Derived<owners_in> owners_;
+  OwnersTable owners_table_;
+};
+
+}  // namespace
+
+std::unique_ptr<Screen> make_timeline_screen() { return std::make_unique<TimelineScreen>(); }
+
+}  // namespace tidemark::viewer

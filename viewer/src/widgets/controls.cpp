@@ -1,0 +1,70 @@
+#include "widgets/controls.hpp"
+
+#include <imgui_stdlib.h>
+
+#include "tidemark/units.hpp"
+
+#include "widgets/shapes.hpp"
+
+namespace tidemark::viewer {
+
+bool typed(char character) {
+  const ImGuiIO& io = ImGui::GetIO();
+  return !io.WantTextInput && io.InputQueueCharacters.contains(static_cast<ImWchar>(character));
+}
+
+bool pressed(ImGuiKey key) { return !ImGui::GetIO().WantTextInput && ImGui::IsKeyPressed(key); }
+
+int rows_asked_for(int page) {
+  if (pressed(ImGuiKey_DownArrow) || typed('j')) return 1;
+  if (pressed(ImGuiKey_UpArrow) || typed('k')) return -1;
+  if (pressed(ImGuiKey_PageDown)) return page;
+  return pressed(ImGuiKey_PageUp) ? -page : 0;
+}
+
+Touch touch(const char* id, const Box& box, int index) {
+  if (box.width() < 1 || box.height() < 1) return {};
+  ImGui::SetCursorScreenPos(box.min());
+  ImGui::PushID(index);
+  const bool released = ImGui::InvisibleButton(id, {box.width(), box.height()}, ImGuiButtonFlags_MouseButtonMask_);
+  ImGui::PopID();
+  return {ImGui::IsItemHovered(), released && ImGui::IsMouseReleased(ImGuiMouseButton_Left), ImGui::IsItemActive()};
+}
+
+float button_width(const char* label) { return width_of(label) + px(22); }
+
+bool button(Box& row, const char* label, std::string_view help, bool lit) {
+  const Box box = row.take_left(button_width(label), px(4));
+  const Touch touched = touch(label, box);
+  const Colour unlit = touched.hovered ? palette::hovered : palette::raised;
+  fill(box, lit ? palette::selected : unlit, px(5));
+  write(box, label, {}, Align::centre);
+  if (touched.hovered) show_tooltip(help);
+  return touched.clicked;
+}
+
+std::size_t choose_among(Box& row, std::initializer_list<const char*> choices, std::size_t current) {
+  std::size_t chosen = typed('c') ? (current + 1) % choices.size() : current;
+  std::size_t index = 0;
+  for (const char* choice : choices) {
+    if (button(row, choice, "C goes to the next", index == current)) chosen = index;
+    ++index;
+  }
+  return chosen;
+}
+
+bool text_field(const char* id, const Box& box, const char* hint, std::string& text) {
+  ImGui::SetCursorScreenPos(box.min());
+  ImGui::SetNextItemWidth(std::max(box.width(), 1.0F));
+  if (typed('/')) ImGui::SetKeyboardFocusHere();
+  ImGui::PushStyleVarY(ImGuiStyleVar_FramePadding, std::max((box.height() - ImGui::GetFontSize()) / 2, 0.0F));
+  ImGui::PushID(id);
+  const bool entered = ImGui::InputTextWithHint("", hint, &text, ImGuiInputTextFlags_EnterReturnsTrue);
+  ImGui::PopID();
+  ImGui::PopStyleVar();
+  if (ImGui::IsItemActive()) ImGui::GetWindowDrawList()->AddRect(box.min(), box.max(), palette::accent, px(5));
+  Canvas::current().transcribe(box, text.empty() ? hint : printable(text));
+  return entered;
+}
+
+}  // namespace tidemark::viewer

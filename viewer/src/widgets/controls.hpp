@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "widgets/text.hpp"
+
+namespace tidemark::viewer {
+
+// Keys count only while no text is being entered.
+
+/// By the character, so that it is the same on any layout of keyboard.
+bool typed(char character);
+/// It repeats while the key is held.
+bool pressed(ImGuiKey key);
+/// How far the keys ask to move down a list.
+int rows_asked_for(int page);
+
+struct Touch {
+  bool hovered = false;
+  bool clicked = false;  ///< with the left button, on its release
+  bool held = false;     ///< with any button that went down there
+};
+
+/// Makes a box take the mouse. `id` and `index` tell it from the others, and are never a user's text.
+Touch touch(const char* id, const Box& box, int index = 0);
+
+/// Cuts a button from the left of a row. `label` is its id too.
+bool button(Box& row, const char* label, std::string_view help, bool lit = false);
+float button_width(const char* label);
+
+/// Cuts a button for each choice from the left of a row, and lets C go through them. Returns the one to use now.
+std::size_t choose_among(Box& row, std::initializer_list<const char*> choices, std::size_t current);
+
+template <class Enum>
+void choose(Box& row, std::initializer_list<const char*> choices, Enum& value) {
+  value = static_cast<Enum>(choose_among(row, choices, static_cast<std::size_t>(value)));
+}
+
+/// A line to type in, which "/" goes to. Returns whether Enter was pressed in it.
+bool text_field(const char* id, const Box& box, const char* hint, std::string& text);
+
+}  // namespace tidemark::viewer

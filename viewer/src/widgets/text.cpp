@@ -1,0 +1,117 @@
+#include "widgets/text.hpp"
+
+#include <cfloat>
+#include <cmath>
+
+namespace tidemark::viewer {
+namespace {
+
+constexpr std::string_view ellipsis = "…";
+
+/// As much of the text as is no wider than `room`, which costs nothing for the rest of it.
+std::pair<std::string_view, float> fitting(const Canvas::Font& font, std::string_view text, float room) {
+  const char* end = text.data();
+  const float width = font.font->CalcTextSizeA(font.size, room, 0, text.data(), text.data() + text.size(), &end).x;
+  return {{text.data(), end}, width};
+}
+
+/// Returns whether all of it fitted.
+bool draw_line(const Box& box, std::string_view text, Look look, Align align) {
+  const Canvas::Font font = Canvas::current().font(look.face);
+  auto [shown, width] = fitting(font, text, box.width() + 1);
+  const bool whole = shown.size() == text.size();
+  if (!whole) {
+    const float room = box.width() - width_of(ellipsis, look.face);
+    if (room <= 0) return false;
+    std::tie(shown, width) = fitting(font, text, room);
+    align = Align::left;
+  }
+  const float slack = align == Align::left ? 0 : box.width() - width;
+  const ImVec2 at{std::round(box.left + (align == Align::centre ? slack / 2 : slack)),
+                  std::round((box.top + box.bottom - font.size) / 2)};
+  ImDrawList& list = *ImGui::GetWindowDrawList();
+  list.AddText(font.font, font.size, at, look.colour, shown.data(), shown.data() + shown.size());
+  if (!whole) list.AddText(font.font, font.size, {at.x + width, at.y}, look.colour, ellipsis.begin(), ellipsis.end());
+  return whole;
+}
+
+/// ImGui only replaces an earlier tooltip of the same frame when it is given a format.
+bool begin_only_tooltip() {
+  ImGui::SetTooltip("%s", "");
+  if (!ImGui::BeginTooltip()) return false;
+  ImGui::SetCursorPos(ImGui::GetStyle().WindowPadding);
+  return true;
+}
+
+}  // namespace
+
+float width_of(std::string_view text, Face face) {
+  return text.empty() ? 0 : fitting(Canvas::current().font(face), text, FLT_MAX).second;
+}
+
+float line_height() { return px(23); }
+
+void write(const Box& box, std::string_view text, Look look, Align align) {
+  if (text.empty() || !ImGui::IsRectVisible(box.min(), box.max())) return;
+  Canvas::current().transcribe(box, text);
+  if (!draw_line(box, text, look, align)) explain(box, text);
+}
+
+void write_on(Box& row, std::string_view text, Look look, float gap) {
+  if (!text.empty()) write(row.take_left(width_of(text, look.face), gap), text, look);
+}
+
+void write_back(Box& row, std::string_view text, Look look, float gap) {
+  if (!text.empty()) write(row.take_right(width_of(text, look.face), gap), text, look);
+}
+
+void inscribe(const Box& box, std::string_view text, Look look, Align align) {
+  if (!text.empty()) draw_line(box, text, look, align);
+}
+
+void write_facts(Box& box, std::span<const Fact> facts, float name_width) {
+  for (const Fact& fact : facts) {
+    if (fact.value.empty()) continue;
+    Box row = box.take_top(line_height());
+    write(row.take_left(name_width, px(12)), fact.name, look::muted);
+    write(row, fact.value, fact.look);
+  }
+}
+
+bool hovering(const Box& box) { return ImGui::IsMouseHoveringRect(box.min(), box.max()) && ImGui::IsWindowHovered(); }
+
+void show_tooltip(std::string_view text) {
+  if (text.empty() || !begin_only_tooltip()) return;
+  ImGui::PushTextWrapPos(px(520));
+  ImGui::TextUnformatted(text.begin(), text.end());
+  ImGui::PopTextWrapPos();
+  const ImVec2 at = ImGui::GetItemRectMin();
+  Canvas::current().transcribe({at.x, at.y, at.x, at.y}, text);
+  ImGui::EndTooltip();
+}
+
+void show_tooltip(std::string_view title, std::span<const Fact> facts) {
+  float names = 0;
+  float values = 0;
+  float height = line_height();
+  for (const Fact& fact : facts) {
+    if (fact.value.empty()) continue;
+    names = std::max(names, width_of(fact.name));
+    values = std::max(values, width_of(fact.value, fact.look.face));
+    height += line_height();
+  }
+  const float width = std::min(std::max(width_of(title, Face::strong), names + px(14) + values), px(560));
+  if (!begin_only_tooltip()) return;
+  const ImVec2 at = ImGui::GetCursorScreenPos();
+  ImGui::Dummy({width, height});
+  Box box{at.x, at.y, at.x + width, at.y + height};
+  write(box.take_top(line_height()), title, look::strong);
+  write_facts(box, facts, names);
+  ImGui::EndTooltip();
+}
+
+void explain(const Box& box, std::string_view text) {
+  if (hovering(box)) show_tooltip(text);
+}
+
+}  // namespace tidemark::viewer
