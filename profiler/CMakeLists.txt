@@ -42,5 +42,4 @@ tidemark_unity(tidemark_reading)
 add_subdirectory(src/findings)
 add_subdirectory(src/history)
 
-tidemark_program(tidemark src/command/main.cpp)
-target_link_libraries(tidemark PRIVATE tidemark::profiler)
+add_subdirectory(src/command)

@@ -13,7 +13,18 @@ TEST(Command, PrintsItsVersionAndHelp) {
   EXPECT_EQ(run({command(), "--version"}).out, std::string{"tidemark "} + version() + "\n");
   const Outcome help = run({command(), "--help"});
   EXPECT_EQ(help.status, 0);
-  EXPECT_THAT(help.out, HasSubstr("replay"));
+  for (const char* name : {"view", "top", "report", "diff", "check", "export", "replay", "demo"}) {
+    EXPECT_THAT(help.out, HasSubstr(std::string{"\n  "} + name + " "));
+  }
+}
+
+TEST(Command, EachSubcommandOfItsOwnExplainsItselfAndRefusesAnUnknownFlag) {
+  for (const std::string name : {"top", "report", "diff", "check", "export"}) {
+    const Outcome help = run({command(), name, "--help"});
+    EXPECT_EQ(help.status, 0);
+    EXPECT_THAT(help.out, HasSubstr("tidemark " + name));
+    EXPECT_EQ(run({command(), name, "--jsno"}).status, 2) << name;
+  }
 }
 
 TEST(Command, AMissingOrUnknownSubcommandIsBadInput) {
@@ -35,9 +46,11 @@ TEST(Command, BecomesTheProgramBesideItsRealSelf) {
   const fs::path link = folder.path() / "link";
   fs::create_symlink("bin/tidemark", link);
 
-  const Outcome alone = run({link, "replay"});
-  EXPECT_EQ(alone.status, 1);
-  EXPECT_THAT(alone.err, HasSubstr("bin/tidemark-replay\": No such file"));
+  for (const std::string name : {"replay", "demo", "view"}) {
+    const Outcome alone = run({link, name});
+    EXPECT_EQ(alone.status, 1);
+    EXPECT_THAT(alone.err, HasSubstr("bin/tidemark-" + name + "\": No such file"));
+  }
 
   fs::permissions(folder.write("bin/tidemark-replay", "#!/bin/sh\nprintf '%s|' \"$@\"\nexit 3\n"),
                   fs::perms::owner_all);

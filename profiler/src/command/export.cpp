@@ -1,0 +1,103 @@
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <memory>
+
+#include <fmt/format.h>
+
+#include "tidemark/error.hpp"
+#include "tidemark/recording/source.hpp"
+#include "tidemark/units.hpp"
+
+#include "command/exporters.hpp"
+#include "command/output.hpp"
+#include "command/peaks.hpp"
+#include "command/subcommands.hpp"
+#include "command/wording.hpp"
+
+namespace tidemark::command {
+
+using namespace recording;
+
+namespace {
+
+enum class Format : std::uint8_t { perfetto, csv };
+
+Format choose_format(const ExportArguments& arguments) {
+  if (arguments.format == "perfetto") return Format::perfetto;
+  if (arguments.format == "csv") return Format::csv;
+  if (arguments.format) throw InvalidInput{quote(*arguments.format) + " is not a format: write perfetto or csv"};
+  if (arguments.output.ends_with(".json")) return Format::perfetto;
+  if (arguments.output.ends_with(".csv")) return Format::csv;
+  throw InvalidInput{quote(arguments.output) +
+                     " ends in neither .json nor .csv: add --format perfetto or --format csv"};
+}
+
+/// A replay runs on one device.
+std::vector<HeapId> choose_heaps(const Source& source, const std::optional<std::string>& device) {
+  const auto model = source.history().latest();
+  const std::vector<DevicePeak> peaks = device_peaks(source.history(), *model);
+  const auto chosen = device ? std::ranges::find(peaks, *device, &DevicePeak::device) : peaks.begin();
+  if (chosen == peaks.end()) {
+    throw InvalidInput{fmt::format("{} has no blocks of device memory{}; it was recorded on {}", quote(source.name()),
+                                   device ? " on " + quote(*device) : "", printable(device_names(*model)))};
+  }
+  if (!device && peaks.size() > 1) {
+    fmt::print(stderr, "tidemark export: taking {}, the fullest of {} devices; --device chooses another\n",
+               printable(chosen->device), peaks.size());
+  }
+  return chosen->heaps;
+}
+
+struct CloseFile {
+  void operator()(std::FILE* file) const noexcept { std::fclose(file); }
+};
+using OwnedFile = std::unique_ptr<std::FILE, CloseFile>;
+
+OwnedFile create(const std::string& path) {
+  OwnedFile file{std::fopen(path.c_str(), "w")};
+  const int error = errno;
+  if (!file)
+    throw InvalidInput{fmt::format("cannot write {}: {}", quote(path), std::generic_category().message(error))};
+  return file;
+}
+
+void warn_of_gaps(const Source& source) {
+  const auto warn = [](std::string_view text) { fmt::print(stderr, "tidemark export: {}\n", printable(text)); };
+  const Source::Status status = source.status();
+  for (const std::string& problem : status.problems) warn(problem);
+  if (status.truncated) warn("the recording was cut short, and so is the export");
+  if (const std::uint64_t dropped = source.history().latest()->dropped(); dropped > 0) {
+    warn(fmt::format("the recording dropped {}, which the export lacks too", counted(dropped, "event")));
+  }
+}
+
+}  // namespace
+
+ExitStatus run_export(const ExportArguments& arguments) {
+  std::error_code missing;
+  if (std::filesystem::equivalent(arguments.target, arguments.output, missing)) {
+    throw InvalidInput{quote(arguments.output) + " is the recording itself: choose another output"};
+  }
+  const Format format = choose_format(arguments);
+  if (arguments.device && format != Format::csv)
+    throw InvalidInput{"--device is for CSV; a Perfetto trace has them all"};
+
+  // All that can be refused comes before the output is emptied.
+  const Source source{arguments.target};
+  source.wait_until_ready();
+  const auto heaps = format == Format::csv ? choose_heaps(source, arguments.device) : std::vector<HeapId>{};
+  const OwnedFile file = arguments.output == "-" ? nullptr : create(arguments.output);
+  std::FILE* const out = file ? file.get() : stdout;
+
+  if (format == Format::csv) {
+    write_csv(source.history(), heaps, out);
+  } else {
+    write_perfetto(source.history(), out);
+  }
+  flush(out, quote(arguments.output));
+  warn_of_gaps(source);
+  return success;
+}
+
+}  // namespace tidemark::command

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cerrno>
+#include <cstdio>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+namespace tidemark::command {
+
+/// Throws if anything written so far has been lost, as on a full disk.
+inline void flush(std::FILE* file, std::string_view name) {
+  if (std::fflush(file) == 0 && std::ferror(file) == 0) return;
+  const int error = errno;
+  throw std::system_error{error, std::generic_category(), std::string{"cannot write to "}.append(name)};
+}
+
+}  // namespace tidemark::command

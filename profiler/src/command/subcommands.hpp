@@ -1,0 +1,60 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+
+// The subcommands that read a recording or a running program. Each prints its result, and throws InvalidInput for what
+// is wrong with its arguments or its input. A `target` is a file, a socket or a process id.
+namespace tidemark::command {
+
+enum ExitStatus : std::uint8_t { success = 0, failure = 1, bad_input = 2 };
+
+struct ReportArguments {
+  std::string target;
+  bool json = false;
+};
+ExitStatus run_report(const ReportArguments& arguments);
+
+struct DiffArguments {
+  std::string before;
+  std::string after;
+  bool json = false;
+};
+ExitStatus run_diff(const DiffArguments& arguments);
+
+struct CheckArguments {
+  std::string target;
+  std::optional<std::string> max_peak;
+  bool no_leaks = false;
+};
+ExitStatus run_check(const CheckArguments& arguments);
+
+struct ExportArguments {
+  std::string target;
+  std::string output;
+  std::optional<std::string> format;
+  std::optional<std::string> device;
+};
+ExitStatus run_export(const ExportArguments& arguments);
+
+struct TopArguments {
+  std::optional<std::string> target;
+  std::chrono::duration<double> interval{1};
+  bool once = false;
+};
+ExitStatus run_top(const TopArguments& arguments);
+
+/// The words after `tidemark`, beginning with the subcommand's name.
+using Words = std::span<char*>;
+
+// Each reads its words into the arguments above, and runs.
+ExitStatus report_main(Words words);
+ExitStatus diff_main(Words words);
+ExitStatus check_main(Words words);
+ExitStatus export_main(Words words);
+ExitStatus top_main(Words words);
+
+}  // namespace tidemark::command

@@ -1,0 +1,64 @@
+#include "command/summary.hpp"
+
+#include <algorithm>
+
+#include "findings/numbers.hpp"
+
+namespace tidemark::command {
+
+using namespace recording;
+
+Summary::Summary(std::string_view target) {
+  const Source source{target};
+  source.wait_until_ready();
+  const History& history = source.history();
+  name = source.name();
+  // The status comes first: if it says that there is no more, the model has it all.
+  status = source.status();
+  end = history.latest();
+
+  for (const DevicePeak& peak : device_peaks(history, *end)) {
+    peaks.push_back({peak, owners_in(*history.at(peak.recorded.time), peak.heaps)});
+  }
+  extent = history.extent();
+  events = history.event_count();
+
+  for (const HeapFigures& figures : end->heaps()) {
+    const bool on_device = figures.heap.kind == MemoryKind::device;
+    add_to(on_device ? leaked_bytes : leaked_host_bytes, figures.bytes.requested);
+    if (on_device) {
+      add_to(allocations, figures.allocations);
+      add_to(frees, figures.frees);
+    }
+    if (figures.live_blocks == 0) continue;
+    const std::string heap = heap_name(*end, figures.heap.id);
+    for (Owner& owner : owners(*end, figures.heap.id)) leaks.push_back({heap, std::move(owner)});
+  }
+  std::ranges::stable_sort(leaks, std::greater{}, [](const Leak& leak) { return leak.owner.bytes; });
+}
+
+std::vector<Frame> Summary::stack_of(OriginId origin) const {
+  const StackId stack = end->origin(origin).stack;
+  return stack == StackId{} ? std::vector<Frame>{} : resolver_.resolve(*end, stack);
+}
+
+std::vector<HeapFigures> used_heaps(const HeapModel& model) {
+  std::vector<HeapFigures> used;
+  for (const HeapFigures& heap : model.heaps()) {
+    if (heap.allocations > 0 || heap.peak_requested > 0 || heap.peak_reserved > 0) used.push_back(heap);
+  }
+  return used;
+}
+
+std::uint64_t unmatched_events(const HeapModel& model) {
+  std::uint64_t count = 0;
+  for (const HeapFigures& figures : model.heaps()) add_to(count, figures.unmatched);
+  return count;
+}
+
+std::uint64_t oom_count(const HeapModel& model) {
+  const double counted = plausible(sum_of(model, find_series(model, "tidemark_ooms_total"))).value_or(0);
+  return std::max<std::uint64_t>(static_cast<std::uint64_t>(counted), model.refusals().size());
+}
+
+}  // namespace tidemark::command
