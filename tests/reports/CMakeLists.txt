@@ -1,1 +1,25 @@
+tidemark_test(reports_test
+  check_test.cpp
+  diff_test.cpp
+  export_test.cpp
+  findings_test.cpp
+  recorded_test.cpp
+  report_test.cpp
+  top_test.cpp
+  untrusted_test.cpp
+  SINGLE_THREADED Findings.*)
+target_link_libraries(reports_test PRIVATE
+  recording_test_support tidemark::reading tidemark::runtime nlohmann_json::nlohmann_json util)
+add_dependencies(reports_test planted_faults_example tidemark tidemark-replay)
 
+# A package has no sources, so the lines that the example marks are counted here: LEAK_LINE and so on.
+set(example "${PROJECT_SOURCE_DIR}/examples/planted_faults.cpp")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${example}")
+file(READ "${example}" source)
+foreach(fault leak pageable bounce oom)
+  string(REGEX MATCH "^.*// fault: ${fault}\n" up_to_marker "${source}")
+  string(REGEX REPLACE "[^\n]" "" line_ends "${up_to_marker}")
+  string(LENGTH "${line_ends}" line)
+  string(TOUPPER "${fault}" name)
+  target_compile_definitions(reports_test PRIVATE ${name}_LINE=${line})
+endforeach()

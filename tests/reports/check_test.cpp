@@ -1,0 +1,54 @@
+#include "support.hpp"
+
+namespace tidemark::test {
+namespace {
+
+using Check = Scripted;
+
+/// What a check that fails has to say.
+std::string breach(const std::string& file, const std::string& flag) {
+  const Outcome outcome = command({"check", file, flag});
+  EXPECT_EQ(outcome.status, 1) << outcome.out << outcome.err;
+  return squeezed(outcome.out);
+}
+
+TEST_F(Check, PassesAtTheLimitAndFailsAByteBelowIt) {
+  script.free(allocate(4_MiB, "logits", 20));
+  const std::string file = ended();
+  EXPECT_THAT(output_of({"check", file, "--max-peak", "4MiB", "--no-leaks"}), HasSubstr("nothing leaked"));
+
+  const std::string text = breach(file, "--max-peak=4194303");
+  EXPECT_THAT(text, HasSubstr("the peak on cuda:0 is 4.00 MiB (4194304 bytes), which is 1 B over"));
+  EXPECT_THAT(text, HasSubstr("train.cpp:20 logits"));
+}
+
+TEST_F(Check, ALeakOfPinnedMemoryFailsOnlyWhenAskedAbout) {
+  script.allocate(script.heap("cuda:0", MemoryKind::pinned), 1_KiB, script.origin("staging", "io.cpp", 3));
+  const std::string file = ended();
+  EXPECT_THAT(breach(file, "--no-leaks"), HasSubstr("1.00 KiB cuda:0 pinned 1 io.cpp:3 staging"));
+  EXPECT_EQ(command({"check", file, "--max-peak", "0"}).status, 0);
+}
+
+TEST_F(Check, ARecordingThatIsCutShortCanBreachButNotPass) {
+  script.free(allocate(4_MiB, "logits", 20));
+  EXPECT_THAT(breach(saved(), "--max-peak=1GiB"), HasSubstr("UNKNOWN"));
+  EXPECT_THAT(breach(saved(), "--no-leaks"), HasSubstr("UNKNOWN"));
+  EXPECT_THAT(breach(saved(), "--max-peak=1MiB"), HasSubstr("FAILED"));
+}
+
+TEST_F(Check, ADamagedRecordingDoesNotPass) {
+  const std::string file = damaged();
+  EXPECT_THAT(breach(file, "--max-peak=1GiB"), HasSubstr("UNKNOWN"));
+  EXPECT_THAT(breach(file, "--no-leaks"), HasSubstr("damaged"));
+}
+
+TEST_F(Check, RefusesToCheckNothing) {
+  const std::string file = ended();
+  expect_refusal({"check", file}, "nothing to check");
+  expect_refusal({"check", file, "--no-leaks", "--max-peak", ""}, "--max-peak");
+  expect_refusal({"check", file, "--max-peak", "12G"}, "is not a size");
+  expect_refusal({"check", "--no-leaks"}, "FILE is required");
+}
+
+}  // namespace
+}  // namespace tidemark::test
