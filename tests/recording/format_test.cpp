@@ -98,6 +98,21 @@ TEST(Format, EventsAreStoredAsTheManualSays) {
   EXPECT_EQ(stream_header(), "\x89TIDEMARK\r\n\x1a\x01\0\0\0"s);
 }
 
+TEST(Format, NumbersOfEveryLengthComeBack) {
+  std::vector<Event> events;
+  for (int bits = 0; bits < 64; ++bits) {
+    for (const std::uint64_t number : {std::uint64_t{1} << bits, ~std::uint64_t{0} >> bits}) {
+      events.push_back({.body = Mapped{HeapId{static_cast<std::uint32_t>(number)}, number, number}});
+    }
+  }
+  const std::vector<Event> read = unpack(pack(events));
+  for (std::size_t index = 0; index < events.size(); ++index) {
+    const auto& [heap, address, bytes, present] = std::get<Mapped>(read.at(index).body);
+    const Mapped& due = std::get<Mapped>(events[index].body);
+    ASSERT_TRUE(heap == due.heap && address == due.address && bytes == due.bytes) << due.bytes;
+  }
+}
+
 TEST(Format, ChunksAreNumberedAndCheckpointsDoNotCount) {
   std::vector<std::string> seen;
   ChunkWriter writer{[&](const Chunk& chunk) {

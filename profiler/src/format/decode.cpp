@@ -47,8 +47,9 @@ void decode(const Chunk& chunk, const std::function<void(const Event&)>& visit) 
   Event event{.time = Time{std::int64_t{header->first}}};
   for (std::size_t index = 0; index < header->event_count; ++index) {
     const std::uint64_t number = reader.number_up_to(body_readers.size() - 1, "an event is of no known sort");
-    const auto time_left = static_cast<std::uint64_t>(header->last - event.time.count());
-    event.time += Time{reader.number_up_to(time_left, "an event is later than its chunk")};
+    const std::uint64_t delay = reader.wide_number();
+    if (std::cmp_greater(delay, header->last - event.time.count())) malformed("an event is later than its chunk");
+    event.time += Time{delay};
     body_readers[number](reader, event.body);
     visit(event);
   }

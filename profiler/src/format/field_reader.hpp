@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -24,18 +25,25 @@ class FieldReader {
   void operator()(auto&&... values) { (take(values), ...); }
   bool at_end() const { return next_ == end_; }
 
+  /// An unsigned LEB128.
   std::uint64_t number() {
-    const char* next = next_;  // in a register, as writing a field might change a member
-    std::uint64_t result = 0;
-    for (unsigned shift = 0;; shift += 7) {
-      if (next == end_) malformed("it ends within an event");
-      const auto byte = static_cast<std::uint8_t>(*next++);
-      if (shift == 63 && byte > 1) malformed("a number has more than 64 bits");
-      result |= std::uint64_t{byte & 0x7FU} << shift;
-      if (byte < 0x80) break;
-    }
-    next_ = next;
-    return result;
+    if (next_ != end_ && static_cast<std::uint8_t>(*next_) < 0x80) return static_cast<std::uint8_t>(*next_++);
+    return wide_number();
+  }
+
+  /// The same, but quicker for a number that often needs several bytes: it takes no branch on how many.
+  std::uint64_t wide_number() {
+    std::uint64_t bits = 0;
+    if (static_cast<std::size_t>(end_ - next_) < sizeof bits) return number_by_bytes();
+    std::memcpy(&bits, next_, sizeof bits);
+    const std::uint64_t last_bytes = ~bits & 0x8080'8080'8080'8080;
+    if (last_bytes == 0) return number_by_bytes();
+    next_ += (std::countr_zero(last_bytes) / 8) + 1;
+    bits &= last_bytes ^ (last_bytes - 1);
+    // Closes up the groups of 7 bits, then those of 14, then those of 28.
+    bits = (bits & 0x007F'007F'007F'007F) | ((bits & 0x7F00'7F00'7F00'7F00) >> 1);
+    bits = (bits & 0x0000'3FFF'0000'3FFF) | ((bits & 0x3FFF'0000'3FFF'0000) >> 2);
+    return (bits & 0x0000'0000'0FFF'FFFF) | ((bits & 0x0FFF'FFFF'0000'0000) >> 4);
   }
 
   std::uint64_t number_up_to(std::uint64_t most, const char* otherwise) {
@@ -45,6 +53,16 @@ class FieldReader {
   }
 
  private:
+  [[gnu::noinline]] std::uint64_t number_by_bytes() {
+    std::uint64_t result = 0;
+    for (unsigned shift = 0;; shift += 7) {
+      const auto byte = static_cast<std::uint8_t>(bytes(1).front());
+      if (shift == 63 && byte > 1) malformed("a number has more than 64 bits");
+      result |= std::uint64_t{byte & 0x7FU} << shift;
+      if (byte < 0x80) return result;
+    }
+  }
+
   std::string_view bytes(std::size_t count) {
     if (count > static_cast<std::size_t>(end_ - next_)) malformed("it ends within an event");
     return {std::exchange(next_, next_ + count), count};
@@ -55,11 +73,11 @@ class FieldReader {
     value = static_cast<Narrow>(number_up_to(most, "a field is out of range"));
   }
 
-  void take(std::uint64_t& value) { value = number(); }
+  void take(std::uint64_t& value) { value = wide_number(); }
   void take(std::uint32_t& value) { take_up_to(value, std::numeric_limits<std::uint32_t>::max()); }
   void take(bool& flag) { take_up_to(flag, 1); }
-  void take(std::int64_t& value) { value = static_cast<std::int64_t>(unfold_sign(number())); }
-  void take(Time& time) { time = Time{static_cast<std::int64_t>(unfold_sign(number()))}; }
+  void take(std::int64_t& value) { value = static_cast<std::int64_t>(unfold_sign(wide_number())); }
+  void take(Time& time) { time = Time{static_cast<std::int64_t>(unfold_sign(wide_number()))}; }
 
   template <class Enum>
     requires std::is_enum_v<Enum>
@@ -71,7 +89,7 @@ class FieldReader {
     }
   }
 
-  void take(Address<std::uint64_t> address) { address.value = last_address_ += unfold_sign(number()); }
+  void take(Address<std::uint64_t> address) { address.value = last_address_ += unfold_sign(wide_number()); }
   void take(double& value) { std::memcpy(&value, bytes(sizeof value).data(), sizeof value); }
   void take(std::string& text) { text = bytes(number_up_to(max_text_bytes, "a text is too long")); }
   void take(std::pair<std::string, std::string>& pair) { (*this)(pair.first, pair.second); }

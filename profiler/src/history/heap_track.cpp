@@ -66,7 +66,11 @@ void HeapTrack::close_cell(std::vector<Moment>& moments) const {
 }
 
 std::size_t HeapTrack::thin(Grain grain) {
-  std::vector<Moment> kept;
+  auto kept = moments_.begin();
+  const auto keep = [&](auto moment) {
+    if (moment != kept) *kept = std::move(*moment);
+    ++kept;
+  };
   for (auto first = moments_.begin(); first != moments_.end();) {
     auto fullest = first;
     auto last = first;
@@ -74,10 +78,10 @@ std::size_t HeapTrack::thin(Grain grain) {
       if (first->bytes.requested > fullest->bytes.requested) fullest = first;
       last = first;
     }
-    if (fullest != last) kept.push_back(std::move(*fullest));
-    kept.push_back(std::move(*last));
+    if (fullest != last) keep(fullest);
+    keep(last);
   }
-  moments_ = std::move(kept);
+  moments_.erase(kept, moments_.end());
   return moments_.size();
 }
 

@@ -36,7 +36,7 @@ class Tracks {
   const ReadingTracks& readings() const noexcept { return readings_; }
 
  private:
-  static constexpr std::size_t moment_budget = 65'536;
+  static constexpr std::size_t moment_budget = 32'768;
   static constexpr std::size_t mark_budget = 131'072;
   static constexpr std::size_t point_budget = 4 * max_series;
 

@@ -1,5 +1,3 @@
-find_package(tsl-robin-map 1 REQUIRED)
-
 target_sources(tidemark_profiler PRIVATE
   buffer_table.cpp
   definitions.cpp
@@ -8,4 +6,3 @@ target_sources(tidemark_profiler PRIVATE
   observations.cpp
   ranges.cpp
   rules.cpp)
-target_link_libraries(tidemark_profiler PRIVATE tsl::robin_map)

@@ -9,7 +9,7 @@ void BufferTable::apply(const BufferChanged& changed) {
   if (BufferRecord* const known = buffers_.find(changed.id)) {
     known->state = changed;
   } else {
-    require_at_most(all().size() + 1, max_buffers, "buffers");
+    require_at_most(buffers_.size() + 1, max_buffers, "buffers");
     buffers_.add({.state = changed});
   }
 }
@@ -23,7 +23,7 @@ void BufferTable::apply(const BufferAccessed& accessed, Time now, bool on_host) 
 }
 
 void BufferTable::apply(const BufferReleased& released) {
-  if (BufferRecord* const buffer = buffers_.find(released.id)) buffers_.erase(*buffer);
+  if (buffers_.find(released.id) != nullptr) buffers_.erase(released.id);
 }
 
 void BufferTable::describe(const Describe& emit, Time now) const {

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
 #include "tidemark/recording/heap_model.hpp"
 
-#include "model/dense_map.hpp"
 #include "model/rules.hpp"
+#include "model/slab_map.hpp"
 
 namespace tidemark::recording {
 
@@ -18,12 +17,12 @@ class BufferTable {
   void apply(const BufferReleased& released);
   void describe(const Describe& emit, Time now) const;
 
-  std::span<const BufferRecord> all() const noexcept { return buffers_.values(); }
+  void for_each(const auto& visit) const { buffers_.for_each(visit); }
 
  private:
   static std::uint64_t id_of(const BufferRecord& buffer) { return buffer.state.id; }
 
-  DenseMap<BufferRecord, id_of> buffers_;
+  SlabMap<BufferRecord, id_of> buffers_;
 };
 
 }  // namespace tidemark::recording

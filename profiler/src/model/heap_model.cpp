@@ -144,7 +144,7 @@ std::span<const Module> HeapModel::modules() const noexcept { return state_->def
 std::span<const HeapFigures> HeapModel::heaps() const noexcept { return state_->heaps.figures(); }
 
 void HeapModel::for_each_block(HeapId heap, const std::function<void(const Block&)>& visit) const {
-  for (const Block& block : state_->heaps.blocks(heap)) visit(block);
+  state_->heaps.for_each_block(heap, visit);
 }
 
 const Block* HeapModel::find_block(HeapId heap, std::uint64_t address) const noexcept {
@@ -154,7 +154,7 @@ const Block* HeapModel::find_block(HeapId heap, std::uint64_t address) const noe
 std::vector<Mapped> HeapModel::mappings(HeapId heap) const { return state_->heaps.mappings(heap); }
 
 void HeapModel::for_each_buffer(const std::function<void(const BufferRecord&)>& visit) const {
-  for (const BufferRecord& buffer : state_->buffers.all()) visit(buffer);
+  state_->buffers.for_each(visit);
 }
 
 std::vector<LocalityChecked> HeapModel::locality() const { return state_->observations.locality(); }

@@ -41,7 +41,7 @@ HeapModel::Released debit(HeapFigures& figures, const Block& held) {
 
 }  // namespace
 
-void HeapTable::balance(std::size_t place) {
+inline void HeapTable::balance(std::size_t place) {
   HeapFigures& figures = figures_[place];
   Ledger& bytes = figures.bytes;
   bytes.reserved = std::max(contents_[place].mapped.bytes(), taken_by_blocks(bytes));
@@ -76,8 +76,8 @@ HeapTable::Released HeapTable::enter(const Block& held, bool fresh) {
   return released;
 }
 
-void HeapTable::erase(std::size_t place, Block& held) {
-  contents_[place].blocks.erase(held);
+void HeapTable::erase(std::size_t place, std::uint64_t address) {
+  contents_[place].blocks.erase(address);
   --block_count_;
 }
 
@@ -133,7 +133,7 @@ HeapTable::Released HeapTable::apply(const Freed& freed) {
     held->pending = true;
     credit(figures, *held);
   } else {
-    erase(place, *held);
+    erase(place, freed.address);
   }
   balance(place);
   return released;
@@ -141,16 +141,16 @@ HeapTable::Released HeapTable::apply(const Freed& freed) {
 
 void HeapTable::apply(const Settled& settled) {
   const std::size_t place = require(settled.heap);
-  Block* const held = contents_[place].blocks.find(settled.address);
+  const Block* const held = contents_[place].blocks.find(settled.address);
   if (held == nullptr || !held->pending) return;
   debit(figures_[place], *held);
-  erase(place, *held);
+  erase(place, settled.address);
   balance(place);
 }
 
 void HeapTable::apply(const HeapReset& reset) {
   const std::size_t place = require(reset.heap);
-  block_count_ -= contents_[place].blocks.values().size();
+  block_count_ -= contents_[place].blocks.size();
   range_count_ -= contents_[place].mapped.ends().size();
   contents_[place] = {};
   figures_[place] = {.heap = figures_[place].heap,
@@ -176,8 +176,8 @@ void HeapTable::describe(const Describe& emit) const {
   }
 }
 
-std::span<const Block> HeapTable::blocks(HeapId heap) const noexcept {
-  return place_of(heap) < contents_.size() ? contents_[place_of(heap)].blocks.values() : std::span<const Block>{};
+void HeapTable::for_each_block(HeapId heap, const std::function<void(const Block&)>& visit) const {
+  if (place_of(heap) < contents_.size()) contents_[place_of(heap)].blocks.for_each(visit);
 }
 
 const Block* HeapTable::find(HeapId heap, std::uint64_t address) const noexcept {

@@ -1,14 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
 #include "tidemark/recording/heap_model.hpp"
 
-#include "model/dense_map.hpp"
 #include "model/ranges.hpp"
 #include "model/rules.hpp"
+#include "model/slab_map.hpp"
 
 namespace tidemark::recording {
 
@@ -34,7 +35,7 @@ class HeapTable {
 
   std::span<const HeapFigures> figures() const noexcept { return figures_; }
   // A heap that is not defined has none of these.
-  std::span<const Block> blocks(HeapId heap) const noexcept;
+  void for_each_block(HeapId heap, const std::function<void(const Block&)>& visit) const;
   const Block* find(HeapId heap, std::uint64_t address) const noexcept;
   std::vector<Mapped> mappings(HeapId heap) const;
 
@@ -42,13 +43,13 @@ class HeapTable {
   static std::uint64_t address_of(const Block& held) { return held.block.address; }
 
   struct Contents {
-    DenseMap<Block, address_of> blocks;
+    SlabMap<Block, address_of> blocks;
     Ranges mapped;
   };
 
   /// Enters a block, in place of any at its address. One that is `fresh` counts as an allocation.
   Released enter(const Block& held, bool fresh);
-  void erase(std::size_t place, Block& held);
+  void erase(std::size_t place, std::uint64_t address);
   /// Brings `reserved`, `cached` and the peaks up to date.
   void balance(std::size_t place);
 
