@@ -34,7 +34,7 @@ class FieldReader {
   /// The same, but quicker for a number that often needs several bytes: it takes no branch on how many.
   std::uint64_t wide_number() {
     std::uint64_t bits = 0;
-    if (static_cast<std::size_t>(end_ - next_) < sizeof bits) return number_by_bytes();
+    if (left() < sizeof bits) return number_by_bytes();
     std::memcpy(&bits, next_, sizeof bits);
     const std::uint64_t last_bytes = ~bits & 0x8080'8080'8080'8080;
     if (last_bytes == 0) return number_by_bytes();
@@ -53,6 +53,8 @@ class FieldReader {
   }
 
  private:
+  std::size_t left() const { return static_cast<std::size_t>(end_ - next_); }
+
   [[gnu::noinline]] std::uint64_t number_by_bytes() {
     std::uint64_t result = 0;
     for (unsigned shift = 0;; shift += 7) {
@@ -64,7 +66,7 @@ class FieldReader {
   }
 
   std::string_view bytes(std::size_t count) {
-    if (count > static_cast<std::size_t>(end_ - next_)) malformed("it ends within an event");
+    if (count > left()) malformed("it ends within an event");
     return {std::exchange(next_, next_ + count), count};
   }
 

@@ -49,7 +49,9 @@ void LabelShares::subtract(TextId label, std::uint64_t bytes) {
   if (bytes == 0) return;
   if (Leader* const leader = find(label)) {
     set(*leader, leader->bytes - bytes);
-  } else if ((followers_[label] -= bytes) == 0) {
+  } else if (followers_[label] > bytes) {
+    followers_[label] -= bytes;
+  } else {
     followers_.erase(label);
   }
 }

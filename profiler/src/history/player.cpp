@@ -23,10 +23,11 @@ void Player::restart(const Listeners& listeners) {
 }
 
 bool Player::play_piece(const Piece& piece, Time until, const Listeners& listeners) {
-  std::uint64_t index = 0;
+  std::uint64_t seen = 0;
   bool visiting = false;
   const auto play_event = [&](const Event& event) {
-    if (index++ < played_ || index > piece.event_count || event.time > until) return;
+    const std::uint64_t place = seen++;
+    if (place < played_ || place >= piece.event_count || event.time > until) return;
     if (listeners.visit) {
       visiting = true;
       listeners.visit(event, *model_);

@@ -31,9 +31,8 @@ std::string command_of_process(std::uint32_t process) {
 
 std::optional<std::uint32_t> parse_process_id(std::string_view text) {
   pid_t process = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, process);
-  if (error != std::errc{} || stop != end || process <= 0) return std::nullopt;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), process);
+  if (error != std::errc{} || stop != text.data() + text.size() || process <= 0) return std::nullopt;
   return static_cast<std::uint32_t>(process);
 }
 

@@ -84,7 +84,7 @@ void Tracks::forget_before(Time time) {
   readings_.forget_before(time);
 }
 
-const HeapTrack& Tracks::heap(HeapId id) const noexcept {
+const HeapTrack& Tracks::heap(HeapId id) const {
   static const HeapTrack empty{Time{}};
   return place_of(id) < heaps_.size() ? heaps_[place_of(id)] : empty;
 }

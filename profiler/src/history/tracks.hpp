@@ -31,7 +31,7 @@ class Tracks {
 
   const Grains& grains() const noexcept { return grains_; }
   /// Empty for one of which it knows nothing.
-  const HeapTrack& heap(HeapId id) const noexcept;
+  const HeapTrack& heap(HeapId id) const;
   const ActivityTrack& activities() const noexcept { return activities_; }
   const ReadingTracks& readings() const noexcept { return readings_; }
 
