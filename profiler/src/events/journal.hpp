@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <utility>
@@ -24,6 +25,11 @@ class Journal {
   }
   /// Sets the time of what is added next. It always rises, though threads may read the clock out of turn.
   void advance(std::uint64_t ticks) { time_ = std::max(time_ + recording::Time{1}, time_of(ticks)); }
+  /// The same, to the microsecond. What is finer is noise, which takes longer to compress than all the rest.
+  void advance_roughly(std::uint64_t ticks) {
+    time_ = std::max<recording::Time>(time_ + recording::Time{1},
+                                      std::chrono::floor<std::chrono::microseconds>(time_of(ticks)));
+  }
 
   /// False if the event is past a limit of the model, and has been counted as lost.
   template <class Body>

@@ -1,5 +1,6 @@
 #include "events/queues.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <functional>
 #include <new>
@@ -30,6 +31,17 @@ constinit pthread_key_t queue_key{};
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local Queue* this_thread_queue = nullptr;
 
+/// A page is in the other thread's cache when its turn comes, so both ask for its lines this far ahead.
+constexpr std::size_t prefetch_bytes = 512;
+
+void prefetch_to_write(const std::byte* line) noexcept {
+#ifdef __x86_64__
+  asm("prefetchw %0" : : "m"(*line));  // the compiler's own asks only to read, unless it is told the processor
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 }  // namespace
 
 Entry* Queue::begin(void (*transcribe)(Transcript&, const Entry&), std::size_t note_bytes,
@@ -39,6 +51,9 @@ Entry* Queue::begin(void (*transcribe)(Transcript&, const Entry&), std::size_t n
     owner_.dropped_.fetch_add(1, std::memory_order_relaxed);
     return nullptr;
   }
+  const std::size_t ahead = std::min(written_ + prefetch_bytes, Page::capacity - 128);
+  prefetch_to_write(&tail_->bytes[ahead]);
+  prefetch_to_write(&tail_->bytes[ahead + 64]);
   // Whatever lock orders two events also orders their numbers, so this needs no order of its own.
   return new (&tail_->bytes[std::exchange(written_, written_ + size)])
       Entry{.sequence = owner_.sequence_.fetch_add(1, std::memory_order_relaxed),
@@ -71,6 +86,7 @@ const Entry* Queue::front() noexcept {
     owner_.give_back(*std::exchange(head_, next));
     read_ = readable_ = 0;
   }
+  __builtin_prefetch(&head_->bytes[std::min(read_ + prefetch_bytes, readable_ - 1)]);
   return reinterpret_cast<const Entry*>(&head_->bytes[read_]);
 }
 

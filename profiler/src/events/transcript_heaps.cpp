@@ -20,7 +20,7 @@ inline recording::HeapId Transcript::follow(std::uint32_t source, std::uint64_t 
     if (heap.state == FollowedHeap::State::lost) journal_.count_lost(1);
     return {};
   }
-  journal_.advance(ticks);
+  journal_.advance_roughly(ticks);
   if (heap.id == recording::HeapId{}) [[unlikely]] {
     const recording::HeapId id{static_cast<std::uint32_t>(journal_.model().heaps().size() + 1)};
     if (journal_.add(recording::Heap{id, names_.text(heap.info.device), heap.info.kind, heap.info.limit})) heap.id = id;

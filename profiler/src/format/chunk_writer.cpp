@@ -24,21 +24,17 @@ struct ChunkWriter::State {
   /// False, with nothing changed, if the chunk has no room for it.
   bool try_add(const Event& event) {
     if (event_count == max_chunk_events) return false;
+    return std::visit([&](const auto& body) { return try_add(event, body); }, event.body);
+  }
+
+  /// As one piece of code, in which the writer stays in registers. The recorder has to outrun a thread that allocates.
+  [[gnu::flatten]] bool try_add(const Event& event, const auto& body) {
     const Time time = std::max(event.time, last);
-    const std::size_t size_before = plain.size();
-    FieldWriter writer{plain, last_address};
-    try {
-      writer(std::uint64_t{event.body.index()},
-             static_cast<std::uint64_t>(event_count == 0 ? 0 : (time - last).count()));
-      std::visit([&](const auto& body) { fields(body, writer); }, event.body);
-    } catch (...) {
-      plain.resize(size_before);
-      throw;
-    }
-    if (plain.size() > max_plain_bytes) {
-      plain.resize(size_before);
-      return false;
-    }
+    FieldWriter writer{room, plain_bytes, last_address};
+    writer(std::uint64_t{event.body.index()}, static_cast<std::uint64_t>(event_count == 0 ? 0 : (time - last).count()));
+    fields(body, writer);
+    if (writer.used() > max_plain_bytes) return false;
+    plain_bytes = writer.used();
     if (event_count++ == 0) first = time;
     last = time;
     last_address = writer.last_address();
@@ -46,9 +42,9 @@ struct ChunkWriter::State {
   }
 
   std::string_view compress() {
-    compressed.resize(ZSTD_compressBound(plain.size()));
-    const std::size_t size = ZSTD_compressCCtx(zstd.get(), compressed.data(), compressed.size(), plain.data(),
-                                               plain.size(), compression_level);
+    compressed.resize(ZSTD_compressBound(plain_bytes));
+    const std::size_t size = ZSTD_compressCCtx(zstd.get(), compressed.data(), compressed.size(), room.data(),
+                                               plain_bytes, compression_level);
     if (ZSTD_isError(size) != 0) throw SystemError{std::string{"zstd cannot compress: "} + ZSTD_getErrorName(size)};
     return {compressed.data(), size};
   }
@@ -61,9 +57,9 @@ struct ChunkWriter::State {
                          .first = first.count(),
                          .last = last.count(),
                          .part = part,
-                         .plain_bytes = static_cast<std::uint32_t>(plain.size())},
+                         .plain_bytes = static_cast<std::uint32_t>(plain_bytes)},
                         compress());
-    plain.clear();
+    plain_bytes = 0;
     event_count = 0;
     last_address = 0;
     first = last;
@@ -94,7 +90,8 @@ struct ChunkWriter::State {
   Time first{};
   Time last{};
   std::uint64_t last_address = 0;
-  std::string plain;
+  std::string room;  ///< the plain bytes are at its start
+  std::size_t plain_bytes = 0;
 };
 
 ChunkWriter::ChunkWriter(std::function<void(Chunk)> deliver) : state_{std::make_unique<State>()} {

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -14,18 +15,39 @@
 
 namespace tidemark::recording {
 
-/// Appends fields to a chunk's plain bytes. Throws InvalidInput for a text or a list that is too long.
+/// Writes fields after the first `used` bytes of `room`, which it enlarges if it must. Throws InvalidInput for a text
+/// or a list that is too long.
 class FieldWriter {
  public:
-  FieldWriter(std::string& bytes, std::uint64_t last_address) : bytes_{bytes}, last_address_{last_address} {}
+  FieldWriter(std::string& room, std::size_t used, std::uint64_t last_address)
+      : room_{room}, next_{room.data() + used}, end_{room.data() + room.size()}, last_address_{last_address} {}
 
   void operator()(const auto&... values) { (put(values), ...); }
   std::uint64_t last_address() const { return last_address_; }
+  std::size_t used() const { return static_cast<std::size_t>(next_ - room_.data()); }
 
  private:
+  static constexpr std::size_t max_number_bytes = 10;
+
+  void make_room(std::size_t bytes) {
+    if (bytes <= static_cast<std::size_t>(end_ - next_)) [[likely]] {
+      return;
+    }
+    const std::size_t size = used();
+    room_.resize(2 * (size + bytes));
+    next_ = room_.data() + size;
+    end_ = room_.data() + room_.size();
+  }
+
+  void append(std::string_view bytes) {
+    make_room(bytes.size());
+    next_ += bytes.copy(next_, bytes.size());
+  }
+
   void put(std::uint64_t number) {
-    for (; number >= 0x80; number >>= 7) bytes_.push_back(static_cast<char>(number | 0x80));
-    bytes_.push_back(static_cast<char>(number));
+    make_room(max_number_bytes);
+    for (; number >= 0x80; number >>= 7) *next_++ = static_cast<char>(number | 0x80);
+    *next_++ = static_cast<char>(number);
   }
 
   void put(std::uint32_t number) { put(std::uint64_t{number}); }
@@ -43,14 +65,12 @@ class FieldWriter {
     put(fold_sign(address.value - std::exchange(last_address_, address.value)));
   }
 
-  void put(double number) {
-    bytes_.append(std::bit_cast<std::array<char, sizeof number>>(number).data(), sizeof number);
-  }
+  void put(double number) { append({std::bit_cast<std::array<char, sizeof number>>(number).data(), sizeof number}); }
 
   void put(const std::string& text) {
     if (text.size() > max_text_bytes) throw InvalidInput{"an event has a text of more than 64 KiB"};
     put(std::uint64_t{text.size()});
-    bytes_.append(text);
+    append(text);
   }
 
   void put(const std::pair<std::string, std::string>& pair) { (*this)(pair.first, pair.second); }
@@ -62,7 +82,9 @@ class FieldWriter {
     for (const Item& item : list) put(item);
   }
 
-  std::string& bytes_;
+  std::string& room_;
+  char* next_;
+  char* end_;
   std::uint64_t last_address_;
 };
 
