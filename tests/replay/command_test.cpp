@@ -135,6 +135,8 @@ TEST_F(ReplayCommand, TheMetricsFileIsCheckedBeforeTheRun) {
   // The limit is too small, so a run would end in status 3.
   expect_bad_input({trace, "--limit", "4MiB", "--metrics-file", folder.path() / "absent/metrics.txt"}, "No such file");
   expect_bad_input({trace, "--metrics-file", trace}, "it is the trace");
+  expect_bad_input({trace, "--record", trace}, "it is the trace");
+  expect_bad_input({"run.tidemark", "--record", trace}, "it exists, and is not a recording");
   EXPECT_EQ(read_file(trace), log);
 }
 

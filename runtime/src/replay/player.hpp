@@ -25,13 +25,13 @@ struct PlayOptions {
 
 /// Sends a trace through a Runtime, on streams of its own, and touches no block's bytes. Both must outlive it.
 ///
-/// What the last pass leaves live, or a failed one, stays live until the Player goes, so that it can be reported.
+/// What the last pass leaves live, or a failed one, is never freed, so that reports and recordings show the trace's
+/// leaks. Its memory goes with the Runtime.
 class Player {
  public:
   Player(Runtime& runtime, const Trace& trace, PlayOptions options);
   Player(const Player&) = delete;
   Player& operator=(const Player&) = delete;
-  ~Player() { free_live_blocks(); }
 
   /// Plays every pass, and returns what the last one cost. An OutOfMemory names the line and the pass.
   PassCost play();
