@@ -25,7 +25,8 @@ constexpr tidemark::command::Usage usage{
     .name = "tidemark demo",
     .summary = "Train a small convolutional network on generated images, and fit a polynomial by QR.",
     .rounds = {"--steps", "How many batches to train on; by default 300"},
-    .default_rounds = 300};
+    .default_rounds = 300,
+    .attach = true};
 
 struct Outcome {
   std::size_t steps = 0;
