@@ -1,8 +1,8 @@
 find_package(benchmark 1.7 REQUIRED)
 
 add_executable(tidemark-benchmark cases.cpp main.cpp)
-target_link_libraries(tidemark-benchmark PRIVATE tidemark_trace tidemark::runtime benchmark::benchmark CLI11::CLI11
-  Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(tidemark-benchmark PRIVATE tidemark_trace tidemark::reading tidemark::runtime
+  benchmark::benchmark CLI11::CLI11 Threads::Threads ${CMAKE_DL_LIBS})
 if(TIDEMARK_CUDA)
   target_sources(tidemark-benchmark PRIVATE cuda_async_contender.cpp)
   target_link_libraries(tidemark-benchmark PRIVATE CUDA::cudart_static)

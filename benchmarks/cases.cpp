@@ -2,15 +2,20 @@
 
 #include <chrono>
 #include <cstdint>
+#include <filesystem>
 #include <future>
 #include <random>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include <sched.h>
+#include <unistd.h>
 
 #include "tidemark/call_stats.hpp"
 #include "tidemark/devices.hpp"
+#include "tidemark/profiler.hpp"
+#include "tidemark/recording/source.hpp"
 
 #include "case.hpp"
 #include "tidemark_contender.hpp"
@@ -131,6 +136,23 @@ void replay_under_limit(benchmark::State& state, const replay::Trace& trace) {
   state.counters["cold_ms"] = 1e3 * passes.play();
   state.counters["pass_ms"] = 1e3 * passes.measure(state);
   state.counters["remapped_pages"] = static_cast<double>(contender.stats().remapped_pages);
+}
+
+void replay_recorded(benchmark::State& state, const replay::Trace& trace) {
+  constexpr std::size_t sustained_events = 4'000'000;
+  const std::string path =
+      std::filesystem::temp_directory_path() / ("tidemark-benchmark-" + std::to_string(getpid()) + ".tidemark");
+  {
+    const Profiler profiler{{.record = path, .stacks = false}};
+    TidemarkContender contender{current_device(), trace.streams};
+    Passes passes{contender, trace};
+    for (std::size_t events = 0; events < sustained_events; events += trace.events.size() + 1) passes.play();
+    state.counters["ns_per_event"] = 1e9 * passes.measure(state) / static_cast<double>(trace.events.size());
+  }
+  const recording::Source recording{path};
+  recording.wait_until_ready();
+  state.counters["dropped_events"] = static_cast<double>(recording.history().latest()->dropped());
+  std::filesystem::remove(path);
 }
 
 // Google Benchmark's own threads each run a fixed count, and the last to finish would run uncontended.

@@ -33,6 +33,7 @@ FIGURES = (
     "pass_ms",
     "remapped_pages",
     "pairs_per_second",
+    "dropped_events",
     "tidemark",
     "baseline",
     "driver_calls",
@@ -140,7 +141,7 @@ def compare(program: Path, traces: list[Path], rounds: int, seconds: float) -> R
     measure(Job(TIDEMARK, cases="^(limit|host_holes)/"), program, traces, results)
 
     with tempfile.TemporaryDirectory() as folder:
-        jobs = [Job(TIDEMARK), Job(UNTIMED, variables={"TIDEMARK_TIMING": "off"})]
+        jobs = [Job(TIDEMARK, cases="^(replay|recorded|pairs)/"), Job(UNTIMED, variables={"TIDEMARK_TIMING": "off"})]
         if results.device.startswith("host"):
             results.notes.append("There is no GPU: this is Tidemark alone, on the host device, which lives in RAM.")
         else:

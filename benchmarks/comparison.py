@@ -57,6 +57,7 @@ def figure_rows(results: Results) -> Iterator[Row]:
     }
     yield ["", *contenders]
     yield from section("Warm ns per event", traces("replay/{}/ns_per_event"), ",.0f")
+    yield from section("Warm ns per event, recording", traces("recorded/{}/ns_per_event"), ",.0f")
     yield from section("Peak reserved ÷ peak live", traces("replay/{}/reserved_over_live"), ".3f")
     yield from section("Cold pass, ms", traces("replay/{}/cold_ms"), ",.0f")
     yield from section("Driver calls in the third pass", traces("replay/{}/third_pass_driver_calls"), ",.0f")
@@ -88,6 +89,16 @@ def bar_rows(results: Results) -> Iterator[Row]:
     for peer in (PYTORCH, EXPANDABLE):
         rates = paired(peer, ["pairs/8/pairs_per_second"])
         yield factor_bar(f"8 threads against {peer}", 50, [ours / theirs for ours, theirs in rates])
+
+    recorded = results.medians(TIDEMARK, results.per_trace("recorded/{}/ns_per_event"))
+    for peer in (PYTORCH, EXPANDABLE):
+        unrecorded = results.medians(peer, results.per_trace("replay/{}/ns_per_event"))
+        ratios = [theirs / ours for ours, theirs in zip(recorded, unrecorded, strict=False)]
+        yield factor_bar(f"Warm speed while recording, against {peer}", 1.5, ratios)
+    # Every round counts, as a median would hide a drop.
+    drops = [results.samples.get(TIDEMARK, {}).get(key) for key in results.per_trace("recorded/{}/dropped_events")]
+    dropped = sum(sum(rounds) for rounds in drops if rounds) if all(drops) else None
+    yield bar("Events dropped while recording, all rounds", "0", dropped, "{:,.0f}", lambda value: value == 0)
 
     calls = max(results.medians(TIDEMARK, results.per_trace("replay/{}/third_pass_driver_calls")), default=None)
     yield bar("Driver calls in the third pass, worst trace", "0", calls, "{:,.0f}", lambda value: value == 0)

@@ -63,7 +63,9 @@ int run(int argc, char** argv) {
     const replay::Trace& trace = traces.emplace_back(replay::read_trace(path));
     const std::string name = path.filename();
     add_case("replay/" + name, 5, [&](benchmark::State& state) { replay_trace(state, make, trace); });
-    if (ours) add_case("limit/" + name, 1, [&](benchmark::State& state) { replay_under_limit(state, trace); });
+    if (!ours) continue;
+    add_case("limit/" + name, 1, [&](benchmark::State& state) { replay_under_limit(state, trace); });
+    add_case("recorded/" + name, 5, [&](benchmark::State& state) { replay_recorded(state, trace); });
   }
   add_case("pairs", 1, [&](benchmark::State& state) { small_pairs(state, make); })->Arg(1)->Arg(8);
   if (ours) {
