@@ -26,6 +26,8 @@ class RandomProgram {
   /// Frees everything and trims, after which nothing may be left.
   void finish();
 
+  const Runtime& runtime() const { return runtime_; }
+
  private:
   struct Block {
     Allocation allocation;

@@ -1,0 +1,181 @@
+// What is rebuilt from the events must be what the allocator says of itself.
+
+#include <future>
+#include <latch>
+#include <map>
+#include <optional>
+#include <random>
+#include <thread>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "tidemark/devices.hpp"
+#include "tidemark/profiler.hpp"
+#include "tidemark/workspace.hpp"
+
+#include "allocator/random_program.hpp"
+#include "events/reader.hpp"
+
+namespace tidemark::test {
+namespace {
+
+class RecordedLedger : public testing::Test, public RecordingPath {
+ protected:
+  void start() {
+    reader.reset();
+    profiler.reset();
+    profiler.emplace(ProfilerOptions{.record = path});
+    reader.emplace(path);
+  }
+
+  std::optional<Profiler> profiler;
+  std::optional<Reader> reader;
+};
+
+TEST_F(RecordedLedger, FollowsRandomProgramsFromTheStartOrFromLater) {
+  // The seeds choose between the backings, tight and loose limits, and a bound on the cache.
+  for (unsigned seed = 0; seed < 12 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    profiler.reset();
+    const int first_step = seed < 6 ? 0 : 200;
+    RandomProgram program{std::make_shared<Simulator>(), seed};
+    for (int step = 0; step < 600 && !HasFailure(); ++step) {
+      if (step == first_step) start();
+      if (step >= first_step && step % 25 == 0) expect_same_figures(reader->catch_up(), program.runtime());
+      program.step();
+    }
+    program.finish();
+    expect_same_figures(reader->catch_up(), program.runtime());
+    EXPECT_EQ(reader->read().dropped(), 0);
+  }
+}
+
+void expect_same_buffers(const recording::HeapModel& model, const std::vector<AnyBuffer>& buffers) {
+  using Facts = std::tuple<std::string_view, std::uint64_t, bool, std::uint64_t, bool>;
+  std::map<std::uint64_t, Facts> recorded;
+  model.for_each_buffer([&](const recording::BufferRecord& record) {
+    const recording::BufferChanged& state = record.state;
+    recorded[state.id] = {model.text(state.status), state.on_host.address, state.on_host.current,
+                          state.on_device.address, state.on_device.current};
+  });
+  std::map<std::uint64_t, Facts> actual;
+  for (const AnyBuffer& buffer : buffers) {
+    const BufferInfo info = buffer.info();
+    actual[info.id] = {to_string(info.status), reinterpret_cast<std::uintptr_t>(info.host.address), info.host.current,
+                       reinterpret_cast<std::uintptr_t>(info.device.address), info.device.current};
+  }
+  EXPECT_EQ(recorded, actual);
+}
+
+TEST_F(RecordedLedger, FollowsBuffersOfEveryKindAsTheyAreMovedAndSpilled) {
+  constexpr std::array kinds{MemoryKind::pinned, MemoryKind::write_combined, MemoryKind::managed, MemoryKind::pageable};
+  for (const Backing backing : {Backing::pages, Backing::segments}) {
+    profiler.reset();
+    Runtime runtime{make_host_device(1_GiB), {.limit = 4_MiB, .backing = backing}};
+    const Stream stream = runtime.make_stream();
+    const Workspace workspace{runtime, "cycle"};
+    std::mt19937 random{7};
+    const auto make = [&] {
+      return runtime.buffer(ElementType::u8, 1 + (random() % 1_MiB),
+                            {.zeroed = true, .host_memory = kinds[random() % 4]});
+    };
+    std::vector<AnyBuffer> buffers;
+    while (buffers.size() < 20) buffers.push_back(make());
+
+    for (int step = 0; step < 300 && !HasFailure(); ++step) {
+      if (step == 50) start();
+      AnyBuffer& buffer = buffers[random() % buffers.size()];
+      const Place place = random() % 3 == 0 ? Place{host} : Place{stream};
+      const auto choice = random() % 10;
+      if (choice < 4) static_cast<void>(buffer.read_bytes(place));
+      if (choice > 3 && choice < 7) static_cast<void>(buffer.write_bytes(place));
+      if (choice == 7) buffer.relocate(place);
+      if (choice == 8) buffer = make();
+      if (choice == 9) {
+        const WorkspaceScope scope = workspace.enter(stream);
+        static_cast<void>(runtime.buffer<float>(100).overwrite(stream));
+      }
+      if (step < 50 || step % 10 != 0) continue;
+      expect_same_figures(reader->catch_up(), runtime);
+      expect_same_buffers(reader->read(), buffers);
+    }
+    EXPECT_GT(runtime.buffer_stats().spills, 0);
+  }
+}
+
+TEST_F(RecordedLedger, SixteenThreadsRecyclingAddressesRaiseNoAlarm) {
+  Runtime runtime{make_host_device(1_GiB), {}};
+  const Stream shared = runtime.make_stream();
+  std::atomic<int> rounds = 0;
+  std::atomic<bool> stop = false;
+  std::vector<std::jthread> threads;
+  for (std::size_t i = 0; i < 16; ++i) {
+    threads.emplace_back([&, bytes = i % 2 == 0 ? 512 : 2_MiB] {
+      for (; !stop; ++rounds) runtime.free_raw(runtime.allocate_raw(bytes, shared));
+    });
+  }
+  // So the snapshot too is taken among them.
+  start();
+  for (const int enough = rounds + 30'000; rounds < enough;) std::this_thread::yield();
+  stop = true;
+  threads.clear();
+
+  const recording::HeapFigures figures = figures_of(reader->catch_up());
+  EXPECT_EQ(figures.unmatched, 0);
+  EXPECT_EQ(figures.bytes, runtime.stats().bytes);
+  EXPECT_EQ(figures.allocations, rounds);
+  EXPECT_EQ(figures.frees, rounds);
+}
+
+TEST_F(RecordedLedger, DropsAreCountedAndASnapshotPutsTheHeapRight) {
+  Runtime runtime{make_host_device(1_GiB), {}};
+  const Stream stream = runtime.make_stream();
+  Allocation freed_unseen = runtime.allocate(100, stream);
+  std::vector<AnyBuffer> buffers{runtime.buffer<float>(10), runtime.buffer<float>(20)};
+
+  // The recorder is held up in the last of its opening snapshots.
+  std::latch held_up{1};
+  std::latch released{1};
+  const events::HeapReporter obstacle{{}, [&] {
+                                        if (!held_up.try_wait()) held_up.count_down();
+                                        released.wait();
+                                        return events::HeapSnapshot{events::Moment::now()};
+                                      }};
+  auto started = std::async(std::launch::async, [&] { start(); });
+  held_up.wait();
+  const Allocation seen = runtime.allocate(200, stream, "seen");
+  constexpr std::uint64_t flood = 1'300'000;  // they are 104 bytes each, and the queues hold 128 MiB
+  const events::Stopwatch stopwatch;
+  for (std::uint64_t i = 0; i < flood; ++i) stopwatch.report({});
+  freed_unseen.reset();
+  buffers[0] = runtime.buffer<float>(30);
+  const Allocation unseen = runtime.allocate(300, stream, "unseen");
+  released.count_down();
+  started.get();
+
+  const recording::HeapModel& model = reader->catch_up();
+  EXPECT_GT(model.dropped(), 4);
+  expect_same_figures(model, runtime);
+  expect_same_buffers(model, buffers);
+  EXPECT_NE(model.origin(block_of(model, "seen").block.origin).thread, 0);
+  EXPECT_EQ(block_of(model, "unseen").block.bytes, 300);
+}
+
+TEST_F(RecordedLedger, ARuntimeThatHasGoneLeavesOnlyItsLeaksAndItsLastFigures) {
+  start();
+  {
+    Runtime runtime{make_host_device(1_GiB), {}};
+    const Stream stream = runtime.make_stream();
+    const Allocation block = runtime.allocate(8_MiB, stream);
+    static_cast<void>(runtime.allocate_raw(1000, stream));
+  }
+  const recording::HeapModel& model = reader->catch_up();
+  EXPECT_EQ(figures_of(model).bytes, (Ledger{.reserved = 1024, .requested = 1000, .padding = 24}));
+  const auto counted = std::ranges::find(model.series(), "tidemark_allocations_total", &recording::Series::metric);
+  ASSERT_NE(counted, model.series().end());
+  EXPECT_EQ(model.value(counted->id), 2);
+}
+
+}  // namespace
+}  // namespace tidemark::test
