@@ -22,7 +22,7 @@ using Four = std::array<int, 4>;
 void succeed(cudnnStatus_t status) { EXPECT_EQ(status, CUDNN_STATUS_SUCCESS); }
 
 class DnnVendor : public OpTest {
- public:
+ protected:
   void SetUp() override {
     OpTest::SetUp();
     if (IsSkipped() || HasFatalFailure()) return;
