@@ -32,6 +32,8 @@ function(tidemark_library layer)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" PRIVATE src)
   target_link_libraries(${target} PRIVATE tidemark_fmt Threads::Threads ${CMAKE_DL_LIBS})
+  # So that it may inline what it exports, and reaches other libraries with one jump.
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition -fno-plt)
   # Fork handlers and thread-exit destructors point into the library, so it must never be unloaded.
   target_link_options(${target} PRIVATE LINKER:-z,nodelete)
   set_target_properties(${target} PROPERTIES

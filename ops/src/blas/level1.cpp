@@ -36,12 +36,11 @@ Layout best_order(const Layout& x, const Layout& y) {
 
 /// Two vectors that hold equal indices at equal positions.
 std::pair<Blas::Vector, Blas::Vector> open_pair(Op& op, const Operand& x, const Operand& y, ElementType type) {
-  const Layout& of_x = x.tensor->layout();
-  const Layout& of_y = y.tensor->layout();
-  if (of_x.is_dense() && of_y.is_dense()) [[likely]] {
-    return {{open_as(op, x, of_x, type).data, 1}, {open_as(op, y, of_y, type).data, 1}};
+  if (x.tensor->is_dense() && y.tensor->is_dense() && type == x.tensor->type()) [[likely]] {
+    // Only x can overlap an output.
+    if (void* const first = op.address(x)) return {{first, 1}, {op.address(y), 1}};
   }
-  const Layout order = best_order(of_x, of_y);
+  const Layout order = best_order(x.tensor->layout(), y.tensor->layout());
   return {open_vector(op, x, order, type, Steps::any), open_vector(op, y, order, type, Steps::any)};
 }
 

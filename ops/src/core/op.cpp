@@ -22,6 +22,11 @@ std::size_t bytes_of(Index elements, ElementType type) {
   return static_cast<std::size_t>(elements) * element_size(type);
 }
 
+void* first_element(std::byte* origin, const Tensor& tensor) {
+  if (tensor.offset() == 0 || tensor.size() == 0) return origin;
+  return origin + tensor.offset() * static_cast<Index>(element_size(tensor.type()));
+}
+
 /// A tensor's buffer may be a view, but the runtime fetches after all if an overwrite is not of the whole array.
 Intent intent_for(const Operand& operand, const AnyBuffer& buffer) {
   if (operand.role == Role::in) return Intent::read;
@@ -77,24 +82,24 @@ StreamQueue& Op::begin() {
   return queue;
 }
 
-void Op::open_operands() {
-  const auto check_locality = [&](std::size_t operand) {
-    const View view = view_of(operand);
-    tidemark::detail::require_locality(view.with_layout({}, view.layout.lowest()).data,
-                                       bytes_of(view.layout.span(), view.type), stream_.stream, stream_.where);
-  };
+void Op::check_locality(std::size_t operand) const {
+  const View view = view_of(operand);
+  tidemark::detail::require_locality(view.with_layout({}, view.layout.lowest()).data,
+                                     bytes_of(view.layout.span(), view.type), stream_.stream, stream_.where);
+}
 
+void Op::open_operands() {
   // The caller's own pointers come first, so that no buffer is opened for an op that cannot run.
-  std::array<std::size_t, max_operands> owners{};
+  std::array<std::uint8_t, max_operands> owners{};
   std::size_t count = 0;
   for (std::size_t i = 0; i < operand_count_; ++i) {
     const Operand& operand = operands_[i];
     const std::optional<AnyBuffer>& buffer = operand.tensor->buffer();
-    origins_[i] = operand.tensor->wrapped();
+    origins_[i] = static_cast<std::byte*>(operand.tensor->wrapped());
     if (operand.tensor->size() == 0) continue;
     if (buffer) {
       parts_[count] = {&*buffer, intent_for(operand, *buffer), operand.role != Role::out};
-      owners[count++] = i;
+      owners[count++] = static_cast<std::uint8_t>(i);
     } else if (checks_.locality != LocalityMode::off) {
       check_locality(i);
     }
@@ -117,9 +122,14 @@ std::size_t Op::find(const Tensor& tensor, bool written) const {
 
 View Op::view_of(std::size_t operand) const {
   const Tensor& tensor = *operands_[operand].tensor;
-  View view{origins_[operand], tensor.type(), tensor.layout()};
-  if (tensor.offset() != 0 && tensor.size() != 0) view = view.with_layout(tensor.layout(), tensor.offset());
-  return view;
+  return {first_element(origins_[operand], tensor), tensor.type(), tensor.layout()};
+}
+
+void* Op::address(const Operand& operand) {
+  open();
+  const bool written = operand.role != Role::in;
+  if (!written && overlaps_an_output(*operand.tensor)) return nullptr;
+  return first_element(origins_[find(*operand.tensor, written)], *operand.tensor);
 }
 
 bool Op::overlaps_an_output(const Tensor& input) const {

@@ -103,6 +103,10 @@ class Op {
   View write(const Tensor& tensor, Order order) { return write(tensor, dense(tensor.extents(), order), tensor.type()); }
   View write(const Tensor& tensor, const Layout& layout, ElementType type);
 
+  /// Where element (0, 0, …) of an operand is, if the op may use it as it lies; otherwise null. For the smallest ops,
+  /// to which a View is a cost.
+  void* address(const Operand& operand);
+
   /// A new tensor, of which the op sets every element. The layout is packed.
   Result result(ElementType type, const Layout& layout);
   Result result(ElementType type, const Dims& extents) { return result(type, dense(extents)); }
@@ -135,6 +139,7 @@ class Op {
   std::span<const Operand> operands() const { return {operands_.data(), operand_count_}; }
   std::size_t find(const Tensor& tensor, bool written) const;
   View view_of(std::size_t operand) const;
+  [[gnu::cold]] void check_locality(std::size_t operand) const;
   bool overlaps_an_output(const Tensor& input) const;
   View stand_in(const Layout& layout, ElementType type);
 
@@ -157,7 +162,7 @@ class Op {
   // In the order in which they are taken. Buffers come before the turn, as opening one may wait for another thread's
   // op.
   std::array<JointAccess::Part, max_operands> parts_;
-  std::array<void*, max_operands> origins_;
+  std::array<std::byte*, max_operands> origins_;  ///< of each operand's buffer or wrapped memory
   std::optional<JointAccess> access_;
   std::optional<StreamQueue::Turn> turn_;
   std::optional<DeviceTimer::Lap> lap_;

@@ -59,8 +59,8 @@ void Op::check_outputs() const {
   for (const Operand& output : operands()) {
     if (output.role == Operand::Role::in) continue;
     const Tensor& tensor = *output.tensor;
-    require(tensor.layout().is_unique(), "{} cannot be written, as its strides {} may reach an element twice",
-            output.name, tensor.strides());
+    require(tensor.is_dense() || tensor.layout().is_unique(),
+            "{} cannot be written, as its strides {} may reach an element twice", output.name, tensor.strides());
     for (const Operand& earlier : std::span{operands_.data(), &output}) {
       if (earlier.role == Operand::Role::in || !may_overlap(*earlier.tensor, tensor)) continue;
       require(name_.in_place == InPlace::allowed && same_elements(*earlier.tensor, tensor),

@@ -24,7 +24,11 @@ template <class... Arguments>
 Tensor::Tensor(const AnyBuffer& buffer) : Tensor{buffer, Dims{static_cast<Index>(buffer.size())}} {}
 
 Tensor::Tensor(const AnyBuffer& buffer, const Dims& extents, Order order)
-    : buffer_{buffer}, type_{buffer.type()}, layout_{Layout::dense(extents, order)} {
+    : buffer_{buffer},
+      type_{buffer.type()},
+      layout_{Layout::dense(extents, order)},
+      size_{layout_.size()},
+      dense_{layout_.is_dense()} {
   if (std::cmp_not_equal(size(), buffer.size())) {
     refuse(*this, "has {} elements, and its buffer has {}", size(), buffer.size());
   }
@@ -32,7 +36,7 @@ Tensor::Tensor(const AnyBuffer& buffer, const Dims& extents, Order order)
 
 Tensor::Tensor(const AnyBuffer& buffer, Index offset, const Layout& layout)
     : buffer_{buffer}, type_{buffer.type()}, offset_{offset}, layout_{layout} {
-  validate();
+  settle();
 }
 
 Tensor Tensor::wrap(void* data, ElementType type, const Layout& layout) {
@@ -40,7 +44,7 @@ Tensor Tensor::wrap(void* data, ElementType type, const Layout& layout) {
   tensor.wrapped_ = data;
   tensor.type_ = type;
   tensor.layout_ = layout;
-  tensor.validate();
+  tensor.settle();
   if (reinterpret_cast<std::uintptr_t>(data) % element_size(type) != 0) {
     refuse(tensor, "cannot start at {}, which is not aligned for its type", data);
   }
@@ -58,8 +62,10 @@ Tensor& Tensor::operator=(Tensor&& other) noexcept {
   return *this;
 }
 
-void Tensor::validate() const {
+void Tensor::settle() {
   require_valid(layout_);
+  size_ = layout_.size();
+  dense_ = layout_.is_dense();
   if (offset_ < -max_index || offset_ > max_index) refuse(*this, "cannot have the offset {}", offset_);
   if (size() == 0) return;
   if (!buffer_ && wrapped_ == nullptr) refuse(*this, "cannot be at a null pointer");
@@ -76,7 +82,7 @@ Tensor Tensor::with_layout(const Layout& layout, Index shift) const {
   Tensor view = *this;
   view.layout_ = layout;
   view.offset_ += shift;
-  view.validate();
+  view.settle();
   return view;
 }
 

@@ -70,6 +70,8 @@ class TIDEMARK_API JointAccess {
   ~JointAccess() { close(); }
 
  private:
+  /// Closes the first `opened` parts again, and opens them all in the order that rules out a deadlock.
+  [[gnu::noinline]] void open_in_turn(std::size_t opened, const Stream& stream, std::source_location where);
   void close() noexcept;
 
   std::span<Part> parts_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "api/internals.hpp"
 #include "buffers/buffer_state.hpp"
@@ -15,6 +16,13 @@ BufferState& state_of(const Part& part) { return *Internals::state(*part.buffer)
 
 BufferState::Request request_for(const Part& part, const StreamState& stream, std::source_location where) {
   return {&stream, part.intent, part.buffer->size() == state_of(part).size(), where, part.reads};
+}
+
+bool take(Part& part, BufferState::Opened opened) {
+  part.ticket = opened.ticket;
+  if (opened.ticket == 0) return false;
+  part.data = opened.data + Internals::byte_offset(*part.buffer);
+  return true;
 }
 
 /// Of the parts not yet open, the first in the order of buffers. A buffer's write comes before its reads, since two
@@ -61,26 +69,40 @@ bool is_spare(const AnyBuffer& buffer, const Stream& stream) {
 }
 
 JointAccess::JointAccess(std::span<Part> parts, const Stream& stream, std::source_location where) : parts_{parts} {
+  // Nearly always nothing has to be waited for, and then the order is of no account. A recording would show a first
+  // attempt that is given up as accesses too many.
+  const StreamState& on = Internals::state(stream);
+  std::size_t opened = 0;
+  if (!events::wanted()) [[likely]] {
+    for (; opened < parts.size(); ++opened) {
+      Part& part = parts[opened];
+      if (!take(part, state_of(part).open_if_in_order({&on, part.intent, true, where}))) break;
+    }
+  }
+  if (opened != parts.size()) open_in_turn(opened, stream, where);
+}
+
+void JointAccess::open_in_turn(std::size_t opened, const Stream& stream, std::source_location where) {
+  for (Part& part : parts_.subspan(opened)) part.ticket = 0;
+  close();
+
   const StreamState& on = Internals::state(stream);
   bool discards = false;
-  for (Part& part : parts) {
-    part.ticket = 0;
+  for (Part& part : parts_) {
     if (part.reads) continue;
     part.reads = std::ranges::any_of(
-        parts, [&](const Part& other) { return other.reads && &state_of(other) == &state_of(part); });
+        parts_, [&](const Part& other) { return other.reads && &state_of(other) == &state_of(part); });
     if (part.reads) part.intent = Intent::write;
     discards = discards || part.intent == Intent::overwrite;
   }
   if (discards) {
-    for (const Part& part : parts) state_of(part).check(request_for(part, on, where));
+    for (const Part& part : parts_) state_of(part).check(request_for(part, on, where));
   }
 
   try {
-    for (std::size_t left = parts.size(); left > 0; --left) {
-      Part& part = next_to_open(parts);
-      const auto [data, ticket] = state_of(part).open(request_for(part, on, where));
-      part.data = data + Internals::byte_offset(*part.buffer);
-      part.ticket = ticket;
+    for (std::size_t left = parts_.size(); left > 0; --left) {
+      Part& part = next_to_open(parts_);
+      take(part, state_of(part).open(request_for(part, on, where)));
     }
   } catch (...) {
     close();
@@ -89,8 +111,8 @@ JointAccess::JointAccess(std::span<Part> parts, const Stream& stream, std::sourc
 }
 
 void JointAccess::close() noexcept {
-  for (const Part& part : parts_) {
-    if (part.ticket != 0) state_of(part).close(part.ticket);
+  for (Part& part : parts_) {
+    if (part.ticket != 0) state_of(part).close(std::exchange(part.ticket, 0));
   }
 }
 

@@ -39,6 +39,26 @@ BufferState::Opened BufferState::open(const Request& request) {
   return begin(held, request, hold);
 }
 
+BufferState::Opened BufferState::open_if_in_order(const Request& request) {
+  const StreamState& stream = *request.stream;
+  const bool writes = request.intent != Intent::read;
+  if (!birth_.is_current()) return {nullptr, 0};
+  const std::scoped_lock held{mutex_};
+  const Hold hold{.kind = writes ? Hold::Kind::write : Hold::Kind::read,
+                  .side = Side::device,
+                  .stream = stream.handle,
+                  .stamp = stream.lane.stamp()};
+  const bool current =
+      writes ? coherence_.state() == Coherence::State::device && !constant_ : coherence_.current(Side::device);
+  if (!current || is_away(&stream) || stream.lane.in_capture() || holds_.conflict(hold) != nullptr ||
+      !mirror(Side::device).is_left_to(stream.lane)) {
+    return {nullptr, 0};
+  }
+  const std::uint64_t ticket = holds_.add(hold);
+  commit(hold, request);
+  return {mirror(Side::device).data, ticket};
+}
+
 void BufferState::check(const Request& request) {
   const Lock held = lock_usable();
   check_allowed(request);

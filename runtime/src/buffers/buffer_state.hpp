@@ -74,6 +74,8 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   /// Throws the InvalidInput that `open` would for the state that the buffer is in.
   void check(const Request& request);
   Opened open(const Request& request);
+  /// The same on a stream, if that means no wait, no copy and no side going stale. Otherwise the ticket is 0.
+  Opened open_if_in_order(const Request& request);
   std::uint64_t pin();
   /// Ends an access or a pin.
   void close(std::uint64_t ticket) noexcept;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "tidemark/device.hpp"
@@ -56,9 +57,9 @@ class Holds {
   std::uint64_t add(const Hold& hold) { return holds_.emplace_back(hold).ticket = ++tickets_; }
 
   Hold remove(std::uint64_t ticket) {
-    const auto entry = std::ranges::find(holds_, ticket, &Hold::ticket);
-    const Hold hold = *entry;
-    holds_.erase(entry);
+    Hold& entry = *std::ranges::find(holds_, ticket, &Hold::ticket);
+    const Hold hold = std::exchange(entry, holds_.back());
+    holds_.pop_back();
     if (waiters_ != 0) [[unlikely]] {
       wake_waiters();
     }

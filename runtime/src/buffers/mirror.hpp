@@ -37,6 +37,12 @@ struct Mirror {
     return found;
   }
 
+  /// Whether the last word on it is that stream's alone, so that the stream has no hazards.
+  bool is_left_to(const Lane& lane) const {
+    const LaneId last = readers.empty() ? writer.lane : readers.front().lane;
+    return last == lane.id() && readers.size() <= 1 && lane.kind() == Lane::Kind::stream;
+  }
+
   std::vector<Stamp> unfinished(const Lanes& lanes) const { return hazards(lanes, nullptr, true); }
 
   void read_by(Stamp use) {

@@ -47,7 +47,10 @@ class TIDEMARK_API Dims {
     --size_;
   }
 
-  bool operator==(const Dims& other) const noexcept { return std::ranges::equal(*this, other); }
+  bool operator==(const Dims& other)
+      const noexcept {  // With a predicate it is a short loop, where it would otherwise be a call of memcmp.
+    return std::ranges::equal(*this, other, [](Index a, Index b) { return a == b; });
+  }
 
  private:
   [[noreturn]] static void refuse_more();

@@ -42,7 +42,9 @@ class TIDEMARK_API Tensor {
   const Dims& strides() const noexcept { return layout_.strides; }
   Index extent(Index axis) const { return layout_.extents[layout_.position_of(axis)]; }
   std::size_t rank() const noexcept { return layout_.rank(); }
-  Index size() const noexcept { return layout_.size(); }
+  Index size() const noexcept { return size_; }
+  /// In C order.
+  bool is_dense() const noexcept { return dense_; }
 
   /// Nothing if it wraps the caller's memory.
   const std::optional<AnyBuffer>& buffer() const noexcept { return buffer_; }
@@ -67,13 +69,17 @@ class TIDEMARK_API Tensor {
   Tensor with_layout(const Layout& layout, Index shift = 0) const;
 
  private:
-  void validate() const;
+  /// Refuses a view that does not fit, and works out the last two members.
+  void settle();
 
   std::optional<AnyBuffer> buffer_;
   void* wrapped_ = nullptr;
   ElementType type_ = ElementType::f32;
   Index offset_ = 0;
   Layout layout_{{0}, {1}};
+  // Every op asks for these several times.
+  Index size_ = 0;
+  bool dense_ = true;
 };
 
 /// "f32[2, 3]"
