@@ -42,6 +42,19 @@ TEST_F(Check, ADamagedRecordingDoesNotPass) {
   EXPECT_THAT(breach(file, "--no-leaks"), HasSubstr("damaged"));
 }
 
+TEST_F(Check, DroppedEventsHideThePeakOnlyOfADeviceWithSeveralHeaps) {
+  allocate(1_MiB, "weights", 1);
+  script.add(recording::Dropped{10});
+  Script with_one_heap;
+  with_one_heap.allocate(with_one_heap.heap(), 1_MiB);
+  with_one_heap.add(recording::Dropped{10});
+  with_one_heap.end();
+  script.allocate(script.heap(), 1_MiB);
+
+  EXPECT_EQ(command({"check", with_one_heap.write(path_of("one.tidemark")), "--max-peak=1GiB"}).status, 0);
+  EXPECT_THAT(breach(ended(), "--max-peak=1GiB"), HasSubstr("UNKNOWN"));
+}
+
 TEST_F(Check, RefusesToCheckNothing) {
   const std::string file = ended();
   expect_refusal({"check", file}, "nothing to check");

@@ -54,7 +54,9 @@ TEST_P(Recorded, AStackLeadsFromTheLeakToItsCaller) {
   const ScopedVariable stacks{"TIDEMARK_STACKS", "on"};
   record_planted_faults();
   EXPECT_THAT(json_of({"report", file})["leaks"][0]["stack"].dump(), HasSubstr("main"));
-  EXPECT_THAT(output_of({"report", file}), HasSubstr("      in main"));
+  const std::string text = output_of({"report", file});
+  EXPECT_THAT(text, HasSubstr("      in main"));
+  EXPECT_THAT(text, Not(HasSubstr("in _start")));
 }
 
 TEST_P(Recorded, ATracesTotalsAreTheRuntimesAndItsExportReplaysToTheSamePeak) {

@@ -64,7 +64,7 @@ TEST_F(Report, ShowsEachOomAndWhatWasDroppedOrUnmatched) {
   script.add(recording::Dropped{1234});
   script.add(recording::Freed{heap, 0x1000});
   const std::string text = squeezed(output_of({"report", ended()}));
-  EXPECT_THAT(text, HasSubstr("Out of memory: 2 times"));
+  EXPECT_THAT(text, HasSubstr("Out of memory: 2 refusals"));
   EXPECT_THAT(text, HasSubstr("a.cpp:5 asked for 9.00 GiB"));
   EXPECT_THAT(text, HasSubstr("\n cause too large\n"));
   EXPECT_THAT(text, HasSubstr("b.cpp:6 asked for 1.00 GiB"));

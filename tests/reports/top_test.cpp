@@ -64,7 +64,9 @@ class Top : public testing::Test {
 
 TEST_F(Top, TakesTheOnlyProgramAndKeepsItsLabelsPlain) {
   const Allocation odd = runtime.allocate(1_MiB, stream, hostile_label);
+  EXPECT_THROW((void)runtime.allocate(2_GiB, stream), OutOfMemory);
   const std::string frame = squeezed(output_of({"top", "--once"}));
+  EXPECT_THAT(frame, HasSubstr("\n OOM "));
   EXPECT_THAT(frame, HasSubstr("process " + own_id));
   EXPECT_THAT(frame, HasSubstr("host:0 device 9.00 MiB"));
   EXPECT_THAT(frame, HasSubstr("8.00 MiB 1 top_test.cpp:"));
@@ -88,6 +90,7 @@ TEST_F(Top, PrintsFramesUntilTheProgramEnds) {
   profiler.reset();
   const Outcome outcome = top.wait();
   EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(squeezed(outcome.err), testing::ContainsRegex("host:0 device 10.0 MiB 10.0 MiB 10.0 MiB 2 2 [1-9]"));
   EXPECT_THAT(outcome.err, testing::EndsWith("The program has ended.\n"));
 }
 

@@ -51,7 +51,7 @@ TEST_F(Untrusted, ARecordingCutShortOpensAndDoesNotCallItsBlocksLeaks) {
 TEST_F(Untrusted, ARecordingOfOnlyItsHeaderIsCutShort) {
   const std::string file = folder.write("header.tidemark", recording::stream_header());
   EXPECT_EQ(json_of({"report", file})["truncated"], true);
-  EXPECT_THAT(squeezed(output_of({"report", file})), HasSubstr("Program unavailable"));
+  EXPECT_THAT(squeezed(output_of({"report", file})), HasSubstr("Totals unavailable"));
 }
 
 TEST_F(Untrusted, DamageIsShownWithWhatCouldBeRead) {
@@ -110,8 +110,8 @@ TEST_F(Untrusted, WideAndLongLabelsKeepATableInLine) {
   script.allocate(heap, 200, script.origin({.label = "重み", .scopes = "s"}));
   script.allocate(heap, 100, script.origin({.label = std::string(60'000, 'x'), .scopes = "s"}));
   const std::string text = output_of({"report", ended()});
-  EXPECT_THAT(text, HasSubstr("重み" + std::string(62, ' ') + "s\n"));
-  EXPECT_THAT(text, HasSubstr(std::string(32, 'x') + "…" + std::string(28, 'x') + "...  s\n"));
+  EXPECT_THAT(text, HasSubstr("重み" + std::string(46, ' ') + "s\n"));
+  EXPECT_THAT(text, HasSubstr(std::string(24, 'x') + "…" + std::string(20, 'x') + "...  s\n"));
 }
 
 }  // namespace

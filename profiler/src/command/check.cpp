@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
@@ -13,6 +15,12 @@ namespace {
 constexpr std::size_t culprits_shown = 5;
 
 bool tells_all(const Summary& summary) { return summary.reaches_end() && summary.status.problems.empty(); }
+
+/// A heap's own counter keeps its peak through dropped events, but nothing keeps that of several heaps together.
+bool tells_peak(const Summary& summary) {
+  const auto is_joint = [](const Summary::Peak& peak) { return peak.heaps.size() > 1; };
+  return tells_all(summary) && (summary.end->dropped() == 0 || std::ranges::none_of(summary.peaks, is_joint));
+}
 
 std::size_t parse_limit(const std::string& text) {
   try {
@@ -39,13 +47,13 @@ bool check_peak(Page& page, const Summary& summary, std::size_t limit) {
   if (summary.peak_live_bytes() > limit) return false;
 
   const std::string seen = format_size(summary.peak_live_bytes());
-  if (tells_all(summary)) {
+  if (tells_peak(summary)) {
     page.field("ok", fmt::format("the peak is {}, within the limit of {}", seen, format_size(limit)));
   } else {
     page.field("UNKNOWN", fmt::format("the peak is at least {}, and what is missing may be higher", seen),
                Page::Tone::warning);
   }
-  return tells_all(summary);
+  return tells_peak(summary);
 }
 
 bool check_leaks(Page& page, const Summary& summary) {

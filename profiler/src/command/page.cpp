@@ -13,9 +13,9 @@ namespace tidemark::command {
 namespace {
 
 constexpr std::size_t column_gap = 2;
-constexpr std::size_t narrowest_text = 10;
+constexpr std::size_t narrowest_text = 14;
 /// So that one long label does not push the rest of every row out of sight.
-constexpr std::size_t widest_text = 64;
+constexpr std::size_t widest_text = 48;
 
 /// Many characters take two columns. fmt knows which, and shows it by how much padding it adds.
 std::size_t columns_of(std::string_view text) {

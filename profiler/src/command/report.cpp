@@ -24,12 +24,15 @@ void add_provenance(Page& page, const Summary& summary) {
   for (const DeviceLedger& device : device_ledgers(model)) page.field("Device", describe_device(device));
   page.field("Recording", fmt::format("{}: {} in {}, {}", summary.name, counted(summary.events, "event"),
                                       format_duration(summary.duration()), describe_state(summary)));
-  page.field("Totals", fmt::format("{} and {} of device memory", counted(summary.allocations, "allocation"),
-                                   counted(summary.frees, "free")));
+  page.field("Totals", summary.events == 0
+                           ? "unavailable"
+                           : fmt::format("{} and {} of device memory", counted(summary.allocations, "allocation"),
+                                         counted(summary.frees, "free")));
 
   for (const std::string& problem : summary.status.problems) page.field("Damage", problem, Page::Tone::warning);
   if (model.dropped() > 0) {
-    page.field("Dropped", counted(model.dropped(), "event") + "; the totals are still right, but some moments are lost",
+    page.field("Dropped",
+               counted(model.dropped(), "event") + "; each heap's totals are still right, but some moments are lost",
                Page::Tone::warning);
   }
   if (const std::uint64_t unmatched = unmatched_events(model); unmatched > 0) {
@@ -94,7 +97,7 @@ void add_refusals(Page& page, const Summary& summary) {
   const auto refusals = summary.end->refusals();
   const std::uint64_t count = oom_count(*summary.end);
   const std::string kept = count > refusals.size() ? fmt::format(", with {} on record", refusals.size()) : "";
-  page.heading("Out of memory: " + (count == 0 ? "never" : counted(count, "time") + kept));
+  page.heading("Out of memory: " + (count == 0 ? "never" : counted(count, "refusal") + kept));
   for (const Refusal& refusal : refusals) add_refusal(page, summary, refusal);
 }
 
@@ -128,7 +131,8 @@ void add_bounces(Page& page, const HeapModel& model) {
 
 void add_heaps(Page& page, const HeapModel& model) {
   Table table{
-      .columns = {{"heap", true}, {"peak live"}, {"peak reserved"}, {"limit"}, {"allocations"}, {"frees"}, {"live"}}};
+      .columns = {
+          {"heap", true}, {"peak live"}, {"peak reserved"}, {"limit"}, {"allocations"}, {"frees"}, {"live at end"}}};
   for (const HeapFigures& heap : used_heaps(model)) {
     table.rows.push_back(
         {{heap_name(model, heap.heap.id), format_size(heap.peak_requested), format_size(heap.peak_reserved),
@@ -173,6 +177,18 @@ void add_calls(Page& page, const HeapModel& model) {
   add_device_times(page, all);
 }
 
+void add_findings(Page& page, const Summary& summary) {
+  add_leads(page, summary);
+  add_peaks(page, summary);
+  add_leaks(page, summary);
+  add_refusals(page, summary);
+  add_locality(page, *summary.end);
+  add_bounces(page, *summary.end);
+  add_heaps(page, *summary.end);
+  add_caches(page, *summary.end);
+  add_calls(page, *summary.end);
+}
+
 }  // namespace
 
 ExitStatus run_report(const ReportArguments& arguments) {
@@ -183,15 +199,7 @@ ExitStatus run_report(const ReportArguments& arguments) {
   }
   Page page;
   add_provenance(page, summary);
-  add_leads(page, summary);
-  add_peaks(page, summary);
-  add_leaks(page, summary);
-  add_refusals(page, summary);
-  add_locality(page, *summary.end);
-  add_bounces(page, *summary.end);
-  add_heaps(page, *summary.end);
-  add_caches(page, *summary.end);
-  add_calls(page, *summary.end);
+  if (summary.events > 0) add_findings(page, summary);
   page.print();
   return success;
 }

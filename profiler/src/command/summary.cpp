@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
+
 #include "findings/numbers.hpp"
 
 namespace tidemark::command {
@@ -15,6 +18,7 @@ Summary::Summary(std::string_view target) {
   name = source.name();
   // The status comes first: if it says that there is no more, the model has it all.
   status = source.status();
+  if (is_running() && history.event_count() == 0) throw SystemError{quote(name) + " has not sent its state in time"};
   end = history.latest();
 
   for (const DevicePeak& peak : device_peaks(history, *end)) {

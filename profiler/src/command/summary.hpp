@@ -32,7 +32,7 @@ struct Summary {
   bool reaches_end() const noexcept { return !is_running() && !status.truncated; }
   /// Of the fullest device.
   std::uint64_t peak_live_bytes() const noexcept { return peaks.empty() ? 0 : peaks.front().bytes; }
-  CallStats::Seconds duration() const noexcept { return CallStats::Seconds{extent.end} - extent.begin; }
+  CallStats::Seconds duration() const noexcept { return extent.end - extent.begin; }
   /// Empty if none was recorded.
   std::vector<recording::Frame> stack_of(recording::OriginId origin) const;
 

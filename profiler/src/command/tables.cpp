@@ -63,7 +63,11 @@ Table leak_table(const Summary& summary, std::size_t most) {
 }
 
 std::vector<std::string> stack_lines(const Summary& summary, OriginId origin) {
-  const std::vector<Frame> frames = summary.stack_of(origin);
+  std::vector<Frame> frames = summary.stack_of(origin);
+  // What calls main is the same in every stack.
+  if (const auto last = std::ranges::find(frames, "main", &Frame::function); last != frames.end()) {
+    frames.erase(last + 1, frames.end());
+  }
   std::vector<std::string> lines;
   for (const Frame& frame : frames) {
     if (lines.size() == frames_shown) {
@@ -107,6 +111,8 @@ void add_worst_faults(Table& faults, const HeapModel& model) {
   if (!model.refusals().empty()) {
     const Refused& first = model.refusals().front().what;
     add_site(faults, {"OOM", format_size(first.bytes) + " refused"}, site_of(model, first.origin));
+  } else if (const std::uint64_t unseen = oom_count(model); unseen > 0) {
+    add_site(faults, {"OOM", format_count(unseen) + " not on record"}, {});
   }
   if (const auto checks = locality_findings(model); !checks.empty() && checks.front().unusable > 0) {
     const LocalityFinding& worst = checks.front();

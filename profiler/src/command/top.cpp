@@ -73,7 +73,7 @@ class Watch {
 };
 
 void print_frame(const Watch& watch) {
-  watch.frame().page(std::nullopt, "").print();
+  watch.frame().plain_page(Terminal::is_present() ? std::optional{Terminal::size().columns} : std::nullopt).print();
   flush(stdout, "standard output");
 }
 
@@ -81,7 +81,7 @@ void print_frame(const Watch& watch) {
 void redraw_in_place(Watch& watch) {
   Terminal terminal;
   for (bool stale = true; !watch.program_has_gone();) {
-    if (stale) Terminal::draw(watch.frame().page(Terminal::size(), "; q quits"));
+    if (stale) Terminal::draw(watch.frame().screen(Terminal::size()));
     const Terminal::Wake wake = terminal.wait_until(watch.next_glance());
     if (wake == Terminal::Wake::quit) return;
     stale = watch.update() || wake == Terminal::Wake::redraw;

@@ -53,13 +53,14 @@ std::string allocation_rate(const HeapFigures& heap, const HeapModel& now, const
   const auto index = static_cast<std::size_t>(heap.heap.id) - 1;
   const std::uint64_t before = index < earlier->heaps().size() ? earlier->heaps()[index].allocations : 0;
   if (heap.allocations <= before) return "0";
-  const double seconds = (CallStats::Seconds{now.time()} - earlier->time()).count();
-  const auto rate = plausible(std::round(static_cast<double>(heap.allocations - before) / seconds));
+  const double seconds = CallStats::Seconds{now.time() - earlier->time()}.count();
+  const auto rate = plausible(std::ceil(static_cast<double>(heap.allocations - before) / seconds));
   return rate ? format_count(static_cast<std::uint64_t>(*rate)) : "-";
 }
 
 Table heap_activity(const HeapModel& model, const HeapModel* earlier) {
-  Table table{.columns = {{"heap", true}, {"live"}, {"peak"}, {"reserved"}, {"blocks"}, {"allocations"}, {"a second"}}};
+  Table table{
+      .columns = {{"heap", true}, {"live"}, {"peak"}, {"reserved"}, {"blocks"}, {"allocations"}, {"per second"}}};
   for (const HeapFigures& heap : used_heaps(model)) {
     table.rows.push_back(
         {{heap_name(model, heap.heap.id), format_size(heap.bytes.requested), format_size(heap.peak_requested),
@@ -112,11 +113,12 @@ TopFrame::TopFrame(std::shared_ptr<const HeapModel> model, const TopFrame* previ
   add_worst_faults(fault_table_, *model_);
 }
 
-Page TopFrame::page(std::optional<Terminal::Size> size, std::string_view hint) const {
-  if (!size) return lay_out(std::nullopt, plain_owner_rows, hint);
-  for (std::size_t owner_rows = size->rows;; --owner_rows) {
-    Page page = lay_out(size->columns, owner_rows, hint);
-    if (page.height() <= size->rows || owner_rows <= 1) return page;
+Page TopFrame::plain_page(std::optional<std::size_t> width) const { return lay_out(width, plain_owner_rows, ""); }
+
+Page TopFrame::screen(Terminal::Size size) const {
+  for (std::size_t owner_rows = size.rows;; --owner_rows) {
+    Page page = lay_out(size.columns, owner_rows, "; q quits");
+    if (page.height() <= size.rows || owner_rows <= 1) return page;
   }
 }
 

@@ -19,8 +19,10 @@ class TopFrame {
   /// Rates and changes are since `previous`, which may be null.
   TopFrame(std::shared_ptr<const recording::HeapModel> model, const TopFrame* previous);
 
-  /// Given a size, its tables are cut to fit. `hint` goes at the end of the first line.
-  Page page(std::optional<Terminal::Size> size, std::string_view hint) const;
+  /// With as many rows of its tables as fit.
+  Page screen(Terminal::Size size) const;
+  /// With the first few.
+  Page plain_page(std::optional<std::size_t> width) const;
 
  private:
   Page lay_out(std::optional<std::size_t> width, std::size_t owner_rows, std::string_view hint) const;

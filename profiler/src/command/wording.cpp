@@ -56,7 +56,10 @@ std::optional<CallStats::Seconds> if_timed(const CallStats& call, CallStats::Sec
 
 std::string describe_program(const Process& process) {
   if (process.id == 0) return "unavailable";
-  return fmt::format("{} (process {} on {})", shorten(process.command, 120), process.id, shorten(process.machine, 64));
+  std::string_view command = process.command;
+  const std::size_t slash = command.substr(0, command.find(' ')).rfind('/');
+  if (slash != std::string_view::npos) command.remove_prefix(slash + 1);
+  return fmt::format("{} (process {} on {})", shorten(command, 80), process.id, shorten(process.machine, 64));
 }
 
 std::string describe_device(const DeviceLedger& device) {
@@ -84,7 +87,7 @@ std::string describe_leaks(const Summary& summary) {
 
 std::string describe_state(const Summary& summary) {
   const bool damaged = !summary.status.problems.empty();
-  if (summary.reaches_end()) return damaged ? "damaged" : "complete";
+  if (summary.reaches_end()) return damaged ? "damaged" : summary.end->dropped() > 0 ? "with drops" : "complete";
   return fmt::format("{}{}", summary.is_running() ? "still running" : "cut short", damaged ? " and damaged" : "");
 }
 

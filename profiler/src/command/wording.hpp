@@ -26,7 +26,7 @@ std::string duration_or_dash(std::optional<CallStats::Seconds> duration);
 /// Nothing for a call that was only counted.
 std::optional<CallStats::Seconds> if_timed(const CallStats& call, CallStats::Seconds figure);
 
-/// "./train (process 4242 on gpu-07)"
+/// "train --steps 9 (process 4242 on gpu-07)", without the program's folders.
 std::string describe_program(const recording::Process& process);
 /// "cuda:0, NVIDIA H100"
 std::string describe_device(const recording::DeviceLedger& device);

@@ -8,6 +8,9 @@
 namespace tidemark::recording {
 namespace {
 
+/// A recording may invent any number of them. Once a place has so many, the rest of its checks are counted together.
+constexpr std::size_t max_verdicts = 32;
+
 /// One finding for each site and device, which `add` fills in from the events there. The highest `rank` comes first.
 template <class Finding, class Checked, class Add>
 std::vector<Finding> by_place(const HeapModel& model, const std::vector<Checked>& events, std::uint64_t Finding::* rank,
@@ -29,7 +32,7 @@ std::vector<Finding> by_place(const HeapModel& model, const std::vector<Checked>
 
 std::vector<LocalityFinding> locality_findings(const HeapModel& model) {
   const auto add = [&model](LocalityFinding& finding, const LocalityChecked& check) {
-    const std::string_view name = model.text(check.verdict);
+    const std::string_view name = finding.verdicts.size() < max_verdicts ? model.text(check.verdict) : "other";
     auto verdict = std::ranges::find_if(finding.verdicts, [&](const LocalityFinding::Verdict& known) {
       return known.name == name && known.usable == check.usable;
     });
