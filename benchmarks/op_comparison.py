@@ -1,8 +1,13 @@
 """Turns the samples of tidemark-op-benchmark and of PyTorch into Markdown: the figures, each beside its bars."""
 
+import operator
 from collections.abc import Iterator
+from functools import partial
 
 from comparison import PYTORCH, TIDEMARK, Results, Row, bar, format_failures, format_table
+
+# The bars are for reductions and for copies that rearrange.
+WITHOUT_BARS = ("add/", "exp/", "to_bf16/")
 
 
 def cases_with(results: Results, counter: str) -> list[str]:
@@ -41,11 +46,14 @@ def bandwidth_rows(results: Results) -> Iterator[Row]:
     for case in bandwidth_cases(results):
         ours, copy = (results.median(TIDEMARK, f"{case}/{side}") for side in ("tidemark", "baseline"))
         pytorch = results.median(PYTORCH, f"{case}/rate")
+        shares = [
+            bar("", "", ratio(ours, theirs), "{:.1%}", partial(operator.le, goal))[2:]
+            for theirs, goal in ((copy, 0.8), (pytorch, 1))
+        ]
         yield [
             case,
             *("" if rate is None else f"{rate * 1e-9:,.0f}" for rate in (ours, copy, pytorch)),
-            *bar("", "", ratio(ours, copy), "{:.1%}", lambda share: share >= 0.8)[2:],
-            *bar("", "", ratio(ours, pytorch), "{:.1%}", lambda share: share >= 1)[2:],
+            *(cell for share, verdict in shares for cell in (share, "" if case.startswith(WITHOUT_BARS) else verdict)),
         ]
 
 

@@ -63,10 +63,21 @@ INSTANTIATE_TEST_SUITE_P(, GpuShapes, testing::Values("cuda"), [](const auto& ea
 constexpr std::array widths{ElementType::f32, ElementType::f16, ElementType::i64, ElementType::i32};
 
 TEST_P(GpuShapes, ReductionsInParts) {
-  const std::vector<std::pair<Dims, Dims>> cases{
-      {{1'000'003}, {0}},   {{3, 100'001}, {1}}, {{100'000, 3}, {0}},        {{100'000, 2}, {1}},
-      {{3000, 264}, {0}},   {{3001, 263}, {0}},  {{300, 7, 256}, {0, 2}},    {{300, 7, 49}, {0, 2}},
-      {{5, 2000, 16}, {1}}, {{5000, 3, 8}, {1}}, {{70, 2, 70, 3, 8}, {1, 3}}};
+  const std::vector<std::pair<Dims, Dims>> cases{{{1'000'003}, {0}},
+                                                 {{3, 100'001}, {1}},
+                                                 {{100'000, 3}, {0}},
+                                                 {{100'000, 2}, {1}},
+                                                 {{2, 5001, 7}, {2}},
+                                                 {{3000, 264}, {0}},
+                                                 {{2048, 1024}, {0}},
+                                                 {{3001, 263}, {0}},
+                                                 {{300, 7, 256}, {0, 2}},
+                                                 {{300, 7, 49}, {0, 2}},
+                                                 {{5, 2000, 16}, {1}},
+                                                 {{5000, 3, 8}, {1}},
+                                                 {{70, 2, 70, 3, 8}, {1, 3}},
+                                                 {{9, 2, 50, 3, 200}, {0, 2, 4}},
+                                                 {{70, 2, 9, 2, 30, 8}, {0, 2, 4}}};
   for (const ElementType type : widths) {
     for (const auto& [extents, axes] : cases) {
       const Tensor x = whole_numbers(extents, type);

@@ -45,9 +45,7 @@ __device__ void with_type(ElementType type, Visit visit) {
 template <int lanes, class Wide, class... Sources>
 __global__ void __launch_bounds__(block_threads) convert(const __grid_constant__ Conversion plan) {
   // A thread with too few steps does the last one again, which spares every type a test.
-  Nest<2>::Offsets places[steps_per_thread];
-#pragma unroll
-  for (int i = 0; i < steps_per_thread; ++i) places[i] = locate(plan.nest, min(step_of_thread(i), plan.nest.size - 1));
+  const auto places = places_of_thread(plan.nest);
 
   Wide values[steps_per_thread][lanes] = {};
   with_type<Sources...>(plan.from_type, [&]<class From>(From) {

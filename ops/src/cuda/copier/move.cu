@@ -10,30 +10,27 @@ namespace {
 
 template <class Word>
 __global__ void __launch_bounds__(block_threads) move_words(const __grid_constant__ Move move) {
+  const auto places = places_of_thread(move.nest);
   Word words[steps_per_thread];
-  Index places[steps_per_thread];
 #pragma unroll
   for (int i = 0; i < steps_per_thread; ++i) {
-    if (step_of_thread(i) >= move.nest.size) break;
-    const auto [to, from] = locate(move.nest, step_of_thread(i));
-    places[i] = to;
     words[i] = *reinterpret_cast<const Word*>(&move.pattern);
-    if (move.from != nullptr) words[i] = static_cast<const Word*>(move.from)[from];
+    if (move.from != nullptr) words[i] = static_cast<const Word*>(move.from)[places[i][1]];
   }
 #pragma unroll
   for (int i = 0; i < steps_per_thread; ++i) {
-    if (step_of_thread(i) < move.nest.size) static_cast<Word*>(move.to)[places[i]] = words[i];
+    if (step_of_thread(i) < move.nest.size) static_cast<Word*>(move.to)[places[i][0]] = words[i];
   }
 }
 
-/// A thread's share of a tile, as the block sweeps it line by line: one index along the lines, in every so many of
-/// them.
+/// A thread's share of a tile, as the block sweeps it line by line: `lanes` words, of every so many lines.
+template <int lanes>
 struct Sweep {
   __device__ Sweep(const Transposition::Axis& along, Index first_along, const Transposition::Axis& across,
                    Index first_across)
-      : index{static_cast<int>(threadIdx.x) & ((1 << along.tile_shift) - 1)},
-        line{static_cast<int>(threadIdx.x) >> along.tile_shift},
-        line_step{block_threads >> along.tile_shift},
+      : index{static_cast<int>(threadIdx.x) * lanes & ((1 << along.tile_shift) - 1)},
+        line{static_cast<int>(threadIdx.x) * lanes >> along.tile_shift},
+        line_step{block_threads * lanes >> along.tile_shift},
         lines_left{first_along + index < along.extent
                        ? static_cast<int>(min(across.extent - first_across, Index{block_threads})) - line
                        : 0} {}
@@ -46,34 +43,41 @@ struct Sweep {
   int lines_left;
 };
 
-template <class Word>
+/// Memory is read and written in units of `Access`.
+template <class Word, class Access>
 __global__ void __launch_bounds__(block_threads) transpose_words(const __grid_constant__ Transposition plan) {
-  constexpr int turns = Transposition::tile_words / block_threads;
+  constexpr int lanes = sizeof(Access) / sizeof(Word);
+  constexpr int turns = Transposition::tile_accesses / block_threads;
   // Each row is longer by a bank, so that a column lies in all the banks.
   constexpr int padding = sizeof(Word) < 4 ? 4 / sizeof(Word) : 1;
-  __shared__ Word tile[Transposition::tile_words + padding * block_threads];
+  __shared__ alignas(Access) Word tile[Transposition::tile_accesses * lanes + padding * block_threads];
   const int pitch = (1 << plan.row.tile_shift) + padding;
   const auto [to_offset, from_offset, first_in_row, first_in_column] = locate(plan.tiles, blockIdx.x);
 
-  const Sweep rows{plan.row, first_in_row, plan.column, first_in_column};
+  const Sweep<lanes> rows{plan.row, first_in_row, plan.column, first_in_column};
   const Word* from = static_cast<const Word*>(plan.from) + from_offset + rows.index * plan.row.from_stride +
                      rows.line * plan.column.from_stride;
-  Word words[turns] = {};
+  Access loaded[turns] = {};
 #pragma unroll
   for (int turn = 0; turn < turns; ++turn, from += rows.line_step * plan.column.from_stride) {
-    if (rows.reaches(turn)) words[turn] = *from;
+    if (rows.reaches(turn)) loaded[turn] = *reinterpret_cast<const Access*>(from);
   }
 #pragma unroll
-  for (int turn = 0; turn < turns; ++turn) tile[(rows.line + turn * rows.line_step) * pitch + rows.index] = words[turn];
+  for (int turn = 0; turn < turns; ++turn) {
+    reinterpret_cast<Access&>(tile[(rows.line + turn * rows.line_step) * pitch + rows.index]) = loaded[turn];
+  }
   __syncthreads();
 
-  const Sweep columns{plan.column, first_in_column, plan.row, first_in_row};
+  const Sweep<lanes> columns{plan.column, first_in_column, plan.row, first_in_row};
   Word* to = static_cast<Word*>(plan.to) + to_offset + columns.index * plan.column.to_stride +
              columns.line * plan.row.to_stride;
 #pragma unroll
   for (int turn = 0; turn < turns; ++turn, to += columns.line_step * plan.row.to_stride) {
-    const Word word = tile[columns.index * pitch + columns.line + turn * columns.line_step];
-    if (columns.reaches(turn)) *to = word;
+    Pack<Word, lanes> pack;
+    for (int lane = 0; lane < lanes; ++lane) {
+      pack.lane[lane] = tile[(columns.index + lane) * pitch + columns.line + turn * columns.line_step];
+    }
+    if (columns.reaches(turn)) *reinterpret_cast<Pack<Word, lanes>*>(to) = pack;
   }
 }
 
@@ -95,9 +99,11 @@ cudaError_t start_kernel(const Move& move, cudaStream_t stream) {
 }
 
 cudaError_t start_kernel(const Transposition& transposition, cudaStream_t stream) {
-  return with_word(transposition.width, [&](auto word) {
-    return start(transpose_words<decltype(word)>, transposition.tiles.size, transposition, stream);
-  });
+  const auto start_with = [&]<class Word, class Access>(Word, Access) {
+    return start(transpose_words<Word, Access>, transposition.tiles.size, transposition, stream);
+  };
+  if (transposition.in_pairs) return start_with(std::uint16_t{}, std::uint32_t{});
+  return with_word(transposition.width, [&](auto word) { return start_with(word, word); });
 }
 
 }  // namespace tidemark::ops

@@ -22,9 +22,8 @@ struct Move {
 /// Moves words between arrays whose fastest axes differ. A block takes a tile through shared memory, reading it row by
 /// row and writing it column by column.
 struct Transposition {
-  static constexpr int tile_words = 4096;
-  /// A tile's sides are powers of two, from this to the threads of a block.
-  static constexpr int shortest_side = tile_words / block_threads;
+  /// Of a word, or a pair. A tile's sides are powers of two, and at most the threads of a block.
+  static constexpr int tile_accesses = 4096;
 
   struct Axis {
     Index extent;
@@ -35,9 +34,10 @@ struct Transposition {
 
   void* to;
   const void* from;
-  Index width;  ///< 1, 2, 4 or 8 bytes
-  Axis row;     ///< the one along which `from` is read
-  Axis column;  ///< and `to` is written
+  Index width;    ///< 1, 2, 4 or 8 bytes
+  bool in_pairs;  ///< of 2-byte words, which singly would not keep memory busy
+  Axis row;       ///< the one along which `from` is read
+  Axis column;    ///< and `to` is written
   /// Besides the two offsets, it gives the tile's first index along the row and along the column.
   Nest<4> tiles;
 };

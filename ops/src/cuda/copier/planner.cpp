@@ -66,19 +66,27 @@ Transposition transposition_of(const View& from, const View& to, const Loops<2>&
   const std::size_t column = loops.extents.size() - 1;
   const std::size_t row = column - 1;
 
-  // Square, unless an axis is too short to fill that. Narrow words are read faster in longer rows.
-  constexpr int tile_shift = std::countr_zero(unsigned{Transposition::tile_words});
+  Dims read_strides = loops.strides[1];
+  std::swap(read_strides[row], read_strides[column]);
+  const bool in_pairs = width_of(to) == 2 && loops.extents[row] % 2 == 0 && loops.extents[column] % 2 == 0 &&
+                        lies_in_packs(to, loops.strides[0], 2) && lies_in_packs(from, read_strides, 2);
+
+  // Square, unless an axis is too short to fill that. Narrow words are read faster in longer rows. But a column that
+  // starts anywhere writes part of a sector at each end, which costs more, so those are made long.
+  const unsigned words = Transposition::tile_accesses * (in_pairs ? 2 : 1);
+  const int tile_shift = std::countr_zero(words);
   const auto shift_to_cover = [&](std::size_t axis) {
-    const Index side = std::clamp<Index>(loops.extents[axis], Transposition::shortest_side, block_threads);
+    const Index side = std::clamp<Index>(loops.extents[axis], words / block_threads, block_threads);
     return std::countr_zero(std::bit_ceil(static_cast<unsigned>(side)));
   };
-  const int best_shift = tile_shift / 2 + (width_of(to) < 4 ? 1 : 0);
+  const bool whole_sectors = lies_in_packs(to, loops.strides[0], sector_bytes / width_of(to));
+  const int best_shift = whole_sectors ? tile_shift / 2 + (width_of(to) < 4 ? 1 : 0) : (tile_shift - 1) / 2;
   const int row_shift = std::min(shift_to_cover(row), std::max(best_shift, tile_shift - shift_to_cover(column)));
   const auto axis_at = [&](std::size_t axis, int shift) {
     return Transposition::Axis{loops.extents[axis], loops.strides[0][axis], loops.strides[1][axis], shift};
   };
-  Transposition made{to.data, from.data, width_of(to), axis_at(row, row_shift), axis_at(column, tile_shift - row_shift),
-                     {}};
+  Transposition made{
+      to.data, from.data, width_of(to), in_pairs, axis_at(row, row_shift), axis_at(column, tile_shift - row_shift), {}};
 
   const auto enclose = [&](const Transposition::Axis& axis, Index along_row, Index along_column) {
     const Index side = Index{1} << axis.tile_shift;

@@ -16,10 +16,7 @@ __global__ void __launch_bounds__(block_threads) map_elements(const __grid_const
   constexpr int steps = steps_with<lanes>;
   using Elements = Pack<T, lanes>;
 
-  // A thread with too few steps loads for the last one again, and drops the result.
-  Nest<3>::Offsets places[steps];
-#pragma unroll
-  for (int i = 0; i < steps; ++i) places[i] = locate(plan.nest, min(step_of_thread(i, steps), plan.nest.size - 1));
+  const auto places = places_of_thread<steps>(plan.nest);
 
   Elements loaded[2][steps] = {};
   const auto repeats = [&](int input) { return lanes > 1 && plan.nest.loops[0].strides[1 + input] == 0; };

@@ -12,6 +12,8 @@ using Index = std::int64_t;
 
 /// The most bytes that a thread can load or store at once.
 inline constexpr Index widest_access = 16;
+/// The least that memory reads or writes at once.
+inline constexpr Index sector_bytes = 32;
 inline constexpr int warp_threads = 32;
 inline constexpr int block_threads = 256;
 
@@ -26,6 +28,7 @@ class Divisor {
       : value_{value}, shift_{static_cast<int>(std::bit_width(static_cast<std::uint64_t>(value - 1)))} {
     const auto divisor = static_cast<std::uint64_t>(value);
     multiplier_ = static_cast<std::uint64_t>((((__uint128_t{1} << shift_) - divisor) << 64) / divisor) + 1;
+    narrow_multiplier_ = static_cast<std::uint32_t>((multiplier_ - 1) >> 32) + 1;
   }
 
   constexpr Index value() const { return value_; }
@@ -33,10 +36,17 @@ class Divisor {
     const auto bits = static_cast<std::uint64_t>(dividend);
     return static_cast<Index>((static_cast<std::uint64_t>(__uint128_t{bits} * multiplier_ >> 64) + bits) >> shift_);
   }
+  /// In a quarter of the instructions, if the divisor fits 32 bits too.
+  constexpr std::int32_t quotient(std::int32_t dividend) const {
+    const auto bits = static_cast<std::uint32_t>(dividend);
+    const auto high = static_cast<std::uint32_t>(std::uint64_t{bits} * narrow_multiplier_ >> 32);
+    return static_cast<std::int32_t>((high + bits) >> shift_);
+  }
 
  private:
   Index value_ = 1;
   std::uint64_t multiplier_ = 1;
+  std::uint32_t narrow_multiplier_ = 1;
   int shift_ = 0;
 };
 
@@ -54,10 +64,13 @@ struct Nest {
   constexpr void enclose(Index extent, const Offsets& strides) {
     loops[depth++] = {Divisor{extent}, strides};
     size *= extent;
+    narrow = narrow && size <= INT32_MAX;
+    for (const Index stride : strides) narrow = narrow && -INT32_MAX <= stride && stride <= INT32_MAX;
   }
 
   std::array<Loop, 8> loops{};
   unsigned depth = 0;
+  bool narrow = true;  ///< whether its size and strides fit 32 bits
   Index size = 1;
 };
 

@@ -18,22 +18,22 @@ struct Folding {
   enum class Direction : std::uint8_t {
     along,   ///< for rows: an item is one TAD, and a team is of neighbouring threads
     across,  ///< for columns: an item is `lanes` TADs of a run, and neighbouring threads take neighbouring items
+    singly,  ///< for very short rows: an item is a block's TADs, which its threads take whole
   };
 
-  /// Takes a thread from one of its steps to the next without dividing, in a TAD of one or two loops.
+  /// Takes a thread from one of its steps to the next without dividing, within the two innermost loops of a TAD.
   struct Stepper {
-    int extent;    ///< of the inner loop, or more than any part has
-    int advance;   ///< along that loop
-    Index offset;  ///< in elements, unless that passes the loop's end
-    Index carry;   ///< what is added then
+    Divisor plane;  ///< the steps of those two
+    int extent;     ///< of the inner loop, or more than any part has
+    int advance;    ///< along that loop
+    Index offset;   ///< in elements, unless that passes the loop's end
+    Index carry;    ///< what is added then
   };
 
   /// The most that a part's result takes.
   static constexpr Index partial_bytes = 16;
-  /// How many TADs an item has when they are not a pack.
+  /// How many TADs a thread takes together when they are not a pack.
   static constexpr int spread_lanes(Index width) { return width == 8 ? 2 : 4; }
-  /// Elements of 8 bytes fill the bus without packs, which saves a third of the kernels.
-  static constexpr bool has_packs(Index width) { return width < 8; }
 
   Fold fold;
   ElementType type;

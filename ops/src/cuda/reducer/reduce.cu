@@ -1,121 +1,11 @@
 // The kernels that reduce. plan.hpp says how the work is shared out.
 
-#include <cub/util_ptx.cuh>
-
-#include "cuda/kernels/kernel.cuh"
 #include "cuda/reducer/folds.cuh"
 #include "cuda/reducer/kernels.hpp"
+#include "cuda/reducer/share.cuh"
 
 namespace tidemark::ops {
 namespace {
-
-/// A thread's place in its block. The size of a team is known only at run time, which rules out CUB's own reductions.
-struct Seat {
-  __device__ Seat(int team_shift, bool neighbours, Index block) : team{1 << team_shift} {
-    const int thread = static_cast<int>(threadIdx.x);
-    const int teams_shift = __popc(block_threads - 1) - team_shift;
-    spacing = neighbours ? 1 : 1 << teams_shift;
-    member = neighbours ? thread & (team - 1) : thread >> teams_shift;
-    item = (block << teams_shift) + (neighbours ? thread >> team_shift : thread & (spacing - 1));
-  }
-
-  /// The whole block calls it. Each team's member 0 gets the result.
-  template <class Kind>
-  __device__ typename Kind::Partial merge(typename Kind::Partial partial) const {
-    const int reach = spacing * team;
-#pragma unroll 1
-    for (int offset = spacing; offset < min(reach, warp_threads); offset *= 2) {
-      partial = Kind::merge(partial, cub::ShuffleDown<warp_threads>(partial, offset, warp_threads - 1, ~0U));
-    }
-    if (const int gap = max(spacing, warp_threads); gap < reach) {
-      __shared__ typename Kind::Partial shared[block_threads];
-      __syncthreads();  // an earlier call may still be reading
-      shared[threadIdx.x] = partial;
-      __syncthreads();
-#pragma unroll 1
-      for (int offset = gap; member == 0 && offset < reach; offset += gap) {
-        partial = Kind::merge(partial, shared[threadIdx.x + offset]);
-      }
-    }
-    return partial;
-  }
-
-  int team;
-  int spacing;  ///< between a team's threads
-  int member;
-  Index item;
-};
-
-/// Keeps a value in registers. To save two, the compiler would otherwise work it out again for every load.
-template <class Value>
-__device__ Value held(Value value) {
-  asm volatile("" : "+l"(value));
-  return value;
-}
-
-/// What a thread is to do in the first kernel.
-struct Share {
-  __device__ Share(const Folding& plan, bool along)
-      : part{plan.blocks_per_part.quotient(blockIdx.x)},
-        seat{plan.team_shift, along, blockIdx.x - part * plan.blocks_per_part.value()},
-        has_item{seat.item < plan.item_count},
-        run{plan.items_per_run.quotient(seat.item)},
-        item_in_run{seat.item - run * plan.items_per_run.value()},
-        first_step{part * plan.steps_per_part} {}
-
-  __device__ Index run_offset(const Folding& plan) const {
-    if (plan.start_count.value() == 1) return locate(plan.repeats, run)[0];
-    const Index repeat = plan.start_count.quotient(run);
-    return locate(plan.repeats, repeat)[0] + plan.starts[run - repeat * plan.start_count.value()];
-  }
-
-  /// Takes this thread's steps, of a TAD that has `steps`. It calls `load` with the addresses of a batch of them, and
-  /// only then `add` with what that gave and the step within the part, so that the loads are in flight together.
-  template <int batch, class T, class Load, class Add>
-  __device__ void sweep(const Folding& plan, const T* tad, Index steps, Load load, Add add) const {
-    const int end = has_item ? static_cast<int>(min(steps - first_step, Index{plan.steps_per_part})) : 0;
-    const Folding::Stepper& stepper = plan.stepper;
-    const Nest<1>::Loop& inner = plan.steps.loops[0];
-    const Index outer_index = inner.extent.quotient(first_step + seat.member);
-    const Index inner_index = first_step + seat.member - outer_index * inner.extent.value();
-    const T* next = tad + outer_index * plan.steps.loops[1].strides[0] + inner_index * inner.strides[0];
-    int left = static_cast<int>(min(inner.extent.value() - inner_index, Index{stepper.extent}));
-    tad = held(tad);
-
-#pragma unroll 1
-    for (int step = seat.member; step < end; step += batch * seat.team) {
-      const T* addresses[batch];
-      if (plan.steps.depth <= 2) {
-#pragma unroll
-        for (const T*& address : addresses) {
-          address = next;
-          left -= stepper.advance;
-          next += stepper.offset + (left > 0 ? 0 : stepper.carry);
-          left += left > 0 ? 0 : stepper.extent;
-        }
-      } else {
-#pragma unroll
-        for (int i = 0; i < batch; ++i) addresses[i] = tad + locate(plan.steps, first_step + (step + i * seat.team))[0];
-      }
-      decltype(load(tad)) loaded[batch];
-#pragma unroll
-      for (int i = 0; i < batch; ++i) {
-        if (step + i * seat.team < end) loaded[i] = load(addresses[i]);
-      }
-#pragma unroll
-      for (int i = 0; i < batch; ++i) {
-        if (step + i * seat.team < end) add(loaded[i], step + i * seat.team);
-      }
-    }
-  }
-
-  Index part;
-  Seat seat;
-  bool has_item;
-  Index run;
-  Index item_in_run;
-  Index first_step;
-};
 
 /// A pack stays in whole registers until it is used. Taking it apart any sooner would wait for the load.
 template <class T, int lanes>
@@ -143,7 +33,7 @@ __device__ void deliver(const Folding& plan, Index part, Index result, typename 
 }
 
 template <class Kind, class T, int lanes>
-__global__ void __launch_bounds__(block_threads) fold_along(const __grid_constant__ Folding plan) {
+__global__ void __launch_bounds__(block_threads, resident_blocks) fold_along(const __grid_constant__ Folding plan) {
   const Kind kind{plan.fold};
   const Share share{plan, true};
   const T* const tad =
@@ -178,7 +68,7 @@ __global__ void __launch_bounds__(block_threads) fold_along(const __grid_constan
 
 /// An item's TADs are a pack, or else are spread along the run so that neighbouring threads still read neighbours.
 template <class Kind, class T, bool packed>
-__global__ void __launch_bounds__(block_threads) fold_across(const __grid_constant__ Folding plan) {
+__global__ void __launch_bounds__(block_threads, resident_blocks) fold_across(const __grid_constant__ Folding plan) {
   constexpr int lanes = packed ? pack_lanes<T> : Folding::spread_lanes(sizeof(T));
   const Kind kind{plan.fold};
   const Share share{plan, false};
@@ -234,6 +124,46 @@ __global__ void __launch_bounds__(block_threads) fold_across(const __grid_consta
   }
 }
 
+/// With so little to load, the other kernels would spend most of their time on teams and parts.
+template <class Kind, class T>
+__global__ void __launch_bounds__(block_threads) fold_singly(const __grid_constant__ Folding plan) {
+  constexpr int lanes = Folding::spread_lanes(sizeof(T));
+  constexpr int batch = 4;
+  const Kind kind{plan.fold};
+  const Share share{plan, true};
+  const Index first_in_run = share.item_in_run * lanes * block_threads + threadIdx.x;
+  const T* const run = static_cast<const T*>(plan.elements) + share.run_offset(plan);
+  const int length = static_cast<int>(plan.tad_length);
+
+  const T* tads[lanes];
+  typename Kind::Running running[lanes];
+#pragma unroll
+  for (int lane = 0; lane < lanes; ++lane) {
+    tads[lane] = held(run + min(first_in_run + lane * block_threads, plan.run_length - 1) * plan.run_stride);
+    running[lane] = Kind::start();
+  }
+#pragma unroll 1
+  for (int step = 0; step < length; step += batch) {
+    T loaded[batch * lanes] = {};
+#pragma unroll
+    for (int i = 0; i < batch * lanes; ++i) {
+      const int position = step + i / lanes;
+      if (position < length) loaded[i] = load_raw<1>(tads[i % lanes] + position * plan.steps.loops[0].strides[0]);
+    }
+#pragma unroll
+    for (int i = 0; i < batch * lanes; ++i) {
+      if (step + i / lanes < length) kind.add(running[i % lanes], loaded[i], step + i / lanes);
+    }
+  }
+
+  auto* const results = static_cast<typename Kind::Result*>(plan.results) + share.run * plan.run_length + first_in_run;
+#pragma unroll
+  for (int lane = 0; lane < lanes; ++lane) {
+    if (first_in_run + lane * block_threads >= plan.run_length) break;
+    results[lane * block_threads] = kind.finish(Kind::settle(running[lane], 0), length);
+  }
+}
+
 template <class Kind>
 __global__ void __launch_bounds__(block_threads) merge_parts(const __grid_constant__ Folding plan) {
   using Partial = typename Kind::Partial;
@@ -256,9 +186,8 @@ template <class Kind, class T>
 cudaError_t start_fold(const Folding& plan, cudaStream_t stream) {
   const bool along = plan.direction == Folding::Direction::along;
   auto* kernel = along ? fold_along<Kind, T, 1> : fold_across<Kind, T, false>;
-  if constexpr (Folding::has_packs(sizeof(T))) {
-    if (plan.packed) kernel = along ? fold_along<Kind, T, pack_lanes<T>> : fold_across<Kind, T, true>;
-  }
+  if (plan.packed) kernel = along ? fold_along<Kind, T, pack_lanes<T>> : fold_across<Kind, T, true>;
+  if (plan.direction == Folding::Direction::singly) kernel = fold_singly<Kind, T>;
   const cudaError_t status = start(kernel, plan.blocks_per_part.value() * plan.parts, plan, stream);
   if (status != cudaSuccess || plan.parts == 1) return status;
   return start(merge_parts<Kind>, divide_up(plan.result_count, block_threads >> plan.merging_shift), plan, stream);
