@@ -133,7 +133,7 @@ struct Source::Reader {
   Input input;
   History history;
   ChunkReader chunks;
-  std::vector<char> buffer = std::vector<char>(256_KiB);
+  std::vector<char> buffer = std::vector<char>(64_KiB);
 
   std::mutex mutex;
   std::condition_variable changed;
