@@ -110,7 +110,7 @@ void JointAccess::open_in_turn(std::size_t opened, const Stream& stream, std::so
   }
 }
 
-void JointAccess::close() noexcept {
+[[gnu::flatten]] void JointAccess::close() noexcept {
   for (Part& part : parts_) {
     if (part.ticket != 0) state_of(part).close(std::exchange(part.ticket, 0));
   }

@@ -125,7 +125,7 @@ void BufferState::await_on_host(Lock& held, const Fences& fences, std::uint64_t 
   }
 }
 
-void BufferState::commit(const Hold& hold, const Request& request) {
+[[gnu::always_inline]] inline void BufferState::commit(const Hold& hold, const Request& request) {
   const bool writes = hold.kind == Hold::Kind::write;
   const Label stream = request.stream != nullptr ? request.stream->name : Label{};
   const std::uint64_t tick = touch();
@@ -133,9 +133,10 @@ void BufferState::commit(const Hold& hold, const Request& request) {
   if (writes) {
     side.last_write = tick;
     side.written_by(hold.stamp);
-    coherence_.written(hold.side);
     last_writer_ = hold.stream ? stream : host_name;
-    publish_status();
+    const Coherence::State before = coherence_.state();
+    coherence_.written(hold.side);
+    if (coherence_.state() != before) publish_status();
   } else {
     side.last_read = tick;
     if (hold.stream) side.read_by(hold.stamp);
@@ -161,6 +162,7 @@ void BufferState::note_use(const Hold& hold) {
   if (!hold.stream) return;
   Lane& lane = lanes().following(hold.stamp);
   const Stamp now = lane.in_capture() ? lane.stamp_past_capture() : lane.stamp();
+  if (now == hold.stamp) return;  // as noted when it opened
   if (hold.kind == Hold::Kind::write) {
     mirror(hold.side).written_by(now);
   } else {
