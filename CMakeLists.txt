@@ -11,7 +11,7 @@ include(cmake/Targets.cmake)
 
 find_package(Threads REQUIRED)
 find_package(CLI11 2 REQUIRED)
-find_package(fmt 9 REQUIRED)
+find_package(fmt 10 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 if(TIDEMARK_CUDA)
   find_package(CUDAToolkit 13 REQUIRED)
@@ -20,6 +20,9 @@ if(TIDEMARK_CUDA)
     set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90-real 100-real 120-real CACHE STRING "GPUs to build kernels for")
   endif()
   enable_language(CUDA)
+  # CMake knows these from 3.25.2 on, and Debian 12 has 3.25.1.
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 endif()
 
 add_subdirectory(profiler)

@@ -11,7 +11,6 @@ tidemark_place_check(tidemark-benchmark)
 
 if(TIDEMARK_CUDA)
   add_library(benchmark_kernels STATIC buffers/kernels.cu)
-  set_target_properties(benchmark_kernels PROPERTIES CUDA_STANDARD 17) # CMake 3.25.1 knows no later one
   target_include_directories(benchmark_kernels PUBLIC .)
   target_link_libraries(benchmark_kernels PUBLIC CUDA::cudart_static)
 

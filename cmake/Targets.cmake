@@ -3,6 +3,7 @@
 include("${CMAKE_CURRENT_LIST_DIR}/Unity.cmake")
 
 set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF) # clang-tidy rejects the scanner's flags

@@ -4,6 +4,8 @@
 #include <numbers>
 #include <utility>
 
+#include <tidemark/scope.hpp>
+
 namespace demo {
 namespace {
 
@@ -51,6 +53,7 @@ Batch make_shard(const tidemark::Stream& stream, std::mt19937& random) {
 }  // namespace
 
 DataSet::DataSet(const tidemark::Stream& stream, std::mt19937& random) {
+  const tidemark::Scope scope{"load"};
   while (shards_.size() < shard_count) shards_.push_back(make_shard(stream, random));
 }
 

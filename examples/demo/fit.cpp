@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <tidemark/ops.hpp>
+#include <tidemark/scope.hpp>
 
 namespace demo {
 
@@ -14,6 +15,7 @@ Fit fit_polynomial(tidemark::Runtime& runtime) {
   constexpr std::array coefficients{0.5, -2.0, 0.0, 3.0, 1.0};
   constexpr ops::Index terms = std::ssize(coefficients);
 
+  const tidemark::Scope scope{"fit"};
   std::mt19937 random{2};
   std::vector<double> places;
   std::vector<double> noise;

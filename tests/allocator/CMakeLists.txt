@@ -22,7 +22,6 @@ add_dependencies(allocator_test exit_with_owners)
 
 if(TIDEMARK_CUDA)
   add_library(test_kernels STATIC kernels.cu)
-  set_target_properties(test_kernels PROPERTIES CUDA_STANDARD 17) # CMake 3.25.1 knows no later one
   target_include_directories(test_kernels PRIVATE ..)
   target_link_libraries(test_kernels PUBLIC CUDA::cudart_static)
 

@@ -8,7 +8,7 @@ target_link_libraries(tidemark_nvidia_libraries INTERFACE
 
 tidemark_provider(cuda provider.cpp vendor.cpp)
 target_link_libraries(tidemark_ops_cuda PRIVATE tidemark_nvidia_libraries)
-set_target_properties(tidemark_ops_cuda PROPERTIES CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden)
+set_target_properties(tidemark_ops_cuda PROPERTIES CUDA_VISIBILITY_PRESET hidden)
 target_compile_options(tidemark_ops_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
 
 foreach(family blas copier dnn elementwise lapack reducer)
