@@ -17,6 +17,8 @@ endif()
 
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wconversion;-Wno-missing-field-initializers>")
+# By this the tools know that a file is the one whose addresses were recorded.
+add_link_options(LINKER:--build-id)
 add_compile_definitions(TIDEMARK_CUDA=$<BOOL:${TIDEMARK_CUDA}>)
 
 # fmt, compiled once. Header-only, it costs seconds in every translation unit; shared, it would be one more library in

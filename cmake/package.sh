@@ -29,9 +29,16 @@ binaries | xargs -d '\n' ldd |
   sort -u |
   xargs -d '\n' cp --dereference --target-directory="$root/lib"
 
+# The tools are processes of their own, and cpptrace needs a newer C++ runtime than Debian 12 has.
+install -D --target-directory="$root/lib/tools" "$CONDA_PREFIX"/lib/{libstdc++.so.6,libgcc_s.so.1}
+"${STRIP:-strip}" --strip-unneeded "$root"/lib/tools/*
+
 # The toolchain writes its own absolute path into everything that it links.
-binaries | while read -r file; do
-  patchelf --set-rpath "\$ORIGIN:\$ORIGIN/$(realpath --relative-to="$(dirname "$file")" "$root/lib")" "$file"
+binaries | grep -v /lib/tools/ | while read -r file; do
+  lib=\$ORIGIN/$(realpath --relative-to="$(dirname "$file")" "$root/lib")
+  path=\$ORIGIN:$lib
+  if [[ $(patchelf --print-needed "$file") == *libcpptrace* ]]; then path=$lib/tools:$path; fi
+  patchelf --set-rpath "$path" "$file"
 done
 
 mkdir -p dist
