@@ -60,9 +60,10 @@ bool BufferState::try_report() {
 }
 
 void BufferState::report_activity(const events::Stopwatch& stopwatch, const Core& core, events::Activity::Kind kind,
-                                  std::string_view reason) const {
+                                  std::string_view reason, std::source_location access) const {
   if (!stopwatch.is_running()) return;
-  stopwatch.report({kind, reason, core.reporter.device(), {.label = label_, .where = where_}, bytes_});
+  const std::source_location where = access.line() != 0 ? access : where_;
+  stopwatch.report({kind, reason, core.reporter.device(), {.label = label_, .where = where}, bytes_});
 }
 
 }  // namespace tidemark::detail

@@ -45,7 +45,7 @@ void BufferState::migrate(const Request& request, Reason reason) {
     const events::Stopwatch stopwatch;
     arrived = peers ? copy_to_peer(target) : copy_through_host(target, reason);
     target.mover.traffic().count_copy(Direction::peer, reason, bytes_);
-    report_activity(stopwatch, target, events::Activity::Kind::peer_copy, name_of(reason));
+    report_activity(stopwatch, target, events::Activity::Kind::peer_copy, name_of(reason), request.where);
   } else if (coherence_.has_copy()) {
     arrived = new_mirror(target, side, request.stream->lane);
   }

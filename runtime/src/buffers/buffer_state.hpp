@@ -155,7 +155,7 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   void install(Side side, const Mirror& fresh);
   void release(Side side) noexcept;
   void clear(Side side);
-  void fetch(Side to, Reason reason);
+  void fetch(Side to, Reason reason, std::source_location access = {});
 
   // In buffer_migrate.cpp.
   void require_movable(bool off_the_device) const;
@@ -170,8 +170,9 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   void report_change();
   void report_state();
   void report_use(const Use& use, bool earlier) const;
+  /// It names the line of the access that caused it, or with none, the line that made the buffer.
   void report_activity(const events::Stopwatch& stopwatch, const Core& core, events::Activity::Kind kind,
-                       std::string_view reason) const;
+                       std::string_view reason, std::source_location access = {}) const;
 
   const BirthProcess birth_;
   const std::uint64_t id_;

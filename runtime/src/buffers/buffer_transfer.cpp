@@ -19,7 +19,7 @@ void BufferState::prepare(const Request& request, Reason reason) {
   const Coherence::Need need = coherence_.need(side, request.intent, request.whole);
   if (need == Coherence::Need::fetch) {
     const bool refetch = reason == Reason::demand && spilled_;
-    fetch(side, refetch ? Reason::refetch : reason);
+    fetch(side, refetch ? Reason::refetch : reason, request.where);
     if (reason == Reason::demand && !refetch) note_bounce(side, request.where);
   } else if (need == Coherence::Need::clear) {
     clear(side);
@@ -80,7 +80,7 @@ void BufferState::clear(Side side) {
   publish_status();
 }
 
-void BufferState::fetch(Side to, Reason reason) {
+void BufferState::fetch(Side to, Reason reason, std::source_location access) {
   const events::Stopwatch stopwatch;
   const TransferStream& stream = core_->mover.stream_to(to);
   Lane& lane = stream.lane();
@@ -101,7 +101,7 @@ void BufferState::fetch(Side to, Reason reason) {
   // Whoever wants this copy should not have to wait for the ones behind it.
   lane.fence();
   using enum events::Activity::Kind;
-  report_activity(stopwatch, *core_, to == Side::device ? upload : download, name_of(reason));
+  report_activity(stopwatch, *core_, to == Side::device ? upload : download, name_of(reason), access);
 }
 
 bool BufferState::spill(SpillCause cause, bool may_allocate) {
