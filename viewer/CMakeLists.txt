@@ -1,4 +1,4 @@
-find_package(glfw3 3.3 REQUIRED)
+find_package(glfw3 3.4 REQUIRED)
 find_package(PNG REQUIRED)
 # Not by their own CMake files, which ask for the SDKs of backends that are not used here.
 find_path(IMGUI_INCLUDE_DIR imgui_impl_glfw.h PATH_SUFFIXES imgui REQUIRED)
@@ -20,6 +20,7 @@ add_library(tidemark_viewer STATIC
   src/compute/caches.cpp
   src/compute/calls.cpp
   src/compute/concerns.cpp
+  src/compute/copies.cpp
   src/compute/flame.cpp
   src/compute/inventory.cpp
   src/compute/ledgers.cpp
@@ -37,6 +38,7 @@ add_library(tidemark_viewer STATIC
   src/screens/allocations_screen.cpp
   src/screens/caches_screen.cpp
   src/screens/calls_screen.cpp
+  src/screens/devices.cpp
   src/screens/flame_graph.cpp
   src/screens/leaks_screen.cpp
   src/screens/locality_screen.cpp

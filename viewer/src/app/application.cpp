@@ -43,6 +43,10 @@ void Application::draw(double now) {
   ImGui::PopStyleVar();
 
   if (typed('?') || pressed(ImGuiKey_F1)) helping_ = !helping_;
+  if (helping_ && pressed(ImGuiKey_Escape)) {
+    helping_ = false;
+    ImGui::GetIO().ClearInputKeys();  // or it would clear a filter too
+  }
   if (opened_ && (typed('l') || (picking_ && pressed(ImGuiKey_Escape)))) picking_ = !picking_;
   if (!picking_) {
     if (opened_->scene.ready()) take_scene_keys(opened_->scene);
@@ -65,7 +69,7 @@ void Application::draw(double now) {
 std::optional<double> Application::patience() const {
   if (picking_) return 1;
   if (opened_->scene.navigator.playing()) return 0;
-  return opened_->scene.expects_more() ? std::optional{0.25} : std::nullopt;
+  return opened_->scene.expects_more() || !worker_.idle() ? std::optional{0.25} : std::nullopt;
 }
 
 std::string Application::title() const {

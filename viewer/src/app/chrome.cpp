@@ -97,6 +97,7 @@ void draw_source(Scene& scene, Box row) {
 }
 
 void draw_tabs(Scene& scene, Box row) {
+  if (scene.lagging()) write_back(row, "Working…", look::muted);
   for (const ScreenFacts& facts : screen_facts) {
     const int number = static_cast<int>(facts.id) + 1;
     const Box tab = row.take_left(width_of(facts.title, Face::strong) + px(42));

@@ -22,7 +22,7 @@ void draw_strip(Scene& scene, Box box);
 
 /// Those that work on every screen.
 void take_scene_keys(Scene& scene);
-/// In front of everything. Returns false once the user has closed it.
+/// In front of everything. Returns false once the user has clicked it away.
 bool draw_help(const Box& window);
 
 }  // namespace tidemark::viewer

@@ -42,7 +42,7 @@ constexpr auto screen_bindings = std::to_array<Binding>({
     {"", "Tables"},
     {"↑ ↓  J K", "Select a row, or move through the map"},
     {"Enter", "Open it"},
-    {"Tab", "Go to the other table"},
+    {"Tab", "Go to the next table"},
     {"S  R", "Sort by the next column; reverse"},
     {"/", "Filter the allocations; Esc clears"},
     {"Ctrl+C", "Copy the row, with its whole path"},
@@ -120,7 +120,7 @@ bool draw_help(const Box& window) {
   draw_bindings(body, screen_bindings);
   const bool clicked = touch("close", window).clicked;
   ImGui::End();
-  return !clicked && !pressed(ImGuiKey_Escape);
+  return !clicked;
 }
 
 }  // namespace tidemark::viewer

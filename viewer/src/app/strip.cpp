@@ -11,13 +11,14 @@ namespace {
 void draw_transport(Scene& scene, Box box) {
   Navigator& navigator = scene.navigator;
   Box readout = box.take_top(box.height() - px(30), px(4));
-  write_on(readout, format_time(navigator.cursor()), look::heading, px(7));
+  write_on(readout, format_time(navigator.cursor(), seconds(navigator.view()) / 500), look::heading, px(7));
   write_on(readout, "of " + format_time(navigator.extent().end), look::muted);
 
   const char* resume = scene.expects_more() ? "Follow" : "Play";
   const char* pause = navigator.following() || navigator.playing() ? "Pause" : resume;
-  Box widest = box.take_left(button_width("Follow"), px(4));
-  if (button(widest, pause, "Stop the cursor, or let it move with time (Space)")) navigator.toggle_pause();
+  if (button(box, pause, "Stop the cursor, or let it move with time (Space)", false, button_width("Follow"))) {
+    navigator.toggle_pause();
+  }
   const History::Peak& peak = scene.outline().peak;
   if (button(box, "Peak", "Go to when the most was requested (P)",
              peak.requested > 0 && navigator.cursor() == peak.time)) {
@@ -48,6 +49,7 @@ void draw_strip(Scene& scene, Box box) {
     fill({right, box.top, box.right, box.bottom}, with_alpha(palette::panel, 170));
     outline({left, box.top, right, box.bottom}, palette::accent, px(1));
   }
+  mark_gaps(box, whole.extent, whole.gaps);
   for (const Time time : whole.refusals) mark_time(box, whole.extent, time, palette::fault, "OOM");
   mark_cursor(box, whole.extent, scene.navigator);
 

@@ -11,6 +11,7 @@
 #include <imgui_impl_glfw.h>
 #include <imgui_impl_opengl3.h>
 
+#include "tidemark/environment.hpp"
 #include "tidemark/error.hpp"
 
 namespace tidemark::viewer {
@@ -27,6 +28,8 @@ namespace {
 
 struct Glfw {
   Glfw() {
+    // GLFW would try Wayland first, whose library complains on standard error.
+    if (!environment_text("WAYLAND_DISPLAY")) glfwInitHint(GLFW_PLATFORM, GLFW_PLATFORM_X11);
     if (glfwInit() == GLFW_FALSE) give_up("there is no display to open a window on");
   }
   Glfw(const Glfw&) = delete;

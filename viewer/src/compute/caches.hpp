@@ -34,12 +34,13 @@ struct CacheCounts {
 
 CacheCounts cache_counts(const HeapModel& model);
 
-/// The share of one cache's requests that hit, from each reading to the next. A step with no requests has no point.
+/// The share of one cache's requests that hit. A step with no requests has no point.
 struct HitRateCurve {
   std::string name;
   std::string device;
   std::vector<double> seconds;
-  std::vector<double> shares;
+  std::vector<double> shares;   ///< since the point before
+  std::vector<double> overall;  ///< since the allocator began
 };
 
 /// One for each cache that `latest` knows.

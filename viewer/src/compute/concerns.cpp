@@ -16,6 +16,8 @@ namespace {
 using Concerns = std::vector<Concern>;
 using Severity = Concern::Severity;
 
+std::string labelled(const SiteWords& site) { return site.label == label_words("") ? "" : " of “" + site.label + "”"; }
+
 /// Only the first few of a sort, so that one sort cannot push another off the screen.
 void add_worst(Concerns& all, Concerns sort) {
   constexpr std::size_t most = 2;
@@ -32,7 +34,7 @@ Concerns refusals(const HeapModel& model) {
   for (const Failure& failure : failures_in(model)) {
     if (!lines.insert(failure.site.path).second) continue;
     concerns.push_back({Severity::fault, "Out of memory",
-                        fmt::format("{} for {} was refused by {} at {}", format_size(failure.bytes), failure.site.label,
+                        fmt::format("{}{} did not fit in {} at {}", format_size(failure.bytes), labelled(failure.site),
                                     failure.heap_name, format_time(failure.time)),
                         failure.site, ScreenId::leaks, failure.heap, failure.time});
   }
@@ -77,7 +79,7 @@ Concerns leaks(const HeapModel& model, Time start) {
       if (!model.ended() && !survivors.keep_coming()) continue;
       const SiteWords words = words_for(site);
       const std::string detail =
-          fmt::format("{} of {} in {} of {}, {}", format_size(survivors.bytes), words.label,
+          fmt::format("{}{} in {} of {}, {}", format_size(survivors.bytes), labelled(words),
                       counted(survivors.blocks, "block"), printable(recording::heap_name(model, heap)),
                       model.ended() ? "still live at the end" : "from all through the run");
       by_bytes.emplace(survivors.bytes,
@@ -112,8 +114,8 @@ Concerns bounces(const HeapModel& model) {
     const SiteWords words = words_for(finding.site);
     concerns.push_back(
         {Severity::warning, "Bouncing buffer",
-         fmt::format("{} went between the host and {} in {}, {} in all", words.label, printable(finding.device),
-                     counted(finding.transfers, "copy", "copies"), format_size(finding.bytes)),
+         fmt::format("{}{} went between the host and {}, {} in all", counted(finding.transfers, "copy", "copies"),
+                     labelled(words), printable(finding.device), format_size(finding.bytes)),
          words, ScreenId::locality});
   }
   return concerns;

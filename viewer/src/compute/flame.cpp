@@ -11,6 +11,8 @@ std::vector<std::string> frames_of(const Inventory::Origin& origin, const HeapMo
                                    recording::StackResolver& resolver) {
   std::vector<std::string> frames;
   for (StackLine& line : stack_lines(model, resolver, origin.stack)) frames.push_back(std::move(line.function));
+  // What calls main is the same everywhere.
+  if (const auto main = std::ranges::find(frames, "main"); main != frames.end()) frames.erase(main + 1, frames.end());
   std::ranges::reverse(frames);
   if (frames.empty()) {
     for (const auto scope : std::views::split(origin.site.scopes, '/')) frames.emplace_back(scope.begin(), scope.end());

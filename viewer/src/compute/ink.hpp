@@ -17,7 +17,8 @@ enum class Ink : std::uint8_t {
   padding,
   pending,
   cached,
-  others,  ///< other processes' memory, or the labels and streams that have no ink of their own
+  reserved,  ///< those four together
+  others,    ///< other processes' memory, or the labels and streams that have no ink of their own
   free,
   first_series,
   first_age = first_series + series_inks,  ///< the youngest

@@ -125,8 +125,8 @@ std::optional<std::size_t> Inventory::find(const Key& key) const {
   return index;
 }
 
-Inventory inventory_of(const HeapModel& model, HeapId heap) {
-  Inventory inventory{.time = model.time()};
+Inventory inventory_of(const HeapModel& model, HeapId heap, Time now) {
+  Inventory inventory{.time = now};
   for (const recording::HeapFigures& figures : model.heaps()) {
     if (figures.heap.id != heap) continue;
     InventoryBuilder builder{model, inventory};

@@ -69,7 +69,8 @@ struct Inventory {
   std::optional<std::size_t> find(const Key& key) const;
 };
 
-Inventory inventory_of(const HeapModel& model, HeapId heap);
+/// Ages are counted up to `now`.
+Inventory inventory_of(const HeapModel& model, HeapId heap, Time now);
 
 /// How long before the inventory's moment: "1.25 s", or "unavailable" for a time before anybody watched.
 std::string format_age(const Inventory& inventory, Time time);

@@ -1,6 +1,7 @@
 #include "compute/ledgers.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 namespace tidemark::viewer {
 namespace {
@@ -11,17 +12,30 @@ double total_over_heaps(const HeapModel& model, std::uint64_t recording::HeapFig
   return total;
 }
 
+std::vector<Portion> parts_of(const recording::DeviceLedger& ledger) {
+  const Portion ours{"reserved by this process", Ink::reserved, ledger.bytes.reserved};
+  if (ledger.others && ledger.free) {
+    return {ours, {"other processes and libraries", Ink::others, *ledger.others}, {"free", Ink::free, *ledger.free}};
+  }
+  if (!ledger.total) return {};
+  return {ours, {"free or held by others", Ink::free, *ledger.total - std::min(*ledger.total, ours.bytes)}};
+}
+
 }  // namespace
 
-std::vector<DeviceAccount> device_accounts(const HeapModel& model) {
+std::vector<DeviceAccount> device_accounts(const HeapModel& model, const HeapModel& latest) {
+  const std::vector<recording::DeviceLedger> later = recording::device_ledgers(latest);
   std::vector<DeviceAccount> accounts;
-  for (const recording::DeviceLedger& ledger : recording::device_ledgers(model)) {
-    DeviceAccount& account = accounts.emplace_back(DeviceAccount{
-        printable(ledger.device), printable(ledger.model), ledger.total, ledger.others, ledger.free, ledger.bytes});
+  for (recording::DeviceLedger& ledger : recording::device_ledgers(model)) {
+    const auto same = std::ranges::find(later, ledger.device, &recording::DeviceLedger::device);
+    if (!ledger.total && same != later.end()) std::tie(ledger.model, ledger.total) = std::tie(same->model, same->total);
+    DeviceAccount& account = accounts.emplace_back(
+        DeviceAccount{printable(ledger.device), printable(ledger.model), ledger.total, parts_of(ledger), ledger.bytes});
     for (const recording::HeapFigures& figures : model.heaps()) {
       if (std::ranges::find(ledger.heaps, figures.heap.id) == ledger.heaps.end()) continue;
       account.heaps.push_back({printable(recording::heap_name(model, figures.heap.id)), figures});
     }
+    std::ranges::stable_sort(account.heaps, {}, [](const DeviceAccount::Heap& heap) { return heap.figures.heap.kind; });
   }
   return accounts;
 }
@@ -33,8 +47,8 @@ std::vector<Portion> portions_of(const Ledger& bytes) {
           {"cached", Ink::cached, bytes.cached}};
 }
 
-Rates rates_before(const History& history, const HeapModel& model) {
-  const Interval window{std::max(model.time() - std::chrono::seconds{1}, history.extent().begin), model.time()};
+Rates rates_before(const History& history, const HeapModel& model, Time now) {
+  const Interval window{std::max(now - std::chrono::seconds{1}, history.extent().begin), now};
   if (window.begin >= window.end) return {};
 
   Rates rates{.window = seconds(window)};

@@ -20,13 +20,13 @@ struct DeviceAccount {
   std::string name;
   std::string model;
   std::optional<std::uint64_t> total;
-  std::optional<std::uint64_t> others;
-  std::optional<std::uint64_t> free;
+  std::vector<Portion> parts;  ///< of the total, as far as they are known
   Ledger bytes;
   std::vector<Heap> heaps;
 };
 
-std::vector<DeviceAccount> device_accounts(const HeapModel& model);
+/// A device's model and total are taken from `latest`, since the first moments of a run come before any reading.
+std::vector<DeviceAccount> device_accounts(const HeapModel& model, const HeapModel& latest);
 
 /// The four states of reserved memory.
 std::vector<Portion> portions_of(const Ledger& bytes);
@@ -41,7 +41,7 @@ struct Rates {
   double ops = 0;
 };
 
-/// Over the second before the model's moment, or as much of it as the history has.
-Rates rates_before(const History& history, const HeapModel& model);
+/// Over the second before `now`, or as much of it as the history has. `model` is the state then.
+Rates rates_before(const History& history, const HeapModel& model, Time now);
 
 }  // namespace tidemark::viewer

@@ -15,7 +15,7 @@ class Colouring {
     name(Ink::requested, "requested");
     name(Ink::padding, "padding");
     name(Ink::pending, "pending");
-    name(Ink::cached, "cached");
+    name(Ink::cached, by == ColourBy::state ? "cached" : "cached or pending");
     if (by == ColourBy::label) use(labels, "other labels");
     if (by == ColourBy::stream) use(stream_inks(inventory), "other streams");
     if (by == ColourBy::age) choose_ages(inventory);
@@ -30,7 +30,7 @@ class Colouring {
     if (by_ != ColourBy::age) return of_origin_[block.origin];
     if (block.born < Time{}) return Ink::others;
     const double age = now_ - seconds(block.born);
-    return age_ink(static_cast<std::size_t>(std::ranges::upper_bound(age_bounds_, age) - age_bounds_.begin()));
+    return age_ink(static_cast<std::size_t>(std::ranges::lower_bound(age_bounds_, age) - age_bounds_.begin()));
   }
 
   /// Only by state does padding differ from its block, and pending from cached: labels need those colours.
@@ -76,13 +76,17 @@ class Colouring {
     name(Ink::others, rest);
   }
 
-  /// Each step is four times as old as the one before, and the last holds what is older than half the run.
+  /// Each step is four times as old as the one before, and the last holds what is over half as old as the oldest.
   void choose_ages(const Inventory& inventory) {
-    double bound = seconds(inventory.time) / 2;
+    Time first = inventory.time;
+    for (const Inventory::Item& item : inventory.items) {
+      if (item.born >= Time{}) first = std::min(first, item.born);
+    }
+    double bound = seconds({first, inventory.time}) / 2;
     name(age_ink(age_bounds_.size()), "over " + format_seconds(bound));
     for (std::size_t step = age_bounds_.size(); step-- > 0; bound /= 4) {
       age_bounds_[step] = bound;
-      name(age_ink(step), "under " + format_seconds(bound));
+      name(age_ink(step), "up to " + format_seconds(bound));
     }
     name(Ink::others, "from before the recording");
   }
@@ -108,6 +112,8 @@ class Painter {
     if (begin >= end) return;
     if (width >= 2) {
       add_runs(wide_, begin, end, {.ink = ink, .item = item});
+      cells_[static_cast<std::size_t>(begin)].hidden += std::ceil(begin) - begin;
+      cells_[static_cast<std::size_t>(std::ceil(end)) - 1].hidden += end - std::floor(end);
       return;
     }
     for (auto cell = static_cast<std::size_t>(begin); static_cast<double>(cell) < end; ++cell) {
@@ -134,6 +140,7 @@ class Painter {
  private:
   struct Cell {
     double covered = 0;
+    double hidden = 0;  ///< behind the end of a wide run
     double lead = 0;
     Ink ink{};
 
@@ -146,7 +153,9 @@ class Painter {
       lead = -lead;
     }
     /// Rounded up to a quarter, so that one small block in a large hole still shows.
-    float fill() const { return static_cast<float>(std::min(std::ceil(covered * 4) / 4, 1.0)); }
+    float fill() const {
+      return covered == 0 ? 0 : static_cast<float>(std::ceil(4 * covered / std::max(1 - hidden, covered)) / 4);
+    }
   };
 
   void add_runs(std::vector<MapPicture::Run>& runs, double begin, double end, MapPicture::Run run) const {

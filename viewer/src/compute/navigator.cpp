@@ -26,7 +26,7 @@ void Navigator::rest_at(Time time) {
 }
 
 void Navigator::play_for(double elapsed_seconds) {
-  if (!playing_) return;
+  if (!playing_ || elapsed_seconds <= 0) return;
   const Interval shown = view();
   const Time step = scaled(length_of(shown), std::min(elapsed_seconds / seconds_to_play_a_view, 1.0));
   cursor_ += std::min(std::max(step, Time{1}), shown.end - cursor_);

@@ -14,6 +14,7 @@ Outline outline_of(const History& history, std::uint64_t revision, HeapId heap) 
   const HeapModel& model = *outline.latest;
   // The history may have grown since that model was taken.
   outline.extent = {std::min(history.extent().begin, model.time()), model.time()};
+  outline.gaps = history.gaps();
   outline.events = history.event_count();
   outline.command = without_folders(model.process().command);
   outline.heap = heap == HeapId{} ? recording::main_heap(model) : heap;

@@ -31,13 +31,16 @@ Landmark parse_landmark(std::string_view text) {
   throw InvalidInput{quote(text) + " is not a moment: give peak, end, or a time such as 1.5s or 250ms"};
 }
 
-Shared<HeapModel> moment_at(const History& history, Time time, const Shared<HeapModel>& known) {
-  return known ? known : history.at(time);
+Moment moment_at(const History& history, Time time, const Shared<HeapModel>& known) {
+  return {time, known ? known : history.at(time)};
 }
 
 Scene::Scene(Worker& worker, Feed feed) : worker_{worker}, feed_{std::move(feed)} {}
 
 void Scene::update(double now) {
+  const double elapsed = now - std::exchange(updated_at_, now);
+  const bool idle = worker_.idle();
+  if (std::exchange(was_idle_, idle) || idle) idle_at_ = now;
   look_at_feed(now);
   if (!outline_.get(worker_, feed_.history, revision_, chosen_heap_)) return;
 
@@ -45,7 +48,7 @@ void Scene::update(double now) {
   navigator.set_extent(outline().extent, !complete_);
   navigator.rest_at(facts_of(screen).counts || outline().peak.requested == 0 ? outline().extent.end
                                                                              : outline().peak.time);
-  navigator.play_for(std::min(now - std::exchange(updated_at_, now), 0.1));
+  navigator.play_for(std::min(elapsed, 0.1));
   if (complete_ || !feed_.is_file) seek();
 
   const Time cursor = navigator.cursor();

@@ -38,8 +38,13 @@ struct Landmark {
 /// "peak", "end", or a time such as "1.5", "1.5s", "250ms" or "40us". Throws InvalidInput for anything else.
 Landmark parse_landmark(std::string_view text);
 
-/// `known` if there is one, which spares rebuilding the latest moment.
-Shared<HeapModel> moment_at(const History& history, Time time, const Shared<HeapModel>& known);
+struct Moment {
+  Time time{};  ///< the model's own is that of its last event
+  Shared<HeapModel> model;
+};
+
+/// With `known` if there is one, which spares rebuilding the latest moment.
+Moment moment_at(const History& history, Time time, const Shared<HeapModel>& known);
 
 /// What the screens share: one feed, the user's place in it, and the moment at the cursor. It belongs to the thread
 /// that draws, and nothing in it waits.
@@ -51,6 +56,8 @@ class Scene {
   void update(double now);
   /// Whether it has yet to see all that the feed has, or may be given.
   bool expects_more() const { return !complete_; }
+  /// Whether the worker has been busy for long enough that the user should be told.
+  bool lagging() const { return updated_at_ - idle_at_ > 0.5; }
   /// Whether the outline and the model are there. The functions below that refer to them need that.
   bool ready() const { return outline_.value() && moment_.value(); }
 
@@ -61,9 +68,10 @@ class Scene {
   const Outline& outline() const { return *outline_.value(); }
   HeapId heap() const { return outline().heap; }
   /// At the cursor, or where it lately was.
-  const Shared<HeapModel>& model() const { return *moment_.value(); }
+  const Moment& moment() const { return *moment_.value(); }
+  const Shared<HeapModel>& model() const { return moment().model; }
   /// Of that model and the heap. Null at first.
-  const Shared<Inventory>& inventory() { return inventory_.get(worker_, model(), heap()); }
+  const Shared<Inventory>& inventory() { return inventory_.get(worker_, model(), heap(), moment().time); }
 
   void choose_heap(HeapId heap) { chosen_heap_ = heap; }
   /// The cursor goes there once a file has been read, or at once for a running program.
@@ -95,6 +103,9 @@ class Scene {
   std::optional<double> looked_at_;
   std::optional<double> caught_up_at_;  ///< when the worker was first idle after that
   double updated_at_ = 0;
+  double idle_at_ = 0;  ///< the last update that found the worker idle, or that followed one
+
+  bool was_idle_ = true;
 
   Derived<outline_of> outline_;
   Derived<moment_at> moment_;

@@ -25,7 +25,8 @@ inline constexpr std::array<ScreenFacts, 8> screen_facts{{
     {ScreenId::map, "map", "Memory map", "Where the blocks and the holes lie"},
     {ScreenId::allocations, "allocations", "Allocations", "Every live block, and a flame graph of their bytes"},
     {ScreenId::caches, "caches", "Caches", "Hit rates over time, and workspaces", true},
-    {ScreenId::locality, "locality", "Locality", "Misplaced pointers, and buffers that bounce", true},
+    {ScreenId::locality, "locality", "Locality",
+     "Misplaced pointers, buffers that bounce, and the lines behind all copies", true},
     {ScreenId::calls, "calls", "Calls", "Counts, host and device time, and histograms", true},
     {ScreenId::leaks, "leaks", "Leaks and OOM", "What grew between two moments, and why an allocation failed", true},
 }};

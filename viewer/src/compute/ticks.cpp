@@ -38,6 +38,16 @@ std::vector<Tick> multiples(double first, double last, double step, Format forma
   return ticks;
 }
 
+/// "96 MiB" and not "96.0 MiB".
+std::string format_round_size(double bytes) {
+  std::string text = format_bytes(bytes);
+  if (text.find('.') == std::string::npos) return text;
+  const std::size_t space = text.find(' ');
+  const std::size_t last = text.find_last_not_of('0', space - 1);
+  const std::size_t end = text[last] == '.' ? last : last + 1;
+  return text.erase(end, space - end);
+}
+
 double least_step(double range, double most, double floor) { return std::max(range / std::max(most, 1.0), floor); }
 
 }  // namespace
@@ -50,7 +60,7 @@ std::vector<Tick> time_ticks(Interval interval, double most) {
 }
 
 std::vector<Tick> size_ticks(double top, double most) {
-  return multiples(0, top, std::exp2(std::ceil(std::log2(least_step(top, most, 1)))), format_bytes);
+  return multiples(0, top, std::exp2(std::ceil(std::log2(least_step(top, most, 1)))), format_round_size);
 }
 
 std::vector<Tick> count_ticks(double top, double most) {

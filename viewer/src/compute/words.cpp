@@ -31,10 +31,29 @@ SiteWords words_for(const recording::Site& site) {
       .label = label_words(site.label),
       .place = place,
       .path = site.file.empty() ? place : fmt::format("{}:{}", printable(site.file), site.line),
-      .function = printable(site.function),
+      .function = printable(function_name(site.function)),
       .scopes = printable(site.scopes),
       .has_line = !site.file.empty(),
   };
+}
+
+std::string_view function_name(std::string_view signature) {
+  std::size_t start = 0;
+  int depth = 0;  // in a template's arguments
+  for (std::size_t index = 0; index < signature.size(); ++index) {
+    const char character = signature[index];
+    if (character == '<') ++depth;
+    if (character == '>') --depth;
+    if (depth != 0) continue;
+    if (character == ' ') start = index + 1;
+    if (character != '(') continue;
+    const std::string_view name = signature.substr(start, index - start);
+    constexpr std::string_view anonymous = "{anonymous}::";
+    const std::size_t hidden = name.rfind(anonymous);
+    if (hidden != std::string_view::npos) return name.substr(hidden + anonymous.size());
+    return name.empty() ? signature : name;
+  }
+  return signature;
 }
 
 std::string label_words(std::string_view label) { return label.empty() ? "(no label)" : printable(label); }

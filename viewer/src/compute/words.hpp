@@ -27,6 +27,8 @@ struct SiteWords {
 };
 
 SiteWords words_for(const recording::Site& site);
+/// "demo::train" of "void demo::train(int)". What does not look like a signature stays whole.
+std::string_view function_name(std::string_view signature);
 std::string label_words(std::string_view label);
 
 /// A moment, with the digits needed to tell apart two that are `resolution` seconds apart: "1.25 s", "12:03.5".

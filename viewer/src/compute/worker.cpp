@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <pthread.h>
+
 namespace tidemark::viewer {
 
 Worker::Worker(std::function<void()> wake) : wake_{std::move(wake)} {
@@ -50,6 +52,10 @@ std::string Worker::failure() const {
 }
 
 void Worker::serve() {
+  // So that waking a worker does not take the processor from the frame that woke it.
+  const sched_param priority{};
+  pthread_setschedparam(pthread_self(), SCHED_BATCH, &priority);
+
   std::unique_lock lock{mutex_};
   while (true) {
     changed_.wait(lock, [this] { return stopping_ || !jobs_.empty(); });

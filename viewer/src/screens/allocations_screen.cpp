@@ -17,7 +17,7 @@ constexpr std::array item_columns{
     Column{"Size", 0.9F, Align::right, "As it was asked for"},
     Column{"Line", 2.2F},
     Column{"Status", 1, Align::left,
-           "Where a buffer has memory: host, device, both, spilled, constant or workspace. A raw block belongs to no "
+           "A buffer is host, device, both, spilled, constant or workspace. A raw block belongs to no "
            "buffer, and a pending one is freed but held for unfinished work"},
     Column{"Current", 0.75, Align::left, "Which of a buffer's sides has its latest contents"},
     Column{"Stream", 0.9F},

@@ -18,8 +18,8 @@ constexpr std::array workspace_columns{
     Column{"Device", 0.8F},
     Column{"Side", 0.8F},
     Column{"Size", 1, Align::right, "The arena, as it is allocated now"},
-    Column{"Used", 1, Align::right, "What this cycle has taken"},
-    Column{"Peak", 1, Align::right, "The most that any cycle has taken"},
+    Column{"Used", 1.4F, Align::right, "What this cycle has taken"},
+    Column{"Peak", 1.4F, Align::right, "The most that any cycle has taken"},
     Column{"Overflow", 1, Align::right, "Bytes that did not fit, and were given in side blocks"},
     Column{"Cycles", 1, Align::right},
 };
@@ -64,7 +64,11 @@ void draw_cache(Scene& scene, const Box& box, const HitRateCurve& curve, const C
   const Axis y{-0.05, 1.05, {{0, "0%"}, {0.5, "50%"}, {1, "100%"}}};
   label_x(body.take_bottom(px(20)), x);
   label_y({names.left, body.top, names.right, body.bottom}, y);
-  Plot{"rate", body, x, y}.line(curve.seconds, curve.shares, colour_of(Ink::requested), true);
+  {
+    const Plot plot{"rate", body, x, y};
+    plot.line(curve.seconds, curve.overall, palette::muted);
+    plot.dots(curve.seconds, curve.shares, colour_of(Ink::requested));
+  }
   mark_cursor(body, view, scene.navigator);
 
   const std::optional<Time> time = steer("steer", body, view, scene.navigator, false);
@@ -72,15 +76,17 @@ void draw_cache(Scene& scene, const Box& box, const HitRateCurve& curve, const C
   const auto point =
       static_cast<std::size_t>(std::ranges::lower_bound(curve.seconds, seconds(*time)) - curve.seconds.begin());
   if (point < curve.shares.size()) {
-    show_tooltip(fmt::format("{} of requests hit, around {}", format_share(curve.shares[point]), format_time(*time)));
+    show_tooltip("Hit rate around " + format_time(*time),
+                 std::vector<Fact>{{"Since the reading before", format_share(curve.shares[point])},
+                                   {"Overall", format_share(curve.overall[point])}});
   }
 }
 
 void draw_caches(Scene& scene, const Box& box, const std::vector<HitRateCurve>& curves, const CacheCounts& counts) {
   const auto count = static_cast<float>(curves.size());
-  const float columns =
-      std::clamp(std::ceil(std::sqrt(count)), 1.0F, std::max(std::floor(box.width() / px(330)), 1.0F));
-  const float rows = std::ceil(count / columns);
+  const float rows =
+      std::ceil(count / std::clamp(std::floor(box.width() / px(330)), 1.0F, std::ceil(std::sqrt(2 * count))));
+  const float columns = std::ceil(count / rows);
   const float height = std::max(std::floor((box.height() - (rows - 1) * gutter()) / rows), px(170));
 
   Scroller scroller{"caches", box, true};
@@ -112,6 +118,10 @@ class CachesScreen final : public Screen {
       empty_state(panel(box, "Hit rates").body, "No cache has been asked for anything",
                   {"The program's counters are read a few times a second."});
     } else {
+      Box key = box.take_top(px(18), px(6)).inset(px(12), 0);
+      write_on(key, "●", {colour_of(Ink::requested), Face::small}, px(6));
+      write_on(key, "hit rate since the reading before", look::note, px(18));
+      write_on(key, "—  overall", look::note);
       draw_caches(scene, box, *curves, *counts);
     }
 

@@ -19,7 +19,7 @@ constexpr std::array call_columns{
     Column{"Call", 2.6F},
     Column{"Count", 1, Align::right},
     Column{"Errors", 0.7F, Align::right, "Calls that threw or reported a failure"},
-    Column{"Host total", 1.4F, Align::right, "With the calls nested in it, but not the device work that it queues"},
+    Column{"Host total", 1.9F, Align::right, "With the calls nested in it, but not the device work that it queues"},
     Column{"Mean", 1, Align::right},
     Column{"Median", 1, Align::right, estimated},
     Column{"99th", 1, Align::right, estimated},

@@ -13,7 +13,7 @@ namespace tidemark::viewer {
 namespace {
 
 constexpr std::array growth_columns{
-    Column{"Growth", 1.2F, Align::right, "At the cursor, less at the mark. Double-click a row to see its blocks"},
+    Column{"Growth", 1.8F, Align::right, "At the cursor, less at the mark. Double-click a row to see its blocks"},
     Column{"Blocks", 0.7F, Align::right},
     Column{"Live", 0.9F, Align::right, "At the cursor"},
     Column{"Label", 2},
@@ -91,7 +91,7 @@ class LeaksScreen final : public Screen {
   void draw_failure(Scene& scene, Box box, const std::vector<Failure>& failures) {
     const std::size_t index = failure_at(failures, scene.navigator.cursor());
     const Failure& failure = failures[index];
-    const Box right = box.take_right(box.width() * 0.38F, gutter());
+    const Box right = box.take_right(box.width() * 0.45F, gutter());
 
     const std::string which = failures.size() > 1 ? fmt::format(", {} of {}", index + 1, failures.size()) : "";
     auto [header, body] = panel(box, "Out of memory", "at " + format_time(failure.time) + which);

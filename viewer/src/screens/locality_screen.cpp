@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "compute/copies.hpp"
 #include "compute/locality.hpp"
 #include "screens/parts.hpp"
 #include "screens/screen.hpp"
@@ -25,8 +26,21 @@ constexpr std::array bounce_columns{
     Column{"Line", 2.2F, Align::left, "The access that keeps pulling the buffer back from the other side"},
     Column{"Buffer", 1.9F},
     Column{"Copies", 0.8F, Align::right},
-    Column{"Copied", 1.2F, Align::right},
-    Column{"Scopes", 3.5},
+    Column{"Copied", 1.9F, Align::right},
+    Column{"Scopes", 2.95F},
+    Column{"Device", 0.8F},
+};
+
+constexpr std::array copy_columns{
+    Column{"Line", 2.2F, Align::left,
+           "The access that needed the copy. For a prefetch or a spill, where the buffer was made"},
+    Column{"Buffer", 1.9F},
+    Column{"Copies", 0.8F, Align::right},
+    Column{"Copied", 1.9F, Align::right},
+    Column{"Host time", 0.9F, Align::right,
+           "How long the host took over them. A queued copy may take longer on the device"},
+    Column{"Direction", 0.9F},
+    Column{"Reason", 1},
     Column{"Device", 0.8F},
 };
 
@@ -35,12 +49,25 @@ class LocalityScreen final : public Screen {
   void draw(Scene& scene, Box box) override {
     const auto& locality = locality_.get(scene.worker(), scene.model());
     if (!locality) return;
-    if (pressed(ImGuiKey_Tab)) keys_to_bounces_ = !keys_to_bounces_;
-    draw_checks(scene, box.take_top(box.height() * 0.55F, gutter()), *locality);
-    draw_bounces(scene, box, *locality);
+    if (pressed(ImGuiKey_Tab)) focus_ = (focus_ + 1) % tables_.size();
+    const float third = box.height() / 3;
+    const auto take_for = [&](std::size_t rows) {
+      const float needed = panel_trim() + tables_.front().height_for(std::max<std::size_t>(rows, 2));
+      return box.take_top(std::min(needed, third), gutter());
+    };
+    draw_checks(scene, take_for(locality->checks.size()), *locality);
+    draw_bounces(scene, take_for(locality->bounces.size()), *locality);
+    draw_copies(scene, box);
   }
 
  private:
+  enum Which : std::uint8_t { of_checks, of_bounces, of_copies };
+
+  void draw_table(Which which, const Box& box, std::size_t count, const Table::Rows& rows) {
+    if (focus_ != which) tables_[which].selected.reset();
+    if (tables_[which].draw(box, count, rows, focus_ == which) != Table::Event::none) focus_ = which;
+  }
+
   void draw_checks(const Scene& scene, const Box& box, const Locality& locality) {
     const std::string remark = fmt::format("{} unusable of {} {}", format_count(locality.unusable),
                                            counted(locality.checked, "check"), up_to_cursor(scene));
@@ -63,9 +90,7 @@ class LocalityScreen final : public Screen {
               {check.site.label},
               {check.device}};
     };
-    if (checks_.draw(body, locality.checks.size(), cells, !keys_to_bounces_) != Table::Event::none) {
-      keys_to_bounces_ = false;
-    }
+    draw_table(of_checks, body, locality.checks.size(), cells);
   }
 
   void draw_bounces(const Scene& scene, const Box& box, const Locality& locality) {
@@ -83,15 +108,41 @@ class LocalityScreen final : public Screen {
               {bounce.site.scopes, look::muted},
               {bounce.device}};
     };
-    if (bounces_.draw(body, locality.bounces.size(), cells, keys_to_bounces_) != Table::Event::none) {
-      keys_to_bounces_ = true;
+    draw_table(of_bounces, body, locality.bounces.size(), cells);
+  }
+
+  void draw_copies(const Scene& scene, const Box& box) {
+    const Box body = panel(box, "All copies", "by line, " + up_to_cursor(scene)).body;
+    const std::uint64_t edition = edition_for(scene.outline().events, scene.expects_more());
+    const auto& log = log_.get(scene.worker(), scene.feed().history, edition);
+    if (!log) {
+      empty_state(body, "Adding them up");
+      return;
     }
+    const auto& rows = copies_.get(scene.worker(), log, scene.navigator.cursor());
+    if (!rows) return;
+    if (rows->empty()) {
+      empty_state(body, "No buffer has been copied", {counting_advice(scene, "")});
+      return;
+    }
+    draw_table(of_copies, body, rows->size(), [&](std::size_t index) -> std::vector<Cell> {
+      const CopyRow& row = (*rows)[index];
+      return {place_cell(row.site),
+              label_cell(row.site, scene.outline().labels),
+              {format_count(row.total.count)},
+              {.text = format_size(row.total.bytes), .bar = share_of(row.total.bytes, rows->front().total.bytes)},
+              {format_seconds(row.total.seconds)},
+              {std::string{row.direction}},
+              {row.reason},
+              {row.device}};
+    });
   }
 
   Derived<locality_in> locality_;
-  Table checks_{"checks", check_columns};
-  Table bounces_{"bounces", bounce_columns};
-  bool keys_to_bounces_ = false;
+  Derived<copy_log_of> log_;
+  Derived<copies_until> copies_;
+  std::array<Table, 3> tables_{{{"checks", check_columns}, {"bounces", bounce_columns}, {"copies", copy_columns}}};
+  std::size_t focus_ = of_checks;  ///< the table that takes the keys
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
-
-#include <fmt/format.h>
+#include <utility>
 
 #include "compute/map.hpp"
 #include "screens/parts.hpp"
@@ -17,11 +16,11 @@ struct MapArea {
   Box box;
   MapGrid grid;
 
-  float row_height() const { return std::floor(box.height() / static_cast<float>(grid.rows)); }
+  float row_height() const { return box.height() / static_cast<float>(grid.rows); }
 
   Box row(std::size_t index) const {
     const float top = box.top + row_height() * static_cast<float>(index);
-    return {box.left, top, box.right, top + row_height() - px(3)};
+    return {box.left, std::round(top), box.right, std::round(top + row_height()) - px(3)};
   }
 
   Box place(const MapPicture::Run& run) const {
@@ -43,8 +42,9 @@ struct MapArea {
 void draw_runs(const MapArea& area, const MapPicture& picture, std::optional<std::size_t> selected) {
   const Inventory& inventory = *picture.space->inventory;
   const float hairline = px(1);
-  const float widest_unnamed = px(60);
+  const float widest_unnamed = px(66);
   std::vector<Box> outlines;
+  std::uint32_t named = Inventory::none;
   for (const MapPicture::Run& run : picture.runs) {
     Box box = area.place(run);
     if (run.item == Inventory::none) {
@@ -54,11 +54,12 @@ void draw_runs(const MapArea& area, const MapPicture& picture, std::optional<std
     box.right -= hairline;
     fill(box, colour_of(run.ink));
     if (run.item == selected) outlines.push_back(box);
-    if (box.width() <= widest_unnamed) continue;
+    if (box.width() <= widest_unnamed || std::exchange(named, run.item) == run.item) continue;
     const Inventory::Item& block = inventory.items[run.item];
     const std::string& label = inventory.origins[block.origin].site.label;
-    const std::string words =
-        box.width() > px(150) ? format_size(block.bytes) + "  " + label : format_size(block.bytes);
+    const std::string words = box.width() > px(110) && label != label_words("")
+                                  ? format_size(block.bytes) + "  " + label
+                                  : format_size(block.bytes);
     inscribe(box.inset(px(5), 0), words, {text_colour_on(run.ink), Face::small});
   }
   for (const Box& box : outlines) outline(box, palette::text);
@@ -98,9 +99,12 @@ class MapScreen final : public Screen {
   void draw(Scene& scene, Box box) override {
     Box side = box.take_right(px(300), gutter());
     auto [header, body] = panel(box, "Address range", heap_and_time(scene));
-    Box choices = header.take_right(px(330));
+    Box choices =
+        header.take_right(width_of("Colour by") + width_of("labelstatestreamage") + 4 * button_width("") + px(27));
     write_on(choices, "Colour by", look::muted);
-    choose(choices, {"label", "state", "stream", "age"}, by_);
+    // One label would make one colour.
+    ColourBy by = by_.value_or(scene.outline().labels.names.size() > 1 ? ColourBy::label : ColourBy::age);
+    if (choose(choices, {"label", "state", "stream", "age"}, by)) by_ = by;
 
     if (!scene.inventory()) return;
     const auto& space = space_.get(scene.worker(), scene.inventory());
@@ -109,7 +113,7 @@ class MapScreen final : public Screen {
     const Box margin = body.take_left(px(116), px(10));
     const MapGrid grid{static_cast<std::size_t>(std::max(body.height() / px(26), 1.0F)),
                        static_cast<std::size_t>(std::max(body.width() / px(4), 1.0F))};
-    const auto& picture = picture_.get(scene.worker(), space, window_, grid, by_, scene.outline().labels);
+    const auto& picture = picture_.get(scene.worker(), space, window_, grid, by, scene.outline().labels);
     if (!picture) return;
 
     const Inventory& inventory = *picture->space->inventory;
@@ -157,14 +161,14 @@ class MapScreen final : public Screen {
 
   void draw_footer(Box row, const MapPicture& picture) const {
     const AddressSpace& space = *picture.space;
-    write_on(row, fmt::format("{} and {}, the largest {}", counted(space.inventory->blocks, "block"),
-                              counted(space.holes, "hole"), format_size(space.largest_hole)));
+    const std::string holes = counted(space.holes, "hole") + ", the largest " + format_size(space.largest_hole);
+    write_on(row, counted(space.inventory->blocks, "block") + " and " + (space.holes > 0 ? holes : "no holes"));
     const std::string scale = "A row is " + format_bytes(picture.cell * static_cast<double>(picture.grid.columns));
     write(row, scale + (window_.length < 1 ? ". Drag to move; F shows all" : ". Scroll to zoom"), look::note,
           Align::right);
   }
 
-  ColourBy by_ = ColourBy::label;
+  std::optional<ColourBy> by_;
   MapWindow window_;
   Derived<address_space_of> space_;
   Derived<picture_of> picture_;

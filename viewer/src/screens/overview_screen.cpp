@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "compute/caches.hpp"
+#include "compute/calls.hpp"
 #include "compute/concerns.hpp"
 #include "compute/ledgers.hpp"
+#include "screens/devices.hpp"
 #include "screens/parts.hpp"
 #include "screens/screen.hpp"
 #include "widgets/shapes.hpp"
@@ -13,15 +16,10 @@ namespace {
 
 constexpr std::array concern_columns{Column{"", 1.05F}, Column{"", 1.5}, Column{"", 5}};
 
-constexpr std::array heap_columns{
-    Column{"Heap", 1.7F},
-    Column{"Requested", 1, Align::right, "Live blocks, as asked for"},
-    Column{"Reserved", 1, Align::right, "Physical memory taken from the driver"},
-    Column{"Peak", 1, Align::right, "The most that has been requested at once"},
-    Column{"Limit", 1, Align::right, "The most that may be reserved"},
-    Column{"Live blocks", 1, Align::right},
-    Column{"Allocations", 1, Align::right, "Since the allocator began"},
-};
+constexpr std::array hit_rate_columns{Column{"Cache", 2}, Column{"Device", 1}, Column{"Requests", 1, Align::right},
+                                      Column{"Hit rate", 3, Align::right}};
+constexpr std::array slowest_columns{Column{"Call", 2.5}, Column{"Count", 1, Align::right},
+                                     Column{"Total", 2, Align::right}};
 
 void draw_tile(const Box& box, std::string_view name, const std::string& figure, Colour colour, std::string_view help) {
   fill(box, palette::panel, px(7));
@@ -55,66 +53,6 @@ void draw_tiles(const Scene& scene, Box row, const Rates& rates) {
             "Events that a full ring lost, of " + format_count(scene.outline().events) + " that were kept");
 }
 
-void draw_caption(Box row, std::string_view name, const std::string& size) {
-  write_on(row, name, look::muted);
-  write_on(row, size, look::strong);
-}
-
-/// Two bars, of which the second opens up the start of the first.
-void draw_ledger(Box& box, const DeviceAccount& device) {
-  const std::vector<Portion> states = portions_of(device.bytes);
-  draw_caption(box.take_top(line_height(), px(2)), "Device total", format_known_size(device.total));
-  const Box whole = box.take_top(px(24), px(2));
-  if (device.others && device.free) {
-    const std::vector<Portion> parts{{"reserved by this process", Ink::requested, device.bytes.reserved},
-                                     {"other processes and libraries", Ink::others, *device.others},
-                                     {"free", Ink::free, *device.free}};
-    portion_bar(whole, parts);
-    legend(box, parts);
-  } else {
-    fill(whole, colour_of(Ink::free));
-    write(box.take_top(line_height()), "What is free, and what others hold, is unavailable.", look::muted);
-  }
-  box.take_top(px(8));
-  draw_caption(box.take_top(line_height(), px(2)), "Reserved by this process", format_size(device.bytes.reserved));
-  portion_bar(box.take_top(px(24), px(2)), states);
-  legend(box, states);
-}
-
-void draw_device(Box& column, const DeviceAccount& device, float least_height) {
-  Table table{"heaps", heap_columns};
-  const float ledger_height = px(176);
-  const float height = panel_trim() + ledger_height + table.height_for(device.heaps.size());
-  Box body = panel(column.take_top(std::max(height, least_height)), device.name, device.model).body;
-  Box ledger = body.take_top(ledger_height);
-  draw_ledger(ledger, device);
-  const auto cells = [&](std::size_t index) -> std::vector<Cell> {
-    const auto& [name, figures] = device.heaps[index];
-    return {{name},
-            {format_size(figures.bytes.requested)},
-            {format_size(figures.bytes.reserved)},
-            {format_size(figures.peak_requested)},
-            figures.heap.limit > 0 ? Cell{format_size(figures.heap.limit)} : dash_cell(),
-            {format_count(figures.live_blocks)},
-            {format_count(figures.allocations)}};
-  };
-  table.draw(body, device.heaps.size(), cells, false);
-}
-
-void draw_devices(const Box& box, const std::vector<DeviceAccount>& devices) {
-  if (devices.empty()) {
-    empty_state(panel(box, "Devices").body, "No device has been used yet");
-    return;
-  }
-  Scroller scroller{"devices", box};
-  for (int index = 0; const DeviceAccount& device : devices) {
-    if (index > 0) scroller.rest.take_top(gutter());
-    ImGui::PushID(index++);
-    draw_device(scroller.rest, device, devices.size() == 1 ? box.height() : 0);
-    ImGui::PopID();
-  }
-}
-
 class OverviewScreen final : public Screen {
  public:
   OverviewScreen() { concern_table_.row_points = 29; }
@@ -122,14 +60,20 @@ class OverviewScreen final : public Screen {
   void draw(Scene& scene, Box box) override {
     Worker& worker = scene.worker();
     const auto& concerns = concerns_.get(worker, scene.outline().latest, scene.outline().extent.begin);
-    const auto& rates = rates_.get(worker, scene.feed().history, scene.model());
-    const auto& devices = devices_.get(worker, scene.model());
+    const auto& rates = rates_.get(worker, scene.feed().history, scene.model(), scene.moment().time);
+    const auto& devices = devices_.get(worker, scene.model(), scene.outline().latest);
     const auto& owners = owners_.get(worker, scene.model(), scene.heap());
     if (!concerns || !rates || !devices || !owners) return;
 
     draw_concerns(scene, box, *concerns);
     draw_tiles(scene, box.take_top(px(68), gutter()), *rates);
-    draw_devices(box.take_left(box.width() * 0.56F, gutter()), *devices);
+    const float split = box.width() * 0.52F;
+    if (const float spare = box.height() - devices_height(*devices) - gutter(); spare > px(130)) {
+      Box lower = box.take_bottom(spare, gutter());
+      draw_hit_rates(scene, lower.take_left(split, gutter()));
+      draw_slowest(scene, lower);
+    }
+    draw_devices(box.take_left(split, gutter()), *devices);
     owners_table_.draw(scene, panel(box, "Largest owners", heap_and_time(scene)).body, *owners, concerns->empty());
   }
 
@@ -162,11 +106,49 @@ class OverviewScreen final : public Screen {
     scene.go_to(concern.time ? Landmark{Landmark::Kind::time, *concern.time} : Landmark{Landmark::Kind::end});
   }
 
+  void draw_hit_rates(Scene& scene, const Box& box) {
+    const Box body = panel(box, "Cache hit rates", up_to_cursor(scene)).body;
+    const auto& counts = caches_.get(scene.worker(), scene.model());
+    if (!counts) return;
+    const auto cells = [&](std::size_t index) -> std::vector<Cell> {
+      const auto& [name, device, hits, misses] = counts->caches[index];
+      const double share = share_of(hits, hits + misses);
+      return {
+          {name}, {device, look::muted}, {format_count(hits + misses)}, {.text = format_share(share), .bar = share}};
+    };
+    if (counts->caches.empty()) {
+      empty_state(body, "No request has been counted yet");
+    } else if (cache_table_.draw(body, counts->caches.size(), cells, false) != Table::Event::none) {
+      scene.screen = ScreenId::caches;
+    }
+  }
+
+  void draw_slowest(Scene& scene, const Box& box) {
+    const Box body = panel(box, "Most host time", up_to_cursor(scene)).body;
+    const auto& rows = calls_.get(scene.worker(), scene.model(), Order{CallRow::by_total});
+    if (!rows) return;
+    const auto cells = [&](std::size_t index) -> std::vector<Cell> {
+      const CallRow& row = (*rows)[index];
+      return {{row.name},
+              {format_count(row.count)},
+              row.host ? Cell{.text = format_seconds(row.host->total), .bar = row.share} : dash_cell()};
+    };
+    if (rows->empty()) {
+      empty_state(body, "No call has been counted yet");
+    } else if (call_table_.draw(body, rows->size(), cells, false) != Table::Event::none) {
+      scene.screen = ScreenId::calls;
+    }
+  }
+
   Derived<concerns_in> concerns_;
+  Derived<cache_counts> caches_;
+  Derived<call_rows> calls_;
   Derived<rates_before> rates_;
   Derived<device_accounts> devices_;
   Derived<owners_in> owners_;
   Table concern_table_{"concerns", concern_columns};
+  Table cache_table_{"caches", hit_rate_columns};
+  Table call_table_{"calls", slowest_columns};
   OwnersTable owners_table_;
 };
 

@@ -10,10 +10,11 @@ namespace tidemark::viewer {
 namespace {
 
 constexpr std::array owner_columns{
-    Column{"Live", 1, Align::right, "Requested bytes. Double-click a row to see its blocks"},
+    Column{"Live", 1.35F, Align::right, "Requested bytes. Double-click a row to see its blocks"},
     Column{"Blocks", 0.75, Align::right},
-    Column{"Label", 1.6F},
-    Column{"Line", 2},
+    Column{"Label", 1.5},
+    Column{"Line", 2.2F},
+    Column{"Scopes", 1.1F},
 };
 
 void add_uses(std::vector<Fact>& facts, const Inventory& inventory, const std::vector<Inventory::Use>& uses,
@@ -29,10 +30,10 @@ void add_uses(std::vector<Fact>& facts, const Inventory& inventory, const std::v
 }  // namespace
 
 std::string heap_and_time(const Scene& scene) {
-  return scene.outline().heap_name + " at " + format_time(scene.navigator.cursor());
+  return scene.outline().heap_name + " at " + format_time(scene.moment().time);
 }
 
-std::string up_to_cursor(const Scene& scene) { return "up to " + format_time(scene.navigator.cursor()); }
+std::string up_to_cursor(const Scene& scene) { return "up to " + format_time(scene.moment().time); }
 
 void say_nothing_is_live(const Scene& scene, const Box& box) {
   if (scene.outline().peak.requested == 0) {
@@ -60,7 +61,8 @@ bool OwnersTable::draw(Scene& scene, const Box& box, const Owners& owners, bool 
     return {{.text = format_size(row.bytes), .bar = share_of(row.bytes, owners.rows.front().bytes)},
             {format_count(row.blocks), look::muted},
             label_cell(row.site, scene.outline().labels),
-            place_cell(row.site)};
+            place_cell(row.site),
+            {row.site.scopes, look::muted}};
   };
   if (table_.draw(box, owners.rows.size(), cells, keys) != Table::Event::opened) return false;
   scene.show_blocks_of(owners.rows[table_.selected.value_or(0)].site);

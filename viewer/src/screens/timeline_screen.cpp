@@ -14,17 +14,22 @@ namespace {
 
 float lane_height(const Lane& lane) { return px(18) * static_cast<float>(lane.rows); }
 
+/// A copy's own name is only its reason.
+std::string title_of(const Lane& lane, const Lane::Mark& mark) {
+  return lane.kind > recording::Activity::Kind::op ? mark.site.label + " (" + mark.name + ")" : mark.name;
+}
+
 void explain_mark(const Lane& lane, const Lane::Mark& mark) {
   const std::vector<Fact> facts{
       {lane.name, mark.count > 1 ? format_count(mark.count) + " here, of which this is the first" : ""},
       {"From", format_time(mark.when.begin)},
       {"For", format_seconds(seconds(mark.when)) + " on the host"},
       {"Size", mark.bytes > 0 ? format_size(mark.bytes) : ""},
-      {"Label", mark.bytes > 0 ? mark.site.label : ""},
+
       {"Line", mark.site.has_line ? mark.site.place : "", look::place},
       {"Device", mark.device},
   };
-  show_tooltip(mark.name, facts);
+  show_tooltip(title_of(lane, mark), facts);
 }
 
 void draw_lane(const Box& name, const Box& track, const Lane& lane, Interval view) {
@@ -43,7 +48,8 @@ void draw_lane(const Box& name, const Box& track, const Lane& lane, Interval vie
     const Box bar{left, top + px(1), std::max(right - px(1), left + px(2)), top + px(17)};
     fill(bar, colour);
     if (bar.width() > px(44)) {
-      const std::string words = mark.count == 1 ? mark.name : format_count(mark.count) + ", from " + mark.name;
+      const std::string words =
+          title_of(lane, mark) + (mark.count > 1 ? " and " + format_count(mark.count - 1) + " more" : "");
       inscribe(bar.inset(px(4), 0), words, {palette::background, Face::small});
     }
     if (hovering({bar.left - px(2), bar.top, bar.right + px(2), bar.bottom})) explain_mark(lane, mark);
@@ -54,7 +60,7 @@ void draw_memory(const Scene& scene, const Box& area, const Axis& x, const Axis&
   {
     const Plot plot{"memory", area, x, y};
     plot.stack(stack);
-    plot.line(stack.seconds, stack.reserved, palette::muted);
+    plot.line(stack.seconds, stack.reserved, colour_of(Ink::reserved));
   }
   const Outline& whole = scene.outline();
   if (const auto limit = static_cast<double>(whole.limit); limit > 0 && limit <= y.max) {
@@ -64,6 +70,7 @@ void draw_memory(const Scene& scene, const Box& area, const Axis& x, const Axis&
           {palette::fault, Face::small});
   }
   const Interval view = scene.navigator.view();
+  mark_gaps(area, view, whole.gaps);
   if (whole.peak.requested > 0) {
     const Box lower{area.left, area.top + px(19), area.right, area.bottom};
     mark_time(lower, view, whole.peak.time, palette::muted, "peak " + format_size(whole.peak.requested));
@@ -93,9 +100,10 @@ class TimelineScreen final : public Screen {
  private:
   void draw_plot(Scene& scene, const Box& box) {
     auto [header, body] = panel(box, "Memory", scene.outline().heap_name);
-    Box choices = header.take_right(px(196));
+    Box choices = header.take_right(width_of("Stack by") + button_width("label") + button_width("state") + px(17));
     write_on(choices, "Stack by", look::muted);
-    choose(choices, {"label", "state"}, by_);
+    StackBy by = by_.value_or(scene.outline().labels.names.size() > 1 ? StackBy::label : StackBy::state);
+    if (choose(choices, {"label", "state"}, by)) by_ = by;
     if (scene.heap() == HeapId{}) {
       say_nothing_is_live(scene, body);
       return;
@@ -105,7 +113,7 @@ class TimelineScreen final : public Screen {
     const Interval view = scene.navigator.view();
     const auto steps = static_cast<std::size_t>(std::max(body.width() / px(2), 1.0F));
     const auto& history = scene.feed().history;
-    const auto& stack = stack_.get(scene.worker(), history, scene.heap(), view, steps, by_, scene.outline().labels);
+    const auto& stack = stack_.get(scene.worker(), history, scene.heap(), view, steps, by, scene.outline().labels);
     const auto& lanes = lanes_.get(scene.worker(), history, scene.outline().latest, view, steps);
     if (!stack || !lanes) return;
 
@@ -140,19 +148,19 @@ class TimelineScreen final : public Screen {
     write(box.take_top(line_height()), "At the cursor", look::note);
     Box row = box.take_top(line_height());
     const Box dash = row.take_left(px(10), px(7));
-    fill(dash.inset(0, dash.height() / 2 - px(1)), palette::muted);
+    fill(dash.inset(0, dash.height() / 2 - px(1)), colour_of(Ink::reserved));
     const Box size = row.take_right(px(72));
     write(row, "reserved");
     write(size, format_size(bytes.reserved), look::muted, Align::right);
 
     std::vector<Portion> portions = portions_of(bytes);
-    if (by_ == StackBy::label)
+    if (stack.by == StackBy::label)
       portions = owners_.value() ? label_portions(*owners_.value(), stack) : std::vector<Portion>{};
     std::ranges::reverse(portions);
     legend_list(box, portions);
   }
 
-  StackBy by_ = StackBy::label;
+  std::optional<StackBy> by_;  ///< until the user chooses, by label if there are several
   Derived<memory_stack> stack_;
   Derived<activity_lanes> lanes_;
   Derived<owners_in> owners_;

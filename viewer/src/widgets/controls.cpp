@@ -33,8 +33,8 @@ Touch touch(const char* id, const Box& box, int index) {
 
 float button_width(const char* label) { return width_of(label) + px(22); }
 
-bool button(Box& row, const char* label, std::string_view help, bool lit) {
-  const Box box = row.take_left(button_width(label), px(4));
+bool button(Box& row, const char* label, std::string_view help, bool lit, float least_width) {
+  const Box box = row.take_left(std::max(button_width(label), least_width), px(4));
   const Touch touched = touch(label, box);
   const Colour unlit = touched.hovered ? palette::hovered : palette::raised;
   fill(box, lit ? palette::selected : unlit, px(5));

@@ -28,15 +28,18 @@ struct Touch {
 Touch touch(const char* id, const Box& box, int index = 0);
 
 /// Cuts a button from the left of a row. `label` is its id too.
-bool button(Box& row, const char* label, std::string_view help, bool lit = false);
+bool button(Box& row, const char* label, std::string_view help, bool lit = false, float least_width = 0);
 float button_width(const char* label);
 
 /// Cuts a button for each choice from the left of a row, and lets C go through them. Returns the one to use now.
 std::size_t choose_among(Box& row, std::initializer_list<const char*> choices, std::size_t current);
 
+/// Returns whether it has changed the value.
 template <class Enum>
-void choose(Box& row, std::initializer_list<const char*> choices, Enum& value) {
+bool choose(Box& row, std::initializer_list<const char*> choices, Enum& value) {
+  const Enum before = value;
   value = static_cast<Enum>(choose_among(row, choices, static_cast<std::size_t>(value)));
+  return value != before;
 }
 
 /// A line to type in, which "/" goes to. Returns whether Enter was pressed in it.

@@ -37,7 +37,9 @@ void choose_stretch(const Box& box, Interval shown, Navigator& navigator, bool f
 
 Axis time_axis(Interval interval, float width) {
   const double begin = seconds(interval.begin);
-  return {begin, std::max(seconds(interval.end), begin + 1e-9), time_ticks(interval, width / px(110))};
+  // Labels are longer on a short stretch of a long run.
+  return {begin, std::max(seconds(interval.end), begin + 1e-9),
+          time_ticks(interval, width / px(seconds(interval) * 100 < begin ? 130 : 85))};
 }
 
 Plot::Plot(const char* id, const Box& box, const Axis& x, const Axis& y) {
@@ -65,12 +67,17 @@ void Plot::stack(const Stack& stack) const {
   }
 }
 
-void Plot::line(std::span<const double> x, std::span<const double> y, Colour colour, bool dots) const {
+void Plot::line(std::span<const double> x, std::span<const double> y, Colour colour) const {
+  if (!open_) return;
+  ImPlot::SetNextLineStyle(ImGui::ColorConvertU32ToFloat4(colour), Canvas::current().scale() * 1.5F);
+  ImPlot::PlotLine("", x.data(), y.data(), static_cast<int>(x.size()));
+}
+
+void Plot::dots(std::span<const double> x, std::span<const double> y, Colour colour) const {
   if (!open_) return;
   const ImVec4 ink = ImGui::ColorConvertU32ToFloat4(colour);
-  ImPlot::SetNextLineStyle(ink, Canvas::current().scale() * 1.5F);
-  if (dots) ImPlot::SetNextMarkerStyle(ImPlotMarker_Circle, px(2), ink, 1, ink);
-  ImPlot::PlotLine("", x.data(), y.data(), static_cast<int>(x.size()));
+  ImPlot::SetNextMarkerStyle(ImPlotMarker_Circle, px(3), ink, 1, ink);
+  ImPlot::PlotScatter("", x.data(), y.data(), static_cast<int>(x.size()));
 }
 
 void Plot::bars(std::span<const double> heights, Colour colour) const {
@@ -109,6 +116,16 @@ void mark_time(const Box& box, Interval shown, Time time, Colour colour, std::st
   const Box flag{left, box.top, left + width, box.top + px(17)};
   fill(flag, colour);
   inscribe(flag, name, {palette::background, Face::small}, Align::centre);
+}
+
+void mark_gaps(const Box& box, Interval shown, std::span<const Interval> gaps) {
+  for (const Interval gap : gaps) {
+    if (gap.end < shown.begin || gap.begin > shown.end) continue;
+    const Box grey{box.across(std::max(fraction_of(shown, gap.begin), 0.0)), box.top,
+                   box.across(std::min(fraction_of(shown, gap.end), 1.0)), box.bottom};
+    fill(grey, with_alpha(palette::raised, 230));
+    write(grey, "missing", {palette::warning, Face::small}, Align::centre);
+  }
 }
 
 void mark_cursor(const Box& box, Interval shown, const Navigator& navigator) {

@@ -29,7 +29,8 @@ class Plot {
   ~Plot();
 
   void stack(const Stack& stack) const;
-  void line(std::span<const double> x, std::span<const double> y, Colour colour, bool dots = false) const;
+  void line(std::span<const double> x, std::span<const double> y, Colour colour) const;
+  void dots(std::span<const double> x, std::span<const double> y, Colour colour) const;
   /// At 0, 1, 2 and so on.
   void bars(std::span<const double> heights, Colour colour) const;
 
@@ -44,6 +45,8 @@ void label_y(const Box& box, const Axis& axis);
 
 /// An upright line at a time, if that is within the interval that the box shows. Its name goes beside its top.
 void mark_time(const Box& box, Interval shown, Time time, Colour colour, std::string_view name = {});
+/// Greys out the stretches whose events are missing.
+void mark_gaps(const Box& box, Interval shown, std::span<const Interval> gaps);
 /// The cursor, and the mark if it has been set.
 void mark_cursor(const Box& box, Interval shown, const Navigator& navigator);
 

@@ -17,12 +17,11 @@ std::optional<Box> enter_cell(std::size_t column, float height) {
 }
 
 void draw_cell(Box box, const Cell& cell, Align align) {
-  if (cell.bar && *cell.bar > 0) {
-    Box bar = box.inset(0, px(3));
-    const float width = bar.width() * static_cast<float>(std::min(*cell.bar, 1.0));
-    fill(bar.take_right(std::max(width, px(2))), with_alpha(colour_of(Ink::requested), 60), px(2));
+  Box track = box.inset(0, box.height() / 2 - px(4));
+  track.take_right(px(74));  // for the figure
+  if (const float width = track.width() * static_cast<float>(std::min(cell.bar, 1.0)); width >= 1) {
+    fill(track.take_right(width), with_alpha(colour_of(Ink::requested), 170), px(2));
   }
-  if (cell.bar) box.take_right(px(4));
   if (cell.swatch) swatch(box, *cell.swatch);
   write(box, cell.text, cell.look, align);
   if (!cell.whole.empty()) explain(box, cell.whole);

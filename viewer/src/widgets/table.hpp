@@ -25,8 +25,8 @@ struct Cell {
   std::string text;
   Look look;
   std::optional<Colour> swatch;
-  std::optional<double> bar;  ///< how much of the cell to shade
-  std::string whole;          ///< for the tooltip and the clipboard, if the text is a short form
+  double bar = 0;     ///< a share, shown beside a figure
+  std::string whole;  ///< for the tooltip and the clipboard, if the text is a short form
 };
 
 Cell place_cell(const SiteWords& site);

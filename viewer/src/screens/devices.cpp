@@ -1,0 +1,83 @@
+#include "screens/devices.hpp"
+
+#include <array>
+
+#include "widgets/shapes.hpp"
+#include "widgets/table.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+constexpr std::array heap_columns{
+    Column{"Heap", 1.7F},
+    Column{"Requested", 1, Align::right, "Live blocks, as asked for"},
+    Column{"Reserved", 1, Align::right, "Physical memory taken from the driver"},
+    Column{"Peak", 1, Align::right, "The most that has been requested at once"},
+    Column{"Limit", 1, Align::right, "The most that may be reserved"},
+    Column{"Live blocks", 1, Align::right},
+    Column{"Allocations", 1, Align::right, "Since the allocator began"},
+};
+
+constexpr float ledger_points = 166;
+
+float device_height(const DeviceAccount& device) {
+  return panel_trim() + px(ledger_points) + Table{"heaps", heap_columns}.height_for(device.heaps.size());
+}
+
+void draw_caption(Box row, std::string_view name, const std::string& size) {
+  write_on(row, name, look::muted);
+  write_on(row, size, look::strong);
+}
+
+/// Two bars, of which the second divides the first part of the first.
+void draw_ledger(Box& box, const DeviceAccount& device) {
+  const std::vector<Portion> states = portions_of(device.bytes);
+  draw_caption(box.take_top(line_height(), px(2)), "Device total", format_known_size(device.total));
+  portion_bar(box.take_top(px(24), px(2)), device.parts);
+  legend(box, device.parts);
+  box.take_top(px(8));
+  draw_caption(box.take_top(line_height(), px(2)), "Reserved by this process", format_size(device.bytes.reserved));
+  portion_bar(box.take_top(px(24), px(2)), states);
+  legend(box, states);
+}
+
+void draw_device(Box& column, const DeviceAccount& device, float least_height) {
+  Box body = panel(column.take_top(std::max(device_height(device), least_height)), device.name, device.model).body;
+  Box ledger = body.take_top(px(ledger_points));
+  draw_ledger(ledger, device);
+  const auto cells = [&](std::size_t index) -> std::vector<Cell> {
+    const auto& [name, figures] = device.heaps[index];
+    return {{name},
+            {format_size(figures.bytes.requested)},
+            {format_size(figures.bytes.reserved)},
+            {format_size(figures.peak_requested)},
+            figures.heap.limit > 0 ? Cell{format_size(figures.heap.limit)} : dash_cell(),
+            {format_count(figures.live_blocks)},
+            {format_count(figures.allocations)}};
+  };
+  Table{"heaps", heap_columns}.draw(body, device.heaps.size(), cells, false);
+}
+
+}  // namespace
+
+float devices_height(const std::vector<DeviceAccount>& devices) {
+  float height = 0;
+  for (const DeviceAccount& device : devices) height += (height > 0 ? gutter() : 0) + device_height(device);
+  return std::max(height, px(290));
+}
+
+void draw_devices(const Box& box, const std::vector<DeviceAccount>& devices) {
+  if (devices.empty()) {
+    empty_state(panel(box, "Devices").body, "No device has been used yet");
+    return;
+  }
+  Scroller scroller{"devices", box};
+  for (int index = 0; const DeviceAccount& device : devices) {
+    if (index > 0) scroller.rest.take_top(gutter());
+    ImGui::PushID(index++);
+    draw_device(scroller.rest, device, devices.size() == 1 ? box.height() : 0);
+    ImGui::PopID();
+  }
+}
+
+}  // namespace tidemark::viewer
