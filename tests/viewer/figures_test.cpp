@@ -1,0 +1,185 @@
+#include "compute/caches.hpp"
+#include "compute/calls.hpp"
+#include "compute/concerns.hpp"
+#include "compute/copies.hpp"
+#include "compute/ledgers.hpp"
+#include "compute/outline.hpp"
+#include "compute/owners.hpp"
+#include "viewer/support.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+using enum recording::Activity::Kind;
+
+class ViewerFigures : public WithScript {
+ protected:
+  Names concerns() const {
+    Names names;
+    for (const Concern& concern : concerns_in(script.model(), {})) {
+      names.push_back(concern.title + (concern.site ? " " + concern.site->place : ""));
+    }
+    return names;
+  }
+
+  void read_cache(double hits, double misses) {
+    const test::Script::Labels labels{{"cache", "device_small"}, {"device", "cuda:0"}};
+    script.reading("tidemark_cache_hits_total", labels, hits);
+    script.reading("tidemark_cache_misses_total", labels, misses);
+    script.wait(1s);
+  }
+};
+
+TEST_F(ViewerFigures, InARunningProgramOnlyWhatKeepsComingIsALeak) {
+  for (int layer = 0; layer < 20; ++layer) allocate(1_MiB, "weights", 1);
+  std::uint64_t activations = allocate(8_MiB, "activations", 2);
+  for (int step = 0; step < 16; ++step) {
+    script.wait(1s);
+    script.free(std::exchange(activations, allocate(8_MiB, "activations", 2)));
+    allocate(1_KiB, "history", 3);
+  }
+  EXPECT_EQ(concerns(), (Names{"Keeps growing train.cpp:3"}));
+
+  script.end();
+  EXPECT_EQ(concerns(), (Names{"Never freed train.cpp:1", "Never freed train.cpp:2"}));
+  EXPECT_THAT(concerns_in(script.model(), {}).back().detail, HasSubstr("1 more line"));
+}
+
+TEST_F(ViewerFigures, EachFaultIsAConcernOnce) {
+  script.locality(at_line("", 4), "local", true, 100);
+  EXPECT_EQ(concerns(), Names{});
+
+  script.add(recording::Dropped{5});
+  script.bounce(at_line("scores", 7), 4, 4_MiB);
+  script.locality(at_line("", 5), "pageable", false);
+  for (int retry = 0; retry < 3; ++retry) script.refuse(heap, 2_GiB, at_line("logits", 6), "no room");
+  EXPECT_EQ(concerns(), (Names{"Out of memory train.cpp:6", "Unusable pointer train.cpp:5",
+                               "Bouncing buffer train.cpp:7", "Dropped events"}));
+}
+
+TEST_F(ViewerFigures, GrowthIsBetweenTwoMoments) {
+  allocate(4_MiB, "steady", 1);
+  const std::uint64_t early = allocate(2_MiB, "early", 2);
+  allocate(1_MiB, "leak", 3);
+  const Time mark = script.now();
+  script.free(early);
+  allocate(1_MiB, "leak", 3);
+
+  const Growth growth = growth_since(baseline_at(*script.history(), mark, heap), script.model(), heap);
+  ASSERT_EQ(growth.rows.size(), 2);
+  EXPECT_EQ(growth.rows[0].site.label, "leak");
+  EXPECT_EQ(growth.rows[0].bytes, 1_MiB);
+  EXPECT_EQ(growth.rows[0].held, 2_MiB);
+  EXPECT_EQ(growth.rows[1].blocks, -1);
+  EXPECT_EQ(growth.bytes, -(1 << 20));
+}
+
+TEST_F(ViewerFigures, AStackKeepsThePeakAndTheLabelsInks) {
+  allocate(2_MiB, "weights", 1);
+  script.wait(1s);
+  script.free(allocate(6_MiB, "spike", 2));
+  script.wait(1s);
+  script.end();
+
+  const auto history = script.history();
+  const Outline whole = outline_of(*history, 0, {});
+  EXPECT_EQ(whole.heap_name, "cuda:0 device");
+  const Stack stack = memory_stack(*history, heap, whole.extent, 5, StackBy::label, whole.labels);
+  ASSERT_EQ(stack.layers.size(), 2);
+  EXPECT_EQ(std::ranges::max(stack.layers.back().top), 8_MiB);
+  for (const Portion& portion : stack.at(whole.extent.end)) {
+    EXPECT_EQ(portion.ink, whole.labels.of(portion.name));
+    EXPECT_EQ(portion.bytes, portion.name == "weights" ? 2_MiB : 0);
+  }
+}
+
+TEST_F(ViewerFigures, LanesNestScopesAndOutlastTheZoom) {
+  script.activity(upload, "demand", 1ms, 4_MiB);
+  script.wait(1s);
+  script.activity(scope, "forward", 200ms);
+  script.add(recording::Activity{.kind = scope, .name = script.text("step"), .duration = 500ms});
+
+  const auto lanes = activity_lanes(*script.history(), script.model(), {500ms, script.now()}, 100);
+  ASSERT_EQ(lanes.size(), 2);
+  ASSERT_EQ(lanes[0].marks.size(), 2);
+  EXPECT_EQ(lanes[0].marks[1].name, "forward");
+  EXPECT_EQ(lanes[0].marks[1].row, 1);
+  EXPECT_EQ(lanes[1].name, "Uploads");
+  EXPECT_EQ(lanes[1].count, 0);
+}
+
+TEST_F(ViewerFigures, RatesAreOfTheLastSecond) {
+  for (int block = 0; block < 50; ++block) allocate(1_KiB, "early", 1);
+  script.wait(5s);
+  script.activity(upload, "demand", 1ms, 3_MiB);
+  for (int block = 0; block < 7; ++block) allocate(1_KiB, "late", 2);
+
+  const Rates rates = rates_before(*script.history(), script.model(), script.now());
+  EXPECT_DOUBLE_EQ(rates.allocations, 7);
+  EXPECT_DOUBLE_EQ(rates.uploaded, 3_MiB);
+  EXPECT_EQ(rates.downloaded, 0);
+}
+
+TEST_F(ViewerFigures, ADevicesTotalIsKnownBeforeItsFirstReading) {
+  allocate(2_MiB, "weights", 1);
+  const HeapModel early{script.model()};
+  EXPECT_TRUE(device_accounts(early, early).at(0).parts.empty());
+
+  script.reading("tidemark_device_capacity_bytes", {{"device", "cuda:0"}}, 10_MiB);
+  const DeviceAccount account = device_accounts(early, script.model()).at(0);
+  EXPECT_EQ(account.total, 10_MiB);
+  EXPECT_EQ(account.parts.at(1).name, "free or held by others");
+  EXPECT_EQ(account.parts.at(1).bytes, 8_MiB);
+}
+
+TEST_F(ViewerFigures, AHitRateIsOfTheRequestsSinceTheReadingBefore) {
+  read_cache(0, 10);
+  read_cache(0, 10);
+  read_cache(30, 20);
+  script.end();
+  const auto history = script.history();
+  const HitRateCurve curve = hit_rate_curves(*history, script.model(), history->extent()).at(0);
+  EXPECT_EQ(curve.shares, (std::vector{0.0, 0.75}));
+  EXPECT_EQ(curve.overall, (std::vector{0.0, 0.6}));
+}
+
+TEST_F(ViewerFigures, AWorkspaceHasARowForEachSide) {
+  const auto on = [](const char* side) {
+    return test::Script::Labels{{"device", "cuda:0"}, {"side", side}, {"workspace", "step"}};
+  };
+  script.reading("tidemark_workspace_size_bytes", on("device"), 8_MiB);
+  script.reading("tidemark_workspace_used_bytes", on("host"), 512);
+  script.reading("tidemark_workspace_cycles_total", {{"device", "cuda:0"}, {"workspace", "step"}}, 3);
+  const auto workspaces = cache_counts(script.model()).workspaces;
+  ASSERT_EQ(workspaces.size(), 2);
+  EXPECT_EQ(workspaces[0].size, 8_MiB);
+  EXPECT_EQ(workspaces[1].size, std::nullopt);
+  EXPECT_EQ(workspaces[1].cycles, 3);
+}
+
+TEST_F(ViewerFigures, CopiesAddUpByLineToAnyMoment) {
+  script.activity(upload, "demand", 2ms, 1_MiB, at_line("x", 1));
+  script.activity(download, "demand", 1ms, 2_MiB, at_line("y", 2));
+  const Time middle = script.now();
+  script.activity(op, "matmul", 1ms, 9_MiB, at_line("x", 1));
+  script.activity(upload, "demand", 3ms, 4_MiB, at_line("x", 1));
+
+  const CopyLog log = copy_log_of(*script.history(), 0);
+  EXPECT_EQ(copies_until(log, middle).at(0).site.label, "y");
+  const CopyRow most = copies_until(log, script.now()).at(0);
+  EXPECT_EQ(most.site.place, "train.cpp:1");
+  EXPECT_EQ(most.total.bytes, 5_MiB);
+  EXPECT_DOUBLE_EQ(most.total.seconds, 0.005);
+}
+
+TEST_F(ViewerFigures, CallsSortAndAreUntimedWithoutAHistogram) {
+  script.reading("tidemark_calls_total", {{"call", "allocate"}}, 5);
+  script.reading("tidemark_calls_total", {{"call", "free"}}, 9);
+  EXPECT_EQ(call_rows(script.model(), {CallRow::by_count, true}).at(0).name, "free");
+  const CallRow first = call_rows(script.model(), {CallRow::by_name, false}).at(0);
+  EXPECT_EQ(first.name, "allocate");
+  EXPECT_FALSE(first.host.has_value());
+}
+
+}  // namespace
+}  // namespace tidemark::viewer

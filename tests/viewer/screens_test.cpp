@@ -1,0 +1,203 @@
+// The whole application, driven as a user would drive it and read through its text.
+
+#include <random>
+
+#include "app/offscreen.hpp"
+#include "viewer/support.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+class ViewerScreens : public WithScript {
+ protected:
+  void open(Source::Status now = {Source::State::finished}, bool is_file = true) {
+    status = std::move(now);
+    catch_up();
+    scene = &viewer.application().open({"run.tidemark", is_file, history, [this] { return status; }});
+    viewer.settle();
+  }
+
+  /// Gives the viewer what has been added to the script, and the time to notice.
+  void catch_up() {
+    for (const auto& chunks = script.chunks(); appended < chunks.size(); ++appended) history->append(chunks[appended]);
+    viewer.frame(3);
+    viewer.settle();
+  }
+
+  const std::string& after(std::string_view keys) {
+    viewer.type(keys);
+    return viewer.text();
+  }
+
+  void click(float x, float y) {
+    ImGuiIO& io = ImGui::GetIO();
+    io.AddMousePosEvent(x, y);
+    viewer.settle();
+    io.AddMouseButtonEvent(ImGuiMouseButton_Left, true);
+    io.AddMouseButtonEvent(ImGuiMouseButton_Left, false);
+    viewer.settle();
+  }
+
+  /// Something for every screen, all under one label.
+  void misbehave(const std::string& label) {
+    const recording::OriginId origin = script.origin({label, label, 9, label, label, label});
+    script.buffer(origin, script.allocate(heap, 8_MiB, origin));
+    allocate(1_MiB, "weights", 1);
+    script.activity(recording::Activity::Kind::upload, label, 5ms, 8_MiB, origin);
+    script.locality(origin, label, false);
+    script.bounce(origin, 4, 32_MiB);
+    script.reading("tidemark_cache_hits_total", {{"cache", label}, {"device", "cuda:0"}}, 3);
+    script.reading("tidemark_calls_total", {{"call", label}}, 3);
+    script.refuse(heap, 2_GiB, origin, "the cause\nis " + label);
+  }
+
+  Source::Status status;
+  std::shared_ptr<History> history = std::make_shared<History>();
+  std::size_t appended = 0;
+  Offscreen viewer{test::prefix(), {}};
+  Scene* scene = nullptr;
+};
+
+TEST_F(ViewerScreens, ALabelIsPlainTextOnEveryScreen) {
+  misbehave("\"a\"\n%s%n##b###c 重み\xff");
+  script.end();
+  open();
+  for (const char* screen : {"1", "2", "3", "4", "5", "6", "7", "8"}) {
+    EXPECT_THAT(after(screen), HasSubstr(R"("a"\n%s%n##b###c 重み\xff)")) << screen;
+  }
+}
+
+TEST_F(ViewerScreens, EveryScreenOfAnEmptyRecordingSaysWhyItIsEmpty) {
+  script.end();
+  open();
+  const Names reasons{"Nothing needs attention",    "Nothing has been allocated", "Nothing has been allocated",
+                      "Nothing has been allocated", "No cache has been asked",    "No pointer has been checked",
+                      "No call has been counted",   "No allocation has failed"};
+  for (std::size_t screen = 0; screen < reasons.size(); ++screen) {
+    EXPECT_THAT(after(std::to_string(screen + 1)), HasSubstr(reasons[screen]));
+  }
+}
+
+TEST_F(ViewerScreens, TheCursorDrivesEveryScreen) {
+  const std::uint64_t block = allocate(8_MiB, "activations", 1);
+  script.wait(1s);
+  script.free(block);
+  script.locality(at_line("", 2), "pageable", false);
+  script.end();
+  open();
+  EXPECT_THAT(after("4"), HasSubstr("activations")) << "it rests at the peak";
+  EXPECT_THAT(after("6"), HasSubstr("pageable")) << "and here at the end";
+  EXPECT_THAT(after("p"), HasSubstr("Press End to count everything"));
+  viewer.press(ImGuiKey_End);
+  EXPECT_THAT(after("4"), HasSubstr("Nothing is live at the cursor"));
+
+  click(800, 840);  // the middle of the strip
+  EXPECT_NEAR(seconds(scene->navigator.cursor()), 0.5, 0.1);
+  for (const char* screen : {"1", "2", "4", "8"}) EXPECT_THAT(after(screen), HasSubstr("train.cpp:1")) << screen;
+  EXPECT_THAT(after("3"), HasSubstr("1 block and no holes"));
+}
+
+TEST_F(ViewerScreens, AConcernLeadsToItsHeapAndThenToItsBlocks) {
+  script.free(allocate(64_MiB, "weights", 1));
+  const HeapId pinned = script.heap("cuda:0", MemoryKind::pinned);
+  script.allocate(pinned, 1_MiB, at_line("staging", 42));
+  script.end();
+  open();
+  EXPECT_THAT(viewer.text(), HasSubstr("Never freed  train.cpp:42"));
+  EXPECT_THAT(after("\n"), HasSubstr("+1.00 MiB  +1  1.00 MiB  staging  train.cpp:42"));
+  EXPECT_EQ(scene->heap(), pinned);
+  EXPECT_THAT(after("\n"), HasSubstr("Only staging at train.cpp:42"));
+  EXPECT_THAT(after("h"), HasSubstr("cuda:0 device"));
+}
+
+TEST_F(ViewerScreens, TypingInTheFilterIsNotACommand) {
+  allocate(2_MiB, "layer 12", 1);
+  allocate(1_MiB, "bias", 2);
+  open();
+  EXPECT_THAT(after("4/layer 12\n"), Not(HasSubstr("bias")));
+  EXPECT_THAT(viewer.text(), HasSubstr("1 of 2 rows"));
+
+  EXPECT_THAT(after("?"), HasSubstr("Go to the peak"));
+  viewer.press(ImGuiKey_Escape);
+  EXPECT_THAT(viewer.text(), testing::AllOf(Not(HasSubstr("Go to the peak")), Not(HasSubstr("bias"))));
+  viewer.press(ImGuiKey_Escape);
+  EXPECT_THAT(viewer.text(), HasSubstr("bias"));
+}
+
+TEST_F(ViewerScreens, ALiveViewFollowsPausesAndOutlastsTheProgram) {
+  allocate(1_MiB, "first", 1);
+  open({Source::State::live}, false);
+  allocate(1_MiB, "second", 2);
+  catch_up();
+  EXPECT_THAT(after("4"), testing::AllOf(HasSubstr("Tidemark  Live"), HasSubstr("second")));
+
+  viewer.type(" ");
+  allocate(1_MiB, "third", 3);
+  catch_up();
+  EXPECT_THAT(viewer.text(), testing::AllOf(HasSubstr("Paused"), Not(HasSubstr("third"))));
+  EXPECT_THAT(after(" "), HasSubstr("third"));
+
+  status = {.state = Source::State::finished, .truncated = true};
+  catch_up();
+  EXPECT_THAT(viewer.text(), testing::AllOf(HasSubstr("Disconnected"), HasSubstr("third")));
+  EXPECT_EQ(viewer.application().patience(), std::nullopt) << "nothing more can come, so it may sleep";
+}
+
+TEST_F(ViewerScreens, ARecordingPlaysOnlyAsTheClockMoves) {
+  allocate(1_MiB, "weights", 1);
+  script.wait(10s);
+  script.end();
+  open();
+  EXPECT_THAT(after("4 "), HasSubstr("Pause"));
+  viewer.frame(0.1);
+  viewer.settle();
+  EXPECT_THAT(viewer.text(), HasSubstr("Age  100 ms"));
+}
+
+TEST_F(ViewerScreens, AFileSaysHowItsReadingWent) {
+  allocate(1_MiB, "weights", 1);
+  open({.state = Source::State::loading, .progress = 0.25});
+  EXPECT_THAT(viewer.text(), HasSubstr("Loading 25.0%"));
+  status = {.state = Source::State::finished, .truncated = true};
+  catch_up();
+  EXPECT_THAT(viewer.text(), HasSubstr("This recording was cut short"));
+  status.problems = {"a chunk is damaged"};
+  catch_up();
+  EXPECT_THAT(viewer.text(), HasSubstr("a chunk is damaged"));
+}
+
+TEST_F(ViewerScreens, WhatCannotBeOpenedIsExplainedBesideTheList) {
+  viewer.settle();
+  EXPECT_THAT(after("//no/such.tidemark\n"), HasSubstr("cannot open \"/no/such.tidemark\""));
+}
+
+TEST_F(ViewerScreens, RandomInputInAnyWindowBreaksNothing) {
+  misbehave("label");
+  open();
+  std::mt19937 random{3};
+  const auto up_to = [&](float most) { return static_cast<float>(random() % 1000) / 1000 * most; };
+  constexpr std::string_view characters = "12345678 pomM+-+-adfhcjksr";
+  constexpr std::array keys{ImGuiKey_Enter, ImGuiKey_Escape,   ImGuiKey_Tab,   ImGuiKey_Home,
+                            ImGuiKey_End,   ImGuiKey_PageDown, ImGuiMod_Shift, ImGuiKey_LeftArrow};
+  ImGuiIO& io = ImGui::GetIO();
+  for (int step = 0; step < 300; ++step) {
+    if (step % 30 == 0) io.DisplaySize = {100 + up_to(1500), 100 + up_to(1000)};
+    io.AddMousePosEvent(up_to(io.DisplaySize.x), 44 + up_to(io.DisplaySize.y));  // below the way to other programs
+    io.AddMouseButtonEvent(static_cast<int>(random() % 2), random() % 2 == 0);
+    io.AddMouseWheelEvent(0, up_to(4) - 2);
+    io.AddKeyEvent(keys[random() % keys.size()], random() % 2 == 0);
+    io.AddInputCharacter(static_cast<unsigned char>(characters[random() % characters.size()]));
+    for (int frame = 0; frame < 4; ++frame) {  // it need not settle, as a key may be held
+      scene->worker().wait_until_idle();
+      viewer.frame(0.01);
+    }
+
+    const Navigator& navigator = scene->navigator;
+    ASSERT_LE(navigator.extent().begin, std::min(navigator.view().begin, navigator.cursor()));
+    ASSERT_GE(navigator.extent().end, std::max(navigator.view().end, navigator.cursor()));
+  }
+  EXPECT_EQ(scene->worker().failure(), "");
+}
+
+}  // namespace
+}  // namespace tidemark::viewer
