@@ -19,6 +19,16 @@ binaries() {
   done
 }
 
+if [[ -e $root/bin/tidemark-view ]]; then
+  # The toolchain's ImGui needs its SDL2, which opens SDL3 as it loads, unseen by ldd.
+  cp --dereference "$CONDA_PREFIX/lib/libSDL3.so.0" "$root/lib"
+  # A package's licence is not installed, but stays where the package was unpacked.
+  for package in font-ttf-dejavu-sans-mono font-ttf-ubuntu glfw imgui implot; do
+    unpacked=$(sed -n 's/.*"extracted_package_dir": "\([^"]*\)".*/\1/p' "$CONDA_PREFIX/conda-meta/$package"-[0-9]*.json)
+    cp --recursive "$unpacked/info/licenses" "$root/share/doc/tidemark/$package"
+  done
+fi
+
 # The toolchain's libraries come along, apart from NVIDIA's and the C++ runtime. A process has one libstdc++ only, and
 # the machine's is the one that PyTorch, or anything else loaded beside us, was installed to work with.
 binaries | xargs -d '\n' ldd |
