@@ -90,6 +90,7 @@ TEST(Plans, AReductionFollowsMemory) {
 
 TEST(Plans, ColumnsThatFillOneWaveNeedNoSecondKernel) {
   EXPECT_EQ(plan_for_matrix(16384, 16384, 0).parts, 1);
+  EXPECT_EQ(plan_for_matrix(1024, 262144, 0).blocks_per_part.value(), 512);
   EXPECT_GT(plan_for_matrix(16384, 20000, 0).parts, 1);
 }
 

@@ -26,7 +26,8 @@ struct Aim {
 
 /// A few times what the largest GPU runs at once, so that it matters little how the last of them fall.
 constexpr Aim several_waves{.blocks = 2048, .whole_blocks = 4096, .most_turns = 256, .abreast = warp_threads};
-/// What a Hopper runs at once. That leaves few parts to merge or none, but only suits a shape that comes close to it.
+/// What a Hopper runs at once. That leaves few parts to merge or none, and no last wave, but only suits a shape that
+/// comes close to it.
 constexpr Aim one_wave{.blocks = 512, .whole_blocks = 512, .most_turns = 1024, .abreast = line_bytes / widest_access};
 
 /// The greatest power of two that is at most `count`, but from 1 up to `most`.
@@ -68,9 +69,9 @@ Index team_for(const Folding& plan, Index width, const Aim& aim) {
   Index least = team_of(steps / fewest_turns, line_bytes / (plan.packed ? widest_access : width));
   Index most = block_threads;
   if (plan.direction == Direction::across) {
-    const Index abreast = team_of(2 * plan.items_per_run.value() - 1, aim.abreast);
+    const Index abreast = team_of(2 * plan.items_per_run.value() - 1, warp_threads);
     least = team_of(steps / fewest_turns, warp_threads / abreast);
-    most /= abreast;
+    most /= std::min(abreast, aim.abreast);
   }
   // Beyond that, a team is only as large as it takes to fill the GPU, as merging keeps its threads from loading.
   const Index wanted =
@@ -142,13 +143,12 @@ Folding plan_folding(Fold fold, const TadRuns& tads) {
                .items_per_run = Divisor{divide_up(tads.run_length, item_lanes)}};
   plan.item_count = runs * plan.items_per_run.value();
 
-  const Folding usual = shared_out(plan, width, several_waves);
-  if (usual.parts > 1 && direction == Direction::across && packed) {
+  if (direction == Direction::across && packed) {
     const Folding at_once = shared_out(plan, width, one_wave);
     const Index blocks = at_once.parts * at_once.blocks_per_part.value();
     if (blocks <= one_wave.blocks && blocks >= one_wave.blocks * 7 / 8) return at_once;
   }
-  return usual;
+  return shared_out(plan, width, several_waves);
 }
 
 }  // namespace tidemark::ops
