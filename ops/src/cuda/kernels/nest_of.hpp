@@ -16,7 +16,7 @@ static_assert(Nest<1>{}.loops.size() == max_rank);
 inline Index width_of(const View& view) { return static_cast<Index>(element_size(view.type)); }
 
 template <std::size_t count>
-typename Nest<count>::Offsets strides_at(const Loops<count>& loops, std::size_t axis) {
+Nest<count>::Offsets strides_at(const Loops<count>& loops, std::size_t axis) {
   typename Nest<count>::Offsets strides{};
   for (std::size_t i = 0; i < count; ++i) strides[i] = loops.strides[i][axis];
   return strides;

@@ -41,7 +41,7 @@ Direction direction_for(const TadRuns& tads, const Loops<1>& tad) {
   if (tads.run_length == 1) return Direction::along;
   if (std::abs(tad.step(0)) >= std::abs(tads.run_stride)) return Direction::across;
   const Index run_bytes = tad.run() * width_of(tads.first);
-  if (run_bytes <= sector_bytes && tad.extents.size() == 1 && tads.run_length >= 4 * block_threads)
+  if (run_bytes <= sector_bytes && tad.extents.size() == 1 && tads.run_length >= Index{4} * block_threads)
     return Direction::singly;
   return run_bytes >= sector_bytes ? Direction::along : Direction::across;
 }
