@@ -78,7 +78,7 @@ std::vector<Both<Figures>> side_by_side(const std::vector<Figures>& before, cons
   for (const Figures& figures : after) by_name[figures.name].after = figures;
   std::vector<Both<Figures>> pairs;
   pairs.reserve(by_name.size());
-  for (auto& [name, both] : by_name) pairs.push_back(std::move(both));
+  for (auto& [name, both] : by_name) pairs.emplace_back(std::move(both)).name = name;
   std::ranges::stable_sort(pairs, std::greater{}, [measure](const Both<Figures>& both) {
     return std::abs(measure(both.after.value_or(Figures{})) - measure(both.before.value_or(Figures{})));
   });

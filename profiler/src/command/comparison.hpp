@@ -13,10 +13,9 @@ namespace tidemark::command {
 /// One of them may be missing.
 template <class Figures>
 struct Both {
+  std::string name;
   std::optional<Figures> before;
   std::optional<Figures> after;
-
-  const Figures& either() const { return after ? *after : before.value(); }
 };
 
 /// Two recordings side by side. Each list has its largest change first, whichever way it goes.

@@ -71,7 +71,7 @@ template <class Figures, class... Format>
 void add_pairs(Page& page, const std::string& title, Table table, const std::vector<Both<Figures>>& pairs,
                const Format&... formats) {
   for (const Both<Figures>& both : pairs) {
-    std::vector<std::string> cells{both.either().name};
+    std::vector<std::string> cells{both.name};
     (cells.insert(cells.end(), {both.before ? formats(*both.before) : "-", both.after ? formats(*both.after) : "-"}),
      ...);
     table.rows.push_back({std::move(cells)});
@@ -108,7 +108,7 @@ template <class Figures>
 Json pairs_json(const char* key, const std::vector<Both<Figures>>& pairs, Json (*convert)(const Figures&)) {
   Json list = Json::array();
   for (const Both<Figures>& both : pairs) {
-    list.push_back({{key, both.either().name},
+    list.push_back({{key, both.name},
                     {"a", both.before ? convert(*both.before) : Json{}},
                     {"b", both.after ? convert(*both.after) : Json{}}});
   }

@@ -37,7 +37,7 @@ std::vector<std::string_view> characters_of(std::string_view text) {
 
 /// The size of those first characters that fit in `width`.
 template <class Iterator>
-std::size_t bytes_that_fit(Iterator first, Iterator last, std::size_t width) {
+std::size_t bytes_that_fit(Iterator first, const Iterator& last, std::size_t width) {
   std::size_t bytes = 0;
   for (; first != last && columns_of(*first) <= width; ++first) {
     width -= columns_of(*first);

@@ -97,6 +97,14 @@ void print_frames(Watch& watch) {
   }
 }
 
+void follow(Watch& watch) {
+  if (Terminal::is_present()) {
+    redraw_in_place(watch);
+  } else {
+    print_frames(watch);
+  }
+}
+
 void say_how_it_went(const Source::Status& status) {
   Page page;
   page.line("");
@@ -121,7 +129,7 @@ ExitStatus run_top(const TopArguments& arguments) {
   source.wait_until_ready();
 
   Watch watch{source, std::chrono::duration_cast<Clock::duration>(arguments.interval)};
-  if (!arguments.once) (Terminal::is_present() ? redraw_in_place : print_frames)(watch);
+  if (!arguments.once) follow(watch);
   if (arguments.once || watch.program_has_gone()) print_frame(watch);
   if (watch.program_has_gone()) say_how_it_went(source.status());
   return success;
