@@ -39,23 +39,23 @@ events::CheckTotal CheckState::Site::total(Locality verdict) const {
           .count = verdicts[static_cast<std::size_t>(verdict)]};
 }
 
-CheckState::Site& CheckState::site_for(std::source_location where) {
-  const std::string_view file = where.file_name();
-  const std::uint32_t line = where.line();
+CheckState::Site& CheckState::site_for(std::string_view file, std::uint32_t line, std::source_location where) {
   if (const auto known = sites_.find(std::tuple{line, file}); known != sites_.end()) return known->second;
   if (sites_.size() >= LocalitySite::max_count) return sites_[{}];
   return sites_[{line, std::string{file}}] = {{.file = std::string{file}, .line = line}, where};
 }
 
-void CheckState::count(std::source_location where, Locality verdict, Label label,
-                       const events::BufferReporter& reporter) {
+void CheckState::count(std::string_view file, std::uint32_t line, Locality verdict, Label label,
+                       std::source_location where) {
   const std::scoped_lock lock{mutex_};
-  Site& site = site_for(where);
+  Site& site = site_for(file, line, where);
   ++site.verdicts[static_cast<std::size_t>(verdict)];
   if (!is_usable(verdict) && label != Label{}) site.label = label;
-  if (events::wanted()) [[unlikely]] {
-    reporter.checked(site.total(verdict));
-  }
+}
+
+void CheckState::report_total(std::source_location where, Locality verdict, const events::BufferReporter& reporter) {
+  const std::scoped_lock lock{mutex_};
+  reporter.checked(site_for(where.file_name(), where.line(), where).total(verdict));
 }
 
 void CheckState::report_totals(const events::BufferReporter& reporter) const {

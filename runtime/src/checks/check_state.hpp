@@ -23,10 +23,13 @@ class CheckState {
   /// Reads the variables, and throws InvalidInput for a bad one.
   CheckState();
 
-  void count(std::source_location where, Locality verdict, Label label, const events::BufferReporter& reporter);
+  /// `where` is the same place, for recordings.
+  void count(std::string_view file, std::uint32_t line, Locality verdict, Label label, std::source_location where = {});
   /// The one with the most unusable verdicts first.
   std::vector<LocalitySite> sites() const;
   void add_samples(std::vector<Sample>& samples) const;
+  /// Reports the total of a verdict that has been counted there.
+  void report_total(std::source_location where, Locality verdict, const events::BufferReporter& reporter);
   void report_totals(const events::BufferReporter& reporter) const;
 
   std::atomic<LocalityMode> locality_mode;
@@ -39,7 +42,7 @@ class CheckState {
     events::CheckTotal total(Locality verdict) const;
   };
 
-  Site& site_for(std::source_location where);
+  Site& site_for(std::string_view file, std::uint32_t line, std::source_location where);
 
   mutable std::mutex mutex_;
   // The file's name is copied, as the library that it came from may be unloaded.

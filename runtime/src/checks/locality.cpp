@@ -67,7 +67,11 @@ Locality check(const void* pointer, std::size_t bytes, const Stream& stream, std
   if (mode == LocalityMode::off) return Locality::unknown;
 
   const detail::Finding finding = find_locality(core.allocator, pointer, bytes);
-  core.checks.count(where, finding.verdict, finding.block ? finding.block->label : Label{}, core.reporter);
+  core.checks.count(where.file_name(), where.line(), finding.verdict, finding.block ? finding.block->label : Label{},
+                    where);
+  if (events::wanted()) [[unlikely]] {
+    core.checks.report_total(where, finding.verdict, core.reporter);
+  }
   scope.describe([&](CallLine& line) { line.result(to_string(finding.verdict)); });
   if (is_usable(finding.verdict) || (!strict && mode != LocalityMode::throw_error)) return finding.verdict;
   throw CheckFailed{fmt::format("{}:{}: stream {} on {} cannot use {} bytes at {}: {}", where.file_name(), where.line(),
