@@ -1,1 +1,1 @@
-target_sources(tidemark_ops_host PRIVATE blas.cpp)
+target_sources(tidemark_ops_host PRIVATE blas.cpp gate.cpp)

@@ -6,6 +6,7 @@
 
 #include "tidemark/error.hpp"
 
+#include "host/blas/gate.hpp"
 #include "host/launch.hpp"
 #include "provider/view.hpp"
 
@@ -34,11 +35,13 @@ template <Literal name, class Returned, class... Parameters, class... Arguments>
 void launch_routine(Queue& queue, [[maybe_unused]] void* result, Returned (*routine)(Parameters...),
                     Arguments... arguments) {
   launch<name>(queue, [=, ... converted = as_parameter<Parameters>(arguments)] {
-    if constexpr (std::is_void_v<Returned>) {
-      routine(converted...);
-    } else {
-      *static_cast<Returned*>(result) = routine(converted...);
-    }
+    with_openblas([&] {
+      if constexpr (std::is_void_v<Returned>) {
+        routine(converted...);
+      } else {
+        *static_cast<Returned*>(result) = routine(converted...);
+      }
+    });
   });
 }
 

@@ -7,6 +7,7 @@
 
 #include <cblas.h>
 
+#include "host/blas/gate.hpp"
 #include "host/dnn/host_dnn.hpp"
 #include "host/dnn/tiles.hpp"
 
@@ -34,9 +35,9 @@ void multiply(const Matrix<T>& a, const Matrix<T>& b, T beta, const Matrix<T>& c
          b.data, static_cast<blasint>(b.leading), beta, c.data, static_cast<blasint>(c.leading));
   };
   if constexpr (std::is_same_v<T, double>) {
-    call(cblas_dgemm);
+    with_openblas([&] { call(cblas_dgemm); });
   } else {
-    call(cblas_sgemm);
+    with_openblas([&] { call(cblas_sgemm); });
   }
 }
 
