@@ -33,7 +33,7 @@ std::optional<Index> step_along(const Layout& order, const Layout& layout) {
 }
 
 Blas::Vector open_vector(Op& op, const Operand& operand, const Layout& order, ElementType type, Steps steps) {
-  const Layout& layout = operand.tensor->layout();
+  const Layout layout = op.layout_for(operand);
   const std::optional<Index> step = step_along(order, layout);
   if (!step || type != operand.tensor->type() || (*step == 0 && steps != Steps::any) ||
       (*step < 0 && steps == Steps::positive)) {
@@ -55,7 +55,7 @@ void scale(Op& op, double alpha, const Operand& operand) {
 }
 
 View open_matrices(Op& op, const Operand& operand, ElementType type) {
-  const Layout& layout = operand.tensor->layout();
+  const Layout layout = op.layout_for(operand);
   const bool fits = type == operand.tensor->type() && !runs_backwards(layout) && try_matrix(nullptr, as_rows(layout));
   return open_as(op, operand, fits ? layout : Layout::dense(layout.extents), type);
 }

@@ -34,6 +34,16 @@ Intent intent_for(const Operand& operand, const AnyBuffer& buffer) {
   return covers ? Intent::overwrite : Intent::write;
 }
 
+/// For a copy of a tensor that has elements. Those that it repeats are still held once.
+Layout without_gaps(const Layout& layout) {
+  Layout distinct = layout;
+  for (std::size_t axis = 0; axis < layout.rank(); ++axis) {
+    if (layout.strides[axis] == 0) distinct.extents[axis] = 1;
+  }
+  if (distinct.size() >= layout.span()) return layout;
+  return Layout::dense_like(distinct).broadcast_to(layout.extents).value_or(layout);
+}
+
 /// It is gathered first, so that gaps are not looked at and the user's buffer is not seen to bounce.
 void require_finite(const OpName& op, const char* name, const Tensor& tensor, On stream, auto gather) {
   if (std::ranges::find(floating_types, tensor.type()) == floating_types.end()) return;
@@ -137,6 +147,19 @@ bool Op::overlaps_an_output(const Tensor& input) const {
     return operand.role != Role::in && may_overlap(input, *operand.tensor) &&
            (name_.in_place == InPlace::copied || !same_elements(input, *operand.tensor));
   });
+}
+
+Layout Op::layout_for(const Operand& operand) const {
+  const Tensor& tensor = *operand.tensor;
+  return operand.role == Role::in && overlaps_an_output(tensor) ? without_gaps(tensor.layout()) : tensor.layout();
+}
+
+View Op::read(const Tensor& tensor) {
+  if (overlaps_an_output(tensor)) [[unlikely]] {
+    return read(tensor, without_gaps(tensor.layout()), tensor.type());
+  }
+  open();
+  return view_of(find(tensor, false));
 }
 
 View Op::read(const Tensor& tensor, const Layout& layout, ElementType type) {

@@ -92,8 +92,11 @@ class Op {
   Layout dense(const Dims& extents, Order order = Order::c) const;
   Layout broadcast(const Layout& layout, const Dims& extents) const;
 
-  /// An `in` operand as it lies. If it overlaps an output it is a copy, with the same strides.
-  View read(const Tensor& tensor) { return read(tensor, tensor.layout(), tensor.type()); }
+  /// An operand's own layout, unless it is an input that overlaps an output. The copy that this needs has no gaps.
+  Layout layout_for(const Operand& operand) const;
+
+  /// An `in` operand in that layout.
+  View read(const Tensor& tensor);
   View read(const Tensor& tensor, Order order) { return read(tensor, dense(tensor.extents(), order), tensor.type()); }
   /// In that layout and type, which is a counted copy unless it has them. The extents are the tensor's.
   View read(const Tensor& tensor, const Layout& layout, ElementType type);

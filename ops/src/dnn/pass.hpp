@@ -54,6 +54,9 @@ class Pass {
 
   // As the Op's, in the provider's type.
 
+  Layout layout_for(const Operand& operand) const {
+    return needs_.type == type_ ? op_.layout_for(operand) : Layout::dense_like(operand.tensor->layout());
+  }
   View read(const Tensor& tensor, const Layout& layout) { return op_.read(tensor, layout, needs_.type); }
   View write(const Tensor& tensor, const Layout& layout) { return op_.write(tensor, layout, needs_.type); }
   /// For an operand that is not split, such as a filter.

@@ -52,11 +52,11 @@ View lifted(const View& view, std::size_t rank) {
 }
 
 View read_at_rank(Pass& pass, const Tensor& tensor, std::size_t rank) {
-  return lifted(pass.read(tensor, usable(tensor.layout())), rank);
+  return lifted(pass.read(tensor, usable(pass.layout_for(in("", tensor)))), rank);
 }
 
 View write_in_place(Pass& pass, const Tensor& tensor) {
-  return lifted(pass.write(tensor, usable(tensor.layout())), tensor.rank());
+  return lifted(pass.write(tensor, usable(pass.layout_for(out("", tensor)))), tensor.rank());
 }
 
 Operand blended(const char* name, const Tensor& tensor, double beta) {

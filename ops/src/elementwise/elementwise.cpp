@@ -77,6 +77,8 @@ class Calculation {
         number_{a.number.value_or(b.number.value_or(0))},
         layouts_{layout_of(a, extents), layout_of(b, extents)} {
     op_.require(holds(type_, number_), "{} is not an {}", number_, to_string(type_));
+    op_.require(type_ != ElementType::i64 || !(a.rounded || b.rounded),
+                "a double cannot hold the number exactly: pass it as a tensor, such as a constant");
   }
 
   Op& op() { return op_; }
@@ -85,7 +87,10 @@ class Calculation {
   void finish(const View& to) {
     const auto input = [&](std::size_t i) {
       if (terms_[i] == reused_) return to;
-      return View{terms_[i]->number ? nullptr : op_.read(terms_[i]->tensor).data, type_, layouts_[i]};
+      if (terms_[i]->number) return View{nullptr, type_, layouts_[i]};
+      const View view = op_.read(terms_[i]->tensor);
+      const bool as_it_lies = view.layout.strides == terms_[i]->tensor.strides();
+      return view.with_layout(as_it_lies ? layouts_[i] : op_.broadcast(view.layout, to.layout.extents));
     };
     if (to.layout.size() != 0) op_.provider().elementwise().apply(arithmetic_, input(0), input(1), number_, to);
     op_.finish();

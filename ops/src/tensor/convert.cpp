@@ -29,9 +29,10 @@ Tensor counted_copy(Op& op, const Tensor& tensor, ElementType type, const Layout
 
 void copy(const Tensor& from, const Tensor& to, On stream) {
   Op op{copy_name, stream, {in("from", from), out("to", to)}};
-  const Layout repeated = op.broadcast(from.layout(), to.extents());
+  op.broadcast(from.layout(), to.extents());
   if (same_elements(from, to)) return;
-  op.copy(op.read(from).with_layout(repeated), op.write(to));
+  const View source = op.read(from);
+  op.copy(source.with_layout(op.broadcast(source.layout, to.extents())), op.write(to));
   op.finish();
 }
 

@@ -60,7 +60,9 @@ BufferState::Opened BufferState::open_if_in_order(const Request& request) {
 }
 
 void BufferState::check(const Request& request) {
-  const Lock held = lock_usable();
+  Lock held = lock_usable();
+  const Hold::Kind access = request.intent == Intent::read ? Hold::Kind::read : Hold::Kind::write;
+  wait_for_turn(held, {.kind = is_away(request.stream) ? Hold::Kind::move : access, .stream = request.stream->handle});
   check_allowed(request);
 }
 

@@ -71,7 +71,7 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   /// Whether it may be written, and its memory comes from where that of a new buffer for the stream would.
   bool is_like_new(const StreamState& stream);
 
-  /// Throws the InvalidInput that `open` would for the state that the buffer is in.
+  /// Waits as `open` would, and throws the InvalidInput that it would, for an access on a stream.
   void check(const Request& request);
   Opened open(const Request& request);
   /// The same on a stream, if that means no wait, no copy and no side going stale. Otherwise the ticket is 0.

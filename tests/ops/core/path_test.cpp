@@ -8,6 +8,7 @@
 
 #include "tidemark/checks.hpp"
 #include "tidemark/devices.hpp"
+#include "tidemark/ops.hpp"
 #include "tidemark/workspace.hpp"
 
 #include "ops/core/buffer_of.hpp"
@@ -56,6 +57,39 @@ TEST_P(OpPath, ARefusedInputLeavesTheOutputAsItWas) {
   EXPECT_THAT([&] { ops::fill(out.broadcast_to({3, 2}), 0, stream()); },
               is_refused("fill(tensor: f32[3, 2]): tensor cannot be written, as its strides [0, 1] may reach"));
   EXPECT_THAT(values_of(out).data, ElementsAre(1, 2));
+}
+
+TEST_P(OpPath, AnInputThatIsStillOpenLeavesTheOutputAsItWas) {
+  const Tensor out = make({{2}, {1, 2}});  // the older buffer is opened first
+  const Tensor x = make({{2}, {3, 4}});
+  const Access<std::byte> open = buffer_of(x).overwrite_bytes(host);
+  EXPECT_THAT([&] { ops::copy(x, out, stream()); }, is_refused("is still open for writing on the host"));
+  EXPECT_THAT(values_of(out).data, ElementsAre(1, 2));
+}
+
+TEST_P(OpPath, AStandInForAColumnDoesNotSpanItsMatrix) {
+  Runtime tight{{.device = GetParam(), .limit = 28_MiB}};
+  ops::configure(tight, {.scratch_limit = 1_MiB});
+  const Stream on = tight.make_stream();
+  for (const ElementType type : {ElementType::f32, ElementType::f16}) {
+    const auto width = static_cast<Index>(4_MiB / element_size(type));
+    const Tensor column = ops::make_tensor(tight, type, {5, width}, {.zeroed = true}).select(1, 0);
+    const Tensor front = column.slice(0, 0, 4);
+    const Tensor back = column.slice(0, 1, 5);
+    const auto values = [&] { return ops::to_vector<int>(ops::clone(column, on)); };
+
+    ops::copy(ops::constant(std::array{1, 2, 3, 4, 5}, {5}, on), column, on);
+    ops::copy(column.flip(0), column, on);
+    EXPECT_THAT(values(), ElementsAre(5, 4, 3, 2, 1));
+    ops::add(front, back, back, on);
+    EXPECT_THAT(values(), ElementsAre(5, 9, 7, 5, 3));
+    ops::axpy(-1, front, back, on);
+    EXPECT_THAT(values(), ElementsAre(5, 4, -2, -2, -2));
+    ops::dnn::add(front, back, {}, on);
+    EXPECT_THAT(values(), ElementsAre(5, 9, 2, -4, -4));
+    ops::gemv(1, ops::reshape(front, {4, 1}, on), column.slice(0, 2, 3), 0, back, on);
+    EXPECT_THAT(values(), ElementsAre(5, 10, 18, 4, -8));
+  }
 }
 
 TEST_P(OpPath, ResultsAndScratchComeFromTheWorkspace) {

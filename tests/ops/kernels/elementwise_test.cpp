@@ -109,6 +109,15 @@ TEST_P(Elementwise, IntegersWrapAndDivideByZero) {
   check(INT64_MIN, INT64_MAX);
 }
 
+TEST_P(Elementwise, AnIntegerIsNeverRoundedBesideIntegers) {
+  constexpr std::int64_t large = std::int64_t{1} << 60;
+  const Tensor one = make({{}, {1}}, ElementType::i64);
+  EXPECT_EQ(ops::item<std::int64_t>(ops::add(one, large, stream())), large + 1);
+  EXPECT_THAT([&] { ops::add(one, large + 1, stream()); }, is_refused("a double cannot hold the number exactly"));
+  const Tensor exact = ops::constant(std::array{large + 1}, {}, stream());
+  EXPECT_EQ(ops::item<std::int64_t>(ops::add(one, exact, stream())), large + 2);
+}
+
 TEST_P(Elementwise, RefusesWhatDoesNotFit) {
   const Tensor x = make(random_values({2, 3}, 1));
   const Tensor counts = make({{2}, {1, 2}}, ElementType::i32);

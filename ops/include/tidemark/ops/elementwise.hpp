@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <optional>
 #include <utility>
 
@@ -18,14 +19,19 @@
 namespace tidemark::ops {
 
 /// A tensor, or a number that stands for every element. Beside an integer tensor the number must be a value of that
-/// type. It is only ever a parameter, and at most one of an op's two is a number.
+/// type, and of a double. It is only ever a parameter, and at most one of an op's two is a number.
 struct Term {
   Term(Tensor elements) : tensor{std::move(elements)} {}
   Term(const AnyBuffer& elements) : tensor{elements} {}
   Term(double value) : number{value} {}
+  template <std::integral Integer>
+  Term(Integer value)
+      : number{static_cast<double>(value)},
+        rounded{static_cast<long double>(value) != static_cast<long double>(static_cast<double>(value))} {}
 
   Tensor tensor;
   std::optional<double> number;
+  bool rounded = false;  ///< whether the number was an integer that no double holds
 };
 
 TIDEMARK_API Tensor add(Term a, Term b, On stream);
