@@ -30,16 +30,16 @@ DeviceTiming parse_timing(std::string_view text) {
 
 }  // namespace
 
+DeviceTiming default_device_timing() {
+  return from_environment("TIDEMARK_DEVICE_TIMING", parse_timing).value_or(DeviceTiming::sampled);
+}
+
 std::shared_ptr<Context> Context::of(const RuntimeRef& runtime) {
   const auto make = [](const RuntimeRef& on) -> std::shared_ptr<Extension> { return std::make_shared<Context>(on); };
   return std::static_pointer_cast<Context>(tidemark::detail::runtime_extension(runtime, make));
 }
 
-Context::Context(const RuntimeRef& runtime)
-    : runtime_{runtime},
-      tads_{runtime, tad_cache_bytes, "tad"},
-      settings_{.device_timing =
-                    from_environment("TIDEMARK_DEVICE_TIMING", parse_timing).value_or(DeviceTiming::sampled)} {}
+Context::Context(const RuntimeRef& runtime) : runtime_{runtime}, tads_{runtime, tad_cache_bytes, "tad"} {}
 
 Settings Context::settings() const {
   const std::scoped_lock lock{mutex_};

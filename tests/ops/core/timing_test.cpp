@@ -94,6 +94,8 @@ TEST_P(OpTiming, TheVariableSetsItOrNamesItself) {
   }
   const ScopedVariable variable{"TIDEMARK_DEVICE_TIMING", "every_call"};
   EXPECT_EQ(ops::settings(runtime()).device_timing, ops::DeviceTiming::every_call);
+  ops::configure(runtime(), {.tf32 = true});
+  EXPECT_EQ(ops::settings(runtime()).device_timing, ops::DeviceTiming::every_call);
 }
 
 }  // namespace

@@ -13,10 +13,10 @@ namespace tidemark::ops {
 /// `from` is broadcast to `to`'s extents, and converted to its type.
 TIDEMARK_API void copy(const Tensor& from, const Tensor& to, On stream);
 
-/// Sets every element.
+/// Sets every element. For an integer beyond 2^53, which a double would round, `copy` a `constant`.
 TIDEMARK_API void fill(const Tensor& tensor, double value, On stream);
 
-/// A dense copy.
+/// A packed copy, with its axes in the same order in memory.
 TIDEMARK_API Tensor clone(const Tensor& tensor, On stream);
 
 // These three return a view of `tensor` where one will do, and otherwise a copy, which is counted.

@@ -24,9 +24,11 @@ enum class DeviceTiming : std::uint8_t {
 /// A prime, so that a loop which calls an op several times does not always have the same of them timed.
 inline constexpr unsigned sampling_period = 1021;
 
+/// What TIDEMARK_DEVICE_TIMING says, or else `sampled`. Throws InvalidInput unless it is off, sampled or every_call.
+TIDEMARK_API DeviceTiming default_device_timing();
+
 struct Settings {
-  /// It starts as TIDEMARK_DEVICE_TIMING says: off, sampled or every_call.
-  DeviceTiming device_timing = DeviceTiming::sampled;
+  DeviceTiming device_timing = default_device_timing();
   /// Whether f32 matrix products and convolutions may round their inputs to 10 bits, which tensor cores need.
   bool tf32 = false;
   /// Whether to pass over algorithms whose results can differ from run to run.
@@ -36,7 +38,7 @@ struct Settings {
 };
 
 TIDEMARK_API Settings settings(const RuntimeRef& runtime);
-/// For the ops that start from now on.
+/// Replaces all of them, for the ops that start from now on.
 TIDEMARK_API void configure(const RuntimeRef& runtime, const Settings& settings);
 
 struct Stats {

@@ -27,7 +27,7 @@ class TIDEMARK_API Tensor {
   Tensor(const AnyBuffer& buffer, Index offset, const Layout& layout);
 
   /// Over memory that the caller owns, keeps alive and orders, with element (0, 0, …) at `data`. Each op checks its
-  /// locality, unless those checks are off.
+  /// locality, unless those checks are off. An overlap with a tensor over a buffer is not noticed.
   static Tensor wrap(void* data, ElementType type, const Layout& layout);
 
   Tensor(const Tensor&) = default;
@@ -90,7 +90,7 @@ inline Tensor strided(const AnyBuffer& buffer, Index count, Index offset, Index 
   return {buffer, offset, Layout{{count}, {increment}}};
 }
 
-/// On a new buffer, which takes no memory until it is used, and then from this thread's workspace if there is one.
+/// On a new buffer, which takes no memory until it is used, and then from the workspace that this thread is in now.
 /// Reading it before writing it is an error, unless `options.zeroed` is set.
 TIDEMARK_API Tensor make_tensor(const RuntimeRef& runtime, ElementType type, const Dims& extents,
                                 const BufferOptions& options = {}, Order order = Order::c);
