@@ -20,8 +20,8 @@ binaries() {
 }
 
 if [[ -e $root/bin/tidemark-view ]]; then
-  # The toolchain's ImGui needs its SDL2, which opens SDL3 as it loads, unseen by ldd.
-  cp --dereference "$CONDA_PREFIX/lib/libSDL3.so.0" "$root/lib"
+  # The toolchain's ImGui needs its SDL2, which opens SDL3 as it loads. This lets ldd see that.
+  patchelf --add-needed libSDL3.so.0 "$root/bin/tidemark-view"
   # A package's licence is not installed, but stays where the package was unpacked.
   for package in font-ttf-dejavu-sans-mono font-ttf-ubuntu glfw imgui implot; do
     unpacked=$(sed -n 's/.*"extracted_package_dir": "\([^"]*\)".*/\1/p' "$CONDA_PREFIX/conda-meta/$package"-[0-9]*.json)

@@ -20,7 +20,7 @@ here=$(dirname "$0")
 
 picture() {
   local screen=$1 recording=$2
-  "${TIDEMARK:-$here/../../build/bin/tidemark}" view "$recording" --screen "$screen" --size 1280x800 --scale 1.5 \
+  "${TIDEMARK:-$here/../../build/bin/tidemark}" view "$recording" --screen "$screen" --scale 1.25 \
     --screenshot "$here/$screen.png"
 }
 

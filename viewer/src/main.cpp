@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <cstdio>
 #include <filesystem>
 #include <optional>
@@ -48,7 +49,7 @@ ScreenId parse_screen(std::string_view name) {
 
 Geometry parse_geometry(std::string_view size, float scale) {
   constexpr float most_pixels = 8192;
-  if (!(scale >= Geometry::least_scale && scale <= Geometry::most_scale)) {
+  if (std::isnan(scale) || scale < Geometry::least_scale || scale > Geometry::most_scale) {
     throw InvalidInput{fmt::format("--scale must be from {} to {}", Geometry::least_scale, Geometry::most_scale)};
   }
   const auto side = [&](std::string_view digits, int least) {

@@ -98,15 +98,16 @@ void draw_source(Scene& scene, Box row) {
 
 void draw_tabs(Scene& scene, Box row) {
   if (scene.lagging()) write_back(row, "Working…", look::muted);
+  const float margin = px(row.width() < px(860) ? 2 : 10);
   for (const ScreenFacts& facts : screen_facts) {
     const int number = static_cast<int>(facts.id) + 1;
-    const Box tab = row.take_left(width_of(facts.title, Face::strong) + px(42));
+    const Box tab = row.take_left(width_of(facts.title, Face::strong) + px(18) + 2 * margin);
     const Touch touched = touch("tab", tab, number);
     if (touched.clicked) scene.screen = facts.id;
     if (touched.hovered) show_tooltip(facts.purpose);
 
     const bool current = scene.screen == facts.id;
-    Box inside = tab.inset(px(12), 0);
+    Box inside = tab.inset(margin + px(1), 0);
     if (current) fill(Box{inside}.take_bottom(px(2)), palette::accent);
     inscribe(inside.take_left(px(15)), fmt::format("{}", number), look::note);
     write(inside, facts.title, {current || touched.hovered ? palette::text : palette::muted, Face::strong});

@@ -91,7 +91,7 @@ void draw_triangle(Image& image, Corners corners, const ImVec4& clip, const ImTe
       std::uint8_t* pixel = &image.rgb[3 * static_cast<std::size_t>(row * image.width + column)];
       for (const float part : colour) {
         const auto beneath = static_cast<float>(*pixel);
-        *pixel++ = static_cast<std::uint8_t>(beneath + (part - beneath) * opacity + 0.5F);
+        *pixel++ = static_cast<std::uint8_t>(std::lrint(beneath + (part - beneath) * opacity));
       }
     }
   }

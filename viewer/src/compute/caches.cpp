@@ -17,8 +17,8 @@ std::string_view label_of(const recording::Series& series, std::string_view name
 
 std::optional<std::uint64_t> whole_value(const HeapModel& model, recording::SeriesId series) {
   const std::optional<double> value = model.value(series);
-  if (!value || !(*value >= 0 && *value < 0x1p64)) return std::nullopt;
-  return static_cast<std::uint64_t>(*value);
+  if (value && *value >= 0 && *value < 0x1p64) return static_cast<std::uint64_t>(*value);
+  return std::nullopt;
 }
 
 std::vector<CacheCounts::Workspace> workspaces_in(const HeapModel& model) {

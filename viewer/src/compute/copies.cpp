@@ -23,7 +23,8 @@ CopyLog copy_log_of(const History& history, std::uint64_t /*edition*/) {
   std::map<std::tuple<recording::Site, std::string_view, recording::TextId, recording::TextId>, std::size_t> lines;
   history.replay([&](const recording::Event& event, const HeapModel& model) {
     const auto* copy = std::get_if<recording::Activity>(&event.body);
-    const std::string_view direction = copy == nullptr ? "" : direction_of(copy->kind);
+    if (copy == nullptr) return;
+    const std::string_view direction = direction_of(copy->kind);
     if (direction.empty()) return;
 
     const recording::Site site = recording::site_of(model, copy->origin);

@@ -34,8 +34,11 @@ template <class Parameter>
 struct Input<Parameter> {
   using Given = std::remove_cvref_t<Parameter>;
   using Key = Given;
-  static Parameter pass(const Given& given) { return given; }
+  static Given pass(const Given& given) { return given; }
 };
+
+template <class Parameter>
+using Given = Input<Parameter>::Given;
 
 }  // namespace detail
 
@@ -49,7 +52,7 @@ class Derived<compute> {
  public:
   /// Never waits: the result is for earlier arguments until the worker has caught up, and null at first.
   /// There is one job at a time, so arguments that come and go while it runs cost nothing.
-  const Shared<Value>& get(Worker& worker, const typename detail::Input<Parameters>::Given&... arguments) {
+  const Shared<Value>& get(Worker& worker, const detail::Given<Parameters>&... arguments) {
     if (job_ && job_->done.load(std::memory_order_acquire)) {
       if (job_->result) worker.retire(std::exchange(value_, std::move(job_->result)));
       job_.reset();

@@ -65,7 +65,7 @@ Inks label_inks(const recording::MemoryCurve& curve) {
 }
 
 Stack stack_of(const recording::MemoryCurve& curve, Interval interval, StackBy by, const Inks& labels) {
-  Stack stack{.by = by};
+  Stack stack{interval, by};
   for (std::size_t step = 0; step < curve.times.size(); ++step) {
     stack.seconds.push_back(seconds(curve.times[step]));
     stack.seconds.push_back(seconds(step + 1 < curve.times.size() ? curve.times[step + 1] : interval.end));

@@ -19,6 +19,7 @@ struct Stack {
     std::vector<double> top;  ///< with all the layers beneath it
   };
 
+  Interval interval;
   StackBy by{};
   std::vector<double> seconds;
   std::vector<Layer> layers;     ///< from the bottom

@@ -81,8 +81,7 @@ std::string format_time(Time time) { return format_time(time, std::min(seconds(t
 std::string format_seconds(double duration) { return format_duration(std::chrono::duration<double>{duration}); }
 
 std::string format_bytes(double bytes) {
-  if (!(bytes >= 0 && bytes < 0x1p64)) return std::string{unavailable};
-  return format_size(static_cast<std::size_t>(bytes));
+  return bytes >= 0 && bytes < 0x1p64 ? format_size(static_cast<std::size_t>(bytes)) : std::string{unavailable};
 }
 
 std::string format_known_size(std::optional<std::uint64_t> bytes) {

@@ -19,6 +19,7 @@ struct PlacedNode {
 /// The path across the whole width, and what lies under its end, down to the nodes that are too thin to see.
 std::vector<PlacedNode> place_nodes(const Flame& flame, const std::vector<std::uint32_t>& path, const Box& box) {
   std::vector<PlacedNode> placed;
+  placed.reserve(path.size());
   for (const std::uint32_t node : path) placed.push_back({node, placed.size() - 1, placed.size(), box.left, box.right});
   const float thinnest = px(3);
   for (std::size_t index = placed.size() - 1; index < placed.size(); ++index) {

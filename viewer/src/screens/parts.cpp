@@ -13,8 +13,8 @@ constexpr std::array owner_columns{
     Column{"Live", 1.35F, Align::right, "Requested bytes. Double-click a row to see its blocks"},
     Column{"Blocks", 0.75, Align::right},
     Column{"Label", 1.5},
-    Column{"Line", 2.2F},
-    Column{"Scopes", 1.1F},
+    Column{"Line", 2.7F},
+    Column{"Scopes", 1},
 };
 
 void add_uses(std::vector<Fact>& facts, const Inventory& inventory, const std::vector<Inventory::Use>& uses,

@@ -56,7 +56,7 @@ void draw_lane(const Box& name, const Box& track, const Lane& lane, Interval vie
   }
 }
 
-void draw_memory(const Scene& scene, const Box& area, const Axis& x, const Axis& y, const Stack& stack) {
+void draw_memory(const Scene& scene, const Box& area, Interval view, const Axis& x, const Axis& y, const Stack& stack) {
   {
     const Plot plot{"memory", area, x, y};
     plot.stack(stack);
@@ -69,7 +69,6 @@ void draw_memory(const Scene& scene, const Box& area, const Axis& x, const Axis&
     write({area.left + px(6), level - px(18), area.right, level}, "limit " + format_size(whole.limit),
           {palette::fault, Face::small});
   }
-  const Interval view = scene.navigator.view();
   mark_gaps(area, view, whole.gaps);
   if (whole.peak.requested > 0) {
     const Box lower{area.left, area.top + px(19), area.right, area.bottom};
@@ -110,12 +109,14 @@ class TimelineScreen final : public Screen {
     }
 
     const Box key = body.take_right(px(230), px(16));
-    const Interval view = scene.navigator.view();
+    const Interval wanted = scene.navigator.view();
     const auto steps = static_cast<std::size_t>(std::max(body.width() / px(2), 1.0F));
     const auto& history = scene.feed().history;
-    const auto& stack = stack_.get(scene.worker(), history, scene.heap(), view, steps, by, scene.outline().labels);
-    const auto& lanes = lanes_.get(scene.worker(), history, scene.outline().latest, view, steps);
+    const auto& stack = stack_.get(scene.worker(), history, scene.heap(), wanted, steps, by, scene.outline().labels);
+    const auto& lanes = lanes_.get(scene.worker(), history, scene.outline().latest, wanted, steps);
     if (!stack || !lanes) return;
+    // An axis that ran ahead of its curve would make the newest edge flicker.
+    const Interval view = scene.navigator.following() ? stack->interval : wanted;
 
     const Box names = body.take_left(px(74), px(8));
     const Axis x = time_axis(view, body.width());
@@ -125,7 +126,7 @@ class TimelineScreen final : public Screen {
     const double top = std::max(stack->most, 1024.0) * 1.12;
     const Axis y{0, top, size_ticks(top, area.height() / px(44))};
     label_y({names.left, area.top, names.right, area.bottom}, y);
-    draw_memory(scene, area, x, y, *stack);
+    draw_memory(scene, area, view, x, y, *stack);
 
     Box tracks{body.left, area.bottom + px(4), body.right, body.bottom};
     for (const Lane& lane : *lanes) {

@@ -130,7 +130,7 @@ void mark_gaps(const Box& box, Interval shown, std::span<const Interval> gaps) {
 
 void mark_cursor(const Box& box, Interval shown, const Navigator& navigator) {
   if (navigator.has_mark()) mark_time(box, shown, navigator.mark(), palette::good, "mark");
-  mark_time(box, shown, navigator.cursor(), palette::text);
+  mark_time(box, shown, navigator.following() ? shown.end : navigator.cursor(), palette::text);
 }
 
 std::optional<Time> steer(const char* id, const Box& box, Interval shown, Navigator& navigator, bool wheel) {

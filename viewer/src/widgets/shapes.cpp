@@ -54,7 +54,9 @@ void portion_bar(const Box& box, std::span<const Portion> portions) {
     before += share;
     fill(part, colour_of(portion.ink));
     if (part.width() > px(56)) {
-      inscribe(part, format_share(share), {text_colour_on(portion.ink), Face::small}, Align::centre);
+      const std::string named = format_share(share) + " " + portion.name;
+      inscribe(part, width_of(named) < part.width() ? named : format_share(share),
+               {text_colour_on(portion.ink), Face::small}, Align::centre);
     }
     if (hovering(part)) show_tooltip(portion.name + ": " + format_size(portion.bytes) + ", " + format_share(share));
   }

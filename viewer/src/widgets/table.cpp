@@ -27,6 +27,17 @@ void draw_cell(Box box, const Cell& cell, Align align) {
   if (!cell.whole.empty()) explain(box, cell.whole);
 }
 
+/// Where it is narrow, the last columns give way so that the first can be read.
+void set_up_columns(std::span<const Column> columns, float width) {
+  constexpr std::size_t always_shown = 4;
+  float needed = 0;
+  for (std::size_t index = 0; index < columns.size(); ++index) {
+    needed += columns[index].weight * px(72);
+    const ImGuiTableColumnFlags hidden = index >= always_shown && needed > width ? ImGuiTableColumnFlags_Disabled : 0;
+    ImGui::TableSetupColumn("", ImGuiTableColumnFlags_WidthStretch | hidden, columns[index].weight);
+  }
+}
+
 void copy_to_clipboard(const std::vector<Cell>& cells) {
   std::string line;
   for (const Cell& cell : cells) line += (line.empty() ? "" : "\t") + (cell.whole.empty() ? cell.text : cell.whole);
@@ -57,7 +68,7 @@ Table::Event Table::draw(const Box& box, std::size_t count, const Rows& rows, bo
   if (!ImGui::BeginTable(id_, static_cast<int>(columns_.size()), flags, {box.width(), box.height()})) {
     return Event::none;
   }
-  for (const Column& column : columns_) ImGui::TableSetupColumn("", ImGuiTableColumnFlags_WidthStretch, column.weight);
+  set_up_columns(columns_, box.width());
   if (has_header()) draw_header();
   Event event = keys ? take_keys(box, count, rows) : Event::none;
 

@@ -6,13 +6,11 @@
 namespace tidemark::viewer {
 namespace {
 
-constexpr std::string_view ellipsis = "…";
-
 /// As much of the text as is no wider than `room`, which costs nothing for the rest of it.
 std::pair<std::string_view, float> fitting(const Canvas::Font& font, std::string_view text, float room) {
-  const char* end = text.data();
-  const float width = font.font->CalcTextSizeA(font.size, room, 0, text.data(), text.data() + text.size(), &end).x;
-  return {{text.data(), end}, width};
+  const char* end = text.begin();
+  const float width = font.font->CalcTextSizeA(font.size, room, 0, text.begin(), text.end(), &end).x;
+  return {{text.begin(), end}, width};
 }
 
 /// Returns whether all of it fitted.
@@ -20,7 +18,10 @@ bool draw_line(const Box& box, std::string_view text, Look look, Align align) {
   const Canvas::Font font = Canvas::current().font(look.face);
   auto [shown, width] = fitting(font, text, box.width() + 1);
   const bool whole = shown.size() == text.size();
+  std::string ellipsis;
   if (!whole) {
+    ellipsis = "…";
+    if (look.keeps_line) ellipsis += text.substr(std::min(text.rfind(':'), text.size()));
     const float room = box.width() - width_of(ellipsis, look.face);
     if (room <= 0) return false;
     std::tie(shown, width) = fitting(font, text, room);
@@ -31,7 +32,7 @@ bool draw_line(const Box& box, std::string_view text, Look look, Align align) {
                   std::round((box.top + box.bottom - font.size) / 2)};
   ImDrawList& list = *ImGui::GetWindowDrawList();
   list.AddText(font.font, font.size, at, look.colour, shown.data(), shown.data() + shown.size());
-  if (!whole) list.AddText(font.font, font.size, {at.x + width, at.y}, look.colour, ellipsis.begin(), ellipsis.end());
+  if (!whole) list.AddText(font.font, font.size, {at.x + width, at.y}, look.colour, ellipsis.c_str());
   return whole;
 }
 

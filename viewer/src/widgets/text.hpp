@@ -16,6 +16,7 @@ enum class Align : std::uint8_t { left, centre, right };
 struct Look {
   Colour colour = palette::text;
   Face face = Face::body;
+  bool keeps_line = false;  ///< whether an ellipsis goes before the last colon, and not at the end
 };
 
 namespace look {
@@ -24,7 +25,7 @@ inline constexpr Look note{palette::muted, Face::small};
 inline constexpr Look strong{palette::text, Face::strong};
 inline constexpr Look heading{palette::text, Face::heading};
 inline constexpr Look code{palette::text, Face::code};
-inline constexpr Look place{palette::accent, Face::code};  ///< a file and line, wherever one is named
+inline constexpr Look place{palette::accent, Face::code, true};  ///< a file and line, wherever one is named
 inline constexpr Look fault{palette::fault, Face::strong};
 }  // namespace look
 
