@@ -17,7 +17,7 @@ namespace {
 
 using testing::HasSubstr;
 
-class RecordingFile : public testing::Test, public RecordingPath {
+class RecordingFile : public RecordingTest {
  protected:
   static std::string refusal(const ProfilerOptions& options) {
     return message_of<InvalidInput>([&] { return Profiler{options}; });

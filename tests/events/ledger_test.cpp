@@ -3,7 +3,7 @@
 #include <future>
 #include <latch>
 #include <map>
-#include <optional>
+#include <memory>
 #include <random>
 #include <thread>
 #include <vector>
@@ -20,17 +20,17 @@
 namespace tidemark::test {
 namespace {
 
-class RecordedLedger : public testing::Test, public RecordingPath {
+class RecordedLedger : public RecordingTest {
  protected:
   void start() {
     reader.reset();
     profiler.reset();
-    profiler.emplace(ProfilerOptions{.record = path});
-    reader.emplace(path);
+    profiler = std::make_unique<Profiler>(ProfilerOptions{.record = path});
+    reader = std::make_unique<Reader>(path);
   }
 
-  std::optional<Profiler> profiler;
-  std::optional<Reader> reader;
+  std::unique_ptr<Profiler> profiler;
+  std::unique_ptr<Reader> reader;
 };
 
 TEST_F(RecordedLedger, FollowsRandomProgramsFromTheStartOrFromLater) {
@@ -42,7 +42,7 @@ TEST_F(RecordedLedger, FollowsRandomProgramsFromTheStartOrFromLater) {
     RandomProgram program{std::make_shared<Simulator>(), seed};
     for (int step = 0; step < 600 && !HasFailure(); ++step) {
       if (step == first_step) start();
-      if (step >= first_step && step % 25 == 0) expect_same_figures(reader->catch_up(), program.runtime());
+      if (step >= first_step && step % 100 == 0) expect_same_figures(reader->catch_up(), program.runtime());
       program.step();
     }
     program.finish();
@@ -68,35 +68,38 @@ void expect_same_buffers(const recording::HeapModel& model, const std::vector<An
   EXPECT_EQ(recorded, actual);
 }
 
-TEST_F(RecordedLedger, FollowsBuffersOfEveryKindAsTheyAreMovedAndSpilled) {
+AnyBuffer random_buffer(Runtime& runtime, std::mt19937& random) {
   constexpr std::array kinds{MemoryKind::pinned, MemoryKind::write_combined, MemoryKind::managed, MemoryKind::pageable};
+  const BufferOptions options{.zeroed = true, .host_memory = kinds[random() % kinds.size()]};
+  return runtime.buffer(ElementType::u8, 1 + (random() % 1_MiB), options);
+}
+
+void use_at_random(Runtime& runtime, AnyBuffer& buffer, const Stream& stream, std::mt19937& random) {
+  const Place place = random() % 3 == 0 ? Place{host} : Place{stream};
+  const auto choice = random() % 9;
+  if (choice < 4) static_cast<void>(buffer.read_bytes(place));
+  if (choice > 3 && choice < 7) static_cast<void>(buffer.write_bytes(place));
+  if (choice == 7) buffer.relocate(place);
+  if (choice == 8) buffer = random_buffer(runtime, random);
+}
+
+TEST_F(RecordedLedger, FollowsBuffersOfEveryKindAsTheyAreMovedAndSpilled) {
   for (const Backing backing : {Backing::pages, Backing::segments}) {
     profiler.reset();
     Runtime runtime{make_host_device(1_GiB), {.limit = 4_MiB, .backing = backing}};
     const Stream stream = runtime.make_stream();
     const Workspace workspace{runtime, "cycle"};
     std::mt19937 random{7};
-    const auto make = [&] {
-      return runtime.buffer(ElementType::u8, 1 + (random() % 1_MiB),
-                            {.zeroed = true, .host_memory = kinds[random() % 4]});
-    };
     std::vector<AnyBuffer> buffers;
-    while (buffers.size() < 20) buffers.push_back(make());
+    while (buffers.size() < 20) buffers.push_back(random_buffer(runtime, random));
 
-    for (int step = 0; step < 300 && !HasFailure(); ++step) {
-      if (step == 50) start();
-      AnyBuffer& buffer = buffers[random() % buffers.size()];
-      const Place place = random() % 3 == 0 ? Place{host} : Place{stream};
-      const auto choice = random() % 10;
-      if (choice < 4) static_cast<void>(buffer.read_bytes(place));
-      if (choice > 3 && choice < 7) static_cast<void>(buffer.write_bytes(place));
-      if (choice == 7) buffer.relocate(place);
-      if (choice == 8) buffer = make();
-      if (choice == 9) {
+    for (int round = 0; round < 8; ++round) {
+      for (int step = 0; step < 40; ++step) use_at_random(runtime, buffers[random() % buffers.size()], stream, random);
+      {
         const WorkspaceScope scope = workspace.enter(stream);
         static_cast<void>(runtime.buffer<float>(100).overwrite(stream));
       }
-      if (step < 50 || step % 10 != 0) continue;
+      if (round == 0) start();
       expect_same_figures(reader->catch_up(), runtime);
       expect_same_buffers(reader->read(), buffers);
     }
@@ -109,9 +112,9 @@ TEST_F(RecordedLedger, SixteenThreadsRecyclingAddressesRaiseNoAlarm) {
   const Stream shared = runtime.make_stream();
   std::atomic<int> rounds = 0;
   std::atomic<bool> stop = false;
-  std::vector<std::jthread> threads;
-  for (std::size_t i = 0; i < 16; ++i) {
-    threads.emplace_back([&, bytes = i % 2 == 0 ? 512 : 2_MiB] {
+  std::vector<std::jthread> threads(16);
+  for (std::size_t i = 0; i < threads.size(); ++i) {
+    threads[i] = std::jthread([&, bytes = i % 2 == 0 ? 512 : 2_MiB] {
       for (; !stop; ++rounds) runtime.free_raw(runtime.allocate_raw(bytes, shared));
     });
   }

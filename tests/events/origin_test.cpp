@@ -25,7 +25,8 @@ namespace tidemark::test {
 namespace {
 
 /// Each test runs with the recording started first, and with it started after the work.
-class Origins : public testing::TestWithParam<bool>, public RecordingPath {
+// NOLINTNEXTLINE(misc-multiple-inheritance): this is how a fixture takes a parameter
+class Origins : public RecordingTest, public testing::WithParamInterface<bool> {
  protected:
   Origins() {
     if (!is_late()) profiler_.emplace(ProfilerOptions{.record = path});
@@ -33,10 +34,10 @@ class Origins : public testing::TestWithParam<bool>, public RecordingPath {
 
   static bool is_late() { return GetParam(); }
 
+  /// Only the first call flushes.
   const recording::HeapModel& model() {
     if (!profiler_) profiler_.emplace(ProfilerOptions{.record = path});
-    if (!reader_) reader_.emplace(path);
-    return reader_->catch_up();
+    return reader_ ? reader_->read() : reader_.emplace(path).catch_up();
   }
 
   /// 0 unless it is in this file.
@@ -162,6 +163,7 @@ TEST_P(Origins, APageablePointerIsCountedAtTheOpsLine) {
   misuse();
   model();
   misuse();
+  events::flush();
 
   const std::vector<recording::LocalityChecked> checks = model().locality();
   ASSERT_EQ(checks.size(), 1);
@@ -173,9 +175,10 @@ TEST_P(Origins, APageablePointerIsCountedAtTheOpsLine) {
 
 INSTANTIATE_TEST_SUITE_P(Start, Origins, testing::Bool(), [](const auto& run) { return run.param ? "Late" : "Early"; });
 
-TEST(RecordedActivities, ShowScopesOpsTransfersAndSpills) {
-  const RecordingPath file;
-  const Profiler profiler{{.record = file.path}};
+using RecordedActivities = RecordingTest;
+
+TEST_F(RecordedActivities, ShowScopesOpsTransfersAndSpills) {
+  const Profiler profiler{{.record = path}};
   Runtime runtime{make_host_device(1_GiB), {.limit = 4_MiB}};
   const Stream stream = runtime.make_stream();
   {
@@ -186,7 +189,7 @@ TEST(RecordedActivities, ShowScopesOpsTransfersAndSpills) {
     ops::fill(ops::make_tensor(runtime, ElementType::u8, {3 << 20}), 1, stream);
   }
 
-  Reader reader{file.path};
+  Reader reader{path};
   const recording::HeapModel& model = reader.catch_up();
   std::vector<std::string> seen;
   for (const recording::Activity& one : reader.activities()) {
@@ -198,13 +201,14 @@ TEST(RecordedActivities, ShowScopesOpsTransfersAndSpills) {
                                             "1 fill host:0 0", "0 step  0"}));
 }
 
-TEST(RecordedStacks, LeadIntoTheModuleOfTheCaller) {
-  const RecordingPath file;
-  const Profiler profiler{{.record = file.path, .stacks = true}};
+using RecordedStacks = RecordingTest;
+
+TEST_F(RecordedStacks, LeadIntoTheModuleOfTheCaller) {
+  const Profiler profiler{{.record = path, .stacks = true}};
   Runtime runtime{make_host_device(1_GiB), {}};
   const Allocation block = runtime.allocate(100, runtime.make_stream(), "traced");
 
-  Reader reader{file.path};
+  Reader reader{path};
   const recording::HeapModel& model = reader.catch_up();
   const std::vector<std::uint64_t>& returns =
       model.stack(model.origin(block_of(model, "traced").block.origin).stack).returns;

@@ -13,7 +13,7 @@
 namespace tidemark::test {
 namespace {
 
-class RecordedProcess : public testing::Test, public RecordingPath {
+class RecordedProcess : public RecordingTest {
  protected:
   static std::vector<std::string> program(const char* mode) {
     return {prefix() / "libexec/tidemark/recorded_program", mode};

@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include <gtest/gtest.h>
+
 #include "tidemark/events/heap_reporter.hpp"
 #include "tidemark/recording/format.hpp"
 #include "tidemark/recording/heap_model.hpp"
@@ -50,10 +52,11 @@ class Reader {
   std::vector<recording::Activity> activities_;
 };
 
-/// A path in a folder of its own.
-struct RecordingPath {
-  TemporaryFolder folder;
-  std::string path = folder.path() / "run.tidemark";
+/// A test with a path for a recording, in a folder of its own.
+class RecordingTest : public testing::Test {
+ protected:
+  const TemporaryFolder folder;
+  const std::string path = folder.path() / "run.tidemark";
 };
 
 /// Of the latest heap of that kind; all zero if there is none.

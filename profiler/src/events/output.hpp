@@ -28,12 +28,13 @@ class Output {
   void close() { state_ = State::closed; }
 
  protected:
-  virtual void put(const recording::Chunk& chunk) = 0;
   /// Goes without events until the next checkpoint.
   void fall_behind() { state_ = State::waiting; }
 
  private:
   enum class State : std::uint8_t { waiting, following, closed };
+
+  virtual void put(const recording::Chunk& chunk) = 0;
 
   bool with_stacks_;
   State state_ = State::waiting;

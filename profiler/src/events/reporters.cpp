@@ -33,7 +33,7 @@ void post(const Note& note, std::span<void* const> stack = {}) noexcept {
   Entry* entry = queue != nullptr ? queue->begin(transcribe, sizeof(Note), stack.size()) : nullptr;
   if (entry == nullptr) return;
   Note* copy = new (entry + 1) Note{note};
-  if (!stack.empty()) std::memcpy(static_cast<void*>(copy + 1), stack.data(), stack.size_bytes());
+  if (!stack.empty()) std::memcpy(static_cast<void*>(copy + 1), std::as_bytes(stack).data(), stack.size_bytes());
   queue->commit();
 }
 

@@ -30,7 +30,7 @@ class FieldWriter {
   static constexpr std::size_t max_number_bytes = 10;
 
   void make_room(std::size_t bytes) {
-    if (bytes <= static_cast<std::size_t>(end_ - next_)) [[likely]] {
+    if (std::cmp_less_equal(bytes, end_ - next_)) [[likely]] {
       return;
     }
     const std::size_t size = used();
