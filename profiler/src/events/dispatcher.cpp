@@ -67,6 +67,7 @@ void Dispatcher::run_round(const Descriptor& wake) {
 
 void Dispatcher::serve_sockets(int wake, std::chrono::milliseconds timeout) {
   std::vector<pollfd> interests;
+  interests.reserve(viewers_.size() + 2);
   for (const auto& viewer : viewers_) interests.push_back(viewer->interest());
   interests.push_back({.fd = wake, .events = POLLIN});
   if (listener_ != nullptr) interests.push_back(listener_->interest());
