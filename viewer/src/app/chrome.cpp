@@ -117,9 +117,9 @@ void draw_tabs(Scene& scene, Box row) {
 void draw_notices(const Scene& scene, Box& box) {
   const Source::Status& status = scene.status();
   if (!status.problems.empty()) {
-    const std::size_t more = status.problems.size() - 1;
-    draw_notice(box, palette::warning, "Part of this could not be read.",
-                printable(status.problems.front()) + (more > 0 ? "; and " + counted(more, "more problem") : ""));
+    std::string problems;
+    for (const std::string& problem : status.problems) problems += (problems.empty() ? "" : "; ") + printable(problem);
+    draw_notice(box, palette::warning, "Part of this could not be read:", problems);
   } else if (status.truncated && scene.feed().is_file) {
     draw_notice(box, palette::warning, "This recording was cut short.",
                 "The program was killed or is still running, so what is live at its end need not be a leak.");

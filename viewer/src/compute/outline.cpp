@@ -9,7 +9,7 @@ namespace tidemark::viewer {
 Outline outline_of(const History& history, std::uint64_t revision, HeapId heap) {
   constexpr std::size_t strip_steps = 400;
 
-  Outline outline{.revision = revision};
+  Outline outline{.revision = revision, .heap_name = "no heap"};
   outline.latest = history.latest();
   const HeapModel& model = *outline.latest;
   // The history may have grown since that model was taken.

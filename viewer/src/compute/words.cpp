@@ -60,7 +60,7 @@ std::string label_words(std::string_view label) { return label.empty() ? "(no la
 
 std::string format_time(Time time, double resolution) {
   const double value = seconds(time);
-  if (time == Time{}) return "0";
+  if (time == Time{}) return "0 s";
   if (value < 1e-3) return fmt::format("{:.{}f} µs", value * 1e6, decimals_for(resolution * 1e6));
   if (value < 1) return fmt::format("{:.{}f} ms", value * 1e3, decimals_for(resolution * 1e3));
   const int decimals = decimals_for(resolution);
