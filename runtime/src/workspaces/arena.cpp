@@ -90,7 +90,7 @@ Arena::Spot Arena::find(std::size_t bytes, std::size_t alignment, const Lane& la
   if (const std::optional<Extent> extent = find_in_slab(bytes, alignment)) return {*slab_, *extent};
 
   misses_.add(1);
-  if (!sizer_.may_overflow()) refuse(bytes);
+  if (!sizer_.may_overflow()) refuse(bytes, lane);
   side_blocks_.push_back({std::make_unique<Slab>(core_, side_, bytes, lane, name_, where_), mileage() + bytes});
   return {*side_blocks_.back().slab, {0, bytes}};
 }
@@ -108,14 +108,17 @@ std::optional<Extent> Arena::find_in_slab(std::size_t bytes, std::size_t alignme
   return extent;
 }
 
-void Arena::refuse(std::size_t bytes) const {
+void Arena::refuse(std::size_t bytes, const Lane& lane) const {
   const std::size_t size = sizer_.size();
   std::string cause = fmt::format("{} of its {} are in use", format_size(head_), format_size(size));
   if (ring_) cause = "the ring would wrap over a buffer that has an access open";
   if (bytes > size) cause = fmt::format("it has only {} in all", format_size(size));
-  throw OutOfMemory{fmt::format("the workspace {} has no room for {} on the {}, and may not overflow: {}",
-                                quote(name_.text()), format_size(bytes), side_ == Side::host ? "host" : "device",
-                                cause)};
+  const std::string explanation =
+      fmt::format("the workspace {} has no room for {} on the {}, and may not overflow: {}", quote(name_.text()),
+                  format_size(bytes), side_ == Side::host ? "host" : "device", cause);
+  const AllocationOptions options{.label = name_, .kind = slab_kind(side_), .where = where_};
+  core_.allocator.pool(options.kind).report_refusal(bytes, lane, options, explanation);
+  throw OutOfMemory{explanation};
 }
 
 std::byte* Arena::give(const Spot& spot, std::size_t alignment, std::shared_ptr<Occupant> occupant) {

@@ -61,7 +61,7 @@ class Arena {
 
   Spot find(std::size_t bytes, std::size_t alignment, const Lane& lane);
   std::optional<Extent> find_in_slab(std::size_t bytes, std::size_t alignment);
-  [[noreturn]] void refuse(std::size_t bytes) const;
+  [[noreturn]] void refuse(std::size_t bytes, const Lane& lane) const;
   std::byte* give(const Spot& spot, std::size_t alignment, std::shared_ptr<Occupant> occupant);
 
   std::size_t used() const { return window_.bytes_taken.get() + given_.get(); }

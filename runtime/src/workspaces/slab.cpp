@@ -13,8 +13,6 @@
 namespace tidemark::detail {
 namespace {
 
-MemoryKind kind_of(Side side) { return side == Side::device ? MemoryKind::device : MemoryKind::pinned; }
-
 /// Keeps the latest stamp of each lane.
 void add_use(std::vector<Stamp>& uses, Stamp use) {
   const auto earlier = std::ranges::find(uses, use.lane, &Stamp::lane);
@@ -33,7 +31,7 @@ Slab::Slab(Core& core, Side side, std::size_t size, const Lane& lane, Label labe
       label_{label},
       size_{size},
       stretches_{{0, {}}, {size, {}}},
-      data_{core.mover.allocate(size, lane, {label, kind_of(side), WorkspaceScope::max_alignment, where})} {
+      data_{core.mover.allocate(size, lane, {label, slab_kind(side), WorkspaceScope::max_alignment, where})} {
   // Device memory comes in the order of the stream that asked for it. Any other is clean.
   if (side == Side::device && lane.kind() == Lane::Kind::stream) stretches_[0].uses = {lane.stamp()};
 }
@@ -41,7 +39,7 @@ Slab::Slab(Core& core, Side side, std::size_t size, const Lane& lane, Label labe
 // NOLINTNEXTLINE(bugprone-exception-escape): only if there is no host memory for a message
 Slab::~Slab() {
   if (clear(Ending::destroyed)) {
-    core_.allocator.pool(kind_of(side_)).free_after(data_, std::move(stretches_[0].uses));
+    core_.allocator.pool(slab_kind(side_)).free_after(data_, std::move(stretches_[0].uses));
   } else {
     diagnose(fmt::format("the workspace {} was destroyed under an open access, so {} stay until its runtime goes",
                          quote(label_.text()), format_size(size_)));

@@ -10,6 +10,8 @@
 
 namespace tidemark::detail {
 
+inline MemoryKind slab_kind(Side side) { return side == Side::device ? MemoryKind::device : MemoryKind::pinned; }
+
 /// Offsets in a slab, from `begin` up to `end`.
 struct Extent {
   std::size_t begin = 0;
