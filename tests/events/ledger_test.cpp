@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <random>
+#include <stop_token>
 #include <thread>
 #include <vector>
 
@@ -163,6 +164,59 @@ TEST_F(RecordedLedger, DropsAreCountedAndASnapshotPutsTheHeapRight) {
   expect_same_buffers(model, buffers);
   EXPECT_NE(model.origin(block_of(model, "seen").block.origin).thread, 0);
   EXPECT_EQ(block_of(model, "unseen").block.bytes, 300);
+}
+
+TEST_F(RecordedLedger, WhatAnEarlierRecordingLeftUnreadIsNoPartOfTheNext) {
+  Runtime runtime{make_host_device(1_GiB), {}};
+  for (int round = 0; round < 10 && !HasFailure(); ++round) {
+    start();
+    expect_same_buffers(reader->catch_up(), {});
+
+    std::latch busy{1};
+    const std::jthread worker{[&](const std::stop_token& stop) {
+      AnyBuffer latest = runtime.buffer<float>(1);
+      busy.count_down();
+      while (!stop.stop_requested()) latest = runtime.buffer<float>(1);
+    }};
+    busy.wait();
+    profiler.reset();
+  }
+}
+
+TEST_F(RecordedLedger, ThreadsThatHaveEndedHoldNoPages) {
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+  GTEST_SKIP() << "a sanitizer needs too much memory for each thread";
+#endif
+  start();
+  {
+    constexpr int crowd = 2100;  // more than there are pages
+    std::latch reported{crowd};
+    std::vector<std::jthread> threads(crowd);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread{[&] {
+        events::Stopwatch{}.report({});
+        reported.arrive_and_wait();
+      }};
+    }
+  }
+  const std::uint64_t dropped = reader->catch_up().dropped();
+  NoisyHeap heap;
+  heap.churn(5000);
+  EXPECT_EQ(reader->catch_up().dropped(), dropped);
+}
+
+TEST_F(RecordedLedger, AWorkspaceThatMayNotOverflowHasItsOomWrittenOut) {
+  start();
+  Runtime runtime{make_host_device(1_GiB), {}};
+  const Stream stream = runtime.make_stream();
+  const Workspace workspace{runtime, "tight", {.initial_size = 1_MiB, .overflow = WorkspacePolicy::Overflow::fail}};
+  const WorkspaceScope scope = workspace.enter(stream);
+  EXPECT_THROW(static_cast<void>(scope.allocate(8_MiB)), OutOfMemory);
+
+  const recording::HeapModel& model = reader->read();
+  ASSERT_EQ(model.refusals().size(), 1);
+  EXPECT_EQ(model.refusals()[0].what.bytes, 8_MiB);
+  EXPECT_EQ(model.text(model.origin(model.refusals()[0].what.origin).label), "tight");
 }
 
 TEST_F(RecordedLedger, ARuntimeThatHasGoneLeavesOnlyItsLeaksAndItsLastFigures) {

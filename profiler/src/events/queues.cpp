@@ -183,11 +183,23 @@ bool Queues::read(std::uint64_t end, Transcript& transcript) {
       // It counts as read even if this throws. Its page stays until the next look at the queue.
       queue->pop(*entry);
       ++position_;
-      entry->transcribe(transcript, *entry);
+      if (entry->sequence >= first_wanted_) entry->transcribe(transcript, *entry);
     }
     if (entry != nullptr) fronts.emplace(entry->sequence, queue);
   }
   return true;
+}
+
+void Queues::reclaim() noexcept {
+  const std::scoped_lock lock{table_mutex};
+  for (Queue* queue = idle_; queue != nullptr; queue = queue->next_idle_) {
+    if (queue->front() != nullptr || queue->head_ == nullptr) continue;
+    give_back(*queue->head_);
+    queue->first_.store(nullptr, std::memory_order_relaxed);
+    queue->head_ = queue->tail_ = nullptr;
+    queue->read_ = queue->readable_ = 0;
+    queue->written_ = Page::capacity;
+  }
 }
 
 }  // namespace events

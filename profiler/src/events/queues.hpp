@@ -100,8 +100,12 @@ class Queues {
   static void set_wanted(bool wanted, bool stacks) noexcept;
   /// Every event below this number has been read.
   std::uint64_t position() const noexcept { return position_; }
+  /// Has `read` pass over all events so far.
+  void skip_earlier() noexcept { first_wanted_ = next_sequence(); }
   /// Passes on events in order, up to `end`. It stops early, and returns false, at one that is still being written.
   bool read(std::uint64_t end, Transcript& transcript);
+  /// Takes back the pages of threads that have ended, once they have been read.
+  void reclaim() noexcept;
 
   bool is_dropping() const noexcept { return dropped_.load(std::memory_order_relaxed) != 0; }
   /// Lets events in again, and returns how many were dropped.
@@ -125,6 +129,7 @@ class Queues {
   alignas(64) std::atomic<std::uint64_t> sequence_ = 0;
   alignas(64) std::array<std::atomic<std::uint64_t>, page_count / 64> pages_in_use_{};
   alignas(64) std::uint64_t position_ = 0;
+  std::uint64_t first_wanted_ = 0;
 };
 
 }  // namespace tidemark::events

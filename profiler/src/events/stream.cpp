@@ -26,6 +26,8 @@ Stream::Stream(Queues& queues, Sampler& sampler, std::atomic<std::uint64_t>& pro
   sampler_.start();
   queues_.resume();
   Queues::set_wanted(true, false);
+  // An earlier stream may have left events unread, and nothing tells what became of their blocks and buffers since.
+  queues_.skip_earlier();
   unheard_ = Source::witnesses();
 }
 
@@ -55,6 +57,7 @@ void Stream::work() {
     transcript_.take(std::move(*readings));
   }
   read_until(Queues::next_sequence());
+  queues_.reclaim();
   tend_outputs();
 }
 
