@@ -26,6 +26,7 @@ from pytorch_ops import measure_pytorch_ops
 
 HERE = Path(__file__).resolve().parent
 FIGURES = (
+    "driver_allocations",
     "ns_per_event",
     "cold_ms",
     "reserved_over_live",

@@ -10,7 +10,8 @@ trap 'rm -rf "$staging"' EXIT
 root=$staging/$name
 
 cmake --install "$build" --prefix "$root" --strip >/dev/null
-cmake --install "$build" --prefix "$root" --strip --component checks >/dev/null
+# These keep their symbols, by which the tests of stacks know their frames.
+cmake --install "$build" --prefix "$root" --component checks >/dev/null
 install -D cmake/run-tests.sh "$root/libexec/tidemark/run-tests"
 
 binaries() {

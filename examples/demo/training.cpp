@@ -27,7 +27,7 @@ Training train(tidemark::Runtime& runtime, std::size_t steps,
   Training training{.data_set_bytes = data.bytes()};
   for (std::size_t step = 0; step < steps; ++step) {
     const tidemark::Scope scope{"step"};
-    const tidemark::WorkspaceScope cycle =  workspace.enter(stream);
+    const tidemark::WorkspaceScope cycle = workspace.enter(stream);
     training.last_loss = ops::item<double>(network.train(data.batch(step), stream));  // the step's only wait
     if (step == 0) training.first_loss = training.last_loss;
     show(step + 1, training.last_loss);

@@ -1,9 +1,11 @@
 #include <chrono>
+#include <fstream>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
 #include "tidemark/profiler.hpp"
 #include "tidemark/units.hpp"
@@ -136,7 +138,19 @@ TEST_F(ReplayCommand, TheMetricsFileIsCheckedBeforeTheRun) {
   expect_bad_input({trace, "--limit", "4MiB", "--metrics-file", folder.path() / "absent/metrics.txt"}, "No such file");
   expect_bad_input({trace, "--metrics-file", trace}, "it is the trace");
   expect_bad_input({trace, "--record", trace}, "it is the trace");
-  expect_bad_input({"run.tidemark", "--record", trace}, "it exists, and is not a recording");
+  expect_bad_input({trace, "--record", folder.write("notes.txt", "mine")}, "it exists, and is not a recording");
+  const std::string pipe = folder.path() / "pipe";
+  ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
+  const std::fstream reader{pipe, std::ios::in | std::ios::out};
+  expect_bad_input({trace, "--record", pipe}, "it is not an ordinary file");
+
+  const std::string recording = folder.path() / "run.tidemark";
+  expect_bad_input({trace, "--record", recording, "--metrics-file", recording}, "it is the recording");
+  ASSERT_EQ(replay({trace, "--record", recording}).status, 0);
+  const std::string earlier = read_file(recording);
+  expect_bad_input({"absent.csv", "--record", recording}, "absent.csv");
+  expect_bad_input({trace, "--record", recording, "--limit", "lots"}, "--limit");
+  EXPECT_EQ(read_file(recording), earlier);
   EXPECT_EQ(read_file(trace), log);
 }
 

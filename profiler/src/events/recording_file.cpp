@@ -40,8 +40,12 @@ RecordingFile::RecordingFile(const std::string& path, std::optional<std::size_t>
   try {
     // A pipe must not be waited for.
     file_ = std::make_unique<Part>(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666));
-    if (S_ISREG(status_of(file_->descriptor).st_mode)) {
+    const mode_t mode = status_of(file_->descriptor).st_mode;
+    if (S_ISREG(mode)) {
       take_over();
+    } else if (!S_ISCHR(mode)) {
+      // A pipe would end the recording the first time that it was full, and a disk would be overwritten.
+      throw SystemError{"it is not an ordinary file"};
     } else if (limit) {
       throw SystemError{"only an ordinary file can be held to a size"};
     }

@@ -24,6 +24,13 @@ const Label host_name{"host"};
 }  // namespace
 
 BufferState::Opened BufferState::open(const Request& request) {
+  if (request.stream != nullptr) {
+    if (const Opened opened = open_if_in_order(request); opened.ticket != 0) return opened;
+  }
+  return open_after_others(request);
+}
+
+[[gnu::noinline]] BufferState::Opened BufferState::open_after_others(const Request& request) {
   Hold hold{.kind = request.intent == Intent::read ? Hold::Kind::read : Hold::Kind::write};
   if (request.stream != nullptr) hold.stream = request.stream->handle;
 

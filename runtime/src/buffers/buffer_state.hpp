@@ -137,6 +137,7 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   void publish_status();
 
   // In buffer_access.cpp.
+  Opened open_after_others(const Request& request);
   bool is_ready(const Request& request);
   void check_allowed(const Request& request) const;
   void wait_for_turn(Lock& held, const Hold& wanted);

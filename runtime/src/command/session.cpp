@@ -16,7 +16,9 @@ namespace {
 
 bool is_same_file(const std::string& one, const std::string& other) {
   std::error_code does_not_exist;
-  return std::filesystem::equivalent(one, other, does_not_exist);
+  if (std::filesystem::equivalent(one, other, does_not_exist)) return true;
+  if (one.empty() || other.empty()) return false;
+  return std::filesystem::absolute(one).lexically_normal() == std::filesystem::absolute(other).lexically_normal();
 }
 
 /// Without the flag it does nothing.
@@ -58,7 +60,7 @@ ProfilerOptions profiler_options(const Flags& flags) {
   if (flags.record && is_same_file(*flags.record, flags.input)) {
     throw InvalidInput{fmt::format("--record: cannot write {}: it is the trace", quote(*flags.record))};
   }
-  return {.metrics = flags.metrics, .record = flags.record};
+  return {.metrics = flags.metrics};
 }
 
 /// Nobody has asked for this, so a run goes on without it.
@@ -80,8 +82,9 @@ Session::Session(const Flags& flags)
       attachable_{offer_attach(flags)},
       runtime_{{.device = flags.device, .limit = parse_limit(flags.limit)}} {}
 
-void Session::run(const std::function<void()>& work) const {
+void Session::run(const std::function<void()>& work) {
   MetricsFile metrics_file{flags_};
+  if (flags_.record) recorder_.emplace(ProfilerOptions{.metrics = flags_.metrics, .record = flags_.record});
   const std::optional<std::string> address = profiler_.metrics_address();
   if (address) std::cerr << fmt::format("Serving metrics at http://{}/metrics\n", *address);
   if (attachable_ != nullptr || profiler_.socket_path()) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "tidemark/profiler.hpp"
 #include "tidemark/runtime.hpp"
@@ -19,13 +20,15 @@ class Session {
   Runtime& runtime() { return runtime_; }
 
   /// Says where metrics are served and how to attach, runs `work`, and writes the metrics file, even after OutOfMemory.
-  /// That is opened first, so that a bad path does not waste a run.
-  void run(const std::function<void()>& work) const;
+  /// That file and the recording are opened first, so that a bad path does not waste a run, but not before now, so that
+  /// bad input does not replace what an earlier run left there.
+  void run(const std::function<void()>& work);
 
  private:
   const Flags& flags_;
   Profiler profiler_;
   std::unique_ptr<Profiler> attachable_;
+  std::optional<Profiler> recorder_;
   Runtime runtime_;  // last, so that it closes while the recording is still open
 };
 
