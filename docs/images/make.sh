@@ -2,11 +2,12 @@
 # Makes the pictures of docs/viewer.md, beside this script. They show no folder and no machine's name.
 set -euo pipefail
 
-if [[ $# -ne 3 ]]; then
+if [[ $# -ne 4 ]]; then
   cat >&2 <<'USAGE'
-usage: make.sh DEMO TRACE FAULTS
+usage: make.sh DEMO MOMENT TRACE FAULTS
 
-  DEMO     from tidemark demo --record DEMO
+  DEMO     from tidemark demo --limit 90MiB --record DEMO
+  MOMENT   a time in it while the network trains, such as 1.8s
   TRACE    from tidemark replay benchmarks/traces/gpt2_train_varlen.csv.zst --record TRACE
   FAULTS   from TIDEMARK_RECORD=FAULTS planted_faults_example
 
@@ -15,19 +16,19 @@ USAGE
   exit 2
 fi
 
-demo=$1 trace=$2 faults=$3
+demo=$1 moment=$2 trace=$3 faults=$4
 here=$(dirname "$0")
 
 picture() {
   local screen=$1 recording=$2
   "${TIDEMARK:-$here/../../build/bin/tidemark}" view "$recording" --screen "$screen" --scale 1.25 \
-    --screenshot "$here/$screen.png"
+    --screenshot "$here/$screen.png" "${@:3}"
 }
 
 picture overview "$faults"
-picture timeline "$demo"
+picture timeline "$demo" --at "$moment"
 picture map "$trace"
-picture allocations "$demo"
+picture allocations "$demo" --at "$moment"
 picture caches "$demo"
 picture locality "$faults"
 picture calls "$demo"

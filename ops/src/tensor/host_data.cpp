@@ -54,7 +54,8 @@ Tensor from_values(const RuntimeRef& runtime, HostValues values, const Dims& ext
   const CallScope scope{from_values_call};
   const Layout layout = layout_of("from_values", values, extents);
   const AnyBuffer buffer = runtime.buffer(type, values.size, options);
-  host_copy({const_cast<void*>(values.data), values.type, layout}, {buffer.overwrite_bytes(host).data(), type, layout});
+  host_copy({const_cast<void*>(values.data), values.type, layout},
+            {buffer.overwrite_bytes(host, options.where).data(), type, layout});
   return {buffer, extents};
 }
 
