@@ -19,6 +19,12 @@ class RecordedProcess : public RecordingTest {
     return {prefix() / "libexec/tidemark/recorded_program", mode};
   }
 
+  static Outcome run_with_children() {
+    // To a forked child, what its parent's other threads hold looks leaked.
+    const ScopedVariable no_leak_check{"ASAN_OPTIONS", "detect_leaks=0"};
+    return run(program("children"));
+  }
+
   const ScopedVariable record{"TIDEMARK_RECORD", path.c_str()};
 };
 
@@ -71,7 +77,7 @@ TEST_F(RecordedProcess, AFileThatCannotGrowCostsOneMessage) {
 }
 
 TEST_F(RecordedProcess, ChildrenLeaveTheirParentsFileAlone) {
-  const Outcome outcome = run(program("children"));
+  const Outcome outcome = run_with_children();
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.err, testing::HasSubstr("with %p in the name"));
   Reader reader{path};
@@ -83,7 +89,7 @@ TEST_F(RecordedProcess, ChildrenLeaveTheirParentsFileAlone) {
 
 TEST_F(RecordedProcess, WithItsIdInTheNameAChildHasAFileOfItsOwn) {
   const ScopedVariable each{"TIDEMARK_RECORD", (folder.path() / "%p").c_str()};
-  EXPECT_EQ(run(program("children")).status, 0);
+  EXPECT_EQ(run_with_children().status, 0);
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator{folder.path()}, {}), 2);
 }
 

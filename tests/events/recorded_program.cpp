@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tidemark/events.hpp"
 #include "tidemark/runtime.hpp"
 
 namespace {
@@ -62,6 +63,8 @@ int have_children(const char* program) {
   tidemark::Allocation block = host.runtime.allocate(100, host.stream);
   int failures = 0;
   for (const bool execs : {false, true}) {
+    // The recorder's threads are then idle. ASan's allocator would hang a child that was forked while one was in it.
+    tidemark::events::flush();
     const pid_t child = fork();
     if (child == 0 && execs) execl(program, program, "exit", nullptr);
     if (child == 0) {
