@@ -71,7 +71,7 @@ TEST_P(OpTiming, ARefusedCallIsAnErrorAndHasNoDeviceTime) {
 
 TEST_P(OpTiming, CopiesAreInTheMetricsUnderTheirOp) {
   ops::dense(make(random_values({2, 3}, 1)).transpose(), stream());
-  const std::string labels = "{device=\"" + GetParam() + ":0\",op=\"dense\"} ";
+  const std::string labels = "{device=\"" + GetParam() + R"(:0",op="dense"} )";
   EXPECT_THAT(metrics_text(), HasSubstr("tidemark_op_copies_total" + labels + "1\n"));
   EXPECT_THAT(metrics_text(), HasSubstr("tidemark_op_copied_bytes_total" + labels + "24\n"));
 }

@@ -30,7 +30,6 @@ class DnnVendor : public OpTest {
     succeed(cudnnSetStream(handle, native(stream())));
   }
 
- protected:
   void TearDown() override {
     while (!owned.empty()) owned.pop_back();
   }
