@@ -7,12 +7,13 @@ target_link_libraries(test_support PUBLIC GTest::gmock tidemark_fmt)
 
 # A GoogleTest program. Every one is named *_test, which is how a package's are found and run.
 #
-#   tidemark_test(TARGET SOURCE... [SINGLE_THREADED PATTERN...])
+#   tidemark_test(TARGET SOURCE... [NOT_UNDER_TSAN PATTERN...])
 #
-# The patterns, in --gtest_filter's syntax, name tests that never have a second thread, counting a host device's.
-# ThreadSanitizer can find nothing in those, so its build leaves them out; given *, it leaves out the whole program.
+# The patterns, in --gtest_filter's syntax, name tests that never have a second thread, counting a host device's, or
+# that only repeat at length what another does. ThreadSanitizer can find nothing new in those, so its build
+# leaves them out; given *, it leaves out the whole program.
 function(tidemark_test target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" SINGLE_THREADED)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" NOT_UNDER_TSAN)
   add_executable(${target} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${target} PRIVATE test_support GTest::gmock_main)
   # Tests take longer to optimise than to run.
@@ -21,7 +22,7 @@ function(tidemark_test target)
 
   set(left_out "")
   if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
-    list(JOIN arg_SINGLE_THREADED ":" left_out)
+    list(JOIN arg_NOT_UNDER_TSAN ":" left_out)
   endif()
   if(left_out STREQUAL "*")
     set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -1,4 +1,4 @@
-tidemark_test(placement_test placement_test.cpp SINGLE_THREADED *)
+tidemark_test(placement_test placement_test.cpp NOT_UNDER_TSAN *)
 target_link_libraries(placement_test PRIVATE tidemark_placement)
 
 add_executable(exit_with_owners exit_with_owners.cpp)
@@ -16,7 +16,7 @@ tidemark_test(allocator_test
   segments_test.cpp
   streams_test.cpp
   threads_test.cpp
-  SINGLE_THREADED Random.*)
+  NOT_UNDER_TSAN Random.*)
 target_link_libraries(allocator_test PRIVATE simulator tidemark_trace)
 add_dependencies(allocator_test exit_with_owners)
 

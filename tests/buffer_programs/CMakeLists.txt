@@ -1,2 +1,2 @@
-tidemark_test(buffer_programs_test actor.cpp programs_test.cpp rig.cpp SINGLE_THREADED */FailingEachDriverCall.*)
+tidemark_test(buffer_programs_test actor.cpp programs_test.cpp rig.cpp NOT_UNDER_TSAN */FailingEachDriverCall.*)
 target_link_libraries(buffer_programs_test PRIVATE simulator)

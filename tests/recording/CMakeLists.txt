@@ -17,7 +17,7 @@ tidemark_test(recording_test
   source_test.cpp
   stacks_test.cpp
   streams.cpp
-  SINGLE_THREADED Curves.* Format.* Fuzz.* History.* Model.* Stacks.*)
+  NOT_UNDER_TSAN Curves.* Format.* Fuzz.* History.* Model.* Stacks.*)
 target_include_directories(recording_test PRIVATE "${PROJECT_SOURCE_DIR}/profiler/src")
 target_link_libraries(recording_test PRIVATE recording_test_support tidemark::reading ZLIB::ZLIB zstd::libzstd_shared)
 

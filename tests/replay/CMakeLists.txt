@@ -1,6 +1,6 @@
 find_package(zstd 1.5 REQUIRED)
 
-tidemark_test(trace_test trace_test.cpp trace_errors_test.cpp SINGLE_THREADED *)
+tidemark_test(trace_test trace_test.cpp trace_errors_test.cpp NOT_UNDER_TSAN *)
 target_link_libraries(trace_test PRIVATE tidemark_trace zstd::libzstd_shared)
 
 tidemark_test(replay_test bundled_traces_test.cpp command_test.cpp)

@@ -7,7 +7,7 @@ tidemark_test(reports_test
   report_test.cpp
   top_test.cpp
   untrusted_test.cpp
-  SINGLE_THREADED Findings.*)
+  NOT_UNDER_TSAN Findings.*)
 target_link_libraries(reports_test PRIVATE
   recording_test_support tidemark::reading tidemark::runtime nlohmann_json::nlohmann_json util)
 add_dependencies(reports_test planted_faults_example tidemark tidemark-replay)

@@ -8,7 +8,7 @@ tidemark_test(viewer_test
   navigation_test.cpp
   screens_test.cpp
   words_test.cpp
-  SINGLE_THREADED ViewerFigures.* ViewerListing.* ViewerMap.* ViewerNavigator.* ViewerWords.*)
+  NOT_UNDER_TSAN ViewerFigures.* ViewerListing.* ViewerMap.* ViewerNavigator.* ViewerWords.*)
 target_link_libraries(viewer_test PRIVATE recording_test_support tidemark_viewer tidemark::runtime PNG::PNG)
 add_dependencies(viewer_test planted_faults_example tidemark tidemark-view)
 # LEAK_LINE and the other lines of the planted faults.

@@ -1,6 +1,7 @@
 #include "command/session.hpp"
 
 #include <cerrno>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
@@ -60,6 +61,8 @@ ProfilerOptions profiler_options(const Flags& flags) {
   if (flags.record && is_same_file(*flags.record, flags.input)) {
     throw InvalidInput{fmt::format("--record: cannot write {}: it is the trace", quote(*flags.record))};
   }
+  // The flag outranks the variable, which would otherwise start a recording before `run` starts the flag's.
+  if (flags.record) unsetenv("TIDEMARK_RECORD");  // NOLINT(concurrency-mt-unsafe): there is one thread so far
   return {.metrics = flags.metrics};
 }
 

@@ -6,13 +6,19 @@
 
 #include "ops/core/buffer_of.hpp"
 #include "ops/support/fixture.hpp"
+#include "support/process.hpp"
 
 namespace tidemark::test {
 namespace {
 
 using ops::DeviceGroup;
 
-TIDEMARK_OP_SUITE(Group);
+class Group : public OpTest {
+  // ThreadSanitizer leaves too few addresses for several host devices of the usual size.
+  const ScopedVariable capacity_{"TIDEMARK_HOST_CAPACITY", "1GiB"};
+};
+
+INSTANTIATE_TEST_SUITE_P(, Group, testing::Values("host", "cuda"), [](const auto& each) { return each.param; });
 
 TEST_P(Group, WorkRunsOnEachDeviceAtOnceAndBoundToIt) {
   const DeviceGroup group{{GetParam(), "host:1", "host:2"}};
