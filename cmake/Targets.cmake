@@ -65,3 +65,18 @@ function(tidemark_place_check target)
   tidemark_unity(${target})
   install(TARGETS ${target} DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)
 endfunction()
+
+# Puts files that need no building at the same place in the build tree and in an installation.
+#
+#   tidemark_place_files(FOLDER FILE... [COMPONENT checks])
+function(tidemark_place_files folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" COMPONENT "")
+  foreach(file IN LISTS arg_UNPARSED_ARGUMENTS)
+    cmake_path(GET file FILENAME name)
+    configure_file("${file}" "${PROJECT_BINARY_DIR}/${folder}/${name}" COPYONLY)
+  endforeach()
+  if(arg_COMPONENT)
+    set(only_on_request COMPONENT ${arg_COMPONENT} EXCLUDE_FROM_ALL)
+  endif()
+  install(FILES ${arg_UNPARSED_ARGUMENTS} DESTINATION ${folder} ${only_on_request})
+endfunction()

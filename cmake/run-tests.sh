@@ -21,5 +21,12 @@ for program in "$(dirname "$0")"/*_test; do
   ((passed += $(count PASSED), skipped += $(count SKIPPED), failed += failures))
 done
 
+echo "== pytest"
+python3 -m pytest -q -rs "$(dirname "$0")/pytest" 2>&1 | tee "$log"
+status=$?
+summary() { tail -n 1 "$log" | grep -oP "\d+(?= $1)" || echo 0; }
+failures=$(($(summary failed) + $(summary error)))
+((passed += $(summary passed), skipped += $(summary skipped), failed += status != 0 && failures == 0 ? 1 : failures))
+
 echo "$passed passed, $failed failed, $skipped skipped"
 ((failed == 0 && passed > 0))

@@ -32,6 +32,11 @@ set_property(SOURCE src/base/version.cpp PROPERTY COMPILE_DEFINITIONS TIDEMARK_V
 add_subdirectory(src/events)
 add_subdirectory(src/format)
 add_subdirectory(src/model)
+add_subdirectory(src/kernels)
+add_subdirectory(src/ledger)
+if(TIDEMARK_CUDA)
+  add_subdirectory(src/cupti)
+endif()
 
 # What the tools need to read a stream. It is apart so that a watched program does not load it.
 add_library(tidemark_reading STATIC)
@@ -43,3 +48,4 @@ add_subdirectory(src/findings)
 add_subdirectory(src/history)
 
 add_subdirectory(src/command)
+add_subdirectory(src/launcher)

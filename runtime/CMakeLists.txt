@@ -49,6 +49,8 @@ target_link_libraries(tidemark_runtime PUBLIC tidemark::profiler PRIVATE tidemar
 # The warm path crosses five files, so they are optimised as one.
 set_target_properties(tidemark_placement tidemark_runtime PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
 
+add_subdirectory(src/adapters)
+add_subdirectory(src/c)
 add_subdirectory(src/codecs)
 add_subdirectory(src/command)
 add_subdirectory(src/constants)
@@ -56,3 +58,5 @@ add_subdirectory(src/strings)
 add_subdirectory(src/checks)
 add_subdirectory(src/replay)
 add_subdirectory(src/workspaces)
+
+add_subdirectory(python)
