@@ -33,6 +33,7 @@ if(TIDEMARK_VIEWER)
 endif()
 add_subdirectory(examples/demo)
 
+tidemark_component(checks)
 if(TIDEMARK_TESTS)
   enable_testing()
   add_subdirectory(tests)
@@ -44,5 +45,5 @@ endif()
 
 # The build tree is laid out like an installation, so programs find the traces from their own place in either.
 file(COPY benchmarks/traces DESTINATION "${PROJECT_BINARY_DIR}/share/tidemark")
-install(DIRECTORY benchmarks/traces DESTINATION share/tidemark)
-install(FILES LICENSE DESTINATION share/doc/tidemark)
+install(DIRECTORY benchmarks/traces DESTINATION share/tidemark COMPONENT replay)
+install(FILES LICENSE DESTINATION share/doc/tidemark COMPONENT license)

@@ -27,6 +27,11 @@ add_library(tidemark_fmt STATIC "${CMAKE_CURRENT_LIST_DIR}/fmt.cpp")
 target_include_directories(tidemark_fmt SYSTEM PUBLIC
   "$<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>")
 
+# Says which part of an installation the current folder, and those below it, install into. cmake/stage.py lists them.
+macro(tidemark_component name)
+  set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME ${name})
+endmacro()
+
 # A layer's shared library, known to users as tidemark::LAYER.
 function(tidemark_library layer)
   set(target tidemark_${layer})
@@ -44,8 +49,8 @@ function(tidemark_library layer)
     SOVERSION ${PROJECT_VERSION_MAJOR}
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
   tidemark_unity(${target})
-  install(TARGETS ${target} LIBRARY DESTINATION lib)
-  install(DIRECTORY include/ DESTINATION include)
+  install(TARGETS ${target} LIBRARY DESTINATION lib NAMELINK_COMPONENT development)
+  install(DIRECTORY include/ DESTINATION include COMPONENT development)
 endfunction()
 
 # A program for users, in bin/.

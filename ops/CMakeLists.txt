@@ -1,3 +1,5 @@
+tidemark_component(ops)
+
 tidemark_library(ops
   src/core/context.cpp
   src/core/device_group.cpp

@@ -1,3 +1,5 @@
+tidemark_component(profiler)
+
 find_package(prometheus-cpp CONFIG REQUIRED)
 # Its web server is CivetWeb: either a copy built into it, or the system's.
 find_path(CIVETWEB_INCLUDE_DIR CivetServer.h PATH_SUFFIXES prometheus REQUIRED)

@@ -1,3 +1,5 @@
+tidemark_component(runtime)
+
 find_package(tsl-robin-map 1 REQUIRED)
 
 add_subdirectory(src/device)
@@ -59,4 +61,5 @@ add_subdirectory(src/checks)
 add_subdirectory(src/replay)
 add_subdirectory(src/workspaces)
 
+tidemark_component(python)
 add_subdirectory(python)

@@ -43,6 +43,7 @@ function(tidemark_python_tests)
   add_test(NAME pytest.${name} COMMAND python3 -m pytest -q -rs "${PROJECT_BINARY_DIR}/libexec/tidemark/pytest/${name}")
 endfunction()
 tidemark_place_files(libexec/tidemark/pytest support/conftest.py support/pytest.ini COMPONENT checks)
+install(PROGRAMS ../cmake/run-tests.sh DESTINATION libexec/tidemark RENAME run-tests COMPONENT checks EXCLUDE_FROM_ALL)
 
 add_subdirectory(profiler)
 add_subdirectory(simulator)

@@ -1,3 +1,5 @@
+tidemark_component(viewer)
+
 find_package(glfw3 3.4 REQUIRED)
 find_package(PNG REQUIRED)
 # Not by their own CMake files, which ask for the SDKs of backends that are not used here.

@@ -1,3 +1,4 @@
+tidemark_component(command)
 tidemark_program(tidemark
   arguments.cpp
   check.cpp

@@ -12,7 +12,7 @@ add_custom_command(
   DEPENDS "${schema}" "${FLATC}"
   VERBATIM)
 add_custom_target(tidemark_schema DEPENDS "${generated}/tidemark/record_generated.h")
-install(FILES "${generated}/tidemark/record_generated.h" DESTINATION include/tidemark)
+install(FILES "${generated}/tidemark/record_generated.h" DESTINATION include/tidemark COMPONENT development)
 
 # What tidemark/flatbuffers.hpp needs besides the runtime. As system headers, they get no warnings and no lint.
 add_library(tidemark_flatbuffers INTERFACE)

@@ -1,3 +1,5 @@
+tidemark_component(replay)
+
 find_package(zstd 1.5 REQUIRED)
 
 # Reads allocation logs, for the replay, the benchmarks and the tests.
