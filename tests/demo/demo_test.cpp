@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
+#include "support/device_labels.hpp"
 #include "support/gpu.hpp"
 #include "support/process.hpp"
 
@@ -50,7 +51,8 @@ TEST_P(Demo, ShowsProgressAndEndsWithTheTimings) {
   EXPECT_THAT(outcome.err, HasSubstr("step 2 of 2  loss "));
   EXPECT_THAT(outcome.out, testing::ContainsRegex("Time on the host\ncall +count.*\nops.qr +1 "));
   const std::string metrics = read_file(folder.path() / "metrics");
-  EXPECT_THAT(metrics, HasSubstr("tidemark_op_device_seconds_count{device=\"" + GetParam() + ":0\",op=\"axpy\"} 20\n"));
+  EXPECT_THAT(metrics,
+              HasSubstr("tidemark_op_device_seconds_count{" + device_labels(GetParam() + ":0") + ",op=\"axpy\"} 20\n"));
   EXPECT_THAT(metrics, HasSubstr("cache=\"tad\""));
 }
 

@@ -41,8 +41,8 @@ MemoryReport example_report() {
 
 /// A series of the example's device, which has `labels` after its name.
 std::optional<double> of_device(const std::string& name, const std::string& labels = "") {
-  return sample(metrics_text(),
-                "tidemark_" + name + R"({device="fake:0")" + (labels.empty() ? "" : ",") + labels + "}");
+  return sample(metrics_text(), "tidemark_" + name + R"({device="fake:0",uuid="GPU-1234")" +
+                                    (labels.empty() ? "" : ",") + labels + "}");
 }
 
 std::optional<double> of_pool(const std::string& name) { return of_device(name, R"(kind="device")"); }
@@ -69,8 +69,23 @@ TEST(Metrics, ShowEveryFigureOfAPool) {
 
 TEST(Metrics, NameTheDeviceAndTheBuild) {
   const MemorySource source{example_report};
-  EXPECT_EQ(of_device("device_info", R"(model="Model \"X\"\\xff",uuid="GPU-1234")"), 1);
+  EXPECT_EQ(of_device("device_info", R"(model="Model \"X\"\\xff")"), 1);
   EXPECT_THAT(metrics_text(), HasSubstr(std::string{R"(tidemark_build_info{version=")"} + version()));
+}
+
+TEST(Metrics, EverySeriesOfAGpuHasItsUuidWhicheverSourceKnowsIt) {
+  const MemorySource nameless{[] {
+    return MemoryReport{.device = "fake:0",
+                        .caches = {{.name = "plans"}},
+                        .samples = {{{"tidemark_plans", "Plans."}, {{"size", "small"}}, 3}},
+                        .op_times = {{.name = "fft"}}};
+  }};
+  EXPECT_THAT(metrics_text(), Not(HasSubstr("uuid")));
+
+  const MemorySource source{example_report};
+  EXPECT_EQ(of_device("plans", R"(size="small")"), 3);
+  EXPECT_EQ(of_device("op_device_seconds_count", R"(op="fft")"), 0);
+  EXPECT_THAT(metrics_text(), Not(testing::ContainsRegex(R"(device="fake:0"(\}|,[^u]))")));
 }
 
 TEST(Metrics, DeviceTotalsAddUpOrAreLeftOut) {

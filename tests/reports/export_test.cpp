@@ -95,6 +95,11 @@ TEST_F(Export, PerfettosCounterIsThinnedButKeepsThePeakAndTheEnd) {
   EXPECT_EQ(points[2]["args"]["requested"], 512);
 }
 
+TEST_F(Export, PerfettosCountersAreNamedWithoutTheUuid) {
+  script.reading("tidemark_cache_hits_total", {{"device", "cuda:0"}, {"uuid", "GPU-1234"}, {"cache", "small"}}, 7);
+  EXPECT_EQ(traced(saved(), "C").at(0)["name"], "tidemark_cache_hits_total cuda:0 small");
+}
+
 TEST_F(Export, NeverOverwritesItsInput) {
   allocate(100, "weights", 1);
   const std::string file = ended();

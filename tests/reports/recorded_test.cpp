@@ -4,6 +4,7 @@
 #include "tidemark/runtime.hpp"
 
 #include "support.hpp"
+#include "support/device_labels.hpp"
 #include "support/gpu.hpp"
 
 namespace tidemark::test {
@@ -68,8 +69,8 @@ TEST_P(Recorded, ATracesTotalsAreTheRuntimesAndItsExportReplaysToTheSamePeak) {
   EXPECT_EQ(report["dropped_events"], 0);
   EXPECT_EQ(report["peak_live_bytes"], replay["peak_live_bytes"]);
   EXPECT_EQ(report["heaps"][0]["peak_reserved_bytes"], replay["peak_reserved_bytes"]);
-  EXPECT_THAT(read_file(metrics), HasSubstr("\ntidemark_allocations_total{device=\"" + device + R"(",kind="device"} )" +
-                                            report["allocations"].dump() + "\n"));
+  EXPECT_THAT(read_file(metrics), HasSubstr("\ntidemark_allocations_total{" + device_labels(device) +
+                                            R"(,kind="device"} )" + report["allocations"].dump() + "\n"));
   ASSERT_FALSE(report["caches"].empty());
   for (const Json& cache : report["caches"]) {
     EXPECT_EQ(cache["hits"], replay["caches"][cache["cache"].get<std::string>()]["hits"]);

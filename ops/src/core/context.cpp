@@ -85,7 +85,10 @@ Stats Context::stats() {
 
 MemoryReport Context::report() {
   auto [times, dropped] = timer_.figures();
-  MemoryReport report{.device = runtime_.device().info().name,
+  const DeviceInfo& device = runtime_.device().info();
+  MemoryReport report{.device = device.name,
+                      .model = device.model,
+                      .uuid = device.uuid,
                       .caches = caches(),
                       .samples = {{reused_metric, {}, reused_}, {dropped_metric, {}, dropped}},
                       .op_times = std::move(times)};

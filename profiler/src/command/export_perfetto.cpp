@@ -138,7 +138,9 @@ class TraceWriter {
     const Series& series = end_.series()[index];
     if (std::ranges::none_of(plotted_metrics, [&](auto start) { return series.metric.starts_with(start); })) return;
     std::string name = series.metric;
-    for (const auto& [label, value] : series.labels) name.append(" ").append(value);
+    for (const auto& [label, value] : series.labels) {
+      if (label != "uuid") name.append(" ").append(value);  // within a process, the device's name says as much
+    }
     write('C', microseconds(time), to_text(name), fmt::format(R"("args":{{"value":{}}})", reading.value));
   }
 

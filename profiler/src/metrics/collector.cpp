@@ -154,9 +154,10 @@ void add_device_totals(Exposition& out, const Labels& device, const MemoryReport
 }
 
 void add_device(Exposition& out, const MemoryReport& report) {
-  const Labels device = with({}, "device", report.device);
-  out.gauge("tidemark_device_info", with(with(device, "model", report.model), "uuid", report.uuid), 1,
-            "Which hardware a device is.");
+  // Each process numbers the GPUs that it can see from 0, so only the UUID says which one a series is about.
+  Labels device = with({}, "device", report.device);
+  if (!report.uuid.empty()) device = with(std::move(device), "uuid", report.uuid);
+  out.gauge("tidemark_device_info", with(device, "model", report.model), 1, "Which hardware a device is.");
   add_device_totals(out, device, report);
   for (const PoolStats& pool : report.pools) add_pool(out, device, pool);
   add_caches(out, device, report);

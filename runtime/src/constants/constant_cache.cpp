@@ -55,7 +55,10 @@ struct ConstantCache::State {
   MemoryReport report() const {
     const ConstantStats stats = table.stats();
     const std::string cache{name.text()};
-    return {.device = core->allocator.device().info().name,
+    const DeviceInfo& device = core->allocator.device().info();
+    return {.device = device.name,
+            .model = device.model,
+            .uuid = device.uuid,
             .caches = {{.name = cache, .hits = stats.hits, .misses = stats.misses}},
             .samples = {{bytes_metric, {{"cache", cache}}, stats.bytes},
                         {entries_metric, {{"cache", cache}}, stats.entries}}};

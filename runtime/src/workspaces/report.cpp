@@ -26,8 +26,7 @@ std::array<std::pair<const char*, WorkspaceStats::Side>, 2> sides_of(const Works
 
 }  // namespace
 
-MemoryReport detail::report(const std::string& device, const WorkspaceStats& stats) {
-  MemoryReport report{.device = device};
+void detail::add_figures(MemoryReport& report, const WorkspaceStats& stats) {
   report.caches = {{"workspace", stats.host.hits + stats.device.hits, stats.host.misses + stats.device.misses}};
   report.samples = {{cycles, {{"workspace", stats.name}}, stats.cycles}};
   for (const auto& [name, side] : sides_of(stats)) {
@@ -37,7 +36,6 @@ MemoryReport detail::report(const std::string& device, const WorkspaceStats& sta
     report.samples.push_back({peak_used, labels, side.peak_used});
     report.samples.push_back({overflow, labels, side.overflow_bytes});
   }
-  return report;
 }
 
 std::string format_workspace_table(std::span<const WorkspaceStats> workspaces) {

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <string>
-
 #include "tidemark/memory_stats.hpp"
 #include "tidemark/workspace_stats.hpp"
 
 namespace tidemark::detail {
 
 /// One workspace's share of the metrics.
-MemoryReport report(const std::string& device, const WorkspaceStats& stats);
+void add_figures(MemoryReport& report, const WorkspaceStats& stats);
 
 }  // namespace tidemark::detail

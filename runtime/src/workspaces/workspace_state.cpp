@@ -29,8 +29,10 @@ WorkspaceState::WorkspaceState(std::shared_ptr<Core> core, Label name, const Wor
       host_{*core_, Side::host, name, policy, where},
       device_{*core_, Side::device, name, policy, where},
       source_{[this] {
-        const std::string& device = core_->allocator.device().info().name;
-        return is_destroyed() ? MemoryReport{.device = device} : report(device, stats());
+        const DeviceInfo& device = core_->allocator.device().info();
+        MemoryReport report{.device = device.name, .model = device.model, .uuid = device.uuid};
+        if (!is_destroyed()) add_figures(report, stats());
+        return report;
       }} {}
 
 WorkspaceState::~WorkspaceState() {

@@ -3,6 +3,7 @@
 #include "tidemark/profiler.hpp"
 
 #include "ops/support/fixture.hpp"
+#include "support/device_labels.hpp"
 #include "support/process.hpp"
 
 namespace tidemark::test {
@@ -39,7 +40,7 @@ TEST_P(OpTiming, EveryCallIsTimedOnRequestAndNoneWhenOff) {
   }
   EXPECT_GT(device_time(stream(), "fill").total.count(), 0);
   EXPECT_THAT(metrics_text(),
-              HasSubstr("tidemark_op_device_seconds_count{device=\"" + GetParam() + ":0\",op=\"fill\"} 50\n"));
+              HasSubstr("tidemark_op_device_seconds_count{" + device_labels(GetParam() + ":0") + ",op=\"fill\"} 50\n"));
 }
 
 TEST_P(OpTiming, NeitherAnOpNorAScrapeWaitsForTheDevice) {
@@ -71,7 +72,7 @@ TEST_P(OpTiming, ARefusedCallIsAnErrorAndHasNoDeviceTime) {
 
 TEST_P(OpTiming, CopiesAreInTheMetricsUnderTheirOp) {
   ops::dense(make(random_values({2, 3}, 1)).transpose(), stream());
-  const std::string labels = "{device=\"" + GetParam() + R"(:0",op="dense"} )";
+  const std::string labels = '{' + device_labels(GetParam() + ":0") + R"(,op="dense"} )";
   EXPECT_THAT(metrics_text(), HasSubstr("tidemark_op_copies_total" + labels + "1\n"));
   EXPECT_THAT(metrics_text(), HasSubstr("tidemark_op_copied_bytes_total" + labels + "24\n"));
 }
