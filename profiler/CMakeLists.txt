@@ -21,6 +21,7 @@ tidemark_library(profiler
   src/metrics/address.cpp
   src/metrics/collector.cpp
   src/metrics/memory_sources.cpp
+  src/metrics/name_limit.cpp
   src/metrics/profiler.cpp
   src/metrics/server.cpp)
 target_include_directories(tidemark_profiler SYSTEM PRIVATE "${CIVETWEB_INCLUDE_DIR}")

@@ -116,6 +116,31 @@ TEST(Metrics, SourcesOnOneDeviceAddUpWhileTheyLive) {
   EXPECT_EQ(of_pool("allocations_total"), 9);
 }
 
+TEST(Metrics, NamesThatPrintAlikeMakeOneSeries) {
+  MemoryReport report = example_report();
+  report.caches = {{.name = "a\nb", .hits = 1}, {.name = R"(a\nb)", .hits = 2}};
+  const MemorySource source{[&] { return report; }};
+  EXPECT_EQ(of_device("cache_hits_total", R"(cache="a\\nb")"), 3);
+}
+
+TEST(Metrics, ALabelHasABoundedNumberOfNamesOverTheLifeOfTheProcess) {
+  MemoryReport report = example_report();
+  const MemorySource source{[&] { return report; }};
+  const auto serve = [&](int first, int last) {
+    report.samples.clear();
+    for (int i = first; i <= last; ++i) {
+      report.samples.push_back({{"tidemark_requests", "Requests."}, {{"request", std::to_string(i)}}, 1});
+    }
+  };
+  serve(1, 250);
+  EXPECT_EQ(of_device("requests", R"(request="250")"), 1);
+  serve(250, 300);
+  EXPECT_EQ(of_device("requests", R"(request="250")"), 1);
+  EXPECT_EQ(of_device("requests", R"(request="256")"), 1);
+  EXPECT_EQ(of_device("requests", R"(request="257")"), std::nullopt);
+  EXPECT_EQ(of_device("requests", R"-(request="(too many names)")-"), 44);
+}
+
 TEST(Metrics, ASourceThatThrowsIsReportedAndLeftOut) {
   const MemorySource broken{[]() -> MemoryReport { throw SystemError{"the device is lost"}; }};
   const MemorySource sound{example_report};

@@ -9,6 +9,7 @@
 #include "tidemark/fork.hpp"
 
 #include "base/locks.hpp"
+#include "metrics/name_limit.hpp"
 
 namespace tidemark {
 
@@ -134,7 +135,10 @@ std::vector<MemoryReport> memory_reports() {
   }();
   std::vector<MemoryReport> devices;
   for (const auto& reporter : asked) {
-    if (const auto report = ask(*reporter)) merge(devices, *report, &MemoryReport::device);
+    std::optional<MemoryReport> report = ask(*reporter);
+    if (!report) continue;
+    limit_names(*report);
+    merge(devices, *report, &MemoryReport::device);
   }
   return devices;
 }
