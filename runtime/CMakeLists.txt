@@ -18,6 +18,7 @@ tidemark_library(runtime
   src/allocator/census.cpp
   src/allocator/miss.cpp
   src/allocator/oom_report.cpp
+  src/allocator/outline.cpp
   src/allocator/page_store.cpp
   src/allocator/policy.cpp
   src/allocator/pool.cpp

@@ -8,6 +8,7 @@ tidemark_place_check(exit_with_owners)
 tidemark_test(allocator_test
   blocks_test.cpp
   capture_test.cpp
+  debug_test.cpp
   options_test.cpp
   pressure_test.cpp
   process_test.cpp
@@ -27,4 +28,10 @@ if(TIDEMARK_CUDA)
 
   tidemark_test(kernel_test gpu_test.cpp)
   target_link_libraries(kernel_test PRIVATE tidemark::runtime test_kernels)
+
+  add_executable(misuse_memory misuse_memory.cpp)
+  target_include_directories(misuse_memory PRIVATE ..)
+  target_link_libraries(misuse_memory PRIVATE tidemark::runtime test_kernels)
+  tidemark_place_check(misuse_memory)
+  tidemark_python_tests()
 endif()

@@ -39,6 +39,7 @@ TEST_F(Options, ABadVariableIsAnErrorThatNamesIt) {
                                         {"TIDEMARK_MAX_CACHED", "1G"},
                                         {"TIDEMARK_CROSS_STREAM_WAITS", "maybe"},
                                         {"TIDEMARK_BACKING", "tape"},
+                                        {"TIDEMARK_DEBUG", "perhaps"},
                                         {"TIDEMARK_DEVICE", "abacus:0"}}) {
     const ScopedVariable bad{variable, value};
     const ScopedVariable capacity{"TIDEMARK_HOST_CAPACITY", "1GiB"};

@@ -15,7 +15,8 @@ RuntimeOptions options_for(unsigned seed) {
   RuntimeOptions options{.limit = seed % 2 == 0 ? 96_MiB : 512_MiB, .host_limit = 32_MiB};
   if (seed % 3 == 1) options.cross_stream_waits = false;
   if (seed % 5 == 2) options.max_cached = 6_MiB;
-  options.backing = seed % 7 == 3 ? Backing::segments : Backing::pages;
+  options.debug = seed % 7 == 5;
+  options.backing = seed % 7 == 3 || *options.debug ? Backing::segments : Backing::pages;
   return options;
 }
 

@@ -14,6 +14,7 @@ Rig::Rig(Devices devices, unsigned seed) : devices_{std::move(devices)} {
   RuntimeOptions options{.limit = 5 * page(), .host_limit = (seed % 2 == 0 ? 64 : 5) * page()};
   options.cross_stream_waits = seed % 3 != 2;
   options.backing = seed % 5 == 3 ? Backing::segments : Backing::pages;
+  options.debug = seed % 10 == 3;
   for (const auto& device : devices_) runtimes_.emplace_back(device, options);
 }
 

@@ -4,6 +4,7 @@
 #include <deque>
 #include <mutex>
 
+#include "simulator/bounds.hpp"
 #include "simulator/memory.hpp"
 #include "simulator/timeline.hpp"
 #include "simulator/violations.hpp"
@@ -20,6 +21,7 @@ struct Machine {
 
   std::mutex mutex;  ///< for all of this, and for each simulator's own state
   Violations violations;
+  Bounds bounds{violations};
   Timeline timeline;
   std::deque<Memory> memories;  ///< by ordinal
 };

@@ -58,7 +58,24 @@ void Simulator::free(MemoryKind kind, std::byte* start) noexcept {
   const Lock lock = begin_release();
   forbid_during_capture("free");
   wait_on_host(all_steps());
+  machine_->bounds.free(start);
   memory_.free(kind, start);
+}
+
+DivisionHandle Simulator::divide(const void* start, std::size_t bytes) noexcept {
+  const Lock lock = begin_release();
+  machine_->bounds.divide(start, bytes);
+  return {};
+}
+
+void Simulator::show_block(DivisionHandle /*division*/, const void* start, std::size_t bytes) noexcept {
+  const Lock lock = begin_release();
+  machine_->bounds.show(start, bytes);
+}
+
+void Simulator::hide_block(const void* start) noexcept {
+  const Lock lock = begin_release();
+  machine_->bounds.hide(start);
 }
 
 std::optional<PointerInfo> Simulator::locate(const void* address) {

@@ -91,6 +91,11 @@ std::vector<std::string> Simulator::violations() const {
   return violations_.sentences();
 }
 
+std::vector<std::string> Simulator::take_violations() {
+  const Lock lock{mutex_};
+  return violations_.take();
+}
+
 std::vector<std::string> Simulator::leaks() const {
   const Lock lock{mutex_};
   std::vector<std::string> leaks;
@@ -130,6 +135,7 @@ void Simulator::submit(Operation operation, StreamId stream) {
 }
 
 void Simulator::check(const Touch& touch, std::optional<Stamp> step) {
+  machine_->bounds.check(touch.what, touch.start, touch.bytes);
   Memory* const owner = machine_->owner_of(touch.start);
   if (owner == nullptr || owner == &memory_) return memory_.check(touch, step);
   if (!touch.may_be_a_peers && owner->kind_at(touch.start) == MemoryKind::device) {

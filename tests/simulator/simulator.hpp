@@ -35,6 +35,7 @@ enum class Failure { error, out_of_memory };
 /// - two accesses to the same physical bytes, at least one a write, that nothing orders
 /// - an access to unmapped memory (but a copy may use the program's own, which is not watched)
 /// - an access to a peer's device memory, except as the source of `copy_from_peer`
+/// - an access to a divided allocation, outside the blocks that are shown in it
 /// - freeing an allocation that a peer may still be using
 /// - unmapping or destroying a page whose accesses the host does not know to be finished
 /// - mapping over a mapped address, or releasing a page or range that is mapped (one page may be at two addresses)
@@ -85,6 +86,8 @@ class Simulator final : public Device {
   /// Those that had to force unfinished work.
   std::size_t host_waits() const;
   std::vector<std::string> violations() const;
+  /// The same, and forgets them.
+  std::vector<std::string> take_violations();
   /// The pages, mappings, ranges, allocations, events and streams that are still held, a sentence for each sort.
   std::vector<std::string> leaks() const;
 
@@ -103,6 +106,10 @@ class Simulator final : public Device {
   std::byte* allocate(MemoryKind kind, std::size_t bytes) override;
   void free(MemoryKind kind, std::byte* start) noexcept override;
   std::optional<PointerInfo> locate(const void* address) override;
+
+  DivisionHandle divide(const void* start, std::size_t bytes) noexcept override;
+  void show_block(DivisionHandle division, const void* start, std::size_t bytes) noexcept override;
+  void hide_block(const void* start) noexcept override;
 
   /// Takes the handle of the stream destroyed last, as CUDA does.
   StreamHandle create_stream() override;

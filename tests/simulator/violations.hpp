@@ -19,6 +19,7 @@ class Violations {
   }
 
   const std::vector<std::string>& sentences() const { return sentences_; }
+  std::vector<std::string> take() { return std::exchange(sentences_, {}); }
 
  private:
   static constexpr std::size_t most = 100;

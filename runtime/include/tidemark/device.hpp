@@ -24,6 +24,7 @@ enum class StreamHandle : std::uintptr_t {
 };
 enum class EventHandle : std::uintptr_t {};
 enum class PageHandle : std::uint64_t {};
+enum class DivisionHandle : std::uintptr_t {};
 
 struct DeviceInfo {
   std::string name;  ///< "cuda:0" or "host:0"
@@ -87,6 +88,15 @@ class TIDEMARK_API Device {
   virtual void free(MemoryKind kind, std::byte* start) noexcept = 0;
   /// Nothing for pageable or unmapped addresses. Write-combined memory may read as pinned.
   virtual std::optional<PointerInfo> locate(const void* address) = 0;
+
+  // For a memory checker, such as compute-sanitizer. A device that has none need not override them.
+
+  /// Until it is freed, a plain allocation may be touched only within the blocks that are shown in it.
+  virtual DivisionHandle divide(const void* /*start*/, std::size_t /*bytes*/) noexcept { return {}; }
+  /// It may not overlap another that is shown.
+  virtual void show_block(DivisionHandle /*division*/, const void* /*start*/, std::size_t /*bytes*/) noexcept {}
+  /// Work that is already queued may still use it.
+  virtual void hide_block(const void* /*start*/) noexcept {}
 
   /// The stream is not ordered against any other, the default ones included.
   virtual StreamHandle create_stream() = 0;

@@ -48,6 +48,9 @@ struct RuntimeOptions {
   std::optional<bool> cross_stream_waits;
   /// By default pages, on devices that have virtual memory. TIDEMARK_BACKING
   std::optional<Backing> backing;
+  /// Whether compute-sanitizer can see an overrun or a use after free: blocks get red zones, freed ones are kept from
+  /// reuse for a while, and the backing is segments. Off by default. TIDEMARK_DEBUG
+  std::optional<bool> debug;
 };
 
 }  // namespace tidemark

@@ -49,13 +49,17 @@ std::size_t installed_ram() {
 }  // namespace
 
 Policy resolve_policy(const RuntimeOptions& options, const DeviceInfo& device, MemoryKind kind) {
+  const Setting debug{options.debug, "debug", "TIDEMARK_DEBUG", parse_switch};
   Policy policy{
       .kind = kind,
       .max_cached = Setting{options.max_cached, "max_cached", "TIDEMARK_MAX_CACHED", parse_size}.value,
       .cross_stream_waits =
           Setting{options.cross_stream_waits, "cross_stream_waits", "TIDEMARK_CROSS_STREAM_WAITS", parse_switch}
               .value.value_or(true),
+      // The checker knows nothing of pageable memory.
+      .debug = debug.value.value_or(false) && kind != MemoryKind::pageable,
   };
+  if (policy.debug) policy.red_zone = 4_KiB;
   if (kind != MemoryKind::device) {
     const Setting limit{options.host_limit, "host_limit", "TIDEMARK_HOST_LIMIT", Limit::parse};
     policy.limit = limit_in_bytes(limit, 0.5, installed_ram(), device.page_size);
@@ -66,7 +70,11 @@ Policy resolve_policy(const RuntimeOptions& options, const DeviceInfo& device, M
   policy.limit = std::min(limit_in_bytes(limit, 1, device.capacity, device.page_size), device.capacity);
 
   const Setting backing{options.backing, "backing", "TIDEMARK_BACKING", parse_backing};
-  policy.backing = backing.value.value_or(device.virtual_memory ? Backing::pages : Backing::segments);
+  policy.backing = backing.value.value_or(device.virtual_memory && !policy.debug ? Backing::pages : Backing::segments);
+  if (policy.backing == Backing::pages && policy.debug) {
+    throw InvalidInput{
+        fmt::format("{}: {} needs segments, as compute-sanitizer sees blocks only in those", backing.name, debug.name)};
+  }
   if (policy.backing == Backing::pages && !device.virtual_memory) {
     throw InvalidInput{
         fmt::format("{}: {} has no virtual memory, so it can only use segments", backing.name, device.name)};

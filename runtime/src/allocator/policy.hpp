@@ -16,10 +16,12 @@ struct Policy {
   std::size_t limit = 0;
   std::optional<std::size_t> max_cached;
   bool cross_stream_waits = true;
+  bool debug = false;
+  std::size_t red_zone = 0;  ///< bytes after each block that nobody may touch
 
   /// Whether a stream may reuse a block while its own earlier work on it is still queued. The host does not take part
-  /// in stream order, so that is wrong for memory it can touch.
-  bool stream_ordered() const { return kind == MemoryKind::device; }
+  /// in stream order, so that is wrong for memory it can touch. Debug mode reuses nothing in a hurry.
+  bool stream_ordered() const { return kind == MemoryKind::device && !debug; }
 };
 
 /// Fills in what `options` leaves unset from the environment and the defaults. Throws InvalidInput, naming the option.

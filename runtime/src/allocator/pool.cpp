@@ -15,9 +15,10 @@
 namespace tidemark::detail {
 namespace {
 
-std::unique_ptr<Store> make_store(Device& device, const Policy& policy, const events::HeapReporter* reporter) {
+std::unique_ptr<Store> make_store(Device& device, const Policy& policy, const events::HeapReporter* reporter,
+                                  Outline* outline) {
   if (policy.backing == Backing::pages) return std::make_unique<PageStore>(device, policy.limit, reporter);
-  return std::make_unique<SegmentStore>(device, policy.kind, reporter);
+  return std::make_unique<SegmentStore>(device, policy.kind, reporter, outline);
 }
 
 }  // namespace
@@ -25,7 +26,8 @@ std::unique_ptr<Store> make_store(Device& device, const Policy& policy, const ev
 Pool::Pool(Lanes& lanes, const Policy& policy)
     : policy_{policy},
       small_size_{std::min(1_MiB, lanes.device().info().page_size / 2)},
-      stock_{lanes, make_store(lanes.device(), policy, &reporter_), policy.backing == Backing::pages},
+      outline_{policy.debug ? std::make_unique<Outline>(lanes.device()) : nullptr},
+      stock_{lanes, make_store(lanes.device(), policy, &reporter_, outline_.get()), policy.backing == Backing::pages},
       reporter_{{lanes.device().info().name, policy.kind, policy.limit}, [this] { return snapshot(); }} {}
 
 void* Pool::allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options, OnShortage on_shortage) {
@@ -35,7 +37,7 @@ void* Pool::allocate(std::size_t bytes, const Lane& stream, const AllocationOpti
     return refuse(tenant, false, on_shortage);
   }
   const Lane& lane = stream.active();
-  const Shape shape{round_up(bytes, grain), std::max(options.alignment, grain)};
+  const Shape shape{round_up(bytes + policy_.red_zone, grain), std::max(options.alignment, grain)};
   const Zone zone = shape.padded_size() <= small_size_ ? Zone::small : Zone::large;
   if (zone == Zone::small && stock_.caches().enabled()) return allocate_cached(shape, lane, tenant, on_shortage);
 
@@ -80,7 +82,7 @@ void* Pool::allocate_cached(Shape shape, const Lane& lane, const Tenant& tenant,
   Miss miss{stock_, policy_, lock, {stock_.lanes()[lane.id()], zone, shape, peak, contested_}};
   const Block block = miss.resolve();
   if (block.piece == nullptr) return refuse(tenant, miss.refused(), on_shortage);
-  void* address = stock_.store().address({zone, block.piece->offset});
+  std::byte* address = stock_.store().address({zone, block.piece->offset});
   {
     const auto cache_lock = block.lock_cache();
     const Lane& owner = block.cache != nullptr ? stock_.lanes()[block.cache->lane] : lane;
@@ -134,7 +136,7 @@ Lookup Pool::free(void* address) noexcept {
   } else {
     note_free(address, true);
     account.pending += piece->size;
-    park({piece, location->zone});
+    park_freed({piece, location->zone});
   }
   if (policy_.max_cached) enforce_max_cached();
   return Lookup::found;
@@ -162,12 +164,12 @@ Lookup Pool::free_cached(StreamCache& cache, void* address) {
   cache_lock.unlock();
 
   const Lock lock{mutex_};
-  if (!ready) park({piece, Zone::small, &cache});
+  if (!ready) park_freed({piece, Zone::small, &cache});
   if (policy_.max_cached) enforce_max_cached();
   return Lookup::found;
 }
 
-[[gnu::noinline]] void Pool::park(const Block& block) {
+[[gnu::noinline]] void Pool::park_freed(const Block& block) {
   const Piece& piece = *block.piece;
   std::vector<Stamp> waits;
   if (piece.tenant.shared) waits = std::move(sharers_.extract(&piece).mapped());
@@ -183,7 +185,18 @@ Lookup Pool::free_cached(StreamCache& cache, void* address) {
   const Stamp home = lane != nullptr ? lane->stamp() : Stamp{};
   std::erase_if(waits, [&](Stamp use) { return use.lane == home.lane; });
   std::ranges::sort(waits, std::greater{}, &Stamp::lane);
-  stock_.park({block, home, std::move(waits)});
+  park({block, home, std::move(waits)});
+}
+
+void Pool::park(PendingBlock pending) {
+  if (outline_ == nullptr) return stock_.park(std::move(pending));
+  const Block& block = pending.block;
+  // A graph's kernels are launched after the free.
+  const auto is_graph = [&](Stamp use) { return stock_.lanes()[use.lane].kind() == Lane::Kind::graph; };
+  if (std::ranges::none_of(pending.waits, is_graph)) {
+    outline_->hide(stock_.store().address({block.zone, block.piece->offset}), block.piece->size);
+  }
+  stock_.quarantine(std::move(pending));
 }
 
 void Pool::free_after(void* address, std::vector<Stamp> uses) noexcept {
@@ -216,7 +229,7 @@ void Pool::free_after(void* address, std::vector<Stamp> uses) noexcept {
     home = *heir;
     uses.erase(heir);
   }
-  stock_.park({block, home, std::move(uses)});
+  park({block, home, std::move(uses)});
   if (policy_.max_cached) enforce_max_cached();
 }
 

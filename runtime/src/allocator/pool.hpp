@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string_view>
@@ -13,6 +14,7 @@
 #include "tidemark/memory_stats.hpp"
 
 #include "allocator/census.hpp"
+#include "allocator/outline.hpp"
 #include "allocator/peak.hpp"
 #include "allocator/policy.hpp"
 #include "allocator/stock.hpp"
@@ -87,12 +89,16 @@ class Pool {
   Lookup free_cached(StreamCache& cache, void* address);
   /// The lane that may reuse a block as soon as it is freed, or null.
   const Lane* heir(const Piece& block) const;
-  void park(const Block& block);
+  void park_freed(const Block& block);
+  void park(PendingBlock pending);
   void enforce_max_cached() noexcept;
   PoolStats stats_of(const Census& census) const;
 
   // Each of these two is called under the lock of the block's heap, which is what puts events in order.
-  void* hand_out(void* address, const Piece& piece) const noexcept {
+  void* hand_out(std::byte* address, const Piece& piece) const {
+    if (outline_ != nullptr) [[unlikely]] {
+      outline_->show(address, piece.tenant.requested, piece.size);
+    }
     if (events::wanted()) [[unlikely]] {
       report_allocation(address, piece);
     }
@@ -113,6 +119,7 @@ class Pool {
 
   const Policy policy_;
   const std::size_t small_size_;
+  const std::unique_ptr<Outline> outline_;  // only in debug mode
 
   mutable std::mutex mutex_;
   Stock stock_;

@@ -14,11 +14,20 @@ std::uintptr_t number(const void* address) { return reinterpret_cast<std::uintpt
 
 }  // namespace
 
-SegmentStore::SegmentStore(Device& device, MemoryKind kind, const events::HeapReporter* reporter)
-    : Store{reporter, offset_space, offset_space}, device_{device}, kind_{kind}, page_{device.info().page_size} {}
+SegmentStore::SegmentStore(Device& device, MemoryKind kind, const events::HeapReporter* reporter, Outline* outline)
+    : Store{reporter, offset_space, offset_space},
+      device_{device},
+      outline_{outline},
+      kind_{kind},
+      page_{device.info().page_size} {}
 
 SegmentStore::~SegmentStore() {
-  for (const auto& [offset, start] : addresses_) device_.free(kind_, start);
+  for (const auto& [offset, start] : addresses_) free_segment(start);
+}
+
+void SegmentStore::free_segment(std::byte* start) noexcept {
+  if (outline_ != nullptr) outline_->remove_segment(start);
+  device_.free(kind_, start);
 }
 
 std::byte* SegmentStore::address(Location location) const {
@@ -67,6 +76,7 @@ Piece& SegmentStore::grow(const Growth& growth, std::size_t recycle) {
   segments_.emplace(number(start), Segment{{growth.zone, offset}, growth.bytes});
   reserved_ += growth.bytes;
   reporter_->mapped(start, growth.bytes);
+  if (outline_ != nullptr) outline_->add_segment(start, growth.bytes);
 
   Heap& target = heap(growth.zone);
   return target.take_at(target.fill(offset, growth.bytes), round_up(offset, growth.shape.alignment), growth.shape.size);
@@ -82,7 +92,7 @@ void SegmentStore::shrink(std::size_t bytes) {
     std::byte* start = addresses_.extract(piece->offset).mapped();
     const Segment segment = segments_.extract(number(start)).mapped();
     heap(segment.location.zone).vacate(*piece, segment.location.offset, segment.size);
-    device_.free(kind_, start);
+    free_segment(start);
     reserved_ -= segment.size;
     reporter_->unmapped(start, segment.size);
   }

@@ -7,6 +7,7 @@
 
 #include "tidemark/device.hpp"
 
+#include "allocator/outline.hpp"
 #include "allocator/store.hpp"
 
 namespace tidemark::detail {
@@ -17,7 +18,8 @@ namespace tidemark::detail {
 /// addresses touch.
 class SegmentStore final : public Store {
  public:
-  SegmentStore(Device& device, MemoryKind kind, const events::HeapReporter* reporter);
+  /// `outline` may be null, and outlives this.
+  SegmentStore(Device& device, MemoryKind kind, const events::HeapReporter* reporter, Outline* outline);
   ~SegmentStore() override;
 
   std::byte* address(Location location) const override;
@@ -36,8 +38,10 @@ class SegmentStore final : public Store {
   };
 
   std::vector<Piece*> idle_segments() const;
+  void free_segment(std::byte* start) noexcept;
 
   Device& device_;
+  Outline* outline_;
   MemoryKind kind_;
   std::size_t page_;
   std::size_t next_offset_ = 0;  // shared by the zones, so an offset alone names a segment

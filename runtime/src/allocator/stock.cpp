@@ -4,7 +4,26 @@
 #include <functional>
 #include <utility>
 
+#include "tidemark/units.hpp"
+
 namespace tidemark::detail {
+namespace {
+
+constexpr std::size_t quarantine_bytes = 256_MiB;
+
+}  // namespace
+
+void Stock::Queue::push(PendingBlock pending) {
+  bytes += pending.block.piece->size;
+  blocks.push_back(std::move(pending));
+}
+
+PendingBlock Stock::Queue::pop() {
+  PendingBlock pending = std::move(blocks.front());
+  blocks.pop_front();
+  bytes -= pending.block.piece->size;
+  return pending;
+}
 
 Stock::Stock(Lanes& lanes, std::unique_ptr<Store> store, bool with_caches)
     : lanes_{lanes},
@@ -17,9 +36,8 @@ void Stock::park(PendingBlock pending) {
   while (!pending.waits.empty() && lanes_.passed(pending.waits.back())) pending.waits.pop_back();
   const Block& block = pending.block;
   if (!pending.waits.empty()) {
-    Queue& queue = pending_[pending.waits.back().lane];
-    queue.bytes += block.piece->size;
-    queue.blocks.push_back(std::move(pending));
+    const LaneId lane = pending.waits.back().lane;
+    pending_[lane].push(std::move(pending));
     return;
   }
 
@@ -35,17 +53,17 @@ void Stock::park(PendingBlock pending) {
   }
 }
 
+void Stock::quarantine(PendingBlock pending) {
+  while (quarantined_.bytes > quarantine_bytes) park(quarantined_.pop());
+  quarantined_.push(std::move(pending));
+}
+
 void Stock::collect_pending() {
   // A block moves on only to lanes with higher ids, so one pass takes it as far as it can go.
   for (auto entry = pending_.begin(); entry != pending_.end();) {
     auto& [lane, queue] = *entry;
     if (!queue.blocks.empty()) lanes_[lane].poll();
-    while (!queue.blocks.empty() && lanes_.passed(queue.blocks.front().waits.back())) {
-      PendingBlock pending = std::move(queue.blocks.front());
-      queue.blocks.pop_front();
-      queue.bytes -= pending.block.piece->size;
-      park(std::move(pending));
-    }
+    while (!queue.blocks.empty() && lanes_.passed(queue.blocks.front().waits.back())) park(queue.pop());
     entry = queue.blocks.empty() ? pending_.erase(entry) : std::next(entry);
   }
 }
@@ -97,6 +115,7 @@ void Stock::settle(LaneId lane) const {
 }
 
 void Stock::reclaim_all() {
+  while (!quarantined_.blocks.empty()) park(quarantined_.pop());
   collect_pending();
   drain_caches(0);
   for (const Zone zone : zones) {

@@ -62,6 +62,9 @@ class Stock {
 
   /// Keeps a block pending until its waits are over. Its account must count it as pending.
   void park(PendingBlock pending);
+  /// The same, but only once more recent ones have filled the quarantine, or memory is short. Until then a use after
+  /// free cannot pass for a use of the next block at that address.
+  void quarantine(PendingBlock pending);
   /// Frees the pending blocks whose waits are over. It polls, and does not block.
   void collect_pending();
   /// Makes `lane` wait on the device for its own oldest pending block in `zone`, and frees that. False if it has none.
@@ -86,6 +89,9 @@ class Stock {
   struct Queue {
     std::deque<PendingBlock> blocks;
     std::size_t bytes = 0;
+
+    void push(PendingBlock pending);
+    PendingBlock pop();
   };
 
   Lanes& lanes_;
@@ -94,6 +100,7 @@ class Stock {
   StreamCaches caches_;
   std::array<Account, zones.size()> accounts_;
   std::map<LaneId, Queue> pending_;  // by the lane of each block's last wait, oldest first
+  Queue quarantined_;
 };
 
 }  // namespace tidemark::detail

@@ -69,14 +69,21 @@ class Context {
     return status.code == CUDA_SUCCESS;
   }
 
-  /// Makes one call that releases something. There is nothing to release in a forked child, or once the driver has
-  /// shut down at exit.
+  /// Makes one call that releases something.
   template <class... Parameters>
   void release(const Entry<CUresult (*)(Parameters...)>& entry,
                std::type_identity_t<Parameters>... arguments) const noexcept {
+    attempt([&] { check(entry(arguments...)); });
+  }
+
+  /// Runs `work` under Relaxed, and sends a diagnostic if it fails. There is nothing to do in a forked child, or once
+  /// the driver has shut down at exit.
+  template <class Work>
+  void attempt(Work work) const noexcept {
     if (!birth_.is_current()) return;
     try {
-      call<Relaxed>(entry, arguments...);
+      const Relaxed scope{*this};
+      work();
     } catch (const DriverShutDown&) {
       return;
     } catch (const Error& error) {

@@ -16,6 +16,7 @@
 
 #include "device/cuda/context.hpp"
 #include "device/cuda/driver.hpp"
+#include "device/cuda/sanitizer.hpp"
 
 namespace tidemark::cuda {
 namespace {
@@ -165,6 +166,20 @@ class CudaDevice final : public Device {
     info.peer_access = !info.this_device && for_kernels != 0;
     if (const std::size_t offset = native(address) - start; offset < size) info.bytes_left = size - offset;
     return info;
+  }
+
+  DivisionHandle divide(const void* start, std::size_t bytes) noexcept override {
+    DivisionHandle heap{};
+    context_.attempt([&] { heap = sanitizer::register_heap(start, bytes); });
+    return heap;
+  }
+
+  void show_block(DivisionHandle division, const void* start, std::size_t bytes) noexcept override {
+    context_.attempt([&] { sanitizer::register_region(division, start, bytes); });
+  }
+
+  void hide_block(const void* start) noexcept override {
+    context_.attempt([&] { sanitizer::unregister_region(start); });
   }
 
   StreamHandle create_stream() override {
