@@ -16,12 +16,6 @@ namespace {
 /// Far beyond any machine, and low enough that no arithmetic on sizes overflows.
 constexpr std::size_t largest_limit = std::size_t{1} << 46;
 
-Backing parse_backing(std::string_view text) {
-  if (text == "pages") return Backing::pages;
-  if (text == "segments") return Backing::segments;
-  throw InvalidInput{fmt::format("{} is not a backing: write pages or segments", quote(text))};
-}
-
 /// An option's value, with the name it came in under.
 template <class T>
 struct Setting {
@@ -47,6 +41,12 @@ std::size_t installed_ram() {
 }
 
 }  // namespace
+
+Backing parse_backing(std::string_view text) {
+  if (text == "pages") return Backing::pages;
+  if (text == "segments") return Backing::segments;
+  throw InvalidInput{fmt::format("{} is not a backing: write pages or segments", quote(text))};
+}
 
 Policy resolve_policy(const RuntimeOptions& options, const DeviceInfo& device, MemoryKind kind) {
   const Setting debug{options.debug, "debug", "TIDEMARK_DEBUG", parse_switch};

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <string_view>
 
 #include "tidemark/device.hpp"
 #include "tidemark/memory_stats.hpp"
@@ -26,5 +27,8 @@ struct Policy {
 
 /// Fills in what `options` leaves unset from the environment and the defaults. Throws InvalidInput, naming the option.
 Policy resolve_policy(const RuntimeOptions& options, const DeviceInfo& device, MemoryKind kind);
+
+/// Throws InvalidInput unless `text` is an enumerator's name.
+Backing parse_backing(std::string_view text);
 
 }  // namespace tidemark::detail

@@ -1,0 +1,46 @@
+"""A GPU memory runtime that explains itself.
+
+Importing it opens no device and starts no thread. `tidemark.torch` and `tidemark.cupy` put those libraries' memory
+under it.
+"""
+
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from tidemark._errors import Error, InvalidInputError, OutOfMemoryError, SystemCallError
+from tidemark._library import version as _version
+from tidemark._profiler import Profiler, metrics_text
+from tidemark._runtime import Block, MemoryKind, Runtime, Stats, Stream
+from tidemark._scopes import scope
+from tidemark._shared import reset_peaks, runtime, runtimes, stats, trim
+
+__version__: str = _version()
+
+__all__ = [
+    "Block",
+    "Error",
+    "InvalidInputError",
+    "MemoryKind",
+    "OutOfMemoryError",
+    "Profiler",
+    "Runtime",
+    "Stats",
+    "Stream",
+    "SystemCallError",
+    "metrics_text",
+    "reset_peaks",
+    "runtime",
+    "runtimes",
+    "scope",
+    "stats",
+    "trim",
+]
+
+if not TYPE_CHECKING:  # where it would make every misspelt name look like a module
+
+    def __getattr__(name: str) -> ModuleType:
+        """An adapter imports its framework, so it is not loaded until it is named."""
+        if name in ("cupy", "torch"):
+            return importlib.import_module(f"tidemark.{name}")
+        raise AttributeError(f"module 'tidemark' has no attribute {name!r}")

@@ -1,0 +1,191 @@
+"""A device's runtime, its streams and its blocks."""
+
+from __future__ import annotations
+
+import ctypes
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Literal, get_args
+
+from tidemark import _scope_stack
+from tidemark._errors import InvalidInputError
+from tidemark._library import AllocationOptions, DeviceInfo, PoolStats, c_text, c_unsigned, library, made_by, quick
+
+MemoryKind = Literal["device", "pinned", "write_combined", "managed", "pageable"]
+_KINDS = get_args(MemoryKind)  # in the C API's order
+
+
+def _kind_number(kind: MemoryKind) -> int:
+    if kind not in _KINDS:
+        raise InvalidInputError(f"kind: {kind!r} is not one of {', '.join(_KINDS)}")
+    return _KINDS.index(kind)
+
+
+def release_with(owner: object, release: Callable[..., object], *handles: int) -> Callable[[], object]:
+    """Calls `release` once: when `owner` is collected, or earlier if the result is called."""
+    finalizer = weakref.finalize(owner, release, *handles)
+    # Other exit handlers and daemon threads may still be using it then.
+    finalizer.atexit = False
+    return finalizer
+
+
+@dataclass(frozen=True)
+class Stats:
+    """One pool at one moment. Sizes are bytes, and reserved = requested + padding + pending + cached."""
+
+    device: str
+    kind: MemoryKind
+    reserved: int  #: physical memory taken from the driver
+    requested: int  #: live blocks, as asked for
+    padding: int  #: what rounding added to live blocks
+    pending: int  #: freed, but held for unfinished work elsewhere or for a graph
+    cached: int  #: free for reuse
+    peak_requested: int
+    peak_reserved: int
+    limit: int
+    largest_hole: int  #: the largest stretch of cached memory
+    allocations: int
+    frees: int
+    hits: int  #: allocations that needed no new or remapped memory
+    misses: int
+    remapped_pages: int
+    ooms: int
+
+
+class Runtime:
+    """The memory of one device, which `tidemark.runtime` gives. Any thread may use it."""
+
+    def __init__(self, handle: int) -> None:
+        info = DeviceInfo()
+        quick.tidemark_runtime_device(handle, info)
+        self.handle = handle  #: the tidemark_runtime*, for an extension module
+        self.device: str = info.name.decode()  #: "cuda:0" or "host:0"
+        self.model: str = info.model.decode()
+        self.uuid: str | None = info.uuid.decode() or None
+        self.capacity: int = info.capacity
+
+    def __repr__(self) -> str:
+        return f"<tidemark.Runtime on {self.device}>"
+
+    def make_stream(self, name: str = "stream") -> Stream:
+        """A new stream, which is destroyed with the result."""
+        return Stream(self, made_by("tidemark_stream_create", self.handle, c_text(name, "name")))
+
+    def borrow_stream(self, native: int, name: str = "borrowed") -> Stream:
+        """Wraps a cudaStream_t that outlives the result and its blocks. 0 is the default stream."""
+        arguments = self.handle, c_unsigned(native, "native"), c_text(name, "name")
+        return Stream(self, made_by("tidemark_stream_borrow", *arguments))
+
+    def bare_stream(self, native: int) -> Stream:
+        """Wraps a cudaStream_t that may be destroyed at any time. Its blocks are slower to be reused."""
+        return Stream(self, made_by("tidemark_stream_bare", self.handle, c_unsigned(native, "native")))
+
+    def allocate(
+        self, size: int, stream: Stream, label: str = "", *, kind: MemoryKind = "device", alignment: int = 512
+    ) -> Block:
+        """`size` bytes that work queued on `stream` from now on may use."""
+        size = c_unsigned(size, "size")
+        options = AllocationOptions(
+            label=c_text(label, "label"), alignment=c_unsigned(alignment, "alignment"), kind=_kind_number(kind)
+        )
+        return Block(stream, allocate_raw(self, size, stream, options), size)
+
+    def stats(self, kind: MemoryKind = "device") -> Stats:
+        pool = PoolStats()
+        library.tidemark_stats(self.handle, _kind_number(kind), pool)
+        return Stats(self.device, kind, *(getattr(pool, field.name) for field in fields(Stats)[2:]))
+
+    def reset_peaks(self) -> None:
+        """Starts every pool's peaks again from the present figures."""
+        library.tidemark_reset_peaks(self.handle)
+
+    def trim(self) -> int:
+        """Gives idle memory back to the driver, waiting for the work that still uses it. Returns how many bytes."""
+        given_back = ctypes.c_size_t()
+        library.tidemark_trim(self.handle, given_back)
+        return given_back.value
+
+
+def allocate_raw(runtime: Runtime, size: int, stream: Stream, options: AllocationOptions | None) -> int:
+    """An address that the caller frees, filed under the scopes of the running task."""
+    return _scope_stack.call_in_context(made_by, "tidemark_allocate", runtime.handle, size, stream.handle, options)
+
+
+class Stream:
+    """A queue of device work that a runtime knows."""
+
+    def __init__(self, runtime: Runtime, handle: int) -> None:
+        self.runtime = runtime
+        self.handle = handle  #: the tidemark_stream*, for an extension module
+        release_with(self, library.tidemark_stream_destroy, handle)
+
+    def __reduce__(self) -> str:
+        raise TypeError("a tidemark.Stream cannot be copied or pickled")
+
+    @property
+    def native(self) -> int:
+        """On a GPU, the cudaStream_t."""
+        return made_by("tidemark_stream_native", self.handle)
+
+    def synchronize(self) -> None:
+        """Waits until the work queued so far is done."""
+        library.tidemark_stream_synchronize(self.handle)
+
+
+class Block:
+    """Owns one allocation. `free`, the end of a `with` statement or its collection frees it, in its stream's order."""
+
+    def __init__(self, stream: Stream, address: int, size: int) -> None:
+        self._stream = stream
+        self._size = size
+        self._address: int | None = address
+        self._free = release_with(self, library.tidemark_free, stream.runtime.handle, address)
+
+    def __enter__(self) -> Block:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.free()
+
+    def __reduce__(self) -> str:
+        raise TypeError("a tidemark.Block cannot be copied or pickled")
+
+    @property
+    def size(self) -> int:
+        return self._size
+
+    @property
+    def address(self) -> int:
+        """It never changes, and is 0 if the size is."""
+        if self._address is None:
+            raise InvalidInputError("the block has been freed")
+        return self._address
+
+    def free(self) -> None:
+        """It does not wait for queued work. A second call does nothing."""
+        self._address = None
+        self._free()
+
+    def use_on(self, stream: Stream) -> None:
+        """Says that work on a further stream uses the block, so that a free keeps the memory until that is done."""
+        library.tidemark_use_on(self._stream.runtime.handle, self.address, stream.handle)
+
+    def write(self, data: bytes) -> None:
+        """Copies `data` to the start of the block, after its stream's work so far, and waits for that."""
+        data = bytes(memoryview(data))
+        if len(data) > self._size:
+            raise InvalidInputError(f"data: {len(data):,} bytes do not fit in a block of {self._size:,}")
+        self._copy(self.address, data, len(data))
+
+    def read(self) -> bytes:
+        """The block's contents, once its stream's work so far is done."""
+        contents = ctypes.create_string_buffer(self._size)
+        self._copy(contents, self.address, self._size)
+        return contents.raw
+
+    def _copy(self, to: object, source: object, size: int) -> None:
+        try:
+            library.tidemark_copy(to, source, size, self._stream.handle)
+        finally:  # even on Ctrl-C, as Python's side of the copy must outlive it
+            library.tidemark_stream_synchronize(self._stream.handle)

@@ -1,0 +1,134 @@
+"""Keeps Python's scopes in step with the library's.
+
+The library has a stack for each thread. Python interleaves tasks and generators on one thread, so their scopes can end
+in any order, and even on another thread. Which scope encloses which is therefore kept in a context variable, and each
+frame goes on the thread's stack together with the path that it extends.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import TypeVar
+
+from tidemark._library import quick
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False, slots=True)
+class Frame:
+    """One entry into a scope."""
+
+    name: bytes
+    outer: Frame | None
+    outer_path: int
+    path: int = 0
+    hidden_path: int = 0  #: what the thread's path was before this went on its stack
+    has_ended: bool = False
+    is_stray: bool = False  #: it ended while it was not the innermost, so some context may still lead to it
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.stack: list[Frame] = []
+
+
+_thread = _Thread()
+_innermost: ContextVar[Frame | None] = ContextVar("tidemark.scope", default=None)
+
+
+def innermost() -> Frame | None:
+    frame = _innermost.get()
+    while frame is not None and frame.is_stray:
+        frame = frame.outer
+    return frame
+
+
+def _push(frame: Frame) -> None:
+    frame.hidden_path = quick.tidemark_scope_current()
+    quick.tidemark_scope_resume(frame.outer_path)
+    quick.tidemark_scope_push(frame.name)
+    frame.path = quick.tidemark_scope_current()
+    _thread.stack.append(frame)
+
+
+def _pop_through(is_target: Callable[[Frame], bool]) -> list[Frame]:
+    """Pops until no target is left on the stack, and returns the popped frames that have not ended, outermost first."""
+    stack, popped = _thread.stack, []
+    while any(map(is_target, reversed(stack))):
+        popped.append(stack.pop())
+        quick.tidemark_scope_pop()
+        quick.tidemark_scope_pop()
+    return [frame for frame in reversed(popped) if not frame.has_ended]
+
+
+def _drop_ended() -> None:
+    for frame in _pop_through(lambda frame: frame.has_ended):
+        _push(frame)
+
+
+def _context_path() -> int | None:
+    """The running task's path, or None if the thread has that already."""
+    frame, stack = innermost(), _thread.stack
+    if frame is (stack[-1] if stack else None):
+        return None
+    return stack[0].hidden_path if frame is None else frame.path
+
+
+def _new_frame(name: bytes) -> Frame:
+    _drop_ended()
+    path = _context_path()
+    return Frame(name, innermost(), quick.tidemark_scope_current() if path is None else path)
+
+
+def begin(name: bytes) -> Frame:
+    frame = _new_frame(name)
+    _push(frame)
+    _innermost.set(frame)
+    return frame
+
+
+def end(frame: Frame) -> None:
+    """If it began on another thread, that one pops it the next time that it begins or ends a scope."""
+    frame.has_ended = True
+    if innermost() is frame:
+        _innermost.set(frame.outer)
+    else:
+        frame.is_stray = True
+    _drop_ended()
+
+
+def call_in_context(function: Callable[..., T], *arguments: object) -> T:
+    """Calls under the running task's scopes, whichever tasks have left theirs open on this thread."""
+    path = _context_path()
+    if path is None:
+        return function(*arguments)
+    quick.tidemark_scope_resume(path)
+    try:
+        return function(*arguments)
+    finally:
+        quick.tidemark_scope_pop()
+
+
+class Intermittent:
+    """The scope of a generator or coroutine. It and the scopes opened inside it are open only while that runs."""
+
+    def __init__(self, name: bytes) -> None:
+        self._root = _new_frame(name)
+        self._parked = [self._root]
+        self._innermost: Frame | None = self._root
+
+    def run(self, step: Callable[..., T], argument: object) -> T:
+        callers = _innermost.get()
+        for frame in self._parked:
+            _push(frame)
+        _innermost.set(self._innermost)
+        try:
+            return step(argument)
+        finally:
+            self._innermost = _innermost.get()
+            _innermost.set(callers)
+            self._parked = _pop_through(lambda frame: frame is self._root)
