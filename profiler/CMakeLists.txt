@@ -35,6 +35,7 @@ set_property(SOURCE src/base/version.cpp PROPERTY COMPILE_DEFINITIONS TIDEMARK_V
 add_subdirectory(src/events)
 add_subdirectory(src/format)
 add_subdirectory(src/model)
+add_subdirectory(src/run)
 add_subdirectory(src/kernels)
 add_subdirectory(src/ledger)
 if(TIDEMARK_CUDA)

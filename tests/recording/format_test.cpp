@@ -22,7 +22,7 @@ std::vector<Event> sample_events() {
   constexpr TextId label{2};
   constexpr TextId word{3};
   const std::vector<Event::Body> bodies{
-      recording::Process{77, "train --fast", "node-1", "0.1.0", 1'700'000'000'000'000'000},
+      recording::Process{77, "train --fast", "node-1", "0.1.0", 1'700'000'000'000'000'000, 3},
       Text{device, "cuda:0"},
       Text{label, "\"重み\"\n%s##\xFF\0."s},
       Text{word, "step"},

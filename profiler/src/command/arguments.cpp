@@ -31,6 +31,17 @@ ExitStatus parse_and_run(CLI::App& app, Words words, const Arguments& arguments,
   return run(arguments);
 }
 
+/// How many of the words are the subcommand's own. The rest, after any "--", are a command and must not be parsed.
+std::size_t count_own_words(const CLI::App& app, Words words) {
+  std::size_t count = 1;
+  while (count < words.size() && words[count][0] == '-' && words[count] != std::string_view{"--"}) {
+    const CLI::Option* const option = app.get_option_no_throw(words[count++]);
+    const bool takes_value = option != nullptr && option->get_items_expected() > 0;
+    if (takes_value && count < words.size() && words[count] != std::string_view{"--"}) ++count;
+  }
+  return count;
+}
+
 }  // namespace
 
 ExitStatus report_main(Words words) {
@@ -84,6 +95,26 @@ ExitStatus top_main(Words words) {
       ->type_name("SECONDS");
   app.add_flag("--once", arguments.once, "Print one frame and leave");
   return parse_and_run(app, words, arguments, run_top);
+}
+
+ExitStatus run_main(Words words) {
+  RunArguments arguments;
+  CLI::App app{"Run a command unchanged, watch the GPU memory of all its processes, and sum up on standard error."};
+  app.usage("tidemark run [OPTIONS] -- COMMAND [ARGUMENTS]");
+  add_text(app, "--record", "FILE", arguments.record, "Keep a recording. Ranks get names such as run.rank3.tidemark");
+  add_text(app, "--record-limit", "SIZE", arguments.record_limit, "The most that each may take; by default 256MiB");
+  add_text(app, "--metrics", "ADDRESS", arguments.metrics, "Serve every process's metrics on PORT or HOST:PORT");
+  app.add_flag("--kernels", arguments.kernels, "Time kernels, copies and memsets on the device");
+  app.add_flag("--stacks", arguments.stacks, "Note each allocation's native stack");
+  app.add_flag("--allocator", arguments.allocator, "Have PyTorch use Tidemark's allocator, which shows each tensor");
+  app.footer("The exit status is the command's; 126 or 127 if it cannot be started, and 2 for bad options.");
+
+  const Words own = words.first(count_own_words(app, words));
+  arguments.command = words.subspan(own.size());
+  if (!arguments.command.empty() && arguments.command[0] == std::string_view{"--"}) {
+    arguments.command = arguments.command.subspan(1);
+  }
+  return parse_and_run(app, own, arguments, run_launcher);
 }
 
 }  // namespace tidemark::command

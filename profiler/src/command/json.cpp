@@ -183,8 +183,11 @@ Json report_json(const Summary& summary) {
   const Process& process = model.process();
   Json json = totals_json(summary);
   json["damage"] = summary.status.problems;
-  json["process"] = {
-      {"id", process.id}, {"command", process.command}, {"machine", process.machine}, {"version", process.version}};
+  json["process"] = {{"id", process.id},
+                     {"command", process.command},
+                     {"machine", process.machine},
+                     {"version", process.version},
+                     {"rank", process.rank ? Json(*process.rank) : Json()}};
   json["devices"] = devices_json(summary);
   json["heaps"] = heaps_json(model);
   json["peaks"] = peaks_json(summary);

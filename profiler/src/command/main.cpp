@@ -40,6 +40,7 @@ struct Subcommand {
 };
 
 constexpr std::array subcommands{
+    Subcommand{"run", "watch the GPU memory of any command, unchanged", run_main},
     Subcommand{"view", "explore a running program or a recording in a window", become_neighbour},
     Subcommand{"top", "watch a running program in the terminal", top_main},
     Subcommand{"report", "name the lines behind a peak, a leak, an OOM or a slow copy", report_main},

@@ -85,9 +85,9 @@ std::string lay_out(const Table& table, const std::vector<std::size_t>& widths, 
   return text;
 }
 
-bool shows_tones() {
+bool shows_tones(std::FILE* file) {
   const char* const refusal = std::getenv("NO_COLOR");  // NOLINT(concurrency-mt-unsafe): nothing here sets a variable
-  return isatty(STDOUT_FILENO) == 1 && (refusal == nullptr || *refusal == '\0');
+  return isatty(fileno(file)) == 1 && (refusal == nullptr || *refusal == '\0');
 }
 
 }  // namespace
@@ -131,9 +131,9 @@ void Page::table(const Table& table) {
   }
 }
 
-std::vector<std::string> Page::lines() const {
+std::vector<std::string> Page::lines(std::FILE* file) const {
   constexpr std::array codes{"", "1", "2", "1;33"};
-  const bool toned = shows_tones();
+  const bool toned = shows_tones(file);
   std::vector<std::string> shown;
   shown.reserve(lines_.size());
   for (const auto& [text, tone] : lines_) {
@@ -143,8 +143,8 @@ std::vector<std::string> Page::lines() const {
   return shown;
 }
 
-void Page::print() const {
-  for (const std::string& text : lines()) fmt::print("{}\n", text);
+void Page::print(std::FILE* file) const {
+  for (const std::string& text : lines(file)) fmt::print(file, "{}\n", text);
 }
 
 }  // namespace tidemark::command

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -43,10 +44,9 @@ class Page {
   void table(const Table& table);
 
   std::size_t height() const noexcept { return lines_.size(); }
-  /// With escape codes for the tones if standard output is a terminal, unless NO_COLOR is set.
-  std::vector<std::string> lines() const;
-  /// The same lines, to standard output.
-  void print() const;
+  /// With escape codes for the tones if `file` is a terminal, unless NO_COLOR is set.
+  std::vector<std::string> lines(std::FILE* file = stdout) const;
+  void print(std::FILE* file = stdout) const;
 
  private:
   struct Line {

@@ -43,12 +43,7 @@ void add_provenance(Page& page, const Summary& summary) {
 
 /// The worst of each sort, so that the guilty line is on the first screen.
 void add_leads(Page& page, const Summary& summary) {
-  Table leads = fault_table();
-  if (summary.reaches_end() && !summary.leaks.empty()) {
-    const Owner& owner = summary.leaks.front().owner;
-    add_site(leads, {"leak", format_size(static_cast<std::uint64_t>(owner.bytes)) + " never freed"}, owner.site);
-  }
-  add_worst_faults(leads, *summary.end);
+  const Table leads = lead_table(summary);
   if (leads.rows.empty()) return;
   page.heading("Look here first", Page::Tone::warning);
   page.table(leads);

@@ -47,6 +47,18 @@ struct TopArguments {
 };
 ExitStatus run_top(const TopArguments& arguments);
 
+struct RunArguments {
+  std::optional<std::string> record;
+  std::optional<std::string> record_limit;
+  std::optional<std::string> metrics;
+  bool kernels = false;
+  bool stacks = false;
+  bool allocator = false;
+  std::span<char*> command;  ///< the end of main's arguments, so a null follows it
+};
+/// It ends as the command does, and so does not return if a signal killed that.
+ExitStatus run_launcher(const RunArguments& arguments);
+
 /// The words after `tidemark`, beginning with the subcommand's name.
 using Words = std::span<char*>;
 
@@ -56,5 +68,6 @@ ExitStatus diff_main(Words words);
 ExitStatus check_main(Words words);
 ExitStatus export_main(Words words);
 ExitStatus top_main(Words words);
+ExitStatus run_main(Words words);
 
 }  // namespace tidemark::command

@@ -11,8 +11,8 @@ namespace tidemark::command {
 
 using namespace recording;
 
-Summary::Summary(std::string_view target) {
-  const Source source{target};
+Summary::Summary(std::string_view target, std::size_t max_bytes) {
+  const Source source{target, max_bytes};
   source.wait_until_ready();
   const History& history = source.history();
   name = source.name();

@@ -25,7 +25,7 @@ struct Summary {
   };
 
   /// Reads all of a file, or a running program's present state.
-  explicit Summary(std::string_view target);
+  explicit Summary(std::string_view target, std::size_t max_bytes = recording::History::default_max_bytes);
 
   bool is_running() const noexcept { return status.state != recording::Source::State::finished; }
   /// Whether it goes on to the program's end, so that what is live there has leaked.

@@ -124,6 +124,16 @@ void add_worst_faults(Table& faults, const HeapModel& model) {
   }
 }
 
+Table lead_table(const Summary& summary) {
+  Table leads = fault_table();
+  if (summary.reaches_end() && !summary.leaks.empty()) {
+    const Owner& owner = summary.leaks.front().owner;
+    add_site(leads, {"leak", format_size(static_cast<std::uint64_t>(owner.bytes)) + " never freed"}, owner.site);
+  }
+  add_worst_faults(leads, *summary.end);
+  return leads;
+}
+
 std::string unusable_verdicts(const LocalityFinding& finding) {
   std::vector<std::string> parts;
   for (const LocalityFinding::Verdict& verdict : finding.verdicts) {

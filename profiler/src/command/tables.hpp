@@ -32,6 +32,8 @@ Table call_table(std::span<const recording::CallFigures> calls);
 Table fault_table();
 /// The first OOM, the line with the most unusable pointers and the one that bounces the most, if there are any.
 void add_worst_faults(Table& faults, const recording::HeapModel& model);
+/// A fault table with those, after the largest leak.
+Table lead_table(const Summary& summary);
 
 /// "3 pageable, 1 freed"
 std::string unusable_verdicts(const recording::LocalityFinding& finding);

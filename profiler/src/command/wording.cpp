@@ -59,7 +59,8 @@ std::string describe_program(const Process& process) {
   std::string_view command = process.command;
   const std::size_t slash = command.substr(0, command.find(' ')).rfind('/');
   if (slash != std::string_view::npos) command.remove_prefix(slash + 1);
-  return fmt::format("{} (process {} on {})", shorten(command, 80), process.id, shorten(process.machine, 64));
+  const std::string rank = process.rank ? fmt::format("rank {}, ", *process.rank) : "";
+  return fmt::format("{} ({}process {} on {})", shorten(command, 80), rank, process.id, shorten(process.machine, 64));
 }
 
 std::string describe_device(const DeviceLedger& device) {

@@ -14,6 +14,7 @@ target_sources(tidemark_profiler PRIVATE
   sampler.cpp
   scope.cpp
   socket_folder.cpp
+  sockets.cpp
   sources.cpp
   stream.cpp
   system.cpp

@@ -1,33 +1,20 @@
 #include "events/listener.hpp"
 
-#include <algorithm>
 #include <cerrno>
 #include <utility>
 
 #include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "tidemark/error.hpp"
 #include "tidemark/recording/attach.hpp"
 #include "tidemark/units.hpp"
 
+#include "events/sockets.hpp"
+
 namespace tidemark::events {
-namespace {
-
-/// Anybody can make a folder of that name in /tmp first, and could then swap the socket for one of their own.
-void prepare_folder(const std::filesystem::path& folder) {
-  if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) throw SystemError{last_error()};
-  struct stat status{};
-  require_success(lstat(folder.c_str(), &status));
-  if (!S_ISDIR(status.st_mode)) throw SystemError{"its folder is a link or a file"};
-  if (status.st_uid != geteuid()) throw SystemError{"its folder belongs to another user"};
-  if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0) throw SystemError{"other users can write to its folder"};
-}
-
-}  // namespace
 
 std::unique_ptr<Listener> Listener::open(bool stacks) {
   std::error_code keep_as_given;
@@ -41,9 +28,7 @@ std::unique_ptr<Listener> Listener::open(bool stacks) {
 
 Listener::Listener(std::filesystem::path path, bool stacks)
     : path_{std::move(path)}, stacks_{stacks}, socket_{socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)} {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  if (path_.native().size() >= sizeof address.sun_path) throw SystemError{"the path is too long for a socket"};
-  std::ranges::copy(path_.native(), address.sun_path);
+  const sockaddr_un address = address_of(path_);
   prepare_folder(path_.parent_path());
 
   // An earlier process with this id may have been killed.

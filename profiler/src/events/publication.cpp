@@ -4,10 +4,10 @@
 #include <mutex>
 #include <set>
 #include <utility>
+#include <vector>
 
 #include <execinfo.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include "tidemark/environment.hpp"
 #include "tidemark/units.hpp"
@@ -16,6 +16,8 @@
 #include "events/listener.hpp"
 #include "events/recorder.hpp"
 #include "events/recording_file.hpp"
+#include "run/membership.hpp"
+#include "run/names.hpp"
 
 namespace tidemark::events {
 namespace {
@@ -27,6 +29,7 @@ constexpr const char* attach_variable = "TIDEMARK_ATTACH";
 struct Requests {
   BirthProcess birth;
   std::mutex mutex;
+  bool is_in_run = false;
   int recordings_by_code = 0;
   std::set<std::string> recordings_by_variable;
   int socket_users = 0;
@@ -43,16 +46,10 @@ Requests& process_requests() {
   return *requests;
 }
 
-std::size_t checked_limit(std::size_t bytes) {
-  if (bytes >= RecordingFile::min_limit) return bytes;
-  throw InvalidInput{fmt::format("a recording's limit is at least {}, not {}", format_size(RecordingFile::min_limit),
-                                 format_size(bytes))};
-}
-
 std::optional<std::size_t> limit_of(const ProfilerOptions& options) {
-  if (options.record_limit) return checked_limit(*options.record_limit);
+  if (options.record_limit) return RecordingFile::checked_limit(*options.record_limit);
   return from_environment("TIDEMARK_RECORD_LIMIT",
-                          [](std::string_view text) { return checked_limit(parse_size(text)); });
+                          [](std::string_view text) { return RecordingFile::checked_limit(parse_size(text)); });
 }
 
 bool stacks_of(const ProfilerOptions& options) {
@@ -65,12 +62,6 @@ bool stacks_of(const ProfilerOptions& options) {
   return true;
 }
 
-std::string with_process_id(std::string path) {
-  const std::string id = std::to_string(getpid());
-  for (std::size_t at = path.find("%p"); at != std::string::npos; at = path.find("%p", at)) path.replace(at, 2, id);
-  return path;
-}
-
 /// Null if the variable names no recording that is still to be started.
 std::shared_ptr<Output> open_by_variable(Requests& requests, std::optional<std::size_t> limit, bool stacks) {
   const auto open = [&](std::string_view text) {
@@ -78,7 +69,7 @@ std::shared_ptr<Output> open_by_variable(Requests& requests, std::optional<std::
     std::shared_ptr<Output> file;
     if (requests.recordings_by_code != 0 || requests.recordings_by_variable.contains(name)) return file;
     try {
-      file = std::make_shared<RecordingFile>(with_process_id(name), limit, stacks);
+      file = std::make_shared<RecordingFile>(run::with_process_id(name), limit, stacks);
     } catch (const RecordingInUse& error) {
       // This is a child that has inherited the variable, and it has work to do.
       diagnose(fmt::format("{}: {}", record_variable, error.what()));
@@ -87,6 +78,14 @@ std::shared_ptr<Output> open_by_variable(Requests& requests, std::optional<std::
     return file;
   };
   return from_environment(record_variable, open).value_or(nullptr);
+}
+
+/// Under `tidemark run`, the first Profiler starts the run's recording, whatever code records besides. Returns that.
+std::shared_ptr<Output> join_run(const std::string& folder, std::optional<std::size_t> limit, bool stacks) {
+  const std::optional<std::string> asked = environment_text(record_variable);
+  std::shared_ptr<RecordingFile> file = asked ? run::open_recording(folder, *asked, limit, stacks) : nullptr;
+  run::join(folder, file != nullptr ? file->path() : "");
+  return file;
 }
 
 }  // namespace
@@ -99,18 +98,26 @@ Publication::Publication(const ProfilerOptions& options) : is_recording_{options
   const bool by_variable = !options.attach && !requests.socket_set_by_code &&
                            from_environment(attach_variable, parse_switch).value_or(false);
   const bool attach = options.attach.value_or(by_variable);
+  const std::optional<std::string> run_folder = environment_text(run::folder_variable);
+  run::note_rank();
 
   // The file comes second, as emptying it cannot be undone.
   std::shared_ptr<Listener> listener = attach && requests.socket_users == 0 ? Listener::open(stacks) : nullptr;
-  std::shared_ptr<Output> file = options.record
-                                     ? std::make_shared<RecordingFile>(with_process_id(*options.record), limit, stacks)
-                                     : open_by_variable(requests, limit, stacks);
+  std::vector<std::shared_ptr<Output>> files;
+  if (options.record) {
+    file_ = files.emplace_back(std::make_shared<RecordingFile>(run::with_process_id(*options.record), limit, stacks));
+  }
+  if (run_folder) {
+    if (!std::exchange(requests.is_in_run, true)) files.push_back(join_run(*run_folder, limit, stacks));
+  } else if (!options.record) {
+    files.push_back(open_by_variable(requests, limit, stacks));
+  }
+  std::erase(files, nullptr);
   if (listener != nullptr) requests.socket_path = listener->path();
-  if (options.record) file_ = file;
-  if (listener != nullptr || file != nullptr) {
-    Recorder::of_process().ask([listener = std::move(listener), file = std::move(file)](Dispatcher& dispatcher) {
+  if (listener != nullptr || !files.empty()) {
+    Recorder::of_process().ask([listener = std::move(listener), files = std::move(files)](Dispatcher& dispatcher) {
       if (listener != nullptr) dispatcher.listen(listener);
-      if (file != nullptr) dispatcher.add(file);
+      for (const std::shared_ptr<Output>& file : files) dispatcher.add(file);
     });
   }
 

@@ -33,7 +33,37 @@ bool is_recording(const std::filesystem::path& path) {
   return file.is_open() && recording::stream_header().starts_with(start);
 }
 
+/// The lock is how a child that has inherited the variable tells. A file system that has no locks goes without.
+void lock_recording(const Descriptor& file, const std::filesystem::path& path) {
+  if (flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    throw RecordingInUse{
+        fmt::format("cannot record to {}: it is being written already; with %p in the name, each process has its own",
+                    quote(path.string()))};
+  }
+  if (!is_recording(path)) throw SystemError{"it exists, and is not a recording"};
+}
+
 }  // namespace
+
+std::size_t RecordingFile::checked_limit(std::size_t bytes) {
+  if (bytes >= min_limit) return bytes;
+  throw InvalidInput{
+      fmt::format("a recording's limit is at least {}, not {}", format_size(min_limit), format_size(bytes))};
+}
+
+void RecordingFile::check_path(const std::filesystem::path& path) {
+  try {
+    if (std::error_code unknown; std::filesystem::exists(path, unknown)) {
+      if (!std::filesystem::is_regular_file(path, unknown)) throw SystemError{"it is not an ordinary file"};
+      lock_recording(Descriptor{open(path.c_str(), O_WRONLY | O_CLOEXEC)}, path);
+    }
+    std::string successor = path.string() + ".XXXXXX";
+    const Descriptor trial{mkostemp(successor.data(), O_CLOEXEC)};
+    unlink(successor.c_str());
+  } catch (const SystemError& error) {
+    throw InvalidInput{fmt::format("cannot record to {}: {}", quote(path.string()), error.what())};
+  }
+}
 
 RecordingFile::RecordingFile(const std::string& path, std::optional<std::size_t> limit, bool stacks)
     : Output{stacks}, path_{path}, limit_{limit} {
@@ -57,13 +87,7 @@ RecordingFile::RecordingFile(const std::string& path, std::optional<std::size_t>
 RecordingFile::~RecordingFile() { drop_successor(); }
 
 void RecordingFile::take_over() {
-  // The lock is how a child that has inherited the variable tells. A file system that has no locks goes without.
-  if (flock(file_->descriptor.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw RecordingInUse{
-        fmt::format("cannot record to {}: it is being written already; with %p in the name, each process has its own",
-                    quote(path_.string()))};
-  }
-  if (!is_recording(path_)) throw SystemError{"it exists, and is not a recording"};
+  lock_recording(file_->descriptor, path_);
   std::error_code error;
   path_ = std::filesystem::canonical(path_, error);  // the program may change its folder
   if (error) throw SystemError{error.message()};

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "tidemark/api.hpp"
 #include "tidemark/error.hpp"
 
 #include "events/output.hpp"
@@ -33,6 +34,12 @@ class RecordingFile final : public Output {
   RecordingFile(const std::string& path, std::optional<std::size_t> limit, bool stacks);
   ~RecordingFile() override;
 
+  /// Returns `bytes`, or throws InvalidInput if that is too little.
+  TIDEMARK_API static std::size_t checked_limit(std::size_t bytes);
+  /// Throws InvalidInput unless a recording with a limit could be started at `path`. It changes nothing.
+  TIDEMARK_API static void check_path(const std::filesystem::path& path);
+
+  const std::filesystem::path& path() const { return path_; }
   bool wants_checkpoint() const override;
 
  private:

@@ -18,6 +18,7 @@
 #include "tidemark/profiler.hpp"
 
 #include "base/text.hpp"
+#include "run/rank.hpp"
 
 namespace tidemark::events {
 namespace {
@@ -85,7 +86,8 @@ recording::Process this_process() {
           .command = command_line(),
           .machine = machine.nodename,
           .version = version(),
-          .started_at = std::chrono::system_clock::now().time_since_epoch() / std::chrono::nanoseconds{1}};
+          .started_at = std::chrono::system_clock::now().time_since_epoch() / std::chrono::nanoseconds{1},
+          .rank = run::noted_rank()};
 }
 
 }  // namespace tidemark::events

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "tidemark/api.hpp"
 #include "tidemark/fork.hpp"
 #include "tidemark/recording/event.hpp"
 
@@ -12,7 +13,7 @@
 namespace tidemark::events {
 
 /// Owns a file descriptor, which forked children close.
-class Descriptor {
+class TIDEMARK_API Descriptor {
  public:
   /// Throws SystemError, with nothing but the cause, if the call that gave `number` has failed.
   explicit Descriptor(int number);
@@ -28,9 +29,9 @@ class Descriptor {
 };
 
 /// What errno says.
-std::string last_error();
+TIDEMARK_API std::string last_error();
 /// Throws that as a SystemError if `result` is negative.
-void require_success(long result);
+TIDEMARK_API void require_success(long result);
 
 /// Starts a thread that nobody joins. It blocks all signals: they are the program's, and those that its own writes
 /// raise are not to end the process. Throws SystemError.

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -80,6 +81,11 @@ class FieldReader {
   void take(bool& flag) { take_up_to(flag, 1); }
   void take(std::int64_t& value) { value = static_cast<std::int64_t>(unfold_sign(wide_number())); }
   void take(Time& time) { time = Time{static_cast<std::int64_t>(unfold_sign(wide_number()))}; }
+
+  void take(std::optional<std::uint32_t>& value) {
+    const std::uint64_t stored = number_up_to(std::uint64_t{1} << 32, "a field is out of range");
+    value = stored == 0 ? std::nullopt : std::optional{static_cast<std::uint32_t>(stored - 1)};
+  }
 
   template <class Enum>
     requires std::is_enum_v<Enum>

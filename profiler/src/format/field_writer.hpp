@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -51,6 +52,7 @@ class FieldWriter {
   }
 
   void put(std::uint32_t number) { put(std::uint64_t{number}); }
+  void put(std::optional<std::uint32_t> number) { put(number ? std::uint64_t{*number} + 1 : 0); }
   void put(bool flag) { put(static_cast<std::uint64_t>(flag)); }
   void put(std::int64_t number) { put(fold_sign(static_cast<std::uint64_t>(number))); }
   void put(Time time) { put(std::int64_t{time.count()}); }

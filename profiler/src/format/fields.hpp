@@ -25,7 +25,7 @@ constexpr Activity::Kind last_of(Activity::Kind /*type*/) { return Activity::Kin
 template <class Given, class T>
 concept Is = std::same_as<std::remove_const_t<Given>, T>;
 
-void fields(Is<Process> auto& it, auto& io) { io(it.id, it.command, it.machine, it.version, it.started_at); }
+void fields(Is<Process> auto& it, auto& io) { io(it.id, it.command, it.machine, it.version, it.started_at, it.rank); }
 void fields(Is<Text> auto& it, auto& io) { io(it.id, it.text); }
 void fields(Is<ScopeName> auto& it, auto& io) { io(it.id, it.parent, it.name); }
 void fields(Is<Module> auto& it, auto& io) { io(it.path, it.build_id, it.bias, it.begin, it.end); }

@@ -1,0 +1,17 @@
+# The part of the `tidemark` command that is `tidemark run`. What runs in the command's processes is in ../run.
+add_library(tidemark_launcher OBJECT
+  child.cpp
+  closing_page.cpp
+  outcome.cpp
+  outcomes.cpp
+  plan.cpp
+  roster.cpp
+  run.cpp
+  run_folder.cpp
+  scrape.cpp
+  signals.cpp
+  witness.cpp)
+target_include_directories(tidemark_launcher PRIVATE ..)
+target_link_libraries(tidemark_launcher PRIVATE tidemark::reading tidemark_fmt prometheus-cpp::pull)
+tidemark_unity(tidemark_launcher)
+target_link_libraries(tidemark PRIVATE tidemark_launcher)

@@ -7,6 +7,7 @@
 #include <set>
 #include <stdexcept>
 #include <thread>
+#include <utility>
 
 #include <CivetServer.h>
 #include <netinet/in.h>
@@ -94,7 +95,8 @@ std::set<int> listeners(std::uint16_t port) {
 
 }  // namespace
 
-Server::Server(const Address& address) : address_{address} {
+Server::Server(const Address& address, std::shared_ptr<prometheus::Collectable> collector)
+    : collector_{std::move(collector)}, address_{address} {
   // An Exposer does not show its socket, so it is known by being new on that port.
   const std::set<int> others = listeners(address.port);
   exposer_ = start_exposer(address);

@@ -5,6 +5,7 @@
 
 #include <prometheus/exposer.h>
 
+#include "tidemark/api.hpp"
 #include "tidemark/fork.hpp"
 
 #include "metrics/address.hpp"
@@ -16,16 +17,17 @@ namespace tidemark {
 ///
 /// Make and destroy it under server_mutex, so that no fork finds its socket unaccounted for. Never destroy it in a
 /// forked child, where that would wait for threads that do not exist.
-class Server {
+class TIDEMARK_API Server {
  public:
   /// Throws InvalidInput if `address` cannot be listened on.
-  explicit Server(const Address& address);
+  explicit Server(const Address& address,
+                  std::shared_ptr<prometheus::Collectable> collector = std::make_shared<Collector>());
 
   /// With the port that was really bound.
   const Address& address() const noexcept { return address_; }
 
  private:
-  std::shared_ptr<Collector> collector_ = std::make_shared<Collector>();
+  std::shared_ptr<prometheus::Collectable> collector_;
   std::unique_ptr<prometheus::Exposer> exposer_;
   Address address_;
   std::list<CloseOnFork> sockets_;  ///< last, as it must go before the exposer closes them

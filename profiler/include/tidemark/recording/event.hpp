@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <variant>
@@ -40,8 +41,9 @@ struct Process {
   std::uint32_t id = 0;
   std::string command;
   std::string machine;
-  std::string version;          ///< of Tidemark
-  std::int64_t started_at = 0;  ///< time 0, in nanoseconds since 1970
+  std::string version;                ///< of Tidemark
+  std::int64_t started_at = 0;        ///< time 0, in nanoseconds since 1970
+  std::optional<std::uint32_t> rank;  ///< in a job of torchrun's, MPI's or Slurm's
 };
 
 struct Text {

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "command/page.hpp"
+#include "run/messages.hpp"
+
+namespace tidemark::launcher {
+
+/// The little that the closing summary needs of one process's recording.
+struct Outcome {
+  struct Holder {
+    std::string name;  ///< a library, or the label of a linked runtime's blocks
+    std::uint64_t bytes = 0;
+  };
+  struct Peak {
+    std::string device;
+    std::string description;  ///< of the device
+    std::uint64_t bytes = 0;
+    bool is_recorded = false;     ///< if not, the rest is of the fullest moment that is
+    std::vector<Holder> holders;  ///< the most first; the last may stand for all others
+    std::optional<std::uint64_t> unattributed;
+  };
+
+  /// A recording that cannot be read gives a `caveat`, and no exception.
+  Outcome(run::Greeting greeting, bool has_ended);
+
+  std::uint64_t highest_peak() const { return peaks.empty() ? 0 : peaks.front().bytes; }
+  /// Whether it is known to have allocated nothing.
+  bool is_idle() const { return !has_allocated && findings.rows.empty() && caveat.empty(); }
+
+  run::Greeting process;
+  std::string program;
+  std::string caveat;       ///< why the figures may not be the whole story
+  std::vector<Peak> peaks;  ///< the highest first
+  command::Table findings;
+  bool is_read = false;
+  bool has_allocated = false;
+};
+
+}  // namespace tidemark::launcher

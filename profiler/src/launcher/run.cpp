@@ -1,0 +1,90 @@
+#include <chrono>
+#include <cstdio>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "tidemark/error.hpp"
+
+#include "command/subcommands.hpp"
+#include "launcher/child.hpp"
+#include "launcher/closing_page.hpp"
+#include "launcher/roster.hpp"
+#include "metrics/server.hpp"
+
+namespace tidemark::launcher {
+namespace {
+
+/// A standard stream may be closed, and what is meant for it must not go to whatever is opened next. The command still
+/// finds it closed.
+void fill_closed_streams() {
+  int number = 0;
+  do {
+    number = open("/dev/null", O_RDWR | O_CLOEXEC);
+  } while (number >= 0 && number <= STDERR_FILENO);
+  close(number);
+}
+
+/// False if somebody will not wait. At first nobody is heard: the Ctrl-C that ended the command may come twice.
+bool await_reading(Outcomes& outcomes) {
+  if (outcomes.wait_for(std::chrono::seconds{2})) return true;
+  diagnose("reading the recordings; Ctrl-C skips the summary");
+  while (!HeldSignals::take_request_to_end()) {
+    if (outcomes.wait_for(std::chrono::milliseconds{50})) return true;
+  }
+  return false;
+}
+
+/// Returns the command's wait status.
+int watch(const command::RunArguments& arguments) {
+  const Plan plan{arguments};
+  const HeldSignals signals;
+  const RunFolder folder;
+  Outcomes outcomes{folder};
+  const auto roster = std::make_shared<Roster>(
+      folder, [&](run::Greeting process, bool has_ended) { outcomes.add(std::move(process), has_ended); });
+  std::optional<Server> server;
+  if (plan.metrics) {
+    server.emplace(*plan.metrics, roster);
+    if (plan.metrics->port == 0) diagnose(fmt::format("metrics are at http://{}/metrics", server->address().text()));
+  }
+  for (const std::string& notice : plan.notices) diagnose(notice);
+
+  const int status = Child{arguments.command, plan.environment(folder.path()), signals}.wait();
+
+  // From here on, nothing may cost the command its status.
+  try {
+    roster->close();
+    if (!await_reading(outcomes)) {
+      folder.remove();
+      _exit(imitate_end(status));
+    }
+    closing_page(outcomes.tally(), plan).print(stderr);
+  } catch (const std::exception& error) {
+    diagnose(std::string{"there is no summary: "} + error.what());
+  }
+  return status;
+}
+
+}  // namespace
+}  // namespace tidemark::launcher
+
+namespace tidemark::command {
+
+ExitStatus run_launcher(const RunArguments& arguments) {
+  launcher::fill_closed_streams();
+  try {
+    return static_cast<ExitStatus>(launcher::imitate_end(launcher::watch(arguments)));
+  } catch (const launcher::CannotStart& error) {
+    std::fprintf(stderr, "tidemark run: %s\n", error.what());
+    return static_cast<ExitStatus>(error.status);
+  }
+}
+
+}  // namespace tidemark::command

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "events/system.hpp"
+#include "run/messages.hpp"
+
+namespace tidemark::launcher {
+
+/// The run's folder and the socket in it, as run/names.hpp lays them out. Thread-safe.
+class RunFolder {
+ public:
+  /// First clears away those of launchers that were killed. Throws InvalidInput, naming the place and the cause.
+  RunFolder();
+  RunFolder(const RunFolder&) = delete;
+  RunFolder& operator=(const RunFolder&) = delete;
+  ~RunFolder() { remove(); }
+
+  const std::filesystem::path& path() const { return path_; }
+  /// It is listening, and does not block.
+  int socket() const { return socket_.get(); }
+
+  /// Lets the tools find a process by the launcher's id, until it is struck off.
+  void list(const run::Greeting& member) const;
+  void strike_off(const run::Greeting& member) const;
+  /// If the recording is in this folder, deletes it and frees its name.
+  void discard(const std::filesystem::path& recording) const;
+  void remove() const noexcept;
+
+ private:
+  std::filesystem::path entry_of(const run::Greeting& member) const;
+
+  events::Descriptor socket_;
+  std::filesystem::path path_;
+  std::optional<events::Descriptor> lock_;
+};
+
+}  // namespace tidemark::launcher

@@ -1,0 +1,181 @@
+"""Each process of a run gets a recording, a place in the scrape and a part in the summary."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+
+import pytest
+from launching import PATIENCE, eventually, scrape, series_in, shell_fixture, state_of, together  # noqa: F401
+
+MIB = 1 << 20
+EIGHT_RANKS = together(*(f"RANK={rank} WORLD_SIZE=8" for rank in range(8)))
+
+
+def peaks(shell):
+    return {name: shell.report(name)["peak_live_bytes"] // MIB for name in shell.files() if name.endswith(".tidemark")}
+
+
+def requested(text):
+    found = series_in(text, "tidemark_memory_bytes", kind="device", state="requested")
+    return sorted((labels.get("rank", ""), labels["process"], value / MIB) for labels, value in found)
+
+
+@pytest.mark.parametrize(
+    ("variables", "name", "rank"),
+    [
+        ({}, "run.tidemark", None),
+        ({"RANK": "0", "WORLD_SIZE": "1"}, "run.tidemark", 0),
+        ({"RANK": "../first"}, "run.tidemark", None),
+        ({"SLURM_PROCID": "0", "SLURM_JOB_ID": "9"}, "run.tidemark", None),
+        ({"SLURM_PROCID": "0", "SLURM_JOB_ID": "9", "SLURM_STEP_ID": "0"}, "run.rank0.tidemark", 0),
+        ({"OMPI_COMM_WORLD_RANK": "5", "SLURM_PROCID": "1"}, "run.rank5.tidemark", 5),
+        ({"PMI_RANK": "6"}, "run.rank6.tidemark", 6),
+        ({"RANK": "12", "SLURM_PROCID": "1"}, "run.rank12.tidemark", 12),
+    ],
+)
+def test_the_rank_names_the_recording_and_is_in_it(shell, variables, name, rank):
+    result = shell.launch("--record", "run.tidemark", "sh", "-c", "cd /; holding_program", variables=variables)
+    assert shell.files() == [name]
+    assert shell.report(name)["process"]["rank"] == rank
+    assert f"tidemark report {name}\n" in result.stderr
+
+
+def test_processes_overwrite_only_an_earlier_runs_recordings(shell):
+    shell.launch("--record", "run.tidemark", "holding_program", "9")
+    (shell.folder / "run.process2.tidemark").write_text("mine")
+    in_turn = "holding_program 1; holding_program 2; RANK=0 holding_program 3; RANK=0 holding_program 4"
+    result = shell.launch("--record", "run.tidemark", "sh", "-c", in_turn)
+    assert "4 files, run*.tidemark" in result.stderr
+    assert (shell.folder / "run.process2.tidemark").read_text() == "mine"
+    (shell.folder / "run.process2.tidemark").unlink()
+    assert peaks(shell) == {
+        "run.tidemark": 1,
+        "run.process3.tidemark": 2,
+        "run.rank0.tidemark": 3,
+        "run.rank0.process2.tidemark": 4,
+    }
+    assert "run.tidemark is an earlier run's" in shell.launch("--record", "run.tidemark", "true").stderr
+
+
+def test_a_name_may_have_the_process_id(shell):
+    result = shell.launch("--record", "run-%p.tidemark", "holding_program", variables={"RANK": "1"})
+    assert shell.files() == [f"run-{int(result.stdout)}.tidemark"]
+
+
+def test_a_recording_that_is_being_written_is_refused(shell):
+    shell.members(shell.start("tidemark", "run", "--record", "run.tidemark", "holding_program"), 1)
+    result = shell.launch("--record", "run.tidemark", "true")
+    assert result.returncode == 2
+    assert "it is being written already" in result.stderr
+
+
+def test_eight_ranks_appear_in_one_scrape(shell):
+    launcher, address = shell.serve("--record", "run.tidemark", *EIGHT_RANKS)
+    shell.members(launcher, 8)
+    eventually(lambda: requested(scrape(address)) == [(str(rank), "1", rank + 1) for rank in range(8)])
+    _, summary = launcher.communicate(timeout=PATIENCE)
+    assert peaks(shell) == {f"run.rank{rank}.tidemark": rank + 1 for rank in range(8)}
+    for rank in range(8):
+        assert re.search(rf"^ +{rank} +\d+ +host:0 +{rank + 1}.00 MiB .* run.rank{rank}.tidemark$", summary, re.M)
+    assert "8.00 MiB in rank 7 on host:0" in summary
+
+
+def test_repeated_and_missing_ranks_make_a_valid_scrape(shell):
+    launcher, address = shell.serve(*together("", "", "RANK=0", "RANK=0"))
+    assert series_in(scrape(address), "tidemark_run_processes")
+    shell.members(launcher, 4)
+    eventually(lambda: sorted(size for _, _, size in requested(scrape(address))) == [1, 2, 3, 4])
+    text = scrape(address)
+    assert [(rank, place) for rank, place, _ in requested(text)] == [("", "1"), ("", "2"), ("0", "1"), ("0", "2")]
+    names = [line.rpartition(" ")[0] for line in text.splitlines() if not line.startswith("#")]
+    assert len(names) == len(set(names))
+    assert [value for _, value in series_in(text, "tidemark_call_duration_seconds_count", call="allocate")] == [1] * 4
+
+    if not shutil.which("promtool"):
+        pytest.skip("promtool is not in PATH")
+    check = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True, check=False)
+    assert (check.returncode, check.stdout + check.stderr) == (0, "")
+
+
+def test_a_stuck_or_dead_process_does_not_hold_up_a_scrape(shell):
+    launcher, address = shell.serve(*together("RANK=0", "RANK=1"))
+    victim, other = shell.members(launcher, 2)
+
+    def answering():
+        found = series_in(scrape(address), "tidemark_run_process_up")
+        return {int(labels["pid"]): value for labels, value in found}
+
+    eventually(lambda: answering() == {victim: 1, other: 1})
+    os.kill(victim, signal.SIGSTOP)
+    eventually(lambda: answering() == {victim: 0, other: 1})
+    assert requested(scrape(address)) == [("0", "1", 1), ("1", "1", 2)]
+    os.kill(victim, signal.SIGCONT)
+    eventually(lambda: answering() == {victim: 1, other: 1})
+    os.kill(victim, signal.SIGKILL)
+    eventually(lambda: answering() == {other: 1})
+    assert "did not exit in good order" in launcher.communicate(timeout=PATIENCE)[1]
+
+
+def test_a_stopped_launcher_does_not_hold_up_a_process(shell):
+    launcher = shell.start("tidemark", "run", "sh", "-c", "echo; read _; holding_program 3 </dev/null; echo ended")
+    launcher.stdout.readline()
+    launcher.send_signal(signal.SIGSTOP)
+    eventually(lambda: state_of(launcher.pid) == "T")
+    print(file=launcher.stdin, flush=True)
+    launcher.stdout.readline()
+    assert launcher.stdout.readline() == "ended\n"
+    launcher.send_signal(signal.SIGCONT)
+    assert "3.00 MiB on host:0" in launcher.communicate(timeout=PATIENCE)[1]
+
+
+def test_the_summary_needs_no_recording(shell):
+    result = shell.launch("holding_program", "6", "leak")
+    assert "7.00 MiB on host:0, the machine's RAM, not a GPU" in result.stderr
+    assert r'weights 6.00 MiB, lost "%s"\n\xff 1.00 MiB' in result.stderr
+    assert re.search(r"leak +1.00 MiB never freed +holding_program.cpp:\d+", result.stderr)
+    assert "add --record" in result.stderr
+    assert shell.files() == []
+    assert list(shell.sockets.iterdir()) == []
+
+
+def test_a_finding_that_ranks_share_is_said_once(shell):
+    result = shell.launch("sh", "-c", "for rank in 0 1 2; do RANK=$rank holding_program $((3 - rank)) oom; done")
+    (finding,) = [line for line in result.stderr.splitlines() if "OOM" in line]
+    assert re.search("512 MiB refused .* logits +rank 0 and 2 more", finding)
+
+
+def test_what_to_type_next_can_be_pasted(shell):
+    result = shell.launch("--record", "it's a run.tidemark", "holding_program", "2")
+    pasted = shell.run("sh", "-c", result.stderr.splitlines()[-1])
+    assert "Peak: 2.00 MiB" in pasted.stdout
+
+
+def test_many_processes_leave_nothing_behind_and_a_short_summary(shell):
+    many = "for size in $(seq 70); do holding_program $size >/dev/null </dev/null; done; echo; cat"
+    launcher = shell.start("tidemark", "run", "sh", "-c", many)
+    launcher.stdout.readline()
+    eventually(lambda: [path.name for path in shell.sockets.glob("launch.*/*")] == ["socket"])
+    _, summary = launcher.communicate(timeout=PATIENCE)
+    assert "70 processes" in summary
+    assert "70.0 MiB in process" in summary
+    assert len(summary.splitlines()) < 24
+
+
+def test_a_recording_keeps_to_its_limit_and_the_peak_stays_right(shell):
+    result = shell.launch("--record", "run.tidemark", "--record-limit", "1MiB", "holding_program", "100", "churn")
+    assert (shell.folder / "run.tidemark").stat().st_size <= MIB
+    assert shell.report("run.tidemark")["allocations"] == 400_001
+    assert "100 MiB on host:0" in result.stderr
+
+
+def test_a_process_that_outlives_the_command_runs_on(shell):
+    launcher = shell.start("tidemark", "run", "bash", "-c", "{ holding_program 5 <&0; echo $?; } <&0 & exec sleep 600")
+    (survivor,) = shell.members(launcher, 1)
+    launcher.terminate()
+    assert launcher.wait(PATIENCE) == -signal.SIGTERM
+    assert state_of(survivor) is not None
+    out, summary = launcher.communicate(timeout=PATIENCE)
+    assert out == "0\n"
+    assert f"process {survivor}: is still running" in summary
