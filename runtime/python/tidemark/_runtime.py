@@ -72,10 +72,10 @@ class Runtime:
         """A new stream, which is destroyed with the result."""
         return Stream(self, made_by("tidemark_stream_create", self.handle, c_text(name, "name")))
 
-    def borrow_stream(self, native: int, name: str = "borrowed") -> Stream:
-        """Wraps a cudaStream_t that outlives the result and its blocks. 0 is the default stream."""
+    def borrow_stream(self, native: int, name: str = "borrowed", *, owner: object = None) -> Stream:
+        """Wraps a cudaStream_t that outlives the result, which keeps `owner` alive. 0 is the default stream."""
         arguments = self.handle, c_unsigned(native, "native"), c_text(name, "name")
-        return Stream(self, made_by("tidemark_stream_borrow", *arguments))
+        return Stream(self, made_by("tidemark_stream_borrow", *arguments), owner)
 
     def bare_stream(self, native: int) -> Stream:
         """Wraps a cudaStream_t that may be destroyed at any time. Its blocks are slower to be reused."""
@@ -115,8 +115,9 @@ def allocate_raw(runtime: Runtime, size: int, stream: Stream, options: Allocatio
 class Stream:
     """A queue of device work that a runtime knows."""
 
-    def __init__(self, runtime: Runtime, handle: int) -> None:
+    def __init__(self, runtime: Runtime, handle: int, owner: object = None) -> None:
         self.runtime = runtime
+        self._owner = owner  # an object's finalizers run before it lets go of its attributes
         self.handle = handle  #: the tidemark_stream*, for an extension module
         release_with(self, library.tidemark_stream_destroy, handle)
 
