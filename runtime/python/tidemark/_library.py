@@ -3,8 +3,10 @@
 import ctypes
 import operator
 import os
+from collections.abc import Sequence
 from ctypes import POINTER, c_char_p, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
+from typing import Any, ClassVar
 
 from tidemark._errors import InvalidInputError, OutOfMemoryError, SystemCallError
 
@@ -18,8 +20,11 @@ _PATH = min(PREFIX.glob("lib/libtidemark_runtime.so*"), default=None)
 if _PATH is None:
     raise ImportError(f"there is no libtidemark_runtime in {PREFIX / 'lib'}: install the wheel, or use a built package")
 
-#: Other threads run during its calls.
-library = ctypes.CDLL(str(_PATH))
+try:
+    #: Other threads run during its calls.
+    library = ctypes.CDLL(str(_PATH))
+except OSError as error:
+    raise ImportError(f"Tidemark's library cannot be loaded: {error}") from None
 #: For calls that never wait. After letting go of Python's lock, a thread can take milliseconds to get it back.
 quick = ctypes.PyDLL(str(_PATH))
 
@@ -27,7 +32,7 @@ quick = ctypes.PyDLL(str(_PATH))
 class Sized(ctypes.Structure):
     """A struct that begins with its own size."""
 
-    _fields_ = (("struct_size", c_size_t),)
+    _fields_: ClassVar[Sequence[tuple[str, Any]]] = (("struct_size", c_size_t),)
 
     def __init__(self, **members: object) -> None:
         super().__init__(struct_size=ctypes.sizeof(self), **members)

@@ -26,7 +26,7 @@ def release_with(owner: object, release: Callable[..., object], *handles: int) -
     """Calls `release` once: when `owner` is collected, or earlier if the result is called."""
     finalizer = weakref.finalize(owner, release, *handles)
     # Other exit handlers and daemon threads may still be using it then.
-    finalizer.atexit = False
+    finalizer.atexit = False  # type: ignore[misc]
     return finalizer
 
 

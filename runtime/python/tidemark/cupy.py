@@ -6,6 +6,7 @@ import contextlib
 import functools
 import gc
 from typing import Any
+from weakref import WeakSet
 
 import cupy  # type: ignore[import-not-found]
 
@@ -21,8 +22,8 @@ __all__ = ["Graph", "OutOfMemoryError", "install", "use_on"]
 _DEFAULT_STREAMS = (0, 1)
 _PER_THREAD_STREAM = 2
 
-# The streams on which a Graph is capturing, by their cudaStream_t.
-_capturing: set[int] = set()
+# For each cudaStream_t on which a Graph is capturing, the live blocks that have been allocated there.
+_captures: dict[int, WeakSet[_Owner]] = {}
 
 
 class OutOfMemoryError(cupy.cuda.memory.OutOfMemoryError, _errors.OutOfMemoryError):  # type: ignore[misc]
@@ -65,6 +66,8 @@ class Graph:
         release_with(self, library.tidemark_graph_memory_destroy, self._memory)
         self._stream: cupy.cuda.Stream | None = None
         self._graph: cupy.cuda.Graph | None = None
+        self._results: WeakSet[_Owner] = WeakSet()
+        self._launched_on: Stream | None = None
 
     def __enter__(self) -> Graph:
         if self._stream is not None:
@@ -74,8 +77,8 @@ class Graph:
         ours = _stream_for(self._device, stream)
         with contextlib.ExitStack() as undo:
             undo.callback(library.tidemark_capture_end, made_by("tidemark_capture_begin", self._memory, ours.handle))
-            _capturing.add(stream.ptr)
-            undo.callback(_capturing.remove, stream.ptr)
+            _captures[stream.ptr] = self._results
+            undo.callback(_captures.pop, stream.ptr)
             undo.enter_context(stream)
             stream.begin_capture()
             undo.push(functools.partial(self._end_capture, stream))
@@ -99,14 +102,19 @@ class Graph:
             raise InvalidInputError("the graph has not been captured")
         stream = stream or cupy.cuda.get_current_stream()
         ours = _stream_for(self._device, stream)
-        library.tidemark_graph_memory_launch_on(self._memory, ours.handle)
+        if ours is not self._launched_on:
+            library.tidemark_graph_memory_launch_on(self._memory, ours.handle)
+            # Later work on this stream reads the results, perhaps after the graph has gone.
+            for owner in self._results:
+                library.tidemark_use_on(owner.runtime, owner.address, ours.handle)
+            self._launched_on = ours
         self._graph.launch(stream)
 
 
 class _Owner:
     """Frees a block when CuPy lets go of it, which may be while the interpreter is taken apart."""
 
-    __slots__ = ("address", "runtime")
+    __slots__ = ("__weakref__", "address", "runtime")
     _free = library.tidemark_free
 
     def __init__(self, runtime: int, address: int) -> None:
@@ -114,18 +122,22 @@ class _Owner:
         self.address = address
 
     def __del__(self) -> None:
-        self._free(self.runtime, self.address)
+        address, self.address = self.address, 0  # a weak reference still leads here
+        self._free(self.runtime, address)
 
 
 def _allocate(size: int) -> cupy.cuda.MemoryPointer:
     device, theirs = cupy.cuda.runtime.getDevice(), cupy.cuda.get_current_stream()
-    if theirs.ptr not in _DEFAULT_STREAMS and theirs.ptr not in _capturing and theirs.is_capturing():
+    captured = _captures.get(theirs.ptr)
+    if captured is None and theirs.ptr not in _DEFAULT_STREAMS and theirs.is_capturing():
         raise InvalidInputError(
             "cannot allocate on a stream that is capturing, as the graph would go on using the memory after it is "
             "freed: capture with tidemark.cupy.Graph, on its own stream, or make every array beforehand"
         )
     stream = _stream_for(device, theirs)
     owner = _Owner(stream.runtime.handle, _allocate_or_collect(c_unsigned(size, "size"), stream))
+    if captured is not None:
+        captured.add(owner)
     return cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(owner.address, size, owner, device), 0)
 
 

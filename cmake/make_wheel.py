@@ -1,0 +1,53 @@
+#!/usr/bin/env python3
+"""Makes the Python wheel from a finished build. `./dev wheel` runs it in the toolchain.
+
+The wheel has an installation inside it, at tidemark/_prefix/, so the programs find their neighbours as anywhere else.
+That has its own copy of the package, through which `tidemark run --allocator` serves any Python on the machine.
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from stage import run, stage
+
+COMPONENTS = ("profiler", "runtime", "python", "command", "replay", "viewer")
+PYPROJECT = Path(__file__).resolve().parents[1] / "runtime/python/pyproject.toml"
+
+
+def replace_links(folder: Path) -> None:
+    """A wheel cannot hold links, so each library takes the name that others ask for."""
+    for link in [path for path in folder.rglob("*") if path.is_symlink()]:
+        link.resolve(strict=True).replace(link)
+
+
+def make_wheel(build: Path, folder: Path) -> Path:
+    with tempfile.TemporaryDirectory() as temporary:
+        project = Path(temporary)
+        prefix = project / "tidemark/_prefix"
+        stage(build, prefix, COMPONENTS)
+        replace_links(prefix)
+
+        shutil.copytree(prefix / "share/tidemark/python/tidemark", project / "tidemark", dirs_exist_ok=True)
+        # To the top, from where they go where Python's tools look for licences.
+        for name in ("LICENSE", "licenses"):
+            (prefix / "share/doc/tidemark" / name).replace(project / name)
+        shutil.copy(PYPROJECT, project)
+        (project / "VERSION").write_text(run(prefix / "bin/tidemark", "--version").split()[-1])
+
+        offline = ["--no-build-isolation", "--no-deps", "--no-index"]
+        subprocess.run([sys.executable, "-m", "pip", "wheel", "--quiet", *offline, "."], cwd=project, check=True)
+        (wheel,) = project.glob("*.whl")
+        folder.mkdir(parents=True, exist_ok=True)
+        return Path(shutil.move(wheel, folder / wheel.name))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("folder", type=Path, help="where to put the wheel")
+    arguments = parser.parse_args()
+    print(make_wheel(arguments.build.resolve(), arguments.folder))
