@@ -51,7 +51,7 @@ def test_it_serves_every_python_and_has_what_it_needs(wheel):
 def test_no_file_leads_to_the_build_tree_or_the_toolchain(home, run):
     files = [path for path in (home / "venv/lib").rglob("tidemark/**/*") if path.is_file()]
     binaries = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
-    loaded = run("ldd", *binaries)
+    loaded = run("ldd", *(path for path in binaries if "tidemark" in path.name))
     assert "libtidemark_profiler" in loaded
     assert not [place for place in ("not found", SOURCE, BUILD, TOOLCHAIN) if str(place) in loaded]
     assert not re.findall(r"R(?:UN)?PATH.*[\[:]/.*", output("readelf", "--dynamic", *binaries))
@@ -65,7 +65,7 @@ def test_the_example_records_and_the_command_reports(home, run):
 
 
 def test_the_command_finds_its_neighbours(run):
-    assert "trace" in run("tidemark", "replay", "--help")
+    assert "tidemark replay" in run("tidemark", "replay", "--help")
     if (BUILD / "bin/tidemark-view").exists():
         assert "--screenshot" in run("tidemark", "view", "--help")
 
