@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>
@@ -24,7 +25,7 @@ constexpr int exit_failure = 1;
 constexpr int exit_bad_input = 2;
 
 struct Request {
-  std::string target;
+  std::vector<std::string> targets;
   std::string screen = "overview";
   std::string at;
   std::string since;
@@ -70,29 +71,37 @@ std::optional<Landmark> landmark_if_given(const std::string& text) {
   return text.empty() ? std::nullopt : std::optional{parse_landmark(text)};
 }
 
+/// Null if the user is to pick from a list.
+Shared<recording::Group> group_of(std::vector<std::string> targets) {
+  std::erase(targets, "");
+  if (const auto launcher = targets.empty() ? recording::only_run() : std::nullopt) targets.push_back(*launcher);
+  return targets.empty() ? nullptr : std::make_shared<recording::Group>(targets);
+}
+
 void view(const Request& request) {
   const ScreenId screen = parse_screen(request.screen);
   const Geometry geometry = parse_geometry(request.size, request.scale);
   const std::optional<Landmark> at = landmark_if_given(request.at);
   const std::optional<Landmark> since = landmark_if_given(request.since);
-  const Shared<Source> source = request.target.empty() ? nullptr : std::make_shared<Source>(request.target);
-  const auto start = [&](Application& application) {
-    if (!source) return;
-    Scene& scene = application.open(feed_from(source));
+  const bool in_window = request.screenshot.empty() && !request.text;
+  if (in_window && !request.keys.empty()) throw InvalidInput{"--keys needs --screenshot or --text"};
+
+  const Shared<recording::Group> group = group_of(request.targets);
+  const auto first = group ? std::optional{recording::first_member(*group, in_window)} : std::nullopt;
+  const auto prepare = [=](Scene& scene, const Source& source) {
+    if (!in_window) source.wait_until_ready();
     scene.screen = screen;
     if (at) scene.go_to(*at);
     if (since) scene.mark_at(*since);
   };
+  const auto start = [&](Application& application) {
+    if (first) application.open(group, *first, prepare);
+  };
 
   const std::filesystem::path prefix = std::filesystem::canonical("/proc/self/exe").parent_path().parent_path();
-  if (request.screenshot.empty() && !request.text) {
-    if (!request.keys.empty()) throw InvalidInput{"--keys needs --screenshot or --text"};
-    run_window(prefix, geometry, start);
-    return;
-  }
+  if (in_window) return run_window(prefix, geometry, start);
 
   Offscreen offscreen{prefix, geometry};
-  if (source) source->wait_until_ready();
   start(offscreen.application());
   offscreen.settle();
   offscreen.type(request.keys);
@@ -107,7 +116,8 @@ int run(int argc, char** argv) {
   const auto option = [&](const char* name, auto& value, const char* type, const std::string& help) {
     command.add_option(name, value, help)->type_name(type);
   };
-  option("target", request.target, "PID|SOCKET|FILE", "What to show. With none, the running programs are listed");
+  option("target", request.targets, "PID|SOCKET|FILE",
+         "What to show; N switches between several. With none, your only run, or a list of programs");
   option("--screen", request.screen, "NAME", "One of " + screen_names());
   option("--at", request.at, "MOMENT", "Where the cursor is: peak, end, or a time such as 1.5s or 250ms");
   option("--since", request.since, "MOMENT", "Where growth is measured from; by default, the start");

@@ -18,6 +18,7 @@ tidemark_program(tidemark
   terminal.cpp
   top.cpp
   top_frame.cpp
+  top_watch.cpp
   wording.cpp)
 target_include_directories(tidemark PRIVATE ..)
 target_link_libraries(tidemark PRIVATE tidemark::reading CLI11::CLI11 nlohmann_json::nlohmann_json)

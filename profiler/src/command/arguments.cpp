@@ -87,8 +87,9 @@ ExitStatus export_main(Words words) {
 
 ExitStatus top_main(Words words) {
   TopArguments arguments;
-  CLI::App app{"Watch the memory of a running program. Press q to leave."};
-  add_text(app, "TARGET", "", arguments.target, "A process id or socket; by default the only program that is running");
+  CLI::App app{"Watch the memory of a running program. Press n for a run's next process, and q to leave."};
+  add_text(app, "TARGET", "", arguments.target,
+           "A process id, a launcher's too, or a socket; by default the only program or run");
   app.add_option_function<double>(
          "--interval", [&](double seconds) { arguments.interval = std::chrono::duration<double>{seconds}; },
          "The time between frames; by default 1")

@@ -38,11 +38,12 @@ void handle_signals(void (*handler)(int)) {
   for (const int number : handled_signals) std::signal(number, handler);
 }
 
-/// A keyboard that has gone counts as q.
-bool read_quit_key() {
-  std::array<char, 64> keys{};
-  const ssize_t count = read(STDIN_FILENO, keys.data(), keys.size());
-  return count <= 0 || std::ranges::any_of(keys, [](char key) { return key == 'q' || key == 'Q'; });
+/// One at a time, so that none is lost. A keyboard that has gone counts as q.
+std::optional<Terminal::Wake> read_key() {
+  char key = 0;
+  if (read(STDIN_FILENO, &key, 1) != 1 || key == 'q' || key == 'Q') return Terminal::Wake::quit;
+  if (key == 'n' || key == '\t') return Terminal::Wake::next;
+  return key == 'N' ? std::optional{Terminal::Wake::previous} : std::nullopt;
 }
 
 }  // namespace
@@ -120,7 +121,7 @@ Terminal::Wake Terminal::wait_until(std::chrono::steady_clock::time_point deadli
     if (ready == 0) return Wake::time_is_up;
     if (ready < 0 && errno != EINTR) throw std::system_error{errno, std::generic_category(), "cannot wait for a key"};
     if (watched[0].revents != 0) return answer_signal();
-    if (watched[1].revents != 0 && read_quit_key()) return Wake::quit;
+    if (const std::optional<Wake> asked = watched[1].revents != 0 ? read_key() : std::nullopt) return *asked;
   }
 }
 

@@ -21,8 +21,10 @@ class Terminal {
   };
   enum class Wake : std::uint8_t {
     time_is_up,
-    redraw,  ///< it has been resized, or given back and taken again
-    quit,    ///< q, Ctrl-C, or a request to terminate
+    redraw,    ///< it has been resized, or given back and taken again
+    next,      ///< n, or Tab
+    previous,  ///< N
+    quit,      ///< q, Ctrl-C, or a request to terminate
   };
 
   /// Whether standard output is a terminal that can move its cursor.

@@ -1,17 +1,17 @@
-#include <algorithm>
+#include <array>
 #include <cmath>
 #include <thread>
 
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
-#include "tidemark/recording/source.hpp"
+#include "tidemark/recording/group.hpp"
 #include "tidemark/units.hpp"
 
 #include "command/output.hpp"
 #include "command/subcommands.hpp"
 #include "command/terminal.hpp"
-#include "command/top_frame.hpp"
+#include "command/top_watch.hpp"
 
 namespace tidemark::command {
 
@@ -19,19 +19,18 @@ using namespace recording;
 
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr std::chrono::duration<double> shortest_interval{0.05};
 constexpr std::chrono::duration<double> longest_interval{3600};
 /// Only the present is shown, so there is no use in keeping much of the past.
 constexpr std::size_t kept_bytes = 4_MiB;
-/// How soon the program's end is noticed.
-constexpr std::chrono::milliseconds glance{100};
 
 std::string only_running_program() {
+  if (const std::optional<std::string> launcher = only_run()) return *launcher;
   const std::vector<Running> running = list_running();
   if (running.size() == 1) return running.front().socket;
-  if (running.empty()) throw InvalidInput{"no program of yours allows attaching: start one with TIDEMARK_ATTACH=on"};
+  if (running.empty())
+    throw InvalidInput{
+        "no program of yours allows attaching: start one with TIDEMARK_ATTACH=on, or under `tidemark run`"};
   std::string message = "several programs are running, so name one:";
   for (const Running& program : running) {
     message += fmt::format("\n  tidemark top {:<8} # {}", program.process, shorten(program.command, 80));
@@ -39,41 +38,10 @@ std::string only_running_program() {
   throw InvalidInput{message};
 }
 
-/// The latest frame of a program, renewed at each interval.
-class Watch {
- public:
-  Watch(const Source& source, Clock::duration interval) : source_{source}, interval_{interval} { renew(); }
-
-  const TopFrame& frame() const { return *frame_; }
-  /// If so, the frame is its last.
-  bool program_has_gone() const { return gone_; }
-  Clock::time_point next_glance() const { return std::min(due_, Clock::now() + glance); }
-
-  /// Returns whether there is a new frame.
-  bool update() {
-    if (Clock::now() < due_ && !is_finished()) return false;
-    renew();
-    return true;
-  }
-
- private:
-  bool is_finished() const { return source_.status().state == Source::State::finished; }
-
-  void renew() {
-    gone_ = is_finished();
-    frame_ = std::make_unique<TopFrame>(source_.history().latest(), frame_.get());
-    due_ = Clock::now() + interval_;
-  }
-
-  const Source& source_;
-  Clock::duration interval_;
-  std::unique_ptr<TopFrame> frame_;
-  Clock::time_point due_;
-  bool gone_ = false;
-};
-
 void print_frame(const Watch& watch) {
-  watch.frame().plain_page(Terminal::is_present() ? std::optional{Terminal::size().columns} : std::nullopt).print();
+  watch.frame()
+      .plain_page(watch.processes(), Terminal::is_present() ? std::optional{Terminal::size().columns} : std::nullopt)
+      .print();
   flush(stdout, "standard output");
 }
 
@@ -81,10 +49,12 @@ void print_frame(const Watch& watch) {
 void redraw_in_place(Watch& watch) {
   Terminal terminal;
   for (bool stale = true; !watch.program_has_gone();) {
-    if (stale) Terminal::draw(watch.frame().screen(Terminal::size()));
+    if (stale) Terminal::draw(watch.frame().screen(watch.processes(), Terminal::size()));
     const Terminal::Wake wake = terminal.wait_until(watch.next_glance());
     if (wake == Terminal::Wake::quit) return;
-    stale = watch.update() || wake == Terminal::Wake::redraw;
+    if (wake == Terminal::Wake::next) watch.step(1);
+    if (wake == Terminal::Wake::previous) watch.step(-1);
+    stale = watch.update() || wake != Terminal::Wake::time_is_up;
   }
 }
 
@@ -124,14 +94,17 @@ ExitStatus run_top(const TopArguments& arguments) {
     throw InvalidInput{fmt::format("--interval is {}, but must be from {} to {} seconds", seconds,
                                    shortest_interval.count(), longest_interval.count())};
   }
-  const Source source{arguments.target ? *arguments.target : only_running_program(), kept_bytes};
-  if (source.is_file()) throw InvalidInput{quote(source.name()) + " is a recording: read it with `tidemark report`"};
-  source.wait_until_ready();
+  const std::array targets{arguments.target ? *arguments.target : only_running_program()};
+  const Group group{targets, kept_bytes};
+  const Group::Member first = first_member(group, !arguments.once);
+  if (first.source->is_file())
+    throw InvalidInput{quote(first.target) + " is a recording: read it with `tidemark report`"};
+  for (const Group::Member& member : group.members()) member.source->wait_until_ready();
 
-  Watch watch{source, std::chrono::duration_cast<Clock::duration>(arguments.interval)};
+  Watch watch{group, first, std::chrono::duration_cast<Watch::Clock::duration>(arguments.interval)};
   if (!arguments.once) follow(watch);
   if (arguments.once || watch.program_has_gone()) print_frame(watch);
-  if (watch.program_has_gone()) say_how_it_went(source.status());
+  if (watch.program_has_gone()) say_how_it_went(watch.status());
   return success;
 }
 

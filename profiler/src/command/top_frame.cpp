@@ -113,16 +113,20 @@ TopFrame::TopFrame(std::shared_ptr<const HeapModel> model, const TopFrame* previ
   add_worst_faults(fault_table_, *model_);
 }
 
-Page TopFrame::plain_page(std::optional<std::size_t> width) const { return lay_out(width, plain_owner_rows, ""); }
+Page TopFrame::plain_page(const Table& processes, std::optional<std::size_t> width) const {
+  return lay_out(processes, width, plain_owner_rows, "");
+}
 
-Page TopFrame::screen(Terminal::Size size) const {
+Page TopFrame::screen(const Table& processes, Terminal::Size size) const {
   for (std::size_t owner_rows = size.rows;; --owner_rows) {
-    Page page = lay_out(size.columns, owner_rows, "; q quits");
+    Page page =
+        lay_out(processes, size.columns, owner_rows, processes.rows.empty() ? "; q quits" : "; n switches, q quits");
     if (page.height() <= size.rows || owner_rows <= 1) return page;
   }
 }
 
-Page TopFrame::lay_out(std::optional<std::size_t> width, std::size_t owner_rows, std::string_view hint) const {
+Page TopFrame::lay_out(const Table& processes, std::optional<std::size_t> width, std::size_t owner_rows,
+                       std::string_view hint) const {
   Page page{width};
   page.line(fmt::format("{}, at {}{}", describe_program(model_->process()), format_duration(model_->time()), hint),
             Page::Tone::strong);
@@ -130,6 +134,7 @@ Page TopFrame::lay_out(std::optional<std::size_t> width, std::size_t owner_rows,
     page.line(fmt::format("{} dropped and {} unmatched", counted(model_->dropped(), "event"), format_count(unmatched)),
               Page::Tone::warning);
   }
+  add_part(page, processes);
   for (const DeviceLedger& device : device_ledgers(*model_)) add_ledger(page, device, width);
   if (heap_table_.rows.empty()) page.heading("Nothing has been allocated yet.", Page::Tone::plain);
   add_part(page, first_rows(heap_table_, std::max<std::size_t>(owner_rows, 2)));

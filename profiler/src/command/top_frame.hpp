@@ -19,13 +19,14 @@ class TopFrame {
   /// Rates and changes are since `previous`, which may be null.
   TopFrame(std::shared_ptr<const recording::HeapModel> model, const TopFrame* previous);
 
-  /// With as many rows of its tables as fit.
-  Page screen(Terminal::Size size) const;
+  /// With as many rows of its tables as fit. `processes`, which may have no rows, goes under the title.
+  Page screen(const Table& processes, Terminal::Size size) const;
   /// With the first few.
-  Page plain_page(std::optional<std::size_t> width) const;
+  Page plain_page(const Table& processes, std::optional<std::size_t> width) const;
 
  private:
-  Page lay_out(std::optional<std::size_t> width, std::size_t owner_rows, std::string_view hint) const;
+  Page lay_out(const Table& processes, std::optional<std::size_t> width, std::size_t owner_rows,
+               std::string_view hint) const;
 
   std::shared_ptr<const recording::HeapModel> model_;
   std::vector<recording::Owner> owners_;

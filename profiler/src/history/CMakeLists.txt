@@ -4,6 +4,7 @@ find_package(tsl-robin-map 1 REQUIRED)
 target_sources(tidemark_reading PRIVATE
   activity_track.cpp
   chunk_log.cpp
+  group.cpp
   heap_track.cpp
   history.cpp
   input.cpp
@@ -13,6 +14,7 @@ target_sources(tidemark_reading PRIVATE
   player.cpp
   reading_tracks.cpp
   running.cpp
+  runs.cpp
   source.cpp
   stacks.cpp
   tracks.cpp)

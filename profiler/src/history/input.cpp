@@ -16,6 +16,7 @@
 #include "tidemark/recording/attach.hpp"
 #include "tidemark/units.hpp"
 
+#include "history/runs.hpp"
 #include "history/sockets.hpp"
 
 namespace tidemark::recording {
@@ -37,9 +38,21 @@ bool wait_for_bytes(int descriptor, int milliseconds) {
   return TEMP_FAILURE_RETRY(poll(&watched, 1, milliseconds)) != 0;
 }
 
+std::filesystem::path socket_of_only_member(const Run& run) {
+  const std::vector<Running> members = run.members();
+  if (members.size() == 1) return members.front().socket;
+  if (members.empty()) throw InvalidInput{"no process of that run is using CUDA"};
+  std::string message = "that run has several processes, so name one:";
+  for (const Running& member : members) {
+    message += fmt::format("\n  {}{}", member.process, member.rank ? fmt::format(", rank {}", *member.rank) : "");
+  }
+  throw InvalidInput{message};
+}
+
 std::filesystem::path socket_of_process(std::uint32_t process) {
-  std::filesystem::path socket = socket_folder() / fmt::format("{}{}", process, socket_extension);
+  std::filesystem::path socket = socket_of(process);
   if (is_own_socket(socket)) return socket;
+  if (const std::optional<Run> run = run_of(process)) return socket_of_only_member(*run);
   if (kill(static_cast<pid_t>(process), 0) == 0) {
     throw InvalidInput{
         fmt::format("that process does not allow attaching. Start it with TIDEMARK_ATTACH=on, and it "

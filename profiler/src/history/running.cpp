@@ -12,6 +12,7 @@
 #include "tidemark/recording/source.hpp"
 
 #include "history/input.hpp"
+#include "history/runs.hpp"
 #include "history/sockets.hpp"
 
 namespace tidemark::recording {
@@ -29,6 +30,10 @@ std::string command_of_process(std::uint32_t process) {
 
 }  // namespace
 
+std::filesystem::path socket_of(std::uint32_t process) {
+  return socket_folder() / std::to_string(process).append(socket_extension);
+}
+
 std::optional<std::uint32_t> parse_process_id(std::string_view text) {
   pid_t process = 0;
   const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), process);
@@ -41,7 +46,7 @@ bool is_own_socket(const std::filesystem::path& path) {
   return stat(path.c_str(), &status) == 0 && S_ISSOCK(status.st_mode) && status.st_uid == geteuid();
 }
 
-std::vector<Running> list_running() {
+std::vector<Running> list_listening() {
   std::vector<Running> running;
   std::error_code error;  // with no folder, nothing is running
   for (const auto& entry : std::filesystem::directory_iterator{socket_folder(), error}) {
@@ -52,6 +57,17 @@ std::vector<Running> list_running() {
     }
   }
   std::ranges::sort(running, {}, &Running::process);
+  return running;
+}
+
+std::vector<Running> list_running() {
+  std::vector<Running> running = list_listening();
+  for (const Run& run : list_runs()) {
+    for (const Running& member : run.members()) {
+      const auto listed = std::ranges::find(running, member.process, &Running::process);
+      if (listed != running.end()) *listed = member;
+    }
+  }
   return running;
 }
 

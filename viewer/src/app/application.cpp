@@ -1,5 +1,7 @@
 #include "app/application.hpp"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "tidemark/error.hpp"
@@ -16,19 +18,61 @@ Application::Opened::Opened(Worker& worker, Feed feed)
               make_caches_screen(),   make_locality_screen(), make_calls_screen(), make_leaks_screen()} {}
 
 Scene& Application::open(Feed feed) {
+  worker_.retire(std::make_shared<Company>(std::exchange(company_, {})));
   worker_.retire(std::exchange(opened_, std::make_shared<Opened>(worker_, std::move(feed))));
   picking_ = false;
   picker_.problem.clear();
   return opened_->scene;
 }
 
+void Application::open(Shared<Group> group, const Group::Member& first, Prepare prepare) {
+  const Shared<Source> source = group->open(first);
+  Scene& scene = open(feed_from(source));
+  if (prepare) prepare(scene, *source);
+  company_ = {std::move(group), std::move(prepare), {}, {{first.key, opened_}}, first.key};
+}
+
 void Application::open(const std::string& target) {
   try {
-    open(feed_from(std::make_shared<Source>(target)));
+    const auto group = std::make_shared<Group>(std::array{target});
+    const std::optional<Group::Member> first = group->await_first({});
+    if (!first) throw InvalidInput{"no process of that run is using CUDA yet"};
+    open(group, *first);
   } catch (const Error& error) {
     picking_ = true;
     picker_.problem = printable(error.what());
   }
+}
+
+void Application::show(const Group::Member& member) {
+  if (!company_.visited.contains(member.key)) {
+    const Shared<Source> source = company_.group->open(member);
+    const auto opened = std::make_shared<Opened>(worker_, feed_from(source));
+    if (company_.prepare) company_.prepare(opened->scene, *source);
+    company_.visited.emplace(member.key, opened);
+  }
+  const ScreenId screen = opened_->scene.screen;
+  opened_ = company_.visited.at(member.key);
+  opened_->scene.screen = screen;
+  company_.shown = member.key;
+}
+
+void Application::switch_to(const Group::Member& member) {
+  try {
+    show(member);
+  } catch (const Error& error) {
+    picking_ = true;
+    picker_.problem = printable(error.what());
+  }
+}
+
+void Application::follow_group() {
+  if (!company_.group) return;
+  const std::vector<Group::Member>& members = company_.members = company_.group->members();
+  std::erase_if(company_.visited,
+                [&](const auto& entry) { return std::ranges::count(members, entry.first, &Group::Member::key) == 0; });
+  const int step = static_cast<int>(typed('n')) - static_cast<int>(typed('N'));
+  if (step != 0) switch_to(recording::neighbour(members, company_.shown, step));
 }
 
 void Application::draw(double now) {
@@ -48,6 +92,7 @@ void Application::draw(double now) {
     ImGui::GetIO().ClearInputKeys();  // or it would clear a filter too
   }
   if (opened_ && (typed('l') || (picking_ && pressed(ImGuiKey_Escape)))) picking_ = !picking_;
+  if (!picking_) follow_group();
   if (!picking_) {
     if (opened_->scene.ready()) take_scene_keys(opened_->scene);
     opened_->scene.update(now);
@@ -69,7 +114,8 @@ void Application::draw(double now) {
 std::optional<double> Application::patience() const {
   if (picking_) return 1;
   if (opened_->scene.navigator.playing()) return 0;
-  return opened_->scene.expects_more() || !worker_.idle() ? std::optional{0.25} : std::nullopt;
+  const bool may_grow = company_.group && company_.group->may_grow();
+  return opened_->scene.expects_more() || may_grow || !worker_.idle() ? std::optional{0.25} : std::nullopt;
 }
 
 std::string Application::title() const {
@@ -79,7 +125,10 @@ std::string Application::title() const {
 void Application::draw_header(Box box) {
   draw_brand(box);
   Box buttons = box.take_right(button_width("Programs") + button_width("Keys") + px(6), px(16));
-  if (!picking_) draw_source(opened_->scene, box);
+  if (!picking_) {
+    if (const Group::Member* chosen = draw_process_choice(company_.members, company_.shown, box)) switch_to(*chosen);
+    draw_source(opened_->scene, box);
+  }
   if (button(buttons, "Programs", "List the running programs, or open a recording (L)", picking_) && opened_) {
     picking_ = !picking_;
   }

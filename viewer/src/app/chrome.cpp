@@ -33,26 +33,24 @@ void draw_heap_choice(Scene& scene, Box& row) {
   const Outline& whole = scene.outline();
   if (whole.heaps.empty()) return;
   const std::string label = whole.heap_name + (whole.heaps.size() > 1 ? "  ▾" : "");
-  const Box box = row.take_right(std::min(width_of(label) + px(22), px(260)), px(8));
+  const Box box = row.take_right(menu_width(label), px(8));
   write_back(row, "Heap", look::muted, px(20));
-  const Touch touched = touch("heap", box);
-  fill(box, touched.hovered ? palette::hovered : palette::raised, px(5));
-  write(box.inset(px(10), 0), label);
-  if (touched.hovered) show_tooltip("The heap that the timeline, map, allocations and growth show (H)");
-  if (touched.clicked) ImGui::OpenPopup("heaps");
-
-  ImGui::SetNextWindowPos({box.right, box.bottom + px(4)}, ImGuiCond_Always, {1, 0});
-  if (!ImGui::BeginPopup("heaps")) return;
-  for (const Outline::HeapChoice& heap : whole.heaps) {
-    const ImVec2 at = ImGui::GetCursorScreenPos();
-    Box line{at.x, at.y, at.x + px(300), at.y + px(28)};
-    ImGui::PushID(static_cast<int>(heap.id));
-    if (ImGui::Selectable("", heap.id == whole.heap, 0, {line.width(), line.height()})) scene.choose_heap(heap.id);
-    ImGui::PopID();
-    write_back(line, "peak " + format_size(heap.peak), look::note);
-    write(line, heap.name);
+  const auto entry = [&](std::size_t index) {
+    const Outline::HeapChoice& heap = whole.heaps[index];
+    return MenuEntry{heap.name, "peak " + format_size(heap.peak), heap.id == whole.heap};
+  };
+  const char* const help = "The heap that the timeline, map, allocations and growth show (H)";
+  if (const auto picked = menu("heaps", box, label, help, whole.heaps.size(), entry)) {
+    scene.choose_heap(whole.heaps[*picked].id);
   }
-  ImGui::EndPopup();
+}
+
+/// What tells it from another of its title, and whether it has gone.
+std::string note_on(const recording::Group::Member& member) {
+  if (!member.source) return printable(std::filesystem::path{member.target}.filename().native());
+  const Source::Status status = member.source->status();
+  const char* const state = status.state == Source::State::live ? "live" : status.truncated ? "disconnected" : "ended";
+  return member.rank ? fmt::format("process {}, {}", member.process, state) : state;
 }
 
 void draw_notice(Box& box, Colour colour, std::string_view headline, std::string_view detail) {
@@ -76,6 +74,20 @@ void draw_brand(Box& row) {
   write_on(row, "Tidemark", look::heading, px(22));
 }
 
+const recording::Group::Member* draw_process_choice(std::span<const recording::Group::Member> members,
+                                                    std::uint64_t shown, Box& row) {
+  if (members.size() < 2) return nullptr;
+  const auto current = std::ranges::find(members, shown, &recording::Group::Member::key);
+  const std::string label = (current != members.end() ? current->title() : "Processes") + "  ▾";
+  const auto entry = [&](std::size_t index) {
+    return MenuEntry{members[index].title(), note_on(members[index]), members[index].key == shown};
+  };
+  const std::string help =
+      fmt::format("One of {} processes. N shows the next, and Shift+N the one before", members.size());
+  const auto picked = menu("processes", row.take_left(menu_width(label), px(12)), label, help, members.size(), entry);
+  return picked ? &members[*picked] : nullptr;
+}
+
 void draw_source(Scene& scene, Box row) {
   const Badge badge = state_badge(scene);
   const Box pill = row.take_left(width_of(badge.text, Face::small) + px(20), px(12)).inset(0, px(3));
@@ -89,11 +101,13 @@ void draw_source(Scene& scene, Box row) {
   if (!scene.feed().is_file) write_on(row, fmt::format("process {}", process.id));
   write(row, scene.outline().command, look::muted);
   if (!hovering(row)) return;
-  show_tooltip(printable(scene.feed().name), std::vector<Fact>{{"Command", printable(process.command)},
-                                                               {"Process", fmt::format("{}", process.id)},
-                                                               {"Machine", printable(process.machine)},
-                                                               {"Tidemark", printable(process.version)},
-                                                               {"Events", format_count(scene.outline().events)}});
+  show_tooltip(printable(scene.feed().name),
+               std::vector<Fact>{{"Command", printable(process.command)},
+                                 {"Process", fmt::format("{}", process.id)},
+                                 {"Rank", process.rank ? std::to_string(*process.rank) : ""},
+                                 {"Machine", printable(process.machine)},
+                                 {"Tidemark", printable(process.version)},
+                                 {"Events", format_count(scene.outline().events)}});
 }
 
 void draw_tabs(Scene& scene, Box row) {

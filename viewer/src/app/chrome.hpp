@@ -1,6 +1,9 @@
 #pragma once
 
-#include <string_view>
+#include <cstdint>
+#include <span>
+
+#include "tidemark/recording/group.hpp"
 
 #include "compute/scene.hpp"
 #include "widgets/box.hpp"
@@ -10,6 +13,9 @@ namespace tidemark::viewer {
 
 /// Cuts the product's name from the left of a row.
 void draw_brand(Box& row);
+/// Cuts it from the left of a row, if there are several. Returns the one that the user has picked, or null.
+const recording::Group::Member* draw_process_choice(std::span<const recording::Group::Member> members,
+                                                    std::uint64_t shown, Box& row);
 /// What is being shown, how its reading is going, and the choice of heap.
 void draw_source(Scene& scene, Box row);
 void draw_tabs(Scene& scene, Box row);

@@ -37,6 +37,7 @@ constexpr auto screen_bindings = std::to_array<Binding>({
     {"", "Screens"},
     {"1 to 8", "Choose one"},
     {"H", "Show the next heap"},
+    {"N", "Show the next process; Shift goes back"},
     {"C", "Stack or colour by something else"},
     {"L", "List the running programs"},
     {"", "Tables"},
@@ -114,7 +115,7 @@ bool draw_help(const Box& window) {
   ImGui::SetNextWindowBgAlpha(0.82F);
   ImGui::Begin("help", nullptr, ImGuiWindowFlags_NoDecoration | ImGuiWindowFlags_NoMove);
   const Box card =
-      window.inset(std::max((window.width() - px(900)) / 2, 0.0F), std::max((window.height() - px(496)) / 2, 0.0F));
+      window.inset(std::max((window.width() - px(900)) / 2, 0.0F), std::max((window.height() - px(521)) / 2, 0.0F));
   Box body = panel(card, "Keys", "Esc closes this").body;
   draw_bindings(body.take_left(body.width() / 2), time_bindings);
   draw_bindings(body, screen_bindings);

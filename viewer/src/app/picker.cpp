@@ -8,7 +8,8 @@
 namespace tidemark::viewer {
 namespace {
 
-constexpr std::array program_columns{Column{"Process", 1, Align::right}, Column{"Command", 8}};
+constexpr std::array program_columns{Column{"Process", 1, Align::right}, Column{"Rank", 1, Align::right},
+                                     Column{"Command", 8}};
 
 }  // namespace
 
@@ -40,13 +41,14 @@ std::optional<std::string> Picker::draw_programs(Worker& worker, const Box& box,
   if (!running) return std::nullopt;
   if (running->empty()) {
     empty_state(body, "None of your programs allows attaching",
-                {"Start one with TIDEMARK_ATTACH=on, and it will appear here."});
+                {"Start one with TIDEMARK_ATTACH=on or under tidemark run, and it will appear here."});
     return std::nullopt;
   }
 
   const auto cells = [&](std::size_t row) -> std::vector<Cell> {
     const recording::Running& program = (*running)[row];
     return {{std::to_string(program.process), look::muted},
+            {program.rank ? std::to_string(*program.rank) : "", look::muted},
             {.text = without_folders(program.command), .whole = printable(program.command)}};
   };
   if (table_.draw(body, running->size(), cells) < Table::Event::clicked) return std::nullopt;

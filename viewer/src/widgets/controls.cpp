@@ -53,6 +53,38 @@ std::size_t choose_among(Box& row, std::initializer_list<const char*> choices, s
   return chosen;
 }
 
+float menu_width(std::string_view label) { return std::min(width_of(label) + px(22), px(260)); }
+
+std::optional<std::size_t> menu(const char* id, const Box& box, std::string_view label, std::string_view help,
+                                std::size_t count, const std::function<MenuEntry(std::size_t)>& entry_at) {
+  const Touch touched = touch(id, box);
+  fill(box, touched.hovered ? palette::hovered : palette::raised, px(5));
+  write(box.inset(px(10), 0), label);
+  if (touched.hovered) show_tooltip(help);
+  if (touched.clicked) ImGui::OpenPopup(id);
+
+  // It opens towards the middle of the window, and scrolls if it is too long for that.
+  const ImVec2 window = ImGui::GetIO().DisplaySize;
+  const bool leftwards = box.across(0.5) > window.x / 2;
+  ImGui::SetNextWindowPos({leftwards ? box.right : box.left, box.bottom + px(4)}, ImGuiCond_Always,
+                          {leftwards ? 1.0F : 0.0F, 0});
+  ImGui::SetNextWindowSizeConstraints({0, 0}, {window.x, window.y - box.bottom - px(16)});
+  if (!ImGui::BeginPopup(id)) return std::nullopt;
+  std::optional<std::size_t> clicked;
+  for (std::size_t index = 0; index < count; ++index) {
+    const MenuEntry entry = entry_at(index);
+    const ImVec2 at = ImGui::GetCursorScreenPos();
+    Box line{at.x, at.y, at.x + px(300), at.y + px(28)};
+    ImGui::PushID(static_cast<int>(index));
+    if (ImGui::Selectable("", entry.is_current, 0, {line.width(), line.height()})) clicked = index;
+    ImGui::PopID();
+    write_on(line, entry.name);
+    write(line, entry.note, look::note, Align::right);
+  }
+  ImGui::EndPopup();
+  return clicked;
+}
+
 bool text_field(const char* id, const Box& box, const char* hint, std::string& text) {
   ImGui::SetCursorScreenPos(box.min());
   ImGui::SetNextItemWidth(std::max(box.width(), 1.0F));

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -41,6 +43,17 @@ bool choose(Box& row, std::initializer_list<const char*> choices, Enum& value) {
   value = static_cast<Enum>(choose_among(row, choices, static_cast<std::size_t>(value)));
   return value != before;
 }
+
+struct MenuEntry {
+  std::string name;
+  std::string note;
+  bool is_current = false;
+};
+
+/// A button that drops a list down. Returns the index of the entry that has been clicked.
+std::optional<std::size_t> menu(const char* id, const Box& box, std::string_view label, std::string_view help,
+                                std::size_t count, const std::function<MenuEntry(std::size_t)>& entry_at);
+float menu_width(std::string_view label);
 
 /// A line to type in, which "/" goes to. Returns whether Enter was pressed in it.
 bool text_field(const char* id, const Box& box, const char* hint, std::string& text);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,8 @@ struct Running {
   std::uint32_t process = 0;
   std::string command;
   std::filesystem::path socket;
+  std::uint32_t launcher = 0;         ///< the `tidemark run` that it is part of, or 0
+  std::optional<std::uint32_t> rank;  ///< known only under that
 };
 
 /// In order of process. It attaches to none of them.
@@ -39,9 +42,10 @@ class Source {
     std::vector<std::string> problems;  ///< for people: the damage that was passed over
   };
 
-  /// `target` is a file, a socket, or failing those a process id. Throws InvalidInput, naming it and the cause, if it
-  /// cannot be opened, is not a recording or is of a newer version. What a file has beyond `max_bytes` is read again
-  /// when it is needed; of a program, the oldest is forgotten.
+  /// `target` is a file, a socket, or failing those a process id: a program's, or that of a `tidemark run` with one
+  /// process. Throws InvalidInput, naming it and the cause, if it cannot be opened, is not a recording or is of a newer
+  /// version. What a file has beyond `max_bytes` is read again when it is needed; of a program, the oldest is
+  /// forgotten.
   explicit Source(std::string_view target, std::size_t max_bytes = History::default_max_bytes);
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
