@@ -2,7 +2,6 @@
 """Makes the Python wheel from a finished build. `./dev wheel` runs it in the toolchain.
 
 The wheel has an installation inside it, at tidemark/_prefix/, so the programs find their neighbours as anywhere else.
-That has its own copy of the package, through which `tidemark run --allocator` serves any Python on the machine.
 """
 
 import argparse
@@ -31,7 +30,8 @@ def make_wheel(build: Path, folder: Path) -> Path:
         stage(build, prefix, COMPONENTS)
         replace_links(prefix)
 
-        shutil.copytree(prefix / "share/tidemark/python/tidemark", project / "tidemark", dirs_exist_ok=True)
+        for part in list((prefix / "share/tidemark/python/tidemark").iterdir()):
+            part.replace(project / "tidemark" / part.name)
         # To the top, from where they go where Python's tools look for licences.
         for name in ("LICENSE", "licenses"):
             (prefix / "share/doc/tidemark" / name).replace(project / name)

@@ -40,9 +40,11 @@ Options read_options(const Options* given) {
   check_struct_size(given->struct_size, "options");
   std::memcpy(&options, given, std::min(given->struct_size, sizeof options));
 
-  std::size_t known = sizeof options;
-  if constexpr (requires { options.unused; }) known = offsetof(Options, unused);
-  check_zero_past(given, known, given->struct_size);
+  if constexpr (requires { options.unused; }) {
+    check_zero_past(given, offsetof(Options, unused), given->struct_size);
+  } else {
+    check_zero_past(given, sizeof options, given->struct_size);
+  }
   return options;
 }
 
