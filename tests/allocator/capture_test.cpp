@@ -168,6 +168,25 @@ TEST_F(Capture, AStreamCapturedWithoutAScopeIsLeftAlone) {
   device->end_capture(captured.handle());
 }
 
+TEST_F(Capture, AStreamThatHasJoinedMayOpenItsScopeLate) {
+  Runtime& runtime = start();
+  const Stream stream = runtime.make_stream();
+  const Stream side = runtime.make_stream();
+  const void* still_written = busy(10_MiB, side).data();
+  GraphMemory memory = runtime.make_graph_memory();
+  GraphId branch{};
+  capture(memory, stream, [&] {
+    device->begin_capture(side.handle());
+    const CaptureScope joined = memory.capture(side);
+    EXPECT_NE(busy(10_MiB, side).data(), still_written);
+    branch = device->end_capture(side.handle());
+  });
+  EXPECT_EQ(ledger().pending, 10_MiB);
+
+  device->launch_graph(branch, stream.handle());
+  EXPECT_EQ(busy(10_MiB, side).data(), still_written);
+}
+
 TEST_F(Capture, AScopeThatCannotWorkIsRefused) {
   Runtime& runtime = start();
   const Stream stream = runtime.make_stream();

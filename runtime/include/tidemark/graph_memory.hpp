@@ -41,7 +41,9 @@ class TIDEMARK_API GraphMemory {
   /// Call it before the capture begins, for each stream that takes part, and keep the scope until the capture has
   /// ended. No page is unmapped meanwhile, so fragmentation can cause an OOM; the capture survives that.
   ///
-  /// Throws InvalidInput for a bare stream, one that is already capturing, or one that already has a scope.
+  /// A stream that joins a capture whose scope is open may get its own later, before it first allocates there.
+  ///
+  /// Throws InvalidInput for a bare stream, one that began a capture without a scope, or one that already has a scope.
   [[nodiscard]] CaptureScope capture(const Stream& stream);
 
   /// Says that the graph is launched on `stream`. Those it was captured on need not be named.

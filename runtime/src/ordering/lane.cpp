@@ -121,10 +121,14 @@ void Lane::wait(const Fences& fences) {
 void Lane::begin_capture(const Lane& graph) {
   const std::scoped_lock lock{mutex_};
   if (in_capture()) throw InvalidInput{"the stream already has a capture scope"};
-  if (!can_record()) throw InvalidInput{"the stream is already capturing: open the scope before the capture begins"};
   // The epoch stays open, as what is stamped with it from here on was freed before now. The capture can then reuse it.
   const std::uint64_t epoch = stamp().epoch;
-  if (lanes_.device().is_idle(stream_)) {
+  if (!can_record()) {
+    // It has joined another stream's capture. With no fence, what it freed before stays out of reach until the end.
+    if (!lanes_.capturing()) {
+      throw InvalidInput{"the stream is already capturing: open the scope before the capture begins"};
+    }
+  } else if (lanes_.device().is_idle(stream_)) {
     advance_to(epoch);
   } else {
     record(epoch);
