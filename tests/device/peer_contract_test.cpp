@@ -52,6 +52,25 @@ TEST_P(Contract, ACopyFromAPeersPagesFollowsThePeersEvent) {
   }
 }
 
+TEST_P(Contract, APeerUsesPagesThatWereMappedBeforeOrAfterTheyWereOpenedToIt) {
+  std::byte* const range = make_range(3);
+  device->map(range, make_pages(3));
+  device->unmap(range + page, 2 * page);
+  const auto peer = open_peer();
+  device->open_pages_to(*peer);
+  device->map(range + page, make_pages(1));
+
+  const StreamHandle theirs = peer->create_stream();
+  peer->fill(range, std::byte{5}, 2 * page, theirs);
+  peer->synchronize(theirs);
+  peer->destroy_stream(theirs);
+  EXPECT_THAT(read(range, 2 * page), AllAre(5));
+  device->unmap(range, 2 * page);
+
+  Simulator stranger;
+  EXPECT_THROW(device->open_pages_to(stranger), SystemError);
+}
+
 TEST_P(Contract, APeerMayCloseBeforeTheWaitRuns) {
   const StreamHandle consumer = make_stream();
   const std::span result{make_memory(MemoryKind::pinned, length), length};

@@ -190,6 +190,11 @@ void Simulator::copy_from_peer(void* to, Device& peer, const void* from, std::si
   submit({{source, target}, [=] { std::memcpy(to, from, bytes); }}, outside_capture(stream, "copy_from_peer"));
 }
 
+void Simulator::open_pages_to(Device& peer) {
+  const Lock lock = begin_call("open_pages_to");
+  as_peer(peer).opened_by_peers_.insert(&memory_);
+}
+
 Simulator& Simulator::as_peer(Device& other) const {
   if (!is_peer(other)) throw SystemError{fmt::format("{}: {} is not a peer", info_.name, other.info().name)};
   return static_cast<Simulator&>(other);

@@ -138,7 +138,7 @@ void Simulator::check(const Touch& touch, std::optional<Stamp> step) {
   machine_->bounds.check(touch.what, touch.start, touch.bytes);
   Memory* const owner = machine_->owner_of(touch.start);
   if (owner == nullptr || owner == &memory_) return memory_.check(touch, step);
-  if (!touch.may_be_a_peers && owner->kind_at(touch.start) == MemoryKind::device) {
+  if (!touch.may_be_a_peers && !opened_by_peers_.contains(owner) && owner->kind_at(touch.start) == MemoryKind::device) {
     violations_.add("{} on {} uses a peer's device memory at {}", touch.what, info_.name, touch.start);
   }
   owner->check(touch, step);

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -34,7 +35,7 @@ enum class Failure { error, out_of_memory };
 /// A misuse does not throw. It adds a sentence to `violations`:
 /// - two accesses to the same physical bytes, at least one a write, that nothing orders
 /// - an access to unmapped memory (but a copy may use the program's own, which is not watched)
-/// - an access to a peer's device memory, except as the source of `copy_from_peer`
+/// - an access to a peer's device memory, except as the source of `copy_from_peer` or after `open_pages_to`
 /// - an access to a divided allocation, outside the blocks that are shown in it
 /// - freeing an allocation that a peer may still be using
 /// - unmapping or destroying a page whose accesses the host does not know to be finished
@@ -139,6 +140,7 @@ class Simulator final : public Device {
   bool is_peer(const Device& other) const noexcept override;
   void wait_for_peer(StreamHandle stream, Device& peer, EventHandle event) override;
   void copy_from_peer(void* to, Device& peer, const void* from, std::size_t bytes, StreamHandle stream) override;
+  void open_pages_to(Device& peer) override;
 
  private:
   /// A kernel, copy or fill. It holds addresses, so a graph meets whatever is mapped there when it is launched.
@@ -173,6 +175,7 @@ class Simulator final : public Device {
   Memory& memory_ = machine_->memories.emplace_back(info_, timeline_, violations_);
   std::map<StreamId, Graph> captures_;
   std::vector<Graph> graphs_;
+  std::set<const Memory*> opened_by_peers_;
 
   std::size_t calls_ = 0;
   std::size_t host_waits_ = 0;

@@ -133,13 +133,16 @@ class TIDEMARK_API Device {
   /// The device's time between two timing events, both of which are done.
   virtual std::chrono::duration<double> elapsed(EventHandle from, EventHandle to) = 0;
 
-  /// Whether the next two calls accept `other`. Any two GPUs are peers, as are any two host devices, and every device
+  /// Whether the next three calls accept `other`. Any two GPUs are peers, as are any two host devices, and every device
   /// is its own.
   virtual bool is_peer(const Device& other) const noexcept = 0;
   /// As `wait`, for an event of `peer`. The peer may be closed before the wait runs.
   virtual void wait_for_peer(StreamHandle stream, Device& peer, EventHandle event) = 0;
   /// As `copy`, where `from` is the peer's device memory. Only this device's stream orders it.
   virtual void copy_from_peer(void* to, Device& peer, const void* from, std::size_t bytes, StreamHandle stream) = 0;
+  /// Lets the peer's kernels use this device's pages, whether they are mapped now or later. CUDA's own peer access
+  /// covers only plain allocations. Throws SystemError if the hardware does not connect the two.
+  virtual void open_pages_to(Device& peer) = 0;
 };
 
 }  // namespace tidemark

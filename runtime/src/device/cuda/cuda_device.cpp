@@ -1,12 +1,16 @@
 #include "device/cuda/cuda_device.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <mutex>
 #include <new>
+#include <set>
 #include <span>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -35,6 +39,10 @@ bool is_pinned(MemoryKind kind) { return kind == MemoryKind::pinned || kind == M
 
 CUmemAllocationProp page_properties(CUdevice device) {
   return {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device}};
+}
+
+CUmemAccessDesc access_for(CUdevice device) {
+  return {page_properties(device).location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
 }
 
 std::string format_uuid(const CUuuid& uuid) {
@@ -102,22 +110,26 @@ class CudaDevice final : public Device {
 
   void map(std::byte* start, std::span<const PageHandle> pages) override {
     const Relaxed scope{context_};
-    const CUmemAccessDesc access{page_properties(context_.device()).location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    const std::scoped_lock lock{mapping_mutex_};
     std::size_t mapped = 0;
     try {
       for (const PageHandle page : pages) {
         context_.check(driver_.mem_map(native(start) + mapped, info_.page_size, 0, native(page), 0));
         mapped += info_.page_size;
       }
-      context_.check(driver_.mem_set_access(native(start), mapped, &access, 1));
+      context_.check(driver_.mem_set_access(native(start), mapped, access_.data(), access_.size()));
     } catch (const Error&) {
       if (mapped != 0) context_.report(driver_.mem_unmap(native(start), mapped));
       throw;
     }
+    for (std::size_t offset = 0; offset < mapped; offset += info_.page_size) mapped_.insert(native(start) + offset);
   }
 
   void unmap(std::byte* start, std::size_t bytes) override {
-    context_.call<Relaxed>(driver_.mem_unmap, native(start), bytes);
+    const Relaxed scope{context_};
+    const std::scoped_lock lock{mapping_mutex_};
+    context_.check(driver_.mem_unmap(native(start), bytes));
+    mapped_.erase(mapped_.lower_bound(native(start)), mapped_.lower_bound(native(start) + bytes));
   }
 
   std::byte* allocate(MemoryKind kind, std::size_t bytes) override {
@@ -265,6 +277,15 @@ class CudaDevice final : public Device {
                            as_peer(peer).context_.handle(), bytes, native(stream));
   }
 
+  void open_pages_to(Device& peer) override {
+    const CUmemAccessDesc access = access_for(as_peer(peer).context_.device());
+    const Relaxed scope{context_};
+    const std::scoped_lock lock{mapping_mutex_};
+    for (const CUdeviceptr page : mapped_) context_.check(driver_.mem_set_access(page, info_.page_size, &access, 1));
+    const auto is_peers = [&](const CUmemAccessDesc& other) { return other.location.id == access.location.id; };
+    if (std::ranges::none_of(access_, is_peers)) access_.push_back(access);
+  }
+
  private:
   EventHandle create_event(unsigned flags) const {
     CUevent event = nullptr;
@@ -287,6 +308,10 @@ class CudaDevice final : public Device {
   const Driver& driver_ = Driver::get();
   Context context_;
   DeviceInfo info_ = inspect(driver_, context_);
+
+  std::mutex mapping_mutex_;
+  std::vector<CUmemAccessDesc> access_{access_for(context_.device())};
+  std::set<CUdeviceptr> mapped_;  // each page, for a peer that comes later
 };
 
 }  // namespace

@@ -150,6 +150,10 @@ class HostDevice final : public Device {
       streams_.enqueue([=] { std::memcpy(to, from, bytes); }, stream);
     });
   }
+  /// All host devices share the process's addresses already.
+  void open_pages_to(Device& peer) override {
+    call<"host.open_pages_to">([&] { as_peer(peer); });
+  }
 
  private:
   void require_birth_process() const {
