@@ -64,3 +64,4 @@ add_subdirectory(src/workspaces)
 
 tidemark_component(python)
 add_subdirectory(python)
+add_subdirectory(src/torch)

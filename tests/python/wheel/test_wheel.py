@@ -43,6 +43,8 @@ def test_it_serves_every_python_and_has_what_it_needs(wheel):
     assert re.fullmatch(r"tidemark-[\d.]+-py3-none-manylinux_2_28_x86_64\.whl", wheel.name)
     names = zipfile.ZipFile(wheel).namelist()
     assert {"tidemark/py.typed", "tidemark/_prefix/lib/libtidemark_inject.so"} <= set(names)
+    assert "tidemark/_prefix/lib/libtidemark_torch.so" in names
+    assert "tidemark/_prefix/share/tidemark/python/startup/sitecustomize.py" in names
     assert not [name for name in names if re.search("openblas|tidemark_ops|__pycache__", name)]
     for licence in ("LICENSE", "licenses/README", "licenses/zstd/", "licenses/prometheus-cpp/"):
         assert any(f".dist-info/licenses/{licence}" in name for name in names)

@@ -1,0 +1,115 @@
+"""PyTorch on Tidemark's memory.
+
+An allocator is chosen once for a process, and PyTorch is slow to start. So the cases are in files of their own, each of
+which gets a process, and all the processes here run at once.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+# This folder's own name can pass for a package.
+HAS_PYTORCH = getattr(find_spec("torch"), "origin", None) is not None
+pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not HAS_PYTORCH, reason="PyTorch is not installed")]
+
+HERE = Path(__file__).resolve().parent
+CASES = sorted(path.name for path in HERE.glob("torch_*_cases.py"))
+
+# What a program leaves behind must not trouble its exit.
+UNEDITED = """
+import threading, torch
+kept = torch.ones(1 << 24, device="cuda")
+graph = torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    doubled = kept * 2
+graph.replay()
+threading.Thread(target=lambda held: threading.Event().wait(), args=[kept + 1], daemon=True).start()
+print(torch.cuda.get_allocator_backend(), doubled[0].item())
+"""
+
+TOO_LATE = """
+import tidemark, torch
+kept = torch.ones(8, device="cuda")
+try:
+    tidemark.torch.install()
+except tidemark.InvalidInputError as error:
+    print(error)
+print(torch.cuda.get_allocator_backend(), torch.cuda.memory_allocated())
+"""
+
+FRACTION = """
+import tidemark, torch
+tidemark.torch.install()
+print(torch.cuda.memory_allocated(), torch.cuda.memory_summary(), end="")
+torch.cuda.set_per_process_memory_fraction(0.25)
+torch.ones(1 << 20, device="cuda")
+torch.cuda.set_per_process_memory_fraction(0.25)
+print(f"{torch.cuda.get_per_process_memory_fraction():.3f}")
+"""
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    return tmp_path_factory.mktemp("unedited") / "run.tidemark"
+
+
+@pytest.fixture(scope="module")
+def output_of(prefix, recording):
+    python = sys.executable
+    with_package = os.environ | {"PYTHONPATH": str(prefix / "share/tidemark/python")}
+    launcher = [prefix / "bin/tidemark", "run", "--allocator", "--record", recording, "--"]
+    jobs = {
+        **{name: ([python, "-m", "pytest", "-q", "-rs", "--durations=3", HERE / name], with_package) for name in CASES},
+        "example": ([python, prefix / "libexec/tidemark/examples/pytorch_training.py"], with_package),
+        "too late": ([python, "-c", TOO_LATE], with_package),
+        "fraction": ([python, "-c", FRACTION], with_package),
+        "unedited": ([*launcher, python, "-c", UNEDITED], os.environ),
+    }
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        running = {
+            name: pool.submit(subprocess.run, command, env=variables, capture_output=True, text=True, timeout=150)
+            for name, (command, variables) in jobs.items()
+        }
+
+        def wait_for(name):
+            result = running[name].result()
+            print(result.stdout, result.stderr)
+            assert result.returncode == 0
+            return result.stdout
+
+        yield wait_for
+
+
+@pytest.mark.parametrize("cases", CASES)
+def test_cases(output_of, cases):
+    assert " passed" in output_of(cases)
+
+
+def test_the_example_finds_a_batch_that_fits(output_of):
+    printed = output_of("example")
+    assert printed.startswith("A batch of 65,536 does not fit. CUDA out of memory.")
+    assert "With batches of 32,768, the loss fell" in printed
+
+
+def test_installing_too_late_is_refused_and_changes_nothing(output_of):
+    refusal, state = output_of("too late").splitlines()
+    assert refusal.startswith("PyTorch has started CUDA with its own allocator")
+    assert state == "native 512"
+
+
+def test_the_memory_fraction_becomes_the_limit(output_of):
+    assert output_of("fraction") == "0 Tidemark on cuda:0: nothing has been allocated\n0.250\n"
+
+
+def test_a_program_needs_no_edit_to_be_recorded(output_of, prefix, recording):
+    assert output_of("unedited").startswith("pluggable 2.0\n")
+    report = subprocess.run([prefix / "bin/tidemark", "report", "--json", recording], capture_output=True, check=True)
+    report = json.loads(report.stdout)
+    assert report["peak_live_bytes"] >= 128 << 20
+    assert not report["truncated"]
