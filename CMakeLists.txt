@@ -32,6 +32,7 @@ if(TIDEMARK_VIEWER)
   add_subdirectory(viewer)
 endif()
 add_subdirectory(examples/demo)
+add_subdirectory(examples/fleet)
 
 tidemark_component(checks)
 if(TIDEMARK_TESTS)
