@@ -31,7 +31,7 @@ std::vector<Event> sample_events() {
       Module{"/opt/train", "c0ffee", 0x1000, 0x2000, 0x9000},
       Stack{StackId{1}, {0x2345, ~std::uint64_t{0}}},
       Origin{origin, label, ScopeId{2}, word, 42, device, word, 4711, StackId{1}},
-      Heap{heap, device, MemoryKind::managed, std::uint64_t{8} << 30},
+      Heap{heap, device, MemoryKind::managed, std::uint64_t{8} << 30, true},
       Series{SeriesId{1}, "hits_total", {{"cache", "small"}, {"device", "cuda:0"}}},
       HeapReset{heap, 10, 9, 1, 2000, 3000},
       Mapped{heap, base, 1 << 22, true},

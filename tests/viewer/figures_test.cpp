@@ -16,7 +16,7 @@ class ViewerFigures : public WithScript {
  protected:
   Names concerns() const {
     Names names;
-    for (const Concern& concern : concerns_in(script.model(), {})) {
+    for (const Concern& concern : concerns_in(script.model(), {}, {})) {
       names.push_back(concern.title + (concern.site ? " " + concern.site->place : ""));
     }
     return names;
@@ -42,7 +42,7 @@ TEST_F(ViewerFigures, InARunningProgramOnlyWhatKeepsComingIsALeak) {
 
   script.end();
   EXPECT_EQ(concerns(), (Names{"Never freed train.cpp:1", "Never freed train.cpp:2"}));
-  EXPECT_THAT(concerns_in(script.model(), {}).back().detail, HasSubstr("1 more line"));
+  EXPECT_THAT(concerns_in(script.model(), {}, {}).back().detail, HasSubstr("1 more line"));
 }
 
 TEST_F(ViewerFigures, EachFaultIsAConcernOnce) {

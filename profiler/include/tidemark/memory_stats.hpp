@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -53,7 +54,7 @@ struct PoolStats {
   Ledger bytes;
   std::size_t peak_requested = 0;
   std::size_t peak_reserved = 0;
-  std::size_t limit = 0;
+  std::size_t limit = 0;         ///< 0 if it has none
   std::size_t largest_hole = 0;  ///< the largest stretch of cached memory
   std::uint64_t allocations = 0;
   std::uint64_t frees = 0;
@@ -74,13 +75,17 @@ struct Sample {
   std::uint64_t value = 0;
 };
 
+/// A GPU's UUID as nvidia-smi prints it.
+TIDEMARK_API std::string format_gpu_uuid(std::span<const char, 16> bytes);
+
 /// What one allocator holds on one device.
 struct MemoryReport {
   std::string device;  ///< "cuda:0" or "host:0"
   std::string model;
   std::string uuid;  ///< as nvidia-smi prints it; empty for a host device
   std::size_t total_bytes = 0;
-  std::optional<std::size_t> free_bytes;  ///< empty if the driver would not say
+  std::optional<std::size_t> free_bytes;     ///< empty if the driver would not say
+  std::optional<std::size_t> process_bytes;  ///< all that the driver counts against this process there
   std::vector<PoolStats> pools;
   std::vector<CacheStats> caches;  ///< those that belong to no pool
   std::vector<Sample> samples;

@@ -4,6 +4,7 @@ tidemark_program(tidemark
   check.cpp
   comparison.cpp
   diff.cpp
+  driver_tables.cpp
   export.cpp
   export_csv.cpp
   export_perfetto.cpp

@@ -59,7 +59,9 @@ class TraceWriter {
       add_mark(event.time - refused->ago, "out of memory", refused->origin,
                {{"bytes", refused->bytes}, {"explanation", refused->explanation}});
     } else if (const auto* check = std::get_if<LocalityChecked>(&event.body); check != nullptr && !check->usable) {
-      add_mark(event.time, "unusable pointer", check->origin, {{"verdict", end_.text(check->verdict)}});
+      const std::string_view verdict = end_.text(check->verdict);
+      add_mark(event.time, verdict == pageable_copy ? "pageable copy" : "unusable pointer", check->origin,
+               {{"verdict", verdict}});
     } else if (const auto* dropped = std::get_if<Dropped>(&event.body)) {
       add_mark(event.time, "events dropped", {}, {{"count", dropped->count}});
     } else if (const auto* reading = std::get_if<Reading>(&event.body)) {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "tidemark/recording/driver_findings.hpp"
+
 #include "command/wording.hpp"
 
 namespace tidemark::command {
@@ -47,7 +49,11 @@ Json devices_json(const Summary& summary) {
   for (const DeviceLedger& device : device_ledgers(*summary.end)) {
     list.push_back({{"device", device.device},
                     {"model", device.model.empty() ? Json{} : Json(device.model)},
-                    {"total_bytes", or_null(device.total)}});
+                    {"total_bytes", or_null(device.total)},
+                    {"reserved_bytes", device.bytes.reserved},
+                    {"unattributed_bytes", or_null(device.unattributed)},
+                    {"other_bytes", or_null(device.others)},
+                    {"free_bytes", or_null(device.free)}});
   }
   return list;
 }
@@ -66,24 +72,57 @@ Json peaks_json(const Summary& summary) {
   return list;
 }
 
-Json leaks_json(const Summary& summary) {
+Json leftovers_json(const Summary& summary, const std::vector<Summary::Leak>& leftovers) {
   Json list = Json::array();
-  for (const auto& [heap, owner] : summary.leaks) append_owner(list, summary, owner)["heap"] = heap;
+  for (const auto& [heap, owner] : leftovers) append_owner(list, summary, owner)["heap"] = heap;
   return list;
 }
 
-Json heaps_json(const HeapModel& model) {
+Json libraries_json(const HeapModel& model) {
+  Json list = Json::array();
+  for (const LibraryFigures& row : libraries(model)) {
+    list.push_back({{"library", row.library},
+                    {"device", row.device},
+                    {"kind", row.kind},
+                    {"bytes", row.reserved},
+                    {"peak_bytes", row.peak},
+                    {"allocations", row.allocations}});
+  }
+  return list;
+}
+
+Json copies_json(const HeapModel& model) {
+  Json list = Json::array();
+  for (const CopyFigures& row : driver_copies(model)) {
+    list.push_back({{"device", row.device},
+                    {"direction", row.direction},
+                    {"kind", row.kind},
+                    {"size", row.size},
+                    {"copies", row.copies},
+                    {"bytes", row.bytes}});
+  }
+  return list;
+}
+
+Json heaps_json(const Summary& summary) {
+  const HeapModel& model = *summary.end;
   Json list = Json::array();
   for (const HeapFigures& heap : used_heaps(model)) {
-    list.push_back({{"heap", heap_name(model, heap.heap.id)},
+    const std::string name = heap_name(model, heap.heap.id);
+    std::uint64_t leaked = heap.bytes.requested;
+    for (const Summary::Leak& held : summary.held) {
+      if (held.heap == name) leaked -= static_cast<std::uint64_t>(held.owner.bytes);
+    }
+    list.push_back({{"heap", name},
                     {"device", model.text(heap.heap.device)},
                     {"kind", to_string(heap.heap.kind)},
+                    {"from_driver", heap.heap.from_driver},
                     {"limit_bytes", heap.heap.limit == 0 ? Json{} : Json(heap.heap.limit)},
                     {"peak_live_bytes", heap.peak_requested},
                     {"peak_reserved_bytes", heap.peak_reserved},
                     {"allocations", heap.allocations},
                     {"frees", heap.frees},
-                    {"leaked_bytes", heap.bytes.requested}});
+                    {"leaked_bytes", leaked}});
   }
   return list;
 }
@@ -189,9 +228,12 @@ Json report_json(const Summary& summary) {
                      {"version", process.version},
                      {"rank", process.rank ? Json(*process.rank) : Json()}};
   json["devices"] = devices_json(summary);
-  json["heaps"] = heaps_json(model);
+  json["heaps"] = heaps_json(summary);
   json["peaks"] = peaks_json(summary);
-  json["leaks"] = leaks_json(summary);
+  json["leaks"] = leftovers_json(summary, summary.leaks);
+  json["held"] = leftovers_json(summary, summary.held);
+  json["libraries"] = libraries_json(model);
+  json["copies"] = copies_json(model);
   json["ooms"] = ooms_json(summary);
   json["locality"] = locality_json(model);
   json["bounces"] = bounces_json(model);

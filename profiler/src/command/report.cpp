@@ -4,6 +4,7 @@
 
 #include "tidemark/units.hpp"
 
+#include "command/driver_tables.hpp"
 #include "command/json.hpp"
 #include "command/subcommands.hpp"
 #include "command/tables.hpp"
@@ -72,11 +73,35 @@ void add_leaks(Page& page, const Summary& summary) {
     page.line("  The recording stops before the program's end, so what was live at the cut need not be a leak.");
   }
   page.table(leak_table(summary, report_rows));
+  if (summary.held.empty()) return;
+  std::uint64_t bytes = 0;
+  for (const Summary::Leak& held : summary.held) add_to(bytes, static_cast<std::uint64_t>(held.owner.bytes));
+  page.heading(fmt::format("Held at exit: {} in caches and the like, which had stopped growing", format_size(bytes)));
+  page.table(held_table(summary, report_rows));
+}
+
+void add_libraries(Page& page, const HeapModel& model) {
+  const Table table = library_table(model);
+  if (table.rows.empty()) return;
+  page.heading("Libraries: what each has from the driver at the end");
+  page.table(table);
+}
+
+void add_copies(Page& page, const HeapModel& model) {
+  Table pageable = pageable_table(model);
+  if (!pageable.rows.empty()) page.heading("Pageable copies: the driver has to stage these, so pin their memory");
+  keep_first(pageable, report_rows);
+  page.table(pageable);
+
+  const Table all = copy_table(model);
+  if (!all.rows.empty()) page.heading("Copies");
+  page.table(all);
 }
 
 void add_refusal(Page& page, const Summary& summary, const Refusal& refusal) {
   const Site site = site_of(*summary.end, refusal.what.origin);
-  page.line(fmt::format("  {} asked for {}{}, at {}", short_place(site), format_size(refusal.what.bytes),
+  const std::string who = has_only_label(site) ? site.label : short_place(site);
+  page.line(fmt::format("  {} asked for {}{}, at {}", who, format_size(refusal.what.bytes),
                         site.scopes.empty() ? "" : " in " + site.scopes, format_duration(refusal.time)));
   for (const std::string& frame : stack_lines(summary, refusal.what.origin)) {
     page.line("      " + frame, Page::Tone::faint);
@@ -101,6 +126,7 @@ void add_locality(Page& page, const HeapModel& model) {
   std::uint64_t checked = 0;
   std::uint64_t unusable = 0;
   for (const LocalityFinding& finding : locality_findings(model)) {
+    if (finding.is_of_copies()) continue;
     for (const LocalityFinding::Verdict& verdict : finding.verdicts) add_to(checked, verdict.count);
     add_to(unusable, finding.unusable);
     if (finding.unusable > 0) add_site(table, {unusable_verdicts(finding), finding.device}, finding.site);
@@ -173,14 +199,21 @@ void add_calls(Page& page, const HeapModel& model) {
 }
 
 void add_findings(Page& page, const Summary& summary) {
+  // The driver knows nothing of checks, buffers or caches.
+  const auto heaps = summary.end->heaps();
+  const bool only_driver = !heaps.empty() && std::ranges::all_of(heaps, &Heap::from_driver, &HeapFigures::heap);
   add_leads(page, summary);
   add_peaks(page, summary);
   add_leaks(page, summary);
+  add_libraries(page, *summary.end);
   add_refusals(page, summary);
-  add_locality(page, *summary.end);
-  add_bounces(page, *summary.end);
+  add_copies(page, *summary.end);
+  if (!only_driver) {
+    add_locality(page, *summary.end);
+    add_bounces(page, *summary.end);
+  }
   add_heaps(page, *summary.end);
-  add_caches(page, *summary.end);
+  if (!only_driver) add_caches(page, *summary.end);
   add_calls(page, *summary.end);
 }
 

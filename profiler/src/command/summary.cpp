@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tidemark/error.hpp"
+#include "tidemark/recording/driver_findings.hpp"
 #include "tidemark/units.hpp"
 
 #include "findings/numbers.hpp"
@@ -27,18 +28,26 @@ Summary::Summary(std::string_view target, std::size_t max_bytes) {
   extent = history.extent();
   events = history.event_count();
 
+  const Time last_work = end_of_work(history, *end);
   for (const HeapFigures& figures : end->heaps()) {
     const bool on_device = figures.heap.kind == MemoryKind::device;
-    add_to(on_device ? leaked_bytes : leaked_host_bytes, figures.bytes.requested);
     if (on_device) {
       add_to(allocations, figures.allocations);
       add_to(frees, figures.frees);
     }
     if (figures.live_blocks == 0) continue;
     const std::string heap = heap_name(*end, figures.heap.id);
-    for (Owner& owner : owners(*end, figures.heap.id)) leaks.push_back({heap, std::move(owner)});
+    Leftovers left =
+        reaches_end() ? leftovers(*end, figures.heap.id, last_work) : Leftovers{owners(*end, figures.heap.id)};
+    for (Owner& owner : left.held) held.push_back({heap, std::move(owner)});
+    for (Owner& owner : left.leaked) {
+      add_to(on_device ? leaked_bytes : leaked_host_bytes, static_cast<std::uint64_t>(owner.bytes));
+      leaks.push_back({heap, std::move(owner)});
+    }
   }
-  std::ranges::stable_sort(leaks, std::greater{}, [](const Leak& leak) { return leak.owner.bytes; });
+  for (std::vector<Leak>* list : {&leaks, &held}) {
+    std::ranges::stable_sort(*list, std::greater{}, [](const Leak& leak) { return leak.owner.bytes; });
+  }
 }
 
 std::vector<Frame> Summary::stack_of(OriginId origin) const {

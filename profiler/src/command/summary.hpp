@@ -44,6 +44,7 @@ struct Summary {
 
   std::vector<Peak> peaks;  ///< the highest first
   std::vector<Leak> leaks;  ///< what is live at the end in heaps of every kind, the most first
+  std::vector<Leak> held;   ///< apart from this, which libraries have left to the driver as the program exited
 
   // Summed over the heaps of device memory.
   std::uint64_t allocations = 0;

@@ -7,6 +7,7 @@
 
 #include "tidemark/units.hpp"
 
+#include "command/driver_tables.hpp"
 #include "command/wording.hpp"
 
 namespace tidemark::command {
@@ -27,6 +28,13 @@ void add_owner(Table& table, const Summary& summary, const Owner& owner, std::st
   if (table.rows.size() <= rows_with_stacks) row.notes = stack_lines(summary, owner.origin);
 }
 
+Table leftover_table(const Summary& summary, const std::vector<Summary::Leak>& list, std::size_t most) {
+  Table table = table_of_sites({{"size"}, {"heap", true}, {"blocks"}});
+  for (const auto& [heap, owner] : list) add_owner(table, summary, owner, heap);
+  keep_first(table, most);
+  return table;
+}
+
 }  // namespace
 
 Table table_of_sites(std::vector<Table::Column> columns) {
@@ -35,7 +43,7 @@ Table table_of_sites(std::vector<Table::Column> columns) {
 }
 
 Table::Row& add_site(Table& table, std::vector<std::string> cells, const Site& site) {
-  cells.insert(cells.end(), {short_place(site), site.label, site.scopes});
+  cells.insert(cells.end(), {has_only_label(site) ? "" : short_place(site), site.label, site.scopes});
   return table.rows.emplace_back(Table::Row{.cells = std::move(cells)});
 }
 
@@ -55,12 +63,9 @@ Table peak_table(const Summary& summary, const Summary::Peak& peak, std::size_t 
   return table;
 }
 
-Table leak_table(const Summary& summary, std::size_t most) {
-  Table table = table_of_sites({{"size"}, {"heap", true}, {"blocks"}});
-  for (const auto& [heap, owner] : summary.leaks) add_owner(table, summary, owner, heap);
-  keep_first(table, most);
-  return table;
-}
+Table leak_table(const Summary& summary, std::size_t most) { return leftover_table(summary, summary.leaks, most); }
+
+Table held_table(const Summary& summary, std::size_t most) { return leftover_table(summary, summary.held, most); }
 
 std::vector<std::string> stack_lines(const Summary& summary, OriginId origin) {
   std::vector<Frame> frames = summary.stack_of(origin);
@@ -114,10 +119,14 @@ void add_worst_faults(Table& faults, const HeapModel& model) {
   } else if (const std::uint64_t unseen = oom_count(model); unseen > 0) {
     add_site(faults, {"OOM", format_count(unseen) + " not on record"}, {});
   }
-  if (const auto checks = locality_findings(model); !checks.empty() && checks.front().unusable > 0) {
-    const LocalityFinding& worst = checks.front();
-    add_site(faults, {"locality", unusable_verdicts(worst) + (worst.unusable == 1 ? " pointer" : " pointers")},
-             worst.site);
+  const std::vector<LocalityFinding> checks = locality_findings(model);
+  if (const auto worst = std::ranges::find(checks, false, &LocalityFinding::is_of_copies);
+      worst != checks.end() && worst->unusable > 0) {
+    add_site(faults, {"locality", unusable_verdicts(*worst) + (worst->unusable == 1 ? " pointer" : " pointers")},
+             worst->site);
+  }
+  if (const auto worst = std::ranges::find_if(checks, &LocalityFinding::is_of_copies); worst != checks.end()) {
+    add_site(faults, {"locality", pageable_copies(worst->unusable)}, worst->site);
   }
   if (const auto bounces = bounce_findings(model); !bounces.empty()) {
     add_site(faults, {"bouncing", format_size(bounces.front().bytes) + " copied"}, bounces.front().site);

@@ -18,9 +18,10 @@ Table::Row& add_site(Table& table, std::vector<std::string> cells, const recordi
 /// Says under the last row how many are left out.
 void keep_first(Table& table, std::size_t most);
 
-/// These two keep the first `most` rows, and show the stacks of the first few.
+/// These three keep the first `most` rows, and show the stacks of the first few.
 Table peak_table(const Summary& summary, const Summary::Peak& peak, std::size_t most);
 Table leak_table(const Summary& summary, std::size_t most);
+Table held_table(const Summary& summary, std::size_t most);
 /// A line for each of the innermost frames.
 std::vector<std::string> stack_lines(const Summary& summary, recording::OriginId origin);
 
@@ -30,7 +31,7 @@ Table call_table(std::span<const recording::CallFigures> calls);
 
 /// With no rows yet. It has a column for the sort of fault, and one for how bad it is.
 Table fault_table();
-/// The first OOM, the line with the most unusable pointers and the one that bounces the most, if there are any.
+/// The first OOM, and the sites with the most unusable pointers, pageable copies and bounces, if there are any.
 void add_worst_faults(Table& faults, const recording::HeapModel& model);
 /// A fault table with those, after the largest leak.
 Table lead_table(const Summary& summary);

@@ -8,6 +8,7 @@
 
 #include "tidemark/units.hpp"
 
+#include "command/driver_tables.hpp"
 #include "command/tables.hpp"
 #include "command/wording.hpp"
 #include "findings/numbers.hpp"
@@ -24,11 +25,13 @@ constexpr std::size_t widest_gauge = 72;
 /// The device's memory from left to right, in the order of the line that goes under it.
 std::string gauge(const DeviceLedger& device, std::uint64_t total, std::size_t width) {
   const auto reserved = static_cast<double>(device.bytes.reserved);
+  const double own = reserved + static_cast<double>(device.unattributed.value_or(0));
   std::string bar;
   std::size_t drawn = 0;
   for (const auto& [mark, end] : {std::pair{"█", static_cast<double>(device.bytes.requested)},
                                   {"▓", reserved},
-                                  {"░", reserved + static_cast<double>(device.others.value_or(0))},
+                                  {"▒", own},
+                                  {"░", own + static_cast<double>(device.others.value_or(0))},
                                   {"·", static_cast<double>(total)}}) {
     const double edge = std::ceil(std::min(end / static_cast<double>(total), 1.0) * static_cast<double>(width));
     for (; static_cast<double>(drawn) < edge; ++drawn) bar += mark;
@@ -42,9 +45,14 @@ void add_ledger(Page& page, const DeviceLedger& device, std::optional<std::size_
     page.line("  " +
               gauge(device, *device.total, std::clamp<std::size_t>(width.value_or(80), 4, widest_gauge + 4) - 4));
   }
-  page.line(fmt::format("  █ live {}  ▓ held {}  ░ others {}  · free {}", format_size(device.bytes.requested),
-                        format_size(device.bytes.reserved - std::min(device.bytes.requested, device.bytes.reserved)),
-                        size_or_unavailable(device.others), size_or_unavailable(device.free)));
+  const std::string ours =
+      fmt::format("  █ live {}  ▓ held {}", format_size(device.bytes.requested),
+                  format_size(device.bytes.reserved - std::min(device.bytes.requested, device.bytes.reserved)));
+  const std::string rest =
+      fmt::format("  ░ others {}  · free {}", size_or_unavailable(device.others), size_or_unavailable(device.free));
+  if (!device.is_watched_at_driver) return page.line(ours + rest);
+  page.line(ours + "  ▒ unattributed " + size_or_unavailable(device.unattributed));
+  page.line(rest);
 }
 
 /// By the stream's own clock, since events arrive in batches.
@@ -106,6 +114,7 @@ TopFrame::TopFrame(std::shared_ptr<const HeapModel> model, const TopFrame* previ
     : model_{std::move(model)},
       owners_{owners(*model_, std::nullopt)},
       heap_table_{heap_activity(*model_, previous != nullptr ? previous->model_.get() : nullptr)},
+      library_table_{library_table(*model_)},
       fault_table_{fault_table()},
       owner_table_{owner_activity(owners_, previous != nullptr ? &previous->owners_ : nullptr)},
       cache_table_{cache_table(*model_)},
@@ -138,6 +147,7 @@ Page TopFrame::lay_out(const Table& processes, std::optional<std::size_t> width,
   for (const DeviceLedger& device : device_ledgers(*model_)) add_ledger(page, device, width);
   if (heap_table_.rows.empty()) page.heading("Nothing has been allocated yet.", Page::Tone::plain);
   add_part(page, first_rows(heap_table_, std::max<std::size_t>(owner_rows, 2)));
+  add_part(page, first_rows(library_table_, std::max<std::size_t>(owner_rows, 2)));
   add_part(page, fault_table_);
   add_part(page, first_rows(owner_table_, owner_rows));
   add_part(page, first_rows(cache_table_, owner_rows / 2));

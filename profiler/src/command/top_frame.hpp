@@ -31,6 +31,7 @@ class TopFrame {
   std::shared_ptr<const recording::HeapModel> model_;
   std::vector<recording::Owner> owners_;
   Table heap_table_;
+  Table library_table_;
   Table fault_table_;
   Table owner_table_;
   Table cache_table_;

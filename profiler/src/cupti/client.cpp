@@ -1,20 +1,24 @@
 #include "cupti/client.hpp"
 
+#include <string>
+#include <string_view>
+
 #include <dlfcn.h>
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
 #include "tidemark/units.hpp"
 
+#include "cupti/library.hpp"
+
 namespace tidemark::cupti {
 namespace {
 
-/// By its soname, which gives the copy that is in the process already if there is one.
-void* load_cupti() {
-  void* library = dlopen("libcupti.so.13", RTLD_NOW | RTLD_NODELETE);
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps the error per thread
-  if (library == nullptr) throw SystemError{fmt::format("CUPTI cannot be loaded: {}", dlerror())};
-  return library;
+/// CUPTI knows the name only of a tool that has given it one, which compute-sanitizer does not.
+std::string name_of_holder(std::string_view given) {
+  if (!given.empty() && given != "<not provided>") return printable(given);
+  const bool is_sanitizer = dlopen("libsanitizer-public.so", RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+  return is_sanitizer ? "compute-sanitizer" : "one that gave no name, such as a profiler,";
 }
 
 }  // namespace
@@ -31,7 +35,7 @@ Client* Client::get() noexcept {
   return client;
 }
 
-Client::Client() : library_{load_cupti()} {
+Client::Client() : library_{load_library()} {
   std::array<char, CUPTI_OLD_SUBSCRIBER_NAME_MIN_LEN + 1> holder{};
   CUpti_SubscriberParams parameters{.structSize = CUpti_SubscriberParams_STRUCT_SIZE,
                                     .subscriberName = "Tidemark",
@@ -39,8 +43,7 @@ Client::Client() : library_{load_cupti()} {
                                     .oldSubscriberSize = holder.size() - 1};
   const CUptiResult result = TIDEMARK_CUPTI(*this, cuptiSubscribe_v2)(&subscriber_, dispatch, this, &parameters);
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
-    throw SystemError{fmt::format("CUPTI serves one tool at a time, and {} holds it",
-                                  holder[0] != '\0' ? printable(holder.data()) : "another")};
+    throw SystemError{fmt::format("CUPTI serves one tool at a time, and {} holds it", name_of_holder(holder.data()))};
   }
   check(result, "cuptiSubscribe_v2");
 }

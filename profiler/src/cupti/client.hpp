@@ -6,10 +6,12 @@
 
 #include <cupti.h>
 
+#include "tidemark/api.hpp"
+
 namespace tidemark::cupti {
 
 /// The process's one subscription to CUPTI, which the ledger and the kernel tracer share. It is never given up.
-class Client {
+class TIDEMARK_API Client {
  public:
   /// Runs on the program's thread, inside the driver. It calls no CUDA.
   using Handler = void (*)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept;

@@ -10,7 +10,7 @@
 // The executable and the libraries that are loaded now.
 namespace tidemark::events {
 
-std::optional<recording::Module> module_at(std::uint64_t address);
+TIDEMARK_API std::optional<recording::Module> module_at(std::uint64_t address);
 
 struct CallSite {
   std::string file;

@@ -9,6 +9,8 @@
 
 #include <execinfo.h>
 
+#include "tidemark/events/self_reported.hpp"
+
 #include "base/text.hpp"
 #include "calls/clock.hpp"
 #include "events/notes.hpp"
@@ -16,6 +18,8 @@
 #include "events/recorder.hpp"
 #include "events/sources.hpp"
 #include "events/transcript.hpp"
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool tidemark::detail::self_reported = false;
 
 namespace tidemark::events {
 namespace {

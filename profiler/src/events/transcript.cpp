@@ -48,8 +48,9 @@ void Transcript::take(const Entry& entry, const notes::Released& note) {
   journal_.add(recording::BufferReleased{note.buffer});
 }
 
-Transcript::Total Transcript::rise(std::uint32_t source, std::source_location where, Label what, Total total) {
-  Total& known = totals_[{source, word_of(where), word_of(what)}];
+Transcript::Total Transcript::rise(std::uint32_t source, const Origin& origin, Label what, Total total) {
+  const std::uint64_t line = word_of(origin.where);
+  Total& known = totals_[{source, line != 0 ? line : hash_of(origin.label, origin.scope), word_of(what)}];
   if (total.count <= known.count) return {};
   const Total before = std::exchange(known, total);
   return {total.count - before.count, total.bytes - before.bytes};
@@ -57,7 +58,7 @@ Transcript::Total Transcript::rise(std::uint32_t source, std::source_location wh
 
 void Transcript::take(const Entry& entry, const notes::From<notes::On<CheckTotal>>& note) {
   const auto& [device, total] = note.what;
-  const Total more = rise(note.source, total.origin.where, total.verdict, {total.count});
+  const Total more = rise(note.source, total.origin, total.verdict, {total.count});
   if (more.count == 0) return;
   journal_.advance(entry.ticks);
   journal_.add(recording::LocalityChecked{names_.text(device), names_.origin(total.origin), names_.text(total.verdict),
@@ -66,7 +67,7 @@ void Transcript::take(const Entry& entry, const notes::From<notes::On<CheckTotal
 
 void Transcript::take(const Entry& entry, const notes::From<notes::On<BounceTotal>>& note) {
   const auto& [device, total] = note.what;
-  const Total more = rise(note.source, total.origin.where, total.origin.label, {total.transfers, total.bytes});
+  const Total more = rise(note.source, total.origin, total.origin.label, {total.transfers, total.bytes});
   if (more.count == 0) return;
   journal_.advance(entry.ticks);
   journal_.add(recording::Bounced{names_.text(device), names_.origin(total.origin), more.count, more.bytes});

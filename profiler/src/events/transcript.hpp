@@ -66,7 +66,7 @@ class Transcript {
   recording::HeapId follow(std::uint32_t source, std::uint64_t ticks);
   recording::Held held(recording::HeapId heap, const Block& block, bool pending);
   /// What a total has risen by since it was last reported.
-  Total rise(std::uint32_t source, std::source_location where, Label what, Total total);
+  Total rise(std::uint32_t source, const Origin& origin, Label what, Total total);
 
   Journal& journal_;
   Dictionary names_;

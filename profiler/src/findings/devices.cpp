@@ -13,6 +13,7 @@ namespace {
 
 void add_heap(DeviceLedger& ledger, const HeapFigures& heap) {
   if (heap.peak_reserved > 0 || heap.peak_requested > 0) ledger.heaps.push_back(heap.heap.id);
+  if (heap.heap.from_driver) ledger.is_watched_at_driver = true;
   if (heap.heap.kind != MemoryKind::device) return;
   for (const auto state :
        {&Ledger::reserved, &Ledger::requested, &Ledger::padding, &Ledger::pending, &Ledger::cached}) {
@@ -27,6 +28,9 @@ void add_reading(DeviceLedger& ledger, const HeapModel& model, const Series& ser
     ledger.total = count_of(model, series.id);
   } else if (series.metric == "tidemark_device_memory_bytes" && label_of(series, "state") == "other") {
     ledger.others = count_of(model, series.id);
+  } else if (series.metric == "tidemark_device_unattributed_bytes") {
+    ledger.unattributed = count_of(model, series.id);
+    ledger.is_watched_at_driver = true;
   }
 }
 
@@ -40,6 +44,9 @@ void balance(DeviceLedger& ledger) {
   const std::uint64_t rest = *ledger.total - std::min(ledger.bytes.reserved, *ledger.total);
   ledger.others = std::min(*ledger.others, rest);
   ledger.free = rest - *ledger.others;
+  if (!ledger.unattributed) return;
+  ledger.unattributed = std::min(*ledger.unattributed, *ledger.others);
+  *ledger.others -= *ledger.unattributed;
 }
 
 }  // namespace
@@ -50,10 +57,14 @@ std::string heap_name(const HeapModel& model, HeapId heap) {
   if (found == heaps.end()) return "unknown heap";
 
   const std::string_view device = model.text(found->heap.device);
-  const auto is_alike = [&](const HeapFigures& other) {
+  const auto shares_name = [&](const HeapFigures& other) {
     return other.heap.kind == found->heap.kind && model.text(other.heap.device) == device;
   };
+  const auto is_alike = [&](const HeapFigures& other) {
+    return shares_name(other) && other.heap.from_driver == found->heap.from_driver;
+  };
   std::string name = fmt::format("{} {}", device, to_string(found->heap.kind));
+  if (found->heap.from_driver && std::ranges::count_if(heaps, shares_name) > 1) name += " (libraries)";
   if (std::ranges::count_if(heaps, is_alike) > 1) {
     name += fmt::format(" #{}", std::count_if(heaps.begin(), found, is_alike) + 1);
   }

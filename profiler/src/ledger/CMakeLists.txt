@@ -1,10 +1,34 @@
+# The translation from the driver's calls to events. It is apart from the callbacks so that tests can drive it.
+add_library(tidemark_ledger STATIC
+  books/book.cpp
+  books/holdings.cpp
+  books/ledger.cpp
+  books/ledger_pools.cpp
+  books/ledger_reports.cpp
+  books/pool.cpp
+  books/traffic.cpp)
+target_include_directories(tidemark_ledger PUBLIC ..)
+target_link_libraries(tidemark_ledger PUBLIC tidemark::profiler tidemark_fmt)
+tidemark_unity(tidemark_ledger)
 if(NOT TIDEMARK_CUDA)
   return()
 endif()
 
-# What CUDA's driver and NVTX load into a program that knows nothing of Tidemark.
-add_library(tidemark_inject MODULE inject.cpp)
-target_link_libraries(tidemark_inject PRIVATE tidemark::profiler)
+target_sources(tidemark_ledger PRIVATE
+  driver/array_bytes.cpp
+  driver/calling_library.cpp
+  driver/decode_copies.cpp
+  driver/decode_memory.cpp
+  driver/gpu_gauges.cpp
+  driver/own_usage.cpp)
+target_include_directories(tidemark_ledger SYSTEM PUBLIC "$<TARGET_PROPERTY:CUDA::cupti,INTERFACE_INCLUDE_DIRECTORIES>")
+target_link_libraries(tidemark_ledger PRIVATE ${CMAKE_DL_LIBS})
+
+# What CUDA's driver and NVTX load into a program that knows nothing of Tidemark. It is never unloaded, as they keep
+# pointers into it.
+add_library(tidemark_inject MODULE inject.cpp nvtx.cpp range_names.cpp watcher.cpp)
+target_link_libraries(tidemark_inject PRIVATE tidemark_ledger CUDA::nvtx3)
 target_link_options(tidemark_inject PRIVATE LINKER:-z,nodelete)
 set_target_properties(tidemark_inject PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+tidemark_unity(tidemark_inject)
 install(TARGETS tidemark_inject LIBRARY DESTINATION lib)

@@ -92,7 +92,8 @@ void add_pool(Exposition& out, const Labels& device, const PoolStats& pool) {
             "The most memory requested at once since peaks were reset.");
   out.gauge("tidemark_memory_peak_reserved_bytes", labels, pool.peak_reserved,
             "The most memory reserved at once since peaks were reset.");
-  out.gauge("tidemark_memory_limit_bytes", labels, pool.limit, "The most memory that may be reserved.");
+  if (pool.limit != 0)
+    out.gauge("tidemark_memory_limit_bytes", labels, pool.limit, "The most memory that may be reserved.");
   out.gauge("tidemark_memory_largest_hole_bytes", labels, pool.largest_hole, "The largest stretch of cached memory.");
   out.counter("tidemark_allocations_total", labels, pool.allocations, "Blocks allocated.");
   out.counter("tidemark_frees_total", labels, pool.frees, "Blocks freed.");
@@ -144,6 +145,11 @@ void add_device_totals(Exposition& out, const Labels& device, const MemoryReport
   const auto pool = std::ranges::find(report.pools, MemoryKind::device, &PoolStats::kind);
   const std::size_t reserved = pool == report.pools.end() ? 0 : pool->bytes.reserved;
   add_state("reserved", reserved);
+  if (const auto process = report.process_bytes) {
+    out.gauge("tidemark_device_process_bytes", device, *process, "What the driver counts against this process.");
+    out.gauge("tidemark_device_unattributed_bytes", device, *process - std::min(reserved, *process),
+              "The part of that which no allocation accounts for.");
+  }
   if (!report.free_bytes) return;
 
   // The driver and the pool were read at different moments, so they may both claim a page.

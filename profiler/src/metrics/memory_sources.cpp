@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include <fmt/format.h>
+
 #include "tidemark/error.hpp"
 #include "tidemark/fork.hpp"
 
@@ -88,6 +90,7 @@ void add(MemoryReport& sum, const MemoryReport& report) {
   if (sum.uuid.empty()) sum.uuid = report.uuid;
   if (sum.total_bytes == 0) sum.total_bytes = report.total_bytes;
   if (!sum.free_bytes) sum.free_bytes = report.free_bytes;
+  if (!sum.process_bytes) sum.process_bytes = report.process_bytes;
   for (const PoolStats& pool : report.pools) merge(sum.pools, pool, &PoolStats::kind);
   for (const CacheStats& cache : report.caches) merge(sum.caches, cache, &CacheStats::name);
   for (const CallStats& op : report.op_times) merge(sum.op_times, op, &CallStats::name);
@@ -110,6 +113,15 @@ std::string_view to_string(MemoryKind kind) noexcept {
       return "pageable";
   }
   return "unknown";
+}
+
+std::string format_gpu_uuid(std::span<const char, 16> bytes) {
+  std::string text = "GPU";
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    const bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+    text += fmt::format("{}{:02x}", starts_group ? "-" : "", static_cast<unsigned char>(bytes[i]));
+  }
+  return text;
 }
 
 MemorySource::MemorySource(std::function<MemoryReport()> report) : reporter_{std::make_shared<detail::Reporter>()} {

@@ -8,6 +8,8 @@
 
 #include <fmt/format.h>
 
+#include "tidemark/recording/driver_findings.hpp"
+
 #include "compute/owners.hpp"
 
 namespace tidemark::viewer {
@@ -71,12 +73,25 @@ std::map<recording::Site, Survivors> survivors_in(const HeapModel& model, HeapId
   return by_site;
 }
 
-Concerns leaks(const HeapModel& model, Time start) {
+/// Once the program has ended, these are the report's leaks.
+std::map<recording::Site, Survivors> suspects_in(const HeapModel& model, HeapId heap, Interval work) {
+  std::map<recording::Site, Survivors> suspects;
+  if (model.ended()) {
+    for (const recording::Owner& owner : recording::leftovers(model, heap, work.end).leaked) {
+      suspects[owner.site] = {static_cast<std::uint64_t>(owner.bytes), static_cast<std::uint64_t>(owner.blocks)};
+    }
+  } else {
+    suspects = survivors_in(model, heap, work.begin);
+    std::erase_if(suspects, [](const auto& site) { return !site.second.keep_coming(); });
+  }
+  return suspects;
+}
+
+Concerns leaks(const HeapModel& model, Interval work) {
   std::multimap<std::uint64_t, Concern, std::greater<>> by_bytes;
   for (const recording::HeapFigures& figures : model.heaps()) {
     const HeapId heap = figures.heap.id;
-    for (const auto& [site, survivors] : survivors_in(model, heap, start)) {
-      if (!model.ended() && !survivors.keep_coming()) continue;
+    for (const auto& [site, survivors] : suspects_in(model, heap, work)) {
       const SiteWords words = words_for(site);
       const std::string detail =
           fmt::format("{}{} in {} of {}, {}", format_size(survivors.bytes), labelled(words),
@@ -95,7 +110,7 @@ Concerns leaks(const HeapModel& model, Time start) {
 Concerns misplaced_pointers(const HeapModel& model) {
   Concerns concerns;
   for (const recording::LocalityFinding& finding : recording::locality_findings(model)) {
-    if (finding.unusable == 0) continue;
+    if (finding.unusable == 0 || finding.is_of_copies()) continue;
     std::string verdicts;
     for (const auto& verdict : finding.verdicts) {
       if (!verdict.usable) verdicts += (verdicts.empty() ? "" : ", ") + printable(verdict.name);
@@ -104,6 +119,20 @@ Concerns misplaced_pointers(const HeapModel& model) {
                         fmt::format("{} found memory that {} cannot use: {}", counted(finding.unusable, "check"),
                                     printable(finding.device), verdicts),
                         words_for(finding.site), ScreenId::locality});
+  }
+  return concerns;
+}
+
+Concerns pageable_copies(const HeapModel& model) {
+  Concerns concerns;
+  for (const recording::LocalityFinding& finding : recording::locality_findings(model)) {
+    if (!finding.is_of_copies()) continue;
+    const SiteWords words = words_for(finding.site);
+    concerns.push_back(
+        {Severity::warning, "Pageable copies",
+         fmt::format("{} by {}{} had to be staged for {}", counted(finding.unusable, "copy", "copies"), words.label,
+                     words.scopes.empty() ? "" : " in " + words.scopes, printable(finding.device)),
+         words, ScreenId::locality});
   }
   return concerns;
 }
@@ -151,11 +180,12 @@ void add_counts(Concerns& all, const HeapModel& model) {
 
 }  // namespace
 
-std::vector<Concern> concerns_in(const HeapModel& latest, Time start) {
+std::vector<Concern> concerns_in(const HeapModel& latest, Time start, Time end_of_work) {
   Concerns all;
   add_worst(all, refusals(latest));
   add_worst(all, misplaced_pointers(latest));
-  add_worst(all, leaks(latest, start));
+  add_worst(all, leaks(latest, {start, end_of_work}));
+  add_worst(all, pageable_copies(latest));
   add_worst(all, bounces(latest));
   add_counts(all, latest);
   return all;

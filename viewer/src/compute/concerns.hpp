@@ -24,6 +24,6 @@ struct Concern {
 };
 
 /// What a history that began at `start` has shown by its latest moment: faults first, and the worst few of each sort.
-std::vector<Concern> concerns_in(const HeapModel& latest, Time start);
+std::vector<Concern> concerns_in(const HeapModel& latest, Time start, Time end_of_work);
 
 }  // namespace tidemark::viewer

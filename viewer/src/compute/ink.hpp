@@ -18,7 +18,8 @@ enum class Ink : std::uint8_t {
   pending,
   cached,
   reserved,  ///< those four together
-  others,    ///< other processes' memory, or the labels and streams that have no ink of their own
+  unattributed,
+  others,  ///< other processes' memory, or the labels and streams that have no ink of their own
   free,
   first_series,
   first_age = first_series + series_inks,  ///< the youngest

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "tidemark/recording/driver_findings.hpp"
+
 namespace tidemark::viewer {
 namespace {
 
@@ -14,6 +16,12 @@ double total_over_heaps(const HeapModel& model, std::uint64_t recording::HeapFig
 
 std::vector<Portion> parts_of(const recording::DeviceLedger& ledger) {
   const Portion ours{"reserved by this process", Ink::reserved, ledger.bytes.reserved};
+  if (ledger.others && ledger.free && ledger.unattributed) {
+    return {ours,
+            {"unattributed", Ink::unattributed, *ledger.unattributed},
+            {"other processes", Ink::others, *ledger.others},
+            {"free", Ink::free, *ledger.free}};
+  }
   if (ledger.others && ledger.free) {
     return {ours, {"other processes and libraries", Ink::others, *ledger.others}, {"free", Ink::free, *ledger.free}};
   }
@@ -25,6 +33,7 @@ std::vector<Portion> parts_of(const recording::DeviceLedger& ledger) {
 
 std::vector<DeviceAccount> device_accounts(const HeapModel& model, const HeapModel& latest) {
   const std::vector<recording::DeviceLedger> later = recording::device_ledgers(latest);
+  const std::vector<recording::LibraryFigures> libraries = recording::libraries(model);
   std::vector<DeviceAccount> accounts;
   for (recording::DeviceLedger& ledger : recording::device_ledgers(model)) {
     const auto same = std::ranges::find(later, ledger.device, &recording::DeviceLedger::device);
@@ -35,6 +44,11 @@ std::vector<DeviceAccount> device_accounts(const HeapModel& model, const HeapMod
       if (std::ranges::find(ledger.heaps, figures.heap.id) == ledger.heaps.end()) continue;
       account.heaps.push_back({printable(recording::heap_name(model, figures.heap.id)), figures});
     }
+    for (const recording::LibraryFigures& row : libraries) {
+      if (row.device != ledger.device) continue;
+      account.libraries.push_back({printable(row.library), printable(row.kind), row.reserved, row.peak});
+    }
+    if (ledger.is_watched_at_driver) account.libraries.push_back({"(unattributed)", "device", ledger.unattributed});
     std::ranges::stable_sort(account.heaps, {}, [](const DeviceAccount::Heap& heap) { return heap.figures.heap.kind; });
   }
   return accounts;

@@ -17,12 +17,20 @@ struct DeviceAccount {
     recording::HeapFigures figures;
   };
 
+  struct Library {
+    std::string name;
+    std::string kind;
+    std::optional<std::uint64_t> reserved;
+    std::optional<std::uint64_t> peak;
+  };
+
   std::string name;
   std::string model;
   std::optional<std::uint64_t> total;
   std::vector<Portion> parts;  ///< of the total, as far as they are known
   Ledger bytes;
   std::vector<Heap> heaps;
+  std::vector<Library> libraries;  ///< and last what is unattributed; none unless the driver was watched
 };
 
 /// A device's model and total are taken from `latest`, since the first moments of a run come before any reading.

@@ -23,12 +23,13 @@ Locality locality_in(const HeapModel& model) {
 }
 
 std::string_view meaning_of(std::string_view verdict) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 9> meanings{{
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 10> meanings{{
       {"local", "on the stream's device"},
       {"peer", "on another device that its kernels can reach"},
       {"pinned_host", "in pinned host memory"},
       {"managed", "in managed memory"},
       {"pageable", "in ordinary host memory, which a kernel cannot read"},
+      {recording::pageable_copy, "in ordinary host memory, so the driver stages their copy"},
       {"other_device", "on a device that its kernels cannot reach"},
       {"freed", "in no live block"},
       {"out_of_bounds", "partly outside the block that they start in"},

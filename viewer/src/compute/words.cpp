@@ -26,7 +26,8 @@ int decimals_for(double step) {
 }  // namespace
 
 SiteWords words_for(const recording::Site& site) {
-  const std::string place = printable(recording::short_place(site));
+  const std::string place =
+      printable(recording::has_only_label(site) ? "in " + site.label : recording::short_place(site));
   return {
       .label = label_words(site.label),
       .place = place,

@@ -18,10 +18,25 @@ constexpr std::array heap_columns{
     Column{"Allocations", 1, Align::right, "Since the allocator began"},
 };
 
+constexpr std::array library_columns{
+    Column{"Library", 2.2F, Align::left,
+           "Whoever called CUDA. Contexts, code and the driver's rounding are unattributed"},
+    Column{"Memory", 1},
+    Column{"Reserved", 1.2F, Align::right, "What it has taken from the driver"},
+    Column{"In bytes", 1.6F, Align::right},
+    Column{"Peak", 1, Align::right},
+};
+
 constexpr float ledger_points = 166;
 
+float libraries_height(const DeviceAccount& device) {
+  return device.libraries.empty() ? 0
+                                  : Table{"libraries", library_columns}.height_for(device.libraries.size()) + px(10);
+}
+
 float device_height(const DeviceAccount& device) {
-  return panel_trim() + px(ledger_points) + Table{"heaps", heap_columns}.height_for(device.heaps.size());
+  return panel_trim() + px(ledger_points) + libraries_height(device) +
+         Table{"heaps", heap_columns}.height_for(device.heaps.size());
 }
 
 void draw_caption(Box row, std::string_view name, const std::string& size) {
@@ -41,10 +56,23 @@ void draw_ledger(Box& box, const DeviceAccount& device) {
   legend(box, states);
 }
 
+void draw_libraries(const Box& box, const std::vector<DeviceAccount::Library>& libraries) {
+  const auto cells = [&](std::size_t index) -> std::vector<Cell> {
+    const auto& [name, kind, reserved, peak] = libraries[index];
+    return {{name},
+            {kind, look::muted},
+            {format_known_size(reserved)},
+            reserved ? Cell{format_count(*reserved)} : dash_cell(),
+            peak ? Cell{format_size(*peak)} : dash_cell()};
+  };
+  if (!libraries.empty()) Table{"libraries", library_columns}.draw(box, libraries.size(), cells, false);
+}
+
 void draw_device(Box& column, const DeviceAccount& device, float least_height) {
   Box body = panel(column.take_top(std::max(device_height(device), least_height)), device.name, device.model).body;
   Box ledger = body.take_top(px(ledger_points));
   draw_ledger(ledger, device);
+  draw_libraries(body.take_top(libraries_height(device)), device.libraries);
   const auto cells = [&](std::size_t index) -> std::vector<Cell> {
     const auto& [name, figures] = device.heaps[index];
     return {{name},

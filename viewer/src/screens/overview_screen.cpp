@@ -59,7 +59,8 @@ class OverviewScreen final : public Screen {
 
   void draw(Scene& scene, Box box) override {
     Worker& worker = scene.worker();
-    const auto& concerns = concerns_.get(worker, scene.outline().latest, scene.outline().extent.begin);
+    const auto& concerns =
+        concerns_.get(worker, scene.outline().latest, scene.outline().extent.begin, scene.outline().end_of_work);
     const auto& rates = rates_.get(worker, scene.feed().history, scene.model(), scene.moment().time);
     const auto& devices = devices_.get(worker, scene.model(), scene.outline().latest);
     const auto& owners = owners_.get(worker, scene.model(), scene.heap());

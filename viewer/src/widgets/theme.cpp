@@ -13,7 +13,7 @@ Colour colour_of(Ink ink) {
   // Ages differ in lightness.
   constexpr std::array<Colour, ink_count> colours{
       rgb(0x77aadd), rgb(0xeedd88), rgb(0xee8866), rgb(0x3f4e68),  // the states
-      rgb(0xc3d3e6), rgb(0x8a919c), rgb(0x2d3542),                 // reserved, others and free
+      rgb(0xc3d3e6), rgb(0xb08fd0), rgb(0x8a919c), rgb(0x2d3542),  // reserved, unattributed, others and free
       rgb(0x77aadd), rgb(0xee8866), rgb(0xeedd88), rgb(0x44bb99),  // the series
       rgb(0xffaabb), rgb(0x99ddff), rgb(0xaaaa00), rgb(0xdddddd), rgb(0xe8dc8a),
       rgb(0xa9d48e), rgb(0x68c0a4), rgb(0x52a8c4), rgb(0x5683cc), rgb(0x7560b8),

@@ -38,7 +38,8 @@ struct BufferUse {
   bool earlier = false;  ///< whether it is told by a snapshot, and happened at some time before that
 };
 
-// These two carry totals, so that a report makes up for all that nobody heard.
+// These two carry totals, so that a report makes up for all that nobody heard. Totals are told apart by their line,
+// and those that have none by their label and scope.
 
 /// The checks of pointers at `origin.where` that have had one verdict.
 struct CheckTotal {

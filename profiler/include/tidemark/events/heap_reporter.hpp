@@ -19,6 +19,8 @@ struct HeapInfo {
   Label device;  ///< "cuda:0" or "host:0"
   MemoryKind kind{};
   std::size_t limit = 0;
+  /// Whether its blocks are what libraries have taken from the driver, much of which they keep until the process exits.
+  bool from_driver = false;
 };
 
 /// Addresses with memory behind them.

@@ -90,6 +90,7 @@ struct Heap {
   TextId device{};
   MemoryKind kind{};
   std::uint64_t limit = 0;
+  bool from_driver = false;  ///< whether its blocks are the driver's, each labelled with the library that took it
 };
 
 /// One series of the process's metrics, named as in Prometheus's text format: a histogram's have `_bucket`, `_sum` and
@@ -204,6 +205,9 @@ struct Activity {
   Time duration{};  ///< on the host. The event's time is its end
   std::uint64_t bytes = 0;
 };
+
+/// The verdict on a copy between pageable memory and a device. It counts as unusable, as the driver has to stage it.
+inline constexpr const char* pageable_copy = "pageable_copy";
 
 /// Adds to the count of one verdict at one place.
 struct LocalityChecked {

@@ -27,9 +27,12 @@ struct Site {
 };
 
 Site site_of(const HeapModel& model, OriginId origin);
+/// Whether its label is all that names it. So it is with what is seen at the driver, which has a library and no line.
+inline bool has_only_label(const Site& site) { return site.file.empty() && !site.label.empty(); }
 /// "train.cpp:42", without the folders; "unknown line" if there is no file.
 std::string short_place(const Site& site);
-/// "cuda:0 device", "cuda:0 pinned"; with a number as well if several heaps would have that name.
+/// "cuda:0 device", "cuda:0 pinned"; with a number as well if several heaps would have that name. Beside an
+/// allocator's, the driver's is "cuda:0 device (libraries)".
 std::string heap_name(const HeapModel& model, HeapId heap);
 /// The device heap that has had the most requested, or failing that any. 0 if there is none.
 HeapId main_heap(const HeapModel& model);
@@ -55,9 +58,12 @@ struct DeviceLedger {
   std::string model;
   std::optional<std::uint64_t> total;
   std::optional<std::uint64_t> free;
-  std::optional<std::uint64_t> others;  ///< other processes and libraries: total − free − reserved
-  Ledger bytes;                         ///< of its device heaps
-  std::vector<HeapId> heaps;            ///< of every kind, that have ever had memory
+  std::optional<std::uint64_t> others;  ///< other processes and libraries: total − free − reserved − unattributed
+  /// What the driver counts against this process beyond `reserved`. Only a watch at the driver looks for it.
+  std::optional<std::uint64_t> unattributed;
+  bool is_watched_at_driver = false;
+  Ledger bytes;               ///< of its device heaps
+  std::vector<HeapId> heaps;  ///< of every kind, that have ever had memory
 };
 std::vector<DeviceLedger> device_ledgers(const HeapModel& model);
 
@@ -96,6 +102,9 @@ struct LocalityFinding {
   std::string device;
   std::vector<Verdict> verdicts;
   std::uint64_t unusable = 0;
+
+  /// Whether it counts a library's pageable copies, and not checks of pointers.
+  bool is_of_copies() const { return verdicts.size() == 1 && verdicts.front().name == pageable_copy; }
 };
 /// The most unusable first.
 std::vector<LocalityFinding> locality_findings(const HeapModel& model);

@@ -13,7 +13,6 @@
 #include <vector>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "tidemark/error.hpp"
 #include "tidemark/units.hpp"
@@ -45,14 +44,6 @@ CUmemAccessDesc access_for(CUdevice device) {
   return {page_properties(device).location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
 }
 
-std::string format_uuid(const CUuuid& uuid) {
-  const auto bytes = std::bit_cast<std::array<std::uint8_t, 16>>(uuid);
-  const auto group = [&](std::size_t first, std::size_t count) {
-    return fmt::format("{:02x}", fmt::join(std::span{bytes}.subspan(first, count), ""));
-  };
-  return fmt::format("GPU-{}-{}-{}-{}-{}", group(0, 4), group(4, 2), group(6, 2), group(8, 2), group(10, 6));
-}
-
 DeviceInfo inspect(const Driver& driver, const Context& context) {
   const Relaxed scope{context};
   const CUdevice device = context.device();
@@ -70,7 +61,7 @@ DeviceInfo inspect(const Driver& driver, const Context& context) {
     const CUmemAllocationProp properties = page_properties(device);
     context.check(driver.mem_get_granularity(&page_size, &properties, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED));
   }
-  return {context.name(), model.data(), format_uuid(uuid), capacity, page_size, virtual_memory != 0};
+  return {context.name(), model.data(), format_gpu_uuid(uuid.bytes), capacity, page_size, virtual_memory != 0};
 }
 
 class CudaDevice final : public Device {

@@ -6,6 +6,7 @@
 #include <cudaTypedefs.h>
 
 #include "tidemark/call.hpp"
+#include "tidemark/events/self_reported.hpp"
 
 namespace tidemark::cuda {
 
@@ -33,6 +34,7 @@ class Entry<CUresult (*)(Parameters...)> {
   explicit Entry(Symbol symbol) : symbol_{symbol}, call_{symbol.name, CallKind::driver} {}
 
   Status operator()(Parameters... arguments) const noexcept {
+    const events::SelfReported reported;  // by the pools and the buffers, so `tidemark run` leaves it out
     CallScope scope{call_};
     const Status status{symbol_.name, reinterpret_cast<CUresult (*)(Parameters...)>(symbol_.address)(arguments...)};
     if (status.failed()) scope.fail();

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <mutex>
+#include <string_view>
+
+#include "tidemark/events/heap_reporter.hpp"
+
+#include "ledger/books/driver_call.hpp"
+
+namespace tidemark::ledger {
+
+/// One device's memory of one kind, by block and by library. It is a heap in recordings.
+///
+/// `guard` is held around every call but `refuse` and the destructor.
+class Book {
+ public:
+  /// A block, which is in the book while this lives.
+  class Entry {
+   public:
+    /// A block that has no address, such as an array, is given one that no real memory has.
+    Entry(Book& book, events::Block block);
+    Entry(const Entry&) = delete;
+    Entry& operator=(const Entry&) = delete;
+    ~Entry();
+
+   private:
+    Book& book_;
+    const void* address_;
+  };
+
+  /// Memory that is reserved and holds no block. The driver does not say where that is, so it too has made-up
+  /// addresses.
+  class Spare {
+   public:
+    explicit Spare(Book& book);
+    Spare(const Spare&) = delete;
+    Spare& operator=(const Spare&) = delete;
+    ~Spare();
+
+    void set(std::size_t bytes, Label library);
+
+   private:
+    Book& book_;
+    Address start_;
+    Label library_;
+  };
+
+  Book(Label device, MemoryKind kind, std::mutex& guard);
+
+  void count_refusal() noexcept { ++stats_.ooms; }
+  /// Waits for the recorder.
+  void refuse(std::size_t bytes, const events::Origin& origin, std::string_view explanation) const noexcept;
+
+  std::size_t reserved() const noexcept { return stats_.bytes.reserved; }
+  /// "libtorch 3.00 GiB, libnccl 512 MiB": the few that hold the most. Empty if none holds any.
+  std::string largest_libraries() const;
+  void add_to(MemoryReport& report) const;
+
+ private:
+  struct Library {
+    std::size_t reserved = 0;
+    std::size_t peak = 0;
+    std::uint64_t allocations = 0;
+  };
+
+  Address make_up_address(std::size_t bytes) noexcept;
+  void reserve(Label library, std::size_t bytes);
+  void give_back(Label library, std::size_t bytes) noexcept;
+  events::HeapSnapshot snapshot() const;
+
+  std::mutex& guard_;
+  PoolStats stats_;
+  std::map<const void*, events::Block> blocks_;
+  std::map<Address, std::size_t> spares_;
+  std::map<std::string_view, Library> libraries_;
+  Address next_made_up_;
+  events::HeapReporter reporter_;  // last, as a snapshot may begin at once
+};
+
+}  // namespace tidemark::ledger

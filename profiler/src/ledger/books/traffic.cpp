@@ -1,0 +1,78 @@
+#include "ledger/books/traffic.hpp"
+
+#include <array>
+
+#include "tidemark/recording/event.hpp"
+#include "tidemark/units.hpp"
+
+namespace tidemark::ledger {
+namespace {
+
+constexpr Sample::Metric copies_total{"tidemark_copies_total", "Copies that the driver was asked for."};
+constexpr Sample::Metric copied_bytes{"tidemark_copied_bytes_total", "The bytes of those copies."};
+
+constexpr std::array direction_names{"upload", "download", "peer", "device", "host"};
+
+std::string_view size_class(std::size_t bytes) {
+  if (bytes <= 64_KiB) return "small";
+  return bytes <= 16_MiB ? "medium" : "large";
+}
+
+struct Found {
+  MemoryKind kind{};
+  const Claim* claim = nullptr;
+
+  bool is_on_host() const { return kind != MemoryKind::device && kind != MemoryKind::managed; }
+};
+
+Found look_up(const CopyEnd& end, const Addresses& addresses) {
+  if (const Claim* claim = addresses.find(end.address)) return {claim->place.kind, claim};
+  return {end.side == CopyEnd::Side::device ? MemoryKind::device : MemoryKind::pageable};
+}
+
+}  // namespace
+
+Route route_of(const Copy& copy, const Addresses& addresses) {
+  using enum Route::Direction;
+  const Found from = look_up(copy.from, addresses);
+  const Found to = look_up(copy.to, addresses);
+  // Managed memory may be anywhere, so it is on the host when the call says so.
+  const bool from_host = from.is_on_host() || copy.from.side == CopyEnd::Side::host;
+  const bool to_host = to.is_on_host() || copy.to.side == CopyEnd::Side::host;
+  if (from_host) return {to_host ? host : upload, from.kind};
+  if (to_host) return {download, to.kind};
+  const bool apart = from.claim != nullptr && to.claim != nullptr && from.claim->place.device != to.claim->place.device;
+  return {apart ? peer : device, MemoryKind::device};
+}
+
+Traffic::Traffic(Label device, std::mutex& guard)
+    : reporter_{device, [this, &guard](const events::BufferReporter::IsMissing& /*has no buffers*/) {
+                  const std::scoped_lock lock{guard};
+                  for (const auto& [site, total] : pageable_) reporter_.checked(total);
+                  return true;
+                }} {}
+
+void Traffic::count(Route route, std::size_t bytes) {
+  Total& total = totals_[{route, size_class(bytes)}];
+  ++total.copies;
+  total.bytes += bytes;
+}
+
+void Traffic::flag_pageable(const events::Origin& origin) {
+  events::CheckTotal& total = pageable_[{origin.label.text(), origin.scope}];
+  if (total.count++ == 0) total = {.origin = origin, .verdict = recording::pageable_copy, .count = 1};
+  reporter_.checked(total);
+}
+
+void Traffic::add_to(MemoryReport& report) const {
+  for (const auto& [key, total] : totals_) {
+    const auto& [route, size] = key;
+    const decltype(Sample::labels) labels{{"direction", direction_names.at(static_cast<std::size_t>(route.direction))},
+                                          {"kind", std::string{to_string(route.memory)}},
+                                          {"size", std::string{size}}};
+    report.samples.push_back({copies_total, labels, total.copies});
+    report.samples.push_back({copied_bytes, labels, total.bytes});
+  }
+}
+
+}  // namespace tidemark::ledger

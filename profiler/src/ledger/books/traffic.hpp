@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+#include "tidemark/events/buffer_reporter.hpp"
+
+#include "ledger/books/driver_call.hpp"
+#include "ledger/books/holdings.hpp"
+
+namespace tidemark::ledger {
+
+/// Where a copy goes.
+struct Route {
+  enum class Direction : std::uint8_t { upload, download, peer, device, host };
+
+  Direction direction{};
+  MemoryKind memory{};  ///< of the end on the host; `device` if there is none
+
+  auto operator<=>(const Route&) const = default;
+};
+
+/// Host memory that the driver has not been seen to pin is pageable.
+Route route_of(const Copy& copy, const Addresses& addresses);
+
+/// The copies that one device's contexts have made. `guard` is held around every call but the destructor.
+class Traffic {
+ public:
+  Traffic(Label device, std::mutex& guard);
+
+  void count(Route route, std::size_t bytes);
+  /// Adds to the locality finding for the origin's library and scopes.
+  void flag_pageable(const events::Origin& origin);
+  void add_to(MemoryReport& report) const;
+
+ private:
+  struct Total {
+    std::uint64_t copies = 0;
+    std::uint64_t bytes = 0;
+  };
+
+  std::map<std::pair<Route, std::string_view>, Total> totals_;  // by route and size
+  std::map<std::pair<std::string_view, ScopePath>, events::CheckTotal> pageable_;
+  events::BufferReporter reporter_;  // last, as a snapshot may begin at once
+};
+
+}  // namespace tidemark::ledger

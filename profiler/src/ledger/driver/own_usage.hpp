@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+namespace tidemark::ledger {
+
+/// A process on one device, as NVML lists it.
+struct ListedProcess {
+  std::uint32_t id = 0;
+  std::optional<std::size_t> bytes;
+};
+
+/// Finds this process in NVML's lists. In a container they may have the host's ids, which it cannot learn. But a
+/// process with a context on a device is in that device's list, so if it is ever alone there, that gives its id away.
+class OwnUsage {
+ public:
+  explicit OwnUsage(std::uint32_t process_id) : process_id_{process_id} {}
+
+  /// `in_use` says that this process has a context on the device. Nothing if it cannot be told from the others.
+  std::optional<std::size_t> in(std::span<const ListedProcess> processes, bool in_use);
+
+ private:
+  std::uint32_t process_id_;
+  std::optional<std::uint32_t> listed_as_;
+};
+
+}  // namespace tidemark::ledger

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cupti/client.hpp"
+
+namespace tidemark::ledger {
+
+/// Keeps a ledger of the driver's calls from now until the process ends. Call it once. Throws SystemError.
+void watch_driver(cupti::Client& client);
+
+}  // namespace tidemark::ledger

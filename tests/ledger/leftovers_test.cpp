@@ -1,0 +1,72 @@
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "ledger/support.hpp"
+#include "recording/script.hpp"
+
+namespace tidemark::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+class AtExit : public testing::Test {
+ protected:
+  AtExit() { script.add(recording::Heap{.id = heap, .device = script.text("cuda:0"), .from_driver = true}); }
+
+  void keep(const std::string& scopes, recording::Time then_wait) {
+    script.add(
+        recording::Allocated{heap, next += 2_MiB, 2_MiB, 0, script.origin({.label = "libone", .scopes = scopes})});
+    script.wait(then_wait);
+  }
+
+  void warm_up() {
+    for (int burst = 1; burst <= 6; ++burst) {
+      for (int block = 0; block < 7; ++block) keep("", 100us);
+      script.wait(burst % 3 * 150ms);
+    }
+  }
+
+  /// The scopes of what has leaked.
+  std::vector<std::string> leaks_after(recording::Time exiting) {
+    script.wait(exiting);
+    script.end();
+    const recording::Time end = recording::end_of_work(*script.history(), script.model());
+    std::vector<std::string> found;
+    for (const auto& owner : recording::leftovers(script.model(), heap, end).leaked) found.push_back(owner.site.scopes);
+    return found;
+  }
+
+  Script script;
+  recording::HeapId heap{1};
+  std::uint64_t next = 0;
+};
+
+TEST_F(AtExit, ACacheThatHasWarmedUpIsNoLeak) {
+  warm_up();
+  script.activity(recording::Activity::Kind::scope, "steps", 100ms);
+  EXPECT_TRUE(leaks_after(500ms).empty());
+}
+
+TEST_F(AtExit, SteadyGrowthThatStoppedLongAgoIsNoLeak) {
+  for (int layer = 0; layer < 50; ++layer) keep("", 10ms);
+  EXPECT_TRUE(leaks_after(1min).empty());
+}
+
+TEST_F(AtExit, AShortLoopAfterALongStartIsALeak) {
+  warm_up();
+  for (int step = 0; step < 12; ++step) keep("", 2ms);
+  EXPECT_EQ(leaks_after(800ms), std::vector<std::string>{""});
+}
+
+TEST_F(AtExit, NumberedScopesAndBurstsHideNoLeak) {
+  warm_up();
+  for (int step = 0; step < 10; ++step) {
+    for (int block = 0; block < 5; ++block) keep("step " + std::to_string(step), 1us);
+    script.wait(10s);
+  }
+  EXPECT_EQ(leaks_after(5s).size(), 10);
+}
+
+}  // namespace
+}  // namespace tidemark::test
