@@ -140,6 +140,15 @@ def test_it_stops_and_continues_with_the_command(shell, send):
     assert launcher.returncode == 0
 
 
+def test_a_stopped_job_can_be_ended_through_the_launcher_alone(shell):
+    launcher, child = start_listener(shell)
+    os.killpg(launcher.pid, signal.SIGSTOP)
+    eventually(lambda: state_of(launcher.pid) == state_of(child) == "T")
+    launcher.send_signal(signal.SIGTERM)
+    launcher.send_signal(signal.SIGCONT)
+    assert signals_taken(launcher) == [signal.SIGTERM, signal.SIGCONT]
+
+
 def test_a_command_that_is_stopped_by_its_own_id_is_continued_by_that(shell):
     launcher, child = start_listener(shell)
     os.kill(child, signal.SIGSTOP)
@@ -201,6 +210,16 @@ def test_flags_become_variables(shell):
     assert [seen[f"TIDEMARK_{name}"] for name in ("KERNELS", "STACKS", "ATTACH")] == ["on"] * 3
     assert seen["TIDEMARK_RECORD"] == str(shell.folder / "r.tidemark")
     assert "TIDEMARK_METRICS" not in seen
+
+
+def test_the_allocators_hook_goes_in_front_of_pythons_path(shell, prefix):
+    hook = prefix / "share/tidemark/python/startup"
+    if not hook.exists():
+        pytest.skip("built without the Python package")
+    assert variables_under(shell, "--allocator", PYTHONPATH="/mine")[0]["PYTHONPATH"] == f"{hook}:/mine"
+    # An empty entry would stand for the working folder.
+    assert variables_under(shell, "--allocator", PYTHONPATH="")[0]["PYTHONPATH"] == str(hook)
+    assert variables_under(shell, PYTHONPATH="/mine")[0]["PYTHONPATH"] == "/mine"
 
 
 def test_another_tools_injection_is_left_alone(shell, prefix):

@@ -47,7 +47,7 @@ def test_processes_overwrite_only_an_earlier_runs_recordings(shell):
     (shell.folder / "run.process2.tidemark").write_text("mine")
     in_turn = "holding_program 1; holding_program 2; RANK=0 holding_program 3; RANK=0 holding_program 4"
     result = shell.launch("--record", "run.tidemark", "sh", "-c", in_turn)
-    assert "4 files, run*.tidemark" in result.stderr
+    assert "4 files, run*.tidemark, which also matches 1 not from this run" in result.stderr
     assert (shell.folder / "run.process2.tidemark").read_text() == "mine"
     (shell.folder / "run.process2.tidemark").unlink()
     assert peaks(shell) == {
@@ -57,6 +57,13 @@ def test_processes_overwrite_only_an_earlier_runs_recordings(shell):
         "run.rank0.process2.tidemark": 4,
     }
     assert "run.tidemark is an earlier run's" in shell.launch("--record", "run.tidemark", "true").stderr
+
+
+def test_a_process_that_cannot_see_its_launcher_is_recorded_in_a_new_file(shell):
+    elsewhere = "TIDEMARK_RUN=/no/such/run TIDEMARK_SOCKET_FOLDER=/no/such/folder holding_program 2"
+    result = shell.launch("--record", "run.tidemark", "sh", "-c", f"holding_program 1; {elsewhere}")
+    assert result.returncode == 0
+    assert peaks(shell) == {"run.tidemark": 1, "run.process2.tidemark": 2}
 
 
 def test_a_name_may_have_the_process_id(shell):
@@ -116,6 +123,7 @@ def test_a_stuck_or_dead_process_does_not_hold_up_a_scrape(shell):
     os.kill(victim, signal.SIGKILL)
     eventually(lambda: answering() == {other: 1})
     assert "did not exit in good order" in launcher.communicate(timeout=PATIENCE)[1]
+    assert list(shell.sockets.iterdir()) == []
 
 
 def test_a_stopped_launcher_does_not_hold_up_a_process(shell):
@@ -153,13 +161,15 @@ def test_what_to_type_next_can_be_pasted(shell):
 
 
 def test_many_processes_leave_nothing_behind_and_a_short_summary(shell):
-    many = "for size in $(seq 70); do holding_program $size >/dev/null </dev/null; done; echo; cat"
-    launcher = shell.start("tidemark", "run", "sh", "-c", many)
+    many = "holding_program 1 oom; for size in $(seq 2 70); do holding_program $size leak; done"
+    launcher = shell.start("tidemark", "run", "sh", "-c", f"({many}) >/dev/null </dev/null; echo; cat")
     launcher.stdout.readline()
     eventually(lambda: [path.name for path in shell.sockets.glob("launch.*/*")] == ["socket"])
     _, summary = launcher.communicate(timeout=PATIENCE)
     assert "70 processes" in summary
-    assert "70.0 MiB in process" in summary
+    assert "71.0 MiB in process" in summary
+    assert "512 MiB refused" in summary
+    assert "and 68 more" in summary
     assert len(summary.splitlines()) < 24
 
 
@@ -178,4 +188,4 @@ def test_a_process_that_outlives_the_command_runs_on(shell):
     assert state_of(survivor) is not None
     out, summary = launcher.communicate(timeout=PATIENCE)
     assert out == "0\n"
-    assert f"process {survivor}: is still running" in summary
+    assert f"process {survivor}: still running" in summary

@@ -80,6 +80,17 @@ std::shared_ptr<Output> open_by_variable(Requests& requests, std::optional<std::
   return from_environment(record_variable, open).value_or(nullptr);
 }
 
+/// A program that `tidemark run` has asked to listen runs on if it cannot, as when it has become another user.
+std::shared_ptr<Listener> open_listener(bool stacks, bool is_for_run) {
+  try {
+    return Listener::open(stacks);
+  } catch (const InvalidInput& error) {
+    if (!is_for_run) throw;
+    diagnose(error.what());
+    return nullptr;
+  }
+}
+
 /// Under `tidemark run`, the first Profiler starts the run's recording, whatever code records besides. Returns that.
 std::shared_ptr<Output> join_run(const std::string& folder, std::optional<std::size_t> limit, bool stacks) {
   const std::optional<std::string> asked = environment_text(record_variable);
@@ -97,12 +108,14 @@ Publication::Publication(const ProfilerOptions& options) : is_recording_{options
   const std::scoped_lock lock{requests.mutex};
   const bool by_variable = !options.attach && !requests.socket_set_by_code &&
                            from_environment(attach_variable, parse_switch).value_or(false);
-  const bool attach = options.attach.value_or(by_variable);
+  const bool wants_socket = options.attach.value_or(by_variable);
   const std::optional<std::string> run_folder = environment_text(run::folder_variable);
   run::note_rank();
 
   // The file comes second, as emptying it cannot be undone.
-  std::shared_ptr<Listener> listener = attach && requests.socket_users == 0 ? Listener::open(stacks) : nullptr;
+  std::shared_ptr<Listener> listener =
+      wants_socket && requests.socket_users == 0 ? open_listener(stacks, by_variable && run_folder) : nullptr;
+  const bool attach = wants_socket && (listener != nullptr || requests.socket_users > 0);
   std::vector<std::shared_ptr<Output>> files;
   if (options.record) {
     file_ = files.emplace_back(std::make_shared<RecordingFile>(run::with_process_id(*options.record), limit, stacks));
@@ -123,7 +136,7 @@ Publication::Publication(const ProfilerOptions& options) : is_recording_{options
 
   if (options.record) ++requests.recordings_by_code;
   if (options.attach) requests.socket_set_by_code = true;
-  if (by_variable && !std::exchange(requests.socket_by_variable, true)) ++requests.socket_users;
+  if (attach && by_variable && !std::exchange(requests.socket_by_variable, true)) ++requests.socket_users;
   if (attach) {
     ++requests.socket_users;
     socket_path_ = requests.socket_path;

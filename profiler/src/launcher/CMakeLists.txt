@@ -10,6 +10,7 @@ add_library(tidemark_launcher OBJECT
   run_folder.cpp
   scrape.cpp
   signals.cpp
+  tally.cpp
   witness.cpp)
 target_include_directories(tidemark_launcher PRIVATE ..)
 target_link_libraries(tidemark_launcher PRIVATE tidemark::reading tidemark_fmt prometheus-cpp::pull)

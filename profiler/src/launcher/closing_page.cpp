@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <filesystem>
+#include <ranges>
 #include <string>
 #include <system_error>
 #include <tuple>
@@ -21,12 +22,8 @@ namespace {
 using command::Page;
 using command::Table;
 
-constexpr std::size_t process_rows = 8;
 constexpr std::size_t finding_rows = 5;
-
-std::string name_of(const run::Greeting& process) {
-  return process.rank ? fmt::format("rank {}", *process.rank) : fmt::format("process {}", process.process);
-}
+constexpr std::size_t caveat_rows = 2;
 
 /// From the working folder, if the file is in that.
 std::string shown_path(const std::filesystem::path& file) {
@@ -47,38 +44,57 @@ std::string shell_word(std::string_view text) {
   return word + "'";
 }
 
-/// For a shell, to match all of the run's recordings.
-std::string pattern_of(const std::filesystem::path& record) {
-  const std::filesystem::path shown = shown_path(record);
-  const std::string stem = shown.stem();
-  return shell_word((shown.parent_path() / stem.substr(0, stem.find("%p"))).native()) + "*" +
-         shell_word(shown.extension() == ".%p" ? "" : shown.extension().native());
-}
+/// What the names of all a run's recordings begin and end with.
+struct Family {
+  explicit Family(const std::filesystem::path& record)
+      : folder{record.parent_path()}, head{record.stem()}, tail{record.extension()} {
+    head.erase(std::min(head.find("%p"), head.size()));
+    if (tail.find("%p") != std::string::npos) tail.clear();
+  }
+
+  /// For a shell.
+  std::string pattern() const {
+    std::string start = shown_path(folder / (head + "*"));
+    start.pop_back();
+    return shell_word(start) + "*" + shell_word(tail);
+  }
+
+  std::size_t count_files() const {
+    std::error_code unknown;
+    return static_cast<std::size_t>(std::ranges::count_if(
+        std::filesystem::directory_iterator{folder, unknown}, [&](const std::filesystem::path& file) {
+          return file.filename().native().starts_with(head) && file.native().ends_with(tail);
+        }));
+  }
+
+  std::filesystem::path folder;
+  std::string head;
+  std::string tail;
+};
 
 void add_fact(Page& page, std::string_view title, std::string_view text, Page::Tone tone = Page::Tone::plain) {
   page.line(fmt::format("  {:<14}{}", title, text), tone);
 }
 
+void add_holders(Page& page, std::string_view title, const std::vector<Outcome::Holder>& holders, const char* remark) {
+  std::vector<std::string> parts;
+  parts.reserve(holders.size());
+  for (const auto& [name, bytes] : holders) parts.push_back(command::shorten(name, 32) + " " + format_size(bytes));
+  if (!parts.empty()) add_fact(page, title, fmt::format("{}{}", fmt::join(parts, ", "), remark));
+}
+
 void add_peak(Page& page, const Outcome::Peak& peak, std::string_view whose) {
   add_fact(page, "Peak", fmt::format("{}{} on {}", format_size(peak.bytes), whose, peak.description));
-  std::vector<std::string> holders;
-  holders.reserve(peak.holders.size());
-  for (const auto& [name, bytes] : peak.holders)
-    holders.push_back(command::shorten(name, 32) + " " + format_size(bytes));
-  if (!holders.empty()) {
-    add_fact(
-        page, "Held by",
-        fmt::format("{}{}", fmt::join(holders, ", "), peak.is_recorded ? "" : ", at the fullest moment on record"));
-  }
+  add_holders(page, "By library", peak.libraries, "");
+  add_holders(page, "By label", peak.labels, peak.is_recorded ? "" : ", at the fullest moment on record");
   add_fact(page, "Unattributed", command::size_or_unavailable(peak.unattributed));
 }
 
 /// The fullest few, in order of rank.
 void add_processes(Page& page, const Tally& tally, bool are_kept) {
   std::vector<const Outcome*> shown;
-  for (const Outcome& outcome : tally.fullest) {
-    if (shown.size() < process_rows) shown.push_back(&outcome);
-  }
+  shown.reserve(tally.fullest.size());
+  for (const Outcome& outcome : tally.fullest) shown.push_back(&outcome);
   std::ranges::sort(shown, {}, [](const Outcome* one) { return std::tuple{one->process.rank, one->process.process}; });
 
   Table table{.columns = {{"rank"}, {"process"}, {"device", true}, {"peak"}, {"unattributed"}, {"recording", true}}};
@@ -95,76 +111,53 @@ void add_processes(Page& page, const Tally& tally, bool are_kept) {
         fmt::format("and {} more, none higher", format_count(tally.active - shown.size())));
   }
   page.table(table);
+  page.line("");
 }
 
-/// Ranks tend to share their faults, so what several have in common is said once.
-template <class Remark>
-class Remarks {
- public:
-  void add(const Remark& remark, const run::Greeting& process) {
-    auto entry = std::ranges::find(entries_, remark, &Entry::remark);
-    if (entry == entries_.end()) entry = entries_.insert(entry, {remark, name_of(process)});
-    ++entry->count;
-  }
-
-  void for_each(const auto& visit) const {
-    for (const auto& [remark, first, count] : entries_) {
-      visit(remark, count == 1 ? first : fmt::format("{} and {} more", first, count - 1));
-    }
-  }
-
- private:
-  struct Entry {
-    Remark remark;
-    std::string first;
-    std::size_t count = 0;
-  };
-
-  std::vector<Entry> entries_;
-};
-
 void add_findings(Page& page, const Tally& tally) {
-  Remarks<std::vector<std::string>> findings;
-  Remarks<std::string> caveats;
-  for (const Outcome& outcome : tally.fullest) {
-    for (const Table::Row& row : outcome.findings.rows) findings.add(row.cells, outcome.process);
-    if (!outcome.caveat.empty()) caveats.add(outcome.caveat, outcome.process);
-  }
-
   Table table = command::fault_table();
   table.columns.push_back({"in", true});
-  findings.for_each([&](std::vector<std::string> cells, const std::string& who) {
-    cells.push_back(tally.active > 1 ? who : "");
-    table.rows.push_back({std::move(cells)});
-  });
-  // At the end of a run nearly every program has a leak of sorts, which must not crowd out an OOM.
-  std::ranges::stable_partition(table.rows, [](const Table::Row& row) { return row.cells.front() != "leak"; });
-  const bool has_any = !table.rows.empty();
-  const bool is_known = std::ranges::any_of(tally.fullest, &Outcome::is_read);
-  add_fact(page, "Findings",
-           has_any    ? format_count(table.rows.size())
-           : is_known ? "none"
-                      : "unavailable",
-           has_any ? Page::Tone::warning : Page::Tone::plain);
-  command::keep_first(table, finding_rows);
+  std::size_t count = 0;
+  for (const Remarks* remarks : {&tally.faults, &tally.leaks}) {
+    count += remarks->kept().size() + remarks->left_out();
+    for (const Remarks::Remark& remark : remarks->kept()) {
+      if (table.rows.size() == finding_rows) break;
+      table.rows.emplace_back(Table::Row{remark.words}).cells.push_back(tally.active > 1 ? remark.who() : "");
+    }
+  }
+  if (count == 0) {
+    add_fact(page, "Findings", std::ranges::any_of(tally.fullest, &Outcome::is_read) ? "none" : "unavailable");
+    return;
+  }
+  if (count > finding_rows) table.rows.back().notes.push_back("and " + format_count(count - finding_rows) + " more");
+  page.heading("  Findings", Page::Tone::warning);
   page.table(table);
+  page.line("");
+}
 
-  std::size_t said = 0;
-  caveats.for_each([&](const std::string& caveat, const std::string& who) {
-    if (++said <= finding_rows) add_fact(page, "Note", fmt::format("{}: {}", who, caveat), Page::Tone::warning);
-  });
+void add_caveats(Page& page, const Tally& tally) {
+  for (const Remarks::Remark& remark : tally.caveats.kept() | std::views::take(caveat_rows)) {
+    add_fact(page, "Note", fmt::format("{}: {}", remark.who(), remark.words.front()), Page::Tone::warning);
+  }
 }
 
 void add_next_steps(Page& page, const Tally& tally, const Plan& plan) {
+  if (!plan.record) return add_fact(page, "Next", "add --record run.tidemark, to keep a recording for `tidemark view`");
   const std::string& fullest = tally.fullest.front().process.recording;
-  if (!plan.record || fullest.empty()) {
-    if (!plan.record) add_fact(page, "Next", "add --record run.tidemark, to keep a recording for `tidemark view`");
-    return;
-  }
+  if (fullest.empty()) return;
+
   const std::string file = shell_word(shown_path(fullest));
-  const std::string all = tally.recordings == 1 ? file : pattern_of(*plan.record);
-  add_fact(page, "Recorded in", tally.recordings == 1 ? file : fmt::format("{} files, {}", tally.recordings, all));
-  add_fact(page, "Next", "tidemark view " + all);
+  const Family family{*plan.record};
+  if (tally.recordings == 1) {
+    add_fact(page, "Recorded in", file);
+  } else {
+    const std::size_t others = std::max(family.count_files(), tally.recordings) - tally.recordings;
+    add_fact(
+        page, "Recorded in",
+        fmt::format("{} files, {}{}", format_count(tally.recordings), family.pattern(),
+                    others == 0 ? "" : fmt::format(", which also matches {} not from this run", format_count(others))));
+  }
+  add_fact(page, "Next", "tidemark view " + (tally.recordings == 1 ? file : family.pattern()));
   add_fact(page, "", "tidemark report " + file);
 }
 
@@ -196,6 +189,7 @@ Page closing_page(const Tally& tally, const Plan& plan) {
   }
   if (fullest.peaks.empty()) add_fact(page, "Peak", fullest.is_read ? "no device memory was allocated" : "unavailable");
   add_findings(page, tally);
+  add_caveats(page, tally);
   add_next_steps(page, tally, plan);
   return page;
 }

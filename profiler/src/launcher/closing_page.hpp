@@ -1,8 +1,8 @@
 #pragma once
 
 #include "command/page.hpp"
-#include "launcher/outcomes.hpp"
 #include "launcher/plan.hpp"
+#include "launcher/tally.hpp"
 
 namespace tidemark::launcher {
 

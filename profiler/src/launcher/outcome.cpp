@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "tidemark/recording/driver_findings.hpp"
 #include "tidemark/units.hpp"
 
 #include "command/summary.hpp"
@@ -18,12 +19,9 @@ constexpr std::size_t named_holders = 4;
 /// The rest of a recording is read from the file again, if it is needed.
 constexpr std::size_t bytes_in_memory = 16_MiB;
 
-std::vector<Outcome::Holder> holders_of(const std::vector<recording::Owner>& owners) {
-  std::map<std::string_view, std::uint64_t> sums;
-  for (const recording::Owner& owner : owners) sums[owner.site.label] += static_cast<std::uint64_t>(owner.bytes);
-  std::vector<Outcome::Holder> holders;
-  holders.reserve(sums.size());
-  for (const auto& [label, bytes] : sums) holders.push_back({std::string{label.empty() ? "unlabelled" : label}, bytes});
+using Holders = std::vector<Outcome::Holder>;
+
+Holders largest_of(Holders holders) {
   std::ranges::stable_sort(holders, std::greater{}, &Outcome::Holder::bytes);
   if (holders.size() <= named_holders + 1) return holders;
 
@@ -33,28 +31,49 @@ std::vector<Outcome::Holder> holders_of(const std::vector<recording::Owner>& own
   return holders;
 }
 
+Holders by_library(const recording::HeapModel& model, std::string_view device) {
+  Holders holders;
+  for (const recording::LibraryFigures& row : recording::libraries(model)) {
+    if (row.device == device && row.kind == "device" && row.peak > 0) holders.push_back({row.library, row.peak});
+  }
+  return largest_of(std::move(holders));
+}
+
+Holders by_label(const std::vector<recording::Owner>& owners) {
+  std::map<std::string_view, std::uint64_t> sums;
+  for (const recording::Owner& owner : owners) sums[owner.site.label] += static_cast<std::uint64_t>(owner.bytes);
+  Holders holders;
+  holders.reserve(sums.size());
+  for (const auto& [label, bytes] : sums) holders.push_back({std::string{label.empty() ? "unlabelled" : label}, bytes});
+  return largest_of(std::move(holders));
+}
+
 Outcome::Peak peak_of(const command::Summary& summary, const command::Summary::Peak& peak) {
   Outcome::Peak result{.device = peak.device,
                        .bytes = peak.bytes,
-                       .is_recorded = peak.bytes == peak.recorded.requested,
-                       .holders = holders_of(peak.owners)};
+                       .libraries = by_library(*summary.end, peak.device),
+                       .is_recorded = peak.bytes == peak.recorded.requested};
+  const auto is_drivers = [&](recording::HeapId heap) {
+    return summary.end->heaps()[static_cast<std::size_t>(heap) - 1].heap.from_driver;
+  };
+  if (result.libraries.empty() || !std::ranges::all_of(peak.heaps, is_drivers)) result.labels = by_label(peak.owners);
   for (const recording::DeviceLedger& device : recording::device_ledgers(*summary.end)) {
     if (device.device != peak.device) continue;
     result.description = command::describe_device(device);
-    result.unattributed = device.others;
+    result.unattributed = device.unattributed;
   }
   return result;
 }
 
 std::string caveat_of(const command::Summary& summary, bool has_ended) {
-  if (!has_ended) return "is still running";
-  if (summary.status.truncated) return "did not exit in good order, so nothing that it held counts as a leak";
-  return summary.status.problems.empty() ? "" : "has a damaged recording: " + summary.status.problems.front();
+  if (!has_ended) return "still running";
+  if (summary.status.truncated) return "did not exit in good order, so leaks are unknown";
+  return summary.status.problems.empty() ? "" : "damaged recording: " + summary.status.problems.front();
 }
 
 }  // namespace
 
-Outcome::Outcome(run::Greeting greeting, bool has_ended) : process{std::move(greeting)}, caveat{"was not recorded"} {
+Outcome::Outcome(run::Greeting greeting, bool has_ended) : process{std::move(greeting)}, caveat{"not recorded"} {
   if (process.recording.empty()) return;
   try {
     const command::Summary summary{process.recording, bytes_in_memory};
@@ -65,7 +84,7 @@ Outcome::Outcome(run::Greeting greeting, bool has_ended) : process{std::move(gre
     caveat = caveat_of(summary, has_ended);
     is_read = true;
   } catch (const std::exception& error) {
-    caveat = std::string{"left no recording to read: "} + error.what();
+    caveat = std::string{"no recording to read: "} + error.what();
   }
 }
 

@@ -13,15 +13,17 @@ namespace tidemark::launcher {
 /// The little that the closing summary needs of one process's recording.
 struct Outcome {
   struct Holder {
-    std::string name;  ///< a library, or the label of a linked runtime's blocks
+    std::string name;
     std::uint64_t bytes = 0;
   };
   struct Peak {
     std::string device;
     std::string description;  ///< of the device
     std::uint64_t bytes = 0;
-    bool is_recorded = false;     ///< if not, the rest is of the fullest moment that is
-    std::vector<Holder> holders;  ///< the most first; the last may stand for all others
+    // The most first. The last may stand for all others.
+    std::vector<Holder> libraries;  ///< each at its own peak
+    std::vector<Holder> labels;     ///< at the fullest recorded moment; none if they would only repeat the libraries
+    bool is_recorded = false;       ///< whether that moment is the peak
     std::optional<std::uint64_t> unattributed;
   };
 

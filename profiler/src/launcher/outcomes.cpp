@@ -1,7 +1,9 @@
 #include "launcher/outcomes.hpp"
 
-#include <algorithm>
-#include <functional>
+#include <exception>
+#include <string>
+
+#include "tidemark/error.hpp"
 
 namespace tidemark::launcher {
 namespace {
@@ -10,15 +12,6 @@ namespace {
 constexpr std::size_t reader_count = 4;
 
 }  // namespace
-
-void Tally::add(Outcome outcome) {
-  if (!outcome.process.recording.empty()) ++recordings;
-  ++(outcome.is_idle() ? idle : active);
-  if (outcome.is_idle()) return;
-  const auto place = std::ranges::upper_bound(fullest, outcome.highest_peak(), std::greater{}, &Outcome::highest_peak);
-  fullest.insert(place, std::move(outcome));
-  if (fullest.size() > most_kept) fullest.pop_back();
-}
 
 Outcomes::Outcomes(const RunFolder& folder) : folder_{folder} {
   while (readers_.size() < reader_count) readers_.emplace_back([this](const std::stop_token& stop) { read(stop); });
@@ -48,7 +41,11 @@ void Outcomes::read(const std::stop_token& stop) {
     waiting_.pop_front();
     lock.unlock();
     Outcome outcome{std::move(process), has_ended};
-    folder_.discard(outcome.process.recording);
+    try {
+      folder_.clear_up_after(outcome.process);
+    } catch (const std::exception& error) {
+      diagnose(std::string{"a process's files stay until the run ends: "} + error.what());
+    }
     lock.lock();
     tally_.add(std::move(outcome));
     --unread_;

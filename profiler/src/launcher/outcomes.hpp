@@ -9,22 +9,10 @@
 #include <utility>
 #include <vector>
 
-#include "launcher/outcome.hpp"
 #include "launcher/run_folder.hpp"
+#include "launcher/tally.hpp"
 
 namespace tidemark::launcher {
-
-/// What a run's processes have come to. Its size is bounded, however many there were.
-struct Tally {
-  static constexpr std::size_t most_kept = 64;
-
-  void add(Outcome outcome);
-
-  std::vector<Outcome> fullest;  ///< of those that are not idle, the highest peak first
-  std::size_t active = 0;
-  std::size_t idle = 0;
-  std::size_t recordings = 0;
-};
 
 /// Reads each process's recording as it ends, on threads of its own, and then discards a temporary one. Thread-safe.
 class Outcomes {

@@ -15,6 +15,7 @@
 #include "command/subcommands.hpp"
 #include "launcher/child.hpp"
 #include "launcher/closing_page.hpp"
+#include "launcher/outcomes.hpp"
 #include "launcher/roster.hpp"
 #include "metrics/server.hpp"
 

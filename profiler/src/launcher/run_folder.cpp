@@ -16,6 +16,7 @@
 #include "tidemark/units.hpp"
 
 #include "events/sockets.hpp"
+#include "history/input.hpp"
 #include "history/sockets.hpp"
 #include "run/names.hpp"
 
@@ -66,12 +67,20 @@ fs::path RunFolder::entry_of(const run::Greeting& member) const {
 }
 
 void RunFolder::list(const run::Greeting& member) const {
-  std::ofstream{entry_of(member)} << (member.rank ? std::to_string(*member.rank) : "");
+  // A tool must not find it before it has the rank.
+  const fs::path draft = entry_of(member).concat(".draft");
+  std::ofstream{draft} << (member.rank ? std::to_string(*member.rank) : "");
+  std::error_code ignored;
+  fs::rename(draft, entry_of(member), ignored);
 }
 
 void RunFolder::strike_off(const run::Greeting& member) const { unlink(entry_of(member).c_str()); }
 
-void RunFolder::discard(const fs::path& recording) const {
+void RunFolder::clear_up_after(const run::Greeting& member) const {
+  const fs::path own_socket = recording::socket_of(member.process);
+  if (recording::is_own_socket(own_socket) && !recording::Input::is_listening(own_socket)) unlink(own_socket.c_str());
+
+  const fs::path recording = member.recording;
   std::error_code ignored;
   if (!fs::equivalent(recording.parent_path(), path_, ignored)) return;
   // A process that was killed may have left the recording's successor too.

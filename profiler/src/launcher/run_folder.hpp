@@ -24,8 +24,8 @@ class RunFolder {
   /// Lets the tools find a process by the launcher's id, until it is struck off.
   void list(const run::Greeting& member) const;
   void strike_off(const run::Greeting& member) const;
-  /// If the recording is in this folder, deletes it and frees its name.
-  void discard(const std::filesystem::path& recording) const;
+  /// Deletes its socket if it was killed; and its recording if that is in this folder, which frees the name.
+  void clear_up_after(const run::Greeting& member) const;
   void remove() const noexcept;
 
  private:

@@ -48,8 +48,10 @@ Witness::~Witness() {
 }
 
 bool Witness::has_had(const siginfo_t& signal) const {
-  // The whole group may have been stopped, and only the launcher continued. A SIGCONT that is pending absorbs this one.
-  if (signal.si_signo == SIGCONT) kill(process_, SIGCONT);
+  // The whole group may have been stopped, and only the launcher continued.
+  siginfo_t stop{};
+  waitid(P_PID, static_cast<id_t>(process_), &stop, WSTOPPED | WNOHANG);
+  if (stop.si_pid != 0) kill(process_, SIGCONT);
   channel_.send(signal);
   return channel_.receive<bool>().value_or(false);
 }

@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tidemark/error.hpp"
@@ -26,9 +25,18 @@ using events::Descriptor;
 
 /// False if another process of the run has had the name. A lock would not do, as it ends with its holder.
 bool claim(const std::filesystem::path& folder, const std::filesystem::path& recording) {
-  if (mknod(claim_of(folder, recording).c_str(), S_IFREG | S_IRUSR, 0) == 0) return true;
-  if (errno == EEXIST) return false;
-  throw SystemError{errno == ENOENT ? "the run has ended, or is on another machine" : events::last_error()};
+  // After the run, or on another machine, nothing tells which files are its own. So only a new one will do.
+  std::error_code unknown;
+  const std::filesystem::path token =
+      std::filesystem::exists(folder, unknown) ? claim_of(folder, recording) : recording;
+  const int number = open(token.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (number < 0 && errno == EEXIST) return false;
+  if (number < 0) {
+    const std::string cause = events::last_error();
+    throw SystemError{fmt::format("cannot make {}: {}", quote(token.native()), cause)};
+  }
+  close(number);
+  return true;
 }
 
 bool send_all(const Descriptor& launcher, std::string_view message) {
@@ -88,7 +96,7 @@ void join(const std::filesystem::path& folder, const std::filesystem::path& reco
     if (!send_all(*launcher, encode(greeting))) throw SystemError{events::last_error()};
     events::start_thread("tidemark-run", [launcher] { answer_requests(*launcher); });
   } catch (const Error& error) {
-    // Where there is no folder, open_recording has said so.
+    // With no folder, there is no launcher here to reach.
     if (std::error_code unknown; !std::filesystem::exists(folder, unknown)) return;
     diagnose(fmt::format("process {} cannot reach `tidemark run`: {}", getpid(), error.what()));
   }

@@ -127,7 +127,7 @@ void Application::draw_header(Box box) {
   Box buttons = box.take_right(button_width("Programs") + button_width("Keys") + px(6), px(16));
   if (!picking_) {
     if (const Group::Member* chosen = draw_process_choice(company_.members, company_.shown, box)) switch_to(*chosen);
-    draw_source(opened_->scene, box);
+    draw_source(opened_->scene, company_.members.size() > 1, box);
   }
   if (button(buttons, "Programs", "List the running programs, or open a recording (L)", picking_) && opened_) {
     picking_ = !picking_;

@@ -88,17 +88,19 @@ const recording::Group::Member* draw_process_choice(std::span<const recording::G
   return picked ? &members[*picked] : nullptr;
 }
 
-void draw_source(Scene& scene, Box row) {
+void draw_source(Scene& scene, bool is_one_of_several, Box row) {
   const Badge badge = state_badge(scene);
   const Box pill = row.take_left(width_of(badge.text, Face::small) + px(20), px(12)).inset(0, px(3));
   fill(pill, with_alpha(badge.colour, 44), pill.height() / 2);
   write(pill, badge.text, {badge.colour, Face::small}, Align::centre);
 
+  if (scene.ready()) draw_heap_choice(scene, row);
   if (scene.feed().is_file) write_on(row, printable(std::filesystem::path{scene.feed().name}.filename().string()));
   if (!scene.ready()) return;
-  draw_heap_choice(scene, row);
   const recording::Process& process = scene.outline().latest->process();
-  if (!scene.feed().is_file) write_on(row, fmt::format("process {}", process.id));
+  // With no rank, the choice of process has given the id.
+  if (!scene.feed().is_file && (process.rank || !is_one_of_several))
+    write_on(row, fmt::format("process {}", process.id));
   write(row, scene.outline().command, look::muted);
   if (!hovering(row)) return;
   show_tooltip(printable(scene.feed().name),

@@ -17,7 +17,7 @@ void draw_brand(Box& row);
 const recording::Group::Member* draw_process_choice(std::span<const recording::Group::Member> members,
                                                     std::uint64_t shown, Box& row);
 /// What is being shown, how its reading is going, and the choice of heap.
-void draw_source(Scene& scene, Box row);
+void draw_source(Scene& scene, bool is_one_of_several, Box row);
 void draw_tabs(Scene& scene, Box row);
 /// Cuts a line from the top of the box for whatever is wrong with the feed.
 void draw_notices(const Scene& scene, Box& box);
