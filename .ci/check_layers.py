@@ -19,7 +19,7 @@ MAY_USE = {
 CHECKS = ("tests", "benchmarks", "examples")
 
 # The public headers whose purpose is to speak a vendor's types.
-INTEROP_HEADERS = {"cuda.hpp", "flatbuffers.hpp"}
+INTEROP_HEADERS = {"cccl.hpp", "cuda.hpp", "dlpack.hpp", "flatbuffers.hpp", "thrust.hpp"}
 
 SOURCE_SUFFIXES = {".cpp", ".hpp", ".cu", ".cuh", ".c", ".h"}
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')

@@ -9,9 +9,11 @@ tidemark_library(ops
   src/core/op_refusals.cpp
   src/core/stream_queue.cpp
   src/tensor/convert.cpp
+  src/tensor/exchange.cpp
   src/tensor/host_copy.cpp
   src/tensor/host_data.cpp
   src/tensor/layout.cpp
+  src/tensor/loan.cpp
   src/tensor/overlap.cpp
   src/tensor/tensor.cpp)
 target_link_libraries(tidemark_ops PUBLIC tidemark::runtime)

@@ -110,8 +110,9 @@ void Op::open_operands() {
     if (buffer) {
       parts_[count] = {&*buffer, intent_for(operand, *buffer), operand.role != Role::out};
       owners[count++] = static_cast<std::uint8_t>(i);
-    } else if (checks_.locality != LocalityMode::off) {
-      check_locality(i);
+    } else {
+      check_loan(operand);
+      if (checks_.locality != LocalityMode::off) check_locality(i);
     }
   }
 

@@ -142,6 +142,7 @@ class Op {
   std::span<const Operand> operands() const { return {operands_.data(), operand_count_}; }
   std::size_t find(const Tensor& tensor, bool written) const;
   View view_of(std::size_t operand) const;
+  [[gnu::cold]] void check_loan(const Operand& operand) const;
   [[gnu::cold]] void check_locality(std::size_t operand) const;
   bool overlaps_an_output(const Tensor& input) const;
   View stand_in(const Layout& layout, ElementType type);

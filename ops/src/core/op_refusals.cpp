@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "core/op.hpp"
+#include "tensor/loan.hpp"
 #include "tensor/overlap.hpp"
 
 namespace tidemark::ops {
@@ -53,6 +54,14 @@ Layout Op::dense(const Dims& extents, Order order) const {
 Layout Op::broadcast(const Layout& layout, const Dims& extents) const {
   if (const std::optional<Layout> repeated = layout.broadcast_to(extents)) return *repeated;
   refuse("{} cannot be broadcast to {}", layout.extents, extents);
+}
+
+void Op::check_loan(const Operand& operand) const {
+  const detail::Loan* const loan = detail::Loan::of(*operand.tensor);
+  if (loan == nullptr) return;
+  if (const auto why = loan->objection(stream_.stream, operand.role != Operand::Role::in)) {
+    refuse("{} {}", operand.name, *why);
+  }
 }
 
 void Op::check_outputs() const {

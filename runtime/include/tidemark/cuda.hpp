@@ -6,7 +6,7 @@
 
 #include "tidemark/stream.hpp"
 
-// Conversions to and from CUDA's own types. This is the only public header that includes CUDA.
+// Conversions to and from CUDA's own types.
 namespace tidemark {
 
 /// For launches: `kernel<<<grid, block, 0, native(stream)>>>(...)`. The stream must be on a CUDA device.

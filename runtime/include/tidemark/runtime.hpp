@@ -44,6 +44,8 @@ class TIDEMARK_API Runtime {
   /// Wraps a stream that may be destroyed at any time; the allocator never touches its handle. This is the slower path:
   /// its blocks are reused only once all the device's work from before the free is done.
   Stream bare_stream(StreamHandle handle);
+  /// For adapters that are given only handles: the made or borrowed stream that has this one, or else a bare stream.
+  Stream stream_for(StreamHandle handle);
 
   /// A block that work queued on `stream` from now on may use. The host may use any kind but device
   /// memory at once. Blocks the host only when memory is so short that it must wait for queued work.

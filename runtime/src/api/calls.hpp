@@ -11,6 +11,7 @@ inline const Call close_runtime{"close_runtime", CallKind::api};
 inline const Call make_stream{"make_stream", CallKind::api};
 inline const Call borrow_stream{"borrow_stream", CallKind::api};
 inline const Call bare_stream{"bare_stream", CallKind::api};
+inline const Call stream_for{"stream_for", CallKind::api};
 inline const Call release_stream{"release_stream", CallKind::api};
 inline const Call synchronize{"synchronize", CallKind::api};
 

@@ -155,6 +155,19 @@ Stream Runtime::bare_stream(StreamHandle handle) {
   return Stream{std::make_shared<StreamState>(state_->core, handle, StreamState::Tenure::bare, "bare")};
 }
 
+Stream Runtime::stream_for(StreamHandle handle) {
+  const CallScope scope{calls::stream_for};
+  scope.describe([&](CallLine& line) { describe(line, device()).argument("handle", handle); });
+  state_->checked();
+  {
+    const std::scoped_lock lock{state_->streams_mutex};
+    if (const auto known = state_->streams.find(handle); known != state_->streams.end()) {
+      if (std::shared_ptr<StreamState> stream = known->second.lock()) return Stream{std::move(stream)};
+    }
+  }
+  return bare_stream(handle);
+}
+
 Allocation Runtime::allocate(std::size_t bytes, const Stream& stream, const AllocationOptions& options) {
   void* block = timed_allocate(*state_->core, bytes, *stream.state_, options);
   return {{stream.state_->core, &state_->core->allocator}, block, bytes};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -10,6 +11,10 @@
 #include "tidemark/runtime_ref.hpp"
 
 namespace tidemark::ops {
+
+namespace detail {
+class Loan;
+}
 
 /// A buffer, an offset into it and a layout. Nothing here copies or moves elements: copies and views of a tensor share
 /// them, and `const` is about the view, not about them.
@@ -69,11 +74,13 @@ class TIDEMARK_API Tensor {
   Tensor with_layout(const Layout& layout, Index shift = 0) const;
 
  private:
+  friend class detail::Loan;
   /// Refuses a view that does not fit, and works out the last two members.
   void settle();
 
   std::optional<AnyBuffer> buffer_;
   void* wrapped_ = nullptr;
+  std::shared_ptr<const detail::Loan> loan_;  // if that memory was imported
   ElementType type_ = ElementType::f32;
   Index offset_ = 0;
   Layout layout_{{0}, {1}};
