@@ -1,22 +1,31 @@
 cmake_minimum_required(VERSION 3.25)
 project(tidemark VERSION 0.1.0 DESCRIPTION "A GPU memory runtime that explains itself" LANGUAGES CXX)
 
+include(CMakeDependentOption)
+
+# Inside another project, the default is the two libraries that need least.
+set(alone ${PROJECT_IS_TOP_LEVEL})
 option(TIDEMARK_CUDA "Build the CUDA device and mark calls with NVTX" ON)
-option(TIDEMARK_VIEWER "Build tidemark-view" ${PROJECT_IS_TOP_LEVEL})
-option(TIDEMARK_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
-option(TIDEMARK_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TIDEMARK_RUNTIME "Build tidemark::runtime" ON)
+cmake_dependent_option(TIDEMARK_OPS "Build tidemark::ops" ${alone} TIDEMARK_RUNTIME OFF)
+option(TIDEMARK_TOOLS "Build the tidemark command" ${alone})
+cmake_dependent_option(TIDEMARK_VIEWER "Build tidemark-view" ${alone} TIDEMARK_TOOLS OFF)
+cmake_dependent_option(TIDEMARK_TESTS "Build the tests and examples" ${alone} "TIDEMARK_OPS;TIDEMARK_TOOLS" OFF)
+cmake_dependent_option(TIDEMARK_BENCHMARKS "Build the benchmarks" ${alone} "TIDEMARK_OPS;TIDEMARK_TOOLS" OFF)
+cmake_dependent_option(TIDEMARK_INSTALL "Install Tidemark with the project that has it inside" OFF "NOT alone" ON)
 option(TIDEMARK_UNITY "Compile the files of a folder together" ON)
 
+include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-find_package(Threads REQUIRED)
-find_package(CLI11 2 REQUIRED)
-find_package(fmt 10 REQUIRED)
-find_package(nlohmann_json 3.11 REQUIRED)
-if(TIDEMARK_CUDA)
-  find_package(CUDAToolkit 13 REQUIRED)
+# Every package has this one, so what a folder does not assign is never left out.
+tidemark_component(common)
+
+# Only the ops have kernels.
+if(TIDEMARK_CUDA AND TIDEMARK_OPS)
   # Machine code for each family, because a driver cannot compile PTX from a newer toolkit.
-  if(NOT DEFINED ENV{CUDAARCHS})
+  # A parent makes its own choice.
+  if(alone AND NOT DEFINED ENV{CUDAARCHS})
     set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90-real 100-real 120-real CACHE STRING "GPUs to build kernels for")
   endif()
   enable_language(CUDA)
@@ -26,13 +35,22 @@ if(TIDEMARK_CUDA)
 endif()
 
 add_subdirectory(profiler)
-add_subdirectory(runtime)
-add_subdirectory(ops)
+if(TIDEMARK_RUNTIME)
+  add_subdirectory(runtime)
+endif()
+if(TIDEMARK_OPS)
+  add_subdirectory(ops)
+endif()
 if(TIDEMARK_VIEWER)
   add_subdirectory(viewer)
 endif()
-add_subdirectory(examples/demo)
+if(TIDEMARK_OPS AND TIDEMARK_TOOLS)
+  add_subdirectory(examples/demo)
+endif()
 add_subdirectory(examples/fleet)
+
+include(cmake/Config.cmake)
+install(FILES LICENSE DESTINATION share/doc/tidemark)
 
 tidemark_component(checks)
 if(TIDEMARK_TESTS)
@@ -48,8 +66,3 @@ endif()
 if(TIDEMARK_BENCHMARKS)
   add_subdirectory(benchmarks)
 endif()
-
-# The build tree is laid out like an installation, so programs find the traces from their own place in either.
-file(COPY benchmarks/traces DESTINATION "${PROJECT_BINARY_DIR}/share/tidemark")
-install(DIRECTORY benchmarks/traces DESTINATION share/tidemark COMPONENT replay)
-install(FILES LICENSE DESTINATION share/doc/tidemark COMPONENT license)

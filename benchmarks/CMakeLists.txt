@@ -20,7 +20,7 @@ if(TIDEMARK_CUDA)
 
   add_executable(tidemark-op-benchmark ops/bandwidth.cpp ops/libraries.cpp ops/main.cpp)
   target_include_directories(tidemark-op-benchmark PRIVATE .)
-  target_link_libraries(tidemark-op-benchmark PRIVATE tidemark_ops_with_providers benchmark::benchmark
+  target_link_libraries(tidemark-op-benchmark PRIVATE tidemark::ops benchmark::benchmark
     tidemark_nvidia_libraries)
   tidemark_place_check(tidemark-op-benchmark)
 endif()

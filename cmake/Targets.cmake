@@ -1,5 +1,6 @@
 # How each kind of target is compiled, where it lands and how it is installed.
 
+include("${CMAKE_CURRENT_LIST_DIR}/Exports.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/Unity.cmake")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -11,12 +12,24 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_INSTALL_RPATH "$ORIGIN;$ORIGIN/../lib;$ORIGIN/../../lib")
-if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release)
+  endif()
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wconversion;-Wno-missing-field-initializers>")
+else()
+  # A parent's choice of warnings is for its own code. Ours is silent under them, in its headers too.
+  add_compile_options(-w)
+  set_directory_properties(PROPERTIES SYSTEM ON)
+  if(NOT TIDEMARK_INSTALL)
+    # Only what the parent links is built, and its installation leaves us out.
+    set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
 endif()
 
-add_compile_options(
-  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wconversion;-Wno-missing-field-initializers>")
 # By this the tools know that a file is the one whose addresses were recorded.
 add_link_options(LINKER:--build-id)
 add_compile_definitions(TIDEMARK_CUDA=$<BOOL:${TIDEMARK_CUDA}>)
@@ -32,11 +45,10 @@ macro(tidemark_component name)
   set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME ${name})
 endmacro()
 
-# A layer's shared library, known to users as tidemark::LAYER.
+# A layer's shared library, installed as tidemark::LAYER.
 function(tidemark_library layer)
   set(target tidemark_${layer})
   add_library(${target} SHARED ${ARGN})
-  add_library(tidemark::${layer} ALIAS ${target})
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" PRIVATE src)
   target_link_libraries(${target} PRIVATE tidemark_fmt Threads::Threads ${CMAKE_DL_LIBS})
@@ -44,13 +56,19 @@ function(tidemark_library layer)
   target_compile_options(${target} PRIVATE -fno-semantic-interposition -fno-plt)
   # Fork handlers and thread-exit destructors point into the library, so it must never be unloaded.
   target_link_options(${target} PRIVATE LINKER:-z,nodelete)
+  tidemark_export_only(${target} ${tidemark_public_symbols})
   set_target_properties(${target} PROPERTIES
+    EXPORT_NAME ${layer}
     VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR}
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
   tidemark_unity(${target})
-  install(TARGETS ${target} LIBRARY DESTINATION lib NAMELINK_COMPONENT development)
-  install(DIRECTORY include/ DESTINATION include COMPONENT development)
+  install(TARGETS ${target} EXPORT tidemark-targets
+    LIBRARY DESTINATION lib NAMELINK_COMPONENT development
+    INCLUDES DESTINATION include)
+  # Those left out belong to tidemark::reading, which is inside the tools and is not installed.
+  install(DIRECTORY include/ DESTINATION include COMPONENT development
+    REGEX "/recording/(findings|group|history|source|stacks)\\.hpp$" EXCLUDE)
 endfunction()
 
 # A program for users, in bin/.

@@ -22,7 +22,7 @@ function(_tidemark_group_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 
   # Editors and clang-tidy need a command for each file. They get those of a twin that is never built.
-  if(CMAKE_EXPORT_COMPILE_COMMANDS AND sources)
+  if(PROJECT_IS_TOP_LEVEL AND CMAKE_EXPORT_COMPILE_COMMANDS AND sources)
     add_library(${target}_files OBJECT EXCLUDE_FROM_ALL ${sources})
     foreach(property COMPILE_DEFINITIONS COMPILE_OPTIONS INCLUDE_DIRECTORIES)
       set_property(TARGET ${target}_files PROPERTY ${property} "$<TARGET_PROPERTY:${target},${property}>")

@@ -15,7 +15,19 @@ from pathlib import Path
 
 from licenses import write_licenses
 
-COMPONENTS = ("profiler", "runtime", "python", "ops", "command", "replay", "demo", "viewer", "development", "checks")
+COMPONENTS = (
+    "profiler",
+    "runtime",
+    "python",
+    "ops",
+    "command",
+    "replay",
+    "demo",
+    "viewer",
+    "fleet",
+    "development",
+    "checks",
+)
 
 # NVIDIA's libraries and the C++ runtime are the machine's. A process has one libstdc++ only, and the machine's is the
 # one that PyTorch, or anything else loaded beside us, was installed to work with.
@@ -64,7 +76,7 @@ def search_only(binary: Path, *folders: Path) -> None:
 
 def stage(build: Path, root: Path, components: Iterable[str]) -> None:
     toolchain = Path(os.environ["CONDA_PREFIX"])
-    for component in ("license", *components):
+    for component in ("common", *components):
         # The checks keep their symbols, by which the tests of stacks know their frames.
         strip = [] if component == "checks" else ["--strip"]
         run("cmake", "--install", build, "--prefix", root, "--component", component, *strip)

@@ -29,17 +29,19 @@ function(tidemark_provider kind)
   set(target tidemark_ops_${kind})
   add_library(${target} MODULE ${ARGN})
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/ops/src")
-  target_link_libraries(${target} PRIVATE tidemark::ops tidemark_fmt)
+  target_link_libraries(${target} PRIVATE tidemark_ops tidemark_fmt)
   target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  tidemark_export_only(${target} tidemark_make_provider)
   set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
   tidemark_unity(${target})
   install(TARGETS ${target} LIBRARY DESTINATION lib)
   add_dependencies(tidemark_ops_with_providers ${target})
 endfunction()
 
-# What a program in this tree links, so that building it builds the modules too.
+# What a program in the same build links, so that building it builds the modules too.
 add_library(tidemark_ops_with_providers INTERFACE)
-target_link_libraries(tidemark_ops_with_providers INTERFACE tidemark::ops)
+target_link_libraries(tidemark_ops_with_providers INTERFACE tidemark_ops)
+add_library(tidemark::ops ALIAS tidemark_ops_with_providers)
 
 add_subdirectory(src/host)
 if(TIDEMARK_CUDA)

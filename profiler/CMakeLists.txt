@@ -1,9 +1,5 @@
 tidemark_component(profiler)
 
-find_package(prometheus-cpp CONFIG REQUIRED)
-# Its web server is CivetWeb: either a copy built into it, or the system's.
-find_path(CIVETWEB_INCLUDE_DIR CivetServer.h PATH_SUFFIXES prometheus REQUIRED)
-
 tidemark_library(profiler
   src/base/environment.cpp
   src/base/error.cpp
@@ -24,7 +20,8 @@ tidemark_library(profiler
   src/metrics/name_limit.cpp
   src/metrics/profiler.cpp
   src/metrics/server.cpp)
-target_include_directories(tidemark_profiler SYSTEM PRIVATE "${CIVETWEB_INCLUDE_DIR}")
+add_library(tidemark::profiler ALIAS tidemark_profiler)
+target_include_directories(tidemark_profiler SYSTEM PRIVATE "${TIDEMARK_CIVETWEB_HEADERS}")
 target_link_libraries(tidemark_profiler PRIVATE
   nlohmann_json::nlohmann_json prometheus-cpp::pull $<TARGET_NAME_IF_EXISTS:civetweb::civetweb-cpp>)
 if(TIDEMARK_CUDA)
@@ -40,6 +37,10 @@ add_subdirectory(src/kernels)
 add_subdirectory(src/ledger)
 if(TIDEMARK_CUDA)
   add_subdirectory(src/cupti)
+endif()
+
+if(NOT TIDEMARK_TOOLS)
+  return()
 endif()
 
 # What the tools need to read a stream. It is apart so that a watched program does not load it.

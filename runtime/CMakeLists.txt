@@ -1,7 +1,5 @@
 tidemark_component(runtime)
 
-find_package(tsl-robin-map 1 REQUIRED)
-
 add_subdirectory(src/device)
 
 # A target of its own, because it needs no device and is tested without one.
@@ -48,19 +46,21 @@ tidemark_library(runtime
   src/buffers/traffic.cpp
   src/ordering/lane.cpp
   src/ordering/lanes.cpp)
+add_library(tidemark::runtime ALIAS tidemark_runtime)
 target_link_libraries(tidemark_runtime PUBLIC tidemark::profiler PRIVATE tidemark_device tidemark_placement)
 # The warm path crosses five files, so they are optimised as one.
 set_target_properties(tidemark_placement tidemark_runtime PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
 
-add_subdirectory(src/adapters)
 add_subdirectory(src/c)
 add_subdirectory(src/codecs)
-add_subdirectory(src/command)
 add_subdirectory(src/constants)
 add_subdirectory(src/strings)
 add_subdirectory(src/checks)
-add_subdirectory(src/replay)
 add_subdirectory(src/workspaces)
+if(TIDEMARK_TOOLS)
+  add_subdirectory(src/command)
+  add_subdirectory(src/replay)
+endif()
 
 tidemark_component(python)
 add_subdirectory(python)

@@ -1,13 +1,5 @@
 tidemark_component(viewer)
 
-find_package(glfw3 3.4 REQUIRED)
-find_package(PNG REQUIRED)
-# Not by their own CMake files, which ask for the SDKs of backends that are not used here.
-find_path(IMGUI_INCLUDE_DIR imgui_impl_glfw.h PATH_SUFFIXES imgui REQUIRED)
-find_path(IMPLOT_INCLUDE_DIR implot.h PATH_SUFFIXES implot REQUIRED)
-find_library(IMGUI_LIBRARY imgui REQUIRED)
-find_library(IMPLOT_LIBRARY implot REQUIRED)
-
 # All but main, for the tests and the benchmark as well.
 add_library(tidemark_viewer STATIC
   src/app/application.cpp
@@ -56,10 +48,11 @@ add_library(tidemark_viewer STATIC
   src/widgets/text.cpp
   src/widgets/theme.cpp)
 target_include_directories(tidemark_viewer PUBLIC src)
-target_include_directories(tidemark_viewer SYSTEM PUBLIC "${IMGUI_INCLUDE_DIR}" PRIVATE "${IMPLOT_INCLUDE_DIR}")
+target_include_directories(tidemark_viewer SYSTEM
+  PUBLIC "${TIDEMARK_IMGUI_HEADERS}" PRIVATE "${TIDEMARK_IMPLOT_HEADERS}")
 target_link_libraries(tidemark_viewer
-  PUBLIC tidemark::reading tidemark_fmt "${IMGUI_LIBRARY}"
-  PRIVATE "${IMPLOT_LIBRARY}" glfw PNG::PNG Threads::Threads)
+  PUBLIC tidemark::reading tidemark_fmt "${TIDEMARK_IMGUI}"
+  PRIVATE "${TIDEMARK_IMPLOT}" glfw PNG::PNG Threads::Threads)
 # Most of it lays out a frame, where -O3 would buy nothing for its compile time.
 target_compile_options(tidemark_viewer PRIVATE $<$<CONFIG:Release>:-O2>)
 tidemark_unity(tidemark_viewer)
@@ -67,9 +60,7 @@ tidemark_unity(tidemark_viewer)
 tidemark_program(tidemark-view src/main.cpp)
 target_link_libraries(tidemark-view PRIVATE tidemark_viewer CLI11::CLI11)
 
-foreach(font DejaVuSans Ubuntu-M Ubuntu-R UbuntuMono-R)
-  find_file(TIDEMARK_FONT_${font} ${font}.ttf REQUIRED
-    PATH_SUFFIXES fonts share/fonts/truetype/dejavu share/fonts/truetype/ubuntu)
+foreach(font IN LISTS tidemark_fonts)
   file(COPY "${TIDEMARK_FONT_${font}}" DESTINATION "${PROJECT_BINARY_DIR}/share/tidemark/fonts" FOLLOW_SYMLINK_CHAIN)
 endforeach()
 install(DIRECTORY "${PROJECT_BINARY_DIR}/share/tidemark/fonts" DESTINATION share/tidemark)

@@ -1,0 +1,15 @@
+add_library(dlpack_headers INTERFACE)
+target_include_directories(dlpack_headers SYSTEM INTERFACE "${TIDEMARK_DLPACK_HEADERS}")
+
+tidemark_test(adapters_test dlpack_export_test.cpp dlpack_import_test.cpp)
+target_link_libraries(adapters_test PRIVATE dlpack_headers ops_test_support)
+
+if(TIDEMARK_CUDA)
+  add_library(cccl_headers INTERFACE)
+  target_include_directories(cccl_headers SYSTEM INTERFACE "${TIDEMARK_CCCL_HEADERS}" ${CUDAToolkit_INCLUDE_DIRS})
+  target_compile_definitions(cccl_headers INTERFACE LIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE)
+
+  target_sources(adapters_test PRIVATE memory_resource_test.cpp)
+  target_link_libraries(adapters_test PRIVATE simulator cccl_headers)
+  tidemark_python_tests()
+endif()

@@ -2,7 +2,7 @@ find_package(ZLIB REQUIRED)
 
 add_custom_command(
   OUTPUT checkpoint_generated.h
-  COMMAND "${FLATC}" --cpp --scoped-enums --keep-prefix -I "${PROJECT_SOURCE_DIR}/runtime/include"
+  COMMAND "${TIDEMARK_FLATC}" --cpp --scoped-enums --keep-prefix -I "${PROJECT_SOURCE_DIR}/runtime/include"
     "${CMAKE_CURRENT_SOURCE_DIR}/checkpoint.fbs"
   DEPENDS checkpoint.fbs tidemark_schema
   VERBATIM)

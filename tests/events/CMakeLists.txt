@@ -16,4 +16,4 @@ tidemark_test(events_test
   process_test.cpp
   reader.cpp)
 target_link_libraries(events_test PRIVATE simulator tidemark::ops ${CMAKE_DL_LIBS})
-add_dependencies(events_test passing_library recorded_program tidemark_ops_host tidemark-replay)
+add_dependencies(events_test passing_library recorded_program tidemark-replay)

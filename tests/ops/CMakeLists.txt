@@ -1,5 +1,5 @@
 add_library(ops_test_support STATIC support/fixture.cpp support/values.cpp)
-target_link_libraries(ops_test_support PUBLIC test_support tidemark_ops_with_providers
+target_link_libraries(ops_test_support PUBLIC test_support tidemark::ops
   PRIVATE nlohmann_json::nlohmann_json)
 tidemark_unity(ops_test_support)
 

@@ -1,10 +1,7 @@
-find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS} REQUIRED)
-find_library(CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_LIBRARY_DIR} REQUIRED)
-
 add_library(tidemark_nvidia_libraries INTERFACE)
-target_include_directories(tidemark_nvidia_libraries SYSTEM INTERFACE ${CUDNN_INCLUDE_DIR})
+target_include_directories(tidemark_nvidia_libraries SYSTEM INTERFACE ${TIDEMARK_CUDNN_HEADERS})
 target_link_libraries(tidemark_nvidia_libraries INTERFACE
-  CUDA::cudart_static CUDA::cublas CUDA::cusolver ${CUDNN_LIBRARY})
+  CUDA::cudart_static CUDA::cublas CUDA::cusolver ${TIDEMARK_CUDNN})
 
 tidemark_provider(cuda provider.cpp vendor.cpp)
 target_link_libraries(tidemark_ops_cuda PRIVATE tidemark_nvidia_libraries)

@@ -1,5 +1,3 @@
-find_package(tsl-robin-map 1 REQUIRED)
-
 target_sources(tidemark_profiler PRIVATE
   dictionary.cpp
   dispatcher.cpp

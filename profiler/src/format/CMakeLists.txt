@@ -1,5 +1,2 @@
-find_package(ZLIB REQUIRED)
-find_package(zstd 1.5 REQUIRED)
-
 target_sources(tidemark_profiler PRIVATE chunk_reader.cpp chunk_writer.cpp decode.cpp framing.cpp)
 target_link_libraries(tidemark_profiler PRIVATE ZLIB::ZLIB zstd::libzstd_shared)

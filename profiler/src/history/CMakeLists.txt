@@ -1,6 +1,3 @@
-find_package(cpptrace 1 REQUIRED)
-find_package(tsl-robin-map 1 REQUIRED)
-
 target_sources(tidemark_reading PRIVATE
   activity_track.cpp
   chunk_log.cpp

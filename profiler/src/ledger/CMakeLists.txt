@@ -21,7 +21,7 @@ target_sources(tidemark_ledger PRIVATE
   driver/decode_memory.cpp
   driver/gpu_gauges.cpp
   driver/own_usage.cpp)
-target_include_directories(tidemark_ledger SYSTEM PUBLIC "$<TARGET_PROPERTY:CUDA::cupti,INTERFACE_INCLUDE_DIRECTORIES>")
+target_include_directories(tidemark_ledger SYSTEM PUBLIC "${TIDEMARK_CUPTI_HEADERS}" ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(tidemark_ledger PRIVATE ${CMAKE_DL_LIBS})
 
 # What CUDA's driver and NVTX load into a program that knows nothing of Tidemark. It is never unloaded, as they keep
@@ -29,6 +29,7 @@ target_link_libraries(tidemark_ledger PRIVATE ${CMAKE_DL_LIBS})
 add_library(tidemark_inject MODULE inject.cpp nvtx.cpp range_names.cpp watcher.cpp)
 target_link_libraries(tidemark_inject PRIVATE tidemark_ledger CUDA::nvtx3)
 target_link_options(tidemark_inject PRIVATE LINKER:-z,nodelete)
+tidemark_export_only(tidemark_inject InitializeInjection InitializeInjectionNvtx2)
 set_target_properties(tidemark_inject PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 tidemark_unity(tidemark_inject)
 install(TARGETS tidemark_inject LIBRARY DESTINATION lib)

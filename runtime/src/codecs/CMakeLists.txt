@@ -1,15 +1,9 @@
-find_package(ZLIB REQUIRED)
-find_package(zstd 1.5 REQUIRED)
-# Only its headers and its compiler are used, and its CMake package has a different name in each distribution.
-find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
-find_program(FLATC flatc REQUIRED)
-
 set(schema "${PROJECT_SOURCE_DIR}/runtime/include/tidemark/record.fbs")
 set(generated "${PROJECT_BINARY_DIR}/include")
 add_custom_command(
   OUTPUT "${generated}/tidemark/record_generated.h"
-  COMMAND "${FLATC}" --cpp --scoped-enums -o "${generated}/tidemark" "${schema}"
-  DEPENDS "${schema}" "${FLATC}"
+  COMMAND "${TIDEMARK_FLATC}" --cpp --scoped-enums -o "${generated}/tidemark" "${schema}"
+  DEPENDS "${schema}" "${TIDEMARK_FLATC}"
   VERBATIM)
 add_custom_target(tidemark_schema DEPENDS "${generated}/tidemark/record_generated.h")
 install(FILES "${generated}/tidemark/record_generated.h" DESTINATION include/tidemark COMPONENT development)
@@ -18,7 +12,11 @@ install(FILES "${generated}/tidemark/record_generated.h" DESTINATION include/tid
 add_library(tidemark_flatbuffers INTERFACE)
 add_library(tidemark::flatbuffers ALIAS tidemark_flatbuffers)
 add_dependencies(tidemark_flatbuffers tidemark_schema)
-target_include_directories(tidemark_flatbuffers SYSTEM INTERFACE "${generated}" "${FLATBUFFERS_INCLUDE_DIR}")
+target_include_directories(tidemark_flatbuffers SYSTEM INTERFACE
+  "$<BUILD_INTERFACE:${generated}>" "$<BUILD_INTERFACE:${TIDEMARK_FLATBUFFERS_HEADERS}>")
+# Installed, it leaves FlatBuffers' own headers to the program, which has them for its own schema.
+set_target_properties(tidemark_flatbuffers PROPERTIES EXPORT_NAME flatbuffers)
+install(TARGETS tidemark_flatbuffers EXPORT tidemark-targets INCLUDES DESTINATION include)
 
 target_sources(tidemark_runtime PRIVATE
   compressed_buffer.cpp

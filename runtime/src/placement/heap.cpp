@@ -141,7 +141,11 @@ Piece* Heap::retire(std::size_t offset) {
   const auto entry = live_.find(offset);
   if (entry == live_.end()) return nullptr;
   Piece* block = entry->second;
+#if TSL_RH_VERSION_MAJOR > 1 || TSL_RH_VERSION_MINOR >= 3
   live_.erase_fast(entry);
+#else
+  live_.erase(offset);  // Debian 12's robin-map; erasing by the iterator would search for the next entry
+#endif
   block->state = State::pending;
   return block;
 }

@@ -1,0 +1,12 @@
+# What find_package(tidemark) reads. The libraries' own dependencies are all private, so it looks for nothing else.
+
+include(CMakePackageConfigHelpers)
+
+set(destination lib/cmake/tidemark)
+# Until 1.0, a minor version may change the API.
+write_basic_package_version_file(tidemark-config-version.cmake COMPATIBILITY SameMinorVersion)
+configure_file("${CMAKE_CURRENT_LIST_DIR}/tidemark-config.cmake.in" tidemark-config.cmake @ONLY)
+
+install(EXPORT tidemark-targets NAMESPACE tidemark:: DESTINATION ${destination} COMPONENT development)
+install(FILES "${PROJECT_BINARY_DIR}/tidemark-config.cmake" "${PROJECT_BINARY_DIR}/tidemark-config-version.cmake"
+  DESTINATION ${destination} COMPONENT development)
