@@ -48,6 +48,16 @@ TEST_F(Books, TheCategoriesSumToTheDriversFigure) {
   EXPECT_EQ(device.free, 524_MiB);
 }
 
+TEST_F(Books, ALibrarysBytesDoNotWaitForAReading) {
+  start_recording();
+  call(Allocation{MemoryKind::device, base, 1000});
+  recording::HeapModel model{*recorded()};
+  model.apply({model.time(), recording::Freed{recording::HeapId{1}, base}});
+  model.apply({model.time(), recording::Mapped{recording::HeapId{1}, base, 1000, false}});
+  const recording::LibraryFigures library = recording::libraries(model).at(0);
+  EXPECT_EQ(std::tie(library.library, library.reserved, library.peak), std::tuple("libone", 0, 1000));
+}
+
 TEST_F(Books, AHandleCountsOnceUntilItsLastReferenceAndMappingHaveGone) {
   call(HandleCreation{5, 2_MiB, on_gpu});
   call(Mapping{base, 2_MiB, 5});

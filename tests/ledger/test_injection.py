@@ -75,6 +75,17 @@ def test_a_library_is_listed_by_name_with_exact_bytes(program):
     assert f"{GUEST} cuda:0 device 1.18 MiB 1,234,567" in text
 
 
+def test_two_libraries_that_take_turns_are_told_apart(program, tmp_path):
+    twin = shutil.copy(program.guest, tmp_path / "libtwin.so.2")
+    program.run(f"""
+        twin = ctypes.CDLL({str(twin)!r})
+        twin.allocate.argtypes = guest.allocate.argtypes
+        for turn in range(1, 7):
+            (guest if turn % 2 else twin).allocate(turn * MIB, turn)
+    """)
+    assert by_site(program.report()["held"], "bytes") == {(GUEST, ""): 1 + 3 + 5, ("libtwin", ""): 2 + 4 + 6}
+
+
 def test_what_the_driver_will_not_say_is_unavailable(program):
     outcome = program.run(
         f"""

@@ -41,6 +41,30 @@ std::vector<Figures> tabulate(const HeapModel& model, const std::vector<Key<Figu
   return table;
 }
 
+/// The metrics are read a few times a second, but the blocks are known at every event. They are all that a library has,
+/// unless some of the heap is a pool's to spare.
+void correct_from_blocks(std::vector<LibraryFigures>& rows, const HeapModel& model, const HeapFigures& heap) {
+  const std::string device{model.text(heap.heap.device)};
+  const std::string kind{to_string(heap.heap.kind)};
+  std::map<std::string_view, LibraryFigures> live;
+  model.for_each_block(heap.heap.id, [&](const Block& held) {
+    LibraryFigures& sum = live[model.text(model.origin(held.block.origin).label)];
+    sum.reserved += held.block.bytes + held.block.padding;
+    ++sum.allocations;
+  });
+
+  for (LibraryFigures& row : rows) {
+    if (row.device != device || row.kind != kind) continue;
+    const auto found = live.extract(row.library);
+    const std::uint64_t bytes = found ? found.mapped().reserved : 0;
+    row.reserved = heap.bytes.cached == 0 ? bytes : std::max(row.reserved, bytes);
+    row.peak = std::max(row.peak, bytes);
+  }
+  for (const auto& [library, sum] : live) {
+    rows.push_back({std::string{library}, device, kind, sum.reserved, sum.reserved, sum.allocations});
+  }
+}
+
 }  // namespace
 
 std::vector<LibraryFigures> libraries(const HeapModel& model) {
@@ -50,6 +74,9 @@ std::vector<LibraryFigures> libraries(const HeapModel& model) {
                     {{"tidemark_library_bytes", &Row::reserved},
                      {"tidemark_library_peak_bytes", &Row::peak},
                      {"tidemark_library_allocations_total", &Row::allocations}});
+  for (const HeapFigures& heap : model.heaps()) {
+    if (heap.heap.from_driver) correct_from_blocks(rows, model, heap);
+  }
   std::ranges::stable_sort(rows, std::greater{},
                            [](const Row& row) { return std::pair{row.kind == "device", row.peak}; });
   return rows;

@@ -17,9 +17,9 @@ double total_over_heaps(const HeapModel& model, std::uint64_t recording::HeapFig
 std::vector<Portion> parts_of(const recording::DeviceLedger& ledger) {
   const Portion ours{"reserved by this process", Ink::reserved, ledger.bytes.reserved};
   if (ledger.others && ledger.free && ledger.unattributed) {
-    return {ours,
+    return {{"reserved", ours.ink, ours.bytes},
             {"unattributed", Ink::unattributed, *ledger.unattributed},
-            {"other processes", Ink::others, *ledger.others},
+            {"others", Ink::others, *ledger.others},
             {"free", Ink::free, *ledger.free}};
   }
   if (ledger.others && ledger.free) {

@@ -26,8 +26,9 @@ int decimals_for(double step) {
 }  // namespace
 
 SiteWords words_for(const recording::Site& site) {
-  const std::string place =
-      printable(recording::has_only_label(site) ? "in " + site.label : recording::short_place(site));
+  // What is seen at the driver has no line, so its scopes or its library say where it is.
+  const std::string& around = site.scopes.empty() ? site.label : site.scopes;
+  const std::string place = printable(recording::has_only_label(site) ? "in " + around : recording::short_place(site));
   return {
       .label = label_words(site.label),
       .place = place,

@@ -18,7 +18,7 @@ struct LibraryFigures {
   std::uint64_t peak = 0;
   std::uint64_t allocations = 0;
 };
-/// As the metrics were last read. Device memory comes first, and then the highest peak.
+/// Device memory comes first, and then the highest peak.
 std::vector<LibraryFigures> libraries(const HeapModel& model);
 
 struct CopyFigures {

@@ -28,7 +28,7 @@ struct Place {
 struct Caller {
   Handle context = 0;
   int device = 0;
-  /// Names the calling library. It walks the stack, so it is asked only when the name will be shown.
+  /// Names the calling library. It may unwind the stack, so it is asked under no lock, and not for a free.
   Label (*library)() = nullptr;
   /// Whether an allocator reports this call itself. Its addresses are then learnt, and not counted.
   bool self_reported = false;

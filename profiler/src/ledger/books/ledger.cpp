@@ -147,24 +147,17 @@ void DriverLedger::take(const Unmapping& call, const Caller& caller) {
   addresses_.release(call.address, call.bytes, caller.ticket);
 }
 
-/// Copies are made in every step of a program, so only a pageable one, which is slow anyway, has the stack walked.
 void DriverLedger::take(const Copies& call, const Caller& caller) {
   if (caller.self_reported || caller.captured) return;
+  events::Origin origin = origin_of(caller);
+  const std::scoped_lock lock{mutex_};
+  Device& gpu = device(caller.device);
   for (const Copy& copy : call.list) {
-    std::unique_lock lock{mutex_};
-    Device& gpu = device(caller.device);
     const Route route = route_of(copy, addresses_);
     gpu.traffic.count(route, copy.bytes);
     const auto kind = activity_of(route.direction);
     if (!kind) continue;
-
-    events::Origin origin{.where = {}};
-    if (route.memory == MemoryKind::pageable) {
-      lock.unlock();
-      origin = origin_of(caller);
-      lock.lock();
-      gpu.traffic.flag_pageable(origin);
-    }
+    if (route.memory == MemoryKind::pageable) gpu.traffic.flag_pageable(origin);
     if (!caller.stopwatch.is_running()) continue;
     origin.stream = stream_name(call.stream);
     caller.stopwatch.report({*kind, to_string(route.memory), gpu.name, origin, copy.bytes});

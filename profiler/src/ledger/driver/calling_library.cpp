@@ -40,10 +40,52 @@ const SeenLibrary* library_at(std::uint64_t address) {
   return added;
 }
 
-_Unwind_Reason_Code visit_frame(_Unwind_Context* frame, void* found) {
-  const SeenLibrary* library = library_at(_Unwind_GetIP(frame));
+/// A way from `calling_library` up to a library, by the return addresses that lie on the stack along it. Unwinding
+/// takes microseconds, and seeing that the same addresses are in the same places again takes nanoseconds.
+struct Path {
+  struct Return {
+    std::size_t offset = 0;  ///< in words, from the frame of `calling_library`
+    std::uintptr_t address = 0;
+  };
+
+  /// It stops at the first difference, so it reads only from frames that it has shown to be there.
+  [[gnu::no_sanitize_address]] bool leads_from(const std::uintptr_t* frame) const {
+    for (std::size_t i = 0; i < length; ++i) {
+      if (frame[returns[i].offset] != returns[i].address) return false;
+    }
+    return length > 0;
+  }
+
+  std::array<Return, 24> returns{};
+  std::size_t length = 0;
+  Label library;
+};
+
+/// The oldest is replaced first.
+struct KnownPaths {
+  std::array<Path, 16> paths{};
+  std::size_t added = 0;
+};
+constinit thread_local KnownPaths known_paths;
+
+struct Walk {
+  const std::uintptr_t* start;
+  Path path;
+  bool can_be_kept = true;
+};
+
+_Unwind_Reason_Code visit_frame(_Unwind_Context* frame, void* state) {
+  Walk& walk = *static_cast<Walk*>(state);
+  const std::uintptr_t address = _Unwind_GetIP(frame);
+  // This is where x86-64 keeps it. On a processor that does not, every call is unwound.
+  const auto* const slot = reinterpret_cast<const std::uintptr_t*>(_Unwind_GetCFA(frame)) - 1;
+  if (slot < walk.start) return _URC_NO_REASON;
+  walk.can_be_kept = walk.can_be_kept && walk.path.length < walk.path.returns.size() && *slot == address;
+  if (walk.can_be_kept) walk.path.returns[walk.path.length++] = {static_cast<std::size_t>(slot - walk.start), address};
+
+  const SeenLibrary* library = library_at(address);
   if (library != nullptr && library->name == Label{}) return _URC_NO_REASON;
-  if (library != nullptr) *static_cast<Label*>(found) = library->name;
+  if (library != nullptr) walk.path.library = library->name;
   return _URC_NORMAL_STOP;
 }
 
@@ -64,10 +106,18 @@ std::string library_name(std::string_view path) {
   return std::string{inside.substr(0, inside.find_first_of("/."))};
 }
 
-Label calling_library() {
-  Label found;
-  _Unwind_Backtrace(visit_frame, &found);
-  return found != Label{} ? found : Label{"(unknown)"};
+[[gnu::noinline]] Label calling_library() {
+  const auto* const frame = static_cast<const std::uintptr_t*>(__builtin_frame_address(0));
+  KnownPaths& known = known_paths;
+  for (const Path& path : known.paths) {
+    if (path.leads_from(frame)) return path.library;
+  }
+
+  Walk walk{frame};
+  _Unwind_Backtrace(visit_frame, &walk);
+  if (walk.path.library == Label{}) return "(unknown)";
+  if (walk.can_be_kept) known.paths[known.added++ % known.paths.size()] = walk.path;
+  return walk.path.library;
 }
 
 }  // namespace tidemark::ledger
