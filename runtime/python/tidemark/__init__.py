@@ -37,7 +37,10 @@ __all__ = [
     "trim",
 ]
 
-if not TYPE_CHECKING:  # where it would make every misspelt name look like a module
+if TYPE_CHECKING:  # where a __getattr__ would make every misspelt name look like a module
+    from tidemark import cupy as cupy
+    from tidemark import torch as torch
+else:
 
     def __getattr__(name: str) -> ModuleType:
         """An adapter imports its framework, so it is not loaded until it is named."""

@@ -42,7 +42,8 @@ def run(home):
 def test_it_serves_every_python_and_has_what_it_needs(wheel):
     assert re.fullmatch(r"tidemark-[\d.]+-py3-none-manylinux_2_28_x86_64\.whl", wheel.name)
     names = zipfile.ZipFile(wheel).namelist()
-    assert {"tidemark/py.typed", "tidemark/_prefix/lib/libtidemark_inject.so"} <= set(names)
+    modules = {f"tidemark/_prefix/lib/libtidemark_{name}.so" for name in ("inject", "torch")}
+    assert {"tidemark/py.typed", *modules} <= set(names)
     assert "tidemark/_prefix/lib/libtidemark_torch.so" in names
     assert "tidemark/_prefix/share/tidemark/python/startup/sitecustomize.py" in names
     assert not [name for name in names if re.search("openblas|tidemark_ops|__pycache__", name)]
@@ -70,6 +71,18 @@ def test_the_command_finds_its_neighbours(run):
     assert "tidemark replay" in run("tidemark", "replay", "--help")
     if (BUILD / "bin/tidemark-view").exists():
         assert "--screenshot" in run("tidemark", "view", "--help")
+
+
+def test_run_with_the_allocator_serves_a_python_that_lacks_the_package(home, run):
+    (home / "train.py").write_text(
+        "import tidemark\n"
+        "kept = tidemark.runtime().allocate(100, tidemark.runtime().make_stream(), 'kept')\n"
+        "print(tidemark.__file__)\n"
+    )
+    printed = run("tidemark", "run", "--allocator", "--record", "job.tidemark", "--", sys.executable, "train.py")
+    assert printed.startswith(str(home / "venv"))
+    (leak,) = json.loads(run("tidemark", "report", "--json", "job.tidemark"))["leaks"]
+    assert leak["label"] == "kept"
 
 
 def test_a_user_sees_the_types(home, run):
