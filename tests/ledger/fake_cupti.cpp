@@ -2,6 +2,7 @@
 // to a file named libcupti.so.13.
 
 #include <cstdlib>
+#include <new>
 #include <set>
 #include <string_view>
 #include <utility>
@@ -38,6 +39,7 @@ CUptiResult cuptiEnableCallback(uint32_t /*enable*/, CUpti_SubscriberHandle /*ha
 }
 
 CUptiResult cuptiGetDeviceId(CUcontext /*context*/, uint32_t* device) {
+  if (std::getenv("FAKE_CUPTI_THROWS") != nullptr) throw std::bad_alloc{};  // NOLINT(concurrency-mt-unsafe)
   *device = 0;
   return CUPTI_SUCCESS;
 }
@@ -47,7 +49,10 @@ CUptiResult cuptiGetDeviceId(CUcontext /*context*/, uint32_t* device) {
 bool fake_driver_call(CUpti_CallbackId id, const void* parameters, CUresult result) {
   if (!enabled.contains({CUPTI_CB_DOMAIN_DRIVER_API, id})) return false;
   for (const CUpti_ApiCallbackSite site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
-    const CUpti_CallbackData data{.callbackSite = site, .functionParams = parameters, .functionReturnValue = &result};
+    const CUpti_CallbackData data{.callbackSite = site,
+                                  .functionParams = parameters,
+                                  .functionReturnValue = &result,
+                                  .context = reinterpret_cast<CUcontext>(1)};
     subscriber(subscriber_data, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
   }
   return true;

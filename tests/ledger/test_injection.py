@@ -187,7 +187,8 @@ def test_a_recording_opens_after_sigkill(program):
     body = """
         import subprocess
         guest.allocate(0x1000_0000, 3 * MIB)
-        while b"3.00 MiB" not in subprocess.run([%r, "report", os.environ["TIDEMARK_RECORD"]], capture_output=True).stdout:
+        report = [%r, "report", os.environ["TIDEMARK_RECORD"]]
+        while b"3.00 MiB" not in subprocess.run(report, capture_output=True).stdout:
             time.sleep(0.02)
         os.kill(os.getpid(), signal.SIGKILL)
     """
@@ -214,13 +215,16 @@ def test_a_forked_child_is_left_alone(program):
     ("variables", "cause"),
     [
         ({"FAKE_CUPTI_HOLDER": "Nsight Systems"}, "Nsight Systems holds it"),
+        ({"FAKE_CUPTI_THROWS": "1"}, "following CUDA's calls has failed"),
         ({"TIDEMARK_STACKS": "perhaps"}, "TIDEMARK_STACKS"),
         ({"TIDEMARK_METRICS": "not an address"}, "TIDEMARK_METRICS"),
         ({"TIDEMARK_RECORD": "/dev/null/run.tidemark"}, "TIDEMARK_RECORD"),
     ],
 )
 def test_a_fault_is_one_message_and_the_program_runs_on(program, variables, cause):
-    outcome = program.run("guest.push(b'step'); guest.allocate(MIB, MIB); guest.pop(); print('done')", **variables)
+    outcome = program.run(
+        "guest.push(b'step'); guest.allocate(MIB, MIB); guest.release(MIB); print('done')", **variables
+    )
     assert outcome.stdout == "done\n"
     [message] = outcome.stderr.splitlines()
     assert cause in message

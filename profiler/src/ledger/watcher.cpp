@@ -59,6 +59,7 @@ void guarded(const auto& work) noexcept {
   try {
     work();
   } catch (const std::exception& /*which there may be no memory to describe*/) {
+    watcher->ledger.abandon();
     if (!watcher->has_failed.exchange(true)) {
       diagnose("following CUDA's calls has failed, so the figures stop here. The program runs on");
     }
@@ -101,8 +102,8 @@ void on_call(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id, const void* d
   guarded([&] {
     if (data.callbackSite == CUPTI_API_ENTER) {
       if (open_call.depth++ == 0) begin_call(*followed, data);
-    } else if (open_call.depth > 0 && --open_call.depth == 0) {
-      end_call(*followed, data);
+    } else if (open_call.depth > 0) {
+      if (--open_call.depth == 0) end_call(*followed, data);
     }
   });
 }

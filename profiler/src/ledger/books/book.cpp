@@ -15,8 +15,6 @@ constexpr Sample::Metric library_bytes{"tidemark_library_bytes", "What a library
 constexpr Sample::Metric library_peak{"tidemark_library_peak_bytes", "The most that it has reserved at once."};
 constexpr Sample::Metric library_allocations{"tidemark_library_allocations_total", "Blocks that it has allocated."};
 
-/// The upper half of the address space is the kernel's.
-constexpr Address first_made_up = Address{1} << 63;
 /// More than any pool can reserve.
 constexpr std::size_t room_for_a_spare = std::size_t{1} << 42;
 
@@ -29,7 +27,6 @@ std::size_t span_of(const events::Block& block) { return block.bytes + block.pad
 Book::Book(Label device, MemoryKind kind, std::mutex& guard)
     : guard_{guard},
       stats_{.kind = kind},
-      next_made_up_{first_made_up},
       reporter_{{.device = device, .kind = kind, .from_driver = true}, [this] { return snapshot(); }} {}
 
 Book::Entry::Entry(Book& book, events::Block block)

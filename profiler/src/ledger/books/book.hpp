@@ -75,8 +75,8 @@ class Book {
   std::map<const void*, events::Block> blocks_;
   std::map<Address, std::size_t> spares_;
   std::map<std::string_view, Library> libraries_;
-  Address next_made_up_;
-  events::HeapReporter reporter_;  // last, as a snapshot may begin at once
+  Address next_made_up_ = Address{1} << 63;  ///< the upper half of the address space is the kernel's
+  events::HeapReporter reporter_;            // last, as a snapshot may begin at once
 };
 
 }  // namespace tidemark::ledger

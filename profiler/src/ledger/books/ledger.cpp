@@ -53,10 +53,8 @@ void DriverLedger::context_destroyed(Handle context) {
 }
 
 void DriverLedger::close() {
-  const std::scoped_lock first{gauges_mutex_};
-  const std::scoped_lock lock{mutex_};
-  closed_ = true;
-  for (auto& [ordinal, gpu] : devices_) gpu.reading.free_bytes = gpu.reading.process_bytes = std::nullopt;
+  const std::scoped_lock no_reading{gauges_mutex_};
+  abandon();
 }
 
 events::Origin DriverLedger::origin_of(const Caller& caller) {

@@ -42,6 +42,8 @@ class DriverLedger {
   /// The process is exiting, and the driver about to shut down. From here on the gauges are not read, and what is left
   /// in a context stays in the books, since the program never freed it.
   void close();
+  /// The same, without waiting for a reading to end, so that it may be called from anywhere.
+  void abandon() noexcept { closed_ = true; }
 
  private:
   /// All that is kept for one GPU.
@@ -96,8 +98,8 @@ class DriverLedger {
   std::unique_ptr<Gauges> gauges_;
 
   std::atomic<std::uint64_t> tickets_ = 0;
+  std::atomic<bool> closed_ = false;
   std::mutex mutex_;
-  bool closed_ = false;
   std::map<int, Device> devices_;
   std::map<Handle, Label> streams_;
   std::map<Handle, std::shared_ptr<Pool>> pools_;

@@ -43,8 +43,11 @@ std::string_view cause_of(std::size_t bytes, std::size_t reserved, const Gauges:
 void DriverLedger::read_gauges(int ordinal) {
   const std::scoped_lock first{gauges_mutex_};
   std::unique_lock lock{mutex_};
-  if (closed_) return;
   Device& gpu = device(ordinal);
+  if (closed_) {
+    gpu.reading.free_bytes = gpu.reading.process_bytes = std::nullopt;
+    return;
+  }
   const bool in_use = !gpu.contexts.empty();
   const bool has_graphs = gpu.graphs.has_value();
   // None of them goes meanwhile, as destroying one takes the first lock.

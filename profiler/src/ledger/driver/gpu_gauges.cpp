@@ -1,6 +1,7 @@
 #include "ledger/driver/gpu_gauges.hpp"
 
 #include <array>
+#include <climits>
 #include <map>
 #include <vector>
 
@@ -79,7 +80,7 @@ std::optional<std::vector<ListedProcess>> processes_on(nvmlDevice_t device) {
   if (!TIDEMARK_TRY(nvml_library(), nvmlDeviceGetComputeRunningProcesses_v3, device, &count, found.data())) return {};
   std::vector<ListedProcess> processes;
   for (const nvmlProcessInfo_t& process : std::span{found}.first(count)) {
-    const bool is_known = process.usedGpuMemory != static_cast<unsigned long long>(NVML_VALUE_NOT_AVAILABLE);
+    const bool is_known = process.usedGpuMemory != ULLONG_MAX;  // which is NVML_VALUE_NOT_AVAILABLE
     processes.push_back({process.pid, is_known ? std::optional<std::size_t>{process.usedGpuMemory} : std::nullopt});
   }
   return processes;
