@@ -5,12 +5,23 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 from launching import PATIENCE, eventually, scrape, series_in, shell_fixture, state_of, together  # noqa: F401
 
 MIB = 1 << 20
 EIGHT_RANKS = together(*(f"RANK={rank} WORLD_SIZE=8" for rank in range(8)))
+
+# Does what the driver does as it starts, with the ledger's stand-ins for CUPTI and for a library that allocates.
+INJECTED = """
+import ctypes, os, sys
+ctypes.CDLL("./libcupti.so.13")
+library = ctypes.CDLL(sys.argv[1] + "/ledger_guest.so")
+ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).InitializeInjection()
+for size in sys.argv[2:]:
+    library.allocate(ctypes.c_uint64(int(size) << 30), ctypes.c_uint64(int(size) << 20))
+"""
 
 
 def peaks(shell):
@@ -146,6 +157,18 @@ def test_the_summary_needs_no_recording(shell):
     assert "add --record" in result.stderr
     assert shell.files() == []
     assert list(shell.sockets.iterdir()) == []
+
+
+def test_an_injected_program_is_summed_up_by_library(shell, prefix):
+    stand_ins = prefix / "libexec/tidemark"
+    if not (stand_ins / "ledger_guest.so").exists():
+        pytest.skip("built without CUDA")
+    shutil.copy(stand_ins / "ledger_fake_cupti.so", shell.folder / "libcupti.so.13")
+    summary = shell.launch(sys.executable, "-Sc", INJECTED, str(stand_ins), "5", "7").stderr
+    assert re.search(r"Peak +12.0 MiB on cuda:0.*\n +By library +ledger_guest 12.0 MiB\n +Unattributed", summary)
+
+    idle = shell.launch(sys.executable, "-Sc", INJECTED, str(stand_ins))
+    assert idle.stderr == "tidemark: nothing was seen: the command allocated no GPU memory\n"
 
 
 def test_a_finding_that_ranks_share_is_said_once(shell):

@@ -44,14 +44,14 @@ def test_two_ranks_are_scraped_watched_and_recorded(shell):
     text = scrape(address)
     frame = shell.run("tidemark", "top", "--once", str(launcher.pid)).stdout
     for rank, figures in ranks.items():
-        by_library = series_in(text, "tidemark_library_bytes", rank=str(rank), device="cuda:0", kind="device")
-        assert figures["reserved"] in [value for _, value in by_library]
+        labels = {"rank": str(rank), "device": "cuda:0", "kind": "device", "library": "libc10_cuda"}
+        assert [value for _, value in series_in(text, "tidemark_library_bytes", **labels)] == [figures["reserved"]]
         assert re.search(rf"{rank} +{figures['id']} +cuda:0 device", frame)
 
     _, summary = launcher.communicate(timeout=PATIENCE)
     assert launcher.returncode == 0, summary
     assert "tidemark: 2 processes" in summary
-    assert re.search(r"in rank 1 on cuda:0.*\n +By library +\S+ 512 MiB", summary)
+    assert re.search(r"in rank 1 on cuda:0.*\n +By library +libc10_cuda 512 MiB", summary)
     for rank, figures in ranks.items():
         report = shell.report(f"run.rank{rank}.tidemark")
         assert (report["process"]["rank"], report["process"]["id"]) == (rank, figures["id"])

@@ -113,24 +113,23 @@ TEST_F(ViewerScreens, AConcernLeadsToItsHeapAndThenToItsBlocks) {
 TEST_F(ViewerScreens, TheMouseSwitchesBetweenProcesses) {
   const test::TemporaryFolder folder;
   Names files;
-  for (const std::uint32_t rank : {10U, 9U}) {
+  for (const std::uint32_t line : {7U, 8U}) {
     test::Script own;
-    own.add(recording::Process{.id = 100 + rank, .rank = rank});
-    own.allocate(own.heap(), rank * 1_MiB, own.origin("weights", "train.cpp", rank));
+    own.allocate(own.heap(), 1_MiB, own.origin("weights", "train.cpp", line));
     own.end();
-    files.push_back(own.write(folder.path() / ("run.rank" + std::to_string(rank) + ".tidemark")));
+    files.push_back(own.write(folder.path() / ("run" + std::to_string(line) + ".tidemark")));
   }
   const auto group = std::make_shared<recording::Group>(files);
   viewer.application().open(group, group->members().front(),
                             [](Scene& /*scene*/, const Source& source) { source.wait_until_ready(); });
   viewer.settle();
-  EXPECT_THAT(viewer.text(), HasSubstr("train.cpp:9"));
+  EXPECT_THAT(viewer.text(), HasSubstr("train.cpp:7"));
 
   click(180, 22);  // the choice of process
-  EXPECT_THAT(viewer.text(), HasSubstr("run.rank10.tidemark"));
+  EXPECT_THAT(viewer.text(), HasSubstr("run8.tidemark"));
   click(200, 95);  // its second entry
-  EXPECT_THAT(viewer.text(), HasSubstr("train.cpp:10"));
-  EXPECT_THAT(viewer.text(), Not(HasSubstr("rank 9")));
+  EXPECT_THAT(viewer.text(), HasSubstr("train.cpp:8"));
+  EXPECT_THAT(viewer.text(), Not(HasSubstr("run7.tidemark")));
 }
 
 TEST_F(ViewerScreens, TypingInTheFilterIsNotACommand) {

@@ -46,7 +46,7 @@ pid_t start_command(std::span<char*> command, std::vector<std::string> environme
     if (getppid() != launcher) _exit(1);
     signals.restore();
     execvpe(command[0], command.data(), variables.data());
-    failure.send(int{errno});
+    failure.send(errno);
     _exit(1);
   }
   if (const std::optional<int> error = failure.receive<int>()) {
