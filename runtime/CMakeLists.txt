@@ -23,6 +23,7 @@ tidemark_library(runtime
   src/allocator/pool_events.cpp
   src/allocator/pool_upkeep.cpp
   src/allocator/segment_store.cpp
+  src/allocator/stitcher.cpp
   src/allocator/stock.cpp
   src/allocator/stream_caches.cpp
   src/api/buffer.cpp

@@ -10,6 +10,7 @@ tidemark_test(allocator_test
   capture_test.cpp
   debug_test.cpp
   options_test.cpp
+  pages_test.cpp
   pressure_test.cpp
   process_test.cpp
   random_program.cpp

@@ -130,6 +130,23 @@ TEST_F(Gpu, HolesCannotCauseAnOomAndNoLiveBlockChanges) {
   EXPECT_EQ(runtime.stats().remapped_pages, 200);
 }
 
+TEST_F(Gpu, AStitchedBlockAndItsHoleTakeTurnsWithNoWait) {
+  Runtime runtime{{.device = "cuda:0"}};
+  const Stream stream = runtime.make_stream();
+  for (std::uint32_t round = 0; round < 60; round += 3) {
+    Allocation hole = runtime.allocate(64_MiB, stream);
+    const Allocation kept = runtime.allocate(32_MiB, stream);
+    write(kept, round, stream);
+    write(hole, round + 1, stream);
+    launch_delay(200, native(stream));
+    check(hole, round + 1, stream);
+    hole.reset();
+    free_in_flight(runtime, 128_MiB, round + 2, stream);
+    check(kept, round, stream);
+  }
+  EXPECT_EQ(runtime.stats().peak_reserved, 160_MiB);
+}
+
 TEST_F(Gpu, AWriteFollowsTheKernelOfAStreamTwoOwnersBack) {
   Runtime runtime{{.device = "cuda:0", .limit = 8_MiB}};
   const Stream b = runtime.make_stream();

@@ -11,8 +11,11 @@ namespace {
 
 constexpr std::size_t page = 2_MiB;
 
-RuntimeOptions options_for(unsigned seed) {
-  RuntimeOptions options{.limit = seed % 2 == 0 ? 96_MiB : 512_MiB, .host_limit = 32_MiB};
+/// A larger device gets a larger limit, and with it large pages and blocks that are worth stitching.
+std::size_t scale_of(const Device& device) { return device.info().capacity / 1_GiB; }
+
+RuntimeOptions options_for(unsigned seed, std::size_t scale) {
+  RuntimeOptions options{.limit = scale * (seed % 2 == 0 ? 96_MiB : 512_MiB), .host_limit = 32_MiB};
   if (seed % 3 == 1) options.cross_stream_waits = false;
   if (seed % 5 == 2) options.max_cached = 6_MiB;
   options.debug = seed % 7 == 5;
@@ -23,7 +26,10 @@ RuntimeOptions options_for(unsigned seed) {
 }  // namespace
 
 RandomProgram::RandomProgram(std::shared_ptr<Simulator> device, unsigned seed)
-    : device_{std::move(device)}, random_{seed}, options_{options_for(seed)}, runtime_{device_, options_} {
+    : device_{std::move(device)},
+      random_{seed},
+      options_{options_for(seed, scale_of(*device_))},
+      runtime_{device_, options_} {
   while (streams_.size() < 4) streams_.push_back(runtime_.make_stream());
   streams_.push_back(runtime_.bare_stream(StreamHandle::process_default));
 }
@@ -65,7 +71,7 @@ RandomProgram::Blocks::iterator RandomProgram::any_block() {
 }
 
 RandomProgram::Block* RandomProgram::allocate(const Stream& stream, MemoryKind kind) {
-  const std::size_t bytes = 1 + below(std::size_t{1} << (kind == MemoryKind::device ? 16 + below(10) : 14 + below(10)));
+  const std::size_t bytes = 1 + below((kind == MemoryKind::device ? 64_KiB * scale_of(*device_) : 16_KiB) << below(10));
   const std::size_t alignment = below(8) == 0 ? std::size_t{1} << below(22) : 512;
   Allocation allocation;
   try {
@@ -89,13 +95,17 @@ RandomProgram::Block* RandomProgram::allocate(const Stream& stream, MemoryKind k
 /// On pages, only the pages that live blocks touch may stand in a request's way.
 void RandomProgram::expect_oom_is_deserved(std::size_t bytes) const {
   if (options_.backing != Backing::pages || memory_held_by_graphs_ || device_->failure_fired()) return;
+  const std::size_t limit = runtime_.stats().limit;
+  const std::size_t largest_page = std::max(page, limit / 2048);
+  std::size_t overhang = 0;
   std::set<std::uintptr_t> pages;
   for (const auto& [start, block] : blocks_) {
     if (block.kind != MemoryKind::device) continue;
+    overhang += 2 * (largest_page - page);
     const auto first = reinterpret_cast<std::uintptr_t>(start);
     for (auto number = first / page; number * page < first + block.allocation.size(); ++number) pages.insert(number);
   }
-  EXPECT_GT(pages.size() * page + bytes, runtime_.stats().limit);
+  EXPECT_GT(pages.size() * page + overhang + bytes, limit);
 }
 
 void RandomProgram::use() {

@@ -15,11 +15,12 @@ struct Run {
   int steps = 0;
   std::size_t failing_call = 0;  ///< 0 for none
   Failure failure = Failure::error;
+  std::size_t capacity = 1_GiB;
 };
 
 /// Returns whether the run got as far as its failing call.
 bool run_program(const Run& run) {
-  const auto device = std::make_shared<Simulator>();
+  const auto device = std::make_shared<Simulator>(Simulator::Options{.capacity = run.capacity});
   Diagnostics expected_if_the_driver_fails;  // NOLINT(misc-const-correctness): its handler writes to it
   bool fired = false;
   int step = 0;
@@ -40,16 +41,19 @@ bool run_program(const Run& run) {
   }
   EXPECT_THAT(device->violations(), testing::IsEmpty());
   EXPECT_THAT(device->leaks(), testing::IsEmpty());
-  EXPECT_FALSE(testing::Test::HasFailure())
-      << fmt::format("To repeat it:\nTEST(Random, Repeat) {{ run_program({{{}, {}, {}, Failure::{}}}); }}", run.seed,
-                     step, run.failing_call, run.failure == Failure::error ? "error" : "out_of_memory");
+  EXPECT_FALSE(testing::Test::HasFailure()) << fmt::format(
+      "To repeat it:\nTEST(Random, Repeat) {{ run_program({{{}, {}, {}, Failure::{}, {}}}); }}", run.seed, step,
+      run.failing_call, run.failure == Failure::error ? "error" : "out_of_memory", run.capacity);
   return fired;
 }
 
 TEST(Random, ProgramsAgreeWithANaiveModel) {
   const auto parse = [](std::string_view text) { return std::stoul(std::string{text}); };
   const auto seeds = from_environment("TIDEMARK_TEST_SEEDS", parse).value_or(42);
-  for (unsigned seed = 0; seed < seeds && !HasFailure(); ++seed) run_program({.seed = seed, .steps = 1000});
+  for (unsigned seed = 0; seed < seeds && !HasFailure(); ++seed) {
+    run_program({.seed = seed, .steps = 1000});
+    if (seed % 10 == 0) run_program({.seed = seed, .steps = 600, .capacity = 96_GiB});
+  }
 }
 
 TEST(Random, FailingEachDriverCallInTurnLeaksNothingAndBreaksNothing) {

@@ -168,7 +168,7 @@ TEST(AForeignRange, EndsWhereItsMappedPagesDo) {
   Runtime runtime{make_host_device(64_MiB), {}};
   const Stream stream = runtime.make_stream();
   std::byte* const range = runtime.device().reserve_range(6_MiB);
-  runtime.device().map(range, std::array{runtime.device().create_page(), runtime.device().create_page()});
+  runtime.device().map(range, std::array{runtime.device().create_page(2_MiB), runtime.device().create_page(2_MiB)});
   EXPECT_EQ(check_locality(range, 4_MiB, stream), local);
   EXPECT_EQ(check_locality(range, 4_MiB + 1, stream), out_of_bounds);
 }

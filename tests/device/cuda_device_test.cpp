@@ -96,7 +96,7 @@ TEST_P(CudaDevice, ACaptureSurvivesOtherCallsFromAnyThread) {
       {"synchronize a stream", [&] { device->synchronize(other); }},
       {"create and destroy an event", [&] { device->destroy_event(device->create_event()); }},
       {"create and destroy a stream", [&] { device->destroy_stream(device->create_stream()); }},
-      {"create and destroy a page", [&] { device->destroy_page(device->create_page()); }},
+      {"create and destroy a page", [&] { device->destroy_page(device->create_page(page)); }},
       {"reserve and release a range", [&] { device->release_range(device->reserve_range(page), page); }},
       {"map", [&] { device->map(range + page * mapped++, make_pages(1)); }},
       {"locate", [&] { device->locate(memory); }},

@@ -84,10 +84,10 @@ std::byte* DeviceTest::make_range(std::size_t pages) {
   return start;
 }
 
-std::vector<PageHandle> DeviceTest::make_pages(std::size_t count) {
-  std::vector<PageHandle> pages(count);
-  for (PageHandle& handle : pages) {
-    handle = device->create_page();
+std::vector<Page> DeviceTest::make_pages(std::size_t count) {
+  std::vector<Page> pages(count);
+  for (Page& handle : pages) {
+    handle = device->create_page(page);
     releases_.emplace_back([handle, this] { device->destroy_page(handle); });
   }
   return pages;

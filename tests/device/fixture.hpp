@@ -46,7 +46,7 @@ class DeviceTest : public testing::TestWithParam<std::string> {
   EventHandle make_event();
   std::byte* make_memory(MemoryKind kind, std::size_t bytes);
   std::byte* make_range(std::size_t pages);
-  std::vector<PageHandle> make_pages(std::size_t count);
+  std::vector<Page> make_pages(std::size_t count);
 
   /// These two wait until they are done.
   void write(std::byte* start, std::size_t bytes, int value);

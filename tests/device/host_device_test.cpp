@@ -58,7 +58,7 @@ TEST(HostPages, UntouchedOnesTakeNoRamAndShareOneMapping) {
   const auto device = make_host_device(128_GiB);
   std::byte* const range = device->reserve_range(12_GiB);
   for (std::size_t offset = 0; offset < 12_GiB; offset += 2_MiB) {
-    device->map(range + offset, std::array{device->create_page()});
+    device->map(range + offset, std::array{device->create_page(2_MiB)});
   }
   EXPECT_EQ(ram_of_pages(), 0);
   EXPECT_EQ(mappings_of_pages(), 1);
@@ -69,7 +69,7 @@ TEST(HostPages, AClosedDeviceFinishesItsWorkAndLeavesNothing) {
   {
     const auto device = make_host_device(1_GiB);
     std::byte* const range = device->reserve_range(2_MiB);
-    device->map(range, std::array{device->create_page()});
+    device->map(range, std::array{device->create_page(2_MiB)});
     device->fill(range, std::byte{1}, 2_MiB, StreamHandle::process_default);
     device->enqueue([&] { has_run = true; }, StreamHandle::process_default);
   }
@@ -80,7 +80,7 @@ TEST(HostPages, AClosedDeviceFinishesItsWorkAndLeavesNothing) {
 
 TEST_P(HostDevice, DestroyingAPageGivesItsRamBack) {
   std::byte* const range = make_range(1);
-  const PageHandle handle = device->create_page();
+  const Page handle = device->create_page(page);
   device->map(range, {&handle, 1});
   write(range, page, 1);
   device->unmap(range, page);
@@ -90,8 +90,8 @@ TEST_P(HostDevice, DestroyingAPageGivesItsRamBack) {
 }
 
 TEST_P(HostDevice, PagesMadeTogetherAreNeighboursWhateverTheOrderOfDestruction) {
-  const std::array old{device->create_page(), device->create_page(), device->create_page()};
-  for (const PageHandle handle : {old[1], old[2], old[0]}) device->destroy_page(handle);
+  const std::array old{device->create_page(page), device->create_page(page), device->create_page(page)};
+  for (const Page handle : {old[1], old[2], old[0]}) device->destroy_page(handle);
   std::byte* const range = make_range(4);
   device->map(range, make_pages(4));
   EXPECT_EQ(mappings_of_pages(), 1);
@@ -112,11 +112,11 @@ TEST_P(HostDevice, UnmappedAddressesFault) {
 TEST_P(HostDevice, RefusesWhatIsNotItsOwn) {
   std::byte* const range = make_range(2);
   std::byte* const allocation = make_memory(MemoryKind::device, 2 * page);
-  const std::vector<PageHandle> pages = make_pages(2);
+  const std::vector<Page> pages = make_pages(2);
   EXPECT_THROW(device->reserve_range(page + 1), SystemError);
   EXPECT_THROW(device->map(range + page, pages), SystemError);
   EXPECT_THROW(device->map(allocation, pages), SystemError);
-  EXPECT_THROW(device->map(range, std::array{PageHandle{99}}), SystemError);
+  EXPECT_THROW(device->map(range, std::array{Page{99, page}}), SystemError);
   EXPECT_THROW(device->unmap(range, page), SystemError);
   EXPECT_THROW(device->is_idle(StreamHandle{99}), SystemError);
   EXPECT_THROW(device->is_done(EventHandle{99}), SystemError);
@@ -194,7 +194,7 @@ TEST(HostFork, AChildDropsItsParentsBusyDeviceAndOpensItsOwn) {
 
   for (int round = 0; round < 20; ++round) {
     in_child([&] {
-      EXPECT_THAT([&] { device->create_page(); }, ThrowsMessage<SystemError>(HasSubstr("forked")));
+      EXPECT_THAT([&] { device->create_page(2_MiB); }, ThrowsMessage<SystemError>(HasSubstr("forked")));
       device->free(MemoryKind::device, memory);
       device.reset();
       const auto own = open_device("host");

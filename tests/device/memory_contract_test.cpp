@@ -31,7 +31,7 @@ TEST_P(Contract, ARangeIsAlignedAndMayFarExceedTheCapacity) {
 
 TEST_P(Contract, MappedPagesAreContiguousMemory) {
   std::byte* const range = make_range(3);
-  const std::vector<PageHandle> pages = make_pages(3);
+  const std::vector<Page> pages = make_pages(3);
   device->map(range, std::span{pages}.first(2));
   device->map(range + 2 * page, std::span{pages}.last(1));
   write(range, 3 * page, 7);
@@ -41,7 +41,7 @@ TEST_P(Contract, MappedPagesAreContiguousMemory) {
 
 TEST_P(Contract, APageKeepsItsBytesWhenItMoves) {
   std::byte* const range = make_range(8);
-  const std::vector<PageHandle> pages = make_pages(3);
+  const std::vector<Page> pages = make_pages(3);
   device->map(range, pages);
   write(range, page, 1);
   write(range + page, page, 2);
@@ -56,9 +56,23 @@ TEST_P(Contract, APageKeepsItsBytesWhenItMoves) {
   device->unmap(moved, 3 * page);
 }
 
+TEST_P(Contract, ALargePageIsTheSameMemoryAtTwoAddresses) {
+  std::byte* const range = make_range(8);
+  const std::array pages{device->create_page(3 * page), device->create_page(page)};
+  device->map(range, pages);
+  device->map(range + 4 * page, std::array{pages[1], pages[0]});
+  write(range, 3 * page, 1);
+  write(range + 4 * page, page, 2);
+  EXPECT_THAT(read(range + 5 * page, 3 * page), AllAre(1));
+  device->unmap(range + 4 * page, 4 * page);
+  EXPECT_THAT(read(range + 3 * page, page), AllAre(2));
+  device->unmap(range, 4 * page);
+  for (const Page& made : pages) device->destroy_page(made);
+}
+
 TEST_P(Contract, OneUnmapTakesPagesThatWereMappedApart) {
   std::byte* const range = make_range(3);
-  const std::vector<PageHandle> pages = make_pages(3);
+  const std::vector<Page> pages = make_pages(3);
   for (std::size_t i = 0; i < 3; ++i) device->map(range + i * page, std::array{pages[i]});
   device->unmap(range, 3 * page);
   for (std::size_t i = 0; i < 3; ++i) EXPECT_EQ(device->locate(range + i * page), std::nullopt);
@@ -66,7 +80,7 @@ TEST_P(Contract, OneUnmapTakesPagesThatWereMappedApart) {
 
 TEST_P(Contract, UnmappingPartOfOneMapLeavesTheRest) {
   std::byte* const range = make_range(4);
-  const std::vector<PageHandle> pages = make_pages(4);
+  const std::vector<Page> pages = make_pages(4);
   device->map(range, pages);
   write(range, 4 * page, 5);
   device->unmap(range + page, 2 * page);
@@ -157,7 +171,7 @@ TEST_P(PrivateCapacity, PagesDeviceAndManagedMemoryShareIt) {
   make_memory(MemoryKind::device, page);
   make_memory(MemoryKind::managed, page);
   EXPECT_EQ(device->free_bytes(), 0);
-  EXPECT_THROW(device->create_page(), OutOfMemory);
+  EXPECT_THROW(device->create_page(page), OutOfMemory);
   EXPECT_THROW(device->allocate(MemoryKind::device, 1), OutOfMemory);
   EXPECT_THROW(device->allocate(MemoryKind::managed, 1), OutOfMemory);
 }
@@ -170,7 +184,7 @@ TEST_P(PrivateCapacity, HostMemoryTakesNone) {
 }
 
 TEST_P(PrivateCapacity, ReleasingGivesItBack) {
-  device->destroy_page(device->create_page());
+  device->destroy_page(device->create_page(page));
   for (const MemoryKind kind : kinds) device->free(kind, device->allocate(kind, host_capacity));
   EXPECT_EQ(device->free_bytes(), host_capacity);
 }
@@ -181,7 +195,7 @@ INSTANTIATE_TEST_SUITE_P(Device, Refusal, testing::Values("host", "cuda"), devic
 
 TEST_P(Refusal, AFailedMapChangesNothingAndNamesTheDevice) {
   std::byte* const range = make_range(2);
-  const std::vector<PageHandle> pages = make_pages(3);
+  const std::vector<Page> pages = make_pages(3);
   device->map(range + page, std::span{pages}.last(1));
   write(range + page, page, 4);
 

@@ -30,7 +30,7 @@ TEST_P(Contract, ACopyFromAPeersPagesFollowsThePeersEvent) {
     const StreamHandle producer = peer->create_stream();
     const EventHandle filled = peer->create_event();
     std::byte* const source = peer->reserve_range(page);
-    const std::array pages{peer->create_page()};
+    const std::array pages{peer->create_page(page)};
     peer->map(source, pages);
 
     Gate gate{*peer, producer};

@@ -220,7 +220,7 @@ TEST_P(Contract, PagesComeAndGoWhileAStreamIsHeldUp) {
   const StreamHandle stream = make_stream();
   std::byte* const range = make_range(1);
   const Gate gate{*device, stream};
-  const PageHandle handle = device->create_page();
+  const Page handle = device->create_page(page);
   device->map(range, {&handle, 1});
   device->unmap(range, page);
   device->destroy_page(handle);
@@ -234,7 +234,7 @@ TEST_P(Contract, ThreadsWorkAtOnce) {
     for (int round = 0; round < 10; ++round) {
       const StreamHandle stream = device->create_stream();
       const EventHandle event = device->create_event();
-      const PageHandle handle = device->create_page();
+      const Page handle = device->create_page(page);
       std::vector<std::byte> result(size);
       device->map(start, {&handle, 1});
       device->fill(start, value, size, stream);

@@ -40,7 +40,9 @@ TEST_F(RecordedLedger, FollowsRandomProgramsFromTheStartOrFromLater) {
     SCOPED_TRACE(seed);
     profiler.reset();
     const int first_step = seed < 6 ? 0 : 200;
-    RandomProgram program{std::make_shared<Simulator>(), seed};
+    // The larger device has blocks that are worth stitching.
+    const Simulator::Options hardware{.capacity = seed % 6 == 0 ? 32_GiB : 1_GiB};
+    RandomProgram program{std::make_shared<Simulator>(hardware), seed};
     for (int step = 0; step < 600 && !HasFailure(); ++step) {
       if (step == first_step) start();
       if (step >= first_step && step % 100 == 0) expect_same_figures(reader->catch_up(), program.runtime());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <ranges>
 #include <utility>
 
 #include "tidemark/error.hpp"
@@ -31,7 +32,7 @@ std::string describe(const Use& use) { return describe(use.what, use.access, use
 }  // namespace
 
 Memory::Memory(DeviceInfo device, const Timeline& timeline, Violations& violations)
-    : device_{std::move(device)}, violations_{violations}, shadow_{timeline} {}
+    : device_{std::move(device)}, violations_{violations}, shadow_{timeline}, by_address_{timeline} {}
 
 Memory::~Memory() {
   for (const auto& [start, bytes] : ranges_) os::release(reinterpret_cast<std::byte*>(start), bytes);
@@ -59,50 +60,59 @@ void Memory::release_range(std::byte* start, std::size_t bytes) {
   ranges_.erase(range);
 }
 
-PageHandle Memory::create_page() {
+Page Memory::create_page(std::size_t bytes) {
   require_virtual_memory();
-  require_room(device_.page_size);
-  used_ += device_.page_size;
-  return mappings_of_.try_emplace(file_.create()).first->first;
+  if (bytes == 0 || bytes % device_.page_size != 0) throw SystemError{"a page must be a multiple of the smallest"};
+  require_room(bytes);
+  used_ += bytes;
+  const Page page = file_.create(bytes);
+  pages_[page.handle].physical = {next_physical_, next_physical_ + bytes};
+  next_physical_ += bytes;
+  return page;
 }
 
-void Memory::destroy_page(PageHandle page) {
+void Memory::destroy_page(Page page) {
   if (!file_.holds(page)) return violations_.add("destroy_page of a page that was destroyed or never created");
-  if (mappings_of_[page] != 0) return violations_.add("destroy_page of page {} while mapped", fmt::underlying(page));
-  require_finished(page, "destroy_page");
+  const auto [physical, mappings] = pages_[page.handle];
+  if (mappings != 0) return violations_.add("destroy_page of page {} while mapped", page.handle);
+  require_finished(shadow_, physical, page, "destroy_page");
   file_.destroy(page);
-  mappings_of_.erase(page);
-  used_ -= device_.page_size;
+  pages_.erase(page.handle);
+  used_ -= page.bytes;
 }
 
-void Memory::map(std::byte* start, std::span<const PageHandle> pages) {
-  const Interval addresses = interval(start, pages.size() * device_.page_size);
+void Memory::map(std::byte* start, std::span<const Page> pages) {
+  const Interval addresses = interval(start, total_bytes(pages));
   if (!is_whole_pages(addresses)) return violations_.add("map of {}, not whole pages of a range", describe(addresses));
   if (mapped_bytes(addresses) != 0) return violations_.add("map of {}, which are already mapped", describe(addresses));
-  if (!std::ranges::all_of(pages, [&](PageHandle page) { return file_.holds(page); })) {
+  if (!std::ranges::all_of(pages, [&](Page page) { return file_.holds(page); })) {
     return violations_.add("map of a page that was destroyed or never created");
   }
   file_.map(start, pages);
   std::uint64_t address = addresses.begin;
-  for (const PageHandle page : pages) {
-    ++mappings_of_[page];
-    const Backing backing{MemoryKind::device, physical(page).begin - address};
-    backing_.assign({address, address + device_.page_size}, backing);
-    address += device_.page_size;
+  for (const Page page : pages) {
+    PageState& state = pages_[page.handle];
+    ++state.mappings;
+    mapped_.emplace(address, page);
+    backing_.assign({address, address + page.bytes}, Backing{MemoryKind::device, state.physical.begin - address});
+    address += page.bytes;
   }
 }
 
 void Memory::unmap(std::byte* start, std::size_t bytes) {
   const Interval addresses = interval(start, bytes);
-  if (!is_whole_pages(addresses) || mapped_bytes(addresses) != bytes) {
+  const auto first = mapped_.find(addresses.begin);
+  const auto end = mapped_.lower_bound(addresses.end);
+  if (!is_whole_pages(addresses) || mapped_bytes(addresses) != bytes || first == mapped_.end() ||
+      std::prev(end)->first + std::prev(end)->second.bytes != addresses.end) {
     return violations_.add("unmap of {}, which are not whole mapped pages", describe(addresses));
   }
   os::vacate(start, bytes);
-  for (std::uint64_t address = addresses.begin; address < addresses.end; address += device_.page_size) {
-    const PageHandle page = page_at(address);
-    require_finished(page, "unmap");
-    --mappings_of_[page];
+  for (const auto& [address, page] : std::ranges::subrange{first, end}) {
+    require_finished(by_address_, {address, address + page.bytes}, page, "unmap");
+    --pages_[page.handle].mappings;
   }
+  mapped_.erase(first, end);
   backing_.assign(addresses, std::nullopt);
 }
 
@@ -150,6 +160,7 @@ void Memory::check(const Touch& touch, std::optional<Stamp> step) {
     const std::optional<Use> other =
         step ? shadow_.add(bytes, {touch.what, touch.access, *step}) : shadow_.race_with_host(bytes, touch.access);
     if (other) race = other;
+    if (step && backing->shift != 0) by_address_.add(part, {touch.what, touch.access, *step});
   });
   if (!race) return;
   violations_.add("nothing orders {} of {} after {}", describe(touch.what, touch.access, step), describe(addresses),
@@ -161,22 +172,10 @@ bool Memory::is_mapped(const Touch& touch) const {
 }
 
 void Memory::list_leaks(std::vector<std::string>& leaks) const {
-  std::size_t mappings = 0;
-  for (const auto& [page, count] : mappings_of_) mappings += count;
-  note_leak(leaks, mappings_of_.size(), "page");
-  note_leak(leaks, mappings, "mapping");
+  note_leak(leaks, pages_.size(), "page");
+  note_leak(leaks, mapped_.size(), "mapping");
   note_leak(leaks, ranges_.size(), "range");
   note_leak(leaks, allocations_.size(), "allocation");
-}
-
-Interval Memory::physical(PageHandle page) const {
-  const std::uint64_t begin = page_base + static_cast<std::uint64_t>(page) * device_.page_size;
-  return {begin, begin + device_.page_size};
-}
-
-PageHandle Memory::page_at(std::uint64_t address) const {
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the address is mapped
-  return PageHandle{(address + backing_.at(address)->shift - page_base) / device_.page_size};
 }
 
 std::uint64_t Memory::mapped_bytes(Interval addresses) const {
@@ -195,9 +194,9 @@ bool Memory::is_whole_pages(Interval addresses) const {
   return aligned && addresses.size() != 0 && is_in_one_range(addresses);
 }
 
-void Memory::require_finished(PageHandle page, const char* call) {
-  if (const std::optional<Use> use = shadow_.race_with_host(physical(page), Access::write)) {
-    violations_.add("{} of page {} before {} is known to be finished", call, fmt::underlying(page), describe(*use));
+void Memory::require_finished(const Shadow& shadow, Interval bytes, Page page, const char* call) {
+  if (const std::optional<Use> use = shadow.race_with_host(bytes, Access::write)) {
+    violations_.add("{} of page {} before {} is known to be finished", call, page.handle, describe(*use));
   }
 }
 

@@ -40,9 +40,9 @@ class Memory {
   std::size_t free_bytes() const;
   std::byte* reserve_range(std::size_t bytes);
   void release_range(std::byte* start, std::size_t bytes);
-  PageHandle create_page();
-  void destroy_page(PageHandle page);
-  void map(std::byte* start, std::span<const PageHandle> pages);
+  Page create_page(std::size_t bytes);
+  void destroy_page(Page page);
+  void map(std::byte* start, std::span<const Page> pages);
   void unmap(std::byte* start, std::size_t bytes);
   std::byte* allocate(MemoryKind kind, std::size_t bytes);
   void free(MemoryKind kind, std::byte* start);
@@ -67,12 +67,15 @@ class Memory {
   };
   static constexpr std::uint64_t page_base = std::uint64_t{1} << 62;
 
-  Interval physical(PageHandle page) const;
-  PageHandle page_at(std::uint64_t address) const;
+  struct PageState {
+    Interval physical;
+    std::size_t mappings = 0;
+  };
+
   std::uint64_t mapped_bytes(Interval addresses) const;
   bool is_in_one_range(Interval addresses) const;
   bool is_whole_pages(Interval addresses) const;
-  void require_finished(PageHandle page, const char* call);
+  void require_finished(const Shadow& shadow, Interval bytes, Page page, const char* call);
   void require_virtual_memory() const;
   void require_room(std::size_t bytes) const;
 
@@ -80,10 +83,13 @@ class Memory {
   Violations& violations_;
   os::PageFile file_{device_.capacity, device_.page_size};
   Shadow shadow_;
+  Shadow by_address_;  ///< the pages' uses again, as a page at two addresses may lose one while the other is in use
   IntervalMap<std::optional<Backing>> backing_;
   std::map<std::uint64_t, std::size_t> ranges_;    ///< sizes by start
   std::map<std::byte*, std::size_t> allocations_;  ///< the same
-  std::map<PageHandle, std::size_t> mappings_of_;  ///< for every live page
+  std::map<std::uint64_t, PageState> pages_;       ///< the live ones, by handle
+  std::map<std::uint64_t, Page> mapped_;           ///< by address
+  std::uint64_t next_physical_ = page_base;
   std::size_t used_ = 0;
   std::size_t occupied_ = 0;
 };

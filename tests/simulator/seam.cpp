@@ -28,17 +28,17 @@ void Simulator::release_range(std::byte* start, std::size_t bytes) noexcept {
   memory_.release_range(start, bytes);
 }
 
-PageHandle Simulator::create_page() {
+Page Simulator::create_page(std::size_t bytes) {
   const Lock lock = begin_call("create_page");
-  return memory_.create_page();
+  return memory_.create_page(bytes);
 }
 
-void Simulator::destroy_page(PageHandle page) noexcept {
+void Simulator::destroy_page(Page page) noexcept {
   const Lock lock = begin_release();
   memory_.destroy_page(page);
 }
 
-void Simulator::map(std::byte* start, std::span<const PageHandle> pages) {
+void Simulator::map(std::byte* start, std::span<const Page> pages) {
   const Lock lock = begin_call("map");
   memory_.map(start, pages);
 }

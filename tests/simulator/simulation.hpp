@@ -37,7 +37,7 @@ class Simulation : public testing::Test {
   StreamHandle b = device.create_stream();
   EventHandle event = device.create_event();
   std::byte* memory = device.reserve_range(4 * page);
-  std::array<PageHandle, 2> pages{device.create_page(), device.create_page()};
+  std::array<Page, 2> pages{device.create_page(page), device.create_page(page)};
 
  private:
   std::ptrdiff_t seen_ = 0;

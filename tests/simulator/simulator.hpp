@@ -99,9 +99,9 @@ class Simulator final : public Device {
 
   std::byte* reserve_range(std::size_t bytes) override;
   void release_range(std::byte* start, std::size_t bytes) noexcept override;
-  PageHandle create_page() override;
-  void destroy_page(PageHandle page) noexcept override;
-  void map(std::byte* start, std::span<const PageHandle> pages) override;
+  Page create_page(std::size_t bytes) override;
+  void destroy_page(Page page) noexcept override;
+  void map(std::byte* start, std::span<const Page> pages) override;
   void unmap(std::byte* start, std::size_t bytes) override;
 
   std::byte* allocate(MemoryKind kind, std::size_t bytes) override;

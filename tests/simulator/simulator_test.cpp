@@ -51,20 +51,20 @@ TEST_F(Simulation, TheChosenCallFailsOnceAndChangesNothing) {
   device.fail_call(2);
   device.destroy_event(device.create_event());
   EXPECT_FALSE(device.failure_fired());
-  EXPECT_THROW(device.create_page(), SystemError);
+  EXPECT_THROW(device.create_page(page), SystemError);
   EXPECT_TRUE(device.failure_fired());
   EXPECT_EQ(device.leaks(), held);
-  EXPECT_NO_THROW(device.create_page());
+  EXPECT_NO_THROW(device.create_page(page));
 
   device.fail_call(1, Failure::out_of_memory);
   EXPECT_FALSE(device.failure_fired());
-  EXPECT_THROW(device.create_page(), OutOfMemory);
+  EXPECT_THROW(device.create_page(page), OutOfMemory);
 }
 
 TEST_F(Simulation, AnotherProcessTakesCapacity) {
   device.occupy(1_GiB);
   EXPECT_EQ(device.free_bytes(), 0);
-  EXPECT_THROW(device.create_page(), OutOfMemory);
+  EXPECT_THROW(device.create_page(page), OutOfMemory);
   device.occupy(1_GiB - 3 * page);
   EXPECT_EQ(device.free_bytes(), page);
 }
@@ -80,7 +80,7 @@ TEST(SimulatorOptions, ADeviceMayLackVirtualMemory) {
   Simulator device{{.virtual_memory = false}};
   EXPECT_FALSE(device.info().virtual_memory);
   EXPECT_THROW(device.reserve_range(2_MiB), SystemError);
-  EXPECT_THROW(device.create_page(), SystemError);
+  EXPECT_THROW(device.create_page(2_MiB), SystemError);
 }
 
 // NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread
@@ -90,7 +90,7 @@ TEST(SimulatorCost, ALongRunOverGigabytesKeepsMemoryFlat) {
   Simulator device{{.capacity = 8_GiB}};
   std::byte* const memory = device.reserve_range(8_GiB);
   for (std::size_t offset = 0; offset < 8_GiB; offset += 2_MiB) {
-    device.map(memory + offset, std::array{device.create_page()});
+    device.map(memory + offset, std::array{device.create_page(device.info().page_size)});
   }
   const EventHandle event = device.create_event();
   const std::size_t heap_before = heap_bytes();

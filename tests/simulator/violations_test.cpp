@@ -155,7 +155,7 @@ TEST_F(Simulation, APageMayGoOnlyOnceItsWorkIsKnownToBeFinished) {
 TEST_F(Simulation, MappingsMustPair) {
   device.map(memory + page, pages);
   device.map(memory + 3 * page, pages);
-  device.map(memory + 2 * page, std::array{PageHandle{99}});
+  device.map(memory + 2 * page, std::array{Page{99, page}});
   device.unmap(memory, 3 * page);
   device.unmap(memory, page / 2);
   expect_violations("already mapped", "not whole pages", "never created", "not whole mapped", "not whole mapped");

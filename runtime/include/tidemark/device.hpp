@@ -23,15 +23,26 @@ enum class StreamHandle : std::uintptr_t {
   per_thread = 2,
 };
 enum class EventHandle : std::uintptr_t {};
-enum class PageHandle : std::uint64_t {};
 enum class DivisionHandle : std::uintptr_t {};
+
+/// Physical memory, which is mapped and unmapped only whole.
+struct Page {
+  std::uint64_t handle = 0;
+  std::size_t bytes = 0;
+};
+
+inline std::size_t total_bytes(std::span<const Page> pages) noexcept {
+  std::size_t bytes = 0;
+  for (const Page& page : pages) bytes += page.bytes;
+  return bytes;
+}
 
 struct DeviceInfo {
   std::string name;  ///< "cuda:0" or "host:0"
   std::string model;
   std::string uuid;  ///< as nvidia-smi prints it; empty for a host device
   std::size_t capacity = 0;
-  std::size_t page_size = 0;    ///< a power of two
+  std::size_t page_size = 0;    ///< the smallest, a power of two
   bool virtual_memory = false;  ///< whether the calls on ranges and pages work
 };
 
@@ -73,11 +84,13 @@ class TIDEMARK_API Device {
   virtual std::byte* reserve_range(std::size_t bytes) = 0;
   /// Nothing may be mapped in it.
   virtual void release_range(std::byte* start, std::size_t bytes) noexcept = 0;
-  virtual PageHandle create_page() = 0;
+  /// The size is a multiple of the page size.
+  virtual Page create_page(std::size_t bytes) = 0;
   /// It may not be mapped anywhere.
-  virtual void destroy_page(PageHandle page) noexcept = 0;
-  /// Puts `pages` one after another at `start`, readable and writable. A page keeps its bytes when it moves.
-  virtual void map(std::byte* start, std::span<const PageHandle> pages) = 0;
+  virtual void destroy_page(Page page) noexcept = 0;
+  /// Puts `pages` one after another at `start`, readable and writable. A page keeps its bytes when it moves, and
+  /// may be at two addresses at once.
+  virtual void map(std::byte* start, std::span<const Page> pages) = 0;
   /// Takes away whole mapped pages. It does not wait for work that still uses them.
   virtual void unmap(std::byte* start, std::size_t bytes) = 0;
 

@@ -23,7 +23,11 @@ void for_each_shelf(const Stock& stock, Visit visit) {
 }  // namespace
 
 void for_each_piece(const Stock& stock, const std::function<void(Zone, const Piece&)>& visit) {
-  stock.store().heap(Zone::large).for_each([&](const Piece& piece) { visit(Zone::large, piece); });
+  for (const Zone zone : {Zone::stitched, Zone::large}) {
+    stock.store().heap(zone).for_each([&](const Piece& piece) {
+      if (piece.state != Piece::State::lent) visit(zone, piece);
+    });
+  }
   stock.store().heap(Zone::small).for_each([&](const Piece& piece) {
     if (!stock.caches().enabled() || piece.state != Piece::State::live) visit(Zone::small, piece);
   });
@@ -82,7 +86,7 @@ std::vector<Owner> find_owners(const Stock& stock) {
 
 void audit(const Stock& stock) {
   const auto locks = stock.caches().lock_all();
-  for (const Zone zone : zones) stock.store().heap(zone).validate();
+  for (const Zone zone : {Zone::small, Zone::large, Zone::stitched}) stock.store().heap(zone).validate();
   for (const StreamCache& cache : stock.caches().all()) cache.heap.validate();
 
   Ledger found;

@@ -39,7 +39,7 @@ void audit(const Stock& stock);
 
 Census count_frozen(const Stock& stock);
 
-/// Visits each piece that is memory in its own right, which a page lent to a stream cache is not.
+/// Visits each piece that is memory in its own right, which what is lent to a stream cache or a stitched block is not.
 void for_each_piece(const Stock& stock, const std::function<void(Zone, const Piece&)>& visit);
 
 struct Stretch {

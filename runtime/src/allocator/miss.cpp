@@ -8,6 +8,7 @@
 #include "tidemark/units.hpp"
 
 #include "allocator/census.hpp"
+#include "allocator/stitcher.hpp"
 
 namespace tidemark::detail {
 namespace {
@@ -15,8 +16,20 @@ namespace {
 /// How much a pool reserves before it would rather make one stream wait for another.
 std::size_t with_slack(std::size_t peak) { return peak + peak / 8 + 32_MiB; }
 
+/// A stitched block is a whole number of pages, which would waste too much of a smaller one.
+constexpr std::size_t smallest_stitched = 32_MiB;
+
+/// The least growth that a new alias has to spare the pool, while it could as well grow.
+std::size_t worth_stitching(std::size_t peak) { return std::max(peak / 128, smallest_stitched); }
+
 /// After this many, the host waits with the lock held, so that other threads cannot keep undoing its progress.
 constexpr unsigned polite_waits = 32;
+
+std::optional<Growth> growth_at_end(const Heap& heap, std::size_t bytes) {
+  Piece* gap = heap.gaps().rbegin()->second;
+  if (gap->offset + bytes > heap.capacity()) return std::nullopt;
+  return Growth{Zone::large, {bytes}, bytes, {.first = gap, .offset = gap->offset, .size = bytes, .missing = bytes}};
+}
 
 }  // namespace
 
@@ -28,13 +41,15 @@ Miss::Miss(Stock& stock, const Policy& policy, std::unique_lock<std::mutex>& loc
       cache_{request.zone == Zone::small && stock.caches().enabled() ? &stock.caches().ensure(request.lane.id())
                                                                      : nullptr},
       heap_{stock.store().heap(request.zone)},
+      stitcher_{request.shape.size >= smallest_stitched ? stock.store().stitcher() : nullptr},
       shape_{cache_ != nullptr ? Shape{stock.page_size(), stock.page_size()} : request.shape},
       block_{.zone = request.zone} {}
 
 Block Miss::resolve() {
   do {
-    if (take_finished() || grow_within(with_slack(request_.peak)) || take_after_waiting() || compact() ||
-        grow_within(policy_.limit) || recycle_idle(policy_.limit, false)) {
+    if (take_finished() || stitch(with_slack(request_.peak), worth_stitching(request_.peak)) ||
+        grow_within(with_slack(request_.peak)) || take_after_waiting() || compact() || grow_within(policy_.limit) ||
+        stitch(policy_.limit, 0) || recycle_idle(policy_.limit, false)) {
       return block_;
     }
     if (hopeless()) return block_;
@@ -97,7 +112,46 @@ bool Miss::take_finished() {
     stock_.settle(lane);
     if (take_ready()) return true;
   }
-  return take_window({.lanes = [own](LaneId lane) { return lane == own; }});
+  return take_own_window() || take_stitched();
+}
+
+bool Miss::take_own_window() {
+  return take_window({.lanes = [own = request_.lane.id()](LaneId lane) { return lane == own; }});
+}
+
+bool Miss::take_stitched() {
+  Piece* piece = stitcher_ != nullptr ? stitcher_->take(shape_.size, request_.lane.id()) : nullptr;
+  if (piece != nullptr) block_ = {piece, Zone::stitched};
+  return piece != nullptr;
+}
+
+/// What the holes lack comes from new pages at the end of the heap, which make one more hole. Streams that take
+/// turns are left out: their holes do not come back the same, and the fringes that stitching leaves would add up.
+bool Miss::stitch(std::size_t ceiling, std::size_t least_saving) {
+  if (stitcher_ == nullptr || !request_.alone || shape_.size < least_saving) return false;
+  const LaneId own = request_.lane.id();
+  Store& store = stock_.store();
+  std::optional<Stitcher::Plan> plan = stitcher_->plan(shape_.size, own);
+  const std::optional<Growth> plain = store.plan(Zone::large, shape_, own);
+  if (!plan || !plain) return false;
+  const std::size_t lacking = round_up(shape_.size - std::min(shape_.size, plan->bytes), stock_.page_size());
+  if (lacking > (refused_ ? 0 : room_below(ceiling)) || lacking + least_saving >= plain->bytes) return false;
+
+  try {
+    if (lacking != 0) {
+      const std::optional<Growth> end = growth_at_end(heap_, lacking);
+      if (!end) return false;
+      plan->runs.push_back({end->window.offset, lacking});
+      plan->bytes += lacking;
+      heap_.release(*heap_.retire(store.grow(*end, 0).offset), Stamp{});
+    }
+    store.count_remapped(stitcher_->map(*plan));
+  } catch (const OutOfMemory&) {
+    refused_ = true;
+    return false;
+  }
+  grew_ = true;
+  return take_stitched();
 }
 
 bool Miss::take_after_waiting() {
@@ -143,7 +197,7 @@ bool Miss::compact() {
 bool Miss::recycle_idle(std::size_t ceiling, bool last_chance) {
   stock_.reclaim_all();
   const LaneId own = request_.lane.id();
-  if (take_ready() || take_window({.lanes = [own](LaneId lane) { return lane == own; }})) return true;
+  if (take_ready() || take_own_window()) return true;
 
   const std::optional<Growth> growth = stock_.store().plan(request_.zone, shape_, own);
   if (!growth) return false;

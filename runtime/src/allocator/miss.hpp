@@ -11,13 +11,14 @@ namespace tidemark::detail {
 /// One request that the stream's own free memory cannot meet, and its search for more. Each step costs more than the
 /// one before:
 ///
-///  1. memory that other streams are done with;
-///  2. new memory, while the pool stays near its peak use;
+///  1. memory that other streams are done with, or holes that were stitched together before;
+///  2. holes stitched anew if that spares much growth, or else new memory, while the pool stays near its peak use;
 ///  3. memory that other streams are not done with, after a wait on the device;
-///  4. new memory, up to the limit, though several streams try the next step first once far above the peak;
-///  5. idle pages, from the stream caches too, moved under the request;
-///  6. all of that again after the host has waited for a stream;
-///  7. for a small block, room in another stream's cache.
+///  4. new memory, up to the limit, though several streams try step 6 first once far above the peak;
+///  5. holes stitched anew, however little that spares;
+///  6. idle pages, from the stream caches too, moved under the request;
+///  7. all of that again after the host has waited for a stream;
+///  8. for a small block, room in another stream's cache.
 class Miss {
  public:
   struct Request {
@@ -26,6 +27,7 @@ class Miss {
     Shape shape;
     std::size_t peak;  ///< the pool's peak of requested bytes, this request included
     bool contested;    ///< whether more than one stream has had to look for large blocks
+    bool alone;        ///< whether no other has since this one last did
   };
 
   /// `lock` holds the pool's lock.
@@ -43,7 +45,10 @@ class Miss {
  private:
   bool take_ready();
   bool take_window(const Reach& reach);
+  bool take_own_window();
+  bool take_stitched();
   bool take_finished();
+  bool stitch(std::size_t ceiling, std::size_t least_saving);
   bool take_after_waiting();
   bool grow_within(std::size_t ceiling);
   bool grow(const Growth& growth, std::size_t recycle);
@@ -63,6 +68,7 @@ class Miss {
   Request request_;
   StreamCache* cache_;  // if the block goes in one, the search is for a page to add to it
   Heap& heap_;
+  Stitcher* stitcher_;  // null if the block cannot be stitched
   Shape shape_;
 
   Block block_;

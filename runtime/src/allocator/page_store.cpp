@@ -11,10 +11,9 @@ namespace tidemark::detail {
 namespace {
 
 /// Live blocks never move, so they can end up scattered over far more addresses than there is memory.
-constexpr std::size_t addresses_per_byte = 8;
-
-std::size_t whole_pages(const Device& device, std::size_t limit) {
-  return round_up(std::max(limit, std::size_t{1}), device.info().page_size);
+std::array<std::size_t, 3> zone_capacities(const Device& device, std::size_t limit) {
+  const std::size_t bytes = round_up(std::max(limit, std::size_t{1}), device.info().page_size);
+  return {bytes, 8 * bytes, 4 * bytes};
 }
 
 }  // namespace
@@ -26,47 +25,68 @@ class PageStore::LoosePages {
   LoosePages(const LoosePages&) = delete;
   LoosePages& operator=(const LoosePages&) = delete;
   ~LoosePages() {
-    for (const PageHandle page : pages_) store_.device_.destroy_page(page);
-    store_.reserved_ -= bytes();
+    for (const Page& page : pages_) destroy(page);
   }
 
-  std::size_t bytes() const { return pages_.size() * store_.page_; }
-  void add(std::span<const PageHandle> pages) { pages_.insert(pages_.end(), pages.begin(), pages.end()); }
+  std::vector<Page>& pages() { return pages_; }
 
   void create(std::size_t bytes) {
-    for (; bytes != 0; bytes -= store_.page_) {
-      pages_.push_back(store_.device_.create_page());
-      store_.reserved_ += store_.page_;
-    }
+    while (bytes != 0) bytes -= pages_.emplace_back(create_one(bytes)).bytes;
   }
 
-  void map(Location location, std::size_t size) {
-    const std::span<const PageHandle> pages = std::span{pages_}.last(size / store_.page_);
-    store_.device_.map(store_.address(location), pages);
-    store_.reporter_->mapped(store_.address(location), size);
-    std::ranges::copy(pages, store_.table(location, size).begin());
-    pages_.resize(pages_.size() - pages.size());
+  /// Fills the run with the largest pages that fit. One that is too large is exchanged, so the total never rises.
+  void map(Zone zone, Run run) {
+    std::ranges::stable_sort(pages_, {}, &Page::bytes);
+    LoosePages chosen{store_};
+    for (std::size_t left = run.size; left != 0; left -= chosen.pages_.back().bytes) {
+      if (const auto larger = std::ranges::upper_bound(pages_, left, {}, &Page::bytes); larger != pages_.begin()) {
+        chosen.pages_.push_back(take(std::prev(larger)));
+      } else {
+        if (!pages_.empty()) destroy(take(larger));
+        chosen.pages_.push_back(create_one(left));
+      }
+    }
+    std::byte* const start = store_.address({zone, run.offset});
+    store_.device_.map(start, chosen.pages_);
+    store_.reporter_->mapped(start, run.size);
+    store_.table(zone).add(run.offset, std::exchange(chosen.pages_, {}));
   }
 
  private:
+  Page take(std::vector<Page>::iterator place) {
+    const Page page = *place;
+    pages_.erase(place);
+    return page;
+  }
+
+  Page create_one(std::size_t at_most) {
+    const Page page = store_.device_.create_page(std::min(at_most, store_.largest_page()));
+    store_.reserved_ += page.bytes;
+    return page;
+  }
+
+  void destroy(Page page) {
+    store_.device_.destroy_page(page);
+    store_.reserved_ -= page.bytes;
+  }
+
   PageStore& store_;
-  std::vector<PageHandle> pages_;
+  std::vector<Page> pages_;
 };
 
-PageStore::PageStore(Device& device, std::size_t limit, const events::HeapReporter* reporter)
-    : Store{reporter, whole_pages(device, limit), addresses_per_byte * whole_pages(device, limit)},
+PageStore::PageStore(Device& device, const Policy& policy, const events::HeapReporter* reporter)
+    : Store{reporter, zone_capacities(device, policy.limit), policy.largest_page},
       device_{device},
       page_{device.info().page_size},
-      range_size_{heap(Zone::small).capacity() + heap(Zone::large).capacity()},
+      starts_{0, heap(Zone::small).capacity(), heap(Zone::small).capacity() + heap(Zone::large).capacity()},
+      range_size_{start_of(Zone::stitched) + heap(Zone::stitched).capacity()},
       base_{device.reserve_range(range_size_)} {}
 
 PageStore::~PageStore() {
   try {
+    LoosePages pages{*this};
     for (const Zone zone : zones) {
-      heap(zone).for_each_filled([&](std::size_t offset, std::size_t size) {
-        device_.unmap(address({zone, offset}), size);
-        for (const PageHandle page : table({zone, offset}, size)) device_.destroy_page(page);
-      });
+      heap(zone).for_each_filled([&](std::size_t offset, std::size_t size) { unmap(zone, {offset, size}, pages); });
     }
     device_.release_range(base_, range_size_);
   } catch (const DriverShutDown&) {
@@ -78,14 +98,11 @@ PageStore::~PageStore() {
 
 std::optional<Location> PageStore::locate(const void* address) const {
   if (!may_hold(address)) return std::nullopt;
-  const Zone zone = distance(address) < start_of(Zone::large) ? Zone::small : Zone::large;
-  return Location{zone, distance(address) - start_of(zone)};
-}
-
-std::span<PageHandle> PageStore::table(Location location, std::size_t size) {
-  std::vector<PageHandle>& pages = tables_[static_cast<std::size_t>(location.zone)];
-  pages.resize(std::max(pages.size(), (location.offset + size) / page_));
-  return std::span{pages}.subspan(location.offset / page_, size / page_);
+  const std::size_t place = distance(address);
+  Zone zone = Zone::large;
+  if (place < start_of(Zone::large)) zone = Zone::small;
+  if (place >= start_of(Zone::stitched)) zone = Zone::stitched;
+  return Location{zone, place - start_of(zone)};
 }
 
 std::optional<Growth> PageStore::plan(Zone zone, Shape shape, LaneId lane) const {
@@ -96,7 +113,7 @@ std::optional<Growth> PageStore::plan(Zone zone, Shape shape, LaneId lane) const
 }
 
 /// Leaves out the pages under the window of `spared`.
-PageStore::IdleRun PageStore::idle_run(Zone zone, Piece& piece, const Growth* spared) const {
+Run PageStore::idle_run(Zone zone, const Piece& piece, const Growth* spared) const {
   std::size_t start = piece.offset;
   std::size_t end = piece.end();
   // A window that needs pages reaches into a gap, so it covers an end of a piece and never just its middle.
@@ -107,55 +124,59 @@ PageStore::IdleRun PageStore::idle_run(Zone zone, Piece& piece, const Growth* sp
       start = spared->window.end();
     }
   }
-  start = round_up(start, page_);
-  return {zone, &piece, start, std::max(start, round_down(end, page_)) - start};
+  return table(zone).inside({start, std::max(start, end) - start});
 }
 
-/// Just `bytes` of idle pages, or all there are. Small holes go first: they are the least likely to fit a later
-/// request.
+/// The fewest idle pages that hold `bytes`, or all there are. Small holes go first: they are the least likely to fit a
+/// later request.
 std::vector<PageStore::IdleRun> PageStore::idle_runs(std::size_t bytes, const Growth* spared) const {
   std::vector<IdleRun> runs;
-  bytes = round_up(bytes, page_);
-  const auto add = [&](IdleRun run) {
-    const std::size_t size = std::min(run.size, bytes);
-    if (size != 0) runs.push_back({run.zone, run.piece, run.offset + run.size - size, size});
-    bytes -= size;
+  const auto add = [&](Zone zone, Piece& piece) {
+    const Run run = table(zone).top(idle_run(zone, piece, spared), bytes);
+    if (run.size != 0) runs.push_back({zone, &piece, run});
+    bytes -= std::min(run.size, bytes);
   };
   for (const Zone zone : zones) {
     if (heap(zone).free_bytes(no_lane) == 0) continue;
     const FreeIndex& holes = heap(zone).index(no_lane);
     for (Piece* hole = holes.best_fit(page_); hole != nullptr && bytes != 0;
          hole = holes.best_fit(hole->size, hole->end())) {
-      add(idle_run(zone, *hole, spared));
+      add(zone, *hole);
     }
     Piece* frontier = heap(zone).frontier();
-    if (frontier != nullptr && frontier->stamp.lane == no_lane) add(idle_run(zone, *frontier, spared));
+    if (frontier != nullptr && frontier->stamp.lane == no_lane) add(zone, *frontier);
   }
   return runs;
 }
 
 std::size_t PageStore::idle_bytes(const Growth& growth) const {
   std::size_t bytes = 0;
-  for (const IdleRun& run : idle_runs(growth.bytes, &growth)) bytes += run.size;
+  for (const IdleRun& idle : idle_runs(growth.bytes, &growth)) bytes += idle.run.size;
   return bytes;
 }
 
 void PageStore::unmap_idle(std::size_t bytes, const Growth* spared, LoosePages& into) {
-  for (const auto& [zone, piece, offset, size] : idle_runs(bytes, spared)) {
-    device_.unmap(address({zone, offset}), size);
-    reporter_->unmapped(address({zone, offset}), size);
-    into.add(table({zone, offset}, size));
-    heap(zone).vacate(*piece, offset, size);
+  for (const auto& [zone, piece, run] : idle_runs(bytes, spared)) {
+    unmap(zone, run, into);
+    reporter_->unmapped(address({zone, run.offset}), run.size);
+    heap(zone).vacate(*piece, run.offset, run.size);
   }
+}
+
+void PageStore::unmap(Zone zone, Run run, LoosePages& into) {
+  if (zone == Zone::large) stitcher_.forget(run);
+  device_.unmap(address({zone, run.offset}), run.size);
+  table(zone).collect(run, into.pages());
+  table(zone).remove(run);
 }
 
 Piece& PageStore::grow(const Growth& growth, std::size_t recycle) {
   const Window& window = growth.window;
-  std::vector<std::pair<std::size_t, std::size_t>> gaps;
+  std::vector<Run> gaps;
   for (const Piece* piece = window.first; piece->offset < window.end(); piece = piece->after) {
     if (!piece->is_gap()) continue;
     const std::size_t start = std::max(piece->offset, round_down(window.offset, page_));
-    gaps.emplace_back(start, std::min(piece->end(), round_up(window.end(), page_)) - start);
+    gaps.push_back({start, std::min(piece->end(), round_up(window.end(), page_)) - start});
     if (piece->end() >= window.end()) break;  // the last gap has nothing after it
   }
 
@@ -163,15 +184,17 @@ Piece& PageStore::grow(const Growth& growth, std::size_t recycle) {
   LoosePages pages{*this};
   recycle = round_up(recycle, page_);
   pages.create(growth.bytes - recycle);
+  const std::size_t created = pages.pages().size();
   unmap_idle(recycle, &growth, pages);
-  invariant(pages.bytes() == growth.bytes, "the idle pages that were counted can be had");
+  invariant(total_bytes(pages.pages()) >= growth.bytes, "the idle pages that were counted can be had");
+  const std::size_t recycled = pages.pages().size() - created;
 
   Piece* near = window.first;
-  for (const auto& [offset, size] : gaps) {
-    pages.map({growth.zone, offset}, size);
-    near = &heap(growth.zone).fill(offset, size);
+  for (const Run gap : gaps) {
+    pages.map(growth.zone, gap);
+    near = &heap(growth.zone).fill(gap.offset, gap.size);
   }
-  remapped_pages_ += recycle / page_;
+  count_remapped(recycled);
   return heap(growth.zone).take_at(*near, window.offset, window.size);
 }
 

@@ -5,15 +5,20 @@
 
 #include "tidemark/device.hpp"
 
+#include "allocator/page_table.hpp"
+#include "allocator/policy.hpp"
+#include "allocator/stitcher.hpp"
 #include "allocator/store.hpp"
 
 namespace tidemark::detail {
 
 /// One address range, with physical pages mapped only where they are needed. A page with nothing live on it can move
 /// under any request, so holes cannot cause an OOM and no live block ever moves.
+///
+/// The driver charges by the page and not by the byte, so a large request gets large pages.
 class PageStore final : public Store {
  public:
-  PageStore(Device& device, std::size_t limit, const events::HeapReporter* reporter);
+  PageStore(Device& device, const Policy& policy, const events::HeapReporter* reporter);
   ~PageStore() override;
 
   std::byte* address(Location location) const override { return base_ + start_of(location.zone) + location.offset; }
@@ -25,33 +30,37 @@ class PageStore final : public Store {
   Piece& grow(const Growth& growth, std::size_t recycle) override;
   void shrink(std::size_t bytes) override;
 
+  Stitcher* stitcher() override { return &stitcher_; }
+
  private:
   class LoosePages;
 
-  /// The whole pages of one clean piece.
+  /// Whole pages of one clean piece.
   struct IdleRun {
     Zone zone;
     Piece* piece;
-    std::size_t offset;
-    std::size_t size;
+    Run run;
   };
 
-  std::size_t start_of(Zone zone) const { return zone == Zone::small ? 0 : heap(Zone::small).capacity(); }
+  std::size_t start_of(Zone zone) const { return starts_[static_cast<std::size_t>(zone)]; }
   std::size_t distance(const void* address) const {
     return reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(base_);
   }
-  /// The handles of the pages at a location.
-  std::span<PageHandle> table(Location location, std::size_t size);
+  PageTable& table(Zone zone) { return tables_[static_cast<std::size_t>(zone)]; }
+  const PageTable& table(Zone zone) const { return tables_[static_cast<std::size_t>(zone)]; }
 
-  IdleRun idle_run(Zone zone, Piece& piece, const Growth* spared) const;
+  Run idle_run(Zone zone, const Piece& piece, const Growth* spared) const;
   std::vector<IdleRun> idle_runs(std::size_t bytes, const Growth* spared) const;
   void unmap_idle(std::size_t bytes, const Growth* spared, LoosePages& into);
+  void unmap(Zone zone, Run run, LoosePages& into);
 
   Device& device_;
-  std::size_t page_;
+  std::size_t page_;                   // the smallest
+  std::array<std::size_t, 3> starts_;  // by Zone
   std::size_t range_size_;
   std::byte* base_;
-  std::array<std::vector<PageHandle>, zones.size()> tables_;  // by page; entries under gaps mean nothing
+  std::array<PageTable, zones.size()> tables_;
+  Stitcher stitcher_{device_, *this, table(Zone::large)};
 };
 
 }  // namespace tidemark::detail

@@ -17,7 +17,7 @@ namespace {
 
 std::unique_ptr<Store> make_store(Device& device, const Policy& policy, const events::HeapReporter* reporter,
                                   Outline* outline) {
-  if (policy.backing == Backing::pages) return std::make_unique<PageStore>(device, policy.limit, reporter);
+  if (policy.backing == Backing::pages) return std::make_unique<PageStore>(device, policy, reporter);
   return std::make_unique<SegmentStore>(device, policy.kind, reporter, outline);
 }
 
@@ -75,14 +75,16 @@ void* Pool::allocate_cached(Shape shape, const Lane& lane, const Tenant& tenant,
 [[gnu::noinline]] void* Pool::allocate_missed(Lock& lock, Zone zone, Shape shape, const Lane& lane,
                                               const Tenant& tenant, OnShortage on_shortage) {
   const std::size_t peak = std::max(peak_.bytes(), requested_outside_caches() + tenant.requested);
+  bool alone = true;
   if (zone == Zone::large && lane.kind() != Lane::Kind::graph) {
-    contested_ |= last_to_miss_ != no_lane && last_to_miss_ != lane.id();
+    alone = last_to_miss_ == no_lane || last_to_miss_ == lane.id();
+    contested_ |= !alone;
     last_to_miss_ = lane.id();
   }
-  Miss miss{stock_, policy_, lock, {stock_.lanes()[lane.id()], zone, shape, peak, contested_}};
+  Miss miss{stock_, policy_, lock, {stock_.lanes()[lane.id()], zone, shape, peak, contested_, alone}};
   const Block block = miss.resolve();
   if (block.piece == nullptr) return refuse(tenant, miss.refused(), on_shortage);
-  std::byte* address = stock_.store().address({zone, block.piece->offset});
+  std::byte* address = stock_.store().address({block.zone, block.piece->offset});
   {
     const auto cache_lock = block.lock_cache();
     const Lane& owner = block.cache != nullptr ? stock_.lanes()[block.cache->lane] : lane;

@@ -15,7 +15,7 @@ std::uintptr_t number(const void* address) { return reinterpret_cast<std::uintpt
 }  // namespace
 
 SegmentStore::SegmentStore(Device& device, MemoryKind kind, const events::HeapReporter* reporter, Outline* outline)
-    : Store{reporter, offset_space, offset_space},
+    : Store{reporter, {offset_space, offset_space, 0}, device.info().page_size},
       device_{device},
       outline_{outline},
       kind_{kind},

@@ -6,6 +6,8 @@
 
 #include "tidemark/units.hpp"
 
+#include "allocator/stitcher.hpp"
+
 namespace tidemark::detail {
 namespace {
 
@@ -31,6 +33,10 @@ Stock::Stock(Lanes& lanes, std::unique_ptr<Store> store, bool with_caches)
       page_{lanes.device().info().page_size},
       caches_{with_caches ? store_->address({Zone::small, 0}) : nullptr,
               with_caches ? store_->heap(Zone::small).capacity() : 0, page_} {}
+
+void Stock::release_stitched(Piece& block, Stamp stamp) const {
+  for (Piece* piece : store_->stitcher()->unstitch(block)) release(Zone::large, *piece, stamp);
+}
 
 void Stock::park(PendingBlock pending) {
   while (!pending.waits.empty() && lanes_.passed(pending.waits.back())) pending.waits.pop_back();
@@ -77,7 +83,7 @@ bool Stock::adopt_pending(Lane& lane, Zone zone) {
   for (auto& [other, queue] : pending_) {
     if (lanes_[other].is_held()) continue;
     const auto found = std::ranges::find_if(queue.blocks, [&](const PendingBlock& pending) {
-      return pending.home.lane == lane.id() && pending.block.zone == zone &&
+      return pending.home.lane == lane.id() && (pending.block.zone == Zone::small) == (zone == Zone::small) &&
              std::ranges::all_of(pending.waits, wait_for);
     });
     if (found == queue.blocks.end()) continue;

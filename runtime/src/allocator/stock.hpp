@@ -50,14 +50,17 @@ class Stock {
 
   Heap& heap(const Block& block) const { return block.cache != nullptr ? block.cache->heap : store_->heap(block.zone); }
   Account& account(const Block& block) { return block.cache != nullptr ? block.cache->account : account(block.zone); }
-  Account& account(Zone zone) { return accounts_[static_cast<std::size_t>(zone)]; }
-  const Account& account(Zone zone) const { return accounts_[static_cast<std::size_t>(zone)]; }
+  Account& account(Zone zone) { return accounts_[zone == Zone::small ? 0 : 1]; }
+  const Account& account(Zone zone) const { return accounts_[zone == Zone::small ? 0 : 1]; }
 
-  /// Frees a pending piece in a zone, and returns what it has merged into.
-  Piece& release(Zone zone, Piece& piece, Stamp stamp) const {
+  /// Frees a pending piece in a zone.
+  void release(Zone zone, Piece& piece, Stamp stamp) const {
+    if (zone == Zone::stitched) [[unlikely]] {
+      return release_stitched(piece, stamp);
+    }
     // A graph would otherwise hold on to clean memory that it never used.
     const bool graph = stamp.lane != no_lane && lanes_[stamp.lane].kind() == Lane::Kind::graph;
-    return store_->heap(zone).release(piece, stamp, graph ? Heap::Merge::leave_clean : Heap::Merge::absorb_clean);
+    store_->heap(zone).release(piece, stamp, graph ? Heap::Merge::leave_clean : Heap::Merge::absorb_clean);
   }
 
   /// Keeps a block pending until its waits are over. Its account must count it as pending.
@@ -93,6 +96,8 @@ class Stock {
     void push(PendingBlock pending);
     PendingBlock pop();
   };
+
+  void release_stitched(Piece& block, Stamp stamp) const;
 
   Lanes& lanes_;
   std::unique_ptr<Store> store_;

@@ -13,7 +13,12 @@
 namespace tidemark::detail {
 
 /// Small and large blocks are kept apart, so that a small one that lives long does not split a large hole.
-enum class Zone : std::uint8_t { small, large };
+enum class Zone : std::uint8_t {
+  small,
+  large,
+  stitched,  ///< large blocks that are made of the large zone's holes; see Stitcher
+};
+/// Those that have memory of their own.
 inline constexpr std::array zones{Zone::small, Zone::large};
 
 struct Location {
@@ -29,6 +34,8 @@ struct Growth {
   Window window;          ///< where, if the store can choose
 };
 
+class Stitcher;
+
 /// A heap for each zone, and the driver's memory behind their offsets.
 ///
 /// Idle memory is what is clean and can be given up whole. Its pool's lock guards a store. If the driver fails, the
@@ -40,11 +47,13 @@ class Store {
   /// The device must be done with all the memory.
   virtual ~Store() = default;
 
-  Heap& heap(Zone zone) { return zone == Zone::small ? small_ : large_; }
-  const Heap& heap(Zone zone) const { return zone == Zone::small ? small_ : large_; }
+  Heap& heap(Zone zone) { return heaps_[static_cast<std::size_t>(zone)]; }
+  const Heap& heap(Zone zone) const { return heaps_[static_cast<std::size_t>(zone)]; }
   const events::HeapReporter& reporter() const { return *reporter_; }
   std::size_t reserved() const { return reserved_; }
   std::uint64_t remapped_pages() const { return remapped_pages_; }
+  void count_remapped(std::size_t pages) { remapped_pages_ += pages; }
+  std::size_t largest_page() const { return largest_page_; }
 
   virtual std::byte* address(Location location) const = 0;
   /// Nothing for an address that is not this store's.
@@ -60,19 +69,23 @@ class Store {
   virtual Piece& grow(const Growth& growth, std::size_t recycle) = 0;
   /// Gives the driver at least `bytes` of idle memory, or all there is.
   virtual void shrink(std::size_t bytes) = 0;
+  /// Null if pages cannot be mapped twice.
+  virtual Stitcher* stitcher() { return nullptr; }
 
  protected:
-  /// The reporter is used only by `grow` and `shrink`, so it may be made later and go earlier.
-  Store(const events::HeapReporter* reporter, std::size_t small_capacity, std::size_t large_capacity)
-      : reporter_{reporter}, small_{small_capacity}, large_{large_capacity} {}
+  /// The reporter is used only while memory is taken and freed, so it may be made later and go earlier.
+  Store(const events::HeapReporter* reporter, const std::array<std::size_t, 3>& capacities, std::size_t largest_page)
+      : reporter_{reporter},
+        heaps_{Heap{capacities[0]}, Heap{capacities[1]}, Heap{capacities[2]}},
+        largest_page_{largest_page} {}
 
   const events::HeapReporter* reporter_;
   std::size_t reserved_ = 0;
-  std::uint64_t remapped_pages_ = 0;
 
  private:
-  Heap small_;
-  Heap large_;
+  std::array<Heap, 3> heaps_;  // by Zone
+  std::size_t largest_page_;
+  std::uint64_t remapped_pages_ = 0;
 };
 
 }  // namespace tidemark::detail

@@ -132,6 +132,12 @@ Piece& Heap::take_at(Piece& near, std::size_t offset, std::size_t size) {
   return *piece;
 }
 
+Piece& Heap::lend(Piece& near, std::size_t offset, std::size_t size) {
+  Piece& piece = *retire(take_at(near, offset, size).offset);
+  piece.state = State::lent;
+  return piece;
+}
+
 Piece* Heap::find(std::size_t offset) const {
   const auto entry = live_.find(offset);
   return entry != live_.end() ? entry->second : nullptr;

@@ -40,6 +40,8 @@ class Heap {
   Piece* take(Shape shape, LaneId lane);
   /// Makes a block of a stretch that is all free, whatever its stamps. `near` is any piece close to it.
   Piece& take_at(Piece& near, std::size_t offset, std::size_t size);
+  /// The same, but the piece is no block here. It is freed as a pending one is.
+  Piece& lend(Piece& near, std::size_t offset, std::size_t size);
   /// The live block that starts at `offset`, or null.
   Piece* find(std::size_t offset) const;
   /// The same, and makes it pending.
@@ -83,6 +85,18 @@ class Heap {
       if (gap->offset != offset) visit(offset, gap->offset - offset);
       offset = end;
     }
+  }
+
+  /// The same without the lent pieces, from the highest offset down. It walks over every piece.
+  template <class Visit>
+  void for_each_present(Visit visit) const {
+    std::size_t end = top_->offset;
+    for_each([&](const Piece& piece) {
+      if (!piece.is_gap() && piece.state != Piece::State::lent) return;
+      if (piece.end() < end) visit(piece.end(), end - piece.end());
+      end = piece.offset;
+    });
+    if (end != 0) visit(0, end);
   }
 
   /// Recounts everything, and aborts on any inconsistency.

@@ -54,6 +54,7 @@ struct Piece {
     free,     ///< ready for the lane in its stamp, or for any if it is clean
     live,     ///< handed out
     pending,  ///< given back, but not yet free
+    lent,     ///< its memory is part of a block that lies elsewhere
   };
 
   std::size_t offset = 0;

@@ -30,7 +30,6 @@ using Relaxed = Context::Relaxed;
 CUdeviceptr native(const void* address) { return reinterpret_cast<CUdeviceptr>(address); }
 CUstream native(StreamHandle stream) { return std::bit_cast<CUstream>(stream); }
 CUevent native(EventHandle event) { return std::bit_cast<CUevent>(event); }
-CUmemGenericAllocationHandle native(PageHandle page) { return static_cast<CUmemGenericAllocationHandle>(page); }
 
 constexpr std::align_val_t pageable_alignment{4_KiB};
 
@@ -90,23 +89,23 @@ class CudaDevice final : public Device {
     context_.release(driver_.mem_address_free, native(start), bytes);
   }
 
-  PageHandle create_page() override {
+  Page create_page(std::size_t bytes) override {
     const CUmemAllocationProp properties = page_properties(context_.device());
     CUmemGenericAllocationHandle page = 0;
-    context_.call<Relaxed>(driver_.mem_create, &page, info_.page_size, &properties, 0);
-    return PageHandle{page};
+    context_.call<Relaxed>(driver_.mem_create, &page, bytes, &properties, 0);
+    return {page, bytes};
   }
 
-  void destroy_page(PageHandle page) noexcept override { context_.release(driver_.mem_release, native(page)); }
+  void destroy_page(Page page) noexcept override { context_.release(driver_.mem_release, page.handle); }
 
-  void map(std::byte* start, std::span<const PageHandle> pages) override {
+  void map(std::byte* start, std::span<const Page> pages) override {
     const Relaxed scope{context_};
     const std::scoped_lock lock{mapping_mutex_};
     std::size_t mapped = 0;
     try {
-      for (const PageHandle page : pages) {
-        context_.check(driver_.mem_map(native(start) + mapped, info_.page_size, 0, native(page), 0));
-        mapped += info_.page_size;
+      for (const Page page : pages) {
+        context_.check(driver_.mem_map(native(start) + mapped, page.bytes, 0, page.handle, 0));
+        mapped += page.bytes;
       }
       context_.check(driver_.mem_set_access(native(start), mapped, access_.data(), access_.size()));
     } catch (const Error&) {

@@ -58,13 +58,13 @@ class HostDevice final : public Device {
   void release_range(std::byte* start, std::size_t bytes) noexcept override {
     release<"host.release_range">([&] { memory_.release_range(start, bytes); });
   }
-  PageHandle create_page() override {
-    return call<"host.create_page">([&] { return memory_.create_page(); });
+  Page create_page(std::size_t bytes) override {
+    return call<"host.create_page">([&] { return memory_.create_page(bytes); });
   }
-  void destroy_page(PageHandle page) noexcept override {
+  void destroy_page(Page page) noexcept override {
     release<"host.destroy_page">([&] { memory_.destroy_page(page); });
   }
-  void map(std::byte* start, std::span<const PageHandle> pages) override {
+  void map(std::byte* start, std::span<const Page> pages) override {
     call<"host.map">([&] { memory_.map(start, pages); });
   }
   void unmap(std::byte* start, std::size_t bytes) override {

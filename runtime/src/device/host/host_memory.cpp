@@ -64,29 +64,31 @@ void HostMemory::release_range(std::byte* start, std::size_t bytes) {
   ranges_.erase(range);
 }
 
-PageHandle HostMemory::create_page() {
+Page HostMemory::create_page(std::size_t bytes) {
+  require(bytes != 0 && bytes % device_.page_size == 0, "a page must be a multiple of the smallest");
   const std::scoped_lock lock{mutex_};
-  require_room(device_.page_size);
-  used_ += device_.page_size;
-  return file_.create();
+  require_room(bytes);
+  used_ += bytes;
+  return file_.create(bytes);
 }
 
-void HostMemory::destroy_page(PageHandle page) {
+void HostMemory::destroy_page(Page page) {
   const std::scoped_lock lock{mutex_};
   require(file_.holds(page), "no such page");
   file_.destroy(page);
-  used_ -= device_.page_size;
+  used_ -= page.bytes;
 }
 
-void HostMemory::map(std::byte* start, std::span<const PageHandle> pages) {
-  const std::size_t bytes = pages.size() * device_.page_size;
+void HostMemory::map(std::byte* start, std::span<const Page> pages) {
+  const std::size_t bytes = total_bytes(pages);
   const std::scoped_lock lock{mutex_};
   require_whole_pages(start, bytes);
   require(mapped_bytes(start, bytes) == 0, "the addresses are already mapped");
-  require(std::ranges::all_of(pages, [&](PageHandle page) { return file_.holds(page); }), "no such page");
+  require(std::ranges::all_of(pages, [&](Page page) { return file_.holds(page); }), "no such page");
   file_.map(start, pages);
-  for (std::size_t offset = 0; offset < bytes; offset += device_.page_size) {
-    mapped_pages_.emplace(start + offset, Region{device_.page_size});
+  for (const Page& page : pages) {
+    mapped_pages_.emplace(start, Region{page.bytes});
+    start += page.bytes;
   }
 }
 
@@ -94,6 +96,8 @@ void HostMemory::unmap(std::byte* start, std::size_t bytes) {
   const std::scoped_lock lock{mutex_};
   require_whole_pages(start, bytes);
   require(mapped_bytes(start, bytes) == bytes, "the addresses are not all mapped");
+  const auto is_boundary = [&](const std::byte* address) { return find(mapped_pages_, address - 1, 2) == nullptr; };
+  require(is_boundary(start) && is_boundary(start + bytes), "the addresses cover part of a page");
   os::vacate(start, bytes);
   mapped_pages_.erase(mapped_pages_.lower_bound(start), mapped_pages_.lower_bound(start + bytes));
 }
@@ -147,8 +151,13 @@ std::optional<PointerInfo> HostMemory::locate_for(const HostMemory& asker, const
 }
 
 std::size_t HostMemory::mapped_bytes(std::byte* start, std::size_t bytes) const {
-  const auto pages = std::distance(mapped_pages_.lower_bound(start), mapped_pages_.lower_bound(start + bytes));
-  return static_cast<std::size_t>(pages) * device_.page_size;
+  auto page = mapped_pages_.upper_bound(start);
+  if (find(mapped_pages_, start, 1) != nullptr) --page;
+  std::size_t total = 0;
+  for (std::byte* const end = start + bytes; page != mapped_pages_.end() && page->first < end; ++page) {
+    total += static_cast<std::size_t>(std::min(end, page->first + page->second.bytes) - std::max(start, page->first));
+  }
+  return total;
 }
 
 void HostMemory::require(bool holds, const char* otherwise) const {

@@ -28,9 +28,9 @@ class HostMemory {
 
   std::byte* reserve_range(std::size_t bytes);
   void release_range(std::byte* start, std::size_t bytes);
-  PageHandle create_page();
-  void destroy_page(PageHandle page);
-  void map(std::byte* start, std::span<const PageHandle> pages);
+  Page create_page(std::size_t bytes);
+  void destroy_page(Page page);
+  void map(std::byte* start, std::span<const Page> pages);
   void unmap(std::byte* start, std::size_t bytes);
 
   std::byte* allocate(MemoryKind kind, std::size_t bytes);

@@ -1,8 +1,11 @@
 #include "device/host/os_memory.hpp"
 
+#include <algorithm>
 #include <cerrno>
+#include <iterator>
 #include <string>
 #include <system_error>
+#include <utility>
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -76,31 +79,43 @@ PageFile::PageFile(std::size_t capacity, std::size_t page_size) : page_size_{pag
   check(ftruncate(file_.number, static_cast<off_t>(capacity)) == 0, "ftruncate");
 }
 
-PageHandle PageFile::create() { return free_.empty() ? PageHandle{++slots_} : free_.extract(free_.begin()).value(); }
-
-void PageFile::destroy(PageHandle page) {
-  const auto offset = static_cast<off_t>(offset_of(page));
-  const auto length = static_cast<off_t>(page_size_);
-  check(fallocate(file_.number, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, length) == 0, "fallocate");
-  free_.insert(page);
+Page PageFile::create(std::size_t bytes) {
+  std::vector<std::size_t>& slots = slots_[++last_handle_];
+  while (slots.size() * page_size_ < bytes) {
+    slots.push_back(free_.empty() ? std::exchange(end_, end_ + page_size_) : free_.extract(free_.begin()).value());
+  }
+  return {last_handle_, bytes};
 }
 
-bool PageFile::holds(PageHandle page) const {
-  return page != PageHandle{} && page <= PageHandle{slots_} && !free_.contains(page);
+void PageFile::destroy(Page page) {
+  const std::vector<std::size_t>& slots = slots_.at(page.handle);
+  for (const std::size_t slot : slots) {
+    const auto length = static_cast<off_t>(page_size_);
+    check(fallocate(file_.number, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(slot), length) == 0,
+          "fallocate");
+  }
+  free_.insert(slots.begin(), slots.end());
+  slots_.erase(page.handle);
 }
 
-void PageFile::map(std::byte* start, std::span<const PageHandle> pages) const {
+bool PageFile::holds(Page page) const {
+  const auto slots = slots_.find(page.handle);
+  return slots != slots_.end() && slots->second.size() * page_size_ == page.bytes;
+}
+
+void PageFile::map(std::byte* start, std::span<const Page> pages) const {
+  std::vector<std::size_t> all;
+  for (const Page& page : pages) std::ranges::copy(slots_.at(page.handle), std::back_inserter(all));
   std::size_t mapped = 0;
   try {
-    while (!pages.empty()) {
-      const std::size_t offset = offset_of(pages.front());
+    for (std::span slots{all}; !slots.empty();) {
       std::size_t run = 1;
-      while (run < pages.size() && offset_of(pages[run]) == offset + run * page_size_) ++run;
+      while (run < slots.size() && slots[run] == slots.front() + run * page_size_) ++run;
 
       const std::size_t bytes = run * page_size_;
-      map_addresses(start + mapped, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file_.number, offset);
+      map_addresses(start + mapped, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file_.number, slots.front());
       mapped += bytes;
-      pages = pages.subspan(run);
+      slots = slots.subspan(run);
     }
     keep_from_children(start, mapped);
   } catch (const Error&) {

@@ -2,8 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <set>
 #include <span>
+#include <vector>
 
 #include "tidemark/device.hpp"
 #include "tidemark/fork.hpp"
@@ -27,15 +29,15 @@ class PageFile {
   /// The caller keeps the live pages within `capacity`.
   PageFile(std::size_t capacity, std::size_t page_size);
 
-  /// Takes the lowest free slot. Pages made together are then neighbours, and neighbours share one of the process's
-  /// mappings, of which vm.max_map_count allows about 65,000.
-  PageHandle create();
+  /// Takes the lowest free slots, each of the smallest page's size. Pages made together are then neighbours, and
+  /// neighbours share one of the process's mappings, of which vm.max_map_count allows about 65,000.
+  Page create(std::size_t bytes);
   /// Gives the page's RAM back.
-  void destroy(PageHandle page);
-  bool holds(PageHandle page) const;
+  void destroy(Page page);
+  bool holds(Page page) const;
 
   /// Puts `pages` one after another at reserved addresses: all of them or none.
-  void map(std::byte* start, std::span<const PageHandle> pages) const;
+  void map(std::byte* start, std::span<const Page> pages) const;
 
  private:
   struct Descriptor {
@@ -47,13 +49,13 @@ class PageFile {
     int number;
   };
 
-  std::size_t offset_of(PageHandle page) const { return (static_cast<std::size_t>(page) - 1) * page_size_; }
-
   std::size_t page_size_;
   Descriptor file_;
   CloseOnFork close_on_fork_{file_.number};
-  std::uint64_t slots_ = 0;
-  std::set<PageHandle> free_;
+  std::size_t end_ = 0;  // of the slots ever used. A slot is known by its offset in the file
+  std::set<std::size_t> free_;
+  std::uint64_t last_handle_ = 0;
+  std::map<std::uint64_t, std::vector<std::size_t>> slots_;  // of each page
 };
 
 }  // namespace tidemark::os

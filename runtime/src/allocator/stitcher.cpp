@@ -1,0 +1,115 @@
+#include "allocator/stitcher.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <iterator>
+#include <utility>
+
+namespace tidemark::detail {
+namespace {
+
+/// A block of many holes is unlikely ever to find them all free together again.
+constexpr std::size_t max_runs = 8;
+/// Every large miss looks through them.
+constexpr std::size_t max_aliases = 256;
+
+/// Of `holes`, which are in order, the one that has all of `run`. Null if none does.
+Piece* hole_around(const std::vector<Piece*>& holes, Run run) {
+  const auto next = std::ranges::upper_bound(holes, run.offset, {}, &Piece::offset);
+  return next != holes.begin() && run.end() <= (*std::prev(next))->end() ? *std::prev(next) : nullptr;
+}
+
+}  // namespace
+
+std::vector<Piece*> Stitcher::holes(LaneId lane) const {
+  const Heap& heap = store_.heap(Zone::large);
+  std::vector<Piece*> found = heap.free_pieces(no_lane, device_.info().page_size);
+  std::ranges::copy(heap.free_pieces(lane, device_.info().page_size), std::back_inserter(found));
+  std::ranges::sort(found, {}, &Piece::offset);
+  return found;
+}
+
+Piece* Stitcher::take(std::size_t size, LaneId lane) {
+  if (aliases_.empty()) return nullptr;
+  const std::vector<Piece*> free = holes(lane);
+  const auto is_free = [&](Run run) { return hole_around(free, run) != nullptr; };
+  std::pair<const std::size_t, Alias>* best = nullptr;
+  for (auto& entry : aliases_) {
+    const Plan& plan = entry.second.plan;
+    // The block borrows all of its alias, so none will do that has a page to spare.
+    if (plan.bytes < size || plan.bytes - size >= store_.largest_page()) continue;
+    if (best != nullptr && best->second.plan.bytes <= plan.bytes) continue;
+    if (std::ranges::all_of(plan.runs, is_free)) best = &entry;
+  }
+  if (best == nullptr) return nullptr;
+
+  auto& [offset, alias] = *best;
+  // Lending changes the holes, so each run's is looked up first.
+  for (const Run run : alias.plan.runs) alias.borrowed.push_back(hole_around(free, run));
+  for (std::size_t next = 0; const Run run : alias.plan.runs) {
+    Piece*& piece = alias.borrowed[next++];
+    piece = &store_.heap(Zone::large).lend(*piece, run.offset, run.size);
+    store_.reporter().unmapped(store_.address({Zone::large, run.offset}), run.size);
+  }
+  store_.reporter().mapped(store_.address({Zone::stitched, offset}), alias.plan.bytes);
+  Heap& heap = store_.heap(Zone::stitched);
+  return &heap.take_at(heap.fill(offset, alias.plan.bytes), offset, alias.plan.bytes);
+}
+
+std::optional<Stitcher::Plan> Stitcher::plan(std::size_t size, LaneId lane) const {
+  if (aliases_.size() == max_aliases || !room_for(size + store_.largest_page())) return std::nullopt;
+  std::vector<Run> runs;
+  for (const Piece* hole : holes(lane)) runs.push_back(pages_.inside({hole->offset, hole->size}));
+  std::ranges::stable_sort(runs, std::greater{}, &Run::size);
+
+  Plan plan;
+  for (const Run run : runs) {
+    if (plan.bytes >= size || plan.runs.size() == max_runs || run.size == 0) break;
+    plan.bytes += plan.runs.emplace_back(pages_.top(run, size - plan.bytes)).size;
+  }
+  return plan;
+}
+
+std::optional<std::size_t> Stitcher::room_for(std::size_t bytes) const {
+  std::size_t start = 0;
+  for (const auto& [offset, alias] : aliases_) {
+    if (offset - start >= bytes) break;
+    start = offset + alias.plan.bytes;
+  }
+  if (start + bytes > store_.heap(Zone::stitched).capacity()) return std::nullopt;
+  return start;
+}
+
+std::size_t Stitcher::map(const Plan& plan) {
+  std::vector<Page> pages;
+  for (const Run run : plan.runs) pages_.collect(run, pages);
+  const std::size_t offset = room_for(plan.bytes).value();  // NOLINT(bugprone-unchecked-optional-access): as planned
+  device_.map(store_.address({Zone::stitched, offset}), pages);
+  aliases_.emplace(offset, Alias{plan});
+  return pages.size();
+}
+
+std::vector<Piece*> Stitcher::unstitch(Piece& block) {
+  const std::size_t offset = block.offset;
+  Alias& alias = aliases_.at(offset);
+  Heap& heap = store_.heap(Zone::stitched);
+  heap.vacate(heap.release(block, Stamp{}), offset, alias.plan.bytes);
+  store_.reporter().unmapped(store_.address({Zone::stitched, offset}), alias.plan.bytes);
+  for (const Run run : alias.plan.runs) store_.reporter().mapped(store_.address({Zone::large, run.offset}), run.size);
+  return std::exchange(alias.borrowed, {});
+}
+
+void Stitcher::forget(Run run) {
+  const auto meets = [&](Run other) { return other.offset < run.end() && run.offset < other.end(); };
+  for (auto entry = aliases_.begin(); entry != aliases_.end();) {
+    const Plan& plan = entry->second.plan;
+    if (std::ranges::none_of(plan.runs, meets)) {
+      ++entry;
+      continue;
+    }
+    device_.unmap(store_.address({Zone::stitched, entry->first}), plan.bytes);
+    entry = aliases_.erase(entry);
+  }
+}
+
+}  // namespace tidemark::detail

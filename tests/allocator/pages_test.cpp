@@ -1,0 +1,108 @@
+// Pages of several sizes, and blocks that are stitched together from holes.
+
+#include "allocator/simulated.hpp"
+
+namespace tidemark::test {
+namespace {
+
+class Pages : public Simulated {
+ protected:
+  struct Step {
+    Allocation kept;
+    Allocation stitched;
+  };
+
+  /// Leaves a hole of 100 MiB below a live block, with a kernel in flight in it, and asks for twice as much.
+  Step step(const Stream& stream) {
+    Allocation hole = busy(100_MiB, stream);
+    Allocation kept = busy(50_MiB, stream);
+    hole.reset();
+    return {std::move(kept), busy(200_MiB, stream)};
+  }
+};
+
+TEST_F(Pages, ALargeBlockGetsLargePagesButNoMoreMemory) {
+  Runtime& runtime = start({}, {.capacity = 64_GiB});
+  const Stream stream = runtime.make_stream();
+  const std::size_t calls = device->calls();
+  const Allocation block = busy(1_GiB + 1, stream);
+  EXPECT_EQ(ledger().reserved, 1_GiB + 2_MiB);
+  EXPECT_EQ(device->calls() - calls, 32 + 1 + 1) << "32 pages of 32 MiB, one of 2 MiB, and one mapping";
+}
+
+TEST_F(Pages, ALiveBlockKeepsOnlyThePagesThatItTouches) {
+  Runtime& runtime = start({}, {.capacity = 64_GiB});
+  const Stream stream = runtime.make_stream();
+  busy(1_GiB, stream).reset();
+  const Allocation block = busy(33_MiB, stream);
+  runtime.trim();
+  EXPECT_EQ(ledger().reserved, 64_MiB);
+}
+
+TEST_F(Pages, LargePagesAreExchangedForSmallOnesWithinTheLimit) {
+  Runtime& runtime = start({.limit = 16_GiB}, {.capacity = 16_GiB});
+  const Stream stream = runtime.make_stream();
+  busy(16_GiB, stream).reset();
+  const Allocation small = busy(1, stream);
+  const Allocation rest = busy(16_GiB - 2_MiB, stream);
+  EXPECT_EQ(runtime.stats().peak_reserved, 16_GiB);
+}
+
+TEST_F(Pages, AHoleThatIsTooSmallBecomesPartOfTheBlockWithNoWait) {
+  Runtime& runtime = start();
+  const Step blocks = step(runtime.make_stream());
+  EXPECT_EQ(ledger(), (Ledger{.reserved = 250_MiB, .requested = 250_MiB}));
+  EXPECT_EQ(device->host_waits(), 0);
+}
+
+TEST_F(Pages, ALoopStitchesOnceAndThenMakesNoDriverCall) {
+  Runtime& runtime = start();
+  const Stream stream = runtime.make_stream();
+  const void* first = step(stream).stitched.data();
+  const std::size_t calls = device->calls();
+  for (int round = 0; round < 3; ++round) EXPECT_EQ(step(stream).stitched.data(), first);
+  EXPECT_EQ(device->calls(), calls);
+  EXPECT_EQ(runtime.stats().peak_reserved, 250_MiB);
+}
+
+TEST_F(Pages, BothAddressesOfAStitchedPageAreNeverLiveAtOnce) {
+  Runtime& runtime = start();
+  const Stream stream = runtime.make_stream();
+  Step blocks = step(stream);
+  blocks.stitched.reset();
+  const Allocation in_the_hole = busy(100_MiB, stream);
+  const Allocation again = busy(200_MiB, stream);
+  EXPECT_EQ(ledger(), (Ledger{.reserved = 350_MiB, .requested = 350_MiB}));
+}
+
+TEST_F(Pages, AnotherStreamFollowsTheStitchedBlocksWorkIntoItsHoles) {
+  Runtime& runtime = start({.limit = 250_MiB});
+  const Stream stream = runtime.make_stream();
+  const Stream reader = runtime.make_stream();
+  Step blocks = step(stream);
+  follow(reader, stream);
+  runtime.use_on(blocks.stitched.data(), reader);
+  write(reader, blocks.stitched);
+  blocks.stitched.reset();
+  EXPECT_EQ(ledger().pending, 200_MiB);
+  busy(100_MiB, runtime.make_stream()).reset();
+  EXPECT_THAT(device->violations(), testing::IsEmpty());
+}
+
+TEST_F(Pages, TrimTakesAnAliasAwayWithItsPages) {
+  Runtime& runtime = start();
+  step(runtime.make_stream());
+  EXPECT_EQ(runtime.trim(), 250_MiB);
+  EXPECT_THAT(device->leaks(), testing::Not(testing::Contains(testing::HasSubstr("mapping"))));
+}
+
+TEST_F(Pages, TheBorrowedHoleIsNoBlock) {
+  Runtime& runtime = start();
+  const Step blocks = step(runtime.make_stream());
+  const Diagnostics diagnostics;
+  EXPECT_FALSE(runtime.free_raw(blocks.kept.as<char>() - 100_MiB));
+  EXPECT_THAT(diagnostics.messages, testing::SizeIs(1));
+}
+
+}  // namespace
+}  // namespace tidemark::test
