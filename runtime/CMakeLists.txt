@@ -8,7 +8,7 @@ add_library(tidemark_placement OBJECT
   src/placement/heap_validate.cpp
   src/placement/window.cpp)
 target_include_directories(tidemark_placement PUBLIC src)
-target_link_libraries(tidemark_placement PUBLIC tidemark::profiler tsl::robin_map)
+target_link_libraries(tidemark_placement PUBLIC tidemark::profiler)
 tidemark_unity(tidemark_placement)
 
 tidemark_library(runtime

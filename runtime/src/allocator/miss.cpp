@@ -33,7 +33,7 @@ std::optional<Growth> growth_at_end(const Heap& heap, std::size_t bytes) {
 
 }  // namespace
 
-Miss::Miss(Stock& stock, const Policy& policy, std::unique_lock<std::mutex>& lock, const Request& request)
+Miss::Miss(Stock& stock, const Policy& policy, std::unique_lock<SpinLock>& lock, const Request& request)
     : stock_{stock},
       policy_{policy},
       lock_{lock},
@@ -219,7 +219,11 @@ bool Miss::wait_on_host() {
     const Stamp stamp = stock_.oldest_pending(all.lane).value_or(all);
     const std::optional<Fences> fences = stock_.lanes()[stamp.lane].fences_for(stamp.epoch);
     if (!fences) continue;
-    stock_.lanes().await(*fences, ++host_waits_ <= polite_waits ? &lock_ : nullptr);
+    if (++host_waits_ <= polite_waits) {
+      stock_.lanes().await(*fences, lock_);
+    } else {
+      stock_.lanes().await(*fences);
+    }
     return true;
   }
   return false;
@@ -251,7 +255,7 @@ bool Miss::borrow_from(StreamCache& lender) {
   try {
     // The pool stays locked, as the block is in no account yet.
     if (const std::optional<Fences> fences = lane.fences_for(lane.stamp().epoch)) {
-      stock_.lanes().await(*fences, nullptr);
+      stock_.lanes().await(*fences);
       block_ = {piece, Zone::small, &lender};
       return true;
     }

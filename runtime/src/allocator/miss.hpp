@@ -31,7 +31,7 @@ class Miss {
   };
 
   /// `lock` holds the pool's lock.
-  Miss(Stock& stock, const Policy& policy, std::unique_lock<std::mutex>& lock, const Request& request);
+  Miss(Stock& stock, const Policy& policy, std::unique_lock<SpinLock>& lock, const Request& request);
 
   /// A live block that no account has admitted yet, or one with no piece if there is no room. The lock is let go while
   /// the host waits.
@@ -64,7 +64,7 @@ class Miss {
 
   Stock& stock_;
   const Policy& policy_;
-  std::unique_lock<std::mutex>& lock_;
+  std::unique_lock<SpinLock>& lock_;
   Request request_;
   StreamCache* cache_;  // if the block goes in one, the search is for a page to add to it
   Heap& heap_;

@@ -10,7 +10,7 @@ void Outline::add_segment(const std::byte* start, std::size_t bytes) {
 
 void Outline::remove_segment(const std::byte* start) noexcept { hide(start, segments_.extract(start).mapped().bytes); }
 
-void Outline::show(const std::byte* block, std::size_t bytes, std::size_t extent) {
+[[gnu::noinline]] void Outline::show(const std::byte* block, std::size_t bytes, std::size_t extent) {
   hide(block, extent);
   blocks_.emplace(block + bytes, block);
   device_.show_block(std::prev(segments_.upper_bound(block))->second.division, block, bytes);

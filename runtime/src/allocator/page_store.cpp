@@ -78,9 +78,11 @@ PageStore::PageStore(Device& device, const Policy& policy, const events::HeapRep
     : Store{reporter, zone_capacities(device, policy.limit), policy.largest_page},
       device_{device},
       page_{device.info().page_size},
-      starts_{0, heap(Zone::small).capacity(), heap(Zone::small).capacity() + heap(Zone::large).capacity()},
-      range_size_{start_of(Zone::stitched) + heap(Zone::stitched).capacity()},
-      base_{device.reserve_range(range_size_)} {}
+      starts_{0, heap(Zone::small).capacity(), heap(Zone::small).capacity() + heap(Zone::large).capacity()} {
+  const std::size_t bytes = start_of(Zone::stitched) + heap(Zone::stitched).capacity();
+  range_ = {device.reserve_range(bytes), bytes};
+  large_zone_ = range_.subspan(start_of(Zone::large), heap(Zone::large).capacity());
+}
 
 PageStore::~PageStore() {
   try {
@@ -88,7 +90,7 @@ PageStore::~PageStore() {
     for (const Zone zone : zones) {
       heap(zone).for_each_filled([&](std::size_t offset, std::size_t size) { unmap(zone, {offset, size}, pages); });
     }
-    device_.release_range(base_, range_size_);
+    device_.release_range(range_.data(), range_.size());
   } catch (const DriverShutDown&) {
     return;
   } catch (const Error& error) {
@@ -96,9 +98,9 @@ PageStore::~PageStore() {
   }
 }
 
-std::optional<Location> PageStore::locate(const void* address) const {
+std::optional<Location> PageStore::find_location(const void* address) const {
   if (!may_hold(address)) return std::nullopt;
-  const std::size_t place = distance(address);
+  const std::size_t place = distance(range_.data(), address);
   Zone zone = Zone::large;
   if (place < start_of(Zone::large)) zone = Zone::small;
   if (place >= start_of(Zone::stitched)) zone = Zone::stitched;

@@ -21,10 +21,6 @@ class PageStore final : public Store {
   PageStore(Device& device, const Policy& policy, const events::HeapReporter* reporter);
   ~PageStore() override;
 
-  std::byte* address(Location location) const override { return base_ + start_of(location.zone) + location.offset; }
-  std::optional<Location> locate(const void* address) const override;
-  bool may_hold(const void* address) const override { return distance(address) < range_size_; }
-
   std::optional<Growth> plan(Zone zone, Shape shape, LaneId lane) const override;
   std::size_t idle_bytes(const Growth& growth) const override;
   Piece& grow(const Growth& growth, std::size_t recycle) override;
@@ -43,9 +39,10 @@ class PageStore final : public Store {
   };
 
   std::size_t start_of(Zone zone) const { return starts_[static_cast<std::size_t>(zone)]; }
-  std::size_t distance(const void* address) const {
-    return reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(base_);
+  std::byte* find_address(Location location) const override {
+    return &range_[start_of(location.zone) + location.offset];
   }
+  std::optional<Location> find_location(const void* address) const override;
   PageTable& table(Zone zone) { return tables_[static_cast<std::size_t>(zone)]; }
   const PageTable& table(Zone zone) const { return tables_[static_cast<std::size_t>(zone)]; }
 
@@ -57,8 +54,6 @@ class PageStore final : public Store {
   Device& device_;
   std::size_t page_;                   // the smallest
   std::array<std::size_t, 3> starts_;  // by Zone
-  std::size_t range_size_;
-  std::byte* base_;
   std::array<PageTable, zones.size()> tables_;
   Stitcher stitcher_{device_, *this, table(Zone::large)};
 };

@@ -30,22 +30,28 @@ Pool::Pool(Lanes& lanes, const Policy& policy)
       stock_{lanes, make_store(lanes.device(), policy, &reporter_, outline_.get()), policy.backing == Backing::pages},
       reporter_{{lanes.device().info().name, policy.kind, policy.limit}, [this] { return snapshot(); }} {}
 
-void* Pool::allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options, OnShortage on_shortage) {
-  const Tenant tenant = tenant_for(bytes, stream, options);
-  if (bytes > policy_.limit) [[unlikely]] {
-    const Lock lock{mutex_};
-    return refuse(tenant, false, on_shortage);
+[[gnu::flatten]] void* Pool::allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options,
+                                      OnShortage on_shortage) {
+  if (bytes <= policy_.limit) [[likely]] {
+    const Shape shape = shape_for(bytes, options);
+    void* address = zone_for(shape) == Zone::small && stock_.caches().enabled()
+                        ? take_cached(shape, bytes, stream, options)
+                        : take_uncached(shape, bytes, stream, options);
+    if (address != nullptr) [[likely]] {
+      return address;
+    }
   }
-  const Lane& lane = stream.active();
-  const Shape shape{round_up(bytes + policy_.red_zone, grain), std::max(options.alignment, grain)};
-  const Zone zone = shape.padded_size() <= small_size_ ? Zone::small : Zone::large;
-  if (zone == Zone::small && stock_.caches().enabled()) return allocate_cached(shape, lane, tenant, on_shortage);
+  return allocate_missed(bytes, stream, options, on_shortage);
+}
 
-  Lock lock{mutex_};
+inline void* Pool::take_uncached(Shape shape, std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
+  const Zone zone = zone_for(shape);
+  const Lane& lane = stream.active();
+  const std::scoped_lock lock{lock_};
   Piece* piece = stock_.store().heap(zone).take(shape, lane.id());
-  if (piece == nullptr) return allocate_missed(lock, zone, shape, lane, tenant, on_shortage);
+  if (piece == nullptr) return nullptr;
   Account& account = stock_.account(zone);
-  account.admit(*piece, lane.stamp(), tenant);
+  account.admit(*piece, lane.stamp(), tenant_for(bytes, stream, options));
   ++account.hits;
   void* address = hand_out(stock_.store().address({zone, piece->offset}), *piece);
   const std::size_t outside = requested_outside_caches();
@@ -53,27 +59,32 @@ void* Pool::allocate(std::size_t bytes, const Lane& stream, const AllocationOpti
   return address;
 }
 
-void* Pool::allocate_cached(Shape shape, const Lane& lane, const Tenant& tenant, OnShortage on_shortage) {
-  if (StreamCache* cache = stock_.caches().of(lane.id())) [[likely]] {
-    std::unique_lock cache_lock{cache->lock};
-    if (Piece* piece = cache->heap.take(shape, no_lane)) [[likely]] {
-      cache->account.admit(*piece, lane.stamp(), tenant);
-      ++cache->account.hits;
-      void* address = hand_out(stock_.caches().address(*piece), *piece);
-      if (cache->account.requested > cache->allowance) [[unlikely]] {
-        cache_lock.unlock();
-        const Lock lock{mutex_};
-        peak_.recount(requested_outside_caches(), stock_.caches(), cache);
-      }
-      return address;
-    }
+inline void* Pool::take_cached(Shape shape, std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
+  const Lane& lane = stream.active();
+  StreamCache* cache = stock_.caches().of(lane.id());
+  if (cache == nullptr) return nullptr;
+  std::unique_lock cache_lock{cache->lock};
+  Piece* piece = cache->heap.take(shape, no_lane);
+  if (piece == nullptr) return nullptr;
+  cache->account.admit(*piece, lane.stamp(), tenant_for(bytes, stream, options));
+  ++cache->account.hits;
+  void* address = hand_out(stock_.caches().address(*piece), *piece);
+  if (cache->account.requested > cache->allowance) [[unlikely]] {
+    cache_lock.unlock();
+    const std::scoped_lock lock{lock_};
+    peak_.recount(requested_outside_caches(), stock_.caches(), cache);
   }
-  Lock lock{mutex_};
-  return allocate_missed(lock, Zone::small, shape, lane, tenant, on_shortage);
+  return address;
 }
 
-[[gnu::noinline]] void* Pool::allocate_missed(Lock& lock, Zone zone, Shape shape, const Lane& lane,
-                                              const Tenant& tenant, OnShortage on_shortage) {
+[[gnu::noinline]] void* Pool::allocate_missed(std::size_t bytes, const Lane& stream, const AllocationOptions& options,
+                                              OnShortage on_shortage) {
+  const Tenant tenant = tenant_for(bytes, stream, options);
+  Lock lock{lock_};
+  if (bytes > policy_.limit) return refuse(tenant, false, on_shortage);
+  const Lane& lane = stream.active();
+  const Shape shape = shape_for(bytes, options);
+  const Zone zone = zone_for(shape);
   const std::size_t peak = std::max(peak_.bytes(), requested_outside_caches() + tenant.requested);
   bool alone = true;
   if (zone == Zone::large && lane.kind() != Lane::Kind::graph) {
@@ -118,11 +129,11 @@ inline const Lane* Pool::heir(const Piece& block) const {
   return lane.kind() == Lane::Kind::graph && lane.stamp() == block.stamp ? &lane : nullptr;
 }
 
-Lookup Pool::free(void* address) noexcept {
+[[gnu::flatten]] Lookup Pool::free(void* address) noexcept {
   if (StreamCache* cache = stock_.caches().holding(address)) return free_cached(*cache, address);
   if (!stock_.store().may_hold(address)) return Lookup::foreign;
 
-  const Lock lock{mutex_};
+  const std::scoped_lock lock{lock_};
   const std::optional<Location> location = stock_.store().locate(address);
   if (!location) return Lookup::foreign;
   // With stream caches, what is live in the small zone is their pages.
@@ -165,7 +176,7 @@ Lookup Pool::free_cached(StreamCache& cache, void* address) {
   }
   cache_lock.unlock();
 
-  const Lock lock{mutex_};
+  const Lock lock{lock_};
   if (!ready) park_freed({piece, Zone::small, &cache});
   if (policy_.max_cached) enforce_max_cached();
   return Lookup::found;
@@ -202,7 +213,7 @@ void Pool::park(PendingBlock pending) {
 }
 
 void Pool::free_after(void* address, std::vector<Stamp> uses) noexcept {
-  const Lock lock{mutex_};
+  const Lock lock{lock_};
   const std::optional<Location> location = stock_.store().locate(address);
   if (!location) broken_invariant("a buffer's memory is its pool's", std::source_location::current());
   Block block{.zone = location->zone, .cache = stock_.caches().holding(address)};
@@ -237,7 +248,7 @@ void Pool::free_after(void* address, std::vector<Stamp> uses) noexcept {
 
 Lookup Pool::use_on(const void* address, const Lane& stream) {
   if (!stock_.store().may_hold(address)) return Lookup::foreign;
-  const Lock lock{mutex_};
+  const Lock lock{lock_};
   const std::optional<Location> location = stock_.store().locate(address);
   if (!location) return Lookup::foreign;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -60,7 +61,7 @@ class Pool {
   /// Takes from a reopened lane what its last user left, which a graph would otherwise hold for its whole life.
   void disinherit(const Lane& lane);
   /// Returns once no call that began earlier is unmapping anything.
-  void finish_unmapping() const { const std::scoped_lock lock{mutex_}; }
+  void finish_unmapping() const { const std::scoped_lock lock{lock_}; }
 
   PoolStats stats() const;
   void reset_peaks();
@@ -74,14 +75,21 @@ class Pool {
   void report_graph_memory(bool held) noexcept;
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<SpinLock>;
 
   static Tenant tenant_for(std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
     return {bytes, options.label, options.where, stream.stamp(), current_scope()};
   }
 
-  void* allocate_cached(Shape shape, const Lane& lane, const Tenant& tenant, OnShortage on_shortage);
-  void* allocate_missed(Lock& lock, Zone zone, Shape shape, const Lane& lane, const Tenant& tenant,
+  Shape shape_for(std::size_t bytes, const AllocationOptions& options) const {
+    return {round_up(bytes + policy_.red_zone, grain), std::max(options.alignment, grain)};
+  }
+  Zone zone_for(Shape shape) const { return shape.padded_size() <= small_size_ ? Zone::small : Zone::large; }
+
+  // The warm paths give null unless the stream has free memory that fits.
+  void* take_cached(Shape shape, std::size_t bytes, const Lane& stream, const AllocationOptions& options);
+  void* take_uncached(Shape shape, std::size_t bytes, const Lane& stream, const AllocationOptions& options);
+  void* allocate_missed(std::size_t bytes, const Lane& stream, const AllocationOptions& options,
                         OnShortage on_shortage);
   void* refuse(const Tenant& tenant, bool by_driver, OnShortage on_shortage);
   std::size_t requested_outside_caches() const;
@@ -121,7 +129,7 @@ class Pool {
   const std::size_t small_size_;
   const std::unique_ptr<Outline> outline_;  // only in debug mode
 
-  mutable std::mutex mutex_;
+  mutable SpinLock lock_;
   Stock stock_;
   Peak peak_;
   std::size_t peak_reserved_ = 0;

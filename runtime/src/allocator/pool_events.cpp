@@ -29,7 +29,7 @@ void Pool::report_refusal(std::size_t bytes, const Lane& stream, const Allocatio
 
 void Pool::report_graph_memory(bool held) noexcept {
   if (!events::wanted()) return;
-  const Lock lock{mutex_};
+  const Lock lock{lock_};
   const auto locks = stock_.caches().lock_all();
   for (const events::Mapping& memory : std::exchange(withheld_, {})) reporter_.settled(memory.address);
   if (held) find_withheld();
@@ -46,7 +46,7 @@ void Pool::find_withheld() {
 }
 
 events::HeapSnapshot Pool::snapshot() {
-  const Lock lock{mutex_};
+  const Lock lock{lock_};
   const auto locks = stock_.caches().lock_all();
   events::HeapSnapshot snapshot{events::Moment::now()};
   const PoolStats totals = stats_of(count_frozen(stock_));

@@ -10,7 +10,7 @@
 namespace tidemark::detail {
 
 std::size_t Pool::trim() {
-  Lock lock{mutex_};
+  Lock lock{lock_};
   const Lanes& lanes = stock_.lanes();
   // A pending block waits for each of its lanes in turn, and only the next is known. Every lane is waited for once.
   std::vector<bool> awaited(Lanes::id_bound);
@@ -20,7 +20,7 @@ std::size_t Pool::trim() {
     for (const Stamp stamp : stock_.outstanding()) {
       if (awaited[stamp.lane]) continue;
       awaited[stamp.lane] = waited = true;
-      if (const std::optional<Fences> fences = lanes[stamp.lane].fences_for(stamp.epoch)) lanes.await(*fences, &lock);
+      if (const std::optional<Fences> fences = lanes[stamp.lane].fences_for(stamp.epoch)) lanes.await(*fences, lock);
     }
   }
   if (lanes.capturing()) return 0;
@@ -49,7 +49,7 @@ std::size_t Pool::trim() {
 }
 
 void Pool::disinherit(const Lane& lane) {
-  const Lock lock{mutex_};
+  const Lock lock{lock_};
   if (stock_.caches().enabled() && stock_.caches().of(lane.id()) != nullptr) {
     stock_.collect_pending();
     stock_.drain(*stock_.caches().of(lane.id()), 0, true);
@@ -59,7 +59,7 @@ void Pool::disinherit(const Lane& lane) {
 
 std::optional<Sighting> Pool::sight(const void* address) {
   if (!stock_.store().may_hold(address)) return std::nullopt;
-  const Lock lock{mutex_};
+  const Lock lock{lock_};
   const std::optional<Location> location = stock_.store().locate(address);
   if (!location) return std::nullopt;
 
@@ -71,7 +71,7 @@ std::optional<Sighting> Pool::sight(const void* address) {
 }
 
 PoolStats Pool::stats() const {
-  const Lock lock{mutex_};
+  const Lock lock{lock_};
   return stats_of(take_census(stock_));
 }
 
@@ -96,13 +96,13 @@ PoolStats Pool::stats_of(const Census& census) const {
 }
 
 void Pool::reset_peaks() {
-  const Lock lock{mutex_};
+  const Lock lock{lock_};
   peak_.reset(requested_outside_caches(), stock_.caches());
   peak_reserved_ = stock_.store().reserved();
 }
 
 void Pool::validate() const {
-  const Lock lock{mutex_};
+  const Lock lock{lock_};
   audit(stock_);
   invariant(stock_.store().reserved() <= policy_.limit, "a pool stays within its limit");
 }

@@ -6,7 +6,7 @@
 
 namespace tidemark::detail {
 
-/// For a lock that is rarely contended. It costs one atomic instruction where a mutex costs two, because unlocking
+/// For a lock on the warm path. It costs one atomic instruction where a mutex costs two, because unlocking
 /// wakes nobody: a waiter yields, and then naps.
 class SpinLock {
  public:

@@ -34,7 +34,7 @@ Stock::Stock(Lanes& lanes, std::unique_ptr<Store> store, bool with_caches)
       caches_{with_caches ? store_->address({Zone::small, 0}) : nullptr,
               with_caches ? store_->heap(Zone::small).capacity() : 0, page_} {}
 
-void Stock::release_stitched(Piece& block, Stamp stamp) const {
+[[gnu::noinline]] void Stock::release_stitched(Piece& block, Stamp stamp) const {
   for (Piece* piece : store_->stitcher()->unstitch(block)) release(Zone::large, *piece, stamp);
 }
 

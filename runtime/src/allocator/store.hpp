@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "tidemark/events/heap_reporter.hpp"
 
@@ -55,11 +56,21 @@ class Store {
   void count_remapped(std::size_t pages) { remapped_pages_ += pages; }
   std::size_t largest_page() const { return largest_page_; }
 
-  virtual std::byte* address(Location location) const = 0;
+  // These three are on the warm path, so the large zone is spared a virtual call if it lies in one stretch.
+
+  std::byte* address(Location location) const {
+    return location.zone == Zone::large && !large_zone_.empty() ? &large_zone_[location.offset]
+                                                                : find_address(location);
+  }
   /// Nothing for an address that is not this store's.
-  virtual std::optional<Location> locate(const void* address) const = 0;
+  std::optional<Location> locate(const void* address) const {
+    const std::size_t offset = distance(large_zone_.data(), address);
+    return offset < large_zone_.size() ? Location{Zone::large, offset} : find_location(address);
+  }
   /// False only if locate would find nothing. It needs no lock.
-  virtual bool may_hold(const void* address) const = 0;
+  bool may_hold(const void* address) const {
+    return range_.empty() || distance(range_.data(), address) < range_.size();
+  }
 
   /// For a request that no free pieces of `lane`, and no clean ones, can hold. Nothing if addresses have run out.
   virtual std::optional<Growth> plan(Zone zone, Shape shape, LaneId lane) const = 0;
@@ -79,7 +90,17 @@ class Store {
         heaps_{Heap{capacities[0]}, Heap{capacities[1]}, Heap{capacities[2]}},
         largest_page_{largest_page} {}
 
+  /// It wraps round to a huge number for an address below `start`.
+  static std::size_t distance(const void* start, const void* address) {
+    return reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(start);
+  }
+
+  virtual std::byte* find_address(Location location) const = 0;
+  virtual std::optional<Location> find_location(const void* address) const = 0;
+
   const events::HeapReporter* reporter_;
+  std::span<std::byte> range_;       ///< all of the store's addresses, if they lie in one stretch
+  std::span<std::byte> large_zone_;  ///< its part of that
   std::size_t reserved_ = 0;
 
  private:

@@ -126,7 +126,7 @@ void BufferState::await_on_host(Lock& held, const Fences& fences, std::uint64_t 
   const Lanes& device_lanes = lanes();
   held.unlock();
   try {
-    device_lanes.await(fences, nullptr);
+    device_lanes.await(fences);
     held = lock_usable();
   } catch (...) {
     close(ticket);

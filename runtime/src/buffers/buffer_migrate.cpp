@@ -102,7 +102,7 @@ Mirror BufferState::copy_to_peer(Core& target) {
 Mirror BufferState::copy_through_host(Core& target, Reason reason) {
   const Side side = only_side_.value_or(Side::host);
   if (!coherence_.current(side)) fetch(side, reason);
-  lanes().await(lanes().fences_for(mirror(side).hazards(lanes(), nullptr, false)), nullptr);
+  lanes().await(lanes().fences_for(mirror(side).hazards(lanes(), nullptr, false)));
   Mirror arrived = new_mirror(target, side, target.allocator.lanes().anywhere());
   std::memcpy(arrived.data, mirror(side).data, bytes_);
   return arrived;

@@ -50,13 +50,11 @@ void Lanes::follow(Lane& lane, StreamHandle stream, std::span<const Stamp> stamp
   for (const auto& fence : fences) device_.wait(stream, fence->event());
 }
 
-void Lanes::await(const Fences& fences, std::unique_lock<std::mutex>* held) const {
-  if (held != nullptr) held->unlock();
+void Lanes::await(const Fences& fences) const {
   for (const auto& fence : fences) {
     device_.synchronize(fence->event());
     (*this)[fence->stamp().lane].complete(fence->stamp().epoch);
   }
-  if (held != nullptr) held->lock();
 }
 
 void Lanes::await_all() {
@@ -64,7 +62,7 @@ void Lanes::await_all() {
   for (Lane& lane : lanes_) {
     // Other people's work, and their captures, are left alone unless a bare stream makes that impossible.
     if (&lane == &anywhere() && !bare_streams_.load()) continue;
-    if (const std::optional<Fences> fences = lane.fences_for(lane.stamp().epoch)) await(*fences, nullptr);
+    if (const std::optional<Fences> fences = lane.fences_for(lane.stamp().epoch)) await(*fences);
   }
 }
 

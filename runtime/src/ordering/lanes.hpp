@@ -51,8 +51,15 @@ class Lanes {
   Fences fences_for(std::span<const Stamp> stamps) const;
   /// Makes later work on `stream`, whose lane is `lane`, follow `stamps`. It throws as fences_for does.
   void follow(Lane& lane, StreamHandle stream, std::span<const Stamp> stamps) const;
-  /// Blocks until the fences are done. `held`, if given, is unlocked meanwhile, and stays so if this throws.
-  void await(const Fences& fences, std::unique_lock<std::mutex>* held) const;
+  /// Blocks until the fences are done.
+  void await(const Fences& fences) const;
+  /// The same with `held` unlocked meanwhile. It stays so if this throws.
+  template <class Lock>
+  void await(const Fences& fences, Lock& held) const {
+    held.unlock();
+    await(fences);
+    held.lock();
+  }
   /// Blocks until the work of every lane is done, once all streams and graphs are closed.
   void await_all();
 

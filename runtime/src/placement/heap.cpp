@@ -110,7 +110,7 @@ inline Piece* Heap::best_fit(Shape shape, LaneId lane) const {
   if (hole == nullptr) return nullptr;
   Piece& block = carve(*hole, round_up(hole->offset, shape.alignment), shape.size);
   block.state = State::live;
-  live_.emplace(block.offset, &block);
+  live_.insert(block);
   return &block;
 }
 
@@ -128,7 +128,7 @@ Piece& Heap::take_at(Piece& near, std::size_t offset, std::size_t size) {
     if (next == end) break;
   }
   piece->state = State::live;
-  live_.emplace(offset, piece);
+  live_.insert(*piece);
   return *piece;
 }
 
@@ -138,32 +138,14 @@ Piece& Heap::lend(Piece& near, std::size_t offset, std::size_t size) {
   return piece;
 }
 
-Piece* Heap::find(std::size_t offset) const {
-  const auto entry = live_.find(offset);
-  return entry != live_.end() ? entry->second : nullptr;
-}
-
-Piece* Heap::retire(std::size_t offset) {
-  const auto entry = live_.find(offset);
-  if (entry == live_.end()) return nullptr;
-  Piece* block = entry->second;
-#if TSL_RH_VERSION_MAJOR > 1 || TSL_RH_VERSION_MINOR >= 3
-  live_.erase_fast(entry);
-#else
-  live_.erase(offset);  // Debian 12's robin-map; erasing by the iterator would search for the next entry
-#endif
-  block->state = State::pending;
-  return block;
-}
-
 // An index by offset would cost every take and retire. Instead, a search walks down from the nearest live block that an
 // earlier one passed, so no block is walked over twice.
 const Piece& Heap::piece_at(std::size_t offset) {
   if (const Piece* block = find(offset)) return *block;
-  if (landmarks_.size() > 2 * live_.size()) landmarks_.clear();
+  if (landmarks_.size() > 2 * live_.count()) landmarks_.clear();
 
   auto landmark = landmarks_.upper_bound(offset);
-  while (landmark != landmarks_.end() && !live_.contains(*landmark)) landmark = landmarks_.erase(landmark);
+  while (landmark != landmarks_.end() && find(*landmark) == nullptr) landmark = landmarks_.erase(landmark);
   const Piece* piece = landmark != landmarks_.end() ? find(*landmark) : top_;
   for (; piece->offset > offset; piece = piece->before) {
     if (piece->state == State::live) landmark = landmarks_.insert(landmark, piece->offset);

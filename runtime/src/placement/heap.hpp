@@ -9,8 +9,7 @@
 #include <set>
 #include <vector>
 
-#include <tsl/robin_map.h>
-
+#include "placement/block_table.hpp"
 #include "placement/free_index.hpp"
 #include "placement/piece.hpp"
 
@@ -43,9 +42,13 @@ class Heap {
   /// The same, but the piece is no block here. It is freed as a pending one is.
   Piece& lend(Piece& near, std::size_t offset, std::size_t size);
   /// The live block that starts at `offset`, or null.
-  Piece* find(std::size_t offset) const;
+  Piece* find(std::size_t offset) const { return live_.find(offset); }
   /// The same, and makes it pending.
-  Piece* retire(std::size_t offset);
+  Piece* retire(std::size_t offset) {
+    Piece* block = live_.extract(offset);
+    if (block != nullptr) block->state = Piece::State::pending;
+    return block;
+  }
   /// The piece that has the byte at `offset`, which is below the capacity. It takes amortised logarithmic time.
   const Piece& piece_at(std::size_t offset);
   /// Frees a pending piece, and returns what it has merged into.
@@ -111,10 +114,6 @@ class Heap {
     std::uint64_t oldest = std::numeric_limits<std::uint64_t>::max();
   };
 
-  struct OffsetHash {
-    std::size_t operator()(std::size_t offset) const { return hash_offset(offset); }
-  };
-
   Piece* best_fit(Shape shape, LaneId lane) const;
   void add_shelf(LaneId lane);
   void shelve(Piece& piece);
@@ -131,7 +130,7 @@ class Heap {
   Piece* top_;              // the last gap; it reaches past the capacity, so it always exists
   std::vector<Shelf> shelves_;
   std::map<std::size_t, Piece*> gaps_;
-  tsl::robin_map<std::size_t, Piece*, OffsetHash> live_;
+  BlockTable live_;
   std::set<std::size_t> landmarks_;  // where piece_at has seen live blocks, which may have gone since
 };
 

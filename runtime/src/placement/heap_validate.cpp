@@ -42,7 +42,7 @@ void Heap::validate() const {
     }
   });
   invariant(top_->is_gap() && top_->end() == capacity_ + grain, "the heap ends in a gap");
-  invariant(gaps == gaps_.size() && live == live_.size(), "nothing else is listed");
+  invariant(gaps == gaps_.size() && live == live_.count(), "nothing else is listed");
   for (const Piece* spare = spare_; spare != nullptr; spare = spare->after) ++pieces;
   invariant(pieces == storage_.size(), "no piece is lost");
 

@@ -61,7 +61,7 @@ struct Piece {
   std::size_t size = 0;
   Piece* before = nullptr;  ///< the neighbours by offset
   Piece* after = nullptr;
-  Piece* left = nullptr;  ///< the children in a Treap
+  Piece* left = nullptr;  ///< the children in a Treap; see also BlockTable
   Piece* right = nullptr;
   State state = State::gap;
   bool indexed = false;

@@ -43,7 +43,7 @@ void* Arena::allocate(const std::shared_ptr<RawBytes>& scope, std::size_t bytes,
       scope->follow(hazards);
     } else if (const Fences fences = lanes.fences_for(hazards); !fences.empty()) {
       // Another thread may lend the spot meanwhile, so it is looked for again.
-      lanes.await(fences, &lock);
+      lanes.await(fences, lock);
       continue;
     }
     std::byte* data = give(spot, alignment, scope);
