@@ -4,9 +4,9 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <new>
-#include <set>
 #include <span>
 #include <tuple>
 #include <utility>
@@ -112,7 +112,7 @@ class CudaDevice final : public Device {
       if (mapped != 0) context_.report(driver_.mem_unmap(native(start), mapped));
       throw;
     }
-    for (std::size_t offset = 0; offset < mapped; offset += info_.page_size) mapped_.insert(native(start) + offset);
+    for (const Page page : pages) mapped_.emplace(native(std::exchange(start, start + page.bytes)), page.bytes);
   }
 
   void unmap(std::byte* start, std::size_t bytes) override {
@@ -271,7 +271,7 @@ class CudaDevice final : public Device {
     const CUmemAccessDesc access = access_for(as_peer(peer).context_.device());
     const Relaxed scope{context_};
     const std::scoped_lock lock{mapping_mutex_};
-    for (const CUdeviceptr page : mapped_) context_.check(driver_.mem_set_access(page, info_.page_size, &access, 1));
+    for (const auto& [start, bytes] : mapped_) context_.check(driver_.mem_set_access(start, bytes, &access, 1));
     const auto is_peers = [&](const CUmemAccessDesc& other) { return other.location.id == access.location.id; };
     if (std::ranges::none_of(access_, is_peers)) access_.push_back(access);
   }
@@ -301,7 +301,7 @@ class CudaDevice final : public Device {
 
   std::mutex mapping_mutex_;
   std::vector<CUmemAccessDesc> access_{access_for(context_.device())};
-  std::set<CUdeviceptr> mapped_;  // each page, for a peer that comes later
+  std::map<CUdeviceptr, std::size_t> mapped_;  // each page's size, for a peer that comes later
 };
 
 }  // namespace
