@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "tidemark/scope.hpp"
+
 #include "allocator/simulated.hpp"
 #include "replay/trace.hpp"
 #include "support/process.hpp"
@@ -45,6 +47,18 @@ TEST_F(Pressure, PagesMoveWhenItIsTheDriverThatRunsOut) {
 
   const Allocation all_that_is_left = busy(110_MiB, stream);
   EXPECT_THAT(oom(2_MiB, stream), AllOf(HasSubstr("the driver has no more"), HasSubstr("814 MiB held by other")));
+}
+
+TEST_F(Pressure, AnOomNamesTheScopesOfTheRequestAndOfTheOwners) {
+  Runtime& runtime = start({.limit = 20_MiB});
+  const Stream stream = runtime.make_stream();
+  const Scope step{"step"};
+  const Allocation labelled = runtime.allocate(8_MiB, stream, "weights");
+  const Scope forward{"forward"};
+  const Allocation unlabelled = runtime.allocate(4_MiB, stream);
+  EXPECT_THAT(oom(10_MiB, stream), AllOf(HasSubstr("of device memory under \"step/forward\"\n"),
+                                         HasSubstr("8.00 MiB in 1 block: \"weights\" under \"step\"\n"),
+                                         HasSubstr("4.00 MiB in 1 block: under \"step/forward\"")));
 }
 
 TEST_F(Pressure, PagesMoveBetweenSmallAndLargeBlocks) {

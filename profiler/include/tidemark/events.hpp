@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <source_location>
+#include <string>
 
 #include "tidemark/api.hpp"
 #include "tidemark/label.hpp"
@@ -20,6 +21,8 @@ TIDEMARK_API extern std::atomic<bool> events_wanted;
 }  // namespace detail
 
 inline ScopePath current_scope() noexcept { return detail::scope_path; }
+/// As in "step/forward". Empty outside all scopes.
+TIDEMARK_API std::string to_string(ScopePath path);
 
 // What a program tells recordings and viewers. An allocator reports through events/heap_reporter.hpp.
 //

@@ -50,6 +50,16 @@ const events::ScopeStep& events::last_step(ScopePath path) noexcept {
   return scope_steps[static_cast<std::size_t>(path)];
 }
 
+std::string to_string(ScopePath path) {
+  std::string text;
+  for (; path != ScopePath{}; path = events::last_step(path).outer) {
+    const events::ScopeStep& step = events::last_step(path);
+    text.insert(0, step.name.text());
+    if (step.depth > 1) text.insert(0, 1, '/');
+  }
+  return text;
+}
+
 Scope::Scope(Label name, std::source_location where) noexcept : name_{name}, where_{where}, outer_{current_scope()} {
   detail::scope_path = extend_path(outer_, name);
   // A label's text ends with a null.

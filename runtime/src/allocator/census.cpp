@@ -66,20 +66,20 @@ Census take_census(const Stock& stock) {
 }
 
 std::vector<Owner> find_owners(const Stock& stock) {
-  std::map<std::string_view, Owner> by_label;
+  std::map<std::pair<std::string_view, ScopePath>, Owner> by_name;
   {
     const auto locks = stock.caches().lock_all();
     for_each_piece(stock, [&](Zone /*zone*/, const Piece& piece) {
       if (piece.state != Piece::State::live) return;
-      Owner& owner = by_label[piece.tenant.label.text()];
+      Owner& owner = by_name[{piece.tenant.label.text(), piece.tenant.scope}];
       owner.bytes += piece.tenant.requested;
       ++owner.blocks;
     });
   }
 
   std::vector<Owner> owners;
-  owners.reserve(by_label.size());
-  for (const auto& [label, owner] : by_label) owners.push_back({label, owner.bytes, owner.blocks});
+  owners.reserve(by_name.size());
+  for (const auto& [name, owner] : by_name) owners.push_back({name.first, name.second, owner.bytes, owner.blocks});
   std::ranges::stable_sort(owners, std::greater{}, &Owner::bytes);
   return owners;
 }

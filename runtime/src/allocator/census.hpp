@@ -25,11 +25,12 @@ Census take_census(const Stock& stock);
 
 struct Owner {
   std::string_view label;
+  ScopePath scope{};
   std::size_t bytes = 0;
   std::size_t blocks = 0;
 };
 
-/// Live bytes by label, the most first. It visits every block.
+/// Live bytes by label and scopes, the most first. It visits every block.
 std::vector<Owner> find_owners(const Stock& stock);
 
 /// Checks the running totals against the pieces themselves, and aborts if they differ.

@@ -37,6 +37,12 @@ std::string cause(const Stock& stock, const Policy& policy, const Ledger& ledger
                      policy.backing == Backing::pages ? "pages" : "segments");
 }
 
+std::string name_of(const Owner& owner) {
+  if (owner.scope == ScopePath{}) return owner.label.empty() ? "no label" : quote(owner.label);
+  const std::string scopes = "under " + quote(to_string(owner.scope));
+  return owner.label.empty() ? scopes : quote(owner.label) + " " + scopes;
+}
+
 std::optional<std::size_t> free_on_device(Device& device) {
   try {
     return device.free_bytes();
@@ -56,6 +62,7 @@ std::string explain_oom(const Stock& stock, const Policy& policy, const Tenant& 
                                  format_size(request.requested), to_string(policy.kind));
   auto out = std::back_inserter(text);
   if (!request.label.text().empty()) fmt::format_to(out, " for {}", quote(request.label.text()));
+  if (request.scope != ScopePath{}) fmt::format_to(out, " under {}", quote(to_string(request.scope)));
   const auto row = [&](std::string_view name, std::string_view value) {
     fmt::format_to(out, "\n  {:<13}{}", name, value);
   };
@@ -81,7 +88,7 @@ std::string explain_oom(const Stock& stock, const Policy& policy, const Tenant& 
     const Owner& owner = owners[rank];
     row(rank == 0 ? "top owners" : "",
         fmt::format("{} in {} block{}: {}", format_size(owner.bytes), format_count(owner.blocks),
-                    owner.blocks == 1 ? "" : "s", owner.label.empty() ? "no label" : quote(owner.label)));
+                    owner.blocks == 1 ? "" : "s", name_of(owner)));
   }
   return text;
 }
