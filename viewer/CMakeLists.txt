@@ -17,6 +17,7 @@ add_library(tidemark_viewer STATIC
   src/compute/copies.cpp
   src/compute/flame.cpp
   src/compute/inventory.cpp
+  src/compute/kernels.cpp
   src/compute/ledgers.cpp
   src/compute/listing.cpp
   src/compute/locality.cpp
@@ -25,6 +26,7 @@ add_library(tidemark_viewer STATIC
   src/compute/outline.cpp
   src/compute/owners.cpp
   src/compute/scene.cpp
+  src/compute/streams.cpp
   src/compute/ticks.cpp
   src/compute/timeline.cpp
   src/compute/words.cpp
@@ -34,11 +36,13 @@ add_library(tidemark_viewer STATIC
   src/screens/calls_screen.cpp
   src/screens/devices.cpp
   src/screens/flame_graph.cpp
+  src/screens/kernel_tables.cpp
   src/screens/leaks_screen.cpp
   src/screens/locality_screen.cpp
   src/screens/map_screen.cpp
   src/screens/overview_screen.cpp
   src/screens/parts.cpp
+  src/screens/stream_lanes.cpp
   src/screens/timeline_screen.cpp
   src/widgets/canvas.cpp
   src/widgets/controls.cpp

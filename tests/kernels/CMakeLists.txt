@@ -1,0 +1,28 @@
+# The translator is private to the library, and needs nothing of it that is.
+set(profiler_source "${PROJECT_SOURCE_DIR}/profiler/src")
+tidemark_test(tracing_test
+  "${profiler_source}/kernels/names.cpp"
+  "${profiler_source}/kernels/translator.cpp"
+  "${profiler_source}/base/text.cpp"
+  translator_test.cpp
+  work_history_test.cpp
+  NOT_UNDER_TSAN *)
+target_include_directories(tracing_test PRIVATE "${profiler_source}")
+target_link_libraries(tracing_test PRIVATE recording_test_support tidemark::reading tsl::robin_map)
+
+if(TIDEMARK_CUDA)
+  # It has CUPTI's soname but not its file name, so that only a program which loads it by path gets it.
+  add_library(fake_activity MODULE fake_activity.cpp)
+  target_include_directories(fake_activity SYSTEM PRIVATE "${TIDEMARK_CUPTI_HEADERS}" ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_options(fake_activity PRIVATE LINKER:-soname,libcupti.so.13)
+  set_target_properties(fake_activity PROPERTIES CXX_VISIBILITY_PRESET default)
+  tidemark_place_check(fake_activity)
+
+  add_executable(traced_program traced_program.cpp)
+  target_include_directories(traced_program PRIVATE ..)
+  target_link_libraries(traced_program PRIVATE tidemark_ops_with_providers test_kernels ${CMAKE_DL_LIBS})
+  target_compile_options(traced_program PRIVATE $<$<CONFIG:Release>:-O1>)
+  add_dependencies(traced_program fake_activity tidemark)
+  tidemark_place_check(traced_program)
+  tidemark_python_tests()
+endif()

@@ -49,6 +49,7 @@ std::vector<Event> sample_events() {
       LocalityChecked{device, origin, word, true, 4},
       Bounced{device, origin, 3, 900},
       Reading{SeriesId{1}, 2.5},
+      DeviceWork{DeviceWork::Kind::memset, word, device, 7, origin, Time{800}, Time{600}, Time{50}, 4096},
       Ended{}};
   std::vector<Event> events;
   events.reserve(bodies.size());
@@ -161,7 +162,7 @@ TEST(Format, AWriterRefusesWhatNoReaderWouldTakeAndGoesOn) {
 
 TEST(Format, MalformedEventsAreRefusedBeforeAnythingIsAllocated) {
   const std::string huge = "\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\x7F";
-  const std::vector<std::pair<std::string, const char*>> cases{{"\x18\0"s, "no known sort"},
+  const std::vector<std::pair<std::string, const char*>> cases{{"\x19\0"s, "no known sort"},
                                                                {"\x17\x01", "later than its chunk"},
                                                                {"\x17\0\0"s, "follow its last event"},
                                                                {"\x0F\0"s, "ends within"},

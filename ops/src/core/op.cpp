@@ -80,10 +80,16 @@ void Op::report() const noexcept {
                      .origin = {.stream = stream_.stream.name(), .where = stream_.where}});
 }
 
+void Op::claim_launches() noexcept { launching_.emplace(name_.label, stream_.stream.name(), stream_.where); }
+
 StreamQueue& Op::begin() {
   StreamQueue& queue = StreamQueue::of(stream_.stream);
   checks_ = tidemark::detail::check_settings(stream_.stream);
   check_outputs();
+  // Before its operands are fetched, as those copies are its cost too.
+  if (tracing_kernels()) [[unlikely]] {
+    claim_launches();
+  }
   open_operands();
   turn_.emplace(queue, name_, stream_);
   if (queue.should_time(name_)) [[unlikely]] {

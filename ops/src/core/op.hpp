@@ -17,6 +17,7 @@
 #include "tidemark/call.hpp"
 #include "tidemark/events.hpp"
 #include "tidemark/extension.hpp"
+#include "tidemark/kernels.hpp"
 #include "tidemark/ops/on.hpp"
 #include "tidemark/ops/tensor.hpp"
 
@@ -154,6 +155,7 @@ class Op {
   void close() noexcept;
   [[gnu::cold]] void check_finite();
   [[gnu::cold]] void report() const noexcept;
+  [[gnu::cold]] void claim_launches() noexcept;
 
   CallScope scope_;
   events::Stopwatch stopwatch_;
@@ -167,6 +169,7 @@ class Op {
   // op.
   std::array<JointAccess::Part, max_operands> parts_;
   std::array<std::byte*, max_operands> origins_;  ///< of each operand's buffer or wrapped memory
+  std::optional<LaunchingOp> launching_;
   std::optional<JointAccess> access_;
   std::optional<StreamQueue::Turn> turn_;
   std::optional<DeviceTimer::Lap> lap_;

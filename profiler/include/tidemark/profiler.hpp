@@ -17,6 +17,10 @@ namespace events {
 class Publication;
 }  // namespace events
 
+namespace kernels {
+class Request;
+}  // namespace kernels
+
 class CallLog;
 
 /// An option left unset is read from the variable named beside it.
@@ -41,6 +45,10 @@ struct ProfilerOptions {
   std::optional<std::string> call_log;
   /// Whether those lines have the call's stack. Off by default. TIDEMARK_CALL_STACKS
   std::optional<bool> call_stacks;
+  /// Whether the GPUs' kernels, copies and memsets are traced; see kernels.hpp. Off by default, as it takes CUPTI from
+  /// other tools. Switched on by the variable, it lasts until the process exits. Once it has been set from code, the
+  /// variable no longer counts. TIDEMARK_KERNELS
+  std::optional<bool> kernels;
 };
 
 /// Publishes the process's telemetry while it lives. Calls are timed whether or not there is one.
@@ -64,6 +72,7 @@ class TIDEMARK_API Profiler {
   std::unique_ptr<CallLog> log_;
   std::unique_ptr<detail::SharedServer, void (*)(detail::SharedServer*)> server_;
   std::unique_ptr<events::Publication> publication_;
+  std::unique_ptr<kernels::Request> kernels_;  // last, so that its work is in the recording
 };
 
 /// What a scrape would return now, in Prometheus's text format.

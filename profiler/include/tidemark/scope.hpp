@@ -9,8 +9,8 @@
 
 namespace tidemark {
 
-/// Names a phase of the program. What this thread allocates meanwhile is filed under it, and it shows on the timeline
-/// and as an NVTX range.
+/// Names a phase of the program. What this thread allocates or launches meanwhile is filed under it, and it shows on
+/// the timeline and as an NVTX range.
 ///
 ///     const tidemark::Scope step{"step"};
 ///     const tidemark::Scope forward{"forward"};  // "step/forward"

@@ -10,6 +10,8 @@ tidemark_program(tidemark
   export_perfetto.cpp
   heap_changes.cpp
   json.cpp
+  kernel_costs.cpp
+  kernels.cpp
   main.cpp
   page.cpp
   peaks.cpp

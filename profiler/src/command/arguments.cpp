@@ -85,6 +85,17 @@ ExitStatus export_main(Words words) {
   return parse_and_run(app, words, arguments, run_export);
 }
 
+ExitStatus kernels_main(Words words) {
+  KernelsArguments arguments;
+  CLI::App app{"Switch the tracing of kernels, copies and memsets on or off in a running program."};
+  app.add_option("STATE", arguments.state, "Whether to trace")->required()->check(CLI::IsMember({"on", "off"}));
+  app.add_option("TARGET", arguments.targets,
+                 "Process ids or sockets. The id of a `tidemark run` means all its processes")
+      ->required()
+      ->type_name("");
+  return parse_and_run(app, words, arguments, run_kernels);
+}
+
 ExitStatus top_main(Words words) {
   TopArguments arguments;
   CLI::App app{"Watch the memory of a running program. Press n for a run's next process, and q to leave."};

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <unordered_map>
+#include <vector>
 
 #include <fmt/format.h>
 
@@ -25,8 +26,10 @@ namespace {
 constexpr double counter_windows = 20'000;
 /// For events whose thread was not noted. No thread of Linux has so high an id.
 constexpr std::uint32_t unknown_thread = 1U << 30;
+constexpr std::size_t max_tracks_of_a_stream = 32;
 /// The metrics that become counters, by the start of their names.
-constexpr std::array<std::string_view, 3> plotted_metrics{"tidemark_cache_", "tidemark_device_memory_bytes",
+constexpr std::array<std::string_view, 4> plotted_metrics{"tidemark_cache_", "tidemark_kernel_records_dropped_total",
+                                                          "tidemark_device_memory_bytes",
                                                           "tidemark_workspace_used_bytes"};
 
 double microseconds(Time time) { return std::chrono::duration<double, std::micro>{time}.count(); }
@@ -55,6 +58,8 @@ class TraceWriter {
   void add(const Event& event, const HeapModel& before) {
     if (const auto* activity = std::get_if<Activity>(&event.body)) {
       add_slice(event.time, *activity);
+    } else if (const auto* work = std::get_if<DeviceWork>(&event.body)) {
+      runs_.push_back({event.time - work->ago - work->duration, *work});
     } else if (const auto* refused = std::get_if<Refused>(&event.body)) {
       add_mark(event.time - refused->ago, "out of memory", refused->origin,
                {{"bytes", refused->bytes}, {"explanation", refused->explanation}});
@@ -83,6 +88,9 @@ class TraceWriter {
   }
 
   void finish() {
+    // They are told in no order, and need one to be laid out.
+    std::ranges::sort(runs_, {}, &Run::start);
+    for (const Run& run : runs_) add_run(run);
     for (auto& [heap, counter] : counters_) write_window(heap, counter);
     fmt::print(out_, "\n]}}\n");
   }
@@ -98,6 +106,16 @@ class TraceWriter {
     Point last;
     Ledger written;
     std::string name;  ///< as JSON
+  };
+
+  struct Run {
+    Time start{};
+    DeviceWork work;
+  };
+  /// Slices on one track must nest, so work that overlaps on a stream, as a graph's may, takes further tracks.
+  struct Track {
+    std::uint32_t id = 0;
+    Time free_from{};
   };
 
   /// `name` is JSON, and `rest` more fields.
@@ -126,6 +144,40 @@ class TraceWriter {
     write('X', microseconds(end) - duration, to_text(is_named ? text : kind),
           fmt::format(R"("cat":"{}","tid":{},"dur":{:.3f},"args":{{{}{}{}}})", kind, thread_of(activity.origin),
                       duration, fields_of(activity.origin), device, moved));
+  }
+
+  void add_run(const Run& run) {
+    const DeviceWork& work = run.work;
+    const std::uint32_t track = track_for(run);
+    const std::string bytes = work.kind == DeviceWork::Kind::kernel ? "" : fmt::format(R"(,"bytes":{})", work.bytes);
+    write('X', microseconds(run.start), to_text(end_.text(work.name)),
+          fmt::format(R"("cat":"{}","tid":{},"dur":{:.3f},"args":{{{}{}}})", to_string(work.kind), track,
+                      microseconds(work.duration), fields_of(work.origin), bytes));
+
+    // A flow begins in whatever slice is open on the thread, and with none it would be an error.
+    const Origin& origin = end_.origin(work.origin);
+    if (work.lead <= Time{} || (origin.label == TextId{} && origin.scope == ScopeId{})) return;
+    ++flow_count_;
+    write('s', microseconds(run.start - work.lead), R"("launch")",
+          fmt::format(R"("cat":"launch","tid":{},"id":{})", thread_of(work.origin), flow_count_));
+    write('f', microseconds(run.start), R"("launch")",
+          fmt::format(R"("cat":"launch","tid":{},"id":{},"bp":"e")", track, flow_count_));
+  }
+
+  /// Names it when it is first used.
+  std::uint32_t track_for(const Run& run) {
+    const DeviceWork& work = run.work;
+    std::vector<Track>& tracks = tracks_[{work.device, work.stream}];
+    auto track = std::ranges::find_if(tracks, [&](const Track& one) { return one.free_from <= run.start; });
+    if (track == tracks.end() && tracks.size() == max_tracks_of_a_stream) --track;
+    if (track == tracks.end()) {
+      const std::string name = fmt::format("{} stream {}{}", end_.text(work.device), work.stream,
+                                           tracks.empty() ? "" : fmt::format(" ({})", tracks.size() + 1));
+      track = tracks.insert(track, {.id = unknown_thread + ++track_count_});
+      write('M', 0, R"("thread_name")", fmt::format(R"("tid":{},"args":{{"name":{}}})", track->id, to_text(name)));
+    }
+    track->free_from = run.start + work.duration;
+    return track->id;
   }
 
   void add_mark(Time time, std::string_view name, OriginId origin, const Json& details) {
@@ -180,6 +232,10 @@ class TraceWriter {
   std::map<HeapId, Counter> counters_;
   std::set<std::uint32_t> threads_;
   std::unordered_map<OriginId, std::string> fields_;
+  std::vector<Run> runs_;
+  std::map<DeviceStream, std::vector<Track>> tracks_;
+  std::uint32_t track_count_ = 0;
+  std::uint64_t flow_count_ = 0;
 };
 
 }  // namespace

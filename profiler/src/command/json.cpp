@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "tidemark/recording/driver_findings.hpp"
+#include "tidemark/recording/kernel_findings.hpp"
 
 #include "command/wording.hpp"
 
@@ -174,6 +175,34 @@ Json calls_json(const HeapModel& model) {
   return list;
 }
 
+/// Null if they were never traced.
+Json kernels_json(const HeapModel& model) {
+  const KernelFindings found = kernel_findings(model);
+  if (!found.tracing) return {};
+  Json json{{"tracing", to_string(*found.tracing)},
+            {"dropped_records", found.dropped},
+            {"unfinished", found.unfinished},
+            {"by_name", Json::array()},
+            {"by_owner", Json::array()}};
+  for (const KernelCost& cost : found.by_name) {
+    json["by_name"].push_back({{"name", cost.name},
+                               {"kind", cost.kind},
+                               {"device", cost.device},
+                               {"runs", cost.runs},
+                               {"total_seconds", cost.total.count()},
+                               {"max_seconds", or_null(cost.longest)},
+                               {"bytes", or_null(cost.bytes)}});
+  }
+  for (const KernelCost& cost : found.by_owner) {
+    json["by_owner"].push_back({{"op", cost.name},
+                                {"scopes", cost.scopes},
+                                {"device", cost.device},
+                                {"runs", cost.runs},
+                                {"total_seconds", cost.total.count()}});
+  }
+  return json;
+}
+
 }  // namespace
 
 Json or_null(std::optional<CallStats::Seconds> duration) { return duration ? Json(duration->count()) : Json{}; }
@@ -239,6 +268,7 @@ Json report_json(const Summary& summary) {
   json["bounces"] = bounces_json(model);
   json["caches"] = caches_json(model);
   json["calls"] = calls_json(model);
+  json["kernels"] = kernels_json(model);
   return json;
 }
 

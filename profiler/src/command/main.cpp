@@ -43,6 +43,7 @@ constexpr std::array subcommands{
     Subcommand{"run", "watch the GPU memory of any command, unchanged", run_main},
     Subcommand{"view", "explore a running program or a recording in a window", become_neighbour},
     Subcommand{"top", "watch a running program in the terminal", top_main},
+    Subcommand{"kernels", "switch the tracing of kernels on or off in a running program", kernels_main},
     Subcommand{"report", "name the lines behind a peak, a leak, an OOM or a slow copy", report_main},
     Subcommand{"diff", "compare two recordings", diff_main},
     Subcommand{"check", "fail if a recording has too high a peak, or a leak", check_main},

@@ -6,6 +6,7 @@
 
 #include "command/driver_tables.hpp"
 #include "command/json.hpp"
+#include "command/kernel_costs.hpp"
 #include "command/subcommands.hpp"
 #include "command/tables.hpp"
 #include "command/wording.hpp"
@@ -215,6 +216,7 @@ void add_findings(Page& page, const Summary& summary) {
   add_heaps(page, *summary.end);
   if (!only_driver) add_caches(page, *summary.end);
   add_calls(page, *summary.end);
+  add_kernel_costs(page, *summary.end, report_rows);
 }
 
 }  // namespace

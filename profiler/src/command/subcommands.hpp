@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 // The subcommands that read a recording or a running program. Each prints its result, and throws InvalidInput for what
 // is wrong with its arguments or its input. A `target` is a file, a socket or a process id.
@@ -59,6 +60,12 @@ struct RunArguments {
 /// It ends as the command does, and so does not return if a signal killed that.
 ExitStatus run_launcher(const RunArguments& arguments);
 
+struct KernelsArguments {
+  std::string state;  ///< "on" or "off"
+  std::vector<std::string> targets;
+};
+ExitStatus run_kernels(const KernelsArguments& arguments);
+
 /// The words after `tidemark`, beginning with the subcommand's name.
 using Words = std::span<char*>;
 
@@ -69,5 +76,6 @@ ExitStatus check_main(Words words);
 ExitStatus export_main(Words words);
 ExitStatus top_main(Words words);
 ExitStatus run_main(Words words);
+ExitStatus kernels_main(Words words);
 
 }  // namespace tidemark::command

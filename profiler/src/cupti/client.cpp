@@ -1,5 +1,6 @@
 #include "cupti/client.hpp"
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -63,12 +64,31 @@ void Client::check(CUptiResult result, const char* call) const {
 
 void Client::listen(CUpti_CallbackDomain domain, std::span<const CUpti_CallbackId> ids, Handler handler) {
   handlers_.at(domain).store(handler, std::memory_order_release);
-  const auto enable = TIDEMARK_CUPTI(*this, cuptiEnableCallback);
-  for (const CUpti_CallbackId id : ids) check(enable(1, subscriber_, domain, id), "cuptiEnableCallback");
+  for (const CUpti_CallbackId id : ids) {
+    listened_.at(domain).at(id) = true;
+    enable(domain, id, true);
+  }
+}
+
+void Client::overhear(std::span<const CUpti_CallbackId> ids, Handler handler) {
+  second_handler_ = handler;
+  for (CUpti_CallbackId id = 0; id < max_ids; ++id) {
+    const bool wanted = std::ranges::find(ids, id) != ids.end();
+    if (overheard_[id].exchange(wanted) != wanted && !listened_[CUPTI_CB_DOMAIN_DRIVER_API][id]) {
+      enable(CUPTI_CB_DOMAIN_DRIVER_API, id, wanted);
+    }
+  }
+}
+
+void Client::enable(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) {
+  check(TIDEMARK_CUPTI(*this, cuptiEnableCallback)(on ? 1 : 0, subscriber_, domain, id), "cuptiEnableCallback");
 }
 
 void CUPTIAPI Client::dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
-  static_cast<Client*>(self)->handlers_[domain].load(std::memory_order_acquire)(domain, id, data);
+  const Client& client = *static_cast<Client*>(self);
+  if (id >= max_ids) return;
+  if (client.listened_[domain][id]) client.handlers_[domain].load(std::memory_order_acquire)(domain, id, data);
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API && client.overheard_[id]) client.second_handler_.load()(domain, id, data);
 }
 
 }  // namespace tidemark::cupti

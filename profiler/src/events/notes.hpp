@@ -7,6 +7,8 @@
 #include "tidemark/events/buffer_reporter.hpp"
 #include "tidemark/events/heap_reporter.hpp"
 
+#include "kernels/records.hpp"
+
 // Events as the program's threads leave them in the queues: plain copies, with nothing looked up yet.
 namespace tidemark::events::notes {
 
@@ -65,3 +67,10 @@ struct Timed {
 };
 
 }  // namespace tidemark::events::notes
+
+namespace tidemark::events {
+
+/// The one note that has no public reporter.
+void report(const kernels::Work& work) noexcept;
+
+}  // namespace tidemark::events

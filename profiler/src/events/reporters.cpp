@@ -72,6 +72,8 @@ void Stopwatch::report(const Activity& activity) const noexcept {
   if (is_running()) post(notes::Timed{activity, start_});
 }
 
+void report(const kernels::Work& work) noexcept { post(work); }
+
 Moment Moment::now() noexcept { return {Queues::next_sequence(), call_clock.now()}; }
 
 // It is listed before it asks whether events are wanted, and the recorder wants them before it reads the list. So the

@@ -1,4 +1,4 @@
-// Buffers, checks, activities and readings.
+// Buffers, checks, activities, work on the device and readings.
 
 #include "events/transcript.hpp"
 
@@ -83,6 +83,26 @@ void Transcript::take(const Entry& entry, const notes::Timed& note) {
       .origin = names_.origin(activity.origin, entry.thread),
       .duration = journal_.time_of(entry.ticks) - journal_.time_of(std::min(note.start, entry.ticks)),
       .bytes = activity.bytes});
+}
+
+void Transcript::take(const Entry& entry, const kernels::Work& work) {
+  const auto between = [](std::uint64_t from, std::uint64_t to) {
+    return recording::Time{static_cast<std::int64_t>(to - from)};
+  };
+  const recording::Time end = journal_.time_of(entry.ticks) - between(work.end, kernels::nanoseconds_at(entry.ticks));
+  if (end < recording::Time{}) return;  // before anybody watched
+  journal_.advance_roughly(entry.ticks);
+  // CUPTI fits the device's clock to the host's, so the end may seem to be a little in the future.
+  journal_.add(
+      recording::DeviceWork{.kind = work.kind,
+                            .name = names_.text(work.name),
+                            .device = names_.text(work.device),
+                            .stream = work.stream,
+                            .origin = names_.origin(work.launch.origin, work.launch.thread),
+                            .ago = std::max(journal_.time() - end, recording::Time{}),
+                            .duration = between(work.start, work.end),
+                            .lead = work.launch.time != 0 ? between(work.launch.time, work.start) : recording::Time{},
+                            .bytes = work.bytes});
 }
 
 void Transcript::take(Readings readings) {

@@ -41,6 +41,7 @@ class Transcript {
   void take(const Entry& entry, const notes::From<notes::On<CheckTotal>>& note);
   void take(const Entry& entry, const notes::From<notes::On<BounceTotal>>& note);
   void take(const Entry& entry, const notes::Timed& note);
+  void take(const Entry& entry, const kernels::Work& work);
   void take(Readings readings);
 
   bool knows_buffer(std::uint64_t id) const { return buffers_.contains(id); }

@@ -1,11 +1,14 @@
 #include "events/viewer.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <utility>
 
 #include <sys/socket.h>
 #include <unistd.h>
+
+#include "kernels/request.hpp"
 
 namespace tidemark::events {
 
@@ -20,13 +23,26 @@ bool Viewer::is_own_user() const {
 }
 
 pollfd Viewer::interest() const {
-  // A hang-up is reported unasked. Whatever a viewer sends is never read.
-  return {.fd = connection_.get(), .events = has_backlog() ? short{POLLOUT} : short{0}};
+  // A hang-up is reported unasked.
+  return {.fd = connection_.get(),
+          .events = static_cast<short>((has_backlog() ? POLLOUT : 0) | (request_ ? POLLIN : 0))};
 }
 
 void Viewer::handle(const pollfd& happened) {
+  if ((happened.revents & POLLIN) != 0) read_request();
   if ((happened.revents & (POLLHUP | POLLERR)) != 0) close();
   send_backlog();
+}
+
+void Viewer::read_request() {
+  if (!request_) return;
+  std::array<char, 32> bytes{};
+  const ssize_t count = recv(connection_.get(), bytes.data(), bytes.size() - request_->size(), 0);
+  if (count < 0 && errno == EAGAIN) return;
+  if (count > 0) request_->append(bytes.data(), static_cast<std::size_t>(count));
+  const std::size_t end = request_->find('\n');
+  if (end != std::string::npos) kernels::obey(std::string_view{*request_}.substr(0, end + 1));
+  if (end != std::string::npos || count <= 0 || request_->size() == bytes.size()) request_.reset();
 }
 
 void Viewer::put(const recording::Chunk& chunk) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <deque>
+#include <optional>
 #include <string>
 
 #include <poll.h>
@@ -32,8 +33,10 @@ class Viewer final : public Output {
  private:
   void put(const recording::Chunk& chunk) override;
   void send_backlog();
+  void read_request();
 
   Descriptor connection_;
+  std::optional<std::string> request_{std::in_place};  // so far; nothing once no more is read
   std::deque<std::string> backlog_;
   std::size_t sent_ = 0;  // of the first
   std::size_t backlog_bytes_ = 0;

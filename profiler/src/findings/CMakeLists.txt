@@ -1,1 +1,2 @@
-target_sources(tidemark_reading PRIVATE calls.cpp checks.cpp devices.cpp leftovers.cpp libraries.cpp owners.cpp series.cpp sites.cpp)
+target_sources(tidemark_reading PRIVATE
+  calls.cpp checks.cpp devices.cpp kernels.cpp leftovers.cpp libraries.cpp owners.cpp series.cpp sites.cpp)

@@ -83,7 +83,7 @@ std::vector<DeviceLedger> device_ledgers(const HeapModel& model) {
   std::map<std::string_view, DeviceLedger> by_device;
   for (const HeapFigures& heap : model.heaps()) add_heap(by_device[model.text(heap.heap.device)], heap);
   for (const Series& series : model.series()) {
-    if (series.metric.starts_with("tidemark_device_"))
+    if (series.metric.starts_with("tidemark_device_") || series.metric == "tidemark_kernel_runs_total")
       add_reading(by_device[label_of(series, "device")], model, series);
   }
 

@@ -20,6 +20,7 @@ Address(Number&) -> Address<Number>;
 /// The last enumerator of each enumeration that is not an id.
 constexpr MemoryKind last_of(MemoryKind /*type*/) { return MemoryKind::pageable; }
 constexpr Activity::Kind last_of(Activity::Kind /*type*/) { return Activity::Kind::spill; }
+constexpr DeviceWork::Kind last_of(DeviceWork::Kind /*type*/) { return DeviceWork::Kind::memset; }
 
 /// T when it is read, and const T when it is written.
 template <class Given, class T>
@@ -63,6 +64,9 @@ void fields(Is<LocalityChecked> auto& it, auto& io) { io(it.device, it.origin, i
 void fields(Is<Bounced> auto& it, auto& io) { io(it.device, it.origin, it.transfers, it.bytes); }
 void fields(Is<Reading> auto& it, auto& io) { io(it.series, it.value); }
 void fields(Is<Ended> auto& /*it*/, auto& io) { io(); }
+void fields(Is<DeviceWork> auto& it, auto& io) {
+  io(it.kind, it.name, it.device, it.stream, it.origin, it.ago, it.duration, it.lead, it.bytes);
+}
 
 // Signed numbers are folded so that those near 0, on either side, are short.
 constexpr std::uint64_t fold_sign(std::uint64_t bits) { return (bits << 1) ^ (0 - (bits >> 63)); }

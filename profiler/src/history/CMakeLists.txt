@@ -14,5 +14,6 @@ target_sources(tidemark_reading PRIVATE
   runs.cpp
   source.cpp
   stacks.cpp
-  tracks.cpp)
+  tracks.cpp
+  work_track.cpp)
 target_link_libraries(tidemark_reading PRIVATE cpptrace::cpptrace tsl::robin_map)

@@ -1,6 +1,7 @@
 #include "tidemark/recording/history.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -211,6 +212,40 @@ std::vector<ActivityMark> History::activities(Interval interval, std::size_t ste
   }
   state_->read([&](const Intake& in) { result.add_from(in.tracks().activities(), cut.interval(), detailed_until); });
   return result.marks();
+}
+
+std::vector<WorkMark> History::device_work(Interval interval, std::size_t steps) const {
+  if (steps == 0) return {};
+  const Steps cut{interval, steps};
+  const auto part = &Tracks::Grains::work;
+
+  // Work is told long after it has ended. The detail has to go on until all that the summary has joined was told.
+  std::vector<WorkMark> marks;
+  Time until = Time::min();
+  const bool refines = state_->read([&](const Intake& in) {
+    marks = in.tracks().work().marks_in(cut.interval());
+    for (const WorkMark& mark : marks) {
+      if (mark.count > 1) until = std::max(until, mark.told);
+    }
+    const Interval wanted{cut.interval().begin, until};
+    return wanted.begin <= wanted.end && State::needs_detail(in, part, cut) &&
+           in.log().events_in(wanted) <= max_refined_events;
+  });
+  if (refines) {
+    const std::scoped_lock lock{state_->detail_mutex};
+    const State::Detail& detail = state_->refine(part, cut, until);
+    std::erase_if(marks, [&](const WorkMark& mark) { return mark.told <= detail.covers.end; });
+    std::ranges::copy(detail.tracks.work().marks_in(cut.interval()), std::back_inserter(marks));
+  }
+  return WorkTrack{std::move(marks), cut.width()}.marks();
+}
+
+std::vector<StreamLoad> History::device_streams() const {
+  std::vector<StreamLoad> loads;
+  state_->read([&](const Intake& in) {
+    for (const auto& [stream, load] : in.tracks().streams()) loads.push_back(load);
+  });
+  return loads;
 }
 
 void History::replay(const std::function<void(const Event&, const HeapModel& before)>& visit) const {

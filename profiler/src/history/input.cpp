@@ -132,6 +132,10 @@ std::string Input::read_at(std::uint64_t offset, std::size_t count) const {
   return bytes;
 }
 
+void Input::send(std::string_view bytes) const noexcept {
+  ::send(descriptor_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+}
+
 void Input::hang_up() const noexcept {
   if (!is_file()) shutdown(descriptor_.get(), SHUT_RDWR);
 }

@@ -28,6 +28,8 @@ class Input {
   void await_answer() const;
   /// From a file, on any thread. Fewer if the file has shrunk or cannot be read.
   std::string read_at(std::uint64_t offset, std::size_t count) const;
+  /// A few bytes, to a program if it is still there.
+  void send(std::string_view bytes) const noexcept;
   /// Has a `read` from a program come to its end, on any thread.
   void hang_up() const noexcept;
 

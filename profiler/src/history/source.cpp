@@ -167,6 +167,8 @@ Source::Status Source::status() const {
   return result;
 }
 
+void Source::request(std::string_view line) const noexcept { reader_->input.send(line); }
+
 void Source::wait_until_ready() const {
   const auto finished = [&] { return reader_->status.state == State::finished; };
   std::unique_lock lock{reader_->mutex};

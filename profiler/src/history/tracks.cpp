@@ -36,6 +36,19 @@ void Tracks::add_activity(const Activity& activity, Time end) {
                          [&] { return activities_.thin(grains_.activities.width()); });
 }
 
+void Tracks::add_work(const DeviceWork& work, const HeapModel& model) {
+  DeviceStream stream{work.device, work.stream};
+  if (streams_.size() >= DeviceStream::max_count && !streams_.contains(stream)) stream = {};
+  StreamLoad& load = streams_.try_emplace(stream, StreamLoad{stream}).first->second;
+  load.busy_seconds += std::chrono::duration<double>{work.duration}.count();
+  // An op's copies may run on other streams than its own.
+  if (load.name == TextId{} && work.kind == DeviceWork::Kind::kernel) load.name = model.origin(work.origin).stream;
+
+  const Time end = model.time() - work.ago;
+  work_.add({{end - work.duration, end}, stream, work, 1, work.duration, model.time()});
+  grains_.work.fit(work_.marks().size(), mark_budget, [&] { return work_.thin(grains_.work.width()); });
+}
+
 void Tracks::add_reading(SeriesId series, const HeapModel& model) {
   series_count_ = std::max(series_count_, place_of(series) + 1);
   readings_.add(series, model.time(), model.value(series), grains_.readings);
@@ -58,6 +71,8 @@ void Tracks::add(const Event& event, HeapModel::Released released, const HeapMod
     update(reset->heap, model).subtract_all();
   } else if (const auto* activity = std::get_if<Activity>(body)) {
     add_activity(*activity, model.time());
+  } else if (const auto* work = std::get_if<DeviceWork>(body)) {
+    add_work(*work, model);
   } else if (const auto* reading = std::get_if<Reading>(body)) {
     add_reading(reading->series, model);
   }
@@ -82,6 +97,7 @@ void Tracks::forget_before(Time time) {
   for (HeapTrack& track : heaps_) moment_count_ += track.forget_before(time);
   activities_.forget_before(time);
   readings_.forget_before(time);
+  work_.forget_before(time);
 }
 
 const HeapTrack& Tracks::heap(HeapId id) const {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "tidemark/recording/history.hpp"
@@ -10,17 +11,19 @@
 #include "history/heap_track.hpp"
 #include "history/reading_tracks.hpp"
 #include "history/steps.hpp"
+#include "history/work_track.hpp"
 
 namespace tidemark::recording {
 
-/// A summary of a run of events, built in one pass. It begins exact, and each of its three parts doubles its cells
-/// whenever it has outgrown its budget, so the whole stays under 100 MiB.
+/// A summary of a run of events, built in one pass. It begins exact, and each of its four parts doubles its cells
+/// whenever it has outgrown its budget, so the whole stays under 120 MiB.
 class Tracks {
  public:
   struct Grains {
     Grain memory;
     Grain activities;
     Grain readings;
+    Grain work;
   };
 
   /// Goes on from the model's state, whatever came before.
@@ -34,6 +37,8 @@ class Tracks {
   const HeapTrack& heap(HeapId id) const;
   const ActivityTrack& activities() const noexcept { return activities_; }
   const ReadingTracks& readings() const noexcept { return readings_; }
+  const WorkTrack& work() const noexcept { return work_; }
+  const std::map<DeviceStream, StreamLoad>& streams() const noexcept { return streams_; }
 
  private:
   static constexpr std::size_t moment_budget = 32'768;
@@ -44,6 +49,7 @@ class Tracks {
   LabelShares& update(HeapId id, const HeapModel& model);
   void replace_block(const Allocated& added, HeapModel::Released released, const HeapModel& model);
   void add_activity(const Activity& activity, Time end);
+  void add_work(const DeviceWork& work, const HeapModel& model);
   void add_reading(SeriesId series, const HeapModel& model);
 
   Grains grains_;
@@ -51,6 +57,8 @@ class Tracks {
   std::size_t moment_count_ = 0;
   ActivityTrack activities_;
   ReadingTracks readings_;
+  WorkTrack work_;
+  std::map<DeviceStream, StreamLoad> streams_;
   std::size_t series_count_ = 0;  ///< the highest id that has been read
 };
 

@@ -1,0 +1,12 @@
+target_sources(tidemark_profiler PRIVATE
+  launching.cpp
+  names.cpp
+  request.cpp
+  totals.cpp
+  tracer.cpp
+  translator.cpp)
+if(TIDEMARK_CUDA)
+  target_sources(tidemark_profiler PRIVATE cupti_feed.cpp cupti_records.cpp)
+else()
+  target_sources(tidemark_profiler PRIVATE no_feed.cpp)
+endif()

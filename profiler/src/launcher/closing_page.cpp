@@ -188,6 +188,9 @@ Page closing_page(const Tally& tally, const Plan& plan) {
     if (!fullest.peaks.empty()) add_peak(page, fullest.peaks.front(), " in " + name_of(fullest.process));
   }
   if (fullest.peaks.empty()) add_fact(page, "Peak", fullest.is_read ? "no device memory was allocated" : "unavailable");
+  if (!fullest.kernels.empty()) {
+    add_fact(page, "Kernels", (tally.active > 1 ? "in " + name_of(fullest.process) + ", " : "") + fullest.kernels);
+  }
   add_findings(page, tally);
   add_caveats(page, tally);
   add_next_steps(page, tally, plan);

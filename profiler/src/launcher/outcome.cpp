@@ -8,6 +8,7 @@
 #include "tidemark/recording/driver_findings.hpp"
 #include "tidemark/units.hpp"
 
+#include "command/kernel_costs.hpp"
 #include "command/summary.hpp"
 #include "command/tables.hpp"
 #include "command/wording.hpp"
@@ -80,6 +81,7 @@ Outcome::Outcome(run::Greeting greeting, bool has_ended) : process{std::move(gre
     program = command::describe_program(summary.end->process());
     for (const command::Summary::Peak& peak : summary.peaks) peaks.push_back(peak_of(summary, peak));
     findings = command::lead_table(summary);
+    kernels = command::describe_kernels(*summary.end);
     has_allocated = !command::used_heaps(*summary.end).empty();
     caveat = caveat_of(summary, has_ended);
     is_read = true;

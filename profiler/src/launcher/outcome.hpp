@@ -36,6 +36,7 @@ struct Outcome {
 
   run::Greeting process;
   std::string program;
+  std::string kernels;      ///< what they cost, if they were traced
   std::string caveat;       ///< why the figures may not be the whole story
   std::vector<Peak> peaks;  ///< the highest first
   command::Table findings;

@@ -11,6 +11,7 @@
 #include "tidemark/profiler.hpp"
 
 #include "base/text.hpp"
+#include "kernels/tracer.hpp"
 #include "metrics/memory_sources.hpp"
 
 namespace tidemark {
@@ -29,7 +30,7 @@ Labels with(Labels labels, const char* name, std::string_view value) {
 /// Gathers samples, given in any order, into their families. A family with no samples does not appear.
 class Exposition {
  public:
-  void counter(const char* name, const Labels& labels, std::uint64_t value, const char* help) {
+  void counter(const char* name, const Labels& labels, auto value, const char* help) {
     add(MetricType::Counter, name, labels, help).counter.value = static_cast<double>(value);
   }
 
@@ -159,10 +160,14 @@ void add_device_totals(Exposition& out, const Labels& device, const MemoryReport
   add_state("free", free);
 }
 
+/// Each process numbers the GPUs that it can see from 0, so only the UUID says which one a series is about.
+Labels device_labels(std::string_view name, std::string_view uuid) {
+  const Labels device = with({}, "device", name);
+  return uuid.empty() ? device : with(device, "uuid", uuid);
+}
+
 void add_device(Exposition& out, const MemoryReport& report) {
-  // Each process numbers the GPUs that it can see from 0, so only the UUID says which one a series is about.
-  Labels device = with({}, "device", report.device);
-  if (!report.uuid.empty()) device = with(std::move(device), "uuid", report.uuid);
+  const Labels device = device_labels(report.device, report.uuid);
   out.gauge("tidemark_device_info", with(device, "model", report.model), 1, "Which hardware a device is.");
   add_device_totals(out, device, report);
   for (const PoolStats& pool : report.pools) add_pool(out, device, pool);
@@ -174,13 +179,56 @@ void add_device(Exposition& out, const MemoryReport& report) {
   }
 }
 
+void add_tracing(Exposition& out, const kernels::Figures& figures) {
+  for (const auto& [name, state] : {std::pair{"on", kernels::State::on},
+                                    {"off", kernels::State::off},
+                                    {"unavailable", kernels::State::unavailable}}) {
+    out.gauge("tidemark_kernel_tracing", with({}, "state", name), figures.state == state,
+              "1 for the state that the tracing of kernels is in.");
+  }
+  for (const auto& [reason, count] : {std::pair{"no_room", figures.dropped}, {"unfinished", figures.unfinished}}) {
+    out.counter("tidemark_kernel_records_dropped_total", with({}, "reason", reason), count,
+                "Kernels, copies and memsets that were not counted.");
+  }
+}
+
+void add_kernels(Exposition& out, const kernels::Figures& figures, const std::vector<MemoryReport>& reports) {
+  const auto labels_of = [&](Label device) {
+    const auto report = std::ranges::find(reports, device.text(), &MemoryReport::device);
+    return device_labels(device.text(), report != reports.end() ? report->uuid : "");
+  };
+  const auto seconds = [](std::uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; };
+
+  for (const auto& [device, kind, name, cost] : figures.by_name) {
+    const Labels labels = with(with(labels_of(device), "kind", to_string(kind)), "name", name);
+    out.counter("tidemark_kernel_runs_total", labels, cost.runs, "Kernels, copies and memsets that have run.");
+    out.counter("tidemark_kernel_seconds_total", labels, seconds(cost.nanoseconds), "Their time on the device.");
+    out.gauge("tidemark_kernel_max_seconds", labels, seconds(cost.longest), "The longest of them.");
+    if (kind == kernels::Kind::kernel) continue;
+    out.counter("tidemark_kernel_bytes_total", labels, cost.bytes, "What the copies and memsets have written.");
+  }
+  for (const auto& [device, op, scopes, cost] : figures.by_owner) {
+    const Labels labels = with(with(labels_of(device), "op", op), "scopes", scopes);
+    out.counter("tidemark_kernel_owner_runs_total", labels, cost.runs,
+                "Kernels, copies and memsets, by the op and the scopes that launched them.");
+    out.counter("tidemark_kernel_owner_seconds_total", labels, seconds(cost.nanoseconds),
+                "Their time on the device, by the op and the scopes that launched them.");
+  }
+}
+
 }  // namespace
 
 std::vector<MetricFamily> Collector::Collect() const {
   Exposition out;
   out.gauge("tidemark_build_info", {{"version", version()}, {"cuda", TIDEMARK_CUDA ? "on" : "off"}}, 1,
             "Which build of Tidemark this is.");
-  for (const MemoryReport& report : memory_reports()) add_device(out, report);
+  const std::vector<MemoryReport> reports = memory_reports();
+  for (const MemoryReport& report : reports) add_device(out, report);
+  if (const std::optional<kernels::Figures> figures = kernels::figures()) {
+    add_kernels(out, *figures, reports);
+    // After them, so that whoever has read that tracing is off has read the last figures too.
+    add_tracing(out, *figures);
+  }
   for (const CallStats& call : call_stats()) add_call(out, call);
   return std::move(out).families();
 }

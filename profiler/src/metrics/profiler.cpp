@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <list>
+#include <utility>
 
 #include "tidemark/environment.hpp"
 
@@ -9,6 +10,7 @@
 #include "calls/call.hpp"
 #include "calls/call_log.hpp"
 #include "events/publication.hpp"
+#include "kernels/request.hpp"
 #include "metrics/server.hpp"
 
 namespace tidemark {
@@ -64,11 +66,14 @@ std::unique_ptr<CallLog> open_log(const ProfilerOptions& options) {
 Profiler::Profiler(const ProfilerOptions& options) : log_{open_log(options)}, server_{nullptr, leave_server} {
   const bool timing =
       options.timing ? *options.timing : from_environment("TIDEMARK_TIMING", parse_switch).value_or(true);
+  auto request = std::make_unique<kernels::Request>(options.kernels);
   server_.reset(options.metrics ? join_server(*options.metrics)
                                 : from_environment("TIDEMARK_METRICS", join_server).value_or(nullptr));
   publication_ = std::make_unique<events::Publication>(options);
 
   // Last, so that a constructor that throws has changed nothing.
+  kernels_ = std::move(request);
+  kernels_->grant();
   const std::scoped_lock lock{table_mutex};
   if (options.timing || !timing_set_by_code) set_timing(timing);
   if (options.timing) timing_set_by_code = true;

@@ -66,6 +66,14 @@ struct HeapModel::State {
     before(now, activity.duration);
   }
 
+  /// Nor does this.
+  void apply(const DeviceWork& work, Time now) const {
+    if (work.kind > DeviceWork::Kind::memset) refuse_out_of_range("kind of work");
+    definitions.require(work.name, work.device, work.origin);
+    before(before(now, work.ago), work.duration);
+    if (work.lead < -max_time || work.lead > max_time) refuse_out_of_range("duration");
+  }
+
   void apply(const LocalityChecked& checked, Time /*now*/) {
     definitions.require(checked.device, checked.origin, checked.verdict);
     observations.apply(checked);

@@ -213,6 +213,8 @@ typedef struct tidemark_profiler_options {
   tidemark_switch stacks;       ///< whether allocations carry their native stack. TIDEMARK_STACKS
   tidemark_switch timing;       ///< whether calls read the clock. TIDEMARK_TIMING
   tidemark_switch call_stacks;  ///< whether the call log has stacks. TIDEMARK_CALL_STACKS
+  tidemark_switch kernels;      ///< whether kernels, copies and memsets are traced. TIDEMARK_KERNELS
+  uint32_t unused;              ///< must be 0
 } tidemark_profiler_options;
 
 tidemark_status tidemark_profiler_create(const tidemark_profiler_options* options, tidemark_profiler** profiler);
@@ -222,6 +224,10 @@ void tidemark_profiler_destroy(tidemark_profiler* profiler);
 const char* tidemark_profiler_metrics_address(const tidemark_profiler* profiler);
 /// Where viewers attach, or NULL. It lasts as long as the profiler.
 const char* tidemark_profiler_socket_path(const tidemark_profiler* profiler);
+
+/// Switches the tracing of kernels on or off for the whole process, and returns whether it is on now. Both are 0 or 1.
+/// If CUPTI cannot be had, a message on standard error says why.
+int32_t tidemark_trace_kernels(int32_t on);
 
 /// What a scrape would return now, in Prometheus's text format. Give it back with tidemark_text_free.
 tidemark_status tidemark_metrics_text(char** text);

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from tidemark._errors import Error, InvalidInputError, OutOfMemoryError, SystemCallError
 from tidemark._library import version as _version
-from tidemark._profiler import Profiler, metrics_text
+from tidemark._profiler import Profiler, metrics_text, trace_kernels
 from tidemark._runtime import Block, MemoryKind, Runtime, Stats, Stream
 from tidemark._scopes import scope
 from tidemark._shared import reset_peaks, runtime, runtimes, stats, trim
@@ -34,6 +34,7 @@ __all__ = [
     "runtimes",
     "scope",
     "stats",
+    "trace_kernels",
     "trim",
 ]
 

@@ -65,7 +65,8 @@ class PoolStats(Sized):
 class ProfilerOptions(Sized):
     _fields_ = (
         *((name, c_char_p) for name in ("metrics", "record", "record_limit", "call_log")),
-        *((name, c_int32) for name in ("attach", "stacks", "timing", "call_stacks")),
+        *((name, c_int32) for name in ("attach", "stacks", "timing", "call_stacks", "kernels")),
+        ("unused", c_uint32),
     )
 
 
@@ -114,6 +115,7 @@ _declare(library, "profiler_create", _check, POINTER(ProfilerOptions), _OUT)
 _declare(library, "profiler_destroy", None, c_void_p)
 _declare(quick, "profiler_metrics_address", c_char_p, c_void_p)
 _declare(quick, "profiler_socket_path", c_char_p, c_void_p)
+_declare(library, "trace_kernels", c_int32, c_int32)
 _declare(library, "metrics_text", _check, POINTER(c_char_p))
 _declare(quick, "text_free", None, c_char_p)
 

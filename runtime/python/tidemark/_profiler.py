@@ -29,6 +29,7 @@ class Profiler:
         timing: bool | None = None,
         call_log: str | os.PathLike[str] | None = None,
         call_stacks: bool | None = None,
+        kernels: bool | None = None,
     ) -> None:
         options = ProfilerOptions(
             metrics=c_option(metrics, "metrics"),
@@ -39,6 +40,7 @@ class Profiler:
             stacks=c_switch(stacks, "stacks"),
             timing=c_switch(timing, "timing"),
             call_stacks=c_switch(call_stacks, "call_stacks"),
+            kernels=c_switch(kernels, "kernels"),
         )
         handle = made_by("tidemark_profiler_create", options)
         self._destroy = weakref.finalize(self, library.tidemark_profiler_destroy, handle)
@@ -61,6 +63,11 @@ class Profiler:
         self._destroy()
         _running.discard(self)
         self.metrics_address = self.socket_path = None
+
+
+def trace_kernels(on: bool) -> bool:
+    """Switches the tracing of kernels, copies and memsets for the whole process, and returns whether it is on now."""
+    return bool(library.tidemark_trace_kernels(bool(on)))
 
 
 def metrics_text() -> str:

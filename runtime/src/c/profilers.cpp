@@ -2,6 +2,7 @@
 #include <cstring>
 #include <new>
 
+#include "tidemark/kernels.hpp"
 #include "tidemark/profiler.hpp"
 #include "tidemark/units.hpp"
 
@@ -28,7 +29,8 @@ tidemark_status tidemark_profiler_create(const tidemark_profiler_options* option
                                    .attach = read_switch(given.attach, "attach"),
                                    .timing = read_switch(given.timing, "timing"),
                                    .call_log = read_text(given.call_log),
-                                   .call_stacks = read_switch(given.call_stacks, "call_stacks")};
+                                   .call_stacks = read_switch(given.call_stacks, "call_stacks"),
+                                   .kernels = read_switch(given.kernels, "kernels")};
     result = new tidemark_profiler{Profiler{settings}};
   });
 }
@@ -42,6 +44,8 @@ const char* tidemark_profiler_metrics_address(const tidemark_profiler* profiler)
 const char* tidemark_profiler_socket_path(const tidemark_profiler* profiler) {
   return profiler != nullptr && profiler->socket_path ? profiler->socket_path->c_str() : nullptr;
 }
+
+int32_t tidemark_trace_kernels(int32_t on) { return trace_kernels(on != 0) ? 1 : 0; }
 
 tidemark_status tidemark_metrics_text(char** text) {
   return guarded([&] {

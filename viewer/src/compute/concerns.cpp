@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "tidemark/recording/driver_findings.hpp"
+#include "tidemark/recording/kernel_findings.hpp"
 
 #include "compute/owners.hpp"
 
@@ -175,6 +176,13 @@ void add_counts(Concerns& all, const HeapModel& model) {
                    counted(model.dropped(), "event") + " came faster than they could be recorded",
                    {},
                    ScreenId::timeline});
+  }
+  if (const std::uint64_t lost = recording::kernel_findings(model).dropped; lost > 0) {
+    all.push_back({Severity::warning,
+                   "Dropped kernels",
+                   counted(lost, "record") + " of kernels, copies or memsets found no room",
+                   {},
+                   ScreenId::calls});
   }
 }
 

@@ -4,8 +4,10 @@
 #include <fmt/format.h>
 
 #include "compute/calls.hpp"
+#include "screens/kernel_tables.hpp"
 #include "screens/parts.hpp"
 #include "screens/screen.hpp"
+#include "widgets/controls.hpp"
 #include "widgets/plot.hpp"
 #include "widgets/shapes.hpp"
 
@@ -97,27 +99,47 @@ class CallsScreen final : public Screen {
  public:
   void draw(Scene& scene, Box box) override {
     const auto& rows = rows_.get(scene.worker(), scene.model(), table_.order());
-    if (!rows) return;
-    if (rows->empty()) {
-      empty_state(panel(box, "Calls").body, "No call has been counted",
-                  {counting_advice(scene, "The program's counters are read a few times a second.")});
-      return;
-    }
+    const auto& kernels = kernels_.findings(scene);
+    if (!rows || !kernels) return;
+    const Subject subject = subject_.value_or(rows->empty() && kernels->tracing ? Subject::kernels : Subject::calls);
+    const bool has_histograms = subject == Subject::calls && !rows->empty();
+    const Box lower = has_histograms ? box.take_bottom(box.height() * 0.34F, gutter()) : Box{};
 
-    Box lower = box.take_bottom(box.height() * 0.34F, gutter());
-    const auto named = std::ranges::find(*rows, chosen_, &CallRow::name);
-    table_.selected = named == rows->end() ? 0 : static_cast<std::size_t>(named - rows->begin());
-    const Box body = panel(box, "Calls", "in the whole process, " + up_to_cursor(scene)).body;
-    const Table::Event event =
-        table_.draw(body, rows->size(), [&](std::size_t row) { return call_cells((*rows)[row]); });
-    const CallRow& row = (*rows)[table_.selected.value_or(0)];
+    constexpr std::array titles{"Calls", "Kernels, copies and memsets", "Their ops and scopes"};
+    auto [header, body] =
+        panel(box, titles.at(static_cast<std::size_t>(subject)), "in the whole process, " + up_to_cursor(scene));
+    if (kernels->tracing || subject_) offer_subjects(header, subject);
+    if (has_histograms) {
+      draw_calls(body, lower, *rows);
+    } else if (subject == Subject::calls) {
+      empty_state(body, "No call has been counted",
+                  {counting_advice(scene, "The program's counters are read a few times a second.")});
+    } else {
+      kernels_.draw(scene, body, subject == Subject::owners);
+    }
+  }
+
+ private:
+  enum class Subject : std::uint8_t { calls, kernels, owners };
+
+  void offer_subjects(Box& header, Subject subject) {
+    Box row = header.take_right(button_width("calls") + button_width("kernels") + button_width("by scope") + px(11));
+    if (choose(row, {"calls", "kernels", "by scope"}, subject)) subject_ = subject;
+  }
+
+  void draw_calls(const Box& body, Box lower, const std::vector<CallRow>& rows) {
+    const auto named = std::ranges::find(rows, chosen_, &CallRow::name);
+    table_.selected = named == rows.end() ? 0 : static_cast<std::size_t>(named - rows.begin());
+    const Table::Event event = table_.draw(body, rows.size(), [&](std::size_t row) { return call_cells(rows[row]); });
+    const CallRow& row = rows[table_.selected.value_or(0)];
     if (event != Table::Event::none) chosen_ = row.name;
 
     draw_timing("Host time", row.device ? lower.take_left(lower.width() / 2, gutter()) : lower, row, row.host);
     if (row.device) draw_timing("Device time", lower, row, row.device);
   }
 
- private:
+  std::optional<Subject> subject_;  ///< until the user chooses, calls unless there are only kernels
+  KernelTables kernels_;
   Table table_{"calls", call_columns, Order{CallRow::by_total}};
   Derived<call_rows> rows_;
   std::string chosen_;  ///< by name, as rows change places

@@ -5,6 +5,7 @@
 #include "compute/timeline.hpp"
 #include "screens/parts.hpp"
 #include "screens/screen.hpp"
+#include "screens/stream_lanes.hpp"
 #include "widgets/controls.hpp"
 #include "widgets/plot.hpp"
 #include "widgets/shapes.hpp"
@@ -103,26 +104,27 @@ class TimelineScreen final : public Screen {
     write_on(choices, "Stack by", look::muted);
     StackBy by = by_.value_or(scene.outline().labels.names.size() > 1 ? StackBy::label : StackBy::state);
     if (choose(choices, {"label", "state"}, by)) by_ = by;
-    if (scene.heap() == HeapId{}) {
-      say_nothing_is_live(scene, body);
-      return;
-    }
 
+    const Box whole = body;
     const Box key = body.take_right(px(230), px(16));
     const Interval wanted = scene.navigator.view();
     const auto steps = static_cast<std::size_t>(std::max(body.width() / px(2), 1.0F));
     const auto& history = scene.feed().history;
     const auto& stack = stack_.get(scene.worker(), history, scene.heap(), wanted, steps, by, scene.outline().labels);
     const auto& lanes = lanes_.get(scene.worker(), history, scene.outline().latest, wanted, steps);
-    if (!stack || !lanes) return;
+    const auto room = static_cast<std::size_t>(body.height() * 0.4F / (stream_lane_height() + px(4)));
+    const auto& streams = streams_.get(scene.worker(), history, scene.outline().latest, wanted, steps, room);
+    if (!stack || !lanes || !streams) return;
+    if (scene.heap() == HeapId{} && streams->empty()) return say_nothing_is_live(scene, whole);
     // An axis that ran ahead of its curve would make the newest edge flicker.
     const Interval view = scene.navigator.following() ? stack->interval : wanted;
 
-    const Box names = body.take_left(px(74), px(8));
+    const Box names = body.take_left(px(streams->empty() ? 74 : 96), px(8));
     const Axis x = time_axis(view, body.width());
     label_x(body.take_bottom(px(20)), x);
     Box area = body;
     for (const Lane& lane : *lanes) area.take_bottom(lane_height(lane) + px(4));
+    area.take_bottom(static_cast<float>(streams->size()) * (stream_lane_height() + px(4)));
     const double top = std::max(stack->most, 1024.0) * 1.12;
     const Axis y{0, top, size_ticks(top, area.height() / px(44))};
     label_y({names.left, area.top, names.right, area.bottom}, y);
@@ -132,6 +134,10 @@ class TimelineScreen final : public Screen {
     for (const Lane& lane : *lanes) {
       const Box track = tracks.take_top(lane_height(lane), px(4));
       draw_lane({names.left, track.top, names.right, track.bottom}, track, lane, view);
+    }
+    for (const StreamLane& lane : *streams) {
+      const Box track = tracks.take_top(stream_lane_height(), px(4));
+      draw_stream_lane({names.left, track.top, names.right, track.bottom}, track, lane, view);
     }
     mark_cursor(body, view, scene.navigator);
     if (const auto time = steer("steer", body, view, scene.navigator); time && hovering(area)) {
@@ -164,6 +170,7 @@ class TimelineScreen final : public Screen {
   std::optional<StackBy> by_;  ///< until the user chooses, by label if there are several
   Derived<memory_stack> stack_;
   Derived<activity_lanes> lanes_;
+  Derived<stream_lanes> streams_;
   Derived<owners_in> owners_;
   OwnersTable owners_table_;
 };

@@ -235,10 +235,31 @@ struct Reading {
 /// The stream was closed in good order. One that lacks this was cut short, or is still going.
 struct Ended {};
 
+/// Something that a GPU has run. It is told some time after it has ended, and in no particular order.
+struct DeviceWork {
+  enum class Kind : std::uint8_t { kernel, copy, memset };
+
+  Kind kind{};
+  TextId name{};
+  TextId device{};
+  std::uint32_t stream = 0;  ///< CUPTI's number for it
+  OriginId origin{};         ///< of its launch. The label is the op's name, and the line that of the op's call
+  Time ago{};                ///< since it ended
+  Time duration{};           ///< on the device
+  Time lead{};               ///< from its launch to its start; 0 if the launch was not seen
+  std::uint64_t bytes = 0;   ///< of a copy or a memset
+};
+
+/// As it appears in metrics.
+constexpr const char* to_string(DeviceWork::Kind kind) noexcept {
+  if (kind == DeviceWork::Kind::kernel) return "kernel";
+  return kind == DeviceWork::Kind::copy ? "copy" : "memset";
+}
+
 struct Event {
   using Body = std::variant<Process, Text, ScopeName, Module, Stack, Origin, Heap, Series, Mapped, Allocated, Freed,
                             Settled, Refused, HeapReset, Held, Dropped, BufferChanged, BufferAccessed, BufferReleased,
-                            Activity, LocalityChecked, Bounced, Reading, Ended>;
+                            Activity, LocalityChecked, Bounced, Reading, Ended, DeviceWork>;
 
   /// It never falls. Outside snapshots it rises with each event on memory, so that a time names one state of a heap.
   Time time{};

@@ -46,6 +46,32 @@ struct ActivityMark {
   std::uint64_t bytes = 0;
 };
 
+/// Where a GPU runs work. Past `max_count` of them, the rest share the one that has no device.
+struct DeviceStream {
+  static constexpr std::size_t max_count = 256;
+
+  TextId device{};
+  std::uint32_t number = 0;
+
+  auto operator<=>(const DeviceStream&) const = default;
+};
+
+struct StreamLoad {
+  DeviceStream stream;
+  double busy_seconds = 0;
+  TextId name{};  ///< what an op that launched a kernel there called it
+};
+
+/// Work on one stream that ends within a step. A piece that is as long as a step stands alone.
+struct WorkMark {
+  Interval when;
+  DeviceStream stream;
+  DeviceWork longest;
+  std::uint64_t count = 0;
+  Time busy{};  ///< the sum of their durations
+  Time told{};  ///< the time of the last of their events
+};
+
 /// Every moment of one stream. It keeps the chunks as they came, and a summary; a moment is rebuilt from the checkpoint
 /// before it. One thread may append while any others ask.
 class History {
@@ -92,6 +118,10 @@ class History {
   // still count for a step that it misses by less than half a step.
   MemoryCurve memory(HeapId heap, Interval interval, std::size_t steps) const;
   std::vector<ActivityMark> activities(Interval interval, std::size_t steps) const;
+  /// By stream, and then in the order in which they end.
+  std::vector<WorkMark> device_work(Interval interval, std::size_t steps) const;
+  /// All that have had work, in order.
+  std::vector<StreamLoad> device_streams() const;
   /// The value at the end of each step; NaN before its first reading.
   std::vector<double> readings(SeriesId series, Interval interval, std::size_t steps) const;
 

@@ -57,6 +57,9 @@ class Source {
   const History& history() const noexcept;
   Status status() const;
 
+  /// Sends a program one of the requests in attach.hpp. One that has gone is soon `finished`.
+  void request(std::string_view line) const noexcept;
+
   /// Until a file has been read, or a program's opening snapshot and first readings have come. It gives up on a
   /// program after a few seconds.
   void wait_until_ready() const;

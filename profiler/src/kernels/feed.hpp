@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "kernels/records.hpp"
+
+// The seam to CUPTI. One thread calls these at a time, and they throw SystemError.
+namespace tidemark::kernels::feed {
+
+/// They may run on any thread, and never call the feed.
+struct Receivers {
+  void (*launching)(Correlation) noexcept;  ///< on the thread that launches, inside the driver
+  void (*ran)(std::span<const Run>);        ///< the texts last until it returns
+  void (*exiting)();                        ///< perhaps more than once, before CUPTI and the driver shut down
+};
+
+/// False if there is no CUPTI to be had, which a diagnostic has said.
+bool start(const Receivers& receivers);
+/// No further work is traced. What was launched earlier still comes.
+void stop();
+
+/// Passes on the buffers whose work is all finished, or with `force` all of them. Returns whether CUPTI has none left.
+bool flush(bool force);
+/// How many records have been lost for lack of room since the last call.
+std::uint64_t take_dropped();
+
+}  // namespace tidemark::kernels::feed
