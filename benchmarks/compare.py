@@ -4,6 +4,7 @@
 Run it with the Python that has PyTorch. Without a GPU it measures Tidemark alone, on the host device.
 With --buffers it compares buffers and workspaces with plain CUDA instead, which needs a GPU and no PyTorch.
 With --ops it compares ops with plain CUDA and with PyTorch, which needs a GPU.
+With --run it measures what `tidemark run` adds to a training step, which needs a GPU, PyTorch and torchvision.
 """
 
 import argparse
@@ -23,6 +24,7 @@ from buffer_comparison import format_buffer_comparison
 from comparison import ASYNC, EXPANDABLE, PYTORCH, TIDEMARK, UNTIMED, Results, format_comparison
 from op_comparison import format_op_comparison
 from pytorch_ops import measure_pytorch_ops
+from run_comparison import compare_runs, format_run_comparison
 
 HERE = Path(__file__).resolve().parent
 FIGURES = (
@@ -175,15 +177,20 @@ def main() -> int:
     subject.add_argument(
         "--ops", nargs="*", metavar="CASE", help="measure ops: the usual cases, or others such as max/f16/4096x50257/1"
     )
+    subject.add_argument("--run", action="store_true", help="measure the overhead of tidemark run, and of --kernels")
     parser.add_argument("--json", type=argparse.FileType("w"), metavar="FILE", help="also write every sample here")
-    parser.add_argument("--rounds", type=int, default=5, help="the most rounds to run (default: 5)")
-    parser.add_argument("--seconds", type=float, default=90, help="start no round that would end later (default: 90)")
+    parser.add_argument("--rounds", type=int, default=5, help="the most rounds, except with --run (default: 5)")
+    parser.add_argument("--seconds", type=float, help="start no round that would end later (default: 90; --run: 50)")
     parser.add_argument("--program", type=Path, default=program, help="where tidemark-benchmark is")
     arguments = parser.parse_args()
 
-    if (arguments.buffers or arguments.ops is not None) and arguments.traces:
-        parser.error("--buffers and --ops take no traces")
+    if (arguments.buffers or arguments.run or arguments.ops is not None) and arguments.traces:
+        parser.error("--buffers, --ops and --run take no traces")
+    if arguments.seconds is None:
+        arguments.seconds = 50 if arguments.run else 90
     program = arguments.program.resolve()
+    if arguments.run:
+        program = program.parents[2] / "bin/tidemark"
     if arguments.buffers or arguments.ops is not None:
         program = program.with_name(f"tidemark-{'buffer' if arguments.buffers else 'op'}-benchmark")
     for path in (program, *arguments.traces):
@@ -197,6 +204,9 @@ def main() -> int:
         results = Results(rounds=1)
         collect(Job(TIDEMARK), [str(program)], results)
         print(format_buffer_comparison(results))
+    elif arguments.run:
+        results = compare_runs(program, arguments.seconds)
+        print(format_run_comparison(results))
     elif arguments.ops is not None:
         results = compare_ops(program, arguments.ops, arguments.rounds, arguments.seconds)
         print(format_op_comparison(results))
