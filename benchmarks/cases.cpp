@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <future>
 #include <random>
+#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
@@ -136,6 +137,26 @@ void replay_under_limit(benchmark::State& state, const replay::Trace& trace) {
   state.counters["cold_ms"] = 1e3 * passes.play();
   state.counters["pass_ms"] = 1e3 * passes.measure(state);
   state.counters["remapped_pages"] = static_cast<double>(contender.stats().remapped_pages);
+}
+
+void replay_in_least_memory(benchmark::State& state, const MakeContender& make, const replay::Trace& trace) {
+  std::string refusal = "the contender takes no limit";
+  for (const double factor : {1.01, 1.02, 1.03, 1.05, 1.08, 1.12, 1.2}) {
+    const std::unique_ptr<Contender> contender = make(trace.streams);
+    if (!contender->limit_to(static_cast<std::size_t>(factor * static_cast<double>(trace.peak_live_bytes)))) break;
+    Passes passes{*contender, trace};
+    try {
+      passes.play();
+      const double seconds = passes.play();
+      for ([[maybe_unused]] auto iteration : state) state.SetIterationTime(seconds);
+      state.counters["pass_ms"] = 1e3 * seconds;
+      state.counters["limit_over_live"] = factor;
+      return;
+    } catch (const std::exception& error) {
+      refusal = error.what();
+    }
+  }
+  throw std::runtime_error{refusal};
 }
 
 void replay_recorded(benchmark::State& state, const replay::Trace& trace) {

@@ -18,6 +18,10 @@ void replay_trace(benchmark::State& state, const MakeContender& make, const repl
 /// pass_ms, and remapped_pages over them all.
 void replay_under_limit(benchmark::State& state, const replay::Trace& trace);
 
+/// A peer in the least memory that it needs, which is found in steps. Counters: limit_over_live, and pass_ms after a
+/// first pass.
+void replay_in_least_memory(benchmark::State& state, const MakeContender& make, const replay::Trace& trace);
+
 /// Tidemark while it records to a temporary file, with no stacks: passes without a pause, for more events than the
 /// recorder's queues hold, and then one for each iteration. Gives ns_per_event and dropped_events.
 void replay_recorded(benchmark::State& state, const replay::Trace& trace);

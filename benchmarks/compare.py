@@ -34,6 +34,7 @@ FIGURES = (
     "reserved_over_live",
     "third_pass_driver_calls",
     "pass_ms",
+    "limit_over_live",
     "remapped_pages",
     "pairs_per_second",
     "dropped_events",
@@ -117,8 +118,8 @@ def peers(folder: Path, results: Results) -> list[Job]:
     except ChildError as error:
         results.failures[PYTORCH] = str(error)
         return jobs
-    for name, mode in ((PYTORCH, "False"), (EXPANDABLE, "True")):
-        jobs.append(Job(name, str(module), {"PYTORCH_CUDA_ALLOC_CONF": f"expandable_segments:{mode}"}))
+    for name, mode, cases in ((PYTORCH, False, "^(replay|pairs)/"), (EXPANDABLE, True, "^(replay|limit|pairs)/")):
+        jobs.append(Job(name, str(module), {"PYTORCH_CUDA_ALLOC_CONF": f"expandable_segments:{mode}"}, cases))
     return jobs
 
 
@@ -140,11 +141,14 @@ def compare(program: Path, traces: list[Path], rounds: int, seconds: float) -> R
     results = Results(traces=[trace.name for trace in traces])
 
     # These cases have no peer to be interleaved with. Running them also tells which device there is.
-    print("Measuring Tidemark under a limit and among holes", file=sys.stderr)
-    measure(Job(TIDEMARK, cases="^(limit|host_holes)/"), program, traces, results)
+    print("Measuring Tidemark among holes", file=sys.stderr)
+    measure(Job(TIDEMARK, cases="^host_holes/"), program, traces, results)
 
     with tempfile.TemporaryDirectory() as folder:
-        jobs = [Job(TIDEMARK, cases="^(replay|recorded|pairs)/"), Job(UNTIMED, variables={"TIDEMARK_TIMING": "off"})]
+        jobs = [
+            Job(TIDEMARK, cases="^(replay|limit|recorded|pairs)/"),
+            Job(UNTIMED, variables={"TIDEMARK_TIMING": "off"}),
+        ]
         if results.device.startswith("host"):
             results.notes.append("There is no GPU: this is Tidemark alone, on the host device, which lives in RAM.")
         else:

@@ -63,6 +63,7 @@ def figure_rows(results: Results) -> Iterator[Row]:
     yield from section("Driver calls in the third pass", traces("replay/{}/third_pass_driver_calls"), ",.0f")
     yield from section("Cold pass under the limit, ms", traces("limit/{}/cold_ms"), ",.0f")
     yield from section("Second pass under the limit, ms", traces("limit/{}/pass_ms"), ",.0f")
+    yield from section("The peer's limit ÷ peak live", traces("limit/{}/limit_over_live"), ".2f")
     yield from section("Pages remapped in those two passes", traces("limit/{}/remapped_pages"), ",.0f")
     yield from section("4 KiB pairs a second", threads, ",.0f")
     yield from section("ns per event, on the host device", holes, ",.0f")
@@ -75,17 +76,22 @@ def bar(title: str, goal: str, value: float | None, style: str, is_met: Callable
 
 
 def bar_rows(results: Results) -> Iterator[Row]:
-    def paired(peer: str, keys: list[str]) -> list[tuple[float, float]]:
-        return list(zip(results.medians(TIDEMARK, keys), results.medians(peer, keys), strict=False))
+    def paired(peer: str, keys: list[str], ours: str = TIDEMARK) -> list[tuple[float, float]]:
+        return list(zip(results.medians(ours, keys), results.medians(peer, keys), strict=False))
 
     def factor_bar(title: str, goal: float, ratios: list[float]) -> Row:
         factor = statistics.geometric_mean(ratios) if ratios else None
         return bar(title, f"at least {goal}x", factor, "{:.2f}x", lambda value: value >= goal)
 
     yield ["Tidemark, timing on", "Bar", "Measured", ""]
-    for peer, goal in ((PYTORCH, 2.5), (EXPANDABLE, 2.5), (ASYNC, 6)):
+    for peer, goal in ((PYTORCH, 2.5), (PYTORCH, 5), (EXPANDABLE, 2.5), (ASYNC, 6)):
         times = paired(peer, results.per_trace("replay/{}/ns_per_event"))
         yield factor_bar(f"Warm speed against {peer}", goal, [theirs / ours for ours, theirs in times])
+    times = paired(PYTORCH, results.per_trace("replay/{}/ns_per_event"), UNTIMED)
+    yield factor_bar(f"The same with timing off, against {PYTORCH}", 10, [theirs / ours for ours, theirs in times])
+    for title, key in (("Cold pass", "replay/{}/cold_ms"), ("Pass under the limit", "limit/{}/pass_ms")):
+        worst = max((ours / theirs for ours, theirs in paired(EXPANDABLE, results.per_trace(key))), default=None)
+        yield bar(f"{title} ÷ {EXPANDABLE}, worst trace", "at most 1", worst, "{:.2f}", lambda value: value <= 1)
     for peer in (PYTORCH, EXPANDABLE):
         rates = paired(peer, ["pairs/8/pairs_per_second"])
         yield factor_bar(f"8 threads against {peer}", 50, [ours / theirs for ours, theirs in rates])

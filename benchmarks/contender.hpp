@@ -22,6 +22,9 @@ class Contender {
   /// `stream` is another, which has used the block.
   virtual void free_elsewhere(void* block, std::size_t stream) = 0;
 
+  /// Holds it to so much physical memory, before its first allocation. False if it cannot be told that.
+  virtual bool limit_to(std::size_t /*bytes*/) { return false; }
+
   /// The most physical memory it has held, by its own account.
   virtual std::size_t peak_reserved() = 0;
   /// As in "cuda:0, NVIDIA H200".

@@ -63,7 +63,10 @@ int run(int argc, char** argv) {
     const replay::Trace& trace = traces.emplace_back(replay::read_trace(path));
     const std::string name = path.filename();
     add_case("replay/" + name, 5, [&](benchmark::State& state) { replay_trace(state, make, trace); });
-    if (!ours) continue;
+    if (!ours) {
+      add_case("limit/" + name, 1, [&](benchmark::State& state) { replay_in_least_memory(state, make, trace); });
+      continue;
+    }
     add_case("limit/" + name, 1, [&](benchmark::State& state) { replay_under_limit(state, trace); });
     add_case("recorded/" + name, 5, [&](benchmark::State& state) { replay_recorded(state, trace); });
   }

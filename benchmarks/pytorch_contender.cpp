@@ -27,7 +27,18 @@ class PytorchContender final : public CudaContender {
   }
 
   // The allocator outlives a contender, and would keep its blocks under streams that are about to go.
-  ~PytorchContender() override { torch::emptyCache(); }
+  ~PytorchContender() override {
+    torch::emptyCache();
+    torch::setMemoryFraction(1, gpu);
+  }
+
+  bool limit_to(std::size_t bytes) override {
+    std::size_t available = 0;
+    std::size_t total = 0;
+    if (cudaMemGetInfo(&available, &total) != cudaSuccess) return false;
+    torch::setMemoryFraction(static_cast<double>(bytes) / static_cast<double>(total), gpu);
+    return true;
+  }
 
   void* allocate(std::size_t bytes, std::size_t stream) override {
     return torch::raw_alloc_with_stream(bytes, handle(stream));
