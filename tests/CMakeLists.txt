@@ -18,6 +18,11 @@ function(tidemark_test target)
   target_link_libraries(${target} PRIVATE test_support GTest::gmock_main)
   # Tests take longer to optimise than to run.
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  # UBSan's checks of every pointer are a third of a test's compile time. The libraries keep them.
+  if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=.*undefined")
+    target_compile_options(${target} PRIVATE
+      $<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize=null,alignment,vptr,object-size,pointer-overflow>)
+  endif()
   tidemark_place_check(${target})
 
   set(left_out "")
