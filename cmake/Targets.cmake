@@ -66,9 +66,18 @@ function(tidemark_library layer)
   install(TARGETS ${target} EXPORT tidemark-targets
     LIBRARY DESTINATION lib NAMELINK_COMPONENT development
     INCLUDES DESTINATION include)
-  # Those left out belong to tidemark::reading, which is inside the tools and is not installed.
-  install(DIRECTORY include/ DESTINATION include COMPONENT development
-    REGEX "/recording/(findings|group|history|source|stacks)\\.hpp$" EXCLUDE)
+
+  # Some headers say that they are part of tidemark::reading, which is inside the tools and is not installed.
+  set(left_out "")
+  file(GLOB headers include/tidemark/recording/*.hpp)
+  foreach(header IN LISTS headers)
+    file(STRINGS "${header}" marked REGEX "Part of tidemark::reading")
+    if(marked)
+      cmake_path(GET header FILENAME name)
+      list(APPEND left_out PATTERN recording/${name} EXCLUDE)
+    endif()
+  endforeach()
+  install(DIRECTORY include/ DESTINATION include COMPONENT development ${left_out})
 endfunction()
 
 # A program for users, in bin/.
