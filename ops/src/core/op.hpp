@@ -74,12 +74,12 @@ class Op {
   /// Throws InvalidInput: "gemm(a: f32[2, 3], b: f32[4, 5]): " and the reason.
   template <class... Arguments>
   [[noreturn]] void refuse(fmt::format_string<Arguments...> why, Arguments&&... arguments) const {
-    refuse_with(why.get(), fmt::make_format_args(arguments...));
+    refuse_with(text_of(why), fmt::make_format_args(arguments...));
   }
   template <class... Arguments>
   void require(bool holds, fmt::format_string<Arguments...> why, Arguments&&... arguments) const {
     if (!holds) [[unlikely]] {
-      refuse_with(why.get(), fmt::make_format_args(arguments...));
+      refuse_with(text_of(why), fmt::make_format_args(arguments...));
     }
   }
   /// "gemm(a: f32[2, 3], b: f32[4, 5])"
@@ -139,6 +139,13 @@ class Op {
     View original;
   };
 
+  static fmt::string_view text_of(const auto& format) {
+#if FMT_VERSION >= 100000
+    return format.get();
+#else
+    return format;  // Debian 12 has fmt 9
+#endif
+  }
   [[noreturn, gnu::cold]] void refuse_with(fmt::string_view why, fmt::format_args arguments) const;
   std::span<const Operand> operands() const { return {operands_.data(), operand_count_}; }
   std::size_t find(const Tensor& tensor, bool written) const;
