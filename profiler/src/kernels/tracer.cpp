@@ -220,7 +220,14 @@ std::optional<Figures> figures() {
 
 }  // namespace kernels
 
-bool trace_kernels(bool on) noexcept { return kernels::Tracer::of_process().set(on); }
+bool trace_kernels(bool on) noexcept {
+  try {
+    return kernels::Tracer::of_process().set(on);
+  } catch (const std::exception& /*which there may be no memory to describe*/) {
+    diagnose("kernels are not traced: there is no memory for that");
+    return false;
+  }
+}
 
 void flush_kernels() noexcept {
   if (tracing_kernels()) kernels::Tracer::if_any()->flush();
