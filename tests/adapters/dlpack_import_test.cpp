@@ -34,9 +34,10 @@ struct Producer {
   Allocation memory;
   int deletions = 0;
   DLManagedTensorVersioned managed{
-      .version = {1, 0}, .manager_ctx = this, .deleter = [](DLManagedTensorVersioned* self) {
-        ++static_cast<Producer*>(self->manager_ctx)->deletions;
-      }};
+      .version = {1, 0},
+      .manager_ctx = this,
+      .deleter = [](DLManagedTensorVersioned* self) { ++static_cast<Producer*>(self->manager_ctx)->deletions; },
+      .dl_tensor = {.device = {kDLCPU, 0}}};
   DLTensor& tensor = managed.dl_tensor;
 };
 

@@ -8,6 +8,7 @@
 #include <source_location>
 #include <span>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include <dlpack/dlpack.h>
@@ -86,7 +87,7 @@ inline SharedElements elements_in(const DlpackTensor& managed) {
 
 struct DlpackExport {
   Export kept;
-  DLManagedTensorVersioned managed{};
+  DLManagedTensorVersioned managed{.dl_tensor = {.device = {kDLCPU, 0}}};
 };
 
 }  // namespace detail
@@ -124,7 +125,7 @@ inline Tensor from_dlpack(DlpackTensor&& managed, const Stream& stream, std::opt
                           std::source_location where = std::source_location::current()) {
   const auto give_back = [taken = managed.get()] { DlpackDeleter{}(taken); };
   Tensor tensor = detail::import_tensor(detail::elements_in(managed), stream, written_on, give_back, where);
-  static_cast<void>(managed.release());
+  std::ignore = managed.release();  // `give_back` has it now
   return tensor;
 }
 
