@@ -4,6 +4,7 @@ python find_a_leak.py run.tidemark && tidemark report run.tidemark
 """
 
 import sys
+import time
 
 import tidemark
 
@@ -14,6 +15,7 @@ MIB = 1 << 20
 def step(stream: tidemark.Stream, history: list[tidemark.Block]) -> None:
     with tidemark.scope("forward"), stream.runtime.allocate(32 * MIB, stream, "activations"):
         history.append(stream.runtime.allocate(2 * MIB, stream, "loss"))
+        time.sleep(0.05)  # in place of the work
 
 
 def main(recording: str) -> None:

@@ -97,7 +97,7 @@ def test_the_exit_is_clean_and_finishes_the_recording(tmp_path, start):
     assert script(source) == "b'kept'\n"
     recorded = report(tmp_path / "run")
     assert not recorded["truncated"]
-    assert "kept" in [leak["label"] for leak in recorded["leaks"]]
+    assert "kept" in [owner["label"] for owner in recorded["held"]]
 
 
 def test_metrics_are_served_until_the_profiler_is_closed():
@@ -141,3 +141,28 @@ def test_the_example_finds_its_leak(tmp_path):
     assert printed == "host:0: 20 MiB are live, after a peak of 52 MiB\n"
     (leak,) = report(tmp_path / "run")["leaks"]
     assert (leak["label"], leak["scopes"], leak["bytes"]) == ("loss", "step/forward", 20 * MIB)
+
+
+def test_what_is_merely_live_at_exit_is_no_leak_and_needs_no_line(tmp_path):
+    source = """
+        import time, tidemark
+        stream = tidemark.runtime().make_stream()
+        def layers():
+            return [stream.runtime.allocate(4096, stream) for _ in range(20)]
+        weights = layers()
+        for step in range(5):
+            time.sleep(0.02)
+            with tidemark.scope("backward"):
+                gradients = layers()
+        try:
+            stream.runtime.allocate(1 << 60, stream)
+        except MemoryError:
+            pass
+    """
+    script(source, TIDEMARK_RECORD=str(tmp_path / "run"))
+    command("check", tmp_path / "run", "--no-leaks")
+    text = " ".join(command("report", tmp_path / "run").decode().split())
+    assert "Leaks: none Held at exit: 160 KiB" in text
+    assert "20 unlabelled" in text
+    assert "the program asked for" in text
+    assert "unknown line" not in text

@@ -35,8 +35,8 @@ class Marks:
     def scopes(self):
         self.profiler.close()
         heap = f"{self.stream.runtime.device} device"
-        leaks = report(self.recording)["leaks"]
-        return {leak["label"]: leak["scopes"] for leak in leaks if leak["heap"] == heap}
+        found = report(self.recording)
+        return {owner["label"]: owner["scopes"] for owner in found["leaks"] + found["held"] if owner["heap"] == heap}
 
 
 @pytest.fixture

@@ -84,10 +84,9 @@ def sites(prefix, tmp_path):
         tidemark.Profiler(record=recording).close()
         report = subprocess.run([prefix / "bin/tidemark", "report", "--json", recording], stdout=subprocess.PIPE)
         markers.clear()
-        leaks = json.loads(report.stdout)["leaks"]
-        return {
-            (leak["label"] or "", leak["scopes"] or ""): leak["bytes"] // MIB for leak in leaks if leak["bytes"] >= MIB
-        }
+        found = json.loads(report.stdout)
+        large = [owner for owner in found["leaks"] + found["held"] if owner["bytes"] >= MIB]
+        return {(owner["label"] or "", owner["scopes"] or ""): owner["bytes"] // MIB for owner in large}
 
     return find
 

@@ -77,7 +77,8 @@ void add_leaks(Page& page, const Summary& summary) {
   if (summary.held.empty()) return;
   std::uint64_t bytes = 0;
   for (const Summary::Leak& held : summary.held) add_to(bytes, static_cast<std::uint64_t>(held.owner.bytes));
-  page.heading(fmt::format("Held at exit: {} in caches and the like, which had stopped growing", format_size(bytes)));
+  page.heading(
+      fmt::format("Held at exit: {} in weights, caches and the like, which had stopped growing", format_size(bytes)));
   page.table(held_table(summary, report_rows));
 }
 
@@ -101,7 +102,7 @@ void add_copies(Page& page, const HeapModel& model) {
 
 void add_refusal(Page& page, const Summary& summary, const Refusal& refusal) {
   const Site site = site_of(*summary.end, refusal.what.origin);
-  const std::string who = has_only_label(site) ? site.label : short_place(site);
+  const std::string who = !site.file.empty() ? short_place(site) : site.label.empty() ? "the program" : site.label;
   page.line(fmt::format("  {} asked for {}{}, at {}", who, format_size(refusal.what.bytes),
                         site.scopes.empty() ? "" : " in " + site.scopes, format_duration(refusal.time)));
   for (const std::string& frame : stack_lines(summary, refusal.what.origin)) {

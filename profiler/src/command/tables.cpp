@@ -43,7 +43,9 @@ Table table_of_sites(std::vector<Table::Column> columns) {
 }
 
 Table::Row& add_site(Table& table, std::vector<std::string> cells, const Site& site) {
-  cells.insert(cells.end(), {has_only_label(site) ? "" : short_place(site), site.label, site.scopes});
+  // Nothing from C, Python or the driver has a line, and a column with nothing in it is left out.
+  cells.insert(cells.end(),
+               {site.file.empty() ? "" : short_place(site), site == Site{} ? "unlabelled" : site.label, site.scopes});
   return table.rows.emplace_back(Table::Row{.cells = std::move(cells)});
 }
 

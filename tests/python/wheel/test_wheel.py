@@ -81,8 +81,8 @@ def test_run_with_the_allocator_serves_a_python_that_lacks_the_package(home, run
     )
     printed = run("tidemark", "run", "--allocator", "--record", "job.tidemark", "--", sys.executable, "train.py")
     assert printed.startswith(str(home / "venv"))
-    (leak,) = json.loads(run("tidemark", "report", "--json", "job.tidemark"))["leaks"]
-    assert leak["label"] == "kept"
+    (owner,) = json.loads(run("tidemark", "report", "--json", "job.tidemark"))["held"]
+    assert owner["label"] == "kept"
 
 
 def test_a_user_sees_the_types(home, run):

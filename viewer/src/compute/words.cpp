@@ -26,9 +26,10 @@ int decimals_for(double step) {
 }  // namespace
 
 SiteWords words_for(const recording::Site& site) {
-  // What is seen at the driver has no line, so its scopes or its library say where it is.
+  // What comes from Python or is seen at the driver has no line, so its scopes or its label say where it is.
   const std::string& around = site.scopes.empty() ? site.label : site.scopes;
-  const std::string place = printable(recording::has_only_label(site) ? "in " + around : recording::short_place(site));
+  const std::string place =
+      printable(site.file.empty() && !around.empty() ? "in " + around : recording::short_place(site));
   return {
       .label = label_words(site.label),
       .place = place,

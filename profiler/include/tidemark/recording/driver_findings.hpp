@@ -41,7 +41,7 @@ struct Leftovers {
   std::vector<Owner> leaked;
   std::vector<Owner> held;
 };
-/// The owners of a heap at the program's end. In an allocator's heap, they have all leaked.
+/// The owners of a heap at the program's end. In an allocator's heap they have all leaked, except in Python.
 Leftovers leftovers(const HeapModel& model, HeapId heap, Time end_of_work);
 
 }  // namespace tidemark::recording

@@ -27,8 +27,6 @@ struct Site {
 };
 
 Site site_of(const HeapModel& model, OriginId origin);
-/// Whether its label is all that names it. So it is with what is seen at the driver, which has a library and no line.
-inline bool has_only_label(const Site& site) { return site.file.empty() && !site.label.empty(); }
 /// "train.cpp:42", without the folders; "unknown line" if there is no file.
 std::string short_place(const Site& site);
 /// "cuda:0 device", "cuda:0 pinned"; with a number as well if several heaps would have that name. Beside an
