@@ -34,26 +34,38 @@ def home(wheel, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def binaries(home):
+    files = [path for path in (home / "venv/lib").rglob("tidemark/**/*") if path.is_file()]
+    return [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
+
+
+@pytest.fixture(scope="module")
 def run(home):
     variables = {"PATH": f"{home}/venv/bin:/usr/bin:/bin", "TIDEMARK_DEVICE": "host:0"}
     return lambda *command: output(*command, env=variables, cwd=home)
 
 
 def test_it_serves_every_python_and_has_what_it_needs(wheel):
-    assert re.fullmatch(r"tidemark-[\d.]+-py3-none-manylinux_2_28_x86_64\.whl", wheel.name)
+    assert re.fullmatch(r"tidemark-[\d.]+-py3-none-manylinux_2_35_x86_64\.whl", wheel.name)
     names = zipfile.ZipFile(wheel).namelist()
     modules = {f"tidemark/_prefix/lib/libtidemark_{name}.so" for name in ("inject", "torch")}
     assert {"tidemark/py.typed", *modules} <= set(names)
-    assert "tidemark/_prefix/lib/libtidemark_torch.so" in names
     assert "tidemark/_prefix/share/tidemark/python/startup/sitecustomize.py" in names
     assert not [name for name in names if re.search("openblas|tidemark_ops|__pycache__", name)]
     for licence in ("LICENSE", "licenses/README", "licenses/zstd/", "licenses/prometheus-cpp/"):
         assert any(f".dist-info/licenses/{licence}" in name for name in names)
 
 
-def test_no_file_leads_to_the_build_tree_or_the_toolchain(home, run):
-    files = [path for path in (home / "venv/lib").rglob("tidemark/**/*") if path.is_file()]
-    binaries = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
+def test_it_asks_no_more_of_the_machine_than_its_tag_allows(binaries):
+    newest = {"GLIBC": (2, 35), "GLIBCXX": (3, 4, 30), "CXXABI": (1, 3, 13), "GCC": (12, 0, 0)}  # of manylinux_2_35
+    # Only the tools load cpptrace, and they bring their own C++ runtime.
+    versions = output("readelf", "--version-info", *(path for path in binaries if "cpptrace" not in path.name))
+    needed = set(re.findall(rf"Name: ({'|'.join(newest)})_([\d.]+) +Flags", versions))
+    assert {library for library, _ in needed} == set(newest)
+    assert not [(library, each) for library, each in needed if tuple(map(int, each.split("."))) > newest[library]]
+
+
+def test_no_file_leads_to_the_build_tree_or_the_toolchain(binaries, run):
     loaded = run("ldd", *(path for path in binaries if "tidemark" in path.name))
     assert "libtidemark_profiler" in loaded
     assert not [place for place in ("not found", SOURCE, BUILD, TOOLCHAIN) if str(place) in loaded]
