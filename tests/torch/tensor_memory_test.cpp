@@ -202,6 +202,30 @@ TEST_F(Tensors, ACaptureThatFailedAndWasNeverEndedLeaksNothing) {
   EXPECT_EQ(ledger().reserved, 0);
 }
 
+TEST_F(Tensors, ReleasingACaptureThatFailedLeavesThePoolToItsOtherGraphs) {
+  const TorchStream origin = make_stream();
+  const auto fail = [&] {
+    begin_capture(first_pool, origin);
+    device->end_capture(origin.handle);
+    memory->empty_cache();
+  };
+  fail();
+  begin_capture(first_pool, origin);
+  void* scratch = temporary(origin);
+  const GraphId graph = end_capture(first_pool, origin);
+  fail();
+
+  for (int failure = 0; failure < 2; ++failure) {
+    memory->release_pool(first_pool);
+    memory->empty_cache();
+    ASSERT_EQ(ledger().pending, size);
+  }
+  device->launch_graph(graph, origin.handle);
+  EXPECT_NE(temporary(default_stream), scratch);
+  memory->release_pool(first_pool);
+  expect_all_returned();
+}
+
 TEST_F(Tensors, ThePerThreadStreamAllocatesButCannotBeCaptured) {
   const TorchStream per_thread{StreamHandle::per_thread};
   temporary(per_thread);

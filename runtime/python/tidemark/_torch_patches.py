@@ -49,6 +49,7 @@ _REPLACEMENTS: dict[str, Callable[..., object]] = {
     "_cuda_record_memory_history_legacy": _record_history,
     "_cuda_memorySnapshot": _refusal(_NO_HISTORY),
     "_cuda_attach_out_of_memory_observer": _refusal(_NO_OBSERVER),
+    **dict.fromkeys(("_cuda_beginAllocateToPool", "_cuda_beginAllocateCurrentStreamToPool"), _refusal(_NO_POOLS)),
     **dict.fromkeys(
         ("_cuda_beginAllocateCurrentThreadToPool", "_cuda_checkPoolLiveAllocations", "_cuda_getCheckpointState"),
         _refusal(f"{_NO_TREES}: {_WITHOUT_TREES}"),

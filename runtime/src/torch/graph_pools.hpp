@@ -20,18 +20,14 @@ using StreamFilter = std::function<bool(StreamHandle)>;
 /// PyTorch's graph pools on one device, and the captures under way. Not thread-safe.
 class GraphPools {
  public:
-  struct Pool {
-    GraphMemory memory;
-    unsigned graphs = 0;
-  };
+  using Memory = std::shared_ptr<GraphMemory>;
 
   /// One stream's part in a capture.
   struct Member {
-    Member(const Stream& on, std::shared_ptr<Pool> into)
-        : stream{on}, pool{std::move(into)}, scope{pool->memory.capture(stream)} {}
+    Member(const Stream& on, Memory into) : stream{on}, memory{std::move(into)}, scope{memory->capture(stream)} {}
 
     Stream stream;
-    std::shared_ptr<Pool> pool;
+    Memory memory;
     CaptureScope scope;
   };
 
@@ -48,14 +44,20 @@ class GraphPools {
   /// Null unless the stream takes part in a capture. One that has joined since the last call becomes a member now.
   const Member* member(StreamHandle stream);
 
-  void note_captured(void* block, const std::shared_ptr<Pool>& pool) { captured_.emplace(block, pool); }
+  void note_captured(void* block, const Memory& memory) { captured_.emplace(block, memory); }
   /// Forgets a block that is about to be freed. True if it was allocated in a capture whose pool is gone.
   bool forget(void* block);
 
  private:
+  struct Pool {
+    unsigned graphs = 0;  // only PyTorch's calls change it: one release too many would free a live graph's memory
+    std::weak_ptr<GraphMemory> memory;
+    Memory kept;  // once a capture has ended. Until then, the memory goes with the captures that fail
+  };
+
   struct Capture {
     PoolId id;
-    std::shared_ptr<Pool> pool;
+    Memory memory;
     StreamHandle origin{};
     StreamFilter takes_part;
     std::thread::id thread = std::this_thread::get_id();
@@ -66,9 +68,9 @@ class GraphPools {
 
   Runtime& runtime_;
   Stream anywhere_;
-  std::map<PoolId, std::shared_ptr<Pool>> pools_;
+  std::map<PoolId, Pool> pools_;
   std::list<Capture> captures_;
-  std::unordered_map<void*, std::weak_ptr<Pool>> captured_;
+  std::unordered_map<void*, std::weak_ptr<GraphMemory>> captured_;
 };
 
 }  // namespace tidemark::pytorch

@@ -37,7 +37,7 @@ void* TensorMemory::allocate(std::size_t bytes, TorchStream stream, Label label)
   if (bytes == 0) return nullptr;
   const AllocationOptions options{.label = label, .where = std::source_location{}};
   // A child may have inherited the lock held, and the runtime will say why it cannot allocate.
-  if (!birth_.is_current()) return runtime_.allocate_raw(bytes, anywhere_, options);
+  if (is_inherited()) return runtime_.allocate_raw(bytes, anywhere_, options);
 
   std::unique_lock lock{mutex_};
   const Stream& usual = outside_capture(stream);
@@ -48,17 +48,17 @@ void* TensorMemory::allocate(std::size_t bytes, TorchStream stream, Label label)
   }
 
   const Stream captured = member->stream;
-  const std::shared_ptr<GraphPools::Pool> pool = member->pool;
+  const GraphPools::Memory memory = member->memory;
   lock.unlock();
   void* block = runtime_.allocate_raw(bytes, captured, options);
   lock.lock();
-  graphs_.note_captured(block, pool);
+  graphs_.note_captured(block, memory);
   return block;
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only if there is no host memory for a message
 void TensorMemory::free(void* block) noexcept {
-  if (!birth_.is_current()) return;
+  if (is_inherited()) return;
   try {
     const std::scoped_lock lock{mutex_};
     // A graph's output is used wherever the graph was replayed, and nobody records that stream.
@@ -83,7 +83,7 @@ bool TensorMemory::use_if_ours(void* block, const Stream& stream) {
 }
 
 void TensorMemory::record_stream(void* block, TorchStream stream) {
-  if (block == nullptr || !birth_.is_current()) return;
+  if (block == nullptr || is_inherited()) return;
   const std::scoped_lock lock{mutex_};
   const Stream& usual = outside_capture(stream);
   const GraphPools::Member* member = graphs_.member(stream.handle);
@@ -91,7 +91,7 @@ void TensorMemory::record_stream(void* block, TorchStream stream) {
 }
 
 void TensorMemory::record_peer_stream(void* block, Device& peer, StreamHandle stream) {
-  if (block == nullptr || !birth_.is_current()) return;
+  if (block == nullptr || is_inherited()) return;
   const std::scoped_lock lock{mutex_};
   if (!follower_) follower_ = runtime_.make_stream("other devices");
   if (use_if_ours(block, *follower_)) peer_uses_[block].emplace(&peer, stream);
@@ -119,13 +119,13 @@ void TensorMemory::end_capture(PoolId pool) {
 }
 
 void TensorMemory::release_pool(PoolId pool) {
-  if (!birth_.is_current()) return;
+  if (is_inherited()) return;
   const std::scoped_lock lock{mutex_};
   graphs_.release(pool);
 }
 
 void TensorMemory::empty_cache() {
-  if (!birth_.is_current()) return;
+  if (is_inherited()) return;
   std::unique_lock lock{mutex_};
   if (graphs_.any_capture()) return;
   // PyTorch's own allocator waits for the whole device here, which hides a missing record_stream. Unmapping under such

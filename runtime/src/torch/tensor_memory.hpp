@@ -28,6 +28,8 @@ class TensorMemory {
   explicit TensorMemory(Runtime& runtime) : runtime_{runtime} {}
 
   Runtime& runtime() const { return runtime_; }
+  /// Whether this is a forked child, in which the runtime refuses all but frees.
+  bool is_inherited() const { return !birth_.is_current(); }
 
   /// Null for 0 bytes, and never otherwise.
   void* allocate(std::size_t bytes, TorchStream stream, Label label);

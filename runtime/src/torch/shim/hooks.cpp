@@ -72,7 +72,7 @@ void enable_peer_access(c10::Allocator* self, c10::DeviceIndex user, c10::Device
 }
 
 void tell_profiler(const Shim& state, const TensorMemory& memory, int device, void* block, std::int64_t change) {
-  if (block == nullptr || !state.torch.profiling_memory()) return;
+  if (block == nullptr || !state.torch.profiling_memory() || memory.is_inherited()) return;
   const Ledger bytes = memory.runtime().stats().bytes;
   const c10::Device where{.index = static_cast<c10::DeviceIndex>(device)};
   state.torch.report_usage(block, change, bytes.requested, bytes.reserved, where);
