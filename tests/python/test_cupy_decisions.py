@@ -12,8 +12,8 @@ MIB, stats = 1 << 20, cupy.runtime.stats
 """
 
 
-def lines(source):
-    return script(PRELUDE + textwrap.dedent(source)).splitlines()
+def lines(source, **variables):
+    return script(PRELUDE + textwrap.dedent(source), **variables).splitlines()
 
 
 def test_only_streams_that_can_be_kept_alive_are_borrowed():
@@ -27,6 +27,14 @@ def test_only_streams_that_can_be_kept_alive_are_borrowed():
             cupy.runtime.trim()
     """
     assert lines(source) == ["0", "0", "4", "4"]
+
+
+def test_the_null_stream_is_bare_when_cupy_makes_it_per_thread():
+    source = """
+        cupy.empty(4 * MIB)
+        print(stats().pending // MIB)
+    """
+    assert lines(source, CUPY_CUDA_PER_THREAD_DEFAULT_STREAM="1") == ["4"]
 
 
 def test_a_borrowed_stream_is_released_before_it_is_destroyed():
@@ -99,6 +107,19 @@ def test_a_graphs_result_follows_the_stream_it_was_launched_on():
         print(stats().pending // MIB)
     """
     assert lines(source) == ["4", "4"]
+
+
+def test_a_graph_is_launched_only_on_its_own_device():
+    source = """
+        with tidemark.cupy.Graph() as graph:
+            pass
+        cupy.cuda.runtime.getDevice = lambda: 1
+        try:
+            graph.launch()
+        except tidemark.InvalidInputError as error:
+            print(cupy.log, error)
+    """
+    assert lines(source) == ["[] the graph is on cuda:0: make that the current device to launch it"]
 
 
 def test_a_failed_capture_ends_and_cannot_be_launched():

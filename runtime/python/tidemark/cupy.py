@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import gc
+import os
 from typing import Any
 from weakref import WeakSet
 
@@ -21,6 +22,8 @@ __all__ = ["Graph", "OutOfMemoryError", "install", "use_on"]
 # Values of cudaStream_t.
 _DEFAULT_STREAMS = (0, 1)
 _PER_THREAD_STREAM = 2
+# CuPy then queues the null stream's kernels on each thread's own stream, though the current stream still reads as 0.
+_NULL_IS_PER_THREAD = int(os.environ.get("CUPY_CUDA_PER_THREAD_DEFAULT_STREAM", "0")) != 0
 
 # For each cudaStream_t on which a Graph is capturing, the live blocks that have been allocated there.
 _captures: dict[int, WeakSet[_Owner]] = {}
@@ -100,6 +103,9 @@ class Graph:
         """Queues the graph's work, by default on the current stream."""
         if self._graph is None:
             raise InvalidInputError("the graph has not been captured")
+        # The null stream would be another GPU's, which is not watched for this one's memory.
+        if cupy.cuda.runtime.getDevice() != self._device:
+            raise InvalidInputError(f"the graph is on cuda:{self._device}: make that the current device to launch it")
         stream = stream or cupy.cuda.get_current_stream()
         ours = _stream_for(self._device, stream)
         if ours is not self._launched_on:
@@ -162,7 +168,7 @@ def _runtime_of(device: int) -> Runtime:
 
 def _stream_for(device: int, stream: cupy.cuda.Stream) -> Stream:
     if stream.ptr in _DEFAULT_STREAMS:
-        return _default_stream(device)
+        return _bare_stream(device) if _NULL_IS_PER_THREAD else _default_stream(device)
     # Only a stream that CuPy made knows its device. Anybody else's may be destroyed behind our back.
     if isinstance(stream, cupy.cuda.Stream) and stream.device_id == device:
         return _borrowed_stream(stream)
