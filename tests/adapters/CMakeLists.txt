@@ -11,5 +11,12 @@ if(TIDEMARK_CUDA)
 
   target_sources(adapters_test PRIVATE memory_resource_test.cpp)
   target_link_libraries(adapters_test PRIVATE simulator cccl_headers)
-  tidemark_python_tests()
+endif()
+
+tidemark_python_tests()
+if(TEST pytest.adapters)
+  add_library(dlpack_peer MODULE dlpack_peer.cpp)
+  target_link_libraries(dlpack_peer PRIVATE tidemark::ops dlpack_headers)
+  target_compile_options(dlpack_peer PRIVATE $<$<CONFIG:Release>:-O1>)
+  tidemark_place_check(dlpack_peer)
 endif()

@@ -94,18 +94,21 @@ TEST_P(DlpackExport, WorkIsOrderedIntoTheOtherLibrarysStreamAndOutOfIt) {
   const auto dawdle = [&](const Stream& on) {
     runtime().device().enqueue([] { std::this_thread::sleep_for(std::chrono::milliseconds{20}); }, on.handle());
   };
-  const Stream theirs = runtime().make_stream("theirs");
-  const Tensor tensor = ops::make_tensor(runtime(), ElementType::f32, {2});
-  ops::fill(tensor, 1, stream());
-  dawdle(stream());
-  ops::fill(tensor, 3, stream());
+  Runtime other_library{{.device = GetParam()}};
+  for (const Stream& theirs : {runtime().make_stream("known"), other_library.make_stream("unknown")}) {
+    SCOPED_TRACE(theirs.name());
+    const Tensor tensor = ops::make_tensor(runtime(), ElementType::f32, {2});
+    ops::fill(tensor, 1, stream());
+    dawdle(stream());
+    ops::fill(tensor, 3, stream());
 
-  DlpackTensor exported = to_dlpack(tensor, theirs);
-  EXPECT_EQ(fetch_float(exported->dl_tensor, 1, theirs), 3);
-  dawdle(theirs);
-  runtime().device().fill(exported->dl_tensor.data, std::byte{0}, sizeof(float), theirs.handle());
-  std::jthread{[&] { exported.reset(); }}.join();
-  EXPECT_EQ(ops::to_vector<float>(tensor), (std::vector<float>{0, 3}));
+    DlpackTensor exported = to_dlpack(tensor, runtime().stream_for(theirs.handle()));
+    EXPECT_EQ(fetch_float(exported->dl_tensor, 1, theirs), 3);
+    dawdle(theirs);
+    runtime().device().fill(exported->dl_tensor.data, std::byte{0}, sizeof(float), theirs.handle());
+    std::jthread{[&] { exported.reset(); }}.join();
+    EXPECT_EQ(ops::to_vector<float>(tensor), (std::vector<float>{0, 3}));
+  }
 }
 
 TEST_P(DlpackExport, ItIsNeitherSpilledNorMovedUntilTheDeleterIsCalled) {

@@ -8,6 +8,8 @@ import pytest
 
 def run_example(prefix, name, device):
     program = prefix / "libexec/tidemark" / f"{name}_example"
+    if not (prefix / "lib/libtidemark_ops_cuda.so").exists():
+        pytest.skip("this build has no CUDA")
     environment = os.environ | {"TIDEMARK_DEVICE": device}
     return subprocess.run([program], env=environment, capture_output=True, text=True, timeout=60)
 

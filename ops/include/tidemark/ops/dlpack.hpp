@@ -20,8 +20,8 @@
 #error "tidemark/ops/dlpack.hpp needs the dlpack.h of DLPack 1.x, which has versioned tensors"
 #endif
 
-// Tensors to and from PyTorch, CuPy, JAX and whatever else speaks DLPack. It is all in this header so that it uses the
-// program's own dlpack.h.
+// Tensors to and from PyTorch, NumPy, CuPy and whatever else speaks DLPack 1. It is all in this header so that it uses
+// the program's own dlpack.h.
 namespace tidemark::ops {
 
 struct DlpackDeleter {
