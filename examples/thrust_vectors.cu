@@ -21,7 +21,7 @@ void run() {
   const tidemark::Stream stream = runtime.make_stream("compute");
   {
     const tidemark::DeviceVector<int> ones(n, 1, {runtime, "ones"});
-    tidemark::DeviceVector<int> counts(n, 0, {runtime, "counts"});
+    tidemark::DeviceVector<int> counts(n, {runtime, "counts"});
     check(runtime.stats().bytes.requested == 2 * n * sizeof(int), "the vectors are in the runtime's pool");
 
     const auto count = [&] {

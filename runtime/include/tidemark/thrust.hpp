@@ -22,6 +22,7 @@ namespace detail {
 
 /// What both allocators keep. Thrust copies it in code that is also compiled for the device, so it is plain data.
 struct ThrustSource {
+  ThrustSource() = default;
   ThrustSource(Runtime& from, Label name, std::source_location line) : runtime{&from}, label{name}, where{line} {
     const std::string& device = from.device().info().name;
     if (!device.starts_with("cuda:")) throw InvalidInput{"Thrust needs a runtime on a GPU, and this is on " + device};
@@ -31,7 +32,7 @@ struct ThrustSource {
     return runtime->allocate_raw(bytes, stream, {.label = label, .where = where});
   }
 
-  Runtime* runtime;
+  Runtime* runtime = nullptr;
   Label label;
   std::source_location where;
 };
@@ -48,6 +49,12 @@ class ThrustAllocator {
   using propagate_on_container_move_assignment = ::cuda::std::true_type;
   using propagate_on_container_swap = ::cuda::std::true_type;
 
+  /// Only to explain the error, which would otherwise be a failed call deep inside Thrust.
+  ThrustAllocator() {
+    static_assert(sizeof(T) == 0,
+                  "a DeviceVector needs a runtime: end its constructor's arguments with {runtime, label}. "
+                  "Thrust's assign(count, value) forgets it, so use clear() and resize(count, value)");
+  }
   /// Its blocks have this label, and recordings name this line for them.
   ThrustAllocator(Runtime& runtime, Label label = {}, std::source_location where = std::source_location::current())
       : source_{runtime, label, where} {}
