@@ -101,6 +101,9 @@ TEST(CallingLibrary, IsNamedAsPeopleKnowIt) {
   EXPECT_EQ(library_name("/env/dist-packages/cupy/cuda/memory.cpython-312-x86_64-linux-gnu.so"), "cupy");
   EXPECT_EQ(library_name("/env/site-packages/fast.abi3.so"), "fast");
   EXPECT_EQ(library_name("/src/kernels.cpython-312-x86_64-linux-gnu.so"), "kernels");
+  EXPECT_EQ(library_name("/env/site-packages/fast.libs/libcudart-9335f6a2.so.13.0.96"), "libcudart");
+  EXPECT_EQ(library_name("/env/site-packages/torchvision.libs/libcudart.41118559.so.13"), "libcudart");
+  EXPECT_EQ(library_name("/opt/train-20260101"), "train-20260101");
   EXPECT_EQ(library_name("/opt/heat.solver"), "heat.solver");
   EXPECT_EQ(calling_library().text(), "ledger_test");
 }

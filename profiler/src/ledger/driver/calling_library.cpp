@@ -89,14 +89,22 @@ _Unwind_Reason_Code visit_frame(_Unwind_Context* frame, void* state) {
   return _URC_NORMAL_STOP;
 }
 
+/// A wheel that bundles a library puts eight hex digits after its name: "libcudart-9335f6a2".
+std::string_view without_hash(std::string_view name) {
+  const std::size_t mark = name.find_last_not_of("0123456789abcdef");
+  const bool has_hash =
+      mark != std::string_view::npos && name.size() - mark == 9 && (name[mark] == '-' || name[mark] == '.');
+  return has_hash ? name.substr(0, mark) : name;
+}
+
 }  // namespace
 
 std::string library_name(std::string_view path) {
   const std::string_view file = path.substr(path.rfind('/') + 1);
   const std::size_t python_tag = std::min(file.find(".cpython-"), file.find(".abi3."));
   if (python_tag == std::string_view::npos) {
-    const std::string_view name = file.substr(0, file.ends_with(".so") ? file.size() - 3 : file.find(".so."));
-    return std::string{name};
+    const std::size_t suffix = file.ends_with(".so") ? file.size() - 3 : file.find(".so.");
+    return std::string{suffix != std::string_view::npos ? without_hash(file.substr(0, suffix)) : file};
   }
 
   constexpr std::string_view packages = "-packages/";
