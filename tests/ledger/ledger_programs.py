@@ -70,6 +70,13 @@ def pytorch_with_faults():
     return {}
 
 
+def pytorch_with_a_large_tensor():
+    torch, step = torch_steps()
+    large = torch.empty(2048 * MIB, dtype=torch.uint8, device="cuda")
+    step()
+    return {"backend": torch.cuda.get_allocator_backend(), "bytes": large.numel()}
+
+
 def cupy():
     import cupy as cp
 

@@ -156,7 +156,8 @@ def test_a_leak_a_pageable_copy_and_a_refusal_are_named(program):
     program.run("""
         guest.allocate(1 << 40, 512 * MIB)
         guest.allocate(0, 900 * MIB)
-        guest.upload(1 << 40, 100)
+        for tensor in range(1, 321):
+            guest.upload((1 << 40) + tensor * MIB, 100)
         for step in range(40):
             guest.push(b"history")
             guest.allocate((step + 1) * MIB, MIB)
@@ -170,17 +171,29 @@ def test_a_leak_a_pageable_copy_and_a_refusal_are_named(program):
     assert by_site(found["leaks"], "bytes") == {(GUEST, "history"): 40 * MIB}
     assert by_site(found["held"], "bytes") == {(GUEST, ""): 512 * MIB}
     assert by_site(found["locality"], "verdicts") == {
-        (GUEST, "load"): {"pageable_copy": 40},
-        (GUEST, ""): {"pageable_copy": 1},
+        (GUEST, "load"): {"pageable_copy": 3, "repeated_pageable_copy": 37},
+        (GUEST, ""): {"pageable_copy": 320},
     }
     [refusal] = found["ooms"]
     assert f"cuMemAlloc found no room for 900 MiB of device memory for {GUEST}" in refusal["explanation"]
     assert f"{GUEST} 512 MiB" in refusal["explanation"]
+    assert "process    unavailable\n  free       unavailable\n" in refusal["explanation"]
     assert next(call["errors"] for call in found["calls"] if call["call"] == "cuMemAlloc") == 1
 
     text = " ".join(tidemark(program.prefix, "report", program.recording).stdout.split())
     assert f"leak 40.0 MiB never freed {GUEST} history" in text
-    assert f"locality 40 pageable copies {GUEST} load" in text
+    assert f"locality 37 repeated pageable copies {GUEST} load" in text
+
+
+def test_loading_a_model_is_listed_but_is_no_lead(program):
+    program.run("""
+        guest.allocate(1 << 40, 512 * MIB)
+        for tensor in range(320):
+            guest.upload((1 << 40) + tensor * MIB, MIB)
+    """)
+    text = " ".join(tidemark(program.prefix, "report", program.recording).stdout.split())
+    assert "Look here first" not in text
+    assert f"copies repeated device label 320 0 cuda:0 {GUEST}" in text
 
 
 def test_a_recording_opens_after_sigkill(program):

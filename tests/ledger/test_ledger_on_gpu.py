@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from ledger_support import MIB, Scrape, by_site, report, watched
+from ledger_support import MIB, Scrape, by_site, report, tidemark, watched
 
 pytestmark = pytest.mark.gpu
 
@@ -96,8 +96,8 @@ def test_a_program_that_links_tidemark_is_counted_once(prefix, tmp_path):
 
 
 class Run:
-    def __init__(self, program, environment):
-        command = [sys.executable, "-B", Path(__file__).with_name("ledger_programs.py"), program]
+    def __init__(self, program, environment, launcher=()):
+        command = [*launcher, sys.executable, "-B", Path(__file__).with_name("ledger_programs.py"), program]
         self.process = subprocess.Popen(
             command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         )
@@ -130,6 +130,10 @@ def runs(prefix, tmp_path_factory):
     start("torch", "taken", "cupti_taken", False)
     start("cupy", "cupy", "cupy", True)
     start("jax", "jax", "jax", True, XLA_PYTHON_CLIENT_MEM_FRACTION="0.02")
+    if "default" in started:
+        environment = os.environ | {"TIDEMARK_RECORD": str(folder / "allocator.tidemark")}
+        launcher = [prefix / "bin/tidemark", "run", "--allocator", "--"]
+        started["allocator"] = Run("pytorch_with_a_large_tensor", environment, launcher)
     for run in started.values():
         run.wait()
     return lambda name: started.get(name) or pytest.skip("its framework is not installed")
@@ -145,6 +149,7 @@ def test_a_framework_is_unchanged_and_its_pool_matches(prefix, runs, name):
     assert max(ours) > 0
     found = report(prefix, runs(name).recording)
     assert (found["leaks"], found["unmatched_events"], found["truncated"]) == ([], 0, False)
+    assert "Look here first" not in tidemark(prefix, "report", runs(name).recording).stdout
 
 
 def test_planted_faults_in_pytorch_are_named(prefix, runs):
@@ -152,7 +157,24 @@ def test_planted_faults_in_pytorch_are_named(prefix, runs):
     found = report(prefix, runs("faults").recording)
     assert by_site(found["leaks"], "bytes") == {("libc10_cuda", "history"): 40 * 128 * MIB}
     worst = found["locality"][0]
-    assert (worst["label"], worst["scopes"], worst["verdicts"]) == ("libtorch_cuda", "load", {"pageable_copy": 40})
+    assert (worst["label"], worst["scopes"], worst["unusable"]) == ("libtorch_cuda", "load", 40)
+    text = " ".join(tidemark(prefix, "report", runs("faults").recording).stdout.split())
+    assert "repeated pageable copies libtorch_cuda load" in text
+
+
+def test_pytorch_on_tidemarks_allocator_is_counted_once(prefix, runs):
+    output = runs("allocator").output()
+    assert output["backend"] == "pluggable"
+    large = output["bytes"]  # far more than all else that the program has
+    found = report(prefix, runs("allocator").recording)
+    assert large <= found["peak_live_bytes"] < 2 * large
+    heaps = [heap for heap in found["heaps"] if heap["kind"] == "device"]
+    assert [heap["from_driver"] for heap in heaps if heap["peak_reserved_bytes"] >= large] == [False]
+
+    libraries = {row["library"] for row in found["libraries"] if row["kind"] == "device"}
+    assert "libcublas" in libraries, "the ledger still has what other libraries take"
+    assert not [name for name in libraries if name.startswith(("libtidemark", "libc10"))]
+    assert (found["unmatched_events"], found["truncated"]) == (0, False)
 
 
 def test_a_program_runs_on_when_something_else_holds_cupti(runs):

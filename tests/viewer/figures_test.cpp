@@ -3,6 +3,7 @@
 #include "compute/concerns.hpp"
 #include "compute/copies.hpp"
 #include "compute/ledgers.hpp"
+#include "compute/locality.hpp"
 #include "compute/outline.hpp"
 #include "compute/owners.hpp"
 #include "viewer/support.hpp"
@@ -55,6 +56,15 @@ TEST_F(ViewerFigures, EachFaultIsAConcernOnce) {
   for (int retry = 0; retry < 3; ++retry) script.refuse(heap, 2_GiB, at_line("logits", 6), "no room");
   EXPECT_EQ(concerns(), (Names{"Out of memory train.cpp:6", "Unusable pointer train.cpp:5",
                                "Bouncing buffer train.cpp:7", "Dropped events"}));
+}
+
+TEST_F(ViewerFigures, PageableCopiesAreAConcernOnlyIfTheyRepeat) {
+  script.locality(at_line("load", 1), recording::pageable_copy, false, 320);
+  EXPECT_EQ(concerns(), Names{});
+  script.locality(at_line("step", 2), recording::pageable_copy, false, 3);
+  script.locality(at_line("step", 2), recording::repeated_pageable_copy, false, 7);
+  EXPECT_EQ(concerns(), Names{"Pageable copies train.cpp:2"});
+  EXPECT_EQ(locality_in(script.model()).checks.front().verdict, recording::repeated_pageable_copy);
 }
 
 TEST_F(ViewerFigures, GrowthIsBetweenTwoMoments) {

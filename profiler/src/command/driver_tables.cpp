@@ -43,15 +43,15 @@ Table copy_table(const HeapModel& model) {
 }
 
 Table pageable_table(const HeapModel& model) {
-  Table table = table_of_sites({{"copies"}, {"device", true}});
-  for (const LocalityFinding& finding : locality_findings(model)) {
-    if (finding.is_of_copies()) add_site(table, {format_count(finding.unusable), finding.device}, finding.site);
+  Table table = table_of_sites({{"copies"}, {"repeated"}, {"device", true}});
+  for (const PageableFinding& finding : pageable_findings(model)) {
+    add_site(table, {format_count(finding.copies), format_count(finding.repeated), finding.device}, finding.site);
   }
   return table;
 }
 
-std::string pageable_copies(std::uint64_t count) {
-  return format_count(count) + (count == 1 ? " pageable copy" : " pageable copies");
+std::string repeated_copies(std::uint64_t count) {
+  return format_count(count) + (count == 1 ? " repeated pageable copy" : " repeated pageable copies");
 }
 
 }  // namespace tidemark::command

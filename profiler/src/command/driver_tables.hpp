@@ -14,7 +14,7 @@ Table library_table(const recording::HeapModel& model);
 Table copy_table(const recording::HeapModel& model);
 Table pageable_table(const recording::HeapModel& model);
 
-/// "1 pageable copy"
-std::string pageable_copies(std::uint64_t count);
+/// "1 repeated pageable copy"
+std::string repeated_copies(std::uint64_t count);
 
 }  // namespace tidemark::command

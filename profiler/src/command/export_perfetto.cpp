@@ -65,7 +65,7 @@ class TraceWriter {
                {{"bytes", refused->bytes}, {"explanation", refused->explanation}});
     } else if (const auto* check = std::get_if<LocalityChecked>(&event.body); check != nullptr && !check->usable) {
       const std::string_view verdict = end_.text(check->verdict);
-      add_mark(event.time, verdict == pageable_copy ? "pageable copy" : "unusable pointer", check->origin,
+      add_mark(event.time, is_verdict_on_a_copy(verdict) ? "pageable copy" : "unusable pointer", check->origin,
                {{"verdict", verdict}});
     } else if (const auto* dropped = std::get_if<Dropped>(&event.body)) {
       add_mark(event.time, "events dropped", {}, {{"count", dropped->count}});

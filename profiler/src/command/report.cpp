@@ -91,7 +91,8 @@ void add_libraries(Page& page, const HeapModel& model) {
 
 void add_copies(Page& page, const HeapModel& model) {
   Table pageable = pageable_table(model);
-  if (!pageable.rows.empty()) page.heading("Pageable copies: the driver has to stage these, so pin their memory");
+  if (!pageable.rows.empty())
+    page.heading("Pageable copies: the driver has to stage these, so pin the memory of those that repeat");
   keep_first(pageable, report_rows);
   page.table(pageable);
 

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "tidemark/recording/driver_findings.hpp"
 #include "tidemark/units.hpp"
 
 #include "command/driver_tables.hpp"
@@ -127,8 +128,8 @@ void add_worst_faults(Table& faults, const HeapModel& model) {
     add_site(faults, {"locality", unusable_verdicts(*worst) + (worst->unusable == 1 ? " pointer" : " pointers")},
              worst->site);
   }
-  if (const auto worst = std::ranges::find_if(checks, &LocalityFinding::is_of_copies); worst != checks.end()) {
-    add_site(faults, {"locality", pageable_copies(worst->unusable)}, worst->site);
+  if (const auto copies = pageable_findings(model); !copies.empty() && copies.front().repeated > 0) {
+    add_site(faults, {"locality", repeated_copies(copies.front().repeated)}, copies.front().site);
   }
   if (const auto bounces = bounce_findings(model); !bounces.empty()) {
     add_site(faults, {"bouncing", format_size(bounces.front().bytes) + " copied"}, bounces.front().site);

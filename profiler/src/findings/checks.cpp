@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "tidemark/recording/driver_findings.hpp"
 #include "tidemark/recording/findings.hpp"
 
 #include "findings/numbers.hpp"
@@ -42,6 +43,19 @@ std::vector<LocalityFinding> locality_findings(const HeapModel& model) {
     if (!check.usable) add_to(finding.unusable, check.count);
   };
   return by_place(model, model.locality(), &LocalityFinding::unusable, add);
+}
+
+std::vector<PageableFinding> pageable_findings(const HeapModel& model) {
+  std::vector<PageableFinding> findings;
+  for (const LocalityFinding& finding : locality_findings(model)) {
+    if (!finding.is_of_copies()) continue;
+    const auto repeats =
+        std::ranges::find(finding.verdicts, std::string_view{repeated_pageable_copy}, &LocalityFinding::Verdict::name);
+    findings.push_back(
+        {finding.site, finding.device, finding.unusable, repeats != finding.verdicts.end() ? repeats->count : 0});
+  }
+  std::ranges::stable_sort(findings, std::greater{}, &PageableFinding::repeated);
+  return findings;
 }
 
 std::vector<BounceFinding> bounce_findings(const HeapModel& model) {

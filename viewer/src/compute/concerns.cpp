@@ -126,14 +126,14 @@ Concerns misplaced_pointers(const HeapModel& model) {
 
 Concerns pageable_copies(const HeapModel& model) {
   Concerns concerns;
-  for (const recording::LocalityFinding& finding : recording::locality_findings(model)) {
-    if (!finding.is_of_copies()) continue;
+  for (const recording::PageableFinding& finding : recording::pageable_findings(model)) {
+    if (finding.repeated == 0) break;
     const SiteWords words = words_for(finding.site);
-    concerns.push_back(
-        {Severity::warning, "Pageable copies",
-         fmt::format("{} by {}{} had to be staged for {}", counted(finding.unusable, "copy", "copies"), words.label,
-                     words.scopes.empty() ? "" : " in " + words.scopes, printable(finding.device)),
-         words, ScreenId::locality});
+    concerns.push_back({Severity::warning, "Pageable copies",
+                        fmt::format("{} by {}{} had to be staged for {}",
+                                    counted(finding.repeated, "repeated copy", "repeated copies"), words.label,
+                                    words.scopes.empty() ? "" : " in " + words.scopes, printable(finding.device)),
+                        words, ScreenId::locality});
   }
   return concerns;
 }

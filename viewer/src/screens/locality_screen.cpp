@@ -14,11 +14,11 @@ namespace {
 
 constexpr std::array check_columns{
     Column{"Line", 2.2F, Align::left, "Where the pointer was checked, or passed to an op"},
-    Column{"Verdict", 1.3F},
+    Column{"Verdict", 1.8F},
     Column{"Usable", 0.6F, Align::left, "Whether a kernel on that stream can reach the bytes"},
     Column{"Checks", 0.8F, Align::right},
-    Column{"The bytes are", 3.3F},
-    Column{"Label", 1.4F},
+    Column{"The bytes are", 3.1F},
+    Column{"Label", 1.1F},
     Column{"Device", 0.8F},
 };
 

@@ -32,6 +32,15 @@ struct CopyFigures {
 /// The most bytes first.
 std::vector<CopyFigures> driver_copies(const HeapModel& model);
 
+struct PageableFinding {
+  Site site;
+  std::string device;
+  std::uint64_t copies = 0;
+  std::uint64_t repeated = 0;  ///< those of them that came in a loop; loading a model has none
+};
+/// The most repeated first, and then the most copies.
+std::vector<PageableFinding> pageable_findings(const HeapModel& model);
+
 /// When a program that has ended last did anything that was recorded, before the time that it took to exit.
 Time end_of_work(const History& history, const HeapModel& latest);
 

@@ -206,8 +206,10 @@ struct Activity {
   std::uint64_t bytes = 0;
 };
 
-/// The verdict on a copy between pageable memory and a device. It counts as unusable, as the driver has to stage it.
+/// The verdicts on a copy between pageable memory and a device. They count as unusable, as the driver has to stage it.
+/// The second is for one that the program keeps making, as in a loop.
 inline constexpr const char* pageable_copy = "pageable_copy";
+inline constexpr const char* repeated_pageable_copy = "repeated_pageable_copy";
 
 /// Adds to the count of one verdict at one place.
 struct LocalityChecked {

@@ -89,6 +89,10 @@ std::vector<CallFigures> calls(const HeapModel& model);
 /// Estimated within a bucket of the histogram. `fraction` is from 0 to 1. Nothing if no call was timed.
 std::optional<CallStats::Seconds> percentile(const CallStats& call, double fraction);
 
+constexpr bool is_verdict_on_a_copy(std::string_view verdict) {
+  return verdict == pageable_copy || verdict == repeated_pageable_copy;
+}
+
 struct LocalityFinding {
   struct Verdict {
     std::string name;
@@ -102,7 +106,7 @@ struct LocalityFinding {
   std::uint64_t unusable = 0;
 
   /// Whether it counts a library's pageable copies, and not checks of pointers.
-  bool is_of_copies() const { return verdicts.size() == 1 && verdicts.front().name == pageable_copy; }
+  bool is_of_copies() const { return !verdicts.empty() && is_verdict_on_a_copy(verdicts.front().name); }
 };
 /// The most unusable first.
 std::vector<LocalityFinding> locality_findings(const HeapModel& model);

@@ -155,7 +155,7 @@ void DriverLedger::take(const Copies& call, const Caller& caller) {
     gpu.traffic.count(route, copy.bytes);
     const auto kind = activity_of(route.direction);
     if (!kind) continue;
-    if (route.memory == MemoryKind::pageable) gpu.traffic.flag_pageable(origin);
+    if (route.memory == MemoryKind::pageable) gpu.traffic.flag_pageable(copy, route.direction, origin);
     if (!caller.stopwatch.is_running()) continue;
     origin.stream = stream_name(call.stream);
     caller.stopwatch.report({*kind, to_string(route.memory), gpu.name, origin, copy.bytes});

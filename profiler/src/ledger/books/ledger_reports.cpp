@@ -27,7 +27,9 @@ std::optional<Request> request_in(const DriverCall& call, int device) {
   return std::nullopt;
 }
 
-std::string size_if_known(std::optional<std::size_t> bytes) { return bytes ? format_size(*bytes) : "unavailable"; }
+std::string size_if_known(std::optional<std::size_t> bytes, const std::string& remark) {
+  return bytes ? format_size(*bytes) + remark : "unavailable";
+}
 
 std::string_view cause_of(std::size_t bytes, std::size_t reserved, const Gauges::Device& gpu) {
   if (gpu.total_bytes != 0 && bytes > gpu.total_bytes) return "the request is larger than the device";
@@ -113,9 +115,9 @@ std::string DriverLedger::explain(Place place, std::size_t bytes, const events::
   const std::string libraries = refuser.largest_libraries();
   row("libraries", libraries.empty() ? "none holds any" : libraries);
   if (place.kind == MemoryKind::device) {
-    row("process", size_if_known(gpu.reading.process_bytes) + " by the driver's count");
-    row("free", fmt::format("{} of {}", size_if_known(gpu.reading.free_bytes),
-                            gpu.reading.total_bytes != 0 ? format_size(gpu.reading.total_bytes) : "the device"));
+    row("process", size_if_known(gpu.reading.process_bytes, " by the driver's count"));
+    const std::size_t total = gpu.reading.total_bytes;
+    row("free", size_if_known(gpu.reading.free_bytes, total != 0 ? " of " + format_size(total) : ""));
     row("cause", cause_of(bytes, refuser.reserved(), gpu.reading));
   }
   return text + "\n  An allocator that keeps a cache may have emptied it, asked again and succeeded.";

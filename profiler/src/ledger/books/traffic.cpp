@@ -13,6 +13,10 @@ constexpr Sample::Metric copied_bytes{"tidemark_copied_bytes_total", "The bytes 
 
 constexpr std::array direction_names{"upload", "download", "peer", "device", "host"};
 
+/// A model's tensors each get a copy as it is moved, and perhaps one or two more as checkpoints are loaded over them.
+constexpr std::uint64_t copies_outside_a_loop = 3;
+constexpr std::size_t max_remembered_addresses = 65'536;
+
 std::string_view size_class(std::size_t bytes) {
   if (bytes <= 64_KiB) return "small";
   return bytes <= 16_MiB ? "medium" : "large";
@@ -58,9 +62,24 @@ void Traffic::count(Route route, std::size_t bytes) {
   total.bytes += bytes;
 }
 
-void Traffic::flag_pageable(const events::Origin& origin) {
-  events::CheckTotal& total = pageable_[{origin.label.text(), origin.scope}];
-  if (total.count++ == 0) total = {.origin = origin, .verdict = recording::pageable_copy, .count = 1};
+// A loop comes back to the same device memory, whether it keeps a buffer or has one from an allocator each time. Times
+// would not tell it from a load, which may take minutes. An array has no address, so the host's stands in.
+bool Traffic::repeats(const Copy& copy, Route::Direction direction) {
+  const bool is_upload = direction == Route::Direction::upload;
+  const Address on_device = is_upload ? copy.to.address : copy.from.address;
+  const Address on_host = is_upload ? copy.from.address : copy.to.address;
+  auto& counts = is_upload ? uploads_to_ : downloads_from_;
+  if (counts.size() == max_remembered_addresses) counts.clear();
+  return ++counts[on_device != 0 ? on_device : on_host] > copies_outside_a_loop;
+}
+
+void Traffic::flag_pageable(const Copy& copy, Route::Direction direction, const events::Origin& origin) {
+  const bool is_repeat = repeats(copy, direction);
+  events::CheckTotal& total = pageable_[{origin.label.text(), origin.scope, is_repeat}];
+  if (total.count == 0) {
+    total = {.origin = origin, .verdict = is_repeat ? recording::repeated_pageable_copy : recording::pageable_copy};
+  }
+  ++total.count;
   reporter_.checked(total);
 }
 

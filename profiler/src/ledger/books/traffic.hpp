@@ -5,6 +5,7 @@
 #include <mutex>
 #include <string_view>
 #include <tuple>
+#include <unordered_map>
 #include <utility>
 
 #include "tidemark/events/buffer_reporter.hpp"
@@ -33,8 +34,8 @@ class Traffic {
   Traffic(Label device, std::mutex& guard);
 
   void count(Route route, std::size_t bytes);
-  /// Adds to the locality finding for the origin's library and scopes.
-  void flag_pageable(const events::Origin& origin);
+  /// Adds an upload or a download to the locality finding for the origin's library and scopes.
+  void flag_pageable(const Copy& copy, Route::Direction direction, const events::Origin& origin);
   void add_to(MemoryReport& report) const;
 
  private:
@@ -43,8 +44,13 @@ class Traffic {
     std::uint64_t bytes = 0;
   };
 
-  std::map<std::pair<Route, std::string_view>, Total> totals_;  // by route and size
-  std::map<std::pair<std::string_view, ScopePath>, events::CheckTotal> pageable_;
+  /// Notes the copy, and says whether it is one that the program keeps making.
+  bool repeats(const Copy& copy, Route::Direction direction);
+
+  std::map<std::pair<Route, std::string_view>, Total> totals_;                            // by route and size
+  std::map<std::tuple<std::string_view, ScopePath, bool>, events::CheckTotal> pageable_;  // the last is `repeats`
+  std::unordered_map<Address, std::uint64_t> uploads_to_;
+  std::unordered_map<Address, std::uint64_t> downloads_from_;
   events::BufferReporter reporter_;  // last, as a snapshot may begin at once
 };
 
