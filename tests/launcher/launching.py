@@ -95,6 +95,10 @@ class Shell:
     def report(self, name):
         return json.loads(self.run("tidemark", "report", "--json", name).stdout)
 
+    def leftovers(self):
+        """The names of the files in the socket folder, at any depth."""
+        return sorted(path.name for path in self.sockets.rglob("*") if not path.is_dir())
+
     def files(self):
         return sorted(path.name for path in self.folder.iterdir())
 

@@ -4,8 +4,10 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from launching import PATIENCE, eventually, scrape, series_in, shell_fixture, state_of, together  # noqa: F401
@@ -26,6 +28,10 @@ for size in sys.argv[2:]:
 
 def peaks(shell):
     return {name: shell.report(name)["peak_live_bytes"] // MIB for name in shell.files() if name.endswith(".tidemark")}
+
+
+def next_step(summary, tool):
+    return re.search(rf"tidemark {tool} .*", summary)[0]
 
 
 def requested(text):
@@ -134,7 +140,7 @@ def test_a_stuck_or_dead_process_does_not_hold_up_a_scrape(shell):
     os.kill(victim, signal.SIGKILL)
     eventually(lambda: answering() == {other: 1})
     assert "did not exit in good order" in launcher.communicate(timeout=PATIENCE)[1]
-    assert list(shell.sockets.iterdir()) == []
+    assert shell.leftovers() == ["run.rank0.tidemark", "run.rank1.tidemark"]
 
 
 def test_a_stopped_launcher_does_not_hold_up_a_process(shell):
@@ -149,14 +155,49 @@ def test_a_stopped_launcher_does_not_hold_up_a_process(shell):
     assert "3.00 MiB on host:0" in launcher.communicate(timeout=PATIENCE)[1]
 
 
-def test_the_summary_needs_no_recording(shell):
+def test_a_run_with_no_options_leads_to_a_report(shell):
     result = shell.launch("holding_program", "6", "leak")
     assert "7.00 MiB on host:0, the machine's RAM, not a GPU" in result.stderr
     assert r'weights 6.00 MiB, lost "%s"\n\xff 1.00 MiB' in result.stderr
     assert re.search(r"leak +1.00 MiB never freed +holding_program.cpp:\d+", result.stderr)
-    assert "add --record" in result.stderr
+    assert re.search("--record FILE .* --metrics", result.stderr)
     assert shell.files() == []
-    assert list(shell.sockets.iterdir()) == []
+    assert "Peak: 7.00 MiB" in shell.run("sh", "-c", next_step(result.stderr, "report")).stdout
+
+
+def test_the_report_that_is_offered_has_the_finding(shell):
+    summary = shell.launch("sh", "-c", "RANK=0 holding_program 9; RANK=1 holding_program 2 oom").stderr
+    assert "512 MiB refused" in shell.run("sh", "-c", next_step(summary, "report")).stdout
+
+
+def test_only_the_latest_runs_temporary_recordings_stay(shell):
+    mine = shell.sockets / "kept.mine"
+    mine.mkdir()
+    (mine / "notes.tidemark").touch()
+    files = [next_step(shell.launch("holding_program").stderr, "report").split()[-1] for _ in range(6)]
+    shell.launch("true")
+    assert [Path(file).parent.exists() for file in files] == [False] * 2 + [True] * 4
+    assert Path(files[-1]).parent.stat().st_mode & 0o077 == 0
+    assert shell.leftovers() == ["notes.tidemark"] + ["run.tidemark"] * 4
+
+
+@pytest.mark.parametrize("is_asked_for", [False, True])
+def test_ctrl_c_skips_the_summary_only_once_that_is_offered(shell, is_asked_for):
+    launcher = shell.start("tidemark", "run", "holding_program")
+    (process,) = shell.members(launcher, 1)
+    (recording,) = shell.sockets.glob("launch.*/run.tidemark")
+    recording.unlink()
+    # A socket that says nothing stands in for a recording that is slow to read.
+    with socket.create_server(str(recording), family=socket.AF_UNIX):
+        launcher.stdin.close()
+        eventually(lambda: not Path(f"/proc/{process}").exists())
+        launcher.send_signal(signal.SIGINT)
+        assert "Ctrl-C skips the summary" in launcher.stderr.readline()
+        if is_asked_for:
+            launcher.send_signal(signal.SIGINT)
+            launcher.wait(PATIENCE)
+    assert ("Peak" in launcher.stderr.read()) != is_asked_for
+    assert launcher.wait(PATIENCE) == 0
 
 
 def test_an_injected_program_is_summed_up_by_library(shell, prefix):
@@ -168,7 +209,7 @@ def test_an_injected_program_is_summed_up_by_library(shell, prefix):
     assert re.search(r"Peak +12.0 MiB on cuda:0.*\n +By library +ledger_guest 12.0 MiB\n +Unattributed", summary)
 
     idle = shell.launch(sys.executable, "-Sc", INJECTED, str(stand_ins))
-    assert idle.stderr == "tidemark: nothing was seen: the command allocated no GPU memory\n"
+    assert idle.stderr == "tidemark: nothing was seen: the command allocated no GPU memory, or CUPTI was unavailable\n"
 
 
 def test_a_finding_that_ranks_share_is_said_once(shell):
@@ -183,17 +224,20 @@ def test_what_to_type_next_can_be_pasted(shell):
     assert "Peak: 2.00 MiB" in pasted.stdout
 
 
-def test_many_processes_leave_nothing_behind_and_a_short_summary(shell):
+def test_many_processes_leave_eight_recordings_and_a_short_summary(shell):
     many = "holding_program 1 oom; for size in $(seq 2 70); do holding_program $size leak; done"
     launcher = shell.start("tidemark", "run", "sh", "-c", f"({many}) >/dev/null </dev/null; echo; cat")
     launcher.stdout.readline()
-    eventually(lambda: [path.name for path in shell.sockets.glob("launch.*/*")] == ["socket"])
+    eventually(lambda: len(list(shell.sockets.glob("launch.*/*.tidemark"))) == 8)
     _, summary = launcher.communicate(timeout=PATIENCE)
     assert "70 processes" in summary
     assert "71.0 MiB in process" in summary
     assert "512 MiB refused" in summary
     assert "and 68 more" in summary
-    assert len(summary.splitlines()) < 24
+    assert len(summary.splitlines()) < 28
+    kept = shell.run("sh", "-c", next_step(summary, "view").replace("tidemark view", "ls")).stdout.split()
+    assert sorted(shell.report(file)["peak_live_bytes"] // MIB for file in kept) == list(range(64, 72))
+    assert len(shell.leftovers()) == 8
 
 
 def test_a_recording_keeps_to_its_limit_and_the_peak_stays_right(shell):

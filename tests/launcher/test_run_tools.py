@@ -47,6 +47,22 @@ def test_top_finds_a_run_by_any_of_its_processes(shell, job):
         assert rows == [(">" * (rank == 0), "0", "3"), ("", "2", "1"), (">" * (rank == 10), "10", "2")]
 
 
+def test_a_terminal_is_told_how_to_watch(shell):
+    screen, terminal = pty.openpty()
+    launcher = shell.start("tidemark", "run", "holding_program", stderr=terminal)
+    (process,) = shell.members(launcher, 1)
+    command = re.search("`(tidemark top .*)`", os.read(screen, 4096).decode())[1]
+    assert f"process {process}" in shell.run(*command.split(), "--once").stdout
+    os.close(terminal)
+    os.close(screen)
+
+
+def test_the_viewer_opens_what_a_run_with_no_options_offers(shell, view):
+    summary = shell.launch(*THREE_RANKS).stderr
+    files = shell.run("sh", "-c", "ls " + re.search("tidemark view (.*)", summary)[1]).stdout.split()
+    assert re.search("rank 10 .*run.rank10.tidemark", view(*files, "--keys", "N")[0])
+
+
 def test_top_switches_by_key_and_leaves_with_the_run(shell, job):
     launcher, ids = job
     keyboard, terminal = pty.openpty()

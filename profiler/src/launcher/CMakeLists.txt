@@ -2,6 +2,7 @@
 add_library(tidemark_launcher OBJECT
   child.cpp
   closing_page.cpp
+  keeping.cpp
   outcome.cpp
   outcomes.cpp
   plan.cpp

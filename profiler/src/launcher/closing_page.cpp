@@ -15,6 +15,7 @@
 
 #include "command/tables.hpp"
 #include "command/wording.hpp"
+#include "launcher/run_folder.hpp"
 
 namespace tidemark::launcher {
 namespace {
@@ -91,7 +92,7 @@ void add_peak(Page& page, const Outcome::Peak& peak, std::string_view whose) {
 }
 
 /// The fullest few, in order of rank.
-void add_processes(Page& page, const Tally& tally, bool are_kept) {
+void add_processes(Page& page, const Tally& tally) {
   std::vector<const Outcome*> shown;
   shown.reserve(tally.fullest.size());
   for (const Outcome& outcome : tally.fullest) shown.push_back(&outcome);
@@ -104,7 +105,7 @@ void add_processes(Page& page, const Tally& tally, bool are_kept) {
     table.rows.push_back(
         {{rank ? std::to_string(*rank) : "", std::to_string(process), peak.device,
           outcome->is_read ? format_size(peak.bytes) : "unavailable", command::size_or_unavailable(peak.unattributed),
-          are_kept ? std::filesystem::path{recording}.filename().native() : ""}});
+          std::filesystem::path{recording}.filename().native()}});
   }
   if (tally.active > shown.size()) {
     table.rows.back().notes.push_back(
@@ -141,13 +142,25 @@ void add_caveats(Page& page, const Tally& tally) {
   }
 }
 
-void add_next_steps(Page& page, const Tally& tally, const Plan& plan) {
-  if (!plan.record) return add_fact(page, "Next", "add --record run.tidemark, to keep a recording for `tidemark view`");
-  const std::string& fullest = tally.fullest.front().process.recording;
-  if (fullest.empty()) return;
+/// That of the process with the first finding, or else of the fullest. Empty if there is none.
+std::filesystem::path recording_to_read(const Tally& tally) {
+  const Remarks& findings = tally.faults.kept().empty() ? tally.leaks : tally.faults;
+  std::filesystem::path chosen;
+  for (const Outcome& outcome : tally.fullest) {
+    if (outcome.process.recording.empty()) continue;
+    const bool has_finding =
+        !findings.kept().empty() && findings.kept().front().first.process == outcome.process.process;
+    if (chosen.empty() || has_finding) chosen = outcome.process.recording;
+  }
+  return chosen;
+}
 
-  const std::string file = shell_word(shown_path(fullest));
-  const Family family{*plan.record};
+void add_next_steps(Page& page, const Tally& tally, const Plan& plan) {
+  const std::filesystem::path recording = recording_to_read(tally);
+  if (recording.empty()) return;
+
+  const std::string file = shell_word(shown_path(recording));
+  const Family family{plan.record.value_or(recording.parent_path() / RunFolder::recording_name)};
   if (tally.recordings == 1) {
     add_fact(page, "Recorded in", file);
   } else {
@@ -159,11 +172,17 @@ void add_next_steps(Page& page, const Tally& tally, const Plan& plan) {
   }
   add_fact(page, "Next", "tidemark view " + (tally.recordings == 1 ? file : family.pattern()));
   add_fact(page, "", "tidemark report " + file);
+  if (plan.record) return;
+  add_fact(page, "Another time",
+           fmt::format("--record FILE keeps recordings for good{}",
+                       plan.metrics ? "" : ", and --metrics 9464 serves Prometheus"));
 }
 
 std::string why_nothing(const Tally& tally, const Plan& plan) {
-  if (tally.idle > 0) return "the command allocated no GPU memory";
-  return plan.blindness.empty() ? "the command did not use CUDA, or there is no GPU" : plan.blindness;
+  if (!plan.blindness.empty()) return plan.blindness;
+  // A process that could not have CUPTI has said so itself, and its recording is like an idle one's.
+  return tally.idle > 0 ? "the command allocated no GPU memory, or CUPTI was unavailable"
+                        : "the command did not use CUDA, or there is no GPU";
 }
 
 }  // namespace
@@ -184,7 +203,7 @@ Page closing_page(const Tally& tally, const Plan& plan) {
     for (const Outcome::Peak& peak : fullest.peaks) add_peak(page, peak, "");
   } else {
     page.line(fmt::format("tidemark: {} processes", format_count(tally.active)), Page::Tone::strong);
-    add_processes(page, tally, plan.record.has_value());
+    add_processes(page, tally);
     if (!fullest.peaks.empty()) add_peak(page, fullest.peaks.front(), " in " + name_of(fullest.process));
   }
   if (fullest.peaks.empty()) add_fact(page, "Peak", fullest.is_read ? "no device memory was allocated" : "unavailable");

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tidemark/recording/driver_findings.hpp"
+#include "tidemark/recording/kernel_findings.hpp"
 #include "tidemark/units.hpp"
 
 #include "command/kernel_costs.hpp"
@@ -82,7 +83,7 @@ Outcome::Outcome(run::Greeting greeting, bool has_ended) : process{std::move(gre
     for (const command::Summary::Peak& peak : summary.peaks) peaks.push_back(peak_of(summary, peak));
     findings = command::lead_table(summary);
     kernels = command::describe_kernels(*summary.end);
-    has_allocated = !command::used_heaps(*summary.end).empty();
+    has_worked = !command::used_heaps(*summary.end).empty() || recording::kernel_findings(*summary.end).runs > 0;
     caveat = caveat_of(summary, has_ended);
     is_read = true;
   } catch (const std::exception& error) {

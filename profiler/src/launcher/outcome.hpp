@@ -31,8 +31,8 @@ struct Outcome {
   Outcome(run::Greeting greeting, bool has_ended);
 
   std::uint64_t highest_peak() const { return peaks.empty() ? 0 : peaks.front().bytes; }
-  /// Whether it is known to have allocated nothing.
-  bool is_idle() const { return !has_allocated && findings.rows.empty() && caveat.empty(); }
+  /// Whether it is known to have allocated nothing and run no kernel.
+  bool is_idle() const { return !has_worked && findings.rows.empty() && caveat.empty(); }
 
   run::Greeting process;
   std::string program;
@@ -41,7 +41,7 @@ struct Outcome {
   std::vector<Peak> peaks;  ///< the highest first
   command::Table findings;
   bool is_read = false;
-  bool has_allocated = false;
+  bool has_worked = false;
 };
 
 }  // namespace tidemark::launcher

@@ -1,6 +1,7 @@
 #include "launcher/outcomes.hpp"
 
 #include <exception>
+#include <optional>
 #include <string>
 
 #include "tidemark/error.hpp"
@@ -37,19 +38,26 @@ Tally Outcomes::tally() {
 void Outcomes::read(const std::stop_token& stop) {
   std::unique_lock lock{mutex_};
   while (changed_.wait(lock, stop, [this] { return !waiting_.empty(); })) {
-    auto [process, has_ended] = std::move(waiting_.front());
+    const auto [process, has_ended] = std::move(waiting_.front());
     waiting_.pop_front();
     lock.unlock();
-    Outcome outcome{std::move(process), has_ended};
-    try {
-      folder_.clear_up_after(outcome.process);
-    } catch (const std::exception& error) {
-      diagnose(std::string{"a process's files stay until the run ends: "} + error.what());
-    }
+    take_in(process, has_ended);
     lock.lock();
-    tally_.add(std::move(outcome));
     --unread_;
     changed_.notify_all();
+  }
+}
+
+void Outcomes::take_in(const run::Greeting& process, bool has_ended) {
+  Outcome outcome{process, has_ended};
+  std::unique_lock lock{mutex_};
+  const std::optional<run::Greeting> left_out = tally_.add(std::move(outcome));
+  lock.unlock();
+  try {
+    clear_up_after(process);
+    if (left_out) folder_.discard(left_out->recording);
+  } catch (const std::exception& error) {
+    diagnose(std::string{"a process's files stay until the run ends: "} + error.what());
   }
 }
 

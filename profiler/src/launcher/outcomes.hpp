@@ -14,7 +14,8 @@
 
 namespace tidemark::launcher {
 
-/// Reads each process's recording as it ends, on threads of its own, and then discards a temporary one. Thread-safe.
+/// Reads each process's recording as it ends, on threads of its own, and discards the temporary ones that the
+/// tally has no use for. Thread-safe.
 class Outcomes {
  public:
   explicit Outcomes(const RunFolder& folder);
@@ -26,6 +27,7 @@ class Outcomes {
 
  private:
   void read(const std::stop_token& stop);
+  void take_in(const run::Greeting& process, bool has_ended);
 
   const RunFolder& folder_;
   std::mutex mutex_;

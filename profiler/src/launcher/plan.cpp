@@ -10,6 +10,7 @@
 #include "tidemark/units.hpp"
 
 #include "events/recording_file.hpp"
+#include "launcher/run_folder.hpp"
 #include "run/names.hpp"
 
 namespace tidemark::launcher {
@@ -61,7 +62,13 @@ Plan::Plan(const command::RunArguments& arguments) {
   for (const char* variable : {"TIDEMARK_KERNELS", "TIDEMARK_STACKS", "TIDEMARK_TIMING", "TIDEMARK_CALL_STACKS"}) {
     if (!variables_.contains(variable)) from_environment(variable, parse_switch);
   }
-  if (!from_environment("TIDEMARK_ATTACH", parse_switch)) variables_["TIDEMARK_ATTACH"] = "on";
+  const std::optional<bool> attach = from_environment("TIDEMARK_ATTACH", parse_switch);
+  if (!attach) variables_["TIDEMARK_ATTACH"] = "on";
+  // Whoever reads a log has no use for this.
+  if (attach.value_or(true) && isatty(STDERR_FILENO) == 1) {
+    notices.push_back(
+        fmt::format("watch from another terminal with `tidemark view {0}` or `tidemark top {0}`", getpid()));
+  }
 
   const std::filesystem::path prefix = std::filesystem::canonical("/proc/self/exe").parent_path().parent_path();
   inject(prefix / "lib/libtidemark_inject.so");
@@ -108,7 +115,7 @@ void Plan::use_allocator(const std::filesystem::path& startup) {
 std::vector<std::string> Plan::environment(const std::filesystem::path& run_folder) const {
   std::map<std::string, std::string> own = variables_;
   own[run::folder_variable] = run_folder;
-  own[record_variable] = record.value_or(run_folder / "run.tidemark");
+  own[record_variable] = record.value_or(run_folder / RunFolder::recording_name);
   own["TIDEMARK_SOCKET_FOLDER"] = run_folder.parent_path();
 
   std::vector<std::string> all;

@@ -21,7 +21,7 @@ class Plan {
   std::vector<std::string> environment(const std::filesystem::path& run_folder) const;
 
   std::optional<Address> metrics;
-  std::optional<std::filesystem::path> record;  ///< absolute. With none, recordings are kept only for the summary
+  std::optional<std::filesystem::path> record;  ///< absolute. With none, recordings are temporary
   std::vector<std::string> notices;             ///< to be said at the start
   std::string blindness;                        ///< why CUDA cannot be watched, if that is known already
 

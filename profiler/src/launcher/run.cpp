@@ -15,6 +15,7 @@
 #include "command/subcommands.hpp"
 #include "launcher/child.hpp"
 #include "launcher/closing_page.hpp"
+#include "launcher/keeping.hpp"
 #include "launcher/outcomes.hpp"
 #include "launcher/roster.hpp"
 #include "metrics/server.hpp"
@@ -32,11 +33,12 @@ void fill_closed_streams() {
   close(number);
 }
 
-/// False if somebody will not wait. At first nobody is heard: the Ctrl-C that ended the command may come twice.
+/// False if somebody will not wait.
 bool await_reading(Outcomes& outcomes) {
   if (outcomes.wait_for(std::chrono::seconds{2})) return true;
+  HeldSignals::take_any_of({SIGINT});  // the Ctrl-C that ended the command may have come twice
   diagnose("reading the recordings; Ctrl-C skips the summary");
-  while (!HeldSignals::take_request_to_end()) {
+  while (!HeldSignals::take_any_of({SIGINT, SIGTERM, SIGHUP, SIGQUIT})) {
     if (outcomes.wait_for(std::chrono::milliseconds{50})) return true;
   }
   return false;
@@ -66,7 +68,9 @@ int watch(const command::RunArguments& arguments) {
       folder.remove();
       _exit(imitate_end(status));
     }
-    closing_page(outcomes.tally(), plan).print(stderr);
+    Tally tally = outcomes.tally();
+    if (!plan.record) keep_recordings(tally, folder);
+    closing_page(tally, plan).print(stderr);
   } catch (const std::exception& error) {
     diagnose(std::string{"there is no summary: "} + error.what());
   }

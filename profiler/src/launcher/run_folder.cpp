@@ -76,13 +76,14 @@ void RunFolder::list(const run::Greeting& member) const {
 
 void RunFolder::strike_off(const run::Greeting& member) const { unlink(entry_of(member).c_str()); }
 
-void RunFolder::clear_up_after(const run::Greeting& member) const {
-  const fs::path own_socket = recording::socket_of(member.process);
-  if (recording::is_own_socket(own_socket) && !recording::Input::is_listening(own_socket)) unlink(own_socket.c_str());
+bool RunFolder::holds(const fs::path& file) const {
+  std::error_code unknown;
+  return fs::equivalent(file.parent_path(), path_, unknown);
+}
 
-  const fs::path recording = member.recording;
+void RunFolder::discard(const fs::path& recording) const {
+  if (!holds(recording)) return;
   std::error_code ignored;
-  if (!fs::equivalent(recording.parent_path(), path_, ignored)) return;
   // A process that was killed may have left the recording's successor too.
   const fs::path claim = run::claim_of(path_, recording);
   for (const fs::path& file : fs::directory_iterator{path_, ignored}) {
@@ -94,6 +95,11 @@ void RunFolder::clear_up_after(const run::Greeting& member) const {
 void RunFolder::remove() const noexcept {
   std::error_code ignored;
   if (!path_.empty()) fs::remove_all(path_, ignored);
+}
+
+void clear_up_after(const run::Greeting& member) {
+  const fs::path own_socket = recording::socket_of(member.process);
+  if (recording::is_own_socket(own_socket) && !recording::Input::is_listening(own_socket)) unlink(own_socket.c_str());
 }
 
 }  // namespace tidemark::launcher

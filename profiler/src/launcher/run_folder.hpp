@@ -11,6 +11,9 @@ namespace tidemark::launcher {
 /// The run's folder and the socket in it, as run/names.hpp lays them out. Thread-safe.
 class RunFolder {
  public:
+  /// What the recordings in it are named after, when there is no `--record`.
+  static constexpr const char* recording_name = "run.tidemark";
+
   /// First clears away those of launchers that were killed. Throws InvalidInput, naming the place and the cause.
   RunFolder();
   RunFolder(const RunFolder&) = delete;
@@ -24,8 +27,9 @@ class RunFolder {
   /// Lets the tools find a process by the launcher's id, until it is struck off.
   void list(const run::Greeting& member) const;
   void strike_off(const run::Greeting& member) const;
-  /// Deletes its socket if it was killed; and its recording if that is in this folder, which frees the name.
-  void clear_up_after(const run::Greeting& member) const;
+  bool holds(const std::filesystem::path& file) const;
+  /// Deletes it if it is in this folder, which frees the name.
+  void discard(const std::filesystem::path& recording) const;
   void remove() const noexcept;
 
  private:
@@ -35,5 +39,8 @@ class RunFolder {
   std::filesystem::path path_;
   std::optional<events::Descriptor> lock_;
 };
+
+/// Deletes the socket that a process leaves when it is killed.
+void clear_up_after(const run::Greeting& member);
 
 }  // namespace tidemark::launcher

@@ -1,7 +1,5 @@
 #include "launcher/signals.hpp"
 
-#include <initializer_list>
-
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -46,10 +44,10 @@ siginfo_t HeldSignals::take() {
   return signal;
 }
 
-bool HeldSignals::take_request_to_end() {
-  const sigset_t requests = set_of({SIGINT, SIGTERM, SIGHUP, SIGQUIT});
+bool HeldSignals::take_any_of(std::initializer_list<int> numbers) {
+  const sigset_t wanted = set_of(numbers);
   const timespec at_once{};
-  return sigtimedwait(&requests, nullptr, &at_once) > 0;
+  return sigtimedwait(&wanted, nullptr, &at_once) > 0;
 }
 
 void HeldSignals::suffer(int number) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <csignal>
+#include <initializer_list>
 
 namespace tidemark::launcher {
 
@@ -12,8 +13,8 @@ class HeldSignals {
 
   /// Waits for the next.
   static siginfo_t take();
-  /// Takes any that asks a program to end, and returns whether there was one.
-  static bool take_request_to_end();
+  /// Takes one of these if it has come, and returns whether it had.
+  static bool take_any_of(std::initializer_list<int> numbers);
   /// Has the signal do to this process what it does by default. It returns if that was to stop, once continued.
   static void suffer(int number);
 

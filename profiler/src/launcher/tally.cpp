@@ -31,10 +31,10 @@ void Remarks::add(const Words& words, const run::Greeting& process) {
   }
 }
 
-void Tally::add(Outcome outcome) {
+std::optional<run::Greeting> Tally::add(Outcome outcome) {
   if (!outcome.process.recording.empty()) ++recordings;
   ++(outcome.is_idle() ? idle : active);
-  if (outcome.is_idle()) return;
+  if (outcome.is_idle()) return std::move(outcome.process);
 
   for (const command::Table::Row& row : outcome.findings.rows) {
     (row.cells.front() == "leak" ? leaks : faults).add(row.cells, outcome.process);
@@ -42,7 +42,10 @@ void Tally::add(Outcome outcome) {
   if (!outcome.caveat.empty()) caveats.add({outcome.caveat}, outcome.process);
   const auto place = std::ranges::upper_bound(fullest, outcome.highest_peak(), std::greater{}, &Outcome::highest_peak);
   fullest.insert(place, std::move(outcome));
-  if (fullest.size() > most_kept) fullest.pop_back();
+  if (fullest.size() <= most_kept) return std::nullopt;
+  run::Greeting least = std::move(fullest.back().process);
+  fullest.pop_back();
+  return least;
 }
 
 }  // namespace tidemark::launcher

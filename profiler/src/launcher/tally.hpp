@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -42,7 +43,8 @@ class Remarks {
 struct Tally {
   static constexpr std::size_t most_kept = 8;
 
-  void add(Outcome outcome);
+  /// Returns the process, this or an earlier one, that now has no place among the fullest.
+  std::optional<run::Greeting> add(Outcome outcome);
 
   std::vector<Outcome> fullest;  ///< of those that are not idle, the highest peak first
   // The rows of a fault table. They are apart so that many leaks cannot crowd out an OOM.
