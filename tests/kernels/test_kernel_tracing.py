@@ -314,6 +314,12 @@ def test_the_command_switches_every_process_of_a_run(start, prefix, tmp_path):
     program.end()
 
 
+def test_a_run_that_allocates_nothing_is_summed_up_by_its_kernels(start, prefix):
+    program = start(launcher=[prefix / "bin/tidemark", "run", "--kernels", "--"])
+    program.do("launch 3000", "sync")
+    assert re.search(r"Kernels +3.00 ms in 1 run, the most .* in delay", program.end())
+
+
 @pytest.mark.gpu
 def test_a_linked_program_under_the_launcher_is_traced_once(start, prefix):
     program = start("gpu", launcher=[prefix / "bin/tidemark", "run", "--kernels", "--"])

@@ -28,6 +28,14 @@ TEST(KernelNames, LoseTheirReturnTypeParametersAndNamespaces) {
   EXPECT_EQ(short_name("_Z4scanIfENSt9enable_ifILb1EvE4typeEPT_"), "scan<float>");
 }
 
+TEST(KernelNames, LoseConstOnlyWhereItIsAWord) {
+  EXPECT_EQ(short_name("_Z13constant_fillIfEvPT_"), "constant_fill<float>");
+  // void fill<int, constants::One>()
+  EXPECT_EQ(short_name("_Z4fillIiN9constants3OneEEvv"), "fill<int, One>");
+  // void fill<int const, char const* const*>()
+  EXPECT_EQ(short_name("_Z4fillIKiPKPKcEvv"), "fill<int, char**>");
+}
+
 TEST(KernelNames, ALambdaIsNamedAfterItsFunction) {
   // void each<lab::clamp(int)::{lambda()#1}::operator()() const::{lambda(float)#1}, int>(int)
   EXPECT_EQ(short_name("_Z4eachIZZN3lab5clampEiENKUlvE_clEvEUlfE_iEvi"), "each<clamp, int>");

@@ -1,5 +1,6 @@
 #include "kernels/names.hpp"
 
+#include <cctype>
 #include <cstdlib>
 #include <memory>
 #include <vector>
@@ -39,8 +40,21 @@ std::string without_brackets(std::string signature) {
       --depth;
     }
   }
-  erase_all(kept, " const");
   return kept;
+}
+
+/// Only where it is a word: "void constant_fill<float>" has none.
+std::string without_const(std::string text) {
+  constexpr std::string_view word = " const";
+  for (std::size_t at = text.find(word); at != std::string::npos; at = text.find(word, at)) {
+    const auto next = static_cast<unsigned char>(text[at + word.size()]);
+    if (std::isalnum(next) != 0 || next == '_') {
+      ++at;
+    } else {
+      text.erase(at, word.size());
+    }
+  }
+  return text;
 }
 
 /// Of each qualified name it keeps the last part, and of the outermost words the last, which drops the return type.
@@ -72,7 +86,7 @@ std::string without_qualifiers(std::string_view text) {
 }  // namespace
 
 std::string short_name(std::string_view symbol) {
-  std::string name = without_qualifiers(without_brackets(demangled(std::string{symbol})));
+  std::string name = without_qualifiers(without_const(without_brackets(demangled(std::string{symbol}))));
   if (name.empty()) name = symbol.empty() ? "(unnamed kernel)" : symbol;
   if (name.size() <= max_name_bytes) return name;
   constexpr std::string_view more = "...";
