@@ -51,6 +51,15 @@ TEST_F(Debug, AUseAfterFreeIsCaughtThoughTheSameSizeIsAskedForAgain) {
   }
 }
 
+TEST_F(Debug, ABlockDoesNotCountTowardsItsOwnQuarantine) {
+  Runtime& runtime = start({.debug = true});
+  const Stream stream = runtime.make_stream();
+  const void* freed = runtime.allocate(300_MiB, stream).data();
+  runtime.allocate(1, stream).reset();
+  const Allocation next = runtime.allocate(300_MiB, stream);
+  EXPECT_TRUE(is_caught(stream, freed, 1));
+}
+
 TEST_F(Debug, TheQuarantineIsBoundedAndGivesWayToTheLimitAndToTrim) {
   for (const std::size_t limit : {1_GiB, 32_MiB}) {
     Runtime& runtime = start({.limit = limit, .debug = true});

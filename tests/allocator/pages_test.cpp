@@ -39,6 +39,20 @@ TEST_F(Pages, ALiveBlockKeepsOnlyThePagesThatItTouches) {
   EXPECT_EQ(ledger().reserved, 64_MiB);
 }
 
+TEST_F(Pages, PagesStaySmallOnADeviceThatAnotherProcessHasMostlyFilled) {
+  device = std::make_shared<Simulator>(Simulator::Options{.capacity = 64_GiB});
+  device->occupy(63_GiB);
+  Runtime runtime{device, {}};
+  const Stream stream = runtime.make_stream();
+  runtime.allocate(1_GiB, stream).reset();
+  std::vector<Allocation> blocks(512);
+  for (Allocation& block : blocks) block = runtime.allocate(2_MiB, stream);
+  for (std::size_t block = 0; block < blocks.size(); ++block) {
+    if (block % 16 != 0) blocks[block].reset();
+  }
+  EXPECT_NO_THROW(runtime.allocate(1_GiB - 64_MiB, stream).reset());
+}
+
 TEST_F(Pages, LargePagesAreExchangedForSmallOnesWithinTheLimit) {
   Runtime& runtime = start({.limit = 16_GiB}, {.capacity = 16_GiB});
   const Stream stream = runtime.make_stream();
@@ -87,6 +101,41 @@ TEST_F(Pages, AnotherStreamFollowsTheStitchedBlocksWorkIntoItsHoles) {
   EXPECT_EQ(ledger().pending, 200_MiB);
   busy(100_MiB, runtime.make_stream()).reset();
   EXPECT_THAT(device->violations(), testing::IsEmpty());
+}
+
+TEST_F(Pages, AStitchedBlockThatAnotherStreamReadsComesBackWithNoNewAlias) {
+  Runtime& runtime = start({.limit = 250_MiB});
+  const Stream stream = runtime.make_stream();
+  const Stream reader = runtime.make_stream();
+  Step blocks = step(stream);
+  const std::size_t mapped_again = device->page_counts().mapped_again;
+  for (int round = 0; round < 10; ++round) {
+    follow(reader, stream);
+    runtime.use_on(blocks.stitched.data(), reader);
+    write(reader, blocks.stitched);
+    blocks.stitched.reset();
+    blocks.stitched = busy(200_MiB, stream);
+  }
+  EXPECT_EQ(device->page_counts().mapped_again, mapped_again);
+  EXPECT_EQ(device->host_waits(), 0);
+}
+
+TEST_F(Pages, AGraphKeepsItsAliasAndTheHolesBehindIt) {
+  Runtime& runtime = start();
+  const Stream stream = runtime.make_stream();
+  GraphMemory memory = runtime.make_graph_memory();
+  GraphId graph{};
+  {
+    const CaptureScope scope = memory.capture(stream);
+    device->begin_capture(stream.handle());
+    step(stream);
+    graph = device->end_capture(stream.handle());
+  }
+  ASSERT_GT(device->page_counts().mapped_again, 0);
+  EXPECT_EQ(runtime.trim(), 0);
+  const Step elsewhere = step(runtime.make_stream());
+  device->launch_graph(graph, stream.handle());
+  EXPECT_EQ(ledger().pending, 250_MiB);
 }
 
 TEST_F(Pages, TrimTakesAnAliasAwayWithItsPages) {

@@ -1,6 +1,7 @@
 #include "allocator/random_program.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <set>
 #include <utility>
 
@@ -11,11 +12,9 @@ namespace {
 
 constexpr std::size_t page = 2_MiB;
 
-/// A larger device gets a larger limit, and with it large pages and blocks that are worth stitching.
-std::size_t scale_of(const Device& device) { return device.info().capacity / 1_GiB; }
-
-RuntimeOptions options_for(unsigned seed, std::size_t scale) {
-  RuntimeOptions options{.limit = scale * (seed % 2 == 0 ? 96_MiB : 512_MiB), .host_limit = 32_MiB};
+RuntimeOptions options_for(unsigned seed, std::size_t scale, bool limited) {
+  RuntimeOptions options{.host_limit = 32_MiB};
+  if (limited) options.limit = scale * (seed % 2 == 0 ? 96_MiB : 512_MiB);
   if (seed % 3 == 1) options.cross_stream_waits = false;
   if (seed % 5 == 2) options.max_cached = 6_MiB;
   options.debug = seed % 7 == 5;
@@ -25,11 +24,14 @@ RuntimeOptions options_for(unsigned seed, std::size_t scale) {
 
 }  // namespace
 
-RandomProgram::RandomProgram(std::shared_ptr<Simulator> device, unsigned seed)
+RandomProgram::RandomProgram(std::shared_ptr<Simulator> device, unsigned seed, std::optional<std::size_t> left_free)
     : device_{std::move(device)},
       random_{seed},
-      options_{options_for(seed, scale_of(*device_))},
-      runtime_{device_, options_} {
+      scale_{left_free ? *left_free / 96_MiB : device_->info().capacity / 1_GiB},
+      options_{options_for(seed, scale_, !left_free)},
+      runtime_{device_, options_},
+      room_{left_free.value_or(runtime_.stats().limit)} {
+  if (left_free) device_->occupy(device_->info().capacity - *left_free);
   while (streams_.size() < 4) streams_.push_back(runtime_.make_stream());
   streams_.push_back(runtime_.bare_stream(StreamHandle::process_default));
 }
@@ -38,7 +40,7 @@ void RandomProgram::step() {
   const std::size_t choice = below(100);
   if (choice < 36) {
     const MemoryKind kind = choice < 30 ? MemoryKind::device : MemoryKind::pinned;
-    const Block* block = allocate(any_stream(), kind);
+    const Block* block = allocate(allocating_stream(), kind);
     if (block != nullptr && kind != MemoryKind::device) {
       device_->host_access(block->allocation.data(), block->allocation.size());
     }
@@ -66,12 +68,22 @@ void RandomProgram::step() {
   }
 }
 
+/// Streams that take turns do not stitch.
+Stream& RandomProgram::allocating_stream() { return scale_ > 1 && below(4) != 0 ? streams_[0] : any_stream(); }
+
+std::size_t RandomProgram::any_size(MemoryKind kind) {
+  if (kind != MemoryKind::device) return 1 + below(16_KiB << below(10));
+  // A size that comes again can find its holes stitched already.
+  if (scale_ > 1 && below(2) == 0) return below(2) == 0 ? last_freed_ : 1 + below(32_MiB * scale_);
+  return 1 + below(64_KiB * scale_ << below(10));
+}
+
 RandomProgram::Blocks::iterator RandomProgram::any_block() {
   return std::next(blocks_.begin(), static_cast<std::ptrdiff_t>(below(blocks_.size())));
 }
 
 RandomProgram::Block* RandomProgram::allocate(const Stream& stream, MemoryKind kind) {
-  const std::size_t bytes = 1 + below((kind == MemoryKind::device ? 64_KiB * scale_of(*device_) : 16_KiB) << below(10));
+  const std::size_t bytes = any_size(kind);
   const std::size_t alignment = below(8) == 0 ? std::size_t{1} << below(22) : 512;
   Allocation allocation;
   try {
@@ -95,8 +107,7 @@ RandomProgram::Block* RandomProgram::allocate(const Stream& stream, MemoryKind k
 /// On pages, only the pages that live blocks touch may stand in a request's way.
 void RandomProgram::expect_oom_is_deserved(std::size_t bytes) const {
   if (options_.backing != Backing::pages || memory_held_by_graphs_ || device_->failure_fired()) return;
-  const std::size_t limit = runtime_.stats().limit;
-  const std::size_t largest_page = std::max(page, limit / 2048);
+  const std::size_t largest_page = std::max(page, std::bit_floor(runtime_.stats().limit / 2048));
   std::size_t overhang = 0;
   std::set<std::uintptr_t> pages;
   for (const auto& [start, block] : blocks_) {
@@ -105,7 +116,7 @@ void RandomProgram::expect_oom_is_deserved(std::size_t bytes) const {
     const auto first = reinterpret_cast<std::uintptr_t>(start);
     for (auto number = first / page; number * page < first + block.allocation.size(); ++number) pages.insert(number);
   }
-  EXPECT_GT(pages.size() * page + overhang + bytes, limit);
+  EXPECT_GT(pages.size() * page + overhang + bytes, room_);
 }
 
 void RandomProgram::use() {
@@ -132,7 +143,9 @@ void RandomProgram::read_elsewhere() {
 }
 
 void RandomProgram::free(Blocks::iterator block) {
-  requested_[block->second.kind] -= block->second.allocation.size();
+  const std::size_t bytes = block->second.allocation.size();
+  requested_[block->second.kind] -= bytes;
+  if (block->second.kind == MemoryKind::device) last_freed_ = bytes;
   blocks_.erase(block);
 }
 

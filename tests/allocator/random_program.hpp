@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <map>
 #include <memory>
+#include <optional>
 #include <random>
 #include <vector>
 
@@ -16,8 +17,9 @@ namespace tidemark::test {
 /// a list of the live blocks.
 class RandomProgram {
  public:
-  /// The seed also chooses the runtime's options.
-  RandomProgram(std::shared_ptr<Simulator> device, unsigned seed);
+  /// The seed also chooses the runtime's options. With `left_free`, there is no limit, but once the runtime has started
+  /// another process takes all the rest of the device. A few large pages then fill it.
+  RandomProgram(std::shared_ptr<Simulator> device, unsigned seed, std::optional<std::size_t> left_free = {});
 
   /// Does one thing. If the driver fails, it throws, and the program can go on.
   void step();
@@ -44,7 +46,9 @@ class RandomProgram {
 
   std::size_t below(std::size_t bound) { return random_() % bound; }
   Stream& any_stream() { return streams_[below(streams_.size())]; }
+  Stream& allocating_stream();
   Blocks::iterator any_block();
+  std::size_t any_size(MemoryKind kind);
 
   Block* allocate(const Stream& stream, MemoryKind kind);
   void expect_oom_is_deserved(std::size_t bytes) const;
@@ -56,8 +60,11 @@ class RandomProgram {
 
   std::shared_ptr<Simulator> device_;
   std::mt19937_64 random_;
+  std::size_t scale_;  // of device blocks; above 1, they are worth stitching
   RuntimeOptions options_;
   Runtime runtime_;
+  std::size_t room_;  // for device memory
+  std::size_t last_freed_ = 1;
   std::vector<Stream> streams_;
   std::vector<Graph> graphs_;
   Blocks blocks_;

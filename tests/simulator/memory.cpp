@@ -65,6 +65,7 @@ Page Memory::create_page(std::size_t bytes) {
   if (bytes == 0 || bytes % device_.page_size != 0) throw SystemError{"a page must be a multiple of the smallest"};
   require_room(bytes);
   used_ += bytes;
+  if (bytes > device_.page_size) ++page_counts_.large;
   const Page page = file_.create(bytes);
   pages_[page.handle].physical = {next_physical_, next_physical_ + bytes};
   next_physical_ += bytes;
@@ -92,7 +93,7 @@ void Memory::map(std::byte* start, std::span<const Page> pages) {
   std::uint64_t address = addresses.begin;
   for (const Page page : pages) {
     PageState& state = pages_[page.handle];
-    ++state.mappings;
+    if (++state.mappings > 1) ++page_counts_.mapped_again;
     mapped_.emplace(address, page);
     backing_.assign({address, address + page.bytes}, Backing{MemoryKind::device, state.physical.begin - address});
     address += page.bytes;

@@ -32,12 +32,19 @@ struct Touch {
 /// that is given something that does not exist notes a violation and does nothing.
 class Memory {
  public:
+  /// What has happened so far, so that a test can tell what it has reached.
+  struct PageCounts {
+    std::size_t large = 0;         ///< created larger than the smallest
+    std::size_t mapped_again = 0;  ///< while they had another address
+  };
+
   Memory(DeviceInfo device, const Timeline& timeline, Violations& violations);
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
   ~Memory();
 
   std::size_t free_bytes() const;
+  PageCounts page_counts() const { return page_counts_; }
   std::byte* reserve_range(std::size_t bytes);
   void release_range(std::byte* start, std::size_t bytes);
   Page create_page(std::size_t bytes);
@@ -90,6 +97,7 @@ class Memory {
   std::map<std::uint64_t, PageState> pages_;       ///< the live ones, by handle
   std::map<std::uint64_t, Page> mapped_;           ///< by address
   std::uint64_t next_physical_ = page_base;
+  PageCounts page_counts_;
   std::size_t used_ = 0;
   std::size_t occupied_ = 0;
 };

@@ -86,6 +86,11 @@ std::size_t Simulator::host_waits() const {
   return host_waits_;
 }
 
+Memory::PageCounts Simulator::page_counts() const {
+  const Lock lock{mutex_};
+  return memory_.page_counts();
+}
+
 std::vector<std::string> Simulator::violations() const {
   const Lock lock{mutex_};
   return violations_.sentences();

@@ -86,6 +86,7 @@ class Simulator final : public Device {
   std::size_t calls() const;
   /// Those that had to force unfinished work.
   std::size_t host_waits() const;
+  Memory::PageCounts page_counts() const;
   std::vector<std::string> violations() const;
   /// The same, and forgets them.
   std::vector<std::string> take_violations();

@@ -160,7 +160,7 @@ bool Miss::take_after_waiting() {
   if (std::ranges::none_of(stock_.outstanding(), is_other) || !request_.lane.can_wait()) return false;
 
   while (stock_.adopt_pending(request_.lane, request_.zone)) {
-    if (take_ready()) return true;
+    if (take_ready() || take_stitched()) return true;
   }
   return take_window({.lanes = [&](LaneId lane) { return !stock_.lanes()[lane].is_held(); }});
 }

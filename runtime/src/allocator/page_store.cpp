@@ -1,11 +1,13 @@
 #include "allocator/page_store.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
 
 namespace tidemark::detail {
 namespace {
@@ -14,6 +16,13 @@ namespace {
 std::array<std::size_t, 3> zone_capacities(const Device& device, std::size_t limit) {
   const std::size_t bytes = round_up(std::max(limit, std::size_t{1}), device.info().page_size);
   return {bytes, 8 * bytes, 4 * bytes};
+}
+
+/// A live block can keep most of a page from moving at each of its ends, so pages stay tiny beside the memory that the
+/// pool can get.
+std::size_t choose_largest_page(Device& device, std::size_t limit) {
+  const std::size_t room = std::min(limit, device.free_bytes());
+  return std::max(device.info().page_size, std::min(std::bit_floor(room / 2048), 32_MiB));
 }
 
 }  // namespace
@@ -75,7 +84,7 @@ class PageStore::LoosePages {
 };
 
 PageStore::PageStore(Device& device, const Policy& policy, const events::HeapReporter* reporter)
-    : Store{reporter, zone_capacities(device, policy.limit), policy.largest_page},
+    : Store{reporter, zone_capacities(device, policy.limit), choose_largest_page(device, policy.limit)},
       device_{device},
       page_{device.info().page_size},
       starts_{0, heap(Zone::small).capacity(), heap(Zone::small).capacity() + heap(Zone::large).capacity()} {

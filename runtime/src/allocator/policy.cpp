@@ -1,7 +1,6 @@
 #include "allocator/policy.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <string_view>
 
 #include <fmt/format.h>
@@ -69,9 +68,6 @@ Policy resolve_policy(const RuntimeOptions& options, const DeviceInfo& device, M
 
   const Setting limit{options.limit, "limit", "TIDEMARK_LIMIT", Limit::parse};
   policy.limit = std::min(limit_in_bytes(limit, 1, device.capacity, device.page_size), device.capacity);
-
-  // A live block can keep most of a page from moving at each of its ends, so pages stay tiny beside the limit.
-  policy.largest_page = std::max(device.page_size, std::min(std::bit_floor(policy.limit / 2048), 32_MiB));
 
   const Setting backing{options.backing, "backing", "TIDEMARK_BACKING", parse_backing};
   policy.backing = backing.value.value_or(device.virtual_memory && !policy.debug ? Backing::pages : Backing::segments);

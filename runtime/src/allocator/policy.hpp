@@ -15,7 +15,6 @@ struct Policy {
   MemoryKind kind = MemoryKind::device;
   Backing backing = Backing::segments;
   std::size_t limit = 0;
-  std::size_t largest_page = 0;  ///< with the pages backing
   std::optional<std::size_t> max_cached;
   bool cross_stream_waits = true;
   bool debug = false;

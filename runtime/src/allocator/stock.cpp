@@ -35,7 +35,9 @@ Stock::Stock(Lanes& lanes, std::unique_ptr<Store> store, bool with_caches)
               with_caches ? store_->heap(Zone::small).capacity() : 0, page_} {}
 
 [[gnu::noinline]] void Stock::release_stitched(Piece& block, Stamp stamp) const {
-  for (Piece* piece : store_->stitcher()->unstitch(block)) release(Zone::large, *piece, stamp);
+  for (Piece* piece : store_->stitcher()->unstitch(block)) {
+    store_->heap(Zone::large).release(*piece, stamp, merge_for(stamp));
+  }
 }
 
 void Stock::park(PendingBlock pending) {
@@ -60,8 +62,9 @@ void Stock::park(PendingBlock pending) {
 }
 
 void Stock::quarantine(PendingBlock pending) {
-  while (quarantined_.bytes > quarantine_bytes) park(quarantined_.pop());
   quarantined_.push(std::move(pending));
+  const auto freed_since_oldest = [&] { return quarantined_.bytes - quarantined_.blocks.front().block.piece->size; };
+  while (freed_since_oldest() >= quarantine_bytes) park(quarantined_.pop());
 }
 
 void Stock::collect_pending() {

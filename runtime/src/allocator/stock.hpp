@@ -58,9 +58,7 @@ class Stock {
     if (zone == Zone::stitched) [[unlikely]] {
       return release_stitched(piece, stamp);
     }
-    // A graph would otherwise hold on to clean memory that it never used.
-    const bool graph = stamp.lane != no_lane && lanes_[stamp.lane].kind() == Lane::Kind::graph;
-    store_->heap(zone).release(piece, stamp, graph ? Heap::Merge::leave_clean : Heap::Merge::absorb_clean);
+    store_->heap(zone).release(piece, stamp, merge_for(stamp));
   }
 
   /// Keeps a block pending until its waits are over. Its account must count it as pending.
@@ -97,6 +95,11 @@ class Stock {
     PendingBlock pop();
   };
 
+  /// A graph must not hold on to clean memory that it never used.
+  Heap::Merge merge_for(Stamp stamp) const {
+    const bool graph = stamp.lane != no_lane && lanes_[stamp.lane].kind() == Lane::Kind::graph;
+    return graph ? Heap::Merge::leave_clean : Heap::Merge::absorb_clean;
+  }
   void release_stitched(Piece& block, Stamp stamp) const;
 
   Lanes& lanes_;

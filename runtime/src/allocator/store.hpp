@@ -95,15 +95,15 @@ class Store {
     return reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(start);
   }
 
-  virtual std::byte* find_address(Location location) const = 0;
-  virtual std::optional<Location> find_location(const void* address) const = 0;
-
   const events::HeapReporter* reporter_;
   std::span<std::byte> range_;       ///< all of the store's addresses, if they lie in one stretch
   std::span<std::byte> large_zone_;  ///< its part of that
   std::size_t reserved_ = 0;
 
  private:
+  virtual std::byte* find_address(Location location) const = 0;
+  virtual std::optional<Location> find_location(const void* address) const = 0;
+
   std::array<Heap, 3> heaps_;  // by Zone
   std::size_t largest_page_;
   std::uint64_t remapped_pages_ = 0;

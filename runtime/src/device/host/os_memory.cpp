@@ -37,6 +37,17 @@ void keep_from_children(std::byte* start, std::size_t bytes) {
   check(madvise(start, bytes, MADV_DONTFORK) == 0, "madvise");
 }
 
+/// Visits the offset and size of each stretch of neighbouring slots, which one system call can cover.
+template <class Visit>
+void for_each_stretch(std::span<const std::size_t> slots, std::size_t slot_size, Visit visit) {
+  while (!slots.empty()) {
+    std::size_t count = 1;
+    while (count < slots.size() && slots[count] == slots.front() + count * slot_size) ++count;
+    visit(slots.front(), count * slot_size);
+    slots = slots.subspan(count);
+  }
+}
+
 }  // namespace
 
 std::byte* reserve(std::size_t bytes, std::size_t alignment) {
@@ -89,11 +100,10 @@ Page PageFile::create(std::size_t bytes) {
 
 void PageFile::destroy(Page page) {
   const std::vector<std::size_t>& slots = slots_.at(page.handle);
-  for (const std::size_t slot : slots) {
-    const auto length = static_cast<off_t>(page_size_);
-    check(fallocate(file_.number, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(slot), length) == 0,
-          "fallocate");
-  }
+  for_each_stretch(slots, page_size_, [&](std::size_t offset, std::size_t bytes) {
+    constexpr int punch = FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE;
+    check(fallocate(file_.number, punch, static_cast<off_t>(offset), static_cast<off_t>(bytes)) == 0, "fallocate");
+  });
   free_.insert(slots.begin(), slots.end());
   slots_.erase(page.handle);
 }
@@ -108,15 +118,10 @@ void PageFile::map(std::byte* start, std::span<const Page> pages) const {
   for (const Page& page : pages) std::ranges::copy(slots_.at(page.handle), std::back_inserter(all));
   std::size_t mapped = 0;
   try {
-    for (std::span slots{all}; !slots.empty();) {
-      std::size_t run = 1;
-      while (run < slots.size() && slots[run] == slots.front() + run * page_size_) ++run;
-
-      const std::size_t bytes = run * page_size_;
-      map_addresses(start + mapped, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file_.number, slots.front());
+    for_each_stretch(all, page_size_, [&](std::size_t offset, std::size_t bytes) {
+      map_addresses(start + mapped, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file_.number, offset);
       mapped += bytes;
-      slots = slots.subspan(run);
-    }
+    });
     keep_from_children(start, mapped);
   } catch (const Error&) {
     if (mapped != 0) vacate(start, mapped);
