@@ -10,6 +10,9 @@ namespace {
 
 /// A block of many holes is unlikely ever to find them all free together again.
 constexpr std::size_t max_runs = 8;
+/// An alias maps all of its block's pages, and unmaps them again if one has to move. Where pages are small, moving just
+/// those that the block lacks is cheaper.
+constexpr std::size_t max_pages = 128;
 /// Every large miss looks through them.
 constexpr std::size_t max_aliases = 256;
 
@@ -57,6 +60,7 @@ Piece* Stitcher::take(std::size_t size, LaneId lane) {
 }
 
 std::optional<Stitcher::Plan> Stitcher::plan(std::size_t size, LaneId lane) const {
+  if (size > max_pages * store_.largest_page()) return std::nullopt;
   if (aliases_.size() == max_aliases || !room_for(size + store_.largest_page())) return std::nullopt;
   std::vector<Run> runs;
   for (const Piece* hole : holes(lane)) runs.push_back(pages_.inside({hole->offset, hole->size}));
