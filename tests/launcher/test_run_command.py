@@ -6,6 +6,7 @@ import pty
 import signal
 import socket
 import sys
+import time
 import termios
 
 import pytest
@@ -147,6 +148,18 @@ def test_a_stopped_job_can_be_ended_through_the_launcher_alone(shell):
     launcher.send_signal(signal.SIGTERM)
     launcher.send_signal(signal.SIGCONT)
     assert signals_taken(launcher) == [signal.SIGTERM, signal.SIGCONT]
+
+
+def test_a_job_that_is_stopped_while_a_signal_is_being_passed_on_can_be_continued_through_the_launcher(shell):
+    launcher, child = start_listener(shell)
+    for _ in range(5):
+        launcher.send_signal(signal.SIGUSR1)
+        time.sleep(0.005)  # the launcher takes 20 ms to be sure that the group did not have it
+        os.killpg(launcher.pid, signal.SIGSTOP)
+        eventually(lambda: state_of(launcher.pid) == state_of(child) == "T")
+        launcher.send_signal(signal.SIGCONT)
+        eventually(lambda: state_of(child) != "T")
+        assert signals_taken(launcher) == [signal.SIGUSR1, signal.SIGCONT]
 
 
 def test_a_command_that_is_stopped_by_its_own_id_is_continued_by_that(shell):

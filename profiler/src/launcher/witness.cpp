@@ -48,11 +48,13 @@ Witness::~Witness() {
 }
 
 bool Witness::has_had(const siginfo_t& signal) const {
-  // The whole group may have been stopped, and only the launcher continued.
-  siginfo_t stop{};
-  waitid(P_PID, static_cast<id_t>(process_), &stop, WSTOPPED | WNOHANG);
-  if (stop.si_pid != 0) kill(process_, SIGCONT);
   channel_.send(signal);
+  // The whole group may have been stopped, before the question or since, and only the launcher continued.
+  do {
+    siginfo_t stop{};
+    waitid(P_PID, static_cast<id_t>(process_), &stop, WSTOPPED | WNOHANG);
+    if (stop.si_pid != 0) kill(process_, SIGCONT);
+  } while (!channel_.is_ready_within(std::chrono::milliseconds{50}));
   return channel_.receive<bool>().value_or(false);
 }
 
