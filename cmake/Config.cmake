@@ -3,8 +3,8 @@
 include(CMakePackageConfigHelpers)
 
 set(destination lib/cmake/tidemark)
-# Until 1.0, a minor version may change the API.
-write_basic_package_version_file(tidemark-config-version.cmake COMPATIBILITY SameMinorVersion)
+# As the sonames promise: what was written against one release works with the later ones.
+write_basic_package_version_file(tidemark-config-version.cmake COMPATIBILITY SameMajorVersion)
 configure_file("${CMAKE_CURRENT_LIST_DIR}/tidemark-config.cmake.in" tidemark-config.cmake @ONLY)
 
 install(EXPORT tidemark-targets NAMESPACE tidemark:: DESTINATION ${destination} COMPONENT development)

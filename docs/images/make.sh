@@ -1,28 +1,29 @@
 #!/usr/bin/env bash
-# Makes the pictures of docs/viewer.md, beside this script. They show no folder and no machine's name.
+# Makes the pictures of the manual, beside this script. They show no folder and no machine's name.
 set -euo pipefail
 
-if [[ $# -ne 4 ]]; then
+if [[ $# -ne 5 ]]; then
   cat >&2 <<'USAGE'
-usage: make.sh DEMO MOMENT TRACE FAULTS
+usage: make.sh DEMO MOMENT TRACE FAULTS RUN
 
   DEMO     from tidemark demo --limit 90MiB --record DEMO
   MOMENT   a time in it while the network trains, such as 1.8s
   TRACE    from tidemark replay benchmarks/traces/gpt2_train_varlen.csv.zst --record TRACE
   FAULTS   from TIDEMARK_RECORD=FAULTS planted_faults_example
+  RUN      from tidemark run --kernels --record RUN, on a few steps of ResNet-50 in NVTX ranges
 
 TIDEMARK names the command to run; by default, the one in build/bin.
 USAGE
   exit 2
 fi
 
-demo=$1 moment=$2 trace=$3 faults=$4
+demo=$1 moment=$2 trace=$3 faults=$4 run=$5
 here=$(dirname "$0")
 
 picture() {
   local screen=$1 recording=$2
   "${TIDEMARK:-$here/../../build/bin/tidemark}" view "$recording" --screen "$screen" --scale 1.25 \
-    --screenshot "$here/$screen.png" "${@:3}"
+    --screenshot "$here/${name:-$screen}.png" "${@:3}"
 }
 
 picture overview "$faults"
@@ -33,3 +34,4 @@ picture caches "$demo"
 picture locality "$faults"
 picture calls "$demo"
 picture leaks "$faults"
+name=run picture timeline "$run"
