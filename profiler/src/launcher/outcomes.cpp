@@ -54,7 +54,7 @@ void Outcomes::take_in(const run::Greeting& process, bool has_ended) {
   const std::optional<run::Greeting> left_out = tally_.add(std::move(outcome));
   lock.unlock();
   try {
-    clear_up_after(process);
+    if (has_ended) clear_up_after(process);
     if (left_out) folder_.discard(left_out->recording);
   } catch (const std::exception& error) {
     diagnose(std::string{"a process's files stay until the run ends: "} + error.what());

@@ -1,9 +1,11 @@
 #include "launcher/run_folder.hpp"
 
+#include <chrono>
 #include <cstdlib>
 #include <fstream>
 #include <string>
 #include <system_error>
+#include <thread>
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -99,7 +101,14 @@ void RunFolder::remove() const noexcept {
 
 void clear_up_after(const run::Greeting& member) {
   const fs::path own_socket = recording::socket_of(member.process);
-  if (recording::is_own_socket(own_socket) && !recording::Input::is_listening(own_socket)) unlink(own_socket.c_str());
+  // A dying process closes its descriptors one by one, and its connection to the launcher may have been the first.
+  for (int turn = 0; turn < 100 && recording::is_own_socket(own_socket); ++turn) {
+    if (recording::Input::is_listening(own_socket)) {
+      std::this_thread::sleep_for(std::chrono::milliseconds{5});
+    } else {
+      unlink(own_socket.c_str());
+    }
+  }
 }
 
 }  // namespace tidemark::launcher

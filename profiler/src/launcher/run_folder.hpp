@@ -40,7 +40,7 @@ class RunFolder {
   std::optional<events::Descriptor> lock_;
 };
 
-/// Deletes the socket that a process leaves when it is killed.
+/// Deletes the socket that a process leaves when it is killed. It may wait half a second for the process to let go.
 void clear_up_after(const run::Greeting& member);
 
 }  // namespace tidemark::launcher
