@@ -12,10 +12,11 @@
 namespace tidemark::detail {
 namespace {
 
-/// Live blocks never move, so they can end up scattered over far more addresses than there is memory.
+/// Live blocks never move, so they can end up scattered over far more addresses than there is memory. Nine times
+/// the limit in all is as much as ThreadSanitizer has room for, with a host device of the default capacity.
 std::array<std::size_t, 3> zone_capacities(const Device& device, std::size_t limit) {
   const std::size_t bytes = round_up(std::max(limit, std::size_t{1}), device.info().page_size);
-  return {bytes, 8 * bytes, 4 * bytes};
+  return {bytes, 6 * bytes, 2 * bytes};
 }
 
 /// A live block can keep most of a page from moving at each of its ends, so pages stay tiny beside the memory that the
