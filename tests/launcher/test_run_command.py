@@ -6,8 +6,8 @@ import pty
 import signal
 import socket
 import sys
-import time
 import termios
+import time
 
 import pytest
 from launching import PATIENCE, eventually, shell_fixture, state_of  # noqa: F401
