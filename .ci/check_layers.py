@@ -33,7 +33,7 @@ def is_public(path: Path) -> bool:
 def find_header(root: Path, source: Path, name: str) -> Path | None:
     """The project's file that `name` stands for in `source`, or None if it is not one of ours."""
     folders = [source.parent, Path(source.parts[0], "src")]
-    folders += [Path(layer, part) for part in ("include", "src") for layer in MAY_USE]
+    folders += [Path(layer, part) for part in ("include", "internal", "src") for layer in MAY_USE]
     folders += [Path(folder) for folder in (".", *CHECKS)]
     for folder in folders:
         header = (root / folder / name).resolve()
@@ -53,7 +53,9 @@ def objection(root: Path, source: Path, name: str) -> str | None:
     owner = header.parts[0]
     if owner not in MAY_USE[layer]:
         return f"{layer}/ may not use {owner}/"
-    if not is_public(header) and (is_public(source) or owner != layer):
+    if header.parts[1] == "internal":
+        return "it is not installed, and a public header is" if is_public(source) else None
+    if not is_public(header) and (is_public(source) or owner != layer or source.parts[1] == "internal"):
         return f"it is private to {owner}/src/"
     return None
 

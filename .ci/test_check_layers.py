@@ -6,6 +6,7 @@ from check_layers import violations
 
 HEADERS = (
     "profiler/include/tidemark/call.hpp",
+    "profiler/internal/tidemark/fork.hpp",
     "profiler/src/base/locks.hpp",
     "runtime/include/tidemark/stream.hpp",
     "runtime/src/device/pages.hpp",
@@ -29,6 +30,7 @@ class LayerCheck(unittest.TestCase):
         for source, include in (
             ("runtime/src/a.cpp", '"tidemark/call.hpp"'),
             ("runtime/src/replay/a.cpp", '"device/pages.hpp"'),
+            ("runtime/src/a.cpp", '"tidemark/fork.hpp"'),
             ("runtime/src/a.cpp", "<cuda.h>"),
             ("ops/src/a.cu", '"tidemark/stream.hpp"'),
             ("tests/a.cpp", '"base/locks.hpp"'),
@@ -48,6 +50,7 @@ class LayerCheck(unittest.TestCase):
             ("runtime/src/a.cpp", '"support/process.hpp"', "runtime/ may not use tests/"),
             ("runtime/src/a.cpp", '"base/locks.hpp"', "private to profiler/src/"),
             (PUBLIC, '"device/pages.hpp"', "private to runtime/src/"),
+            (PUBLIC, '"tidemark/fork.hpp"', "not installed"),
             (PUBLIC, "<cuda.h>", "only the standard library"),
             (PUBLIC, "<fmt/format.h>", "only the standard library"),
             (PUBLIC, "<prometheus/exposer.h>", "only the standard library"),

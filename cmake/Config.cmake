@@ -3,8 +3,8 @@
 include(CMakePackageConfigHelpers)
 
 set(destination lib/cmake/tidemark)
-# As the sonames promise: what was written against one release works with the later ones.
-write_basic_package_version_file(tidemark-config-version.cmake COMPATIBILITY SameMajorVersion)
+# What was written against one release works with the later ones.
+write_basic_package_version_file(tidemark-config-version.cmake COMPATIBILITY AnyNewerVersion)
 configure_file("${CMAKE_CURRENT_LIST_DIR}/tidemark-config.cmake.in" tidemark-config.cmake @ONLY)
 
 install(EXPORT tidemark-targets NAMESPACE tidemark:: DESTINATION ${destination} COMPONENT development)

@@ -34,6 +34,10 @@ endif()
 add_link_options(LINKER:--build-id)
 add_compile_definitions(TIDEMARK_CUDA=$<BOOL:${TIDEMARK_CUDA}>)
 
+# What our own layers and tools share, and users do not get: it is not installed, and linking a library does not pass
+# the folder on.
+include_directories("${PROJECT_SOURCE_DIR}/profiler/internal")
+
 # fmt, compiled once. Header-only, it costs seconds in every translation unit; shared, it would be one more library in
 # the user's process, and out of the sanitizers' sight.
 add_library(tidemark_fmt STATIC "${CMAKE_CURRENT_LIST_DIR}/fmt.cpp")
@@ -56,28 +60,17 @@ function(tidemark_library layer)
   target_compile_options(${target} PRIVATE -fno-semantic-interposition -fno-plt)
   # Fork handlers and thread-exit destructors point into the library, so it must never be unloaded.
   target_link_options(${target} PRIVATE LINKER:-z,nodelete)
-  tidemark_export_only(${target} ${tidemark_public_symbols})
+  tidemark_export_api(${target})
   set_target_properties(${target} PROPERTIES
     EXPORT_NAME ${layer}
     VERSION ${PROJECT_VERSION}
-    SOVERSION ${PROJECT_VERSION_MAJOR}
+    SOVERSION 0 # for good, as programs that call the C functions must go on finding it
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
   tidemark_unity(${target})
   install(TARGETS ${target} EXPORT tidemark-targets
     LIBRARY DESTINATION lib NAMELINK_COMPONENT development
     INCLUDES DESTINATION include)
-
-  # Some headers say that they are part of tidemark::reading, which is inside the tools and is not installed.
-  set(left_out "")
-  file(GLOB headers include/tidemark/recording/*.hpp)
-  foreach(header IN LISTS headers)
-    file(STRINGS "${header}" marked REGEX "Part of tidemark::reading")
-    if(marked)
-      cmake_path(GET header FILENAME name)
-      list(APPEND left_out PATTERN recording/${name} EXCLUDE)
-    endif()
-  endforeach()
-  install(DIRECTORY include/ DESTINATION include COMPONENT development ${left_out})
+  install(DIRECTORY include/ DESTINATION include COMPONENT development)
 endfunction()
 
 # A program for users, in bin/.

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "tidemark/devices.hpp"
+#include "tidemark/invariant.hpp"
 #include "tidemark/serialization.hpp"
 
 #include "codecs/record.hpp"

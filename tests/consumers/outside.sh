@@ -64,7 +64,7 @@ fi
 find "$package/include" -name '*.hpp' -printf '#include <%P>\n' |
   grep --invert-match --extended-regexp '/(cccl|cuda|dlpack|flatbuffers|thrust)\.hpp' >headers.cpp
 passes g++ -std=c++20 -fsyntax-only -I "$package/include" headers.cpp
-absent "$package/include" -name history.hpp # its library is not installed
+absent "$package/include" -name recording # only our own tools read it
 
 mkdir asking
 ask_for() {

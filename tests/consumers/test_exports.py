@@ -16,15 +16,21 @@ def tool(*command):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
+def versions_of_exports(library):
+    lines = tool("nm", "--dynamic", "--defined-only", "--demangle", "--format=just-symbols", library).splitlines()
+    # Each version is a symbol too.
+    return dict(line.partition("@@")[::2] for line in lines if not line.startswith("TIDEMARK_"))
+
+
 def exports(library):
-    return tool("nm", "--dynamic", "--defined-only", "--demangle", "--format=just-symbols", library).splitlines()
+    return list(versions_of_exports(library))
 
 
 @pytest.mark.parametrize("layer", LAYERS)
-def test_a_library_has_its_major_version_in_its_soname(prefix, layer):
+def test_a_library_keeps_the_soname_of_the_first_release(prefix, layer):
     library = (prefix / f"lib/libtidemark_{layer}.so").resolve()
     assert re.fullmatch(rf"libtidemark_{layer}\.so\.\d+\.\d+\.\d+", library.name)
-    assert f"soname: [{library.name.rsplit('.', 2)[0]}]" in tool("readelf", "--dynamic", library)
+    assert f"soname: [libtidemark_{layer}.so.0]" in tool("readelf", "--dynamic", library)
 
 
 @pytest.mark.parametrize("layer", LAYERS)
@@ -32,6 +38,14 @@ def test_a_library_exports_only_its_api(prefix, layer):
     symbols = exports(prefix / f"lib/libtidemark_{layer}.so")
     assert symbols
     assert [symbol for symbol in symbols if not OURS.match(symbol) or PRIVATE.search(symbol)] == []
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_only_cxx_symbols_are_tied_to_the_minor_version(prefix, layer):
+    library = (prefix / f"lib/libtidemark_{layer}.so").resolve()
+    major, minor, _ = library.name.split(".")[-3:]
+    for symbol, version in versions_of_exports(library).items():
+        assert version == ("TIDEMARK_C" if symbol.startswith("tidemark_") else f"TIDEMARK_CXX_{major}.{minor}"), symbol
 
 
 def test_a_module_exports_only_its_entry_points(prefix):

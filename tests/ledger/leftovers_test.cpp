@@ -1,3 +1,5 @@
+#include "tidemark/recording/leftovers.hpp"
+
 #include <chrono>
 #include <string>
 #include <vector>
@@ -12,7 +14,9 @@ using namespace std::chrono_literals;
 
 class AtExit : public testing::Test {
  protected:
-  AtExit() { script.add(recording::Heap{.id = heap, .device = script.text("cuda:0"), .from_driver = true}); }
+  AtExit() {
+    script.add(recording::Heap{.id = heap, .device = script.text("cuda:0"), .from_driver = true, .held_at_exit = true});
+  }
 
   void keep(const std::string& scopes, recording::Time then_wait) {
     script.add(

@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "tidemark/invariant.hpp"
+
 #include "support.hpp"
 
 namespace tidemark::test {

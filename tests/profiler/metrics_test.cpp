@@ -151,6 +151,22 @@ TEST(Metrics, ASourceThatThrowsIsReportedAndLeftOut) {
   EXPECT_THAT(message, HasSubstr("the device is lost"));
 }
 
+TEST(Metrics, ANameThatPrometheusWouldRefuseCostsOnlyItsSource) {
+  const MemorySource sound{example_report};
+  for (const Sample& sample :
+       {Sample{{"my plans", "Plans."}}, Sample{{nullptr, "Plans."}}, Sample{{"plans", nullptr}},
+        Sample{{"plans", "Plans."}, {{"a-b", "c"}}}, Sample{{"plans", "Plans."}, {{"device", "c"}}},
+        Sample{{"plans", "Plans."}, {{"a", "b"}, {"a", "c"}}}}) {
+    const MemorySource broken{[&] { return MemoryReport{.device = "own:0", .samples = {sample}}; }};
+    std::string message;
+    set_diagnostic_handler([&](std::string_view text) { message = text; });
+    EXPECT_THAT(metrics_text(), testing::Not(HasSubstr("own:0")));
+    EXPECT_EQ(of_pool("allocations_total"), 9);
+    set_diagnostic_handler(nullptr);
+    EXPECT_THAT(message, HasSubstr("missing from the metrics"));
+  }
+}
+
 TEST(Metrics, TheHolderOfALockThatAScrapeAwaitsMayUseTheProfiler) {
   std::mutex allocator;
   std::latch scraping{1};

@@ -14,10 +14,11 @@ tidemark_test(recording_test
   history_test.cpp
   model_test.cpp
   reference.cpp
+  sample_test.cpp
   source_test.cpp
   stacks_test.cpp
   streams.cpp
-  NOT_UNDER_TSAN Curves.* Format.* Fuzz.* History.* Model.* Stacks.*)
+  NOT_UNDER_TSAN Curves.* Format.* Fuzz.* History.* Model.* Sample.* Stacks.*)
 target_include_directories(recording_test PRIVATE "${PROJECT_SOURCE_DIR}/profiler/src")
 target_link_libraries(recording_test PRIVATE recording_test_support tidemark::reading ZLIB::ZLIB zstd::libzstd_shared)
 

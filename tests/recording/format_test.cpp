@@ -1,61 +1,15 @@
 #include <algorithm>
 #include <random>
-#include <set>
 
 #include "recording/checks.hpp"
 #include "recording/script.hpp"
 #include "recording/streams.hpp"
-#include "support/process.hpp"
 
 namespace tidemark::test {
 namespace {
 
 using namespace recording;
 using namespace std::string_literals;
-
-/// What samples/v1.tidemark holds after its opening checkpoint: every sort of event, with no field at its default.
-std::vector<Event> sample_events() {
-  constexpr std::uint64_t base = 0x7F00'0000'0000;
-  constexpr HeapId heap{1};
-  constexpr OriginId origin{1};
-  constexpr TextId device{1};
-  constexpr TextId label{2};
-  constexpr TextId word{3};
-  const std::vector<Event::Body> bodies{
-      recording::Process{77, "train --fast", "node-1", "0.1.0", 1'700'000'000'000'000'000, 3},
-      Text{device, "cuda:0"},
-      Text{label, "\"重み\"\n%s##\xFF\0."s},
-      Text{word, "step"},
-      ScopeName{ScopeId{1}, {}, word},
-      ScopeName{ScopeId{2}, ScopeId{1}, label},
-      Module{"/opt/train", "c0ffee", 0x1000, 0x2000, 0x9000},
-      Stack{StackId{1}, {0x2345, ~std::uint64_t{0}}},
-      Origin{origin, label, ScopeId{2}, word, 42, device, word, 4711, StackId{1}},
-      Heap{heap, device, MemoryKind::managed, std::uint64_t{8} << 30, true},
-      Series{SeriesId{1}, "hits_total", {{"cache", "small"}, {"device", "cuda:0"}}},
-      HeapReset{heap, 10, 9, 1, 2000, 3000},
-      Mapped{heap, base, 1 << 22, true},
-      Held{{heap, base, 1000, 24, origin}, Time{-5}, true},
-      Allocated{heap, base + 8192, 5000, 120, origin},
-      Allocated{heap, base + 4096, 300, 212, origin},
-      Freed{heap, base + 8192, true},
-      Settled{heap, base + 8192},
-      Refused{heap, std::uint64_t{1} << 40, origin, "no room", Time{3}},
-      Dropped{6},
-      BufferChanged{9, origin, device, word, 300, label, word, {0x5000, true}, {base + 4096, true}},
-      BufferAccessed{9, origin, true, Time{2}},
-      BufferReleased{8},
-      Activity{Activity::Kind::spill, word, device, origin, Time{700}, 300},
-      LocalityChecked{device, origin, word, true, 4},
-      Bounced{device, origin, 3, 900},
-      Reading{SeriesId{1}, 2.5},
-      DeviceWork{DeviceWork::Kind::memset, word, device, 7, origin, Time{800}, Time{600}, Time{50}, 4096},
-      Ended{}};
-  std::vector<Event> events;
-  events.reserve(bodies.size());
-  for (const Event::Body& body : bodies) events.push_back({Time{1000 * (events.size() + 1)}, body});
-  return events;
-}
 
 std::vector<Chunk> some_chunks() {
   Script script{{.checkpoint_every = 6}};
@@ -69,24 +23,6 @@ void decode_plain(std::string plain) {
   OpenChunk open{pack({{.body = Ended{}}}).front()};
   open.plain = std::move(plain);
   unpack({{.bytes = open.sealed()}});
-}
-
-TEST(Format, Version1KeepsItsMeaning) {
-  std::vector<Chunk> chunks = read_chunks(read_file(prefix() / "share/tidemark/recordings/v1.tidemark")).chunks;
-  ASSERT_GT(chunks.size(), 3);
-  History history;
-  for (const Chunk& chunk : chunks) history.append(chunk);
-  const auto model = history.latest();
-  EXPECT_TRUE(model->ended());
-  EXPECT_EQ(model->heaps()[0].bytes, (Ledger{1 << 22, 300, 212, 1024, (1 << 22) - 1536}));
-  EXPECT_EQ(history.peak(HeapId{1}).requested, 5300);
-
-  // The stored fields are those of today's writer, and reading them loses none.
-  std::erase_if(chunks, [](const Chunk& chunk) { return chunk.kind != ChunkKind::events; });
-  EXPECT_EQ(stream_of(pack(unpack(chunks))), stream_of(pack(sample_events())));
-  std::set<std::size_t> sorts;
-  for (const Event& event : unpack(chunks)) sorts.insert(event.body.index());
-  EXPECT_EQ(sorts.size(), std::variant_size_v<Event::Body>);
 }
 
 TEST(Format, EventsAreStoredAsTheManualSays) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "tidemark/error.hpp"
+#include "tidemark/invariant.hpp"
 #include "tidemark/recording/history.hpp"
 
 #include "recording/streams.hpp"

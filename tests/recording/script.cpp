@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "tidemark/error.hpp"
+#include "tidemark/invariant.hpp"
 
 namespace tidemark::test {
 

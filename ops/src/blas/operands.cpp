@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include "tidemark/invariant.hpp"
+
 #include "tensor/loops.hpp"
 
 namespace tidemark::ops {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tidemark/checks.hpp"
+#include "tidemark/invariant.hpp"
 
 #include "core/context.hpp"
 #include "provider/copier.hpp"

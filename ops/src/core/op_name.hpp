@@ -7,6 +7,7 @@
 
 #include "tidemark/call.hpp"
 #include "tidemark/error.hpp"
+#include "tidemark/invariant.hpp"
 #include "tidemark/label.hpp"
 
 namespace tidemark::ops {

@@ -12,8 +12,6 @@
 
 namespace tidemark {
 
-struct Figures;
-
 /// One call's figures over all threads, past and present, since the process began. None is sampled.
 struct CallStats {
   using Seconds = std::chrono::duration<double>;
@@ -42,7 +40,8 @@ class TIDEMARK_API DurationTally {
   CallStats stats(std::string name) const;
 
  private:
-  std::unique_ptr<Figures> figures_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 /// The buckets' inclusive upper bounds.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <source_location>
 #include <stdexcept>
 #include <string_view>
 
@@ -41,16 +40,7 @@ using DiagnosticHandler = std::function<void(std::string_view message)>;
 /// Returns the handler it replaces. An empty one, the default, prints "tidemark: MESSAGE" on standard error.
 TIDEMARK_API DiagnosticHandler set_diagnostic_handler(DiagnosticHandler handler);
 
+/// Sends a message to that handler.
 TIDEMARK_API void diagnose(std::string_view message) noexcept;
-
-[[noreturn]] TIDEMARK_API void broken_invariant(const char* what, std::source_location where) noexcept;
-
-/// Aborts unless `holds`. For Tidemark's own bugs, never for a caller's mistakes.
-inline void invariant(bool holds, const char* what,
-                      std::source_location where = std::source_location::current()) noexcept {
-  if (!holds) [[unlikely]] {
-    broken_invariant(what, where);
-  }
-}
 
 }  // namespace tidemark

@@ -63,15 +63,17 @@ struct PoolStats {
   std::vector<CacheStats> caches;  ///< each allocation is a hit or a miss in exactly one
 };
 
-/// One further figure about a device. Those with the same metric and labels add up.
+/// One further figure about a device. Those with the same metric and labels add up. Over the life of the process a
+/// label has at most 256 values, and further ones are added together as "(too many names)".
 struct Sample {
+  /// Its texts must last as long as the process, as literals do.
   struct Metric {
     const char* name;  ///< a Prometheus name; it is a counter if that ends in "_total", and otherwise a gauge
     const char* help;
   };
 
   Metric metric;
-  std::vector<std::pair<std::string, std::string>> labels;  ///< besides `device`
+  std::vector<std::pair<std::string, std::string>> labels;  ///< besides `device` and `uuid`
   std::uint64_t value = 0;
 };
 
@@ -94,8 +96,9 @@ struct MemoryReport {
 
 /// Puts an allocator in the metrics for as long as this lives. Reports for the same device add up.
 ///
-/// `report` runs on the scraping thread, one call at a time, and never in a forked child. If it throws, that scrape
-/// goes without it and a diagnostic is sent. The destructor waits for a call in progress.
+/// `report` runs on the scraping thread, one call at a time, and never in a forked child. If it throws, or has a
+/// name that Prometheus would refuse, that scrape goes without it and a diagnostic is sent. The destructor waits for a
+/// call in progress.
 class TIDEMARK_API MemorySource {
  public:
   explicit MemorySource(std::function<MemoryReport()> report);

@@ -9,20 +9,6 @@
 
 namespace tidemark {
 
-namespace detail {
-struct SharedServer;
-}  // namespace detail
-
-namespace events {
-class Publication;
-}  // namespace events
-
-namespace kernels {
-class Request;
-}  // namespace kernels
-
-class CallLog;
-
 /// An option left unset is read from the variable named beside it.
 struct ProfilerOptions {
   /// Where to serve /metrics: "9464" or ":9464" for loopback, or "HOST:PORT". Port 0 picks a free one. By default no
@@ -69,15 +55,14 @@ class TIDEMARK_API Profiler {
   std::optional<std::string> socket_path() const;
 
  private:
-  std::unique_ptr<CallLog> log_;
-  std::unique_ptr<detail::SharedServer, void (*)(detail::SharedServer*)> server_;
-  std::unique_ptr<events::Publication> publication_;
-  std::unique_ptr<kernels::Request> kernels_;  // last, so that its work is in the recording
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 /// What a scrape would return now, in Prometheus's text format.
 TIDEMARK_API std::string metrics_text();
 
+/// Of the library that is loaded, such as "1.2.3".
 TIDEMARK_API const char* version() noexcept;
 
 }  // namespace tidemark

@@ -5,6 +5,8 @@
 #include <memory>
 #include <utility>
 
+#include "tidemark/invariant.hpp"
+
 #include "base/locks.hpp"
 
 namespace tidemark {

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "tidemark/error.hpp"
+#include "tidemark/invariant.hpp"
 
 #include "base/locks.hpp"
 

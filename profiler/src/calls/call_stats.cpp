@@ -58,16 +58,20 @@ CallStats summarise(const CallName& name, const Figures& figures) {
 
 }  // namespace
 
-DurationTally::DurationTally() : figures_{std::make_unique<Figures>()} {}
+struct DurationTally::State {
+  Figures figures{};
+};
+
+DurationTally::DurationTally() : state_{std::make_unique<State>()} {}
 
 DurationTally::~DurationTally() = default;
 
 void DurationTally::add(CallStats::Seconds duration) noexcept {
-  figures_->record(static_cast<std::uint64_t>(std::llround(std::max(Nanoseconds{duration}.count(), 0.0))));
+  state_->figures.record(static_cast<std::uint64_t>(std::llround(std::max(Nanoseconds{duration}.count(), 0.0))));
 }
 
 CallStats DurationTally::stats(std::string name) const {
-  return summarise({std::move(name), CallKind::api}, *figures_);
+  return summarise({std::move(name), CallKind::api}, state_->figures);
 }
 
 std::span<const CallStats::Seconds> histogram_bounds() noexcept { return bounds; }

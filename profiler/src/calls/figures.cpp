@@ -7,7 +7,7 @@
 #include <cxxabi.h>
 #include <pthread.h>
 
-#include "tidemark/error.hpp"
+#include "tidemark/invariant.hpp"
 
 #include "base/locks.hpp"
 

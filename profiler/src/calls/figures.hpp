@@ -2,26 +2,14 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 
 #include "tidemark/call.hpp"
+#include "tidemark/tally.hpp"
 
 namespace tidemark {
-
-/// A number that one thread changes and any may read, at the cost of a plain one. Zeroed memory is a tally of 0.
-template <class Number>
-class Tally {
- public:
-  Number get() const noexcept { return std::atomic_ref{value_}.load(std::memory_order_relaxed); }
-  void set(Number value) noexcept { std::atomic_ref{value_}.store(value, std::memory_order_relaxed); }
-  void add(Number amount) noexcept { set(get() + amount); }
-
- private:
-  mutable Number value_;
-};
 
 // The histogram's bounds are the powers of two from 32 ns to 17 s.
 inline constexpr std::uint64_t first_bound_nanoseconds = 32;

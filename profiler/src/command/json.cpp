@@ -118,6 +118,7 @@ Json heaps_json(const Summary& summary) {
                     {"device", model.text(heap.heap.device)},
                     {"kind", to_string(heap.heap.kind)},
                     {"from_driver", heap.heap.from_driver},
+                    {"held_at_exit", heap.heap.held_at_exit},
                     {"limit_bytes", heap.heap.limit == 0 ? Json{} : Json(heap.heap.limit)},
                     {"peak_live_bytes", heap.peak_requested},
                     {"peak_reserved_bytes", heap.peak_reserved},

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tidemark/error.hpp"
-#include "tidemark/recording/driver_findings.hpp"
+#include "tidemark/recording/leftovers.hpp"
 #include "tidemark/units.hpp"
 
 #include "findings/numbers.hpp"

@@ -9,6 +9,7 @@
 
 #include "tidemark/error.hpp"
 #include "tidemark/events.hpp"
+#include "tidemark/invariant.hpp"
 
 #include "base/locks.hpp"
 

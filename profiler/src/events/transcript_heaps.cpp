@@ -23,8 +23,8 @@ inline recording::HeapId Transcript::follow(std::uint32_t source, std::uint64_t 
   journal_.advance_roughly(ticks);
   if (heap.id == recording::HeapId{}) [[unlikely]] {
     const recording::HeapId id{static_cast<std::uint32_t>(journal_.model().heaps().size() + 1)};
-    const auto& [device, kind, limit, from_driver] = heap.info;
-    if (journal_.add(recording::Heap{id, names_.text(device), kind, limit, from_driver})) heap.id = id;
+    const auto& [device, kind, limit, from_driver, held_at_exit] = heap.info;
+    if (journal_.add(recording::Heap{id, names_.text(device), kind, limit, from_driver, held_at_exit})) heap.id = id;
   }
   return heap.id;
 }

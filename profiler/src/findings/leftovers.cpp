@@ -1,13 +1,12 @@
+#include "tidemark/recording/leftovers.hpp"
+
 #include <algorithm>
 #include <array>
 #include <bitset>
 #include <chrono>
 #include <map>
 #include <set>
-#include <string_view>
 #include <unordered_map>
-
-#include "tidemark/recording/driver_findings.hpp"
 
 namespace tidemark::recording {
 namespace {
@@ -30,51 +29,67 @@ bool come_steadily(std::vector<Time> births, Time end) {
   return false;
 }
 
-/// For tensors, where a steady pace says nothing: the last step's gradients have one. Weights are all born early and
-/// gradients all lately, but a leak has survivors from most eighths of the work, and from its last quarter.
-bool come_all_along(const std::vector<Time>& births, Interval work) {
-  constexpr std::size_t slices = 8;
-  const Time slice = (work.end - work.begin) / Time::rep{slices} + Time{1};
-  std::bitset<slices> born_in;
-  for (const Time born : births) {
-    born_in.set(std::min(static_cast<std::size_t>((born - work.begin) / slice), slices - 1));
-  }
-  return born_in.count() > slices / 2 && (born_in >> (slices - 2)).any();
-}
-
-/// What its variables still name is not freed before a recording ends.
-bool is_python(const Process& process) {
-  const std::string_view program = std::string_view{process.command}.substr(0, process.command.find(' '));
-  return program.substr(program.rfind('/') + 1).starts_with("python");
-}
-
 /// "step 1" and "step 2" are one place in a loop.
 Site without_numbers(Site site) {
   std::erase_if(site.scopes, [](char letter) { return letter == '#' || (letter >= '0' && letter <= '9'); });
   return site;
 }
 
-std::set<Site> growing_sites(const HeapModel& model, const Heap& heap, Time end) {
-  Interval work{end, end};
-  std::unordered_map<OriginId, std::vector<Time>> by_origin;
-  model.for_each_block(heap.id, [&](const Block& held) {
-    if (held.born < Time{}) return;
-    by_origin[held.block.origin].push_back(held.born);
-    work.begin = std::min(work.begin, held.born);
+/// Of the live blocks whose age is known.
+void for_each_birth(const HeapModel& model, HeapId heap, const auto& visit) {
+  model.for_each_block(heap, [&](const Block& held) {
+    if (!held.pending && held.born >= Time{}) visit(held.block.origin, held.born);
   });
+}
+
+std::set<Site> sites_that_come_steadily(const HeapModel& model, HeapId heap, Time end) {
+  std::unordered_map<OriginId, std::vector<Time>> by_origin;
+  for_each_birth(model, heap, [&](OriginId origin, Time born) { by_origin[origin].push_back(born); });
   std::map<Site, std::vector<Time>> by_site;
   for (const auto& [origin, births] : by_origin) {
     std::vector<Time>& all = by_site[without_numbers(site_of(model, origin))];
     all.insert(all.end(), births.begin(), births.end());
   }
-  std::set<Site> growing;
+  std::set<Site> sites;
   for (auto& [site, births] : by_site) {
-    if (heap.from_driver ? come_steadily(std::move(births), end) : come_all_along(births, work)) growing.insert(site);
+    if (come_steadily(std::move(births), end)) sites.insert(site);
   }
-  return growing;
+  return sites;
+}
+
+/// For tensors, where a steady pace says nothing: the last step's gradients have one. Weights are all born early and
+/// gradients all lately, but a leak has survivors from most eighths of the work, and from its last quarter.
+std::set<Site> sites_that_come_all_along(const HeapModel& model, HeapId heap, Interval work) {
+  constexpr std::size_t slices = 8;
+  const Time slice = (work.end - work.begin) / Time::rep{slices} + Time{1};
+  std::unordered_map<OriginId, std::bitset<slices>> by_origin;
+  for_each_birth(model, heap, [&](OriginId origin, Time born) {
+    if (born < work.begin) return;
+    by_origin[origin].set(std::min(static_cast<std::size_t>((born - work.begin) / slice), slices - 1));
+  });
+  std::map<Site, std::bitset<slices>> by_site;
+  for (const auto& [origin, born_in] : by_origin) by_site[without_numbers(site_of(model, origin))] |= born_in;
+  std::set<Site> sites;
+  for (const auto& [site, born_in] : by_site) {
+    if (born_in.count() > slices / 2 && (born_in >> (slices - 2)).any()) sites.insert(site);
+  }
+  return sites;
+}
+
+Leftovers sort_owners(const HeapModel& model, HeapId heap, const std::set<Site>& leaking) {
+  Leftovers sorted;
+  for (Owner& owner : owners(model, heap)) {
+    (leaking.contains(without_numbers(owner.site)) ? sorted.leaked : sorted.held).push_back(std::move(owner));
+  }
+  return sorted;
 }
 
 }  // namespace
+
+std::vector<Owner> growing_owners(const HeapModel& model, HeapId heap, Interval work) {
+  const std::set<Site> sites = sites_that_come_all_along(model, heap, {work.begin, std::max(work.begin, work.end)});
+  return sites.empty() ? std::vector<Owner>{} : sort_owners(model, heap, sites).leaked;
+}
 
 Time end_of_work(const History& history, const HeapModel& latest) {
   const Interval exiting{std::max<Time>(latest.time() - time_to_exit, {}), latest.time()};
@@ -87,18 +102,14 @@ Time end_of_work(const History& history, const HeapModel& latest) {
 }
 
 Leftovers leftovers(const HeapModel& model, HeapId heap, Time end_of_work) {
-  std::vector<Owner> all = owners(model, heap);
   const auto figures = std::ranges::find(model.heaps(), heap, [](const HeapFigures& one) { return one.heap.id; });
-  if (figures == model.heaps().end() || !(figures->heap.from_driver || is_python(model.process()))) {
-    return {.leaked = std::move(all)};
-  }
+  if (figures == model.heaps().end() || !figures->heap.held_at_exit) return {.leaked = owners(model, heap)};
+  if (figures->heap.from_driver) return sort_owners(model, heap, sites_that_come_steadily(model, heap, end_of_work));
 
-  const std::set<Site> growing = growing_sites(model, figures->heap, end_of_work);
-  Leftovers sorted;
-  for (Owner& owner : all) {
-    (growing.contains(without_numbers(owner.site)) ? sorted.leaked : sorted.held).push_back(std::move(owner));
-  }
-  return sorted;
+  // The work begins with its oldest survivor, as Python can take longer to start than to run.
+  Interval work{end_of_work, end_of_work};
+  for_each_birth(model, heap, [&](OriginId /*origin*/, Time born) { work.begin = std::min(work.begin, born); });
+  return sort_owners(model, heap, sites_that_come_all_along(model, heap, work));
 }
 
 }  // namespace tidemark::recording

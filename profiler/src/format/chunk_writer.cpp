@@ -8,6 +8,7 @@
 #include <zstd.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/invariant.hpp"
 #include "tidemark/recording/format.hpp"
 
 #include "format/field_writer.hpp"

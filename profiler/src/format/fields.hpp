@@ -34,7 +34,7 @@ void fields(Is<Stack> auto& it, auto& io) { io(it.id, it.returns); }
 void fields(Is<Origin> auto& it, auto& io) {
   io(it.id, it.label, it.scope, it.file, it.line, it.function, it.stream, it.thread, it.stack);
 }
-void fields(Is<Heap> auto& it, auto& io) { io(it.id, it.device, it.kind, it.limit, it.from_driver); }
+void fields(Is<Heap> auto& it, auto& io) { io(it.id, it.device, it.kind, it.limit, it.from_driver, it.held_at_exit); }
 void fields(Is<Series> auto& it, auto& io) { io(it.id, it.metric, it.labels); }
 
 void fields(Is<Mapped> auto& it, auto& io) { io(it.heap, Address{it.address}, it.bytes, it.present); }

@@ -14,6 +14,7 @@
 #include <pthread.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/invariant.hpp"
 #include "tidemark/kernels.hpp"
 
 #include "base/locks.hpp"

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <exception>
 #include <limits>
+#include <set>
 #include <utility>
 
 #include <fmt/format.h>
+#include <prometheus/check_names.h>
 
 #include "tidemark/error.hpp"
 #include "tidemark/fork.hpp"
+#include "tidemark/units.hpp"
 
 #include "base/locks.hpp"
 #include "metrics/name_limit.hpp"
@@ -27,11 +30,27 @@ namespace {
 
 auto& reporters = *new std::vector<std::shared_ptr<detail::Reporter>>;  // guarded by table_mutex
 
+/// For one bad name, Prometheus would throw the whole scrape away.
+void check_names(const Sample& sample) {
+  const std::string metric = sample.metric.name != nullptr ? sample.metric.name : "";
+  if (!prometheus::CheckMetricName(metric)) throw InvalidInput{quote(metric) + " cannot be a metric's name"};
+  if (sample.metric.help == nullptr) throw InvalidInput{quote(metric) + " has no help text"};
+  std::set<std::string_view> taken{"device", "uuid"};
+  for (const auto& [label, value] : sample.labels) {
+    if (!prometheus::CheckLabelName(label, prometheus::MetricType::Gauge) || !taken.insert(label).second) {
+      throw InvalidInput{fmt::format("{} cannot be a further label of {}", quote(label), quote(metric))};
+    }
+  }
+}
+
 std::optional<MemoryReport> ask(detail::Reporter& reporter) {
   if (!reporter.birth.is_current()) return std::nullopt;
   try {
     const std::scoped_lock lock{reporter.mutex};
-    if (reporter.report) return reporter.report();
+    if (!reporter.report) return std::nullopt;
+    MemoryReport report = reporter.report();
+    std::ranges::for_each(report.samples, check_names);
+    return report;
   } catch (const std::exception& error) {
     diagnose(std::string{"an allocator is missing from the metrics: "} + error.what());
   }

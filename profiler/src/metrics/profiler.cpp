@@ -16,7 +16,7 @@
 namespace tidemark {
 
 /// Counted by hand, under server_mutex, so that a server is never still stopping when its address is asked for again.
-struct detail::SharedServer {
+struct SharedServer {
   explicit SharedServer(const Address& address) : requested{address}, server{address} {}
 
   Address requested;  ///< differs from the server's if the port was 0
@@ -26,8 +26,6 @@ struct detail::SharedServer {
 };
 
 namespace {
-
-using detail::SharedServer;
 
 // Guarded by server_mutex. A child keeps its parent's, so naming their addresses again is no error there.
 auto& servers = *new std::list<SharedServer>;
@@ -63,17 +61,26 @@ std::unique_ptr<CallLog> open_log(const ProfilerOptions& options) {
 
 }  // namespace
 
-Profiler::Profiler(const ProfilerOptions& options) : log_{open_log(options)}, server_{nullptr, leave_server} {
+struct Profiler::State {
+  std::unique_ptr<CallLog> log;
+  std::unique_ptr<SharedServer, void (*)(SharedServer*)> server{nullptr, leave_server};
+  std::unique_ptr<events::Publication> publication;
+  std::unique_ptr<kernels::Request> tracing;  // last, so that its work is in the recording
+};
+
+Profiler::Profiler(const ProfilerOptions& options) : state_{std::make_unique<State>()} {
+  auto& [log, server, publication, tracing] = *state_;
+  log = open_log(options);
   const bool timing =
       options.timing ? *options.timing : from_environment("TIDEMARK_TIMING", parse_switch).value_or(true);
   auto request = std::make_unique<kernels::Request>(options.kernels);
-  server_.reset(options.metrics ? join_server(*options.metrics)
-                                : from_environment("TIDEMARK_METRICS", join_server).value_or(nullptr));
-  publication_ = std::make_unique<events::Publication>(options);
+  server.reset(options.metrics ? join_server(*options.metrics)
+                               : from_environment("TIDEMARK_METRICS", join_server).value_or(nullptr));
+  publication = std::make_unique<events::Publication>(options);
 
   // Last, so that a constructor that throws has changed nothing.
-  kernels_ = std::move(request);
-  kernels_->grant();
+  tracing = std::move(request);
+  tracing->grant();
   const std::scoped_lock lock{table_mutex};
   if (options.timing || !timing_set_by_code) set_timing(timing);
   if (options.timing) timing_set_by_code = true;
@@ -81,11 +88,12 @@ Profiler::Profiler(const ProfilerOptions& options) : log_{open_log(options)}, se
 
 Profiler::~Profiler() = default;
 
-std::optional<std::string> Profiler::socket_path() const { return publication_->socket_path(); }
+std::optional<std::string> Profiler::socket_path() const { return state_->publication->socket_path(); }
 
 std::optional<std::string> Profiler::metrics_address() const {
-  if (server_ == nullptr || !server_->birth.is_current()) return std::nullopt;
-  return server_->server.address().text();
+  const SharedServer* shared = state_->server.get();
+  if (shared == nullptr || !shared->birth.is_current()) return std::nullopt;
+  return shared->server.address().text();
 }
 
 }  // namespace tidemark

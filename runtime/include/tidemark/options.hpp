@@ -51,6 +51,9 @@ struct RuntimeOptions {
   /// Whether compute-sanitizer can see an overrun or a use after free: blocks get red zones, freed ones are kept from
   /// reuse for a while, and the backing is segments. Off by default. TIDEMARK_DEBUG
   std::optional<bool> debug;
+  /// Says that the program leaves memory live when it exits, as Python does. Reports then call only blocks that kept
+  /// coming a leak. It has no variable.
+  bool held_at_exit = false;
 };
 
 }  // namespace tidemark

@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "tidemark/error.hpp"
+#include "tidemark/invariant.hpp"
 
 namespace tidemark::detail {
 namespace {

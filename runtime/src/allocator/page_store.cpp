@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/invariant.hpp"
 #include "tidemark/units.hpp"
 
 namespace tidemark::detail {

@@ -58,6 +58,7 @@ Policy resolve_policy(const RuntimeOptions& options, const DeviceInfo& device, M
               .value.value_or(true),
       // The checker knows nothing of pageable memory.
       .debug = debug.value.value_or(false) && kind != MemoryKind::pageable,
+      .held_at_exit = options.held_at_exit,
   };
   if (policy.debug) policy.red_zone = 4_KiB;
   if (kind != MemoryKind::device) {

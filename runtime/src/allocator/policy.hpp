@@ -18,6 +18,7 @@ struct Policy {
   std::optional<std::size_t> max_cached;
   bool cross_stream_waits = true;
   bool debug = false;
+  bool held_at_exit = false;
   std::size_t red_zone = 0;  ///< bytes after each block that nobody may touch
 
   /// Whether a stream may reuse a block while its own earlier work on it is still queued. The host does not take part

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "tidemark/error.hpp"
+#include "tidemark/invariant.hpp"
 #include "tidemark/units.hpp"
 
 #include "allocator/miss.hpp"
@@ -28,7 +29,11 @@ Pool::Pool(Lanes& lanes, const Policy& policy)
       small_size_{std::min(1_MiB, lanes.device().info().page_size / 2)},
       outline_{policy.debug ? std::make_unique<Outline>(lanes.device()) : nullptr},
       stock_{lanes, make_store(lanes.device(), policy, &reporter_, outline_.get()), policy.backing == Backing::pages},
-      reporter_{{lanes.device().info().name, policy.kind, policy.limit}, [this] { return snapshot(); }} {}
+      reporter_{{.device = lanes.device().info().name,
+                 .kind = policy.kind,
+                 .limit = policy.limit,
+                 .held_at_exit = policy.held_at_exit},
+                [this] { return snapshot(); }} {}
 
 [[gnu::flatten]] void* Pool::allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options,
                                       OnShortage on_shortage) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/invariant.hpp"
 
 #include "allocator/census.hpp"
 #include "allocator/pool.hpp"

@@ -46,7 +46,8 @@ struct Wishes {
 class SharedRuntimes {
  public:
   tidemark_runtime* find_or_make(const tidemark_runtime_options& options) {
-    const RuntimeOptions settings = read_settings(options);
+    RuntimeOptions settings = read_settings(options);
+    settings.held_at_exit = true;
     const Wishes wishes{options};
     const std::shared_ptr<Device> device = options.device != nullptr ? open_device(options.device) : current_device();
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "tidemark/error.hpp"
+#include "tidemark/invariant.hpp"
 
 namespace tidemark::detail {
 

@@ -2,7 +2,7 @@
 #include <functional>
 #include <vector>
 
-#include "tidemark/error.hpp"
+#include "tidemark/invariant.hpp"
 
 #include "placement/heap.hpp"
 

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "tidemark/tally.hpp"
 #include "tidemark/workspace_stats.hpp"
 
 #include "buffers/lender.hpp"
@@ -83,12 +84,12 @@ class Arena {
 
   std::size_t largest_request_ = 0;  // in this cycle, outside the window
   std::uint64_t past_cycles_ = 0;
-  Tally given_;  // in this cycle, outside the window
-  Tally size_;
-  Tally peak_used_;
-  Tally overflow_bytes_;
-  Tally hits_;
-  Tally misses_;
+  Tally<std::uint64_t> given_{};  // in this cycle, outside the window
+  Tally<std::uint64_t> size_{};
+  Tally<std::uint64_t> peak_used_{};
+  Tally<std::uint64_t> overflow_bytes_{};
+  Tally<std::uint64_t> hits_{};
+  Tally<std::uint64_t> misses_{};
 };
 
 }  // namespace tidemark::detail

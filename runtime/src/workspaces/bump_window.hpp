@@ -4,22 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "tidemark/tally.hpp"
+
 #include "placement/piece.hpp"
 
 namespace tidemark::detail {
 
 class RawBytes;
-
-/// A count that one thread at a time changes and any may read. Unlike fetch_add, it costs no locked instruction.
-class Tally {
- public:
-  std::uint64_t get() const { return value_.load(std::memory_order_relaxed); }
-  void set(std::uint64_t value) { value_.store(value, std::memory_order_relaxed); }
-  void add(std::uint64_t amount) { set(get() + amount); }
-
- private:
-  std::atomic<std::uint64_t> value_{0};
-};
 
 /// Bytes that one scope may take with no lock: the whole warm path.
 ///
@@ -53,8 +44,8 @@ class BumpWindow {
   /// `at` is not before where it was shut.
   void resume(std::byte* at) { cursor_.store(reinterpret_cast<std::uintptr_t>(at), std::memory_order_relaxed); }
 
-  Tally bytes_taken;  ///< with padding
-  Tally requests;
+  Tally<std::uint64_t> bytes_taken{};  ///< with padding
+  Tally<std::uint64_t> requests{};
 
  private:
   std::atomic<std::uintptr_t> cursor_{0};

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tidemark/memory_stats.hpp"
+#include "tidemark/tally.hpp"
 #include "tidemark/workspace_stats.hpp"
 
 #include "buffers/lender.hpp"
@@ -68,7 +69,7 @@ class WorkspaceState final : public Lender {
   std::thread::id thread_;  // that has the open scopes
   unsigned open_scopes_ = 0;
   bool cycle_is_ending_ = false;
-  Tally cycles_;
+  Tally<std::uint64_t> cycles_{};
   std::atomic<bool> destroyed_{false};
 
   const MemorySource source_;  // last, as it reads the rest

@@ -1,15 +1,14 @@
 #include "compute/concerns.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <map>
 #include <set>
-#include <unordered_map>
 
 #include <fmt/format.h>
 
 #include "tidemark/recording/driver_findings.hpp"
 #include "tidemark/recording/kernel_findings.hpp"
+#include "tidemark/recording/leftovers.hpp"
 
 #include "compute/owners.hpp"
 
@@ -44,61 +43,24 @@ Concerns refusals(const HeapModel& model) {
   return concerns;
 }
 
-/// The blocks that one site still has in one heap.
-struct Survivors {
-  static constexpr int slices = 8;
-
-  std::uint64_t bytes = 0;
-  std::uint64_t blocks = 0;
-  unsigned born_in = 0;  ///< a bit for each slice of the history
-
-  void add(const Survivors& more) {
-    bytes += more.bytes;
-    blocks += more.blocks;
-    born_in |= more.born_in;
-  }
-  /// Weights are all born early, and activations all lately. Only a leak has survivors from all along the way.
-  bool keep_coming() const { return std::popcount(born_in) > slices / 2 && born_in >> (slices - 2) != 0; }
-};
-
-std::map<recording::Site, Survivors> survivors_in(const HeapModel& model, HeapId heap, Time start) {
-  std::unordered_map<recording::OriginId, Survivors> by_origin;
-  model.for_each_block(heap, [&](const recording::Block& held) {
-    if (held.pending) return;
-    const double slice = fraction_of({start, model.time()}, held.born) * Survivors::slices;
-    const unsigned bit = slice < 0 ? 0 : 1U << static_cast<unsigned>(std::min(slice, Survivors::slices - 1.0));
-    by_origin[held.block.origin].add({held.block.bytes, 1, bit});
-  });
-  std::map<recording::Site, Survivors> by_site;
-  for (const auto& [origin, survivors] : by_origin) by_site[recording::site_of(model, origin)].add(survivors);
-  return by_site;
-}
-
 /// Once the program has ended, these are the report's leaks.
-std::map<recording::Site, Survivors> suspects_in(const HeapModel& model, HeapId heap, Interval work) {
-  std::map<recording::Site, Survivors> suspects;
-  if (model.ended()) {
-    for (const recording::Owner& owner : recording::leftovers(model, heap, work.end).leaked) {
-      suspects[owner.site] = {static_cast<std::uint64_t>(owner.bytes), static_cast<std::uint64_t>(owner.blocks)};
-    }
-  } else {
-    suspects = survivors_in(model, heap, work.begin);
-    std::erase_if(suspects, [](const auto& site) { return !site.second.keep_coming(); });
-  }
-  return suspects;
+std::vector<recording::Owner> suspects_in(const HeapModel& model, HeapId heap, Interval work) {
+  if (model.ended()) return recording::leftovers(model, heap, work.end).leaked;
+  return recording::growing_owners(model, heap, {work.begin, model.time()});
 }
 
 Concerns leaks(const HeapModel& model, Interval work) {
   std::multimap<std::uint64_t, Concern, std::greater<>> by_bytes;
   for (const recording::HeapFigures& figures : model.heaps()) {
     const HeapId heap = figures.heap.id;
-    for (const auto& [site, survivors] : suspects_in(model, heap, work)) {
-      const SiteWords words = words_for(site);
-      const std::string detail =
-          fmt::format("{}{} in {} of {}, {}", format_size(survivors.bytes), labelled(words),
-                      counted(survivors.blocks, "block"), printable(recording::heap_name(model, heap)),
-                      model.ended() ? "still live at the end" : "from all through the run");
-      by_bytes.emplace(survivors.bytes,
+    for (const recording::Owner& owner : suspects_in(model, heap, work)) {
+      const SiteWords words = words_for(owner.site);
+      const auto bytes = static_cast<std::uint64_t>(owner.bytes);
+      const std::string detail = fmt::format("{}{} in {} of {}, {}", format_size(bytes), labelled(words),
+                                             counted(static_cast<std::uint64_t>(owner.blocks), "block"),
+                                             printable(recording::heap_name(model, heap)),
+                                             model.ended() ? "still live at the end" : "from all through the run");
+      by_bytes.emplace(bytes,
                        Concern{model.ended() ? Severity::fault : Severity::warning,
                                model.ended() ? "Never freed" : "Keeps growing", detail, words, ScreenId::leaks, heap});
     }

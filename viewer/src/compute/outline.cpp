@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tidemark/recording/driver_findings.hpp"
+#include "tidemark/recording/leftovers.hpp"
 
 #include "compute/words.hpp"
 

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "tidemark/error.hpp"
+#include "tidemark/invariant.hpp"
 #include "tidemark/ops/dims.hpp"
 
 #include "provider/provider.hpp"

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "tidemark/error.hpp"
+#include "tidemark/invariant.hpp"
 
 namespace tidemark::ops {
 namespace {

@@ -18,9 +18,11 @@ class Source;
 struct HeapInfo {
   Label device;  ///< "cuda:0" or "host:0"
   MemoryKind kind{};
-  std::size_t limit = 0;
-  /// Whether its blocks are what libraries have taken from the driver, much of which they keep until the process exits.
+  std::size_t limit = 0;  ///< 0 if it has none
+  /// Whether its blocks are what libraries have taken from the driver, each labelled with its library.
   bool from_driver = false;
+  /// Whether its users leave blocks live when the process exits. Reports then call only those that kept coming a leak.
+  bool held_at_exit = false;
 };
 
 /// Addresses with memory behind them.

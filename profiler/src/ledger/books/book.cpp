@@ -27,7 +27,8 @@ std::size_t span_of(const events::Block& block) { return block.bytes + block.pad
 Book::Book(Label device, MemoryKind kind, std::mutex& guard)
     : guard_{guard},
       stats_{.kind = kind},
-      reporter_{{.device = device, .kind = kind, .from_driver = true}, [this] { return snapshot(); }} {}
+      reporter_{{.device = device, .kind = kind, .from_driver = true, .held_at_exit = true},
+                [this] { return snapshot(); }} {}
 
 Book::Entry::Entry(Book& book, events::Block block)
     : book_{book},

@@ -13,8 +13,8 @@
 
 // The one stream of events behind the live view, recordings and reports.
 //
-// An event's place in `Body` is its number in the format, and its fields are stored in order. So alternatives, fields
-// and enumerators are only ever added at the end.
+// An event's place in `Body` is its number in the format, and an enumerator's value is stored too. So both are only
+// ever added at the end, with a new version of the format: see docs/compatibility.md.
 namespace tidemark::recording {
 
 /// Since the process's stream began.
@@ -90,7 +90,8 @@ struct Heap {
   TextId device{};
   MemoryKind kind{};
   std::uint64_t limit = 0;
-  bool from_driver = false;  ///< whether its blocks are the driver's, each labelled with the library that took it
+  bool from_driver = false;   ///< whether its blocks are the driver's, each labelled with the library that took it
+  bool held_at_exit = false;  ///< whether a block may be live at the end without being a leak
 };
 
 /// One series of the process's metrics, named as in Prometheus's text format: a histogram's have `_bucket`, `_sum` and

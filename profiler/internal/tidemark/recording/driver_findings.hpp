@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "tidemark/recording/findings.hpp"
-#include "tidemark/recording/history.hpp"
 
 // What there is to say of a program that was watched at the driver. Part of tidemark::reading.
 namespace tidemark::recording {
@@ -40,17 +39,5 @@ struct PageableFinding {
 };
 /// The most repeated first, and then the most copies.
 std::vector<PageableFinding> pageable_findings(const HeapModel& model);
-
-/// When a program that has ended last did anything that was recorded, before the time that it took to exit.
-Time end_of_work(const History& history, const HeapModel& latest);
-
-/// Programs leave much to the driver as they exit, a framework's whole cache for one, and that is no leak.
-struct Leftovers {
-  /// Those whose blocks kept coming at a steady pace until the end of the work, the most bytes first.
-  std::vector<Owner> leaked;
-  std::vector<Owner> held;
-};
-/// The owners of a heap at the program's end. In an allocator's heap they have all leaked, except in Python.
-Leftovers leftovers(const HeapModel& model, HeapId heap, Time end_of_work);
 
 }  // namespace tidemark::recording
