@@ -33,7 +33,7 @@ def main() -> None:
             optimizer.zero_grad()
         torch.cuda.synchronize()
 
-    print(os.getpid(), torch.cuda.get_device_name(), flush=True)
+    print(os.getpid(), torch.cuda.get_allocator_backend(), torch.cuda.get_device_name(), flush=True)
     for line in sys.stdin:
         size, steps = map(int, line.split())
         train(size, 1)  # the caches have been another process's since the last turn

@@ -1,6 +1,7 @@
 """Measures what `tidemark run` adds to a ResNet-50 training step, and turns that into Markdown.
 
 Each way of running has one warm process, and they take short turns. A second plain one shows how much is noise.
+Two more have PyTorch's cudaMallocAsync backend, with which every tensor is a driver call for the ledger to enter.
 """
 
 import json
@@ -13,6 +14,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from comparison import Results, Row, bar, format_failures, format_table
@@ -22,22 +24,53 @@ CONTROL = "Alone again, as a control"
 WATCHED = "tidemark run"
 TRACED = "tidemark run --kernels"
 SWITCHED_OFF = "The same, after tidemark kernels off"
+ASYNC_ALONE = "Alone, on cudaMallocAsync"
+ASYNC_WATCHED = "tidemark run, on cudaMallocAsync"
 
 GPU_BOUND = "GPU-bound"
 LAUNCH_BOUND = "Launch-bound"
 # A batch's size, and the steps in a turn.
 LOADS = {GPU_BOUND: (128, 2), LAUNCH_BOUND: (4, 5)}
 LEAST_ROUNDS = 12  # however long the processes have taken to start
-BARS = {(WATCHED, GPU_BOUND): 0.01, (WATCHED, LAUNCH_BOUND): 0.05, (TRACED, GPU_BOUND): 0.02}
+BARS = {
+    (WATCHED, GPU_BOUND): 0.01,
+    (WATCHED, LAUNCH_BOUND): 0.05,
+    (ASYNC_WATCHED, LAUNCH_BOUND): 0.05,
+    (TRACED, GPU_BOUND): 0.02,
+}
+
+
+@dataclass(frozen=True)
+class Way:
+    launcher: tuple[str, ...] = ()  # what follows `tidemark`, if it runs under that
+    baseline: str | None = ALONE
+    backend: str = "native"
+    loads: tuple[str, ...] = tuple(LOADS)
+
+
+WAYS = {
+    ALONE: Way(baseline=None),
+    CONTROL: Way(),
+    WATCHED: Way(("run",)),
+    TRACED: Way(("run", "--kernels")),
+    SWITCHED_OFF: Way(("run", "--kernels")),
+    ASYNC_ALONE: Way(baseline=None, backend="cudaMallocAsync", loads=(LAUNCH_BOUND,)),
+    ASYNC_WATCHED: Way(("run",), ASYNC_ALONE, "cudaMallocAsync", (LAUNCH_BOUND,)),
+}
 
 
 class Trainer:
     """A resnet_steps.py. If it fails, ChildProcessError has what it wrote to standard error."""
 
-    def __init__(self, launcher: list[str], stack: ExitStack) -> None:
+    def __init__(self, way: Way, tidemark: Path, stack: ExitStack) -> None:
+        self.way = way
+        self.tidemark = tidemark
         inherited = {name: text for name, text in os.environ.items() if not name.startswith(("TIDEMARK_", "PYTORCH_"))}
         self.environment = inherited | {"PYTHONHASHSEED": "0"}
+        if way.backend != Way.backend:
+            self.environment["PYTORCH_CUDA_ALLOC_CONF"] = f"backend:{way.backend}"
         self.errors = stack.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
+        launcher = [str(tidemark), *way.launcher, "--"] if way.launcher else []
         command = [*launcher, sys.executable, str(Path(__file__).with_name("resnet_steps.py"))]
         pipe = subprocess.PIPE
         self.process = stack.enter_context(
@@ -60,15 +93,21 @@ class Trainer:
             with suppress(ProcessLookupError):
                 os.sched_setaffinity(int(thread.name), cpus)
 
-    def command(self, *words: str | Path) -> str:
-        done = subprocess.run([*words, self.pid], env=self.environment, capture_output=True, text=True, check=False)
+    def command(self, *words: str) -> str:
+        command = [str(self.tidemark), *words, self.pid]
+        done = subprocess.run(command, env=self.environment, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             raise ChildProcessError(done.stderr)
         return done.stdout
 
-    def count_kernels(self, tidemark: Path) -> dict[str, int]:
-        kernels = json.loads(self.command(tidemark, "report", "--json"))["kernels"]
-        return {"runs": sum(row["runs"] for row in kernels["by_name"]), "dropped": kernels["dropped_records"]}
+    def counts(self) -> dict[str, int]:
+        report = json.loads(self.command("report", "--json"))
+        kernels = report["kernels"] or {"by_name": [], "dropped_records": 0}
+        return {
+            "runs": sum(row["runs"] for row in kernels["by_name"]),
+            "dropped": kernels["dropped_records"] + report["dropped_events"],
+            "allocations": report["allocations"],
+        }
 
 
 def take_turns(trainers: dict[str, Trainer], results: Results, deadline: float) -> None:
@@ -82,7 +121,8 @@ def take_turns(trainers: dict[str, Trainer], results: Results, deadline: float) 
     shuffler = random.Random(1)
     while results.rounds < LEAST_ROUNDS or time.monotonic() < deadline:
         for load in LOADS:
-            for name, trainer in shuffler.sample(list(trainers.items()), len(trainers)):
+            players = [(name, trainer) for name, trainer in trainers.items() if load in trainer.way.loads]
+            for name, trainer in shuffler.sample(players, len(players)):
                 trainer.pin(stage)
                 trainer.ask(load)
                 results.samples[name][load].append(float(trainer.answer()))
@@ -91,22 +131,22 @@ def take_turns(trainers: dict[str, Trainer], results: Results, deadline: float) 
 
 
 def measure_trainers(tidemark: Path, stack: ExitStack, results: Results, deadline: float) -> None:
-    watched, traced = ([str(tidemark), "run", *flags, "--"] for flags in ([], ["--kernels"]))
-    launchers = {ALONE: [], CONTROL: [], WATCHED: watched, TRACED: traced, SWITCHED_OFF: traced}
-    trainers = {name: Trainer(launcher, stack) for name, launcher in launchers.items()}
+    trainers = {name: Trainer(way, tidemark, stack) for name, way in WAYS.items()}
     for trainer in trainers.values():
-        for load in LOADS:
+        for load in trainer.way.loads:
             trainer.ask(load)
-    for trainer in trainers.values():
-        trainer.pid, results.device = trainer.answer().split(" ", 1)
-        for _ in LOADS:
+    for name, trainer in trainers.items():
+        trainer.pid, backend, results.device = trainer.answer().split(" ", 2)
+        if backend != trainer.way.backend:
+            raise ChildProcessError(f"{name}: PyTorch has taken the backend {backend}")
+        for _ in trainer.way.loads:
             trainer.answer()
-    trainers[SWITCHED_OFF].command(tidemark, "kernels", "off")
+    trainers[SWITCHED_OFF].command("kernels", "off")
 
-    before = {name: trainers[name].count_kernels(tidemark) for name in (SWITCHED_OFF, TRACED)}
+    before = {name: trainers[name].counts() for name in (SWITCHED_OFF, TRACED, ASYNC_WATCHED)}
     take_turns(trainers, results, deadline)
     for name, earlier in before.items():
-        for figure, count in trainers[name].count_kernels(tidemark).items():
+        for figure, count in trainers[name].counts().items():
             results.samples[name][figure].append(count - earlier[figure])
 
 
@@ -122,10 +162,14 @@ def compare_runs(tidemark: Path, seconds: float) -> Results:
 
 def overhead_rows(results: Results, load: str) -> Iterator[Row]:
     yield [f"{load}, batch {LOADS[load][0]}", "ms a step", "Added", "Middle half", "Over all rounds", "Bar", ""]
-    alone = results.samples[ALONE][load]
-    yield [ALONE, f"{statistics.median(alone) * 1e3:.2f}", *[""] * 5]
-    for name in (CONTROL, WATCHED, TRACED, SWITCHED_OFF):
+    for name, way in WAYS.items():
+        if load not in way.loads:
+            continue
         times = results.samples[name][load]
+        if way.baseline is None:
+            yield [name, f"{statistics.median(times) * 1e3:.2f}", *[""] * 5]
+            continue
+        alone = results.samples[way.baseline][load]
         low, added, high = statistics.quantiles(ours / theirs - 1 for ours, theirs in zip(times, alone, strict=True))
         goal = BARS.get((name, load))
         yield [
@@ -145,8 +189,10 @@ def count_rows(results: Results) -> Iterator[Row]:
 
     yield ["During the rounds", "Bar", "Measured", ""]
     yield count_bar("Runs traced with --kernels", TRACED, "runs", is_wanted=True)
-    yield count_bar("Records dropped", TRACED, "dropped", is_wanted=False)
+    yield count_bar("Records and events dropped with --kernels", TRACED, "dropped", is_wanted=False)
     yield count_bar("Runs traced after switching off", SWITCHED_OFF, "runs", is_wanted=False)
+    yield count_bar("Allocations entered on cudaMallocAsync", ASYNC_WATCHED, "allocations", is_wanted=True)
+    yield count_bar("Events dropped on cudaMallocAsync", ASYNC_WATCHED, "dropped", is_wanted=False)
 
 
 def format_run_comparison(results: Results) -> str:
