@@ -51,7 +51,7 @@ Process process_recorded_in(const std::string& file) {
     decode(*first, [&](const Event& event) {
       if (const auto* const found = std::get_if<Process>(&event.body)) process = *found;
     });
-  } catch (const InvalidInput&) {
+  } catch (const Error&) {
     return {};
   }
   return process;

@@ -84,12 +84,6 @@ Input::Located Input::locate(std::string_view target) {
   return {.path = path, .file_size = static_cast<std::uint64_t>(status.st_size)};
 }
 
-Input::Descriptor::Descriptor(int number) : number_{number} {
-  if (number < 0) fail_with(errno);
-}
-
-Input::Descriptor::~Descriptor() { close(number_); }
-
 Input::Input(std::string_view target) : Input{locate(target)} {}
 
 // Nothing here blocks, not even for a program that has stopped taking connections.
@@ -105,7 +99,7 @@ Input::Input(const Located& place)
 
 bool Input::is_listening(const std::filesystem::path& socket) {
   // Connecting with the wrong type fails either way, but differently if a socket is bound there.
-  const Descriptor probe{::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
+  const events::Descriptor probe{::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
   return connect_to(probe.get(), socket) == EPROTOTYPE;
 }
 

@@ -8,9 +8,11 @@
 #include <string>
 #include <string_view>
 
+#include "events/system.hpp"
+
 namespace tidemark::recording {
 
-/// An open recording, or a connection to a program. Its errors are InvalidInput, with the cause but not the name.
+/// An open recording, or a connection to a program. Its errors give the cause but not the name.
 class Input {
  public:
   /// How long a program may be silent before its stream has opened.
@@ -37,25 +39,11 @@ class Input {
   static bool is_listening(const std::filesystem::path& socket);
 
  private:
-  class Descriptor {
-   public:
-    /// Throws if the call that gave `number` has failed.
-    explicit Descriptor(int number);
-    Descriptor(const Descriptor&) = delete;
-    Descriptor& operator=(const Descriptor&) = delete;
-    ~Descriptor();
-
-    int get() const noexcept { return number_; }
-
-   private:
-    int number_;
-  };
-
   struct Located;
   explicit Input(const Located& place);
   static Located locate(std::string_view target);
 
-  Descriptor descriptor_;
+  events::Descriptor descriptor_;
   std::optional<std::uint64_t> file_size_;
 };
 

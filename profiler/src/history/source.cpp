@@ -145,7 +145,7 @@ struct Source::Reader {
 Source::Source(std::string_view target, std::size_t max_bytes) {
   try {
     reader_ = std::make_unique<Reader>(target, max_bytes);
-  } catch (const InvalidInput& error) {
+  } catch (const Error& error) {
     throw InvalidInput{fmt::format("cannot open \"{}\": {}", printable(target), error.what())};
   }
 }
