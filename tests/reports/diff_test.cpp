@@ -48,6 +48,15 @@ TEST_F(Diff, FollowsLinesThatAnEditHasMoved) {
   EXPECT_EQ(changes[0]["bytes"], 50);
 }
 
+TEST_F(Diff, WhatIsHeldAtExitIsNoLeak) {
+  const recording::HeapId kept{2};
+  later.add(recording::Heap{.id = kept, .device = later.text("cuda:0"), .held_at_exit = true});
+  later.add(recording::Allocated{kept, 4096, 1_MiB, 0, later.origin("weights", "train.cpp", 10)});
+  const std::string file = later_ended();
+  EXPECT_EQ(json_of({"diff", ended(), file})["leaks"], Json::array());
+  EXPECT_THAT(output_of({"check", file, "--no-leaks"}), HasSubstr("1.00 MiB that had stopped growing is held"));
+}
+
 TEST_F(Diff, WarnsOfARecordingThatIsCutShort) {
   allocate(100, "x", 10);
   const std::string text = output_of({"diff", saved(), saved()});

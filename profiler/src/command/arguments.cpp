@@ -68,7 +68,8 @@ ExitStatus check_main(Words words) {
   CLI::App app{"Fail if a recorded program used too much memory or leaked."};
   add_input(app, "FILE", arguments.target, "A recording");
   add_text(app, "--max-peak", "SIZE", arguments.max_peak, "The most that may be live on one device: 12GiB, or bytes");
-  app.add_flag("--no-leaks", arguments.no_leaks, "No block of any kind may be live at the end");
+  app.add_flag("--no-leaks", arguments.no_leaks,
+               "Fail on what `tidemark report` lists as a leak, in any kind of memory");
   app.footer("Exit status: 0 if all is well, 1 for a breach or a recording that cannot rule one out, 2 for bad input.");
   return parse_and_run(app, words, arguments, run_check);
 }

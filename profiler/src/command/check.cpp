@@ -63,7 +63,9 @@ bool check_leaks(Page& page, const Summary& summary) {
     return false;
   }
   if (tells_all(summary)) {
-    page.field("ok", "nothing leaked");
+    const std::string held =
+        fmt::format("; {} that had stopped growing is held at exit", format_size(summary.held_bytes));
+    page.field("ok", "nothing leaked" + (summary.held.empty() ? "" : held));
   } else {
     page.field("UNKNOWN", "only a whole recording can show that nothing leaked", Page::Tone::warning);
   }

@@ -50,6 +50,20 @@ std::vector<Owner> owners_at_peak(const Summary& summary) {
   return summary.peaks.empty() ? std::vector<Owner>{} : summary.peaks.front().owners;
 }
 
+/// One site may have leaked in several heaps.
+std::vector<Owner> leak_owners_of(const Summary& summary) {
+  std::map<Site, Owner> by_site;
+  for (const Summary::Leak& leak : summary.leaks) {
+    Owner& sum = by_site.try_emplace(leak.owner.site, Owner{leak.owner.site, leak.owner.origin}).first->second;
+    sum.bytes += leak.owner.bytes;
+    sum.blocks += leak.owner.blocks;
+  }
+  std::vector<Owner> list;
+  list.reserve(by_site.size());
+  for (auto& [site, sum] : by_site) list.push_back(std::move(sum));
+  return list;
+}
+
 std::vector<CacheStats> caches_by_name(const HeapModel& model) {
   std::map<std::string, CacheStats> sums;
   for (const CacheFigures& cache : caches(model)) {
@@ -89,7 +103,7 @@ std::vector<Both<Figures>> side_by_side(const std::vector<Figures>& before, cons
 
 Comparison::Comparison(const Summary& before, const Summary& after)
     : peak_owners{changes(owners_at_peak(before), owners_at_peak(after))},
-      leak_owners{changes(owners(*before.end, std::nullopt), owners(*after.end, std::nullopt))},
+      leak_owners{changes(leak_owners_of(before), leak_owners_of(after))},
       caches{side_by_side<CacheStats>(caches_by_name(*before.end), caches_by_name(*after.end),
                                       [](const CacheStats& cache) { return static_cast<double>(cache.misses); })},
       calls{side_by_side<CallStats>(host_calls(*before.end), host_calls(*after.end),

@@ -75,10 +75,8 @@ void add_leaks(Page& page, const Summary& summary) {
   }
   page.table(leak_table(summary, report_rows));
   if (summary.held.empty()) return;
-  std::uint64_t bytes = 0;
-  for (const Summary::Leak& held : summary.held) add_to(bytes, static_cast<std::uint64_t>(held.owner.bytes));
-  page.heading(
-      fmt::format("Held at exit: {} in weights, caches and the like, which had stopped growing", format_size(bytes)));
+  page.heading(fmt::format("Held at exit: {} in weights, caches and the like, which had stopped growing",
+                           format_size(summary.held_bytes)));
   page.table(held_table(summary, report_rows));
 }
 

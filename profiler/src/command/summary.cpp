@@ -39,7 +39,10 @@ Summary::Summary(std::string_view target, std::size_t max_bytes) {
     const std::string heap = heap_name(*end, figures.heap.id);
     Leftovers left =
         reaches_end() ? leftovers(*end, figures.heap.id, last_work) : Leftovers{owners(*end, figures.heap.id)};
-    for (Owner& owner : left.held) held.push_back({heap, std::move(owner)});
+    for (Owner& owner : left.held) {
+      add_to(held_bytes, static_cast<std::uint64_t>(owner.bytes));
+      held.push_back({heap, std::move(owner)});
+    }
     for (Owner& owner : left.leaked) {
       add_to(on_device ? leaked_bytes : leaked_host_bytes, static_cast<std::uint64_t>(owner.bytes));
       leaks.push_back({heap, std::move(owner)});

@@ -44,7 +44,7 @@ struct Summary {
 
   std::vector<Peak> peaks;  ///< the highest first
   std::vector<Leak> leaks;  ///< what is live at the end in heaps of every kind, the most first
-  std::vector<Leak> held;   ///< apart from this, which libraries have left to the driver as the program exited
+  std::vector<Leak> held;   ///< apart from this, which had stopped growing in a heap that is `held_at_exit`
 
   // Summed over the heaps of device memory.
   std::uint64_t allocations = 0;
@@ -52,6 +52,8 @@ struct Summary {
   std::uint64_t leaked_bytes = 0;
   /// In pinned memory and the other kinds.
   std::uint64_t leaked_host_bytes = 0;
+  /// Of every kind.
+  std::uint64_t held_bytes = 0;
 
  private:
   mutable recording::StackResolver resolver_;
