@@ -62,6 +62,15 @@ TEST_F(Pages, LargePagesAreExchangedForSmallOnesWithinTheLimit) {
   EXPECT_EQ(runtime.stats().peak_reserved, 16_GiB);
 }
 
+TEST_F(Pages, AnExchangeOfPagesDoesNotPassTheLimitEvenForAMoment) {
+  Runtime& runtime = start({.limit = 16_GiB}, {.capacity = 64_GiB});
+  const Stream stream = runtime.make_stream();
+  busy(16_GiB, stream).reset();
+  ASSERT_GT(device->page_counts().large, 0);
+  const Allocation small = busy(1, stream);
+  EXPECT_EQ(device->peak_bytes(), 16_GiB);
+}
+
 TEST_F(Pages, AHoleThatIsTooSmallBecomesPartOfTheBlockWithNoWait) {
   Runtime& runtime = start();
   const Step blocks = step(runtime.make_stream());

@@ -106,6 +106,27 @@ TEST_F(Streams, UseElsewhereCoversWorkQueuedUntilTheFree) {
   EXPECT_EQ(busy(4_MiB, home).data(), address);
 }
 
+TEST_F(Streams, WhatIsLeftOfABlockUsedElsewhereStillFollowsThatUse) {
+  Runtime& runtime = start({.limit = 10_MiB});
+  const Stream home = runtime.make_stream();
+  const Stream side = runtime.make_stream();
+  const Stream third = runtime.make_stream();
+  Allocation block = runtime.allocate(8_MiB, home);
+  char* const address = block.as<char>();
+  runtime.use_on(address, side);
+  write(side, block);
+  busy(2_MiB, home).reset();
+  block.reset();
+
+  // This leaves an event on the home stream that is later than the free, but earlier than its wait for the side stream.
+  const Allocation spare = busy(2_MiB, third);
+  const Allocation half = runtime.allocate(4_MiB, home);
+  ASSERT_EQ(half.data(), address);
+  EXPECT_EQ(busy(4_MiB, third).data(), address + 4_MiB);
+  EXPECT_THAT(device->violations(), testing::IsEmpty());
+  EXPECT_EQ(device->host_waits(), 0);
+}
+
 TEST_F(Streams, ADestroyedStreamsHandleDoesNotInheritItsMemory) {
   Runtime& runtime = start();
   const auto check = [&](auto wrap) {

@@ -65,6 +65,7 @@ Page Memory::create_page(std::size_t bytes) {
   if (bytes == 0 || bytes % device_.page_size != 0) throw SystemError{"a page must be a multiple of the smallest"};
   require_room(bytes);
   used_ += bytes;
+  peak_ = std::max(peak_, used_);
   if (bytes > device_.page_size) ++page_counts_.large;
   const Page page = file_.create(bytes);
   pages_[page.handle].physical = {next_physical_, next_physical_ + bytes};
@@ -123,6 +124,7 @@ std::byte* Memory::allocate(MemoryKind kind, std::size_t bytes) {
   allocations_[start] = bytes;
   backing_.assign(interval(start, bytes), Backing{kind});
   used_ += charge(kind, bytes);
+  peak_ = std::max(peak_, used_);
   return start;
 }
 

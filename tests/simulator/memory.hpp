@@ -45,6 +45,7 @@ class Memory {
 
   std::size_t free_bytes() const;
   PageCounts page_counts() const { return page_counts_; }
+  std::size_t peak_bytes() const { return peak_; }
   std::byte* reserve_range(std::size_t bytes);
   void release_range(std::byte* start, std::size_t bytes);
   Page create_page(std::size_t bytes);
@@ -99,6 +100,7 @@ class Memory {
   std::uint64_t next_physical_ = page_base;
   PageCounts page_counts_;
   std::size_t used_ = 0;
+  std::size_t peak_ = 0;
   std::size_t occupied_ = 0;
 };
 

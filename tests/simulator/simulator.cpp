@@ -91,6 +91,11 @@ Memory::PageCounts Simulator::page_counts() const {
   return memory_.page_counts();
 }
 
+std::size_t Simulator::peak_bytes() const {
+  const Lock lock{mutex_};
+  return memory_.peak_bytes();
+}
+
 std::vector<std::string> Simulator::violations() const {
   const Lock lock{mutex_};
   return violations_.sentences();

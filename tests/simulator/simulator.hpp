@@ -87,6 +87,8 @@ class Simulator final : public Device {
   /// Those that had to force unfinished work.
   std::size_t host_waits() const;
   Memory::PageCounts page_counts() const;
+  /// The most of the capacity that has been taken at once, if only between two calls.
+  std::size_t peak_bytes() const;
   std::vector<std::string> violations() const;
   /// The same, and forgets them.
   std::vector<std::string> take_violations();

@@ -94,6 +94,15 @@ TEST_P(Convert, ViewsAreFreeAndCopiesAreCounted) {
   EXPECT_EQ(ops::stats(runtime()).copied_bytes, 24U);
 }
 
+TEST_P(Convert, ViewsOfOneBufferOverlapOnlyWhereTheirOffsetsPutThem) {
+  const Tensor all = make({{6}, {0, 1, 2, 3, 4, 5}});
+  const auto part = [&](std::size_t offset) { return Tensor{buffer_of(all).view(offset, 3)}; };
+  EXPECT_EQ(copies_in([&] { ops::copy(part(0), part(1), stream()); }), 1U);
+  EXPECT_THAT(values_of(all).data, ElementsAre(0, 0, 1, 2, 4, 5));
+  EXPECT_EQ(copies_in([&] { ops::copy(part(3).flip(0), part(0), stream()); }), 0U);
+  EXPECT_THAT(values_of(all).data, ElementsAre(5, 4, 2, 2, 4, 5));
+}
+
 TEST_P(Convert, ReshapeRefusesWhatDoesNotFit) {
   const Tensor x = make(random_values({2, 3}, 1));
   EXPECT_THAT([&] { ops::reshape(x, {4, -1}, stream()); },
