@@ -1,4 +1,3 @@
-#include <array>
 #include <filesystem>
 #include <random>
 #include <string>
@@ -6,29 +5,11 @@
 #include <gtest/gtest.h>
 
 #include "codecs/fuzz_target.hpp"
+#include "support/mutate.hpp"
 #include "support/process.hpp"
 
 namespace tidemark::test {
 namespace {
-
-void mutate(std::string& bytes, std::mt19937& random) {
-  constexpr std::array edges{'\x00', '\x01', '\x7F', '\x80', '\xFF'};
-  const std::size_t at = random() % bytes.size();
-  const std::size_t length = 1 + (random() % 8);
-  switch (random() % 8) {
-    case 0:
-      bytes.erase(at + 1, length);
-      break;
-    case 1:
-      bytes.insert(at, bytes.substr(random() % bytes.size(), length));
-      break;
-    case 2:
-      bytes.replace(at, length, length, edges[random() % edges.size()]);
-      break;
-    default:
-      bytes[at] = static_cast<char>(bytes[at] ^ (1 << random() % 8));
-  }
-}
 
 TEST(Fuzz, MutatedRecordsAreRefusedOrSound) {
   constexpr std::size_t rounds = 3000;
