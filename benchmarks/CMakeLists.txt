@@ -31,7 +31,7 @@ if(TIDEMARK_VIEWER AND TIDEMARK_TESTS) # it makes its heaps as the tests do
 endif()
 
 # compare.py, and the sources of the PyTorch module that it compiles where it runs.
-install(PROGRAMS compare.py compare_training.py record_trace.py DESTINATION libexec/tidemark COMPONENT checks
+install(PROGRAMS compare.py compare_training.py record_trace.py scaling.py DESTINATION libexec/tidemark COMPONENT checks
   EXCLUDE_FROM_ALL)
 install(FILES buffer_comparison.py comparison.py contender.hpp cuda_contender.hpp op_comparison.py plain_cuda.hpp
   pytorch_contender.cpp pytorch_ops.py resnet_steps.py run_comparison.py training_workloads.py
