@@ -51,6 +51,8 @@ static void a_bad_option_is_named(Fixture* f) {
   REFUSED(create_with((tidemark_runtime_options){.max_cached = ""}), "max_cached: ");
   REFUSED(create_with((tidemark_runtime_options){.backing = "tape"}), "backing: ");
   REFUSED(create_with((tidemark_runtime_options){.cross_stream_waits = 3}), "cross_stream_waits: 3");
+  REFUSED(create_with((tidemark_runtime_options){.debug = 3}), "debug: 3");
+  REFUSED(create_with((tidemark_runtime_options){.backing = "pages", .debug = TIDEMARK_ON}), "debug needs segments");
   REFUSED(allocate_with(f, (tidemark_allocation_options){.kind = 5}), "kind: 5");
   REFUSED(allocate_with(f, (tidemark_allocation_options){.kind = -1}), "kind: -1");
   REFUSED(allocate_with(f, (tidemark_allocation_options){.alignment = 768}), "alignment: 768");
@@ -99,7 +101,7 @@ static void a_newer_caller_works_until_it_sets_a_newer_option(Fixture* f) {
 /// Members are only ever added at the end, so these figures never change.
 static void the_layouts_are_those_of_the_first_release(Fixture* f) {
   (void)f;
-  EXPECT(offsetof(tidemark_runtime_options, cross_stream_waits) == 48);
+  EXPECT(offsetof(tidemark_runtime_options, debug) == 52);
   EXPECT(offsetof(tidemark_device_info, capacity) == 32);
   EXPECT(offsetof(tidemark_allocation_options, kind) == 24);
   EXPECT(offsetof(tidemark_pool_stats, ooms) == 120);

@@ -20,6 +20,7 @@ static void scopes_nest_and_resume(Fixture* f) {
   SUCCEEDS(tidemark_scope_pop());
 
   REFUSED(tidemark_scope_pop(), "no scope to pop");
+  REFUSED(tidemark_scope_resume(forward + 1000), "path: ");
   REFUSED(tidemark_scope_resume(UINT32_MAX), "path: ");
   EXPECT(tidemark_scope_current() == 0);
 }
@@ -36,6 +37,7 @@ static void a_profiler_opens_only_what_it_is_asked_to(Fixture* f) {
   tidemark_profiler* profiler = NULL;
   SUCCEEDS(tidemark_profiler_create(NULL, &profiler));
   EXPECT(tidemark_profiler_metrics_address(profiler) == NULL && tidemark_profiler_socket_path(profiler) == NULL);
+  EXPECT(tidemark_trace_kernels(TIDEMARK_OFF) == 0);
   tidemark_profiler_destroy(profiler);
 
   tidemark_profiler_options options = {.struct_size = sizeof options, .metrics = "127.0.0.1:0"};

@@ -3,6 +3,7 @@
 import copy
 import gc
 import pickle
+import types
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -97,6 +98,7 @@ def test_an_oom_is_a_memory_error_that_explains_itself(runtime, stream):
         ({"size": -1}, tidemark.InvalidInputError, "size: -1"),
         ({"size": 2**64 + 1}, tidemark.InvalidInputError, "size: "),
         ({"size": 1.5}, TypeError, "integer"),
+        ({"stream": types.SimpleNamespace(handle=1)}, TypeError, "must be a tidemark.Stream"),
         ({"kind": "fast"}, tidemark.InvalidInputError, "kind: 'fast'"),
         ({"alignment": 3}, tidemark.InvalidInputError, "alignment: 3"),
         ({"label": "a\0b"}, tidemark.InvalidInputError, "null character"),
@@ -109,12 +111,26 @@ def test_a_bad_argument_is_named(runtime, stream, arguments, error, words):
     assert runtime.stats().allocations == 0
 
 
+@pytest.mark.parametrize("handle_class", [tidemark.Runtime, tidemark.Stream, tidemark.Block])
+def test_only_the_package_makes_its_handles(handle_class):
+    with pytest.raises(TypeError, match="positional argument"):
+        handle_class("host:0")
+
+
+def test_debug_mode_gives_a_block_its_red_zone():
+    runtime = new_runtime(debug=True)
+    with runtime.allocate(512, runtime.make_stream()):
+        assert runtime.stats().padding == 4096
+    with pytest.raises(tidemark.InvalidInputError, match="with other options"):
+        tidemark.runtime(runtime.device, debug=False)
+
+
 def test_a_write_must_fit(runtime, stream):
     with pytest.raises(ValueError, match="3 bytes do not fit in a block of 2"):
         runtime.allocate(2, stream).write(b"abc")
 
 
-@pytest.mark.parametrize("option", ["limit", "host_limit", "max_cached", "cross_stream_waits", "backing"])
+@pytest.mark.parametrize("option", ["limit", "host_limit", "max_cached", "cross_stream_waits", "backing", "debug"])
 def test_a_bad_option_is_named(option):
     with pytest.raises(tidemark.InvalidInputError, match=f"^{option}: .*off"):
         new_runtime(**{option: "off"})

@@ -47,6 +47,7 @@ FRACTION = """
 import tidemark, torch
 tidemark.torch.install()
 print(torch.cuda.memory_allocated(), torch.cuda.memory_summary(), end="")
+print(f"{torch.cuda.get_per_process_memory_fraction():.3f}")
 torch.cuda.set_per_process_memory_fraction(0.25)
 torch.ones(1 << 20, device="cuda")
 torch.cuda.set_per_process_memory_fraction(0.25)
@@ -104,7 +105,7 @@ def test_installing_too_late_is_refused_and_changes_nothing(output_of):
 
 
 def test_the_memory_fraction_becomes_the_limit(output_of):
-    assert output_of("fraction") == "0 Tidemark on cuda:0: nothing has been allocated\n0.250\n"
+    assert output_of("fraction") == "0 Tidemark on cuda:0: nothing has been allocated\n1.000\n0.250\n"
 
 
 def test_a_program_needs_no_edit_to_be_recorded(output_of, prefix, recording):

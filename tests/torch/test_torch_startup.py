@@ -1,4 +1,4 @@
-"""The start-up hook and install()'s refusals, against a stand-in for PyTorch."""
+"""The start-up hook, install()'s refusals and the memory fraction, against a stand-in for PyTorch."""
 
 import os
 import shutil
@@ -132,3 +132,16 @@ def test_a_wheels_hook_uses_that_wheels_package_even_in_front_of_another_hook(py
     in_wheel = shutil.copytree(startup, package / "_prefix/share/tidemark/python/startup")
     result = python("import torch", hooks=(startup, in_wheel))
     assert (set(result.stdout.splitlines()), result.stderr) == ({"from the wheel"}, "")
+
+
+@pytest.mark.parametrize(("limit", "fraction"), [("", 1.0), ("25%", 0.25), ("4GiB", 0.5), ("1TiB", 1.0)])
+def test_asking_for_the_memory_fraction_opens_no_runtime(python, prefix, monkeypatch, limit, fraction):
+    monkeypatch.setenv("TIDEMARK_LIMIT", limit)
+    source = """
+        import tidemark, torch
+        from tidemark import _torch_stats
+        torch.cuda.device_count = lambda: 1
+        torch.cuda.get_device_properties = lambda _: torch.SimpleNamespace(total_memory=8 << 30)
+        print(_torch_stats.memory_fraction(0), tidemark.runtimes())
+    """
+    assert python(source, hooks=[prefix / "share/tidemark/python"]).stdout == f"{fraction} []\n"

@@ -9,6 +9,11 @@
 
 namespace tidemark {
 
+namespace detail {
+/// Whether `current_scope` can have given it. For the C API, which is handed numbers.
+TIDEMARK_API bool was_issued(ScopePath path) noexcept;
+}  // namespace detail
+
 /// Names a phase of the program. What this thread allocates or launches meanwhile is filed under it, and it shows on
 /// the timeline and as an NVTX range.
 ///

@@ -50,6 +50,8 @@ const events::ScopeStep& events::last_step(ScopePath path) noexcept {
   return scope_steps[static_cast<std::size_t>(path)];
 }
 
+bool detail::was_issued(ScopePath path) noexcept { return static_cast<std::uint32_t>(path) <= path_count; }
+
 std::string to_string(ScopePath path) {
   std::string text;
   for (; path != ScopePath{}; path = events::last_step(path).outer) {

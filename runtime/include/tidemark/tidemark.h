@@ -24,6 +24,7 @@ extern "C" {
 
 // Errors
 
+/// A later version may add statuses, so treat all but TIDEMARK_OK as failure.
 typedef int32_t tidemark_status;
 enum {
   TIDEMARK_OK = 0,
@@ -56,7 +57,7 @@ typedef struct tidemark_runtime_options {
   const char* max_cached;  ///< each pool gives back idle memory beyond this size. TIDEMARK_MAX_CACHED
   const char* backing;     ///< "pages" or "segments". TIDEMARK_BACKING
   tidemark_switch cross_stream_waits;  ///< whether a stream may wait for another's memory. TIDEMARK_CROSS_STREAM_WAITS
-  uint32_t unused;                     ///< must be 0
+  tidemark_switch debug;  ///< whether compute-sanitizer can see inside the pools. TIDEMARK_DEBUG
 } tidemark_runtime_options;
 
 tidemark_status tidemark_runtime_create(const tidemark_runtime_options* options, tidemark_runtime** runtime);
@@ -75,7 +76,7 @@ typedef struct tidemark_device_info {
   size_t struct_size;  ///< set it first; it is lowered if this version knows fewer members
   const char* name;    ///< "cuda:0" or "host:0"
   const char* model;
-  const char* uuid;  ///< as nvidia-smi prints it; empty for a host device
+  const char* uuid;  ///< "GPU-...", even for a MIG slice's own; empty for a host device
   size_t capacity;
 } tidemark_device_info;
 
@@ -121,7 +122,7 @@ typedef struct tidemark_allocation_options {
   const char* label;  ///< names the owner, in recordings and out-of-memory errors
   size_t alignment;   ///< a power of two, up to 2 MiB. Every block is aligned to at least 512 bytes
   tidemark_memory_kind kind;
-  uint32_t unused;  ///< must be 0
+  uint32_t unused;  ///< leave it out: a later option will take its place
 } tidemark_allocation_options;
 
 /// A block that work queued on `stream` from now on may use, or NULL for 0 bytes. Its address never changes.
@@ -192,6 +193,7 @@ typedef uint32_t tidemark_scope_path;
 /// shows on the timeline and as an NVTX range. A thread that ends closes those it has left open.
 tidemark_status tidemark_scope_push(const char* name);
 /// Until the matching pop, this thread allocates under what tidemark_scope_current gave, perhaps on another thread.
+/// It refuses any other number.
 tidemark_status tidemark_scope_resume(tidemark_scope_path path);
 /// Ends this thread's latest push or resume.
 tidemark_status tidemark_scope_pop(void);
@@ -214,7 +216,7 @@ typedef struct tidemark_profiler_options {
   tidemark_switch timing;       ///< whether calls read the clock. TIDEMARK_TIMING
   tidemark_switch call_stacks;  ///< whether the call log has stacks. TIDEMARK_CALL_STACKS
   tidemark_switch kernels;      ///< whether kernels, copies and memsets are traced. TIDEMARK_KERNELS
-  uint32_t unused;              ///< must be 0
+  uint32_t unused;              ///< leave it out: a later option will take its place
 } tidemark_profiler_options;
 
 tidemark_status tidemark_profiler_create(const tidemark_profiler_options* options, tidemark_profiler** profiler);
@@ -225,9 +227,9 @@ const char* tidemark_profiler_metrics_address(const tidemark_profiler* profiler)
 /// Where viewers attach, or NULL. It lasts as long as the profiler.
 const char* tidemark_profiler_socket_path(const tidemark_profiler* profiler);
 
-/// Switches the tracing of kernels on or off for the whole process, and returns whether it is on now. Both are 0 or 1.
-/// If CUPTI cannot be had, a message on standard error says why.
-int32_t tidemark_trace_kernels(int32_t on);
+/// Traces the whole process's kernels after TIDEMARK_ON, and stops after any other value. Returns 1 if they are traced
+/// now, and 0 if not. If CUPTI cannot be had, a message on standard error says why.
+int32_t tidemark_trace_kernels(tidemark_switch on);
 
 /// What a scrape would return now, in Prometheus's text format. Give it back with tidemark_text_free.
 tidemark_status tidemark_metrics_text(char** text);

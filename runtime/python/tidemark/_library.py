@@ -41,8 +41,7 @@ class Sized(ctypes.Structure):
 class RuntimeOptions(Sized):
     _fields_ = (
         *((name, c_char_p) for name in ("device", "limit", "host_limit", "max_cached", "backing")),
-        ("cross_stream_waits", c_int32),
-        ("unused", c_uint32),
+        *((name, c_int32) for name in ("cross_stream_waits", "debug")),
     )
 
 

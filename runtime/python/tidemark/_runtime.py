@@ -30,7 +30,7 @@ def release_with(owner: object, release: Callable[..., object], *handles: int) -
     return finalizer
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Stats:
     """One pool at one moment. Sizes are bytes, and reserved = requested + padding + pending + cached."""
 
@@ -53,13 +53,23 @@ class Stats:
     ooms: int
 
 
+def stats_of(device: str, kind: MemoryKind, pool: PoolStats) -> Stats:
+    return Stats(device=device, kind=kind, **{field.name: getattr(pool, field.name) for field in fields(Stats)[2:]})
+
+
+def _require_stream(stream: object) -> None:
+    """Other libraries' streams have a `handle` too, which the C API would take for one of its own."""
+    if not isinstance(stream, Stream):
+        raise TypeError(f"stream must be a tidemark.Stream, not {type(stream).__name__}: see Runtime.borrow_stream")
+
+
 class Runtime:
     """The memory of one device, which `tidemark.runtime` gives. Any thread may use it."""
 
-    def __init__(self, handle: int) -> None:
+    def __init__(self, *, _handle: int) -> None:
         info = DeviceInfo()
-        quick.tidemark_runtime_device(handle, info)
-        self.handle = handle  #: the tidemark_runtime*, for an extension module
+        quick.tidemark_runtime_device(_handle, info)
+        self.handle = _handle  #: the tidemark_runtime*, for an extension module
         self.device: str = info.name.decode()  #: "cuda:0" or "host:0"
         self.model: str = info.model.decode()
         self.uuid: str | None = info.uuid.decode() or None
@@ -70,31 +80,32 @@ class Runtime:
 
     def make_stream(self, name: str = "stream") -> Stream:
         """A new stream, which is destroyed with the result."""
-        return Stream(self, made_by("tidemark_stream_create", self.handle, c_text(name, "name")))
+        return Stream(_runtime=self, _handle=made_by("tidemark_stream_create", self.handle, c_text(name, "name")))
 
     def borrow_stream(self, native: int, name: str = "borrowed", *, owner: object = None) -> Stream:
         """Wraps a cudaStream_t that outlives the result, which keeps `owner` alive. 0 is the default stream."""
         arguments = self.handle, c_unsigned(native, "native"), c_text(name, "name")
-        return Stream(self, made_by("tidemark_stream_borrow", *arguments), owner)
+        return Stream(_runtime=self, _handle=made_by("tidemark_stream_borrow", *arguments), _owner=owner)
 
     def bare_stream(self, native: int) -> Stream:
         """Wraps a cudaStream_t that may be destroyed at any time. Its blocks are slower to be reused."""
-        return Stream(self, made_by("tidemark_stream_bare", self.handle, c_unsigned(native, "native")))
+        return Stream(_runtime=self, _handle=made_by("tidemark_stream_bare", self.handle, c_unsigned(native, "native")))
 
     def allocate(
         self, size: int, stream: Stream, label: str = "", *, kind: MemoryKind = "device", alignment: int = 512
     ) -> Block:
         """`size` bytes that work queued on `stream` from now on may use."""
         size = c_unsigned(size, "size")
+        _require_stream(stream)
         options = AllocationOptions(
             label=c_text(label, "label"), alignment=c_unsigned(alignment, "alignment"), kind=_kind_number(kind)
         )
-        return Block(stream, allocate_raw(self, size, stream, options), size)
+        return Block(_stream=stream, _address=allocate_raw(self, size, stream, options), _size=size)
 
     def stats(self, kind: MemoryKind = "device") -> Stats:
         pool = PoolStats()
         library.tidemark_stats(self.handle, _kind_number(kind), pool)
-        return Stats(self.device, kind, *(getattr(pool, field.name) for field in fields(Stats)[2:]))
+        return stats_of(self.device, kind, pool)
 
     def reset_peaks(self) -> None:
         """Starts every pool's peaks again from the present figures."""
@@ -113,13 +124,13 @@ def allocate_raw(runtime: Runtime, size: int, stream: Stream, options: Allocatio
 
 
 class Stream:
-    """A queue of device work that a runtime knows."""
+    """A queue of device work that a runtime has made or wrapped."""
 
-    def __init__(self, runtime: Runtime, handle: int, owner: object = None) -> None:
-        self.runtime = runtime
-        self._owner = owner  # an object's finalizers run before it lets go of its attributes
-        self.handle = handle  #: the tidemark_stream*, for an extension module
-        release_with(self, library.tidemark_stream_destroy, handle)
+    def __init__(self, *, _runtime: Runtime, _handle: int, _owner: object = None) -> None:
+        self.runtime = _runtime
+        self._owner = _owner  # an object's finalizers run before it lets go of its attributes
+        self.handle = _handle  #: the tidemark_stream*, for an extension module
+        release_with(self, library.tidemark_stream_destroy, _handle)
 
     def __reduce__(self) -> str:
         raise TypeError("a tidemark.Stream cannot be copied or pickled")
@@ -137,11 +148,11 @@ class Stream:
 class Block:
     """Owns one allocation. `free`, the end of a `with` statement or its collection frees it, in its stream's order."""
 
-    def __init__(self, stream: Stream, address: int, size: int) -> None:
-        self._stream = stream
-        self._size = size
-        self._address: int | None = address
-        self._free = release_with(self, library.tidemark_free, stream.runtime.handle, address)
+    def __init__(self, *, _stream: Stream, _address: int, _size: int) -> None:
+        self._stream = _stream
+        self._size = _size
+        self._address: int | None = _address
+        self._free = release_with(self, library.tidemark_free, _stream.runtime.handle, _address)
 
     def __enter__(self) -> Block:
         return self
@@ -170,6 +181,7 @@ class Block:
 
     def use_on(self, stream: Stream) -> None:
         """Says that work on a further stream uses the block, so that a free keeps the memory until that is done."""
+        _require_stream(stream)
         library.tidemark_use_on(self._stream.runtime.handle, self.address, stream.handle)
 
     def write(self, data: bytes) -> None:

@@ -8,8 +8,11 @@ from tidemark._errors import InvalidInputError
 from tidemark._library import RuntimeOptions, c_option, c_switch, library, made_by
 from tidemark._runtime import MemoryKind, Runtime, Stats
 
-# A shared runtime is never destroyed, so no handle ever comes to mean another.
-_wrap = functools.cache(Runtime)
+
+@functools.cache
+def _wrap(handle: int) -> Runtime:
+    """A shared runtime is never destroyed, so no handle ever comes to mean another."""
+    return Runtime(_handle=handle)
 
 
 def runtime(
@@ -20,6 +23,7 @@ def runtime(
     max_cached: int | str | None = None,
     cross_stream_waits: bool | None = None,
     backing: Literal["pages", "segments"] | None = None,
+    debug: bool | None = None,
 ) -> Runtime:
     """The runtime of "cuda:N" or "host:N"; by default of TIDEMARK_DEVICE, the first GPU or host:0.
 
@@ -34,6 +38,7 @@ def runtime(
         max_cached=c_option(max_cached, "max_cached"),
         backing=c_option(backing, "backing"),
         cross_stream_waits=c_switch(cross_stream_waits, "cross_stream_waits"),
+        debug=c_switch(debug, "debug"),
     )
     return _wrap(made_by("tidemark_runtime_shared", options))
 

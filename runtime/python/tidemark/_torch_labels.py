@@ -91,7 +91,7 @@ def _is_running(frame: FrameType, innermost: FrameType | None) -> bool:
 
 
 def _enter(module: Module, frame: FrameType) -> None:
-    label = next(filter(None, (labels.of(module) for labels in reversed(_active))), None)
+    label = next(filter(None, (labels._of(module) for labels in reversed(_active))), None)
     if label is None:
         return
     calls = _thread.calls
@@ -149,7 +149,7 @@ class ModuleLabels:
     def __exit__(self, *_: object) -> None:
         self.remove()
 
-    def of(self, module: Module) -> bytes | None:
+    def _of(self, module: Module) -> bytes | None:
         entry = self._labels.get(id(module))
         return entry[1] if entry is not None and entry[0]() is module else None
 

@@ -23,6 +23,8 @@ def library() -> ctypes.PyDLL:
     """None of its calls waits for the device, so they keep Python's lock."""
     shim = ctypes.PyDLL(_PATH)
     shim.tidemark_torch_prepare.restype = shim.tidemark_torch_label.restype = ctypes.c_char_p
+    shim.tidemark_torch_default_limit.restype = ctypes.c_size_t
+    shim.tidemark_torch_default_limit.argtypes = (ctypes.c_size_t,)
     return shim
 
 

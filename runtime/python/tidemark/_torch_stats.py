@@ -1,12 +1,13 @@
 """Answers PyTorch's questions about memory, which it refuses under a plug-in, from Tidemark's accounts."""
 
-import dataclasses
 from typing import Any
 
 import torch  # type: ignore[import-not-found]
 
+from tidemark import _torch_shim
 from tidemark._errors import InvalidInputError
-from tidemark._runtime import Runtime, Stats
+from tidemark._library import PoolStats
+from tidemark._runtime import Runtime, Stats, stats_of
 from tidemark._shared import runtime, runtimes
 
 # The counts as they were at reset_accumulated_memory_stats, by device.
@@ -22,7 +23,7 @@ def _runtime_in_use(device: int) -> Runtime | None:
 
 
 def _unused(device: int) -> Stats:
-    return Stats(f"cuda:{device}", "device", *(0 for _ in dataclasses.fields(Stats)[2:]))
+    return stats_of(f"cuda:{device}", "device", PoolStats())
 
 
 def _stats(device: int) -> Stats:
@@ -58,7 +59,12 @@ def reset_counts(device: int) -> None:
 
 
 def memory_fraction(device: int) -> float:
-    opened = runtime(f"cuda:{device}")
+    """Asking must not open the runtime, as that would fix its limit."""
+    if _runtime_in_use(device) is None:
+        capacity = torch.cuda.get_device_properties(device).total_memory
+        if limit := _torch_shim.library().tidemark_torch_default_limit(capacity):
+            return float(limit / capacity)
+    opened = runtime(f"cuda:{device}")  # which raises if TIDEMARK_LIMIT is wrong
     return opened.stats().limit / opened.capacity
 
 

@@ -45,7 +45,7 @@ const char* tidemark_profiler_socket_path(const tidemark_profiler* profiler) {
   return profiler != nullptr && profiler->socket_path ? profiler->socket_path->c_str() : nullptr;
 }
 
-int32_t tidemark_trace_kernels(int32_t on) { return trace_kernels(on != 0) ? 1 : 0; }
+int32_t tidemark_trace_kernels(tidemark_switch on) { return trace_kernels(on == TIDEMARK_ON) ? 1 : 0; }
 
 tidemark_status tidemark_metrics_text(char** text) {
   return guarded([&] {

@@ -27,7 +27,8 @@ RuntimeOptions read_settings(const tidemark_runtime_options& options) {
           .host_limit = read_parsed(options.host_limit, "host_limit", Limit::parse),
           .max_cached = read_parsed(options.max_cached, "max_cached", parse_size),
           .cross_stream_waits = read_switch(options.cross_stream_waits, "cross_stream_waits"),
-          .backing = read_parsed(options.backing, "backing", detail::parse_backing)};
+          .backing = read_parsed(options.backing, "backing", detail::parse_backing),
+          .debug = read_switch(options.debug, "debug")};
 }
 
 /// The options besides the device, as they were written.
@@ -35,11 +36,11 @@ struct Wishes {
   explicit Wishes(const tidemark_runtime_options& options)
       : texts{read_text(options.limit), read_text(options.host_limit), read_text(options.max_cached),
               read_text(options.backing)},
-        cross_stream_waits{options.cross_stream_waits} {}
+        switches{options.cross_stream_waits, options.debug} {}
   bool operator==(const Wishes&) const = default;
 
   std::array<std::optional<std::string>, 4> texts;
-  tidemark_switch cross_stream_waits;
+  std::array<tidemark_switch, 2> switches;
 };
 
 /// They are never destroyed, as a framework frees its blocks at any point of the exit.

@@ -29,7 +29,9 @@ tidemark_status tidemark_scope_push(const char* name) {
 
 tidemark_status tidemark_scope_resume(tidemark_scope_path path) {
   return guarded([&] {
-    if (path > Scope::max_paths) throw InvalidInput{fmt::format("path: {} is not from tidemark_scope_current", path)};
+    if (!detail::was_issued(ScopePath{path})) {
+      throw InvalidInput{fmt::format("path: {} is not from tidemark_scope_current", path)};
+    }
     per_thread<OpenScopes>().emplace_front(std::in_place_type<ResumedScope>, ScopePath{path});
   });
 }

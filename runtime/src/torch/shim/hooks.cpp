@@ -1,9 +1,11 @@
 // What PyTorch and the Python package call. PyTorch is C++, so its hooks take C++ types and report failure by throwing.
 
+#include <algorithm>
 #include <functional>
 #include <string>
 #include <utility>
 
+#include "tidemark/environment.hpp"
 #include "tidemark/scope.hpp"
 
 #include "torch/attribution.hpp"
@@ -152,6 +154,15 @@ TIDEMARK_API void tidemark_torch_adopt() {
   state.subclass.adopt(*allocator);
   // PyTorch leaves its own allocator in the registry, where torch.accelerator looks.
   state.torch.register_allocator(c10::Device::cuda, allocator, 0);
+}
+
+/// The limit that a GPU's runtime would get if it were opened now, or 0 if TIDEMARK_LIMIT cannot be read.
+TIDEMARK_API std::size_t tidemark_torch_default_limit(std::size_t capacity) {
+  try {
+    return std::min(from_environment("TIDEMARK_LIMIT", Limit::parse).value_or(capacity).of(capacity), capacity);
+  } catch (const InvalidInput&) {
+    return 0;
+  }
 }
 
 TIDEMARK_API void tidemark_torch_set_label(const char* label) { shim().attribution.set_label(label); }
