@@ -35,8 +35,8 @@ add_link_options(LINKER:--build-id)
 add_compile_definitions(TIDEMARK_CUDA=$<BOOL:${TIDEMARK_CUDA}>)
 
 # What our own layers and tools share, and users do not get: it is not installed, and linking a library does not pass
-# the folder on.
-include_directories("${PROJECT_SOURCE_DIR}/profiler/internal")
+# the folders on.
+include_directories("${PROJECT_SOURCE_DIR}/profiler/internal" "${PROJECT_SOURCE_DIR}/runtime/internal")
 
 # fmt, compiled once. Header-only, it costs seconds in every translation unit; shared, it would be one more library in
 # the user's process, and out of the sanitizers' sight.

@@ -2,8 +2,6 @@
 
 #include <benchmark/benchmark.h>
 
-#include "tidemark/access.hpp"
-
 #include "case.hpp"
 
 // Each case measures Tidemark and a baseline on the first GPU, and gives the counters `tidemark` and `baseline`.
@@ -16,7 +14,7 @@ void download(benchmark::State& state);
 void cycle(benchmark::State& state);
 
 /// An access to a current buffer, against the launch of an empty kernel. In seconds. It gives `driver_calls` too.
-void current_access(benchmark::State& state, Intent intent);
+void current_access(benchmark::State& state, bool writes);
 /// An allocation from a workspace, against a warm call of the allocator. In seconds.
 void workspace_allocation(benchmark::State& state);
 

@@ -25,8 +25,8 @@ int run(int argc, char** argv) {
   add_case("upload", 21, upload);
   add_case("download", 21, download);
   add_case("cycle", 5, cycle);
-  add_case("access/read", 21, [](benchmark::State& state) { current_access(state, Intent::read); });
-  add_case("access/write", 21, [](benchmark::State& state) { current_access(state, Intent::write); });
+  add_case("access/read", 21, [](benchmark::State& state) { current_access(state, false); });
+  add_case("access/write", 21, [](benchmark::State& state) { current_access(state, true); });
   add_case("workspace", 21, workspace_allocation);
   benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();

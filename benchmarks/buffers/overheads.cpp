@@ -24,7 +24,7 @@ double seconds_each(int times, Action action) {
 
 }  // namespace
 
-void current_access(benchmark::State& state, Intent intent) {
+void current_access(benchmark::State& state, bool writes) {
   Runtime runtime{{.device = "cuda:0"}};
   const Stream stream = runtime.make_stream();
   const auto buffer = runtime.buffer<float>(1024, {.zeroed = true});
@@ -32,8 +32,7 @@ void current_access(benchmark::State& state, Intent intent) {
 
   const auto accesses = [&] {
     constexpr int times = 100'000;
-    if (intent == Intent::read)
-      return seconds_each(times, [&] { benchmark::DoNotOptimize(buffer.read(stream).data()); });
+    if (!writes) return seconds_each(times, [&] { benchmark::DoNotOptimize(buffer.read(stream).data()); });
     return seconds_each(times, [&] { benchmark::DoNotOptimize(buffer.write(stream).data()); });
   };
   const CudaStream plain = make_cuda_stream();

@@ -12,6 +12,8 @@ using testing::HasSubstr;
 using testing::StartsWith;
 using Options = Simulated;
 
+static_assert(!std::is_convertible_v<double, Limit>, "a share must not pass for a number of bytes");
+
 TEST_F(Options, ALimitIsBytesOrAShareAndNeverMoreThanTheDevice) {
   EXPECT_EQ(start().stats().limit, 1_GiB);
   EXPECT_EQ(start({.limit = 100_MiB}).stats().limit, 100_MiB);

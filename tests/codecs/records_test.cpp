@@ -27,7 +27,8 @@ struct Forgery {
     flatbuffers::FlatBufferBuilder builder;
     builder.Pad(sizeof(detail::Trailer));
     schema::FinishRecordBuffer(builder, schema::CreateRecordDirect(builder, version, type, size, &data, codec,
-                                                                   offsets.empty() ? nullptr : &offsets, &extents));
+                                                                   offsets.empty() ? nullptr : &offsets,
+                                                                   extents.empty() ? nullptr : &extents));
     const auto record = std::as_writable_bytes(std::span{builder.GetBufferPointer(), builder.GetSize()});
     detail::seal(record);
     return {record.begin(), record.end()};
@@ -121,7 +122,8 @@ TEST_F(Records, EveryTruncationAndEveryFlippedBitIsAnError) {
 TEST_F(Records, ARightChecksumIsNotEnough) {
   using Type = schema::ElementType;
   const auto open = [&](const Forgery& forgery) { return deserialize(runtime, forgery.bytes()); };
-  EXPECT_THAT(values_of<std::uint8_t>(open({.extents = {2, 1}}).buffer()), ElementsAre(1, 2));
+  EXPECT_THAT(values_of<std::uint8_t>(open({}).buffer()), ElementsAre(1, 2));
+  EXPECT_REFUSED(open({.extents = {2, 1}}), "only one of a tensor's extents and strides");
   EXPECT_REFUSED(open({.version = 2, .type = Type{99}}),
                  "version 2 of the format, and this Tidemark reads up to version 1");
   EXPECT_REFUSED(open({.version = 0}), "no version");

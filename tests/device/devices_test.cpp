@@ -93,8 +93,8 @@ TEST(DeviceBinding, OneThatFailsChangesNothing) {
   const DeviceBinding outer{host};
   const auto failing = std::make_shared<Simulator>();
   failing->fail_call(1);
-  EXPECT_THROW(DeviceBinding{failing}, SystemError);
-  EXPECT_THROW(DeviceBinding{nullptr}, InvalidInput);
+  EXPECT_THROW(const DeviceBinding binding{failing}, SystemError);
+  EXPECT_THROW(const DeviceBinding binding{nullptr}, InvalidInput);
   EXPECT_EQ(current_device(), host);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// All of tidemark::ops.
+// All of tidemark::ops but ops/dlpack.hpp, which needs DLPack's own header.
 
 #include "tidemark/ops/blas.hpp"
 #include "tidemark/ops/convert.hpp"

@@ -10,8 +10,6 @@
 // No tensor here is empty, and whatever takes an Op may open it.
 namespace tidemark::ops {
 
-inline bool is_16_bit(ElementType type) { return type == ElementType::f16 || type == ElementType::bf16; }
-
 /// The type in which the provider's routine takes such data.
 inline ElementType working_type(Op& op, Blas::Routine routine, ElementType type) {
   return is_16_bit(type) && !op.provider().blas().takes_16_bits(routine) ? ElementType::f32 : type;

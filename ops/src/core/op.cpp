@@ -16,6 +16,7 @@ namespace tidemark::ops {
 namespace {
 
 using Role = Operand::Role;
+using tidemark::detail::Intent;
 
 const OpName gather_name{"check_finite"};
 
@@ -220,7 +221,7 @@ void Op::copy(const View& from, const View& to) {
 
 void Op::fill(const View& to, double value) {
   alignas(double) Copier::Bits bits{};
-  host_copy({&value, ElementType::f64}, {bits.data(), to.type});
+  detail::host_copy({&value, ElementType::f64}, {bits.data(), to.type});
   if (to.layout.size() != 0) provider().copier().fill(to, bits);
 }
 

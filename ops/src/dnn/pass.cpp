@@ -5,13 +5,14 @@
 
 #include "dnn/element_limit.hpp"
 
+namespace tidemark::ops {
+constinit std::atomic<Index> detail::element_limit{(Index{1} << 31) - (Index{1} << 24)};
+}  // namespace tidemark::ops
+
 namespace tidemark::ops::dnn {
-
-constinit std::atomic<Index> element_limit{(Index{1} << 31) - (Index{1} << 24)};
-
 namespace {
 
-Index most_elements() { return element_limit.load(std::memory_order_relaxed) - 1; }
+Index most_elements() { return detail::element_limit.load(std::memory_order_relaxed) - 1; }
 
 /// The view itself if it is aligned, and otherwise room for a counted copy of it.
 View aligned_place(Op& op, const View& view, std::size_t alignment) {

@@ -144,8 +144,8 @@ Reduced reduce(const Tensor& x, const Reduce& parameters, On stream) {
   Op op{reduce_name, stream, {in("x", x)}};
   const ElementType type = check_arithmetic(op, x);
   const Statistic statistic = parameters.statistic;
-  const bool selects = statistic >= Statistic::min && statistic <= Statistic::max_magnitude;
-  op.require(statistic <= Statistic::norm2, "there is no such statistic");
+  const bool selects = statistic >= Statistic::min && statistic <= Statistic::norm_inf;
+  op.require(statistic <= Statistic::norm_l2, "there is no such statistic");
   op.require(selects || !parameters.indices, "only a minimum or a maximum has indices");
   const Dims extents = reduced_extents(op, x, parameters.axes);
   const Layout layout =

@@ -12,7 +12,7 @@ class HostCopier final : public Copier {
   explicit HostCopier(Queue& queue) : queue_{queue} {}
 
   void copy(const View& from, const View& to) override {
-    launch<"loop.copy">(queue_, [=] { host_copy(from, to); });
+    launch<"loop.copy">(queue_, [=] { detail::host_copy(from, to); });
   }
 
   void fill(const View& to, Bits value) override {
@@ -20,7 +20,7 @@ class HostCopier final : public Copier {
       alignas(double) Bits element = value;
       View repeated{element.data(), to.type, to.layout};
       std::ranges::fill(repeated.layout.strides, 0);
-      host_copy(repeated, to);
+      detail::host_copy(repeated, to);
     });
   }
 

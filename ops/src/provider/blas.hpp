@@ -7,6 +7,8 @@
 
 namespace tidemark::ops {
 
+constexpr bool is_16_bit(ElementType type) { return type == ElementType::f16 || type == ElementType::bf16; }
+
 /// BLAS in its own terms: columns are dense, and no size is 0. Every routine takes f64 and f32.
 class Blas : public Family {
  public:

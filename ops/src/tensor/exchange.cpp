@@ -131,8 +131,8 @@ Tensor detail::copy_in(const SharedElements& elements, const RuntimeRef& runtime
   const Layout dense = Layout::dense(from.extents());
   const AnyBuffer buffer = runtime.buffer(from.type(), static_cast<std::size_t>(from.size()), options);
   if (from.size() != 0) {
-    host_copy({elements.data, from.type(), from.layout()},
-              {buffer.overwrite_bytes(host, options.where).data(), from.type(), dense});
+    detail::host_copy({elements.data, from.type(), from.layout()},
+                      {buffer.overwrite_bytes(host, options.where).data(), from.type(), dense});
   }
   return {buffer, from.extents()};
 }

@@ -86,7 +86,7 @@ void move(const T* from, T* to, const Loops<2>& loops) {
 
 }  // namespace
 
-void host_copy(const View& from, const View& to) noexcept {
+void detail::host_copy(const View& from, const View& to) noexcept {
   const Loops<2> loops = loops_in_memory_order(to.layout, from.layout);
   with_type(from.type, [&]<class T>(T) {
     if (to.type == from.type) {

@@ -4,9 +4,10 @@
 
 #include "provider/view.hpp"
 
-namespace tidemark::ops {
+namespace tidemark::ops::detail {
 
 /// As Copier::copy, but at once, in memory that this thread can reach. It takes empty views too.
+/// It is exported for the host provider.
 TIDEMARK_API void host_copy(const View& from, const View& to) noexcept;
 
-}  // namespace tidemark::ops
+}  // namespace tidemark::ops::detail

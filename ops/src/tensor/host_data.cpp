@@ -35,7 +35,7 @@ void gather(const Tensor& tensor, void* to, ElementType type, std::source_locati
   if (tensor.size() == 0) return;
   const Access<const std::byte> bytes = buffer_of(tensor).read_bytes(host, where);
   const View whole{const_cast<std::byte*>(bytes.data()), tensor.type()};
-  host_copy(whole.with_layout(tensor.layout(), tensor.offset()), {to, type, Layout::dense(tensor.extents())});
+  detail::host_copy(whole.with_layout(tensor.layout(), tensor.offset()), {to, type, Layout::dense(tensor.extents())});
 }
 
 Stored with_shape(const AnyBuffer& buffer, const Layout& layout) {
@@ -54,8 +54,8 @@ Tensor from_values(const RuntimeRef& runtime, HostValues values, const Dims& ext
   const CallScope scope{from_values_call};
   const Layout layout = layout_of("from_values", values, extents);
   const AnyBuffer buffer = runtime.buffer(type, values.size, options);
-  host_copy({const_cast<void*>(values.data), values.type, layout},
-            {buffer.overwrite_bytes(host, options.where).data(), type, layout});
+  detail::host_copy({const_cast<void*>(values.data), values.type, layout},
+                    {buffer.overwrite_bytes(host, options.where).data(), type, layout});
   return {buffer, extents};
 }
 

@@ -30,15 +30,11 @@ class Place {
   const Stream* stream_ = nullptr;
 };
 
-enum class Intent : std::uint8_t {
-  read,       ///< fetches the contents if this side is stale
-  write,      ///< fetches too, and makes the other side stale
-  overwrite,  ///< only makes the other side stale: every element that is reached must be written
-};
-
 namespace detail {
 
 class BufferState;
+
+enum class Intent : std::uint8_t { read, write, overwrite };
 
 /// Ends an access or a pin when it goes.
 class TIDEMARK_API BufferHold {

@@ -38,8 +38,6 @@ class Buffer;
 /// InvalidInput if that would be for ever. A failed access leaves the contents as they were.
 class TIDEMARK_API AnyBuffer {
  public:
-  using Where = std::source_location;
-
   // Not movable, so that there is no empty state to check for.
   AnyBuffer(const AnyBuffer&) = default;
   AnyBuffer& operator=(const AnyBuffer&) = default;
@@ -60,16 +58,17 @@ class TIDEMARK_API AnyBuffer {
   template <Element T>
   Buffer<T> as() const;
 
-  /// An access on another runtime's stream moves the buffer there.
-  Access<const std::byte> read_bytes(Place place, Where where = Where::current()) const {
-    return open(place, Intent::read, where).reinterpret<const std::byte>();
+  /// Each access fetches the contents if its side is stale. One on another runtime's stream moves the buffer there.
+  Access<const std::byte> read_bytes(Place place, std::source_location where = std::source_location::current()) const {
+    return open(place, detail::Intent::read, where).reinterpret<const std::byte>();
   }
-  Access<std::byte> write_bytes(Place place, Where where = Where::current()) const {
-    return open(place, Intent::write, where);
+  /// It also makes the other side stale.
+  Access<std::byte> write_bytes(Place place, std::source_location where = std::source_location::current()) const {
+    return open(place, detail::Intent::write, where);
   }
-  /// On part of a stale side this fetches after all, so that the rest is kept.
-  Access<std::byte> overwrite_bytes(Place place, Where where = Where::current()) const {
-    return open(place, Intent::overwrite, where);
+  /// Every element must be written, so it fetches only for a view that leaves part of the array out.
+  Access<std::byte> overwrite_bytes(Place place, std::source_location where = std::source_location::current()) const {
+    return open(place, detail::Intent::overwrite, where);
   }
 
   /// Starts making the host, or the stream's device, current. Neither the host nor the stream waits for the copy.
@@ -80,12 +79,12 @@ class TIDEMARK_API AnyBuffer {
   /// Uploads the contents to the stream's device, once and for all: it is never spilled or moved, and writing throws.
   void freeze(const Stream& stream) const;
 
- protected:
-  Access<std::byte> open(Place place, Intent intent, Where where) const;
-
  private:
   friend struct detail::Internals;
+  template <Element T>
+  friend class Buffer;
   explicit AnyBuffer(std::shared_ptr<detail::BufferState> state);
+  Access<std::byte> open(Place place, detail::Intent intent, std::source_location where) const;
   void require_type(ElementType type) const;
 
   std::shared_ptr<detail::BufferState> state_;
@@ -102,14 +101,16 @@ class Buffer : public AnyBuffer {
   Buffer view(std::size_t offset, std::size_t size) const { return Buffer{AnyBuffer::view(offset, size)}; }
   Buffer like(const BufferOptions& options = {}) const { return Buffer{AnyBuffer::like(options)}; }
 
-  Access<const T> read(Place place, Where where = Where::current()) const {
-    return open(place, Intent::read, where).template reinterpret<const T>();
+  // As read_bytes, write_bytes and overwrite_bytes.
+
+  Access<const T> read(Place place, std::source_location where = std::source_location::current()) const {
+    return open(place, detail::Intent::read, where).template reinterpret<const T>();
   }
-  Access<T> write(Place place, Where where = Where::current()) const {
-    return open(place, Intent::write, where).template reinterpret<T>();
+  Access<T> write(Place place, std::source_location where = std::source_location::current()) const {
+    return open(place, detail::Intent::write, where).template reinterpret<T>();
   }
-  Access<T> overwrite(Place place, Where where = Where::current()) const {
-    return open(place, Intent::overwrite, where).template reinterpret<T>();
+  Access<T> overwrite(Place place, std::source_location where = std::source_location::current()) const {
+    return open(place, detail::Intent::overwrite, where).template reinterpret<T>();
   }
 
  private:

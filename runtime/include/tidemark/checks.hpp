@@ -11,14 +11,11 @@
 #include "tidemark/api.hpp"
 #include "tidemark/error.hpp"
 #include "tidemark/label.hpp"
+#include "tidemark/runtime_ref.hpp"
 
 // Checks for a pointer in the wrong place, and for numbers gone bad. Each runtime has its own settings and results.
 // Every call is thread-safe and timed, and throws SystemError in a forked child.
 namespace tidemark {
-
-class AnyBuffer;
-class Runtime;
-class Stream;
 
 /// A check has found what it looks for. Nothing has changed, and the device is still usable.
 class TIDEMARK_API CheckFailed : public Error {
@@ -53,7 +50,7 @@ enum class LocalityMode : std::uint8_t {
 };
 
 /// For checks on this runtime's streams. It starts as TIDEMARK_CHECK_LOCALITY says: off, pointers, count or throw.
-TIDEMARK_API void set_locality_mode(Runtime& runtime, LocalityMode mode);
+TIDEMARK_API void set_locality_mode(const RuntimeRef& runtime, LocalityMode mode);
 
 /// Says whether work on `stream` could use the bytes, and counts the verdict under the call site. The pointer may be
 /// anyone's, and may point into the middle of a block. No bytes at all are `local` wherever they are.
@@ -76,12 +73,12 @@ struct LocalitySite {
 };
 
 /// The site with the most unusable verdicts first.
-TIDEMARK_API std::vector<LocalitySite> locality_sites(const Runtime& runtime);
+TIDEMARK_API std::vector<LocalitySite> locality_sites(const RuntimeRef& runtime);
 /// For people: those sites, and the lines that keep pulling a buffer between host and device.
-TIDEMARK_API std::string locality_report(const Runtime& runtime);
+TIDEMARK_API std::string locality_report(const RuntimeRef& runtime);
 
 /// For this runtime's buffers. It starts as TIDEMARK_CHECK_FINITE says, and otherwise off.
-TIDEMARK_API void set_finite_checks(Runtime& runtime, bool on);
+TIDEMARK_API void set_finite_checks(const RuntimeRef& runtime, bool on);
 
 /// If the checks are on, throws CheckFailed when the buffer or view holds a NaN or an infinity, naming `op` and the
 /// counts. It reads on the host, so it waits for the writer, whose access must have been closed. Only floating-point

@@ -40,7 +40,7 @@ inline std::size_t total_bytes(std::span<const Page> pages) noexcept {
 struct DeviceInfo {
   std::string name;  ///< "cuda:0" or "host:0"
   std::string model;
-  std::string uuid;  ///< as nvidia-smi prints it; empty for a host device
+  std::string uuid;  ///< "GPU-…", even for a MIG slice's own; empty for a host device
   std::size_t capacity = 0;
   std::size_t page_size = 0;    ///< the smallest, a power of two
   bool virtual_memory = false;  ///< whether the calls on ranges and pages work
@@ -61,7 +61,7 @@ class TIDEMARK_API DriverShutDown : public SystemError {
   using SystemError::SystemError;
 };
 
-/// The one seam between the runtime and hardware.
+/// The one seam between the runtime and hardware. Programs call it, and do not derive from it: it may gain functions.
 ///
 /// Any thread may make any call, whichever device it is bound to. A call that fails throws OutOfMemory or SystemError
 /// and changes nothing; one that releases something sends a diagnostic instead. Only `synchronize` and `free` wait for

@@ -31,7 +31,8 @@ TIDEMARK_API std::shared_ptr<Device> current_device();
 /// Bindings nest, and end on the thread that made them.
 class TIDEMARK_API DeviceBinding {
  public:
-  explicit DeviceBinding(std::shared_ptr<Device> device);
+  /// Throws InvalidInput for null.
+  [[nodiscard]] explicit DeviceBinding(std::shared_ptr<Device> device);
   DeviceBinding(const DeviceBinding&) = delete;
   DeviceBinding& operator=(const DeviceBinding&) = delete;
   ~DeviceBinding();

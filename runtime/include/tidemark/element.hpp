@@ -29,6 +29,7 @@ struct TIDEMARK_API BFloat16 {
   bool operator==(const BFloat16&) const = default;  ///< compares the bits
 };
 
+/// Records store these numbers, so a new type comes last.
 enum class ElementType : std::uint8_t { f64, f32, f16, bf16, i8, i16, i32, i64, u8, u16, u32, u64, boolean, utf8 };
 
 /// The C++ type of each ElementType, in the same order.

@@ -44,10 +44,10 @@ class TIDEMARK_API GraphMemory {
   /// A stream that joins a capture whose scope is open may get its own later, before it first allocates there.
   ///
   /// Throws InvalidInput for a bare stream, one that began a capture without a scope, or one that already has a scope.
-  [[nodiscard]] CaptureScope capture(const Stream& stream);
+  [[nodiscard]] CaptureScope capture(const Stream& stream) const;
 
   /// Says that the graph is launched on `stream`. Those it was captured on need not be named.
-  void launch_on(const Stream& stream);
+  void launch_on(const Stream& stream) const;
 
  private:
   friend class Runtime;

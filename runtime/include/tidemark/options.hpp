@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -14,9 +15,11 @@ namespace tidemark {
 class TIDEMARK_API Limit {
  public:
   constexpr Limit(std::size_t bytes) : bytes_{bytes} {}
+  /// Or 0.8 would become 0 bytes. Write Limit::share(0.8).
+  Limit(std::floating_point auto) = delete;
   /// Throws InvalidInput unless 0 < `fraction` <= 1.
   static Limit share(double fraction);
-  /// Reads a size, as parse_size does, or a percentage such as "80%".
+  /// Reads a size, as parse_size does, or a percentage such as "80%". Throws InvalidInput for anything else.
   static Limit parse(std::string_view text);
 
   std::size_t of(std::size_t whole) const noexcept;
@@ -38,8 +41,8 @@ struct RuntimeOptions {
   std::optional<std::string> device;
   /// The most device memory to reserve; a share is of the device. By default all of it. TIDEMARK_LIMIT
   std::optional<Limit> limit;
-  /// The same for each of the other kinds of memory; a share is of the machine's RAM. By default
-  /// half. TIDEMARK_HOST_LIMIT
+  /// The same for each of the other kinds of memory; a share is of the machine's RAM. By default half.
+  /// TIDEMARK_HOST_LIMIT
   std::optional<Limit> host_limit;
   /// Each pool gives idle memory beyond this back to the driver. By default none is given back. TIDEMARK_MAX_CACHED
   std::optional<std::size_t> max_cached;

@@ -68,7 +68,7 @@ class TIDEMARK_API Runtime {
   /// by the time of the free is done. It orders nothing else. Throws InvalidInput unless `block` is live or null.
   void use_on(const void* block, const Stream& stream);
 
-  /// A mirrored buffer of `size` elements. It takes no memory until it is used.
+  /// A mirrored buffer of `size` elements. It takes no memory until it is used. Throws InvalidInput beyond 64 TiB.
   AnyBuffer buffer(ElementType type, std::size_t size, const BufferOptions& options = {});
   template <Element T>
   Buffer<T> buffer(std::size_t size, const BufferOptions& options = {}) {

@@ -16,8 +16,8 @@ namespace detail {
 struct Core;
 }
 
-/// Names a runtime, by itself or by one of its streams. Like a stream, it may outlive the Runtime.
-/// Making one throws SystemError in a forked child.
+/// Names a runtime: where one is asked for, pass the Runtime or any of its streams. Like a stream, it may outlive the
+/// Runtime. Making one throws SystemError in a forked child.
 class TIDEMARK_API RuntimeRef {
  public:
   RuntimeRef(const Runtime& runtime);

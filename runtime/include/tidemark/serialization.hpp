@@ -12,6 +12,7 @@
 #include "tidemark/api.hpp"
 #include "tidemark/compressed_buffer.hpp"
 #include "tidemark/runtime.hpp"
+#include "tidemark/runtime_ref.hpp"
 #include "tidemark/string_buffer.hpp"
 
 // Buffers as records, in the format of record.fbs. Writing one reads the buffer on the host, and so waits for it.
@@ -20,7 +21,7 @@ namespace tidemark {
 /// The most that a FlatBuffer can address.
 inline constexpr std::size_t max_record_bytes = 2_GiB - 1;
 
-/// What a record holds. Each kind of buffer converts to it.
+/// What a record holds. Each kind of buffer converts to it. A later release may add kinds to Value.
 class TIDEMARK_API Stored {
  public:
   using Value = std::variant<AnyBuffer, StringBuffer, CompressedBuffer>;
@@ -61,13 +62,14 @@ TIDEMARK_API std::vector<std::byte> serialize(const Stored& stored, std::size_t 
 
 /// Copies a record into new buffers. The bytes need not be trusted: InvalidInput gives the cause if they are truncated,
 /// altered, malformed, over the limit or of a newer version.
-TIDEMARK_API Stored deserialize(Runtime& runtime, std::span<const std::byte> record, const LoadOptions& options = {});
+TIDEMARK_API Stored deserialize(const RuntimeRef& runtime, std::span<const std::byte> record,
+                                const LoadOptions& options = {});
 
 /// As serialize, to a file. One that exists is replaced only when the new one is whole and on the disk. Throws
 /// SystemError if that fails, and InvalidInput if the path is something other than a regular file.
 TIDEMARK_API void save(const Stored& stored, const std::filesystem::path& path);
 
 /// As deserialize, from a regular file. InvalidInput names it, also when it cannot be read.
-TIDEMARK_API Stored load(Runtime& runtime, const std::filesystem::path& path, const LoadOptions& options = {});
+TIDEMARK_API Stored load(const RuntimeRef& runtime, const std::filesystem::path& path, const LoadOptions& options = {});
 
 }  // namespace tidemark

@@ -7,6 +7,7 @@
 
 #include "tidemark/api.hpp"
 #include "tidemark/runtime.hpp"
+#include "tidemark/runtime_ref.hpp"
 
 namespace tidemark {
 
@@ -36,7 +37,7 @@ class TIDEMARK_API StringAccess {
 class TIDEMARK_API StringBuffer {
  public:
   /// Copies the strings in. Throws InvalidInput, naming the string and the byte, unless all are valid UTF-8.
-  StringBuffer(Runtime& runtime, std::span<const std::string_view> strings, const BufferOptions& options = {});
+  StringBuffer(const RuntimeRef& runtime, std::span<const std::string_view> strings, const BufferOptions& options = {});
   /// Shares buffers that are already filled, and checks them as `read` does.
   StringBuffer(const Buffer<std::uint64_t>& offsets, const Buffer<char8_t>& bytes);
 

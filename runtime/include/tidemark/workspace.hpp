@@ -3,12 +3,14 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <source_location>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "tidemark/api.hpp"
 #include "tidemark/runtime.hpp"
+#include "tidemark/runtime_ref.hpp"
 #include "tidemark/workspace_policy.hpp"
 #include "tidemark/workspace_stats.hpp"
 
@@ -57,8 +59,8 @@ class TIDEMARK_API Workspace {
  public:
   /// Throws InvalidInput for a bad policy, or a name that is empty, too long for a Label or taken in this runtime.
   /// If it throws, nothing stays allocated.
-  Workspace(Runtime& runtime, std::string_view name, const WorkspacePolicy& policy = {},
-            AnyBuffer::Where where = AnyBuffer::Where::current());
+  Workspace(const RuntimeRef& runtime, std::string_view name, const WorkspacePolicy& policy = {},
+            std::source_location where = std::source_location::current());
   // Not movable, so that there is no empty state to check for.
   Workspace(const Workspace&) = default;
   Workspace& operator=(const Workspace&) = default;
@@ -74,7 +76,7 @@ class TIDEMARK_API Workspace {
   [[nodiscard]] WorkspaceScope borrow(const Stream& stream) const;
 
  private:
-  friend TIDEMARK_API std::optional<Workspace> find_workspace(const Runtime& runtime, std::string_view name);
+  friend TIDEMARK_API std::optional<Workspace> find_workspace(const RuntimeRef& runtime, std::string_view name);
   explicit Workspace(std::shared_ptr<detail::WorkspaceState> state) : state_{std::move(state)} {}
 
   std::shared_ptr<detail::WorkspaceState> state_;
@@ -94,25 +96,26 @@ class TIDEMARK_API OutsideWorkspaces {
 
 /// A copy in ordinary memory, with the same label. It is made at `place`, so on a stream the host does not wait.
 TIDEMARK_API AnyBuffer copy_out(const AnyBuffer& buffer, Place place,
-                                AnyBuffer::Where where = AnyBuffer::Where::current());
+                                std::source_location where = std::source_location::current());
 /// The same, in the workspace that this thread was in before its present one. If there is none, in ordinary memory.
 TIDEMARK_API AnyBuffer copy_to_parent(const AnyBuffer& buffer, Place place,
-                                      AnyBuffer::Where where = AnyBuffer::Where::current());
+                                      std::source_location where = std::source_location::current());
 
 template <Element T>
-Buffer<T> copy_out(const Buffer<T>& buffer, Place place, AnyBuffer::Where where = AnyBuffer::Where::current()) {
+Buffer<T> copy_out(const Buffer<T>& buffer, Place place, std::source_location where = std::source_location::current()) {
   return copy_out(static_cast<const AnyBuffer&>(buffer), place, where).as<T>();
 }
 template <Element T>
-Buffer<T> copy_to_parent(const Buffer<T>& buffer, Place place, AnyBuffer::Where where = AnyBuffer::Where::current()) {
+Buffer<T> copy_to_parent(const Buffer<T>& buffer, Place place,
+                         std::source_location where = std::source_location::current()) {
   return copy_to_parent(static_cast<const AnyBuffer&>(buffer), place, where).as<T>();
 }
 
-TIDEMARK_API std::optional<Workspace> find_workspace(const Runtime& runtime, std::string_view name);
+TIDEMARK_API std::optional<Workspace> find_workspace(const RuntimeRef& runtime, std::string_view name);
 /// In the order of their names.
-TIDEMARK_API std::vector<WorkspaceStats> list_workspaces(const Runtime& runtime);
+TIDEMARK_API std::vector<WorkspaceStats> list_workspaces(const RuntimeRef& runtime);
 /// Gives back a workspace's memory and its name, though handles remain; entering it then throws. Throws InvalidInput
 /// if there is no such workspace, or a scope is open in it.
-TIDEMARK_API void destroy_workspace(const Runtime& runtime, std::string_view name);
+TIDEMARK_API void destroy_workspace(const RuntimeRef& runtime, std::string_view name);
 
 }  // namespace tidemark

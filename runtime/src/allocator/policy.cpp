@@ -13,9 +13,6 @@
 namespace tidemark::detail {
 namespace {
 
-/// Far beyond any machine, and low enough that no arithmetic on sizes overflows.
-constexpr std::size_t largest_limit = std::size_t{1} << 46;
-
 /// An option's value, with the name it came in under.
 template <class T>
 struct Setting {

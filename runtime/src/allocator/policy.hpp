@@ -10,6 +10,9 @@
 
 namespace tidemark::detail {
 
+/// Far beyond any machine, and low enough that no arithmetic on sizes overflows.
+inline constexpr std::size_t largest_limit = std::size_t{1} << 46;
+
 /// The rules of one pool.
 struct Policy {
   MemoryKind kind = MemoryKind::device;

@@ -8,6 +8,7 @@
 #include "tidemark/error.hpp"
 
 #include "api/calls.hpp"
+#include "api/counted_apart.hpp"
 #include "api/describe.hpp"
 #include "api/internals.hpp"
 #include "buffers/buffer_state.hpp"
@@ -15,16 +16,11 @@
 namespace tidemark {
 namespace {
 
+using detail::Intent;
 using detail::Internals;
 
 const detail::StreamState* stream_of(Place place) {
   return place.stream() != nullptr ? &Internals::state(*place.stream()) : nullptr;
-}
-
-/// A workspace and the mover share the state too. This leaves them out of the count, which then says who can reach it.
-std::shared_ptr<detail::BufferState> counted_apart(std::shared_ptr<detail::BufferState> state) {
-  detail::BufferState* const shared = state.get();
-  return {std::make_shared<decltype(state)>(std::move(state)), shared};
 }
 
 const Call& call_for(Intent intent) {
@@ -50,8 +46,9 @@ detail::BufferHold::~BufferHold() {
   if (buffer_ != nullptr) buffer_->close(ticket_);
 }
 
+// A workspace and the mover share the state too. They are left out of the count, which then says who can reach it.
 AnyBuffer::AnyBuffer(std::shared_ptr<detail::BufferState> state)
-    : state_{counted_apart(std::move(state))},
+    : state_{detail::counted_apart(std::move(state))},
       type_{state_->type()},
       element_size_{element_size(type_)},
       size_{state_->size()} {}
@@ -82,7 +79,7 @@ void AnyBuffer::require_type(ElementType type) const {
   throw InvalidInput{fmt::format("{} holds {}, not {}", state_->name(), to_string(type_), to_string(type))};
 }
 
-Access<std::byte> AnyBuffer::open(Place place, Intent intent, Where where) const {
+Access<std::byte> AnyBuffer::open(Place place, Intent intent, std::source_location where) const {
   const CallScope scope{call_for(intent)};
   describe(scope, *this, place);
   if (size_ == 0) return {{nullptr, 0}, nullptr, 0};

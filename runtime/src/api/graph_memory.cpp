@@ -70,14 +70,14 @@ CaptureScope::~CaptureScope() {
   detail::report_graph_memory(graph_->allocator(), true);
 }
 
-CaptureScope GraphMemory::capture(const Stream& stream) {
+CaptureScope GraphMemory::capture(const Stream& stream) const {
   const CallScope scope{calls::begin_capture};
   describe(scope, *stream.state_);
   state_->allocator().require_own_process();
   return CaptureScope{state_, stream.state_};
 }
 
-void GraphMemory::launch_on(const Stream& stream) {
+void GraphMemory::launch_on(const Stream& stream) const {
   const CallScope scope{calls::launch_on};
   describe(scope, *stream.state_);
   state_->allocator().require_own_process();

@@ -6,25 +6,17 @@
 #include "tidemark/units.hpp"
 
 #include "api/calls.hpp"
+#include "api/counted_apart.hpp"
 #include "api/describe.hpp"
 #include "buffers/stream_state.hpp"
 
 namespace tidemark {
 namespace detail {
-namespace {
 
-std::shared_ptr<Core> counted_apart(const std::shared_ptr<Core>& core) {
-  struct alignas(64) Holder {
-    std::shared_ptr<Core> core;
-  };
-  return {std::make_shared<Holder>(Holder{core}), core.get()};
-}
-
-}  // namespace
-
+// Every Allocation shares the core through its stream, whose count has a cache line to itself.
 StreamState::StreamState(const std::shared_ptr<Core>& owner, StreamHandle stream, Tenure how,
                          std::string_view stream_name)
-    : core{counted_apart(owner)},
+    : core{counted_apart<64>(owner)},
       handle{stream},
       tenure{how},
       name{stream_name},

@@ -21,6 +21,8 @@ constexpr unsigned reversals_to_bounce = 6;
 
 const Label host_name{"host"};
 
+constexpr Hold::Kind hold_for(Intent intent) { return intent == Intent::read ? Hold::Kind::read : Hold::Kind::write; }
+
 }  // namespace
 
 BufferState::Opened BufferState::open(const Request& request) {
@@ -31,7 +33,7 @@ BufferState::Opened BufferState::open(const Request& request) {
 }
 
 [[gnu::noinline]] BufferState::Opened BufferState::open_after_others(const Request& request) {
-  Hold hold{.kind = request.intent == Intent::read ? Hold::Kind::read : Hold::Kind::write};
+  Hold hold{.kind = hold_for(request.intent)};
   if (request.stream != nullptr) hold.stream = request.stream->handle;
 
   Lock held = lock_usable();
@@ -51,10 +53,8 @@ BufferState::Opened BufferState::open_if_in_order(const Request& request) {
   const bool writes = request.intent != Intent::read;
   if (!birth_.is_current()) return {nullptr, 0};
   const std::scoped_lock held{mutex_};
-  const Hold hold{.kind = writes ? Hold::Kind::write : Hold::Kind::read,
-                  .side = Side::device,
-                  .stream = stream.handle,
-                  .stamp = stream.lane.stamp()};
+  const Hold hold{
+      .kind = hold_for(request.intent), .side = Side::device, .stream = stream.handle, .stamp = stream.lane.stamp()};
   const bool current =
       writes ? coherence_.state() == Coherence::State::device && !constant_ : coherence_.current(Side::device);
   if (!current || is_away(&stream) || stream.lane.in_capture() || holds_.conflict(hold) != nullptr ||
@@ -68,8 +68,8 @@ BufferState::Opened BufferState::open_if_in_order(const Request& request) {
 
 void BufferState::check(const Request& request) {
   Lock held = lock_usable();
-  const Hold::Kind access = request.intent == Intent::read ? Hold::Kind::read : Hold::Kind::write;
-  wait_for_turn(held, {.kind = is_away(request.stream) ? Hold::Kind::move : access, .stream = request.stream->handle});
+  const Hold::Kind kind = is_away(request.stream) ? Hold::Kind::move : hold_for(request.intent);
+  wait_for_turn(held, {.kind = kind, .stream = request.stream->handle});
   check_allowed(request);
 }
 

@@ -14,18 +14,15 @@
 namespace tidemark::detail {
 namespace {
 
-/// Far beyond any machine, and low enough that no arithmetic on sizes overflows.
-constexpr std::size_t max_bytes = std::size_t{1} << 46;
-
 std::atomic<std::uint64_t> last_id{0};
 
 }  // namespace
 
 std::shared_ptr<BufferState> BufferState::create(std::shared_ptr<Core> core, ElementType type, std::size_t size,
                                                  const BufferOptions& options) {
-  if (size > max_bytes / element_size(type)) {
+  if (size > largest_limit / element_size(type)) {
     throw InvalidInput{fmt::format("a buffer of {} elements of {} is larger than the most there can be, {}",
-                                   format_count(size), to_string(type), format_size(max_bytes))};
+                                   format_count(size), to_string(type), format_size(largest_limit))};
   }
   if (options.host_memory == MemoryKind::device) {
     throw InvalidInput{"host_memory: it must be pinned, write_combined, pageable or managed"};

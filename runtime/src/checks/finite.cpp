@@ -59,7 +59,7 @@ NonFinite scan(const AnyBuffer& buffer) {
 
 }  // namespace
 
-void set_finite_checks(Runtime& runtime, bool on) {
+void set_finite_checks(const RuntimeRef& runtime, bool on) {
   const CallScope scope{switch_call};
   scope.describe([&](CallLine& line) { describe(line, runtime.device()).argument("on", on); });
   Internals::core(runtime)->checks.finite = on;

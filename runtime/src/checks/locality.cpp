@@ -87,7 +87,7 @@ std::string_view to_string(Locality verdict) {
   return names.at(static_cast<std::size_t>(verdict));
 }
 
-void set_locality_mode(Runtime& runtime, LocalityMode mode) {
+void set_locality_mode(const RuntimeRef& runtime, LocalityMode mode) {
   const CallScope scope{mode_call};
   scope.describe([&](CallLine& line) { describe(line, runtime.device()).argument("mode", mode); });
   Internals::core(runtime)->checks.locality_mode = mode;
@@ -102,17 +102,18 @@ void detail::require_locality(const void* pointer, std::size_t bytes, const Stre
   check(pointer, bytes, stream, where, true);
 }
 
-std::vector<LocalitySite> locality_sites(const Runtime& runtime) {
+std::vector<LocalitySite> locality_sites(const RuntimeRef& runtime) {
   const CallScope scope{sites_call};
   describe(scope, runtime.device());
   return Internals::core(runtime)->checks.sites();
 }
 
-std::string locality_report(const Runtime& runtime) {
+std::string locality_report(const RuntimeRef& runtime) {
   const CallScope scope{report_call};
   describe(scope, runtime.device());
   return section("Pointers checked on " + runtime.device().info().name, locality_sites(runtime), format_site) +
-         section("Buffers that keep bouncing between host and device", runtime.buffer_stats().bounces, format_bounce);
+         section("Buffers that keep bouncing between host and device",
+                 Internals::core(runtime)->mover.traffic().stats().bounces, format_bounce);
 }
 
 }  // namespace tidemark

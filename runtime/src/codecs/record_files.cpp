@@ -76,7 +76,7 @@ void save(const Stored& stored, const fs::path& path) {
   }
 }
 
-Stored load(Runtime& runtime, const fs::path& path, const LoadOptions& options) {
+Stored load(const RuntimeRef& runtime, const fs::path& path, const LoadOptions& options) {
   const CallScope scope{load_call};
   try {
     return deserialize(runtime, read_file(path, options), options);

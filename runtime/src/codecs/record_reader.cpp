@@ -49,7 +49,7 @@ std::span<const std::byte> bytes_of(const flatbuffers::Vector<T>& vector) {
   return std::as_bytes(std::span{vector.Data(), vector.size() * sizeof(T)});
 }
 
-AnyBuffer make_buffer(Runtime& runtime, ElementType type, std::span<const std::byte> bytes,
+AnyBuffer make_buffer(const RuntimeRef& runtime, ElementType type, std::span<const std::byte> bytes,
                       const LoadOptions& options) {
   if (bytes.size() % element_size(type) != 0) {
     throw InvalidInput{fmt::format("{} bytes are not a whole number of {} elements", bytes.size(), to_string(type))};
@@ -61,7 +61,10 @@ AnyBuffer make_buffer(Runtime& runtime, ElementType type, std::span<const std::b
 }
 
 std::optional<Stored::Shape> shape_of(const schema::Record& record) {
-  if (record.extents() == nullptr || record.strides() == nullptr) return std::nullopt;
+  if (record.extents() == nullptr && record.strides() == nullptr) return std::nullopt;
+  if (record.extents() == nullptr || record.strides() == nullptr) {
+    throw InvalidInput{"the record has only one of a tensor's extents and strides"};
+  }
   const auto values = [](const flatbuffers::Vector<std::int64_t>& field) {
     std::vector<std::int64_t> copy(field.size());
     std::ranges::copy(bytes_of(field), std::as_writable_bytes(std::span{copy}).begin());
@@ -70,7 +73,7 @@ std::optional<Stored::Shape> shape_of(const schema::Record& record) {
   return Stored::Shape{values(*record.extents()), values(*record.strides())};
 }
 
-Stored read(Runtime& runtime, const schema::Record& record, const LoadOptions& options) {
+Stored read(const RuntimeRef& runtime, const schema::Record& record, const LoadOptions& options) {
   const auto type = static_cast<ElementType>(record.type());
   const std::size_t size = record.size();
   const auto data = bytes_of(*record.data());
@@ -122,7 +125,7 @@ void detail::require_readable_size(std::size_t bytes, const LoadOptions& options
   }
 }
 
-Stored deserialize(Runtime& runtime, std::span<const std::byte> record, const LoadOptions& options) {
+Stored deserialize(const RuntimeRef& runtime, std::span<const std::byte> record, const LoadOptions& options) {
   const CallScope scope{deserialize_call};
   detail::require_readable_size(record.size(), options);
   // FlatBuffers reads its fields in place, so they must be aligned.

@@ -41,9 +41,10 @@ StringAccess::StringAccess(Access<const std::uint64_t> offsets, Access<const cha
   for (std::size_t i = 0; i < size(); ++i) require_utf8((*this)[i], i);
 }
 
-StringBuffer::StringBuffer(Runtime& runtime, std::span<const std::string_view> strings, const BufferOptions& options)
-    : offsets_{runtime.buffer<std::uint64_t>(strings.size() + 1, options)},
-      bytes_{runtime.buffer<char8_t>(total_size(strings), options)} {
+StringBuffer::StringBuffer(const RuntimeRef& runtime, std::span<const std::string_view> strings,
+                           const BufferOptions& options)
+    : offsets_{runtime.buffer(ElementType::u64, strings.size() + 1, options).as<std::uint64_t>()},
+      bytes_{runtime.buffer(ElementType::utf8, total_size(strings), options).as<char8_t>()} {
   const CallScope scope{make_strings_call};
   for (std::size_t i = 0; i < strings.size(); ++i) require_utf8(strings[i], i);
 

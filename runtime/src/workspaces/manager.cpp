@@ -61,11 +61,12 @@ class Directory {
 
 Directory& directory() { return detail::per_process<Directory>(); }
 
-const Core* core_of(const Runtime& runtime) { return detail::Internals::core(runtime).get(); }
+const Core* core_of(const RuntimeRef& runtime) { return detail::Internals::core(runtime).get(); }
 
 }  // namespace
 
-Workspace::Workspace(Runtime& runtime, std::string_view name, const WorkspacePolicy& policy, AnyBuffer::Where where) {
+Workspace::Workspace(const RuntimeRef& runtime, std::string_view name, const WorkspacePolicy& policy,
+                     std::source_location where) {
   const CallScope scope{calls::make_workspace};
   if (name.empty() || name.size() > Label::max_bytes) {
     throw InvalidInput{fmt::format("name: a workspace's has 1 to {} bytes, not {}", Label::max_bytes, name.size())};
@@ -83,19 +84,19 @@ WorkspaceStats Workspace::stats() const {
   return state_->stats();
 }
 
-std::optional<Workspace> find_workspace(const Runtime& runtime, std::string_view name) {
+std::optional<Workspace> find_workspace(const RuntimeRef& runtime, std::string_view name) {
   const CallScope scope{calls::find_workspace};
   std::shared_ptr<WorkspaceState> state = directory().find(core_of(runtime), name);
   if (state == nullptr) return std::nullopt;
   return Workspace{std::move(state)};
 }
 
-std::vector<WorkspaceStats> list_workspaces(const Runtime& runtime) {
+std::vector<WorkspaceStats> list_workspaces(const RuntimeRef& runtime) {
   const CallScope scope{calls::workspace_stats};
   return directory().list(core_of(runtime));
 }
 
-void destroy_workspace(const Runtime& runtime, std::string_view name) {
+void destroy_workspace(const RuntimeRef& runtime, std::string_view name) {
   const CallScope scope{calls::destroy_workspace};
   const std::shared_ptr<WorkspaceState> state = directory().find(core_of(runtime), name);
   if (state == nullptr) throw InvalidInput{fmt::format("this runtime has no workspace {}", quote(name))};

@@ -87,7 +87,7 @@ void close_on_own_thread(std::unique_ptr<Scope> scope) noexcept {
   [[maybe_unused]] const Scope* kept = scope.release();
 }
 
-AnyBuffer copy_into(detail::Lender* lender, const AnyBuffer& buffer, Place place, AnyBuffer::Where where) {
+AnyBuffer copy_into(detail::Lender* lender, const AnyBuffer& buffer, Place place, std::source_location where) {
   const CallScope scope{calls::copy_out};
   const Frame frame{lender};
   const AnyBuffer result = buffer.like({.label = detail::Internals::state(buffer)->label(), .where = where});
@@ -126,11 +126,11 @@ OutsideWorkspaces::OutsideWorkspaces() : frame_{std::make_unique<Frame>(nullptr)
 
 OutsideWorkspaces::~OutsideWorkspaces() { close_on_own_thread(std::move(frame_)); }
 
-AnyBuffer copy_out(const AnyBuffer& buffer, Place place, AnyBuffer::Where where) {
+AnyBuffer copy_out(const AnyBuffer& buffer, Place place, std::source_location where) {
   return copy_into(nullptr, buffer, place, where);
 }
 
-AnyBuffer copy_to_parent(const AnyBuffer& buffer, Place place, AnyBuffer::Where where) {
+AnyBuffer copy_to_parent(const AnyBuffer& buffer, Place place, std::source_location where) {
   return copy_into(Frame::parent(), buffer, place, where);
 }
 

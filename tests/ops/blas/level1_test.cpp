@@ -61,11 +61,11 @@ TEST_P(Level1, IncrementsMayBeNegative) {
     SCOPED_TRACE(to_string(type));
     const AnyBuffer xs = buffer_of(make({{6}, {9, 2, 9, -6, 9, 3}}, type));
     const AnyBuffer ys = buffer_of(make({{3}, {10, 20, 30}}, type));
-    const Tensor x = ops::strided(xs, 3, 5, -2);
+    const Tensor x = ops::strided(xs, 5, 3, -2);
     EXPECT_EQ(ops::item<double>(ops::dot(x, ys, stream())), 30 - 120 + 60);
     EXPECT_EQ(ops::item<double>(ops::asum(x, stream())), 11);
     EXPECT_NEAR(ops::item<double>(ops::nrm2(x, stream())), 7, 1e-5);
-    EXPECT_EQ(ops::item<Index>(ops::iamax(ops::strided(xs, 2, 5, -2), stream())), 1);
+    EXPECT_EQ(ops::item<Index>(ops::iamax(ops::strided(xs, 5, 2, -2), stream())), 1);
     ops::axpy(2, x, ys, stream());
     EXPECT_THAT(values_of(ys).data, ElementsAre(16, 8, 34));
     ops::scal(2, x, stream());
@@ -80,7 +80,7 @@ TEST_P(Level1, IncrementsMayBeNegative) {
 TEST_P(Level1, AnIncrementOfZeroRepeatsAnInput) {
   for (const ElementType type : floating) {
     SCOPED_TRACE(to_string(type));
-    const Tensor x = ops::strided(buffer_of(make({{2}, {9, -3}}, type)), 4, 1, 0);
+    const Tensor x = ops::strided(buffer_of(make({{2}, {9, -3}}, type)), 1, 4, 0);
     const Tensor y = make({{4}, {1, 2, 3, 4}}, type);
     EXPECT_EQ(ops::item<double>(ops::dot(x, y, stream())), -30);
     EXPECT_EQ(ops::item<double>(ops::dot(x, x, stream())), 36);
@@ -96,7 +96,7 @@ TEST_P(Level1, AnIncrementOfZeroRepeatsAnInput) {
 
 TEST_P(Level1, AnIncrementOfZeroCannotBeWritten) {
   const Tensor y = make({{4}, {1, 2, 3, 4}});
-  const Tensor x = ops::strided(buffer_of(make({{1}, {5}})), 4, 0, 0);
+  const Tensor x = ops::strided(buffer_of(make({{1}, {5}})), 0, 4, 0);
   const auto twice = is_refused("cannot be written, as its strides [0] may reach an element twice");
   EXPECT_THAT([&] { ops::scal(2, x, stream()); }, twice);
   EXPECT_THAT([&] { ops::axpy(2, y, x, stream()); }, twice);

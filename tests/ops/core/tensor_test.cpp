@@ -58,7 +58,7 @@ TEST_F(TensorViews, OffsetsOfNestedViewsAddUp) {
   EXPECT_THAT(ints(x.diagonal()), ElementsAre(0, 6, 12, 18));
   EXPECT_THAT(ints(x.select(0, 1).slice(0, 0, 2).broadcast_to({2, 2})), ElementsAre(5, 6, 5, 6));
   EXPECT_THAT(ints(counting({2, 1, 2}).permute({2, -2, 0})), ElementsAre(0, 2, 1, 3));
-  EXPECT_THAT(ints(ops::strided(buffer_of(x).view(10, 10), 3, 9, -4)), ElementsAre(19, 15, 11));
+  EXPECT_THAT(ints(ops::strided(buffer_of(x).view(10, 10), 9, 3, -4)), ElementsAre(19, 15, 11));
   EXPECT_EQ(x.slice(0, 4, 4).size(), 0);
   EXPECT_EQ(x.slice(0, 0, 4, INT64_MAX).extent(0), 1);
 }
@@ -73,8 +73,8 @@ TEST_F(TensorViews, WhatDoesNotFitIsRefused) {
   EXPECT_THAT([&] { x.permute({0, -2}); }, is_refused("must name each axis once"));
   EXPECT_THAT([&] { x.broadcast_to({8, 5}); }, is_refused("cannot be broadcast to [8, 5]"));
   EXPECT_THAT([&] { Tensor(buffer, {3, 7}); }, is_refused("has 21 elements, and its buffer has 20"));
-  EXPECT_THAT([&] { ops::strided(buffer, 3, 1, -1); }, is_refused("reaches elements -1 to 1 of a buffer that has 20"));
-  EXPECT_THAT([&] { ops::strided(buffer, 3, 0, 10); }, is_refused("reaches elements 0 to 20"));
+  EXPECT_THAT([&] { ops::strided(buffer, 1, 3, -1); }, is_refused("reaches elements -1 to 1 of a buffer that has 20"));
+  EXPECT_THAT([&] { ops::strided(buffer, 0, 3, 10); }, is_refused("reaches elements 0 to 20"));
   EXPECT_THAT([&] { Tensor(buffer, 0, {{2, 2}, {1}}); }, is_refused("are not one for each"));
   EXPECT_THAT([&] { Dims({1, 1, 1, 1, 1, 1, 1, 1, 1}); }, is_refused("at most 8 axes"));
   EXPECT_THAT([&] { Tensor::wrap(nullptr, ElementType::f32, Layout::dense({1})); }, is_refused("null"));
@@ -84,9 +84,9 @@ TEST_F(TensorViews, NoArithmeticOverflowsIntoAnAcceptedView) {
   const AnyBuffer buffer = buffer_of(counting({4}));
   EXPECT_THAT([&] { Layout::dense({Index{1} << 32, Index{1} << 32}); }, is_refused("larger than any memory"));
   EXPECT_THAT([&] { Layout::dense({-2, -2}); }, is_refused("negative"));
-  EXPECT_THAT([&] { ops::strided(buffer, 5, 0, Index{1} << 62); }, is_refused("beyond any memory"));
-  EXPECT_THAT([&] { ops::strided(buffer, 2, 0, INT64_MIN); }, is_refused("beyond any memory"));
-  EXPECT_THAT([&] { ops::strided(buffer, 2, INT64_MAX, 1); }, is_refused("cannot have the offset"));
+  EXPECT_THAT([&] { ops::strided(buffer, 0, 5, Index{1} << 62); }, is_refused("beyond any memory"));
+  EXPECT_THAT([&] { ops::strided(buffer, 0, 2, INT64_MIN); }, is_refused("beyond any memory"));
+  EXPECT_THAT([&] { ops::strided(buffer, INT64_MAX, 2, 1); }, is_refused("cannot have the offset"));
   const Tensor large = ops::make_tensor(runtime, ElementType::u8, {3, Index{1} << 31});
   EXPECT_EQ(large.select(0, 2).slice(0, 5, 6).offset(), (Index{1} << 32) + 5);
 }

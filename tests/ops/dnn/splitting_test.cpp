@@ -11,10 +11,10 @@ TIDEMARK_OP_SUITE(DnnSplitting);
 
 class LoweredLimit {
  public:
-  explicit LoweredLimit(Index limit) : before_{dnn::element_limit.exchange(limit)} {}
+  explicit LoweredLimit(Index limit) : before_{ops::detail::element_limit.exchange(limit)} {}
   LoweredLimit(const LoweredLimit&) = delete;
   LoweredLimit& operator=(const LoweredLimit&) = delete;
-  ~LoweredLimit() { dnn::element_limit = before_; }
+  ~LoweredLimit() { ops::detail::element_limit = before_; }
 
  private:
   Index before_;

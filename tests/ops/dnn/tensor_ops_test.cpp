@@ -9,12 +9,12 @@ TIDEMARK_OP_SUITE(DnnTensorOps);
 
 constexpr std::array all_operations{dnn::Operation::add, dnn::Operation::multiply, dnn::Operation::min,
                                     dnn::Operation::max, dnn::Operation::sqrt,     dnn::Operation::complement};
-constexpr std::array all_statistics{dnn::Statistic::sum,   dnn::Statistic::product, dnn::Statistic::mean,
-                                    dnn::Statistic::min,   dnn::Statistic::max,     dnn::Statistic::max_magnitude,
-                                    dnn::Statistic::norm1, dnn::Statistic::norm2};
+constexpr std::array all_statistics{dnn::Statistic::sum,     dnn::Statistic::product, dnn::Statistic::mean,
+                                    dnn::Statistic::min,     dnn::Statistic::max,     dnn::Statistic::norm_inf,
+                                    dnn::Statistic::norm_l1, dnn::Statistic::norm_l2};
 
 bool selects(dnn::Statistic statistic) {
-  return statistic >= dnn::Statistic::min && statistic <= dnn::Statistic::max_magnitude;
+  return statistic >= dnn::Statistic::min && statistic <= dnn::Statistic::norm_inf;
 }
 
 TEST_P(DnnTensorOps, MatchPyTorch) {
@@ -81,7 +81,7 @@ TEST_P(DnnTensorOps, ReductionsAgreeInEveryTypeAndLayout) {
 }
 
 TEST_P(DnnTensorOps, ReductionsTakeOneElementOrNone) {
-  EXPECT_TRUE(near(dnn::reduce(make({{}, {-2}}), {dnn::Statistic::norm2}, stream()).values, {{}, {2}}));
+  EXPECT_TRUE(near(dnn::reduce(make({{}, {-2}}), {dnn::Statistic::norm_l2}, stream()).values, {{}, {2}}));
   const Tensor x = make(filled({2, 0}, 0));
   const auto of = [&](dnn::Statistic statistic, Index axis) {
     return dnn::reduce(x, {statistic, {axis}}, stream()).values;

@@ -12,7 +12,7 @@
 // where the library has no routine for it. OpenBLAS takes no size or stride of 2^31 or more: that throws SystemError.
 namespace tidemark::ops {
 
-// Level 1. The operands have any rank, and equal extents. For (buffer, offset, increment) pass `strided`.
+// Level 1. The operands have any rank, and equal extents. For a vector with an increment, pass `strided`.
 
 /// y = alpha·x + y
 TIDEMARK_API void axpy(double alpha, const Tensor& x, const Tensor& y, On stream);

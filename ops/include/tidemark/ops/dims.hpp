@@ -47,8 +47,8 @@ class TIDEMARK_API Dims {
     --size_;
   }
 
-  bool operator==(const Dims& other)
-      const noexcept {  // With a predicate it is a short loop, where it would otherwise be a call of memcmp.
+  bool operator==(const Dims& other) const noexcept {
+    // With a predicate it is a short loop, where it would otherwise be a call of memcmp.
     return std::ranges::equal(*this, other, [](Index a, Index b) { return a == b; });
   }
 

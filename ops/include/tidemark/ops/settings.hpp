@@ -49,8 +49,7 @@ struct Stats {
   std::uint64_t reused_temporaries = 0;
   /// Of the libraries' handles, descriptors and algorithms, in order of name.
   std::vector<CacheStats> caches;
-  /// For format_call_table, in order of name: the timed calls that the device has finished. It does not wait for
-  /// others.
+  /// For format_call_table, in order of name: the timed calls that the device has finished. Others are not waited for.
   std::vector<CallStats> device_times;
 };
 

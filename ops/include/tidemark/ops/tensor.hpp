@@ -93,8 +93,8 @@ class TIDEMARK_API Tensor {
 TIDEMARK_API std::string to_string(const Tensor& tensor);
 
 /// A vector as BLAS knows it: element i is at offset + i·increment. The increment may be 0 or negative.
-inline Tensor strided(const AnyBuffer& buffer, Index count, Index offset, Index increment) {
-  return {buffer, offset, Layout{{count}, {increment}}};
+inline Tensor strided(const AnyBuffer& buffer, Index offset, Index size, Index increment) {
+  return {buffer, offset, Layout{{size}, {increment}}};
 }
 
 /// On a new buffer, which takes no memory until it is used, and then from the workspace that this thread is in now.

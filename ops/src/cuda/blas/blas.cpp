@@ -8,8 +8,6 @@ namespace {
 
 using enum ElementType;
 
-constexpr bool is_narrow(ElementType type) { return type == f16 || type == bf16; }
-
 cublasOperation_t operation(const Blas::Matrix& matrix) { return matrix.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; }
 
 class CudaBlas final : public Blas {
@@ -24,7 +22,7 @@ class CudaBlas final : public Blas {
   void axpy(ElementType type, Index n, double alpha, Vector x, Vector y) override {
     cublasHandle_t handle = handle_.for_vectors();
     const Coefficient factor{alpha};
-    if (is_narrow(type)) {
+    if (is_16_bit(type)) {
       TIDEMARK_VENDOR(cublasAxpyEx_64, handle, n, factor.for_type(type), CUDA_R_32F, x.data, data_type(type), x.step,
                       y.data, data_type(type), y.step, CUDA_R_32F);
     } else {
@@ -36,7 +34,7 @@ class CudaBlas final : public Blas {
   void scal(ElementType type, Index n, double alpha, Vector x) override {
     cublasHandle_t handle = handle_.for_vectors();
     const Coefficient factor{alpha};
-    if (is_narrow(type)) {
+    if (is_16_bit(type)) {
       TIDEMARK_VENDOR(cublasScalEx_64, handle, n, factor.for_type(type), CUDA_R_32F, x.data, data_type(type), x.step,
                       CUDA_R_32F);
     } else {
@@ -46,7 +44,7 @@ class CudaBlas final : public Blas {
 
   void copy(ElementType type, Index n, Vector x, Vector y) override {
     cublasHandle_t handle = handle_.for_vectors();
-    if (is_narrow(type)) {
+    if (is_16_bit(type)) {
       TIDEMARK_VENDOR(cublasCopyEx_64, handle, n, x.data, data_type(type), x.step, y.data, data_type(type), y.step);
     } else {
       TIDEMARK_VENDOR_EITHER(type == f32, cublasScopy_64, cublasDcopy_64, handle, n, Untyped{x.data}, x.step,
@@ -56,7 +54,7 @@ class CudaBlas final : public Blas {
 
   void exchange(ElementType type, Index n, Vector x, Vector y) override {
     cublasHandle_t handle = handle_.for_vectors();
-    if (is_narrow(type)) {
+    if (is_16_bit(type)) {
       TIDEMARK_VENDOR(cublasSwapEx_64, handle, n, x.data, data_type(type), x.step, y.data, data_type(type), y.step);
     } else {
       TIDEMARK_VENDOR_EITHER(type == f32, cublasSswap_64, cublasDswap_64, handle, n, Untyped{x.data}, x.step,
@@ -72,7 +70,7 @@ class CudaBlas final : public Blas {
 
   void asum(ElementType type, Index n, Vector x, void* result) override {
     cublasHandle_t handle = handle_.for_result();
-    if (is_narrow(type)) {
+    if (is_16_bit(type)) {
       TIDEMARK_VENDOR(cublasAsumEx_64, handle, n, x.data, data_type(type), x.step, result, CUDA_R_32F, CUDA_R_32F);
     } else {
       TIDEMARK_VENDOR_EITHER(type == f32, cublasSasum_64, cublasDasum_64, handle, n, Untyped{x.data}, x.step,
@@ -89,7 +87,7 @@ class CudaBlas final : public Blas {
   void iamax(ElementType type, Index n, Vector x, void* result) override {
     cublasHandle_t handle = handle_.for_result();
     auto* const position = static_cast<Index*>(result);
-    if (is_narrow(type)) {
+    if (is_16_bit(type)) {
       TIDEMARK_VENDOR(cublasIamaxEx_64, handle, n, x.data, data_type(type), x.step, position);
     } else {
       TIDEMARK_VENDOR_EITHER(type == f32, cublasIsamax_64, cublasIdamax_64, handle, n, Untyped{x.data}, x.step,
@@ -101,7 +99,7 @@ class CudaBlas final : public Blas {
   void gemv(ElementType type, Index rows, Index columns, double alpha, Matrix a, Vector x, double beta,
             Vector y) override {
     cublasHandle_t handle = handle_.for_matrices();
-    if (is_narrow(type)) {  // only the batched routines take 16 bits
+    if (is_16_bit(type)) {  // only the batched routines take 16 bits
       TIDEMARK_VENDOR_EITHER(type == f16, cublasHSHgemvStridedBatched_64, cublasTSTgemvStridedBatched_64, handle,
                              operation(a), rows, columns, Coefficient{alpha}, Untyped{a.data}, a.leading, 0,
                              Untyped{x.data}, x.step, 0, Coefficient{beta}, Untyped{y.data}, y.step, 0, 1);

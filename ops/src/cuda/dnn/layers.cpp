@@ -152,7 +152,7 @@ void CudaDnn::reduce(Statistic statistic, const View& x, const View& y, std::int
   // cuDNN refuses to reduce nothing. Each statistic of one value is that value or its magnitude.
   if (x.layout.extents == y.layout.extents) {
     if (indices != nullptr) TIDEMARK_VENDOR(cudaMemsetAsync, indices, 0, index_bytes, native_stream(queue_));
-    op_tensor({Operation::max, 1, statistic >= Statistic::max_magnitude ? -1.0 : 1.0}, x, x, y);
+    op_tensor({Operation::max, 1, statistic >= Statistic::norm_inf ? -1.0 : 1.0}, x, x, y);
     return;
   }
 

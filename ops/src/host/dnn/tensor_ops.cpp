@@ -70,13 +70,13 @@ class Tally {
       case Statistic::max:
         select(value, value > total_);
         break;
-      case Statistic::max_magnitude:
+      case Statistic::norm_inf:
         select(std::abs(value), std::abs(value) > total_);
         break;
-      case Statistic::norm1:
+      case Statistic::norm_l1:
         total_ += std::abs(value);
         break;
-      case Statistic::norm2:
+      case Statistic::norm_l2:
         total_ += value * value;
         break;
     }
@@ -85,7 +85,7 @@ class Tally {
 
   double value() const {
     if (statistic_ == Statistic::mean) return total_ / count_;
-    return statistic_ == Statistic::norm2 ? std::sqrt(total_) : total_;
+    return statistic_ == Statistic::norm_l2 ? std::sqrt(total_) : total_;
   }
   std::int32_t index() const { return index_; }
 

@@ -1,4 +1,3 @@
-#include <array>
 #include <cstring>
 #include <memory>
 #include <type_traits>
@@ -10,6 +9,7 @@
 #include "tidemark/devices.hpp"
 #include "tidemark/error.hpp"
 #include "tidemark/fork.hpp"
+#include "tidemark/literal.hpp"
 #include "tidemark/units.hpp"
 
 #include "device/host/host_memory.hpp"
@@ -18,15 +18,8 @@
 namespace tidemark {
 namespace {
 
-/// A string literal as a template argument.
-template <std::size_t size>
-struct Name {
-  constexpr Name(const char (&literal)[size]) : text{std::to_array(literal)} {}  // NOLINT(modernize-avoid-c-arrays)
-  std::array<char, size> text;
-};
-
 /// Made as the library loads. A child forked while another thread made a function's static would wait for it for ever.
-template <Name name>
+template <Literal name>
 const Call driver_call{name.text.data(), CallKind::driver};
 
 class HostDevice final : public Device {
@@ -167,14 +160,14 @@ class HostDevice final : public Device {
     return peer;
   }
 
-  template <Name name, class Body>
+  template <Literal name, class Body>
   std::invoke_result_t<Body> call(Body body) const {
     require_birth_process();
     const CallScope scope{driver_call<name>};
     return body();
   }
 
-  template <Name name, class Body>
+  template <Literal name, class Body>
   void release(Body body) const noexcept {
     if (is_inherited()) return;
     try {

@@ -49,12 +49,12 @@ TIDEMARK_API void op_tensor(const Tensor& a, const Tensor& b, const Tensor& c, c
 /// The same into a new tensor, so beta must be 0.
 TIDEMARK_API Tensor op_tensor(const Tensor& a, const Tensor& b, const OpTensor& parameters, On stream);
 
-enum class Statistic : std::uint8_t { sum, product, mean, min, max, max_magnitude, norm1, norm2 };
+enum class Statistic : std::uint8_t { sum, product, mean, min, max, norm_inf, norm_l1, norm_l2 };
 
 struct Reduce {
   Statistic statistic = Statistic::sum;
   Dims axes;             ///< all of them unless given
-  bool indices = false;  ///< only for min, max and max_magnitude
+  bool indices = false;  ///< only for min, max and norm_inf
 };
 
 struct Reduced {

@@ -11,8 +11,7 @@
 #include "tidemark/checks.hpp"
 #include "tidemark/runtime_ref.hpp"
 
-// What tidemark::ops needs of the runtime, and programs do not. It may change in any release. Nothing here is timed,
-// as it is all part of an op that is.
+// What tidemark::ops needs of the runtime. Nothing here is timed, as it is all part of an op that is.
 namespace tidemark::detail {
 
 /// What the layer above keeps with a runtime or a stream, each of which has room for one. A forked child leaks it.
