@@ -97,11 +97,29 @@ TEST_F(Files, OverTheLimitAreNotRead) {
 
 // The samples are never made again: they stand for the files that users have.
 TEST_F(Files, OfVersionOneStillOpen) {
-  const auto sample = [&](const char* name) { return load(runtime, prefix() / "share/tidemark/samples" / name); };
+  const fs::path samples = prefix() / "share/tidemark/samples";
+  const auto sample = [&](const std::string& name) { return load(stream(), samples / name); };
   EXPECT_THAT(values_of<std::int16_t>(sample("v1-plain.tdmb").buffer()), ElementsAre(-1, 0, 258));
   EXPECT_THAT(strings_of(sample("v1-strings.tdmb").strings()), ElementsAre("ebb", "", "潮"));
   EXPECT_EQ(values_of<double>(decompress(sample("v1-zstd.tdmb").compressed())), std::vector<double>(100, 0.5));
   EXPECT_THAT(values_of<float>(decompress(sample("v1-bf16.tdmb").compressed())), ElementsAre(1, -2.5));
+  EXPECT_THAT(values_of<double>(decompress(sample("v1-f16.tdmb").compressed())), ElementsAre(0.25, 65'504));
+
+  const Stored tensor = sample("v1-tensor.tdmb");
+  EXPECT_THAT(values_of<float>(tensor.buffer()), ElementsAre(1, 4, 2, 5, 3, 6));
+  const Stored::Shape shape = tensor.shape().value_or(Stored::Shape{});
+  EXPECT_THAT(shape.extents, ElementsAre(2, 3));
+  EXPECT_THAT(shape.strides, ElementsAre(1, 2));
+
+  const Stored scalar = sample("v1-scalar.tdmb");
+  EXPECT_THAT(values_of<std::int64_t>(scalar.buffer()), ElementsAre(-7));
+  EXPECT_THAT(scalar.shape(), testing::Optional(testing::Field(&Stored::Shape::extents, testing::IsEmpty())));
+
+  for (const ElementType type : every_type()) {
+    const AnyBuffer buffer = sample("types/v1-" + std::string{to_string(type)} + ".tdmb").buffer();
+    EXPECT_EQ(buffer.type(), type);
+    EXPECT_EQ(bytes_of(buffer), Bytes(8, std::byte{1})) << to_string(type);
+  }
 }
 
 }  // namespace

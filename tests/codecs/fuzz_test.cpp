@@ -14,6 +14,7 @@ namespace {
 TEST(Fuzz, MutatedRecordsAreRefusedOrSound) {
   constexpr std::size_t rounds = 3000;
   for (const auto& sample : std::filesystem::directory_iterator{prefix() / "share/tidemark/samples"}) {
+    if (sample.is_directory()) continue;  // one mutation turns any element type into another
     const std::string original = read_file(sample);
     const std::size_t before = accepted_records();
     std::mt19937 random{1};
