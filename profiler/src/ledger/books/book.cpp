@@ -31,69 +31,70 @@ Book::Book(Label device, MemoryKind kind, std::mutex& guard)
                 [this] { return snapshot(); }} {}
 
 Book::Entry::Entry(Book& book, events::Block block)
-    : book_{book},
-      address_{block.address != nullptr ? block.address : as_pointer(book.make_up_address(span_of(block)))} {
-  block.address = address_;
-  book.blocks_.insert_or_assign(address_, block);
-  book.reserve(block.origin.label, span_of(block));
-  ++book.libraries_[block.origin.label.text()].allocations;
+    : book_{book}, library_{book.libraries_[block.origin.label.text()]} {
+  if (block.address == nullptr) block.address = as_pointer(book.make_up_address(span_of(block)));
+  block_ = book.blocks_.insert(book.blocks_.end(), block);
+  book.reserve(library_, span_of(block));
+  ++library_.allocations;
 
   PoolStats& stats = book.stats_;
   stats.bytes.requested += block.bytes;
   stats.bytes.padding += block.padding;
   stats.peak_requested = std::max(stats.peak_requested, stats.bytes.requested);
   ++stats.allocations;
-  book.reporter_.mapped(address_, span_of(block));
+  book.reporter_.mapped(block.address, span_of(block));
   book.reporter_.allocated(block);
 }
 
 Book::Entry::~Entry() {
-  const auto held = book_.blocks_.extract(address_);
-  if (held.empty()) return;
-  const events::Block& block = held.mapped();
-  book_.give_back(block.origin.label, span_of(block));
+  const events::Block& block = *block_;
+  book_.give_back(library_, span_of(block));
   book_.stats_.bytes.requested -= block.bytes;
   book_.stats_.bytes.padding -= block.padding;
   ++book_.stats_.frees;
-  book_.reporter_.freed(address_);
-  book_.reporter_.unmapped(address_, span_of(block));
+  book_.reporter_.freed(block.address);
+  book_.reporter_.unmapped(block.address, span_of(block));
+  book_.blocks_.erase(block_);
 }
 
-Book::Spare::Spare(Book& book) : book_{book}, start_{book.make_up_address(room_for_a_spare)} {
-  book.spares_[start_] = 0;
-}
+Book::Spare::Spare(Book& book)
+    : book_{book},
+      memory_{book.spares_.insert(book.spares_.end(), {as_pointer(book.make_up_address(room_for_a_spare))})} {}
 
 Book::Spare::~Spare() {
-  set(0, library_);
-  book_.spares_.erase(start_);
+  set(0, name_);
+  book_.spares_.erase(memory_);
 }
 
 void Book::Spare::set(std::size_t bytes, Label library) {
-  const std::size_t before = std::exchange(book_.spares_[start_], bytes);
-  book_.give_back(std::exchange(library_, library), before);
-  book_.reserve(library, bytes);
+  Library* next = library == name_ ? library_ : nullptr;
+  if (next == nullptr && bytes > 0) next = &book_.libraries_[library.text()];
+
+  const std::size_t before = std::exchange(memory_->bytes, bytes);
+  if (library_ != nullptr) book_.give_back(*library_, before);
+  if (next != nullptr) book_.reserve(*next, bytes);
+  name_ = library;
+  library_ = next;
   book_.stats_.bytes.cached += bytes - before;
-  if (bytes > before) book_.reporter_.mapped(as_pointer(start_ + before), bytes - before);
-  if (bytes < before) book_.reporter_.unmapped(as_pointer(start_ + bytes), before - bytes);
+
+  const auto start = reinterpret_cast<Address>(memory_->address);
+  if (bytes > before) book_.reporter_.mapped(as_pointer(start + before), bytes - before);
+  if (bytes < before) book_.reporter_.unmapped(as_pointer(start + bytes), before - bytes);
 }
 
 Address Book::make_up_address(std::size_t bytes) noexcept {
   return std::exchange(next_made_up_, next_made_up_ + bytes);
 }
 
-void Book::reserve(Label library, std::size_t bytes) {
-  if (bytes == 0) return;
-  Library& account = libraries_[library.text()];
-  account.reserved += bytes;
-  account.peak = std::max(account.peak, account.reserved);
+void Book::reserve(Library& library, std::size_t bytes) noexcept {
+  library.reserved += bytes;
+  library.peak = std::max(library.peak, library.reserved);
   stats_.bytes.reserved += bytes;
   stats_.peak_reserved = std::max(stats_.peak_reserved, stats_.bytes.reserved);
 }
 
-void Book::give_back(Label library, std::size_t bytes) noexcept {
-  const auto account = libraries_.find(library.text());
-  if (account == libraries_.end()) return;
-  account->second.reserved -= bytes;
+void Book::give_back(Library& library, std::size_t bytes) noexcept {
+  library.reserved -= bytes;
   stats_.bytes.reserved -= bytes;
 }
 
@@ -133,11 +134,9 @@ events::HeapSnapshot Book::snapshot() const {
   heap.frees = stats_.frees;
   heap.peak_requested = stats_.peak_requested;
   heap.peak_reserved = stats_.peak_reserved;
-  for (const auto& [address, block] : blocks_) {
-    heap.mappings.push_back({address, span_of(block)});
-    heap.live.push_back(block);
-  }
-  for (const auto& [start, bytes] : spares_) heap.mappings.push_back({as_pointer(start), bytes});
+  heap.live.assign(blocks_.begin(), blocks_.end());
+  heap.mappings.assign(spares_.begin(), spares_.end());
+  for (const events::Block& block : blocks_) heap.mappings.push_back({block.address, span_of(block)});
   return heap;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <list>
 #include <map>
 #include <mutex>
 #include <string_view>
@@ -15,6 +16,12 @@ namespace tidemark::ledger {
 ///
 /// `guard` is held around every call but `refuse` and the destructor.
 class Book {
+  struct Library {
+    std::size_t reserved = 0;
+    std::size_t peak = 0;
+    std::uint64_t allocations = 0;
+  };
+
  public:
   /// A block, which is in the book while this lives.
   class Entry {
@@ -27,7 +34,8 @@ class Book {
 
    private:
     Book& book_;
-    const void* address_;
+    Library& library_;
+    std::list<events::Block>::iterator block_;
   };
 
   /// Memory that is reserved and holds no block. The driver does not say where that is, so it too has made-up
@@ -43,8 +51,9 @@ class Book {
 
    private:
     Book& book_;
-    Address start_;
-    Label library_;
+    std::list<events::Mapping>::iterator memory_;
+    Label name_;
+    Library* library_ = nullptr;  ///< that of `name_`, once it has had any bytes
   };
 
   Book(Label device, MemoryKind kind, std::mutex& guard);
@@ -59,21 +68,16 @@ class Book {
   void add_to(MemoryReport& report) const;
 
  private:
-  struct Library {
-    std::size_t reserved = 0;
-    std::size_t peak = 0;
-    std::uint64_t allocations = 0;
-  };
-
   Address make_up_address(std::size_t bytes) noexcept;
-  void reserve(Label library, std::size_t bytes);
-  void give_back(Label library, std::size_t bytes) noexcept;
+  void reserve(Library& library, std::size_t bytes) noexcept;
+  void give_back(Library& library, std::size_t bytes) noexcept;
   events::HeapSnapshot snapshot() const;
 
   std::mutex& guard_;
   PoolStats stats_;
-  std::map<const void*, events::Block> blocks_;
-  std::map<Address, std::size_t> spares_;
+  // Entries and spares keep their places in these three, as a pool's user may allocate for every tensor.
+  std::list<events::Block> blocks_;
+  std::list<events::Mapping> spares_;
   std::map<std::string_view, Library> libraries_;
   Address next_made_up_ = Address{1} << 63;  ///< the upper half of the address space is the kernel's
   events::HeapReporter reporter_;            // last, as a snapshot may begin at once

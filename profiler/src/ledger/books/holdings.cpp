@@ -5,14 +5,13 @@
 
 namespace tidemark::ledger {
 
-void Addresses::vacate(Address start, std::size_t bytes) {
-  auto first = ranges_.lower_bound(start);
-  if (first != ranges_.begin() && start - std::prev(first)->first < std::prev(first)->second.bytes) --first;
-  ranges_.erase(first, ranges_.lower_bound(start + bytes));
-}
-
-void Addresses::add(Address start, std::size_t bytes, Claim claim) {
-  ranges_.emplace(start, Range{bytes, std::move(claim)});
+Addresses::Ranges::iterator Addresses::vacate(Address start, std::size_t bytes) {
+  auto range = ranges_.lower_bound(start);
+  if (range != ranges_.begin()) {
+    if (const auto before = std::prev(range); start - before->first < before->second.bytes) ranges_.erase(before);
+  }
+  while (range != ranges_.end() && range->first - start < bytes) range = ranges_.erase(range);
+  return range;
 }
 
 void Addresses::release(Address start, std::size_t bytes, std::uint64_t ticket) {

@@ -23,10 +23,12 @@ inline constexpr std::uint64_t never_released = UINT64_MAX;
 
 class Addresses {
  public:
-  /// Whatever was at these addresses must have been freed by a call that has not returned yet, or was a graph's.
-  void vacate(Address start, std::size_t bytes);
-  /// They are vacant.
-  void add(Address start, std::size_t bytes, Claim claim);
+  /// Whatever was at these addresses must have been freed by a call that has not returned yet, or was a graph's. It
+  /// leaves the books before `make_claim` is called.
+  void replace(Address start, std::size_t bytes, const auto& make_claim) {
+    const auto after = vacate(start, bytes);
+    ranges_.emplace_hint(after, start, Range{bytes, make_claim()});
+  }
   /// Drops the claims that start among these addresses and are older than the ticket.
   void release(Address start, std::size_t bytes, std::uint64_t ticket);
   void release_context(Handle context);
@@ -40,12 +42,17 @@ class Addresses {
     Claim claim;
   };
 
-  std::map<Address, Range> ranges_;
+  using Ranges = std::map<Address, Range>;
+
+  /// Returns the first range after them.
+  Ranges::iterator vacate(Address start, std::size_t bytes);
+
+  Ranges ranges_;
 };
 
 class Handles {
  public:
-  /// Forgets an earlier handle of this value, as Addresses::vacate does.
+  /// Forgets an earlier handle of this value, as Addresses::replace does.
   void vacate(Handle handle) { handles_.erase(handle); }
   /// One more reference, or the first.
   void add(Handle handle, Claim claim);

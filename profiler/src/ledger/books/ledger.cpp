@@ -89,8 +89,8 @@ void DriverLedger::take(const Allocation& call, const Caller& caller) {
   if (call.bytes == 0) return;
   const events::Block block{reinterpret_cast<const void*>(call.address), call.bytes, call.padding, origin_of(caller)};
   const std::scoped_lock lock{mutex_};
-  addresses_.vacate(call.address, call.bytes + call.padding);
-  addresses_.add(call.address, call.bytes + call.padding, claim({caller.device, call.kind}, block, caller));
+  addresses_.replace(call.address, call.bytes + call.padding,
+                     [&] { return claim({caller.device, call.kind}, block, caller); });
 }
 
 void DriverLedger::take(const Release& call, const Caller& caller) {
@@ -133,11 +133,11 @@ void DriverLedger::take(const HandleRelease& call, const Caller& caller) {
 void DriverLedger::take(const Mapping& call, const Caller& caller) {
   const std::scoped_lock lock{mutex_};
   const Claim* physical = physical_.find(call.handle);
-  addresses_.vacate(call.address, call.bytes);
-  addresses_.add(call.address, call.bytes,
-                 {.entry = physical != nullptr ? physical->entry : nullptr,
-                  .place = physical != nullptr ? physical->place : Place{caller.device, MemoryKind::device},
-                  .ticket = tickets_++});
+  addresses_.replace(call.address, call.bytes, [&] {
+    return Claim{.entry = physical != nullptr ? physical->entry : nullptr,
+                 .place = physical != nullptr ? physical->place : Place{caller.device, MemoryKind::device},
+                 .ticket = tickets_++};
+  });
 }
 
 void DriverLedger::take(const Unmapping& call, const Caller& caller) {

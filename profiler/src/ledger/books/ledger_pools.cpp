@@ -34,11 +34,11 @@ void DriverLedger::take(const PoolAllocation& call, const Caller& caller) {
                                       : chosen != chosen_pools_.end() ? chosen->second
                                                                       : default_pool(here);
   block.origin.stream = stream_name(call.stream);
-  addresses_.vacate(call.address, call.bytes);
-  addresses_.add(call.address, call.bytes,
-                 {.entry = caller.self_reported ? nullptr : std::make_shared<const Pool::Entry>(pool, block),
-                  .place = pool->place(),
-                  .ticket = tickets_++});
+  addresses_.replace(call.address, call.bytes, [&] {
+    return Claim{.entry = caller.self_reported ? nullptr : std::make_shared<const Pool::Entry>(pool, block),
+                 .place = pool->place(),
+                 .ticket = tickets_++};
+  });
 }
 
 void DriverLedger::take(const GraphAllocation& call, const Caller& caller) {
@@ -47,8 +47,7 @@ void DriverLedger::take(const GraphAllocation& call, const Caller& caller) {
   const std::scoped_lock lock{mutex_};
   Device& gpu = device(call.device);
   if (!gpu.graphs && !caller.self_reported) gpu.graphs.emplace(book(place), origin);
-  addresses_.vacate(call.address, call.bytes);
-  addresses_.add(call.address, call.bytes, {.place = place, .ticket = never_released});
+  addresses_.replace(call.address, call.bytes, [&] { return Claim{.place = place, .ticket = never_released}; });
 }
 
 void DriverLedger::take(const PoolCreation& call, const Caller& /*caller*/) {
