@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from fleet_support import assert_eventually, launched, linked, running, scrape
+from released_metrics import RELEASED
 
 HERE = Path(__file__).parent
 MAX_NAMES = 256
@@ -57,6 +58,11 @@ def test_everything_in_the_index_is_emitted(emitted, index):
     if any(one.labels.get("cuda") == "off" for one in series):
         missing = {metric for metric in missing if not metric.startswith("tidemark_kernel_")}
     assert not missing
+
+
+def test_every_released_metric_is_in_the_index_as_it_was(index):
+    released = {metric: (kind, set(labels.split())) for metric, (kind, labels) in RELEASED.items()}
+    assert {metric: index.get(metric) for metric in released} == released
 
 
 def test_the_source_has_no_metric_beyond_the_index(index):
