@@ -58,6 +58,15 @@ TEST_F(Report, APeakFromBeforeTheRecordingCountsButHasNoOwners) {
   EXPECT_THAT(text, HasSubstr("The fullest recorded moment had 1.00 MiB"));
 }
 
+TEST_F(Report, ExplainsOnlyTheFirstAndLastOfALinesOoms) {
+  for (const char* why : {"first cause", "second cause", "last cause"}) {
+    script.refuse(heap, 9_GiB, script.origin("logits", "a.cpp", 5), why);
+  }
+  const std::string text = output_of({"report", ended()});
+  EXPECT_THAT(text, testing::AllOf(HasSubstr("3 refusals"), HasSubstr("first cause"), HasSubstr("last cause")));
+  EXPECT_THAT(text, testing::Not(HasSubstr("second cause")));
+}
+
 TEST_F(Report, ShowsEachOomAndWhatWasDroppedOrUnmatched) {
   script.refuse(heap, 9_GiB, script.origin("logits", "a.cpp", 5), "out of memory\n  cause  too large");
   script.refuse(heap, 1_GiB, script.origin("cache", "b.cpp", 6), "out of memory again");

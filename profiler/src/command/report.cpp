@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -99,11 +101,12 @@ void add_copies(Page& page, const HeapModel& model) {
   page.table(all);
 }
 
-void add_refusal(Page& page, const Summary& summary, const Refusal& refusal) {
+void add_refusal(Page& page, const Summary& summary, const Refusal& refusal, bool with_details) {
   const Site site = site_of(*summary.end, refusal.what.origin);
   const std::string who = !site.file.empty() ? short_place(site) : site.label.empty() ? "the program" : site.label;
   page.line(fmt::format("  {} asked for {}{}, at {}", who, format_size(refusal.what.bytes),
                         site.scopes.empty() ? "" : " in " + site.scopes, format_duration(refusal.time)));
+  if (!with_details) return;
   for (const std::string& frame : stack_lines(summary, refusal.what.origin)) {
     page.line("      " + frame, Page::Tone::faint);
   }
@@ -119,7 +122,13 @@ void add_refusals(Page& page, const Summary& summary) {
   const std::uint64_t count = oom_count(*summary.end);
   const std::string kept = count > refusals.size() ? fmt::format(", with {} on record", refusals.size()) : "";
   page.heading("Out of memory: " + (count == 0 ? "never" : counted(count, "refusal") + kept));
-  for (const Refusal& refusal : refusals) add_refusal(page, summary, refusal);
+  // A loop that is refused again and again would bury the rest, so only each place's first is explained, and
+  // the last of all, which may have ended the program.
+  std::set<std::pair<HeapId, Site>> explained;
+  for (const Refusal& refusal : refusals) {
+    const bool is_new = explained.emplace(refusal.what.heap, site_of(*summary.end, refusal.what.origin)).second;
+    add_refusal(page, summary, refusal, is_new || &refusal == &refusals.back());
+  }
 }
 
 void add_locality(Page& page, const HeapModel& model) {
