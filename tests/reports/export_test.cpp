@@ -100,13 +100,14 @@ TEST_F(Export, PerfettosCountersAreNamedWithoutTheUuid) {
   EXPECT_EQ(traced(saved(), "C").at(0)["name"], "tidemark_cache_hits_total cuda:0 small");
 }
 
-TEST_F(Export, NeverOverwritesItsInput) {
+TEST_F(Export, NeverOverwritesARecording) {
   allocate(100, "weights", 1);
   const std::string file = ended();
   std::filesystem::create_symlink(file, path_of("soft.json"));
   std::filesystem::create_hard_link(file, path_of("hard.csv"));
-  for (const std::string& output : {file, path_of("soft.json"), path_of("hard.csv")}) {
-    expect_refusal({"export", file, "--format", "csv", "-o", output}, "is the recording itself");
+  for (const std::string& output :
+       {file, path_of("soft.json"), path_of("hard.csv"), script.write(path_of("other.tidemark")).string()}) {
+    expect_refusal({"export", file, "--format", "csv", "-o", output}, "is a recording");
   }
   EXPECT_EQ(read_file(file), script.bytes());
 }

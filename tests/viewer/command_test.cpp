@@ -80,13 +80,23 @@ TEST_F(ViewerCommand, RefusesBadInputAndNamesIt) {
   }
 }
 
+TEST_F(ViewerCommand, AWordThatIsLeftOutCostsNoRecording) {
+  const std::string file = saved();
+  const test::Outcome outcome = run_view({"--screenshot", file});
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_THAT(outcome.err, HasSubstr("is a recording"));
+  EXPECT_EQ(test::read_file(file), script.bytes());
+  for (const char* flag : {"--at", "--since", "--screenshot"})
+    EXPECT_EQ(run_view({file, "--text", flag, ""}).status, 2);
+}
+
 TEST_F(ViewerCommand, SaysWhatToDoWithNoDisplayOrNowhereToWrite) {
   const test::Outcome windowless = run_view({saved()});
   EXPECT_EQ(windowless.status, 1);
   EXPECT_THAT(windowless.err, testing::AllOf(HasSubstr("no display"), HasSubstr("--screenshot")));
 
   const test::Outcome unwritten = run_view({saved(), "--size", "640x400", "--screenshot", folder.path() / "no/a.png"});
-  EXPECT_EQ(unwritten.status, 1);
+  EXPECT_EQ(unwritten.status, 2);
   EXPECT_THAT(unwritten.err, HasSubstr("cannot write"));
 }
 

@@ -13,6 +13,7 @@
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/recording/outputs.hpp"
 #include "tidemark/units.hpp"
 
 #include "app/offscreen.hpp"
@@ -85,6 +86,7 @@ void view(const Request& request) {
   const std::optional<Landmark> since = landmark_if_given(request.since);
   const bool in_window = request.screenshot.empty() && !request.text;
   if (in_window && !request.keys.empty()) throw InvalidInput{"--keys needs --screenshot or --text"};
+  recording::refuse_to_replace_recording(request.screenshot);
 
   const Shared<recording::Group> group = group_of(request.targets);
   const auto first = group ? std::optional{recording::first_member(*group, in_window)} : std::nullopt;
@@ -126,6 +128,10 @@ int run(int argc, char** argv) {
   option("--screenshot", request.screenshot, "F.png", "Write a picture and exit. It needs no display");
   command.add_flag("--text", request.text, "Print the screen's text and exit. It needs no display");
   option("--keys", request.keys, "KEYS", "Type these before the picture or the text is taken");
+  // Or `--at "$UNSET"` would quietly show another moment.
+  for (const char* name : {"--at", "--since", "--screenshot"}) {
+    command.get_option(name)->check([](const std::string& text) { return text.empty() ? "it is empty" : ""; });
+  }
   try {
     command.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -1,11 +1,12 @@
 #include <algorithm>
 #include <cerrno>
-#include <filesystem>
 #include <memory>
+#include <system_error>
 
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/recording/outputs.hpp"
 #include "tidemark/recording/source.hpp"
 #include "tidemark/units.hpp"
 
@@ -75,10 +76,7 @@ void warn_of_gaps(const Source& source) {
 }  // namespace
 
 ExitStatus run_export(const ExportArguments& arguments) {
-  std::error_code missing;
-  if (std::filesystem::equivalent(arguments.target, arguments.output, missing)) {
-    throw InvalidInput{quote(arguments.output) + " is the recording itself: choose another output"};
-  }
+  if (arguments.output != "-") refuse_to_replace_recording(arguments.output);
   const Format format = choose_format(arguments);
   if (arguments.device && format != Format::csv)
     throw InvalidInput{"--device is for CSV; a Perfetto trace has them all"};

@@ -8,6 +8,7 @@ target_sources(tidemark_reading PRIVATE
   intake.cpp
   label_shares.cpp
   module_file.cpp
+  outputs.cpp
   player.cpp
   reading_tracks.cpp
   running.cpp

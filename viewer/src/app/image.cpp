@@ -124,7 +124,7 @@ void write_png(const Image& image, const std::filesystem::path& file) {
                 .height = static_cast<png_uint_32>(image.height),
                 .format = PNG_FORMAT_RGB};
   if (png_image_write_to_file(&png, file.c_str(), 0, image.rgb.data(), 0, nullptr) == 0) {
-    throw SystemError{"cannot write " + quote(file.string()) + ": " + png.message};
+    throw InvalidInput{"cannot write " + quote(file.string()) + ": " + png.message};
   }
 }
 

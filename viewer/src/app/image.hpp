@@ -17,7 +17,7 @@ struct Image {
 /// Draws a frame on the CPU. A frame is only textured triangles, so a picture needs no display, driver or OpenGL.
 Image rasterise(const ImDrawData& frame);
 
-/// Throws SystemError if it cannot.
+/// Throws InvalidInput if it cannot.
 void write_png(const Image& image, const std::filesystem::path& file);
 
 }  // namespace tidemark::viewer
