@@ -14,17 +14,6 @@
 #include "metrics/server.hpp"
 
 namespace tidemark {
-
-/// Counted by hand, under server_mutex, so that a server is never still stopping when its address is asked for again.
-struct SharedServer {
-  explicit SharedServer(const Address& address) : requested{address}, server{address} {}
-
-  Address requested;  ///< differs from the server's if the port was 0
-  Server server;
-  BirthProcess birth;
-  int users = 0;
-};
-
 namespace {
 
 // Guarded by server_mutex. A child keeps its parent's, so naming their addresses again is no error there.

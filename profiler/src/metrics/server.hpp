@@ -33,4 +33,15 @@ class TIDEMARK_API Server {
   std::list<CloseOnFork> sockets_;  ///< last, as it must go before the exposer closes them
 };
 
+/// A server and the Profilers that use it. They are counted by hand, under server_mutex, so that it is never still
+/// stopping when its address is asked for again.
+struct SharedServer {
+  explicit SharedServer(const Address& address) : requested{address}, server{address} {}
+
+  Address requested;  ///< differs from the server's if the port was 0
+  Server server;
+  BirthProcess birth;
+  int users = 0;
+};
+
 }  // namespace tidemark
