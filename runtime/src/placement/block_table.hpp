@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <utility>
 #include <vector>
@@ -15,7 +16,7 @@ class BlockTable {
   std::size_t count() const { return count_; }
 
   void insert(Piece& block) {
-    if (++count_ > mask_ / 4) [[unlikely]] {
+    if (++count_ > crowded_) [[unlikely]] {
       grow();
     }
     link(block);
@@ -23,14 +24,14 @@ class BlockTable {
 
   /// Null if there is none.
   Piece* find(std::size_t offset) const {
-    Piece* block = chains_[hash_offset(offset) & mask_];
+    Piece* block = chains_[chain_of(offset)];
     while (block != nullptr && block->offset != offset) block = block->left;
     return block;
   }
 
   /// The same, and takes it out.
   Piece* extract(std::size_t offset) {
-    for (Piece** link = &chains_[hash_offset(offset) & mask_]; *link != nullptr; link = &(*link)->left) {
+    for (Piece** link = &chains_[chain_of(offset)]; *link != nullptr; link = &(*link)->left) {
       if ((*link)->offset != offset) continue;
       --count_;
       return std::exchange(*link, (*link)->left);
@@ -39,18 +40,22 @@ class BlockTable {
   }
 
  private:
-  void link(Piece& block) { block.left = std::exchange(chains_[hash_offset(block.offset) & mask_], &block); }
+  /// The top bits of its grains times the golden ratio, which spreads regular strides evenly.
+  std::size_t chain_of(std::size_t offset) const { return offset * (0x9e3779b97f4a7c15 / grain) >> shift_; }
+  void link(Piece& block) { block.left = std::exchange(chains_[chain_of(block.offset)], &block); }
 
   [[gnu::noinline]] void grow() {
     const std::vector<Piece*> old = std::exchange(chains_, std::vector<Piece*>(2 * chains_.size()));
-    mask_ = chains_.size() - 1;
+    --shift_;
+    crowded_ *= 2;
     for (Piece* block : old) {
       while (block != nullptr) link(*std::exchange(block, block->left));
     }
   }
 
   std::vector<Piece*> chains_ = std::vector<Piece*>(16);
-  std::size_t mask_ = chains_.size() - 1;
+  int shift_ = 64 - std::countr_zero(chains_.size());
+  std::size_t crowded_ = chains_.size() / 4;
   std::size_t count_ = 0;
 };
 

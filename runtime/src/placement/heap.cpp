@@ -12,30 +12,31 @@ using State = Piece::State;
 Heap::Heap(std::size_t capacity) : capacity_{capacity}, top_{&new_piece()} {
   top_->size = capacity + grain;
   gaps_.emplace(top_->end(), top_);
+  add_shelf(no_lane);
 }
 
 [[gnu::noinline]] void Heap::add_shelf(LaneId lane) {
   shelves_.resize(std::max<std::size_t>(shelves_.size(), lane + 1));
-  shelves_[lane].index = std::make_unique<FreeIndex>();
+  shelves_[lane] = std::make_unique<Shelf>();
 }
 
 inline void Heap::shelve(Piece& piece) {
   const LaneId lane = piece.stamp.lane;
-  if (lane >= shelves_.size() || !shelves_[lane].index) [[unlikely]] {
+  if (!has_shelf(lane)) [[unlikely]] {
     add_shelf(lane);
   }
-  Shelf& shelf = shelves_[lane];
+  Shelf& shelf = *shelves_[lane];
   shelf.bytes += piece.size;
   shelf.oldest = std::min(shelf.oldest, piece.stamp.epoch);
   piece.state = State::free;
   piece.indexed = piece.after != top_;
-  if (piece.indexed) shelf.index->insert(piece);
+  if (piece.indexed) shelf.index.insert(piece);
 }
 
 inline void Heap::unshelve(Piece& piece) {
-  Shelf& shelf = shelves_[piece.stamp.lane];
+  Shelf& shelf = *shelves_[piece.stamp.lane];
   shelf.bytes -= piece.size;
-  if (piece.indexed) shelf.index->erase(piece);
+  if (piece.indexed) shelf.index.erase(piece);
 }
 
 /// For a piece that may have become, or ceased to be, the frontier.
@@ -45,9 +46,13 @@ void Heap::reshelve(Piece* piece) {
   shelve(*piece);
 }
 
+[[gnu::noinline]] Piece& Heap::make_piece() {
+  return storage_.emplace_back(Piece{.rank = static_cast<std::uint32_t>(ranks_())});
+}
+
 inline Piece& Heap::new_piece() {
   if (spare_ == nullptr) [[unlikely]] {
-    return storage_.emplace_back();
+    return make_piece();
   }
   return *std::exchange(spare_, spare_->after);
 }
@@ -77,26 +82,32 @@ inline void Heap::absorb_before(Piece& piece) {
   front.after = std::exchange(spare_, &front);
 }
 
-/// Cuts a stretch out of a free piece. The rest stays free; the result is on no shelf.
-inline Piece& Heap::carve(Piece& piece, std::size_t offset, std::size_t size) {
-  unshelve(piece);
-  if (offset != piece.offset) [[unlikely]] {
-    shelve(split_front(piece, offset - piece.offset));
-  }
+/// Cuts the start off a free piece. The rest stays free; the result is on no shelf.
+inline Piece& Heap::carve_front(Piece& piece, std::size_t size) {
+  Shelf& shelf = *shelves_[piece.stamp.lane];
+  const bool indexed = piece.indexed;
+  shelf.bytes -= size;
+  if (indexed) shelf.index.erase(piece);
   if (size == piece.size) return piece;
   Piece& front = split_front(piece, size);
-  shelve(piece);
+  if (indexed) shelf.index.insert(piece);
   return front;
 }
 
-inline Piece* Heap::best_fit(Shape shape, LaneId lane) const {
-  const auto search = [&](LaneId owner) -> Piece* {
-    if (free_bytes(owner) < shape.size) return nullptr;
-    Piece* piece = index(owner).best_fit(shape.size);
-    return piece == nullptr || shape.fits(*piece) ? piece : index(owner).best_fit(shape.padded_size());
+/// The same for any stretch of it.
+[[gnu::noinline]] Piece& Heap::carve(Piece& piece, std::size_t offset, std::size_t size) {
+  if (offset != piece.offset) shelve(carve_front(piece, offset - piece.offset));
+  return carve_front(piece, size);
+}
+
+/// `search` finds the best piece in an index, or null.
+template <class Search>
+inline Piece* Heap::best_fit(Shape shape, LaneId lane, Search search) const {
+  const auto search_shelf = [&](const Shelf& shelf) {
+    return shelf.bytes >= shape.size ? search(shelf.index) : nullptr;
   };
-  Piece* own = lane != no_lane ? search(lane) : nullptr;
-  Piece* clean = search(no_lane);
+  Piece* own = lane != no_lane && has_shelf(lane) ? search_shelf(*shelves_[lane]) : nullptr;
+  Piece* clean = search_shelf(*shelves_[no_lane]);
   if (own != nullptr && (clean == nullptr || precedes(*own, *clean))) return own;
   if (clean != nullptr) return clean;
 
@@ -105,13 +116,26 @@ inline Piece* Heap::best_fit(Shape shape, LaneId lane) const {
   return usable && shape.fits(*last) ? last : nullptr;
 }
 
-[[gnu::flatten]] Piece* Heap::take(Shape shape, LaneId lane) {
-  Piece* hole = best_fit(shape, lane);
-  if (hole == nullptr) return nullptr;
-  Piece& block = carve(*hole, round_up(hole->offset, shape.alignment), shape.size);
+inline Piece* Heap::occupy(Piece& block) {
   block.state = State::live;
   live_.insert(block);
   return &block;
+}
+
+[[gnu::noinline]] Piece* Heap::take_aligned(Shape shape, LaneId lane) {
+  Piece* hole = best_fit(shape, lane, [&](const FreeIndex& index) {
+    Piece* piece = index.best_fit(shape.size);
+    return piece == nullptr || shape.fits(*piece) ? piece : index.best_fit(shape.padded_size());
+  });
+  return hole != nullptr ? occupy(carve(*hole, round_up(hole->offset, shape.alignment), shape.size)) : nullptr;
+}
+
+[[gnu::flatten]] Piece* Heap::take(Shape shape, LaneId lane) {
+  if (shape.alignment != grain) [[unlikely]] {
+    return take_aligned(shape, lane);
+  }
+  Piece* hole = best_fit(shape, lane, [&](const FreeIndex& index) { return index.best_fit(shape.size); });
+  return hole != nullptr ? occupy(carve_front(*hole, shape.size)) : nullptr;
 }
 
 Piece& Heap::take_at(Piece& near, std::size_t offset, std::size_t size) {
@@ -127,9 +151,7 @@ Piece& Heap::take_at(Piece& near, std::size_t offset, std::size_t size) {
     next = piece->end();
     if (next == end) break;
   }
-  piece->state = State::live;
-  live_.insert(*piece);
-  return *piece;
+  return *occupy(*piece);
 }
 
 Piece& Heap::lend(Piece& near, std::size_t offset, std::size_t size) {
@@ -154,9 +176,9 @@ const Piece& Heap::piece_at(std::size_t offset) {
 }
 
 [[gnu::flatten]] Piece& Heap::release(Piece& piece, Stamp stamp, Merge merge) {
-  const auto joins = [&](const Piece* other) {
-    return other != nullptr && other->is_free() &&
-           (other->stamp.lane == stamp.lane || (other->stamp.lane == no_lane && merge == Merge::absorb_clean));
+  const auto joins = [&](const Piece& other) {
+    return other.is_free() &&
+           (other.stamp.lane == stamp.lane || (other.stamp.lane == no_lane && merge == Merge::absorb_clean));
   };
   const auto inherit = [&](Piece& other) {
     unshelve(other);
@@ -164,11 +186,11 @@ const Piece& Heap::piece_at(std::size_t offset) {
   };
 
   Piece* merged = &piece;
-  while (joins(merged->before)) {
+  while (merged->before != nullptr && joins(*merged->before)) {
     inherit(*merged->before);
     absorb_before(*merged);
   }
-  while (joins(merged->after)) {
+  while (joins(*merged->after)) {  // the last piece is a gap
     merged = merged->after;
     inherit(*merged);
     absorb_before(*merged);
@@ -179,7 +201,7 @@ const Piece& Heap::piece_at(std::size_t offset) {
 }
 
 void Heap::settle(LaneId lane, std::uint64_t epoch) {
-  if (free_bytes(lane) == 0 || epoch < shelves_[lane].oldest) return;
+  if (free_bytes(lane) == 0 || epoch < shelves_[lane]->oldest) return;
   std::uint64_t oldest = std::numeric_limits<std::uint64_t>::max();
   for (Piece* piece : free_pieces(lane)) {
     if (piece->stamp.epoch <= epoch) {
@@ -189,7 +211,7 @@ void Heap::settle(LaneId lane, std::uint64_t epoch) {
       oldest = std::min(oldest, piece->stamp.epoch);
     }
   }
-  shelves_[lane].oldest = oldest;
+  shelves_[lane]->oldest = oldest;
 }
 
 Piece& Heap::fill(std::size_t offset, std::size_t size) {
@@ -227,7 +249,7 @@ void Heap::vacate(Piece& piece, std::size_t offset, std::size_t size) {
 std::vector<LaneId> Heap::lanes() const {
   std::vector<LaneId> found;
   for (LaneId lane = 0; lane < shelves_.size(); ++lane) {
-    if (shelves_[lane].bytes != 0) found.push_back(lane);
+    if (free_bytes(lane) != 0) found.push_back(lane);
   }
   return found;
 }

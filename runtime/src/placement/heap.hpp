@@ -6,6 +6,7 @@
 #include <limits>
 #include <map>
 #include <memory>
+#include <random>
 #include <set>
 #include <vector>
 
@@ -64,12 +65,12 @@ class Heap {
   std::size_t capacity() const { return capacity_; }
   /// The lanes that have free pieces, no_lane first if any is clean.
   std::vector<LaneId> lanes() const;
-  std::size_t free_bytes(LaneId lane) const { return lane < shelves_.size() ? shelves_[lane].bytes : 0; }
+  std::size_t free_bytes(LaneId lane) const { return has_shelf(lane) ? shelves_[lane]->bytes : 0; }
   std::size_t largest_free(LaneId lane) const;
   /// `lane`'s free pieces of at least `size`, in no particular order.
   std::vector<Piece*> free_pieces(LaneId lane, std::size_t size = 0) const;
   /// Leaves out the frontier. `lane` must be one of lanes().
-  const FreeIndex& index(LaneId lane) const { return *shelves_[lane].index; }
+  const FreeIndex& index(LaneId lane) const { return shelves_[lane]->index; }
   Piece* frontier() const { return top_->before != nullptr && top_->before->is_free() ? top_->before : nullptr; }
   /// By the offset at which they end.
   const std::map<std::size_t, Piece*>& gaps() const { return gaps_; }
@@ -107,28 +108,35 @@ class Heap {
 
  private:
   /// One lane's free pieces.
-  struct alignas(32) Shelf {
-    std::unique_ptr<FreeIndex> index;
+  struct Shelf {
     std::size_t bytes = 0;
     /// None is stamped earlier, which spares settle a search that would find nothing.
     std::uint64_t oldest = std::numeric_limits<std::uint64_t>::max();
+    FreeIndex index;
   };
 
-  Piece* best_fit(Shape shape, LaneId lane) const;
+  template <class Search>
+  Piece* best_fit(Shape shape, LaneId lane, Search search) const;
+  Piece* take_aligned(Shape shape, LaneId lane);
+  Piece* occupy(Piece& block);
+  bool has_shelf(LaneId lane) const { return lane == no_lane || (lane < shelves_.size() && shelves_[lane] != nullptr); }
   void add_shelf(LaneId lane);
   void shelve(Piece& piece);
   void unshelve(Piece& piece);
   void reshelve(Piece* piece);
+  Piece& carve_front(Piece& piece, std::size_t size);
   Piece& carve(Piece& piece, std::size_t offset, std::size_t size);
   Piece& split_front(Piece& piece, std::size_t size);
   void absorb_before(Piece& piece);
   Piece& new_piece();
+  Piece& make_piece();
 
   std::size_t capacity_;
+  std::minstd_rand ranks_;
   std::deque<Piece> storage_;
-  Piece* spare_ = nullptr;  // linked through `after`
-  Piece* top_;              // the last gap; it reaches past the capacity, so it always exists
-  std::vector<Shelf> shelves_;
+  Piece* spare_ = nullptr;                       // linked through `after`
+  Piece* top_;                                   // the last gap; it reaches past the capacity, so it always exists
+  std::vector<std::unique_ptr<Shelf>> shelves_;  // by lane; that of no_lane always exists
   std::map<std::size_t, Piece*> gaps_;
   BlockTable live_;
   std::set<std::size_t> landmarks_;  // where piece_at has seen live blocks, which may have gone since

@@ -50,12 +50,12 @@ void Heap::validate() const {
     std::size_t bytes = 0;
     for (const Piece* piece : free[lane]) {
       bytes += piece->size;
-      invariant(piece->stamp.epoch >= shelves_[lane].oldest, "settle misses nothing");
+      invariant(piece->stamp.epoch >= shelves_[lane]->oldest, "settle misses nothing");
       if (!piece->indexed) continue;
       const Piece* fit = index(lane).best_fit(piece->size);
       invariant(fit != nullptr && fit->size == piece->size && fit->offset <= piece->offset, "the index is in order");
     }
-    invariant(bytes == shelves_[lane].bytes, "a lane's free bytes add up");
+    invariant(bytes == free_bytes(lane), "a lane's free bytes add up");
     std::vector<Piece*> shelved = free_pieces(lane);
     std::ranges::sort(shelved, std::greater{}, &Piece::offset);
     invariant(std::ranges::equal(shelved, free[lane]), "a lane's shelf holds just its free pieces");

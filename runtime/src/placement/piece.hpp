@@ -17,13 +17,6 @@ constexpr std::size_t round_up(std::size_t value, std::size_t power_of_two) {
   return round_down(value + power_of_two - 1, power_of_two);
 }
 
-/// Mixes twice, because offsets come in regular strides that one multiplication would leave in runs.
-constexpr std::uint64_t hash_offset(std::size_t offset) {
-  constexpr std::uint64_t golden = 0x9e3779b97f4a7c15;
-  const std::uint64_t once = offset * golden;
-  return (once ^ once >> 32) * golden >> 32;
-}
-
 /// Numbers a Lane: a stream, or something else that queues work in order.
 using LaneId = std::uint32_t;
 inline constexpr LaneId no_lane = 0;
@@ -47,8 +40,9 @@ struct Tenant {
   bool shared = false;  ///< whether further streams use it
 };
 
-/// A stretch of a heap's offsets. The pieces of a heap cover it without overlap.
-struct Piece {
+/// A stretch of a heap's offsets. The pieces of a heap cover it without overlap. All that placement reads of a
+/// neighbour is in its first cache line.
+struct alignas(64) Piece {
   enum class State : std::uint8_t {
     gap,      ///< no memory behind it
     free,     ///< ready for the lane in its stamp, or for any if it is clean
@@ -65,7 +59,9 @@ struct Piece {
   Piece* right = nullptr;
   State state = State::gap;
   bool indexed = false;
-  Stamp stamp;  ///< free: its last use. Live: the lane that took it, at that time
+  std::uint16_t bin = 0;   ///< where in a FreeIndex
+  std::uint32_t rank = 0;  ///< its priority in a Treap, drawn when it was made
+  Stamp stamp;             ///< free: its last use. Live: the lane that took it, at that time
   Tenant tenant;
 
   std::size_t end() const { return offset + size; }

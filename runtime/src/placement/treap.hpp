@@ -12,13 +12,17 @@ inline bool precedes(const Piece& a, const Piece& b) {
   return a.size != b.size ? a.size < b.size : a.offset < b.offset;
 }
 
-/// A search tree of pieces in the order of best fit, balanced by giving each a hash of its offset as its priority. It
+/// A search tree of pieces in the order of best fit, balanced by their random ranks. It
 /// links the pieces but does not own them, and a piece's size and offset may not change while it is here.
 class Treap {
  public:
-  bool empty() const { return root_ == nullptr; }
-
-  void insert(Piece& piece) {
+  /// Returns whether it is the only piece.
+  bool insert(Piece& piece) {
+    if (root_ == nullptr) {
+      piece.left = piece.right = nullptr;
+      root_ = &piece;
+      return true;
+    }
     Piece** link = &root_;
     while (*link != nullptr && outranks(**link, piece)) link = toward(piece, **link);
 
@@ -38,9 +42,15 @@ class Treap {
     }
     *smaller = *larger = nullptr;
     *link = &piece;
+    return false;
   }
 
-  void erase(Piece& piece) {
+  /// Returns whether it was the only piece.
+  bool erase(Piece& piece) {
+    if (root_ == &piece && piece.left == piece.right) {
+      root_ = nullptr;
+      return true;
+    }
     Piece** link = &root_;
     while (*link != &piece) link = toward(piece, **link);
 
@@ -59,6 +69,7 @@ class Treap {
       }
     }
     *link = smaller != nullptr ? smaller : larger;
+    return false;
   }
 
   /// The first piece that is larger than `size`, or as large and at `offset` or above. Null if there is none.
@@ -72,7 +83,12 @@ class Treap {
     return best;
   }
 
-  /// It may not be empty.
+  /// For these two it may not be empty.
+  Piece& first() const {
+    Piece* node = root_;
+    while (node->left != nullptr) node = node->left;
+    return *node;
+  }
   const Piece& last() const {
     const Piece* node = root_;
     while (node->right != nullptr) node = node->right;
@@ -81,7 +97,7 @@ class Treap {
 
   /// Appends every piece, parents before their children.
   void collect(std::vector<Piece*>& out) const {
-    if (empty()) return;
+    if (root_ == nullptr) return;
     out.push_back(root_);
     for (std::size_t next = out.size() - 1; next < out.size(); ++next) {
       for (Piece* child : {out[next]->left, out[next]->right}) {
@@ -91,7 +107,7 @@ class Treap {
   }
 
  private:
-  static bool outranks(const Piece& a, const Piece& b) { return hash_offset(a.offset) > hash_offset(b.offset); }
+  static bool outranks(const Piece& a, const Piece& b) { return a.rank > b.rank; }
   /// The child of `node` on the side where `piece` belongs.
   static Piece** toward(const Piece& piece, Piece& node) { return precedes(piece, node) ? &node.left : &node.right; }
 
