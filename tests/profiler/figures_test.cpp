@@ -21,6 +21,26 @@ TEST(Figures, EachBoundIsTheLastTimeInItsBucket) {
   EXPECT_EQ(bucket_of(UINT64_MAX), bounds.size());
 }
 
+TEST(Figures, BriefCallsAddUpAsLongOnesDo) {
+  const Clock clock;  // a tick is a nanosecond
+  static Figures figures{};
+  Durations expected{};
+  for (std::uint64_t call = 0; call < 5000; ++call) {
+    const std::uint64_t ticks = call * 7 % (2 * Figures::brief_ticks);
+    figures.record(clock, 1000, 1000 + ticks);
+    expected.record(ticks);
+  }
+  figures.record(clock, 1000, 999);  // on a core whose counter is behind
+  expected.record(0);
+
+  Durations sum{};
+  figures.add_to(sum, clock);
+  EXPECT_EQ(sum.total.get(), expected.total.get());
+  EXPECT_EQ(sum.maximum.get(), expected.maximum.get());
+  EXPECT_EQ(sum.squares.get(), expected.squares.get());
+  for (std::size_t i = 0; i < sum.buckets.size(); ++i) EXPECT_EQ(sum.buckets[i].get(), expected.buckets[i].get());
+}
+
 std::size_t mapped_bytes() {
   return std::stoul(read_file("/proc/self/statm")) * static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
 }

@@ -71,12 +71,16 @@ class TIDEMARK_API CallScope {
   }
 
  private:
+  [[gnu::visibility("hidden")]] void begin_in_general(const Call& call) noexcept;
+  [[gnu::visibility("hidden")]] void end_in_general(const void* caller) noexcept;
+
   detail::ThreadFigures* thread_;
   std::uint32_t index_;
-  unsigned exceptions_;       ///< how many were in flight at the start
-  std::uint64_t start_ = 0;   ///< in clock ticks; 0 if timing was off
-  CallLine* line_ = nullptr;  ///< owned; null unless the call is being logged
+  std::uint8_t duties_;  ///< whether it is timed and logged, as things stood at the start
   bool failed_ = false;
+  unsigned exceptions_ = 0;   ///< how many were in flight then
+  std::uint64_t start_ = 0;   ///< in clock ticks
+  CallLine* line_ = nullptr;  ///< owned; null unless the call is being logged
 };
 
 }  // namespace tidemark

@@ -6,7 +6,6 @@
 
 #include "base/locks.hpp"
 #include "base/text.hpp"
-#include "calls/call_log.hpp"
 #include "calls/clock.hpp"
 #include "calls/figures.hpp"
 #include "calls/line.hpp"
@@ -18,7 +17,21 @@ namespace {
 constexpr std::uint32_t overflow_index = 0;
 auto& names = *new std::vector<CallName>{{"(too many calls)", CallKind::application}};  // guarded by table_mutex
 
-constinit std::atomic<bool> timing{true};
+// What a scope has to do, in one word for one load. With no bit set, it only counts its call.
+struct Duty {
+  static constexpr std::uint8_t timed = 1;
+  static constexpr std::uint8_t logged = 2;
+  static constexpr std::uint8_t calls_out = 4;  // to an NVTX tool, or for the time; assumed until the first scope knows
+};
+constinit std::atomic<std::uint8_t> duties{Duty::timed | Duty::calls_out};
+
+void set_duty(std::uint8_t duty, bool on) noexcept {
+  if (on) {
+    duties.fetch_or(duty, std::memory_order_relaxed);
+  } else {
+    duties.fetch_and(static_cast<std::uint8_t>(~duty), std::memory_order_relaxed);
+  }
+}
 
 std::uint32_t index_of(const std::string& name, CallKind kind) {
   const std::scoped_lock lock{table_mutex};
@@ -39,7 +52,9 @@ std::string call_name(std::uint32_t index) {
   return names[index].text;
 }
 
-void set_timing(bool on) noexcept { timing.store(on, std::memory_order_relaxed); }
+void set_timing(bool on) noexcept { set_duty(Duty::timed, on); }
+
+void set_logging(bool on) noexcept { set_duty(Duty::logged, on); }
 
 Call::Call(std::string_view name, CallKind kind) {
   const std::string text = printable(cut(name, max_bytes));
@@ -47,34 +62,52 @@ Call::Call(std::string_view name, CallKind kind) {
   nvtx_name_ = nvtx::register_name(text.c_str());
 }
 
-// The clock is read last here and first in the destructor, so that neither a tool nor the log is measured.
+// Anything that takes a further call is left to the general functions, so these two have no registers to save. The
+// clock is read last at the start and first at the end, so that neither a tool nor the log is measured.
+
 CallScope::CallScope(const Call& call) noexcept
-    : thread_{this_thread_figures != nullptr ? this_thread_figures : adopt_figures()},
-      index_{call.index_},
-      exceptions_{*thread_->exceptions_in_flight} {
-  nvtx::push(call.nvtx_name_);
-  if (CallLog::any_open()) [[unlikely]] {
-    line_ = begin_line(index_);
+    : thread_{this_thread_figures}, index_{call.index_}, duties_{duties.load(std::memory_order_relaxed)} {
+  if (thread_ == nullptr || duties_ > Duty::timed) [[unlikely]] {
+    begin_in_general(call);
+    return;
   }
-  if (timing.load(std::memory_order_relaxed)) start_ = call_clock.now();
+  exceptions_ = *thread_->exceptions_in_flight;
+  if (duties_ == Duty::timed) start_ = Clock::counter();
 }
 
 CallScope::~CallScope() {
+  if (duties_ > Duty::timed || failed_ || *thread_->exceptions_in_flight > exceptions_) [[unlikely]] {
+    end_in_general(__builtin_return_address(0));
+  } else if (duties_ == Duty::timed) {
+    thread_->calls[index_].record(call_clock, start_, Clock::counter());
+  } else {
+    thread_->calls[index_].untimed.add(1);
+  }
+}
+
+[[gnu::noinline]] void CallScope::begin_in_general(const Call& call) noexcept {
+  if (thread_ == nullptr) thread_ = adopt_figures();
+  if ((duties_ & Duty::calls_out) != 0 && !nvtx::has_tool() && call_clock.uses_counter())
+    set_duty(Duty::calls_out, false);
+  exceptions_ = *thread_->exceptions_in_flight;
+  nvtx::push(call.nvtx_name_);
+  if ((duties_ & Duty::logged) != 0) line_ = begin_line(index_);
+  if ((duties_ & Duty::timed) != 0) start_ = call_clock.now();
+}
+
+[[gnu::noinline]] void CallScope::end_in_general(const void* caller) noexcept {
   Figures& figures = thread_->calls[index_];
-  std::uint64_t nanoseconds = 0;
-  if (start_ != 0) {
-    nanoseconds = call_clock.nanoseconds_since(start_);
-    figures.record(nanoseconds);
+  std::optional<std::uint64_t> nanoseconds;
+  if ((duties_ & Duty::timed) != 0) {
+    const std::uint64_t end = call_clock.now();
+    figures.record(call_clock, start_, end);
+    nanoseconds = call_clock.nanoseconds_between(start_, end);
   } else {
     figures.untimed.add(1);
   }
-  if (failed_ || *thread_->exceptions_in_flight > exceptions_) [[unlikely]] {
-    figures.errors.add(1);
-    failed_ = true;
-  }
-  if (line_ != nullptr) [[unlikely]] {
-    end_line(line_, start_ != 0 ? std::optional{nanoseconds} : std::nullopt, failed_, __builtin_return_address(0));
-  }
+  const bool failed = failed_ || *thread_->exceptions_in_flight > exceptions_;
+  if (failed) figures.errors.add(1);
+  if (line_ != nullptr) end_line(line_, nanoseconds, failed, caller);
   nvtx::pop();
 }
 

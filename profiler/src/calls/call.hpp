@@ -20,5 +20,7 @@ std::string call_name(std::uint32_t index);
 
 /// Whether scopes that open from now on read the clock.
 void set_timing(bool on) noexcept;
+/// Whether they ask for a line in the call log.
+void set_logging(bool on) noexcept;
 
 }  // namespace tidemark

@@ -13,6 +13,7 @@
 #include "tidemark/units.hpp"
 
 #include "base/locks.hpp"
+#include "calls/call.hpp"
 
 namespace tidemark {
 namespace {
@@ -69,19 +70,19 @@ CallLog::CallLog(std::string path, bool with_stacks, Origin origin)
     : file_{std::make_shared<LogFile>(std::move(path), with_stacks)} {
   const std::scoped_lock lock{table_mutex};
   files.insert(origin == Origin::code ? files.end() : files.begin(), file_);
-  any_open_ = true;
+  set_logging(true);
 }
 
 CallLog::~CallLog() {
   const std::scoped_lock lock{table_mutex};
   std::erase(files, file_);
-  any_open_ = !files.empty();
+  set_logging(!files.empty());
 }
 
 std::shared_ptr<LogFile> CallLog::current() {
   const std::scoped_lock lock{table_mutex};
   std::erase_if(files, [](const auto& file) { return !file->is_usable(); });
-  any_open_ = !files.empty();
+  set_logging(!files.empty());
   return files.empty() ? nullptr : files.back();
 }
 

@@ -48,14 +48,10 @@ class CallLog {
   CallLog& operator=(const CallLog&) = delete;
   ~CallLog();
 
-  /// All that a call asks while there is no log.
-  static bool any_open() noexcept { return any_open_.load(std::memory_order_relaxed); }
   /// Where a call that begins now is logged, or null.
   static std::shared_ptr<LogFile> current();
 
  private:
-  static inline constinit std::atomic<bool> any_open_ = false;  // changed under table_mutex
-
   std::shared_ptr<LogFile> file_;
 };
 

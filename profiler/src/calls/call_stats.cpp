@@ -23,29 +23,29 @@ constexpr auto bounds = [] {
   return result;
 }();
 
-Figures sum_over_threads(std::size_t index) {
-  Figures sum{};
-  for (const auto* thread = all_figures(); thread != nullptr; thread = thread->next) {
-    const Figures& part = thread->calls[index];
-    sum.untimed.add(part.untimed.get());
-    sum.errors.add(part.errors.get());
-    sum.total.add(part.total.get());
-    sum.maximum.set(std::max(sum.maximum.get(), part.maximum.get()));
-    sum.squares.add(part.squares.get());
-    for (std::size_t i = 0; i < sum.buckets.size(); ++i) sum.buckets[i].add(part.buckets[i].get());
-  }
-  return sum;
-}
+/// One call's figures, over any number of threads.
+struct Sum {
+  std::uint64_t untimed = 0;
+  std::uint64_t errors = 0;
+  Durations durations{};
 
-CallStats summarise(const CallName& name, const Figures& figures) {
+  void add(const Figures& part) {
+    untimed += part.untimed.get();
+    errors += part.errors.get();
+    part.add_to(durations, call_clock);
+  }
+};
+
+CallStats summarise(const CallName& name, const Sum& sum) {
+  const Durations& figures = sum.durations;
   CallStats stats{.name = name.text,
                   .kind = name.kind,
-                  .errors = figures.errors.get(),
+                  .errors = sum.errors,
                   .total = Nanoseconds{figures.total.get()},
                   .maximum = Nanoseconds{figures.maximum.get()}};
   for (const auto& bucket : figures.buckets) stats.histogram.push_back(bucket.get());
   const std::uint64_t timed = std::reduce(stats.histogram.begin(), stats.histogram.end());
-  stats.count = timed + figures.untimed.get();
+  stats.count = timed + sum.untimed;
   if (timed == 0) return stats;
 
   const double mean = static_cast<double>(figures.total.get()) / static_cast<double>(timed);
@@ -59,7 +59,7 @@ CallStats summarise(const CallName& name, const Figures& figures) {
 }  // namespace
 
 struct DurationTally::State {
-  Figures figures{};
+  Durations durations{};
 };
 
 DurationTally::DurationTally() : state_{std::make_unique<State>()} {}
@@ -67,11 +67,11 @@ DurationTally::DurationTally() : state_{std::make_unique<State>()} {}
 DurationTally::~DurationTally() = default;
 
 void DurationTally::add(CallStats::Seconds duration) noexcept {
-  state_->figures.record(static_cast<std::uint64_t>(std::llround(std::max(Nanoseconds{duration}.count(), 0.0))));
+  state_->durations.record(static_cast<std::uint64_t>(std::llround(std::max(Nanoseconds{duration}.count(), 0.0))));
 }
 
 CallStats DurationTally::stats(std::string name) const {
-  return summarise({std::move(name), CallKind::api}, state_->figures);
+  return summarise({std::move(name), CallKind::api}, {.durations = state_->durations});
 }
 
 std::span<const CallStats::Seconds> histogram_bounds() noexcept { return bounds; }
@@ -79,18 +79,20 @@ std::span<const CallStats::Seconds> histogram_bounds() noexcept { return bounds;
 std::uint64_t calls_on_this_thread(CallKind kind) {
   const auto* thread = this_thread_figures != nullptr ? this_thread_figures : adopt_figures();
   const std::vector<CallName> names = call_names();
-  std::uint64_t count = 0;
+  Sum sum;
   for (std::size_t index = 0; index < names.size(); ++index) {
-    if (names[index].kind == kind) count += summarise(names[index], thread->calls[index]).count;
+    if (names[index].kind == kind) sum.add(thread->calls[index]);
   }
-  return count;
+  return summarise({{}, kind}, sum).count;
 }
 
 std::vector<CallStats> call_stats() {
   const std::vector<CallName> names = call_names();
   std::vector<CallStats> calls;
   for (std::size_t index = 0; index < names.size(); ++index) {
-    CallStats call = summarise(names[index], sum_over_threads(index));
+    Sum sum;
+    for (const auto* thread = all_figures(); thread != nullptr; thread = thread->next) sum.add(thread->calls[index]);
+    CallStats call = summarise(names[index], sum);
     if (call.count > 0) calls.push_back(std::move(call));
   }
   std::ranges::sort(calls, {}, &CallStats::name);

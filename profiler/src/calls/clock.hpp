@@ -14,7 +14,15 @@ class Clock {
   /// In ticks. Never 0.
   std::uint64_t now() const noexcept { return uses_counter_ ? counter() : steady_nanoseconds(); }
 
-  std::uint64_t nanoseconds_since(std::uint64_t start) const noexcept { return nanoseconds_between(start, now()); }
+  /// Whether `counter` may stand in for `now`.
+  bool uses_counter() const noexcept { return uses_counter_; }
+  static std::uint64_t counter() noexcept {
+#ifdef __x86_64__
+    return __builtin_ia32_rdtsc();
+#else
+    return steady_nanoseconds();
+#endif
+  }
 
   std::uint64_t nanoseconds_between(std::uint64_t start, std::uint64_t end) const noexcept {
     if (end < start) [[unlikely]] {
@@ -29,14 +37,6 @@ class Clock {
   static std::uint64_t steady_nanoseconds() noexcept {
     return static_cast<std::uint64_t>(std::chrono::steady_clock::now().time_since_epoch() /
                                       std::chrono::nanoseconds{1});
-  }
-
-  static std::uint64_t counter() noexcept {
-#ifdef __x86_64__
-    return __builtin_ia32_rdtsc();
-#else
-    return steady_nanoseconds();
-#endif
   }
 
   bool uses_counter_ = false;

@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <new>
 
 #include "tidemark/call.hpp"
 #include "tidemark/tally.hpp"
+
+#include "calls/clock.hpp"
 
 namespace tidemark {
 
@@ -20,22 +24,69 @@ constexpr std::size_t bucket_of(std::uint64_t nanoseconds) noexcept {
   return std::min(static_cast<std::size_t>(std::bit_width(multiples)), bound_count);
 }
 
-/// One call's figures on one thread. Times are in nanoseconds.
-struct Figures {
-  Tally<std::uint64_t> untimed;
-  Tally<std::uint64_t> errors;
+/// How long some calls took, in nanoseconds.
+struct Durations {
   Tally<std::uint64_t> total;
   Tally<std::uint64_t> maximum;
   Tally<double> squares;
   std::array<Tally<std::uint64_t>, bound_count + 1> buckets;
 
-  void record(std::uint64_t nanoseconds) noexcept {
+  void record(std::uint64_t nanoseconds, std::uint64_t calls = 1) noexcept {
     const auto time = static_cast<double>(nanoseconds);
-    total.add(nanoseconds);
-    squares.add(time * time);
+    total.add(nanoseconds * calls);
+    squares.add(time * time * static_cast<double>(calls));
     if (nanoseconds > maximum.get()) maximum.set(nanoseconds);
-    buckets[bucket_of(nanoseconds)].add(1);
+    buckets[bucket_of(nanoseconds)].add(calls);
   }
+
+  void add(const Durations& other) noexcept {
+    total.add(other.total.get());
+    squares.add(other.squares.get());
+    maximum.set(std::max(maximum.get(), other.maximum.get()));
+    for (std::size_t i = 0; i < buckets.size(); ++i) buckets[i].add(other.buckets[i].get());
+  }
+};
+
+/// One call's figures on one thread. Zeroed memory is a call that was never made.
+///
+/// A brief call only counts itself under its exact number of ticks, and leaves the arithmetic to whoever reads.
+class Figures {
+ public:
+  static constexpr std::uint64_t brief_ticks = 512;
+
+  Tally<std::uint64_t> untimed;
+  Tally<std::uint64_t> errors;
+
+  void record(const Clock& clock, std::uint64_t start, std::uint64_t end) noexcept {
+    Brief* brief = std::atomic_ref{brief_}.load(std::memory_order_relaxed);
+    if (end - start < brief_ticks && brief != nullptr) [[likely]] {
+      (*brief)[end - start].add(1);
+    } else {
+      record_slowly(clock, start, end);
+    }
+  }
+
+  /// Any thread may ask.
+  void add_to(Durations& sum, const Clock& clock) const noexcept {
+    sum.add(rest_);
+    const Brief* brief = std::atomic_ref{brief_}.load(std::memory_order_acquire);
+    if (brief == nullptr) return;
+    for (std::uint64_t ticks = 0; ticks < brief_ticks; ++ticks) {
+      if (const std::uint64_t calls = (*brief)[ticks].get()) sum.record(clock.nanoseconds_between(0, ticks), calls);
+    }
+  }
+
+ private:
+  using Brief = std::array<Tally<std::uint64_t>, brief_ticks>;
+
+  [[gnu::noinline]] void record_slowly(const Clock& clock, std::uint64_t start, std::uint64_t end) noexcept {
+    rest_.record(clock.nanoseconds_between(start, end));
+    // If there is no memory for it, brief calls go on coming here.
+    if (end - start < brief_ticks) std::atomic_ref{brief_}.store(new (std::nothrow) Brief{}, std::memory_order_release);
+  }
+
+  mutable Brief* brief_;  // made after the first brief call, and never freed
+  Durations rest_;
 };
 
 /// Every call's figures on one thread. When the thread ends, a later one carries on in the same figures, so nothing is

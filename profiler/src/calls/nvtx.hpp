@@ -4,17 +4,19 @@
 #include <nvtx3/nvToolsExt.h>
 #endif
 
-// Ranges in the "tidemark" domain. With no tool attached there is no domain, and a range costs two tests of that.
+// Ranges in the "tidemark" domain. With no tool attached there is no domain, and a range costs a test of that.
 namespace tidemark::nvtx {
 
 #if TIDEMARK_CUDA
 
 inline auto* const domain = nvtxDomainCreateA("tidemark");
 
+inline bool has_tool() noexcept { return domain != nullptr; }
+
 inline void* register_name(const char* name) noexcept { return nvtxDomainRegisterStringA(domain, name); }
 
-// Out of line, so that its caller has no attributes to fill in and no stack to guard.
-[[gnu::noinline]] inline void push_to_tool(void* name) noexcept {
+inline void push(void* name) noexcept {
+  if (!has_tool()) return;
   const nvtxEventAttributes_t range{.version = NVTX_VERSION,
                                     .size = sizeof range,
                                     .messageType = NVTX_MESSAGE_TYPE_REGISTERED,
@@ -22,15 +24,9 @@ inline void* register_name(const char* name) noexcept { return nvtxDomainRegiste
   nvtxDomainRangePushEx(domain, &range);
 }
 
-inline void push(void* name) noexcept {
-  if (domain != nullptr) [[unlikely]] {
-    push_to_tool(name);
-  }
-}
-
 /// For a name that was not registered.
 inline void push_text(const char* name) noexcept {
-  if (domain == nullptr) return;
+  if (!has_tool()) return;
   const nvtxEventAttributes_t range{.version = NVTX_VERSION,
                                     .size = sizeof range,
                                     .messageType = NVTX_MESSAGE_TYPE_ASCII,
@@ -39,13 +35,12 @@ inline void push_text(const char* name) noexcept {
 }
 
 inline void pop() noexcept {
-  if (domain != nullptr) [[unlikely]] {
-    nvtxDomainRangePop(domain);
-  }
+  if (has_tool()) nvtxDomainRangePop(domain);
 }
 
 #else
 
+inline bool has_tool() noexcept { return false; }
 inline void* register_name(const char* /*name*/) noexcept { return nullptr; }
 inline void push(void* /*name*/) noexcept {}
 inline void push_text(const char* /*name*/) noexcept {}
