@@ -22,6 +22,7 @@ tidemark_library(runtime
   src/allocator/pool.cpp
   src/allocator/pool_events.cpp
   src/allocator/pool_upkeep.cpp
+  src/allocator/pool_warm.cpp
   src/allocator/segment_store.cpp
   src/allocator/stitcher.cpp
   src/allocator/stock.cpp
@@ -51,6 +52,9 @@ add_library(tidemark::runtime ALIAS tidemark_runtime)
 target_link_libraries(tidemark_runtime PUBLIC tidemark::profiler PRIVATE tidemark_device tidemark_placement)
 # The warm path crosses five files, so they are optimised as one.
 set_target_properties(tidemark_placement tidemark_runtime PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+# Pairing its words into vectors takes more instructions than it saves, and a wide load of two narrow stores stalls.
+target_compile_options(tidemark_placement PRIVATE -fno-tree-slp-vectorize)
+target_compile_options(tidemark_runtime PRIVATE -fno-tree-slp-vectorize)
 
 add_subdirectory(src/c)
 add_subdirectory(src/codecs)

@@ -16,11 +16,9 @@ struct Account {
   std::uint64_t misses = 0;
   std::uint64_t frees = 0;
 
-  void admit(Piece& block, Stamp stamp, const Tenant& tenant) {
-    block.stamp = stamp;
-    block.tenant = tenant;
-    requested += tenant.requested;
-    padding += block.size - tenant.requested;
+  void admit(const Piece& block) {
+    requested += block.tenant.requested;
+    padding += block.size - block.tenant.requested;
   }
 
   void dismiss(const Piece& block) {

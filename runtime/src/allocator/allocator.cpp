@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 #include <utility>
 
 #include <fmt/format.h>
@@ -17,17 +18,6 @@ std::string why_not_live(const void* block, Lookup lookup, const Device& device)
              ? fmt::format("no live block on {} starts at {}: it was freed already, or points into a block",
                            device.info().name, block)
              : fmt::format("{} is not in this runtime's memory on {}", block, device.info().name);
-}
-
-// These two are kept out of line so that the warm path has no strings to make room for.
-// NOLINTNEXTLINE(bugprone-exception-escape): only if there is no host memory for a message
-[[gnu::noinline]] void report_bad_free(const void* block, Lookup lookup, const Device& device) noexcept {
-  diagnose("free ignored: " + why_not_live(block, lookup, device));
-}
-
-[[gnu::noinline]] void check_alignment(std::size_t alignment, std::size_t page) {
-  if (std::has_single_bit(alignment) && alignment <= page) return;
-  throw InvalidInput{fmt::format("alignment: {} is not a power of two up to {}", alignment, format_size(page))};
 }
 
 }  // namespace
@@ -57,25 +47,20 @@ void Allocator::refuse_child() const {
       device_->info().name)};
 }
 
-void* Allocator::allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options,
-                          OnShortage on_shortage) {
-  require_own_process();
-  if (options.alignment != grain) [[unlikely]] {
-    check_alignment(options.alignment, device_->info().page_size);
-  }
-  return bytes == 0 ? nullptr : pool(options.kind).allocate(bytes, stream, options, on_shortage);
+[[gnu::noinline]] void Allocator::check_alignment(std::size_t alignment) const {
+  const std::size_t page = device_->info().page_size;
+  if (std::has_single_bit(alignment) && alignment <= page) return;
+  throw InvalidInput{fmt::format("alignment: {} is not a power of two up to {}", alignment, format_size(page))};
 }
 
-bool Allocator::free(void* block) noexcept {
-  if (block == nullptr || forked()) return true;
-  Lookup lookup = Lookup::foreign;
-  for (Pool& pool : pools_) {
-    lookup = pool.free(block);
-    if (lookup != Lookup::foreign) break;
+// NOLINTNEXTLINE(bugprone-exception-escape): only if there is no host memory for a message
+[[gnu::noinline]] bool Allocator::free_elsewhere(void* block, Lookup on_device) noexcept {
+  Lookup lookup = on_device;
+  for (Pool& pool : std::span{pools_}.subspan(1)) {
+    if (lookup == Lookup::foreign) lookup = pool.free(block);
   }
-  if (lookup == Lookup::found) return true;
-  report_bad_free(block, lookup, *device_);
-  return false;
+  if (lookup != Lookup::found) diagnose("free ignored: " + why_not_live(block, lookup, *device_));
+  return lookup == Lookup::found;
 }
 
 void Allocator::use_on(const void* block, const Lane& stream) {

@@ -35,13 +35,27 @@ class Allocator {
     }
   }
 
-  void* allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options, OnShortage on_shortage);
-  bool free(void* block) noexcept;
+  void* allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options, OnShortage on_shortage) {
+    require_own_process();
+    if (options.alignment != grain) [[unlikely]] {
+      check_alignment(options.alignment);
+    }
+    return bytes == 0 ? nullptr : pool(options.kind).allocate(bytes, stream, options, on_shortage);
+  }
+  bool free(void* block) noexcept {
+    if (block == nullptr || forked()) return true;
+    const Lookup lookup = pool(MemoryKind::device).free(block);
+    return lookup == Lookup::found || free_elsewhere(block, lookup);
+  }
   void use_on(const void* block, const Lane& stream);
   std::optional<Sighting> sight(const void* address);
 
  private:
+  // Out of line, so that the warm path has no strings to make room for.
   [[noreturn]] void refuse_child() const;
+  void check_alignment(std::size_t alignment) const;
+  /// Tries the other pools, and reports a block that none has live.
+  bool free_elsewhere(void* block, Lookup on_device) noexcept;
 
   BirthProcess birth_;
   std::shared_ptr<Device> device_;

@@ -109,7 +109,7 @@ PageStore::~PageStore() {
   }
 }
 
-std::optional<Location> PageStore::find_location(const void* address) const {
+std::optional<Location> PageStore::locate(const void* address) const {
   if (!may_hold(address)) return std::nullopt;
   const std::size_t place = distance(range_.data(), address);
   Zone zone = Zone::large;

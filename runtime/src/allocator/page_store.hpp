@@ -21,6 +21,8 @@ class PageStore final : public Store {
   PageStore(Device& device, const Policy& policy, const events::HeapReporter* reporter);
   ~PageStore() override;
 
+  std::byte* address(Location location) const override { return &range_[start_of(location.zone) + location.offset]; }
+  std::optional<Location> locate(const void* address) const override;
   std::optional<Growth> plan(Zone zone, Shape shape, LaneId lane) const override;
   std::size_t idle_bytes(const Growth& growth) const override;
   Piece& grow(const Growth& growth, std::size_t recycle) override;
@@ -39,10 +41,6 @@ class PageStore final : public Store {
   };
 
   std::size_t start_of(Zone zone) const { return starts_[static_cast<std::size_t>(zone)]; }
-  std::byte* find_address(Location location) const override {
-    return &range_[start_of(location.zone) + location.offset];
-  }
-  std::optional<Location> find_location(const void* address) const override;
   PageTable& table(Zone zone) { return tables_[static_cast<std::size_t>(zone)]; }
   const PageTable& table(Zone zone) const { return tables_[static_cast<std::size_t>(zone)]; }
 

@@ -29,58 +29,12 @@ Pool::Pool(Lanes& lanes, const Policy& policy)
       small_size_{std::min(1_MiB, lanes.device().info().page_size / 2)},
       outline_{policy.debug ? std::make_unique<Outline>(lanes.device()) : nullptr},
       stock_{lanes, make_store(lanes.device(), policy, &reporter_, outline_.get()), policy.backing == Backing::pages},
+      large_zone_{stock_.store().large_zone()},
       reporter_{{.device = lanes.device().info().name,
                  .kind = policy.kind,
                  .limit = policy.limit,
                  .held_at_exit = policy.held_at_exit},
                 [this] { return snapshot(); }} {}
-
-[[gnu::flatten]] void* Pool::allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options,
-                                      OnShortage on_shortage) {
-  if (bytes <= policy_.limit) [[likely]] {
-    const Shape shape = shape_for(bytes, options);
-    void* address = zone_for(shape) == Zone::small && stock_.caches().enabled()
-                        ? take_cached(shape, bytes, stream, options)
-                        : take_uncached(shape, bytes, stream, options);
-    if (address != nullptr) [[likely]] {
-      return address;
-    }
-  }
-  return allocate_missed(bytes, stream, options, on_shortage);
-}
-
-inline void* Pool::take_uncached(Shape shape, std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
-  const Zone zone = zone_for(shape);
-  const Lane& lane = stream.active();
-  const std::scoped_lock lock{lock_};
-  Piece* piece = stock_.store().heap(zone).take(shape, lane.id());
-  if (piece == nullptr) return nullptr;
-  Account& account = stock_.account(zone);
-  account.admit(*piece, lane.stamp(), tenant_for(bytes, stream, options));
-  ++account.hits;
-  void* address = hand_out(stock_.store().address({zone, piece->offset}), *piece);
-  const std::size_t outside = requested_outside_caches();
-  if (peak_.may_have_risen(outside)) peak_.recount(outside, stock_.caches(), nullptr);
-  return address;
-}
-
-inline void* Pool::take_cached(Shape shape, std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
-  const Lane& lane = stream.active();
-  StreamCache* cache = stock_.caches().of(lane.id());
-  if (cache == nullptr) return nullptr;
-  std::unique_lock cache_lock{cache->lock};
-  Piece* piece = cache->heap.take(shape, no_lane);
-  if (piece == nullptr) return nullptr;
-  cache->account.admit(*piece, lane.stamp(), tenant_for(bytes, stream, options));
-  ++cache->account.hits;
-  void* address = hand_out(stock_.caches().address(*piece), *piece);
-  if (cache->account.requested > cache->allowance) [[unlikely]] {
-    cache_lock.unlock();
-    const std::scoped_lock lock{lock_};
-    peak_.recount(requested_outside_caches(), stock_.caches(), cache);
-  }
-  return address;
-}
 
 [[gnu::noinline]] void* Pool::allocate_missed(std::size_t bytes, const Lane& stream, const AllocationOptions& options,
                                               OnShortage on_shortage) {
@@ -105,7 +59,9 @@ inline void* Pool::take_cached(Shape shape, std::size_t bytes, const Lane& strea
     const auto cache_lock = block.lock_cache();
     const Lane& owner = block.cache != nullptr ? stock_.lanes()[block.cache->lane] : lane;
     Account& account = stock_.account(block);
-    account.admit(*block.piece, owner.stamp(), tenant);
+    block.piece->stamp = owner.stamp();
+    block.piece->tenant = tenant;
+    account.admit(*block.piece);
     ++(miss.grew() ? account.misses : account.hits);
     hand_out(address, *block.piece);
   }
@@ -120,75 +76,7 @@ void* Pool::refuse(const Tenant& tenant, bool by_driver, OnShortage on_shortage)
   throw OutOfMemory{explain_oom(stock_, policy_, tenant, by_driver)};
 }
 
-std::size_t Pool::requested_outside_caches() const {
-  return stock_.account(Zone::small).requested + stock_.account(Zone::large).requested;
-}
-
-inline const Lane* Pool::heir(const Piece& block) const {
-  const Lane& lane = stock_.lanes().following(block.tenant.stream).active();
-  // They differ if a capture has begun or ended since the allocation, or if the block was borrowed.
-  if (lane.id() != block.stamp.lane || !policy_.stream_ordered()) return nullptr;
-  if (lane.kind() == Lane::Kind::stream) [[likely]] {
-    return &lane;
-  }
-  return lane.kind() == Lane::Kind::graph && lane.stamp() == block.stamp ? &lane : nullptr;
-}
-
-[[gnu::flatten]] Lookup Pool::free(void* address) noexcept {
-  if (StreamCache* cache = stock_.caches().holding(address)) return free_cached(*cache, address);
-  if (!stock_.store().may_hold(address)) return Lookup::foreign;
-
-  const std::scoped_lock lock{lock_};
-  const std::optional<Location> location = stock_.store().locate(address);
-  if (!location) return Lookup::foreign;
-  // With stream caches, what is live in the small zone is their pages.
-  if (location->zone == Zone::small && stock_.caches().enabled()) return Lookup::not_live;
-  Piece* piece = stock_.store().heap(location->zone).retire(location->offset);
-  if (piece == nullptr) return Lookup::not_live;
-
-  Account& account = stock_.account(location->zone);
-  account.dismiss(*piece);
-  if (const Lane* lane = heir(*piece); lane != nullptr && !piece->tenant.shared) [[likely]] {
-    note_free(address, false);
-    stock_.release(location->zone, *piece, lane->stamp());
-  } else {
-    note_free(address, true);
-    account.pending += piece->size;
-    park_freed({piece, location->zone});
-  }
-  if (policy_.max_cached) enforce_max_cached();
-  return Lookup::found;
-}
-
-Lookup Pool::free_cached(StreamCache& cache, void* address) {
-  std::unique_lock cache_lock{cache.lock};
-  Piece* piece = cache.heap.retire(stock_.caches().offset(address));
-  if (piece == nullptr) return Lookup::not_live;
-  cache.account.dismiss(*piece);
-
-  const bool ready = heir(*piece) != nullptr && !piece->tenant.shared;
-  note_free(address, !ready);
-  if (ready) [[likely]] {
-    const Piece& hole = cache.heap.release(*piece, Stamp{});
-    // The bound is the pool's business, and worth its lock only if there is a page to be had.
-    const std::size_t page = stock_.page_size();
-    if (!policy_.max_cached || hole.size < page ||
-        cache.heap.free_bytes(no_lane) <= std::min(*policy_.max_cached, Stock::cache_floor_pages * page)) [[likely]] {
-      return Lookup::found;
-    }
-  } else {
-    cache.account.pending += piece->size;
-  }
-  cache_lock.unlock();
-
-  const Lock lock{lock_};
-  if (!ready) park_freed({piece, Zone::small, &cache});
-  if (policy_.max_cached) enforce_max_cached();
-  return Lookup::found;
-}
-
-[[gnu::noinline]] void Pool::park_freed(const Block& block) {
-  const Piece& piece = *block.piece;
+[[gnu::noinline]] void Pool::park_freed(Piece& piece, Zone zone, StreamCache* cache) {
   std::vector<Stamp> waits;
   if (piece.tenant.shared) waits = std::move(sharers_.extract(&piece).mapped());
   waits.push_back(piece.tenant.stream);
@@ -203,7 +91,7 @@ Lookup Pool::free_cached(StreamCache& cache, void* address) {
   const Stamp home = lane != nullptr ? lane->stamp() : Stamp{};
   std::erase_if(waits, [&](Stamp use) { return use.lane == home.lane; });
   std::ranges::sort(waits, std::greater{}, &Stamp::lane);
-  park({block, home, std::move(waits)});
+  park({{&piece, zone, cache}, home, std::move(waits)});
 }
 
 void Pool::park(PendingBlock pending) {

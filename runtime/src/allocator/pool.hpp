@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -49,8 +50,15 @@ class Pool {
   Pool(Lanes& lanes, const Policy& policy);
 
   /// `bytes` is not 0 and the alignment is valid.
-  void* allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options, OnShortage on_shortage);
-  Lookup free(void* address) noexcept;
+  void* allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options, OnShortage on_shortage) {
+    void* address = take_warm(bytes, stream, options);
+    return address != nullptr ? address : allocate_missed(bytes, stream, options, on_shortage);
+  }
+  Lookup free(void* address) noexcept {
+    if (StreamCache* cache = stock_.caches().holding(address)) return free_small(*cache, address);
+    const std::size_t offset = distance(large_zone_.data(), address);
+    return offset < large_zone_.size() ? free_large(offset) : free_any(address);
+  }
   /// Frees a live block whose owner knows all the work that may still use it, which need not be in stream order.
   void free_after(void* address, std::vector<Stamp> uses) noexcept;
   Lookup use_on(const void* address, const Lane& stream);
@@ -81,32 +89,71 @@ class Pool {
     return {bytes, options.label, options.where, stream.stamp(), current_scope()};
   }
 
+  /// Field by field: a whole Tenant would be put together on the stack, and copying it from there stalls.
+  static void assign(Piece& block, const Lane& taker, std::size_t bytes, const Lane& stream,
+                     const AllocationOptions& options) {
+    block.stamp = taker.stamp();
+    block.tenant.requested = bytes;
+    block.tenant.label = options.label;
+    block.tenant.where = options.where;
+    block.tenant.stream = stream.stamp();
+    block.tenant.scope = current_scope();
+    block.tenant.shared = false;
+  }
+
   Shape shape_for(std::size_t bytes, const AllocationOptions& options) const {
     return {round_up(bytes + policy_.red_zone, grain), std::max(options.alignment, grain)};
   }
   Zone zone_for(Shape shape) const { return shape.padded_size() <= small_size_ ? Zone::small : Zone::large; }
 
-  // The warm paths give null unless the stream has free memory that fits.
+  /// Null unless the stream has free memory that fits.
+  void* take_warm(std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
+    if (bytes > policy_.limit) return nullptr;
+    if (!stock_.caches().enabled() || options.alignment > grain) return take_any(bytes, stream, options);
+    return bytes <= small_size_ ? take_small(bytes, stream, options) : take_large(bytes, stream, options);
+  }
+
+  // In pool_warm.cpp.
+  void* take_small(std::size_t bytes, const Lane& stream, const AllocationOptions& options);
+  void* take_large(std::size_t bytes, const Lane& stream, const AllocationOptions& options);
+  void* take_any(std::size_t bytes, const Lane& stream, const AllocationOptions& options);
   void* take_cached(Shape shape, std::size_t bytes, const Lane& stream, const AllocationOptions& options);
-  void* take_uncached(Shape shape, std::size_t bytes, const Lane& stream, const AllocationOptions& options);
+  Piece* take_uncached(Zone zone, Shape shape, std::size_t bytes, const Lane& stream, const AllocationOptions& options);
+  void recount_peak(StreamCache& asker);
+  Lookup free_small(StreamCache& cache, void* address) noexcept;
+  Lookup free_large(std::size_t offset) noexcept;
+  Lookup free_any(void* address) noexcept;
+  Lookup free_uncached(Location location, const void* address);
+
   void* allocate_missed(std::size_t bytes, const Lane& stream, const AllocationOptions& options,
                         OnShortage on_shortage);
   void* refuse(const Tenant& tenant, bool by_driver, OnShortage on_shortage);
-  std::size_t requested_outside_caches() const;
+  std::size_t requested_outside_caches() const {
+    return stock_.account(Zone::small).requested + stock_.account(Zone::large).requested;
+  }
 
-  Lookup free_cached(StreamCache& cache, void* address);
   /// The lane that may reuse a block as soon as it is freed, or null.
-  const Lane* heir(const Piece& block) const;
-  void park_freed(const Block& block);
+  const Lane* heir(const Piece& block) const {
+    const Lane& lane = stock_.lanes().following(block.tenant.stream).active();
+    // They differ if a capture has begun or ended since the allocation, or if the block was borrowed.
+    if (lane.id() != block.stamp.lane || !policy_.stream_ordered()) return nullptr;
+    if (lane.kind() == Lane::Kind::stream) [[likely]] {
+      return &lane;
+    }
+    return lane.kind() == Lane::Kind::graph && lane.stamp() == block.stamp ? &lane : nullptr;
+  }
+  void park_freed(Piece& piece, Zone zone, StreamCache* cache);
   void park(PendingBlock pending);
   void enforce_max_cached() noexcept;
   PoolStats stats_of(const Census& census) const;
 
-  // Each of these two is called under the lock of the block's heap, which is what puts events in order.
+  // Each of these is called under the lock of the block's heap, which is what puts events in order.
   void* hand_out(std::byte* address, const Piece& piece) const {
-    if (outline_ != nullptr) [[unlikely]] {
-      outline_->show(address, piece.tenant.requested, piece.size);
-    }
+    if (outline_ != nullptr) outline_->show(address, piece.tenant.requested, piece.size);
+    return note_allocation(address, piece);
+  }
+  /// All that a block on pages needs, as debug mode has none.
+  void* note_allocation(std::byte* address, const Piece& piece) const {
     if (events::wanted()) [[unlikely]] {
       report_allocation(address, piece);
     }
@@ -131,6 +178,7 @@ class Pool {
 
   mutable SpinLock lock_;
   Stock stock_;
+  const std::span<std::byte> large_zone_;  // the store's, at hand; empty unless it is on pages
   Peak peak_;
   std::size_t peak_reserved_ = 0;
   std::uint64_t ooms_ = 0;

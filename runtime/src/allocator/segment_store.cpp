@@ -30,12 +30,12 @@ void SegmentStore::free_segment(std::byte* start) noexcept {
   device_.free(kind_, start);
 }
 
-std::byte* SegmentStore::find_address(Location location) const {
+std::byte* SegmentStore::address(Location location) const {
   const auto& [offset, start] = *std::prev(addresses_.upper_bound(location.offset));
   return start + (location.offset - offset);
 }
 
-std::optional<Location> SegmentStore::find_location(const void* address) const {
+std::optional<Location> SegmentStore::locate(const void* address) const {
   const auto next = segments_.upper_bound(number(address));
   if (next == segments_.begin()) return std::nullopt;
   const auto& [start, segment] = *std::prev(next);

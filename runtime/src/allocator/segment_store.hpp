@@ -22,6 +22,8 @@ class SegmentStore final : public Store {
   SegmentStore(Device& device, MemoryKind kind, const events::HeapReporter* reporter, Outline* outline);
   ~SegmentStore() override;
 
+  std::byte* address(Location location) const override;
+  std::optional<Location> locate(const void* address) const override;
   std::optional<Growth> plan(Zone zone, Shape shape, LaneId lane) const override;
   std::size_t idle_bytes(const Growth& growth) const override;
   Piece& grow(const Growth& growth, std::size_t recycle) override;
@@ -32,9 +34,6 @@ class SegmentStore final : public Store {
     Location location;
     std::size_t size;
   };
-
-  std::byte* find_address(Location location) const override;
-  std::optional<Location> find_location(const void* address) const override;
 
   std::vector<Piece*> idle_segments() const;
   void free_segment(std::byte* start) noexcept;

@@ -34,10 +34,8 @@ Stock::Stock(Lanes& lanes, std::unique_ptr<Store> store, bool with_caches)
       caches_{with_caches ? store_->address({Zone::small, 0}) : nullptr,
               with_caches ? store_->heap(Zone::small).capacity() : 0, page_} {}
 
-[[gnu::noinline]] void Stock::release_stitched(Piece& block, Stamp stamp) const {
-  for (Piece* piece : store_->stitcher()->unstitch(block)) {
-    store_->heap(Zone::large).release(*piece, stamp, merge_for(stamp));
-  }
+void Stock::release_stitched(Piece& block, Stamp stamp, Heap::Merge merge) const {
+  for (Piece* piece : store_->stitcher()->unstitch(block)) store_->heap(Zone::large).release(*piece, stamp, merge);
 }
 
 void Stock::park(PendingBlock pending) {

@@ -53,12 +53,14 @@ class Stock {
   Account& account(Zone zone) { return accounts_[zone == Zone::small ? 0 : 1]; }
   const Account& account(Zone zone) const { return accounts_[zone == Zone::small ? 0 : 1]; }
 
+  /// A graph must not hold on to clean memory that it never used.
+  static Heap::Merge merge_for(const Lane& lane) {
+    return lane.kind() == Lane::Kind::graph ? Heap::Merge::leave_clean : Heap::Merge::absorb_clean;
+  }
   /// Frees a pending piece in a zone.
-  void release(Zone zone, Piece& piece, Stamp stamp) const {
-    if (zone == Zone::stitched) [[unlikely]] {
-      return release_stitched(piece, stamp);
-    }
-    store_->heap(zone).release(piece, stamp, merge_for(stamp));
+  void release(Zone zone, Piece& piece, Stamp stamp, Heap::Merge merge) const {
+    if (zone == Zone::stitched) return release_stitched(piece, stamp, merge);
+    store_->heap(zone).release(piece, stamp, merge);
   }
 
   /// Keeps a block pending until its waits are over. Its account must count it as pending.
@@ -95,12 +97,10 @@ class Stock {
     PendingBlock pop();
   };
 
-  /// A graph must not hold on to clean memory that it never used.
-  Heap::Merge merge_for(Stamp stamp) const {
-    const bool graph = stamp.lane != no_lane && lanes_[stamp.lane].kind() == Lane::Kind::graph;
-    return graph ? Heap::Merge::leave_clean : Heap::Merge::absorb_clean;
+  void release(Zone zone, Piece& piece, Stamp stamp) const {
+    release(zone, piece, stamp, stamp.lane != no_lane ? merge_for(lanes_[stamp.lane]) : Heap::Merge::absorb_clean);
   }
-  void release_stitched(Piece& block, Stamp stamp) const;
+  void release_stitched(Piece& block, Stamp stamp, Heap::Merge merge) const;
 
   Lanes& lanes_;
   std::unique_ptr<Store> store_;

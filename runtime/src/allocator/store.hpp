@@ -35,6 +35,11 @@ struct Growth {
   Window window;          ///< where, if the store can choose
 };
 
+/// It wraps round to a huge number for an address below `start`.
+inline std::size_t distance(const void* start, const void* address) {
+  return reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(start);
+}
+
 class Stitcher;
 
 /// A heap for each zone, and the driver's memory behind their offsets.
@@ -55,18 +60,12 @@ class Store {
   std::uint64_t remapped_pages() const { return remapped_pages_; }
   void count_remapped(std::size_t pages) { remapped_pages_ += pages; }
   std::size_t largest_page() const { return largest_page_; }
+  /// Empty unless it lies in one stretch.
+  std::span<std::byte> large_zone() const { return large_zone_; }
 
-  // These three are on the warm path, so the large zone is spared a virtual call if it lies in one stretch.
-
-  std::byte* address(Location location) const {
-    return location.zone == Zone::large && !large_zone_.empty() ? &large_zone_[location.offset]
-                                                                : find_address(location);
-  }
+  virtual std::byte* address(Location location) const = 0;
   /// Nothing for an address that is not this store's.
-  std::optional<Location> locate(const void* address) const {
-    const std::size_t offset = distance(large_zone_.data(), address);
-    return offset < large_zone_.size() ? Location{Zone::large, offset} : find_location(address);
-  }
+  virtual std::optional<Location> locate(const void* address) const = 0;
   /// False only if locate would find nothing. It needs no lock.
   bool may_hold(const void* address) const {
     return range_.empty() || distance(range_.data(), address) < range_.size();
@@ -90,20 +89,12 @@ class Store {
         heaps_{Heap{capacities[0]}, Heap{capacities[1]}, Heap{capacities[2]}},
         largest_page_{largest_page} {}
 
-  /// It wraps round to a huge number for an address below `start`.
-  static std::size_t distance(const void* start, const void* address) {
-    return reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(start);
-  }
-
   const events::HeapReporter* reporter_;
   std::span<std::byte> range_;       ///< all of the store's addresses, if they lie in one stretch
   std::span<std::byte> large_zone_;  ///< its part of that
   std::size_t reserved_ = 0;
 
  private:
-  virtual std::byte* find_address(Location location) const = 0;
-  virtual std::optional<Location> find_location(const void* address) const = 0;
-
   std::array<Heap, 3> heaps_;  // by Zone
   std::size_t largest_page_;
   std::uint64_t remapped_pages_ = 0;

@@ -2,13 +2,13 @@
 
 #include <atomic>
 #include <cstddef>
-#include <cstdint>
 #include <deque>
 #include <mutex>
 #include <vector>
 
 #include "allocator/account.hpp"
 #include "allocator/spin_lock.hpp"
+#include "allocator/store.hpp"
 #include "placement/heap.hpp"
 
 namespace tidemark::detail {
@@ -36,9 +36,7 @@ class StreamCaches {
 
   bool enabled() const { return capacity_ != 0; }
   std::byte* address(const Piece& piece) const { return base_ + piece.offset; }
-  std::size_t offset(const void* address) const {
-    return reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(base_);
-  }
+  std::size_t offset(const void* address) const { return distance(base_, address); }
 
   /// Null if the lane has none yet.
   StreamCache* of(LaneId lane) const { return by_lane_[lane].load(std::memory_order_acquire); }

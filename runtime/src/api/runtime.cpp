@@ -22,16 +22,23 @@ using detail::Allocator;
 using detail::Core;
 using detail::StreamState;
 
-void* timed_allocate(Core& core, std::size_t bytes, const StreamState& stream, const AllocationOptions& options) {
+[[gnu::cold, gnu::noinline]] void describe_request(CallLine& line, std::size_t bytes, const StreamState& stream,
+                                                   const AllocationOptions& options) {
+  describe(line, stream).argument("bytes", bytes).argument("label", options.label.text());
+  line.argument("kind", to_string(options.kind)).argument("alignment", options.alignment);
+}
+
+// These two are all of a warm call's frame, and have no array in it for a stack protector to guard.
+
+[[gnu::noinline, gnu::no_stack_protector]] void* timed_allocate(Core& core, std::size_t bytes,
+                                                                const StreamState& stream,
+                                                                const AllocationOptions& options) {
   const CallScope scope{calls::allocate};
-  scope.describe([&](CallLine& line) {
-    describe(line, stream).argument("bytes", bytes).argument("label", options.label.text());
-    line.argument("kind", to_string(options.kind)).argument("alignment", options.alignment);
-  });
+  scope.describe([&](CallLine& line) { describe_request(line, bytes, stream, options); });
   return scope.result(core.allocate(bytes, stream.lane_in(core.allocator), options));
 }
 
-bool timed_free(Allocator& allocator, void* block) noexcept {
+[[gnu::noinline, gnu::no_stack_protector]] bool timed_free(Allocator& allocator, void* block) noexcept {
   CallScope scope{calls::free};
   scope.describe([&](CallLine& line) { describe(line, allocator.device()).argument("block", block); });
   const bool freed = allocator.free(block);
