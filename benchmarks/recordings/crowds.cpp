@@ -2,6 +2,7 @@
 // CPU time of all threads and the peak memory so far. scaling.py runs it at two sizes.
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <ctime>
 #include <exception>
@@ -12,6 +13,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 #include <fmt/format.h>
@@ -36,6 +38,13 @@ void stage(std::string_view name, const std::function<void()>& work) {
   getrusage(RUSAGE_SELF, &usage);
   fmt::print("{{\"stage\": \"{}\", \"cpu_seconds\": {:.6f}, \"peak_rss_bytes\": {}}}\n", name, seconds,
              usage.ru_maxrss * 1024);
+}
+
+std::size_t count_buffers(const recording::Source& source) {
+  if (source.status().state == recording::Source::State::finished) throw SystemError{"the viewer was cut off"};
+  std::size_t count = 0;
+  source.history().latest()->for_each_buffer([&](const recording::BufferRecord& /*buffer*/) { ++count; });
+  return count;
 }
 
 class Crowd {
@@ -63,7 +72,7 @@ class Crowd {
   }
 
   /// The stages that look at the heap and leave it as it is.
-  void observe() {
+  void observe(std::size_t buffers = 0) {
     stage("a scrape", [] { metrics_text(); });
     stage("an OOM report", [&] {
       try {
@@ -73,9 +82,13 @@ class Crowd {
       }
       throw SystemError{"more than the device has was allocated"};
     });
-    stage("attaching", [] {
+    stage("attaching", [&] {
       const Profiler profiler{{.attach = true}};
-      recording::Source{profiler.socket_path().value_or("")}.wait_until_ready();
+      const recording::Source source{profiler.socket_path().value_or("")};
+      source.wait_until_ready();
+      // Many buffers take several snapshots to arrive.
+      while (buffers != 0 && count_buffers(source) < buffers)
+        std::this_thread::sleep_for(std::chrono::milliseconds{200});
     });
   }
 
@@ -142,7 +155,7 @@ void buffers(std::size_t count) {
     }
   };
   stage("making", [&] { add(count); });
-  crowd.observe();
+  crowd.observe(count);
   stage("making more, which spills", [&] { add(count / 10 + page / bytes); });
   shuffle(all);
   stage("destroying in random order", [&] { all.clear(); });
