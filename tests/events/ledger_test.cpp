@@ -110,6 +110,23 @@ TEST_F(RecordedLedger, FollowsBuffersOfEveryKindAsTheyAreMovedAndSpilled) {
   }
 }
 
+TEST_F(RecordedLedger, MoreBuffersThanOneSnapshotHoldsAllArrive) {
+  const auto count_buffers = [](const recording::HeapModel& model) {
+    std::size_t count = 0;
+    model.for_each_buffer([&](const recording::BufferRecord& /*record*/) { ++count; });
+    return count;
+  };
+  Runtime runtime{make_host_device(1_GiB), {}};
+  std::vector<AnyBuffer> buffers;
+  while (buffers.size() < 60'000) buffers.push_back(runtime.buffer(ElementType::u8, 1));
+  start();
+  reader->read_until([&](const recording::HeapModel& model) { return count_buffers(model) == buffers.size(); });
+
+  buffers.clear();
+  EXPECT_EQ(count_buffers(reader->catch_up()), 0);
+  EXPECT_EQ(reader->read().dropped(), 0);
+}
+
 TEST_F(RecordedLedger, SixteenThreadsRecyclingAddressesRaiseNoAlarm) {
   Runtime runtime{make_host_device(1_GiB), {}};
   const Stream shared = runtime.make_stream();

@@ -15,8 +15,6 @@ namespace {
 
 /// Outputs are seen to between batches, so that a backlog does not keep a file or a viewer waiting.
 constexpr std::uint64_t batch_events = 4096;
-/// A snapshot's buffers pass through the queues, which they must not fill.
-constexpr std::size_t buffers_per_snapshot = 50'000;
 
 }  // namespace
 
@@ -88,12 +86,9 @@ void Stream::take_snapshots() {
 
 bool Stream::ask(Witness& witness) {
   std::optional<HeapSnapshot> snapshot;
-  std::size_t missing = 0;
   bool is_whole = true;
   try {
-    const auto is_missing = [&](std::uint64_t id) {
-      return !transcript_.knows_buffer(id) && ++missing <= buffers_per_snapshot;
-    };
+    const auto is_missing = [&](std::uint64_t id) { return !transcript_.knows_buffer(id); };
     const std::scoped_lock lock{witness.mutex};
     if (witness.heap) snapshot = witness.heap();
     if (witness.buffers) is_whole = witness.buffers(is_missing);
@@ -106,7 +101,7 @@ bool Stream::ask(Witness& witness) {
     transcript_.take(witness.id, witness.info, *snapshot);
   }
   ++progress_;
-  return is_whole && missing <= buffers_per_snapshot;
+  return is_whole;
 }
 
 void Stream::tend_outputs() {

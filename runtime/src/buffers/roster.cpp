@@ -3,27 +3,48 @@
 #include "buffers/buffer_state.hpp"
 
 namespace tidemark::detail {
+namespace {
 
-void Roster::add(Entry& entry) noexcept {
-  const std::scoped_lock lock{mutex_};
-  entry.before = ends_.before;
-  entry.after = &ends_;
-  entry.before->after = ends_.before = &entry;
+/// A snapshot's buffers pass through the recorder's queues, which they must not fill.
+constexpr std::size_t buffers_per_snapshot = 50'000;
+
+void link_before(Roster::Entry& next, Roster::Entry& entry) {
+  entry.before = next.before;
+  entry.after = &next;
+  entry.before->after = next.before = &entry;
 }
 
-void Roster::remove(Entry& entry) noexcept {
-  const std::scoped_lock lock{mutex_};
-  if (entry.before == nullptr) return;
+void unlink_entry(Roster::Entry& entry) {
   entry.before->after = entry.after;
   entry.after->before = entry.before;
   entry.before = entry.after = nullptr;
 }
 
+}  // namespace
+
+void Roster::add(Entry& entry) noexcept {
+  const std::scoped_lock lock{mutex_};
+  link_before(ends_, entry);
+}
+
+void Roster::remove(Entry& entry) noexcept {
+  const std::scoped_lock lock{mutex_};
+  if (entry.before != nullptr) unlink_entry(entry);
+}
+
 bool Roster::report(const events::BufferReporter::IsMissing& is_missing) {
   const std::scoped_lock lock{mutex_};
   bool whole = true;
-  for (const Entry* entry = ends_.after; entry != &ends_; entry = entry->after) {
-    if (is_missing(entry->buffer->id()) && !entry->buffer->try_report()) whole = false;
+  std::size_t missing = 0;
+  for (Entry* entry = ends_.after; entry != &ends_; entry = entry->after) {
+    if (!is_missing(entry->buffer->id())) continue;
+    if (++missing > buffers_per_snapshot) {
+      // The ring is turned so that the next call starts here, and does not walk over these again first.
+      unlink_entry(ends_);
+      link_before(*entry, ends_);
+      return false;
+    }
+    if (!entry->buffer->try_report()) whole = false;
   }
   return whole;
 }

@@ -26,7 +26,7 @@ class Roster {
   /// Harmless if it is not here.
   void remove(Entry& entry) noexcept;
 
-  /// Has each buffer that is missing report itself. False if one was busy.
+  /// Has each buffer that is missing report itself. False if one was busy, or if there were too many for one call.
   bool report(const events::BufferReporter::IsMissing& is_missing);
 
  private:

@@ -61,8 +61,8 @@ class TIDEMARK_API BufferReporter {
  public:
   using IsMissing = std::function<bool(std::uint64_t id)>;
 
-  /// `snapshot` reports every total, and each buffer that is missing. It passes over a buffer that it would have to
-  /// wait for and returns false, to be run again. It runs as a HeapReporter's does.
+  /// `snapshot` reports every total, and each buffer that is missing. It passes over those that it would have to wait
+  /// for, or that would fill the queues, and returns false, to be run again. It runs as a HeapReporter's does.
   BufferReporter(Label device, std::function<bool(const IsMissing&)> snapshot);
   BufferReporter(const BufferReporter&) = delete;
   BufferReporter& operator=(const BufferReporter&) = delete;
