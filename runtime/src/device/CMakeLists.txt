@@ -10,7 +10,8 @@ target_link_libraries(tidemark_device PRIVATE tidemark::profiler tidemark_fmt)
 tidemark_unity(tidemark_device)
 
 if(TIDEMARK_CUDA)
-  target_sources(tidemark_device PRIVATE cuda/context.cpp cuda/cuda_device.cpp cuda/driver.cpp cuda/sanitizer.cpp)
+  target_sources(tidemark_device PRIVATE
+    cuda/context.cpp cuda/cuda_device.cpp cuda/driver.cpp cuda/memory.cpp cuda/sanitizer.cpp)
   # Headers only: the driver is loaded at run time.
   target_include_directories(tidemark_device SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 else()

@@ -1,16 +1,11 @@
 #include "device/cuda/cuda_device.hpp"
 
-#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
-#include <map>
-#include <mutex>
-#include <new>
 #include <span>
 #include <tuple>
 #include <utility>
-#include <vector>
 
 #include <fmt/format.h>
 
@@ -19,6 +14,7 @@
 
 #include "device/cuda/context.hpp"
 #include "device/cuda/driver.hpp"
+#include "device/cuda/memory.hpp"
 #include "device/cuda/sanitizer.hpp"
 
 namespace tidemark::cuda {
@@ -27,21 +23,8 @@ namespace {
 using Current = Context::Current;
 using Relaxed = Context::Relaxed;
 
-CUdeviceptr native(const void* address) { return reinterpret_cast<CUdeviceptr>(address); }
 CUstream native(StreamHandle stream) { return std::bit_cast<CUstream>(stream); }
 CUevent native(EventHandle event) { return std::bit_cast<CUevent>(event); }
-
-constexpr std::align_val_t pageable_alignment{4_KiB};
-
-bool is_pinned(MemoryKind kind) { return kind == MemoryKind::pinned || kind == MemoryKind::write_combined; }
-
-CUmemAllocationProp page_properties(CUdevice device) {
-  return {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device}};
-}
-
-CUmemAccessDesc access_for(CUdevice device) {
-  return {page_properties(device).location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-}
 
 DeviceInfo inspect(const Driver& driver, const Context& context) {
   const Relaxed scope{context};
@@ -50,16 +33,12 @@ DeviceInfo inspect(const Driver& driver, const Context& context) {
   CUuuid uuid{};
   std::size_t capacity = 0;
   int virtual_memory = 0;
-  std::size_t page_size = 2_MiB;
   context.check(driver.device_get_name(model.data(), model.size(), device));
   context.check(driver.device_get_uuid(&uuid, device));
   context.check(driver.device_total_mem(&capacity, device));
   context.check(
       driver.device_get_attribute(&virtual_memory, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device));
-  if (virtual_memory != 0) {
-    const CUmemAllocationProp properties = page_properties(device);
-    context.check(driver.mem_get_granularity(&page_size, &properties, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED));
-  }
+  const std::size_t page_size = virtual_memory != 0 ? Memory::page_size_of(driver, context) : 2_MiB;
   return {context.name(), model.data(), format_gpu_uuid(uuid.bytes), capacity, page_size, virtual_memory != 0};
 }
 
@@ -79,96 +58,16 @@ class CudaDevice final : public Device {
   void enter() override { context_.push(); }
   void leave() noexcept override { context_.pop(); }
 
-  std::byte* reserve_range(std::size_t bytes) override {
-    CUdeviceptr start = 0;
-    context_.call<Relaxed>(driver_.mem_address_reserve, &start, bytes, info_.page_size, 0, 0);
-    return reinterpret_cast<std::byte*>(start);
-  }
+  std::byte* reserve_range(std::size_t bytes) override { return memory_.reserve_range(bytes); }
+  void release_range(std::byte* start, std::size_t bytes) noexcept override { memory_.release_range(start, bytes); }
+  Page create_page(std::size_t bytes) override { return memory_.create_page(bytes); }
+  void destroy_page(Page page) noexcept override { memory_.destroy_page(page); }
+  void map(std::byte* start, std::span<const Page> pages) override { memory_.map(start, pages); }
+  void unmap(std::byte* start, std::size_t bytes) override { memory_.unmap(start, bytes); }
 
-  void release_range(std::byte* start, std::size_t bytes) noexcept override {
-    context_.release(driver_.mem_address_free, native(start), bytes);
-  }
-
-  Page create_page(std::size_t bytes) override {
-    const CUmemAllocationProp properties = page_properties(context_.device());
-    CUmemGenericAllocationHandle page = 0;
-    context_.call<Relaxed>(driver_.mem_create, &page, bytes, &properties, 0);
-    return {page, bytes};
-  }
-
-  void destroy_page(Page page) noexcept override { context_.release(driver_.mem_release, page.handle); }
-
-  void map(std::byte* start, std::span<const Page> pages) override {
-    const Relaxed scope{context_};
-    const std::scoped_lock lock{mapping_mutex_};
-    std::size_t mapped = 0;
-    try {
-      for (const Page page : pages) {
-        context_.check(driver_.mem_map(native(start) + mapped, page.bytes, 0, page.handle, 0));
-        mapped += page.bytes;
-      }
-      context_.check(driver_.mem_set_access(native(start), mapped, access_.data(), access_.size()));
-    } catch (const Error&) {
-      if (mapped != 0) context_.report(driver_.mem_unmap(native(start), mapped));
-      throw;
-    }
-    for (const Page page : pages) mapped_.emplace(native(std::exchange(start, start + page.bytes)), page.bytes);
-  }
-
-  void unmap(std::byte* start, std::size_t bytes) override {
-    const Relaxed scope{context_};
-    const std::scoped_lock lock{mapping_mutex_};
-    context_.check(driver_.mem_unmap(native(start), bytes));
-    mapped_.erase(mapped_.lower_bound(native(start)), mapped_.lower_bound(native(start) + bytes));
-  }
-
-  std::byte* allocate(MemoryKind kind, std::size_t bytes) override {
-    if (kind == MemoryKind::pageable) return allocate_pageable(bytes);
-    if (is_pinned(kind)) {
-      const unsigned combining = kind == MemoryKind::write_combined ? CU_MEMHOSTALLOC_WRITECOMBINED : 0;
-      void* start = nullptr;
-      context_.call<Relaxed>(driver_.mem_host_alloc, &start, bytes, CU_MEMHOSTALLOC_PORTABLE | combining);
-      return static_cast<std::byte*>(start);
-    }
-    CUdeviceptr start = 0;
-    if (kind == MemoryKind::managed) {
-      context_.call<Relaxed>(driver_.mem_alloc_managed, &start, bytes, CU_MEM_ATTACH_GLOBAL);
-    } else {
-      context_.call<Relaxed>(driver_.mem_alloc, &start, bytes);
-    }
-    return reinterpret_cast<std::byte*>(start);
-  }
-
-  void free(MemoryKind kind, std::byte* start) noexcept override {
-    if (kind == MemoryKind::pageable) {
-      operator delete(start, pageable_alignment);
-    } else if (is_pinned(kind)) {
-      context_.release(driver_.mem_free_host, start);
-    } else {
-      context_.release(driver_.mem_free, native(start));
-    }
-  }
-
-  std::optional<PointerInfo> locate(const void* address) override {
-    unsigned type = 0;  // stays 0 for an address that the driver does not know
-    unsigned managed = 0;
-    int ordinal = 0;
-    CUdeviceptr for_kernels = 0;  // stays 0 if those of this context cannot reach it
-    CUdeviceptr start = 0;
-    std::size_t size = 0;
-    std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                          CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,   CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
-                          CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
-    std::array<void*, attributes.size()> values{&type, &managed, &ordinal, &for_kernels, &start, &size};
-    context_.call<Relaxed>(driver_.pointer_get_attributes, attributes.size(), attributes.data(), values.data(),
-                           native(address));
-    if (type == 0) return std::nullopt;
-    const MemoryKind place = type == CU_MEMORYTYPE_HOST ? MemoryKind::pinned : MemoryKind::device;
-    PointerInfo info{.kind = managed != 0 ? MemoryKind::managed : place, .this_device = ordinal == context_.device()};
-    info.peer_access = !info.this_device && for_kernels != 0;
-    if (const std::size_t offset = native(address) - start; offset < size) info.bytes_left = size - offset;
-    return info;
-  }
+  std::byte* allocate(MemoryKind kind, std::size_t bytes) override { return memory_.allocate(kind, bytes); }
+  void free(MemoryKind kind, std::byte* start) noexcept override { memory_.free(kind, start); }
+  std::optional<PointerInfo> locate(const void* address) override { return memory_.locate(address); }
 
   DivisionHandle divide(const void* start, std::size_t bytes) noexcept override {
     DivisionHandle heap{};
@@ -208,11 +107,11 @@ class CudaDevice final : public Device {
   void synchronize(StreamHandle stream) override { context_.call<Relaxed>(driver_.stream_synchronize, native(stream)); }
 
   void copy(void* to, const void* from, std::size_t bytes, StreamHandle stream) override {
-    context_.call<Current>(driver_.memcpy_async, native(to), native(from), bytes, native(stream));
+    context_.call<Current>(driver_.memcpy_async, address_of(to), address_of(from), bytes, native(stream));
   }
 
   void fill(void* to, std::byte value, std::size_t bytes, StreamHandle stream) override {
-    context_.call<Current>(driver_.memset_d8_async, native(to), std::to_integer<unsigned char>(value), bytes,
+    context_.call<Current>(driver_.memset_d8_async, address_of(to), std::to_integer<unsigned char>(value), bytes,
                            native(stream));
   }
 
@@ -263,18 +162,11 @@ class CudaDevice final : public Device {
   }
 
   void copy_from_peer(void* to, Device& peer, const void* from, std::size_t bytes, StreamHandle stream) override {
-    context_.call<Current>(driver_.memcpy_peer_async, native(to), context_.handle(), native(from),
+    context_.call<Current>(driver_.memcpy_peer_async, address_of(to), context_.handle(), address_of(from),
                            as_peer(peer).context_.handle(), bytes, native(stream));
   }
 
-  void open_pages_to(Device& peer) override {
-    const CUmemAccessDesc access = access_for(as_peer(peer).context_.device());
-    const Relaxed scope{context_};
-    const std::scoped_lock lock{mapping_mutex_};
-    for (const auto& [start, bytes] : mapped_) context_.check(driver_.mem_set_access(start, bytes, &access, 1));
-    const auto is_peers = [&](const CUmemAccessDesc& other) { return other.location.id == access.location.id; };
-    if (std::ranges::none_of(access_, is_peers)) access_.push_back(access);
-  }
+  void open_pages_to(Device& peer) override { memory_.open_pages_to(as_peer(peer).context_.device()); }
 
  private:
   EventHandle create_event(unsigned flags) const {
@@ -288,20 +180,10 @@ class CudaDevice final : public Device {
     return static_cast<CudaDevice&>(other);
   }
 
-  std::byte* allocate_pageable(std::size_t bytes) const {
-    void* const start = operator new(bytes, pageable_alignment, std::nothrow);
-    if (start == nullptr)
-      throw OutOfMemory{fmt::format("{}: the host has no room for {}", info_.name, format_size(bytes))};
-    return static_cast<std::byte*>(start);
-  }
-
   const Driver& driver_ = Driver::get();
   Context context_;
   DeviceInfo info_ = inspect(driver_, context_);
-
-  std::mutex mapping_mutex_;
-  std::vector<CUmemAccessDesc> access_{access_for(context_.device())};
-  std::map<CUdeviceptr, std::size_t> mapped_;  // each page's size, for a peer that comes later
+  Memory memory_{driver_, context_, info_.page_size};
 };
 
 }  // namespace
