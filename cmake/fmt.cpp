@@ -1,5 +1,9 @@
 // The part of fmt that does not depend on its callers. fmt's own src/format.cc does the same, but is not installed.
 
+// Otherwise fmt::print writes straight into a FILE's buffer, and before its start if a flush has just failed, as on a
+// full disk. This way it calls fwrite, and throws std::system_error.
+#define FMT_USE_FALLBACK_FILE 1
+
 #include <locale>
 
 #include <fmt/format-inl.h>

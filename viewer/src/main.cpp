@@ -1,12 +1,14 @@
 // tidemark view: shows a running program or a recording, in a window or as a picture.
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
 #include <cmath>
 #include <cstdio>
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <system_error>
 #include <vector>
 
 #include <CLI/CLI.hpp>
@@ -108,7 +110,9 @@ void view(const Request& request) {
   offscreen.settle();
   offscreen.type(request.keys);
   if (!request.screenshot.empty()) write_png(Offscreen::image(), request.screenshot);
-  if (request.text) fmt::print("{}\n", offscreen.text());
+  if (request.text && (std::puts(offscreen.text().c_str()) < 0 || std::fflush(stdout) != 0)) {
+    throw SystemError{"cannot write to standard output: " + std::generic_category().message(errno)};
+  }
 }
 
 int run(int argc, char** argv) {

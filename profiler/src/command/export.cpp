@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cerrno>
+#include <filesystem>
 #include <memory>
 #include <system_error>
 
@@ -63,6 +64,12 @@ OwnedFile create(const std::string& path) {
   return file;
 }
 
+/// A CSV that was cut short would pass for a shorter trace. A link or a device is not the export's to remove.
+void discard(const std::filesystem::path& partial) {
+  std::error_code ignored;
+  if (is_regular_file(symlink_status(partial, ignored))) std::filesystem::remove(partial, ignored);
+}
+
 void warn_of_gaps(const Source& source) {
   const auto warn = [](std::string_view text) { fmt::print(stderr, "tidemark export: {}\n", printable(text)); };
   const Source::Status status = source.status();
@@ -88,12 +95,18 @@ ExitStatus run_export(const ExportArguments& arguments) {
   const OwnedFile file = arguments.output == "-" ? nullptr : create(arguments.output);
   std::FILE* const out = file ? file.get() : stdout;
 
-  if (format == Format::csv) {
-    write_csv(source.history(), heaps, out);
-  } else {
-    write_perfetto(source.history(), out);
+  try {
+    if (format == Format::csv) {
+      write_csv(source.history(), heaps, out);
+    } else {
+      write_perfetto(source.history(), out);
+    }
+    flush(out, quote(arguments.output));
+  } catch (const std::system_error& error) {
+    if (std::ferror(out) == 0) throw;
+    if (file) discard(arguments.output);
+    throw std::system_error{error.code(), "cannot write to " + (file ? quote(arguments.output) : "standard output")};
   }
-  flush(out, quote(arguments.output));
   warn_of_gaps(source);
   return success;
 }

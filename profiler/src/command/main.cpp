@@ -91,6 +91,10 @@ ExitStatus run_and_explain(Words words) noexcept {
     return status;
   } catch (const InvalidInput& error) {
     return fail(bad_input, error);
+  } catch (const std::system_error& error) {
+    // fmt does not know which file it has failed to write.
+    if (std::ferror(stdout) == 0) return fail(failure, error);
+    return fail(failure, std::system_error{error.code(), "cannot write to standard output"});
   } catch (const std::exception& error) {
     return fail(failure, error);
   }

@@ -2,8 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cmath>
+#include <fstream>
 #include <span>
+#include <string>
+#include <system_error>
+#include <vector>
 
 #include <imgui.h>
 #include <png.h>
@@ -123,9 +128,18 @@ void write_png(const Image& image, const std::filesystem::path& file) {
                 .width = static_cast<png_uint_32>(image.width),
                 .height = static_cast<png_uint_32>(image.height),
                 .format = PNG_FORMAT_RGB};
-  if (png_image_write_to_file(&png, file.c_str(), 0, image.rgb.data(), 0, nullptr) == 0) {
-    throw InvalidInput{"cannot write " + quote(file.string()) + ": " + png.message};
+  const std::string failure = "cannot write " + quote(file.string()) + ": ";
+  // Given the path, libpng would hide why a write had failed, and remove whatever was there, even a link or a device.
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
+  std::vector<char> bytes(size);
+  if (png_image_write_to_memory(&png, bytes.data(), &size, 0, image.rgb.data(), 0, nullptr) == 0) {
+    throw SystemError{failure + png.message};
   }
+  std::ofstream out{file, std::ios::binary};
+  if (!out) throw InvalidInput{failure + std::generic_category().message(errno)};
+  out.write(bytes.data(), static_cast<std::streamsize>(size));
+  out.close();
+  if (!out) throw SystemError{failure + std::generic_category().message(errno)};
 }
 
 }  // namespace tidemark::viewer

@@ -9,9 +9,11 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
 
 namespace tidemark::os {
 namespace {
@@ -87,6 +89,11 @@ PageFile::Descriptor::Descriptor() : number{memfd_create("tidemark", MFD_CLOEXEC
 PageFile::Descriptor::~Descriptor() { close(number); }
 
 PageFile::PageFile(std::size_t capacity, std::size_t page_size) : page_size_{page_size} {
+  // The system would end the process with SIGXFSZ, and say no more.
+  if (rlimit most{}; getrlimit(RLIMIT_FSIZE, &most) == 0 && most.rlim_cur < capacity) {
+    throw SystemError{"a host device's memory is a file of " + format_size(capacity) + ", but ulimit -f allows " +
+                      format_size(most.rlim_cur) + ": raise that, or lower TIDEMARK_HOST_CAPACITY"};
+  }
   check(ftruncate(file_.number, static_cast<off_t>(capacity)) == 0, "ftruncate");
 }
 
