@@ -207,6 +207,11 @@ Simulator::Lock Simulator::begin_call(const char* call) {
   failure_fired_ = true;
   const std::string message = fmt::format("{}: {} failed on request", info_.name, call);
   if (failure_ == Failure::out_of_memory) throw OutOfMemory{message};
+  if (failure_ == Failure::fault) {
+    calls_to_failure_ = 1;
+    wait_on_host(all_steps());
+    throw DriverShutDown{message};
+  }
   throw SystemError{message};
 }
 

@@ -24,7 +24,7 @@
 namespace tidemark::test {
 
 enum class GraphId : std::size_t {};
-enum class Failure { error, out_of_memory };
+enum class Failure { error, out_of_memory, fault };
 
 /// A device that proves ordering. It is deterministic, has no threads, and may be called from any.
 ///
@@ -76,6 +76,7 @@ class Simulator final : public Device {
   void launch_graph(GraphId graph, StreamHandle stream);
 
   /// Makes the `n`th call from now throw, once, where 1 is the next. Only Device's calls that may throw are counted.
+  /// A fault is a kernel's: it fails all later calls too, and nothing is running any more, so no release is too early.
   void fail_call(std::size_t n, Failure failure = Failure::error);
   /// Whether the latest `fail_call` has had its effect.
   bool failure_fired() const;

@@ -56,6 +56,15 @@ void require_finite(const OpName& op, const char* name, const Tensor& tensor, On
   tidemark::check_finite(copy, op.label.text());
 }
 
+/// For an op that has failed. If the cause is an earlier kernel's fault, a library's status does not say so, but the
+/// device sends a diagnostic as soon as one of its own calls meets that.
+[[gnu::cold]] void look_for_fault(const Stream& stream) noexcept {
+  try {
+    RuntimeRef{stream}.device().free_bytes();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the op's own error is on its way to the caller
+  }
+}
+
 }  // namespace
 
 Op::Op(const OpName& name, On stream, std::initializer_list<Operand> operands)
@@ -69,6 +78,9 @@ Op::Op(const OpName& name, On stream, std::initializer_list<Operand> operands)
 }
 
 Op::~Op() {
+  if (turn_) [[unlikely]] {
+    look_for_fault(stream_.stream);
+  }
   close();
   if (stopwatch_.is_running()) [[unlikely]] {
     report();

@@ -55,7 +55,7 @@ struct PointerInfo {
   std::size_t bytes_left = std::numeric_limits<std::size_t>::max();
 };
 
-/// The driver has shut down, as it does while the process exits. Everything that it held is gone.
+/// The driver has shut the device down for good: after a kernel's fault, or as the process exits. Its data is gone.
 class TIDEMARK_API DriverShutDown : public SystemError {
  public:
   using SystemError::SystemError;

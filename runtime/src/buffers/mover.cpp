@@ -30,6 +30,8 @@ class Evictor {
       note(buffer, error);
     } catch (const InvalidInput& error) {
       note(buffer, error);
+    } catch (const DriverShutDown&) {
+      throw;  // its data is gone, spilled or not
     } catch (const SystemError& error) {
       throw SystemError{fmt::format("cannot spill {}, which keeps its data: {}", buffer.name(), error.what())};
     }

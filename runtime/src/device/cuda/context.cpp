@@ -1,8 +1,33 @@
 #include "device/cuda/context.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include <fmt/format.h>
 
 namespace tidemark::cuda {
+namespace {
+
+/// The errors that CUDA gives for every later call too, until the process ends.
+constexpr std::array sticky_errors{
+    CUDA_ERROR_ASSERT,
+    CUDA_ERROR_CONTAINED,
+    CUDA_ERROR_ECC_UNCORRECTABLE,
+    CUDA_ERROR_HARDWARE_STACK_ERROR,
+    CUDA_ERROR_ILLEGAL_ADDRESS,
+    CUDA_ERROR_ILLEGAL_INSTRUCTION,
+    CUDA_ERROR_INVALID_ADDRESS_SPACE,
+    CUDA_ERROR_INVALID_PC,
+    CUDA_ERROR_LAUNCH_FAILED,
+    CUDA_ERROR_LAUNCH_TIMEOUT,
+    CUDA_ERROR_MISALIGNED_ADDRESS,
+    CUDA_ERROR_MPS_CLIENT_TERMINATED,
+    CUDA_ERROR_TENSOR_MEMORY_LEAK,
+};
+
+bool is_sticky(Status status) { return std::ranges::find(sticky_errors, status.code) != sticky_errors.end(); }
+
+}  // namespace
 
 Context::Current::Current(const Context& context) : context_{context} {
   context.require_birth_process();
@@ -42,11 +67,23 @@ void Context::check(Status status) const {
   if (!status.failed()) return;
   if (status.code == CUDA_ERROR_OUT_OF_MEMORY) throw OutOfMemory{describe(status)};
   if (status.code == CUDA_ERROR_DEINITIALIZED) throw DriverShutDown{describe(status)};
-  throw SystemError{describe(status)};
+  if (!is_sticky(status) && !faulted_) throw SystemError{describe(status)};
+  announce_fault(status);
+  throw DriverShutDown{
+      fmt::format("{} is unusable, as earlier work on it has failed: {}", name_, driver_.describe(status))};
 }
 
 void Context::report(Status status) const noexcept {
-  if (status.failed() && status.code != CUDA_ERROR_DEINITIALIZED) diagnose(describe(status));
+  if (is_sticky(status)) return announce_fault(status);
+  if (status.failed() && status.code != CUDA_ERROR_DEINITIALIZED && !faulted_) diagnose(describe(status));
+}
+
+void Context::announce_fault(Status status) const noexcept {
+  if (faulted_.exchange(true)) return;
+  diagnose(fmt::format(
+      "{} is unusable until the process ends, as earlier work on it has failed: {}. To find a faulty kernel, run the "
+      "program under compute-sanitizer with TIDEMARK_DEBUG=on",
+      name_, driver_.describe(status)));
 }
 
 void Context::require_birth_process() const {

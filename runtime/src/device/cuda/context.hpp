@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 #include <type_traits>
 
@@ -16,6 +17,8 @@ namespace tidemark::cuda {
 ///
 /// Like the CUDA runtime, it keeps the context until the process ends: letting go of the last reference would wait for
 /// all work and destroy whatever the application had made there.
+///
+/// A kernel's fault ends the context, and every later call fails. The first to meet that sends the only diagnostic.
 class Context {
  public:
   /// While it lives, the context is the thread's current one.
@@ -55,7 +58,7 @@ class Context {
   void push() const;
   void pop() const noexcept;
 
-  /// Throws OutOfMemory or SystemError if the call failed.
+  /// Throws OutOfMemory, DriverShutDown or SystemError if the call failed.
   void check(Status status) const;
   /// Sends a diagnostic if the call failed.
   void report(Status status) const noexcept;
@@ -77,7 +80,7 @@ class Context {
   }
 
   /// Runs `work` under Relaxed, and sends a diagnostic if it fails. There is nothing to do in a forked child, or once
-  /// the driver has shut down at exit.
+  /// the driver has shut the context down.
   template <class Work>
   void attempt(Work work) const noexcept {
     if (!birth_.is_current()) return;
@@ -93,6 +96,7 @@ class Context {
 
  private:
   void require_birth_process() const;
+  void announce_fault(Status status) const noexcept;
   std::string describe(Status status) const { return name_ + ": " + driver_.describe(status); }
 
   const Driver& driver_;
@@ -100,6 +104,7 @@ class Context {
   std::string name_;
   CUdevice device_ = 0;
   CUcontext handle_ = nullptr;
+  mutable std::atomic<bool> faulted_{false};
 };
 
 }  // namespace tidemark::cuda
