@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-add_library(test_support STATIC support/process.cpp)
+add_library(test_support STATIC support/http.cpp support/process.cpp)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC GTest::gmock tidemark_fmt)
 
@@ -75,6 +75,7 @@ add_subdirectory(torch)
 add_subdirectory(fleet)
 add_subdirectory(compatibility)
 add_subdirectory(failures)
+add_subdirectory(soak)
 add_subdirectory(consumers)
 if(TIDEMARK_VIEWER)
   add_subdirectory(viewer)

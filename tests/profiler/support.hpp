@@ -13,6 +13,8 @@
 #include "tidemark/error.hpp"
 #include "tidemark/profiler.hpp"
 
+#include "support/http.hpp"
+
 namespace tidemark::test {
 
 /// Three allocations and their frees, with a peak of 5,001,000 bytes.
@@ -42,8 +44,6 @@ inline std::ptrdiff_t count_entries(const std::filesystem::path& folder) {
 /// Empty if it serves nothing.
 inline std::string address_of(const Profiler& profiler) { return profiler.metrics_address().value_or(""); }
 
-std::uint16_t port_of(const std::string& address);
-
 /// Holds a free port of loopback, and answers nobody.
 class Listener {
  public:
@@ -58,9 +58,6 @@ class Listener {
   int socket_;
   std::uint16_t port_ = 0;
 };
-
-/// The body of the reply from that port of loopback, or nothing if nobody listens there.
-std::optional<std::string> http_get(std::uint16_t port, const std::string& path);
 
 inline auto throws_invalid_input(const std::string& text) {
   return testing::ThrowsMessage<InvalidInput>(testing::HasSubstr(text));

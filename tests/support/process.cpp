@@ -69,13 +69,18 @@ Process::~Process() {
   waitpid(pid_, nullptr, 0);
 }
 
+std::string Process::out_so_far() const { return read_file(folder_.path() / "out"); }
 std::string Process::err_so_far() const { return read_file(folder_.path() / "err"); }
+
+void Process::send(int signal) const {
+  if (pid_ != 0) kill(pid_, signal);
+}
 
 Outcome Process::wait() {
   int status = 0;
   waitpid(std::exchange(pid_, 0), &status, 0);
   return {.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
-          .out = read_file(folder_.path() / "out"),
+          .out = out_so_far(),
           .err = err_so_far()};
 }
 

@@ -55,7 +55,10 @@ class Process {
   Process& operator=(const Process&) = delete;
   ~Process();
 
+  std::string out_so_far() const;
   std::string err_so_far() const;
+  /// Before `wait`.
+  void send(int signal) const;
   Outcome wait();
 
  private:

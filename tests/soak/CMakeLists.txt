@@ -1,0 +1,22 @@
+add_executable(soak
+  accounts.cpp
+  blocks.cpp
+  buffers.cpp
+  compute.cpp
+  footprint.cpp
+  main.cpp
+  patterns.cpp
+  tally.cpp
+  visitors.cpp
+  watchdog.cpp
+  worker.cpp)
+target_link_libraries(soak PRIVATE tidemark::ops test_support)
+target_compile_options(soak PRIVATE $<$<CONFIG:Release>:-O1>)
+add_dependencies(soak tidemark)
+if(TIDEMARK_CUDA)
+  target_link_libraries(soak PRIVATE test_kernels)
+endif()
+tidemark_place_check(soak)
+
+add_test(NAME soak COMMAND soak host 2)
+tidemark_python_tests()
