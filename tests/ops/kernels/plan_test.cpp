@@ -25,6 +25,17 @@ Folding plan_for_matrix(Index rows, Index columns, Index axis, Index shift = 0) 
                                           .start_count = 1});
 }
 
+/// The copy of a dense matrix to its dense transpose, whose columns then have `rows` elements.
+CopyKernel plan_for_transpose(Index rows, Index columns, ElementType type = ElementType::f32) {
+  const Dims extents{rows, columns};
+  const Layout transposed = Layout::dense(extents, Order::fortran);
+  return plan_copy(view_of(Layout::dense(extents), type), view_of(transposed, type)).bulk;
+}
+
+Transposition tiles_for(Index rows, Index columns, ElementType type = ElementType::f32) {
+  return std::get<Transposition>(plan_for_transpose(rows, columns, type));
+}
+
 TEST(Plans, DivisorsAreExact) {
   std::mt19937_64 engine{1};
   const auto any = [&] { return static_cast<Index>(engine() >> (1 + engine() % 63)); };
@@ -66,16 +77,41 @@ TEST(Plans, ACopyMovesTheWidestWordsThatAreAligned) {
 }
 
 TEST(Plans, ATransposeGoesInTilesThatFitItsShape) {
-  const auto plan = [](Index rows, Index columns, ElementType type) {
-    const Dims extents{rows, columns};
-    return plan_copy(view_of(Layout::dense(extents, Order::fortran), type), view_of(Layout::dense(extents), type)).bulk;
-  };
-  EXPECT_EQ(std::get<Transposition>(plan(640, 640, ElementType::f32)).tiles.size, 100);
-  EXPECT_EQ(std::get<Transposition>(plan(16, 2560, ElementType::f32)).tiles.size, 10);
-  EXPECT_EQ(std::get<Transposition>(plan(2560, 16, ElementType::f32)).tiles.size, 10);
-  EXPECT_TRUE(std::get<Transposition>(plan(640, 640, ElementType::f16)).in_pairs);
-  EXPECT_FALSE(std::get<Transposition>(plan(641, 640, ElementType::f16)).in_pairs);
-  EXPECT_EQ(std::get<Move>(plan(3, 640, ElementType::f32)).nest.loops[0].extent.value(), 3);
+  EXPECT_EQ(tiles_for(640, 640).tiles.size, 100);
+  EXPECT_EQ(tiles_for(16, 2560).tiles.size, 10);
+  EXPECT_EQ(tiles_for(2560, 16).tiles.size, 10);
+  EXPECT_TRUE(tiles_for(640, 640, ElementType::f16).reads_pairs);
+  EXPECT_FALSE(tiles_for(640, 641, ElementType::f16).reads_pairs);
+  EXPECT_FALSE(tiles_for(640, 10, ElementType::f16).reads_pairs);
+  EXPECT_TRUE(std::holds_alternative<Move>(plan_for_transpose(16, 16)));
+  EXPECT_EQ(std::get<Move>(plan_for_transpose(100, 3)).nest.loops[0].extent.value(), 3);
+}
+
+TEST(Plans, AShortAxisOfAnyLengthKeepsMostOfABlockBusy) {
+  constexpr Index length = 1 << 20;
+  for (Index extent = 2; extent <= 16; ++extent) {
+    for (const Transposition& plan : {tiles_for(extent, length), tiles_for(length, extent)}) {
+      EXPECT_GT(extent * length / plan.tiles.size, block_threads * Transposition::turns / 2) << extent;
+    }
+  }
+}
+
+TEST(Plans, TilesOverlapIfLongColumnsStartAnywhere) {
+  EXPECT_FALSE(tiles_for(1200, 33).overlapping);
+  EXPECT_FALSE(tiles_for(33, 1200).overlapping);
+  for (const ElementType type : {ElementType::f16, ElementType::f32, ElementType::f64}) {
+    const Transposition plan = tiles_for(1201, 33, type);
+    EXPECT_TRUE(plan.overlapping);
+    EXPECT_EQ(plan.writes_pairs, type == ElementType::f16);
+    EXPECT_EQ(plan.columns.step.value() * plan.width % sector_bytes, 0);
+  }
+}
+
+TEST(Plans, TilesThatShareSectorsOfShortRowsRunTogether) {
+  const auto first_moves_along_rows = [](const Transposition& plan) { return plan.tiles.loops[0].strides[2] != 0; };
+  EXPECT_TRUE(first_moves_along_rows(tiles_for(100'000, 1001)));
+  EXPECT_FALSE(first_moves_along_rows(tiles_for(100'000, 1000)));
+  EXPECT_FALSE(first_moves_along_rows(tiles_for(1001, 100'001)));
 }
 
 TEST(Plans, AReductionFollowsMemory) {
@@ -85,13 +121,53 @@ TEST(Plans, AReductionFollowsMemory) {
   EXPECT_THAT(plan_for_matrix(4096, 4096, 0), is(Direction::across, true));
   EXPECT_THAT(plan_for_matrix(4096, 4096, 0, 1), is(Direction::across, false));
   EXPECT_THAT(plan_for_matrix(4096, 4097, 1, 1), is(Direction::along, true));
-  EXPECT_THAT(plan_for_matrix(4096, 2, 1), is(Direction::singly, false));
+  EXPECT_THAT(plan_for_matrix(4096, 2, 1), is(Direction::staged, false));
 }
 
-TEST(Plans, ColumnsThatFillOneWaveNeedNoSecondKernel) {
-  EXPECT_EQ(plan_for_matrix(16384, 16384, 0).parts, 1);
-  EXPECT_EQ(plan_for_matrix(1024, 262144, 0).blocks_per_part.value(), 512);
-  EXPECT_GT(plan_for_matrix(16384, 20000, 0).parts, 1);
+TEST(Plans, ShortRowsFillMostOfTheStageWhereverTheyStart) {
+  for (Index length = 2; length < 128; ++length) {
+    const Folding plan = plan_for_matrix(100'000, length, 1);
+    ASSERT_EQ(plan.direction, Direction::staged) << length;
+    const Index bytes = plan.staging.groups * length * Index{sizeof(float)};
+    EXPECT_LE(bytes + widest_access, Folding::stage_bytes) << length;
+    EXPECT_GT(bytes, Folding::stage_bytes * 3 / 4) << length;
+  }
+}
+
+TEST(Plans, SmallMatricesAreStagedButWideGapsAreNot) {
+  const auto direction = [](Index matrix_stride) {
+    const TadRuns columns{.first = view_of({{16}, {3}}),
+                          .run_length = 3,
+                          .run_stride = 1,
+                          .start_count = 1,
+                          .repeats = {{5000}, {matrix_stride}}};
+    return plan_folding({Fold::Kind::sum}, columns).direction;
+  };
+  EXPECT_EQ(direction(48), Direction::staged);
+  EXPECT_EQ(direction(51), Direction::staged);
+  EXPECT_EQ(direction(96), Direction::across);
+  EXPECT_EQ(direction(-48), Direction::across);
+}
+
+TEST(Plans, AnyNumberOfLongColumnsIsReadInPacks) {
+  constexpr Index rows = 1'000'003;
+  for (Index columns = 2; columns < 300; ++columns) {
+    const Folding plan = plan_for_matrix(rows, columns, 0);
+    EXPECT_TRUE(plan.packed) << columns;
+    EXPECT_EQ((plan.tad_length << plan.joining.shift) + plan.joining.rows_left, rows) << columns;
+    const Index items = plan.items_per_run.value();
+    EXPECT_TRUE(items % warp_threads == 0 || warp_threads % items == 0) << columns;
+  }
+  EXPECT_FALSE(plan_for_matrix(32, 3, 0).has_partials());
+}
+
+TEST(Plans, FewColumnsWithManyRowsJoinedTakeOneWave) {
+  const auto blocks = [](Index columns) {
+    const Folding plan = plan_for_matrix((1 << 28) / columns, columns, 0);
+    return plan.parts * plan.blocks_per_part.value();
+  };
+  EXPECT_LE(blocks(3), 512);
+  for (const Index columns : {2, 1000, 16384}) EXPECT_GT(blocks(columns), 1024) << columns;
 }
 
 TEST(Plans, ALargeReductionOfAnyShapeFillsTheGpuWithLittleScratch) {

@@ -87,6 +87,56 @@ TEST_P(GpuShapes, ReductionsInParts) {
   }
 }
 
+TEST_P(GpuShapes, ShortTadsAreStaged) {
+  const std::vector<Dims> cases{{9001, 2},  {3001, 3},    {1500, 8},     {700, 31},    {300, 64},
+                                {200, 127}, {4100, 2, 2}, {4100, 16, 3}, {4100, 3, 33}};
+  for (const ElementType type : {ElementType::f32, ElementType::f16, ElementType::f64, ElementType::i32}) {
+    for (const Dims& extents : cases) {
+      const Tensor x = whole_numbers(extents, type);
+      expect_same_reductions(x, {1});
+      expect_same_reductions(x.slice(0, 1, extents[0]).slice(1, 1, extents[1]), {1});
+    }
+    // Several runs, each starting elsewhere in a pack, of rows that have gaps within them.
+    expect_same_reductions(whole_numbers({3, 1501, 5}, type).slice(1, 0, 1500).slice(2, 0, 5, 2), {2});
+  }
+}
+
+TEST_P(GpuShapes, RowsAreJoinedForTheSakeOfColumns) {
+  const std::vector<Dims> cases{{1, 524'291, 2}, {1, 350'003, 3}, {1, 1051, 1001},
+                                {3, 70'000, 5},  {3, 70'001, 5},  {1200, 300, 3}};
+  for (const ElementType type : widths) {
+    for (const Dims& extents : cases) {
+      const Tensor x = whole_numbers(extents, type);
+      // The greatest of one column is in a row that is left over.
+      ops::fill(x.select(1, extents[1] - 1).select(1, 1), 10, stream());
+      expect_same_reductions(x, {1});
+    }
+  }
+  const Tensor ones = ops::make_tensor(runtime(), ElementType::f32, {350'003, 3});
+  ops::fill(ones, 1, stream());
+  EXPECT_THAT(values_of(ops::mean(ones, 0, stream())).data, testing::Each(1));
+  ops::fill(ones, -infinity, stream());
+  EXPECT_THAT(values_of(ops::argmax(ones, 0, stream())).data, testing::Each(0));
+}
+
+TEST_P(GpuShapes, TransposesFillTheirTargetAndNoMore) {
+  std::vector<Dims> cases{{1, 129, 33}, {1, 241, 70}, {2, 721, 37}, {1, 722, 66}, {1, 1001, 9}, {2, 40, 515}};
+  for (Index extent = 2; extent <= 8; ++extent) cases.insert(cases.end(), {{2, 2501, extent}, {2, extent, 2501}});
+  for (const ElementType type : {ElementType::i8, ElementType::f16, ElementType::f32, ElementType::i64}) {
+    for (const Dims& extents : cases) {
+      const Tensor x = whole_numbers(extents, type).transpose(1, 2);
+      for (const Index margin : {0, 1, 2}) {
+        expect_same(x, [&](const Tensor& in, const Stream& on) {
+          const Tensor frame = ops::make_tensor(on, type, {extents[0], extents[2], extents[1] + 2 * margin});
+          ops::fill(frame, 77, on);
+          ops::copy(in, frame.slice(2, margin, margin + extents[1]), on);
+          return frame;
+        });
+      }
+    }
+  }
+}
+
 TEST_P(GpuShapes, ReductionsOfRandomViews) {
   for (std::size_t round = 0; round < 400 && !HasFailure(); ++round) {
     const Tensor x = random_view(widths[round % widths.size()]);

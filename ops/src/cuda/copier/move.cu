@@ -1,5 +1,7 @@
 // The copies that keep the type, which only need to know how wide it is.
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
 #include "cuda/copier/kernels.hpp"
@@ -23,61 +25,94 @@ __global__ void __launch_bounds__(block_threads) move_words(const __grid_constan
   }
 }
 
-/// A thread's share of a tile, as the block sweeps it line by line: `lanes` words, of every so many lines.
+/// Where a thread starts a sweep, in which it takes `lanes` words at a time.
 template <int lanes>
-struct Sweep {
-  __device__ Sweep(const Transposition::Axis& along, Index first_along, const Transposition::Axis& across,
-                   Index first_across)
-      : index{static_cast<int>(threadIdx.x) * lanes & ((1 << along.tile_shift) - 1)},
-        line{static_cast<int>(threadIdx.x) * lanes >> along.tile_shift},
-        line_step{block_threads * lanes >> along.tile_shift},
-        lines_left{first_along + index < along.extent
-                       ? static_cast<int>(min(across.extent - first_across, Index{block_threads})) - line
-                       : 0} {}
+struct Stand {
+  __device__ explicit Stand(const Transposition::Sweep& sweep)
+      : line{sweep.abreast.quotient(static_cast<int>(threadIdx.x))},
+        index{(static_cast<int>(threadIdx.x) - line * static_cast<int>(sweep.abreast.value())) * lanes} {}
 
-  __device__ bool reaches(int turn) const { return turn * line_step < lines_left; }
+  /// How long it stays within the tile's first `line_count` lines, and their first `length` words.
+  __device__ int turns_within(const Transposition::Sweep& sweep, int length, int line_count) const {
+    if (line >= min(sweep.lines, line_count) || index > length - lanes) return 0;
+    return sweep.step.quotient(sweep.moves_along ? length - lanes - index : line_count - 1 - line) + 1;
+  }
 
-  int index;
+  template <class Integer>
+  __device__ Integer offset(const Transposition::Strides<Integer>& strides) const {
+    return index * strides.word + line * strides.line;
+  }
+
   int line;
-  int line_step;
-  int lines_left;
+  int index;
 };
 
-/// Memory is read and written in units of `Access`.
-template <class Word, class Access>
-__global__ void __launch_bounds__(block_threads) transpose_words(const __grid_constant__ Transposition plan) {
-  constexpr int lanes = sizeof(Access) / sizeof(Word);
-  constexpr int turns = Transposition::tile_accesses / block_threads;
-  // Each row is longer by a bank, so that a column lies in all the banks.
-  constexpr int padding = sizeof(Word) < 4 ? 4 / sizeof(Word) : 1;
-  __shared__ alignas(Access) Word tile[Transposition::tile_accesses * lanes + padding * block_threads];
-  const int pitch = (1 << plan.row.tile_shift) + padding;
+/// It reads in units of `Load`, and writes `lanes` words at a time.
+template <class Word, class Load, int lanes>
+__global__ void __launch_bounds__(block_threads, resident_blocks)
+    transpose_words(const __grid_constant__ Transposition plan) {
+  constexpr int width = sizeof(Word);
+  constexpr int stores = Transposition::turns;
+  constexpr int loads = stores * lanes * width / sizeof(Load);
+  // A tile's padding is at most a bank or a word for each thread.
+  __shared__ alignas(Load) std::byte tile[(loads * sizeof(Load) + std::max(width, bank_bytes)) * block_threads];
+  const Transposition::Sweep& rows = plan.rows;
+  const Transposition::Sweep& columns = plan.columns;
   const auto [to_offset, from_offset, first_in_row, first_in_column] = locate(plan.tiles, blockIdx.x);
+  const int row_length = static_cast<int>(min(rows.extent - first_in_row, Index{rows.side}));
+  const int column_length = static_cast<int>(min(columns.extent - first_in_column, Index{columns.side}));
 
-  const Sweep<lanes> rows{plan.row, first_in_row, plan.column, first_in_column};
-  const Word* from = static_cast<const Word*>(plan.from) + from_offset + rows.index * plan.row.from_stride +
-                     rows.line * plan.column.from_stride;
-  Access loaded[turns] = {};
+  const Stand<sizeof(Load) / width> reader{rows};
+  if (const int turns = reader.turns_within(rows, row_length, column_length); turns > 0) {
+    const std::byte* from = static_cast<const std::byte*>(plan.from) + from_offset + reader.offset(rows.in_array);
+    Load loaded[loads] = {};
 #pragma unroll
-  for (int turn = 0; turn < turns; ++turn, from += rows.line_step * plan.column.from_stride) {
-    if (rows.reaches(turn)) loaded[turn] = *reinterpret_cast<const Access*>(from);
-  }
+    for (int turn = 0; turn < loads; ++turn, from += rows.in_array.turn) {
+      if (turn < turns) loaded[turn] = *reinterpret_cast<const Load*>(from);
+    }
 #pragma unroll
-  for (int turn = 0; turn < turns; ++turn) {
-    reinterpret_cast<Access&>(tile[(rows.line + turn * rows.line_step) * pitch + rows.index]) = loaded[turn];
+    for (int turn = 0; turn < loads; ++turn) {
+      reinterpret_cast<Load&>(tile[reader.offset(rows.in_tile) + turn * rows.in_tile.turn]) = loaded[turn];
+    }
   }
   __syncthreads();
 
-  const Sweep<lanes> columns{plan.column, first_in_column, plan.row, first_in_row};
-  Word* to = static_cast<Word*>(plan.to) + to_offset + columns.index * plan.column.to_stride +
-             columns.line * plan.row.to_stride;
-#pragma unroll
-  for (int turn = 0; turn < turns; ++turn, to += columns.line_step * plan.row.to_stride) {
-    Pack<Word, lanes> pack;
-    for (int lane = 0; lane < lanes; ++lane) {
-      pack.lane[lane] = tile[(columns.index + lane) * pitch + columns.line + turn * columns.line_step];
+  Stand<lanes> writer{columns};
+  std::byte* const corner = static_cast<std::byte*>(plan.to) + to_offset;
+  const auto word_at = [&](int line_offset, int index) {
+    return reinterpret_cast<const Word&>(tile[line_offset + index * columns.in_tile.word]);
+  };
+  bool skips_a_turn = false;
+  if (plan.overlapping) {
+    Word* const column = reinterpret_cast<Word*>(corner + writer.line * columns.in_array.line);
+    if (lanes * width > sizeof(Load) && writer.index == 0 && writer.line < row_length) {
+      // Either end of the column may be half of a pair.
+      const int line_offset = writer.line * columns.in_tile.line;
+      const int last = column_length - 1;
+      if (first_in_column == 0) column[0] = word_at(line_offset, 0);
+      if (first_in_column + column_length == columns.extent) column[last] = word_at(line_offset, last);
     }
-    if (columns.reaches(turn)) *reinterpret_cast<Pack<Word, lanes>*>(to) = pack;
+    // The threads move back to where a sector starts. That sector is the previous tile's, if there is one.
+    const bool in_first_sector = writer.index * width < sector_bytes;
+    writer.index -= static_cast<int>(reinterpret_cast<std::uintptr_t>(column) % sector_bytes / width);
+    skips_a_turn = first_in_column == 0 ? writer.index < 0 : in_first_sector;
+  }
+  const int turns = writer.turns_within(columns, column_length, row_length);
+  if (turns == 0) return;
+
+  Pack<Word, lanes> packs[stores] = {};
+#pragma unroll
+  for (int turn = 0; turn < stores; ++turn) {
+    if (turn == 0 && skips_a_turn) continue;
+    const int offset = writer.offset(columns.in_tile) + turn * columns.in_tile.turn;
+    for (int lane = 0; lane < lanes; ++lane) packs[turn].lane[lane] = word_at(offset, lane);
+  }
+  // Or the compiler moves each of those loads into its store's branch, and there works out its address afresh.
+  __syncwarp();
+  std::byte* to = corner + writer.offset(columns.in_array);
+#pragma unroll
+  for (int turn = 0; turn < stores; ++turn, to += columns.in_array.turn) {
+    if (turn < turns && !(turn == 0 && skips_a_turn)) *reinterpret_cast<Pack<Word, lanes>*>(to) = packs[turn];
   }
 }
 
@@ -99,11 +134,10 @@ cudaError_t start_kernel(const Move& move, cudaStream_t stream) {
 }
 
 cudaError_t start_kernel(const Transposition& transposition, cudaStream_t stream) {
-  const auto start_with = [&]<class Word, class Access>(Word, Access) {
-    return start(transpose_words<Word, Access>, transposition.tiles.size, transposition, stream);
-  };
-  if (transposition.in_pairs) return start_with(std::uint16_t{}, std::uint32_t{});
-  return with_word(transposition.width, [&](auto word) { return start_with(word, word); });
+  const auto start_with = [&](auto* kernel) { return start(kernel, transposition.tiles.size, transposition, stream); };
+  if (transposition.reads_pairs) return start_with(transpose_words<std::uint16_t, std::uint32_t, 2>);
+  if (transposition.writes_pairs) return start_with(transpose_words<std::uint16_t, std::uint16_t, 2>);
+  return with_word(transposition.width, [&]<class Word>(Word) { return start_with(transpose_words<Word, Word, 1>); });
 }
 
 }  // namespace tidemark::ops

@@ -22,23 +22,41 @@ struct Move {
 /// Moves words between arrays whose fastest axes differ. A block takes a tile through shared memory, reading it row by
 /// row and writing it column by column.
 struct Transposition {
-  /// Of a word, or a pair. A tile's sides are powers of two, and at most the threads of a block.
-  static constexpr int tile_accesses = 4096;
+  /// A thread's stores, each of a word or a pair.
+  static constexpr int turns = 16;
 
-  struct Axis {
-    Index extent;
-    Index to_stride;
-    Index from_stride;
-    int tile_shift;  ///< a tile covers 2 to the power of this
+  /// In bytes, and ready for use, as with narrow words the kernel is bound by its arithmetic.
+  template <class Integer>
+  struct Strides {
+    Integer word;
+    Integer line;
+    Integer turn;
+  };
+
+  /// How the block goes through the lines of a tile, which are its rows or its columns. Its threads stand on a few
+  /// lines, and after each turn all move on, either along those or to the next few.
+  struct Sweep {
+    Index extent;     ///< of the axis along which the lines run
+    int side;         ///< and of a tile along that
+    Divisor abreast;  ///< the threads on a line
+    int lines;        ///< any threads beyond these are idle
+    bool moves_along;
+    Divisor step;  ///< in words or in lines
+    Strides<Index> in_array;
+    Strides<int> in_tile;
   };
 
   void* to;
   const void* from;
-  Index width;    ///< 1, 2, 4 or 8 bytes
-  bool in_pairs;  ///< of 2-byte words, which singly would not keep memory busy
-  Axis row;       ///< the one along which `from` is read
-  Axis column;    ///< and `to` is written
-  /// Besides the two offsets, it gives the tile's first index along the row and along the column.
+  Index width;       ///< 1, 2, 4 or 8 bytes
+  bool reads_pairs;  ///< of 2-byte words, which singly would not keep memory busy
+  bool writes_pairs;
+  /// For columns that start anywhere, as writing part of a sector is slow. Tiles overlap by a sector along the column,
+  /// and each writes only whole sectors, apart from the column's own ends. The sweep of the columns moves along them.
+  bool overlapping;
+  Sweep rows;     ///< of `from`
+  Sweep columns;  ///< of `to`
+  /// Besides the two offsets in bytes, it gives the tile's first index along the row and along the column.
   Nest<4> tiles;
 };
 

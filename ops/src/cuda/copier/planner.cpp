@@ -1,15 +1,15 @@
 #include "cuda/copier/planner.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cstdlib>
 
+#include "cuda/copier/tiling.hpp"
 #include "cuda/kernels/nest_of.hpp"
 
 namespace tidemark::ops {
 namespace {
 
-/// An axis shorter than this would leave most of a tile empty.
+/// Without tiles, an axis shorter than this is best taken whole by neighbouring threads.
 constexpr Index short_axis = 8;
 
 /// Calls `plan` with the views, their loops and the most lanes, up to `lanes`, in whose packs both lie.
@@ -61,44 +61,6 @@ void make_innermost(Loops<2>& loops, std::size_t axis) {
   }
 }
 
-/// The innermost loop is the column, and the next is the row.
-Transposition transposition_of(const View& from, const View& to, const Loops<2>& loops) {
-  const std::size_t column = loops.extents.size() - 1;
-  const std::size_t row = column - 1;
-
-  Dims read_strides = loops.strides[1];
-  std::swap(read_strides[row], read_strides[column]);
-  const bool in_pairs = width_of(to) == 2 && loops.extents[row] % 2 == 0 && loops.extents[column] % 2 == 0 &&
-                        lies_in_packs(to, loops.strides[0], 2) && lies_in_packs(from, read_strides, 2);
-
-  // Square, unless an axis is too short to fill that. Narrow words are read faster in longer rows. But a column that
-  // starts anywhere writes part of a sector at each end, which costs more, so those are made long.
-  const unsigned words = Transposition::tile_accesses * (in_pairs ? 2 : 1);
-  const int tile_shift = std::countr_zero(words);
-  const auto shift_to_cover = [&](std::size_t axis) {
-    const Index side = std::clamp<Index>(loops.extents[axis], words / block_threads, block_threads);
-    return std::countr_zero(std::bit_ceil(static_cast<unsigned>(side)));
-  };
-  const bool whole_sectors = lies_in_packs(to, loops.strides[0], sector_bytes / width_of(to));
-  const int best_shift = whole_sectors ? tile_shift / 2 + (width_of(to) < 4 ? 1 : 0) : (tile_shift - 1) / 2;
-  const int row_shift = std::min(shift_to_cover(row), std::max(best_shift, tile_shift - shift_to_cover(column)));
-  const auto axis_at = [&](std::size_t axis, int shift) {
-    return Transposition::Axis{loops.extents[axis], loops.strides[0][axis], loops.strides[1][axis], shift};
-  };
-  Transposition made{
-      to.data, from.data, width_of(to), in_pairs, axis_at(row, row_shift), axis_at(column, tile_shift - row_shift), {}};
-
-  const auto enclose = [&](const Transposition::Axis& axis, Index along_row, Index along_column) {
-    const Index side = Index{1} << axis.tile_shift;
-    made.tiles.enclose(divide_up(axis.extent, side),
-                       {axis.to_stride * side, axis.from_stride * side, along_row * side, along_column * side});
-  };
-  enclose(made.column, 0, 1);
-  enclose(made.row, 1, 0);
-  for (std::size_t axis = row; axis-- > 0;) enclose(axis_at(axis, 0), 0, 0);
-  return made;
-}
-
 }  // namespace
 
 CopyPlan plan_copy(View from, View to) {
@@ -109,12 +71,11 @@ CopyPlan plan_copy(View from, View to) {
   if (const std::size_t row = fastest_read(loops); row != last) {
     make_innermost(loops, row);
     make_innermost(loops, last - 1);
-    const Index row_extent = loops.extents[last - 1];
-    if (from.type == to.type && std::min(row_extent, loops.run()) >= short_axis) {
-      return {transposition_of(from, to, loops)};
+    if (from.type == to.type) {
+      if (const std::optional tiled = plan_transposition(from, to, loops)) return {*tiled};
     }
     // With the short axis innermost, a block still uses all of each cache line that it touches.
-    if (row_extent < std::min(short_axis, loops.run())) make_innermost(loops, last - 1);
+    if (loops.extents[last - 1] < std::min(short_axis, loops.run())) make_innermost(loops, last - 1);
   }
 
   if (from.type == to.type) return in_packs(from, to, loops, widest_access / width_of(to), move_of);

@@ -14,6 +14,9 @@ using Index = std::int64_t;
 inline constexpr Index widest_access = 16;
 /// The least that memory reads or writes at once.
 inline constexpr Index sector_bytes = 32;
+/// Of the cache, and across all the banks of shared memory.
+inline constexpr Index line_bytes = 128;
+inline constexpr int bank_bytes = 4;
 inline constexpr int warp_threads = 32;
 inline constexpr int block_threads = 256;
 

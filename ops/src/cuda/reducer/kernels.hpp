@@ -6,7 +6,7 @@
 
 namespace tidemark::ops {
 
-/// Starts the second kernel too, if there are parts to merge.
+/// Starts the second kernel too, if there are partials to merge.
 cudaError_t start_kernel(const Folding& folding, cudaStream_t stream);
 
 }  // namespace tidemark::ops

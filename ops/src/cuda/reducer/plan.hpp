@@ -18,7 +18,7 @@ struct Folding {
   enum class Direction : std::uint8_t {
     along,   ///< for rows: an item is one TAD, and a team is of neighbouring threads
     across,  ///< for columns: an item is `lanes` TADs of a run, and neighbouring threads take neighbouring items
-    singly,  ///< for very short rows: an item is a block's TADs, which its threads take whole
+    staged,  ///< for short TADs: an item is as many as fit shared memory, where threads take them whole
   };
 
   /// Takes a thread from one of its steps to the next without dividing, within the two innermost loops of a TAD.
@@ -30,8 +30,27 @@ struct Folding {
     Index carry;    ///< what is added then
   };
 
+  /// For `staged`, where a run is of evenly spaced groups of TADs. A row is a group of one, and the columns of a small
+  /// matrix are the members of one group.
+  struct Staging {
+    Divisor members;
+    int member_stride;
+    int span;    ///< the elements from a group's first to its last
+    int groups;  ///< in an item
+  };
+
+  /// Columns are read fastest if their rows are a whole number of a warp's loads. So the first kernel, and the rest of
+  /// the plan, may take several rows for one long row. The second then merges what belongs to each true column.
+  struct Joining {
+    int shift;      ///< a long row is 2 to the power of this rows
+    int rows_left;  ///< after the last long row. The second kernel adds them
+    Divisor columns;
+  };
+
   /// The most that a part's result takes.
   static constexpr Index partial_bytes = 16;
+  /// The shared memory that an item is staged in.
+  static constexpr Index stage_bytes = 16384;
   /// How many TADs a thread takes together when they are not a pack.
   static constexpr int spread_lanes(Index width) { return width == 8 ? 2 : 4; }
 
@@ -41,7 +60,7 @@ struct Folding {
   bool packed;  ///< whether a step loads widest_access bytes at once
   const void* elements;
   void* results;
-  void* partials;  ///< parts × result_count of them, if there are several parts
+  void* partials;  ///< parts × result_count of them, if it has any
 
   // Where the TADs are. See TadRuns.
   Index result_count;
@@ -64,6 +83,10 @@ struct Folding {
   Index parts;
   int steps_per_part;
   int merging_shift;  ///< as team_shift, for the second kernel
+  Staging staging;
+  Joining joining;
+
+  constexpr bool has_partials() const { return parts > 1 || joining.shift > 0; }
 };
 
 }  // namespace tidemark::ops

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <numeric>
+#include <optional>
 
 #include "cuda/kernels/nest_of.hpp"
 
@@ -11,7 +13,6 @@ namespace {
 
 using Direction = Folding::Direction;
 
-constexpr Index line_bytes = 128;
 /// With fewer steps than this, a thread spends more on finding its TADs and on merging than on loading.
 constexpr Index fewest_turns = 8;
 
@@ -26,8 +27,9 @@ struct Aim {
 
 /// A few times what the largest GPU runs at once, so that it matters little how the last of them fall.
 constexpr Aim several_waves{.blocks = 2048, .whole_blocks = 4096, .most_turns = 256, .abreast = warp_threads};
-/// What a Hopper runs at once. That leaves few parts to merge or none, and no last wave, but only suits a shape that
-/// comes close to it.
+/// Along rows, a larger team reads a longer stretch of memory at once, which is faster still.
+constexpr Aim many_waves{.blocks = 2048, .whole_blocks = 32768, .most_turns = 256};
+/// What a Hopper runs at once. That leaves the fewest parts to merge, but only suits a shape that comes close to it.
 constexpr Aim one_wave{.blocks = 512, .whole_blocks = 512, .most_turns = 1024, .abreast = line_bytes / widest_access};
 
 /// The greatest power of two that is at most `count`, but from 1 up to `most`.
@@ -40,14 +42,10 @@ int shift_of(Index team) { return std::countr_zero(static_cast<std::uint64_t>(te
 Direction direction_for(const TadRuns& tads, const Loops<1>& tad) {
   if (tads.run_length == 1) return Direction::along;
   if (std::abs(tad.step(0)) >= std::abs(tads.run_stride)) return Direction::across;
-  const Index run_bytes = tad.run() * width_of(tads.first);
-  if (run_bytes <= sector_bytes && tad.extents.size() == 1 && tads.run_length >= Index{4} * block_threads)
-    return Direction::singly;
-  return run_bytes >= sector_bytes ? Direction::along : Direction::across;
+  return tad.run() * width_of(tads.first) >= sector_bytes ? Direction::along : Direction::across;
 }
 
 bool can_pack(const TadRuns& tads, const Loops<1>& tad, Direction direction, Index lanes) {
-  if (direction == Direction::singly) return false;
   const bool along = direction == Direction::along;
   if (along && tad.extents.size() == 1) return tad.step(0) == 1 && tad.run() >= lanes;
 
@@ -63,7 +61,6 @@ bool can_pack(const TadRuns& tads, const Loops<1>& tad, Direction direction, Ind
 }
 
 Index team_for(const Folding& plan, Index width, const Aim& aim) {
-  if (plan.direction == Direction::singly) return block_threads;
   const Index steps = plan.steps.size;
   // Neighbouring threads read a cache line together: those of a team, or those of as many teams as there are abreast.
   Index least = team_of(steps / fewest_turns, line_bytes / (plan.packed ? widest_access : width));
@@ -90,6 +87,11 @@ Folding::Stepper stepper_for(const Nest<1>& steps, Index team) {
           .carry = outer - extent * inner};
 }
 
+/// Many results fill the second kernel with small teams, whose neighbours read neighbouring partials.
+int merging_shift_for(Index partials_each, Index results) {
+  return shift_of(team_of(partials_each / 4, results >= 4096 ? 8 : block_threads));
+}
+
 /// Forms the teams, and cuts the items into parts.
 Folding shared_out(Folding plan, Index width, const Aim& aim) {
   const Index team = team_for(plan, width, aim);
@@ -104,51 +106,142 @@ Folding shared_out(Folding plan, Index width, const Aim& aim) {
   const Index each = std::min(divide_up(turns, to_fill * fewest_turns) * fewest_turns, aim.most_turns);
   plan.steps_per_part = static_cast<int>(each * team);
   plan.parts = divide_up(turns, each);
-  // Many results fill the second kernel with small teams, whose neighbours read neighbouring partials.
-  plan.merging_shift = shift_of(team_of(plan.parts / 4, plan.result_count >= 4096 ? 8 : block_threads));
+  plan.merging_shift = merging_shift_for(plan.parts, plan.result_count);
+  return plan;
+}
+
+/// The loops through a TAD.
+Loops<1> loops_for(Fold fold, const Layout& layout) {
+  // A position counts in C order, and only ties need the elements to be met in that order.
+  Loops<1> tad = fold.kind == Fold::Kind::position ? loops_in_c_order(layout) : loops_in_memory_order(layout);
+  if (layout.size() == 1) tad.strides[0].back() = 0;  // it reaches nothing, so should not prevent packs
+  return tad;
+}
+
+Index run_count(const TadRuns& tads) { return tads.start_count * tads.repeats.size(); }
+
+/// The part of a plan that says what to do and where the TADs are.
+Folding located(Fold fold, const TadRuns& tads, Direction direction) {
+  return {.fold = fold,
+          .type = tads.first.type,
+          .direction = direction,
+          .elements = tads.first.data,
+          .result_count = run_count(tads) * tads.run_length,
+          .run_length = tads.run_length,
+          .run_stride = tads.run_stride,
+          .starts = tads.starts,
+          .start_count = Divisor{tads.start_count},
+          .repeats = nest_of(loops_in_c_order(tads.repeats)),
+          .tad_length = tads.first.layout.size()};
+}
+
+/// For any TADs. It is yet to be shared out.
+Folding in_items(Fold fold, const TadRuns& tads) {
+  Loops<1> tad = loops_for(fold, tads.first.layout);
+  const Index width = width_of(tads.first);
+  const Index pack_lanes = widest_access / width;
+  const Direction direction = direction_for(tads, tad);
+  const bool along = direction == Direction::along;
+  const bool packed = can_pack(tads, tad, direction, pack_lanes);
+  const Index step_lanes = along && packed ? pack_lanes : 1;
+  const Index thread_lanes = along ? 1 : (packed ? pack_lanes : Folding::spread_lanes(width));
+  tad.extents.back() -= tad.run() % step_lanes;
+
+  Folding plan = located(fold, tads, direction);
+  plan.packed = packed;
+  plan.steps = nest_of(tad, step_lanes);
+  plan.items_per_run = Divisor{divide_up(tads.run_length, thread_lanes)};
+  plan.item_count = run_count(tads) * plan.items_per_run.value();
+  plan.joining.columns = Divisor{tads.run_length};
+  return plan;
+}
+
+/// For many short TADs that lie close together: rows, or the columns of small matrices.
+std::optional<Folding> staged(Fold fold, TadRuns tads) {
+  constexpr Index most_members = 64;
+  const Loops<1> tad = loops_for(fold, tads.first.layout);
+  if (tad.extents.size() != 1 || tad.step(0) <= 0 || tads.run_stride <= 0) return std::nullopt;
+
+  const Index member_stride = tads.run_stride;
+  Index span = (tad.run() - 1) * tad.step(0) + 1;
+  Index members = 1;
+  if (span > member_stride) {
+    // The TADs of a run lie among each other. So each run is a group, and they make one run of groups.
+    if (tads.run_length > most_members || tads.start_count != 1 || tads.repeats.rank() != 1) return std::nullopt;
+    members = tads.run_length;
+    span += (members - 1) * member_stride;
+    tads.run_length = tads.repeats.extents[0];
+    tads.run_stride = tads.repeats.strides[0];
+    tads.repeats = {};
+  }
+  // Longer TADs would leave too few for the threads. Rows give way sooner, as teams read those well.
+  if (tad.run() >= (members == 1 ? 128 : 256)) return std::nullopt;
+  // Gaps are staged too, so they must be small.
+  const Index width = width_of(tads.first);
+  const Index bytes = tads.run_stride * width;
+  const Index most_bytes = std::min(members * tad.run() * width + sector_bytes, Folding::stage_bytes / 4);
+  if (span > tads.run_stride || bytes > most_bytes || tads.run_length * bytes < Folding::stage_bytes / 2) {
+    return std::nullopt;
+  }
+
+  // An item may start anywhere in its first pack. If it has many results, they should fill whole cache lines.
+  Index groups = (Folding::stage_bytes - widest_access) / bytes;
+  if (groups >= Index{4} * warp_threads) groups -= groups % warp_threads;
+  Folding plan = located(fold, tads, Direction::staged);
+  plan.steps = nest_of(tad);
+  plan.staging = {Divisor{members}, static_cast<int>(member_stride), static_cast<int>(span), static_cast<int>(groups)};
+  plan.items_per_run = Divisor{divide_up(tads.run_length, groups)};
+  plan.blocks_per_part = Divisor{run_count(tads) * plan.items_per_run.value()};
+  plan.result_count *= members;
+  plan.parts = 1;
+  plan.steps_per_part = static_cast<int>(tad.run());
+  return plan;
+}
+
+/// For the columns of dense matrices, if there is enough work to be worth a second kernel.
+std::optional<Folding> joined(Fold fold, const TadRuns& tads) {
+  constexpr Index fewest_elements = Index{1} << 20;
+  const Loops<1> tad = loops_for(fold, tads.first.layout);
+  const Index columns = tads.run_length;
+  if (columns == 1 || tads.run_stride != 1 || tad.extents.size() != 1 || tad.step(0) != columns) return std::nullopt;
+  if (run_count(tads) * columns * tad.run() < fewest_elements) return std::nullopt;
+
+  // Each row joined adds partials. So it aims for a warp's loads only while many long rows remain, and otherwise makes
+  // do with whole packs. That is enough, too, for rows that divide a warp's loads.
+  constexpr Index warp_bytes = warp_threads * widest_access;
+  constexpr Index many_rows = 512;
+  const Index width = width_of(tads.first);
+  const auto rows_to_fill = [&](Index bytes) { return bytes / std::gcd(columns * width, bytes); };
+  const Index least = rows_to_fill(widest_access);
+  Index rows = warp_bytes % (columns * width) == 0 ? least : rows_to_fill(warp_bytes);
+  while (rows > least && tad.run() / rows < many_rows) rows /= 2;
+  // The widest elements load well enough singly that fewer long rows would not pay.
+  if (rows == 1 || tad.run() / rows < (width == 8 ? many_rows : 4 * fewest_turns)) return std::nullopt;
+
+  TadRuns wide = tads;
+  wide.first.layout = {{tad.run() / rows}, {columns * rows}};
+  wide.run_length *= rows;
+  const Folding items = in_items(fold, wide);
+  // Without packs it only puts idle lanes to use, which is worth the partials for the narrowest elements alone.
+  if (!items.packed && width > 2) return std::nullopt;
+
+  // Few columns give the second kernel few blocks, and with many rows joined those are slow unless parts are few too.
+  Folding plan = shared_out(items, width, one_wave);
+  const Index blocks = plan.parts * plan.blocks_per_part.value();
+  const bool is_one_wave = blocks <= one_wave.blocks && blocks >= one_wave.blocks * 7 / 8;
+  if (columns >= warp_threads || rows == least || !is_one_wave) plan = shared_out(items, width, several_waves);
+  plan.joining = {shift_of(rows), static_cast<int>(tad.run() % rows), Divisor{columns}};
+  plan.merging_shift = merging_shift_for(plan.parts * rows, plan.result_count / rows);
   return plan;
 }
 
 }  // namespace
 
 Folding plan_folding(Fold fold, const TadRuns& tads) {
-  // A position counts in C order, and only ties need the elements to be met in that order.
-  Loops<1> tad = fold.kind == Fold::Kind::position ? loops_in_c_order(tads.first.layout)
-                                                   : loops_in_memory_order(tads.first.layout);
-  if (tads.first.layout.size() == 1) tad.strides[0].back() = 0;  // it reaches nothing, so should not prevent packs
-  const Index width = width_of(tads.first);
-  const Index pack_lanes = widest_access / width;
-  const Index runs = tads.start_count * tads.repeats.size();
-  const Direction direction = direction_for(tads, tad);
-  const bool along = direction == Direction::along;
-  const bool packed = can_pack(tads, tad, direction, pack_lanes);
-  const Index step_lanes = along && packed ? pack_lanes : 1;
-  const Index thread_lanes = along ? 1 : (packed ? pack_lanes : Folding::spread_lanes(width));
-  const Index item_lanes = thread_lanes * (direction == Direction::singly ? block_threads : 1);
-  tad.extents.back() -= tad.run() % step_lanes;
-
-  Folding plan{.fold = fold,
-               .type = tads.first.type,
-               .direction = direction,
-               .packed = packed,
-               .elements = tads.first.data,
-               .result_count = runs * tads.run_length,
-               .run_length = tads.run_length,
-               .run_stride = tads.run_stride,
-               .starts = tads.starts,
-               .start_count = Divisor{tads.start_count},
-               .repeats = nest_of(loops_in_c_order(tads.repeats)),
-               .tad_length = tads.first.layout.size(),
-               .steps = nest_of(tad, step_lanes),
-               .items_per_run = Divisor{divide_up(tads.run_length, item_lanes)}};
-  plan.item_count = runs * plan.items_per_run.value();
-
-  if (direction == Direction::across && packed) {
-    const Folding at_once = shared_out(plan, width, one_wave);
-    const Index blocks = at_once.parts * at_once.blocks_per_part.value();
-    if (blocks <= one_wave.blocks && blocks >= one_wave.blocks * 7 / 8) return at_once;
-  }
-  return shared_out(plan, width, several_waves);
+  if (const std::optional plan = staged(fold, tads)) return *plan;
+  if (const std::optional plan = joined(fold, tads)) return *plan;
+  const Folding items = in_items(fold, tads);
+  return shared_out(items, width_of(tads.first), items.direction == Direction::along ? many_waves : several_waves);
 }
 
 }  // namespace tidemark::ops

@@ -3,6 +3,7 @@
 #include "cuda/reducer/folds.cuh"
 #include "cuda/reducer/kernels.hpp"
 #include "cuda/reducer/share.cuh"
+#include "cuda/reducer/staged.cuh"
 
 namespace tidemark::ops {
 namespace {
@@ -25,7 +26,7 @@ __device__ Pack<T, lanes> unpack(const Raw<T, lanes>& raw) {
 
 template <class Kind>
 __device__ void deliver(const Folding& plan, Index part, Index result, typename Kind::Partial partial) {
-  if (plan.parts > 1) {
+  if (plan.has_partials()) {
     static_cast<typename Kind::Partial*>(plan.partials)[part * plan.result_count + result] = partial;
   } else {
     static_cast<typename Kind::Result*>(plan.results)[result] = Kind{plan.fold}.finish(partial, plan.tad_length);
@@ -37,7 +38,7 @@ __global__ void __launch_bounds__(block_threads, resident_blocks) fold_along(con
   const Kind kind{plan.fold};
   const Share share{plan, true};
   const T* const tad =
-      static_cast<const T*>(plan.elements) + share.run_offset(plan) + share.item_in_run * plan.run_stride;
+      static_cast<const T*>(plan.elements) + offset_of_run(plan, share.run) + share.item_in_run * plan.run_stride;
 
   // What lies before the first aligned pack goes to the first part, and what lies after the last to the last.
   const int head = static_cast<int>(-(reinterpret_cast<std::uintptr_t>(tad) / sizeof(T)) % lanes);
@@ -75,7 +76,8 @@ __global__ void __launch_bounds__(block_threads, resident_blocks) fold_across(co
   const Index first_in_run = share.item_in_run * (packed ? lanes : 1);
   const Index lane_step = packed ? 1 : plan.items_per_run.value();
   const auto has_lane = [&](int lane) { return packed || first_in_run + lane * lane_step < plan.run_length; };
-  const T* const tad = static_cast<const T*>(plan.elements) + share.run_offset(plan) + first_in_run * plan.run_stride;
+  const T* const tad =
+      static_cast<const T*>(plan.elements) + offset_of_run(plan, share.run) + first_in_run * plan.run_stride;
 
   typename Kind::Running running[lanes];
   for (auto& each : running) each = Kind::start();
@@ -111,7 +113,7 @@ __global__ void __launch_bounds__(block_threads, resident_blocks) fold_across(co
   if (!share.has_item || share.seat.member != 0) return;
 
   const Index first_result = share.run * plan.run_length + first_in_run;
-  if (packed && plan.parts == 1) {
+  if (packed && !plan.has_partials()) {
     Pack<typename Kind::Result, lanes> results;
 #pragma unroll
     for (int lane = 0; lane < lanes; ++lane) results.lane[lane] = kind.finish(partials[lane], plan.tad_length);
@@ -124,61 +126,38 @@ __global__ void __launch_bounds__(block_threads, resident_blocks) fold_across(co
   }
 }
 
-/// With so little to load, the other kernels would spend most of their time on teams and parts.
 template <class Kind, class T>
-__global__ void __launch_bounds__(block_threads) fold_singly(const __grid_constant__ Folding plan) {
-  constexpr int lanes = Folding::spread_lanes(sizeof(T));
-  constexpr int batch = 4;
-  const Kind kind{plan.fold};
-  const Share share{plan, true};
-  const Index first_in_run = share.item_in_run * lanes * block_threads + threadIdx.x;
-  const T* const run = static_cast<const T*>(plan.elements) + share.run_offset(plan);
-  const int length = static_cast<int>(plan.tad_length);
-
-  const T* tads[lanes];
-  typename Kind::Running running[lanes];
-#pragma unroll
-  for (int lane = 0; lane < lanes; ++lane) {
-    tads[lane] = held(run + min(first_in_run + lane * block_threads, plan.run_length - 1) * plan.run_stride);
-    running[lane] = Kind::start();
-  }
-#pragma unroll 1
-  for (int step = 0; step < length; step += batch) {
-    T loaded[batch * lanes] = {};
-#pragma unroll
-    for (int i = 0; i < batch * lanes; ++i) {
-      const int position = step + i / lanes;
-      if (position < length) loaded[i] = load_raw<1>(tads[i % lanes] + position * plan.steps.loops[0].strides[0]);
-    }
-#pragma unroll
-    for (int i = 0; i < batch * lanes; ++i) {
-      if (step + i / lanes < length) kind.add(running[i % lanes], loaded[i], step + i / lanes);
-    }
-  }
-
-  auto* const results = static_cast<typename Kind::Result*>(plan.results) + share.run * plan.run_length + first_in_run;
-#pragma unroll
-  for (int lane = 0; lane < lanes; ++lane) {
-    if (first_in_run + lane * block_threads >= plan.run_length) break;
-    results[lane * block_threads] = kind.finish(Kind::settle(running[lane], 0), length);
-  }
-}
-
-template <class Kind>
 __global__ void __launch_bounds__(block_threads) merge_parts(const __grid_constant__ Folding plan) {
   using Partial = typename Kind::Partial;
   static_assert(sizeof(Partial) <= Folding::partial_bytes);
+  const Kind kind{plan.fold};
   const Seat seat{plan.merging_shift, false, blockIdx.x};
-  const bool has_item = seat.item < plan.result_count;
+  const auto& [shift, rows_left, columns] = plan.joining;
+  const bool has_item = seat.item < plan.result_count >> shift;
+  const Index run = columns.quotient(seat.item);
+  const Index column = seat.item - run * columns.value();
+  const Index rows_joined = plan.tad_length << shift;
 
-  Partial partial = Kind::settle(Kind::start(), 0);
-#pragma unroll 4
-  for (Index part = seat.member; part < (has_item ? plan.parts : 0); part += seat.team) {
-    partial = Kind::merge(partial, static_cast<const Partial*>(plan.partials)[part * plan.result_count + seat.item]);
+  typename Kind::Running running = Kind::start();
+#pragma unroll 1
+  for (int row = seat.member; row < (has_item ? rows_left : 0); row += seat.team) {
+    const Index offset = offset_of_run(plan, run) + (rows_joined + row) * columns.value() + column;
+    kind.add(running, static_cast<const T*>(plan.elements)[offset], row);
+  }
+  Partial partial = Kind::settle(running, rows_joined);
+
+  // A result has a partial from each part, for each of the rows that are joined.
+  const Partial* const partials = static_cast<const Partial*>(plan.partials) + run * plan.run_length + column;
+#pragma unroll 8
+  for (Index nth = seat.member; nth < (has_item ? plan.parts << shift : 0); nth += seat.team) {
+    const Index row = nth & ((1 << shift) - 1);
+    Partial next = partials[(nth >> shift) * plan.result_count + row * columns.value()];
+    if constexpr (requires { next.position; }) next.position = (next.position << shift) + row;
+    partial = Kind::merge(partial, next);
   }
   partial = seat.merge<Kind>(partial);
   if (has_item && seat.member == 0) {
-    static_cast<typename Kind::Result*>(plan.results)[seat.item] = Kind{plan.fold}.finish(partial, plan.tad_length);
+    static_cast<typename Kind::Result*>(plan.results)[seat.item] = kind.finish(partial, rows_joined + rows_left);
   }
 }
 
@@ -187,10 +166,11 @@ cudaError_t start_fold(const Folding& plan, cudaStream_t stream) {
   const bool along = plan.direction == Folding::Direction::along;
   auto* kernel = along ? fold_along<Kind, T, 1> : fold_across<Kind, T, false>;
   if (plan.packed) kernel = along ? fold_along<Kind, T, pack_lanes<T>> : fold_across<Kind, T, true>;
-  if (plan.direction == Folding::Direction::singly) kernel = fold_singly<Kind, T>;
+  if (plan.direction == Folding::Direction::staged) kernel = fold_staged<Kind, T>;
   const cudaError_t status = start(kernel, plan.blocks_per_part.value() * plan.parts, plan, stream);
-  if (status != cudaSuccess || plan.parts == 1) return status;
-  return start(merge_parts<Kind>, divide_up(plan.result_count, block_threads >> plan.merging_shift), plan, stream);
+  if (status != cudaSuccess || !plan.has_partials()) return status;
+  const Index blocks = divide_up(plan.result_count >> plan.joining.shift, block_threads >> plan.merging_shift);
+  return start(merge_parts<Kind, T>, blocks, plan, stream);
 }
 
 }  // namespace

@@ -52,6 +52,13 @@ __device__ Value held(Value value) {
   return value;
 }
 
+/// From the first element of the first run to that of another.
+__device__ inline Index offset_of_run(const Folding& plan, Index run) {
+  const Index repeat = plan.start_count.quotient(run);
+  const Index start = run - repeat * plan.start_count.value();
+  return locate(plan.repeats, repeat)[0] + (start == 0 ? 0 : plan.starts[start]);
+}
+
 /// What a thread is to do in the first kernel.
 struct Share {
   __device__ Share(const Folding& plan, bool along)
@@ -61,12 +68,6 @@ struct Share {
         run{plan.items_per_run.quotient(seat.item)},
         item_in_run{seat.item - run * plan.items_per_run.value()},
         first_step{part * plan.steps_per_part} {}
-
-  __device__ Index run_offset(const Folding& plan) const {
-    const Index repeat = plan.start_count.quotient(run);
-    const Index start = run - repeat * plan.start_count.value();
-    return locate(plan.repeats, repeat)[0] + (start == 0 ? 0 : plan.starts[start]);
-  }
 
   /// Takes this thread's steps, of a TAD that has `steps`. It calls `load` with the addresses of a batch of them, and
   /// only then `add` with what that gave and the step within the part, so that the loads are in flight together.
