@@ -40,8 +40,8 @@ struct Tenant {
   bool shared = false;  ///< whether further streams use it
 };
 
-/// A stretch of a heap's offsets. The pieces of a heap cover it without overlap. All that placement reads of a
-/// neighbour is in its first cache line.
+/// A stretch of a heap's offsets. The pieces of a heap cover it without overlap. Whether a neighbour can merge is
+/// decided from its first cache line.
 struct alignas(64) Piece {
   enum class State : std::uint8_t {
     gap,      ///< no memory behind it
