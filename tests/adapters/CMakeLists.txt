@@ -9,7 +9,9 @@ if(TIDEMARK_CUDA)
   target_include_directories(cccl_headers SYSTEM INTERFACE "${TIDEMARK_CCCL_HEADERS}" ${CUDAToolkit_INCLUDE_DIRS})
   target_compile_definitions(cccl_headers INTERFACE LIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE)
 
-  target_sources(adapters_test PRIVATE memory_resource_test.cpp)
+  target_sources(adapters_test PRIVATE memory_resource_test.cpp per_thread_test.cpp)
+  set_source_files_properties(per_thread_test.cpp PROPERTIES
+    COMPILE_DEFINITIONS CUDA_API_PER_THREAD_DEFAULT_STREAM SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
   target_link_libraries(adapters_test PRIVATE simulator cccl_headers)
 endif()
 

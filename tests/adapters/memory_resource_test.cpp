@@ -4,6 +4,7 @@
 
 #include "tidemark/cccl.hpp"
 
+#include "adapters/null_stream.hpp"
 #include "allocator/simulated.hpp"
 
 namespace tidemark::test {
@@ -29,6 +30,11 @@ TEST_F(Resources, AKnownStreamReusesItsBlockAtOnce) {
   resource.deallocate_async(second, 4_MiB, 256, native(stream));
   EXPECT_FALSE(device->is_idle(stream.handle()));
   EXPECT_EQ(ledger().requested, 0);
+}
+
+TEST_F(Resources, ANullStreamIsTheDefaultOfTheProcess) {
+  EXPECT_EQ(null_streams_handle(), StreamHandle::process_default);
+  EXPECT_EQ(pending_after_null_stream(start()), 0);
 }
 
 TEST_F(Resources, ABlockFreedOnAnotherStreamFollowsThatStreamsWork) {

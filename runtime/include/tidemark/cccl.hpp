@@ -31,13 +31,14 @@ class BasicMemoryResource {
       : runtime_{&runtime}, label_{label}, where_{where} {}
 
   /// For work queued on `stream` from now on.
-  [[nodiscard]] void* allocate(::cuda::stream_ref stream, std::size_t bytes, std::size_t alignment = 1) const {
+  [[nodiscard]] TIDEMARK_DETAIL_BY_NULL_STREAM void* allocate(::cuda::stream_ref stream, std::size_t bytes,
+                                                              std::size_t alignment = 1) const {
     return take(runtime_->stream_for(stream_handle(stream.get())), bytes, alignment);
   }
 
   /// Work already queued on `stream` may still use the block. It need not be the stream that the block was made on.
-  void deallocate(::cuda::stream_ref stream, void* block, std::size_t /*bytes*/,
-                  std::size_t /*alignment*/ = 1) const noexcept {
+  TIDEMARK_DETAIL_BY_NULL_STREAM void deallocate(::cuda::stream_ref stream, void* block, std::size_t /*bytes*/,
+                                                 std::size_t /*alignment*/ = 1) const noexcept {
     try {
       runtime_->use_on(block, runtime_->stream_for(stream_handle(stream.get())));
       runtime_->free_raw(block);
@@ -59,11 +60,12 @@ class BasicMemoryResource {
 
   // CCCL 3.0's names.
 
-  [[nodiscard]] void* allocate_async(std::size_t bytes, std::size_t alignment, ::cuda::stream_ref stream) const {
+  [[nodiscard]] TIDEMARK_DETAIL_BY_NULL_STREAM void* allocate_async(std::size_t bytes, std::size_t alignment,
+                                                                    ::cuda::stream_ref stream) const {
     return allocate(stream, bytes, alignment);
   }
-  void deallocate_async(void* block, std::size_t bytes, std::size_t alignment,
-                        ::cuda::stream_ref stream) const noexcept {
+  TIDEMARK_DETAIL_BY_NULL_STREAM void deallocate_async(void* block, std::size_t bytes, std::size_t alignment,
+                                                       ::cuda::stream_ref stream) const noexcept {
     deallocate(stream, block, bytes, alignment);
   }
   [[nodiscard]] void* allocate(std::size_t bytes, std::size_t alignment = 1) const {

@@ -93,7 +93,8 @@ class ThrustScratch {
  public:
   using value_type = char;
 
-  ThrustScratch(Runtime& runtime, cudaStream_t stream, std::source_location where = std::source_location::current())
+  TIDEMARK_DETAIL_BY_NULL_STREAM ThrustScratch(Runtime& runtime, cudaStream_t stream,
+                                               std::source_location where = std::source_location::current())
       : source_{runtime, "thrust scratch", where}, stream_{stream_handle(stream)} {}
 
   [[nodiscard]] char* allocate(std::size_t bytes) const {
@@ -108,8 +109,8 @@ class ThrustScratch {
 };
 
 /// The policy that runs an algorithm on `stream` with such storage, and waits only if the host needs a result.
-inline auto thrust_policy(Runtime& runtime, cudaStream_t stream,
-                          std::source_location where = std::source_location::current()) {
+TIDEMARK_DETAIL_BY_NULL_STREAM inline auto thrust_policy(Runtime& runtime, cudaStream_t stream,
+                                                         std::source_location where = std::source_location::current()) {
   return ::thrust::cuda::par_nosync(ThrustScratch{runtime, stream, where}).on(stream);
 }
 
