@@ -170,6 +170,14 @@ TEST(Plans, FewColumnsWithManyRowsJoinedTakeOneWave) {
   for (const Index columns : {2, 1000, 16384}) EXPECT_GT(blocks(columns), 1024) << columns;
 }
 
+TEST(Plans, FewRowsOfOddColumnsNeedLittleScratch) {
+  constexpr Index columns = 1'000'001;
+  for (const Index rows : {128, 256, 1000, 4096}) {
+    const Folding plan = plan_for_matrix(rows, columns, 0);
+    EXPECT_LE(plan.has_partials() ? plan.scratch_bytes() : 0, rows * columns * 4 / 32) << rows;
+  }
+}
+
 TEST(Plans, ALargeReductionOfAnyShapeFillsTheGpuWithLittleScratch) {
   constexpr Index size = Index{1} << 32;
   for (Index rows = 1; rows <= size; rows *= 2) {

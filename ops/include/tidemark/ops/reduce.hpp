@@ -9,8 +9,8 @@
 
 // One value for each TAD (see tad.hpp) of a tensor. All take f64, f32, f16 and bf16, and accumulate in f32 or better.
 // Unless it says otherwise, the result has the tensor's type. It is packed, with its axes in the order that they have
-// in the tensor's memory. The same values in the same layout give the same bits on every run. No operand is ever
-// copied.
+// in the tensor's memory. The same values in the same layout and alignment give the same bits on every run. No
+// operand is ever copied.
 namespace tidemark::ops {
 
 /// What to reduce along: `1`, `{0, -1}`, `Axes::all()`, or any of them in `keep`. With `{}`, each element is a TAD.

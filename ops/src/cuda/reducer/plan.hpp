@@ -87,6 +87,7 @@ struct Folding {
   Joining joining;
 
   constexpr bool has_partials() const { return parts > 1 || joining.shift > 0; }
+  constexpr Index scratch_bytes() const { return parts * result_count * partial_bytes; }
 };
 
 }  // namespace tidemark::ops

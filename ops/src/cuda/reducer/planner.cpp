@@ -230,6 +230,11 @@ std::optional<Folding> joined(Fold fold, const TadRuns& tads) {
   const Index blocks = plan.parts * plan.blocks_per_part.value();
   const bool is_one_wave = blocks <= one_wave.blocks && blocks >= one_wave.blocks * 7 / 8;
   if (columns >= warp_threads || rows == least || !is_one_wave) plan = shared_out(items, width, several_waves);
+  // Few rows of very many columns would need partials that rival the input.
+  constexpr Index little_scratch = Index{8} << 20;
+  const Index input_bytes = run_count(tads) * columns * tad.run() * width;
+  if (plan.scratch_bytes() > std::max(little_scratch, input_bytes / 32)) return std::nullopt;
+
   plan.joining = {shift_of(rows), static_cast<int>(tad.run() % rows), Divisor{columns}};
   plan.merging_shift = merging_shift_for(plan.parts * rows, plan.result_count / rows);
   return plan;
