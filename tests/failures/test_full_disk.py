@@ -82,6 +82,15 @@ def test_the_viewers_picture_and_text_fail_in_one_line(tidemark, prefix, recordi
     assert result == (1, "tidemark view: cannot write to standard output: No space left on device\n")
 
 
+def test_the_viewer_leaves_no_part_of_a_picture(tidemark, prefix, recording, tmp_path):
+    if not (prefix / "bin/tidemark-view").exists():
+        pytest.skip("this build has no viewer")
+    picture = tmp_path / "heap.png"
+    result = tidemark("view", recording, "--size", "640x400", "--screenshot", picture, file_limit=2_000)
+    assert result == (1, f'tidemark view: cannot write "{picture}": File too large\n')
+    assert not picture.exists()
+
+
 def test_a_host_device_explains_that_it_is_a_file(tidemark, replay):
     status, message = tidemark(*replay, file_limit=1 << 20)
     assert status == 1

@@ -139,7 +139,11 @@ void write_png(const Image& image, const std::filesystem::path& file) {
   if (!out) throw InvalidInput{failure + std::generic_category().message(errno)};
   out.write(bytes.data(), static_cast<std::streamsize>(size));
   out.close();
-  if (!out) throw SystemError{failure + std::generic_category().message(errno)};
+  if (out) return;
+  const std::string cause = std::generic_category().message(errno);
+  std::error_code ignored;
+  if (is_regular_file(symlink_status(file, ignored))) std::filesystem::remove(file, ignored);
+  throw SystemError{failure + cause};
 }
 
 }  // namespace tidemark::viewer
