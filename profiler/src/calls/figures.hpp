@@ -6,7 +6,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <new>
+#include <cstdlib>
 
 #include "tidemark/call.hpp"
 #include "tidemark/tally.hpp"
@@ -81,8 +81,9 @@ class Figures {
 
   [[gnu::noinline]] void record_slowly(const Clock& clock, std::uint64_t start, std::uint64_t end) noexcept {
     rest_.record(clock.nanoseconds_between(start, end));
-    // If there is no memory for it, brief calls go on coming here.
-    if (end - start < brief_ticks) std::atomic_ref{brief_}.store(new (std::nothrow) Brief{}, std::memory_order_release);
+    if (end - start >= brief_ticks) return;
+    // Not operator new, which may be what the program is timing. With no memory, brief calls go on coming here.
+    std::atomic_ref{brief_}.store(static_cast<Brief*>(std::calloc(1, sizeof(Brief))), std::memory_order_release);
   }
 
   mutable Brief* brief_;  // made after the first brief call, and never freed
