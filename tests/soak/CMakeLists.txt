@@ -19,4 +19,6 @@ endif()
 tidemark_place_check(soak)
 
 add_test(NAME soak COMMAND soak host 2)
+# Its threads fill any machine, and a viewer waits only so long for an answer.
+set_tests_properties(soak PROPERTIES RUN_SERIAL ON)
 tidemark_python_tests()

@@ -65,13 +65,15 @@ void audit_scrape(const std::string& text) {
                 total(text, "tidemark_memory_reserved_bytes", "kind=\"device\""));
 }
 
-void audit_recording(const std::filesystem::path& path) {
+bool audit_recording(const std::filesystem::path& path) {
   const test::Outcome report = test::run({test::prefix() / "bin/tidemark", "report", "--json", path});
   require(report.status == 0, "a recording cannot be read: {}", report.err);
   const auto says = [&](std::string_view field) { return report.out.find(field) != std::string::npos; };
   require(says(R"("damaged": false)") && says(R"("truncated": false)"), "a recording is damaged or cut short");
   // A free has no match if its allocation was dropped.
-  require(says(R"("unmatched_events": 0)") || !says(R"("dropped_events": 0)"), "a recording has unmatched events");
+  if (!says(R"("dropped_events": 0)")) return false;
+  require(says(R"("unmatched_events": 0)"), "a recording has unmatched events");
+  return true;
 }
 
 }  // namespace tidemark::soak

@@ -14,7 +14,7 @@ void audit(const Runtime& runtime);
 void audit_at_rest(const Runtime& runtime);
 /// Under `tidemark run`, a scrape also has what the ledger sees of the other libraries.
 void audit_scrape(const std::string& text);
-/// Of a finished recording, by way of `tidemark report`.
-void audit_recording(const std::filesystem::path& path);
+/// Of a finished recording, by way of `tidemark report`. False if it dropped events, and so could not be judged whole.
+bool audit_recording(const std::filesystem::path& path);
 
 }  // namespace tidemark::soak

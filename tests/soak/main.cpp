@@ -79,7 +79,7 @@ class Soak {
       audit_at_rest(runtime_);
       if (recorder) {
         recorder.reset();
-        audit_recording(recording);
+        if (audit_recording(recording)) tally_.add(Count::whole_recordings);
         tally_.add(Count::recordings);
       }
       fmt::print("{:>5}{}\n", round, footprints.emplace_back(Footprint::measure(runtime_.device())).row());
@@ -96,7 +96,7 @@ class Soak {
  private:
   /// Runs one round's threads, and audits meanwhile.
   void work(unsigned round, Clock::time_point end, Watchdog::Task& task) {
-    // Every other round is short of memory from its first steps on, so that even the briefest soak spills.
+    // Every other round is short of memory from its first steps on, so that spilling starts at once.
     const Allocation ballast = runtime_.allocate(round % 2 == 0 ? 112_MiB : 0, runtime_.make_stream(), "ballast");
     Commons commons{runtime_, patterns_, tally_, device_limit};
     std::vector<std::jthread> threads;
@@ -127,8 +127,11 @@ class Soak {
       patterns_.require_no_mismatch();
       tally_.add(Count::audits);
     } while (Clock::now() < end && !watchdog_.has_failed());
-    task.begin("waiting for the round to end");
     for (std::jthread& thread : threads) thread.request_stop();
+    for (std::jthread& thread : threads) {
+      task.begin("waiting for a thread to end");
+      thread.join();
+    }
   }
 
   const Plan& plan_;

@@ -37,6 +37,7 @@ void Tally::print(const Runtime& runtime, bool all_expected) const {
       {"audits of the accounts", counted[Count::audits]},
       {"scrapes", counted[Count::scrapes]},
       {"recordings read back", counted[Count::recordings]},
+      {"  with no event dropped or unmatched", counted[Count::whole_recordings]},
       {"viewers that finished", counted[Count::viewers_finished]},
       {"viewers killed", counted[Count::viewers_killed]},
       {"viewers stopped, then killed", counted[Count::viewers_stopped]},

@@ -23,6 +23,7 @@ enum class Count : std::uint8_t {
   audits,
   scrapes,
   recordings,
+  whole_recordings,
   viewers_finished,
   viewers_killed,
   viewers_stopped,
