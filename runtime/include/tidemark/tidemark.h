@@ -57,7 +57,7 @@ typedef struct tidemark_runtime_options {
   const char* max_cached;  ///< each pool gives back idle memory beyond this size. TIDEMARK_MAX_CACHED
   const char* backing;     ///< "pages" or "segments". TIDEMARK_BACKING
   tidemark_switch cross_stream_waits;  ///< whether a stream may wait for another's memory. TIDEMARK_CROSS_STREAM_WAITS
-  tidemark_switch debug;  ///< whether compute-sanitizer can see inside the pools. TIDEMARK_DEBUG
+  tidemark_switch debug;               ///< whether compute-sanitizer can see inside the pools. TIDEMARK_DEBUG
 } tidemark_runtime_options;
 
 tidemark_status tidemark_runtime_create(const tidemark_runtime_options* options, tidemark_runtime** runtime);
