@@ -35,6 +35,7 @@ tidemark_library(runtime
   src/api/runtime.cpp
   src/api/runtime_ref.cpp
   src/api/stream.cpp
+  src/api/warm_calls.cpp
   src/buffers/buffer_access.cpp
   src/buffers/buffer_events.cpp
   src/buffers/buffer_migrate.cpp
@@ -50,7 +51,7 @@ tidemark_library(runtime
   src/ordering/lanes.cpp)
 add_library(tidemark::runtime ALIAS tidemark_runtime)
 target_link_libraries(tidemark_runtime PUBLIC tidemark::profiler PRIVATE tidemark_device tidemark_placement)
-# The warm path crosses five files, so they are optimised as one.
+# The warm path crosses several files, so they are optimised as one.
 set_target_properties(tidemark_placement tidemark_runtime PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
 # Pairing its words into vectors takes more instructions than it saves, and a wide load of two narrow stores stalls.
 target_compile_options(tidemark_placement PRIVATE -fno-tree-slp-vectorize)

@@ -1,4 +1,4 @@
-#include "calls/figures.hpp"
+#include "tidemark/calls/figures.hpp"
 
 #include <thread>
 

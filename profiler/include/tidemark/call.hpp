@@ -10,6 +10,7 @@
 namespace tidemark {
 
 namespace detail {
+class PlainScope;
 struct ThreadFigures;
 }  // namespace detail
 
@@ -37,6 +38,7 @@ class TIDEMARK_API Call {
 
  private:
   friend class CallScope;
+  friend class detail::PlainScope;
   std::uint32_t index_;
   void* nvtx_name_;
 };

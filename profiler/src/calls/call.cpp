@@ -4,26 +4,23 @@
 #include <atomic>
 #include <optional>
 
+#include "tidemark/calls/clock.hpp"
+#include "tidemark/calls/figures.hpp"
+#include "tidemark/calls/plain_scope.hpp"
+
 #include "base/locks.hpp"
 #include "base/text.hpp"
-#include "calls/clock.hpp"
-#include "calls/figures.hpp"
 #include "calls/line.hpp"
 #include "calls/nvtx.hpp"
 
 namespace tidemark {
 namespace {
 
+using detail::duties;
+using detail::Duty;
+
 constexpr std::uint32_t overflow_index = 0;
 auto& names = *new std::vector<CallName>{{"(too many calls)", CallKind::application}};  // guarded by table_mutex
-
-// What a scope has to do, in one word for one load. With no bit set, it only counts its call.
-struct Duty {
-  static constexpr std::uint8_t timed = 1;
-  static constexpr std::uint8_t logged = 2;
-  static constexpr std::uint8_t calls_out = 4;  // to an NVTX tool, or for the time; assumed until the first scope knows
-};
-constinit std::atomic<std::uint8_t> duties{Duty::timed | Duty::calls_out};
 
 void set_duty(std::uint8_t duty, bool on) noexcept {
   if (on) {
@@ -41,6 +38,8 @@ std::uint32_t index_of(const std::string& name, CallKind kind) {
 }
 
 }  // namespace
+
+constinit std::atomic<std::uint8_t> detail::duties{Duty::timed | Duty::calls_out};
 
 std::vector<CallName> call_names() {
   const std::scoped_lock lock{table_mutex};

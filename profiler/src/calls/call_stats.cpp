@@ -7,10 +7,10 @@
 
 #include <fmt/format.h>
 
+#include "tidemark/calls/figures.hpp"
 #include "tidemark/units.hpp"
 
 #include "calls/call.hpp"
-#include "calls/figures.hpp"
 
 namespace tidemark {
 namespace {

@@ -1,4 +1,4 @@
-#include "calls/clock.hpp"
+#include "tidemark/calls/clock.hpp"
 
 #include <limits>
 

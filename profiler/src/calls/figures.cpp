@@ -1,4 +1,4 @@
-#include "calls/figures.hpp"
+#include "tidemark/calls/figures.hpp"
 
 #include <cstdlib>
 #include <new>
@@ -55,6 +55,8 @@ const unsigned* find_exception_count() {
 }
 
 }  // namespace
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadFigures* this_thread_figures = nullptr;
 
 ThreadFigures* adopt_figures() {
   ThreadFigures* figures = take_figures();

@@ -6,10 +6,9 @@
 #include <functional>
 #include <utility>
 
+#include "tidemark/calls/clock.hpp"
 #include "tidemark/recording/format.hpp"
 #include "tidemark/recording/heap_model.hpp"
-
-#include "calls/clock.hpp"
 
 namespace tidemark::events {
 

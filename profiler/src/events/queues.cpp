@@ -11,12 +11,12 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include "tidemark/calls/clock.hpp"
 #include "tidemark/error.hpp"
 #include "tidemark/events.hpp"
 #include "tidemark/invariant.hpp"
 
 #include "base/locks.hpp"
-#include "calls/clock.hpp"
 #include "events/system.hpp"
 
 namespace tidemark {

@@ -9,10 +9,10 @@
 
 #include <execinfo.h>
 
+#include "tidemark/calls/clock.hpp"
 #include "tidemark/events/self_reported.hpp"
 
 #include "base/text.hpp"
-#include "calls/clock.hpp"
 #include "events/notes.hpp"
 #include "events/queues.hpp"
 #include "events/recorder.hpp"

@@ -3,10 +3,9 @@
 #include <cstdint>
 #include <string_view>
 
+#include "tidemark/calls/clock.hpp"
 #include "tidemark/events.hpp"
 #include "tidemark/recording/event.hpp"
-
-#include "calls/clock.hpp"
 
 // What CUPTI tells, in plain structs, and what is made of it. Nothing here needs CUPTI.
 namespace tidemark::kernels {

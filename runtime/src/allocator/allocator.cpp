@@ -40,7 +40,7 @@ Allocator::~Allocator() {
   }
 }
 
-void Allocator::refuse_child() const {
+[[gnu::noinline]] void Allocator::refuse_child() const {
   throw SystemError{fmt::format(
       "the runtime on {} belongs to the process that this one was forked from, and a child inherits no device memory: "
       "start workers with spawn or exec instead",

@@ -52,7 +52,10 @@ Census count_frozen(const Stock& stock) {
     (held ? ledger.pending : ledger.cached) += heap.free_bytes(shelf);
     if (!held) census.largest_hole = std::max(census.largest_hole, heap.largest_free(shelf));
   });
-  for (const StreamCache& cache : stock.caches().all()) census.small += cache.account;
+  for (const StreamCache& cache : stock.caches().all()) {
+    census.small += cache.account;
+    ledger.cached += cache.spares.bytes();
+  }
   ledger.reserved = stock.store().reserved();
   ledger.requested = census.small.requested + census.large.requested;
   ledger.padding = census.small.padding + census.large.padding;

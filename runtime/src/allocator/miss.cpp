@@ -73,6 +73,7 @@ bool Miss::found(Piece& piece) {
 bool Miss::take_ready() {
   if (cache_ != nullptr) {
     const std::scoped_lock lock{cache_->lock};
+    cache_->spares.release();
     block_ = {cache_->heap.take(request_.shape, no_lane), Zone::small, cache_};
     if (block_.piece != nullptr) return true;
   }
@@ -244,6 +245,7 @@ bool Miss::borrow() {
 bool Miss::borrow_from(StreamCache& lender) {
   Lane& lane = stock_.lanes()[lender.lane];
   std::unique_lock lender_lock{lender.lock};
+  lender.spares.release();
   Piece* piece = lender.heap.take(request_.shape, no_lane);
   lender_lock.unlock();
   if (piece == nullptr) return false;

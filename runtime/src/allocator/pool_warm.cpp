@@ -1,7 +1,8 @@
 // The calls that a warm program makes, which find memory at hand and give it back at once.
 //
 // Nearly all are for a block on pages, with the default alignment. Each of the two sizes of such a block has a function
-// of its own, in which the compiler folds the general code around what is known. Whatever is rare is kept out of line.
+// of its own, in which the compiler folds the general code around what is known. Those are compiled into the public
+// calls, in api/warm_calls.cpp, so whatever is rare must be marked noinline.
 
 #include <algorithm>
 #include <mutex>
@@ -15,7 +16,8 @@ inline void* Pool::take_cached(Shape shape, std::size_t bytes, const Lane& strea
   StreamCache* cache = stock_.caches().of(lane.id());
   if (cache == nullptr) return nullptr;
   std::unique_lock cache_lock{cache->lock};
-  Piece* piece = cache->heap.take(shape, no_lane);
+  Piece* piece = shape.alignment == grain ? cache->spares.take(shape.size) : nullptr;
+  if (piece == nullptr) piece = cache->heap.take(shape, no_lane);
   if (piece == nullptr) return nullptr;
   assign(*piece, lane, bytes, stream, options);
   cache->account.admit(*piece);
@@ -50,13 +52,11 @@ inline Piece* Pool::take_uncached(Zone zone, Shape shape, std::size_t bytes, con
   return piece;
 }
 
-[[gnu::flatten, gnu::noinline]] void* Pool::take_small(std::size_t bytes, const Lane& stream,
-                                                       const AllocationOptions& options) {
+void* Pool::take_small(std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
   return take_cached({round_up(bytes, grain)}, bytes, stream, options);
 }
 
-[[gnu::flatten, gnu::noinline]] void* Pool::take_large(std::size_t bytes, const Lane& stream,
-                                                       const AllocationOptions& options) {
+void* Pool::take_large(std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
   const std::scoped_lock lock{lock_};
   const Piece* piece = take_uncached(Zone::large, {round_up(bytes, grain)}, bytes, stream, options);
   return piece != nullptr ? note_allocation(large_zone_.data() + piece->offset, *piece) : nullptr;
@@ -71,13 +71,14 @@ inline Piece* Pool::take_uncached(Zone zone, Shape shape, std::size_t bytes, con
   return piece != nullptr ? hand_out(stock_.store().address({zone, piece->offset}), *piece) : nullptr;
 }
 
-[[gnu::flatten, gnu::noinline]] Lookup Pool::free_small(StreamCache& cache, void* address) noexcept {
+Lookup Pool::free_small(StreamCache& cache, void* address) noexcept {
   std::unique_lock cache_lock{cache.lock};
   Piece* piece = cache.heap.retire(stock_.caches().offset(address));
   if (piece == nullptr) return Lookup::not_live;
   cache.account.dismiss(*piece);
 
-  if (heir(*piece) == nullptr || piece->tenant.shared) [[unlikely]] {
+  const Lane* lane = heir(*piece);
+  if (lane == nullptr || piece->tenant.shared) [[unlikely]] {
     note_free(address, true);
     cache.account.pending += piece->size;
     cache_lock.unlock();
@@ -88,6 +89,14 @@ inline Piece* Pool::take_uncached(Zone zone, Shape shape, std::size_t bytes, con
   }
 
   note_free(address, false);
+  if (cache.account.requested == 0) [[unlikely]] {
+    // A program that has freed everything starts afresh, and so needs no more pages when it repeats itself.
+    cache.spares.release();
+  } else if (piece->size <= Spares::largest && lane->kind() == Lane::Kind::stream && !policy_.max_cached) {
+    // What a graph holds, and what max_cached bounds, is looked for only among the holes.
+    cache.spares.keep(*piece);
+    return Lookup::found;
+  }
   const Piece& hole = cache.heap.release(*piece, Stamp{});
   // The bound is the pool's business, and worth its lock only if there is a page to be had.
   if (policy_.max_cached && hole.size >= stock_.page_size() &&
@@ -119,7 +128,7 @@ inline Lookup Pool::free_uncached(Location location, const void* address) {
   return Lookup::found;
 }
 
-[[gnu::flatten, gnu::noinline]] Lookup Pool::free_large(std::size_t offset) noexcept {
+Lookup Pool::free_large(std::size_t offset) noexcept {
   const std::scoped_lock lock{lock_};
   return free_uncached({Zone::large, offset}, large_zone_.data() + offset);
 }

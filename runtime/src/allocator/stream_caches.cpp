@@ -35,7 +35,8 @@ void StreamCaches::add_page(StreamCache& cache, std::size_t offset) {
 std::vector<std::size_t> StreamCaches::remove_empty_pages(StreamCache& cache, std::size_t keep) {
   const std::size_t page = std::size_t{1} << page_shift_;
   std::vector<std::size_t> removed;
-  if (cache.heap.free_bytes(no_lane) < keep + page) return removed;
+  if (cache.heap.free_bytes(no_lane) + cache.spares.bytes() < keep + page) return removed;
+  cache.spares.release();
 
   std::vector<Piece*> pieces = cache.heap.free_pieces(no_lane, page);
   std::ranges::sort(pieces, std::greater{}, &Piece::offset);

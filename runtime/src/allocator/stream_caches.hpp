@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "allocator/account.hpp"
+#include "allocator/spares.hpp"
 #include "allocator/spin_lock.hpp"
 #include "allocator/store.hpp"
 #include "placement/heap.hpp"
@@ -23,6 +24,7 @@ struct alignas(64) StreamCache {
   const LaneId lane;
   mutable SpinLock lock;
   Heap heap;
+  Spares spares{heap};
   Account account;
   /// How far `account.requested` may rise with no chance of a new peak. See Peak.
   std::size_t allowance = 0;

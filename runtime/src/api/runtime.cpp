@@ -12,6 +12,7 @@
 #include "api/describe.hpp"
 #include "api/graph_state.hpp"
 #include "api/internals.hpp"
+#include "api/warm_calls.hpp"
 #include "buffers/stream_state.hpp"
 #include "checks/verdict.hpp"
 
@@ -21,30 +22,6 @@ namespace {
 using detail::Allocator;
 using detail::Core;
 using detail::StreamState;
-
-[[gnu::cold, gnu::noinline]] void describe_request(CallLine& line, std::size_t bytes, const StreamState& stream,
-                                                   const AllocationOptions& options) {
-  describe(line, stream).argument("bytes", bytes).argument("label", options.label.text());
-  line.argument("kind", to_string(options.kind)).argument("alignment", options.alignment);
-}
-
-// These two are all of a warm call's frame, and have no array in it for a stack protector to guard.
-
-[[gnu::noinline, gnu::no_stack_protector]] void* timed_allocate(Core& core, std::size_t bytes,
-                                                                const StreamState& stream,
-                                                                const AllocationOptions& options) {
-  const CallScope scope{calls::allocate};
-  scope.describe([&](CallLine& line) { describe_request(line, bytes, stream, options); });
-  return scope.result(core.allocate(bytes, stream.lane_in(core.allocator), options));
-}
-
-[[gnu::noinline, gnu::no_stack_protector]] bool timed_free(Allocator& allocator, void* block) noexcept {
-  CallScope scope{calls::free};
-  scope.describe([&](CallLine& line) { describe(line, allocator.device()).argument("block", block); });
-  const bool freed = allocator.free(block);
-  if (!freed) scope.fail();
-  return freed;
-}
 
 MemoryReport report(Core& core) {
   Allocator& allocator = core.allocator;

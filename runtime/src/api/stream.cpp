@@ -32,7 +32,7 @@ StreamState::~StreamState() {
   if (tenure == Tenure::owned) core->allocator.device().destroy_stream(handle);
 }
 
-void StreamState::refuse_other_runtime() const {
+[[gnu::noinline]] void StreamState::refuse_other_runtime() const {
   throw InvalidInput{fmt::format("the stream {} belongs to another runtime, on {}", quote(name.text()),
                                  core->allocator.device().info().name)};
 }

@@ -116,12 +116,6 @@ inline Piece* Heap::best_fit(Shape shape, LaneId lane, Search search) const {
   return usable && shape.fits(*last) ? last : nullptr;
 }
 
-inline Piece* Heap::occupy(Piece& block) {
-  block.state = State::live;
-  live_.insert(block);
-  return &block;
-}
-
 [[gnu::noinline]] Piece* Heap::take_aligned(Shape shape, LaneId lane) {
   Piece* hole = best_fit(shape, lane, [&](const FreeIndex& index) {
     Piece* piece = index.best_fit(shape.size);

@@ -50,6 +50,12 @@ class Heap {
     if (block != nullptr) block->state = Piece::State::pending;
     return block;
   }
+  /// Makes a block again of a piece that was retired.
+  Piece* occupy(Piece& block) {
+    block.state = Piece::State::live;
+    live_.insert(block);
+    return &block;
+  }
   /// The piece that has the byte at `offset`, which is below the capacity. It takes amortised logarithmic time.
   const Piece& piece_at(std::size_t offset);
   /// Frees a pending piece, and returns what it has merged into.
@@ -118,7 +124,6 @@ class Heap {
   template <class Search>
   Piece* best_fit(Shape shape, LaneId lane, Search search) const;
   Piece* take_aligned(Shape shape, LaneId lane);
-  Piece* occupy(Piece& block);
   bool has_shelf(LaneId lane) const { return lane == no_lane || (lane < shelves_.size() && shelves_[lane] != nullptr); }
   void add_shelf(LaneId lane);
   void shelve(Piece& piece);

@@ -48,6 +48,7 @@ struct alignas(64) Piece {
     free,     ///< ready for the lane in its stamp, or for any if it is clean
     live,     ///< handed out
     pending,  ///< given back, but not yet free
+    spare,    ///< given back, and kept whole for another request of its size
     lent,     ///< its memory is part of a block that lies elsewhere
   };
 
@@ -55,7 +56,7 @@ struct alignas(64) Piece {
   std::size_t size = 0;
   Piece* before = nullptr;  ///< the neighbours by offset
   Piece* after = nullptr;
-  Piece* left = nullptr;  ///< the children in a Treap; see also BlockTable
+  Piece* left = nullptr;  ///< the children in a Treap; see also BlockTable and Spares
   Piece* right = nullptr;
   State state = State::gap;
   bool indexed = false;

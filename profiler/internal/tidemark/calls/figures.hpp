@@ -9,9 +9,8 @@
 #include <cstdlib>
 
 #include "tidemark/call.hpp"
+#include "tidemark/calls/clock.hpp"
 #include "tidemark/tally.hpp"
-
-#include "calls/clock.hpp"
 
 namespace tidemark {
 
@@ -100,7 +99,8 @@ struct detail::ThreadFigures {
 };
 
 /// This thread's figures, or null before adopt_figures(). The TLS model makes it one load, with no call.
-[[gnu::tls_model("initial-exec")]] inline constinit thread_local detail::ThreadFigures* this_thread_figures = nullptr;
+[[gnu::tls_model(
+    "initial-exec")]] TIDEMARK_API extern constinit thread_local detail::ThreadFigures* this_thread_figures;
 
 /// Gives this thread figures to hold until it ends.
 [[gnu::cold]] detail::ThreadFigures* adopt_figures();

@@ -3,6 +3,8 @@
 #include <chrono>
 #include <cstdint>
 
+#include "tidemark/api.hpp"
+
 namespace tidemark {
 
 /// The cheapest steady clock there is: the time-stamp counter where its rate is constant, else steady_clock.
@@ -44,6 +46,6 @@ class Clock {
 };
 
 /// The one that times calls and stamps events. It is calibrated as the library loads.
-[[gnu::visibility("hidden")]] extern const Clock call_clock;
+TIDEMARK_API extern const Clock call_clock;
 
 }  // namespace tidemark

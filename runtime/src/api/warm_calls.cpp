@@ -1,0 +1,61 @@
+#include "api/warm_calls.hpp"
+
+#include "tidemark/calls/plain_scope.hpp"
+
+#include "api/calls.hpp"
+#include "api/describe.hpp"
+
+namespace tidemark::detail {
+namespace {
+
+// For a thread's first call, and for any while there is a call log or an NVTX tool.
+
+[[gnu::noinline]] void* allocate_in_full_scope(Core& core, std::size_t bytes, const StreamState& stream,
+                                               const AllocationOptions& options) {
+  const CallScope scope{calls::allocate};
+  scope.describe([&](CallLine& line) {
+    describe(line, stream).argument("bytes", bytes).argument("label", options.label.text());
+    line.argument("kind", to_string(options.kind)).argument("alignment", options.alignment);
+  });
+  return scope.result(core.allocate(bytes, stream.lane_in(core.allocator), options));
+}
+
+[[gnu::noinline]] bool free_in_full_scope(Allocator& allocator, void* block) noexcept {
+  CallScope scope{calls::free};
+  scope.describe([&](CallLine& line) { describe(line, allocator.device()).argument("block", block); });
+  const bool freed = allocator.free(block);
+  if (!freed) scope.fail();
+  return freed;
+}
+
+}  // namespace
+
+// All that these two reach is compiled into them, unless it is marked noinline. They have no array for a stack
+// protector to guard.
+
+[[gnu::flatten, gnu::noinline, gnu::no_stack_protector]] void* timed_allocate(Core& core, std::size_t bytes,
+                                                                              const StreamState& stream,
+                                                                              const AllocationOptions& options) {
+  if (!PlainScope::suffices()) [[unlikely]] {
+    return allocate_in_full_scope(core, bytes, stream, options);
+  }
+  const PlainScope scope{calls::allocate};
+  try {
+    return core.allocate(bytes, stream.lane_in(core.allocator), options);
+  } catch (...) {
+    scope.fail();
+    throw;
+  }
+}
+
+[[gnu::flatten, gnu::noinline, gnu::no_stack_protector]] bool timed_free(Allocator& allocator, void* block) noexcept {
+  if (!PlainScope::suffices()) [[unlikely]] {
+    return free_in_full_scope(allocator, block);
+  }
+  const PlainScope scope{calls::free};
+  const bool freed = allocator.free(block);
+  if (!freed) scope.fail();
+  return freed;
+}
+
+}  // namespace tidemark::detail
