@@ -22,7 +22,7 @@ at_exit = kept.pop()
 torch.cuda.synchronize()
 
 class Nowhere:
-    __cuda_array_interface__ = {"shape": (1 << 40,), "typestr": "<f4", "data": (at_exit.data_ptr(), False), "version": 3}
+    __cuda_array_interface__ = dict(shape=(1 << 40,), typestr="<f4", data=(at_exit.data_ptr(), False), version=3)
 
 def attempt(name, action):
     try:
