@@ -16,6 +16,7 @@ tidemark_test(allocator_test
   random_program.cpp
   random_test.cpp
   segments_test.cpp
+  spares_test.cpp
   streams_test.cpp
   threads_test.cpp
   NOT_UNDER_TSAN Random.*)

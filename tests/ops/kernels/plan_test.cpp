@@ -161,13 +161,13 @@ TEST(Plans, AnyNumberOfLongColumnsIsReadInPacks) {
   EXPECT_FALSE(plan_for_matrix(32, 3, 0).has_partials());
 }
 
-TEST(Plans, FewColumnsWithManyRowsJoinedTakeOneWave) {
+TEST(Plans, ColumnsThatSuitItTakeOneWave) {
   const auto blocks = [](Index columns) {
     const Folding plan = plan_for_matrix((1 << 28) / columns, columns, 0);
     return plan.parts * plan.blocks_per_part.value();
   };
-  EXPECT_LE(blocks(3), 512);
-  for (const Index columns : {2, 1000, 16384}) EXPECT_GT(blocks(columns), 1024) << columns;
+  for (const Index columns : {3, 16384}) EXPECT_LE(blocks(columns), 512) << columns;
+  for (const Index columns : {2, 1000}) EXPECT_GT(blocks(columns), 1024) << columns;
 }
 
 TEST(Plans, FewRowsOfOddColumnsNeedLittleScratch) {

@@ -27,8 +27,6 @@ struct Aim {
 
 /// A few times what the largest GPU runs at once, so that it matters little how the last of them fall.
 constexpr Aim several_waves{.blocks = 2048, .whole_blocks = 4096, .most_turns = 256, .abreast = warp_threads};
-/// Along rows, a larger team reads a longer stretch of memory at once, which is faster still.
-constexpr Aim many_waves{.blocks = 2048, .whole_blocks = 32768, .most_turns = 256};
 /// What a Hopper runs at once. That leaves the fewest parts to merge, but only suits a shape that comes close to it.
 constexpr Aim one_wave{.blocks = 512, .whole_blocks = 512, .most_turns = 1024, .abreast = line_bytes / widest_access};
 
@@ -108,6 +106,13 @@ Folding shared_out(Folding plan, Index width, const Aim& aim) {
   plan.parts = divide_up(turns, each);
   plan.merging_shift = merging_shift_for(plan.parts, plan.result_count);
   return plan;
+}
+
+/// Nothing unless the blocks come close to filling that wave.
+std::optional<Folding> in_one_wave(const Folding& items, Index width) {
+  const Folding plan = shared_out(items, width, one_wave);
+  const Index blocks = plan.parts * plan.blocks_per_part.value();
+  return blocks <= one_wave.blocks && blocks >= one_wave.blocks * 7 / 8 ? std::optional{plan} : std::nullopt;
 }
 
 /// The loops through a TAD.
@@ -226,10 +231,8 @@ std::optional<Folding> joined(Fold fold, const TadRuns& tads) {
   if (!items.packed && width > 2) return std::nullopt;
 
   // Few columns give the second kernel few blocks, and with many rows joined those are slow unless parts are few too.
-  Folding plan = shared_out(items, width, one_wave);
-  const Index blocks = plan.parts * plan.blocks_per_part.value();
-  const bool is_one_wave = blocks <= one_wave.blocks && blocks >= one_wave.blocks * 7 / 8;
-  if (columns >= warp_threads || rows == least || !is_one_wave) plan = shared_out(items, width, several_waves);
+  const std::optional at_once = columns < warp_threads && rows != least ? in_one_wave(items, width) : std::nullopt;
+  Folding plan = at_once.value_or(shared_out(items, width, several_waves));
   // Few rows of very many columns would need partials that rival the input.
   constexpr Index little_scratch = Index{8} << 20;
   const Index input_bytes = run_count(tads) * columns * tad.run() * width;
@@ -246,7 +249,11 @@ Folding plan_folding(Fold fold, const TadRuns& tads) {
   if (const std::optional plan = staged(fold, tads)) return *plan;
   if (const std::optional plan = joined(fold, tads)) return *plan;
   const Folding items = in_items(fold, tads);
-  return shared_out(items, width_of(tads.first), items.direction == Direction::along ? many_waves : several_waves);
+  const Index width = width_of(tads.first);
+  if (items.direction == Direction::across && items.packed) {
+    if (const std::optional plan = in_one_wave(items, width)) return *plan;
+  }
+  return shared_out(items, width, several_waves);
 }
 
 }  // namespace tidemark::ops
