@@ -77,7 +77,7 @@ TEST_F(Debug, TheQuarantineIsBoundedAndGivesWayToTheLimitAndToTrim) {
 TEST_F(Debug, AGraphMayUseTheTemporariesThatItsCaptureFreed) {
   Runtime& runtime = start({.debug = true});
   const Stream stream = runtime.make_stream();
-  GraphMemory memory = runtime.make_graph_memory();
+  const GraphMemory memory = runtime.make_graph_memory();
   GraphId graph{};
   {
     const CaptureScope scope = memory.capture(stream);

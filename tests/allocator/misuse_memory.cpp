@@ -26,7 +26,7 @@ void use_after_free_rightly(Runtime& runtime, const Stream& stream, MemoryKind k
   const Stream other = runtime.make_stream();
   write(runtime.allocate(block_bytes, other, {.kind = kind}).data(), block_bytes, other);
 
-  GraphMemory memory = runtime.make_graph_memory();
+  const GraphMemory memory = runtime.make_graph_memory();
   cudaGraph_t graph = nullptr;
   {
     const CaptureScope scope = memory.capture(stream);

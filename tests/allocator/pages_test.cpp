@@ -132,7 +132,7 @@ TEST_F(Pages, AStitchedBlockThatAnotherStreamReadsComesBackWithNoNewAlias) {
 TEST_F(Pages, AGraphKeepsItsAliasAndTheHolesBehindIt) {
   Runtime& runtime = start();
   const Stream stream = runtime.make_stream();
-  GraphMemory memory = runtime.make_graph_memory();
+  const GraphMemory memory = runtime.make_graph_memory();
   GraphId graph{};
   {
     const CaptureScope scope = memory.capture(stream);

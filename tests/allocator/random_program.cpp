@@ -152,7 +152,7 @@ void RandomProgram::free(Blocks::iterator block) {
 /// Captures a few kernels on temporaries, while other streams go on allocating.
 void RandomProgram::capture() {
   const Stream stream = streams_[0];
-  GraphMemory memory = runtime_.make_graph_memory();
+  const GraphMemory memory = runtime_.make_graph_memory();
   const CaptureScope scope = memory.capture(stream);
   memory_held_by_graphs_ = true;
   std::vector<const std::byte*> temporaries;

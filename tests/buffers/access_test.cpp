@@ -225,7 +225,7 @@ TEST_F(Accesses, AGraphUsesABufferThroughAnAccessAroundIt) {
   const Stream stream = runtime.make_stream();
   const Bytes buffer = written(runtime, 10, 1, stream);
   const Pin pin = buffer.pin();
-  GraphMemory memory = runtime.make_graph_memory();
+  const GraphMemory memory = runtime.make_graph_memory();
   GraphId graph{};
   {
     const auto values = buffer.write(stream);

@@ -15,6 +15,7 @@
 namespace tidemark::soak {
 
 void Worker::cycle_workspace() {
+  const Stream& stream = any_stream();
   if (one_in(20)) workspace_.reset();
   if (!workspace_) {
     WorkspacePolicy policy{.min_size = 2_MiB, .max_size = 4_MiB};
@@ -23,7 +24,6 @@ void Worker::cycle_workspace() {
     workspace_.emplace(runtime_, "worker " + std::to_string(number_), policy);
   }
 
-  const Stream& stream = any_stream();
   const WorkspaceScope scope = workspace_->enter(stream);
   // Each is done with before the next is made, which in a ring may wrap over it.
   for (std::size_t left = 1 + below(4); left > 0; --left) {

@@ -189,7 +189,7 @@ TEST_F(Policies, ClearingReusedHostBytesDoesNotBlockAStreamAccess) {
 }
 
 TEST_F(Policies, AFailedStartLeavesNothingAllocated) {
-  Runtime& runtime = start({.host_limit = 4_MiB});
+  const Runtime& runtime = start({.host_limit = 4_MiB});
   EXPECT_THROW((Workspace{runtime, "w", {.initial_size = 8_MiB}}), OutOfMemory);
   EXPECT_EQ(ledger().requested, 0);
   EXPECT_EQ(ledger(MemoryKind::pinned).requested, 0);

@@ -45,6 +45,13 @@ void shape_wide(TiledAxis& row, TiledAxis& column, int width, int words, int bes
   column.tile_stride = row.side + std::max(bank_bytes / width, 1);
 }
 
+/// Square, but narrow words are read faster in longer rows. Columns that start anywhere are better long, and if tiles
+/// overlap, the threads on each column must span a sector.
+int best_row_for(const Transposition& plan, bool writes_whole_sectors) {
+  if (writes_whole_sectors) return plan.width < 4 ? 128 : 64;
+  return plan.reads_pairs && !plan.overlapping ? 64 : 32;
+}
+
 /// Of the lines that run `along` an axis, in the array that has that `stride`. A thread takes `lanes` words at once,
 /// and all cover `words` at each turn.
 Transposition::Sweep sweep_of(const TiledAxis& along, const TiledAxis& across, Index TiledAxis::* stride, int width,
@@ -98,10 +105,7 @@ std::optional<Transposition> plan_transposition(const View& from, const View& to
   if (thin) {
     shape_thin(shorter, longer, width);
   } else {
-    // Square, but narrow words are read faster in longer rows. Columns that start anywhere are better long, and if
-    // tiles overlap, the threads on each column must span a sector.
-    const int best_row = writes_in(sector) ? (width < 4 ? 128 : 64) : (made.reads_pairs && !made.overlapping ? 64 : 32);
-    shape_wide(row, column, width, block_threads * turns * write_lanes, best_row);
+    shape_wide(row, column, width, block_threads * turns * write_lanes, best_row_for(made, writes_in(sector)));
   }
   const int threads = row.side * column.side / (turns * write_lanes);
   made.rows =
