@@ -115,6 +115,34 @@ TEST(Window, LacksNoMoreThanAnyOtherPlace) {
   }
 }
 
+/// 1,000 gaps of one page between live blocks. The 900th is the start of a stretch that has a free grain too.
+void leave_many_gaps(Heap& heap) {
+  heap.fill(0, 2000 * page);
+  for (std::size_t gap = 0; gap < 1000; ++gap) {
+    for (const std::size_t size : {page, grain, page - grain}) heap.take({size}, no_lane);
+  }
+  for (std::size_t offset = 0; offset < 2000 * page; offset += 2 * page) {
+    heap.vacate(heap.release(*heap.retire(offset), Stamp{}), offset, page);
+  }
+  free_at(heap, 1799 * page, Stamp{});
+}
+
+TEST(Window, AQuickSearchOfManyGapsMakesDoWithTheLowestOrTheLast) {
+  Heap heap{2010 * page};
+  leave_many_gaps(heap);
+  const auto offset_for = [&](std::size_t size, Effort effort) {
+    const Reach reach{.lanes = [](LaneId) { return true; }, .page_size = page, .effort = effort};
+    return find_window(heap, {size}, reach).value_or(Window{.offset = 1}).offset;
+  };
+  EXPECT_EQ(offset_for(page, Effort::quick), 0);
+  EXPECT_EQ(offset_for(page + grain, Effort::quick), 2000 * page);
+  EXPECT_EQ(offset_for(page + grain, Effort::thorough), 1798 * page);
+
+  // With no room at the end, it goes on.
+  heap.take_at(heap.fill(2000 * page, 10 * page), 2000 * page, 10 * page);
+  EXPECT_EQ(offset_for(page + grain, Effort::quick), 1798 * page);
+}
+
 /// The most pieces that a search can visit among equal holes, whose root is listed first.
 std::size_t deepest_search(const std::vector<Piece*>& holes) {
   std::size_t depth = 0;

@@ -133,7 +133,7 @@ bool Miss::stitch(std::size_t ceiling, std::size_t least_saving) {
   const LaneId own = request_.lane.id();
   Store& store = stock_.store();
   std::optional<Stitcher::Plan> plan = stitcher_->plan(shape_.size, own);
-  const std::optional<Growth> plain = store.plan(Zone::large, shape_, own);
+  const std::optional<Growth> plain = store.plan(Zone::large, shape_, own, Effort::quick);
   if (!plan || !plain) return false;
   const std::size_t lacking = round_up(shape_.size - std::min(shape_.size, plan->bytes), stock_.page_size());
   if (lacking > (refused_ ? 0 : room_below(ceiling)) || lacking + least_saving >= plain->bytes) return false;
@@ -173,7 +173,7 @@ std::size_t Miss::room_below(std::size_t ceiling) const {
 
 bool Miss::grow_within(std::size_t ceiling) {
   if (refused_ || room_below(ceiling) == 0) return false;
-  const std::optional<Growth> growth = stock_.store().plan(request_.zone, shape_, request_.lane.id());
+  const std::optional<Growth> growth = stock_.store().plan(request_.zone, shape_, request_.lane.id(), Effort::quick);
   return growth && growth->bytes <= room_below(ceiling) && grow(*growth, 0);
 }
 
@@ -200,7 +200,8 @@ bool Miss::recycle_idle(std::size_t ceiling, bool last_chance) {
   const LaneId own = request_.lane.id();
   if (take_ready() || take_own_window()) return true;
 
-  const std::optional<Growth> growth = stock_.store().plan(request_.zone, shape_, own);
+  const Effort effort = last_chance ? Effort::thorough : Effort::quick;
+  const std::optional<Growth> growth = stock_.store().plan(request_.zone, shape_, own, effort);
   if (!growth) return false;
   const std::size_t idle = stock_.lanes().capturing() ? 0 : stock_.store().idle_bytes(*growth);
   const std::size_t lacking = growth->bytes - std::min(growth->bytes, room_below(ceiling));

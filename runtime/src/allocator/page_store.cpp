@@ -118,8 +118,8 @@ std::optional<Location> PageStore::locate(const void* address) const {
   return Location{zone, place - start_of(zone)};
 }
 
-std::optional<Growth> PageStore::plan(Zone zone, Shape shape, LaneId lane) const {
-  const Reach reach{.lanes = [lane](LaneId other) { return other == lane; }, .page_size = page_};
+std::optional<Growth> PageStore::plan(Zone zone, Shape shape, LaneId lane, Effort effort) const {
+  const Reach reach{.lanes = [lane](LaneId other) { return other == lane; }, .page_size = page_, .effort = effort};
   const std::optional<Window> window = find_window(heap(zone), shape, reach);
   if (!window) return std::nullopt;
   return Growth{.zone = zone, .shape = shape, .bytes = window->missing, .window = *window};

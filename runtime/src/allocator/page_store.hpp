@@ -23,7 +23,7 @@ class PageStore final : public Store {
 
   std::byte* address(Location location) const override { return &range_[start_of(location.zone) + location.offset]; }
   std::optional<Location> locate(const void* address) const override;
-  std::optional<Growth> plan(Zone zone, Shape shape, LaneId lane) const override;
+  std::optional<Growth> plan(Zone zone, Shape shape, LaneId lane, Effort effort) const override;
   std::size_t idle_bytes(const Growth& growth) const override;
   Piece& grow(const Growth& growth, std::size_t recycle) override;
   void shrink(std::size_t bytes) override;

@@ -44,7 +44,7 @@ std::optional<Location> SegmentStore::locate(const void* address) const {
   return Location{segment.location.zone, segment.location.offset + offset};
 }
 
-std::optional<Growth> SegmentStore::plan(Zone zone, Shape shape, LaneId /*lane*/) const {
+std::optional<Growth> SegmentStore::plan(Zone zone, Shape shape, LaneId /*lane*/, Effort /*effort*/) const {
   const std::size_t bytes = round_up(shape.padded_size(), page_);
   if (next_offset_ + bytes + page_ > offset_space) return std::nullopt;
   return Growth{.zone = zone, .shape = shape, .bytes = bytes};

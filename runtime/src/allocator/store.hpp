@@ -72,7 +72,7 @@ class Store {
   }
 
   /// For a request that no free pieces of `lane`, and no clean ones, can hold. Nothing if addresses have run out.
-  virtual std::optional<Growth> plan(Zone zone, Shape shape, LaneId lane) const = 0;
+  virtual std::optional<Growth> plan(Zone zone, Shape shape, LaneId lane, Effort effort) const = 0;
   /// The idle bytes that `growth` could recycle. It may stop counting at what `growth` needs.
   virtual std::size_t idle_bytes(const Growth& growth) const = 0;
   /// Carries out the plan and returns the live block. At least `recycle` bytes come from idle memory.

@@ -9,7 +9,8 @@ namespace {
 
 class WindowSearch {
  public:
-  WindowSearch(const Heap& heap, Shape shape, const Reach& reach) : heap_{heap}, shape_{shape}, page_{reach.page_size} {
+  WindowSearch(const Heap& heap, Shape shape, const Reach& reach)
+      : heap_{heap}, shape_{shape}, page_{reach.page_size}, effort_{reach.effort} {
     for (const LaneId lane : heap.lanes()) {
       if (lane == no_lane || reach.lanes(lane)) lanes_.push_back(lane);
     }
@@ -25,9 +26,7 @@ class WindowSearch {
       }
     }
     if (reaches(heap_.frontier())) search_from(heap_.frontier());
-    if (page_ != 0) {
-      for (const auto& [end, gap] : heap_.gaps()) search_from(gap);
-    }
+    if (page_ != 0) search_gaps();
     return best_;
   }
 
@@ -40,6 +39,16 @@ class WindowSearch {
   bool reaches(const Piece* piece) const {
     if (piece == nullptr) return false;
     return piece->is_gap() ? page_ != 0 : piece->is_free() && std::ranges::binary_search(lanes_, piece->stamp.lane);
+  }
+
+  void search_gaps() {
+    constexpr std::size_t quick_gaps = 256;
+    for (std::size_t searched = 0; const auto& [end, gap] : heap_.gaps()) {
+      search_from(gap);
+      if (effort_ == Effort::thorough || ++searched != quick_gaps) continue;
+      search_from(heap_.gaps().rbegin()->second);
+      if (best_) return;
+    }
   }
 
   /// A lane's pieces never touch, so every stretch of several pieces has a seed: one that is not in the crowded lane's
@@ -99,6 +108,7 @@ class WindowSearch {
   const Heap& heap_;
   Shape shape_;
   std::size_t page_;
+  Effort effort_;
   std::vector<LaneId> lanes_;  // in order
   LaneId crowded_ = no_lane;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <optional>
 
@@ -18,11 +19,18 @@ struct Window {
   std::size_t end() const { return offset + size; }
 };
 
+/// How many of a heap's gaps to look at.
+enum class Effort : std::uint8_t {
+  quick,  ///< the lowest few hundred and the last, and the rest only if those have no window
+  thorough,
+};
+
 /// What a window may cover, besides clean pieces.
 struct Reach {
   std::function<bool(LaneId)> lanes;
   /// The size of the pages that can fill gaps. If it is 0, gaps are out of reach.
   std::size_t page_size = 0;
+  Effort effort = Effort::thorough;
 };
 
 /// The window that lacks the least memory; of those, the one in the tightest stretch, and then the lowest.
