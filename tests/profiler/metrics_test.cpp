@@ -156,7 +156,7 @@ TEST(Metrics, ANameThatPrometheusWouldRefuseCostsOnlyItsSource) {
   for (const Sample& sample :
        {Sample{{"my plans", "Plans."}}, Sample{{nullptr, "Plans."}}, Sample{{"plans", nullptr}},
         Sample{{"plans", "Plans."}, {{"a-b", "c"}}}, Sample{{"plans", "Plans."}, {{"device", "c"}}},
-        Sample{{"plans", "Plans."}, {{"a", "b"}, {"a", "c"}}}}) {
+        Sample{{"plans", "Plans."}, {{"a:b", "c"}}}, Sample{{"plans", "Plans."}, {{"a", "b"}, {"a", "c"}}}}) {
     const MemorySource broken{[&] { return MemoryReport{.device = "own:0", .samples = {sample}}; }};
     std::string message;
     set_diagnostic_handler([&](std::string_view text) { message = text; });

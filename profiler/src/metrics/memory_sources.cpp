@@ -37,7 +37,8 @@ void check_names(const Sample& sample) {
   if (sample.metric.help == nullptr) throw InvalidInput{quote(metric) + " has no help text"};
   std::set<std::string_view> taken{"device", "uuid"};
   for (const auto& [label, value] : sample.labels) {
-    if (!prometheus::CheckLabelName(label, prometheus::MetricType::Gauge) || !taken.insert(label).second) {
+    // A label's name is a metric's without colons. CheckLabelName's arguments differ between prometheus-cpp's versions.
+    if (!prometheus::CheckMetricName(label) || label.find(':') != std::string::npos || !taken.insert(label).second) {
       throw InvalidInput{fmt::format("{} cannot be a further label of {}", quote(label), quote(metric))};
     }
   }
