@@ -101,26 +101,29 @@ TEST_F(Blocks, EveryAlignmentUpToAPageHoldsInEveryPool) {
 }
 
 TEST_F(Blocks, ARepeatingLoopGetsTheSameAddresses) {
-  Runtime& runtime = start();
-  const Stream stream = runtime.make_stream();
-  const Allocation weights = runtime.allocate(5_MiB, stream);
-  const auto iteration = [&] {
-    std::mt19937_64 random{3};
-    std::vector<Allocation> slots(60);
-    std::vector<void*> addresses;
-    for (int step = 0; step < 2000; ++step) {
-      Allocation& slot = slots[random() % slots.size()];
-      slot = runtime.allocate(1 + random() % (std::size_t{1} << (8 + random() % 17)), stream);
-      addresses.push_back(slot.data());
-    }
-    return addresses;
-  };
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    Runtime& runtime = start();
+    const Stream stream = runtime.make_stream();
+    const Allocation weights = runtime.allocate(5_MiB, stream);
+    const auto iteration = [&] {
+      std::mt19937_64 random{seed};
+      std::vector<Allocation> slots(60);
+      std::vector<void*> addresses;
+      for (int step = 0; step < 2000; ++step) {
+        Allocation& slot = slots[random() % slots.size()];
+        const std::size_t most = std::size_t{1} << (8 + random() % 17);
+        slot = runtime.allocate(1 + random() % most, stream);
+        addresses.push_back(slot.data());
+      }
+      return addresses;
+    };
 
-  iteration();
-  const std::size_t calls = device->calls();
-  const std::vector<void*> second = iteration();
-  EXPECT_EQ(iteration(), second);
-  EXPECT_EQ(device->calls(), calls);
+    iteration();
+    const std::size_t calls = device->calls();
+    const std::vector<void*> second = iteration();
+    EXPECT_TRUE(iteration() == second) << "seed " << seed;
+    EXPECT_EQ(device->calls(), calls) << "seed " << seed;
+  }
 }
 
 TEST_F(Blocks, PeaksAreExactAndStartAgainWhenReset) {

@@ -16,8 +16,7 @@ inline void* Pool::take_cached(Shape shape, std::size_t bytes, const Lane& strea
   StreamCache* cache = stock_.caches().of(lane.id());
   if (cache == nullptr) return nullptr;
   std::unique_lock cache_lock{cache->lock};
-  Piece* piece = shape.alignment == grain ? cache->spares.take(shape.size) : nullptr;
-  if (piece == nullptr) piece = cache->heap.take(shape, no_lane);
+  Piece* piece = cache->spares.take(shape);
   if (piece == nullptr) return nullptr;
   assign(*piece, lane, bytes, stream, options);
   cache->account.admit(*piece);

@@ -13,22 +13,30 @@ namespace tidemark::detail {
 /// Small blocks that have been freed and are kept whole, the latest of each size on top. Programs ask for the same few
 /// sizes over and over, and this spares them the search, the split and the merge.
 ///
-/// The blocks count as cached. They stand between holes that would otherwise merge, so all go back to their heap before
-/// it grows or gives up pages, and whenever there are too many. The heap's lock guards them.
+/// The blocks count as cached. They stand between holes that would otherwise merge, so all go back to their heap when
+/// there are too many, before it gives up pages, and before its last block reaches into a further page. It does not
+/// matter whether that page is there already, so placement does not depend on how far the heap once grew, and a program
+/// that repeats itself does not grow it again. The heap's lock guards them.
 class Spares {
  public:
   static constexpr std::size_t largest = 64_KiB;
   static constexpr std::size_t most_bytes = 2_MiB;
 
-  explicit Spares(Heap& heap) : heap_{heap} {}
+  Spares(Heap& heap, std::size_t page_size) : heap_{heap}, page_{page_size} {}
 
   std::size_t bytes() const { return bytes_; }
 
-  /// A live block of just that size, or null.
-  Piece* take(std::size_t size) {
-    if (size > largest || top(size) == nullptr) return nullptr;
-    bytes_ -= size;
-    return heap_.occupy(*std::exchange(top(size), top(size)->right));
+  /// A live block: one of these, or else from the heap. Null if that has no room as it is.
+  Piece* take(Shape shape) {
+    if (shape.alignment == grain && shape.size <= largest && top(shape.size) != nullptr) {
+      bytes_ -= shape.size;
+      return heap_.occupy(*std::exchange(top(shape.size), top(shape.size)->right));
+    }
+    Piece* block = heap_.take(shape, no_lane);
+    if (block != nullptr && opens_page(*block) && bytes_ != 0 && heap_.is_last(*block)) [[unlikely]] {
+      return take_after_release(shape, *block);
+    }
+    return block;
   }
 
   /// `block` is pending, and no larger than `largest`.
@@ -47,6 +55,14 @@ class Spares {
   }
 
  private:
+  bool opens_page(const Piece& block) const { return ((block.offset - 1) ^ (block.end() - 1)) >= page_; }
+
+  [[gnu::noinline]] Piece* take_after_release(Shape shape, const Piece& first_try) {
+    heap_.release(*heap_.retire(first_try.offset), Stamp{});
+    release_each();
+    return heap_.take(shape, no_lane);
+  }
+
   [[gnu::noinline]] void release_each() {
     for (Piece*& block : tops_) {
       while (block != nullptr) heap_.release(*std::exchange(block, block->right), Stamp{});
@@ -57,6 +73,7 @@ class Spares {
   Piece*& top(std::size_t size) { return tops_[size / grain - 1]; }
 
   Heap& heap_;
+  std::size_t page_;
   std::size_t bytes_ = 0;
   std::array<Piece*, largest / grain> tops_{};  // by size; the rest hang from `right`
 };

@@ -16,7 +16,10 @@ StreamCaches::StreamCaches(std::byte* base, std::size_t capacity, std::size_t pa
       by_page_(capacity / page_size) {}
 
 StreamCache& StreamCaches::ensure(LaneId lane) {
-  if (of(lane) == nullptr) by_lane_[lane].store(&caches_.emplace_back(lane, capacity_), std::memory_order_release);
+  if (of(lane) == nullptr) {
+    by_lane_[lane].store(&caches_.emplace_back(lane, capacity_, std::size_t{1} << page_shift_),
+                         std::memory_order_release);
+  }
   return *of(lane);
 }
 

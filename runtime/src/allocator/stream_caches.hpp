@@ -19,12 +19,13 @@ namespace tidemark::detail {
 /// Its heap has the zone's offsets, with gaps for the pages it lacks. The pieces carry no stamps: all of them are ready
 /// for this lane and for no other. It is aligned so that two threads' caches never share a cache line.
 struct alignas(64) StreamCache {
-  StreamCache(LaneId owner, std::size_t capacity) : lane{owner}, heap{capacity} {}
+  StreamCache(LaneId owner, std::size_t capacity, std::size_t page_size)
+      : lane{owner}, heap{capacity}, spares{heap, page_size} {}
 
   const LaneId lane;
   mutable SpinLock lock;
   Heap heap;
-  Spares spares{heap};
+  Spares spares;
   Account account;
   /// How far `account.requested` may rise with no chance of a new peak. See Peak.
   std::size_t allowance = 0;

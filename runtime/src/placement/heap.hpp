@@ -78,6 +78,8 @@ class Heap {
   /// Leaves out the frontier. `lane` must be one of lanes().
   const FreeIndex& index(LaneId lane) const { return shelves_[lane]->index; }
   Piece* frontier() const { return top_->before != nullptr && top_->before->is_free() ? top_->before : nullptr; }
+  /// Whether nothing but the frontier lies between a block and the last gap.
+  bool is_last(const Piece& block) const { return block.after == top_ || block.after == frontier(); }
   /// By the offset at which they end.
   const std::map<std::size_t, Piece*>& gaps() const { return gaps_; }
 
