@@ -17,7 +17,7 @@ function(tidemark_test target)
   add_executable(${target} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${target} PRIVATE test_support GTest::gmock_main)
   # Tests take longer to optimise than to run.
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1> $<$<CONFIG:Debug>:-O0>)
   # UBSan's checks of every pointer are a third of a test's compile time. The libraries keep them.
   if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=.*undefined")
     target_compile_options(${target} PRIVATE
