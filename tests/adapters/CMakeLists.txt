@@ -8,6 +8,7 @@ if(TIDEMARK_CUDA)
   add_library(cccl_headers INTERFACE)
   target_include_directories(cccl_headers SYSTEM INTERFACE "${TIDEMARK_CCCL_HEADERS}" ${CUDAToolkit_INCLUDE_DIRS})
   target_compile_definitions(cccl_headers INTERFACE LIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE)
+  target_link_libraries(cccl_headers INTERFACE CUDA::cudart_static)
 
   target_sources(adapters_test PRIVATE memory_resource_test.cpp per_thread_test.cpp)
   set_source_files_properties(per_thread_test.cpp PROPERTIES
