@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/partial_file.hpp"
 #include "tidemark/recording/outputs.hpp"
 #include "tidemark/recording/source.hpp"
 #include "tidemark/units.hpp"
@@ -64,12 +65,6 @@ OwnedFile create(const std::string& path) {
   return file;
 }
 
-/// A CSV that was cut short would pass for a shorter trace. A link or a device is not the export's to remove.
-void discard(const std::filesystem::path& partial) {
-  std::error_code ignored;
-  if (is_regular_file(symlink_status(partial, ignored))) std::filesystem::remove(partial, ignored);
-}
-
 void warn_of_gaps(const Source& source) {
   const auto warn = [](std::string_view text) { fmt::print(stderr, "tidemark export: {}\n", printable(text)); };
   const Source::Status status = source.status();
@@ -104,7 +99,7 @@ ExitStatus run_export(const ExportArguments& arguments) {
     flush(out, quote(arguments.output));
   } catch (const std::system_error& error) {
     if (std::ferror(out) == 0) throw;
-    if (file) discard(arguments.output);
+    if (file) discard_partial(arguments.output);
     throw std::system_error{error.code(), "cannot write to " + (file ? quote(arguments.output) : "standard output")};
   }
   warn_of_gaps(source);

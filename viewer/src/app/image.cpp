@@ -14,6 +14,7 @@
 #include <png.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/partial_file.hpp"
 #include "tidemark/units.hpp"
 
 namespace tidemark::viewer {
@@ -141,8 +142,7 @@ void write_png(const Image& image, const std::filesystem::path& file) {
   out.close();
   if (out) return;
   const std::string cause = std::generic_category().message(errno);
-  std::error_code ignored;
-  if (is_regular_file(symlink_status(file, ignored))) std::filesystem::remove(file, ignored);
+  discard_partial(file);
   throw SystemError{failure + cause};
 }
 
