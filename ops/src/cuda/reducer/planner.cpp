@@ -232,7 +232,7 @@ std::optional<Folding> joined(Fold fold, const TadRuns& tads) {
 
   // Few columns give the second kernel few blocks, and with many rows joined those are slow unless parts are few too.
   const std::optional at_once = columns < warp_threads && rows != least ? in_one_wave(items, width) : std::nullopt;
-  Folding plan = at_once.value_or(shared_out(items, width, several_waves));
+  Folding plan = at_once ? *at_once : shared_out(items, width, several_waves);
   // Few rows of very many columns would need partials that rival the input.
   constexpr Index little_scratch = Index{8} << 20;
   const Index input_bytes = run_count(tads) * columns * tad.run() * width;
