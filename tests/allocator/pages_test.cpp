@@ -19,6 +19,17 @@ class Pages : public Simulated {
     hole.reset();
     return {std::move(kept), busy(200_MiB, stream)};
   }
+
+  /// Leaves `count` holes of 30 MiB, each below a live block of 2 MiB, which it returns.
+  std::vector<Allocation> riddle(std::size_t count, const Stream& stream) {
+    std::vector<Allocation> holes;
+    std::vector<Allocation> kept;
+    while (kept.size() < count) {
+      holes.push_back(busy(30_MiB, stream));
+      kept.push_back(busy(2_MiB, stream));
+    }
+    return kept;
+  }
 };
 
 TEST_F(Pages, ALargeBlockGetsLargePagesButNoMoreMemory) {
@@ -86,6 +97,31 @@ TEST_F(Pages, ALoopStitchesOnceAndThenMakesNoDriverCall) {
   for (int round = 0; round < 3; ++round) EXPECT_EQ(step(stream).stitched.data(), first);
   EXPECT_EQ(device->calls(), calls);
   EXPECT_EQ(runtime.stats().peak_reserved, 250_MiB);
+}
+
+TEST_F(Pages, AtTheLimitALoopStitchesAHugeBlockFromManyHolesAndMovesNoPage) {
+  Runtime& runtime = start({.limit = 640_MiB});
+  const Stream stream = runtime.make_stream();
+  const auto turn = [&] {
+    const std::vector<Allocation> kept = riddle(20, stream);
+    busy(600_MiB, stream).reset();
+  };
+  turn();
+  const std::size_t calls = device->calls();
+  for (int round = 0; round < 3; ++round) turn();
+  EXPECT_EQ(device->calls(), calls);
+  EXPECT_EQ(device->page_counts().mapped_again, 300);
+  EXPECT_EQ(device->host_waits(), 0);
+}
+
+TEST_F(Pages, AHugeBlockThatLacksLittleHasThatMovedUnderIt) {
+  Runtime& runtime = start({.limit = 640_MiB});
+  const Stream stream = runtime.make_stream();
+  const std::vector<Allocation> kept = riddle(4, stream);
+  busy(512_MiB, stream).reset();
+  const Allocation block = busy(600_MiB, stream);
+  EXPECT_EQ(runtime.stats().remapped_pages, 44);
+  EXPECT_EQ(device->page_counts().mapped_again, 0);
 }
 
 TEST_F(Pages, BothAddressesOfAStitchedPageAreNeverLiveAtOnce) {

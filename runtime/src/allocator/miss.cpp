@@ -132,9 +132,11 @@ bool Miss::stitch(std::size_t ceiling, std::size_t least_saving) {
   if (stitcher_ == nullptr || !request_.alone || shape_.size < least_saving) return false;
   const LaneId own = request_.lane.id();
   Store& store = stock_.store();
-  std::optional<Stitcher::Plan> plan = stitcher_->plan(shape_.size, own);
   const std::optional<Growth> plain = store.plan(Zone::large, shape_, own, Effort::quick);
-  if (!plan || !plain) return false;
+  if (!plain) return false;
+  const std::size_t otherwise_moved = plain->bytes - (refused_ ? 0 : std::min(plain->bytes, room_below(policy_.limit)));
+  std::optional<Stitcher::Plan> plan = stitcher_->plan(shape_.size, own, otherwise_moved);
+  if (!plan) return false;
   const std::size_t lacking = round_up(shape_.size - std::min(shape_.size, plan->bytes), stock_.page_size());
   if (lacking > (refused_ ? 0 : room_below(ceiling)) || lacking + least_saving >= plain->bytes) return false;
 

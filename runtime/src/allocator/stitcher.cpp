@@ -13,6 +13,9 @@ constexpr std::size_t max_runs = 8;
 /// An alias maps all of its block's pages, and unmaps them again if one has to move. Where pages are small, moving just
 /// those that the block lacks is cheaper.
 constexpr std::size_t max_pages = 128;
+/// Moving a page costs about twice as much as mapping it again. So if half a block would move, an alias is no dearer
+/// even if it serves only once: it may then be of any size, and of this many holes.
+constexpr std::size_t max_runs_to_spare_a_move = 32;
 /// Every large miss looks through them.
 constexpr std::size_t max_aliases = 256;
 
@@ -59,16 +62,18 @@ Piece* Stitcher::take(std::size_t size, LaneId lane) {
   return &heap.take_at(heap.fill(offset, alias.plan.bytes), offset, alias.plan.bytes);
 }
 
-std::optional<Stitcher::Plan> Stitcher::plan(std::size_t size, LaneId lane) const {
-  if (size > max_pages * store_.largest_page()) return std::nullopt;
+std::optional<Stitcher::Plan> Stitcher::plan(std::size_t size, LaneId lane, std::size_t otherwise_moved) const {
+  const bool spares_a_move = otherwise_moved >= size / 2;
+  if (!spares_a_move && size > max_pages * store_.largest_page()) return std::nullopt;
   if (aliases_.size() == max_aliases || !room_for(size + store_.largest_page())) return std::nullopt;
   std::vector<Run> runs;
   for (const Piece* hole : holes(lane)) runs.push_back(pages_.inside({hole->offset, hole->size}));
   std::ranges::stable_sort(runs, std::greater{}, &Run::size);
+  runs.resize(std::min(runs.size(), spares_a_move ? max_runs_to_spare_a_move : max_runs));
 
   Plan plan;
   for (const Run run : runs) {
-    if (plan.bytes >= size || plan.runs.size() == max_runs || run.size == 0) break;
+    if (plan.bytes >= size || run.size == 0) break;
     plan.bytes += plan.runs.emplace_back(pages_.top(run, size - plan.bytes)).size;
   }
   return plan;

@@ -31,8 +31,9 @@ class Stitcher {
   /// A live block from an alias whose holes are all `lane`'s own or clean, or null.
   Piece* take(std::size_t size, LaneId lane);
 
-  /// The largest such holes, which may add up to less than `size`. Nothing if there is no room for another alias.
-  std::optional<Plan> plan(std::size_t size, LaneId lane) const;
+  /// The largest such holes, which may add up to less than `size`. Nothing if there is no room for another alias,
+  /// or if it would cost too much beside remapping `otherwise_moved` bytes.
+  std::optional<Plan> plan(std::size_t size, LaneId lane, std::size_t otherwise_moved) const;
   /// Adds an alias for `take` to find, and returns how many pages it has.
   std::size_t map(const Plan& plan);
 
