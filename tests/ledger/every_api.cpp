@@ -202,7 +202,7 @@ void faults() {
   nvtxRangePushA("history");
   for (int i = 0; i < 30; ++i) {
     check(cudaMalloc(&block, 2 * mib));
-    std::this_thread::sleep_for(std::chrono::milliseconds{10});
+    std::this_thread::sleep_for(std::chrono::milliseconds{100});  // so that a busy driver's stall is brief beside it
   }
   nvtxRangePop();
 }

@@ -66,7 +66,7 @@ def pytorch_with_faults():
         step()
         with torch.cuda.nvtx.range("history"):  # too large for any block in the cache, so the cache grows here
             history.append(torch.empty(128 * MIB, dtype=torch.uint8, device="cuda"))
-        time.sleep(0.01)
+        time.sleep(0.075)  # so that a busy driver's stall is brief beside the loop
     return {}
 
 

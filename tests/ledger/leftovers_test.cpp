@@ -63,6 +63,16 @@ TEST_F(AtExit, AShortLoopAfterALongStartIsALeak) {
   EXPECT_EQ(leaks_after(800ms), std::vector<std::string>{""});
 }
 
+TEST_F(AtExit, ALatePauseThatIsShorterThanTheGrowthHidesNoLeak) {
+  for (int step = 0; step < 30; ++step) keep("", step == 28 ? 2s : 100ms);
+  EXPECT_EQ(leaks_after(1s), std::vector<std::string>{""});
+}
+
+TEST_F(AtExit, AFewBlocksLongAfterTheGrowthAreNoLeak) {
+  for (int step = 0; step < 30; ++step) keep("", step == 28 ? 400ms : 10ms);
+  EXPECT_TRUE(leaks_after(1s).empty());
+}
+
 TEST_F(AtExit, NumberedScopesAndBurstsHideNoLeak) {
   warm_up();
   for (int step = 0; step < 10; ++step) {
