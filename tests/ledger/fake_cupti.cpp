@@ -2,6 +2,7 @@
 // to a file named libcupti.so.13.
 
 #include <cstdlib>
+#include <map>
 #include <new>
 #include <set>
 #include <string_view>
@@ -14,6 +15,8 @@ namespace {
 CUpti_CallbackFunc subscriber = nullptr;
 void* subscriber_data = nullptr;
 auto& enabled = *new std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>>;
+auto* current_context = reinterpret_cast<CUcontext>(1);
+auto& devices = *new std::map<CUcontext, uint32_t>{{current_context, 0}};
 
 }  // namespace
 
@@ -38,21 +41,28 @@ CUptiResult cuptiEnableCallback(uint32_t /*enable*/, CUpti_SubscriberHandle /*ha
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiGetDeviceId(CUcontext /*context*/, uint32_t* device) {
+CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t* device) {
   if (std::getenv("FAKE_CUPTI_THROWS") != nullptr) throw std::bad_alloc{};  // NOLINT(concurrency-mt-unsafe)
-  *device = 0;
+  *device = devices.at(context);
   return CUPTI_SUCCESS;
 }
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+
+void fake_use_context(CUcontext context) { current_context = context; }
+
+/// Its handle may be that of an earlier one.
+void fake_create_context(CUcontext context, uint32_t device) {
+  devices[context] = device;
+  const CUpti_ResourceData data{.context = context};
+  subscriber(subscriber_data, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED, &data);
+}
 
 /// Reports a driver call that has had this result. Returns whether anybody was listening for it.
 bool fake_driver_call(CUpti_CallbackId id, const void* parameters, CUresult result) {
   if (!enabled.contains({CUPTI_CB_DOMAIN_DRIVER_API, id})) return false;
   for (const CUpti_ApiCallbackSite site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
-    const CUpti_CallbackData data{.callbackSite = site,
-                                  .functionParams = parameters,
-                                  .functionReturnValue = &result,
-                                  .context = reinterpret_cast<CUcontext>(1)};
+    const CUpti_CallbackData data{
+        .callbackSite = site, .functionParams = parameters, .functionReturnValue = &result, .context = current_context};
     subscriber(subscriber_data, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
   }
   return true;

@@ -86,6 +86,20 @@ def test_two_libraries_that_take_turns_are_told_apart(program, tmp_path):
     assert by_site(program.report()["held"], "bytes") == {(GUEST, ""): 1 + 3 + 5, ("libtwin", ""): 2 + 4 + 6}
 
 
+def test_a_block_is_on_the_device_of_its_context_even_if_a_handle_comes_again(program):
+    program.run("""
+        driver = ctypes.CDLL(preloaded)
+        driver.fake_create_context(ctypes.c_void_p(2), 1)
+        for context, size in ((1, 1), (2, 2), (1, 4), (2, 8)):
+            driver.fake_use_context(ctypes.c_void_p(context))
+            guest.allocate(size * MIB, size)
+        driver.fake_create_context(ctypes.c_void_p(2), 2)
+        guest.allocate(16 * MIB, 16)
+    """)
+    by_device = {library["device"]: library["bytes"] for library in program.report()["libraries"]}
+    assert by_device == {"cuda:0": 1 + 4, "cuda:1": 2 + 8, "cuda:2": 16}
+
+
 def test_what_the_driver_will_not_say_is_unavailable(program):
     outcome = program.run(
         f"""
@@ -165,7 +179,7 @@ def test_a_leak_a_pageable_copy_and_a_refusal_are_named(program):
             guest.push(b"load")
             guest.upload(1 << 40, 4096)
             guest.pop()
-            time.sleep(0.01)
+            time.sleep(0.05)  # so that a busy machine's stall is brief beside the loop
     """)
     found = program.report()
     assert by_site(found["leaks"], "bytes") == {(GUEST, "history"): 40 * MIB}

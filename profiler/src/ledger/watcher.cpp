@@ -33,12 +33,22 @@ struct Watcher {
   std::array<std::optional<Followed>, CUPTI_DRIVER_TRACE_CBID_SIZE> followed;
   BirthProcess birth;
   std::atomic<bool> has_failed = false;
+  std::atomic<std::uint64_t> contexts_created = 0;
   DriverLedger ledger{make_gpu_gauges()};
 
+  /// CUPTI is slow to say, so each thread keeps its last answer until a new context may have the same handle.
   int device_of(CUcontext context) const {
-    std::uint32_t device = 0;
-    if (context != nullptr) get_device(context, &device);
-    return static_cast<int>(device);
+    struct Answer {
+      CUcontext context;
+      std::uint64_t contexts_created;
+      std::uint32_t device;
+    };
+    static constinit thread_local Answer last{};
+    if (const std::uint64_t created = contexts_created; context != last.context || created != last.contexts_created) {
+      last = {context, created, 0};
+      if (context != nullptr) get_device(context, &last.device);
+    }
+    return static_cast<int>(last.device);
   }
 };
 
@@ -113,6 +123,7 @@ void on_resource(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id, const voi
   CUcontext context = static_cast<const CUpti_ResourceData*>(details)->context;
   guarded([&] {
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
+      ++watcher->contexts_created;
       watcher->ledger.context_created(number(context), watcher->device_of(context));
     } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
       watcher->ledger.context_destroyed(number(context));

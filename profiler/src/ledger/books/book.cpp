@@ -24,9 +24,10 @@ std::size_t span_of(const events::Block& block) { return block.bytes + block.pad
 
 }  // namespace
 
-Book::Book(Label device, MemoryKind kind, std::mutex& guard)
+Book::Book(Label device, MemoryKind kind, std::mutex& guard, std::pmr::memory_resource& nodes)
     : guard_{guard},
       stats_{.kind = kind},
+      blocks_{&nodes},
       reporter_{{.device = device, .kind = kind, .from_driver = true, .held_at_exit = true},
                 [this] { return snapshot(); }} {}
 

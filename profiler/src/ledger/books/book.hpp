@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <list>
 #include <map>
+#include <memory_resource>
 #include <mutex>
 #include <string_view>
 
@@ -35,7 +36,7 @@ class Book {
    private:
     Book& book_;
     Library& library_;
-    std::list<events::Block>::iterator block_;
+    std::pmr::list<events::Block>::iterator block_;
   };
 
   /// Memory that is reserved and holds no block. The driver does not say where that is, so it too has made-up
@@ -56,7 +57,7 @@ class Book {
     Library* library_ = nullptr;  ///< that of `name_`, once it has had any bytes
   };
 
-  Book(Label device, MemoryKind kind, std::mutex& guard);
+  Book(Label device, MemoryKind kind, std::mutex& guard, std::pmr::memory_resource& nodes);
 
   void count_refusal() noexcept { ++stats_.ooms; }
   /// Waits for the recorder.
@@ -76,7 +77,7 @@ class Book {
   std::mutex& guard_;
   PoolStats stats_;
   // Entries and spares keep their places in these three, as a pool's user may allocate for every tensor.
-  std::list<events::Block> blocks_;
+  std::pmr::list<events::Block> blocks_;
   std::list<events::Mapping> spares_;
   std::map<std::string_view, Library> libraries_;
   Address next_made_up_ = Address{1} << 63;  ///< the upper half of the address space is the kernel's

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <memory_resource>
 
 #include "ledger/books/driver_call.hpp"
 
@@ -23,6 +24,8 @@ inline constexpr std::uint64_t never_released = UINT64_MAX;
 
 class Addresses {
  public:
+  explicit Addresses(std::pmr::memory_resource& nodes) : ranges_{&nodes} {}
+
   /// Whatever was at these addresses must have been freed by a call that has not returned yet, or was a graph's. It
   /// leaves the books before `make_claim` is called.
   void replace(Address start, std::size_t bytes, const auto& make_claim) {
@@ -32,6 +35,7 @@ class Addresses {
   /// Drops the claims that start among these addresses and are older than the ticket.
   void release(Address start, std::size_t bytes, std::uint64_t ticket);
   void release_context(Handle context);
+  void clear() noexcept { ranges_.clear(); }
 
   /// Null for an address that the driver has not been seen to hand out.
   const Claim* find(Address address) const;
@@ -42,7 +46,7 @@ class Addresses {
     Claim claim;
   };
 
-  using Ranges = std::map<Address, Range>;
+  using Ranges = std::pmr::map<Address, Range>;
 
   /// Returns the first range after them.
   Ranges::iterator vacate(Address start, std::size_t bytes);

@@ -27,7 +27,7 @@ DriverLedger::Device::Device(int ordinal, std::mutex& guard)
 DriverLedger::~DriverLedger() {
   for (auto& [ordinal, gpu] : devices_) gpu.source.reset();
   const std::scoped_lock lock{mutex_};
-  addresses_ = {};
+  addresses_.clear();
   arrays_ = physical_ = {};
   pools_.clear();
   default_pools_ = chosen_pools_ = {};
@@ -69,7 +69,7 @@ DriverLedger::Device& DriverLedger::device(int ordinal) {
 
 Book& DriverLedger::book(Place place) {
   Device& gpu = device(place.device);
-  return gpu.books.try_emplace(place.kind, gpu.name, place.kind, mutex_).first->second;
+  return gpu.books.try_emplace(place.kind, gpu.name, place.kind, mutex_, nodes_).first->second;
 }
 
 Label DriverLedger::stream_name(Handle stream) {

@@ -15,6 +15,7 @@
 #include "ledger/books/gauges.hpp"
 #include "ledger/books/holdings.hpp"
 #include "ledger/books/pool.hpp"
+#include "ledger/books/recycler.hpp"
 #include "ledger/books/traffic.hpp"
 
 namespace tidemark::ledger {
@@ -100,12 +101,13 @@ class DriverLedger {
   std::atomic<std::uint64_t> tickets_ = 0;
   std::atomic<bool> closed_ = false;
   std::mutex mutex_;
+  Recycler nodes_;
   std::map<int, Device> devices_;
   std::map<Handle, Label> streams_;
   std::map<Handle, std::shared_ptr<Pool>> pools_;
   std::map<Place, std::shared_ptr<Pool>> default_pools_;
   std::map<Place, std::shared_ptr<Pool>> chosen_pools_;
-  Addresses addresses_;
+  Addresses addresses_{nodes_};
   Handles arrays_;
   Handles physical_;
 };

@@ -34,8 +34,9 @@ void DriverLedger::take(const PoolAllocation& call, const Caller& caller) {
                                       : chosen != chosen_pools_.end() ? chosen->second
                                                                       : default_pool(here);
   block.origin.stream = stream_name(call.stream);
+  const std::pmr::polymorphic_allocator<> nodes{&nodes_};
   addresses_.replace(call.address, call.bytes, [&] {
-    return Claim{.entry = caller.self_reported ? nullptr : std::make_shared<const Pool::Entry>(pool, block),
+    return Claim{.entry = caller.self_reported ? nullptr : std::allocate_shared<Pool::Entry>(nodes, pool, block),
                  .place = pool->place(),
                  .ticket = tickets_++};
   });
