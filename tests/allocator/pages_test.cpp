@@ -114,6 +114,20 @@ TEST_F(Pages, AtTheLimitALoopStitchesAHugeBlockFromManyHolesAndMovesNoPage) {
   EXPECT_EQ(device->host_waits(), 0);
 }
 
+TEST_F(Pages, HugeBlocksOfManySizesLeaveACaptureRoomToAllocate) {
+  Runtime& runtime = start({.limit = 640_MiB});
+  const Stream stream = runtime.make_stream();
+  const std::vector<Allocation> kept = riddle(20, stream);
+  for (const std::size_t bytes : {400_MiB, 410_MiB, 420_MiB}) busy(bytes, stream).reset();
+  stream.synchronize();
+
+  const GraphMemory memory = runtime.make_graph_memory();
+  const CaptureScope scope = memory.capture(stream);
+  device->begin_capture(stream.handle());
+  EXPECT_NO_THROW(busy(100_MiB, stream).reset());
+  device->end_capture(stream.handle());
+}
+
 TEST_F(Pages, AHugeBlockThatLacksLittleHasThatMovedUnderIt) {
   Runtime& runtime = start({.limit = 640_MiB});
   const Stream stream = runtime.make_stream();

@@ -13,8 +13,8 @@ constexpr std::size_t max_runs = 8;
 /// An alias maps all of its block's pages, and unmaps them again if one has to move. Where pages are small, moving just
 /// those that the block lacks is cheaper.
 constexpr std::size_t max_pages = 128;
-/// Moving a page costs about twice as much as mapping it again. So if half a block would move, an alias is no dearer
-/// even if it serves only once: it may then be of any size, and of this many holes.
+/// Moving a page costs about twice as much as mapping it again. So if half a block would move, an alias is no dearer to
+/// make, and a loop pays for it once: it may then be of any size, and of this many holes.
 constexpr std::size_t max_runs_to_spare_a_move = 32;
 /// Every large miss looks through them.
 constexpr std::size_t max_aliases = 256;
@@ -63,7 +63,9 @@ Piece* Stitcher::take(std::size_t size, LaneId lane) {
 }
 
 std::optional<Stitcher::Plan> Stitcher::plan(std::size_t size, LaneId lane, std::size_t otherwise_moved) const {
-  const bool spares_a_move = otherwise_moved >= size / 2;
+  // Only a move takes an alias away, and a few huge ones would leave no addresses for the others.
+  const bool spares_a_move =
+      otherwise_moved >= size / 2 && aliased_bytes() + size <= store_.heap(Zone::stitched).capacity() / 2;
   if (!spares_a_move && size > max_pages * store_.largest_page()) return std::nullopt;
   if (aliases_.size() == max_aliases || !room_for(size + store_.largest_page())) return std::nullopt;
   std::vector<Run> runs;
@@ -77,6 +79,12 @@ std::optional<Stitcher::Plan> Stitcher::plan(std::size_t size, LaneId lane, std:
     plan.bytes += plan.runs.emplace_back(pages_.top(run, size - plan.bytes)).size;
   }
   return plan;
+}
+
+std::size_t Stitcher::aliased_bytes() const {
+  std::size_t bytes = 0;
+  for (const auto& [offset, alias] : aliases_) bytes += alias.plan.bytes;
+  return bytes;
 }
 
 std::optional<std::size_t> Stitcher::room_for(std::size_t bytes) const {

@@ -50,6 +50,7 @@ class Stitcher {
 
   /// By offset.
   std::vector<Piece*> holes(LaneId lane) const;
+  std::size_t aliased_bytes() const;
   std::optional<std::size_t> room_for(std::size_t bytes) const;
 
   Device& device_;
