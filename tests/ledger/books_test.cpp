@@ -109,6 +109,18 @@ TEST_F(Books, AContextTakesItsOwnMemoryWithItUnlessTheProcessIsExiting) {
   EXPECT_EQ(reserved(), 16 + 32);
 }
 
+TEST(Recycler, HandsOutAFreedNodeAgainAndLeavesTheProgramsDefaultResourceAlone) {
+  std::pmr::memory_resource* const usual = std::pmr::set_default_resource(std::pmr::null_memory_resource());
+  ledger::Recycler nodes;
+  std::pmr::set_default_resource(usual);
+
+  void* const node = nodes.allocate(72);
+  nodes.deallocate(node, 72);
+  EXPECT_NE(nodes.allocate(96), node);
+  EXPECT_EQ(nodes.allocate(72), node);
+  EXPECT_NE(nodes.allocate(72), node);
+}
+
 TEST_F(Books, EachPoolReservesWhatTheDriverSays) {
   gauges->pools = {{3, 32_MiB}, {4, 64_MiB}};
   call(PoolAllocation{base, 100});

@@ -45,8 +45,9 @@ struct Watcher {
     };
     static constinit thread_local Answer last{};
     if (const std::uint64_t created = contexts_created; context != last.context || created != last.contexts_created) {
-      last = {context, created, 0};
-      if (context != nullptr) get_device(context, &last.device);
+      std::uint32_t device = 0;
+      if (context == nullptr || get_device(context, &device) != CUPTI_SUCCESS) return 0;
+      last = {context, created, device};
     }
     return static_cast<int>(last.device);
   }

@@ -27,7 +27,7 @@ class Recycler final : public std::pmr::memory_resource {
   static std::size_t steps_in(std::size_t bytes) { return (bytes + step - 1) / step; }
 
   std::array<void*, 16> tops_{};  // by size; each free node starts with the address of the next
-  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::monotonic_buffer_resource arena_{std::pmr::new_delete_resource()};  // the default is the program's to set
 };
 
 }  // namespace tidemark::ledger
