@@ -58,11 +58,8 @@ _tidemark_need_package(tsl::robin_map tsl-robin-map 1 DEBIAN robin-map-dev)
 _tidemark_need_package(ZLIB::ZLIB ZLIB 1.2 DEBIAN zlib1g-dev)
 _tidemark_need_package(zstd::libzstd_shared zstd 1.5 DEBIAN libzstd-dev)
 # Debian's states no version, and asks for curl and CivetWeb without bringing them along.
-_tidemark_need_package(prometheus-cpp::pull prometheus-cpp
+_tidemark_need_package(prometheus-cpp::core prometheus-cpp
   DEBIAN prometheus-cpp-dev libcivetweb-dev libcurl4-openssl-dev)
-# That is its web server: either a copy built into it, or the system's.
-_tidemark_need(path TIDEMARK_CIVETWEB_HEADERS "CivetWeb's headers" CivetServer.h PATH_SUFFIXES prometheus
-  DEBIAN libcivetweb-dev)
 _tidemark_need_package(CUDA::toolkit CUDAToolkit 13 FOR TIDEMARK_CUDA)
 _tidemark_need(path TIDEMARK_CUPTI_HEADERS "CUPTI's headers" cupti.h HINTS ${CUDAToolkit_INCLUDE_DIRS}
   PATH_SUFFIXES ../extras/CUPTI/include ../../../extras/CUPTI/include FOR TIDEMARK_CUDA)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 # The system's own headers, which describe the machine's libraries and are not passed on.
 SYSTEM = ("sysroot_", "kernel-headers_", "gcc_impl_", "libgcc-devel_", "libstdcxx-devel_")
-# Licences that are to be had only at the top of a header. prometheus-cpp has CivetWeb built in.
-IN_A_HEADER = {"utfcpp": "include/utf8.h", "prometheus-cpp": "include/prometheus/civetweb.h"}
+# Licences that are to be had only at the top of a header.
+IN_A_HEADER = {"utfcpp": "include/utf8.h"}
 # GCC's packages hold only their exception to the GPL. The standard texts come from packages that have a copy.
 STANDARD_TEXTS = {"GPL-3.0.txt": ("patchelf", "COPYING"), "LGPL-2.1.txt": ("libiconv", "COPYING.LIB")}
 

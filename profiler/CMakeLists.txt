@@ -5,6 +5,7 @@ tidemark_library(profiler
   src/base/error.cpp
   src/base/fork.cpp
   src/base/label.cpp
+  src/base/read_limit.cpp
   src/base/text.cpp
   src/base/units.cpp
   src/base/version.cpp
@@ -16,14 +17,13 @@ tidemark_library(profiler
   src/calls/line.cpp
   src/metrics/address.cpp
   src/metrics/collector.cpp
+  src/metrics/http_server.cpp
   src/metrics/memory_sources.cpp
   src/metrics/name_limit.cpp
   src/metrics/profiler.cpp
   src/metrics/server.cpp)
 add_library(tidemark::profiler ALIAS tidemark_profiler)
-target_include_directories(tidemark_profiler SYSTEM PRIVATE "${TIDEMARK_CIVETWEB_HEADERS}")
-target_link_libraries(tidemark_profiler PRIVATE
-  nlohmann_json::nlohmann_json prometheus-cpp::pull $<TARGET_NAME_IF_EXISTS:civetweb::civetweb-cpp>)
+target_link_libraries(tidemark_profiler PRIVATE nlohmann_json::nlohmann_json prometheus-cpp::core)
 if(TIDEMARK_CUDA)
   target_link_libraries(tidemark_profiler PRIVATE CUDA::nvtx3)
 endif()

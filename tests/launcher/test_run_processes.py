@@ -73,7 +73,6 @@ def test_processes_overwrite_only_an_earlier_runs_recordings(shell):
         "run.rank0.tidemark": 3,
         "run.rank0.process2.tidemark": 4,
     }
-    assert "run.tidemark is an earlier run's" in shell.launch("--record", "run.tidemark", "true").stderr
 
 
 def test_a_process_that_cannot_see_its_launcher_is_recorded_in_a_new_file(shell):

@@ -55,6 +55,31 @@ TEST_F(Check, DroppedEventsHideThePeakOnlyOfADeviceWithSeveralHeaps) {
   EXPECT_THAT(breach(ended(), "--max-peak=1GiB"), HasSubstr("UNKNOWN"));
 }
 
+TEST_F(Check, ALostStartMayHideThePeakOfADeviceWithSeveralHeaps) {
+  const recording::HeapId other = script.heap();
+  const std::uint64_t first = allocate(4_MiB, "weights", 1);
+  script.free(script.allocate(other, 4_MiB));
+  script.free(first);
+  const std::size_t start = script.bytes().size();
+  script.checkpoint();
+  script.end();
+  const std::string file =
+      folder.write("late.tidemark", std::string{recording::stream_header()} + script.bytes().substr(start));
+
+  EXPECT_THAT(breach(file, "--max-peak=6MiB"), HasSubstr("UNKNOWN"));
+  EXPECT_EQ(command({"check", file, "--max-peak=8MiB"}).status, 0);
+}
+
+TEST_F(Check, ARecordingOfNoAllocationDoesNotPass) {
+  Script no_device;
+  no_device.end();
+  for (const std::string& file : {ended(), no_device.write(path_of("empty.tidemark")).string()}) {
+    for (const char* flag : {"--max-peak=1GiB", "--no-leaks"}) {
+      EXPECT_THAT(breach(file, flag), HasSubstr("UNKNOWN no allocation was recorded"));
+    }
+  }
+}
+
 TEST_F(Check, RefusesToCheckNothing) {
   const std::string file = ended();
   expect_refusal({"check", file}, "nothing to check");

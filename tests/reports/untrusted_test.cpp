@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <random>
 
 #include "support.hpp"
 
@@ -31,6 +32,39 @@ class Untrusted : public Scripted {
 };
 
 void expect_plain(const std::string& text) { EXPECT_EQ(text.find_first_of("\x1b\xff\x9b"), std::string::npos) << text; }
+
+TEST_F(Untrusted, AFileOfManyBlocksInFewBytesIsRefusedUntilTheLimitIsRaised) {
+  for (std::uint64_t block = 1; block <= 50'000; ++block) script.add(recording::Allocated{heap, block * 512, 512});
+  const std::string file = ended();
+  EXPECT_EQ(json_of({"report", file})["allocations"], 50'000);
+
+  const ScopedVariable limit{"TIDEMARK_READ_LIMIT", "1MiB"};
+  expect_all_refuse(file, "raise TIDEMARK_READ_LIMIT");
+}
+
+TEST_F(Untrusted, SoIsOneWhoseOwnersAllRepeatALongText) {
+  for (std::uint32_t line = 1; line <= 2000; ++line) allocate(512, std::string(1000, 'x'), line);
+  const ScopedVariable limit{"TIDEMARK_READ_LIMIT", "1MiB"};
+  expect_all_refuse(ended(), "raise TIDEMARK_READ_LIMIT");
+}
+
+TEST_F(Untrusted, SoIsTheExportOfMoreKernelsThanItCanSort) {
+  for (int run = 0; run < 50'000; ++run) script.add(recording::DeviceWork{});
+  const ScopedVariable limit{"TIDEMARK_READ_LIMIT", "1MiB"};
+  const std::string output = folder.write("old.json", "precious");
+  expect_refusal({"export", ended(), "-o", output}, "raise TIDEMARK_READ_LIMIT");
+  EXPECT_EQ(read_file(output), "precious");
+}
+
+TEST_F(Untrusted, TheLimitGrowsWithTheFileSoThatRealTimingsOpen) {
+  std::minstd_rand random{1};
+  for (std::uint64_t block = 1; block <= 50'000; ++block) {
+    script.wait(recording::Time{random() % 16});
+    script.add(recording::Allocated{heap, block * 512, 512});
+  }
+  const ScopedVariable limit{"TIDEMARK_READ_LIMIT", "0"};
+  EXPECT_EQ(json_of({"report", ended()})["allocations"], 50'000);
+}
 
 TEST_F(Untrusted, ARecordingCutShortOpensAndDoesNotCallItsBlocksLeaks) {
   allocate(1_MiB, "weights", 10);

@@ -15,7 +15,8 @@
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
-#include "tidemark/recording/outputs.hpp"
+#include "tidemark/error_message.hpp"
+#include "tidemark/output_file.hpp"
 #include "tidemark/units.hpp"
 
 #include "app/offscreen.hpp"
@@ -88,7 +89,7 @@ void view(const Request& request) {
   const std::optional<Landmark> since = landmark_if_given(request.since);
   const bool in_window = request.screenshot.empty() && !request.text;
   if (in_window && !request.keys.empty()) throw InvalidInput{"--keys needs --screenshot or --text"};
-  recording::refuse_to_replace_recording(request.screenshot);
+  refuse_to_overwrite_recording(request.screenshot);
 
   const Shared<recording::Group> group = group_of(request.targets);
   const auto first = group ? std::optional{recording::first_member(*group, in_window)} : std::nullopt;
@@ -152,7 +153,7 @@ int main(int argc, char** argv) {
   try {
     return tidemark::viewer::run(argc, argv);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "tidemark view: %s\n", error.what());
+    std::fprintf(stderr, "tidemark view: %s\n", tidemark::error_message(error));
     const bool bad_input = dynamic_cast<const tidemark::InvalidInput*>(&error) != nullptr;
     return bad_input ? tidemark::viewer::exit_bad_input : tidemark::viewer::exit_failure;
   }

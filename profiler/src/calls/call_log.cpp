@@ -7,9 +7,11 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/output_file.hpp"
 #include "tidemark/units.hpp"
 
 #include "base/locks.hpp"
@@ -24,10 +26,15 @@ auto& files = *new std::vector<std::shared_ptr<LogFile>>;
 std::string reason(int error) { return std::generic_category().message(error); }
 
 int open_to_append(const std::string& path) {
+  refuse_to_overwrite_recording(path);
   const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-  if (descriptor >= 0) return descriptor;
-  const int error = errno;
-  throw InvalidInput{fmt::format("cannot open the call log {}: {}", quote(path), reason(error))};
+  if (descriptor < 0) {
+    const int error = errno;
+    throw InvalidInput{fmt::format("cannot open the call log {}: {}", quote(path), reason(error))};
+  }
+  // Other logs may share the file, but a recorder, which needs the lock to itself, cannot take it while it is empty.
+  flock(descriptor, LOCK_SH | LOCK_NB);
+  return descriptor;
 }
 
 /// Returns errno, or 0 if all went well.

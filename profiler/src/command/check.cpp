@@ -10,16 +10,30 @@
 #include "command/wording.hpp"
 
 namespace tidemark::command {
+
+using namespace recording;
+
 namespace {
 
 constexpr std::size_t culprits_shown = 5;
 
-bool tells_all(const Summary& summary) { return summary.reaches_end() && summary.status.problems.empty(); }
+/// With no block in it, nothing shows that the program's memory was being watched at all.
+bool has_blocks(const Summary& summary) {
+  return std::ranges::any_of(summary.end->heaps(),
+                             [](const HeapFigures& heap) { return heap.allocations > 0 || heap.peak_requested > 0; });
+}
 
-/// A heap's own counter keeps its peak through dropped events, but nothing keeps that of several heaps together.
-bool tells_peak(const Summary& summary) {
-  const auto is_joint = [](const Summary::Peak& peak) { return peak.heaps.size() > 1; };
-  return tells_all(summary) && (summary.end->dropped() == 0 || std::ranges::none_of(summary.peaks, is_joint));
+bool tells_all(const Summary& summary) {
+  const bool lacks_heaps = summary.end->heaps().size() == max_heaps && summary.end->dropped() > 0;
+  return summary.reaches_end() && summary.status.problems.empty() && !lacks_heaps;
+}
+
+/// A heap's own counter keeps its peak through dropped events and a lost start, but nothing keeps that of several heaps
+/// together.
+bool rules_out_breach(const Summary& summary, std::size_t limit) {
+  return tells_all(summary) && std::ranges::none_of(summary.peaks, [&](const Summary::Peak& peak) {
+           return peak.earlier_bound > limit || (peak.heaps.size() > 1 && summary.end->dropped() > 0);
+         });
 }
 
 std::size_t parse_limit(const std::string& text) {
@@ -47,13 +61,14 @@ bool check_peak(Page& page, const Summary& summary, std::size_t limit) {
   if (summary.peak_live_bytes() > limit) return false;
 
   const std::string seen = format_size(summary.peak_live_bytes());
-  if (tells_peak(summary)) {
+  const bool is_certain = rules_out_breach(summary, limit);
+  if (is_certain) {
     page.field("ok", fmt::format("the peak is {}, within the limit of {}", seen, format_size(limit)));
   } else {
     page.field("UNKNOWN", fmt::format("the peak is at least {}, and what is missing may be higher", seen),
                Page::Tone::warning);
   }
-  return tells_peak(summary);
+  return is_certain;
 }
 
 bool check_leaks(Page& page, const Summary& summary) {
@@ -85,6 +100,11 @@ ExitStatus run_check(const CheckArguments& arguments) {
   page.field("Recording",
              fmt::format("{}, on {}, {}", summary.name, device_names(*summary.end), describe_state(summary)));
   for (const std::string& problem : summary.status.problems) page.field("Damage", problem);
+  if (!has_blocks(summary)) {
+    page.field("UNKNOWN", "no allocation was recorded, so there is nothing to judge", Page::Tone::warning);
+    page.print();
+    return failure;
+  }
   const bool peak_is_good = !arguments.max_peak || check_peak(page, summary, limit);
   const bool leaks_are_good = !arguments.no_leaks || check_leaks(page, summary);
   page.print();

@@ -1,19 +1,16 @@
 #include <algorithm>
-#include <cerrno>
-#include <filesystem>
-#include <memory>
+#include <cstdio>
+#include <optional>
 #include <system_error>
 
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
-#include "tidemark/partial_file.hpp"
-#include "tidemark/recording/outputs.hpp"
+#include "tidemark/output_file.hpp"
 #include "tidemark/recording/source.hpp"
 #include "tidemark/units.hpp"
 
 #include "command/exporters.hpp"
-#include "command/output.hpp"
 #include "command/peaks.hpp"
 #include "command/subcommands.hpp"
 #include "command/wording.hpp"
@@ -52,17 +49,25 @@ std::vector<HeapId> choose_heaps(const Source& source, const std::optional<std::
   return chosen->heaps;
 }
 
-struct CloseFile {
-  void operator()(std::FILE* file) const noexcept { std::fclose(file); }
-};
-using OwnedFile = std::unique_ptr<std::FILE, CloseFile>;
+OutputFile create(const std::string& path) {
+  try {
+    return OutputFile{path};
+  } catch (const std::system_error& error) {
+    throw InvalidInput{fmt::format("cannot write {}: {}", quote(path), error.code().message())};
+  }
+}
 
-OwnedFile create(const std::string& path) {
-  OwnedFile file{std::fopen(path.c_str(), "w")};
-  const int error = errno;
-  if (!file)
-    throw InvalidInput{fmt::format("cannot write {}: {}", quote(path), std::generic_category().message(error))};
-  return file;
+void write_export(const Source& source, Format format, const std::optional<std::string>& device, std::FILE* out) {
+  const std::size_t known_problems = source.status().problems.size();
+  if (format == Format::csv) {
+    write_csv(source.history(), choose_heaps(source, device), out);
+  } else {
+    write_perfetto(source.history(), out);
+  }
+  // A large file is read a second time for this.
+  if (source.is_file() && source.status().problems.size() > known_problems) {
+    throw SystemError{quote(source.name()) + " has changed while it was being exported"};
+  }
 }
 
 void warn_of_gaps(const Source& source) {
@@ -78,29 +83,23 @@ void warn_of_gaps(const Source& source) {
 }  // namespace
 
 ExitStatus run_export(const ExportArguments& arguments) {
-  if (arguments.output != "-") refuse_to_replace_recording(arguments.output);
+  if (arguments.output != "-") refuse_to_overwrite_recording(arguments.output);
   const Format format = choose_format(arguments);
   if (arguments.device && format != Format::csv)
     throw InvalidInput{"--device is for CSV; a Perfetto trace has them all"};
 
-  // All that can be refused comes before the output is emptied.
   const Source source{arguments.target};
   source.wait_until_ready();
-  const auto heaps = format == Format::csv ? choose_heaps(source, arguments.device) : std::vector<HeapId>{};
-  const OwnedFile file = arguments.output == "-" ? nullptr : create(arguments.output);
-  std::FILE* const out = file ? file.get() : stdout;
-
-  try {
-    if (format == Format::csv) {
-      write_csv(source.history(), heaps, out);
-    } else {
-      write_perfetto(source.history(), out);
+  if (arguments.output == "-") {
+    write_export(source, format, arguments.device, stdout);
+  } else {
+    OutputFile file = create(arguments.output);
+    try {
+      write_export(source, format, arguments.device, file.stream());
+      file.commit();
+    } catch (const std::system_error& error) {
+      throw std::system_error{error.code(), "cannot write to " + quote(arguments.output)};
     }
-    flush(out, quote(arguments.output));
-  } catch (const std::system_error& error) {
-    if (std::ferror(out) == 0) throw;
-    if (file) discard_partial(arguments.output);
-    throw std::system_error{error.code(), "cannot write to " + (file ? quote(arguments.output) : "standard output")};
   }
   warn_of_gaps(source);
   return success;

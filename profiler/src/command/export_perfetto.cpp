@@ -43,9 +43,10 @@ std::string_view name_of(Activity::Kind kind) {
 class TraceWriter {
  public:
   /// `end` names what the events refer to.
-  TraceWriter(const HeapModel& end, Interval extent, std::FILE* out)
+  TraceWriter(const HeapModel& end, Interval extent, ReadLimit limit, std::FILE* out)
       : end_{end},
         window_{std::max((microseconds(extent.end) - microseconds(extent.begin)) / counter_windows, 0.001)},
+        limit_{limit},
         out_{out} {
     const std::string name = fmt::format("{}, on {}", end.process().command, device_names(end));
     fmt::print(out_,
@@ -59,6 +60,7 @@ class TraceWriter {
     if (const auto* activity = std::get_if<Activity>(&event.body)) {
       add_slice(event.time, *activity);
     } else if (const auto* work = std::get_if<DeviceWork>(&event.body)) {
+      hold(2 * sizeof(Run));  // the vector doubles
       runs_.push_back({event.time - work->ago - work->duration, *work});
     } else if (const auto* refused = std::get_if<Refused>(&event.body)) {
       add_mark(event.time - refused->ago, "out of memory", refused->origin,
@@ -117,6 +119,12 @@ class TraceWriter {
     std::uint32_t id = 0;
     Time free_from{};
   };
+
+  /// Counts memory that is kept until the end against the read limit.
+  void hold(std::size_t bytes) {
+    held_bytes_ += bytes;
+    limit_.require(held_bytes_);
+  }
 
   /// `name` is JSON, and `rest` more fields.
   void write(char phase, double at, std::string_view name, std::string_view rest) {
@@ -217,6 +225,7 @@ class TraceWriter {
                                      {"label", site.label},
                                      {"scopes", site.scopes},
                                      {"stream", end_.text(end_.origin(origin).stream)}});
+      hold(entry->second.size());
     }
     return entry->second;
   }
@@ -228,6 +237,8 @@ class TraceWriter {
 
   const HeapModel& end_;
   double window_;  ///< in microseconds
+  ReadLimit limit_;
+  std::uint64_t held_bytes_ = 0;
   std::FILE* out_;
   std::map<HeapId, Counter> counters_;
   std::set<std::uint32_t> threads_;
@@ -242,7 +253,7 @@ class TraceWriter {
 
 void write_perfetto(const History& history, std::FILE* out) {
   const auto end = history.latest();
-  TraceWriter writer{*end, history.extent(), out};
+  TraceWriter writer{*end, history.extent(), history.read_limit(), out};
   replay_with_heaps(
       history, [&writer](const Event& event, const HeapModel& before) { writer.add(event, before); },
       [&writer](Time time, const HeapFigures& heap) { writer.add_heap_state(time, heap); });

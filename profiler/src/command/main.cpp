@@ -13,6 +13,8 @@
 #include <unistd.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/error_message.hpp"
+#include "tidemark/output_file.hpp"
 #include "tidemark/profiler.hpp"
 #include "tidemark/units.hpp"
 
@@ -77,12 +79,16 @@ ExitStatus dispatch(Words words) {
   }
   const auto* const subcommand = std::ranges::find(subcommands, first, &Subcommand::name);
   if (subcommand == subcommands.end()) return refuse(quote(first) + " is not a subcommand");
+  // Under `run`, standard output is the command's own business.
+  if (subcommand->run != run_main && is_recording("/dev/stdout")) {
+    throw InvalidInput{"standard output goes to a recording: choose another output"};
+  }
   return subcommand->run(words);
 }
 
 ExitStatus run_and_explain(Words words) noexcept {
   const auto fail = [words](ExitStatus status, const std::exception& error) {
-    std::fprintf(stderr, "tidemark %s: %s\n", words.empty() ? "" : words[0], error.what());
+    std::fprintf(stderr, "tidemark %s: %s\n", words.empty() ? "" : words[0], error_message(error));
     return status;
   };
   try {

@@ -12,6 +12,18 @@ namespace tidemark::command {
 
 using namespace recording;
 
+namespace {
+
+std::uint64_t sum_of_peaks(const HeapModel& model, const std::vector<HeapId>& heaps) {
+  std::uint64_t sum = 0;
+  for (const HeapFigures& figures : model.heaps()) {
+    if (std::ranges::count(heaps, figures.heap.id) != 0) add_to(sum, figures.peak_requested);
+  }
+  return sum;
+}
+
+}  // namespace
+
 Summary::Summary(std::string_view target, std::size_t max_bytes) {
   const Source source{target, max_bytes};
   source.wait_until_ready();
@@ -22,10 +34,11 @@ Summary::Summary(std::string_view target, std::size_t max_bytes) {
   if (is_running() && history.event_count() == 0) throw SystemError{quote(name) + " has not sent its state in time"};
   end = history.latest();
 
-  for (const DevicePeak& peak : device_peaks(history, *end)) {
-    peaks.push_back({peak, owners_in(*history.at(peak.recorded.time), peak.heaps)});
-  }
   extent = history.extent();
+  for (const DevicePeak& peak : device_peaks(history, *end)) {
+    const std::uint64_t earlier = peak.heaps.size() > 1 ? sum_of_peaks(*history.at(extent.begin), peak.heaps) : 0;
+    peaks.push_back({peak, owners_in(*history.at(peak.recorded.time), peak.heaps), earlier});
+  }
   events = history.event_count();
 
   const Time last_work = end_of_work(history, *end);

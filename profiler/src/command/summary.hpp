@@ -18,6 +18,9 @@ namespace tidemark::command {
 struct Summary {
   struct Peak : DevicePeak {
     std::vector<recording::Owner> owners;  ///< at the highest moment that was recorded
+    /// The most that its heaps can have held together before the recording's start. 0 for a lone heap, whose own
+    /// counter covers that time.
+    std::uint64_t earlier_bound = 0;
   };
   struct Leak {
     std::string heap;

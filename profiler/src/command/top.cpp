@@ -103,6 +103,10 @@ ExitStatus run_top(const TopArguments& arguments) {
 
   Watch watch{group, first, std::chrono::duration_cast<Watch::Clock::duration>(arguments.interval)};
   if (!arguments.once) follow(watch);
+  // If reading has ended for want of memory, this throws, and the program is not said to have gone.
+  if (watch.program_has_gone()) {
+    for (const Group::Member& member : group.members()) member.source->wait_until_ready();
+  }
   if (arguments.once || watch.program_has_gone()) print_frame(watch);
   if (watch.program_has_gone()) say_how_it_went(watch.status());
   return success;

@@ -12,6 +12,8 @@ namespace {
 constexpr std::chrono::milliseconds parting_time{100};
 /// With no stream there is little to wake for, but a listener that has paused.
 constexpr std::chrono::milliseconds idle_round{1000};
+/// A viewer that has been behind for this long gives way to a new one.
+constexpr std::chrono::seconds stall_time{1};
 
 }  // namespace
 
@@ -76,10 +78,19 @@ void Dispatcher::serve_sockets(int wake, std::chrono::milliseconds timeout) {
   for (std::size_t i = 0; i < viewers_.size(); ++i) viewers_[i]->handle(interests[i]);
   if (listener_ == nullptr || interests.back().revents == 0) return;
   std::shared_ptr<Viewer> viewer = listener_->accept();
-  if (viewer == nullptr || viewers_.size() >= max_viewers) return;
+  if (viewer == nullptr || !make_room_for_viewer()) return;
   // The header goes first, which shows if the caller only wanted to know that this process is alive.
   viewer->handle({});
   if (!viewer->is_closed()) attach(viewers_.emplace_back(std::move(viewer)));
+}
+
+bool Dispatcher::make_room_for_viewer() {
+  if (viewers_.size() < max_viewers) return true;
+  const auto slowest = std::ranges::min_element(viewers_, {}, &Viewer::caught_up_at);
+  if ((*slowest)->caught_up_at() > std::chrono::steady_clock::now() - stall_time) return false;
+  (*slowest)->close();
+  viewers_.erase(slowest);
+  return true;
 }
 
 void Dispatcher::work() {

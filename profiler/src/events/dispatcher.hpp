@@ -44,6 +44,8 @@ class Dispatcher {
  private:
   void attach(std::shared_ptr<Output> output);
   void serve_sockets(int wake, std::chrono::milliseconds timeout);
+  /// Whether one more viewer may attach. If all places are taken, one that is not reading loses its own.
+  bool make_room_for_viewer();
   void work();
 
   Sampler& sampler_;

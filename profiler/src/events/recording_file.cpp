@@ -25,7 +25,7 @@ struct stat status_of(const Descriptor& file) {
 }
 
 /// Of any version, even if it was cut short within its header.
-bool is_recording(const std::filesystem::path& path) {
+bool is_empty_or_recording(const std::filesystem::path& path) {
   std::array<char, 8> magic{};
   std::ifstream file{path, std::ios::binary};
   file.read(magic.data(), magic.size());
@@ -40,7 +40,7 @@ void lock_recording(const Descriptor& file, const std::filesystem::path& path) {
         fmt::format("cannot record to {}: it is being written already; with %p in the name, each process has its own",
                     quote(path.string()))};
   }
-  if (!is_recording(path)) throw SystemError{"it exists, and is not a recording"};
+  if (!is_empty_or_recording(path)) throw SystemError{"it exists, and is not a recording"};
 }
 
 }  // namespace

@@ -65,16 +65,20 @@ void require_success(long result) {
   if (result < 0) throw SystemError{last_error()};
 }
 
-void start_thread(const char* name, std::function<void()> work) {
+std::thread start_joinable_thread(const char* name, std::function<void()> work) {
   const SignalsBlocked blocked;
   try {
-    std::thread{[name, work = std::move(work)] {
+    return std::thread{[name, work = std::move(work)] {
       pthread_setname_np(pthread_self(), name);
       work();
-    }}.detach();
+    }};
   } catch (const std::system_error& error) {
-    throw SystemError{std::string{"cannot start a thread for events: "} + error.what()};
+    throw SystemError{std::string{"cannot start a thread: "} + error.what()};
   }
+}
+
+void start_thread(const char* name, std::function<void()> work) {
+  start_joinable_thread(name, std::move(work)).detach();
 }
 
 std::uint32_t this_thread_id() noexcept { return static_cast<std::uint32_t>(syscall(SYS_gettid)); }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <thread>
 
 #include "tidemark/api.hpp"
 #include "tidemark/fork.hpp"
@@ -33,8 +34,10 @@ TIDEMARK_API std::string last_error();
 /// Throws that as a SystemError if `result` is negative.
 TIDEMARK_API void require_success(long result);
 
-/// Starts a thread that nobody joins. It blocks all signals: they are the program's, and those that its own writes
-/// raise are not to end the process. Throws SystemError.
+/// The thread blocks all signals: they are the program's, and those that its own writes raise are not to end the
+/// process. Throws SystemError.
+std::thread start_joinable_thread(const char* name, std::function<void()> work);
+/// The same, for a thread that nobody joins.
 void start_thread(const char* name, std::function<void()> work);
 
 std::uint32_t this_thread_id() noexcept;

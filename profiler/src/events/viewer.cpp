@@ -5,6 +5,8 @@
 #include <cerrno>
 #include <utility>
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -31,7 +33,13 @@ pollfd Viewer::interest() const {
 void Viewer::handle(const pollfd& happened) {
   if ((happened.revents & POLLIN) != 0) read_request();
   if ((happened.revents & (POLLHUP | POLLERR)) != 0) close();
+  if (has_read_all()) caught_up_at_ = std::chrono::steady_clock::now();
   send_backlog();
+}
+
+bool Viewer::has_read_all() const {
+  int unread = 0;
+  return backlog_.empty() && ioctl(connection_.get(), SIOCOUTQ, &unread) == 0 && unread == 0;
 }
 
 void Viewer::read_request() {

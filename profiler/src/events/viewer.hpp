@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <deque>
 #include <optional>
@@ -26,6 +27,9 @@ class Viewer final : public Output {
   bool has_backlog() const { return !is_closed() && !backlog_.empty(); }
   bool wants_checkpoint() const override { return !is_following() && backlog_.empty(); }
 
+  /// When it was last seen to have read all that it had been sent. The earliest time of all, if it never has.
+  std::chrono::steady_clock::time_point caught_up_at() const { return caught_up_at_; }
+
   /// What to wait for, and what to do when it has come.
   pollfd interest() const;
   void handle(const pollfd& happened);
@@ -34,6 +38,7 @@ class Viewer final : public Output {
   void put(const recording::Chunk& chunk) override;
   void send_backlog();
   void read_request();
+  bool has_read_all() const;
 
   Descriptor connection_;
   std::optional<std::string> request_{std::in_place};  // so far; nothing once no more is read
@@ -42,6 +47,7 @@ class Viewer final : public Output {
   std::size_t backlog_bytes_ = 0;
   std::size_t checkpoint_bytes_ = 0;  // of the latest
   std::size_t largest_checkpoint_ = 0;
+  std::chrono::steady_clock::time_point caught_up_at_ = std::chrono::steady_clock::time_point::min();
 };
 
 }  // namespace tidemark::events

@@ -1,10 +1,12 @@
 #include <array>
 #include <memory>
+#include <new>
 #include <string>
 #include <utility>
 #include <variant>
 
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "tidemark/error.hpp"
 #include "tidemark/recording/format.hpp"
@@ -28,9 +30,9 @@ constexpr auto body_readers = []<std::size_t... Numbers>(std::index_sequence<Num
 
 std::string expand(std::string_view payload, std::size_t plain_bytes) {
   std::string plain(plain_bytes, '\0');
-  if (ZSTD_decompress(plain.data(), plain.size(), payload.data(), payload.size()) != plain_bytes) {
-    malformed("it does not expand to its stated size");
-  }
+  const std::size_t size = ZSTD_decompress(plain.data(), plain.size(), payload.data(), payload.size());
+  if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation) throw std::bad_alloc{};
+  if (size != plain_bytes) malformed("it does not expand to its stated size");
   return plain;
 }
 

@@ -7,8 +7,8 @@ target_sources(tidemark_reading PRIVATE
   input.cpp
   intake.cpp
   label_shares.cpp
+  memory_cost.cpp
   module_file.cpp
-  outputs.cpp
   player.cpp
   reading_tracks.cpp
   running.cpp

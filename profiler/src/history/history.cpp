@@ -9,6 +9,7 @@
 
 #include "history/fair_mutex.hpp"
 #include "history/intake.hpp"
+#include "history/memory_cost.hpp"
 #include "history/player.hpp"
 #include "history/steps.hpp"
 #include "history/tracks.hpp"
@@ -46,10 +47,15 @@ struct History::State {
     act(intake);
   }
 
+  ReadLimit limit() {
+    return read([](const Intake& in) { return in.limit(); });
+  }
+
   std::shared_ptr<const HeapModel> copy_latest() {
     const std::scoped_lock lock{latest_mutex};
     if (!latest || latest_revision != intake.revision()) {
       latest = nullptr;  // so that there are not three at once
+      require_room_for_findings(intake.latest(), intake.limit());
       latest = std::make_shared<const HeapModel>(intake.latest());
       latest_revision = intake.revision();
     }
@@ -68,7 +74,8 @@ struct History::State {
     });
     moment_time = Time::max();
     moment = goes_on ? moment.fork() : Player{pieces.front()->serial};
-    moment.play(pieces, time, {});
+    moment.play(pieces, time, limit(), {});
+    require_room_for_findings(*moment.model(), limit());
     moment_time = time;
     return moment.model();
   }
@@ -98,12 +105,12 @@ struct History::State {
     if (!goes_on) {
       detail = std::make_unique<Detail>(
           Detail{.covers = {begin, begin - Time{1}}, .player = Player{pieces.front()->serial}});
-      detail->player.play(rest, begin - Time{1}, {});
+      detail->player.play(rest, begin - Time{1}, limit(), {});
       detail->tracks.restart(*detail->player.model());
       rest = rest.subspan(detail->player.next() - pieces.front()->serial);
     }
     if (until > detail->covers.end && !rest.empty()) {
-      detail->player.play(rest, until, {.tracks = &detail->tracks});
+      detail->player.play(rest, until, limit(), {.tracks = &detail->tracks});
       detail->covers.end = std::min(until, rest.back()->when.end);
     }
     return *detail;
@@ -139,6 +146,10 @@ History::History(std::size_t max_bytes) : state_{std::make_unique<State>(max_byt
 
 History::~History() = default;
 
+void History::expect_bytes(std::uint64_t count) {
+  state_->change([&](Intake& intake) { intake.expect_bytes(count); });
+}
+
 void History::append(Chunk chunk, Reload reload) {
   state_->change([&](Intake& intake) { intake.append(std::move(chunk), std::move(reload)); });
 }
@@ -154,6 +165,8 @@ std::uint64_t History::event_count() const noexcept { return state_->intake.even
 Interval History::extent() const {
   return state_->read([](const Intake& in) { return in.log().extent(); });
 }
+
+ReadLimit History::read_limit() const { return state_->limit(); }
 
 std::vector<Interval> History::gaps() const {
   return state_->read([](const Intake& in) { return in.gaps(); });
@@ -251,7 +264,7 @@ std::vector<StreamLoad> History::device_streams() const {
 void History::replay(const std::function<void(const Event&, const HeapModel& before)>& visit) const {
   const Pieces pieces =
       state_->read([](const Intake& in) { return in.log().pieces(in.log().checkpoint_for(Time::min()), max_time); });
-  Player{}.play(pieces, max_time, {.visit = visit});
+  Player{}.play(pieces, max_time, state_->limit(), {.visit = visit});
 }
 
 }  // namespace tidemark::recording

@@ -6,6 +6,8 @@
 
 #include "tidemark/error.hpp"
 
+#include "history/memory_cost.hpp"
+
 namespace tidemark::recording {
 
 void Intake::lose_until(Time time) {
@@ -21,6 +23,8 @@ void Intake::note_gap() {
 }
 
 void Intake::append(Chunk chunk, History::Reload reload) {
+  input_bytes_ += chunk.bytes.size();
+  limit_.note_input_size(input_bytes_);
   try {
     if (chunk.first < log_.extent().end) throw InvalidInput{"a chunk is earlier than the one before it"};
     if (chunk.kind == ChunkKind::events) {
@@ -56,6 +60,7 @@ void Intake::take_events(Chunk chunk, History::Reload reload) {
   }
   piece.parts.push_back(log_.store(std::move(chunk), std::move(reload)));
   keep(std::move(piece));
+  require_room_for_model(*latest_, limit_);
   if (fault) std::rethrow_exception(fault);
 }
 
@@ -77,7 +82,10 @@ void Intake::take_checkpoint(Chunk chunk, History::Reload reload) {
     return;
   }
 
-  if (model) decode(chunk, [&fresh = *model](const Event& event) { fresh.apply(event); });
+  if (model) {
+    decode(chunk, [&fresh = *model](const Event& event) { fresh.apply(event); });
+    require_room_for_model(*model, limit_);
+  }
   piece.event_count += chunk.event_count;
   piece.parts.push_back(log_.store(std::move(chunk), std::move(reload)));
   const Chunk& stored = piece.parts.back().chunk;

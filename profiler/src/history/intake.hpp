@@ -21,11 +21,13 @@ class Intake {
   explicit Intake(std::size_t max_bytes) : log_{max_bytes} {}
 
   // As History's.
+  void expect_bytes(std::uint64_t count) noexcept { limit_.note_input_size(count); }
   void append(Chunk chunk, History::Reload reload);
   void note_gap();
 
   const HeapModel& latest() const noexcept { return *latest_; }
   const Tracks& tracks() const noexcept { return tracks_; }
+  const ReadLimit& limit() const noexcept { return limit_; }
   const ChunkLog& log() const noexcept { return log_; }
   const std::vector<Interval>& gaps() const noexcept { return gaps_; }
   // These two need no lock. The revision rises with each piece in the log.
@@ -50,6 +52,8 @@ class Intake {
   Tracks tracks_;
   ChunkLog log_;
   std::vector<Interval> gaps_;
+  ReadLimit limit_;
+  std::uint64_t input_bytes_ = 0;
   std::atomic<std::uint64_t> revision_ = 0;
   std::atomic<std::uint64_t> event_count_ = 0;
 

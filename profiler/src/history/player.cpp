@@ -4,6 +4,8 @@
 
 #include "tidemark/error.hpp"
 
+#include "history/memory_cost.hpp"
+
 namespace tidemark::recording {
 
 Player Player::fork() const {
@@ -22,7 +24,7 @@ void Player::restart(const Listeners& listeners) {
   started_ = true;
 }
 
-bool Player::play_piece(const Piece& piece, Time until, const Listeners& listeners) {
+bool Player::play_piece(const Piece& piece, Time until, const ReadLimit& limit, const Listeners& listeners) {
   std::uint64_t seen = 0;
   bool visiting = false;
   const auto play_event = [&](const Event& event) {
@@ -43,23 +45,28 @@ bool Player::play_piece(const Piece& piece, Time until, const Listeners& listene
       const std::optional<Chunk> reloaded = part.chunk.bytes.empty() && part.reload ? part.reload() : std::nullopt;
       if (part.chunk.bytes.empty() && !reloaded) return false;
       decode(reloaded ? *reloaded : part.chunk, play_event);
+      require_room_for_model(*model_, limit);
     }
+  } catch (const ReadLimitExceeded&) {
+    throw;
   } catch (const InvalidInput&) {
     // What lay before the fault stands. It was reported when the chunk came, unless a repeat has lied.
     if (visiting) throw;
+    require_room_for_model(*model_, limit);
   }
   return piece.when.end <= until;
 }
 
-void Player::play(std::span<const std::shared_ptr<const Piece>> pieces, Time until, const Listeners& listeners) {
+void Player::play(std::span<const std::shared_ptr<const Piece>> pieces, Time until, const ReadLimit& limit,
+                  const Listeners& listeners) {
   for (const auto& piece : pieces) {
     if (started_ && piece->when.begin > until) return;
     if (piece->role == Piece::Role::events) {
-      if (!play_piece(*piece, until, listeners)) return;
+      if (!play_piece(*piece, until, limit, listeners)) return;
     } else if (piece->role == Piece::Role::restart || !started_) {
       restart(listeners);
       played_ = 0;
-      if (!play_piece(*piece, max_time, {.visit = listeners.visit})) return;
+      if (!play_piece(*piece, max_time, limit, {.visit = listeners.visit})) return;
       if (listeners.tracks != nullptr) listeners.tracks->restart(*model_);
     }
     ++next_;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 
+#include "tidemark/read_limit.hpp"
 #include "tidemark/recording/heap_model.hpp"
 
 #include "history/chunk_log.hpp"
@@ -27,7 +28,9 @@ class Player {
   Player fork() const;
 
   /// `pieces` begin with `next()`. It plays the first checkpoint whatever its time, and then the events up to `until`.
-  void play(std::span<const std::shared_ptr<const Piece>> pieces, Time until, const Listeners& listeners);
+  /// Nobody has decoded a repeated checkpoint before, so the limit is checked again.
+  void play(std::span<const std::shared_ptr<const Piece>> pieces, Time until, const ReadLimit& limit,
+            const Listeners& listeners);
 
   std::uint64_t next() const noexcept { return next_; }
   /// Changed by `play`.
@@ -36,7 +39,7 @@ class Player {
  private:
   void restart(const Listeners& listeners);
   /// False if it has stopped short of the piece's end.
-  bool play_piece(const Piece& piece, Time until, const Listeners& listeners);
+  bool play_piece(const Piece& piece, Time until, const ReadLimit& limit, const Listeners& listeners);
 
   std::shared_ptr<HeapModel> model_ = std::make_shared<HeapModel>();
   bool started_ = false;

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <exception>
 #include <mutex>
+#include <new>
 #include <optional>
 #include <thread>
 #include <utility>
@@ -11,6 +12,8 @@
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/error_message.hpp"
+#include "tidemark/read_limit.hpp"
 #include "tidemark/units.hpp"
 
 #include "history/input.hpp"
@@ -23,6 +26,10 @@ constexpr std::size_t max_listed_problems = 10;
 /// The program's own counters come with the readings, so a first look waits for them.
 bool has_readings(const HeapModel& model) {
   return std::ranges::any_of(model.series(), [&](const Series& series) { return model.value(series.id).has_value(); });
+}
+
+std::string cannot_open(std::string_view target, const Error& cause) {
+  return fmt::format("cannot open \"{}\": {}", printable(target), cause.what());
 }
 
 void list_gaps(const std::vector<Interval>& gaps, std::vector<std::string>& problems) {
@@ -42,6 +49,7 @@ void list_gaps(const std::vector<Interval>& gaps, std::vector<std::string>& prob
 struct Source::Reader {
   Reader(std::string_view target, std::size_t max_bytes) : name{target}, input{target}, history{max_bytes} {
     status.state = input.is_file() ? State::loading : State::live;
+    history.expect_bytes(input.size());
     read_stream_header();
     thread = std::jthread{[this](const std::stop_token& stop) { run(stop); }};
   }
@@ -63,16 +71,24 @@ struct Source::Reader {
   void run(const std::stop_token& stop) noexcept {
     const std::stop_callback wake{stop, [this] { input.hang_up(); }};
     bool ended = false;
+    std::exception_ptr fatal;
     try {
       for (std::string_view bytes; !stop.stop_requested() && !(bytes = input.read(buffer)).empty();) {
         chunks.feed(bytes);
         take_chunks(stop);
       }
       ended = !stop.stop_requested() && history.latest()->ended();
+    } catch (const ReadLimitExceeded& error) {
+      fatal = std::make_exception_ptr(InvalidInput{cannot_open(name, error)});
+      note_unread_rest(error);
+    } catch (const std::bad_alloc& error) {
+      fatal = std::current_exception();
+      note_unread_rest(error);
     } catch (const std::exception& error) {
-      note_problem(fmt::format("the rest cannot be read: {}", error.what()));
+      note_unread_rest(error);
     }
     update([&] {
+      failure = fatal;
       status.state = State::finished;
       status.progress = 1;
       status.truncated = !ended;
@@ -86,6 +102,8 @@ struct Source::Reader {
         if (!chunk) return;
         History::Reload reload = input.is_file() ? reload_for(*chunk) : nullptr;
         history.append(std::move(*chunk), std::move(reload));
+      } catch (const ReadLimitExceeded&) {
+        throw;
       } catch (const InvalidInput& error) {
         // The history sees from the chunks' numbers whether this has cost it any events.
         note_problem(error.what());
@@ -113,6 +131,10 @@ struct Source::Reader {
     };
   }
 
+  void note_unread_rest(const std::exception& cause) {
+    note_problem(fmt::format("the rest cannot be read: {}", error_message(cause)));
+  }
+
   void note_problem(std::string problem) {
     update([&] {
       std::vector<std::string>& listed = status.problems;
@@ -138,6 +160,7 @@ struct Source::Reader {
   std::mutex mutex;
   std::condition_variable changed;
   Status status;
+  std::exception_ptr failure;  ///< set as it finishes
 
   std::jthread thread;  ///< last, so that it has ended before the rest goes
 };
@@ -146,7 +169,7 @@ Source::Source(std::string_view target, std::size_t max_bytes) {
   try {
     reader_ = std::make_unique<Reader>(target, max_bytes);
   } catch (const Error& error) {
-    throw InvalidInput{fmt::format("cannot open \"{}\": {}", printable(target), error.what())};
+    throw InvalidInput{cannot_open(target, error)};
   }
 }
 
@@ -170,7 +193,10 @@ Source::Status Source::status() const {
 void Source::request(std::string_view line) const noexcept { reader_->input.send(line); }
 
 void Source::wait_until_ready() const {
-  const auto finished = [&] { return reader_->status.state == State::finished; };
+  const auto finished = [&] {
+    if (reader_->failure) std::rethrow_exception(reader_->failure);
+    return reader_->status.state == State::finished;
+  };
   std::unique_lock lock{reader_->mutex};
   if (is_file()) {
     reader_->changed.wait(lock, finished);

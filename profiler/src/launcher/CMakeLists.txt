@@ -2,6 +2,7 @@
 add_library(tidemark_launcher OBJECT
   child.cpp
   closing_page.cpp
+  earlier_recordings.cpp
   keeping.cpp
   outcome.cpp
   outcomes.cpp
@@ -14,6 +15,6 @@ add_library(tidemark_launcher OBJECT
   tally.cpp
   witness.cpp)
 target_include_directories(tidemark_launcher PRIVATE ..)
-target_link_libraries(tidemark_launcher PRIVATE tidemark::reading tidemark_fmt prometheus-cpp::pull)
+target_link_libraries(tidemark_launcher PRIVATE tidemark::reading tidemark_fmt prometheus-cpp::core)
 tidemark_unity(tidemark_launcher)
 target_link_libraries(tidemark PRIVATE tidemark_launcher)

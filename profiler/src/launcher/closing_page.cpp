@@ -190,10 +190,7 @@ std::string why_nothing(const Tally& tally, const Plan& plan) {
 Page closing_page(const Tally& tally, const Plan& plan) {
   Page page;
   if (tally.active == 0) {
-    std::error_code unknown;
-    const bool is_stale = tally.recordings == 0 && plan.record && std::filesystem::exists(*plan.record, unknown);
-    page.line(fmt::format("tidemark: nothing was seen: {}{}", why_nothing(tally, plan),
-                          is_stale ? fmt::format("; {} is an earlier run's", shown_path(*plan.record)) : ""));
+    page.line("tidemark: nothing was seen: " + why_nothing(tally, plan));
     return page;
   }
 

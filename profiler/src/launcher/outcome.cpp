@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "tidemark/error_message.hpp"
 #include "tidemark/recording/driver_findings.hpp"
 #include "tidemark/recording/kernel_findings.hpp"
 #include "tidemark/units.hpp"
@@ -87,7 +88,7 @@ Outcome::Outcome(run::Greeting greeting, bool has_ended) : process{std::move(gre
     caveat = caveat_of(summary, has_ended);
     is_read = true;
   } catch (const std::exception& error) {
-    caveat = std::string{"no recording to read: "} + error.what();
+    caveat = std::string{"no recording to read: "} + error_message(error);
   }
 }
 

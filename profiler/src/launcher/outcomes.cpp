@@ -14,7 +14,7 @@ constexpr std::size_t reader_count = 4;
 
 }  // namespace
 
-Outcomes::Outcomes(const RunFolder& folder) : folder_{folder} {
+Outcomes::Outcomes(const RunFolder& folder, EarlierRecordings& earlier) : folder_{folder}, earlier_{earlier} {
   while (readers_.size() < reader_count) readers_.emplace_back([this](const std::stop_token& stop) { read(stop); });
 }
 
@@ -50,6 +50,7 @@ void Outcomes::read(const std::stop_token& stop) {
 
 void Outcomes::take_in(const run::Greeting& process, bool has_ended) {
   Outcome outcome{process, has_ended};
+  if (outcome.has_worked) earlier_.supersede(process.recording);
   std::unique_lock lock{mutex_};
   const std::optional<run::Greeting> left_out = tally_.add(std::move(outcome));
   lock.unlock();

@@ -9,16 +9,17 @@
 #include <utility>
 #include <vector>
 
+#include "launcher/earlier_recordings.hpp"
 #include "launcher/run_folder.hpp"
 #include "launcher/tally.hpp"
 
 namespace tidemark::launcher {
 
 /// Reads each process's recording as it ends, on threads of its own, and discards the temporary ones that the
-/// tally has no use for. Thread-safe.
+/// tally has no use for, and the earlier ones that they supersede. Thread-safe.
 class Outcomes {
  public:
-  explicit Outcomes(const RunFolder& folder);
+  Outcomes(const RunFolder& folder, EarlierRecordings& earlier);
 
   void add(run::Greeting process, bool has_ended);
   /// Whether all have been read by then.
@@ -30,6 +31,7 @@ class Outcomes {
   void take_in(const run::Greeting& process, bool has_ended);
 
   const RunFolder& folder_;
+  EarlierRecordings& earlier_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::deque<std::pair<run::Greeting, bool>> waiting_;

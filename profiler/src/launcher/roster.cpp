@@ -15,6 +15,13 @@
 #include "tidemark/units.hpp"
 
 namespace tidemark::launcher {
+namespace {
+
+/// A process greets as soon as it has connected. Connections that do not must not use up the launcher's descriptors.
+constexpr std::ptrdiff_t max_silent_callers = 256;
+constexpr std::size_t admissions_per_round = 64;
+
+}  // namespace
 
 Roster::Roster(const RunFolder& folder, Farewell farewell)
     : folder_{folder},
@@ -27,7 +34,8 @@ void Roster::close() {
   const std::scoped_lock lock{mutex_};
   // Each round frees descriptors for more of those that are waiting.
   do {
-    take_news();
+    while (take_news()) {
+    }
     for (const Member& member : members_) see_off(member, false);
   } while (!std::exchange(members_, {}).empty() && is_short_of_descriptors_);
   answered_.notify_all();
@@ -74,8 +82,8 @@ void Roster::wait_for_news() {
   poll(interests.data(), interests.size(), is_short_of_descriptors_ ? 1000 : -1);
 }
 
-void Roster::take_news() {
-  admit();
+bool Roster::take_news() {
+  const bool may_have_more = admit();
   // In order of arrival, so that a process's place is free for the one that follows it.
   for (auto member = members_.begin(); member != members_.end();) {
     if (hear(*member)) {
@@ -85,13 +93,25 @@ void Roster::take_news() {
       member = members_.erase(member);
     }
   }
+  drop_silent_callers();
+  return may_have_more;
 }
 
-void Roster::admit() {
-  for (int number = 0; (number = accept4(folder_.socket(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;) {
+bool Roster::admit() {
+  for (std::size_t count = 0; count < admissions_per_round; ++count) {
+    const int number = accept4(folder_.socket(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    is_short_of_descriptors_ = number < 0 && errno != EAGAIN;
+    if (number < 0) return false;
     members_.emplace_back(number);
   }
-  is_short_of_descriptors_ = errno != EAGAIN;
+  return true;
+}
+
+void Roster::drop_silent_callers() {
+  const auto is_silent = [](const Member& member) { return !member.greeting; };
+  for (auto count = std::ranges::count_if(members_, is_silent); count > max_silent_callers; --count) {
+    members_.erase(std::ranges::find_if(members_, is_silent));
+  }
 }
 
 bool Roster::hear(Member& member) {

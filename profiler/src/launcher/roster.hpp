@@ -52,8 +52,10 @@ class Roster final : public prometheus::Collectable {
   void listen(const std::stop_token& stop);
   void wait_for_news();
   // The rest are called under the lock.
-  void take_news();
-  void admit();
+  /// Both return whether more callers may be waiting.
+  bool take_news();
+  bool admit();
+  void drop_silent_callers();
   /// False once it has gone.
   bool hear(Member& member);
   void welcome(Member& member, run::Greeting greeting);

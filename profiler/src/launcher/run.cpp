@@ -11,10 +11,12 @@
 #include <unistd.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/error_message.hpp"
 
 #include "command/subcommands.hpp"
 #include "launcher/child.hpp"
 #include "launcher/closing_page.hpp"
+#include "launcher/earlier_recordings.hpp"
 #include "launcher/keeping.hpp"
 #include "launcher/outcomes.hpp"
 #include "launcher/roster.hpp"
@@ -48,8 +50,9 @@ bool await_reading(Outcomes& outcomes) {
 int watch(const command::RunArguments& arguments) {
   const Plan plan{arguments};
   const HeldSignals signals;
+  EarlierRecordings earlier{plan.record};
   const RunFolder folder;
-  Outcomes outcomes{folder};
+  Outcomes outcomes{folder, earlier};
   const auto roster = std::make_shared<Roster>(
       folder, [&](run::Greeting process, bool has_ended) { outcomes.add(std::move(process), has_ended); });
   std::optional<Server> server;
@@ -66,13 +69,14 @@ int watch(const command::RunArguments& arguments) {
     roster->close();
     if (!await_reading(outcomes)) {
       folder.remove();
+      earlier.announce();
       _exit(imitate_end(status));
     }
     Tally tally = outcomes.tally();
     if (!plan.record) keep_recordings(tally, folder);
     closing_page(tally, plan).print(stderr);
   } catch (const std::exception& error) {
-    diagnose(std::string{"there is no summary: "} + error.what());
+    diagnose(std::string{"there is no summary: "} + error_message(error));
   }
   return status;
 }

@@ -10,7 +10,6 @@
 namespace tidemark {
 namespace {
 
-// Strict, because the server has a syntax of its own, in which a comma or a plus sign would open further sockets.
 bool is_host(std::string_view host) {
   if (host.starts_with('[') && host.ends_with(']')) {
     return host.find_first_not_of("0123456789abcdef:.", 1) == host.size() - 1;

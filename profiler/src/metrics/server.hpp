@@ -1,9 +1,8 @@
 #pragma once
 
-#include <list>
 #include <memory>
 
-#include <prometheus/exposer.h>
+#include <prometheus/collectable.h>
 
 #include "tidemark/api.hpp"
 #include "tidemark/fork.hpp"
@@ -13,24 +12,27 @@
 
 namespace tidemark {
 
-/// Serves /metrics from threads of its own, and leaves the process's signals as they were.
+class HttpServer;
+
+/// Serves /metrics from a thread of its own, and leaves the process's signals as they were.
 ///
 /// Make and destroy it under server_mutex, so that no fork finds its socket unaccounted for. Never destroy it in a
-/// forked child, where that would wait for threads that do not exist.
+/// forked child, where that would wait for a thread that does not exist.
 class TIDEMARK_API Server {
  public:
   /// Throws InvalidInput if `address` cannot be listened on.
   explicit Server(const Address& address,
                   std::shared_ptr<prometheus::Collectable> collector = std::make_shared<Collector>());
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+  ~Server();
 
   /// With the port that was really bound.
   const Address& address() const noexcept { return address_; }
 
  private:
-  std::shared_ptr<prometheus::Collectable> collector_;
-  std::unique_ptr<prometheus::Exposer> exposer_;
   Address address_;
-  std::list<CloseOnFork> sockets_;  ///< last, as it must go before the exposer closes them
+  std::unique_ptr<HttpServer> http_;
 };
 
 /// A server and the Profilers that use it. They are counted by hand, under server_mutex, so that it is never still

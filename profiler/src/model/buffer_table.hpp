@@ -18,6 +18,7 @@ class BufferTable {
   void describe(const Describe& emit, Time now) const;
 
   void for_each(const auto& visit) const { buffers_.for_each(visit); }
+  std::size_t memory_bytes() const noexcept { return buffers_.memory_bytes(); }
 
  private:
   static std::uint64_t id_of(const BufferRecord& buffer) { return buffer.state.id; }

@@ -87,6 +87,11 @@ void Definitions::apply(const Series& one) {
   series.add(one);
 }
 
+std::size_t Definitions::memory_bytes() const noexcept {
+  return bytes_ + texts.all().size_bytes() + scopes.all().size_bytes() + stacks.all().size_bytes() +
+         origins.all().size_bytes() + series.all().size_bytes();
+}
+
 void Definitions::describe(const Describe& emit) const {
   emit(process);
   for (const Text& text : texts.all()) emit(text);

@@ -52,6 +52,7 @@ class Definitions {
   void apply(const Origin& origin);
   void apply(const Series& one);
   void describe(const Describe& emit) const;
+  std::size_t memory_bytes() const noexcept;
 
   /// Throws InvalidInput unless each is defined or 0.
   void require(auto... ids) const { (require_one(ids), ...); }

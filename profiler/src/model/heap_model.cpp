@@ -138,6 +138,12 @@ void HeapModel::describe(const std::function<void(const Event&)>& visit) const {
   if (state.ended) emit(Ended{});
 }
 
+std::size_t HeapModel::memory_bytes() const noexcept {
+  const State& state = *state_;
+  return state.definitions.memory_bytes() + state.heaps.memory_bytes() + state.buffers.memory_bytes() +
+         state.observations.memory_bytes();
+}
+
 Time HeapModel::time() const noexcept { return state_->time; }
 bool HeapModel::ended() const noexcept { return state_->ended; }
 std::uint64_t HeapModel::dropped() const noexcept { return state_->dropped; }

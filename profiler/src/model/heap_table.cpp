@@ -184,6 +184,12 @@ const Block* HeapTable::find(HeapId heap, std::uint64_t address) const noexcept 
   return place_of(heap) < contents_.size() ? contents_[place_of(heap)].blocks.find(address) : nullptr;
 }
 
+std::size_t HeapTable::memory_bytes() const noexcept {
+  std::size_t bytes = range_count_ * map_node_bytes;
+  for (const Contents& contents : contents_) bytes += contents.blocks.memory_bytes();
+  return bytes;
+}
+
 std::vector<Mapped> HeapTable::mappings(HeapId heap) const {
   std::vector<Mapped> result;
   if (place_of(heap) >= contents_.size()) return result;

@@ -39,6 +39,8 @@ class HeapTable {
   const Block* find(HeapId heap, std::uint64_t address) const noexcept;
   std::vector<Mapped> mappings(HeapId heap) const;
 
+  std::size_t memory_bytes() const noexcept;
+
  private:
   static std::uint64_t address_of(const Block& held) { return held.block.address; }
 

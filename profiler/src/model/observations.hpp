@@ -27,6 +27,7 @@ class Observations {
   std::vector<Bounced> bounces() const;
   std::span<const Refusal> refusals() const noexcept { return refusals_; }
   std::optional<double> value(SeriesId id) const noexcept;
+  std::size_t memory_bytes() const noexcept { return (locality_.size() + bounces_.size()) * map_node_bytes; }
 
  private:
   static constexpr std::size_t kept_refusals = 16;

@@ -10,6 +10,9 @@
 // What the parts of the model share. Each part checks all of an event before it changes anything.
 namespace tidemark::recording {
 
+/// About what one entry of a std::map takes, for the estimates of memory.
+inline constexpr std::size_t map_node_bytes = 96;
+
 /// Receives a description of the state, event by event.
 using Describe = std::function<void(Event::Body)>;
 

@@ -17,6 +17,10 @@ template <class Value, std::uint64_t (*KeyOf)(const Value&)>
 class SlabMap {
  public:
   std::size_t size() const noexcept { return slots_.size() - vacancies_.size(); }
+  /// It never shrinks.
+  std::size_t memory_bytes() const noexcept {
+    return (slots_.size() * sizeof(Slot)) + ((heads_.size() + vacancies_.size()) * sizeof(Place));
+  }
 
   /// Null if there is none. Adding moves the values.
   const Value* find(std::uint64_t key) const noexcept {

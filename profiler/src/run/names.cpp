@@ -15,7 +15,7 @@ std::filesystem::path recording_name(const std::filesystem::path& asked, std::op
                                      std::size_t attempt) {
   const std::filesystem::path own = with_process_id(asked.filename());
   std::string name = own.stem();
-  if (rank && !rank->is_alone && own == asked.filename()) name += fmt::format(".rank{}", rank->number);
+  if (rank && !rank->is_alone() && own == asked.filename()) name += fmt::format(".rank{}", rank->number);
   if (attempt > 1) name += fmt::format(".process{}", attempt);
   return asked.parent_path() / (name + own.extension().native());
 }

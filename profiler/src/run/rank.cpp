@@ -45,7 +45,7 @@ std::optional<Rank> rank_from_environment() {
   for (const auto& [rank, size] : conventions) {
     const std::optional<std::uint32_t> number = number_in(rank);
     if (!number || (rank == slurm_rank && number == 0U && is_batch_script())) continue;
-    return Rank{.number = *number, .is_alone = number == 0U && number_in(size) == 1U};
+    return Rank{.number = *number, .job_size = number_in(size)};
   }
   return std::nullopt;
 }

@@ -10,7 +10,10 @@ namespace tidemark::run {
 /// A process's place in a job of torchrun's, MPI's or Slurm's.
 struct Rank {
   std::uint32_t number = 0;
-  bool is_alone = false;  ///< whether the job is known to have no other
+  std::optional<std::uint32_t> job_size;
+
+  /// Whether the job is known to have no other.
+  bool is_alone() const { return number == 0 && job_size == 1U; }
 };
 
 /// From the variables as they are now. One that is no number counts as unset, as it may mean something else.

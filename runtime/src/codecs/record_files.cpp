@@ -1,13 +1,12 @@
 #include <cerrno>
 #include <cstdio>
 #include <memory>
-#include <random>
 #include <system_error>
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include "tidemark/call.hpp"
+#include "tidemark/output_file.hpp"
 
 #include "codecs/record.hpp"
 
@@ -25,29 +24,16 @@ void check(bool succeeded) {
   if (!succeeded) throw std::system_error{errno, std::generic_category()};
 }
 
-/// Renaming over a device would destroy it, and a pipe has no size to hold against the limit.
+/// A device or a pipe cannot be replaced whole, and has no size to hold against the limit.
 void require_regular(fs::file_status status) {
   if (fs::exists(status) && !fs::is_regular_file(status)) throw InvalidInput{"it is not a regular file"};
 }
 
-/// Writes beside the file and then renames, so that a failure or a crash leaves the old contents.
 void replace_file(const fs::path& path, const flatbuffers::DetachedBuffer& contents) {
-  const fs::file_status old = fs::status(path);
-  require_regular(old);
-  const fs::path target = fs::exists(old) ? fs::canonical(path) : path;  // so that a symbolic link stays one
-  const fs::path partial = target.parent_path() / fmt::format(".tidemark-{:08x}.partial", std::random_device{}());
-
-  const File file{std::fopen(partial.c_str(), "wbxe")};
-  check(file != nullptr);
-  try {
-    if (fs::exists(old)) fs::permissions(partial, old.permissions());
-    check(std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size());
-    check(std::fflush(file.get()) == 0 && fsync(fileno(file.get())) == 0);
-    fs::rename(partial, target);
-  } catch (...) {
-    std::remove(partial.c_str());
-    throw;
-  }
+  require_regular(fs::status(path));
+  OutputFile file{path};
+  std::fwrite(contents.data(), 1, contents.size(), file.stream());
+  file.commit();
 }
 
 std::vector<std::byte> read_file(const fs::path& path, const LoadOptions& options) {

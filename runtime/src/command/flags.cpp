@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 
 #include "tidemark/error.hpp"
+#include "tidemark/error_message.hpp"
 
 namespace tidemark::command {
 namespace {
@@ -39,7 +40,7 @@ void add_flags(CLI::App& app, const Usage& usage, Flags& flags) {
 
 int main(int argc, char** argv, const Usage& usage, const std::function<std::string(const Flags&)>& run) noexcept {
   const auto fail = [&](ExitStatus status, const std::exception& error) {
-    std::cerr << usage.name << ": " << error.what() << '\n';
+    std::cerr << usage.name << ": " << error_message(error) << '\n';
     return status;
   };
   try {

@@ -1,52 +1,87 @@
 #include "command/session.hpp"
 
-#include <cerrno>
+#include <cstdio>
 #include <cstdlib>
-#include <filesystem>
-#include <fstream>
 #include <iostream>
 #include <system_error>
+#include <vector>
 
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include "tidemark/environment.hpp"
+#include "tidemark/output_file.hpp"
 
 namespace tidemark::command {
 namespace {
 
-bool is_same_file(const std::string& one, const std::string& other) {
-  std::error_code does_not_exist;
-  if (std::filesystem::equivalent(one, other, does_not_exist)) return true;
-  if (one.empty() || other.empty()) return false;
-  return std::filesystem::absolute(one).lexically_normal() == std::filesystem::absolute(other).lexically_normal();
-}
+constexpr const char* record_variable = "TIDEMARK_RECORD";
 
 /// Without the flag it does nothing.
 class MetricsFile {
  public:
-  explicit MetricsFile(const Flags& flags) : path_{flags.metrics_file.value_or("")} {
-    if (!flags.metrics_file) return;
-    if (is_same_file(path_, flags.input)) throw InvalidInput{problem("it is the trace")};
-    if (is_same_file(path_, flags.record.value_or(""))) throw InvalidInput{problem("it is the recording")};
-    file_.open(path_);
-    if (!file_) throw InvalidInput{problem(std::generic_category().message(errno))};
+  explicit MetricsFile(const std::optional<std::string>& path) : path_{path.value_or("")} {
+    try {
+      if (path) file_.emplace(*path);
+    } catch (const std::system_error& error) {
+      throw InvalidInput{problem(error)};
+    }
   }
 
   void write() {
-    if (file_.is_open() && !(file_ << metrics_text()).flush()) {
-      throw SystemError{problem(std::generic_category().message(errno))};
+    if (!file_) return;
+    try {
+      std::fputs(metrics_text().c_str(), file_->stream());
+      file_->commit();
+    } catch (const std::system_error& error) {
+      throw SystemError{problem(error)};
     }
   }
 
  private:
-  std::string problem(std::string_view cause) const {
-    return fmt::format("--metrics-file: cannot write {}: {}", quote(path_), cause);
+  std::string problem(const std::system_error& cause) const {
+    return fmt::format("--metrics-file: cannot write {}: {}", quote(path_), cause.code().message());
   }
 
   std::string path_;
-  std::ofstream file_;
+  std::optional<OutputFile> file_;
 };
+
+/// Throws InvalidInput if an output is the same file as the input, or as another output.
+void require_distinct_files(const Flags& flags) {
+  struct File {
+    const char* option;
+    const char* role;
+    std::optional<std::string> path;
+  };
+  const std::vector<File> files{
+      {"", "the trace", flags.input},
+      {flags.record ? "--record" : record_variable, "the recording",
+       flags.record ? flags.record : environment_text(record_variable)},
+      {"TIDEMARK_CALL_LOG", "the call log", environment_text("TIDEMARK_CALL_LOG")},
+      {"--metrics-file", "the metrics file", flags.metrics_file},
+  };
+  for (auto output = files.begin(); output != files.end(); ++output) {
+    for (auto other = files.begin(); other != output; ++other) {
+      if (!output->path || !other->path || !is_same_file(*output->path, *other->path)) continue;
+      throw InvalidInput{
+          fmt::format("{}: cannot write {}: it is {}", output->option, quote(*output->path), other->role)};
+    }
+  }
+}
+
+/// The recording for `run` to start. The first Profiler would start the variable's at once, and so replace an earlier
+/// recording before the input is known to be good. The variable is therefore unset, unless it is meant for another
+/// process or is `tidemark run`'s.
+std::optional<std::string> take_over_recording(const Flags& flags) {
+  require_distinct_files(flags);
+  const std::optional<std::string> variable = environment_text(record_variable);
+  if (!variable || environment_text("TIDEMARK_RUN") || (!flags.record && is_being_recorded(*variable))) {
+    return flags.record;
+  }
+  unsetenv(record_variable);  // NOLINT(concurrency-mt-unsafe): there is one thread so far
+  return flags.record ? flags.record : variable;
+}
 
 std::optional<Limit> parse_limit(const std::optional<std::string>& text) {
   if (!text) return std::nullopt;
@@ -55,15 +90,6 @@ std::optional<Limit> parse_limit(const std::optional<std::string>& text) {
   } catch (const InvalidInput& error) {
     throw InvalidInput{fmt::format("--limit: {}", error.what())};
   }
-}
-
-ProfilerOptions profiler_options(const Flags& flags) {
-  if (flags.record && is_same_file(*flags.record, flags.input)) {
-    throw InvalidInput{fmt::format("--record: cannot write {}: it is the trace", quote(*flags.record))};
-  }
-  // The flag outranks the variable, which would otherwise start a recording before `run` starts the flag's.
-  if (flags.record) unsetenv("TIDEMARK_RECORD");  // NOLINT(concurrency-mt-unsafe): there is one thread so far
-  return {.metrics = flags.metrics};
 }
 
 /// Nobody has asked for this, so a run goes on without it.
@@ -81,13 +107,14 @@ std::unique_ptr<Profiler> offer_attach(const Flags& flags) {
 
 Session::Session(const Flags& flags)
     : flags_{flags},
-      profiler_{profiler_options(flags)},
+      record_{take_over_recording(flags)},
+      profiler_{{.metrics = flags.metrics}},
       attachable_{offer_attach(flags)},
       runtime_{{.device = flags.device, .limit = parse_limit(flags.limit)}} {}
 
 void Session::run(const std::function<void()>& work) {
-  MetricsFile metrics_file{flags_};
-  if (flags_.record) recorder_.emplace(ProfilerOptions{.metrics = flags_.metrics, .record = flags_.record});
+  MetricsFile metrics_file{flags_.metrics_file};
+  if (record_) recorder_.emplace(ProfilerOptions{.metrics = flags_.metrics, .record = record_});
   const std::optional<std::string> address = profiler_.metrics_address();
   if (address) std::cerr << fmt::format("Serving metrics at http://{}/metrics\n", *address);
   if (attachable_ != nullptr || profiler_.socket_path()) {

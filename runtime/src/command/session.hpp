@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "tidemark/profiler.hpp"
 #include "tidemark/runtime.hpp"
@@ -26,6 +27,7 @@ class Session {
 
  private:
   const Flags& flags_;
+  std::optional<std::string> record_;  ///< from the flag or the variable
   Profiler profiler_;
   std::unique_ptr<Profiler> attachable_;
   std::optional<Profiler> recorder_;

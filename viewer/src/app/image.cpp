@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cmath>
-#include <fstream>
+#include <cstdio>
+#include <optional>
 #include <span>
 #include <string>
 #include <system_error>
@@ -14,7 +14,7 @@
 #include <png.h>
 
 #include "tidemark/error.hpp"
-#include "tidemark/partial_file.hpp"
+#include "tidemark/output_file.hpp"
 #include "tidemark/units.hpp"
 
 namespace tidemark::viewer {
@@ -136,14 +136,14 @@ void write_png(const Image& image, const std::filesystem::path& file) {
   if (png_image_write_to_memory(&png, bytes.data(), &size, 0, image.rgb.data(), 0, nullptr) == 0) {
     throw SystemError{failure + png.message};
   }
-  std::ofstream out{file, std::ios::binary};
-  if (!out) throw InvalidInput{failure + std::generic_category().message(errno)};
-  out.write(bytes.data(), static_cast<std::streamsize>(size));
-  out.close();
-  if (out) return;
-  const std::string cause = std::generic_category().message(errno);
-  discard_partial(file);
-  throw SystemError{failure + cause};
+  std::optional<OutputFile> out;
+  try {
+    std::fwrite(bytes.data(), 1, size, out.emplace(file).stream());
+    out->commit();
+  } catch (const std::system_error& error) {
+    if (!out) throw InvalidInput{failure + error.code().message()};
+    throw SystemError{failure + error.code().message()};
+  }
 }
 
 }  // namespace tidemark::viewer

@@ -17,7 +17,7 @@ struct Image {
 /// Draws a frame on the CPU. A frame is only textured triangles, so a picture needs no display, driver or OpenGL.
 Image rasterise(const ImDrawData& frame);
 
-/// Throws InvalidInput if the file cannot be made, and SystemError if it cannot be finished. None of it is then left.
+/// Throws InvalidInput if the file cannot be made, and SystemError if it cannot be finished. An earlier one then stays.
 void write_png(const Image& image, const std::filesystem::path& file);
 
 }  // namespace tidemark::viewer

@@ -4,6 +4,8 @@
 
 #include <pthread.h>
 
+#include "tidemark/error_message.hpp"
+
 namespace tidemark::viewer {
 
 Worker::Worker(std::function<void()> wake) : wake_{std::move(wake)} {
@@ -68,7 +70,7 @@ void Worker::serve() {
     try {
       job();
     } catch (const std::exception& error) {
-      failure = error.what();
+      failure = error_message(error);
     }
     job = nullptr;
 

@@ -84,6 +84,9 @@ class TIDEMARK_API HeapModel {
   /// Events that bring a new model to this state. They all have its time.
   void describe(const std::function<void(const Event&)>& visit) const;
 
+  /// About how much host memory it takes, and so does a copy.
+  std::size_t memory_bytes() const noexcept;
+
   Time time() const noexcept;
   bool ended() const noexcept;
   std::uint64_t dropped() const noexcept;

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "tidemark/read_limit.hpp"
 #include "tidemark/recording/format.hpp"
 #include "tidemark/recording/heap_model.hpp"
 
@@ -74,6 +75,8 @@ struct WorkMark {
 
 /// Every moment of one stream. It keeps the chunks as they came, and a summary; a moment is rebuilt from the checkpoint
 /// before it. One thread may append while any others ask.
+///
+/// Appending, and whatever rebuilds a moment, throws ReadLimitExceeded if the stream expands past its ReadLimit.
 class History {
  public:
   struct Peak {
@@ -92,6 +95,8 @@ class History {
   History& operator=(const History&) = delete;
   ~History();
 
+  /// Lets the ReadLimit count a whole file from the start, and not only the chunks so far.
+  void expect_bytes(std::uint64_t count);
   /// Throws InvalidInput for a malformed chunk, and then acts as after `note_gap`.
   /// A checkpoint counts once all of it has come.
   void append(Chunk chunk, Reload reload = {});
@@ -103,6 +108,8 @@ class History {
   std::uint64_t revision() const noexcept;
   std::uint64_t event_count() const noexcept;
   Interval extent() const;
+  /// For whoever gathers more from the stream than the history does.
+  ReadLimit read_limit() const;
   /// Where events are missing. Each shows the state at its beginning throughout.
   std::vector<Interval> gaps() const;
 

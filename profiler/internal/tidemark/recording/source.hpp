@@ -61,7 +61,8 @@ class Source {
   void request(std::string_view line) const noexcept;
 
   /// Until a file has been read, or a program's opening snapshot and first readings have come. It gives up on a
-  /// program after a few seconds.
+  /// program after a few seconds. If reading has had to stop, it throws the cause: InvalidInput past the ReadLimit, or
+  /// std::bad_alloc. What had been read by then must not pass for the whole.
   void wait_until_ready() const;
 
  private:
