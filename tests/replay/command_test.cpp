@@ -70,6 +70,31 @@ TEST_F(ReplayCommand, JsonHasEveryField) {
   EXPECT_GT(report.at("driver_calls"), 0);
 }
 
+TEST_F(ReplayCommand, SaysWhichRefusedRequestsWouldFitAndKeepsThemOutOfTheFigures) {
+  const std::string file = folder.write("refused.csv", header +
+                                                           "1,t,allocate,0xa,734003200,0\n"
+                                                           "1,t,allocate failure,(nil),419430400,0\n"
+                                                           "1,t,allocate failure,(nil),209715200,0x9\n"
+                                                           "1,t,allocate failure,(nil),209715200,0\n");
+  const nlohmann::json report = replay_json({file, "--metrics-file", metrics});
+  EXPECT_EQ(report.at("refused_requests"), nlohmann::json::parse(R"([
+      {"line": 3, "bytes": 419430400, "live_bytes": 734003200, "fits": false},
+      {"line": 4, "bytes": 209715200, "live_bytes": 734003200, "fits": true},
+      {"line": 5, "bytes": 209715200, "live_bytes": 734003200, "fits": true}])"));
+  EXPECT_EQ(report.at("streams"), 1);
+  EXPECT_LT(report.at("peak_reserved_bytes"), 800_MiB);
+  EXPECT_EQ(total(read_file(metrics), "tidemark_allocations_total"), 1);
+  EXPECT_THAT(replay({file, "--limit", "800MiB"}).out,
+              AllOf(HasSubstr("3 requests in the log, of which 0 would fit"),
+                    HasSubstr("line 4: 200 MiB with 700 MiB live would be refused here too")));
+}
+
+TEST_F(ReplayCommand, ALogMayHoldNothingButARefusedRequest) {
+  const nlohmann::json report = replay_json({folder.write("only.csv", header + "1,t,allocate failure,(nil),512,0\n")});
+  EXPECT_EQ(report.at("events"), 0);
+  EXPECT_EQ(report.at("refused_requests").at(0).at("fits"), true);
+}
+
 TEST_F(ReplayCommand, ReadsFromAPipe) {
   const std::string compressed = folder.write("compressed", compress(log));
   const Outcome outcome =

@@ -29,7 +29,12 @@ std::string file_with(const std::uint8_t* data, std::size_t size) {
 
 /// A player indexes by slot and stream, and checks neither.
 void check_playable(const replay::Trace& trace) {
-  invariant(!trace.events.empty() && trace.lines.size() == trace.events.size(), "each event has its line");
+  invariant(!trace.events.empty() || !trace.refused.empty(), "there is something to replay");
+  invariant(trace.lines.size() == trace.events.size(), "each event has its line");
+  for (const replay::RefusedRequest& request : trace.refused) {
+    invariant(request.events_before <= trace.events.size() && (!request.stream || *request.stream < trace.streams),
+              "a refused request lies within the trace");
+  }
   std::vector<std::optional<std::size_t>> blocks(trace.slots);
   std::size_t live = 0;
   std::size_t peak = 0;

@@ -113,6 +113,17 @@ TEST(TraceErrors, Limits) {
   EXPECT_EQ(refusal(streams), ":4098: the trace has more than the limit of 4,096 streams");
 }
 
+TEST(TraceErrors, ZstdThatExpandsPastTheReadLimit) {
+  const test::ScopedVariable limit{"TIDEMARK_READ_LIMIT", "256KiB"};
+  // The first is too much text, and the second too many events for its text.
+  for (const auto& [row, count] : {std::pair{std::string(4000, ' '), 500}, {"1,t,free,0,0,0", 15'000}}) {
+    std::string text = header;
+    for (int i = 0; i < count; ++i) text += row + '\n';
+    EXPECT_THAT(refusal(compress(text)), HasSubstr("raise TIDEMARK_READ_LIMIT"));
+    EXPECT_EQ(refusal(text + "1,t,free,0,0,0"), "(accepted)");
+  }
+}
+
 TEST(TraceErrors, AHundredGibibytesOfZstdAreRefusedWithoutBeingExpanded) {
   const auto bomb = [](char filler) {
     const std::string frame = compress(std::string(10_MiB, filler));

@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include <fmt/format.h>
+#include <zstd_errors.h>
 
 #include "tidemark/error.hpp"
 
@@ -55,6 +56,14 @@ std::optional<std::string_view> LineReader::next() {
   return std::string_view{line_}.substr(line_.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
 }
 
+void LineReader::require_room(std::uint64_t memory) const {
+  try {
+    limit_.require(memory);
+  } catch (const ReadLimitExceeded& error) {
+    fail(error.what());
+  }
+}
+
 void LineReader::fail_at(std::uint32_t line, std::string_view cause) const {
   throw InvalidInput{fmt::format("{}:{}: {}", name_, line, cause)};
 }
@@ -67,6 +76,8 @@ bool LineReader::has_text() {
 std::string_view LineReader::read() {
   file_.read(file_buffer_.data(), std::ssize(file_buffer_));
   if (file_.bad()) cannot_read(name_);
+  file_bytes_ += static_cast<std::uint64_t>(file_.gcount());
+  limit_.note_input_size(file_bytes_);
   return {file_buffer_.data(), static_cast<std::size_t>(file_.gcount())};
 }
 
@@ -81,9 +92,13 @@ std::string_view LineReader::decompress() {
       compressed_ = {.src = more.data(), .size = more.size()};
     }
     const std::size_t result = ZSTD_decompressStream(zstd_.get(), &text, &compressed_);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation) throw std::bad_alloc{};
     if (ZSTD_isError(result) != 0) fail(fmt::format("zstd cannot decompress it: {}", ZSTD_getErrorName(result)));
     inside_frame_ = result != 0;
   }
+  // The text is not kept, but holding it to the limit too bounds the time that a small file can take.
+  expanded_bytes_ += text.pos;
+  require_room(expanded_bytes_);
   return {text_buffer_.data(), text.pos};
 }
 

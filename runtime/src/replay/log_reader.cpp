@@ -84,13 +84,11 @@ std::optional<LogRow> LogReader::next() {
       lines_.fail(fmt::format("the row has {} cells, but the header has {}", cells_.size(), width_));
     }
 
-    const std::string_view word = cell(action);
-    if (same_word(word, "allocate failure")) continue;
-    const bool is_free = same_word(word, "free") || same_word(word, "deallocate");
-    if (!is_free && !same_word(word, "allocate")) {
-      lines_.fail(fmt::format("Action is {}, but must be allocate, free or allocate failure", quote(word)));
-    }
-    return LogRow{.is_free = is_free, .pointer = address(pointer), .bytes = bytes(), .stream = address(stream)};
+    LogRow row{.kind = kind()};
+    if (row.kind != LogRow::Kind::failure) row.pointer = address(pointer);
+    row.bytes = bytes();
+    row.stream = address(stream);
+    return row;
   }
   return std::nullopt;
 }
@@ -133,6 +131,14 @@ std::string_view LogReader::cell(Column column) const {
     lines_.fail(fmt::format("the row has no {} (column {})", column_names[column], position + 1));
   }
   return cells_[position];
+}
+
+LogRow::Kind LogReader::kind() const {
+  const std::string_view word = cell(action);
+  if (same_word(word, "allocate")) return LogRow::Kind::allocate;
+  if (same_word(word, "free") || same_word(word, "deallocate")) return LogRow::Kind::free;
+  if (same_word(word, "allocate failure")) return LogRow::Kind::failure;
+  lines_.fail(fmt::format("Action is {}, but must be allocate, free or allocate failure", quote(word)));
 }
 
 /// Versions of RMM differ: they write 0x7f00 or 7f00, and for null 0x0, 0 or (nil).

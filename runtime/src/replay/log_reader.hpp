@@ -13,10 +13,12 @@
 
 namespace tidemark::replay {
 
-/// An allocate or free row, as it was logged.
+/// A row, as it was logged.
 struct LogRow {
-  bool is_free = false;
-  std::uint64_t pointer = 0;
+  enum class Kind : std::uint8_t { allocate, free, failure };
+
+  Kind kind{};
+  std::uint64_t pointer = 0;  ///< 0 for a failure
   std::size_t bytes = 0;
   std::uint64_t stream = 0;
 };
@@ -27,7 +29,7 @@ class LogReader {
   /// Reads up to and including the header.
   LogReader(const std::filesystem::path& path, ReadOptions options);
 
-  /// Skips blank rows and failed allocations.
+  /// Skips blank rows.
   std::optional<LogRow> next();
 
   const LineReader& lines() const noexcept { return lines_; }
@@ -39,6 +41,7 @@ class LogReader {
   std::optional<std::string_view> next_line();
   bool take_header(std::string_view line, char separator);
   std::string_view cell(Column column) const;
+  LogRow::Kind kind() const;
   std::uint64_t address(Column column) const;
   std::size_t bytes() const;
 

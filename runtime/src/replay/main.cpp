@@ -1,4 +1,5 @@
 #include <string>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -26,22 +27,31 @@ Trace read_with_progress(const std::string& path) {
   return read_trace(path, {.on_progress = show});
 }
 
-std::string run(const command::Flags& flags) {
+Report measure(const command::Flags& flags) {
   // The options come before the trace, which can take a while to read.
   command::Session session{flags};
   Runtime& runtime = session.runtime();
-  const Trace trace = read_with_progress(flags.input);
+  Trace trace = read_with_progress(flags.input);
   Player player{runtime, trace, {.trace_name = flags.input, .passes = flags.rounds}};
   PassCost last_pass;
   session.run([&] { last_pass = player.play(); });
 
-  const Report report{.trace_name = flags.input,
-                      .trace = trace,
-                      .device = runtime.device().info(),
-                      .passes = flags.rounds,
-                      .last_pass = last_pass,
-                      .pool = runtime.stats(),
-                      .calls = call_stats()};
+  return {.trace_name = flags.input,
+          .trace = std::move(trace),
+          .device = runtime.device().info(),
+          .passes = flags.rounds,
+          .last_pass = last_pass,
+          .pool = runtime.stats(),
+          .calls = call_stats()};
+}
+
+std::string run(const command::Flags& flags) {
+  Report report = measure(flags);
+  if (!report.trace.refused.empty()) {
+    // A runtime of its own, after the session, keeps these requests out of the figures, the metrics and the recording.
+    Runtime runtime{{.device = report.device.name, .limit = report.pool.limit}};
+    report.fits = Player{runtime, report.trace, {.trace_name = flags.input}}.try_refused_requests();
+  }
   return flags.json ? format_json(report) : format_summary(report);
 }
 

@@ -25,23 +25,45 @@ Player::Player(Runtime& runtime, const Trace& trace, PlayOptions options)
 PassCost Player::play() {
   Progress progress;
   for (std::uint32_t pass = 1; pass < options_.passes; ++pass) {
-    play_pass(pass, progress);
+    play_events(0, trace_.events.size(), pass, progress);
     free_live_blocks();
   }
   const std::uint64_t calls_before = calls_on_this_thread(CallKind::driver);
-  const std::chrono::duration<double> time = play_pass(options_.passes, progress);
+  const std::chrono::duration<double> time = play_events(0, trace_.events.size(), options_.passes, progress);
   return {.time = time, .driver_calls = calls_on_this_thread(CallKind::driver) - calls_before};
 }
 
-std::chrono::duration<double> Player::play_pass(std::uint32_t pass, Progress& progress) {
+std::vector<bool> Player::try_refused_requests() {
+  Progress progress;
+  const Stream unused_stream = runtime_.make_stream("unused stream");
+  std::vector<bool> fitted;
+  std::size_t played = 0;
+  for (const RefusedRequest& request : trace_.refused) {
+    play_events(std::exchange(played, request.events_before), request.events_before, 1, progress);
+    fitted.push_back(fits(request.bytes, request.stream ? streams_[*request.stream] : unused_stream));
+  }
+  return fitted;
+}
+
+bool Player::fits(std::size_t bytes, const Stream& stream) {
+  try {
+    runtime_.free_raw(runtime_.allocate_raw(bytes, stream));
+    return true;
+  } catch (const OutOfMemory&) {
+    return false;
+  }
+}
+
+std::chrono::duration<double> Player::play_events(std::size_t first, std::size_t last, std::uint32_t pass,
+                                                  Progress& progress) {
   using Clock = std::chrono::steady_clock;
   const std::size_t count = trace_.events.size();
   Clock::duration time{};
-  std::size_t next = 0;
+  std::size_t next = first;
   try {
-    while (next < count) {
+    while (next < last) {
       const Clock::time_point start = Clock::now();
-      for (const std::size_t end = std::min(next + batch_events, count); next < end; ++next) apply(trace_.events[next]);
+      for (const std::size_t end = std::min(next + batch_events, last); next < end; ++next) apply(trace_.events[next]);
       time += Clock::now() - start;
 
       if (progress.is_due()) {

@@ -35,9 +35,15 @@ class Player {
 
   /// Plays every pass, and returns what the last one cost. An OutOfMemory names the line and the pass.
   PassCost play();
+  /// Instead of `play`: goes through the trace, makes each refused request in its place, and returns which of them fit.
+  /// One that fits is freed at once, as the rest of the log was written without it.
+  std::vector<bool> try_refused_requests();
 
  private:
-  std::chrono::duration<double> play_pass(std::uint32_t pass, Progress& progress);
+  /// Plays the events from `first` up to `last`, and returns the time that they took.
+  std::chrono::duration<double> play_events(std::size_t first, std::size_t last, std::uint32_t pass,
+                                            Progress& progress);
+  bool fits(std::size_t bytes, const Stream& stream);
   void apply(const Event& event);
   void free_live_blocks() noexcept;
 

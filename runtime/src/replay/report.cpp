@@ -1,7 +1,9 @@
 #include "replay/report.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <string_view>
+#include <utility>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -12,6 +14,8 @@
 namespace tidemark::replay {
 namespace {
 
+constexpr std::size_t refusals_shown = 10;
+
 double ratio(std::uint64_t part, std::uint64_t whole) { return static_cast<double>(part) / static_cast<double>(whole); }
 
 std::string counted(std::uint64_t count, std::string_view noun) {
@@ -19,7 +23,7 @@ std::string counted(std::uint64_t count, std::string_view noun) {
 }
 
 std::chrono::duration<double, std::nano> time_per_event(const Report& report) {
-  return report.last_pass.time / report.trace.events.size();
+  return report.last_pass.time / std::max<std::size_t>(report.trace.events.size(), 1);
 }
 
 std::string describe_device(const DeviceInfo& device) {
@@ -52,6 +56,26 @@ std::string describe_hits(const PoolStats& pool) {
   return rates.empty() ? "nothing was allocated" : fmt::to_string(fmt::join(rates, ", "));
 }
 
+/// Those that would not fit come first.
+std::vector<std::string> describe_refusals(const Report& report) {
+  const std::vector<RefusedRequest>& refused = report.trace.refused;
+  const auto fitting = static_cast<std::size_t>(std::ranges::count(report.fits, true));
+  std::vector<std::string> lines{fmt::format("{} in the log, of which {} would fit under this limit",
+                                             counted(refused.size(), "request"), format_count(fitting))};
+  for (const bool fits : {false, true}) {
+    for (std::size_t index = 0; index < refused.size() && lines.size() <= refusals_shown; ++index) {
+      if (report.fits[index] != fits) continue;
+      const RefusedRequest& request = refused[index];
+      lines.push_back(fmt::format("line {}: {} with {} live would {}", request.line, format_size(request.bytes),
+                                  format_size(request.live_bytes), fits ? "fit" : "be refused here too"));
+    }
+  }
+  if (refused.size() > refusals_shown) {
+    lines.push_back(fmt::format("and {} more, which --json lists", format_count(refused.size() - refusals_shown)));
+  }
+  return lines;
+}
+
 }  // namespace
 
 std::string format_summary(const Report& report) {
@@ -63,6 +87,10 @@ std::string format_summary(const Report& report) {
                            counted(report.trace.streams, "stream")));
   row("Device", describe_device(report.device));
   row("Footprint", describe_footprint(report));
+  if (!report.trace.refused.empty()) {
+    std::string_view title = "Refused";
+    for (const std::string& line : describe_refusals(report)) row(std::exchange(title, ""), line);
+  }
   row("Speed", describe_speed(report));
   row("Cache hits", describe_hits(report.pool));
   row("Remapped", counted(report.pool.remapped_pages, "page"));
@@ -74,6 +102,14 @@ std::string format_json(const Report& report) {
   Json caches = Json::object();
   for (const CacheStats& cache : report.pool.caches) {
     caches[cache.name] = {{"hits", cache.hits}, {"misses", cache.misses}};
+  }
+  Json refused = Json::array();
+  for (std::size_t index = 0; index < report.trace.refused.size(); ++index) {
+    const RefusedRequest& request = report.trace.refused[index];
+    refused.push_back({{"line", request.line},
+                       {"bytes", request.bytes},
+                       {"live_bytes", request.live_bytes},
+                       {"fits", static_cast<bool>(report.fits[index])}});
   }
   const Json json{
       {"trace", report.trace_name},
@@ -89,6 +125,7 @@ std::string format_json(const Report& report) {
       {"caches", caches},
       {"ns_per_event", time_per_event(report).count()},
       {"driver_calls", report.last_pass.driver_calls},
+      {"refused_requests", std::move(refused)},
   };
   // A file's name need not be UTF-8.
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';

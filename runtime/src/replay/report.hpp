@@ -16,12 +16,13 @@ namespace tidemark::replay {
 /// A finished replay, as it stood before the blocks left live were freed.
 struct Report {
   std::string trace_name;
-  const Trace& trace;
+  Trace trace;
   DeviceInfo device;
   std::uint32_t passes = 0;
   PassCost last_pass;
   PoolStats pool;
   std::vector<CallStats> calls;
+  std::vector<bool> fits;  ///< for each of the trace's refused requests
 };
 
 std::string format_summary(const Report& report);

@@ -13,30 +13,52 @@
 namespace tidemark::replay {
 namespace {
 
+// About what reading and replaying take for each, with the room that a growing vector leaves.
+constexpr std::uint64_t bytes_per_event = 40;
+constexpr std::uint64_t bytes_per_slot = 128;
+constexpr std::uint64_t bytes_per_refusal = 512;
+
 /// Pairs each free with its allocation, and replaces addresses with dense numbers.
 class TraceBuilder {
  public:
   explicit TraceBuilder(const LineReader& lines) : lines_{lines} {}
 
   void add(const LogRow& row) {
-    Event event{.bytes = row.bytes,
-                .stream = stream_number(row.stream),
-                .action = row.is_free ? Action::free : Action::allocate};
-    // Any number of empty blocks can be live at the null address. They all stay in slot 0.
-    if (row.pointer != 0 || row.bytes != 0) {
-      event = row.is_free ? free(row.pointer, event) : allocate(row.pointer, event);
+    if (row.kind == LogRow::Kind::failure) {
+      add_refusal(row);
+    } else {
+      add_event(row);
     }
-    trace_.events.push_back(event);
-    trace_.lines.push_back(lines_.line_number());
+    lines_.require_room((trace_.events.size() * bytes_per_event) + (trace_.slots * bytes_per_slot) +
+                        (trace_.refused.size() * bytes_per_refusal));
   }
 
   Trace finish() && {
-    if (trace_.events.empty()) lines_.fail("the file ends without an allocate or free row");
+    if (trace_.events.empty() && trace_.refused.empty()) lines_.fail("the file ends without an allocate or free row");
     trace_.streams = streams_.size();
     return std::move(trace_);
   }
 
  private:
+  void add_event(const LogRow& row) {
+    const bool is_free = row.kind == LogRow::Kind::free;
+    Event event{
+        .bytes = row.bytes, .stream = stream_number(row.stream), .action = is_free ? Action::free : Action::allocate};
+    // Any number of empty blocks can be live at the null address. They all stay in slot 0.
+    if (row.pointer != 0 || row.bytes != 0) event = is_free ? free(row.pointer, event) : allocate(row.pointer, event);
+    trace_.events.push_back(event);
+    trace_.lines.push_back(lines_.line_number());
+  }
+
+  void add_refusal(const LogRow& row) {
+    const auto stream = streams_.find(row.stream);
+    trace_.refused.push_back({.bytes = row.bytes,
+                              .stream = stream != streams_.end() ? std::optional{stream->second} : std::nullopt,
+                              .line = lines_.line_number(),
+                              .events_before = trace_.events.size(),
+                              .live_bytes = live_bytes_});
+  }
+
   Event allocate(std::uint64_t pointer, Event event) {
     const auto [entry, added] = live_.try_emplace(pointer, trace_.events.size());
     if (!added) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <vector>
 
 namespace tidemark::replay {
@@ -24,12 +25,22 @@ struct Event {
   bool operator==(const Event&) const = default;
 };
 
+/// An `allocate failure` row: a request that the logged allocator refused.
+struct RefusedRequest {
+  std::size_t bytes = 0;
+  std::optional<std::uint16_t> stream;  ///< nothing if no event before it used that stream
+  std::uint32_t line = 0;
+  std::size_t events_before = 0;
+  std::size_t live_bytes = 0;  ///< at that moment, as requested
+};
+
 /// A checked allocation log: every free follows its allocation. Some blocks may be live at the end.
 struct Trace {
   static constexpr std::size_t max_streams = 4096;
 
-  std::vector<Event> events;         ///< never empty
+  std::vector<Event> events;         ///< empty only if there are refused requests
   std::vector<std::uint32_t> lines;  ///< where each event is in the file
+  std::vector<RefusedRequest> refused;
   std::size_t slots = 0;
   std::size_t streams = 0;
   std::size_t peak_live_bytes = 0;  ///< as requested
