@@ -66,6 +66,16 @@ TEST_F(Untrusted, TheLimitGrowsWithTheFileSoThatRealTimingsOpen) {
   EXPECT_EQ(json_of({"report", ended()})["allocations"], 50'000);
 }
 
+TEST_F(Untrusted, IdenticalBlocksFromBeforeTheRecordingOpenHoweverManyTheyAre) {
+  Script late{{.tick = {}}};
+  const recording::HeapId crowded = late.heap();
+  for (std::uint64_t block = 1; block <= 70'000; ++block) {
+    late.add(recording::Held{{crowded, block * 512, 512}, recording::Time{-1}});
+  }
+  const ScopedVariable limit{"TIDEMARK_READ_LIMIT", "0"};
+  EXPECT_EQ(json_of({"report", late.write(path_of("late.tidemark"))})["peak_live_bytes"], 70'000 * 512);
+}
+
 TEST_F(Untrusted, ARecordingCutShortOpensAndDoesNotCallItsBlocksLeaks) {
   allocate(1_MiB, "weights", 10);
   script.flush();
