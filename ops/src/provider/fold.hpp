@@ -4,17 +4,17 @@
 
 namespace tidemark::ops {
 
-/// A reduction, as one of three loops and what is done before and after it. Few loops make few kernels.
+/// A reduction, as one of four loops and what is done before and after it. Few loops make few kernels.
 struct Fold {
   enum class Kind : std::uint8_t {
-    sum,       ///< of integers, an i64
-    greatest,  ///< NaN if there is one
-    position,  ///< of the first greatest, an i64
+    sum,        ///< of integers, an i64
+    euclidean,  ///< the root of the sum of the squares; not of integers
+    greatest,   ///< NaN if there is one
+    position,   ///< of the first greatest, an i64
   };
 
   Kind kind;
   bool magnitudes = false;  ///< of the elements, in their place
-  bool euclidean = false;   ///< the root of the sum of the squares
   bool averaged = false;    ///< the sum divided by the count
   bool reversed = false;    ///< the least counts as the greatest
 };

@@ -30,7 +30,7 @@ const Reduction max_of{OpName{"max"}, {Kind::greatest}, number_types};
 const Reduction argmin_of{OpName{"argmin"}, {.kind = Kind::position, .reversed = true}, number_types};
 const Reduction argmax_of{OpName{"argmax"}, {Kind::position}, number_types};
 const Reduction l1_of{OpName{"norm_l1"}, {.kind = Kind::sum, .magnitudes = true}, floating_types, 0};
-const Reduction l2_of{OpName{"norm_l2"}, {.kind = Kind::sum, .euclidean = true}, floating_types, 0};
+const Reduction l2_of{OpName{"norm_l2"}, {Kind::euclidean}, floating_types, 0};
 const Reduction inf_of{OpName{"norm_inf"}, {.kind = Kind::greatest, .magnitudes = true}, floating_types, 0};
 
 /// Few enough to be made in microseconds, and to stay in a multiprocessor's cache.

@@ -1,6 +1,11 @@
 #include "tidemark/ops/convert.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "tidemark/ops/host_data.hpp"
 
 #include "core/op.hpp"
 #include "provider/copier.hpp"
@@ -25,6 +30,19 @@ Tensor counted_copy(Op& op, const Tensor& tensor, ElementType type, const Layout
   return result.tensor;
 }
 
+/// Kernels take the number as a double, so a 64-bit element that is too large for that is copied from a constant.
+template <class Integer>
+void fill_exactly(const Tensor& tensor, Integer value, On stream) {
+  constexpr double least_rounded = 0x1p53;
+  const bool is_element = (tensor.type() == ElementType::i64 && std::in_range<std::int64_t>(value)) ||
+                          (tensor.type() == ElementType::u64 && std::in_range<std::uint64_t>(value));
+  if (is_element && std::abs(static_cast<double>(value)) >= least_rounded) {
+    copy(constant(std::array{value}, {}, stream.stream), tensor, stream);
+  } else {
+    fill(tensor, static_cast<double>(value), stream);
+  }
+}
+
 }  // namespace
 
 void copy(const Tensor& from, const Tensor& to, On stream) {
@@ -41,6 +59,10 @@ void fill(const Tensor& tensor, double value, On stream) {
   op.fill(op.write(tensor), value);
   op.finish();
 }
+
+void detail::fill_integer(const Tensor& tensor, std::int64_t value, On stream) { fill_exactly(tensor, value, stream); }
+
+void detail::fill_integer(const Tensor& tensor, std::uint64_t value, On stream) { fill_exactly(tensor, value, stream); }
 
 Tensor clone(const Tensor& tensor, On stream) {
   Op op{clone_name, stream, {in("tensor", tensor)}};

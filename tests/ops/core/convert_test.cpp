@@ -39,6 +39,21 @@ TEST_P(Convert, FillSetsTheViewAndNoMore) {
   EXPECT_THAT(values_of(x).data, ElementsAre(1, -0.5, 3, -0.5));
 }
 
+TEST_P(Convert, FillKeepsEveryBitOfALargeInteger) {
+  const auto filled = [&]<class T>(T /*element*/, auto value) {
+    const Tensor x = ops::from_values(runtime(), std::array<T, 2>{}, {2});
+    ops::fill(x, value, stream());
+    return ops::to_vector<T>(x).back();
+  };
+  constexpr std::int64_t odd = (std::int64_t{1} << 53) + 1;
+  EXPECT_EQ(filled(std::int64_t{}, odd), odd);
+  EXPECT_EQ(filled(std::int64_t{}, -odd), -odd);
+  EXPECT_EQ(filled(std::uint64_t{}, UINT64_MAX - 1), UINT64_MAX - 1);
+  EXPECT_EQ(filled(std::uint64_t{}, -odd), 0);
+  EXPECT_EQ(filled(std::int64_t{}, UINT64_MAX), INT64_MAX);
+  EXPECT_EQ(filled(std::int8_t{}, 300), 127);
+}
+
 TEST_P(Convert, EveryTypeCastsToEveryOther) {
   const Values values{{2, 3}, {0, 1, 2, 35, 100, 127}};
   for (const ElementType from : numeric) {

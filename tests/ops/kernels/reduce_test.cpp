@@ -1,3 +1,4 @@
+#include <cmath>
 #include <cstdint>
 #include <string>
 
@@ -84,6 +85,28 @@ TEST_P(Reduce, SixteenBitsAccumulateInMore) {
   for (const ElementType type : {ElementType::f16, ElementType::bf16}) {
     const Tensor x = make({{8192}, std::vector<double>(8192, 512)}, type);
     EXPECT_EQ(ops::item<double>(ops::mean(x, stream())), 512);
+  }
+}
+
+TEST_P(Reduce, ANormIsRightWhereItsSquaresWouldOverflowOrUnderflow) {
+  for (const auto& [type, most] :
+       {std::pair{ElementType::f64, 1010}, {ElementType::f32, 110}, {ElementType::bf16, 110}}) {
+    // Steps of 10 meet both places where the scale changes, with a 3 on one side and a 4 on the other.
+    Values pairs{{2 * most / 10 + 1, 2}, {}};
+    std::vector<double> norms;
+    for (int exponent = -most; exponent <= most; exponent += 10) {
+      const double unit = std::ldexp(0.3125, exponent);
+      pairs.data.insert(pairs.data.end(), {3 * unit, -4 * unit});
+      norms.push_back(5 * unit);
+    }
+    for (const Arrangement arrangement : {Arrangement::c, Arrangement::fortran}) {
+      EXPECT_EQ(values_of(ops::norm_l2(make(pairs, type, arrangement), 1, stream())).data, norms);
+    }
+    const Tensor many = make({{65'536}, std::vector<double>(65'536)}, type);
+    ops::fill(many, std::ldexp(1, most), stream());
+    EXPECT_EQ(ops::item<double>(ops::norm_l2(many, stream())), std::ldexp(256, most));
+    const Tensor odd = make({{3, 2}, {not_a_number, infinity, 1e-30, infinity, 0, 0}}, type);
+    EXPECT_THAT(values_of(ops::norm_l2(odd, 1, stream())).data, ElementsAre(IsNan(), infinity, 0));
   }
 }
 

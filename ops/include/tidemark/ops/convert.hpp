@@ -1,5 +1,9 @@
 #pragma once
 
+#include <concepts>
+#include <cstdint>
+#include <type_traits>
+
 #include "tidemark/api.hpp"
 #include "tidemark/ops/on.hpp"
 #include "tidemark/ops/tensor.hpp"
@@ -13,8 +17,20 @@ namespace tidemark::ops {
 /// `from` is broadcast to `to`'s extents, and converted to its type.
 TIDEMARK_API void copy(const Tensor& from, const Tensor& to, On stream);
 
-/// Sets every element. For an integer beyond 2^53, which a double would round, `copy` a `constant`.
+/// Sets every element.
 TIDEMARK_API void fill(const Tensor& tensor, double value, On stream);
+
+namespace detail {
+TIDEMARK_API void fill_integer(const Tensor& tensor, std::int64_t value, On stream);
+TIDEMARK_API void fill_integer(const Tensor& tensor, std::uint64_t value, On stream);
+}  // namespace detail
+
+/// The same, and exact even where a double would round the integer. It is held within an integer tensor's range.
+template <std::integral Integer>
+void fill(const Tensor& tensor, Integer value, On stream) {
+  using Widest = std::conditional_t<std::is_signed_v<Integer>, std::int64_t, std::uint64_t>;
+  detail::fill_integer(tensor, Widest{value}, stream);
+}
 
 /// A packed copy, with its axes in the same order in memory.
 TIDEMARK_API Tensor clone(const Tensor& tensor, On stream);

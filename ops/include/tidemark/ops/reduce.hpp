@@ -46,7 +46,7 @@ TIDEMARK_API Tensor max(const Tensor& x, const Axes& axes, On stream);
 TIDEMARK_API Tensor argmin(const Tensor& x, const Axes& axes, On stream);
 TIDEMARK_API Tensor argmax(const Tensor& x, const Axes& axes, On stream);
 
-/// The norms of a TAD as a vector. Of no elements, 0. The squares of norm_l2 are not scaled, so they may overflow.
+/// The norms of a TAD as a vector. Of no elements, 0. norm_l2 overflows or underflows only if its result does.
 TIDEMARK_API Tensor norm_l1(const Tensor& x, const Axes& axes, On stream);
 TIDEMARK_API Tensor norm_l2(const Tensor& x, const Axes& axes, On stream);
 TIDEMARK_API Tensor norm_inf(const Tensor& x, const Axes& axes, On stream);

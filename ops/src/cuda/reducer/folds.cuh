@@ -1,17 +1,17 @@
 #pragma once
 
-#include <bit>
 #include <cstdint>
 #include <limits>
 #include <type_traits>
 
 #include "cuda/kernels/numbers.cuh"
 #include "cuda/reducer/plan.hpp"
+#include "provider/sum_of_squares.hpp"
 
-// The three kinds of fold. A thread starts a Running and adds elements to it in the order of their positions, which
+// The four kinds of fold. A thread starts a Running and adds elements to it in the order of their positions, which
 // count from the start of its part. It settles that into a Partial, those are merged, and the last gives the Result.
 //
-// Their variants are masks and multiplications, which hide behind the loads, and not branches or further kernels.
+// Their variants are selects and multiplications, which hide behind the loads, and not branches or further kernels.
 namespace tidemark::ops {
 
 template <class T>
@@ -27,21 +27,46 @@ struct Sum {
     if constexpr (is_integer) {
       sum += value;
     } else {
-      // The factor is the element for its square, its sign for its magnitude, or else 1. Masks make it in one step.
-      using Bits = std::conditional_t<sizeof(Partial) == 4, std::uint32_t, std::uint64_t>;
-      const Bits kept = fold.euclidean ? ~Bits{0} : std::bit_cast<Bits>(fold.magnitudes ? -Partial{0} : Partial{0});
-      const Bits set = std::bit_cast<Bits>(fold.euclidean ? Partial{0} : Partial{1});
-      sum = fma(value, std::bit_cast<Partial>((std::bit_cast<Bits>(value) & kept) | set), sum);
+      sum += fold.magnitudes ? fabs(value) : value;
     }
   }
   __device__ static Partial settle(Running sum, Index /*first*/) { return sum; }
   __device__ static Partial merge(Partial a, Partial b) { return a + b; }
   __device__ Result finish(Partial sum, Index length) const {
     if constexpr (!is_integer) {
-      if (fold.euclidean) sum = sqrt(sum);
       if (fold.averaged) sum /= static_cast<Partial>(length);
     }
     return static_cast<Result>(sum);
+  }
+
+  Fold fold;
+};
+
+/// A double holds the square of any narrower number, so only f64 has to be scaled.
+template <class T>
+struct Euclidean {
+  static constexpr bool is_scaled = std::is_same_v<T, double>;
+  using Partial = std::conditional_t<is_scaled, SumOfSquares, double>;
+  using Running = Partial;
+  using Result = T;
+
+  __device__ static Running start() { return {}; }
+  __device__ static void add(Running& sum, T element, int /*position*/) {
+    const double value = static_cast<Worked<T>>(element);
+    if constexpr (is_scaled) {
+      sum = sum + SumOfSquares::of(value);
+    } else {
+      sum = fma(value, value, sum);
+    }
+  }
+  __device__ static Partial settle(Running sum, Index /*first*/) { return sum; }
+  __device__ static Partial merge(Partial a, Partial b) { return a + b; }
+  __device__ static Result finish(Partial sum, Index /*length*/) {
+    if constexpr (is_scaled) {
+      return sum.root();
+    } else {
+      return static_cast<Result>(static_cast<float>(sqrt(sum)));
+    }
   }
 
   Fold fold;

@@ -178,6 +178,9 @@ cudaError_t start_fold(const Folding& plan, cudaStream_t stream) {
 cudaError_t start_kernel(const Folding& folding, cudaStream_t stream) {
   return with_number_type(folding.type, [&]<class T>(T) {
     if (folding.fold.kind == Fold::Kind::sum) return start_fold<Sum<T>, T>(folding, stream);
+    if constexpr (!std::is_integral_v<T>) {
+      if (folding.fold.kind == Fold::Kind::euclidean) return start_fold<Euclidean<T>, T>(folding, stream);
+    }
     if (folding.fold.kind == Fold::Kind::greatest) return start_fold<Greatest<T>, T>(folding, stream);
     return start_fold<FirstGreatest<T>, T>(folding, stream);
   });

@@ -7,6 +7,7 @@
 #include "host/numbers.hpp"
 #include "provider/arithmetic.hpp"
 #include "provider/lazy_provider.hpp"
+#include "provider/sum_of_squares.hpp"
 #include "tensor/loops.hpp"
 
 namespace tidemark::ops {
@@ -22,8 +23,9 @@ class Tally {
   void add(Fold fold, Value element, Index position) {
     if (fold.magnitudes) element = std::abs(element);
     if (fold.kind == Fold::Kind::sum) {
-      const auto term = static_cast<Wrapping<Value>>(element);
-      value_ = static_cast<Value>(static_cast<Wrapping<Value>>(value_) + (fold.euclidean ? term * term : term));
+      value_ = static_cast<Value>(static_cast<Wrapping<Value>>(value_) + static_cast<Wrapping<Value>>(element));
+    } else if (fold.kind == Fold::Kind::euclidean) {
+      squares_ = squares_ + SumOfSquares::of(static_cast<double>(element));
     } else if (position == 0 || (!std::isnan(value_) && !(fold.reversed ? element >= value_ : element <= value_))) {
       value_ = element;
       position_ = position;
@@ -38,7 +40,7 @@ class Tally {
     } else if constexpr (std::is_integral_v<T>) {
       static_cast<Index*>(results)[index] = value_;
     } else {
-      const double sum = fold.euclidean ? std::sqrt(value_) : value_;
+      const double sum = fold.kind == Fold::Kind::euclidean ? squares_.root() : value_;
       static_cast<T*>(results)[index] = stored<T>(fold.averaged ? sum / static_cast<double>(count) : sum);
     }
   }
@@ -46,6 +48,7 @@ class Tally {
  private:
   Value value_ = 0;
   Index position_ = 0;
+  SumOfSquares squares_{};
 };
 
 /// The results from `next` on, for the run that starts at `first`.
