@@ -182,6 +182,15 @@ TEST_F(ViewerFigures, CopiesAddUpByLineToAnyMoment) {
   EXPECT_DOUBLE_EQ(most.total.seconds, 0.005);
 }
 
+TEST_F(ViewerFigures, AnOpsDeviceTotalCoversTheCallsThatWereNotSampled) {
+  script.reading("tidemark_calls_total", {{"call", "ops.gemm"}}, 100);
+  script.reading("tidemark_op_device_seconds_bucket", {{"op", "gemm"}, {"le", "0.004194304"}}, 2);
+  script.reading("tidemark_op_device_seconds_sum", {{"op", "gemm"}}, 0.006);
+  const Timing on_device = call_rows(script.model(), {}).at(0).device.value_or(Timing{});
+  EXPECT_DOUBLE_EQ(on_device.mean, 0.003);
+  EXPECT_DOUBLE_EQ(on_device.total, 0.3);
+}
+
 TEST_F(ViewerFigures, CallsSortAndAreUntimedWithoutAHistogram) {
   script.reading("tidemark_calls_total", {{"call", "allocate"}}, 5);
   script.reading("tidemark_calls_total", {{"call", "free"}}, 9);

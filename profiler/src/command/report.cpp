@@ -180,11 +180,10 @@ void add_caches(Page& page, const HeapModel& model) {
   page.table(table);
 }
 
-/// Only some of an op's calls are timed on the device, so the total is their mean times all its calls.
 void add_device_times(Page& page, const std::vector<CallFigures>& all) {
   std::vector<std::pair<CallStats::Seconds, const CallStats*>> ops;
-  for (const auto& [host, device] : all) {
-    if (device) ops.emplace_back(device->mean * static_cast<double>(std::max(host.count, device->count)), &*device);
+  for (const CallFigures& call : all) {
+    if (call.device) ops.emplace_back(call.estimated_device_total(), &*call.device);
   }
   if (ops.empty()) return;
   std::ranges::stable_sort(ops, [](const auto& one, const auto& other) { return one.first > other.first; });

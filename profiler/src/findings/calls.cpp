@@ -65,6 +65,10 @@ std::uint64_t finish_histogram(CallStats& call) {
 
 }  // namespace
 
+Seconds CallFigures::estimated_device_total() const {
+  return device ? device->mean * static_cast<double>(std::max(host.count, device->count)) : Seconds{};
+}
+
 std::vector<CallFigures> calls(const HeapModel& model) {
   std::map<std::string, CallFigures, std::less<>> by_name;
   for (const Series& series : model.series()) {

@@ -6,12 +6,11 @@
 namespace tidemark::viewer {
 namespace {
 
-std::optional<Timing> timing_of(const CallStats& call) {
+std::optional<Timing> timing_of(const CallStats& call, CallStats::Seconds total) {
   const auto median = recording::percentile(call, 0.5);
   const auto p99 = recording::percentile(call, 0.99);
   if (!median || !p99) return std::nullopt;
-  return Timing{call.total.count(), call.mean.count(),    median->count(),
-                p99->count(),       call.maximum.count(), call.histogram};
+  return Timing{total.count(), call.mean.count(), median->count(), p99->count(), call.maximum.count(), call.histogram};
 }
 
 double figure_in(const CallRow& row, std::size_t column) {
@@ -38,10 +37,12 @@ double figure_in(const CallRow& row, std::size_t column) {
 std::vector<CallRow> call_rows(const HeapModel& model, Order order) {
   std::vector<CallRow> rows;
   double most = 0;
-  for (const auto& [host, device] : recording::calls(model)) {
+  for (const recording::CallFigures& call : recording::calls(model)) {
+    const auto& [host, device] = call;
     most = std::max(most, host.total.count());  // the first has the most
-    rows.push_back({printable(host.name), host.count, host.errors, timing_of(host),
-                    device ? timing_of(*device) : std::nullopt, share_of(host.total.count(), most)});
+    rows.push_back({printable(host.name), host.count, host.errors, timing_of(host, host.total),
+                    device ? timing_of(*device, call.estimated_device_total()) : std::nullopt,
+                    share_of(host.total.count(), most)});
   }
   const auto less = [&](const CallRow& left, const CallRow& right) {
     if (order.column == CallRow::by_name) return left.name < right.name;

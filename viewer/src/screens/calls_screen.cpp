@@ -26,7 +26,8 @@ constexpr std::array call_columns{
     Column{"Median", 1, Align::right, estimated},
     Column{"99th", 1, Align::right, estimated},
     Column{"Longest", 1, Align::right},
-    Column{"Device total", 1.2F, Align::right, "Only ops are timed on the device"},
+    Column{"Device total", 1.2F, Align::right,
+           "Of an op: the mean of the calls that were timed there, times all its calls"},
     Column{"Device mean", 1.1F, Align::right},
     Column{"Device 99th", 1.1F, Align::right, estimated},
 };

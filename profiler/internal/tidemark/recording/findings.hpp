@@ -83,6 +83,9 @@ std::vector<CacheFigures> caches(const HeapModel& model);
 struct CallFigures {
   CallStats host;
   std::optional<CallStats> device;  ///< for an op that was timed there; it has no maximum or deviation
+
+  /// Only some of an op's calls are timed on the device, so this is their mean times all its calls. 0 with no `device`.
+  CallStats::Seconds estimated_device_total() const;
 };
 /// The most host time first.
 std::vector<CallFigures> calls(const HeapModel& model);
