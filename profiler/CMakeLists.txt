@@ -5,6 +5,7 @@ tidemark_library(profiler
   src/base/error.cpp
   src/base/fork.cpp
   src/base/label.cpp
+  src/base/name_family.cpp
   src/base/read_limit.cpp
   src/base/text.cpp
   src/base/units.cpp

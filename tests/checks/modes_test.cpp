@@ -94,12 +94,14 @@ TEST_F(LocalityModes, TheReportListsBuffersThatBounce) {
 }
 
 TEST(LocalitySites, AreBoundedAndLoseNoCount) {
+  const Diagnostics said;
   detail::CheckState state;
   for (std::uint32_t line = 1; line <= LocalitySite::max_count + 10; ++line)
     state.count("a.cpp", line, Locality::freed, {});
   state.count("a.cpp", 7, Locality::freed, {});
   const std::vector<LocalitySite> sites = state.sites();
   ASSERT_EQ(sites.size(), LocalitySite::max_count + 1);
+  EXPECT_THAT(said.messages, testing::ElementsAre(testing::HasSubstr("1,024 lines that check locality")));
   EXPECT_THAT(sites[0].file, IsEmpty());
   EXPECT_EQ(sites[0].count(Locality::freed), 10U);
   EXPECT_EQ(sites[1].line, 7U);

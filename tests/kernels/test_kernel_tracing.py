@@ -249,7 +249,8 @@ def test_labels_are_bounded_and_lose_no_run(start):
     program = start(TIDEMARK_KERNELS="on")
     program.do("push a/b", "launch 1", "pop", "push a", "push b", "launch 1", "pop", "pop")
     for step in range(600):
-        program.do(f"push step {step}", "launch 1", "pop", *["flush"] * (step % 100 == 0))
+        phase = ("train", "tune", "test")[step % 3]  # few enough of each to stay apart as scopes
+        program.do(f"push {phase} {step}", "launch 1", "pop", *["flush"] * (step % 100 == 0))
     program.do("sync", "flush")
     owners = program.series("tidemark_kernel_owner_runs_total", "op", "scopes")
     assert owners["", "a/b"] == 2

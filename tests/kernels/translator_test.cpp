@@ -76,10 +76,11 @@ TEST(Translation, WhatItRemembersIsBounded) {
   EXPECT_EQ(work_of(translator, run_of(0)).launch.time, 0);
   EXPECT_EQ(work_of(translator, run_of(1)).launch.time, 90);
 
+  // Under many stems, as too many names that differ only in a number would share a label.
   for (std::size_t count = 1; count < Translator::max_symbols; ++count) {
-    translator.translate(run_of(1, 200, std::to_string(count)));
+    translator.translate(run_of(1, 200, std::string(1 + count % 8, 'k') + std::to_string(count)));
   }
-  EXPECT_EQ(work_of(translator, run_of(1, 200, "16383")).name.text(), "16383");
+  EXPECT_EQ(work_of(translator, run_of(1, 200, "k16376")).name.text(), "k16376");
   EXPECT_EQ(work_of(translator, run_of(1, 200, "new")).name.text(), "(other kernels)");
 }
 

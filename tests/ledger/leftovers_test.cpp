@@ -18,9 +18,8 @@ class AtExit : public testing::Test {
     script.add(recording::Heap{.id = heap, .device = script.text("cuda:0"), .from_driver = true, .held_at_exit = true});
   }
 
-  void keep(const std::string& scopes, recording::Time then_wait) {
-    script.add(
-        recording::Allocated{heap, next += 2_MiB, 2_MiB, 0, script.origin({.label = "libone", .scopes = scopes})});
+  void keep(const std::string& scopes, recording::Time then_wait, const std::string& label = "libone") {
+    script.add(recording::Allocated{heap, next += 2_MiB, 2_MiB, 0, script.origin({.label = label, .scopes = scopes})});
     script.wait(then_wait);
   }
 
@@ -80,6 +79,22 @@ TEST_F(AtExit, NumberedScopesAndBurstsHideNoLeak) {
     script.wait(10s);
   }
   EXPECT_EQ(leaks_after(5s).size(), 10);
+}
+
+TEST_F(AtExit, ALeakUnderManyCountedScopesIsOneForEachLayer) {
+  for (int step = 0; step < 100; ++step) {
+    const std::string name = "step " + (step < 50 ? std::to_string(step) : "#");
+    for (const char* layer : {"/layer1", "/layer1", "/layer2"}) keep(name + layer, 10ms);
+  }
+  EXPECT_EQ(leaks_after(1s), (std::vector<std::string>{"step #/layer1", "step #/layer2"}));
+}
+
+TEST_F(AtExit, IdsInScopesAndLabelsHideNoLeak) {
+  for (int request = 0; request < 100; ++request) {
+    const std::string id{'a', static_cast<char>('a' + request % 6), 'f', 'f', 'e', 'e'};
+    keep("request " + id + std::to_string(request), 10ms, "batch_" + std::to_string(request));
+  }
+  EXPECT_EQ(leaks_after(1s), std::vector<std::string>{"request #"});
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ tidemark_test(profiler_test
   fork_test.cpp
   label_test.cpp
   metrics_test.cpp
+  names_test.cpp
   prometheus_test.cpp
   server_test.cpp
   support.cpp

@@ -133,6 +133,7 @@ TEST(Call, NamesAreCutAndMadePrintable) {
 
 TEST(Call, BeyondTheBoundNewNamesShareOne) {
   in_child([] {
+    const auto& said = collect_diagnostics();
     const Call early{"early"};
     for (std::size_t i = 0; i < Call::max_count; ++i) make(Call{"name " + std::to_string(i)});
     const std::uint64_t before = stats_of("(too many calls)").count;
@@ -141,6 +142,7 @@ TEST(Call, BeyondTheBoundNewNamesShareOne) {
     EXPECT_EQ(stats_of("(too many calls)").count, before + 1);
     EXPECT_EQ(stats_of("early").count, 1);
     EXPECT_LE(call_stats().size(), Call::max_count);
+    EXPECT_THAT(said, testing::ElementsAre(testing::HasSubstr("the limit of 1,024 call names")));
   });
 }
 

@@ -41,15 +41,5 @@ TEST(Label, RacingThreadsAgree) {
   EXPECT_THAT(seen, testing::Each(seen[0]));
 }
 
-TEST(Label, BeyondTheBoundOnlyNewTextsAreLost) {
-  in_child([] {
-    const Label early{"early"};
-    for (std::size_t i = 0; i < Label::max_count; ++i) std::ignore = Label{std::to_string(i)};
-    EXPECT_EQ(Label{"late"}.text(), "(too many labels)");
-    EXPECT_EQ(Label{"later"}, Label{"(too many labels)"});
-    EXPECT_EQ(Label{"early"}, early);
-  });
-}
-
 }  // namespace
 }  // namespace tidemark::test

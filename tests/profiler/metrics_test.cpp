@@ -135,10 +135,14 @@ TEST(Metrics, ALabelHasABoundedNumberOfNamesOverTheLifeOfTheProcess) {
   serve(1, 250);
   EXPECT_EQ(of_device("requests", R"(request="250")"), 1);
   serve(250, 300);
+  std::vector<std::string> said;
+  set_diagnostic_handler([&](std::string_view text) { said.emplace_back(text); });
   EXPECT_EQ(of_device("requests", R"(request="250")"), 1);
   EXPECT_EQ(of_device("requests", R"(request="256")"), 1);
   EXPECT_EQ(of_device("requests", R"(request="257")"), std::nullopt);
   EXPECT_EQ(of_device("requests", R"-(request="(too many names)")-"), 44);
+  set_diagnostic_handler(nullptr);
+  EXPECT_THAT(said, testing::ElementsAre(HasSubstr("256 values of the metric label \"request\"")));
 }
 
 TEST(Metrics, ASourceThatThrowsIsReportedAndLeftOut) {

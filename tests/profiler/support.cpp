@@ -24,6 +24,12 @@ void in_child(const std::function<void()>& body) {
   EXPECT_EQ(status, 0) << "the child failed";
 }
 
+const std::vector<std::string>& collect_diagnostics() {
+  static std::vector<std::string> messages;
+  set_diagnostic_handler([](std::string_view message) { messages.emplace_back(message); });
+  return messages;
+}
+
 CallStats stats_of(std::string_view call) {
   for (const CallStats& stats : call_stats()) {
     if (stats.name == call) return stats;

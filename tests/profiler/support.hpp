@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <gmock/gmock.h>
 
@@ -30,6 +31,9 @@ inline constexpr std::string_view small_trace =
 /// Runs `body` in a forked child, and fails the test if it fails, crashes or hangs there. It is also the place for
 /// changes to the whole process that cannot be undone.
 void in_child(const std::function<void()>& body);
+
+/// Every diagnostic from now on. For use `in_child`.
+const std::vector<std::string>& collect_diagnostics();
 
 /// All zero for a call that was never made.
 CallStats stats_of(std::string_view call);

@@ -258,3 +258,13 @@ def test_a_copied_context_carries_its_scopes_to_a_thread(marks):
     thread.start()
     thread.join()
     assert marks.scopes() == {"carried": "step/worker"}
+
+
+def test_counted_steps_share_a_name_and_later_scopes_keep_theirs(marks):
+    for step in range(1000):
+        with scope(f"step {step}"), scope("forward"):
+            if step in (3, 999):
+                marks.leave("early" if step == 3 else "late")
+    with scope("evaluate"):
+        marks.leave("logits")
+    assert marks.scopes() == {"early": "step 3/forward", "late": "step #/forward", "logits": "evaluate"}

@@ -20,12 +20,16 @@ TIDEMARK_API bool was_issued(ScopePath path) noexcept;
 ///     const tidemark::Scope step{"step"};
 ///     const tidemark::Scope forward{"forward"};  // "step/forward"
 ///
+/// A name may hold a counter or an id. Within one outer scope, the first 256 of "step 0", "step 1" and so on stay
+/// apart, or fewer if each holds many scopes, and the rest are all "step #".
+///
 /// A thread closes its own scopes, the innermost first. One takes a lock only if its path is new to the process.
 class TIDEMARK_API Scope {
  public:
-  /// Past either of these, a scope files nothing: what is allocated in it goes under the one around it.
+  /// Past either of these, a scope files nothing: what is allocated in it goes under the one around it. A
+  /// diagnostic says so, once.
   static constexpr std::size_t max_depth = 32;
-  static constexpr std::size_t max_paths = 16'384;
+  static constexpr std::size_t max_paths = 65'536;
 
   [[nodiscard]] explicit Scope(Label name, std::source_location where = std::source_location::current()) noexcept;
   Scope(const Scope&) = delete;

@@ -7,6 +7,7 @@
 #include "tidemark/calls/clock.hpp"
 #include "tidemark/calls/figures.hpp"
 #include "tidemark/calls/plain_scope.hpp"
+#include "tidemark/limit_notice.hpp"
 
 #include "base/locks.hpp"
 #include "base/text.hpp"
@@ -21,6 +22,7 @@ using detail::Duty;
 
 constexpr std::uint32_t overflow_index = 0;
 auto& names = *new std::vector<CallName>{{"(too many calls)", CallKind::application}};  // guarded by table_mutex
+constinit LimitNotice call_names_full;
 
 void set_duty(std::uint8_t duty, bool on) noexcept {
   if (on) {
@@ -31,10 +33,14 @@ void set_duty(std::uint8_t duty, bool on) noexcept {
 }
 
 std::uint32_t index_of(const std::string& name, CallKind kind) {
-  const std::scoped_lock lock{table_mutex};
+  std::unique_lock lock{table_mutex};
   auto entry = std::ranges::find(names, name, &CallName::text);
   if (entry == names.end() && names.size() < Call::max_count) entry = names.insert(entry, {name, kind});
-  return entry == names.end() ? overflow_index : static_cast<std::uint32_t>(entry - names.begin());
+  if (entry != names.end()) return static_cast<std::uint32_t>(entry - names.begin());
+
+  lock.unlock();
+  call_names_full.send(Call::max_count, "call names", "new ones are counted together as \"(too many calls)\"");
+  return overflow_index;
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ target_sources(tidemark_profiler PRIVATE
   reporters.cpp
   sampler.cpp
   scope.cpp
+  scope_paths.cpp
   socket_folder.cpp
   sockets.cpp
   sources.cpp

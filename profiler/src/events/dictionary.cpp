@@ -20,8 +20,12 @@ Id id_after(const auto& table) {
 recording::TextId Dictionary::intern(std::string_view text) {
   if (text.empty()) return {};
   if (const auto known = texts_.find(text); known != texts_.end()) return known->second;
+  if (texts_.size() == max_texts) {
+    texts_full_.send(max_texts, "texts in a recording", "new ones are recorded as empty");
+    return {};
+  }
   const auto id = id_after<recording::TextId>(texts_);
-  if (texts_.size() == max_texts || !journal_.add(recording::Text{id, std::string{text}})) return {};
+  if (!journal_.add(recording::Text{id, std::string{text}})) return {};
   return texts_[std::string{text}] = id;
 }
 
@@ -58,7 +62,10 @@ void Dictionary::define_module(std::uint64_t address) {
 recording::StackId Dictionary::stack_id(std::span<const std::uint64_t> returns) {
   Returns key{returns.begin(), returns.end()};
   if (const auto known = stacks_.find(key); known != stacks_.end()) return known->second;
-  if (stacks_.size() == max_stacks) return {};
+  if (stacks_.size() == max_stacks) {
+    stacks_full_.send(max_stacks, "stacks in a recording", "new ones are left out");
+    return {};
+  }
   for (const std::uint64_t address : returns) define_module(address);
   const auto id = id_after<recording::StackId>(stacks_);
   if (!journal_.add(recording::Stack{id, key})) return {};
@@ -78,10 +85,15 @@ recording::OriginId Dictionary::origin(const Origin& who, std::uint32_t thread, 
 
 [[gnu::noinline]] recording::OriginId Dictionary::define_origin(OriginKey key, std::source_location where) {
   if (origins_.size() >= max_detailed_origins) {
+    detailed_origins_full_.send(max_detailed_origins, "allocation sites with a thread and stack in a recording",
+                                "new ones are recorded without those");
     key.thread = 0;
     key.stack = {};
     if (const auto known = origins_.find(key); known != origins_.end()) return known->second;
-    if (origins_.size() == max_origins) return {};
+    if (origins_.size() == max_origins) {
+      origins_full_.send(max_origins, "allocation sites in a recording", "new ones are recorded as unknown");
+      return {};
+    }
   }
   const Site place = site(where);
   const auto id = id_after<recording::OriginId>(origins_);

@@ -11,6 +11,7 @@
 #include <tsl/robin_map.h>
 
 #include "tidemark/events.hpp"
+#include "tidemark/limit_notice.hpp"
 
 #include "events/hash.hpp"
 #include "events/journal.hpp"
@@ -72,6 +73,10 @@ class Dictionary {
   tsl::robin_map<std::uint64_t, Site, WordHash> sites_;
   std::map<Returns, recording::StackId> stacks_;
   tsl::robin_map<OriginKey, recording::OriginId, KeyHash> origins_;
+  LimitNotice texts_full_;
+  LimitNotice stacks_full_;
+  LimitNotice detailed_origins_full_;
+  LimitNotice origins_full_;
 };
 
 }  // namespace tidemark::events

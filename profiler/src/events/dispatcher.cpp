@@ -87,7 +87,10 @@ void Dispatcher::serve_sockets(int wake, std::chrono::milliseconds timeout) {
 bool Dispatcher::make_room_for_viewer() {
   if (viewers_.size() < max_viewers) return true;
   const auto slowest = std::ranges::min_element(viewers_, {}, &Viewer::caught_up_at);
-  if ((*slowest)->caught_up_at() > std::chrono::steady_clock::now() - stall_time) return false;
+  if ((*slowest)->caught_up_at() > std::chrono::steady_clock::now() - stall_time) {
+    viewers_full_.send(max_viewers, "viewers", "further ones are turned away until one leaves");
+    return false;
+  }
   (*slowest)->close();
   viewers_.erase(slowest);
   return true;

@@ -8,6 +8,8 @@
 #include <optional>
 #include <vector>
 
+#include "tidemark/limit_notice.hpp"
+
 #include "events/listener.hpp"
 #include "events/output.hpp"
 #include "events/queues.hpp"
@@ -55,6 +57,7 @@ class Dispatcher {
   std::shared_ptr<Listener> listener_;
   std::vector<std::shared_ptr<Viewer>> viewers_;
   std::vector<std::shared_ptr<Output>> files_;
+  LimitNotice viewers_full_;
 };
 
 }  // namespace tidemark::events

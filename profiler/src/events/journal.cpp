@@ -7,7 +7,10 @@ namespace tidemark::events {
 bool Journal::add_event(const recording::Event& event) {
   try {
     model_.apply(event);
-  } catch (const InvalidInput&) {
+  } catch (const InvalidInput& error) {
+    if (causes_of_loss_.emplace(error.what()).second) {
+      diagnose(std::string{"the recording drops events, and counts them: "} + error.what());
+    }
     ++lost_;
     return false;
   }

@@ -4,6 +4,8 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <set>
+#include <string>
 #include <utility>
 
 #include "tidemark/calls/clock.hpp"
@@ -30,7 +32,7 @@ class Journal {
                                       std::chrono::floor<std::chrono::microseconds>(time_of(ticks)));
   }
 
-  /// False if the event is past a limit of the model, and has been counted as lost.
+  /// False if the event is past a limit of the model, and has been counted as lost. A diagnostic names each limit once.
   template <class Body>
   bool add(Body body) {
     return add_event({time_, std::move(body)});
@@ -53,6 +55,7 @@ class Journal {
   recording::HeapModel model_;
   recording::ChunkWriter writer_;
   std::uint64_t lost_ = 0;
+  std::set<std::string> causes_of_loss_;  // that the user has been told
   std::uint64_t since_checkpoint_ = 0;
   std::uint64_t checkpoint_size_ = 0;
 };

@@ -112,9 +112,11 @@ void Transcript::take(Readings readings) {
     auto series = series_.find(name);
     if (series == series_.end()) {
       const recording::SeriesId id{static_cast<std::uint32_t>(series_.size() + 1)};
-      if (series_.size() == recording::max_series || !journal_.add(recording::Series{id, name.first, name.second})) {
+      if (series_.size() == recording::max_series) {
+        series_full_.send(recording::max_series, "metric series in a recording", "new ones are left out");
         continue;
       }
+      if (!journal_.add(recording::Series{id, name.first, name.second})) continue;
       series = series_.emplace(std::move(name), id).first;
     }
     // One is repeated, so that the time of an idle program goes on.

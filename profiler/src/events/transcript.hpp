@@ -7,6 +7,8 @@
 
 #include <tsl/robin_set.h>
 
+#include "tidemark/limit_notice.hpp"
+
 #include "events/dictionary.hpp"
 #include "events/journal.hpp"
 #include "events/notes.hpp"
@@ -75,6 +77,7 @@ class Transcript {
   tsl::robin_set<std::uint64_t, WordHash> buffers_;
   std::map<std::tuple<std::uint32_t, std::uint64_t, std::uint64_t>, Total> totals_;
   std::map<Readings::Name, recording::SeriesId> series_;
+  LimitNotice series_full_;
 };
 
 /// Before anybody watched.

@@ -8,6 +8,8 @@
 #include <set>
 #include <unordered_map>
 
+#include "findings/site_families.hpp"
+
 namespace tidemark::recording {
 namespace {
 
@@ -29,10 +31,11 @@ bool come_steadily(std::vector<Time> births, Time end) {
   return false;
 }
 
-/// "step 1" and "step 2" are one place in a loop.
-Site without_numbers(Site site) {
-  std::erase_if(site.scopes, [](char letter) { return letter == '#' || (letter >= '0' && letter <= '9'); });
-  return site;
+/// "step 1" and "step 2" are one place in a loop, however few steps there were.
+Site place_in_loop(const Site& site, const SiteFamilies& families) {
+  Site place = families.shared_site(site);
+  std::erase_if(place.scopes, [](char letter) { return letter == '#' || (letter >= '0' && letter <= '9'); });
+  return place;
 }
 
 /// Of the live blocks whose age is known.
@@ -42,12 +45,12 @@ void for_each_birth(const HeapModel& model, HeapId heap, const auto& visit) {
   });
 }
 
-std::set<Site> sites_that_come_steadily(const HeapModel& model, HeapId heap, Time end) {
+std::set<Site> sites_that_come_steadily(const HeapModel& model, HeapId heap, const SiteFamilies& families, Time end) {
   std::unordered_map<OriginId, std::vector<Time>> by_origin;
   for_each_birth(model, heap, [&](OriginId origin, Time born) { by_origin[origin].push_back(born); });
   std::map<Site, std::vector<Time>> by_site;
   for (const auto& [origin, births] : by_origin) {
-    std::vector<Time>& all = by_site[without_numbers(site_of(model, origin))];
+    std::vector<Time>& all = by_site[place_in_loop(site_of(model, origin), families)];
     all.insert(all.end(), births.begin(), births.end());
   }
   std::set<Site> sites;
@@ -59,7 +62,8 @@ std::set<Site> sites_that_come_steadily(const HeapModel& model, HeapId heap, Tim
 
 /// For tensors, where a steady pace says nothing: the last step's gradients have one. Weights are all born early and
 /// gradients all lately, but a leak has survivors from most eighths of the work, and from its last quarter.
-std::set<Site> sites_that_come_all_along(const HeapModel& model, HeapId heap, Interval work) {
+std::set<Site> sites_that_come_all_along(const HeapModel& model, HeapId heap, const SiteFamilies& families,
+                                         Interval work) {
   constexpr std::size_t slices = 8;
   const Time slice = (work.end - work.begin) / Time::rep{slices} + Time{1};
   std::unordered_map<OriginId, std::bitset<slices>> by_origin;
@@ -68,7 +72,7 @@ std::set<Site> sites_that_come_all_along(const HeapModel& model, HeapId heap, In
     by_origin[origin].set(std::min(static_cast<std::size_t>((born - work.begin) / slice), slices - 1));
   });
   std::map<Site, std::bitset<slices>> by_site;
-  for (const auto& [origin, born_in] : by_origin) by_site[without_numbers(site_of(model, origin))] |= born_in;
+  for (const auto& [origin, born_in] : by_origin) by_site[place_in_loop(site_of(model, origin), families)] |= born_in;
   std::set<Site> sites;
   for (const auto& [site, born_in] : by_site) {
     if (born_in.count() > slices / 2 && (born_in >> (slices - 2)).any()) sites.insert(site);
@@ -76,19 +80,22 @@ std::set<Site> sites_that_come_all_along(const HeapModel& model, HeapId heap, In
   return sites;
 }
 
-Leftovers sort_owners(const HeapModel& model, HeapId heap, const std::set<Site>& leaking) {
+Leftovers sort_owners(std::vector<Owner> all, const SiteFamilies& families, const std::set<Site>& leaking) {
   Leftovers sorted;
-  for (Owner& owner : owners(model, heap)) {
-    (leaking.contains(without_numbers(owner.site)) ? sorted.leaked : sorted.held).push_back(std::move(owner));
+  for (Owner& owner : all) {
+    (leaking.contains(place_in_loop(owner.site, families)) ? sorted.leaked : sorted.held).push_back(std::move(owner));
   }
+  sorted.leaked = families.merge(sorted.leaked);
   return sorted;
 }
 
 }  // namespace
 
 std::vector<Owner> growing_owners(const HeapModel& model, HeapId heap, Interval work) {
-  const std::set<Site> sites = sites_that_come_all_along(model, heap, {work.begin, std::max(work.begin, work.end)});
-  return sites.empty() ? std::vector<Owner>{} : sort_owners(model, heap, sites).leaked;
+  const std::vector<Owner> all = owners(model, heap);
+  const SiteFamilies families{all};
+  work.end = std::max(work.begin, work.end);
+  return sort_owners(all, families, sites_that_come_all_along(model, heap, families, work)).leaked;
 }
 
 Time end_of_work(const History& history, const HeapModel& latest) {
@@ -102,14 +109,18 @@ Time end_of_work(const History& history, const HeapModel& latest) {
 }
 
 Leftovers leftovers(const HeapModel& model, HeapId heap, Time end_of_work) {
+  const std::vector<Owner> all = owners(model, heap);
+  const SiteFamilies families{all};
   const auto figures = std::ranges::find(model.heaps(), heap, [](const HeapFigures& one) { return one.heap.id; });
-  if (figures == model.heaps().end() || !figures->heap.held_at_exit) return {.leaked = owners(model, heap)};
-  if (figures->heap.from_driver) return sort_owners(model, heap, sites_that_come_steadily(model, heap, end_of_work));
+  if (figures == model.heaps().end() || !figures->heap.held_at_exit) return {.leaked = families.merge(all)};
+  if (figures->heap.from_driver) {
+    return sort_owners(all, families, sites_that_come_steadily(model, heap, families, end_of_work));
+  }
 
   // The work begins with its oldest survivor, as Python can take longer to start than to run.
   Interval work{end_of_work, end_of_work};
   for_each_birth(model, heap, [&](OriginId /*origin*/, Time born) { work.begin = std::min(work.begin, born); });
-  return sort_owners(model, heap, sites_that_come_all_along(model, heap, work));
+  return sort_owners(all, families, sites_that_come_all_along(model, heap, families, work));
 }
 
 }  // namespace tidemark::recording

@@ -17,7 +17,6 @@
 
 #include "tidemark/scope.hpp"
 
-#include "ledger/range_names.hpp"
 #include "ledger/slot.hpp"
 
 namespace tidemark::ledger {
@@ -33,8 +32,6 @@ constexpr std::array<std::string_view, 13> library_domains{"CCCL",     "CUB",   
 /// Its address is the handle of them all.
 constinit char ignored_domain = 0;
 
-constinit RangeNames range_names;
-
 /// Each domain has a stack of its own, and scopes have one between them. So a range that is popped from under another
 /// domain's stays a scope until that one has gone too.
 struct OpenRanges {
@@ -44,7 +41,8 @@ struct OpenRanges {
     bool is_popped = false;
   };
 
-  std::array<Range, Scope::max_depth> ranges{};
+  /// The last is one too deep to be filed, and so tells the user of that limit.
+  std::array<Range, Scope::max_depth + 1> ranges{};
   std::size_t count = 0;
   std::size_t too_deep = 0;  ///< those beyond, which are only counted
 };
@@ -59,7 +57,7 @@ std::string text_of(const wchar_t* text) {
 /// A name that cannot be had is left out, and its range is still one.
 Label label_of(const auto* text) noexcept {
   try {
-    return range_names.label_for(text_of(text));
+    return Label{text_of(text)};
   } catch (const std::exception&) {
     return {};
   }

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "tidemark/limit_notice.hpp"
 #include "tidemark/units.hpp"
 
 #include "base/locks.hpp"
@@ -12,18 +13,25 @@ namespace {
 
 constexpr std::size_t max_names_of_a_label = 256;
 
-auto& published_names = *new std::map<std::string, std::set<std::string>>;  // by label; guarded by table_mutex
+struct PublishedNames {
+  std::set<std::string> names;
+  LimitNotice full;
+};
+
+auto& published_names = *new std::map<std::string, PublishedNames>;  // by label; guarded by table_mutex
 
 void limit_name(const std::string& label, std::string& name) {
   // Before anything is added up, as two names that print alike must not make the same series twice.
   name = printable(name);
-  const std::scoped_lock lock{table_mutex};
-  std::set<std::string>& names = published_names[label];
-  if (names.size() < max_names_of_a_label) {
-    names.insert(name);
-  } else if (!names.contains(name)) {
-    name = "(too many names)";
-  }
+  std::unique_lock lock{table_mutex};
+  auto& [names, full] = published_names[label];
+  if (names.size() < max_names_of_a_label) names.insert(name);
+  if (names.contains(name)) return;
+
+  lock.unlock();
+  name = "(too many names)";
+  full.send(max_names_of_a_label, "values of the metric label " + quote(label),
+            "new ones are added together as " + quote(name));
 }
 
 }  // namespace

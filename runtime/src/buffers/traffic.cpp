@@ -54,7 +54,10 @@ void Traffic::count_bounce(Label label, std::source_location where, std::size_t 
   const std::scoped_lock lock{mutex_};
   ++bounce_count_;
   const std::tuple key{std::string_view{where.file_name()}, where.line(), label.text()};
-  if (bounces_.size() == max_bounces && !bounces_.contains(key)) return;
+  if (bounces_.size() == max_bounces && !bounces_.contains(key)) {
+    bounces_full_.send(max_bounces, "lines and labels of bouncing buffers", "new ones are counted but not listed");
+    return;
+  }
   Bounce& bounce = bounces_.try_emplace(key, Bounce{label, where}).first->second;
   ++bounce.transfers;
   bounce.bytes += bytes;

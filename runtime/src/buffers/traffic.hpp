@@ -15,6 +15,7 @@
 
 #include "tidemark/buffer_info.hpp"
 #include "tidemark/events/buffer_reporter.hpp"
+#include "tidemark/limit_notice.hpp"
 #include "tidemark/memory_stats.hpp"
 
 namespace tidemark::detail {
@@ -62,6 +63,7 @@ class Traffic {
   std::map<std::pair<SpillCause, bool>, Tally> spills_;
   std::map<std::tuple<std::string_view, std::uint32_t, std::string_view>, Bounce> bounces_;  // by file, line and label
   std::uint64_t bounce_count_ = 0;
+  LimitNotice bounces_full_;
 };
 
 }  // namespace tidemark::detail

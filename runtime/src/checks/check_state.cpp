@@ -41,7 +41,11 @@ events::CheckTotal CheckState::Site::total(Locality verdict) const {
 
 CheckState::Site& CheckState::site_for(std::string_view file, std::uint32_t line, std::source_location where) {
   if (const auto known = sites_.find(std::tuple{line, file}); known != sites_.end()) return known->second;
-  if (sites_.size() >= LocalitySite::max_count) return sites_[{}];
+  if (sites_.size() >= LocalitySite::max_count) {
+    sites_full_.send(LocalitySite::max_count, "lines that check locality",
+                     "new ones are counted together as elsewhere");
+    return sites_[{}];
+  }
   return sites_[{line, std::string{file}}] = {{.file = std::string{file}, .line = line}, where};
 }
 

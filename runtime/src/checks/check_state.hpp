@@ -13,6 +13,7 @@
 
 #include "tidemark/checks.hpp"
 #include "tidemark/events/buffer_reporter.hpp"
+#include "tidemark/limit_notice.hpp"
 #include "tidemark/memory_stats.hpp"
 
 namespace tidemark::detail {
@@ -47,6 +48,7 @@ class CheckState {
   mutable std::mutex mutex_;
   // The file's name is copied, as the library that it came from may be unloaded.
   std::map<std::tuple<std::uint32_t, std::string>, Site, std::less<>> sites_;
+  LimitNotice sites_full_;
 };
 
 }  // namespace tidemark::detail

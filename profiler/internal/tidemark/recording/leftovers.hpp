@@ -6,6 +6,7 @@
 #include "tidemark/recording/history.hpp"
 
 // Which live blocks are a leak, for the viewer and the reports alike. Part of tidemark::reading.
+// A leak under "step 0", "step 1" and many more is one owner, under "step #".
 namespace tidemark::recording {
 
 /// The owners whose live blocks date from all along `work`, the most bytes first. It suits a program that still runs.

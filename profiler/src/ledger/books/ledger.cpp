@@ -6,10 +6,13 @@
 
 #include <fmt/format.h>
 
+#include "tidemark/limit_notice.hpp"
+
 namespace tidemark::ledger {
 namespace {
 
 constexpr std::size_t max_named_streams = 1024;
+constinit LimitNotice stream_names_full;
 
 std::optional<events::Activity::Kind> activity_of(Route::Direction direction) {
   using enum events::Activity::Kind;
@@ -74,7 +77,10 @@ Book& DriverLedger::book(Place place) {
 
 Label DriverLedger::stream_name(Handle stream) {
   if (const auto known = streams_.find(stream); known != streams_.end()) return known->second;
-  if (streams_.size() == max_named_streams) return "(too many streams)";
+  if (streams_.size() == max_named_streams) {
+    stream_names_full.send(max_named_streams, "named streams", "new ones are all \"(too many streams)\"");
+    return "(too many streams)";
+  }
   return streams_[stream] = stream == 0 ? "default" : fmt::format("stream {:#x}", stream);
 }
 

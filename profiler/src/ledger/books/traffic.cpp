@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "tidemark/limit_notice.hpp"
 #include "tidemark/recording/event.hpp"
 #include "tidemark/units.hpp"
 
@@ -16,6 +17,7 @@ constexpr std::array direction_names{"upload", "download", "peer", "device", "ho
 /// A model's tensors each get a copy as it is moved, and perhaps one or two more as checkpoints are loaded over them.
 constexpr std::uint64_t copies_outside_a_loop = 3;
 constexpr std::size_t max_remembered_addresses = 65'536;
+constinit LimitNotice copy_addresses_full;
 
 std::string_view size_class(std::size_t bytes) {
   if (bytes <= 64_KiB) return "small";
@@ -69,7 +71,11 @@ bool Traffic::repeats(const Copy& copy, Route::Direction direction) {
   const Address on_device = is_upload ? copy.to.address : copy.from.address;
   const Address on_host = is_upload ? copy.from.address : copy.to.address;
   auto& counts = is_upload ? uploads_to_ : downloads_from_;
-  if (counts.size() == max_remembered_addresses) counts.clear();
+  if (counts.size() == max_remembered_addresses) {
+    copy_addresses_full.send(max_remembered_addresses, "addresses of pageable copies",
+                             "they are forgotten, and a repeated copy may count as a first one");
+    counts.clear();
+  }
   return ++counts[on_device != 0 ? on_device : on_host] > copies_outside_a_loop;
 }
 
