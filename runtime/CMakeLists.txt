@@ -47,6 +47,7 @@ tidemark_library(runtime
   src/buffers/residents.cpp
   src/buffers/roster.cpp
   src/buffers/traffic.cpp
+  src/buffers/transfer_streams.cpp
   src/ordering/lane.cpp
   src/ordering/lanes.cpp)
 add_library(tidemark::runtime ALIAS tidemark_runtime)

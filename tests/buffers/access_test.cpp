@@ -155,7 +155,7 @@ TEST_F(Accesses, ReadersWaitForTheWriterAndAWriterForEveryReaderAllOnTheDevice) 
   EXPECT_EQ(device->host_waits(), 0);
 }
 
-TEST_F(Accesses, ACurrentBufferOnItsOwnStreamCostsNoDriverCall) {
+TEST_F(Accesses, ACurrentBufferOnItsOwnStreamCostsOnlyACaptureQuery) {
   Runtime& runtime = start();
   const Stream stream = runtime.make_stream();
   const Bytes buffer = runtime.buffer<std::uint8_t>(100, {.zeroed = true});
@@ -164,7 +164,7 @@ TEST_F(Accesses, ACurrentBufferOnItsOwnStreamCostsNoDriverCall) {
   std::ignore = buffer.read(stream);
   std::ignore = buffer.write(stream);
   std::ignore = buffer.view(1, 1).overwrite(stream);
-  EXPECT_EQ(device->calls(), calls);
+  EXPECT_LE(device->calls() - calls, 3);
 }
 
 TEST_F(Accesses, ReleasingNeverBlocksAndTheMemoryWaitsForItsLastUse) {
@@ -218,6 +218,16 @@ TEST_F(Accesses, ABufferThatKeepsBouncingIsReportedByLine) {
   EXPECT_EQ(bounce.label.text(), "ball");
   EXPECT_EQ(bounce.where.line(), line + 1);
   EXPECT_EQ(bounce.bytes, 200);
+}
+
+TEST_F(Accesses, ACaptureWithNoScopeIsRefusedToo) {
+  Runtime& runtime = start();
+  const Stream stream = runtime.make_stream();
+  const Bytes buffer = written(runtime, 10, 1, stream);
+  device->begin_capture(stream.handle());
+  EXPECT_THAT(message_of<InvalidInput>([&] { return buffer.write(stream); }), HasSubstr("during a capture"));
+  device->end_capture(stream.handle());
+  EXPECT_TRUE(holds(buffer, 1));
 }
 
 TEST_F(Accesses, AGraphUsesABufferThroughAnAccessAroundIt) {

@@ -13,7 +13,7 @@ using Rings = Workspaces;
 
 constexpr WorkspacePolicy ring{.initial_size = 16_KiB, .learning = Learning::none, .reset = Reset::ring};
 
-TEST_F(Rewinds, WarmCyclesOnOneStreamMakeNoDriverCall) {
+TEST_F(Rewinds, WarmCyclesOnOneStreamAskOnlyWhetherItIsCapturing) {
   Runtime& runtime = start();
   const Stream stream = runtime.make_stream();
   const Workspace workspace{runtime, "w", {.initial_size = 1_MiB}};
@@ -28,7 +28,7 @@ TEST_F(Rewinds, WarmCyclesOnOneStreamMakeNoDriverCall) {
     use(runtime.buffer<std::uint8_t>(4_KiB), stream);
     use_raw(scope, stream, 4_KiB);
   }
-  EXPECT_EQ(device->calls(), calls);
+  EXPECT_LE(device->calls() - calls, 3 * 4);
 }
 
 TEST_F(Rewinds, StreamsOfEveryKindTakeTurnsAndTheHostNeverWaits) {
@@ -51,6 +51,62 @@ TEST_F(Rewinds, StreamsOfEveryKindTakeTurnsAndTheHostNeverWaits) {
   }
   EXPECT_EQ(device->host_waits(), 0);
   for (const StreamHandle handle : handles) device->destroy_stream(handle);
+}
+
+TEST_F(Rewinds, StreamsThatTakeTurnsDoNotWaitForEachOther) {
+  Runtime& runtime = start();
+  const Stream slow = runtime.make_stream();
+  const Stream quick = runtime.make_stream();
+  const Workspace workspace{runtime, "w", {.initial_size = 4_MiB, .overflow = Overflow::fail}};
+  for (int round = 0; round < 10; ++round) {
+    cycle(workspace, slow, 4_MiB);
+    cycle(workspace, quick, 4_MiB);
+  }
+  quick.synchronize();
+  EXPECT_FALSE(device->is_idle(slow.handle()));
+  EXPECT_EQ(ledger().requested, 4_MiB);
+  EXPECT_LE(device->peak_bytes(), 12_MiB);
+}
+
+TEST_F(Rewinds, ABufferOnAnotherStreamDoesNotWaitForTheLastCycle) {
+  Runtime& runtime = start();
+  const Stream slow = runtime.make_stream();
+  const Stream quick = runtime.make_stream();
+  const Workspace workspace{runtime, "w", {.initial_size = 1_MiB}};
+  cycle(workspace, slow, 1_MiB);
+  const auto scope = workspace.enter(slow);
+  use_raw(scope, slow, 4_KiB);
+  use(runtime.buffer<std::uint8_t>(4_KiB), quick);
+  const Bytes uploaded = runtime.buffer<std::uint8_t>(4_KiB);
+  device->host_access(uploaded.overwrite(host).data(), 4_KiB);
+  device->launch(quick.handle(), uploaded.read(quick).data(), 4_KiB, Access::read);
+  quick.synchronize();
+  EXPECT_FALSE(device->is_idle(slow.handle()));
+}
+
+TEST_F(Rewinds, ADownloadOfAnotherStreamsResultIsNotWaitedFor) {
+  Runtime& runtime = start();
+  const Stream slow = runtime.make_stream();
+  const Stream quick = runtime.make_stream();
+  const Workspace workspace{runtime, "w", {.initial_size = 1_MiB}};
+  {
+    const auto scope = workspace.enter(slow);
+    const Bytes result = runtime.buffer<std::uint8_t>(1_MiB);
+    use(result, slow);
+    result.prefetch(host);
+  }
+  cycle(workspace, quick, 1_MiB);
+  quick.synchronize();
+  EXPECT_FALSE(device->is_idle(slow.handle()));
+}
+
+TEST_F(Rewinds, WithNoRoomForASecondArenaTheStreamWaits) {
+  Runtime& runtime = start({.limit = 6_MiB});
+  const Stream first = runtime.make_stream();
+  const Stream second = runtime.make_stream();
+  const Workspace workspace{runtime, "w", {.initial_size = 4_MiB}};
+  const void* data = use_raw(workspace.enter(first), first, 4_MiB);
+  EXPECT_EQ(use_raw(workspace.enter(second), second, 4_MiB), data);
 }
 
 TEST_F(Rewinds, OnlyTheNextHostAccessToReusedBytesWaits) {
@@ -88,10 +144,10 @@ TEST_F(Rewinds, AnUploadInFlightOutlivesItsBufferAndItsScope) {
 }
 
 TEST_F(Rewinds, BytesFromABorrowingScopeMayBeUsedUntilTheCycleEnds) {
-  Runtime& runtime = start();
+  Runtime& runtime = start({.limit = 6_MiB});  // so that there is no second arena
   const Stream stream = runtime.make_stream();
   const Stream other = runtime.make_stream();
-  const Workspace workspace{runtime, "w", {.initial_size = 1_MiB}};
+  const Workspace workspace{runtime, "w", {.initial_size = 4_MiB}};
   const void* data = use_raw(workspace.borrow(other), other, 4_KiB);
   other.synchronize();
   runtime.trim();
@@ -140,6 +196,17 @@ TEST_F(Rewinds, ACapturingStreamIsRefusedAndItsCaptureSurvives) {
   cycle(workspace, runtime.make_stream(), 4_KiB);
 }
 
+TEST_F(Rewinds, ACaptureWithNoScopeIsRefusedToo) {
+  Runtime& runtime = start();
+  const Stream stream = runtime.make_stream();
+  const Workspace workspace{runtime, "w", {.initial_size = 1_MiB}};
+  const auto scope = workspace.enter(stream);
+  device->begin_capture(stream.handle());
+  EXPECT_THAT(message_of<InvalidInput>([&] { return scope.allocate(1); }), HasSubstr("during a capture"));
+  EXPECT_THAT(message_of<InvalidInput>([&] { return workspace.borrow(stream); }), HasSubstr("during a capture"));
+  device->end_capture(stream.handle());
+}
+
 TEST_F(Rings, DataLivesUntilItIsWrappedOver) {
   Runtime& runtime = start();
   const Workspace workspace{runtime, "queue", ring};
@@ -167,10 +234,20 @@ TEST_F(Rings, TheHostWaitsOnlyForTheWorkOnTheBytesThatItReuses) {
   }
 }
 
-TEST_F(Rings, AStreamWaitsOnlyForTheWorkOnTheBytesThatItReuses) {
+TEST_F(Rings, AStreamPassesBytesThatAnotherStillUses) {
   Runtime& runtime = start();
   const std::vector streams{runtime.make_stream(), runtime.make_stream(), runtime.make_stream()};
   const Workspace workspace{runtime, "w", ring};
+  for (const Stream& stream : streams) cycle(workspace, stream, 8_KiB);
+  streams[2].synchronize();
+  EXPECT_FALSE(device->is_idle(streams[0].handle()));
+  EXPECT_FALSE(device->is_idle(streams[1].handle()));
+}
+
+TEST_F(Rings, WithNoOverflowAStreamWaitsOnlyForTheWorkOnTheBytesThatItReuses) {
+  Runtime& runtime = start();
+  const std::vector streams{runtime.make_stream(), runtime.make_stream(), runtime.make_stream()};
+  const Workspace workspace{runtime, "w", {.min_size = 16_KiB, .overflow = Overflow::fail, .reset = Reset::ring}};
   for (const Stream& stream : streams) cycle(workspace, stream, 8_KiB);
   streams[2].synchronize();
   EXPECT_TRUE(device->is_idle(streams[0].handle()));
@@ -180,7 +257,7 @@ TEST_F(Rings, AStreamWaitsOnlyForTheWorkOnTheBytesThatItReuses) {
 TEST_F(Rings, OneScopeMayGoRoundAndRound) {
   Runtime& runtime = start();
   const Stream stream = runtime.make_stream();
-  const Workspace workspace{runtime, "w", ring};
+  const Workspace workspace{runtime, "w", {.min_size = 16_KiB, .overflow = Overflow::fail, .reset = Reset::ring}};
   const auto scope = workspace.enter(stream);
   for (int step = 0; step < 20; ++step) {
     use_raw(scope, stream, 3_KiB);

@@ -28,6 +28,14 @@ TEST_F(Policies, AlignmentPadsUpAndTheSidesHaveSeparateOffsets) {
   EXPECT_EQ(workspace.stats().host.used, 10);
 }
 
+TEST_F(Policies, WorkspacesThatShareALabelKeepTheirOwnNames) {
+  const Runtime& runtime = start();
+  for (int request = 0; request < 5000; ++request) std::ignore = Label{"request " + std::to_string(request)};
+  const Workspace first{runtime, "request 5001"};
+  const Workspace second{runtime, "request 5002"};
+  EXPECT_EQ(find_workspace(runtime, "request 5002").value_or(first).name(), "request 5002");
+}
+
 TEST_F(Policies, ByDefaultItLearnsFromTheFirstCycleAndAddsThirtyPercent) {
   Runtime& runtime = start();
   const Stream stream = runtime.make_stream();

@@ -6,6 +6,7 @@
 
 #include "api/internals.hpp"
 #include "buffers/buffer_state.hpp"
+#include "buffers/capture.hpp"
 
 namespace tidemark::detail {
 namespace {
@@ -73,7 +74,7 @@ JointAccess::JointAccess(std::span<Part> parts, const Stream& stream, std::sourc
   // attempt that is given up as accesses too many.
   const StreamState& on = Internals::state(stream);
   std::size_t opened = 0;
-  if (!events::wanted()) [[likely]] {
+  if (!events::wanted() && !is_capturing(on)) [[likely]] {
     for (; opened < parts.size(); ++opened) {
       Part& part = parts[opened];
       if (!take(part, state_of(part).open_if_in_order({&on, part.intent, true, where}))) break;

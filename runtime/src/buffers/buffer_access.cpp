@@ -9,6 +9,7 @@
 #include "tidemark/units.hpp"
 
 #include "buffers/buffer_state.hpp"
+#include "buffers/capture.hpp"
 #include "buffers/claim.hpp"
 
 namespace tidemark::detail {
@@ -27,6 +28,7 @@ constexpr Hold::Kind hold_for(Intent intent) { return intent == Intent::read ? H
 
 BufferState::Opened BufferState::open(const Request& request) {
   if (request.stream != nullptr) {
+    refuse_capture(*request.stream);
     if (const Opened opened = open_if_in_order(request); opened.ticket != 0) return opened;
   }
   return open_after_others(request);
@@ -57,7 +59,7 @@ BufferState::Opened BufferState::open_if_in_order(const Request& request) {
       .kind = hold_for(request.intent), .side = Side::device, .stream = stream.handle, .stamp = stream.lane.stamp()};
   const bool current =
       writes ? coherence_.state() == Coherence::State::device && !constant_ : coherence_.current(Side::device);
-  if (!current || is_away(&stream) || stream.lane.in_capture() || holds_.conflict(hold) != nullptr ||
+  if (!current || is_away(&stream) || holds_.conflict(hold) != nullptr ||
       !mirror(Side::device).is_left_to(stream.lane)) {
     return {nullptr, 0};
   }
@@ -67,6 +69,7 @@ BufferState::Opened BufferState::open_if_in_order(const Request& request) {
 }
 
 void BufferState::check(const Request& request) {
+  refuse_capture(*request.stream);
   Lock held = lock_usable();
   const Hold::Kind kind = is_away(request.stream) ? Hold::Kind::move : hold_for(request.intent);
   wait_for_turn(held, {.kind = kind, .stream = request.stream->handle});
@@ -75,9 +78,7 @@ void BufferState::check(const Request& request) {
 
 bool BufferState::is_ready(const Request& request) {
   const Side side = side_for(request.stream);
-  const bool capturing = request.stream != nullptr && request.stream->lane.in_capture();
-  return !is_away(request.stream) && !capturing && (!constant_ || request.intent == Intent::read) &&
-         mirror(side).data != nullptr &&
+  return !is_away(request.stream) && (!constant_ || request.intent == Intent::read) && mirror(side).data != nullptr &&
          coherence_.need(side, request.need(), request.whole) == Coherence::Need::nothing;
 }
 
@@ -86,11 +87,14 @@ void BufferState::check_allowed(const Request& request) const {
   if (coherence_.need(Side::host, request.need(), request.whole) == Coherence::Need::impossible) {
     throw InvalidInput{name() + " is read before anything was written to it; make it zeroed if zeros are meant"};
   }
-  if (request.stream != nullptr && request.stream->lane.in_capture()) {
+}
+
+void BufferState::refuse_capture(const StreamState& stream) const {
+  if (is_capturing(stream)) [[unlikely]] {
     throw InvalidInput{fmt::format(
         "{} cannot be accessed on {} during a capture, as a graph's launches would pass it by: pin it, and open the "
         "access around the capture and around each launch",
-        name(), quote(request.stream->name.text()))};
+        name(), quote(stream.name.text()))};
   }
 }
 

@@ -71,15 +71,18 @@ void BufferState::migrate(const Request& request, Reason reason) {
 
 Mirror BufferState::copy_to_peer(Core& target) {
   const Lanes& there = target.allocator.lanes();
-  const TransferStream& copier = target.mover.stream_to(Side::device);
-  const TransferStream& keeper = core_->mover.stream_to(Side::host);
   const Side from = coherence_.current(Side::device) ? Side::device : Side::host;
   Mirror& source = mirror(from);
+  const std::vector<Stamp> writers = source.hazards(lanes(), nullptr, false);
+  const Blockers blockers = core_->mover.transfers().blockers_of(writers);
+  TransferStream& copier = target.mover.transfers().stream_to(Side::device, blockers);
+  TransferStream& keeper = core_->mover.transfers().stream_to(Side::host, blockers);
   Mirror arrived = new_mirror(target, Side::device, copier.lane());
 
   bool queued = false;
   try {
-    follow_peer(there, copier.handle(), lanes(), source.hazards(lanes(), nullptr, false));
+    follow_peer(there, copier.handle(), lanes(), writers);
+    copier.note_waits(blockers);
     if (kind_of(from) == MemoryKind::device) {
       there.device().copy_from_peer(arrived.data, lanes().device(), source.data, bytes_, copier.handle());
     } else {
@@ -89,6 +92,7 @@ Mirror BufferState::copy_to_peer(Core& target) {
     arrived.writer = copier.lane().stamp();
     // The old pool knows only its own lanes, so one of those stands in for the copy.
     follow_peer(lanes(), keeper.handle(), there, {&arrived.writer, 1});
+    keeper.note_waits(blockers);
     source.read_by(keeper.lane().stamp());
     return arrived;
   } catch (const Error&) {

@@ -26,6 +26,7 @@
 namespace tidemark::detail {
 
 struct StreamState;
+class TransferStream;
 
 /// The record of one buffer, which its views share. All its memory and all its stamps belong to one runtime at a time.
 ///
@@ -74,7 +75,8 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   /// Waits as `open` would, and throws the InvalidInput that it would, for an access on a stream.
   void check(const Request& request);
   Opened open(const Request& request);
-  /// The same on a stream, if that means no wait, no copy and no side going stale. Otherwise the ticket is 0.
+  /// The same on a stream, if that means no wait, no copy and no side going stale. Otherwise the ticket is 0. The
+  /// caller has made sure that the stream is not capturing.
   Opened open_if_in_order(const Request& request);
   std::uint64_t pin();
   /// Ends an access or a pin.
@@ -140,6 +142,7 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   Opened open_after_others(const Request& request);
   bool is_ready(const Request& request);
   void check_allowed(const Request& request) const;
+  void refuse_capture(const StreamState& stream) const;
   void wait_for_turn(Lock& held, const Hold& wanted);
   Opened begin(Lock& held, const Request& request, Hold& hold);
   void await_on_host(Lock& held, const Fences& fences, std::uint64_t ticket);
@@ -152,11 +155,14 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   // In buffer_transfer.cpp.
   void prepare(const Request& request, Reason reason);
   Mirror new_mirror(Core& core, Side side, const Lane& lane) const;
-  void allocate(Side side, const Lane& lane);
+  /// `user` is the stream that wants the side, or null for the host. `lane` is where its first use will be queued.
+  void allocate(Side side, const Lane& lane, const Lane* user);
+  /// A transfer stream that may write the side, after `sources`. It allocates the side if need be.
+  const TransferStream& stream_to_write(Side side, std::vector<Stamp> sources, const Lane* user);
   void install(Side side, const Mirror& fresh);
   void release(Side side) noexcept;
-  void clear(Side side);
-  void fetch(Side to, Reason reason, std::source_location access = {});
+  void clear(Side side, const Lane* user);
+  void fetch(Side to, Reason reason, const Lane* user = nullptr, std::source_location access = {});
 
   // In buffer_migrate.cpp.
   void require_movable(bool off_the_device) const;

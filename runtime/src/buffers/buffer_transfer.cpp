@@ -16,15 +16,16 @@ namespace tidemark::detail {
 void BufferState::prepare(const Request& request, Reason reason) {
   if (is_away(request.stream)) migrate(request, reason);
   const Side side = side_for(request.stream);
+  const Lane* const user = request.stream != nullptr ? &request.stream->lane : nullptr;
   const Coherence::Need need = coherence_.need(side, request.intent, request.whole);
   if (need == Coherence::Need::fetch) {
     const bool refetch = reason == Reason::demand && spilled_;
-    fetch(side, refetch ? Reason::refetch : reason, request.where);
+    fetch(side, refetch ? Reason::refetch : reason, user, request.where);
     if (reason == Reason::demand && !refetch) note_bounce(side, request.where);
   } else if (need == Coherence::Need::clear) {
-    clear(side);
+    clear(side, user);
   } else {
-    allocate(side, request.stream != nullptr ? request.stream->lane : lanes().anywhere());
+    allocate(side, user != nullptr ? *user : lanes().anywhere(), user);
   }
 }
 
@@ -37,10 +38,10 @@ Mirror BufferState::new_mirror(Core& core, Side side, const Lane& lane) const {
   return fresh;
 }
 
-void BufferState::allocate(Side side, const Lane& lane) {
+void BufferState::allocate(Side side, const Lane& lane, const Lane* user) {
   if (mirror(side).data != nullptr) return;
   if (lender_ == nullptr) return install(side, new_mirror(*core_, side, lane));
-  Lender::Loan loan = lender_->lend(*this, side, bytes_, lane);
+  Lender::Loan loan = lender_->lend(*this, side, bytes_, lane, user);
   mirror(side).data = loan.data;
   mirror(side).readers = std::move(loan.uses);
 }
@@ -63,16 +64,24 @@ void BufferState::release(Side side) noexcept {
   core_->mover.residents(Side::host).remove(*this);
 }
 
-void BufferState::clear(Side side) {
-  if (side == Side::host) allocate(side, lanes().anywhere());
+const TransferStream& BufferState::stream_to_write(Side side, std::vector<Stamp> sources, const Lane* user) {
+  TransferStreams& transfers = core_->mover.transfers();
+  if (mirror(side).data == nullptr) {
+    allocate(side, transfers.stream_to(side, transfers.blockers_of(sources)).lane(), user);
+  }
+  // Borrowed memory comes with earlier uses, so only now is it known which stream will do.
+  for (const Stamp use : mirror(side).unfinished(lanes())) sources.push_back(use);
+  return transfers.stream_after(side, std::move(sources));
+}
+
+void BufferState::clear(Side side, const Lane* user) {
+  if (side == Side::host) allocate(side, lanes().anywhere(), user);
   // Borrowed host memory may still be in use. It is pinned, so the device can clear it when that work is done.
   if (side == Side::host && mirror(side).unfinished(lanes()).empty()) {
     std::memset(mirror(side).data, 0, bytes_);
     mirror(side).written_by({});
   } else {
-    const TransferStream& stream = core_->mover.stream_to(side);
-    allocate(side, stream.lane());
-    lanes().follow(stream.lane(), stream.handle(), mirror(side).hazards(lanes(), &stream.lane(), true));
+    const TransferStream& stream = stream_to_write(side, {}, user);
     lanes().device().fill(mirror(side).data, std::byte{0}, bytes_, stream.handle());
     mirror(side).written_by(stream.lane().stamp());
   }
@@ -80,17 +89,12 @@ void BufferState::clear(Side side) {
   publish_status();
 }
 
-void BufferState::fetch(Side to, Reason reason, std::source_location access) {
+void BufferState::fetch(Side to, Reason reason, const Lane* user, std::source_location access) {
   const events::Stopwatch stopwatch;
-  const TransferStream& stream = core_->mover.stream_to(to);
-  Lane& lane = stream.lane();
-  allocate(to, lane);
   Mirror& target = mirror(to);
   Mirror& source = mirror(opposite(to));
-
-  std::vector<Stamp> hazards = target.hazards(lanes(), &lane, true);
-  for (const Stamp writer : source.hazards(lanes(), &lane, false)) hazards.push_back(writer);
-  lanes().follow(lane, stream.handle(), hazards);
+  const TransferStream& stream = stream_to_write(to, source.hazards(lanes(), nullptr, false), user);
+  Lane& lane = stream.lane();
   lanes().device().copy(target.data, source.data, bytes_, stream.handle());
 
   target.written_by(lane.stamp());
@@ -113,8 +117,7 @@ bool BufferState::spill(SpillCause cause, bool may_allocate) {
 
   // Memory that one stream has the last word on can be taken over with a wait on the device, and not on the host.
   if (const std::vector<Stamp> uses = mirror(Side::device).unfinished(lanes()); uses.size() > 1) {
-    const TransferStream& stream = core_->mover.stream_to(Side::host);
-    lanes().follow(stream.lane(), stream.handle(), uses);
+    const TransferStream& stream = core_->mover.transfers().stream_after(Side::host, uses);
     mirror(Side::device).written_by(stream.lane().stamp());
   }
   release(Side::device);

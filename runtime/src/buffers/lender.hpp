@@ -38,8 +38,9 @@ class Lender {
   /// A buffer has been made under it. No lock is held.
   virtual void adopt(std::shared_ptr<BufferState> borrower) = 0;
   /// Memory for one side, on its first use, from any thread. The mover's lock is held and the borrower is claimed.
-  /// `lane` is where the first use will be queued. If it throws, the access fails.
-  virtual Loan lend(BufferState& borrower, Side side, std::size_t bytes, const Lane& lane) = 0;
+  /// `lane` is where the first use will be queued, for the stream `user` or, if that is null, for the host. If it
+  /// throws, the access fails.
+  virtual Loan lend(BufferState& borrower, Side side, std::size_t bytes, const Lane& lane, const Lane* user) = 0;
 };
 
 /// What this thread's new buffers borrow from, or null.

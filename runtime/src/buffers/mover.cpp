@@ -56,20 +56,6 @@ class Evictor {
 
 }  // namespace
 
-TransferStream::TransferStream(Lanes& lanes, Label name) : device_{lanes.device()}, handle_{device_.create_stream()} {
-  try {
-    lane_ = &lanes.open(Lane::Kind::stream, handle_, name);
-  } catch (...) {
-    device_.destroy_stream(handle_);
-    throw;
-  }
-}
-
-TransferStream::~TransferStream() {
-  lane_->close(false);
-  device_.destroy_stream(handle_);
-}
-
 Mover::Reclaimer::Reclaimer(Mover& mover, std::function<void()> drop) : mover_{mover} {
   const std::scoped_lock lock{mover_.mutex_};
   entry_ = mover_.caches_.insert(mover_.caches_.end(), std::move(drop));
@@ -79,11 +65,6 @@ Mover::Reclaimer::~Reclaimer() {
   if (mover_.allocator_.forked()) return;
   const std::scoped_lock lock{mover_.mutex_};
   mover_.caches_.erase(entry_);
-}
-
-const TransferStream& Mover::stream_to(Side side) {
-  std::optional<TransferStream>& stream = side == Side::device ? uploads_ : downloads_;
-  return stream ? *stream : stream.emplace(allocator_.lanes(), side == Side::device ? "uploads" : "downloads");
 }
 
 std::byte* Mover::allocate(std::size_t bytes, const Lane& lane, const AllocationOptions& options, SpillCause cause) {

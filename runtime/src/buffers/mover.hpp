@@ -4,32 +4,15 @@
 #include <functional>
 #include <list>
 #include <mutex>
-#include <optional>
 
 #include "allocator/allocator.hpp"
 #include "buffers/coherence.hpp"
 #include "buffers/residents.hpp"
 #include "buffers/roster.hpp"
 #include "buffers/traffic.hpp"
+#include "buffers/transfer_streams.hpp"
 
 namespace tidemark::detail {
-
-/// A stream that only copies, so that copies overlap the program's work and those going the other way.
-class TransferStream {
- public:
-  TransferStream(Lanes& lanes, Label name);
-  TransferStream(const TransferStream&) = delete;
-  TransferStream& operator=(const TransferStream&) = delete;
-  ~TransferStream();
-
-  StreamHandle handle() const { return handle_; }
-  Lane& lane() const { return *lane_; }
-
- private:
-  Device& device_;
-  StreamHandle handle_;
-  Lane* lane_ = nullptr;
-};
 
 /// What one runtime's buffers share: the transfer streams, the order of spilling, and the accounts.
 ///
@@ -59,9 +42,7 @@ class Mover {
   Residents& residents(Side side) { return side == Side::device ? on_device_ : on_both_; }
   Roster& roster() { return roster_; }
   Traffic& traffic() { return traffic_; }
-
-  /// The stream for copies to that side, made on first use. It needs the lock.
-  const TransferStream& stream_to(Side side);
+  TransferStreams& transfers() { return transfers_; }
 
   /// Allocates, and if the pool is full makes room: it drops caches and then spills buffers, or on the host drops
   /// copies that the device has too. It needs the lock. Throws OutOfMemory when nothing more can go.
@@ -81,8 +62,7 @@ class Mover {
   Traffic traffic_;
 
   std::mutex mutex_;
-  std::optional<TransferStream> uploads_;
-  std::optional<TransferStream> downloads_;
+  TransferStreams transfers_{allocator_.lanes()};
   std::list<std::function<void()>> caches_;
 };
 

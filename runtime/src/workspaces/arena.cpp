@@ -37,7 +37,7 @@ void* Arena::allocate(const std::shared_ptr<RawBytes>& scope, std::size_t bytes,
   const Lanes& lanes = core_.allocator.lanes();
   shut_window();
   while (true) {
-    const Spot spot = find(bytes, alignment, scope->lane());
+    const Spot spot = find(bytes, alignment, scope->lane(), side_ == Side::device ? &scope->lane() : nullptr);
     const std::vector<Stamp> hazards = scope->hazards(side_, spot.slab.uses(spot.extent));
     if (side_ == Side::device) {
       scope->follow(hazards);
@@ -52,18 +52,19 @@ void* Arena::allocate(const std::shared_ptr<RawBytes>& scope, std::size_t bytes,
   }
 }
 
-Lender::Loan Arena::lend(std::shared_ptr<Borrower> borrower, std::size_t bytes, const Lane& lane) {
+Lender::Loan Arena::lend(std::shared_ptr<Borrower> borrower, std::size_t bytes, const Lane& lane, const Lane* user) {
   constexpr std::size_t alignment = WorkspaceScope::default_alignment;
   std::shared_ptr<RawBytes> holder = window_holder_;
   shut_window();
   const std::size_t shut_at = head_;
+  const std::byte* const shut_in = slab_ != nullptr ? slab_->data() : nullptr;
 
-  const Spot spot = find(bytes, alignment, lane);
+  const Spot spot = find(bytes, alignment, lane, user);
   std::vector<Stamp> uses = spot.slab.uses(spot.extent);
   std::byte* data = give(spot, alignment, std::move(borrower));
 
   const bool wrapped = &spot.slab == slab_.get() && spot.extent.begin < shut_at;
-  if (holder != nullptr && !wrapped) {
+  if (holder != nullptr && !wrapped && slab_->data() == shut_in) {
     window_holder_ = std::move(holder);
     window_.resume(slab_->data() + head_);
   }
@@ -85,13 +86,37 @@ void Arena::shut_window() {
   if (reached != head_) slab_->occupy({std::exchange(head_, reached), reached}, std::move(holder));
 }
 
-Arena::Spot Arena::find(std::size_t bytes, std::size_t alignment, const Lane& lane) {
+Arena::Spot Arena::find(std::size_t bytes, std::size_t alignment, const Lane& lane, const Lane* user) {
   reserve(lane);
-  if (const std::optional<Extent> extent = find_in_slab(bytes, alignment)) return {*slab_, *extent};
+  if (const std::optional<Extent> extent = find_in_slab(bytes, alignment)) {
+    if (user != nullptr && core_.mover.transfers().would_stall(*user, slab_->uses(*extent))) {
+      if (const std::optional<Spot> elsewhere = find_elsewhere(bytes, lane)) return *elsewhere;
+    }
+    return {*slab_, *extent};
+  }
 
   misses_.add(1);
   if (!sizer_.may_overflow()) refuse(bytes, lane);
-  side_blocks_.push_back({std::make_unique<Slab>(core_, side_, bytes, lane, name_, where_), mileage() + bytes});
+  return add_side_block(std::make_unique<Slab>(core_, side_, bytes, lane, name_, where_));
+}
+
+std::optional<Arena::Spot> Arena::find_elsewhere(std::size_t bytes, const Lane& lane) {
+  // An empty slab is exchanged whole. The old one returns to the pool, where the stream that used it can have it again.
+  const bool is_empty = !ring_ && head_ == 0;
+  if (!is_empty && !sizer_.may_overflow()) return std::nullopt;
+  std::unique_ptr<Slab> fresh = Slab::if_room(core_, side_, is_empty ? slab_->size() : bytes, lane, name_, where_);
+  if (fresh == nullptr) return std::nullopt;
+  if (is_empty) {
+    slab_ = std::move(fresh);
+    return Spot{*slab_, {0, bytes}};
+  }
+  misses_.add(1);
+  return add_side_block(std::move(fresh));
+}
+
+Arena::Spot Arena::add_side_block(std::unique_ptr<Slab> block) {
+  const std::size_t bytes = block->size();
+  side_blocks_.push_back({std::move(block), mileage() + bytes});
   return {*side_blocks_.back().slab, {0, bytes}};
 }
 

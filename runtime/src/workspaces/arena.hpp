@@ -18,6 +18,7 @@
 namespace tidemark::detail {
 
 /// One side of a workspace: a slab that is handed out from its start, and side blocks for what does not fit.
+/// While the pool has room, no stream waits for another stream to be done with the slab.
 ///
 /// All but `take` and `stats` need the mover's lock. Only `lend` and `stats` may be called from outside the thread that
 /// is in the workspace. No request is for 0 bytes.
@@ -35,7 +36,7 @@ class Arena {
   /// When that fails. It lets go of the lock while the host waits.
   void* allocate(const std::shared_ptr<RawBytes>& scope, std::size_t bytes, std::size_t alignment,
                  std::unique_lock<std::mutex>& lock);
-  Lender::Loan lend(std::shared_ptr<Borrower> borrower, std::size_t bytes, const Lane& lane);
+  Lender::Loan lend(std::shared_ptr<Borrower> borrower, std::size_t bytes, const Lane& lane, const Lane* user);
 
   /// Gives the warm path to a scope, as far as that needs no wait on the host.
   void open_window(const std::shared_ptr<RawBytes>& scope);
@@ -60,7 +61,11 @@ class Arena {
     std::uint64_t born;  ///< by `mileage`
   };
 
-  Spot find(std::size_t bytes, std::size_t alignment, const Lane& lane);
+  /// New memory comes in the order of `lane`. `user` is the stream that would wait for the bytes' earlier uses, if any.
+  Spot find(std::size_t bytes, std::size_t alignment, const Lane& lane, const Lane* user);
+  /// Other memory for a request whose place in the slab is still in use by another stream, if the pool has room.
+  std::optional<Spot> find_elsewhere(std::size_t bytes, const Lane& lane);
+  Spot add_side_block(std::unique_ptr<Slab> block);
   std::optional<Extent> find_in_slab(std::size_t bytes, std::size_t alignment);
   [[noreturn]] void refuse(std::size_t bytes, const Lane& lane) const;
   std::byte* give(const Spot& spot, std::size_t alignment, std::shared_ptr<Occupant> occupant);

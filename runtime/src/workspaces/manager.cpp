@@ -24,7 +24,7 @@ using detail::WorkspaceState;
 class Directory {
  public:
   void add(const std::shared_ptr<WorkspaceState>& workspace) {
-    const std::string_view name = workspace->name().text();
+    const std::string& name = workspace->unique_name();
     const std::scoped_lock lock{mutex_};
     std::erase_if(entries_, [](const auto& entry) { return alive(entry.second) == nullptr; });
     if (!entries_.try_emplace({&workspace->core(), name}, workspace).second) {
@@ -34,7 +34,7 @@ class Directory {
 
   std::shared_ptr<WorkspaceState> find(const Core* core, std::string_view name) {
     const std::scoped_lock lock{mutex_};
-    const auto entry = entries_.find({core, name});
+    const auto entry = entries_.find({core, std::string{name}});
     return entry != entries_.end() ? alive(entry->second) : nullptr;
   }
 
@@ -55,8 +55,7 @@ class Directory {
   }
 
   std::mutex mutex_;
-  // A label's text is valid for ever.
-  std::map<std::pair<const Core*, std::string_view>, std::weak_ptr<WorkspaceState>> entries_;
+  std::map<std::pair<const Core*, std::string>, std::weak_ptr<WorkspaceState>> entries_;
 };
 
 Directory& directory() { return detail::per_process<Directory>(); }
@@ -77,7 +76,7 @@ Workspace::Workspace(const RuntimeRef& runtime, std::string_view name, const Wor
   if (policy.initial_size != 0) state_->reserve();
 }
 
-std::string_view Workspace::name() const noexcept { return state_->name().text(); }
+std::string_view Workspace::name() const noexcept { return state_->unique_name(); }
 
 WorkspaceStats Workspace::stats() const {
   const CallScope scope{calls::workspace_stats};

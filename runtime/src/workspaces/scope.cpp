@@ -9,6 +9,7 @@
 #include "tidemark/workspace.hpp"
 
 #include "api/internals.hpp"
+#include "buffers/capture.hpp"
 #include "workspaces/calls.hpp"
 #include "workspaces/frame.hpp"
 #include "workspaces/workspace_state.hpp"
@@ -50,7 +51,7 @@ class Visit {
     if (!is_on_this_thread()) [[unlikely]] {
       refuse("by another thread than the one that opened the scope");
     }
-    if (raw_->lane().in_capture()) [[unlikely]] {
+    if (is_capturing(Internals::state(stream_))) [[unlikely]] {
       refuse("during a capture, as the graph would go on using its bytes after the cycle: allocate from the runtime");
     }
   }

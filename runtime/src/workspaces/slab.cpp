@@ -23,15 +23,24 @@ void add_use(std::vector<Stamp>& uses, Stamp use) {
   }
 }
 
+AllocationOptions slab_options(Side side, Label label, std::source_location where) {
+  return {label, slab_kind(side), WorkspaceScope::max_alignment, where};
+}
+
 }  // namespace
 
 Slab::Slab(Core& core, Side side, std::size_t size, const Lane& lane, Label label, std::source_location where)
-    : core_{core},
-      side_{side},
-      label_{label},
-      size_{size},
-      stretches_{{0, {}}, {size, {}}},
-      data_{core.mover.allocate(size, lane, {label, slab_kind(side), WorkspaceScope::max_alignment, where})} {
+    : Slab{core, side, size, lane, label, core.mover.allocate(size, lane, slab_options(side, label, where))} {}
+
+std::unique_ptr<Slab> Slab::if_room(Core& core, Side side, std::size_t size, const Lane& lane, Label label,
+                                    std::source_location where) {
+  void* block = core.allocator.allocate(size, lane, slab_options(side, label, where), OnShortage::return_null);
+  if (block == nullptr) return nullptr;
+  return std::unique_ptr<Slab>{new Slab{core, side, size, lane, label, static_cast<std::byte*>(block)}};
+}
+
+Slab::Slab(Core& core, Side side, std::size_t size, const Lane& lane, Label label, std::byte* block)
+    : core_{core}, side_{side}, label_{label}, size_{size}, stretches_{{0, {}}, {size, {}}}, data_{block} {
   // Device memory comes in the order of the stream that asked for it. Any other is clean.
   if (side == Side::device && lane.kind() == Lane::Kind::stream) stretches_[0].uses = {lane.stamp()};
 }
@@ -117,6 +126,7 @@ std::size_t Slab::ready_until(std::size_t begin, const RawBytes& scope) {
   const std::vector<Stamp> hazards = scope.hazards(side_, occupant != nullptr ? occupant->uses(side_) : uses);
   if (hazards.empty()) return next->first;
   if (side_ == Side::host || occupant != nullptr) return begin;
+  if (core_.mover.transfers().would_stall(scope.lane(), hazards)) return begin;
   scope.follow(hazards);
   // The stream now stands for them all, so it has nothing to follow next time.
   uses = {scope.lane().stamp()};

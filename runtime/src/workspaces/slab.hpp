@@ -25,6 +25,9 @@ class Slab {
  public:
   /// Spills buffers if it must. It is aligned for any request to a workspace.
   Slab(Core& core, Side side, std::size_t size, const Lane& lane, Label label, std::source_location where);
+  /// The same, but null if that would take a spill or there is no room.
+  static std::unique_ptr<Slab> if_room(Core& core, Side side, std::size_t size, const Lane& lane, Label label,
+                                       std::source_location where);
   Slab(const Slab&) = delete;
   Slab& operator=(const Slab&) = delete;
   /// The block returns to its pool when its work is done. If an access is open, it stays until the runtime goes.
@@ -44,7 +47,8 @@ class Slab {
   void occupy(Extent extent, std::shared_ptr<Occupant> occupant);
 
   /// How far from `begin` a scope may take raw bytes with no further wait and no buffer to expire. On the device, it
-  /// first makes the scope's stream follow the uses of a vacant stretch, and throws if that fails.
+  /// first makes the scope's stream follow the uses of a vacant stretch, unless that would hold it up behind another
+  /// stream. It throws if the driver fails.
   std::size_t ready_until(std::size_t begin, const RawBytes& scope);
 
  private:
@@ -55,6 +59,8 @@ class Slab {
   };
   /// By where they begin. They cover the slab, and an empty one marks its end.
   using Stretches = std::map<std::size_t, Stretch>;
+
+  Slab(Core& core, Side side, std::size_t size, const Lane& lane, Label label, std::byte* block);
 
   /// Makes a stretch begin at `offset`, and returns it.
   Stretches::iterator split(std::size_t offset);

@@ -13,21 +13,22 @@
 
 namespace tidemark::detail {
 
-std::shared_ptr<WorkspaceState> WorkspaceState::create(std::shared_ptr<Core> core, Label name,
+std::shared_ptr<WorkspaceState> WorkspaceState::create(std::shared_ptr<Core> core, std::string_view name,
                                                        const WorkspacePolicy& policy, std::source_location where) {
   return {new WorkspaceState{std::move(core), name, policy, where}, [](const WorkspaceState* state) {
             if (!state->core_->allocator.forked()) delete state;
           }};
 }
 
-WorkspaceState::WorkspaceState(std::shared_ptr<Core> core, Label name, const WorkspacePolicy& policy,
+WorkspaceState::WorkspaceState(std::shared_ptr<Core> core, std::string_view name, const WorkspacePolicy& policy,
                                std::source_location where)
     : core_{std::move(core)},
+      unique_name_{name},
       name_{name},
       host_only_{policy.mirroring == WorkspacePolicy::Mirroring::host_only},
       ring_{policy.reset == WorkspacePolicy::Reset::ring},
-      host_{*core_, Side::host, name, policy, where},
-      device_{*core_, Side::device, name, policy, where},
+      host_{*core_, Side::host, name_, policy, where},
+      device_{*core_, Side::device, name_, policy, where},
       source_{[this] {
         const DeviceInfo& device = core_->allocator.device().info();
         MemoryReport report{.device = device.name, .model = device.model, .uuid = device.uuid};
@@ -79,9 +80,11 @@ void WorkspaceState::expire_adopted(Ending ending) {
   adopted_.clear();
 }
 
-Lender::Loan WorkspaceState::lend(BufferState& borrower, Side side, std::size_t bytes, const Lane& lane) {
+Lender::Loan WorkspaceState::lend(BufferState& borrower, Side side, std::size_t bytes, const Lane& lane,
+                                  const Lane* user) {
   if (bytes == 0) return {};
-  return arena(side).lend(std::make_shared<Borrower>(borrower.shared_from_this(), name_, generation()), bytes, lane);
+  return arena(side).lend(std::make_shared<Borrower>(borrower.shared_from_this(), name_, generation()), bytes, lane,
+                          user);
 }
 
 [[gnu::noinline]] void* WorkspaceState::allocate_locked(Arena& from, const std::shared_ptr<RawBytes>& scope,
@@ -120,7 +123,7 @@ void WorkspaceState::close(RawBytes& scope, bool ends_cycle) noexcept {
 }
 
 WorkspaceStats WorkspaceState::stats() const {
-  return {.name = std::string{name_.text()}, .cycles = cycles_.get(), .host = host_.stats(), .device = device_.stats()};
+  return {.name = unique_name_, .cycles = cycles_.get(), .host = host_.stats(), .device = device_.stats()};
 }
 
 }  // namespace tidemark::detail

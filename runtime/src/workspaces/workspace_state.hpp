@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -20,15 +22,17 @@ namespace tidemark::detail {
 class WorkspaceState final : public Lender {
  public:
   /// It has no memory yet. A forked child leaks its copy.
-  static std::shared_ptr<WorkspaceState> create(std::shared_ptr<Core> core, Label name, const WorkspacePolicy& policy,
-                                                std::source_location where);
+  static std::shared_ptr<WorkspaceState> create(std::shared_ptr<Core> core, std::string_view name,
+                                                const WorkspacePolicy& policy, std::source_location where);
   ~WorkspaceState() override;
 
   const Core& core() const override { return *core_; }
   Label name() const override { return name_; }
+  /// As it was given. Many numbered workspaces may share a label.
+  const std::string& unique_name() const { return unique_name_; }
   bool host_only() const override { return host_only_; }
   void adopt(std::shared_ptr<BufferState> borrower) override;
-  Loan lend(BufferState& borrower, Side side, std::size_t bytes, const Lane& lane) override;
+  Loan lend(BufferState& borrower, Side side, std::size_t bytes, const Lane& lane, const Lane* user) override;
 
   /// Allocates the arenas at their present sizes.
   void reserve();
@@ -49,7 +53,8 @@ class WorkspaceState final : public Lender {
   }
 
  private:
-  WorkspaceState(std::shared_ptr<Core> core, Label name, const WorkspacePolicy& policy, std::source_location where);
+  WorkspaceState(std::shared_ptr<Core> core, std::string_view name, const WorkspacePolicy& policy,
+                 std::source_location where);
 
   Arena& arena(Side side) { return side == Side::host || host_only_ ? host_ : device_; }
   void* allocate_locked(Arena& from, const std::shared_ptr<RawBytes>& scope, std::size_t bytes, std::size_t alignment);
@@ -58,6 +63,7 @@ class WorkspaceState final : public Lender {
   void release();
 
   const std::shared_ptr<Core> core_;
+  const std::string unique_name_;
   const Label name_;
   const bool host_only_;
   const bool ring_;
