@@ -1,10 +1,9 @@
-// As much of CUPTI as the tracer uses, over a GPU that only keeps time. Like the real one, it holds a buffer back until
-// all its work has ended. It puts each record in a buffer of its own.
+// CUPTI's activity API, to go with the callbacks of ledger/fake_cupti.cpp, over a GPU that only keeps time. Like the
+// real one, it holds a buffer back until all its work has ended. It puts each record in a buffer of its own.
 
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <cstdlib>
 #include <cstring>
 #include <mutex>
 #include <set>
@@ -14,7 +13,8 @@
 
 #include <cupti.h>
 
-#include "gpu.hpp"
+#include "kernels/gpu.hpp"
+#include "ledger/fake_cupti.hpp"
 
 namespace {
 
@@ -60,7 +60,7 @@ struct Fake final : tidemark::test::FakeGpu {
 
   std::size_t enabled() override {
     const std::scoped_lock lock{mutex};
-    return kinds.size() + calls.size();
+    return kinds.size() + tidemark::test::count_enabled_callbacks();
   }
 
   void drop(std::size_t records) override {
@@ -69,14 +69,14 @@ struct Fake final : tidemark::test::FakeGpu {
   }
 
   void queue(CUpti_CallbackId call, const auto& add) {
-    const std::scoped_lock lock{mutex};
-    CUresult result = CUDA_SUCCESS;
-    CUpti_CallbackData data{
-        .callbackSite = CUPTI_API_ENTER, .functionReturnValue = &result, .correlationId = ++correlation};
-    if (calls.contains(call)) subscriber(subscriber_data, CUPTI_CB_DOMAIN_DRIVER_API, call, &data);
-    add();
-    data.callbackSite = CUPTI_API_EXIT;
-    if (calls.contains(call)) subscriber(subscriber_data, CUPTI_CB_DOMAIN_DRIVER_API, call, &data);
+    std::unique_lock lock{mutex};
+    const std::uint32_t number = ++correlation;
+    lock.unlock();
+    tidemark::test::report_call(call, nullptr, CUDA_SUCCESS, number, [&] {
+      const std::scoped_lock working{mutex};
+      running = number;
+      add();
+    });
   }
 
   void add_kernel(std::uint64_t microseconds, std::size_t stream) {
@@ -89,7 +89,7 @@ struct Fake final : tidemark::test::FakeGpu {
     record.start = std::max(now() + 1000, busy_until.at(stream));
     record.end = busy_until.at(stream) = record.start + (1000 * microseconds);
     record.streamId = static_cast<std::uint32_t>(stream + 7);
-    record.correlationId = correlation;
+    record.correlationId = running;
     if (kinds.contains(record.kind)) put(record, record.end, offsetof(Record, end));
   }
 
@@ -117,24 +117,23 @@ struct Fake final : tidemark::test::FakeGpu {
   }
 
   std::mutex mutex;
-  CUpti_CallbackFunc subscriber = nullptr;
-  void* subscriber_data = nullptr;
   CUpti_TimestampCallbackFunc now = [] {
-    return static_cast<std::uint64_t>(std::chrono::steady_clock::now().time_since_epoch().count());
+    return static_cast<std::uint64_t>(std::chrono::system_clock::now().time_since_epoch().count());
   };
   CUpti_BuffersCallbackRequestFunc request = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
   std::set<CUpti_ActivityKind> kinds;
-  std::set<CUpti_CallbackId> calls;
   std::vector<Filled> filled;
   std::array<std::uint64_t, 2> busy_until{};
   std::uint32_t correlation = 0;
+  std::uint32_t running = 0;  ///< the correlation of the call that is adding work
   std::size_t dropped = 0;
 };
 
 Fake& fake = *new Fake;
 
 CUptiResult change(const auto& act) {
+  if (!tidemark::test::attach_cupti()) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   const std::scoped_lock lock{fake.mutex};
   act();
   return CUPTI_SUCCESS;
@@ -144,18 +143,13 @@ CUptiResult change(const auto& act) {
 
 tidemark::test::FakeGpu* fake_gpu() { return &fake; }
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): CUPTI's names are not in our style
-CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* /*handle*/, CUpti_CallbackFunc callback, void* data,
-                              CUpti_SubscriberParams* /*parameters*/) {
-  if (std::getenv("FAKE_CUPTI_IS_HELD") != nullptr) {  // NOLINT(concurrency-mt-unsafe): nothing sets a variable
-    return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-  }
-  return change([&] {
-    fake.subscriber = callback;
-    fake.subscriber_data = data;
-  });
+/// For the fake driver's cuMemsetD8. The work has ended when it returns.
+extern "C" void fake_clear(std::size_t bytes) {
+  fake.clear(bytes);
+  fake.synchronize();
 }
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): CUPTI's names are not in our style
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, std::uint32_t id, const char** name) {
   if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= driver_calls.size()) return CUPTI_ERROR_INVALID_PARAMETER;
   *name = driver_calls.at(id);
@@ -185,9 +179,10 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   return change([&] { fake.kinds.erase(kind); });
 }
 
-CUptiResult cuptiEnableCallback(std::uint32_t on, CUpti_SubscriberHandle /*handle*/, CUpti_CallbackDomain /*domain*/,
-                                CUpti_CallbackId id) {
-  return change([&] { on != 0 ? (void)fake.calls.insert(id) : (void)fake.calls.erase(id); });
+CUptiResult cuptiGetTimestamp(std::uint64_t* time) {
+  const std::scoped_lock lock{fake.mutex};
+  *time = fake.now();
+  return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityFlushAll(std::uint32_t flag) {

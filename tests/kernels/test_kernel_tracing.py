@@ -156,7 +156,7 @@ def test_switching_does_not_upset_a_thread_that_is_launching(start):
 
 
 def test_when_another_tool_holds_cupti_the_program_runs_on(start):
-    program = start(TIDEMARK_KERNELS="on", FAKE_CUPTI_IS_HELD="1")
+    program = start(TIDEMARK_KERNELS="on", FAKE_CUPTI_HOLDER="Nsight Systems")
     assert program.do("launch 10", "on") == "0"
     assert "cannot trace kernels" in program.tidemark("kernels", "on", program.process.pid, status=1)
     (message,) = program.end().splitlines()
@@ -257,6 +257,14 @@ def test_labels_are_bounded_and_lose_no_run(start):
     assert owners["(others)", ""] == 90
     assert len(owners) == 512
     assert sum(owners.values()) == 602
+    assert program.end().count("reached the limit of 512 ops and scopes") == 1
+
+
+def test_records_past_the_limit_are_counted_and_told_once(start):
+    program = start(TIDEMARK_KERNELS="on")
+    program.do("launch 60000000", *["graph"] * 400, "flush")  # all wait behind the first, each in a buffer of its own
+    assert program.series("tidemark_kernel_records_dropped_total", "reason")["no_room"] == 1201 - 1024
+    assert program.end().count("reached the limit of 1,024 buffers") == 1
 
 
 def test_the_report_and_the_viewer_show_costs_and_losses(start, prefix):

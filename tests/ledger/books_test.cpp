@@ -109,6 +109,28 @@ TEST_F(Books, AContextTakesItsOwnMemoryWithItUnlessTheProcessIsExiting) {
   EXPECT_EQ(reserved(), 16 + 32);
 }
 
+TEST_F(Books, AResetAtTheEndHidesNoBlockFromTheRecording) {
+  start_recording();
+  call(Allocation{MemoryKind::device, base, 1});
+  books.context_destroyed(1);
+  call(Allocation{MemoryKind::device, base, 2});
+  books.context_destroyed(1);
+  books.close();
+  EXPECT_EQ(reserved(), 0);
+  const auto model = recorded();
+  const recording::HeapFigures& heap = model->heaps().front();
+  EXPECT_EQ(std::tuple(heap.bytes.requested, heap.frees, heap.unmatched), std::tuple(2, 1, 0));
+}
+
+TEST_F(Books, OnceStoppedTheyHaveNoFigureOfThePresent) {
+  call(Allocation{MemoryKind::device, base, 7});
+  books.stop();
+  EXPECT_EQ(reserved(), std::nullopt);
+  EXPECT_EQ(figure("library_bytes"), std::nullopt);
+  EXPECT_EQ(figure("library_peak_bytes"), 7);
+  EXPECT_EQ(figure("ledger_stopped"), 1);
+}
+
 TEST(Recycler, HandsOutAFreedNodeAgainAndLeavesTheProgramsDefaultResourceAlone) {
   std::pmr::memory_resource* const usual = std::pmr::set_default_resource(std::pmr::null_memory_resource());
   ledger::Recycler nodes;

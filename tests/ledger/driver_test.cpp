@@ -1,8 +1,11 @@
 #include <array>
 #include <set>
 
+#include <sys/mman.h>
+
 #include "ledger/driver/calling_library.hpp"
 #include "ledger/driver/decode.hpp"
+#include "ledger/driver/host_memory.hpp"
 #include "ledger/driver/own_usage.hpp"
 #include "ledger/support.hpp"
 
@@ -41,6 +44,27 @@ TEST(Decode, APitchIsPaddingAndARefusedCallHasNoResults) {
   const auto refused = decoded<Allocation>("cuMemAllocPitch_v2", cuMemAllocPitch_v2_params{nullptr, nullptr, 500, 3},
                                            {.succeeded = false});
   EXPECT_EQ(std::tie(refused.address, refused.bytes, refused.padding), std::tuple(0, 1500, 0));
+}
+
+TEST_F(Books, AnUnknownAddressThatTheHostCannotReadIsNotPageable) {
+  void* const variable = mmap(nullptr, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const int on_stack = 0;
+  Caller copier = caller();
+  copier.is_host_memory = is_host_memory;
+  using enum CopyEnd::Side;
+  books.record(
+      Copies{{{{either, number(variable)}, {device, 1_GiB}, 10}, {{either, number(&on_stack)}, {device, 1_GiB}, 4}}},
+      copier);
+  munmap(variable, 4096);
+  EXPECT_EQ(figure("copied_bytes_total", "pageable"), 4);
+  EXPECT_EQ(figure("copied_bytes_total", "direction=\"device\""), 10);
+}
+
+TEST(Decode, ALocalityDomainIsOnItsDevice) {
+  CUmemGenericAllocationHandle handle = 1;
+  const CUmemAllocationProp properties{.location = {static_cast<CUmemLocationType>(6), 0x0103}};
+  const auto made = decoded<HandleCreation>("cuMemCreate", cuMemCreate_params{&handle, 2_MiB, &properties});
+  EXPECT_EQ(made.place, (Place{3, MemoryKind::device}));
 }
 
 TEST(Decode, MemoryIsPlacedWhereTheCallSays) {

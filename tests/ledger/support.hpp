@@ -34,7 +34,10 @@ struct SetGauges final : ledger::Gauges {
 class Books : public testing::Test {
  protected:
   ledger::Caller caller() const {
-    return {.context = 1, .library = [] { return Label{"libone"}; }, .ticket = books.ticket()};
+    return {.context = 1,
+            .library = [] { return Label{"libone"}; },
+            .is_host_memory = [](ledger::Address /*address*/) { return true; },
+            .ticket = books.ticket()};
   }
   void call(const ledger::DriverCall& what) { books.record(what, caller()); }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/recording/driver_findings.hpp"
 #include "tidemark/units.hpp"
 
 #include "command/subcommands.hpp"
@@ -25,7 +26,7 @@ bool has_blocks(const Summary& summary) {
 
 bool tells_all(const Summary& summary) {
   const bool lacks_heaps = summary.end->heaps().size() == max_heaps && summary.end->dropped() > 0;
-  return summary.reaches_end() && summary.status.problems.empty() && !lacks_heaps;
+  return summary.reaches_end() && summary.status.problems.empty() && !lacks_heaps && !ledger_stopped(*summary.end);
 }
 
 /// A heap's own counter keeps its peak through dropped events and a lost start, but nothing keeps that of several heaps
@@ -100,6 +101,7 @@ ExitStatus run_check(const CheckArguments& arguments) {
   page.field("Recording",
              fmt::format("{}, on {}, {}", summary.name, device_names(*summary.end), describe_state(summary)));
   for (const std::string& problem : summary.status.problems) page.field("Damage", problem);
+  if (ledger_stopped(*summary.end)) page.field("Missed", ledger_stopped_text);
   if (!has_blocks(summary)) {
     page.field("UNKNOWN", "no allocation was recorded, so there is nothing to judge", Page::Tone::warning);
     page.print();

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "tidemark/recording/driver_findings.hpp"
 #include "tidemark/units.hpp"
 
 #include "command/comparison.hpp"
@@ -39,6 +40,8 @@ void add_side(Page& page, std::string_view letter, const Summary& summary) {
   page.line(fmt::format("{}  {}, on {}: {} in {}, {}", letter, summary.name, device_names(*summary.end),
                         counted(summary.events, "event"), format_duration(summary.duration()),
                         describe_state(summary)));
+  if (recording::ledger_stopped(*summary.end))
+    page.line(fmt::format("   Note: {}.", recording::ledger_stopped_text), Page::Tone::warning);
   if (!summary.reaches_end()) page.line("   What is live at its end need not be a leak.", Page::Tone::warning);
   if (!summary.peaks.empty() && summary.peaks.front().recorded.requested < summary.peak_live_bytes()) {
     page.line("   Its peak was not recorded, so its owners are those of the fullest moment that was.",

@@ -180,11 +180,9 @@ Json calls_json(const HeapModel& model) {
 Json kernels_json(const HeapModel& model) {
   const KernelFindings found = kernel_findings(model);
   if (!found.tracing) return {};
-  Json json{{"tracing", to_string(*found.tracing)},
-            {"dropped_records", found.dropped},
-            {"unfinished", found.unfinished},
-            {"by_name", Json::array()},
-            {"by_owner", Json::array()}};
+  Json json{
+      {"tracing", to_string(*found.tracing)},   {"dropped_records", found.dropped}, {"unfinished", found.unfinished},
+      {"paused_seconds", found.paused.count()}, {"by_name", Json::array()},         {"by_owner", Json::array()}};
   for (const KernelCost& cost : found.by_name) {
     json["by_name"].push_back({{"name", cost.name},
                                {"kind", cost.kind},
@@ -240,6 +238,7 @@ Json totals_json(const Summary& summary) {
           {"oom_count", oom_count(*summary.end)},
           {"truncated", summary.status.truncated},
           {"damaged", !summary.status.problems.empty()},
+          {"ledger_stopped", ledger_stopped(*summary.end)},
           {"running", summary.is_running()},
           {"seconds", summary.duration().count()},
           {"events", summary.events},

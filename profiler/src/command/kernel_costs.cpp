@@ -56,11 +56,12 @@ Table kernel_owner_table(const KernelFindings& found) {
 std::string describe_kernels(const HeapModel& model) {
   const KernelFindings found = kernel_findings(model);
   if (!found.tracing) return {};
-  if (found.runs == 0) return why_no_kernels(found);
+  std::string losses = describe_losses(found);
+  if (!losses.empty()) losses.insert(0, "; ");
+  if (found.runs == 0) return why_no_kernels(found) + losses;
   const KernelCost& most = found.by_name.front();
-  const std::string losses = describe_losses(found);
   return fmt::format("{} in {}, the most ({}) in {}{}", format_duration(found.total), counted(found.runs, "run"),
-                     format_duration(most.total), shorten(most.name, 48), losses.empty() ? "" : "; " + losses);
+                     format_duration(most.total), shorten(most.name, 48), losses);
 }
 
 void add_kernel_costs(Page& page, const HeapModel& model, std::size_t rows) {

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "tidemark/recording/driver_findings.hpp"
 #include "tidemark/units.hpp"
 
 #include "command/driver_tables.hpp"
@@ -34,6 +35,7 @@ void add_provenance(Page& page, const Summary& summary) {
                                          counted(summary.frees, "free")));
 
   for (const std::string& problem : summary.status.problems) page.field("Damage", problem, Page::Tone::warning);
+  if (ledger_stopped(model)) page.field("Missed", ledger_stopped_text, Page::Tone::warning);
   if (model.dropped() > 0) {
     page.field("Dropped",
                counted(model.dropped(), "event") + "; each heap's totals are still right, but some moments are lost",
@@ -85,7 +87,8 @@ void add_leaks(Page& page, const Summary& summary) {
 void add_libraries(Page& page, const HeapModel& model) {
   const Table table = library_table(model);
   if (table.rows.empty()) return;
-  page.heading("Libraries: what each has from the driver at the end");
+  page.heading(ledger_stopped(model) ? "Libraries: what each had from the driver as the ledger stopped"
+                                     : "Libraries: what each has from the driver at the end");
   page.table(table);
 }
 

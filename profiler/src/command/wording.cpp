@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "tidemark/recording/driver_findings.hpp"
 #include "tidemark/units.hpp"
 
 #include "command/page.hpp"
@@ -75,7 +76,7 @@ std::string device_names(const HeapModel& model) {
 }
 
 std::string describe_leaks(const Summary& summary) {
-  if (summary.leaks.empty()) return "none";
+  if (summary.leaks.empty()) return recording::ledger_stopped(*summary.end) ? "unknown" : "none";
   std::uint64_t blocks = 0;
   for (const Summary::Leak& leak : summary.leaks) blocks += static_cast<std::uint64_t>(leak.owner.blocks);
   const std::string on_device = format_size(summary.leaked_bytes) + " of device memory";
@@ -88,6 +89,7 @@ std::string describe_leaks(const Summary& summary) {
 
 std::string describe_state(const Summary& summary) {
   const bool damaged = !summary.status.problems.empty();
+  if (summary.reaches_end() && !damaged && recording::ledger_stopped(*summary.end)) return "incomplete";
   if (summary.reaches_end()) return damaged ? "damaged" : summary.end->dropped() > 0 ? "with drops" : "complete";
   return fmt::format("{}{}", summary.is_running() ? "still running" : "cut short", damaged ? " and damaged" : "");
 }

@@ -14,6 +14,7 @@
 #include "tidemark/error.hpp"
 
 #include "base/locks.hpp"
+#include "events/modules.hpp"
 
 namespace tidemark::cupti {
 namespace {
@@ -48,8 +49,6 @@ std::vector<std::string> places_to_look() {
   return paths;
 }
 
-}  // namespace
-
 void* load_library() {
   constexpr int mode = RTLD_NOW | RTLD_NODELETE;
   if (void* library = dlopen(soname, mode | RTLD_NOLOAD)) return library;
@@ -59,6 +58,38 @@ void* load_library() {
   throw SystemError{fmt::format(
       "CUPTI ({}) cannot be loaded from the program's Python packages, LD_LIBRARY_PATH, CUDA_HOME or /usr/local/cuda",
       soname)};
+}
+
+}  // namespace
+
+Library::Library() : handle_{load_library()} {
+  if (const auto module = events::module_at(reinterpret_cast<std::uintptr_t>(find("cuptiSubscribe")))) {
+    begin_ = module->begin;
+    end_ = module->end;
+  }
+}
+
+void* Library::try_find(const char* name) const noexcept {
+  const auto bypassed = trampolines_.find(name);
+  return bypassed != trampolines_.end() ? bypassed->second : dlsym(handle_, name);
+}
+
+void* Library::find(const char* name) const {
+  void* function = try_find(name);
+  if (function == nullptr) throw SystemError{fmt::format("this copy of CUPTI has no {}", name)};
+  return function;
+}
+
+bool Library::contains(const void* code) const noexcept {
+  const auto address = reinterpret_cast<std::uintptr_t>(code);
+  return begin_ <= address && address < end_;
+}
+
+void Library::check(CUptiResult result, const char* call) const {
+  if (result == CUPTI_SUCCESS) return;
+  const char* name = "an unknown error";
+  TIDEMARK_CUPTI(*this, cuptiGetResultString)(result, &name);
+  throw SystemError{fmt::format("{} failed with {}", call, name)};
 }
 
 }  // namespace tidemark::cupti

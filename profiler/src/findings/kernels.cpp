@@ -3,6 +3,7 @@
 #include <map>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "tidemark/recording/findings.hpp"
 #include "tidemark/recording/kernel_findings.hpp"
@@ -71,6 +72,8 @@ KernelFindings kernel_findings(const HeapModel& model) {
     const auto label = [&](std::string_view name) { return label_of(series, name); };
     if (metric == "tidemark_kernel_records_dropped_total") {
       add_to(label("reason") == "unfinished" ? found.unfinished : found.dropped, static_cast<std::uint64_t>(*value));
+    } else if (metric == "tidemark_kernel_tracing_paused_seconds_total") {
+      found.paused += CallStats::Seconds{*value};
     } else if (metric.starts_with(of_owner)) {
       add_figure(by_owner[{label("device"), label("op"), {}, label("scopes")}], metric.substr(of_owner.size()), *value);
     } else {
@@ -88,12 +91,15 @@ KernelFindings kernel_findings(const HeapModel& model) {
 }
 
 std::string describe_losses(const KernelFindings& findings) {
-  const auto part = [](std::uint64_t count, const char* noun, const char* fate) {
-    return count == 0 ? "" : fmt::format("{} {}{} {}", format_count(count), noun, count == 1 ? "" : "s", fate);
+  std::vector<std::string> parts;
+  const auto add_count = [&parts](std::uint64_t count, const char* noun, const char* fate) {
+    if (count > 0) parts.push_back(fmt::format("{} {}{} {}", format_count(count), noun, count == 1 ? "" : "s", fate));
   };
-  return part(findings.dropped, "record", "dropped") +
-         (findings.dropped > 0 && findings.unfinished > 0 ? " and " : "") +
-         part(findings.unfinished, "run", "unfinished");
+  add_count(findings.dropped, "record", "dropped");
+  add_count(findings.unfinished, "run", "unfinished");
+  if (findings.paused.count() > 0)
+    parts.push_back(format_duration(findings.paused) + " left to the program's own profiler");
+  return fmt::format("{}", fmt::join(parts, " and "));
 }
 
 }  // namespace tidemark::recording

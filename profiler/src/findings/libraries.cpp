@@ -67,6 +67,8 @@ void correct_from_blocks(std::vector<LibraryFigures>& rows, const HeapModel& mod
 
 }  // namespace
 
+bool ledger_stopped(const HeapModel& model) { return sum_of(model, find_series(model, "tidemark_ledger_stopped")) > 0; }
+
 std::vector<LibraryFigures> libraries(const HeapModel& model) {
   using Row = LibraryFigures;
   std::vector<Row> rows =

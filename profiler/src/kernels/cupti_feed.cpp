@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tidemark/error.hpp"
+#include "tidemark/limit_notice.hpp"
 
 #include "cupti/client.hpp"
 #include "kernels/cupti_records.hpp"
@@ -35,23 +36,28 @@ struct Link {
 
 constinit Link cupti_link{};
 constinit std::atomic<std::size_t> buffers_lent = 0;
+constinit LimitNotice buffers_full;
 constinit std::atomic_flag has_lent;
+constinit std::atomic<bool> holds_activity_api = false;
 
 template <class... Parameters>
 void call_checked(CUptiResult (*function)(Parameters...), const char* name,
                   std::type_identity_t<Parameters>... arguments) {
-  cupti_link.client->check(function(arguments...), name);
+  cupti_link.client->library().check(function(arguments...), name);
 }
 
 #define TIDEMARK_CALL_CUPTI(function, ...) \
-  call_checked(TIDEMARK_CUPTI(*cupti_link.client, function), #function, __VA_ARGS__)
+  call_checked(TIDEMARK_CUPTI(cupti_link.client->library(), function), #function, __VA_ARGS__)
 
 std::uint64_t CUPTIAPI timestamp() { return nanoseconds_at(call_clock.now()); }
 
 void CUPTIAPI lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records) {
   // Exit handlers run in reverse, and by now the driver and CUPTI have registered all of theirs.
   if (!has_lent.test_and_set()) std::atexit(cupti_link.receivers.exiting);
-  *buffer = buffers_lent < max_buffers_lent ? static_cast<std::uint8_t*>(std::malloc(buffer_bytes)) : nullptr;
+  const bool is_full = buffers_lent >= max_buffers_lent;
+  if (is_full)
+    buffers_full.send(max_buffers_lent, "buffers of kernels' records", "records are dropped until some are read");
+  *buffer = holds_activity_api && !is_full ? static_cast<std::uint8_t*>(std::malloc(buffer_bytes)) : nullptr;
   *size = *buffer != nullptr ? buffer_bytes : 0;
   *max_records = 0;
   if (*buffer != nullptr) ++buffers_lent;
@@ -76,9 +82,9 @@ void CUPTIAPI take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::
 /// Those that queue work. They are known by name, so that this holds for calls that are newer than it.
 std::vector<CUpti_CallbackId> launching_calls() {
   constexpr std::array<std::string_view, 4> stems{"cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuMemset"};
-  const auto name_of = TIDEMARK_CUPTI(*cupti_link.client, cuptiGetCallbackName);
+  const auto name_of = TIDEMARK_CUPTI(cupti_link.client->library(), cuptiGetCallbackName);
   std::vector<CUpti_CallbackId> ids;
-  for (CUpti_CallbackId id = 1; id < cupti::Client::max_ids; ++id) {
+  for (CUpti_CallbackId id = 1; id < cupti::Subscription::max_ids; ++id) {
     const char* name = nullptr;
     if (name_of(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS) continue;
     if (std::ranges::any_of(stems, [&](auto stem) { return std::string_view{name}.starts_with(stem); })) {
@@ -97,17 +103,23 @@ void on_launching_call(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId /*id*/,
 
 }  // namespace
 
-bool start(const Receivers& receivers) {
+bool open(const Receivers& receivers) {
   cupti::Client* client = cupti::Client::get();
   if (client == nullptr) return false;
   if (cupti_link.client == nullptr) {
-    cupti_link = {client, receivers, TIDEMARK_CUPTI(*client, cuptiActivityGetNextRecord)};
+    cupti_link = {client, receivers, TIDEMARK_CUPTI(client->library(), cuptiActivityGetNextRecord)};
     std::atexit(receivers.exiting);
-    TIDEMARK_CALL_CUPTI(cuptiActivityRegisterTimestampCallback, timestamp);
-    TIDEMARK_CALL_CUPTI(cuptiActivityRegisterCallbacks, lend_buffer, take_buffer);
   }
+  return true;
+}
+
+bool try_start() {
+  if (!cupti_link.client->activity().try_acquire(cupti_link.receivers.preempted)) return false;
+  holds_activity_api = true;
+  TIDEMARK_CALL_CUPTI(cuptiActivityRegisterTimestampCallback, timestamp);
+  TIDEMARK_CALL_CUPTI(cuptiActivityRegisterCallbacks, lend_buffer, take_buffer);
   // First, so that all work that is traced has its launch.
-  client->overhear(launching_calls(), on_launching_call);
+  cupti_link.client->subscription().overhear(launching_calls(), on_launching_call);
   for (const CUpti_ActivityKind kind : activity_kinds) TIDEMARK_CALL_CUPTI(cuptiActivityEnable, kind);
   return true;
 }
@@ -115,9 +127,17 @@ bool start(const Receivers& receivers) {
 // CUPTI keeps a hook on launches that only cuptiFinalize removes. That would end the ledger's subscription too, and
 // renewing it from a callback, which is where a running program can be finalised, crashes in CUPTI 13.0.
 void stop() {
-  if (cupti_link.client == nullptr) return;
+  if (!holds_activity_api) return;
   for (const CUpti_ActivityKind kind : activity_kinds) TIDEMARK_CALL_CUPTI(cuptiActivityDisable, kind);
-  cupti_link.client->overhear({}, on_launching_call);
+  cupti_link.client->subscription().overhear({}, on_launching_call);
+}
+
+void release() {
+  if (!holds_activity_api.exchange(false)) return;
+  // A launch that raced with the stop may have had one more buffer, which must not go to the program.
+  if (buffers_lent > 0)
+    TIDEMARK_CUPTI(cupti_link.client->library(), cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  cupti_link.client->activity().release();
 }
 
 bool flush(bool force) {

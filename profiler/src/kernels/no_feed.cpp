@@ -4,12 +4,14 @@
 
 namespace tidemark::kernels::feed {
 
-bool start(const Receivers& /*receivers*/) {
+bool open(const Receivers& /*receivers*/) {
   diagnose("kernels are not traced, as this build of Tidemark has no CUDA");
   return false;
 }
 
+bool try_start() { return false; }
 void stop() {}
+void release() {}
 bool flush(bool /*force*/) { return true; }
 std::uint64_t take_dropped() { return 0; }
 

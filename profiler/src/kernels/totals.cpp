@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "tidemark/limit_notice.hpp"
 #include "tidemark/units.hpp"
 
 #include "events/hash.hpp"
@@ -13,6 +14,9 @@ namespace {
 
 /// Outer scopes are left off once it is this long.
 constexpr std::size_t max_path_bytes = 256;
+
+constinit LimitNotice name_rows_full;
+constinit LimitNotice owner_rows_full;
 
 std::string path_text(ScopePath path) {
   std::string text;
@@ -47,7 +51,10 @@ void Totals::add(const Work& work) {
 
 Totals::Cost& Totals::cost_of(Label device, Kind kind, Label name) {
   const auto key = [&] { return std::tuple{events::word_of(device), kind, events::word_of(name)}; };
-  if (name_places_.size() >= max_rows && !name_places_.contains(key())) name = others;
+  if (name_places_.size() >= max_rows && !name_places_.contains(key())) {
+    name_rows_full.send(max_rows, "kernel names in the metrics", "new ones are counted together as \"(others)\"");
+    name = others;
+  }
   const auto [place, is_new] = name_places_.try_emplace(key());
   if (is_new) {
     place->second = place_for(by_name_, {device, kind, printable(name.text())},
@@ -59,6 +66,8 @@ Totals::Cost& Totals::cost_of(Label device, Kind kind, Label name) {
 Totals::Cost& Totals::cost_of(Label device, Label op, ScopePath scope) {
   const auto key = [&] { return std::tuple{events::word_of(device), events::word_of(op), scope}; };
   if (owner_places_.size() >= max_rows && !owner_places_.contains(key())) {
+    owner_rows_full.send(max_rows, "ops and scopes that launch kernels",
+                         "new ones are counted together as \"(others)\"");
     op = others;
     scope = {};
   }

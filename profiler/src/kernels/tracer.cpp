@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <exception>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 #include <utility>
@@ -31,6 +32,7 @@ namespace kernels {
 namespace {
 
 using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
 
 /// CUPTI's own periodic flush returns only buffers that are full.
 constexpr auto flush_period = 100ms;
@@ -50,6 +52,7 @@ class Tracer {
 
  private:
   static void finish_at_exit() noexcept;
+  static void give_way() noexcept;
   static void note_launch(Correlation correlation) noexcept;
   static void receive(std::span<const Run> runs);
 
@@ -57,7 +60,12 @@ class Tracer {
   void attempt(void (Tracer::*step)()) noexcept;
   void start();
   void stop();
+  void pause();
+  /// Stops the feed, counts the last of its work, and gives CUPTI's activity API back.
+  void drain();
+  /// While paused, it tries to resume instead.
   void collect();
+  void set_paused(bool paused);
   void publish(State state);
 
   void keep_flushing(std::uint64_t session);
@@ -74,9 +82,12 @@ class Tracer {
   std::condition_variable stopped_;
   std::uint64_t session_ = 0;  // rises at each stop
   bool has_exited_ = false;
+  bool has_paused_ = false;
 
   std::mutex figures_mutex_;
-  State state_ = State::off;  // written under both mutexes
+  State state_ = State::off;                       // written under both mutexes
+  std::optional<Clock::time_point> paused_since_;  // likewise; set while it is on, and the program has the API
+  Clock::duration paused_for_{};
   Translator translator_;
   Totals totals_;
   std::uint64_t dropped_ = 0;
@@ -110,6 +121,12 @@ void Tracer::finish_at_exit() noexcept {
   tracer->has_exited_ = true;
 }
 
+void Tracer::give_way() noexcept {
+  Tracer& tracer = *if_any();
+  const std::scoped_lock lock{tracer.switch_mutex_};
+  if (tracer.state_ == State::on && !tracer.paused_since_) tracer.attempt(&Tracer::pause);
+}
+
 bool Tracer::set(bool on) noexcept {
   const std::scoped_lock lock{switch_mutex_};
   if (!has_exited_ && state_ == (on ? State::off : State::on)) attempt(on ? &Tracer::start : &Tracer::stop);
@@ -128,9 +145,12 @@ void Tracer::attempt(void (Tracer::*step)()) noexcept {
   } catch (const std::exception& error) {
     diagnose(std::string{"kernels are not traced: "} + error.what());
     publish(State::unavailable);
-    try {
-      if (!inherits_cupti_) feed::stop();
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first failure has been reported
+    if (inherits_cupti_) return;
+    for (void (*const undo)() : {feed::stop, feed::release}) {
+      try {
+        undo();
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first failure has been reported
+      }
     }
   }
 }
@@ -138,21 +158,33 @@ void Tracer::attempt(void (Tracer::*step)()) noexcept {
 void Tracer::start() {
   if (inherits_cupti_) throw SystemError{"this process was forked from one that had traced them"};
   has_used_cupti_ = true;
-  if (!feed::start({note_launch, receive, finish_at_exit})) return publish(State::unavailable);
+  if (!feed::open({note_launch, receive, give_way, finish_at_exit})) return publish(State::unavailable);
+  set_paused(!feed::try_start());
   events::start_thread("tidemark-kernel", [this, session = session_] { keep_flushing(session); });
   publish(State::on);
 }
 
 void Tracer::stop() {
-  feed::stop();
-  const auto deadline = std::chrono::steady_clock::now() + patience_with_work;
-  while (!feed::flush(false) && std::chrono::steady_clock::now() < deadline) std::this_thread::sleep_for(5ms);
-  feed::flush(true);
-  collect();
+  if (!paused_since_) drain();
   publish(State::off);
 }
 
+void Tracer::pause() {
+  drain();
+  set_paused(true);
+}
+
+void Tracer::drain() {
+  feed::stop();
+  const auto deadline = Clock::now() + patience_with_work;
+  while (!feed::flush(false) && Clock::now() < deadline) std::this_thread::sleep_for(5ms);
+  feed::flush(true);
+  collect();
+  feed::release();
+}
+
 void Tracer::collect() {
+  if (paused_since_) return set_paused(!feed::try_start());
   feed::flush(false);
   const std::uint64_t dropped = feed::take_dropped();
   const std::scoped_lock lock{figures_mutex_};
@@ -160,9 +192,22 @@ void Tracer::collect() {
   take_launches();  // those that a capture has swallowed bring no buffer
 }
 
+void Tracer::set_paused(bool paused) {
+  if (paused && !std::exchange(has_paused_, true)) {
+    diagnose("the program's own profiler has CUPTI's activity records, so Tidemark traces no kernels meanwhile");
+  }
+  const std::scoped_lock lock{figures_mutex_};
+  const Clock::time_point now = Clock::now();
+  paused_for_ += now - paused_since_.value_or(now);
+  paused_since_ = paused ? std::optional{now} : std::nullopt;
+}
+
 void Tracer::publish(State state) {
   detail::kernels_traced.store(state == State::on);
-  if (state != State::on) ++session_;
+  if (state != State::on) {
+    ++session_;
+    set_paused(false);
+  }
   stopped_.notify_all();
   const std::scoped_lock lock{figures_mutex_};
   state_ = state;
@@ -179,7 +224,11 @@ void Tracer::note_launch(Correlation correlation) noexcept {
   const Launch launch = Launch::here();
   const std::scoped_lock lock{tracer->launches_mutex_};
   try {
-    if (tracer->launches_.size() < Translator::max_launches) tracer->launches_.emplace_back(correlation, launch);
+    if (tracer->launches_.size() < Translator::max_launches) {
+      tracer->launches_.emplace_back(correlation, launch);
+    } else {
+      Translator::report_lost_launch();
+    }
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): its work is still counted, with no owner
   }
 }
@@ -209,7 +258,13 @@ void Tracer::receive(std::span<const Run> runs) {
 
 Figures Tracer::figures() {
   const std::scoped_lock lock{figures_mutex_};
-  return {state_, dropped_, unfinished_, totals_.by_name(), totals_.by_owner()};
+  const Clock::time_point now = Clock::now();
+  return {state_,
+          dropped_,
+          unfinished_,
+          paused_for_ + (now - paused_since_.value_or(now)),
+          totals_.by_name(),
+          totals_.by_owner()};
 }
 
 }  // namespace

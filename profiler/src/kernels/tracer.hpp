@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -15,6 +16,7 @@ struct Figures {
   State state{};  ///< it is `off` only once the last of the work has been counted
   std::uint64_t dropped = 0;
   std::uint64_t unfinished = 0;
+  std::chrono::duration<double> paused{};  ///< while it was on, and the program's own profiler had CUPTI
   std::vector<Totals::Named> by_name;
   std::vector<Totals::Owned> by_owner;
 };

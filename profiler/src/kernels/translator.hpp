@@ -23,6 +23,9 @@ class Translator {
   /// The latest are remembered, used or not: nothing says that a run was the last of its graph.
   static constexpr std::size_t max_launches = 65'536;
 
+  /// Tells the user, the first time, that there was no room to remember a launch.
+  static void report_lost_launch();
+
   /// Before any of its runs.
   void note(Correlation correlation, const Launch& launch);
 

@@ -71,6 +71,7 @@ Outcome::Peak peak_of(const command::Summary& summary, const command::Summary::P
 std::string caveat_of(const command::Summary& summary, bool has_ended) {
   if (!has_ended) return "still running";
   if (summary.status.truncated) return "did not exit in good order, so leaks are unknown";
+  if (recording::ledger_stopped(*summary.end)) return recording::ledger_stopped_text;
   return summary.status.problems.empty() ? "" : "damaged recording: " + summary.status.problems.front();
 }
 

@@ -20,6 +20,7 @@ target_sources(tidemark_ledger PRIVATE
   driver/decode_copies.cpp
   driver/decode_memory.cpp
   driver/gpu_gauges.cpp
+  driver/host_memory.cpp
   driver/own_usage.cpp)
 target_include_directories(tidemark_ledger SYSTEM PUBLIC "${TIDEMARK_CUPTI_HEADERS}" ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(tidemark_ledger PRIVATE ${CMAKE_DL_LIBS})

@@ -18,6 +18,7 @@
 #include "ledger/driver/calling_library.hpp"
 #include "ledger/driver/decode.hpp"
 #include "ledger/driver/gpu_gauges.hpp"
+#include "ledger/driver/host_memory.hpp"
 #include "ledger/slot.hpp"
 
 namespace tidemark::ledger {
@@ -70,7 +71,7 @@ void guarded(const auto& work) noexcept {
   try {
     work();
   } catch (const std::exception& /*which there may be no memory to describe*/) {
-    watcher->ledger.abandon();
+    watcher->ledger.stop();
     if (!watcher->has_failed.exchange(true)) {
       diagnose("following CUDA's calls has failed, so the figures stop here. The program runs on");
     }
@@ -81,6 +82,7 @@ void begin_call(const Followed& followed, const CUpti_CallbackData& data) {
   const Caller& caller = open_call.caller.fill(Caller{.context = number(data.context),
                                                       .device = watcher->device_of(data.context),
                                                       .library = calling_library,
+                                                      .is_host_memory = is_host_memory,
                                                       .self_reported = events::SelfReported::is_open(),
                                                       .ticket = watcher->ledger.ticket()});
   if (followed.api->id == CUPTI_DRIVER_TRACE_CBID_cuMemPoolDestroy) {
@@ -145,7 +147,7 @@ void take_last_reading() {
 }  // namespace
 
 void watch_driver(cupti::Client& client) {
-  watcher = new Watcher{TIDEMARK_CUPTI(client, cuptiGetDeviceId)};
+  watcher = new Watcher{TIDEMARK_CUPTI(client.library(), cuptiGetDeviceId)};
   std::vector<CUpti_CallbackId> calls;
   for (const std::span<const Api> apis : {memory_apis(), copy_apis()}) {
     for (const Api& api : apis) {
@@ -158,8 +160,9 @@ void watch_driver(cupti::Client& client) {
   constexpr std::array<CUpti_CallbackId, 3> resources{CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
                                                       CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
                                                       CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED};
-  client.listen(CUPTI_CB_DOMAIN_RESOURCE, resources, on_resource);
-  client.listen(CUPTI_CB_DOMAIN_DRIVER_API, calls, on_call);
+  client.subscription().on_end([]() noexcept { watcher->ledger.stop(); });
+  client.subscription().listen(CUPTI_CB_DOMAIN_RESOURCE, resources, on_resource);
+  client.subscription().listen(CUPTI_CB_DOMAIN_DRIVER_API, calls, on_call);
 }
 
 }  // namespace tidemark::ledger

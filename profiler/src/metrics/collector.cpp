@@ -190,6 +190,8 @@ void add_tracing(Exposition& out, const kernels::Figures& figures) {
     out.counter("tidemark_kernel_records_dropped_total", with({}, "reason", reason), count,
                 "Kernels, copies and memsets that were not counted.");
   }
+  out.counter("tidemark_kernel_tracing_paused_seconds_total", {}, figures.paused.count(),
+              "How long the tracing of kernels has given way to the program's own profiler.");
 }
 
 void add_kernels(Exposition& out, const kernels::Figures& figures, const std::vector<MemoryReport>& reports) {

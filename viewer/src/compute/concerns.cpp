@@ -132,6 +132,9 @@ void add_counts(Concerns& all, const HeapModel& model) {
                    ScreenId::timeline,
                    figures.heap.id});
   }
+  if (recording::ledger_stopped(model)) {
+    all.push_back({Severity::warning, "Missed calls", recording::ledger_stopped_text, {}, ScreenId::timeline});
+  }
   if (model.dropped() > 0) {
     all.push_back({Severity::warning,
                    "Dropped events",

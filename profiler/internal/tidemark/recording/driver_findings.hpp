@@ -9,6 +9,12 @@
 // What there is to say of a program that was watched at the driver. Part of tidemark::reading.
 namespace tidemark::recording {
 
+/// Whether the ledger stopped seeing the driver's calls before the end. A block that it has may then have been freed.
+bool ledger_stopped(const HeapModel& model);
+/// What the tools say then.
+inline constexpr const char* ledger_stopped_text =
+    "the ledger stopped early, so its figures end there and leaks are unknown";
+
 struct LibraryFigures {
   std::string library;
   std::string device;

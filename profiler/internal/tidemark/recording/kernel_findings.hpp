@@ -35,6 +35,7 @@ struct KernelFindings {
   std::optional<Tracing> tracing;
   std::uint64_t dropped = 0;     ///< records for which there was no room
   std::uint64_t unfinished = 0;  ///< work that had no times, as when tracing stopped before it did
+  CallStats::Seconds paused{};   ///< how long tracing gave way to the program's own profiler
   std::uint64_t runs = 0;
   CallStats::Seconds total{};  ///< work that overlaps counts twice
   // Both have all of the work, the most time first, and only rows that have run.

@@ -22,17 +22,23 @@ const void* as_pointer(Address address) { return reinterpret_cast<const void*>(a
 
 std::size_t span_of(const events::Block& block) { return block.bytes + block.padding; }
 
+decltype(Sample::labels) labels_of(MemoryKind kind, std::string_view library) {
+  return {{"kind", std::string{to_string(kind)}}, {"library", std::string{library}}};
+}
+
 }  // namespace
 
 Book::Book(Label device, MemoryKind kind, std::mutex& guard, std::pmr::memory_resource& nodes)
     : guard_{guard},
       stats_{.kind = kind},
       blocks_{&nodes},
+      deferred_{&nodes},
       reporter_{{.device = device, .kind = kind, .from_driver = true, .held_at_exit = true},
                 [this] { return snapshot(); }} {}
 
 Book::Entry::Entry(Book& book, events::Block block)
     : book_{book}, library_{book.libraries_[block.origin.label.text()]} {
+  book.settle();
   if (block.address == nullptr) block.address = as_pointer(book.make_up_address(span_of(block)));
   block_ = book.blocks_.insert(book.blocks_.end(), block);
   book.reserve(library_, span_of(block));
@@ -53,9 +59,21 @@ Book::Entry::~Entry() {
   book_.stats_.bytes.requested -= block.bytes;
   book_.stats_.bytes.padding -= block.padding;
   ++book_.stats_.frees;
-  book_.reporter_.freed(block.address);
-  book_.reporter_.unmapped(block.address, span_of(block));
-  book_.blocks_.erase(block_);
+  if (book_.defers_frees_) {
+    book_.deferred_.splice(book_.deferred_.end(), book_.blocks_, block_);
+  } else {
+    book_.record_free(block);
+    book_.blocks_.erase(block_);
+  }
+}
+
+void Book::record_free(const events::Block& block) noexcept {
+  reporter_.freed(block.address);
+  reporter_.unmapped(block.address, span_of(block));
+}
+
+void Book::settle() noexcept {
+  for (; !deferred_.empty(); deferred_.pop_front()) record_free(deferred_.front());
 }
 
 Book::Spare::Spare(Book& book)
@@ -117,14 +135,17 @@ std::string Book::largest_libraries() const {
   return text;
 }
 
-void Book::add_to(MemoryReport& report) const {
+void Book::add_present_to(MemoryReport& report) const {
   report.pools.push_back(stats_);
   for (const auto& [name, account] : libraries_) {
-    const decltype(Sample::labels) labels{{"kind", std::string{to_string(stats_.kind)}},
-                                          {"library", std::string{name}}};
-    report.samples.push_back({library_bytes, labels, account.reserved});
-    report.samples.push_back({library_peak, labels, account.peak});
-    report.samples.push_back({library_allocations, labels, account.allocations});
+    report.samples.push_back({library_bytes, labels_of(stats_.kind, name), account.reserved});
+  }
+}
+
+void Book::add_history_to(MemoryReport& report) const {
+  for (const auto& [name, account] : libraries_) {
+    report.samples.push_back({library_peak, labels_of(stats_.kind, name), account.peak});
+    report.samples.push_back({library_allocations, labels_of(stats_.kind, name), account.allocations});
   }
 }
 
@@ -132,12 +153,13 @@ events::HeapSnapshot Book::snapshot() const {
   const std::scoped_lock lock{guard_};
   events::HeapSnapshot heap{events::Moment::now()};
   heap.allocations = stats_.allocations;
-  heap.frees = stats_.frees;
+  heap.frees = stats_.frees - deferred_.size();
   heap.peak_requested = stats_.peak_requested;
   heap.peak_reserved = stats_.peak_reserved;
   heap.live.assign(blocks_.begin(), blocks_.end());
+  heap.live.insert(heap.live.end(), deferred_.begin(), deferred_.end());
   heap.mappings.assign(spares_.begin(), spares_.end());
-  for (const events::Block& block : blocks_) heap.mappings.push_back({block.address, span_of(block)});
+  for (const events::Block& block : heap.live) heap.mappings.push_back({block.address, span_of(block)});
   return heap;
 }
 

@@ -59,6 +59,12 @@ class Book {
 
   Book(Label device, MemoryKind kind, std::mutex& guard, std::pmr::memory_resource& nodes);
 
+  /// Entries that go while this is on leave the metrics at once, but stay in the recording until `settle`. Programs
+  /// destroy their contexts as they exit, and that must not pass for having freed what had leaked.
+  void defer_frees(bool defer) noexcept { defers_frees_ = defer; }
+  /// Records those frees, as the program has gone on. A new entry does so too.
+  void settle() noexcept;
+
   void count_refusal() noexcept { ++stats_.ooms; }
   /// Waits for the recorder.
   void refuse(std::size_t bytes, const events::Origin& origin, std::string_view explanation) const noexcept;
@@ -66,12 +72,16 @@ class Book {
   std::size_t reserved() const noexcept { return stats_.bytes.reserved; }
   /// "libtorch 3.00 GiB, libnccl 512 MiB": the few that hold the most. Empty if none holds any.
   std::string largest_libraries() const;
-  void add_to(MemoryReport& report) const;
+  /// What is allocated now.
+  void add_present_to(MemoryReport& report) const;
+  /// Each library's peak and count.
+  void add_history_to(MemoryReport& report) const;
 
  private:
   Address make_up_address(std::size_t bytes) noexcept;
   void reserve(Library& library, std::size_t bytes) noexcept;
   void give_back(Library& library, std::size_t bytes) noexcept;
+  void record_free(const events::Block& block) noexcept;
   events::HeapSnapshot snapshot() const;
 
   std::mutex& guard_;
@@ -80,6 +90,8 @@ class Book {
   std::pmr::list<events::Block> blocks_;
   std::list<events::Mapping> spares_;
   std::map<std::string_view, Library> libraries_;
+  std::pmr::list<events::Block> deferred_;
+  bool defers_frees_ = false;
   Address next_made_up_ = Address{1} << 63;  ///< the upper half of the address space is the kernel's
   events::HeapReporter reporter_;            // last, as a snapshot may begin at once
 };

@@ -30,6 +30,8 @@ struct Caller {
   int device = 0;
   /// Names the calling library. It may unwind the stack, so it is asked under no lock, and not for a free.
   Label (*library)() = nullptr;
+  /// Asked of an address that the driver was not seen to hand out, when a copy does not say which side it is on.
+  bool (*is_host_memory)(Address address) = nullptr;
   /// Whether an allocator reports this call itself. Its addresses are then learnt, and not counted.
   bool self_reported = false;
   /// Whether the call became a node of a graph, to take effect whenever that runs.

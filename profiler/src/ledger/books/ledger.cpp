@@ -43,6 +43,7 @@ void DriverLedger::record(const DriverCall& call, const Caller& caller) {
 
 void DriverLedger::context_created(Handle context, int ordinal) {
   const std::scoped_lock lock{mutex_};
+  for_each_book([](Book& one) { one.settle(); });
   device(ordinal).contexts.insert(context);
   book({ordinal, MemoryKind::device});
 }
@@ -51,13 +52,22 @@ void DriverLedger::context_destroyed(Handle context) {
   const std::scoped_lock lock{mutex_};
   if (closed_) return;
   for (auto& [ordinal, gpu] : devices_) gpu.contexts.erase(context);
+  last_context_destroyed_ = std::chrono::steady_clock::now();
+  for_each_book([](Book& one) { one.defer_frees(true); });
   addresses_.release_context(context);
   arrays_.release_context(context);
+  for_each_book([](Book& one) { one.defer_frees(false); });
+}
+
+void DriverLedger::for_each_book(void (*visit)(Book&)) {
+  for (auto& [ordinal, gpu] : devices_) {
+    for (auto& [kind, one] : gpu.books) visit(one);
+  }
 }
 
 void DriverLedger::close() {
   const std::scoped_lock no_reading{gauges_mutex_};
-  abandon();
+  closed_ = true;
 }
 
 events::Origin DriverLedger::origin_of(const Caller& caller) {
@@ -157,7 +167,7 @@ void DriverLedger::take(const Copies& call, const Caller& caller) {
   const std::scoped_lock lock{mutex_};
   Device& gpu = device(caller.device);
   for (const Copy& copy : call.list) {
-    const Route route = route_of(copy, addresses_);
+    const Route route = route_of(copy, addresses_, caller);
     gpu.traffic.count(route, copy.bytes);
     const auto kind = activity_of(route.direction);
     if (!kind) continue;

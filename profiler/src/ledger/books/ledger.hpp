@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -37,14 +38,15 @@ class DriverLedger {
   void refuse(const DriverCall& call, const Caller& caller, std::string_view name);
 
   void context_created(Handle context, int ordinal);
-  /// Frees what goes with it.
+  /// Frees what goes with it. If the program then exits, the recording keeps those blocks, which it never freed.
   void context_destroyed(Handle context);
 
   /// The process is exiting, and the driver about to shut down. From here on the gauges are not read, and what is left
   /// in a context stays in the books, since the program never freed it.
   void close();
-  /// The same, without waiting for a reading to end, so that it may be called from anywhere.
-  void abandon() noexcept { closed_ = true; }
+  /// Calls will be missed from now on. The metrics say so, and have no figure of what is allocated now. It takes no
+  /// lock, so it may be called from anywhere.
+  void stop() noexcept { has_stopped_ = true; }
 
  private:
   /// All that is kept for one GPU.
@@ -76,6 +78,7 @@ class DriverLedger {
   // These need the lock.
   Device& device(int ordinal);
   Book& book(Place place);
+  void for_each_book(void (*visit)(Book&));
   Label stream_name(Handle stream);
   Claim claim(Place place, const events::Block& block, const Caller& caller);
 
@@ -100,7 +103,9 @@ class DriverLedger {
 
   std::atomic<std::uint64_t> tickets_ = 0;
   std::atomic<bool> closed_ = false;
+  std::atomic<bool> has_stopped_ = false;
   std::mutex mutex_;
+  std::chrono::steady_clock::time_point last_context_destroyed_;
   Recycler nodes_;
   std::map<int, Device> devices_;
   std::map<Handle, Label> streams_;

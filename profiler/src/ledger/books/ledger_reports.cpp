@@ -12,6 +12,12 @@
 namespace tidemark::ledger {
 namespace {
 
+constexpr Sample::Metric ledger_stopped{"tidemark_ledger_stopped",
+                                        "1 once the ledger no longer sees the driver's calls."};
+
+/// A program that runs for longer than this after it has destroyed a context did not do that in order to exit.
+constexpr std::chrono::seconds time_to_exit{2};
+
 struct Request {
   Place place;
   std::size_t bytes = 0;
@@ -46,7 +52,7 @@ void DriverLedger::read_gauges(int ordinal) {
   const std::scoped_lock first{gauges_mutex_};
   std::unique_lock lock{mutex_};
   Device& gpu = device(ordinal);
-  if (closed_) {
+  if (closed_ || has_stopped_) {
     gpu.reading.free_bytes = gpu.reading.process_bytes = std::nullopt;
     return;
   }
@@ -77,6 +83,9 @@ void DriverLedger::read_gauges(int ordinal) {
 MemoryReport DriverLedger::report(int ordinal) {
   read_gauges(ordinal);
   const std::scoped_lock lock{mutex_};
+  if (!closed_ && std::chrono::steady_clock::now() - last_context_destroyed_ > time_to_exit) {
+    for_each_book([](Book& one) { one.settle(); });
+  }
   const Device& gpu = device(ordinal);
   MemoryReport all{.device = std::string{gpu.name.text()},
                    .model = gpu.reading.model,
@@ -84,7 +93,12 @@ MemoryReport DriverLedger::report(int ordinal) {
                    .total_bytes = gpu.reading.total_bytes,
                    .free_bytes = gpu.reading.free_bytes,
                    .process_bytes = gpu.reading.process_bytes};
-  for (const auto& [kind, one] : gpu.books) one.add_to(all);
+  const bool has_stopped = has_stopped_;
+  for (const auto& [kind, one] : gpu.books) {
+    one.add_history_to(all);
+    if (!has_stopped) one.add_present_to(all);
+  }
+  all.samples.push_back({ledger_stopped, {}, has_stopped ? 1U : 0U});
   gpu.traffic.add_to(all);
   return all;
 }

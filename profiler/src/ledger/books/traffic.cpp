@@ -31,17 +31,19 @@ struct Found {
   bool is_on_host() const { return kind != MemoryKind::device && kind != MemoryKind::managed; }
 };
 
-Found look_up(const CopyEnd& end, const Addresses& addresses) {
+Found look_up(const CopyEnd& end, const Addresses& addresses, const Caller& caller) {
   if (const Claim* claim = addresses.find(end.address)) return {claim->place.kind, claim};
-  return {end.side == CopyEnd::Side::device ? MemoryKind::device : MemoryKind::pageable};
+  const bool is_on_host =
+      end.side == CopyEnd::Side::either ? caller.is_host_memory(end.address) : end.side == CopyEnd::Side::host;
+  return {is_on_host ? MemoryKind::pageable : MemoryKind::device};
 }
 
 }  // namespace
 
-Route route_of(const Copy& copy, const Addresses& addresses) {
+Route route_of(const Copy& copy, const Addresses& addresses, const Caller& caller) {
   using enum Route::Direction;
-  const Found from = look_up(copy.from, addresses);
-  const Found to = look_up(copy.to, addresses);
+  const Found from = look_up(copy.from, addresses, caller);
+  const Found to = look_up(copy.to, addresses, caller);
   // Managed memory may be anywhere, so it is on the host when the call says so.
   const bool from_host = from.is_on_host() || copy.from.side == CopyEnd::Side::host;
   const bool to_host = to.is_on_host() || copy.to.side == CopyEnd::Side::host;

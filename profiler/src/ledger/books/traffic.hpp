@@ -26,7 +26,7 @@ struct Route {
 };
 
 /// Host memory that the driver has not been seen to pin is pageable.
-Route route_of(const Copy& copy, const Addresses& addresses);
+Route route_of(const Copy& copy, const Addresses& addresses, const Caller& caller);
 
 /// The copies that one device's contexts have made. `guard` is held around every call but the destructor.
 class Traffic {

@@ -9,8 +9,11 @@ namespace {
 std::uint64_t result(const auto* place, Outcome outcome) { return outcome.succeeded ? number(*place) : 0; }
 
 Place place_of(const CUmemLocation& location, CUmemAllocationType type, Outcome outcome) {
-  const bool on_device = location.type == CU_MEM_LOCATION_TYPE_DEVICE;
-  const int device = on_device ? location.id : outcome.device;
+  // CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN, a part of a device. The first byte of its id is the device's.
+  constexpr int locality_domain = 6;
+  const bool in_domain = static_cast<int>(location.type) == locality_domain;
+  const bool on_device = in_domain || location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+  const int device = on_device ? (in_domain ? location.id & 0xff : location.id) : outcome.device;
   if (type == CU_MEM_ALLOCATION_TYPE_MANAGED) return {device, MemoryKind::managed};
   return {device, on_device ? MemoryKind::device : MemoryKind::pinned};
 }

@@ -1,0 +1,15 @@
+#pragma once
+
+// Notices when a copy of CUPTI starts, even one that is linked statically and has no symbols. Each begins by asking the
+// driver's cuGetExportTable for the table through which tools subscribe.
+namespace tidemark::cupti {
+
+class Client;
+
+/// Starts to notice, if the driver is loaded. Returns whether it does now. One thread calls it at a time.
+bool hook_driver() noexcept;
+bool has_seen_cupti_start() noexcept;
+/// From now on, the client gives way before a copy other than its own gets that table.
+void give_way_to_other_copies(Client& client) noexcept;
+
+}  // namespace tidemark::cupti

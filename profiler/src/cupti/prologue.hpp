@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+namespace tidemark::cupti {
+
+/// An x86-64 instruction that can run at another address.
+struct MovableInstruction {
+  std::size_t length = 0;
+  /// Where it has a 32-bit displacement from its own end, which must be adjusted when it moves. 0 if it has none.
+  std::size_t displacement_at = 0;
+};
+
+/// Knows the instructions with which compilers begin functions. Nothing for any other, such as a call or a branch.
+std::optional<MovableInstruction> decode_prologue_instruction(const std::uint8_t* code) noexcept;
+
+}  // namespace tidemark::cupti
