@@ -12,8 +12,12 @@ target_link_libraries(tidemark_placement PUBLIC tidemark::profiler)
 tidemark_unity(tidemark_placement)
 
 tidemark_library(runtime
+  src/allocator/address_space.cpp
   src/allocator/allocator.cpp
   src/allocator/census.cpp
+  src/allocator/framework_stream.cpp
+  src/allocator/graph_state.cpp
+  src/allocator/graph_tracker.cpp
   src/allocator/miss.cpp
   src/allocator/oom_report.cpp
   src/allocator/outline.cpp
@@ -48,6 +52,7 @@ tidemark_library(runtime
   src/buffers/roster.cpp
   src/buffers/traffic.cpp
   src/buffers/transfer_streams.cpp
+  src/ordering/fence.cpp
   src/ordering/lane.cpp
   src/ordering/lanes.cpp)
 add_library(tidemark::runtime ALIAS tidemark_runtime)

@@ -9,6 +9,8 @@ tidemark_test(allocator_test
   blocks_test.cpp
   capture_test.cpp
   debug_test.cpp
+  framework_test.cpp
+  holes_test.cpp
   options_test.cpp
   pages_test.cpp
   pressure_test.cpp
@@ -19,7 +21,8 @@ tidemark_test(allocator_test
   spares_test.cpp
   streams_test.cpp
   threads_test.cpp
-  NOT_UNDER_TSAN Random.*)
+  unscoped_capture_test.cpp
+  NOT_UNDER_TSAN Random.* Holes.*)
 target_link_libraries(allocator_test PRIVATE simulator tidemark_trace)
 add_dependencies(allocator_test exit_with_owners)
 

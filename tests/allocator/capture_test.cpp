@@ -62,7 +62,7 @@ TEST_F(Capture, AnOomIsCleanAndAnAbandonedCaptureLeaksNothing) {
   EXPECT_NO_THROW(busy(20_MiB, stream));
 }
 
-TEST_F(Capture, NoPageMovesUntilTheScopeCloses) {
+TEST_F(Capture, IdlePagesMoveDuringACaptureButNoneIsGivenBack) {
   Runtime& runtime = start({.limit = 8_MiB, .max_cached = 4_MiB});
   const Stream stream = runtime.make_stream();
   const Stream other = runtime.make_stream();
@@ -73,7 +73,7 @@ TEST_F(Capture, NoPageMovesUntilTheScopeCloses) {
 
   GraphMemory memory = runtime.make_graph_memory();
   capture(memory, stream, [&] {
-    EXPECT_THAT(oom(4_MiB, other), HasSubstr("while a capture scope is open"));
+    EXPECT_NO_THROW(busy(4_MiB, other));
     blocks[3].reset();
     EXPECT_EQ(runtime.trim(), 0);
   });
@@ -166,6 +166,24 @@ TEST_F(Capture, AStreamCapturedWithoutAScopeIsLeftAlone) {
   device->begin_capture(captured.handle());
   EXPECT_NE(busy(100_MiB, runtime.make_stream()).data(), address);
   device->end_capture(captured.handle());
+}
+
+TEST_F(Capture, WithoutAScopeTheErrorNamesWhatTheStreamCachedBefore) {
+  const Stream stream = start({.limit = 100_MiB}).make_stream();
+  busy(80_MiB, stream);
+  device->begin_capture(stream.handle());
+  EXPECT_THAT(oom(80_MiB, stream), HasSubstr("work from before the graph capture"));
+  device->end_capture(stream.handle());
+}
+
+TEST_F(Capture, AStreamThatPromisesNoCaptureIsNotAsked) {
+  Runtime& runtime = start();
+  const Stream stream = runtime.make_stream();
+  stream.promise_no_capture();
+  const void* before = busy(4_MiB, stream).data();
+  device->begin_capture(stream.handle());
+  EXPECT_EQ(runtime.allocate(4_MiB, stream).data(), before);
+  device->end_capture(stream.handle());
 }
 
 TEST_F(Capture, AStreamThatHasJoinedMayOpenItsScopeLate) {

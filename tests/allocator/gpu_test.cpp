@@ -229,6 +229,43 @@ TEST_F(Gpu, AGraphSurvivesAnOomAndKeepsItsBlocks) {
   EXPECT_EQ(cudaGraphDestroy(graph), cudaSuccess);
 }
 
+TEST_F(Gpu, AGraphThatIsCapturedWithNoScopeKeepsItsBlocksUntilItsExecutableGoes) {
+  Runtime runtime{{.device = "cuda:0", .limit = 64_MiB}};
+  const Stream other = runtime.make_stream();
+  const Stream made = runtime.make_stream();
+  for (const Stream& stream : {made, runtime.bare_stream(made.handle()), runtime.framework_stream(made.handle())}) {
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t executable = nullptr;
+    ASSERT_EQ(cudaStreamBeginCapture(native(stream), cudaStreamCaptureModeGlobal), cudaSuccess);
+    for (std::uint32_t seed = 0; seed < 3; ++seed) free_in_flight(runtime, 30_MiB, seed, stream);
+    ASSERT_EQ(cudaStreamEndCapture(native(stream), &graph), cudaSuccess);
+    ASSERT_EQ(cudaGraphInstantiate(&executable, graph), cudaSuccess);
+    ASSERT_EQ(cudaGraphDestroy(graph), cudaSuccess);
+
+    runtime.trim();
+    EXPECT_EQ(runtime.stats().bytes.pending, 30_MiB);
+    ASSERT_EQ(cudaGraphLaunch(executable, native(stream)), cudaSuccess);
+    free_in_flight(runtime, 30_MiB, 10, other);
+    ASSERT_EQ(cudaGraphExecDestroy(executable), cudaSuccess);
+    free_in_flight(runtime, 64_MiB, 20, other);
+    EXPECT_EQ(runtime.trim(), 64_MiB);
+  }
+}
+
+TEST_F(Gpu, ACaptureThatFailsWithNoScopeStrandsNothing) {
+  Runtime runtime{{.device = "cuda:0"}};
+  const Stream stream = runtime.make_stream();
+  cudaGraph_t graph = nullptr;
+  ASSERT_EQ(cudaStreamBeginCapture(native(stream), cudaStreamCaptureModeGlobal), cudaSuccess);
+  runtime.allocate(30_MiB, stream).reset();
+  EXPECT_NE(cudaStreamQuery(native(stream)), cudaSuccess);
+  runtime.allocate(40_MiB, stream).reset();
+  EXPECT_EQ(cudaStreamEndCapture(native(stream), &graph), cudaErrorStreamCaptureInvalidated);
+  cudaGetLastError();
+  runtime.trim();
+  EXPECT_EQ(runtime.stats().bytes.reserved, 0);
+}
+
 TEST_F(Gpu, LegacyIpcAcceptsSegmentsButNotPages) {
   const auto share = [](Backing backing) {
     Runtime runtime{{.device = "cuda:0", .backing = backing}};

@@ -39,6 +39,9 @@ TEST_F(Pages, ALargeBlockGetsLargePagesButNoMoreMemory) {
   const Allocation block = busy(1_GiB + 1, stream);
   EXPECT_EQ(ledger().reserved, 1_GiB + 2_MiB);
   EXPECT_EQ(device->calls() - calls, 32 + 1 + 1) << "32 pages of 32 MiB, one of 2 MiB, and one mapping";
+
+  const Allocation beyond_the_budget = busy(1_GiB, stream);
+  EXPECT_EQ(device->page_counts().large, 32);
 }
 
 TEST_F(Pages, ALiveBlockKeepsOnlyThePagesThatItTouches) {

@@ -1,7 +1,6 @@
 #include "allocator/random_program.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <set>
 #include <utility>
 
@@ -104,19 +103,16 @@ RandomProgram::Block* RandomProgram::allocate(const Stream& stream, MemoryKind k
   return &blocks_.emplace(start, Block{std::move(allocation), kind, stream}).first->second;
 }
 
-/// On pages, only the pages that live blocks touch may stand in a request's way.
+/// On pages, only the pages that live blocks touch, and the budget of large pages, may stand in a request's way.
 void RandomProgram::expect_oom_is_deserved(std::size_t bytes) const {
   if (options_.backing != Backing::pages || memory_held_by_graphs_ || device_->failure_fired()) return;
-  const std::size_t largest_page = std::max(page, std::bit_floor(runtime_.stats().limit / 2048));
-  std::size_t overhang = 0;
   std::set<std::uintptr_t> pages;
   for (const auto& [start, block] : blocks_) {
     if (block.kind != MemoryKind::device) continue;
-    overhang += 2 * (largest_page - page);
     const auto first = reinterpret_cast<std::uintptr_t>(start);
     for (auto number = first / page; number * page < first + block.allocation.size(); ++number) pages.insert(number);
   }
-  EXPECT_GT(pages.size() * page + overhang + bytes, room_);
+  EXPECT_GT(pages.size() * page + bytes, room_ - runtime_.stats().limit / 64);
 }
 
 void RandomProgram::use() {
@@ -152,8 +148,12 @@ void RandomProgram::free(Blocks::iterator block) {
 /// Captures a few kernels on temporaries, while other streams go on allocating.
 void RandomProgram::capture() {
   const Stream stream = streams_[0];
-  const GraphMemory memory = runtime_.make_graph_memory();
-  const CaptureScope scope = memory.capture(stream);
+  std::optional<GraphMemory> memory;
+  std::unique_ptr<const CaptureScope> scope;
+  if (below(2) == 0) {
+    memory = runtime_.make_graph_memory();
+    scope.reset(new CaptureScope{memory->capture(stream)});  // NOLINT(modernize-make-unique): it cannot be moved
+  }
   memory_held_by_graphs_ = true;
   std::vector<const std::byte*> temporaries;
   const auto end_capture = [&] {
@@ -176,7 +176,7 @@ void RandomProgram::capture() {
       }
     }
   } catch (const Error&) {
-    end_capture();
+    device_->destroy_graph(end_capture());
     throw;
   }
   graphs_.push_back({memory, end_capture(), any_stream()});
@@ -185,9 +185,12 @@ void RandomProgram::capture() {
 void RandomProgram::launch_or_drop_graph() {
   if (graphs_.empty()) return;
   const auto graph = graphs_.begin() + static_cast<std::ptrdiff_t>(below(graphs_.size()));
-  graph->memory.launch_on(graph->stream);
+  if (graph->memory) graph->memory->launch_on(graph->stream);
   device_->launch_graph(graph->id, graph->stream.handle());
-  if (below(2) == 0) graphs_.erase(graph);
+  if (below(2) == 0) {
+    device_->destroy_graph(graph->id);
+    graphs_.erase(graph);
+  }
   memory_held_by_graphs_ = !graphs_.empty();
 }
 
@@ -206,7 +209,8 @@ void RandomProgram::check() const {
 
 void RandomProgram::finish() {
   while (!blocks_.empty()) free(blocks_.begin());
-  graphs_.clear();
+  for (const Graph& graph : std::exchange(graphs_, {})) device_->destroy_graph(graph.id);
+  device_->drain();
   runtime_.trim();
   check();
   EXPECT_EQ(runtime_.stats(MemoryKind::device).bytes, Ledger{});

@@ -38,7 +38,7 @@ class RandomProgram {
     bool read_elsewhere = false;  ///< from then on nobody writes it, as readers are not ordered against each other
   };
   struct Graph {
-    GraphMemory memory;
+    std::optional<GraphMemory> memory;  ///< unless it was captured with no scope
     GraphId id;
     Stream stream;
   };

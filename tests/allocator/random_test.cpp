@@ -88,10 +88,10 @@ TEST(Random, FailingEachDriverCallInTurnLeaksNothingAndBreaksNothing) {
 TEST(Random, FailingEachDriverCallInTurnBreaksNeitherLargePagesNorStitchedBlocks) {
   // With a bound on the cache, which takes aliases away, and without.
   for (const unsigned seed : {37U, 189U}) {
-    const auto [large, mapped_again] =
+    const Memory::PageCounts pages =
         fail_each_call({.seed = seed, .steps = 100, .capacity = 64_GiB, .left_free = 1_GiB});
-    EXPECT_GT(large, 0);
-    EXPECT_GT(mapped_again, 0);
+    EXPECT_GT(pages.large, 0);
+    EXPECT_GT(pages.mapped_again, 0);
   }
 }
 

@@ -39,15 +39,18 @@ TEST_F(Streams, AStreamThatIsPastTheFreeGivesWayThoughStillBusy) {
   EXPECT_FALSE(device->is_idle(a.handle()));
 }
 
-TEST_F(Streams, BeyondTheSlackAStreamWaitsRatherThanGrow) {
-  Runtime& runtime = start();
+TEST_F(Streams, AStreamWaitsForAnotherOnlyWhenTheLimitHasNoRoom) {
+  Runtime& runtime = start({.limit = 600_MiB});
+  for (int turn = 0; turn < 3; ++turn) busy(200_MiB, runtime.make_stream());
+  EXPECT_EQ(ledger().reserved, 600_MiB);
+  EXPECT_EQ(device->stream_waits(), 0);
+
   busy(200_MiB, runtime.make_stream());
-  busy(200_MiB, runtime.make_stream());
-  EXPECT_EQ(ledger().reserved, 200_MiB);
+  EXPECT_EQ(device->stream_waits(), 1);
   EXPECT_EQ(device->host_waits(), 0);
 }
 
-TEST_F(Streams, WithWaitsOffThePoolGrowsAndOnlyTheLimitMakesTheHostWait) {
+TEST_F(Streams, WithWaitsOffTheLimitMakesTheHostWait) {
   Runtime& runtime = start({.limit = 400_MiB, .cross_stream_waits = false});
   busy(200_MiB, runtime.make_stream());
   busy(200_MiB, runtime.make_stream());
@@ -75,7 +78,7 @@ TEST_F(Streams, AMergedBlockKeepsEveryDependency) {
   EXPECT_EQ(device->host_waits(), 0);
 }
 
-TEST_F(Streams, BlocksUsedElsewhereDoNotPileUpWhileTheHostRunsAhead) {
+TEST_F(Streams, AtTheLimitBlocksUsedElsewhereComeBackWithoutBlockingTheHost) {
   Runtime& runtime = start({.limit = 64_MiB});
   const Stream home = runtime.make_stream();
   const Stream side = runtime.make_stream();
@@ -88,7 +91,6 @@ TEST_F(Streams, BlocksUsedElsewhereDoNotPileUpWhileTheHostRunsAhead) {
       write(side, block);
     }
     EXPECT_EQ(device->host_waits(), waits);
-    EXPECT_LE(ledger().reserved, 44_MiB);
     runtime.trim();
   }
 }

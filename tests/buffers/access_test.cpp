@@ -155,7 +155,7 @@ TEST_F(Accesses, ReadersWaitForTheWriterAndAWriterForEveryReaderAllOnTheDevice) 
   EXPECT_EQ(device->host_waits(), 0);
 }
 
-TEST_F(Accesses, ACurrentBufferOnItsOwnStreamCostsOnlyACaptureQuery) {
+TEST_F(Accesses, ACurrentBufferOnItsOwnStreamCostsNoDriverCall) {
   Runtime& runtime = start();
   const Stream stream = runtime.make_stream();
   const Bytes buffer = runtime.buffer<std::uint8_t>(100, {.zeroed = true});
@@ -164,7 +164,7 @@ TEST_F(Accesses, ACurrentBufferOnItsOwnStreamCostsOnlyACaptureQuery) {
   std::ignore = buffer.read(stream);
   std::ignore = buffer.write(stream);
   std::ignore = buffer.view(1, 1).overwrite(stream);
-  EXPECT_LE(device->calls() - calls, 3);
+  EXPECT_EQ(device->calls(), calls);
 }
 
 TEST_F(Accesses, ReleasingNeverBlocksAndTheMemoryWaitsForItsLastUse) {

@@ -99,6 +99,8 @@ TEST_P(CudaDevice, ACaptureSurvivesOtherCallsFromAnyThread) {
       {"create and destroy a page", [&] { device->destroy_page(device->create_page(page)); }},
       {"reserve and release a range", [&] { device->release_range(device->reserve_range(page), page); }},
       {"map", [&] { device->map(range + page * mapped++, make_pages(1)); }},
+      {"unmap", [&] { device->unmap(range + page * --mapped, page); }},
+      {"watch the graph", [&] { EXPECT_TRUE(device->watch_graph(captured)->is_capturing()); }},
       {"locate", [&] { device->locate(memory); }},
       {"free_bytes", [&] { device->free_bytes(); }},
       {"allocate device memory", [&] { make_memory(MemoryKind::device, 4_MiB); }},
@@ -118,7 +120,31 @@ TEST_P(CudaDevice, ACaptureSurvivesOtherCallsFromAnyThread) {
     EXPECT_FALSE(device->is_capturing(other));
     EXPECT_EQ(end_capture(captured), 1);
   }
-  device->unmap(range, 2 * page);
+}
+
+TEST_P(CudaDevice, AWatchOutlastsTheCaptureAndTheGraphButNotTheExecutable) {
+  const StreamHandle stream = device->create_stream();
+  begin_capture(stream);
+  const std::unique_ptr<GraphWatch> watch = device->watch_graph(stream);
+  device->fill(make_memory(MemoryKind::device, 4_KiB), std::byte{1}, 4_KiB, stream);
+  EXPECT_NE(device->capture_of(stream), CaptureId::none);
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  ASSERT_EQ(cudaStreamEndCapture(std::bit_cast<cudaStream_t>(stream), &graph), cudaSuccess);
+  device->destroy_stream(stream);
+  EXPECT_FALSE(watch->is_capturing());
+
+  const auto is_destroyed_soon = [&] {
+    for (int wait = 0; wait < 200 && !watch->is_destroyed(); ++wait) {
+      std::this_thread::sleep_for(std::chrono::milliseconds{1});
+    }
+    return watch->is_destroyed();
+  };
+  ASSERT_EQ(cudaGraphInstantiate(&executable, graph), cudaSuccess);
+  ASSERT_EQ(cudaGraphDestroy(graph), cudaSuccess);
+  EXPECT_FALSE(is_destroyed_soon());
+  ASSERT_EQ(cudaGraphExecDestroy(executable), cudaSuccess);
+  EXPECT_TRUE(is_destroyed_soon());
 }
 
 TEST_P(CudaDevice, TheDefaultStreamCountsAsCapturingWhileABlockingOneIs) {

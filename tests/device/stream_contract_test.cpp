@@ -207,6 +207,25 @@ TEST_P(Contract, AStreamCanWaitForRecordAll) {
   EXPECT_THAT(result, AllAre(5));
 }
 
+TEST_P(Contract, RecordAllIsDoneAtOnceOnAnIdleDevice) {
+  const EventHandle event = make_event();
+  write(make_memory(MemoryKind::device, size), size, 1);
+  EXPECT_TRUE(device->record_all(event));
+  EXPECT_TRUE(device->is_done(event));
+}
+
+TEST_P(Contract, AStreamsIdIsNeverReusedThoughItsHandleIs) {
+  const StreamHandle first = device->create_stream();
+  const std::uint64_t id = device->stream_id(first);
+  EXPECT_EQ(device->capture_of(first), CaptureId::none);
+  EXPECT_EQ(device->stream_id(first), id);
+  device->destroy_stream(first);
+  EXPECT_NE(device->stream_id(make_stream()), id);
+
+  const std::uint64_t own = device->stream_id(StreamHandle::per_thread);
+  std::thread{[&] { EXPECT_NE(device->stream_id(StreamHandle::per_thread), own); }}.join();
+}
+
 TEST_P(Contract, RecordAllLeavesOutLaterWork) {
   const StreamHandle stream = make_stream();
   const EventHandle event = make_event();

@@ -98,7 +98,7 @@ def test_an_array_in_a_cycle_makes_room():
 def test_streams_that_come_and_go_never_share_a_block_in_flight():
     with cupy.cuda.Stream(non_blocking=True):
         write_late_and_free()
-    for _ in range(100):  # more than are kept alive
+    for _ in range(100):
         with cupy.cuda.Stream(non_blocking=True):
             cupy.empty(1)
     with cupy.cuda.Stream(non_blocking=True):
@@ -190,13 +190,68 @@ def test_an_oom_ends_a_capture_cleanly():
     assert holds(filled(2), 2)
 
 
-def test_cupys_own_capture_may_not_allocate_and_survives_that():
+def test_a_use_on_another_stream_needs_no_word_while_the_arrays_own_stream_allocates_nothing():
+    reader, other = cupy.cuda.Stream(non_blocking=True), cupy.cuda.Stream(non_blocking=True)
+    array, copy = filled(1), filled(0)
+    cupy.cuda.Device().synchronize()
+    with reader:
+        stall()
+        cupy.copyto(copy, array)
+    del array
+    with other:
+        filled(7)
+    assert holds(copy, 1)
+
+
+def test_cupys_own_capture_keeps_its_temporaries():
     with cupy.cuda.Stream(non_blocking=True) as stream:
-        x = filled(1)
+        x = filled(0)
+        (x + x) + x
         stream.begin_capture()
-        with pytest.raises(tidemark.InvalidInputError, match=r"tidemark\.cupy\.Graph"):
-            cupy.empty(1)
-        x.fill(4)
+        y = (x + x) + x
         graph = stream.end_capture()
-        graph.launch()
+        for value in (1, 5):
+            x.fill(value)
+            tidemark.trim()
+            bystanders = [filled(7) for _ in range(3)]
+            graph.launch()
+            assert holds(y, 3 * value)
+            assert all(holds(array, 7) for array in bystanders)
+
+
+def test_a_capture_that_allocates_nothing_survives_other_streams_requests():
+    x, captured = filled(1), cupy.cuda.Stream(non_blocking=True)
+    filled(2)
+    captured.begin_capture()
+    with cupy.cuda.Stream(non_blocking=True):
+        filled(3)
+    tidemark.trim()
+    with captured:
+        x.fill(4)
+    graph = captured.end_capture()
+    cupy.cuda.Device().synchronize()
+    graph.launch()
     assert holds(x, 4)
+
+
+def test_a_stream_that_joins_a_capture_may_allocate():
+    origin, branch = cupy.cuda.Stream(non_blocking=True), cupy.cuda.Stream(non_blocking=True)
+    x = filled(2)
+    assert holds(x + x, 4)
+    origin.begin_capture()
+    branch.wait_event(origin.record())
+    with branch:
+        left = (x + x) + x
+    with origin:
+        right = (x + x) + x
+        origin.wait_event(branch.record())
+        total = left + right
+    origin.end_capture().launch(origin)
+    assert holds(total, 12)
+
+
+@pytest.mark.skipif(cupy.cuda.runtime.getDeviceCount() < 2, reason="there is only one GPU")
+def test_copies_between_gpus():
+    source = filled(3)
+    with cupy.cuda.Device(1):
+        assert holds(source.copy(), 3)

@@ -7,7 +7,7 @@ import types
 from package_support import new_runtime
 
 runtime = new_runtime(limit="1GiB")
-#: What has happened to streams, and to which handle.
+#: The graph launches, and on which handle.
 log = []
 
 
@@ -15,21 +15,12 @@ class BaseStream:
     def __init__(self, ptr, device_id=-1):
         self.ptr, self.device_id, self.capturing = ptr, device_id, False
 
-    def __eq__(self, other):
-        return self.ptr == other.ptr
-
-    def __hash__(self):
-        return self.ptr
-
     def __enter__(self):
         current.append(self)
         return self
 
     def __exit__(self, *_):
         current.pop()
-
-    def is_capturing(self):
-        return self.capturing
 
     def begin_capture(self):
         self.capturing = True
@@ -44,9 +35,6 @@ class Stream(BaseStream):
         self._real = runtime.make_stream()
         super().__init__(self._real.native, 0)
 
-    def __del__(self):
-        log.append(("destroy", self.ptr))
-
 
 class OutOfMemoryError(MemoryError):
     def __init__(self, size, total, limit=0):
@@ -58,7 +46,7 @@ def empty(size):
 
 
 def get_default_memory_pool():
-    return types.SimpleNamespace(free_all_blocks=lambda: None)
+    return types.SimpleNamespace(free_all_blocks=lambda: None, malloc=lambda size: "from CuPy's pool")
 
 
 current = [BaseStream(0)]
@@ -69,14 +57,19 @@ cuda = types.SimpleNamespace(
     UnownedMemory=lambda ptr, size, owner, device: types.SimpleNamespace(ptr=ptr, _owner=owner, device_id=device),
     get_current_stream=lambda: current[-1],
     memory=types.SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
-    runtime=types.SimpleNamespace(getDevice=lambda: 0, CUDARuntimeError=RuntimeError),
+    runtime=types.SimpleNamespace(getDevice=lambda: 0, getDeviceCount=lambda: 1, CUDARuntimeError=RuntimeError),
+    stream=types.SimpleNamespace(_BaseStream=BaseStream),
     set_allocator=lambda allocator: setattr(cuda, "allocator", allocator),
 )
+
+
+def on_the_host(device):
+    return runtime.device if device == "cuda:0" else device.replace("cuda:", "host:100")
 
 
 def install():
     sys.modules["cupy"] = sys.modules[__name__]
     import tidemark.cupy
 
-    tidemark.cupy.runtime = lambda device: runtime
+    tidemark.cupy.runtime = lambda device, **options: tidemark.runtime(on_the_host(device), **options)
     tidemark.cupy.install()

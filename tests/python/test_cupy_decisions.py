@@ -16,46 +16,67 @@ def lines(source, **variables):
     return script(PRELUDE + textwrap.dedent(source), **variables).splitlines()
 
 
-def test_only_streams_that_can_be_kept_alive_are_borrowed():
+def test_every_kind_of_stream_reuses_its_own_arrays_at_once():
     source = """
         foreign = cupy.runtime.make_stream()
         default, per_thread, external = (cupy.BaseStream(ptr) for ptr in (0, 2, foreign.native))
         for stream in default, cupy.Stream(), per_thread, external:
             with stream:
-                cupy.empty(4 * MIB)
-            print(stats().pending // MIB)
-            cupy.runtime.trim()
+                print(cupy.empty(4 * MIB).data.ptr == cupy.empty(4 * MIB).data.ptr, stats().pending)
     """
-    assert lines(source) == ["0", "0", "4", "4"]
+    assert lines(source) == ["True 0"] * 4
 
 
-def test_the_null_stream_is_bare_when_cupy_makes_it_per_thread():
+def test_each_thread_has_a_null_stream_of_its_own_when_cupy_makes_it_per_thread():
     source = """
+        import threading
         cupy.empty(4 * MIB)
-        print(stats().pending // MIB)
+        thread = threading.Thread(target=cupy.empty, args=[4 * MIB])
+        thread.start()
+        thread.join()
+        print(stats().reserved // MIB)
     """
-    assert lines(source, CUPY_CUDA_PER_THREAD_DEFAULT_STREAM="1") == ["4"]
+    assert lines(source) == ["4"]
+    assert lines(source, CUPY_CUDA_PER_THREAD_DEFAULT_STREAM="1") == ["8"]
 
 
-def test_a_borrowed_stream_is_released_before_it_is_destroyed():
+def test_a_stream_may_be_destroyed_under_its_arrays():
     source = """
-        from tidemark._library import library
-        destroy = library.tidemark_stream_destroy
-        cupy.Stream.__del__ = lambda self: print("CuPy destroys one")
-        def announce(handle):
-            print("Tidemark lets go of one")
-            destroy(handle)
-        streams = [cupy.Stream() for _ in range(65)]
-        library.tidemark_stream_destroy = announce
         arrays = []
-        while streams:
-            with streams.pop():
-                arrays.append(cupy.empty(2 * MIB))
-        del cupy.Stream.__del__, arrays
+        for _ in range(1100):
+            with cupy.Stream():
+                arrays.append(cupy.empty(MIB // 2))
+                del arrays[:-10]
+        del arrays
         cupy.runtime.trim()
         print(stats().reserved)
     """
-    assert lines(source) == ["Tidemark lets go of one", "CuPy destroys one", "0"]
+    assert lines(source) == ["0"]
+
+
+TWO_GPUS = """
+import warnings
+from tidemark._library import library
+warnings.showwarning = lambda message, *_: print(message)
+share = library.tidemark_runtime_share_with
+library.tidemark_runtime_share_with = lambda *both: (share(*both), print("shared"))
+cupy.cuda.runtime.getDeviceCount = lambda: 2
+cupy.cuda.runtime.deviceCanAccessPeer = lambda *_: {connected}
+for device in 1, 0:
+    cupy.cuda.runtime.getDevice = lambda: device
+    array = cupy.empty(MIB)
+    print(array.data if isinstance(array.data, str) else tidemark.cupy.runtime(f"cuda:{{device}}").backing)
+"""
+
+
+def test_connected_gpus_open_their_pages_to_each_other():
+    assert lines(TWO_GPUS.format(connected=True)) == ["pages", "shared", "shared", "pages"]
+
+
+def test_unconnected_gpus_use_segments_or_else_cupys_own_pool():
+    second, warning, first = lines(TWO_GPUS.format(connected=False))
+    assert (second, first) == ("segments", "from CuPy's pool")
+    assert warning.startswith("CuPy keeps its own pool on cuda:0")
 
 
 def test_an_oom_is_cupys_own_and_comes_after_a_collection():
@@ -74,39 +95,15 @@ def test_an_oom_is_cupys_own_and_comes_after_a_collection():
     assert lines(source) == ["True True 2", "True"]
 
 
-def test_a_capture_allocates_only_through_a_graph():
-    source = """
-        with cupy.Stream() as stream:
-            stream.begin_capture()
-            try:
-                cupy.empty(1)
-            except tidemark.InvalidInputError as error:
-                print("tidemark.cupy.Graph" in str(error))
-        with tidemark.cupy.Graph() as graph:
-            captured = cupy.empty(4 * MIB).data.ptr
-        graph.launch()
-        print(cupy.log, cupy.empty(4 * MIB).data.ptr != captured)
-        cupy.runtime.trim()
-        print(stats().reserved // MIB)
-        del graph
-        cupy.runtime.trim()
-        print(stats().reserved // MIB)
-    """
-    assert lines(source) == ["True", "[('launch', 0)] True", "4", "0"]
-
-
-def test_a_graphs_result_follows_the_stream_it_was_launched_on():
+def test_a_graph_is_captured_on_a_stream_of_its_own_and_launched_on_the_current_one():
     source = """
         with tidemark.cupy.Graph() as graph:
-            result = cupy.empty(4 * MIB)
+            stream = cupy.cuda.get_current_stream()
+            print(stream.capturing, stream.ptr != 0)
         graph.launch()
-        del graph
-        cupy.runtime.trim()
-        print(stats().requested // MIB)
-        del result
-        print(stats().pending // MIB)
+        print(stream.capturing, cupy.log)
     """
-    assert lines(source) == ["4", "4"]
+    assert lines(source) == ["True True", "False [('launch', 0)]"]
 
 
 def test_a_graph_is_launched_only_on_its_own_device():
@@ -130,7 +127,7 @@ def test_a_failed_capture_ends_and_cannot_be_launched():
                 cupy.empty(4 * MIB)
                 cupy.empty(2048 * MIB)
         except cupy.OutOfMemoryError:
-            print(stream.is_capturing(), cupy.cuda.get_current_stream().ptr)
+            print(stream.capturing, cupy.cuda.get_current_stream().ptr)
         try:
             graph.launch()
         except tidemark.InvalidInputError as error:

@@ -46,6 +46,10 @@ std::byte* Memory::reserve_range(std::size_t bytes) {
   if (bytes == 0 || bytes % device_.page_size != 0) throw SystemError{"a range must be a whole number of pages"};
   std::byte* const start = os::reserve(bytes, device_.page_size);
   ranges_[interval(start, bytes).begin] = bytes;
+  ++page_counts_.ranges;
+  std::size_t addresses = 0;
+  for (const auto& [first, size] : ranges_) addresses += size;
+  page_counts_.peak_addresses = std::max(page_counts_.peak_addresses, addresses);
   return start;
 }
 

@@ -34,8 +34,10 @@ class Memory {
  public:
   /// What has happened so far, so that a test can tell what it has reached.
   struct PageCounts {
-    std::size_t large = 0;         ///< created larger than the smallest
-    std::size_t mapped_again = 0;  ///< while they had another address
+    std::size_t large = 0;           ///< created larger than the smallest
+    std::size_t mapped_again = 0;    ///< while they had another address
+    std::size_t ranges = 0;          ///< reserved
+    std::size_t peak_addresses = 0;  ///< the most bytes that they have had at once
   };
 
   Memory(DeviceInfo device, const Timeline& timeline, Violations& violations);

@@ -1,5 +1,6 @@
 // The simulator as a Device.
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -8,6 +9,27 @@
 #include "simulator/simulator.hpp"
 
 namespace tidemark::test {
+
+class Simulator::Watch final : public GraphWatch {
+ public:
+  Watch(Simulator& device, GraphId graph) : device_{device}, graph_{graph} {}
+
+  bool is_capturing() override {
+    const Lock lock{device_.mutex_};
+    return device_.graph_of(graph_).capturing;
+  }
+
+  bool is_destroyed() override {
+    const Lock lock{device_.mutex_};
+    const Graph& graph = device_.graph_of(graph_);
+    return graph.destroyed &&
+           std::ranges::all_of(graph.launches, [&](const Clock& launch) { return device_.query(launch); });
+  }
+
+ private:
+  Simulator& device_;
+  GraphId graph_;
+};
 
 std::size_t Simulator::free_bytes() {
   const Lock lock = begin_call("free_bytes");
@@ -45,7 +67,6 @@ void Simulator::map(std::byte* start, std::span<const Page> pages) {
 
 void Simulator::unmap(std::byte* start, std::size_t bytes) {
   const Lock lock = begin_call("unmap");
-  forbid_during_capture("unmap");
   memory_.unmap(start, bytes);
 }
 
@@ -104,6 +125,24 @@ bool Simulator::is_capturing(StreamHandle stream) {
   return captures_.contains(handles_.stream(stream, "is_capturing"));
 }
 
+CaptureId Simulator::capture_of(StreamHandle stream) {
+  const Lock lock{mutex_};
+  const auto capture = captures_.find(handles_.stream(stream, "capture_of"));
+  return capture == captures_.end() ? CaptureId::none : CaptureId{fmt::underlying(capture->second) + 1};
+}
+
+std::unique_ptr<GraphWatch> Simulator::watch_graph(StreamHandle stream) {
+  const Lock lock = begin_call("watch_graph");
+  const auto capture = captures_.find(handles_.stream(stream, "watch_graph"));
+  if (capture == captures_.end()) throw SystemError{info_.name + ": the stream is not capturing"};
+  return std::make_unique<Watch>(*this, capture->second);
+}
+
+std::uint64_t Simulator::stream_id(StreamHandle stream) {
+  const Lock lock{mutex_};
+  return fmt::underlying(outside_capture(stream, "stream_id"));
+}
+
 bool Simulator::is_idle(StreamHandle stream) {
   const Lock lock = begin_call("is_idle");
   return query(timeline_.work_of(outside_capture(stream, "is_idle")));
@@ -147,10 +186,12 @@ void Simulator::record(EventHandle event, StreamHandle stream) {
   handles_.event(event, "record") = timeline_.record(outside_capture(stream, "record"));
 }
 
-void Simulator::record_all(EventHandle event) {
+bool Simulator::record_all(EventHandle event) {
   const Lock lock = begin_call("record_all");
   forbid_during_capture("record_all");
+  if (!captures_.empty()) return false;
   handles_.event(event, "record_all") = all_steps();
+  return true;
 }
 
 bool Simulator::is_done(EventHandle event) {
@@ -161,7 +202,9 @@ bool Simulator::is_done(EventHandle event) {
 void Simulator::wait(StreamHandle stream, EventHandle event) {
   const Lock lock = begin_call("wait");
   const StreamId id = outside_capture(stream, "wait");
-  timeline_.wait(id, handles_.event(event, "wait"));
+  const Clock& clock = handles_.event(event, "wait");
+  if (!timeline_.has_run(clock)) ++stream_waits_;
+  timeline_.wait(id, clock);
 }
 
 void Simulator::synchronize(EventHandle event) {

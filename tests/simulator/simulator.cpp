@@ -42,21 +42,39 @@ void Simulator::drain() {
 
 void Simulator::begin_capture(StreamHandle stream) {
   const Lock lock{mutex_};
-  captures_.try_emplace(outside_capture(stream, "begin_capture"));
+  captures_.try_emplace(outside_capture(stream, "begin_capture"), GraphId{graphs_.size()});
+  graphs_.emplace_back();
+}
+
+void Simulator::join_capture(StreamHandle stream, StreamHandle origin) {
+  const Lock lock{mutex_};
+  captures_.try_emplace(outside_capture(stream, "join_capture"), captures_.at(handles_.stream(origin, "join_capture")));
 }
 
 GraphId Simulator::end_capture(StreamHandle stream) {
   const Lock lock{mutex_};
-  auto capture = captures_.extract(handles_.stream(stream, "end_capture"));
-  if (!capture) violations_.add("end_capture on a stream that is not capturing");
-  graphs_.push_back(capture ? std::move(capture.mapped()) : Graph{});
-  return GraphId{graphs_.size() - 1};
+  const auto capture = captures_.find(handles_.stream(stream, "end_capture"));
+  const GraphId graph = capture != captures_.end() ? capture->second : GraphId{graphs_.size()};
+  if (capture == captures_.end()) {
+    violations_.add("end_capture on a stream that is not capturing");
+    graphs_.emplace_back();
+  }
+  std::erase_if(captures_, [&](const auto& entry) { return entry.second == graph; });
+  graph_of(graph).capturing = false;
+  return graph;
 }
 
 void Simulator::launch_graph(GraphId graph, StreamHandle stream) {
   const Lock lock{mutex_};
   const StreamId id = handles_.stream(stream, "launch_graph");
-  for (const Operation& operation : graphs_.at(static_cast<std::size_t>(graph))) submit(operation, id);
+  if (graph_of(graph).destroyed) violations_.add("launch_graph of a graph that was destroyed");
+  for (const Operation& operation : graph_of(graph).operations) submit(operation, id);
+  graph_of(graph).launches.push_back(timeline_.work_of(id));
+}
+
+void Simulator::destroy_graph(GraphId graph) {
+  const Lock lock{mutex_};
+  graph_of(graph).destroyed = true;
 }
 
 void Simulator::fail_call(std::size_t n, Failure failure) {
@@ -84,6 +102,11 @@ std::size_t Simulator::calls() const {
 std::size_t Simulator::host_waits() const {
   const Lock lock{mutex_};
   return host_waits_;
+}
+
+std::size_t Simulator::stream_waits() const {
+  const Lock lock{mutex_};
+  return stream_waits_;
 }
 
 Memory::PageCounts Simulator::page_counts() const {
@@ -122,7 +145,7 @@ StreamId Simulator::outside_capture(StreamHandle stream, const char* call) {
 
 void Simulator::submit(Operation operation, StreamId stream) {
   if (const auto capture = captures_.find(stream); capture != captures_.end()) {
-    capture->second.push_back(std::move(operation));
+    graph_of(capture->second).operations.push_back(std::move(operation));
     return;
   }
   std::erase_if(operation.touches, [&](const Touch& touch) {

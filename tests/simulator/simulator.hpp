@@ -1,6 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -43,7 +46,8 @@ enum class Failure { error, out_of_memory, fault };
 /// - any use of a stream, event, page, range or allocation that does not exist
 /// - `is_idle`, `synchronize`, `record`, `wait`, `enqueue`, `destroy_stream` or a call with a peer on a capturing
 /// stream
-/// - `record_all`, `unmap` or `free` during any capture
+/// - `record_all` or `free` during any capture, and `stream_id` on a capturing stream
+/// - launching a graph that was destroyed
 class Simulator final : public Device {
  public:
   struct Options {
@@ -72,8 +76,15 @@ class Simulator final : public Device {
 
   /// Until the capture ends, the stream's kernels, copies and fills are kept by address and not queued.
   void begin_capture(StreamHandle stream);
+  /// Makes a further stream take part in `origin`'s capture, until that ends. Its work is launched in order with the
+  /// rest.
+  void join_capture(StreamHandle stream, StreamHandle origin);
   GraphId end_capture(StreamHandle stream);
   void launch_graph(GraphId graph, StreamHandle stream);
+  /// A GraphWatch hears of it once the graph's launches have run.
+  void destroy_graph(GraphId graph);
+  /// What `in_other_context` answers.
+  void set_other_context(bool current) { other_context_ = current; }
 
   /// Makes the `n`th call from now throw, once, where 1 is the next. Only Device's calls that may throw are counted.
   /// A fault is a kernel's: it fails all later calls too, and nothing is running any more, so no release is too early.
@@ -83,10 +94,12 @@ class Simulator final : public Device {
   /// From now on another process holds this much of the capacity.
   void occupy(std::size_t bytes);
 
-  /// Calls of Device's functions, except `info`.
+  /// Calls of Device's functions, except `info` and the untimed queries.
   std::size_t calls() const;
   /// Those that had to force unfinished work.
   std::size_t host_waits() const;
+  /// Calls of `wait` for work that had not run.
+  std::size_t stream_waits() const;
   Memory::PageCounts page_counts() const;
   /// The most of the capacity that has been taken at once, if only between two calls.
   std::size_t peak_bytes() const;
@@ -100,6 +113,7 @@ class Simulator final : public Device {
   std::size_t free_bytes() override;
   void enter() override;
   void leave() noexcept override;
+  bool in_other_context() override { return other_context_; }
 
   std::byte* reserve_range(std::size_t bytes) override;
   void release_range(std::byte* start, std::size_t bytes) noexcept override;
@@ -120,6 +134,9 @@ class Simulator final : public Device {
   StreamHandle create_stream() override;
   void destroy_stream(StreamHandle stream) noexcept override;
   bool is_capturing(StreamHandle stream) override;
+  CaptureId capture_of(StreamHandle stream) override;
+  std::unique_ptr<GraphWatch> watch_graph(StreamHandle stream) override;
+  std::uint64_t stream_id(StreamHandle stream) override;
   /// Event records do not make a stream busy.
   bool is_idle(StreamHandle stream) override;
   void synchronize(StreamHandle stream) override;
@@ -134,7 +151,7 @@ class Simulator final : public Device {
   void destroy_event(EventHandle event) noexcept override;
   /// The event is not done until the stream advances, even if the stream was idle.
   void record(EventHandle event, StreamHandle stream) override;
-  void record_all(EventHandle event) override;
+  bool record_all(EventHandle event) override;
   bool is_done(EventHandle event) override;
   void wait(StreamHandle stream, EventHandle event) override;
   void synchronize(EventHandle event) override;
@@ -152,11 +169,18 @@ class Simulator final : public Device {
     std::vector<Touch> touches;
     std::function<void()> effect;
   };
-  using Graph = std::vector<Operation>;
+  struct Graph {
+    std::vector<Operation> operations;
+    bool capturing = true;
+    bool destroyed = false;
+    std::vector<Clock> launches;
+  };
+  class Watch;
   using Lock = std::unique_lock<std::mutex>;
 
   Simulator(Options options, std::shared_ptr<Machine> machine);
 
+  Graph& graph_of(GraphId graph) { return graphs_.at(static_cast<std::size_t>(graph)); }
   Simulator& as_peer(Device& other) const;
   Lock begin_call(const char* call);
   Lock begin_release() noexcept;
@@ -177,12 +201,14 @@ class Simulator final : public Device {
   DeviceInfo info_;
   Handles handles_{ordinal_, violations_};
   Memory& memory_ = machine_->memories.emplace_back(info_, timeline_, violations_);
-  std::map<StreamId, Graph> captures_;
-  std::vector<Graph> graphs_;
+  std::map<StreamId, GraphId> captures_;
+  std::deque<Graph> graphs_;
+  std::atomic<bool> other_context_{false};
   std::set<const Memory*> opened_by_peers_;
 
   std::size_t calls_ = 0;
   std::size_t host_waits_ = 0;
+  std::size_t stream_waits_ = 0;
   std::size_t calls_to_failure_ = 0;  ///< 0 if none is due
   Failure failure_ = Failure::error;
   bool failure_fired_ = false;

@@ -211,7 +211,7 @@ TEST_F(Simulation, NoCaptureMayMeetACallOnTheWholeDevice) {
   };
   device.begin_capture(a);
   use(memory);
-  expect_violations("record_all while stream 1 is capturing", "unmap", "free");
+  expect_violations("record_all while stream 1 is capturing", "free");
   device.end_capture(a);
   use(memory + page);
   expect_violations();

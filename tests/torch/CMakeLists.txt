@@ -1,4 +1,4 @@
-tidemark_test(tensor_memory_test attribution_test.cpp tensor_memory_test.cpp)
+tidemark_test(tensor_memory_test attribution_test.cpp contract_test.cpp tensor_memory_test.cpp NOT_UNDER_TSAN TorchContract.*)
 target_link_libraries(tensor_memory_test PRIVATE simulator tidemark_tensor_memory)
 
 tidemark_python_tests()

@@ -160,9 +160,10 @@ TEST_F(Tensors, OnlyStreamsThatJoinACaptureAllocateFromItsPool) {
   void* captured = temporary(branch);
   temporary(stranger);
   temporary(default_stream);
-  device->end_capture(stranger.handle);
+  device->destroy_graph(device->end_capture(stranger.handle));
   const GraphId graph = device->end_capture(branch.handle);
   end_capture(first_pool, origin);
+  memory->empty_cache();
   EXPECT_EQ(ledger().pending, size);
 
   device->launch_graph(graph, origin.handle);
@@ -226,11 +227,48 @@ TEST_F(Tensors, ReleasingACaptureThatFailedLeavesThePoolToItsOtherGraphs) {
   expect_all_returned();
 }
 
-TEST_F(Tensors, ThePerThreadStreamAllocatesButCannotBeCaptured) {
+TEST_F(Tensors, EachThreadsDefaultStreamReusesOnlyItsOwnBlocks) {
   const TorchStream per_thread{StreamHandle::per_thread};
-  temporary(per_thread);
-  EXPECT_THROW(memory->begin_capture(first_pool, per_thread, {}), InvalidInput);
+  void* first = temporary(per_thread);
+  std::thread{[&] { EXPECT_NE(temporary(per_thread), first); }}.join();
+  EXPECT_EQ(temporary(per_thread), first);
   expect_all_returned();
+}
+
+TEST_F(Tensors, AnExternalStreamReusesItsBlocksAtOnce) {
+  const TorchStream external{make_stream().handle};
+  EXPECT_EQ(temporary(external), temporary(external));
+}
+
+TEST_F(Tensors, RecordingATensorsOwnStreamDelaysNothing) {
+  for (const TorchStream stream : {default_stream, make_stream(), TorchStream{make_stream().handle}}) {
+    void* block = tensor(stream);
+    memory->record_stream(block, stream);
+    memory->free(block);
+    EXPECT_EQ(temporary(stream), block);
+  }
+}
+
+TEST_F(Tensors, ARecordedBlockWaitsForThatStreamAloneUnlessItIsAGreenContextsDefault) {
+  const TorchStream side = make_stream();
+  tensor(make_stream());  // unrelated work, which never finishes
+  for (const bool green : {false, true}) {
+    void* block = memory->allocate(size, side, {});
+    memory->record_stream(block, default_stream);
+    device->set_other_context(green);
+    memory->free(block);
+    EXPECT_EQ(temporary(side) == block, !green);
+  }
+}
+
+TEST_F(Tensors, ACaptureThatPyTorchKnowsNothingOfKeepsItsMemory) {
+  const TorchStream stream = make_stream();
+  device->begin_capture(stream.handle);
+  temporary(stream);
+  const GraphId graph = device->end_capture(stream.handle);
+  memory->empty_cache();
+  temporary(default_stream);
+  device->launch_graph(graph, stream.handle);
 }
 
 TEST(TensorsOnTheHost, ThreadsShareStreamsAndTensors) {

@@ -6,6 +6,7 @@ which gets a process, and all the processes here run at once.
 
 import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +21,7 @@ pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not HAS_PYTORCH, reason="PyTor
 
 HERE = Path(__file__).resolve().parent
 CASES = sorted(path.name for path in HERE.glob("torch_*_cases.py"))
+STRATEGIES = ("fsdp2", "fsdp1", "ddp")
 
 # What a program leaves behind must not trouble its exit.
 UNEDITED = """
@@ -72,6 +74,10 @@ def output_of(prefix, recording):
         "fraction": ([python, "-c", FRACTION], with_package),
         "unedited": ([*launcher, python, "-c", UNEDITED], os.environ),
     }
+    for strategy in STRATEGIES:
+        training = [python, HERE / "prefetched_training.py", strategy]
+        jobs[strategy] = ([*training, "1"], os.environ)
+        jobs[f"{strategy} on Tidemark"] = ([*launcher[:3], "--", *training, "10"], os.environ)
     with ThreadPoolExecutor(len(jobs)) as pool:
         running = {
             name: pool.submit(subprocess.run, command, env=variables, capture_output=True, text=True, timeout=150)
@@ -90,6 +96,15 @@ def output_of(prefix, recording):
 @pytest.mark.parametrize("cases", CASES)
 def test_cases(output_of, cases):
     assert " passed" in output_of(cases)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_distributed_training_gives_the_weights_that_pytorchs_own_allocator_does(output_of, strategy):
+    def digests(job):
+        return re.findall(r"^[0-9a-f]{64}$", output_of(job), re.MULTILINE)
+
+    (expected,) = digests(strategy)
+    assert digests(f"{strategy} on Tidemark") == [expected] * 10
 
 
 def test_the_example_finds_a_batch_that_fits(output_of):

@@ -48,6 +48,22 @@ def values():
     return torch.zeros(MIB, device="cuda")
 
 
+def test_graphs_of_one_stream_can_each_have_a_cublas_workspace(monkeypatch):
+    for name in ("capture_begin", "capture_end"):  # so that they are put back
+        monkeypatch.setattr(torch.cuda.CUDAGraph, name, getattr(torch.cuda.CUDAGraph, name))
+    tidemark._torch_patches._give_each_graph_its_own_workspace()
+    matrix = torch.ones(64, 1 << 16, device="cuda")
+    matrix @ matrix.T
+    graphs = [torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()]
+    for graph in graphs:
+        with torch.cuda.graph(graph):
+            product = matrix @ matrix.T
+    del graphs[0]
+    torch._C._cuda_clearCublasWorkspaces()
+    assert settle().pending >= MIB
+    check_replays(graphs, matrix, product, lambda value: value * value << 16)
+
+
 def test_a_graphs_memory_is_its_own_until_it_goes(values):
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
     with torch.cuda.graph(graph, stream=stream):

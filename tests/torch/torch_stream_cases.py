@@ -76,13 +76,64 @@ def test_an_external_stream_may_be_destroyed_under_its_tensors():
     assert settle().reserved == before
 
 
-def test_the_per_thread_stream_does_not_share_a_block_in_flight():
-    with torch.cuda.stream(torch.cuda.ExternalStream(PER_THREAD_STREAM)):
-        first = block(8).fill_(0)
+@pytest.mark.parametrize("handle", ["external", "per thread"])
+def test_a_foreign_stream_reuses_its_blocks_while_the_host_runs_ahead(handle):
+    owner = tidemark.runtime("cuda:0").make_stream()
+    before = torch.cuda.memory_reserved()
+    with torch.cuda.stream(torch.cuda.ExternalStream(owner.native if handle == "external" else PER_THREAD_STREAM)):
         stall()
-        address = first.fill_(1).data_ptr()
-        del first
-        assert block(8).data_ptr() != address
+        values = block(64).fill_(0)
+        for _ in range(100):
+            values = values + 1
+        assert torch.cuda.memory_reserved() - before == 128 * MIB
+        assert values.max().item() == 100
+
+
+@pytest.mark.parametrize("mebibytes", [1, 256])
+def test_a_use_on_another_stream_needs_no_record_while_the_tensors_own_stream_allocates_nothing(mebibytes):
+    owner, other = torch.cuda.Stream(), torch.cuda.Stream()
+    copy = block(mebibytes).fill_(0)
+    with torch.cuda.stream(owner):
+        values = block(mebibytes).fill_(1)
+    torch.cuda.synchronize()
+    stall()
+    copy.copy_(values)
+    del values
+    with torch.cuda.stream(other):
+        block(mebibytes).fill_(7)
+        block(2 * mebibytes).fill_(7)
+    torch.cuda.empty_cache()
+    assert copy.max().item() == 1
+
+
+def test_a_request_does_not_wait_for_unrelated_work():
+    busy = torch.cuda.Stream()
+    block(1).fill_(0)
+    with torch.cuda.stream(busy):
+        block(512).fill_(0)
+        torch.cuda._sleep(2_000_000_000)
+    block(512).fill_(1)
+    torch.cuda.current_stream().synchronize()
+    assert not busy.query()
+    busy.synchronize()
+
+
+def test_work_in_a_green_context_keeps_its_memory():
+    green, other = torch.cuda.GreenContext.create(16, 0), torch.cuda.Stream()
+    copy = block(256).fill_(0)
+    green.set_context()
+    try:
+        values = block(256).fill_(1)
+        stall()
+        torch.cuda.current_stream().synchronize()  # the kernels are loaded now
+        stall()
+        copy.copy_(values)
+        del values
+    finally:
+        green.pop_context()
+    with torch.cuda.stream(other):
+        block(256).fill_(7)
+    assert copy.max().item() == 1
 
 
 def test_a_data_loader_with_forked_workers_and_pinned_memory():

@@ -13,7 +13,7 @@ using Rings = Workspaces;
 
 constexpr WorkspacePolicy ring{.initial_size = 16_KiB, .learning = Learning::none, .reset = Reset::ring};
 
-TEST_F(Rewinds, WarmCyclesOnOneStreamAskOnlyWhetherItIsCapturing) {
+TEST_F(Rewinds, WarmCyclesOnOneStreamMakeNoDriverCall) {
   Runtime& runtime = start();
   const Stream stream = runtime.make_stream();
   const Workspace workspace{runtime, "w", {.initial_size = 1_MiB}};
@@ -28,7 +28,7 @@ TEST_F(Rewinds, WarmCyclesOnOneStreamAskOnlyWhetherItIsCapturing) {
     use(runtime.buffer<std::uint8_t>(4_KiB), stream);
     use_raw(scope, stream, 4_KiB);
   }
-  EXPECT_LE(device->calls() - calls, 3 * 4);
+  EXPECT_EQ(device->calls(), calls);
 }
 
 TEST_F(Rewinds, StreamsOfEveryKindTakeTurnsAndTheHostNeverWaits) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -24,6 +25,27 @@ enum class StreamHandle : std::uintptr_t {
 };
 enum class EventHandle : std::uintptr_t {};
 enum class DivisionHandle : std::uintptr_t {};
+
+/// Names one graph capture, which several streams may take part in. No other capture ever has the same.
+enum class CaptureId : std::uint64_t {
+  none = 0,
+  invalidated = std::numeric_limits<std::uint64_t>::max(),  ///< it has failed, and will make no graph
+};
+
+/// Follows one capture and the graph that it makes. It touches none of the program's streams, and must not outlive its
+/// device. One thread at a time may use it.
+class TIDEMARK_API GraphWatch {
+ public:
+  GraphWatch() = default;
+  GraphWatch(const GraphWatch&) = delete;
+  GraphWatch& operator=(const GraphWatch&) = delete;
+  virtual ~GraphWatch() = default;
+
+  virtual bool is_capturing() = 0;
+  /// Whether the graph, its clones and its executables are all destroyed, and their launches done. A GPU's driver
+  /// reports that from another thread, a fraction of a millisecond late.
+  virtual bool is_destroyed() = 0;
+};
 
 /// Physical memory, which is mapped and unmapped only whole.
 struct Page {
@@ -65,7 +87,7 @@ class TIDEMARK_API DriverShutDown : public SystemError {
 ///
 /// Any thread may make any call, whichever device it is bound to. A call that fails throws OutOfMemory or SystemError
 /// and changes nothing; one that releases something sends a diagnostic instead. Only `synchronize` and `free` wait for
-/// queued work. No call on one stream disturbs a graph capture on another, except `record_all`, `unmap` and `free`.
+/// queued work. No call on one stream disturbs a graph capture on another, except `record_all` and `free`.
 class TIDEMARK_API Device {
  public:
   Device() = default;
@@ -79,6 +101,9 @@ class TIDEMARK_API Device {
   /// Makes this the device of the calling thread's own CUDA calls until the matching `leave`. See DeviceBinding.
   virtual void enter() = 0;
   virtual void leave() noexcept = 0;
+  /// Whether the calling thread has another context current, such as a green one. Its default streams are then not the
+  /// ones that the calls here mean.
+  virtual bool in_other_context() = 0;
 
   /// Reserves addresses with no memory behind them. The size and the result are multiples of the page size.
   virtual std::byte* reserve_range(std::size_t bytes) = 0;
@@ -115,8 +140,15 @@ class TIDEMARK_API Device {
   virtual StreamHandle create_stream() = 0;
   /// Work already queued on it still runs.
   virtual void destroy_stream(StreamHandle stream) noexcept = 0;
-  /// While true, asking whether the stream is idle or synchronising it would break the capture.
+  /// While true, asking whether the stream is idle or synchronising it would break a capture. For the process's default
+  /// stream, that is a capture on any blocking stream.
   virtual bool is_capturing(StreamHandle stream) = 0;
+  /// The capture that the stream takes part in. Every allocation asks, so this is neither timed nor counted.
+  virtual CaptureId capture_of(StreamHandle stream) = 0;
+  /// The stream must take part in a capture that has not failed.
+  virtual std::unique_ptr<GraphWatch> watch_graph(StreamHandle stream) = 0;
+  /// A number that no other stream ever has, unlike the handle. The stream must not be capturing. Not timed or counted.
+  virtual std::uint64_t stream_id(StreamHandle stream) = 0;
   virtual bool is_idle(StreamHandle stream) = 0;
   virtual void synchronize(StreamHandle stream) = 0;
 
@@ -136,8 +168,10 @@ class TIDEMARK_API Device {
   virtual void destroy_event(EventHandle event) noexcept = 0;
   /// The event now stands for the work queued on `stream` so far.
   virtual void record(EventHandle event, StreamHandle stream) = 0;
-  /// The event now stands for the work queued so far on all streams, destroyed ones included.
-  virtual void record_all(EventHandle event) = 0;
+  /// The event now stands for the work queued so far on all streams, including destroyed ones and those of green
+  /// contexts. If that is all done, so is the event. During any capture it returns false instead, and breaks the
+  /// capture.
+  virtual bool record_all(EventHandle event) = 0;
   /// True for an event never recorded.
   virtual bool is_done(EventHandle event) = 0;
   /// Later work on `stream` follows what the event stands for now, even if it is recorded again.

@@ -10,7 +10,8 @@ namespace tidemark {
 
 namespace detail {
 class GraphState;
-}
+class Lane;
+}  // namespace detail
 
 /// While it lives, what is allocated or freed on one stream belongs to a graph. See GraphMemory::capture.
 class TIDEMARK_API CaptureScope {
@@ -25,9 +26,12 @@ class TIDEMARK_API CaptureScope {
 
   std::shared_ptr<detail::GraphState> graph_;
   std::shared_ptr<detail::StreamState> stream_;
+  std::shared_ptr<detail::Lane> lane_;
 };
 
 /// Keeps the addresses that a CUDA graph has captured. Copies share it. Keep one as long as the graph may be launched.
+/// A graph that is captured without one keeps its own; this lets several share theirs, and reuse what the stream
+/// cached.
 ///
 /// Blocks freed during a capture are reused within that capture and by nobody else. They return when the last copy goes
 /// and the launches queued by then are done, whether or not the capture ever succeeded.
@@ -39,7 +43,7 @@ class TIDEMARK_API GraphMemory {
   ~GraphMemory() = default;
 
   /// Call it before the capture begins, for each stream that takes part, and keep the scope until the capture has
-  /// ended. No page is unmapped meanwhile, so fragmentation can cause an OOM; the capture survives that.
+  /// ended. The capture survives an OOM.
   ///
   /// A stream that joins a capture whose scope is open may get its own later, before it first allocates there.
   ///

@@ -31,7 +31,7 @@ class TIDEMARK_API Limit {
 
 /// Where device memory comes from.
 enum class Backing : std::uint8_t {
-  pages,     ///< one address range, with physical pages that move to where they are needed
+  pages,     ///< reserved addresses, with physical pages that move to where they are needed
   segments,  ///< cudaMalloc, whose memory legacy IPC accepts; fragmentation can then cause an OOM
 };
 
@@ -46,8 +46,8 @@ struct RuntimeOptions {
   std::optional<Limit> host_limit;
   /// Each pool gives idle memory beyond this back to the driver. By default none is given back. TIDEMARK_MAX_CACHED
   std::optional<std::size_t> max_cached;
-  /// Whether a stream may be made to wait for another, to reuse its memory rather than reserve more. Switch it off if
-  /// streams run collectives that wait for each other. On by default. TIDEMARK_CROSS_STREAM_WAITS
+  /// Who waits for memory that is still in use, when the limit has no other room: the requesting stream if this is on,
+  /// and otherwise the host. On by default. TIDEMARK_CROSS_STREAM_WAITS
   std::optional<bool> cross_stream_waits;
   /// By default pages, on devices that have virtual memory. TIDEMARK_BACKING
   std::optional<Backing> backing;

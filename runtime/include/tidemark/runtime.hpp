@@ -34,6 +34,8 @@ class TIDEMARK_API Runtime {
   ~Runtime();
 
   Device& device() const noexcept;
+  /// Of device memory.
+  Backing backing() const noexcept;
 
   /// Creates a stream, which is destroyed with the last copy of the result.
   Stream make_stream(std::string_view name = "stream");
@@ -41,14 +43,21 @@ class TIDEMARK_API Runtime {
   /// so keep it: blocks that outlive it are freed as a bare stream's are.
   /// StreamHandle::per_thread cannot be reached from other threads, so it is treated as by bare_stream.
   Stream borrow_stream(StreamHandle handle, std::string_view name = "borrowed");
-  /// Wraps a stream that may be destroyed at any time; the allocator never touches its handle. This is the slower path:
-  /// its blocks are reused only once all the device's work from before the free is done.
+  /// Wraps a stream that may be destroyed at any time between calls that are given it. This is the slower path: its
+  /// blocks are reused only once all the device's work from before the free is done.
   Stream bare_stream(StreamHandle handle);
+  /// The same, but with the contract of PyTorch's and CuPy's pools: the stream itself reuses its blocks at once.
+  /// Another may use one without `use_on`, if this stream waits for that use before it next allocates. Keep the result,
+  /// as each has blocks of its own. It goes on serving when a new stream gets the handle.
+  Stream framework_stream(StreamHandle handle, std::string_view name = "framework");
   /// For adapters that are given only handles: the made or borrowed stream that has this one, or else a bare stream.
   Stream stream_for(StreamHandle handle);
 
   /// A block that work queued on `stream` from now on may use. The host may use any kind but device
-  /// memory at once. Blocks the host only when memory is so short that it must wait for queued work.
+  /// memory at once. Neither the host nor the stream waits for other work, unless the limit has no room.
+  ///
+  /// If the stream is being captured, the graph keeps the memory until it and its executables are destroyed, or the
+  /// runtime is.
   ///
   /// If the limit is reached, idle buffers are spilled. Throws OutOfMemory with a message that explains why, and stays
   /// usable.
@@ -68,6 +77,11 @@ class TIDEMARK_API Runtime {
   /// by the time of the free is done. It orders nothing else. Throws InvalidInput unless `block` is live or null.
   void use_on(const void* block, const Stream& stream);
 
+  /// Lets the kernels and copies of another device use this runtime's memory. From now on, wherever either runtime
+  /// waits for all of its device's work, it waits for the other's too. Throws SystemError if the backing is pages and
+  /// the hardware does not connect the two.
+  void share_with(Runtime& peer);
+
   /// A mirrored buffer of `size` elements. It takes no memory until it is used. Throws InvalidInput beyond 64 TiB.
   AnyBuffer buffer(ElementType type, std::size_t size, const BufferOptions& options = {});
   template <Element T>
@@ -83,7 +97,7 @@ class TIDEMARK_API Runtime {
   GraphMemory make_graph_memory();
 
   /// Gives idle memory back to the driver, waiting for the work that still uses it, and returns how many bytes. Gives
-  /// nothing back while a capture scope is open.
+  /// nothing back during a graph capture.
   std::size_t trim();
 
   /// A consistent snapshot of one pool. It makes no driver call.

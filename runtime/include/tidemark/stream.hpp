@@ -28,6 +28,10 @@ class TIDEMARK_API Stream {
   StreamHandle handle() const noexcept;
   std::string_view name() const noexcept;
 
+  /// Spares each allocation on a made or borrowed stream its query of the driver, of about 20 ns. The stream must then
+  /// be captured only inside a CaptureScope.
+  void promise_no_capture() const noexcept;
+
   /// Blocks until the work queued so far is done.
   void synchronize() const;
 

@@ -56,8 +56,9 @@ typedef struct tidemark_runtime_options {
   const char* host_limit;  ///< the same for each other kind of memory. TIDEMARK_HOST_LIMIT
   const char* max_cached;  ///< each pool gives back idle memory beyond this size. TIDEMARK_MAX_CACHED
   const char* backing;     ///< "pages" or "segments". TIDEMARK_BACKING
-  tidemark_switch cross_stream_waits;  ///< whether a stream may wait for another's memory. TIDEMARK_CROSS_STREAM_WAITS
-  tidemark_switch debug;               ///< whether compute-sanitizer can see inside the pools. TIDEMARK_DEBUG
+  tidemark_switch
+      cross_stream_waits;  ///< at the limit, whether a stream waits, not the host. TIDEMARK_CROSS_STREAM_WAITS
+  tidemark_switch debug;   ///< whether compute-sanitizer can see inside the pools. TIDEMARK_DEBUG
 } tidemark_runtime_options;
 
 tidemark_status tidemark_runtime_create(const tidemark_runtime_options* options, tidemark_runtime** runtime);
@@ -71,6 +72,10 @@ tidemark_status tidemark_runtime_shared(const tidemark_runtime_options* options,
 /// The shared runtimes in the order that they were made, and NULL past the last.
 tidemark_runtime* tidemark_runtime_shared_at(size_t index);
 
+/// Lets the kernels and copies of another device use this runtime's memory. It fails if the backing is pages and the
+/// hardware does not connect the two.
+tidemark_status tidemark_runtime_share_with(tidemark_runtime* runtime, tidemark_runtime* peer);
+
 /// The texts last as long as the runtime.
 typedef struct tidemark_device_info {
   size_t struct_size;  ///< set it first; it is lowered if this version knows fewer members
@@ -78,6 +83,7 @@ typedef struct tidemark_device_info {
   const char* model;
   const char* uuid;  ///< "GPU-...", even for a MIG slice's own; empty for a host device
   size_t capacity;
+  const char* backing;  ///< of the runtime's device memory: "pages" or "segments"
 } tidemark_device_info;
 
 tidemark_status tidemark_runtime_device(const tidemark_runtime* runtime, tidemark_device_info* info);
@@ -93,9 +99,13 @@ tidemark_status tidemark_stream_create(tidemark_runtime* runtime, const char* na
 /// default stream is treated as a bare one.
 tidemark_status tidemark_stream_borrow(tidemark_runtime* runtime, void* native, const char* name,
                                        tidemark_stream** stream);
-/// Wraps a cudaStream_t that may be destroyed at any time. This is the slower path: a block of it is reused only once
-/// all the device's work from before the free is done.
+/// Wraps a cudaStream_t that may be destroyed at any time between calls that are given it. This is the slower path: a
+/// block of it is reused only once all the device's work from before the free is done.
 tidemark_status tidemark_stream_bare(tidemark_runtime* runtime, void* native, tidemark_stream** stream);
+/// The same, but with the contract of PyTorch's and CuPy's pools: the stream itself reuses its blocks at once. Keep the
+/// result, as each has blocks of its own. It goes on serving when a new stream gets the same value.
+tidemark_status tidemark_stream_framework(tidemark_runtime* runtime, void* native, const char* name,
+                                          tidemark_stream** stream);
 /// It does not wait. The stream's blocks stay valid, and its cudaStream_t is never touched again.
 void tidemark_stream_destroy(tidemark_stream* stream);
 
@@ -125,7 +135,8 @@ typedef struct tidemark_allocation_options {
   uint32_t unused;  ///< leave it out: a later option will take its place
 } tidemark_allocation_options;
 
-/// A block that work queued on `stream` from now on may use, or NULL for 0 bytes. Its address never changes.
+/// A block that work queued on `stream` from now on may use, or NULL for 0 bytes. Its address never changes. If the
+/// stream is being captured, the graph keeps the memory until it and its executables are destroyed.
 tidemark_status tidemark_allocate(tidemark_runtime* runtime, size_t bytes, const tidemark_stream* stream,
                                   const tidemark_allocation_options* options, void** block);
 /// Frees in the order of the block's stream, so work that is queued there may still use it. NULL is harmless. A double

@@ -46,7 +46,7 @@ class RuntimeOptions(Sized):
 
 
 class DeviceInfo(Sized):
-    _fields_ = (("name", c_char_p), ("model", c_char_p), ("uuid", c_char_p), ("capacity", c_size_t))
+    _fields_ = (("name", c_char_p), ("model", c_char_p), ("uuid", c_char_p), ("capacity", c_size_t), ("backing", c_char_p))
 
 
 class AllocationOptions(Sized):
@@ -87,10 +87,12 @@ _declare(quick, "last_error", c_char_p)
 _declare(quick, "version", c_char_p)
 _declare(library, "runtime_shared", _check, POINTER(RuntimeOptions), _OUT)
 _declare(library, "runtime_shared_at", c_void_p, c_size_t)
+_declare(library, "runtime_share_with", _check, c_void_p, c_void_p)
 _declare(quick, "runtime_device", _check, c_void_p, POINTER(DeviceInfo))
 _declare(library, "stream_create", _check, c_void_p, c_char_p, _OUT)
 _declare(library, "stream_borrow", _check, c_void_p, c_void_p, c_char_p, _OUT)
 _declare(library, "stream_bare", _check, c_void_p, c_void_p, _OUT)
+_declare(library, "stream_framework", _check, c_void_p, c_void_p, c_char_p, _OUT)
 _declare(library, "stream_destroy", None, c_void_p)
 _declare(library, "stream_native", _check, c_void_p, _OUT)
 _declare(library, "stream_synchronize", _check, c_void_p)

@@ -74,6 +74,7 @@ class Runtime:
         self.model: str = info.model.decode()
         self.uuid: str | None = info.uuid.decode() or None
         self.capacity: int = info.capacity
+        self.backing: str = info.backing.decode()  #: "pages" or "segments"
 
     def __repr__(self) -> str:
         return f"<tidemark.Runtime on {self.device}>"

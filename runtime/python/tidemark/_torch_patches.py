@@ -86,6 +86,27 @@ def _compile_without_graph_trees() -> None:
     torch._TorchCompileInductorWrapper.__init__ = configure_without_trees
 
 
+def _give_each_graph_its_own_workspace() -> None:
+    """After 2.11, destroying a graph frees its stream's cuBLAS workspace, which other graphs may have captured too.
+
+    Dropping the workspaces before and after a capture, as Inductor does, puts a graph's own into its pool.
+    """
+    graph_type = torch.cuda.CUDAGraph
+    begin, end = graph_type.capture_begin, graph_type.capture_end
+
+    @functools.wraps(begin)
+    def capture_begin(graph: object, *arguments: object, **keywords: object) -> None:
+        torch._C._cuda_clearCublasWorkspaces()
+        begin(graph, *arguments, **keywords)
+
+    @functools.wraps(end)
+    def capture_end(graph: object) -> None:
+        end(graph)
+        torch._C._cuda_clearCublasWorkspaces()
+
+    graph_type.capture_begin, graph_type.capture_end = capture_begin, capture_end
+
+
 def apply() -> None:
     for name, replacement in _REPLACEMENTS.items():
         setattr(torch._C, name, replacement)
@@ -93,3 +114,5 @@ def apply() -> None:
     torch.cuda.MemPool.__init__ = _refusal(_NO_POOLS)
     _lend_scopes_to_backward_passes()
     _compile_without_graph_trees()
+    if torch.__version__ >= "2.12":
+        _give_each_graph_its_own_workspace()

@@ -6,15 +6,17 @@ import contextlib
 import functools
 import gc
 import os
+import threading
+import warnings
+from collections.abc import Callable, Iterator
 from typing import Any
-from weakref import WeakSet
 
 import cupy  # type: ignore[import-not-found]
 
 from tidemark import _errors
 from tidemark._errors import InvalidInputError
 from tidemark._library import c_unsigned, library, made_by
-from tidemark._runtime import Runtime, Stream, allocate_raw, release_with
+from tidemark._runtime import Runtime, Stream, allocate_raw
 from tidemark._shared import runtime
 
 __all__ = ["Graph", "OutOfMemoryError", "install", "use_on"]
@@ -25,8 +27,9 @@ _PER_THREAD_STREAM = 2
 # CuPy then queues the null stream's kernels on each thread's own stream, though the current stream still reads as 0.
 _NULL_IS_PER_THREAD = int(os.environ.get("CUPY_CUDA_PER_THREAD_DEFAULT_STREAM", "0")) != 0
 
-# For each cudaStream_t on which a Graph is capturing, the live blocks that have been allocated there.
-_captures: dict[int, WeakSet[_Owner]] = {}
+# The GPUs that CuPy has allocated on. None stands for one that keeps CuPy's own pool.
+_runtimes: dict[int, Runtime | None] = {}
+_opening = threading.RLock()
 
 
 class OutOfMemoryError(cupy.cuda.memory.OutOfMemoryError, _errors.OutOfMemoryError):  # type: ignore[misc]
@@ -43,11 +46,12 @@ class OutOfMemoryError(cupy.cuda.memory.OutOfMemoryError, _errors.OutOfMemoryErr
 
 def install() -> None:
     """From now on, arrays get their memory from `tidemark.runtime` of their GPU. Earlier ones stay valid."""
+    _hear_of_captures()
     cupy.cuda.set_allocator(_allocate)
 
 
 def use_on(array: cupy.ndarray, stream: cupy.cuda.Stream) -> None:
-    """Says that work on a further stream uses the array, so that its memory outlasts that work."""
+    """Says that work on a further stream uses the array, so that not even its own stream reuses the memory too early."""
     owner = getattr(array.data.mem, "_owner", None)
     if not isinstance(owner, _Owner):
         raise InvalidInputError("the array's memory is not Tidemark's: make it after tidemark.cupy.install()")
@@ -56,7 +60,7 @@ def use_on(array: cupy.ndarray, stream: cupy.cuda.Stream) -> None:
 
 
 class Graph:
-    """A CUDA graph that keeps the memory of the arrays that were made while it was captured.
+    """A CUDA graph that is captured on a stream of its own.
 
     with tidemark.cupy.Graph() as graph:  # the work is captured, and not run
         y = cupy.tanh(x) * 2 + 1
@@ -65,23 +69,14 @@ class Graph:
 
     def __init__(self) -> None:
         self._device: int = cupy.cuda.runtime.getDevice()
-        self._memory = made_by("tidemark_graph_memory_create", _runtime_of(self._device).handle)
-        release_with(self, library.tidemark_graph_memory_destroy, self._memory)
         self._stream: cupy.cuda.Stream | None = None
         self._graph: cupy.cuda.Graph | None = None
-        self._results: WeakSet[_Owner] = WeakSet()
-        self._launched_on: Stream | None = None
 
     def __enter__(self) -> Graph:
         if self._stream is not None:
             raise InvalidInputError("a Graph is captured only once")
-        # A stream of its own, as neither default stream can have a capture scope.
         stream = self._stream = cupy.cuda.Stream(non_blocking=True)
-        ours = _stream_for(self._device, stream)
         with contextlib.ExitStack() as undo:
-            undo.callback(library.tidemark_capture_end, made_by("tidemark_capture_begin", self._memory, ours.handle))
-            _captures[stream.ptr] = self._results
-            undo.callback(_captures.pop, stream.ptr)
             undo.enter_context(stream)
             stream.begin_capture()
             undo.push(functools.partial(self._end_capture, stream))
@@ -103,24 +98,15 @@ class Graph:
         """Queues the graph's work, by default on the current stream."""
         if self._graph is None:
             raise InvalidInputError("the graph has not been captured")
-        # The null stream would be another GPU's, which is not watched for this one's memory.
         if cupy.cuda.runtime.getDevice() != self._device:
             raise InvalidInputError(f"the graph is on cuda:{self._device}: make that the current device to launch it")
-        stream = stream or cupy.cuda.get_current_stream()
-        ours = _stream_for(self._device, stream)
-        if ours is not self._launched_on:
-            library.tidemark_graph_memory_launch_on(self._memory, ours.handle)
-            # Later work on this stream reads the results, perhaps after the graph has gone.
-            for owner in self._results:
-                library.tidemark_use_on(owner.runtime, owner.address, ours.handle)
-            self._launched_on = ours
-        self._graph.launch(stream)
+        self._graph.launch(stream or cupy.cuda.get_current_stream())
 
 
 class _Owner:
     """Frees a block when CuPy lets go of it, which may be while the interpreter is taken apart."""
 
-    __slots__ = ("__weakref__", "address", "runtime")
+    __slots__ = ("address", "runtime")
     _free = library.tidemark_free
 
     def __init__(self, runtime: int, address: int) -> None:
@@ -128,22 +114,15 @@ class _Owner:
         self.address = address
 
     def __del__(self) -> None:
-        address, self.address = self.address, 0  # a weak reference still leads here
-        self._free(self.runtime, address)
+        self._free(self.runtime, self.address)
 
 
 def _allocate(size: int) -> cupy.cuda.MemoryPointer:
-    device, theirs = cupy.cuda.runtime.getDevice(), cupy.cuda.get_current_stream()
-    captured = _captures.get(theirs.ptr)
-    if captured is None and theirs.ptr not in _DEFAULT_STREAMS and theirs.is_capturing():
-        raise InvalidInputError(
-            "cannot allocate on a stream that is capturing, as the graph would go on using the memory after it is "
-            "freed: capture with tidemark.cupy.Graph, on its own stream, or make every array beforehand"
-        )
-    stream = _stream_for(device, theirs)
+    device = cupy.cuda.runtime.getDevice()
+    if _runtime_of(device) is None:
+        return cupy.get_default_memory_pool().malloc(size)
+    stream = _stream_for(device, cupy.cuda.get_current_stream())
     owner = _Owner(stream.runtime.handle, _allocate_or_collect(c_unsigned(size, "size"), stream))
-    if captured is not None:
-        captured.add(owner)
     return cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(owner.address, size, owner, device), 0)
 
 
@@ -159,40 +138,84 @@ def _allocate_or_collect(size: int, stream: Stream) -> int:
                 raise OutOfMemoryError(size, before.reserved, before.limit, str(error)) from None
 
 
-@functools.cache
-def _runtime_of(device: int) -> Runtime:
+def _runtime_of(device: int) -> Runtime | None:
+    if device not in _runtimes:
+        with _opening:
+            if device not in _runtimes:
+                _runtimes[device] = _open(device)
+    return _runtimes[device]
+
+
+def _open(device: int) -> Runtime | None:
+    """CuPy copies between GPUs with a plain cudaMemcpyAsync, which takes mapped pages only if both GPUs can reach them."""
+    others = set(range(cupy.cuda.runtime.getDeviceCount())) - {device}
+    connected = all(cupy.cuda.runtime.deviceCanAccessPeer(other, device) for other in others)
+    try:
+        opened = runtime(f"cuda:{device}", backing=None if connected else "segments")
+    except InvalidInputError:
+        opened = runtime(f"cuda:{device}")  # it exists already, with other options
+        if opened.backing != "segments":
+            warnings.warn(
+                f"CuPy keeps its own pool on cuda:{device}, as not every GPU can reach Tidemark's pages there: "
+                "set TIDEMARK_BACKING=segments",
+                stacklevel=4,
+            )
+            return None
+    for peer in filter(None, _runtimes.values()):
+        library.tidemark_runtime_share_with(opened.handle, peer.handle)
+        library.tidemark_runtime_share_with(peer.handle, opened.handle)
     with cupy.cuda.Device(device):
         cupy.get_default_memory_pool().free_all_blocks()  # nothing will ask it for what it has cached
-    return runtime(f"cuda:{device}")
+    return opened
 
 
 def _stream_for(device: int, stream: cupy.cuda.Stream) -> Stream:
-    if stream.ptr in _DEFAULT_STREAMS:
-        return _bare_stream(device) if _NULL_IS_PER_THREAD else _default_stream(device)
-    # Only a stream that CuPy made knows its device. Anybody else's may be destroyed behind our back.
-    if isinstance(stream, cupy.cuda.Stream) and stream.device_id == device:
-        return _borrowed_stream(stream)
     if stream.device_id not in (-1, device):
         raise InvalidInputError(f"the stream is on cuda:{stream.device_id}, and the memory on cuda:{device}")
-    return _bare_stream(device)
+    if stream.ptr == _PER_THREAD_STREAM or (stream.ptr == 0 and _NULL_IS_PER_THREAD):
+        return _framework_stream(device, _PER_THREAD_STREAM, threading.get_ident())
+    return _framework_stream(device, 0 if stream.ptr in _DEFAULT_STREAMS else stream.ptr, None)
+
+
+@functools.lru_cache(maxsize=1024)
+def _framework_stream(device: int, native: int, thread: int | None) -> Stream:
+    """Each has its own blocks. `thread` tells apart the per-thread default streams, which all have one handle."""
+    return _wrap(runtime(f"cuda:{device}"), native)
+
+
+def _wrap(owner: Runtime, native: int) -> Stream:
+    name = b"default" if native == 0 else b"cupy"
+    return Stream(_runtime=owner, _handle=made_by("tidemark_stream_framework", owner.handle, native, name))
 
 
 @functools.cache
-def _default_stream(device: int) -> Stream:
-    return _runtime_of(device).borrow_stream(0, "default")
-
-
-@functools.cache
-def _bare_stream(device: int) -> Stream:
-    """The allocator never looks at a bare stream's handle, so this one stands for them all."""
-    return _runtime_of(device).bare_stream(_PER_THREAD_STREAM)
-
-
-@functools.lru_cache(maxsize=64)
-def _borrowed_stream(stream: cupy.cuda.Stream) -> Stream:
-    """CuPy destroys a stream before any weak reference hears of it, and the next stream gets its handle.
-
-    So the most recently used are kept alive. When one drops out it is fenced, and its blocks are freed as a bare
-    stream's are.
+def _hear_of_captures() -> None:
+    """The allocator would notice a capture at its first allocation. Until then, a request on another stream could record
+    an event for the whole context, and that breaks a capture.
     """
-    return _runtime_of(stream.device_id).borrow_stream(stream.ptr, "cupy", owner=stream)
+    streams = cupy.cuda.stream._BaseStream
+    begin: Callable[..., None] = streams.begin_capture
+
+    @functools.wraps(begin)
+    def begin_capture(stream: cupy.cuda.Stream, *arguments: object, **keywords: object) -> None:
+        device = cupy.cuda.runtime.getDevice() if stream.device_id == -1 else stream.device_id
+        if _runtime_of(device) is None:
+            return begin(stream, *arguments, **keywords)
+        ours = _stream_for(device, stream)
+        with _capture_expected(ours.runtime):
+            begin(stream, *arguments, **keywords)
+            allocate_raw(ours.runtime, 0, ours, None)
+        return None
+
+    streams.begin_capture = begin_capture
+
+
+@contextlib.contextmanager
+def _capture_expected(owner: Runtime) -> Iterator[None]:
+    """Opens a capture scope that no block is allocated in."""
+    unused = _wrap(owner, 0)
+    with contextlib.ExitStack() as undo:
+        memory = made_by("tidemark_graph_memory_create", owner.handle)
+        undo.callback(library.tidemark_graph_memory_destroy, memory)
+        undo.callback(library.tidemark_capture_end, made_by("tidemark_capture_begin", memory, unused.handle))
+        yield

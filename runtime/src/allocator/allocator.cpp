@@ -32,12 +32,23 @@ Allocator::Allocator(std::shared_ptr<Device> device, const RuntimeOptions& optio
              Pool{lanes_, resolve_policy(options, device_->info(), MemoryKind::pageable)}} {}
 
 Allocator::~Allocator() {
+  graphs_.clear();
   if (std::ranges::all_of(pools_, [](const Pool& pool) { return pool.stats().bytes.reserved == 0; })) return;
   try {
     lanes_.await_all();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // The context has failed, or the driver has shut down at exit. Either way nothing is running any more.
   }
+}
+
+[[gnu::noinline]] void* Allocator::allocate_missed(std::size_t bytes, const Lane& stream,
+                                                   const AllocationOptions& options, OnShortage on_shortage) {
+  if (on_shortage == OnShortage::throw_error) {
+    graphs_.poll_patiently(true);
+  } else {
+    graphs_.poll();
+  }
+  return pool(options.kind).allocate_missed(bytes, stream, options, on_shortage);
 }
 
 [[gnu::noinline]] void Allocator::refuse_child() const {
@@ -66,6 +77,7 @@ Allocator::~Allocator() {
 void Allocator::use_on(const void* block, const Lane& stream) {
   require_own_process();
   if (block == nullptr) return;
+  notice_capture(stream);
   Lookup lookup = Lookup::foreign;
   for (Pool& pool : pools_) {
     lookup = pool.use_on(block, stream);
@@ -79,6 +91,17 @@ std::optional<Sighting> Allocator::sight(const void* address) {
     if (const std::optional<Sighting> sighting = pool.sight(address)) return sighting;
   }
   return std::nullopt;
+}
+
+std::size_t Allocator::trim() {
+  graphs_.poll_patiently(false);
+  std::size_t bytes = 0;
+  for (Pool& pool : pools_) bytes += pool.trim();
+  return bytes;
+}
+
+void Allocator::report_graph_memory(bool held) noexcept {
+  for (Pool& pool : pools_) pool.report_graph_memory(held);
 }
 
 }  // namespace tidemark::detail

@@ -8,6 +8,7 @@
 #include "tidemark/fork.hpp"
 #include "tidemark/options.hpp"
 
+#include "allocator/graph_tracker.hpp"
 #include "allocator/pool.hpp"
 #include "ordering/lanes.hpp"
 
@@ -23,7 +24,9 @@ class Allocator {
   ~Allocator();
 
   Device& device() const { return *device_; }
+  const std::shared_ptr<Device>& shared_device() const { return device_; }
   Lanes& lanes() { return lanes_; }
+  GraphTracker& graphs() { return graphs_; }
   Pool& pool(MemoryKind kind) { return pools_.at(static_cast<std::size_t>(kind)); }
   auto& pools() { return pools_; }
 
@@ -40,18 +43,34 @@ class Allocator {
     if (options.alignment != grain) [[unlikely]] {
       check_alignment(options.alignment);
     }
-    return bytes == 0 ? nullptr : pool(options.kind).allocate(bytes, stream, options, on_shortage);
+    notice_capture(stream);
+    if (bytes == 0) return nullptr;
+    void* block = pool(options.kind).take_warm(bytes, stream, options);
+    return block != nullptr ? block : allocate_missed(bytes, stream, options, on_shortage);
   }
   bool free(void* block) noexcept {
     if (block == nullptr || forked()) return true;
+    // A capture that has ended must not keep the block.
+    if (graphs_.any_capture()) [[unlikely]] {
+      graphs_.poll();
+    }
     const Lookup lookup = pool(MemoryKind::device).free(block);
     return lookup == Lookup::found || free_elsewhere(block, lookup);
   }
   void use_on(const void* block, const Lane& stream);
   std::optional<Sighting> sight(const void* address);
+  std::size_t trim();
+  /// As Pool::report_graph_memory, for every pool.
+  void report_graph_memory(bool held) noexcept;
 
  private:
+  void notice_capture(const Lane& stream) {
+    if (stream.may_capture() && !stream.in_scope()) graphs_.follow(stream, device_->capture_of(stream.handle()));
+  }
+
   // Out of line, so that the warm path has no strings to make room for.
+  void* allocate_missed(std::size_t bytes, const Lane& stream, const AllocationOptions& options,
+                        OnShortage on_shortage);
   [[noreturn]] void refuse_child() const;
   void check_alignment(std::size_t alignment) const;
   /// Tries the other pools, and reports a block that none has live.
@@ -61,6 +80,7 @@ class Allocator {
   std::shared_ptr<Device> device_;
   Lanes lanes_;
   std::array<Pool, 5> pools_;  // by MemoryKind
+  GraphTracker graphs_{*this};
 };
 
 }  // namespace tidemark::detail

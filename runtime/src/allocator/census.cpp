@@ -13,7 +13,7 @@ namespace {
 template <class Visit>
 void for_each_shelf(const Stock& stock, Visit visit) {
   const auto is_held = [&](LaneId owner) { return owner != no_lane && stock.lanes()[owner].is_held(); };
-  for (const Zone zone : zones) {
+  for (const Zone zone : stock.store().zones()) {
     const Heap& heap = stock.store().heap(zone);
     for (const LaneId lane : heap.lanes()) visit(zone, heap, lane, is_held(lane));
   }
@@ -22,15 +22,20 @@ void for_each_shelf(const Stock& stock, Visit visit) {
 
 }  // namespace
 
+std::vector<Zone> all_zones(const Store& store) {
+  std::vector<Zone> zones = store.zones();
+  zones.push_back(Zone::stitched);
+  return zones;
+}
+
 void for_each_piece(const Stock& stock, const std::function<void(Zone, const Piece&)>& visit) {
-  for (const Zone zone : {Zone::stitched, Zone::large}) {
+  for (const Zone zone : all_zones(stock.store())) {
+    const bool of_caches = zone == Zone::small && stock.caches().enabled();
+    const Piece::State elsewhere = of_caches ? Piece::State::live : Piece::State::lent;
     stock.store().heap(zone).for_each([&](const Piece& piece) {
-      if (piece.state != Piece::State::lent) visit(zone, piece);
+      if (piece.state != elsewhere) visit(zone, piece);
     });
   }
-  stock.store().heap(Zone::small).for_each([&](const Piece& piece) {
-    if (!stock.caches().enabled() || piece.state != Piece::State::live) visit(Zone::small, piece);
-  });
   for (const StreamCache& cache : stock.caches().all()) {
     cache.heap.for_each([&](const Piece& piece) { visit(Zone::small, piece); });
   }
@@ -89,7 +94,7 @@ std::vector<Owner> find_owners(const Stock& stock) {
 
 void audit(const Stock& stock) {
   const auto locks = stock.caches().lock_all();
-  for (const Zone zone : {Zone::small, Zone::large, Zone::stitched}) stock.store().heap(zone).validate();
+  for (const Zone zone : all_zones(stock.store())) stock.store().heap(zone).validate();
   for (const StreamCache& cache : stock.caches().all()) cache.heap.validate();
 
   Ledger found;

@@ -36,6 +36,9 @@ std::vector<Owner> find_owners(const Stock& stock);
 /// Checks the running totals against the pieces themselves, and aborts if they differ.
 void audit(const Stock& stock);
 
+/// With the stitched one.
+std::vector<Zone> all_zones(const Store& store);
+
 // The caller of these has locked the caches.
 
 Census count_frozen(const Stock& stock);

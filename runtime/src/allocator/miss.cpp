@@ -13,7 +13,7 @@
 namespace tidemark::detail {
 namespace {
 
-/// How much a pool reserves before it would rather make one stream wait for another.
+/// How much a pool reserves before it looks harder for memory that it has already.
 std::size_t with_slack(std::size_t peak) { return peak + peak / 8 + 32_MiB; }
 
 /// A stitched block is a whole number of pages, which would waste too much of a smaller one.
@@ -47,21 +47,53 @@ Miss::Miss(Stock& stock, const Policy& policy, std::unique_lock<SpinLock>& lock,
 
 Block Miss::resolve() {
   do {
-    if (take_finished() || stitch(with_slack(request_.peak), worth_stitching(request_.peak)) ||
-        grow_within(with_slack(request_.peak)) || take_after_waiting() || compact() || grow_within(policy_.limit) ||
-        stitch(policy_.limit, 0) || recycle_idle(policy_.limit, false)) {
-      return block_;
-    }
-    if (hopeless()) return block_;
+    if (take_without_waiting() || hopeless() || take_after_waiting()) return block_;
   } while (wait_on_host());
 
   if (!recycle_idle(policy_.limit, true)) borrow();
   return block_;
 }
 
+Shortage Miss::shortage() const {
+  if (out_of_addresses_) return Shortage::addresses;
+  return refused_ ? Shortage::device_memory : Shortage::limit;
+}
+
+bool Miss::take_without_waiting() {
+  const std::size_t near_peak = with_slack(request_.peak);
+  const std::size_t much = worth_stitching(request_.peak);
+  const bool frameworks_first = shape_.size >= much;
+  return take_finished() || (frameworks_first && take_from_frameworks()) || stitch(stitchable(), near_peak, much) ||
+         grow_within(near_peak) || (!frameworks_first && take_from_frameworks()) || compact() ||
+         grow_within(policy_.limit) || stitch(stitchable(), policy_.limit, 0) || recycle_idle(policy_.limit, false);
+}
+
+/// The lane whose holes may be stitched along with the clean ones. A framework's own pool never joins separate holes,
+/// so its programs may still be using them on another stream.
+LaneId Miss::stitchable() const {
+  return request_.stream.kind() == Lane::Kind::framework ? no_lane : request_.lane.id();
+}
+
+/// A further lane whose free memory the request may take with no wait. A capture that had no scope cannot fence its
+/// stream any more. A framework's own pool gives it that stream's cache all the same, so its programs are ready for
+/// that.
+LaneId Miss::inherited() const {
+  const Lane& stream = request_.stream;
+  return stream.kind() == Lane::Kind::framework && stream.capture() != CaptureId::none ? stream.id() : no_lane;
+}
+
+std::optional<Growth> Miss::plan(Effort effort) {
+  Store& store = stock_.store();
+  out_of_addresses_ = false;
+  if (std::optional<Growth> growth = store.plan(request_.zone, shape_, request_.lane.id(), effort)) return growth;
+  const bool added = store.add_addresses(request_.zone, shape_);
+  out_of_addresses_ = !added && request_.zone != Zone::small;
+  return added ? store.plan(request_.zone, shape_, request_.lane.id(), effort) : std::nullopt;
+}
+
 /// Takes `piece` as the result, or as the page that the result is cut from.
-bool Miss::found(Piece& piece) {
-  block_.piece = &piece;
+bool Miss::found(Piece& piece, Zone zone) {
+  block_ = {&piece, zone};
   if (cache_ != nullptr) {
     const std::scoped_lock lock{cache_->lock};
     stock_.caches().add_page(*cache_, piece.offset);
@@ -77,8 +109,10 @@ bool Miss::take_ready() {
     block_ = {cache_->heap.take(request_.shape, no_lane), Zone::small, cache_};
     if (block_.piece != nullptr) return true;
   }
-  Piece* piece = heap_.take(shape_, request_.lane.id());
-  return piece != nullptr && found(*piece);
+  return std::ranges::any_of(stock_.store().zones_for(request_.zone, shape_), [&](Zone zone) {
+    Piece* piece = stock_.store().heap(zone).take(shape_, request_.lane.id());
+    return piece != nullptr && found(*piece, zone);
+  });
 }
 
 /// Whatever the window covers of other lanes' memory, the requesting stream is made to wait for.
@@ -89,14 +123,15 @@ bool Miss::take_window(const Reach& reach) {
   std::map<LaneId, std::uint64_t> last_uses;
   for (const Piece* piece = window->first; piece->offset < window->end(); piece = piece->after) {
     const auto [lane, epoch] = piece->stamp;
-    if (lane != no_lane && lane != request_.lane.id()) last_uses[lane] = std::max(last_uses[lane], epoch);
+    if (lane == no_lane || lane == request_.lane.id() || lane == inherited()) continue;
+    last_uses[lane] = std::max(last_uses[lane], epoch);
   }
   for (const auto& [lane, epoch] : last_uses) {
     const std::optional<Fences> fences = stock_.lanes()[lane].fences_for(epoch);
     if (!fences) return false;
     request_.lane.wait(*fences);
   }
-  return found(heap_.take_at(*window->first, window->offset, window->size));
+  return found(heap_.take_at(*window->first, window->offset, window->size), request_.zone);
 }
 
 bool Miss::take_finished() {
@@ -107,65 +142,82 @@ bool Miss::take_finished() {
     if (take_ready()) return true;
   }
 
-  const LaneId own = request_.lane.id();
-  for (const LaneId lane : heap_.lanes()) {
-    if (lane == no_lane || lane == own) continue;
-    stock_.settle(lane);
-    if (take_ready()) return true;
+  for (const Zone zone : stock_.store().zones_for(request_.zone, shape_)) {
+    for (const LaneId lane : stock_.store().heap(zone).lanes()) {
+      if (lane == no_lane || lane == request_.lane.id()) continue;
+      stock_.settle(lane);
+      if (take_ready()) return true;
+    }
   }
-  return take_own_window() || take_stitched();
+  return take_own_window() || take_stitched(stitchable());
+}
+
+/// The stream's own memory is worth asking about only if it could be stitched.
+bool Miss::take_from_frameworks() {
+  const auto may_help = [&](LaneId lane) { return lane != request_.lane.id() || stitcher_ != nullptr; };
+  if (std::ranges::none_of(stock_.framework_lanes(), may_help)) return false;
+  stock_.settle_frameworks();
+  return take_ready() || take_own_window() || take_stitched(stitchable());
 }
 
 bool Miss::take_own_window() {
-  return take_window({.lanes = [own = request_.lane.id()](LaneId lane) { return lane == own; }});
+  return take_window({.lanes = [&](LaneId lane) { return lane == request_.lane.id() || lane == inherited(); }});
 }
 
-bool Miss::take_stitched() {
-  Piece* piece = stitcher_ != nullptr ? stitcher_->take(shape_.size, request_.lane.id()) : nullptr;
-  if (piece != nullptr) block_ = {piece, Zone::stitched};
-  return piece != nullptr;
+bool Miss::take_stitched(LaneId lane) {
+  Piece* piece = stitcher_ != nullptr ? stitcher_->take(shape_.size, lane) : nullptr;
+  return piece != nullptr && found(*piece, Zone::stitched);
 }
 
 /// What the holes lack comes from new pages at the end of the heap, which make one more hole. Streams that take
 /// turns are left out: their holes do not come back the same, and the fringes that stitching leaves would add up.
-bool Miss::stitch(std::size_t ceiling, std::size_t least_saving) {
+bool Miss::stitch(LaneId lane, std::size_t ceiling, std::size_t least_saving) {
   if (stitcher_ == nullptr || !request_.alone || shape_.size < least_saving) return false;
-  const LaneId own = request_.lane.id();
   Store& store = stock_.store();
-  const std::optional<Growth> plain = store.plan(Zone::large, shape_, own, Effort::quick);
+  const std::optional<Growth> plain = store.plan(Zone::large, shape_, request_.lane.id(), Effort::quick);
   if (!plain) return false;
   const std::size_t otherwise_moved = plain->bytes - (refused_ ? 0 : std::min(plain->bytes, room_below(policy_.limit)));
-  std::optional<Stitcher::Plan> plan = stitcher_->plan(shape_.size, own, otherwise_moved);
-  if (!plan) return false;
-  const std::size_t lacking = round_up(shape_.size - std::min(shape_.size, plan->bytes), stock_.page_size());
+  std::optional<Stitcher::Plan> alias = stitcher_->plan(shape_.size, lane, otherwise_moved);
+  if (!alias) return false;
+  const std::size_t lacking = round_up(shape_.size - std::min(shape_.size, alias->bytes), stock_.page_size());
   if (lacking > (refused_ ? 0 : room_below(ceiling)) || lacking + least_saving >= plain->bytes) return false;
 
   try {
     if (lacking != 0) {
       const std::optional<Growth> end = growth_at_end(heap_, lacking);
       if (!end) return false;
-      plan->runs.push_back({end->window.offset, lacking});
-      plan->bytes += lacking;
+      alias->runs.push_back({end->window.offset, lacking});
+      alias->bytes += lacking;
       heap_.release(*heap_.retire(store.grow(*end, 0).offset), Stamp{});
     }
-    store.count_remapped(stitcher_->map(*plan));
+    store.count_remapped(stitcher_->map(*alias));
   } catch (const OutOfMemory&) {
     refused_ = true;
     return false;
   }
   grew_ = true;
-  return take_stitched();
+  return take_stitched(lane);
 }
 
 bool Miss::take_after_waiting() {
   if (!policy_.stream_ordered() || !policy_.cross_stream_waits) return false;
-  const auto is_other = [&](Stamp stamp) { return stamp.lane != request_.lane.id(); };
-  if (std::ranges::none_of(stock_.outstanding(), is_other) || !request_.lane.can_wait()) return false;
+  const auto needs_wait = [&](Stamp stamp) { return stamp.lane != stitchable(); };
+  if (std::ranges::none_of(stock_.outstanding(), needs_wait) || !request_.lane.can_wait()) return false;
 
   while (stock_.adopt_pending(request_.lane, request_.zone)) {
-    if (take_ready() || take_stitched()) return true;
+    if (take_ready() || take_stitched(stitchable())) return true;
   }
-  return take_window({.lanes = [&](LaneId lane) { return !stock_.lanes()[lane].is_held(); }});
+  return take_window({.lanes = [&](LaneId lane) { return !stock_.lanes()[lane].is_held(); }}) || stitch_after_waiting();
+}
+
+/// A framework's stream may stitch its own holes once it follows all of the context's work.
+bool Miss::stitch_after_waiting() {
+  Lane& lane = request_.lane;
+  if (stitcher_ == nullptr || lane.kind() != Lane::Kind::framework) return false;
+  const std::optional<Fences> fences = lane.fences_for(lane.stamp().epoch);
+  if (!fences) return false;
+  lane.wait(*fences);
+  return take_stitched(lane.id()) || stitch(lane.id(), policy_.limit, 0);
 }
 
 std::size_t Miss::room_below(std::size_t ceiling) const {
@@ -175,13 +227,13 @@ std::size_t Miss::room_below(std::size_t ceiling) const {
 
 bool Miss::grow_within(std::size_t ceiling) {
   if (refused_ || room_below(ceiling) == 0) return false;
-  const std::optional<Growth> growth = stock_.store().plan(request_.zone, shape_, request_.lane.id(), Effort::quick);
+  const std::optional<Growth> growth = plan(Effort::quick);
   return growth && growth->bytes <= room_below(ceiling) && grow(*growth, 0);
 }
 
 bool Miss::grow(const Growth& growth, std::size_t recycle) {
   try {
-    grew_ = found(stock_.store().grow(growth, recycle));
+    grew_ = found(stock_.store().grow(growth, recycle), growth.zone);
   } catch (const OutOfMemory&) {
     refused_ = true;
   }
@@ -199,13 +251,19 @@ bool Miss::compact() {
 /// Once the driver has refused, it is asked for part of the memory again only as a last chance.
 bool Miss::recycle_idle(std::size_t ceiling, bool last_chance) {
   stock_.reclaim_all();
-  const LaneId own = request_.lane.id();
   if (take_ready() || take_own_window()) return true;
 
   const Effort effort = last_chance ? Effort::thorough : Effort::quick;
-  const std::optional<Growth> growth = stock_.store().plan(request_.zone, shape_, own, effort);
+  std::optional<Growth> growth = plan(effort);
+  if (out_of_addresses_) {
+    // Overflow zones that hold only idle pages give their addresses back.
+    stock_.store().shrink(policy_.limit);
+    growth = plan(effort);
+  }
   if (!growth) return false;
-  const std::size_t idle = stock_.lanes().capturing() ? 0 : stock_.store().idle_bytes(*growth);
+  // Giving back a segment waits for the device, which a capture does not allow.
+  const bool frozen = policy_.backing == Backing::segments && stock_.lanes().capturing();
+  const std::size_t idle = frozen ? 0 : stock_.store().idle_bytes(*growth);
   const std::size_t lacking = growth->bytes - std::min(growth->bytes, room_below(ceiling));
   if (idle < lacking) return false;
   if (!refused_) return grow(*growth, lacking);

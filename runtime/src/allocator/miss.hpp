@@ -2,27 +2,30 @@
 
 #include <cstddef>
 #include <mutex>
+#include <optional>
 
+#include "allocator/oom_report.hpp"
 #include "allocator/policy.hpp"
 #include "allocator/stock.hpp"
 
 namespace tidemark::detail {
 
 /// One request that the stream's own free memory cannot meet, and its search for more. Each step costs more than the
-/// one before:
+/// one before, and nothing waits until step 6:
 ///
 ///  1. memory that other streams are done with, or holes that were stitched together before;
 ///  2. holes stitched anew if that spares much growth, or else new memory, while the pool stays near its peak use;
-///  3. memory that other streams are not done with, after a wait on the device;
-///  4. new memory, up to the limit, though several streams try step 6 first once far above the peak;
-///  5. holes stitched anew, however little that spares;
-///  6. idle pages, from the stream caches too, moved under the request;
+///  3. new memory, up to the limit, though several streams try step 5 first once far above the peak;
+///  4. holes stitched anew, however little that spares;
+///  5. idle pages, from the stream caches too, moved under the request;
+///  6. memory that is still in use, after the stream has been made to wait on the device;
 ///  7. all of that again after the host has waited for a stream;
 ///  8. for a small block, room in another stream's cache.
 class Miss {
  public:
   struct Request {
-    Lane& lane;
+    const Lane& stream;
+    Lane& lane;  ///< the stream's, or its graph's
     Zone zone;
     Shape shape;
     std::size_t peak;  ///< the pool's peak of requested bytes, this request included
@@ -39,17 +42,19 @@ class Miss {
 
   /// Whether memory had to be fetched from the driver or moved, which is what the metrics call a miss.
   bool grew() const { return grew_; }
-  /// Whether it was the driver, and not the limit, that had no more to give.
-  bool refused() const { return refused_; }
+  Shortage shortage() const;
 
  private:
+  bool take_without_waiting();
   bool take_ready();
   bool take_window(const Reach& reach);
   bool take_own_window();
-  bool take_stitched();
+  bool take_stitched(LaneId lane);
   bool take_finished();
-  bool stitch(std::size_t ceiling, std::size_t least_saving);
+  bool take_from_frameworks();
+  bool stitch(LaneId lane, std::size_t ceiling, std::size_t least_saving);
   bool take_after_waiting();
+  bool stitch_after_waiting();
   bool grow_within(std::size_t ceiling);
   bool grow(const Growth& growth, std::size_t recycle);
   bool compact();
@@ -58,7 +63,10 @@ class Miss {
   bool borrow();
   bool borrow_from(StreamCache& lender);
 
-  bool found(Piece& piece);
+  bool found(Piece& piece, Zone zone);
+  std::optional<Growth> plan(Effort effort);
+  LaneId stitchable() const;
+  LaneId inherited() const;
   bool hopeless() const;
   std::size_t room_below(std::size_t ceiling) const;
 
@@ -73,7 +81,8 @@ class Miss {
 
   Block block_;
   bool grew_ = false;
-  bool refused_ = false;
+  bool refused_ = false;  // by the driver
+  bool out_of_addresses_ = false;
   unsigned host_waits_ = 0;
 };
 

@@ -16,7 +16,8 @@ namespace {
 
 constexpr std::size_t owners_shown = 5;
 
-std::string cause(const Stock& stock, const Policy& policy, const Ledger& ledger, std::size_t bytes, bool refused) {
+std::string cause(const Stock& stock, const Policy& policy, const Ledger& ledger, std::size_t bytes,
+                  Shortage shortage) {
   const bool whole_device = policy.kind == MemoryKind::device && policy.limit == stock.lanes().device().info().capacity;
   const char* bound = whole_device ? "device" : "limit";
   const std::size_t live = ledger.requested + ledger.padding;
@@ -26,10 +27,11 @@ std::string cause(const Stock& stock, const Policy& policy, const Ledger& ledger
     return fmt::format("live blocks leave too little of the {}; it is short by {}", bound,
                        format_size(live + bytes - policy.limit));
   }
+  if (shortage == Shortage::addresses) return "the process has no more addresses to reserve; raise `ulimit -v`";
   if (stock.lanes().capturing() && ledger.cached >= bytes) {
-    return "cached memory cannot be moved while a capture scope is open; trim before capturing";
+    return "work from before the graph capture may still use the cached memory, and cannot be waited for; trim first";
   }
-  if (refused) return "the driver has no more to give, though the limit is not reached";
+  if (shortage == Shortage::device_memory) return "the driver has no more to give, though the limit is not reached";
   if (live + ledger.pending + bytes > policy.limit) {
     return "the room that is left is pending, held by CUDA graphs or captures";
   }
@@ -53,7 +55,7 @@ std::optional<std::size_t> free_on_device(Device& device) {
 
 }  // namespace
 
-std::string explain_oom(const Stock& stock, const Policy& policy, const Tenant& request, bool refused) {
+std::string explain_oom(const Stock& stock, const Policy& policy, const Tenant& request, Shortage shortage) {
   Device& device = stock.lanes().device();
   const Census census = take_census(stock);
   const Ledger& ledger = census.ledger;
@@ -67,7 +69,7 @@ std::string explain_oom(const Stock& stock, const Policy& policy, const Tenant& 
     fmt::format_to(out, "\n  {:<13}{}", name, value);
   };
 
-  row("cause", cause(stock, policy, ledger, request.requested, refused));
+  row("cause", cause(stock, policy, ledger, request.requested, shortage));
   row("limit", format_size(policy.limit));
   row("reserved", format_size(ledger.reserved));
   row("live", fmt::format("{}, and {} of padding", format_size(ledger.requested), format_size(ledger.padding)));

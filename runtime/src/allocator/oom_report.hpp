@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
 #include <string>
 
 #include "allocator/policy.hpp"
@@ -8,8 +8,10 @@
 
 namespace tidemark::detail {
 
-/// Says why `request` could not be met: the cause, where the memory is, and who owns it. `refused` is whether the
-/// driver had no more to give. It needs the pool's lock.
-std::string explain_oom(const Stock& stock, const Policy& policy, const Tenant& request, bool refused);
+/// What a request ran out of.
+enum class Shortage : std::uint8_t { limit, device_memory, addresses };
+
+/// Says why `request` could not be met: the cause, where the memory is, and who owns it. It needs the pool's lock.
+std::string explain_oom(const Stock& stock, const Policy& policy, const Tenant& request, Shortage shortage);
 
 }  // namespace tidemark::detail

@@ -13,17 +13,11 @@
 namespace tidemark::detail {
 namespace {
 
-/// Live blocks never move, so they can end up scattered over far more addresses than there is memory. Nine times
-/// the limit in all is as much as ThreadSanitizer has room for, with a host device of the default capacity.
-std::array<std::size_t, 3> zone_capacities(const Device& device, std::size_t limit) {
-  const std::size_t bytes = round_up(std::max(limit, std::size_t{1}), device.info().page_size);
-  return {bytes, 6 * bytes, 2 * bytes};
-}
+/// Large pages add up to at most this fraction of the memory that the pool can get. With the rounding of a request,
+/// that keeps what is out of its reach under 2%.
+constexpr std::size_t large_page_share = 64;
 
-/// A live block can keep most of a page from moving at each of its ends, so pages stay tiny beside the memory that the
-/// pool can get.
-std::size_t choose_largest_page(Device& device, std::size_t limit) {
-  const std::size_t room = std::min(limit, device.free_bytes());
+std::size_t choose_largest_page(const Device& device, std::size_t room) {
   return std::max(device.info().page_size, std::min(std::bit_floor(room / 2048), 32_MiB));
 }
 
@@ -45,9 +39,15 @@ class PageStore::LoosePages {
     while (bytes != 0) bytes -= pages_.emplace_back(create_one(bytes)).bytes;
   }
 
+  /// Prepares for `map`, which takes from the back. Pages of one size keep their order, so that a host device can map
+  /// neighbours in one piece.
+  void sort() {
+    std::ranges::reverse(pages_);
+    std::ranges::stable_sort(pages_, {}, &Page::bytes);
+  }
+
   /// Fills the run with the largest pages that fit. One that is too large is exchanged, so the total never rises.
   void map(Zone zone, Run run) {
-    std::ranges::stable_sort(pages_, {}, &Page::bytes);
     LoosePages chosen{store_};
     for (std::size_t left = run.size; left != 0; left -= chosen.pages_.back().bytes) {
       if (const auto larger = std::ranges::upper_bound(pages_, left, {}, &Page::bytes); larger != pages_.begin()) {
@@ -71,14 +71,17 @@ class PageStore::LoosePages {
   }
 
   Page create_one(std::size_t at_most) {
-    const Page page = store_.device_.create_page(std::min(at_most, store_.largest_page()));
+    const std::size_t bytes = std::min(at_most, store_.largest_page());
+    const Page page = store_.device_.create_page(bytes <= store_.large_page_budget_ ? bytes : store_.page_);
     store_.reserved_ += page.bytes;
+    if (page.bytes > store_.page_) store_.large_page_budget_ -= page.bytes;
     return page;
   }
 
   void destroy(Page page) {
     store_.device_.destroy_page(page);
     store_.reserved_ -= page.bytes;
+    if (page.bytes > store_.page_) store_.large_page_budget_ += page.bytes;
   }
 
   PageStore& store_;
@@ -86,22 +89,29 @@ class PageStore::LoosePages {
 };
 
 PageStore::PageStore(Device& device, const Policy& policy, const events::HeapReporter* reporter)
-    : Store{reporter, zone_capacities(device, policy.limit), choose_largest_page(device, policy.limit)},
+    : PageStore{device, policy.limit, std::min(policy.limit, device.free_bytes()), reporter} {}
+
+PageStore::PageStore(Device& device, std::size_t limit, std::size_t room, const events::HeapReporter* reporter)
+    : Store{reporter, AddressSpace::capacities_for(device, limit), choose_largest_page(device, room)},
       device_{device},
+      limit_{limit},
       page_{device.info().page_size},
-      starts_{0, heap(Zone::small).capacity(), heap(Zone::small).capacity() + heap(Zone::large).capacity()} {
-  const std::size_t bytes = start_of(Zone::stitched) + heap(Zone::stitched).capacity();
-  range_ = {device.reserve_range(bytes), bytes};
-  large_zone_ = range_.subspan(start_of(Zone::large), heap(Zone::large).capacity());
+      large_page_budget_{room / large_page_share},
+      addresses_{device,
+                 limit,
+                 {heap(Zone::small).capacity(), heap(Zone::large).capacity(), heap(Zone::stitched).capacity()}} {
+  range_ = addresses_.named_zones();
+  large_zone_ = addresses_.range_of(Zone::large);
+  scattered_ = false;
 }
 
 PageStore::~PageStore() {
   try {
     LoosePages pages{*this};
-    for (const Zone zone : zones) {
+    for (const Zone zone : zones()) {
       heap(zone).for_each_filled([&](std::size_t offset, std::size_t size) { unmap(zone, {offset, size}, pages); });
     }
-    device_.release_range(range_.data(), range_.size());
+    addresses_.release_all();
   } catch (const DriverShutDown&) {
     return;
   } catch (const Error& error) {
@@ -109,20 +119,44 @@ PageStore::~PageStore() {
   }
 }
 
-std::optional<Location> PageStore::locate(const void* address) const {
-  if (!may_hold(address)) return std::nullopt;
-  const std::size_t place = distance(range_.data(), address);
-  Zone zone = Zone::large;
-  if (place < start_of(Zone::large)) zone = Zone::small;
-  if (place >= start_of(Zone::stitched)) zone = Zone::stitched;
-  return Location{zone, place - start_of(zone)};
+std::vector<Zone> PageStore::zones_for(Zone zone, Shape shape) const {
+  return zone == Zone::small ? std::vector{zone} : addresses_.zones_for(shape.size);
 }
 
 std::optional<Growth> PageStore::plan(Zone zone, Shape shape, LaneId lane, Effort effort) const {
   const Reach reach{.lanes = [lane](LaneId other) { return other == lane; }, .page_size = page_, .effort = effort};
-  const std::optional<Window> window = find_window(heap(zone), shape, reach);
-  if (!window) return std::nullopt;
-  return Growth{.zone = zone, .shape = shape, .bytes = window->missing, .window = *window};
+  std::optional<Growth> best;
+  for (const Zone candidate : zones_for(zone, shape)) {
+    const std::optional<Window> window = find_window(heap(candidate), shape, reach);
+    if (window && (!best || window->missing < best->bytes)) {
+      best = Growth{.zone = candidate, .shape = shape, .bytes = window->missing, .window = *window};
+    }
+  }
+  return best;
+}
+
+bool PageStore::add_addresses(Zone zone, Shape shape) {
+  if (zone == Zone::small) return false;
+  release_empty_zones();
+  const std::optional<Zone> added = addresses_.add_zone(shape.size);
+  if (!added) return false;
+  add_zone(*added, addresses_.range_of(*added).size());
+  tables_.try_emplace(*added);
+  return true;
+}
+
+bool PageStore::small_zone_is_full() const {
+  const Heap& small = heap(Zone::small);
+  return small.capacity() < limit_ && small.gaps().begin()->second->offset == small.capacity();
+}
+
+void PageStore::release_empty_zones() {
+  for (const Zone zone : std::vector{zones()}) {
+    if (zone <= Zone::stitched || !table(zone).empty()) continue;
+    addresses_.release_zone(zone);
+    remove_zone(zone);
+    tables_.erase(zone);
+  }
 }
 
 /// Leaves out the pages under the window of `spared`.
@@ -149,7 +183,7 @@ std::vector<PageStore::IdleRun> PageStore::idle_runs(std::size_t bytes, const Gr
     if (run.size != 0) runs.push_back({zone, &piece, run});
     bytes -= std::min(run.size, bytes);
   };
-  for (const Zone zone : zones) {
+  for (const Zone zone : zones()) {
     if (heap(zone).free_bytes(no_lane) == 0) continue;
     const FreeIndex& holes = heap(zone).index(no_lane);
     for (Piece* hole = holes.best_fit(page_); hole != nullptr && bytes != 0;
@@ -202,6 +236,7 @@ Piece& PageStore::grow(const Growth& growth, std::size_t recycle) {
   invariant(total_bytes(pages.pages()) >= growth.bytes, "the idle pages that were counted can be had");
   const std::size_t recycled = pages.pages().size() - created;
 
+  pages.sort();
   Piece* near = window.first;
   for (const Run gap : gaps) {
     pages.map(growth.zone, gap);
@@ -214,6 +249,7 @@ Piece& PageStore::grow(const Growth& growth, std::size_t recycle) {
 void PageStore::shrink(std::size_t bytes) {
   LoosePages pages{*this};
   unmap_idle(bytes, nullptr, pages);
+  release_empty_zones();
 }
 
 }  // namespace tidemark::detail

@@ -21,6 +21,8 @@ struct Run {
 /// The pages that are mapped in one zone. They differ in size, and each is mapped, moved and given back only whole.
 class PageTable {
  public:
+  bool empty() const { return pages_.empty(); }
+
   void add(std::size_t offset, std::span<const Page> pages) {
     for (const Page& page : pages) {
       pages_.emplace(offset, page);
@@ -44,6 +46,9 @@ class PageTable {
     const std::size_t end = boundary_below(stretch.end());
     return {start, end > start ? end - start : 0};
   }
+
+  /// The size of the page that starts a run.
+  std::size_t first_page(Run run) const { return pages_.at(run.offset).bytes; }
 
   /// The fewest pages from the top of a run of whole ones that hold `bytes`, or all of them.
   Run top(Run run, std::size_t bytes) const {

@@ -40,10 +40,10 @@ Pool::Pool(Lanes& lanes, const Policy& policy)
                                               OnShortage on_shortage) {
   const Tenant tenant = tenant_for(bytes, stream, options);
   Lock lock{lock_};
-  if (bytes > policy_.limit) return refuse(tenant, false, on_shortage);
+  if (bytes > policy_.limit) return refuse(tenant, Shortage::limit, on_shortage);
   const Lane& lane = stream.active();
   const Shape shape = shape_for(bytes, options);
-  const Zone zone = zone_for(shape);
+  const Zone zone = stock_.store().small_zone_is_full() ? Zone::large : zone_for(shape);
   const std::size_t peak = std::max(peak_.bytes(), requested_outside_caches() + tenant.requested);
   bool alone = true;
   if (zone == Zone::large && lane.kind() != Lane::Kind::graph) {
@@ -51,9 +51,9 @@ Pool::Pool(Lanes& lanes, const Policy& policy)
     contested_ |= !alone;
     last_to_miss_ = lane.id();
   }
-  Miss miss{stock_, policy_, lock, {stock_.lanes()[lane.id()], zone, shape, peak, contested_, alone}};
+  Miss miss{stock_, policy_, lock, {stream, stock_.lanes()[lane.id()], zone, shape, peak, contested_, alone}};
   const Block block = miss.resolve();
-  if (block.piece == nullptr) return refuse(tenant, miss.refused(), on_shortage);
+  if (block.piece == nullptr) return refuse(tenant, miss.shortage(), on_shortage);
   std::byte* address = stock_.store().address({block.zone, block.piece->offset});
   {
     const auto cache_lock = block.lock_cache();
@@ -70,10 +70,10 @@ Pool::Pool(Lanes& lanes, const Policy& policy)
   return address;
 }
 
-void* Pool::refuse(const Tenant& tenant, bool by_driver, OnShortage on_shortage) {
+void* Pool::refuse(const Tenant& tenant, Shortage shortage, OnShortage on_shortage) {
   if (on_shortage == OnShortage::return_null) return nullptr;
   ++ooms_;
-  throw OutOfMemory{explain_oom(stock_, policy_, tenant, by_driver)};
+  throw OutOfMemory{explain_oom(stock_, policy_, tenant, shortage)};
 }
 
 [[gnu::noinline]] void Pool::park_freed(Piece& piece, Zone zone, StreamCache* cache) {
@@ -150,8 +150,12 @@ Lookup Pool::use_on(const void* address, const Lane& stream) {
   Piece* piece = stock_.heap(place).find(location->offset);
   if (piece == nullptr) return Lookup::not_live;
 
+  // A framework may name a block's own stream through a borrowed wrapper, which has another lane.
+  const Lane& own = stock_.lanes().following(piece->tenant.stream);
+  const bool same_stream =
+      own.kind() == Lane::Kind::framework && stream.kind() == Lane::Kind::stream && own.handle() == stream.handle();
   for (const Stamp use : {stream.stamp(), stream.active().stamp()}) {
-    if (use.lane == piece->tenant.stream.lane) continue;
+    if (use.lane == piece->tenant.stream.lane || (same_stream && use.lane == stream.id())) continue;
     piece->tenant.shared = true;
     std::vector<Stamp>& uses = sharers_[piece];
     // A stream's first stamp leads to all its later work, but each graph that has had a lane needs its own.

@@ -16,6 +16,7 @@
 #include "tidemark/memory_stats.hpp"
 
 #include "allocator/census.hpp"
+#include "allocator/oom_report.hpp"
 #include "allocator/outline.hpp"
 #include "allocator/peak.hpp"
 #include "allocator/policy.hpp"
@@ -49,11 +50,17 @@ class Pool {
  public:
   Pool(Lanes& lanes, const Policy& policy);
 
-  /// `bytes` is not 0 and the alignment is valid.
-  void* allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options, OnShortage on_shortage) {
-    void* address = take_warm(bytes, stream, options);
-    return address != nullptr ? address : allocate_missed(bytes, stream, options, on_shortage);
+  Backing backing() const { return policy_.backing; }
+
+  /// Null unless the stream has free memory that fits. `bytes` is not 0 and the alignment is valid.
+  void* take_warm(std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
+    if (bytes > policy_.limit) return nullptr;
+    if (!stock_.caches().enabled() || options.alignment > grain) return take_any(bytes, stream, options);
+    return bytes <= small_size_ ? take_small(bytes, stream, options) : take_large(bytes, stream, options);
   }
+  /// For a request that take_warm could not meet.
+  void* allocate_missed(std::size_t bytes, const Lane& stream, const AllocationOptions& options,
+                        OnShortage on_shortage);
   Lookup free(void* address) noexcept {
     if (StreamCache* cache = stock_.caches().holding(address)) return free_small(*cache, address);
     const std::size_t offset = distance(large_zone_.data(), address);
@@ -68,8 +75,8 @@ class Pool {
   std::size_t trim();
   /// Takes from a reopened lane what its last user left, which a graph would otherwise hold for its whole life.
   void disinherit(const Lane& lane);
-  /// Returns once no call that began earlier is unmapping anything.
-  void finish_unmapping() const { const std::scoped_lock lock{lock_}; }
+  /// Returns once no call that began earlier is giving memory back to the driver.
+  void finish_freeing() const { const std::scoped_lock lock{lock_}; }
 
   PoolStats stats() const;
   void reset_peaks();
@@ -106,13 +113,6 @@ class Pool {
   }
   Zone zone_for(Shape shape) const { return shape.padded_size() <= small_size_ ? Zone::small : Zone::large; }
 
-  /// Null unless the stream has free memory that fits.
-  void* take_warm(std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
-    if (bytes > policy_.limit) return nullptr;
-    if (!stock_.caches().enabled() || options.alignment > grain) return take_any(bytes, stream, options);
-    return bytes <= small_size_ ? take_small(bytes, stream, options) : take_large(bytes, stream, options);
-  }
-
   // In pool_warm.cpp.
   void* take_small(std::size_t bytes, const Lane& stream, const AllocationOptions& options);
   void* take_large(std::size_t bytes, const Lane& stream, const AllocationOptions& options);
@@ -125,9 +125,7 @@ class Pool {
   Lookup free_any(void* address) noexcept;
   Lookup free_uncached(Location location, const void* address);
 
-  void* allocate_missed(std::size_t bytes, const Lane& stream, const AllocationOptions& options,
-                        OnShortage on_shortage);
-  void* refuse(const Tenant& tenant, bool by_driver, OnShortage on_shortage);
+  void* refuse(const Tenant& tenant, Shortage shortage, OnShortage on_shortage);
   std::size_t requested_outside_caches() const {
     return stock_.account(Zone::small).requested + stock_.account(Zone::large).requested;
   }
@@ -137,7 +135,7 @@ class Pool {
     const Lane& lane = stock_.lanes().following(block.tenant.stream).active();
     // They differ if a capture has begun or ended since the allocation, or if the block was borrowed.
     if (lane.id() != block.stamp.lane || !policy_.stream_ordered()) return nullptr;
-    if (lane.kind() == Lane::Kind::stream) [[likely]] {
+    if (lane.is_stream()) [[likely]] {
       return &lane;
     }
     return lane.kind() == Lane::Kind::graph && lane.stamp() == block.stamp ? &lane : nullptr;

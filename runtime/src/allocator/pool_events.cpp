@@ -56,7 +56,7 @@ events::HeapSnapshot Pool::snapshot() {
   snapshot.peak_reserved = totals.peak_reserved;
 
   const Store& store = stock_.store();
-  for (const Zone zone : {Zone::small, Zone::large, Zone::stitched}) {
+  for (const Zone zone : all_zones(store)) {
     store.heap(zone).for_each_present([&](std::size_t offset, std::size_t size) {
       snapshot.mappings.push_back({store.address({zone, offset}), size});
     });

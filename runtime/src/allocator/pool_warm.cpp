@@ -91,7 +91,7 @@ Lookup Pool::free_small(StreamCache& cache, void* address) noexcept {
   if (cache.account.requested == 0) [[unlikely]] {
     // A program that has freed everything starts afresh, and so needs no more pages when it repeats itself.
     cache.spares.release();
-  } else if (piece->size <= Spares::largest && lane->kind() == Lane::Kind::stream && !policy_.max_cached) {
+  } else if (piece->size <= Spares::largest && lane->is_stream() && !policy_.max_cached) {
     // What a graph holds, and what max_cached bounds, is looked for only among the holes.
     cache.spares.keep(*piece);
     return Lookup::found;

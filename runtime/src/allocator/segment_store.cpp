@@ -52,7 +52,7 @@ std::optional<Growth> SegmentStore::plan(Zone zone, Shape shape, LaneId /*lane*/
 
 std::vector<Piece*> SegmentStore::idle_segments() const {
   std::vector<Piece*> idle;
-  for (const Zone zone : zones) {
+  for (const Zone zone : zones()) {
     for (Piece* piece : heap(zone).free_pieces(no_lane, page_)) {
       if ((piece->before == nullptr || piece->before->is_gap()) && piece->after->is_gap()) idle.push_back(piece);
     }

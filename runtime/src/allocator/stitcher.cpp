@@ -10,8 +10,8 @@ namespace {
 
 /// A block of many holes is unlikely ever to find them all free together again.
 constexpr std::size_t max_runs = 8;
-/// An alias maps all of its block's pages, and unmaps them again if one has to move. Where pages are small, moving just
-/// those that the block lacks is cheaper.
+/// An alias maps all of its block's pages, and unmaps them again if one has to move. Beyond this many of the largest
+/// size, moving just those that the block lacks is cheaper.
 constexpr std::size_t max_pages = 128;
 /// Moving a page costs about twice as much as mapping it again. So if half a block would move, an alias is no dearer to
 /// make, and a loop pays for it once: it may then be of any size, and of this many holes.
@@ -30,7 +30,7 @@ Piece* hole_around(const std::vector<Piece*>& holes, Run run) {
 std::vector<Piece*> Stitcher::holes(LaneId lane) const {
   const Heap& heap = store_.heap(Zone::large);
   std::vector<Piece*> found = heap.free_pieces(no_lane, device_.info().page_size);
-  std::ranges::copy(heap.free_pieces(lane, device_.info().page_size), std::back_inserter(found));
+  if (lane != no_lane) std::ranges::copy(heap.free_pieces(lane, device_.info().page_size), std::back_inserter(found));
   std::ranges::sort(found, {}, &Piece::offset);
   return found;
 }
@@ -43,7 +43,7 @@ Piece* Stitcher::take(std::size_t size, LaneId lane) {
   for (auto& entry : aliases_) {
     const Plan& plan = entry.second.plan;
     // The block borrows all of its alias, so none will do that has a page to spare.
-    if (plan.bytes < size || plan.bytes - size >= store_.largest_page()) continue;
+    if (plan.bytes < size || plan.bytes - size >= plan.rounding) continue;
     if (best != nullptr && best->second.plan.bytes <= plan.bytes) continue;
     if (std::ranges::all_of(plan.runs, is_free)) best = &entry;
   }
@@ -73,11 +73,12 @@ std::optional<Stitcher::Plan> Stitcher::plan(std::size_t size, LaneId lane, std:
   std::ranges::stable_sort(runs, std::greater{}, &Run::size);
   runs.resize(std::min(runs.size(), spares_a_move ? max_runs_to_spare_a_move : max_runs));
 
-  Plan plan;
+  Plan plan{.rounding = device_.info().page_size};
   for (const Run run : runs) {
     if (plan.bytes >= size || run.size == 0) break;
     plan.bytes += plan.runs.emplace_back(pages_.top(run, size - plan.bytes)).size;
   }
+  if (plan.bytes >= size) plan.rounding = pages_.first_page(plan.runs.back());
   return plan;
 }
 

@@ -23,12 +23,15 @@ class Stitcher {
   struct Plan {
     std::vector<Run> runs;  ///< whole pages
     std::size_t bytes = 0;
+    /// The block falls short of `bytes` by less than this. It is the size of one of the pages, so stitching puts no
+    /// more out of reach than a large page can anyway.
+    std::size_t rounding = 0;
   };
 
   /// `pages` is the large zone's.
   Stitcher(Device& device, Store& store, const PageTable& pages) : device_{device}, store_{store}, pages_{pages} {}
 
-  /// A live block from an alias whose holes are all `lane`'s own or clean, or null.
+  /// A live block from an alias whose holes are all clean or `lane`'s own, or null. `lane` may be no_lane.
   Piece* take(std::size_t size, LaneId lane);
 
   /// The largest such holes, which may add up to less than `size`. Nothing if there is no room for another alias,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 #include <utility>
 
 #include "tidemark/units.hpp"
@@ -117,15 +118,32 @@ void Stock::drain_caches(std::size_t keep) {
 
 void Stock::settle(LaneId lane) const {
   if (lane == no_lane) return;
-  const std::uint64_t completed = lanes_[lane].poll();
-  for (const Zone zone : zones) store_->heap(zone).settle(lane, completed);
+  Lane& owner = lanes_[lane];
+  const std::uint64_t completed = owner.kind() == Lane::Kind::framework ? owner.completed() : owner.poll();
+  for (const Zone zone : store_->zones()) store_->heap(zone).settle(lane, completed);
+}
+
+std::vector<LaneId> Stock::framework_lanes() const {
+  std::vector<LaneId> found;
+  for (const Zone zone : store_->zones()) {
+    std::ranges::copy_if(store_->heap(zone).lanes(), std::back_inserter(found),
+                         [&](LaneId lane) { return lane != no_lane && lanes_[lane].kind() == Lane::Kind::framework; });
+  }
+  return found;
+}
+
+void Stock::settle_frameworks() const {
+  const std::vector<LaneId> frameworks = framework_lanes();
+  if (!frameworks.empty()) lanes_.anywhere().poll();
+  for (const LaneId lane : frameworks) settle(lane);
 }
 
 void Stock::reclaim_all() {
   while (!quarantined_.blocks.empty()) park(quarantined_.pop());
   collect_pending();
   drain_caches(0);
-  for (const Zone zone : zones) {
+  settle_frameworks();
+  for (const Zone zone : store_->zones()) {
     for (const LaneId lane : store_->heap(zone).lanes()) settle(lane);
   }
 }
@@ -135,7 +153,7 @@ std::vector<Stamp> Stock::outstanding() const {
   for (const auto& [lane, queue] : pending_) {
     if (!queue.blocks.empty()) bytes[lane] += queue.bytes;
   }
-  for (const Zone zone : zones) {
+  for (const Zone zone : store_->zones()) {
     for (const LaneId lane : store_->heap(zone).lanes()) bytes[lane] += store_->heap(zone).free_bytes(lane);
   }
 

@@ -78,8 +78,13 @@ class Stock {
   void drain(StreamCache& cache, std::size_t keep, bool clean);
   /// The same for every cache that no graph holds. Only open streams keep anything.
   void drain_caches(std::size_t keep);
-  /// Polls a lane, and makes clean the free pieces that it is done with.
+  /// Polls a lane, and makes clean the free pieces that it is done with. A framework's is not polled.
   void settle(LaneId lane) const;
+  /// The frameworks' lanes that have free pieces.
+  std::vector<LaneId> framework_lanes() const;
+  /// Polls for them all, and settles them. That takes an event for the whole context, which would break a capture that
+  /// the allocator cannot see, so it is kept for when there is much to gain.
+  void settle_frameworks() const;
   /// Everything that can be done without waiting.
   void reclaim_all();
   /// For each lane that can be waited for, the point that all its pending and free memory comes back at; the lane with
@@ -106,7 +111,7 @@ class Stock {
   std::unique_ptr<Store> store_;
   std::size_t page_;
   StreamCaches caches_;
-  std::array<Account, zones.size()> accounts_;
+  std::array<Account, 2> accounts_;  // of small blocks, and of all others
   std::map<LaneId, Queue> pending_;  // by the lane of each block's last wait, oldest first
   Queue quarantined_;
 };

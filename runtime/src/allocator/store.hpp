@@ -1,10 +1,13 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "tidemark/events/heap_reporter.hpp"
 
@@ -14,13 +17,14 @@
 namespace tidemark::detail {
 
 /// Small and large blocks are kept apart, so that a small one that lives long does not split a large hole.
-enum class Zone : std::uint8_t {
+///
+/// The values beyond those named are overflow zones, which a store adds when the large one runs out of addresses.
+// NOLINTNEXTLINE(performance-enum-size): each overflow zone gets a number of its own
+enum class Zone : std::uint32_t {
   small,
   large,
   stitched,  ///< large blocks that are made of the large zone's holes; see Stitcher
 };
-/// Those that have memory of their own.
-inline constexpr std::array zones{Zone::small, Zone::large};
 
 struct Location {
   Zone zone;
@@ -53,8 +57,12 @@ class Store {
   /// The device must be done with all the memory.
   virtual ~Store() = default;
 
-  Heap& heap(Zone zone) { return heaps_[static_cast<std::size_t>(zone)]; }
-  const Heap& heap(Zone zone) const { return heaps_[static_cast<std::size_t>(zone)]; }
+  Heap& heap(Zone zone) { return zone <= Zone::stitched ? heaps_[index(zone)] : overflow_heaps_.at(zone); }
+  const Heap& heap(Zone zone) const { return zone <= Zone::stitched ? heaps_[index(zone)] : overflow_heaps_.at(zone); }
+  /// Those that have memory of their own, which the stitched zone has not.
+  const std::vector<Zone>& zones() const { return zones_; }
+  /// Where a request that belongs in `zone` may be placed: there first.
+  virtual std::vector<Zone> zones_for(Zone zone, Shape /*shape*/) const { return {zone}; }
   const events::HeapReporter& reporter() const { return *reporter_; }
   std::size_t reserved() const { return reserved_; }
   std::uint64_t remapped_pages() const { return remapped_pages_; }
@@ -68,11 +76,15 @@ class Store {
   virtual std::optional<Location> locate(const void* address) const = 0;
   /// False only if locate would find nothing. It needs no lock.
   bool may_hold(const void* address) const {
-    return range_.empty() || distance(range_.data(), address) < range_.size();
+    return scattered_.load(std::memory_order_acquire) || distance(range_.data(), address) < range_.size();
   }
 
   /// For a request that no free pieces of `lane`, and no clean ones, can hold. Nothing if addresses have run out.
   virtual std::optional<Growth> plan(Zone zone, Shape shape, LaneId lane, Effort effort) const = 0;
+  /// Makes room for a plan, after there was none. False if the system has no more addresses to give.
+  virtual bool add_addresses(Zone /*zone*/, Shape /*shape*/) { return false; }
+  /// Whether addresses, and not the limit, keep the small zone from growing.
+  virtual bool small_zone_is_full() const { return false; }
   /// The idle bytes that `growth` could recycle. It may stop counting at what `growth` needs.
   virtual std::size_t idle_bytes(const Growth& growth) const = 0;
   /// Carries out the plan and returns the live block. At least `recycle` bytes come from idle memory.
@@ -89,13 +101,28 @@ class Store {
         heaps_{Heap{capacities[0]}, Heap{capacities[1]}, Heap{capacities[2]}},
         largest_page_{largest_page} {}
 
+  void add_zone(Zone zone, std::size_t capacity) {
+    overflow_heaps_.try_emplace(zone, capacity);
+    zones_.push_back(zone);
+    scattered_.store(true, std::memory_order_release);
+  }
+  void remove_zone(Zone zone) {
+    overflow_heaps_.erase(zone);
+    std::erase(zones_, zone);
+  }
+
   const events::HeapReporter* reporter_;
-  std::span<std::byte> range_;       ///< all of the store's addresses, if they lie in one stretch
-  std::span<std::byte> large_zone_;  ///< its part of that
+  std::atomic<bool> scattered_{true};  ///< whether it has had memory outside `range_`
+  std::span<std::byte> range_;         ///< the addresses of the named zones, if they lie in one stretch
+  std::span<std::byte> large_zone_;    ///< its part of that
   std::size_t reserved_ = 0;
 
  private:
+  static std::size_t index(Zone zone) { return static_cast<std::size_t>(zone); }
+
   std::array<Heap, 3> heaps_;  // by Zone
+  std::map<Zone, Heap> overflow_heaps_;
+  std::vector<Zone> zones_{Zone::small, Zone::large};
   std::size_t largest_page_;
   std::uint64_t remapped_pages_ = 0;
 };

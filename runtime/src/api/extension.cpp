@@ -48,7 +48,7 @@ Extension& stream_extension(const Stream& stream, std::unique_ptr<Extension> (*m
   if (extension != nullptr) [[likely]] {
     return *extension;
   }
-  if (state.tenure == StreamState::Tenure::bare) {
+  if (state.is_foreign()) {
     throw InvalidInput{"ops cannot run on a bare or per-thread stream: use one from make_stream or borrow_stream"};
   }
   std::unique_ptr<Extension> made = make(stream);

@@ -8,9 +8,9 @@
 #include "tidemark/events.hpp"
 #include "tidemark/profiler.hpp"
 
+#include "allocator/graph_state.hpp"
 #include "api/calls.hpp"
 #include "api/describe.hpp"
-#include "api/graph_state.hpp"
 #include "api/internals.hpp"
 #include "api/warm_calls.hpp"
 #include "buffers/stream_state.hpp"
@@ -102,6 +102,8 @@ Runtime::~Runtime() {
 
 Device& Runtime::device() const noexcept { return state_->core->allocator.device(); }
 
+Backing Runtime::backing() const noexcept { return state_->core->allocator.pool(MemoryKind::device).backing(); }
+
 Stream Runtime::make_stream(std::string_view name) {
   const CallScope scope{calls::make_stream};
   scope.describe([&](CallLine& line) { describe(line, device()).argument("name", name); });
@@ -139,6 +141,13 @@ Stream Runtime::bare_stream(StreamHandle handle) {
   return Stream{std::make_shared<StreamState>(state_->core, handle, StreamState::Tenure::bare, "bare")};
 }
 
+Stream Runtime::framework_stream(StreamHandle handle, std::string_view name) {
+  const CallScope scope{calls::framework_stream};
+  scope.describe([&](CallLine& line) { describe(line, device()).argument("handle", handle).argument("name", name); });
+  state_->checked();
+  return Stream{std::make_shared<StreamState>(state_->core, handle, StreamState::Tenure::framework, name)};
+}
+
 Stream Runtime::stream_for(StreamHandle handle) {
   const CallScope scope{calls::stream_for};
   scope.describe([&](CallLine& line) { describe(line, device()).argument("handle", handle); });
@@ -172,7 +181,26 @@ bool Runtime::free_raw(void* block) noexcept { return timed_free(state_->core->a
 void Runtime::use_on(const void* block, const Stream& stream) {
   const CallScope scope{calls::use_on};
   scope.describe([&](CallLine& line) { describe(line, *stream.state_).argument("block", block); });
-  state_->core->allocator.use_on(block, stream.state_->lane_in(state_->core->allocator));
+  Allocator& allocator = state_->core->allocator;
+  const StreamState& user = *stream.state_;
+  const detail::Lane& lane = user.lane_in(allocator);
+  // A bare stream is asked only if there is a capture that it could be part of.
+  if (user.framework == nullptr && !(user.is_foreign() && allocator.graphs().any_capture())) {
+    return allocator.use_on(block, lane);
+  }
+  allocator.use_on(block, *user.lane_for_blocks());
+}
+
+void Runtime::share_with(Runtime& peer) {
+  const CallScope scope{calls::share_with};
+  scope.describe([&](CallLine& line) { describe(line, device()).argument("peer", peer.device().info().name); });
+  Allocator& own = state_->checked();
+  Allocator& other = peer.state_->checked();
+  if (backing() == Backing::pages) device().open_pages_to(peer.device());
+  if (&own == &other) return;
+  // Both ways, so that neither records an event for the other's context during a capture there.
+  own.lanes().add_peer(other.shared_device(), {peer.state_->core, &other.lanes()});
+  other.lanes().add_peer(own.shared_device(), {state_->core, &own.lanes()});
 }
 
 AnyBuffer Runtime::buffer(ElementType type, std::size_t size, const BufferOptions& options) {
@@ -183,16 +211,19 @@ AnyBuffer Runtime::buffer(ElementType type, std::size_t size, const BufferOption
 GraphMemory Runtime::make_graph_memory() {
   const CallScope scope{calls::make_graph_memory};
   describe(scope, device());
-  return GraphMemory{
-      std::make_shared<detail::GraphState>(std::shared_ptr<Allocator>{state_->core, &state_->checked()})};
+  const auto release = [core = state_->core](const detail::GraphState* graph) {
+    if (core->allocator.forked()) return;
+    const CallScope releasing{calls::release_graph_memory};
+    describe(releasing, core->allocator.device());
+    delete graph;
+  };
+  return GraphMemory{{new detail::GraphState{state_->checked()}, release}};
 }
 
 std::size_t Runtime::trim() {
   const CallScope scope{calls::trim};
   describe(scope, device());
-  std::size_t bytes = 0;
-  for (detail::Pool& pool : state_->checked().pools()) bytes += pool.trim();
-  return scope.result(bytes);
+  return scope.result(state_->checked().trim());
 }
 
 PoolStats Runtime::stats(MemoryKind kind) const {

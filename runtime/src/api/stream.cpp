@@ -1,5 +1,7 @@
 #include "tidemark/stream.hpp"
 
+#include <tuple>
+
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
@@ -20,16 +22,24 @@ StreamState::StreamState(const std::shared_ptr<Core>& owner, StreamHandle stream
       handle{stream},
       tenure{how},
       name{stream_name},
-      lane{how == Tenure::bare ? owner->allocator.lanes().open_anywhere()
-                               : owner->allocator.lanes().open(Lane::Kind::stream, stream, name)} {}
+      lane{is_foreign() ? owner->allocator.lanes().open_anywhere()
+                        : owner->allocator.lanes().open(Lane::Kind::stream, stream, name)},
+      framework{how == Tenure::framework ? std::make_unique<FrameworkStream>(owner->allocator, stream, name)
+                                         : nullptr} {}
 
 StreamState::~StreamState() {
-  if (tenure == Tenure::bare || core->allocator.forked()) return;
+  if (core->allocator.forked()) std::ignore = framework.release();  // its lane's lock may have been inherited held
+  if (is_foreign() || core->allocator.forked()) return;
   const CallScope scope{calls::release_stream};
   describe(scope, *this);
   delete extension.load();
   lane.close(tenure == Tenure::borrowed);
   if (tenure == Tenure::owned) core->allocator.device().destroy_stream(handle);
+}
+
+std::shared_ptr<Lane> StreamState::lane_for_blocks() const {
+  core->allocator.require_own_process();
+  return framework != nullptr ? framework->lane() : core->allocator.graphs().lane_of_bare(handle);
 }
 
 [[gnu::noinline]] void StreamState::refuse_other_runtime() const {
@@ -42,6 +52,8 @@ StreamState::~StreamState() {
 StreamHandle Stream::handle() const noexcept { return state_->handle; }
 
 std::string_view Stream::name() const noexcept { return state_->name.text(); }
+
+void Stream::promise_no_capture() const noexcept { state_->lane.promise_no_capture(); }
 
 void Stream::synchronize() const {
   const CallScope scope{calls::synchronize};

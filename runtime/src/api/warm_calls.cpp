@@ -8,6 +8,16 @@
 namespace tidemark::detail {
 namespace {
 
+[[gnu::noinline]] void* allocate_on_foreign(Core& core, std::size_t bytes, const StreamState& stream,
+                                            const AllocationOptions& options) {
+  return core.allocate(bytes, *stream.lane_for_blocks(), options);
+}
+
+void* allocate_on(Core& core, std::size_t bytes, const StreamState& stream, const AllocationOptions& options) {
+  const Lane& lane = stream.lane_in(core.allocator);
+  return stream.is_foreign() ? allocate_on_foreign(core, bytes, stream, options) : core.allocate(bytes, lane, options);
+}
+
 // For a thread's first call, and for any while there is a call log or an NVTX tool.
 
 [[gnu::noinline]] void* allocate_in_full_scope(Core& core, std::size_t bytes, const StreamState& stream,
@@ -17,7 +27,7 @@ namespace {
     describe(line, stream).argument("bytes", bytes).argument("label", options.label.text());
     line.argument("kind", to_string(options.kind)).argument("alignment", options.alignment);
   });
-  return scope.result(core.allocate(bytes, stream.lane_in(core.allocator), options));
+  return scope.result(allocate_on(core, bytes, stream, options));
 }
 
 [[gnu::noinline]] bool free_in_full_scope(Allocator& allocator, void* block) noexcept {
@@ -41,7 +51,7 @@ namespace {
   }
   const PlainScope scope{calls::allocate};
   try {
-    return core.allocate(bytes, stream.lane_in(core.allocator), options);
+    return allocate_on(core, bytes, stream, options);
   } catch (...) {
     scope.fail();
     throw;

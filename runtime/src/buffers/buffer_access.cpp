@@ -174,7 +174,7 @@ std::uint64_t BufferState::touch() {
 void BufferState::note_use(const Hold& hold) {
   if (!hold.stream) return;
   Lane& lane = lanes().following(hold.stamp);
-  const Stamp now = lane.in_capture() ? lane.stamp_past_capture() : lane.stamp();
+  const Stamp now = lane.in_scope() ? lane.stamp_past_capture() : lane.stamp();
   if (now == hold.stamp) return;  // as noted when it opened
   if (hold.kind == Hold::Kind::write) {
     mirror(hold.side).written_by(now);

@@ -5,13 +5,14 @@
 #include <memory>
 #include <string_view>
 
+#include "allocator/framework_stream.hpp"
 #include "buffers/core.hpp"
 
 namespace tidemark::detail {
 
 /// What the copies of a Stream share.
 struct StreamState {
-  enum class Tenure : std::uint8_t { owned, borrowed, bare };
+  enum class Tenure : std::uint8_t { owned, borrowed, bare, framework };
 
   /// If it throws, the handle is still the caller's.
   StreamState(const std::shared_ptr<Core>& owner, StreamHandle stream, Tenure how, std::string_view stream_name);
@@ -28,12 +29,19 @@ struct StreamState {
   }
   [[noreturn]] void refuse_other_runtime() const;
 
+  /// Whether the program may destroy it at any time. Then `lane` is that of all the context's work, which buffers and
+  /// workspaces use, and raw blocks are on `lane_for_blocks`.
+  bool is_foreign() const { return tenure == Tenure::bare || tenure == Tenure::framework; }
+  /// For a foreign stream, which must be alive.
+  std::shared_ptr<Lane> lane_for_blocks() const;
+
   /// It has a reference count of its own, so allocations on different streams write to no shared cache line.
   const std::shared_ptr<Core> core;
   const StreamHandle handle;
   const Tenure tenure;
   const Label name;
   Lane& lane;
+  std::unique_ptr<FrameworkStream> framework;          ///< null for any other tenure
   mutable std::atomic<Extension*> extension{nullptr};  ///< owned
 };
 

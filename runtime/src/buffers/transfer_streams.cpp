@@ -15,6 +15,7 @@ TransferStream::TransferStream(Lanes& lanes, Side to)
     : device_{lanes.device()}, handle_{device_.create_stream()}, destination_{to} {
   try {
     lane_ = &lanes.open(Lane::Kind::stream, handle_, to == Side::device ? "uploads" : "downloads");
+    lane_->promise_no_capture();
   } catch (...) {
     device_.destroy_stream(handle_);
     throw;

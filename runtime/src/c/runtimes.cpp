@@ -115,13 +115,19 @@ tidemark_runtime* tidemark_runtime_shared_at(size_t index) {
   return runtime;
 }
 
+tidemark_status tidemark_runtime_share_with(tidemark_runtime* runtime, tidemark_runtime* peer) {
+  return guarded([&] { from_c(runtime).share_with(required(peer, "peer").runtime); });
+}
+
 tidemark_status tidemark_runtime_device(const tidemark_runtime* runtime, tidemark_device_info* info) {
   return guarded([&] {
-    const DeviceInfo& device = required(runtime, "runtime").runtime.device().info();
+    const Runtime& owner = required(runtime, "runtime").runtime;
+    const DeviceInfo& device = owner.device().info();
     write_result({.name = device.name.c_str(),
                   .model = device.model.c_str(),
                   .uuid = device.uuid.c_str(),
-                  .capacity = device.capacity},
+                  .capacity = device.capacity,
+                  .backing = owner.backing() == Backing::pages ? "pages" : "segments"},
                  info, "info");
   });
 }

@@ -34,6 +34,15 @@ tidemark_status tidemark_stream_bare(tidemark_runtime* runtime, void* native, ti
   });
 }
 
+tidemark_status tidemark_stream_framework(tidemark_runtime* runtime, void* native, const char* name,
+                                          tidemark_stream** stream) {
+  return guarded([&] {
+    tidemark_stream*& result = required(stream, "stream");
+    const auto handle = std::bit_cast<StreamHandle>(native);
+    result = new tidemark_stream{from_c(runtime).framework_stream(handle, name != nullptr ? name : "framework")};
+  });
+}
+
 void tidemark_stream_destroy(tidemark_stream* stream) { delete stream; }
 
 tidemark_status tidemark_stream_native(const tidemark_stream* stream, void** native) {

@@ -14,34 +14,53 @@ namespace {
 /// A stamp whose own fence has been dropped is covered by the next.
 constexpr std::size_t max_fences = 64;
 
+/// How many unfinished events polls leave on a busy stream. With only one, a host that runs ahead would get its memory
+/// back in batches, and need twice as much.
+constexpr std::size_t max_polled_fences = 16;
+
 const Label closed_name{"(closed stream)"};
 
 }  // namespace
 
-Lane::Lane(Lanes& lanes, LaneId id, Kind kind) : lanes_{lanes}, id_{id}, kind_{kind} {}
+Lane::Lane(Lanes& lanes, LaneId id, Kind kind)
+    : lanes_{lanes}, clock_{kind == Kind::framework ? lanes.anywhere() : *this}, id_{id}, kind_{kind} {}
 
 bool Lane::can_record() {
   if (!is_open() || kind_ == Kind::graph) return false;
-  if (kind_ == Kind::anywhere) return !lanes_.capturing();
-  // The driver is asked too, for a program may capture a stream without a scope if it allocates nothing there.
-  return !in_capture() && !lanes_.device().is_capturing(stream_);
+  if (kind_ == Kind::anywhere) return lanes_.can_record_context();
+  return !in_scope() && !lanes_.device().is_capturing(handle());
 }
 
-void Lane::record(std::uint64_t epoch) {
+/// False if a capture has begun since can_record.
+bool Lane::record(std::uint64_t epoch) {
   Device& device = lanes_.device();
-  auto fence = std::make_shared<const Fence>(device, Stamp{id_, epoch});
+  auto fence = std::make_shared<Fence>(device, Stamp{id_, epoch});
   if (kind_ == Kind::anywhere) {
-    device.record_all(fence->event());
+    if (!lanes_.record_context(*fence)) return false;
   } else {
-    device.record(fence->event(), stream_);
+    device.record(fence->event(), handle());
+    if (lanes_.capturing() && device.is_capturing(handle())) return false;
   }
   if (fences_.size() == max_fences) fences_.erase(fences_.begin() + 1);
   fences_.push_back(std::move(fence));
+  return true;
+}
+
+/// Finds that `epoch` is done, or else leaves an event behind it. False if it can do neither.
+bool Lane::cover(std::uint64_t epoch) {
+  if (!can_record()) return false;
+  if (!lanes_.device().is_idle(handle())) return record(epoch);
+  advance_to(epoch);
+  return true;
 }
 
 void Lane::advance_to(std::uint64_t epoch) {
   completed_.store(std::max(epoch, completed()), std::memory_order_release);
   std::erase_if(fences_, [&](const auto& fence) { return fence->stamp().epoch <= epoch; });
+}
+
+void Lane::drop_done_fences() {
+  while (!fences_.empty() && fences_.front()->is_done()) advance_to(fences_.front()->stamp().epoch);
 }
 
 void Lane::complete(std::uint64_t epoch) {
@@ -51,6 +70,7 @@ void Lane::complete(std::uint64_t epoch) {
 
 // NOLINTBEGIN(misc-no-recursion): a graph's successors are streams, and a stream's is the lane of all work
 std::uint64_t Lane::poll() {
+  if (&clock_ != this) return clock_.poll();
   std::unique_lock lock{mutex_};
   const std::uint64_t epoch = stamp().epoch;
   if (completed() == epoch) return epoch;
@@ -65,20 +85,27 @@ std::uint64_t Lane::poll() {
     return epoch;
   }
 
-  Device& device = lanes_.device();
+  if (kind_ == Kind::anywhere) {
+    drop_done_fences();
+    if (fences_.empty() && can_record() && record(end_epoch())) drop_done_fences();
+    return completed();
+  }
+
   const bool recordable = can_record();
-  if (recordable) epoch_.fetch_add(1, std::memory_order_acq_rel);
-  // The stream comes first, because an event reads as not done for a while even when nothing is ahead of it.
-  if (recordable && kind_ == Kind::stream && device.is_idle(stream_)) {
+  if (recordable) end_epoch();
+  // The stream comes first, because its event reads as not done for a while even when nothing is ahead of it. But the
+  // question would break a capture that is about to begin there, under the scope of another wrapper of the stream.
+  if (recordable && !lanes_.capturing() && lanes_.device().is_idle(handle())) {
     advance_to(epoch);
     return epoch;
   }
-  while (!fences_.empty() && device.is_done(fences_.front()->event())) advance_to(fences_.front()->stamp().epoch);
-  if (recordable && fences_.empty()) record(epoch);
+  drop_done_fences();
+  if (recordable && fences_.size() < max_polled_fences) record(epoch);
   return completed();
 }
 
 std::optional<Fences> Lane::fences_for(std::uint64_t epoch) {
+  if (&clock_ != this) return clock_.fences_for(epoch);
   std::unique_lock lock{mutex_};
   if (epoch <= completed()) return Fences{};
   for (const auto& fence : fences_) {
@@ -97,54 +124,68 @@ std::optional<Fences> Lane::fences_for(std::uint64_t epoch) {
     return all;
   }
 
-  if (!can_record()) return std::nullopt;
-  record(epoch_.fetch_add(1, std::memory_order_acq_rel));
+  if (!can_record() || !record(end_epoch())) return std::nullopt;
   return Fences{fences_.back()};
 }
 // NOLINTEND(misc-no-recursion)
 
 void Lane::fence() {
   const std::scoped_lock lock{mutex_};
-  if (kind_ == Kind::stream && can_record()) record(epoch_.fetch_add(1, std::memory_order_acq_rel));
+  if (kind_ == Kind::stream && can_record()) record(end_epoch());
 }
 
 bool Lane::can_wait() {
   const std::scoped_lock lock{mutex_};
-  return kind_ == Kind::stream && can_record();
+  return is_stream() && can_record() && !(kind_ == Kind::framework && lanes_.device().in_other_context());
 }
 
 void Lane::wait(const Fences& fences) {
   const std::scoped_lock lock{mutex_};
-  for (const auto& fence : fences) lanes_.device().wait(stream_, fence->event());
+  for (const auto& fence : fences) fence->precede(handle());
 }
 
-void Lane::begin_capture(const Lane& graph) {
+bool Lane::is_capturing() {
+  if (!may_capture()) return false;
   const std::scoped_lock lock{mutex_};
-  if (in_capture()) throw InvalidInput{"the stream already has a capture scope"};
+  return is_open() && lanes_.device().capture_of(handle()) != CaptureId::none;
+}
+
+void Lane::open_scope(const Lane& graph) {
+  const std::scoped_lock lock{mutex_};
+  if (in_scope()) throw InvalidInput{"the stream already has a capture scope"};
   // The epoch stays open, as what is stamped with it from here on was freed before now. The capture can then reuse it.
-  const std::uint64_t epoch = stamp().epoch;
-  if (!can_record()) {
-    // It has joined another stream's capture. With no fence, what it freed before stays out of reach until the end.
-    if (!lanes_.capturing()) {
-      throw InvalidInput{"the stream is already capturing: open the scope before the capture begins"};
-    }
-  } else if (lanes_.device().is_idle(stream_)) {
-    advance_to(epoch);
-  } else {
-    record(epoch);
+  const bool in_time = kind_ == Kind::framework ? can_record() : cover(stamp().epoch);
+  // A stream may have joined another's capture. With no fence, what it freed before stays out of reach until the end.
+  if (capture() != CaptureId::none || (!in_time && !lanes_.capturing())) {
+    throw InvalidInput{"the stream is already capturing: open the scope before the capture begins"};
   }
+  in_scope_.store(true, std::memory_order_release);
   active_.store(&graph, std::memory_order_release);
 }
 
-void Lane::end_capture() noexcept {
+void Lane::close_scope() noexcept {
   const std::scoped_lock lock{mutex_};
-  epoch_.fetch_add(1, std::memory_order_acq_rel);
+  end_epoch();
   active_.store(this, std::memory_order_release);
+  in_scope_.store(false, std::memory_order_release);
 }
 
 Stamp Lane::stamp_past_capture() {
   const std::scoped_lock lock{mutex_};
-  return {id_, stamp().epoch + (in_capture() ? 1 : 0)};
+  return {id_, stamp().epoch + (in_scope() ? 1 : 0)};
+}
+
+void Lane::divert(const Lane& graph, CaptureId capture) {
+  const std::scoped_lock lock{mutex_};
+  active_.store(&graph, std::memory_order_release);
+  capture_.store(capture, std::memory_order_release);
+}
+
+void Lane::restore(CaptureId capture) noexcept {
+  const std::scoped_lock lock{mutex_};
+  if (this->capture() != capture) return;
+  active_.store(this, std::memory_order_release);
+  capture_.store(CaptureId::none, std::memory_order_release);
 }
 
 Label Lane::name_at(std::uint64_t epoch) const {
@@ -153,10 +194,12 @@ Label Lane::name_at(std::uint64_t epoch) const {
 }
 
 void Lane::open(StreamHandle stream, Label name) {
+  restore(capture());
   const std::scoped_lock lock{mutex_};
-  stream_ = stream;
+  stream_.store(stream, std::memory_order_relaxed);
+  may_capture_.store(kind_ == Kind::stream && !is_default_stream(stream), std::memory_order_relaxed);
   successors_.clear();
-  opened_at_.store(epoch_.fetch_add(1, std::memory_order_acq_rel) + 1, std::memory_order_relaxed);
+  opened_at_.store(end_epoch() + 1, std::memory_order_relaxed);
   name_.store(name, std::memory_order_release);
   open_.store(true, std::memory_order_release);
 }
@@ -166,25 +209,24 @@ void Lane::close(bool lives_on) noexcept {
   // The epoch stays open here too, so that the last fence also covers blocks that are freed later.
   const std::uint64_t epoch = stamp().epoch;
   if (lives_on) unseen_through_.store(epoch, std::memory_order_release);
+  if (kind_ == Kind::framework) return mark_closed();
   bool fenced = false;
   try {
-    if (can_record()) {
-      if (lanes_.device().is_idle(stream_)) {
-        advance_to(epoch);
-      } else {
-        record(epoch);
-      }
-      fenced = true;
-    }
+    fenced = cover(epoch);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the driver call has counted its error
   }
   if (!fenced) successors_ = {lanes_.anywhere().stamp()};
-  open_.store(false, std::memory_order_release);
+  mark_closed();
 }
 
 void Lane::close_after(std::vector<Stamp> launches) noexcept {
   const std::scoped_lock lock{mutex_};
   successors_ = std::move(launches);
+  mark_closed();
+}
+
+void Lane::mark_closed() {
+  closed_at_.store(stamp().epoch, std::memory_order_release);
   open_.store(false, std::memory_order_release);
 }
 

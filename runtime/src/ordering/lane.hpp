@@ -9,31 +9,15 @@
 
 #include "tidemark/device.hpp"
 
+#include "ordering/fence.hpp"
 #include "placement/piece.hpp"
 
 namespace tidemark::detail {
 
 class Lanes;
 
-/// A recorded event, and the stamp that its lane has passed once the event is done.
-class Fence {
- public:
-  Fence(Device& device, Stamp stamp) : device_{device}, event_{device.create_event()}, stamp_{stamp} {}
-  Fence(const Fence&) = delete;
-  Fence& operator=(const Fence&) = delete;
-  ~Fence() { device_.destroy_event(event_); }
-
-  EventHandle event() const { return event_; }
-  Stamp stamp() const { return stamp_; }
-
- private:
-  Device& device_;
-  EventHandle event_;
-  Stamp stamp_;
-};
-
-/// Shared, so that a thread can wait on one with no lock held.
-using Fences = std::vector<std::shared_ptr<const Fence>>;
+/// Whether a handle names the process's default stream, which cannot be captured or destroyed. CUDA has two for it.
+constexpr bool is_default_stream(StreamHandle stream) { return stream < StreamHandle::per_thread; }
 
 /// Tracks how far a sequence of device work has got, with as few driver calls as possible.
 ///
@@ -44,12 +28,16 @@ using Fences = std::vector<std::shared_ptr<const Fence>>;
 /// A closed lane is reopened for a new stream once all its work is done. Epochs go on rising, so old stamps stay true
 /// and nothing has to count references to a lane.
 ///
-/// Thread-safe. Its lock is taken after a pool's, and is never held while blocking.
+/// Thread-safe. Its lock is taken after a pool's, and is never held while blocking. The lock of the `anywhere` lane
+/// comes before a stream's.
 class Lane {
  public:
   enum class Kind : std::uint8_t {
     stream,
-    anywhere,  ///< all of the device's work; it stands in for streams that cannot be asked
+    /// A stream whose blocks other streams may use unannounced, as in PyTorch and CuPy. It shares the epochs of
+    /// `anywhere`, so its stamps are passed only when all of the context's earlier work is done.
+    framework,
+    anywhere,  ///< all of the context's work; it stands in for streams that cannot be asked
     graph,     ///< one stream's part of a graph; it has one epoch, which outlasts the graph's last launch
   };
 
@@ -57,21 +45,20 @@ class Lane {
 
   LaneId id() const { return id_; }
   Kind kind() const { return kind_; }
+  /// Whether it is one stream, which can reuse what it frees at once.
+  bool is_stream() const { return kind_ == Kind::stream || kind_ == Kind::framework; }
   bool is_open() const { return open_.load(std::memory_order_acquire); }
   /// Whether no waiting would free its memory, as its graph may be launched again.
   bool is_held() const { return kind_ == Kind::graph && is_open(); }
+  StreamHandle handle() const { return stream_.load(std::memory_order_relaxed); }
 
   /// Covers the work queued so far.
-  Stamp stamp() const { return {id_, epoch_.load(std::memory_order_acquire)}; }
-  /// The lane that work queued on this stream goes to: its graph's during a capture, and otherwise this one.
-  const Lane& active() const { return *active_.load(std::memory_order_acquire); }
-  bool in_capture() const { return &active() != this; }
-
+  Stamp stamp() const { return {id_, clock_.epoch_.load(std::memory_order_acquire)}; }
   /// Whether the stream that had this lane at `epoch` may be in use still, out of the lane's sight.
   bool lost_sight_of(std::uint64_t epoch) const { return epoch <= unseen_through_.load(std::memory_order_acquire); }
 
   /// The last epoch known to be done.
-  std::uint64_t completed() const { return completed_.load(std::memory_order_acquire); }
+  std::uint64_t completed() const { return clock_.completed_.load(std::memory_order_acquire); }
   /// The same after asking the driver. If the stream is busy, it leaves an event so that a later poll gets further.
   std::uint64_t poll();
   /// Events that together cover `epoch`, recording one if need be. Nothing if a capture or a graph prevents that.
@@ -81,15 +68,34 @@ class Lane {
   /// Notes that `epoch` is done.
   void complete(std::uint64_t epoch);
 
-  /// Whether the stream may be told to wait for an event, which a capturing one may not.
+  /// Whether the stream may be told to wait for an event, which a capturing one may not. A framework's stream may be
+  /// asked only while it allocates.
   bool can_wait();
   void wait(const Fences& fences);
 
-  /// Fences the stream and diverts its work to `graph`. The handle is not touched again before end_capture.
-  void begin_capture(const Lane& graph);
-  void end_capture() noexcept;
-  /// Covers the work queued so far, even what slipped in between begin_capture and the capture itself.
+  // During a capture, the stream's work is diverted to a graph's lane: by a capture scope, or by the GraphTracker.
+
+  /// The lane that work queued on this stream goes to: its graph's during a capture, and otherwise this one.
+  const Lane& active() const { return *active_.load(std::memory_order_acquire); }
+  /// Whether a capture scope is open.
+  bool in_scope() const { return in_scope_.load(std::memory_order_acquire); }
+  /// The capture without a scope that it is diverted for.
+  CaptureId capture() const { return capture_.load(std::memory_order_acquire); }
+  /// Whether the allocator has to ask the driver about a capture before it uses this lane.
+  bool may_capture() const { return may_capture_.load(std::memory_order_relaxed); }
+  void promise_no_capture() { may_capture_.store(false, std::memory_order_relaxed); }
+  /// Asks the driver, if the stream is sure to be alive.
+  bool is_capturing();
+
+  /// Fences the stream and diverts it. The handle is not touched again before close_scope.
+  void open_scope(const Lane& graph);
+  void close_scope() noexcept;
+  /// Covers the work queued so far, even what slipped in between open_scope and the capture itself.
   Stamp stamp_past_capture();
+
+  void divert(const Lane& graph, CaptureId capture);
+  /// Does nothing unless it is still diverted for that capture.
+  void restore(CaptureId capture) noexcept;
 
   Label name() const { return name_.load(std::memory_order_acquire); }
   /// The name of the stream that had this lane at `epoch`, which is forgotten once another has it.
@@ -99,27 +105,41 @@ class Lane {
   void close(bool lives_on) noexcept;
   /// Closes a graph's lane, which is done when all of `launches` are.
   void close_after(std::vector<Stamp> launches) noexcept;
+  /// Whether it is closed and all its work is done. It may ask the driver.
+  bool can_reopen() { return !is_open() && poll() >= closed_at_.load(std::memory_order_acquire); }
 
  private:
+  std::uint64_t end_epoch() { return clock_.epoch_.fetch_add(1, std::memory_order_acq_rel); }
   bool can_record();
-  void record(std::uint64_t epoch);
+  bool record(std::uint64_t epoch);
+  bool cover(std::uint64_t epoch);
   void advance_to(std::uint64_t epoch);
+  void drop_done_fences();
+  void mark_closed();
 
   Lanes& lanes_;
+  Lane& clock_;  // the lane that counts the epochs and records the events: itself, unless it is a framework's
   const LaneId id_;
   const Kind kind_;
+  std::atomic<bool> may_capture_{false};
+  std::atomic<bool> in_scope_{false};
   std::atomic<const Lane*> active_{this};
+  std::atomic<CaptureId> capture_{CaptureId::none};
+  std::atomic<StreamHandle> stream_{};
   std::atomic<std::uint64_t> epoch_{0};
   std::atomic<std::uint64_t> completed_{0};
   std::atomic<std::uint64_t> unseen_through_{0};
   std::atomic<bool> open_{false};
   std::atomic<std::uint64_t> opened_at_{0};
+  std::atomic<std::uint64_t> closed_at_{0};
   std::atomic<Label> name_;
 
   std::mutex mutex_;
-  StreamHandle stream_{};
   Fences fences_;                  // the oldest, so that polls make progress, and the newest few, for waits
   std::vector<Stamp> successors_;  // a closed lane with no fence of its own is done when these are
 };
+
+/// For a lane that outlives the result anyway. Copying it counts no reference.
+inline std::shared_ptr<Lane> unowned(Lane& lane) { return {std::shared_ptr<Lane>{}, &lane}; }
 
 }  // namespace tidemark::detail

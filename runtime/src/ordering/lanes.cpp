@@ -1,5 +1,8 @@
 #include "ordering/lanes.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
@@ -12,7 +15,7 @@ Lanes::Lanes(Device& device) : device_{device}, table_(id_bound) { open(Lane::Ki
 Lane& Lanes::open(Lane::Kind kind, StreamHandle stream, Label name) {
   const std::scoped_lock lock{mutex_};
   for (Lane& lane : lanes_) {
-    if (lane.kind() == kind && !lane.is_open() && lane.poll() == lane.stamp().epoch) {
+    if (lane.kind() == kind && lane.can_reopen()) {
       lane.open(stream, name);
       return lane;
     }
@@ -24,6 +27,10 @@ Lane& Lanes::open(Lane::Kind kind, StreamHandle stream, Label name) {
   lane.open(stream, name);
   table_[id].store(&lane, std::memory_order_release);
   return lane;
+}
+
+std::shared_ptr<Lane> Lanes::open_framework(StreamHandle stream, Label name) {
+  return {&open(Lane::Kind::framework, stream, name), [](Lane* lane) { lane->close(true); }};
 }
 
 Fences Lanes::fences_for(std::span<const Stamp> stamps) const {
@@ -47,12 +54,12 @@ void Lanes::follow(Lane& lane, StreamHandle stream, std::span<const Stamp> stamp
   // An event recorded after the waits would tie this stream's earlier work to them. A pipeline of uploads, kernels and
   // downloads would then run one step at a time.
   lane.fence();
-  for (const auto& fence : fences) device_.wait(stream, fence->event());
+  for (const auto& fence : fences) fence->precede(stream);
 }
 
 void Lanes::await(const Fences& fences) const {
   for (const auto& fence : fences) {
-    device_.synchronize(fence->event());
+    fence->synchronize();
     (*this)[fence->stamp().lane].complete(fence->stamp().epoch);
   }
 }
@@ -66,16 +73,65 @@ void Lanes::await_all() {
   }
 }
 
-void Lanes::begin_capture(Lane& stream, const Lane& graph) {
-  stream.begin_capture(graph);
+void Lanes::capture_began() {
   ++captures_;
   // Taking its lock lets a device-wide record that is already under way finish before the capture begins.
   anywhere().complete(0);
+  for (const Peer& peer : peers()) {
+    if (const std::shared_ptr<Lanes> lanes = peer.lanes.lock()) lanes->anywhere().complete(0);
+  }
 }
 
-void Lanes::end_capture(Lane& stream) noexcept {
-  --captures_;
-  stream.end_capture();
+void Lanes::open_scope(Lane& stream, const Lane& graph) {
+  // This is the last chance to fence what frameworks have freed so far, which the capture can then reuse.
+  if (stream.kind() == Lane::Kind::framework && !device_.is_capturing(stream.handle())) {
+    stream.fences_for(stream.stamp().epoch);
+  }
+  stream.open_scope(graph);
+  capture_began();
+}
+
+void Lanes::close_scope(Lane& stream) noexcept {
+  // The stream's epoch ends first, so that the context's next event covers the one that stamp_past_capture gave.
+  stream.close_scope();
+  capture_ended();
+}
+
+void Lanes::add_peer(std::shared_ptr<Device> device, const std::shared_ptr<Lanes>& lanes) {
+  const std::scoped_lock lock{peers_mutex_};
+  std::erase_if(peers_, [&](const Peer& peer) {
+    return peer.lanes.expired() || (!peer.lanes.owner_before(lanes) && !lanes.owner_before(peer.lanes));
+  });
+  peers_.push_back({std::move(device), lanes});
+}
+
+std::vector<Lanes::Peer> Lanes::peers() {
+  const std::scoped_lock lock{peers_mutex_};
+  return peers_;
+}
+
+bool Lanes::finds_capture() {
+  // The default stream answers for all blocking streams, whether or not they are known here.
+  if (capturing() || device_.is_capturing(StreamHandle::process_default)) return true;
+  for (LaneId id = anywhere().id() + 1; id < id_bound; ++id) {
+    Lane* lane = table_[id].load(std::memory_order_acquire);
+    if (lane == nullptr) break;
+    if (lane->is_capturing()) return true;
+  }
+  return false;
+}
+
+bool Lanes::can_record_context() {
+  return !finds_capture() && std::ranges::none_of(peers(), [](const Peer& peer) {
+    const std::shared_ptr<Lanes> lanes = peer.lanes.lock();
+    return lanes != nullptr && lanes->finds_capture();
+  });
+}
+
+bool Lanes::record_context(Fence& fence) {
+  return device_.record_all(fence.event()) && std::ranges::all_of(peers(), [&](const Peer& peer) {
+           return peer.lanes.expired() || fence.cover(peer.device);
+         });
 }
 
 }  // namespace tidemark::detail

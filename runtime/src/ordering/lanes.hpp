@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <deque>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <vector>
@@ -45,6 +46,9 @@ class Lanes {
   /// Reuses a closed lane of that kind if one is done. The caller closes it. Throws InvalidInput past max_count.
   Lane& open(Lane::Kind kind, StreamHandle stream = {}, Label name = {});
 
+  /// Opens a framework's lane, which closes with the last copy of the result.
+  std::shared_ptr<Lane> open_framework(StreamHandle stream, Label name);
+
   /// By what is known already; it makes no driver call.
   bool passed(Stamp stamp) const { return stamp.lane == no_lane || (*this)[stamp.lane].completed() >= stamp.epoch; }
   /// Events that cover all of `stamps`. Throws InvalidInput if a capture keeps one from being recorded.
@@ -63,12 +67,30 @@ class Lanes {
   /// Blocks until the work of every lane is done, once all streams and graphs are closed.
   void await_all();
 
-  /// Whether any capture scope is open. Nothing may then be unmapped, freed or recorded across the device.
+  /// Whether a capture is known to be under way. Nothing may then be freed or recorded across the device.
   bool capturing() const { return captures_.load() != 0; }
-  void begin_capture(Lane& stream, const Lane& graph);
-  void end_capture(Lane& stream) noexcept;
+  /// Comes before a scope's capture begins, and as soon as any other is noticed.
+  void capture_began();
+  void capture_ended() noexcept { --captures_; }
+  void open_scope(Lane& stream, const Lane& graph);
+  void close_scope(Lane& stream) noexcept;
+
+  /// From now on, the context's work includes that of another device, for as long as its lanes live.
+  void add_peer(std::shared_ptr<Device> device, const std::shared_ptr<Lanes>& lanes);
+  /// An event for the whole context breaks any capture in it, so this asks every stream that is sure to be alive.
+  bool can_record_context();
+  /// Records the fence for the whole context. False if there was a capture after all.
+  bool record_context(Fence& fence);
 
  private:
+  struct Peer {
+    std::shared_ptr<Device> device;
+    std::weak_ptr<Lanes> lanes;
+  };
+
+  bool finds_capture();
+  std::vector<Peer> peers();
+
   Device& device_;
   std::vector<std::atomic<Lane*>> table_;
   std::atomic<unsigned> captures_{0};
@@ -76,6 +98,9 @@ class Lanes {
 
   std::mutex mutex_;
   std::deque<Lane> lanes_;
+
+  std::mutex peers_mutex_;  // no other lock is taken under it
+  std::vector<Peer> peers_;
 };
 
 }  // namespace tidemark::detail

@@ -4,7 +4,7 @@
 
 namespace tidemark::pytorch {
 
-void GraphPools::begin(PoolId id, StreamHandle origin, StreamFilter takes_part) {
+void GraphPools::begin(PoolId id, const Stream& origin, StreamFilter takes_part) {
   drop_failed_captures();
   Pool& pool = pools_[id];
   Memory memory = pool.memory.lock();
@@ -12,9 +12,8 @@ void GraphPools::begin(PoolId id, StreamHandle origin, StreamFilter takes_part) 
   // PyTorch does not say on which streams it replays a graph.
   memory->launch_on(anywhere_);
 
-  // A stream cannot be destroyed while it captures, so even an external one can be borrowed for that long.
-  Capture capture{.id = id, .memory = memory, .origin = origin, .takes_part = std::move(takes_part)};
-  capture.members.emplace_back(runtime_.borrow_stream(origin, "capture"), memory);
+  Capture capture{.id = id, .memory = memory, .origin = origin.handle(), .takes_part = std::move(takes_part)};
+  capture.members.emplace_back(origin, *memory);
   captures_.push_back(std::move(capture));
   pool.memory = memory;
   ++pool.graphs;
@@ -45,29 +44,26 @@ bool GraphPools::any_capture() {
   return !captures_.empty();
 }
 
-const GraphPools::Member* GraphPools::member(StreamHandle stream) {
-  if (captures_.empty() || !any_capture()) return nullptr;
+std::optional<Stream> GraphPools::join(const Stream& stream) {
+  if (captures_.empty() || !any_capture()) return std::nullopt;
+  const StreamHandle handle = stream.handle();
   for (const Capture& capture : captures_) {
+    // Every thread has a per-thread stream with this handle.
+    if (handle == StreamHandle::per_thread && capture.thread != std::this_thread::get_id()) continue;
     for (const Member& known : capture.members) {
-      if (known.stream.handle() == stream) return &known;
+      if (known.stream.handle() == handle) return known.stream;
     }
   }
 
   Device& device = runtime_.device();
-  if (!device.is_capturing(stream)) return nullptr;
+  if (device.capture_of(handle) == CaptureId::none) return std::nullopt;
   for (Capture& capture : captures_) {
     // The filter points into PyTorch's graph, which after a failed capture may be gone.
-    if (device.is_capturing(capture.origin) && capture.takes_part(stream)) {
-      return &capture.members.emplace_back(runtime_.borrow_stream(stream, "capture"), capture.memory);
+    if (device.is_capturing(capture.origin) && capture.takes_part(handle)) {
+      return capture.members.emplace_back(stream, *capture.memory).stream;
     }
   }
-  return nullptr;
-}
-
-bool GraphPools::forget(void* block) {
-  if (captured_.empty()) return false;
-  const auto entry = captured_.extract(block);
-  return !entry.empty() && entry.mapped().expired();
+  return std::nullopt;
 }
 
 }  // namespace tidemark::pytorch

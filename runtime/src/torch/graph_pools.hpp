@@ -4,8 +4,8 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <optional>
 #include <thread>
-#include <unordered_map>
 #include <utility>
 
 #include "tidemark/runtime.hpp"
@@ -20,35 +20,31 @@ using StreamFilter = std::function<bool(StreamHandle)>;
 /// PyTorch's graph pools on one device, and the captures under way. Not thread-safe.
 class GraphPools {
  public:
-  using Memory = std::shared_ptr<GraphMemory>;
-
-  /// One stream's part in a capture.
-  struct Member {
-    Member(const Stream& on, Memory into) : stream{on}, memory{std::move(into)}, scope{memory->capture(stream)} {}
-
-    Stream stream;
-    Memory memory;
-    CaptureScope scope;
-  };
-
   /// `anywhere` is a bare stream of the runtime.
   GraphPools(Runtime& runtime, const Stream& anywhere) : runtime_{runtime}, anywhere_{anywhere} {}
 
   /// Called just before `origin` begins to capture. The pool gains a graph.
-  void begin(PoolId id, StreamHandle origin, StreamFilter takes_part);
+  void begin(PoolId id, const Stream& origin, StreamFilter takes_part);
   void end(PoolId id);
   /// The pool loses a graph, and with the last one its memory returns.
   void release(PoolId id);
 
   bool any_capture();
-  /// Null unless the stream takes part in a capture. One that has joined since the last call becomes a member now.
-  const Member* member(StreamHandle stream);
-
-  void note_captured(void* block, const Memory& memory) { captured_.emplace(block, memory); }
-  /// Forgets a block that is about to be freed. True if it was allocated in a capture whose pool is gone.
-  bool forget(void* block);
+  /// If the stream takes part in a capture, the wrapper of it that has a scope open. One that has joined since the last
+  /// call gets its scope now.
+  std::optional<Stream> join(const Stream& stream);
 
  private:
+  using Memory = std::shared_ptr<GraphMemory>;
+
+  /// One stream's part in a capture.
+  struct Member {
+    Member(const Stream& on, const GraphMemory& memory) : stream{on}, scope{memory.capture(on)} {}
+
+    Stream stream;
+    CaptureScope scope;
+  };
+
   struct Pool {
     unsigned graphs = 0;  // only PyTorch's calls change it: one release too many would free a live graph's memory
     std::weak_ptr<GraphMemory> memory;
@@ -70,7 +66,6 @@ class GraphPools {
   Stream anywhere_;
   std::map<PoolId, Pool> pools_;
   std::list<Capture> captures_;
-  std::unordered_map<void*, std::weak_ptr<GraphMemory>> captured_;
 };
 
 }  // namespace tidemark::pytorch

@@ -22,15 +22,31 @@ class ScopedEvent {
   EventHandle handle_;
 };
 
+/// External streams come and go, and each that is remembered has a cache.
+constexpr std::size_t most_streams = 1024;
+
 }  // namespace
 
-const Stream& TensorMemory::outside_capture(TorchStream stream) {
-  if (const auto known = lasting_.find(stream.handle); known != lasting_.end()) return known->second;
-  if (!stream.lasting) return anywhere_;
-  const std::size_t side_streams = lasting_.size() - lasting_.count(StreamHandle::process_default);
-  const std::string name =
-      stream.handle == StreamHandle::process_default ? "default" : "side " + std::to_string(side_streams + 1);
-  return lasting_.emplace(stream.handle, runtime_.borrow_stream(stream.handle, name)).first->second;
+const TensorMemory::Wrappers& TensorMemory::wrappers_of(TorchStream stream) {
+  const bool per_thread = stream.handle == StreamHandle::per_thread;
+  const StreamKey key{stream.handle, per_thread ? std::this_thread::get_id() : std::thread::id{}};
+  auto known = streams_.find(key);
+  if (known == streams_.end()) {
+    if (streams_.size() >= most_streams)
+      std::erase_if(streams_, [](const auto& entry) { return !entry.second.borrowed; });
+    std::string name = "external";
+    if (stream.handle == StreamHandle::process_default) {
+      name = "default";
+    } else if (stream.lasting) {
+      name = "side " + std::to_string(++side_streams_);
+    }
+    known = streams_.emplace(key, Wrappers{runtime_.framework_stream(stream.handle, name)}).first;
+  }
+  Wrappers& wrappers = known->second;
+  if (stream.lasting && !wrappers.borrowed) {
+    wrappers.borrowed = runtime_.borrow_stream(stream.handle, wrappers.allocating.name());
+  }
+  return wrappers;
 }
 
 void* TensorMemory::allocate(std::size_t bytes, TorchStream stream, Label label) {
@@ -40,20 +56,10 @@ void* TensorMemory::allocate(std::size_t bytes, TorchStream stream, Label label)
   if (is_inherited()) return runtime_.allocate_raw(bytes, anywhere_, options);
 
   std::unique_lock lock{mutex_};
-  const Stream& usual = outside_capture(stream);
-  const GraphPools::Member* member = graphs_.member(stream.handle);
-  if (member == nullptr) [[likely]] {
-    lock.unlock();
-    return runtime_.allocate_raw(bytes, usual, options);
-  }
-
-  const Stream captured = member->stream;
-  const GraphPools::Memory memory = member->memory;
+  const Stream& usual = wrappers_of(stream).allocating;
+  const Stream chosen = graphs_.join(usual).value_or(usual);
   lock.unlock();
-  void* block = runtime_.allocate_raw(bytes, captured, options);
-  lock.lock();
-  graphs_.note_captured(block, memory);
-  return block;
+  return runtime_.allocate_raw(bytes, chosen, options);
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only if there is no host memory for a message
@@ -61,9 +67,7 @@ void TensorMemory::free(void* block) noexcept {
   if (is_inherited()) return;
   try {
     const std::scoped_lock lock{mutex_};
-    // A graph's output is used wherever the graph was replayed, and nobody records that stream.
-    if (graphs_.forget(block)) runtime_.use_on(block, anywhere_);
-    if (!peer_uses_.empty()) follow_peers(block);
+    follow_late_uses(block);
   } catch (const DriverShutDown&) {
     return;
   } catch (const std::exception& error) {
@@ -85,9 +89,9 @@ bool TensorMemory::use_if_ours(void* block, const Stream& stream) {
 void TensorMemory::record_stream(void* block, TorchStream stream) {
   if (block == nullptr || is_inherited()) return;
   const std::scoped_lock lock{mutex_};
-  const Stream& usual = outside_capture(stream);
-  const GraphPools::Member* member = graphs_.member(stream.handle);
-  use_if_ours(block, member != nullptr ? member->stream : usual);
+  const Wrappers& user = wrappers_of(stream);
+  const bool ours = use_if_ours(block, graphs_.join(user.allocating).value_or(user.borrowed.value_or(user.allocating)));
+  if (ours && stream.handle == StreamHandle::process_default) used_on_default_.insert(block);
 }
 
 void TensorMemory::record_peer_stream(void* block, Device& peer, StreamHandle stream) {
@@ -97,7 +101,11 @@ void TensorMemory::record_peer_stream(void* block, Device& peer, StreamHandle st
   if (use_if_ours(block, *follower_)) peer_uses_[block].emplace(&peer, stream);
 }
 
-void TensorMemory::follow_peers(void* block) {
+/// The recorded streams that PyTorch's own allocator, too, looks at only when the block is freed.
+void TensorMemory::follow_late_uses(void* block) {
+  // In a green context, the default stream is not the one that was borrowed.
+  if (used_on_default_.erase(block) != 0 && runtime_.device().in_other_context()) runtime_.use_on(block, anywhere_);
+
   const auto uses = peer_uses_.extract(block);
   if (uses.empty() || !follower_) return;
   for (const auto& [peer, stream] : uses.mapped()) {
@@ -109,8 +117,7 @@ void TensorMemory::follow_peers(void* block) {
 
 void TensorMemory::begin_capture(PoolId pool, TorchStream origin, StreamFilter takes_part) {
   const std::scoped_lock lock{mutex_};
-  outside_capture(origin);  // so that one of PyTorch's own stays borrowed afterwards
-  graphs_.begin(pool, origin.handle, std::move(takes_part));
+  graphs_.begin(pool, wrappers_of(origin).allocating, std::move(takes_part));
 }
 
 void TensorMemory::end_capture(PoolId pool) {
@@ -128,13 +135,7 @@ void TensorMemory::empty_cache() {
   if (is_inherited()) return;
   std::unique_lock lock{mutex_};
   if (graphs_.any_capture()) return;
-  // PyTorch's own allocator waits for the whole device here, which hides a missing record_stream. Unmapping under such
-  // a kernel would turn a program that works into one that faults.
-  Device& device = runtime_.device();
-  const ScopedEvent all_work{device};
-  device.record_all(all_work.handle());
   lock.unlock();
-  device.synchronize(all_work.handle());
   runtime_.trim();
 }
 

@@ -5,7 +5,8 @@
 #include <mutex>
 #include <optional>
 #include <set>
-#include <unordered_map>
+#include <thread>
+#include <unordered_set>
 #include <utility>
 
 #include "tidemark/fork.hpp"
@@ -48,20 +49,32 @@ class TensorMemory {
   std::size_t room() const;
 
  private:
+  /// What stands for one of PyTorch's streams in the runtime.
+  struct Wrappers {
+    Stream allocating;
+    /// Only for a lasting stream. A block that is recorded on it waits for this stream alone, and not the whole
+    /// context.
+    std::optional<Stream> borrowed;
+  };
+  /// The thread tells apart the per-thread default streams, which all have one handle.
+  using StreamKey = std::pair<StreamHandle, std::thread::id>;
+
   // These need the lock.
-  const Stream& outside_capture(TorchStream stream);
+  const Wrappers& wrappers_of(TorchStream stream);
   bool use_if_ours(void* block, const Stream& stream);
-  void follow_peers(void* block);
+  void follow_late_uses(void* block);
 
   Runtime& runtime_;
   const BirthProcess birth_;
-  const Stream anywhere_ = runtime_.bare_stream(StreamHandle::per_thread);  // its handle is never looked at
+  const Stream anywhere_ = runtime_.bare_stream(StreamHandle::process_default);
 
   std::mutex mutex_;  // never held while allocating, which may wait for the device
-  std::unordered_map<StreamHandle, Stream> lasting_;
+  std::map<StreamKey, Wrappers> streams_;
+  std::size_t side_streams_ = 0;
   GraphPools graphs_{runtime_, anywhere_};
   std::optional<Stream> follower_;  // stands in for other devices' streams, by waiting for them
   std::map<void*, std::set<std::pair<Device*, StreamHandle>>> peer_uses_;
+  std::unordered_set<void*> used_on_default_;
 };
 
 }  // namespace tidemark::pytorch

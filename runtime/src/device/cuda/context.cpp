@@ -64,6 +64,13 @@ void Context::pop() const noexcept {
   if (birth_.is_current()) report(driver_.ctx_pop_current(&popped));
 }
 
+bool Context::is_displaced() const {
+  require_birth_process();
+  CUcontext current = nullptr;
+  check(driver_.ctx_get_current.untimed(&current));
+  return current != nullptr && current != handle_;
+}
+
 void Context::check(Status status) const {
   if (!status.failed()) return;
   if (status.code == CUDA_ERROR_OUT_OF_MEMORY) throw OutOfMemory{describe(status)};

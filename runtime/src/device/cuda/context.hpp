@@ -57,6 +57,8 @@ class Context {
 
   void push() const;
   void pop() const noexcept;
+  /// Whether the thread has a context current that is not this one.
+  bool is_displaced() const;
 
   /// Throws OutOfMemory, DriverShutDown or SystemError if the call failed.
   void check(Status status) const;
@@ -70,6 +72,17 @@ class Context {
     const Status status = entry(arguments...);
     check(status);
     return status.code == CUDA_SUCCESS;
+  }
+
+  /// Makes one untimed query about a stream, and returns its status. A stream knows its context, so the thread needs
+  /// one only to ask about a default stream.
+  template <class... Parameters>
+  Status query(const Entry<CUresult (*)(Parameters...)>& entry, std::type_identity_t<Parameters>... arguments) const {
+    require_birth_process();
+    const Status status = entry.untimed(arguments...);
+    if (status.code != CUDA_ERROR_INVALID_CONTEXT) return status;
+    const Current scope{*this};
+    return entry.untimed(arguments...);
   }
 
   /// Makes one call that releases something.

@@ -14,6 +14,7 @@
 
 #include "device/cuda/context.hpp"
 #include "device/cuda/driver.hpp"
+#include "device/cuda/graph_watch.hpp"
 #include "device/cuda/memory.hpp"
 #include "device/cuda/sanitizer.hpp"
 
@@ -57,6 +58,7 @@ class CudaDevice final : public Device {
 
   void enter() override { context_.push(); }
   void leave() noexcept override { context_.pop(); }
+  bool in_other_context() override { return context_.is_displaced(); }
 
   std::byte* reserve_range(std::size_t bytes) override { return memory_.reserve_range(bytes); }
   void release_range(std::byte* start, std::size_t bytes) noexcept override { memory_.release_range(start, bytes); }
@@ -103,6 +105,28 @@ class CudaDevice final : public Device {
     return capture != CU_STREAM_CAPTURE_STATUS_NONE;
   }
 
+  CaptureId capture_of(StreamHandle stream) override {
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    cuuint64_t id = 0;
+    const Status status = context_.query(driver_.stream_get_capture_info, native(stream), &capture, &id, nullptr,
+                                         nullptr, nullptr, nullptr);
+    if (status.code == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return CaptureId::none;
+    context_.check(status);
+    if (capture == CU_STREAM_CAPTURE_STATUS_NONE) return CaptureId::none;
+    // CUDA does not promise that its own numbers leave out 0.
+    return capture == CU_STREAM_CAPTURE_STATUS_ACTIVE ? CaptureId{id + 1} : CaptureId::invalidated;
+  }
+
+  std::unique_ptr<GraphWatch> watch_graph(StreamHandle stream) override {
+    return cuda::watch_graph(driver_, context_, native(stream));
+  }
+
+  std::uint64_t stream_id(StreamHandle stream) override {
+    unsigned long long id = 0;
+    context_.check(context_.query(driver_.stream_get_id, native(stream), &id));
+    return id;
+  }
+
   bool is_idle(StreamHandle stream) override { return context_.call<Relaxed>(driver_.stream_query, native(stream)); }
   void synchronize(StreamHandle stream) override { context_.call<Relaxed>(driver_.stream_synchronize, native(stream)); }
 
@@ -134,8 +158,12 @@ class CudaDevice final : public Device {
     context_.call<Current>(driver_.event_record, native(event), native(stream));
   }
 
-  void record_all(EventHandle event) override {
-    context_.call<Relaxed>(driver_.ctx_record_event, context_.handle(), native(event));
+  bool record_all(EventHandle event) override {
+    const Relaxed scope{context_};
+    const Status status = driver_.ctx_record_event(context_.handle(), native(event));
+    if (status.code == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED) return false;
+    context_.check(status);
+    return true;
   }
 
   bool is_done(EventHandle event) override { return context_.call<Relaxed>(driver_.event_query, native(event)); }

@@ -36,7 +36,7 @@ class Entry<CUresult (*)(Parameters...)> {
   Status operator()(Parameters... arguments) const noexcept {
     const events::SelfReported reported;  // by the pools and the buffers, so `tidemark run` leaves it out
     CallScope scope{call_};
-    const Status status{symbol_.name, reinterpret_cast<CUresult (*)(Parameters...)>(symbol_.address)(arguments...)};
+    const Status status = untimed(arguments...);
     if (status.failed()) scope.fail();
     scope.describe([&](CallLine& line) {
       int position = 0;
@@ -44,6 +44,11 @@ class Entry<CUresult (*)(Parameters...)> {
       line.result(status.code);
     });
     return status;
+  }
+
+  /// For a query that costs less than timing it would.
+  Status untimed(Parameters... arguments) const noexcept {
+    return {symbol_.name, reinterpret_cast<CUresult (*)(Parameters...)>(symbol_.address)(arguments...)};
   }
 
  private:
@@ -108,10 +113,18 @@ struct Driver : private Library {
 
   Entry<PFN_cuStreamCreate_v2000> stream_create{find("cuStreamCreate")};
   Entry<PFN_cuStreamDestroy_v4000> stream_destroy{find("cuStreamDestroy")};
+  Entry<PFN_cuStreamGetCaptureInfo_v12030> stream_get_capture_info{find("cuStreamGetCaptureInfo")};
+  Entry<PFN_cuStreamGetId_v12000> stream_get_id{find("cuStreamGetId")};
   Entry<PFN_cuStreamIsCapturing_v10000> stream_is_capturing{find("cuStreamIsCapturing")};
   Entry<PFN_cuStreamQuery_v2000> stream_query{find("cuStreamQuery")};
   Entry<PFN_cuStreamSynchronize_v2000> stream_synchronize{find("cuStreamSynchronize")};
+  Entry<PFN_cuStreamUpdateCaptureDependencies_v12030> stream_set_dependencies{
+      find("cuStreamUpdateCaptureDependencies")};
   Entry<PFN_cuStreamWaitEvent_v3020> stream_wait_event{find("cuStreamWaitEvent")};
+
+  Entry<PFN_cuGraphRetainUserObject_v11030> graph_retain_user_object{find("cuGraphRetainUserObject")};
+  Entry<PFN_cuUserObjectCreate_v11030> user_object_create{find("cuUserObjectCreate")};
+  Entry<PFN_cuUserObjectRelease_v11030> user_object_release{find("cuUserObjectRelease")};
 
   Entry<PFN_cuLaunchHostFunc_v10000> launch_host_func{find("cuLaunchHostFunc")};
   Entry<PFN_cuMemcpyAsync_v4000> memcpy_async{find("cuMemcpyAsync")};

@@ -44,6 +44,7 @@ class HostDevice final : public Device {
   void leave() noexcept override {
     release<"host.leave">([] {});
   }
+  bool in_other_context() override { return false; }
 
   std::byte* reserve_range(std::size_t bytes) override {
     return call<"host.reserve_range">([&] { return memory_.reserve_range(bytes); });
@@ -86,6 +87,14 @@ class HostDevice final : public Device {
   bool is_capturing(StreamHandle /*stream*/) override {
     return call<"host.is_capturing">([] { return false; });
   }
+  CaptureId capture_of(StreamHandle /*stream*/) override { return CaptureId::none; }
+  std::unique_ptr<GraphWatch> watch_graph(StreamHandle /*stream*/) override {
+    throw SystemError{info_.name + ": the stream is not capturing"};
+  }
+  std::uint64_t stream_id(StreamHandle stream) override {
+    require_birth_process();
+    return streams_.stream_id(stream);
+  }
   bool is_idle(StreamHandle stream) override {
     return call<"host.is_idle">([&] { return streams_.is_idle(stream); });
   }
@@ -115,8 +124,9 @@ class HostDevice final : public Device {
   void record(EventHandle event, StreamHandle stream) override {
     call<"host.record">([&] { streams_.record(event, stream); });
   }
-  void record_all(EventHandle event) override {
+  bool record_all(EventHandle event) override {
     call<"host.record_all">([&] { streams_.record_all(event); });
+    return true;
   }
   bool is_done(EventHandle event) override {
     return call<"host.is_done">([&] { return streams_.is_done(event); });

@@ -24,6 +24,7 @@ class HostStreams {
 
   StreamHandle create_stream();
   void destroy_stream(StreamHandle stream);
+  std::uint64_t stream_id(StreamHandle stream) { return static_cast<std::uint64_t>(queue_of(stream)); }
   bool is_idle(StreamHandle stream) { return queues_.is_done(queues_.mark(queue_of(stream))); }
   void synchronize(StreamHandle stream) { queues_.wait(queues_.mark(queue_of(stream))); }
   void synchronize_all() { queues_.wait(queues_.mark()); }

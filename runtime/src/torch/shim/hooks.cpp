@@ -70,7 +70,7 @@ void cache_info(c10::Allocator* /*self*/, c10::DeviceIndex device, std::size_t* 
 void enable_peer_access(c10::Allocator* self, c10::DeviceIndex user, c10::DeviceIndex owner) {
   Shim& state = shim();
   state.inherited_enable_peer_access(self, user, owner);
-  state.gpus[owner].runtime().device().open_pages_to(state.gpus[user].runtime().device());
+  state.gpus[owner].runtime().share_with(state.gpus[user].runtime());
 }
 
 void tell_profiler(const Shim& state, const TensorMemory& memory, int device, void* block, std::int64_t change) {

@@ -1,0 +1,34 @@
+#include "allocator/framework_stream.hpp"
+
+namespace tidemark::detail {
+
+FrameworkStream::FrameworkStream(Allocator& allocator, StreamHandle handle, Label name)
+    : allocator_{allocator}, handle_{handle}, name_{name}, lane_{allocator.lanes().open_framework(handle, name)} {}
+
+/// Asking for the id would break a capture, during which the lane therefore stays as it is.
+CaptureId FrameworkStream::identify() {
+  Device& device = allocator_.device();
+  const CaptureId capture = device.capture_of(handle_);
+  if (capture != CaptureId::none) return capture;
+  const std::uint64_t id = device.stream_id(handle_);
+  if (id_ && id != *id_) lane_ = allocator_.lanes().open_framework(handle_, name_);
+  id_ = id;
+  return capture;
+}
+
+std::shared_ptr<Lane> FrameworkStream::lane() {
+  if (is_default_stream(handle_)) return unowned(*lane_);
+  const std::scoped_lock lock{mutex_};
+  if (lane_->in_scope()) return lane_;
+  const CaptureId capture = identify();
+  allocator_.graphs().follow(*lane_, capture);
+  return lane_;
+}
+
+std::shared_ptr<Lane> FrameworkStream::lane_for_scope() {
+  const std::scoped_lock lock{mutex_};
+  if (!is_default_stream(handle_) && !lane_->in_scope()) identify();
+  return lane_;
+}
+
+}  // namespace tidemark::detail

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "allocator/allocator.hpp"
+
+namespace tidemark::detail {
+
+/// Finds the lane for a handle that a framework allocates on.
+///
+/// The stream may be destroyed at any time with work still queued, and the next one gets its handle. So every use asks
+/// which stream has the handle now, and a new stream gets a new lane. Thread-safe.
+class FrameworkStream {
+ public:
+  FrameworkStream(Allocator& allocator, StreamHandle handle, Label name);
+
+  /// For work that is queued now, diverted if that is being captured. The stream must be alive.
+  std::shared_ptr<Lane> lane();
+  /// The same, but a capture is left to the scope that the caller is about to open.
+  std::shared_ptr<Lane> lane_for_scope();
+
+ private:
+  CaptureId identify();
+
+  Allocator& allocator_;
+  const StreamHandle handle_;
+  const Label name_;
+
+  std::mutex mutex_;
+  std::shared_ptr<Lane> lane_;       // never null; for the default stream, never replaced
+  std::optional<std::uint64_t> id_;  // of the stream that has lane_, once it is known
+};
+
+}  // namespace tidemark::detail
