@@ -77,8 +77,13 @@ std::size_t RandomProgram::any_size(MemoryKind kind) {
   return 1 + below(64_KiB * scale_ << below(10));
 }
 
+/// By age, since the order of addresses differs from run to run.
 RandomProgram::Blocks::iterator RandomProgram::any_block() {
-  return std::next(blocks_.begin(), static_cast<std::ptrdiff_t>(below(blocks_.size())));
+  std::vector<Blocks::iterator> all;
+  for (auto block = blocks_.begin(); block != blocks_.end(); ++block) all.push_back(block);
+  const auto chosen = all.begin() + static_cast<std::ptrdiff_t>(below(all.size()));
+  std::ranges::nth_element(all, chosen, {}, [](Blocks::iterator block) { return block->second.serial; });
+  return *chosen;
 }
 
 RandomProgram::Block* RandomProgram::allocate(const Stream& stream, MemoryKind kind) {
@@ -100,7 +105,7 @@ RandomProgram::Block* RandomProgram::allocate(const Stream& stream, MemoryKind k
       << "it overlaps the block before";
 
   peak_[kind] = std::max(peak_[kind], requested_[kind] += bytes);
-  return &blocks_.emplace(start, Block{std::move(allocation), kind, stream}).first->second;
+  return &blocks_.emplace(start, Block{std::move(allocation), kind, stream, ++allocations_}).first->second;
 }
 
 /// On pages, only the pages that live blocks touch, and the budget of large pages, may stand in a request's way.

@@ -35,6 +35,7 @@ class RandomProgram {
     Allocation allocation;
     MemoryKind kind;
     Stream stream;
+    std::size_t serial;
     bool read_elsewhere = false;  ///< from then on nobody writes it, as readers are not ordered against each other
   };
   struct Graph {
@@ -65,6 +66,7 @@ class RandomProgram {
   Runtime runtime_;
   std::size_t room_;  // for device memory
   std::size_t last_freed_ = 1;
+  std::size_t allocations_ = 0;
   std::vector<Stream> streams_;
   std::vector<Graph> graphs_;
   Blocks blocks_;

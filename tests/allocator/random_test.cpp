@@ -87,7 +87,7 @@ TEST(Random, FailingEachDriverCallInTurnLeaksNothingAndBreaksNothing) {
 
 TEST(Random, FailingEachDriverCallInTurnBreaksNeitherLargePagesNorStitchedBlocks) {
   // With a bound on the cache, which takes aliases away, and without.
-  for (const unsigned seed : {37U, 189U}) {
+  for (const unsigned seed : {237U, 189U}) {
     const Memory::PageCounts pages =
         fail_each_call({.seed = seed, .steps = 100, .capacity = 64_GiB, .left_free = 1_GiB});
     EXPECT_GT(pages.large, 0);

@@ -229,6 +229,7 @@ class Fsdp2 {
 
     // The gradients are the reduce-scatter stream's. It waits for the optimizer only in the next backward pass.
     follow(main_, reduce_);
+    torch_.device->synchronize(main_.handle);  // for the loss
     for (const Torch::Tensor gradient : gradients) torch_.read(gradient, main_);
     for (const Torch::Tensor shard : shards_) torch_.write(shard, main_);
     for (const Torch::Tensor gradient : gradients) torch_.free(gradient);
@@ -276,10 +277,7 @@ TEST(TorchContract, Fsdp2WithAPrefetcherIsOrderedWithAndWithoutATightLimit) {
   for (const std::optional<std::size_t> limit : {std::optional<std::size_t>{}, std::optional{1200_MiB}}) {
     Torch torch{limit};
     Fsdp2 model{torch};
-    for (std::size_t step = 0; step < 24; ++step) {
-      model.step(16_MiB + step * 37_MiB % 100_MiB);
-      if (step % 3 == 0) torch.device->drain();
-    }
+    for (std::size_t step = 0; step < 24; ++step) model.step(16_MiB + step * 37_MiB % 100_MiB);
     EXPECT_THAT(torch.device->violations(), testing::IsEmpty());
   }
 }
