@@ -46,7 +46,13 @@ class RuntimeOptions(Sized):
 
 
 class DeviceInfo(Sized):
-    _fields_ = (("name", c_char_p), ("model", c_char_p), ("uuid", c_char_p), ("capacity", c_size_t), ("backing", c_char_p))
+    _fields_ = (
+        ("name", c_char_p),
+        ("model", c_char_p),
+        ("uuid", c_char_p),
+        ("capacity", c_size_t),
+        ("backing", c_char_p),
+    )
 
 
 class AllocationOptions(Sized):

@@ -17,6 +17,10 @@ from tidemark._library import quick
 
 T = TypeVar("T")
 
+# Ending a scope pops and pushes again all that lie above it. So that this stays cheap among thousands of tasks, those
+# of suspended tasks leave a stack that is this tall. That ends their spans on the timeline, but changes no path.
+_CROWDED = 32
+
 
 @dataclass(eq=False, slots=True)
 class Frame:
@@ -27,6 +31,7 @@ class Frame:
     outer_path: int
     path: int = 0
     hidden_path: int = 0  #: what the thread's path was before this went on its stack
+    is_intermittent: bool = False  #: it is on the stack only while its generator or coroutine runs
     has_ended: bool = False
     is_stray: bool = False  #: it ended while it was not the innermost, so some context may still lead to it
 
@@ -58,7 +63,8 @@ def _push(frame: Frame) -> None:
 def _pop_through(is_target: Callable[[Frame], bool]) -> list[Frame]:
     """Pops until no target is left on the stack, and returns the popped frames that have not ended, outermost first."""
     stack, popped = _thread.stack, []
-    while any(map(is_target, reversed(stack))):
+    depth = next((depth for depth, frame in enumerate(stack) if is_target(frame)), len(stack))
+    while len(stack) > depth:
         popped.append(stack.pop())
         quick.tidemark_scope_pop()
         quick.tidemark_scope_pop()
@@ -68,6 +74,21 @@ def _pop_through(is_target: Callable[[Frame], bool]) -> list[Frame]:
 def _drop_ended() -> None:
     for frame in _pop_through(lambda frame: frame.has_ended):
         _push(frame)
+
+
+def _drop_suspended() -> None:
+    running = set()
+    frame = innermost()
+    while frame is not None:
+        running.add(frame)
+        frame = frame.outer
+
+    def is_suspended(frame: Frame) -> bool:
+        return frame not in running and not frame.is_intermittent
+
+    for frame in _pop_through(is_suspended):
+        if not is_suspended(frame):
+            _push(frame)
 
 
 def _context_path() -> int | None:
@@ -85,6 +106,8 @@ def _new_frame(name: bytes) -> Frame:
 
 
 def begin(name: bytes) -> Frame:
+    if len(_thread.stack) >= _CROWDED:
+        _drop_suspended()
     frame = _new_frame(name)
     _push(frame)
     _innermost.set(frame)
@@ -118,6 +141,7 @@ class Intermittent:
 
     def __init__(self, name: bytes) -> None:
         self._root = _new_frame(name)
+        self._root.is_intermittent = True
         self._parked = [self._root]
         self._innermost: Frame | None = self._root
 
