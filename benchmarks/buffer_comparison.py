@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from comparison import TIDEMARK, Results, Row, bar, format_failures, format_table
+from comparison import TIDEMARK, Row, bar, format_figures, format_table
+from samples import Results
 
 COPIES = {"upload": "Upload of 256 MiB", "download": "Download of 256 MiB"}
 CYCLE = "Cycling through twice the limit"
@@ -40,12 +41,9 @@ def bar_rows(results: Results) -> Iterator[Row]:
     yield bar(WORKSPACE, "under 100%", share("workspace"), "{:.1%}", lambda value: value < 1)
 
 
+def figures(results: Results) -> str:
+    return format_figures(results, "Medians of interleaved trials in one process.", figure_rows(results))
+
+
 def format_buffer_comparison(results: Results) -> str:
-    return "\n\n".join(
-        [
-            f"{results.device or 'Unknown device'}: medians of interleaved trials in one process, with timing on.",
-            format_table(list(figure_rows(results))),
-            format_table(list(bar_rows(results))),
-            *format_failures(results),
-        ]
-    )
+    return f"{figures(results)}\n\n{format_table(bar_rows(results))}"

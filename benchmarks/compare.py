@@ -21,10 +21,11 @@ from functools import partial
 from pathlib import Path
 
 from buffer_comparison import format_buffer_comparison
-from comparison import ASYNC, EXPANDABLE, PYTORCH, TIDEMARK, UNTIMED, Results, format_comparison
+from comparison import ASYNC, EXPANDABLE, PYTORCH, TIDEMARK, UNTIMED, format_comparison
 from op_comparison import format_op_comparison
 from pytorch_ops import measure_pytorch_ops
 from run_comparison import compare_runs, format_run_comparison
+from samples import Results, add_json_option, describe_machine, save
 
 HERE = Path(__file__).resolve().parent
 FIGURES = (
@@ -182,7 +183,7 @@ def main() -> int:
         "--ops", nargs="*", metavar="CASE", help="measure ops: the usual cases, or others such as max/f16/4096x50257/1"
     )
     subject.add_argument("--run", action="store_true", help="measure the overhead of tidemark run, and of --kernels")
-    parser.add_argument("--json", type=argparse.FileType("w"), metavar="FILE", help="also write every sample here")
+    add_json_option(parser)
     parser.add_argument("--rounds", type=int, default=5, help="the most rounds, except with --run (default: 5)")
     parser.add_argument("--seconds", type=float, help="start no round that would end later (default: 90; --run: 50)")
     parser.add_argument("--program", type=Path, default=program, help="where tidemark-benchmark is")
@@ -193,32 +194,31 @@ def main() -> int:
     if arguments.seconds is None:
         arguments.seconds = 50 if arguments.run else 90
     program = arguments.program.resolve()
+    prefix = (program.parent / "../..").resolve()
     if arguments.run:
-        program = program.parents[2] / "bin/tidemark"
+        program = prefix / "bin/tidemark"
     if arguments.buffers or arguments.ops is not None:
         program = program.with_name(f"tidemark-{'buffer' if arguments.buffers else 'op'}-benchmark")
     for path in (program, *arguments.traces):
         if not path.is_file():
             parser.error(f"{path} is not a file")
-    traces = [*sorted((program.parent / "../../share/tidemark/traces").glob("*.csv.zst")), *arguments.traces]
+    traces = [*sorted((prefix / "share/tidemark/traces").glob("*.csv.zst")), *arguments.traces]
     if len({trace.name for trace in traces}) < len(traces):
         parser.error("two traces have the same file name")
 
     if arguments.buffers:
-        results = Results(rounds=1)
+        results, show = Results(rounds=1), format_buffer_comparison
         collect(Job(TIDEMARK), [str(program)], results)
-        print(format_buffer_comparison(results))
     elif arguments.run:
-        results = compare_runs(program, arguments.seconds)
-        print(format_run_comparison(results))
+        results, show = compare_runs(program, arguments.seconds), format_run_comparison
     elif arguments.ops is not None:
-        results = compare_ops(program, arguments.ops, arguments.rounds, arguments.seconds)
-        print(format_op_comparison(results))
+        results, show = compare_ops(program, arguments.ops, arguments.rounds, arguments.seconds), format_op_comparison
     else:
-        results = compare(program, traces, arguments.rounds, arguments.seconds)
-        print(format_comparison(results))
+        results, show = compare(program, traces, arguments.rounds, arguments.seconds), format_comparison
+    describe_machine(results, prefix)
     if arguments.json:
-        json.dump(vars(results), arguments.json, indent=2)
+        save(results, arguments.json)
+    print(show(results))
     return 1 if results.failures else 0
 
 

@@ -1,9 +1,10 @@
 """Turns the samples that compare.py gathers into Markdown: the figures, then the bars they are held to."""
 
 import statistics
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from samples import Results
 
 TIDEMARK = "Tidemark"
 UNTIMED = "Tidemark, timing off"
@@ -14,59 +15,70 @@ ASYNC = "cudaMallocAsync"
 Row = list[str]
 
 
-@dataclass
-class Results:
-    traces: list[str] = field(default_factory=list)
-    # By contender, then by "CASE/FIGURE"; one for each round.
-    samples: dict[str, dict[str, list[float]]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
-    device: str = ""
-    rounds: int = 0
-    notes: list[str] = field(default_factory=list)
-    failures: dict[str, str] = field(default_factory=dict)
+@dataclass(frozen=True)
+class Section:
+    """Some rows of a table that has a column for each contender."""
 
-    def median(self, contender: str, key: str) -> float | None:
-        samples = self.samples.get(contender, {}).get(key)
-        return statistics.median(samples) if samples else None
+    title: str
+    keys: dict[str, str]  # of the samples, by the label of their row
+    style: str = ",.0f"
 
-    def medians(self, contender: str, keys: list[str]) -> list[float]:
-        """Empty unless all were measured, so that a failure cannot improve a result by dropping out of it."""
-        values = [value for key in keys if (value := self.median(contender, key)) is not None]
-        return values if len(values) == len(keys) else []
 
-    def per_trace(self, key: str) -> list[str]:
-        return [key.format(trace) for trace in self.traces]
+def by_trace(results: Results, key: str) -> dict[str, str]:
+    return {trace.removesuffix(".zst").removesuffix(".csv"): key.format(trace) for trace in results.traces}
+
+
+def section_rows(results: Results, *sections: Section) -> Iterator[Row]:
+    contenders = [
+        name
+        for name in (TIDEMARK, UNTIMED, PYTORCH, EXPANDABLE, ASYNC)
+        if any(key in results.samples.get(name, {}) for section in sections for key in section.keys.values())
+    ]
+    yield ["", *contenders]
+    for section in sections:
+        yield [f"**{section.title}**", *("" for _ in contenders)]
+        for label, key in section.keys.items():
+            values = [results.median(name, key) for name in contenders]
+            yield [label, *("" if value is None else format(value, section.style) for value in values)]
+
+
+def footprint_section(results: Results) -> Section:
+    return Section("Peak reserved ÷ peak live", by_trace(results, "replay/{}/reserved_over_live"), ".3f")
 
 
 def figure_rows(results: Results) -> Iterator[Row]:
-    contenders = [name for name in (TIDEMARK, UNTIMED, PYTORCH, EXPANDABLE, ASYNC) if name in results.samples]
-
-    def section(title: str, keys: dict[str, str], style: str) -> Iterator[Row]:
-        yield [f"**{title}**", *("" for _ in contenders)]
-        for label, key in keys.items():
-            values = [results.median(name, key) for name in contenders]
-            yield [label, *("" if value is None else format(value, style) for value in values)]
-
-    def traces(key: str) -> dict[str, str]:
-        return {trace.removesuffix(".zst").removesuffix(".csv"): key.format(trace) for trace in results.traces}
-
     threads = {"1 thread": "pairs/1/pairs_per_second", "8 threads": "pairs/8/pairs_per_second"}
+    return section_rows(
+        results,
+        Section("Warm ns per event", by_trace(results, "replay/{}/ns_per_event")),
+        footprint_section(results),
+        Section("Cold pass, ms", by_trace(results, "replay/{}/cold_ms")),
+        Section("4 KiB pairs a second", threads),
+    )
+
+
+def limit_rows(results: Results) -> Iterator[Row]:
+    return section_rows(
+        results,
+        Section("Cold pass under the limit, ms", by_trace(results, "limit/{}/cold_ms")),
+        Section("Second pass under the limit, ms", by_trace(results, "limit/{}/pass_ms")),
+        Section("The peer's limit ÷ peak live", by_trace(results, "limit/{}/limit_over_live"), ".2f"),
+        Section("Pages remapped in those two passes", by_trace(results, "limit/{}/remapped_pages")),
+    )
+
+
+def tidemark_rows(results: Results) -> Iterator[Row]:
     holes = {
         f"{count:,} {size} holes": f"host_holes/{size}/{count}/ns_per_event"
         for size in ("equal", "small", "large")
         for count in (10, 1024, 65536)
     }
-    yield ["", *contenders]
-    yield from section("Warm ns per event", traces("replay/{}/ns_per_event"), ",.0f")
-    yield from section("Warm ns per event, recording", traces("recorded/{}/ns_per_event"), ",.0f")
-    yield from section("Peak reserved ÷ peak live", traces("replay/{}/reserved_over_live"), ".3f")
-    yield from section("Cold pass, ms", traces("replay/{}/cold_ms"), ",.0f")
-    yield from section("Driver calls in the third pass", traces("replay/{}/third_pass_driver_calls"), ",.0f")
-    yield from section("Cold pass under the limit, ms", traces("limit/{}/cold_ms"), ",.0f")
-    yield from section("Second pass under the limit, ms", traces("limit/{}/pass_ms"), ",.0f")
-    yield from section("The peer's limit ÷ peak live", traces("limit/{}/limit_over_live"), ".2f")
-    yield from section("Pages remapped in those two passes", traces("limit/{}/remapped_pages"), ",.0f")
-    yield from section("4 KiB pairs a second", threads, ",.0f")
-    yield from section("ns per event, on the host device", holes, ",.0f")
+    return section_rows(
+        results,
+        Section("Warm ns per event, recording", by_trace(results, "recorded/{}/ns_per_event")),
+        Section("Driver calls in the third pass", by_trace(results, "replay/{}/third_pass_driver_calls")),
+        Section("ns per event, on the host device", holes),
+    )
 
 
 def bar(title: str, goal: str, value: float | None, style: str, is_met: Callable[[float], bool]) -> Row:
@@ -120,8 +132,9 @@ def bar_rows(results: Results) -> Iterator[Row]:
     yield bar(title, f"all {total}", done, "{}", lambda value: value == total)
 
 
-def format_table(rows: list[Row]) -> str:
+def format_table(table: Iterable[Row]) -> str:
     """Pads the cells, so that it also reads well in a terminal."""
+    rows = list(table)
     first, *widths = (max(3, *map(len, column)) for column in zip(*rows, strict=True))
     rule = ["-" * first, *("-" * (width - 1) + ":" for width in widths)]
     lines = ([label.ljust(first), *map(str.rjust, cells, widths)] for label, *cells in (rows[0], rule, *rows[1:]))
@@ -132,14 +145,28 @@ def format_failures(results: Results) -> list[str]:
     return [f"**Failed:** {name}\n\n```\n{cause}\n```" for name, cause in results.failures.items()]
 
 
+def format_figures(results: Results, method: str, *tables: Iterable[Row]) -> str:
+    """The tables, below a caption that says where and how they were measured, and above whatever failed."""
+    versions = ", ".join(f"{name} {version}" for name, version in results.versions.items())
+    caption = f"{results.device or 'Unknown device'}; {results.processor}; {versions}. {method}"
+    return "\n\n".join([caption, *results.notes, *map(format_table, tables), *format_failures(results)])
+
+
+def describe_rounds(results: Results) -> str:
+    return "One round." if results.rounds == 1 else f"Medians of {results.rounds} interleaved rounds."
+
+
+def figures(results: Results) -> str:
+    return format_figures(results, describe_rounds(results), figure_rows(results))
+
+
+def details(results: Results) -> str:
+    return "\n\n".join(map(format_table, (limit_rows(results), tidemark_rows(results))))
+
+
+def footprints(results: Results) -> str:
+    return format_figures(results, describe_rounds(results), section_rows(results, footprint_section(results)))
+
+
 def format_comparison(results: Results) -> str:
-    rounds = "one round" if results.rounds == 1 else f"medians of {results.rounds} interleaved rounds"
-    return "\n\n".join(
-        [
-            f"{results.device or 'Unknown device'}: {rounds}.",
-            *results.notes,
-            format_table(list(figure_rows(results))),
-            format_table(list(bar_rows(results))),
-            *format_failures(results),
-        ]
-    )
+    return "\n\n".join([figures(results), details(results), format_table(bar_rows(results))])

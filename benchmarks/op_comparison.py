@@ -1,10 +1,11 @@
-"""Turns the samples of tidemark-op-benchmark and of PyTorch into Markdown: the figures, each beside its bars."""
+"""Turns the samples of tidemark-op-benchmark and of PyTorch into Markdown: the figures, then their bars."""
 
 import operator
 from collections.abc import Iterator
 from functools import partial
 
-from comparison import PYTORCH, TIDEMARK, Results, Row, bar, format_failures, format_table
+from comparison import PYTORCH, TIDEMARK, Row, bar, describe_rounds, format_figures, format_table
+from samples import Results
 
 # The bars are for reductions and for copies that rearrange.
 WITHOUT_BARS = ("add/", "exp/", "to_bf16/")
@@ -22,50 +23,57 @@ def ratio(ours: float | None, theirs: float | None) -> float | None:
     return ours / theirs if ours and theirs else None
 
 
-def library_row(results: Results, case: str) -> Row:
-    ours, bare, allocations = (
-        results.median(TIDEMARK, f"{case}/{counter}") for counter in ("tidemark", "baseline", "driver_allocations")
-    )
-    goal = 1.15 if case.startswith("axpy") else 1.02
-    return [
-        case,
-        *("" if seconds is None else f"{seconds * 1e6:,.2f}" for seconds in (ours, bare)),
-        *bar("", f"at most {goal}x", ratio(ours, bare), "{:.3f}x", lambda factor: factor <= goal)[1:],
-        *bar("", "", allocations, "{:.0f}", lambda count: count == 0)[2:],
-    ]
+def library_cases(results: Results) -> list[str]:
+    return cases_with(results, "driver_allocations")
 
 
-def library_tables(results: Results) -> list[str]:
-    heading = ["µs a call", TIDEMARK, "Bare", "Bar", "Measured", "", "Driver allocations", "None"]
-    rows = [library_row(results, case) for case in cases_with(results, "driver_allocations")]
-    return [format_table([heading, *rows])] if rows else []
+def sides(results: Results, case: str) -> tuple[float | None, float | None]:
+    """Tidemark's figure and its baseline's."""
+    return results.median(TIDEMARK, f"{case}/tidemark"), results.median(TIDEMARK, f"{case}/baseline")
+
+
+def shares(results: Results, case: str) -> tuple[float | None, float | None]:
+    """Tidemark's rate as a share of a copy's, and of PyTorch's."""
+    ours, copy = sides(results, case)
+    return ratio(ours, copy), ratio(ours, results.median(PYTORCH, f"{case}/rate"))
+
+
+def cell(value: float | None, style: str, scale: float = 1) -> str:
+    return "" if value is None else format(value * scale, style)
+
+
+def library_rows(results: Results) -> Iterator[Row]:
+    yield ["µs a call", TIDEMARK, "Bare", "Ratio"]
+    for case in library_cases(results):
+        ours, bare = sides(results, case)
+        yield [case, cell(ours, ",.2f", 1e6), cell(bare, ",.2f", 1e6), cell(ratio(ours, bare), ".3f")]
 
 
 def bandwidth_rows(results: Results) -> Iterator[Row]:
-    yield ["GB/s, read and written", TIDEMARK, "Copy", PYTORCH, "Of the copy", "≥ 80%", "Of PyTorch", "≥ 100%"]
+    yield ["OP/TYPE/EXTENTS/AXES", "GB/s, read and written", "Of a copy", "Of PyTorch"]
     for case in bandwidth_cases(results):
-        ours, copy = (results.median(TIDEMARK, f"{case}/{side}") for side in ("tidemark", "baseline"))
-        pytorch = results.median(PYTORCH, f"{case}/rate")
-        shares = [
-            bar("", "", ratio(ours, theirs), "{:.1%}", partial(operator.le, goal))[2:]
-            for theirs, goal in ((copy, 0.8), (pytorch, 1))
-        ]
-        yield [
-            case,
-            *("" if rate is None else f"{rate * 1e-9:,.0f}" for rate in (ours, copy, pytorch)),
-            *(cell for share, verdict in shares for cell in (share, "" if case.startswith(WITHOUT_BARS) else verdict)),
-        ]
+        rate, _ = sides(results, case)
+        yield [case, cell(rate, ",.0f", 1e-9), *(cell(share, ".1%") for share in shares(results, case))]
+
+
+def bar_rows(results: Results) -> Iterator[Row]:
+    yield ["Tidemark, timing on", "Bar", "Measured", ""]
+    for case in library_cases(results):
+        goal = 1.15 if case.startswith("axpy") else 1.02
+        yield bar(case, f"at most {goal}x", ratio(*sides(results, case)), "{:.3f}x", partial(operator.ge, goal))
+        allocations = results.median(TIDEMARK, f"{case}/driver_allocations")
+        yield bar(f"{case}: driver allocations", "0", allocations, "{:.0f}", lambda count: count == 0)
+    for case in bandwidth_cases(results):
+        if not case.startswith(WITHOUT_BARS):
+            for peer, goal, share in zip(("a copy", PYTORCH), (0.8, 1), shares(results, case), strict=True):
+                yield bar(case, f"at least {goal:.0%} of {peer}", share, "{:.1%}", partial(operator.le, goal))
+
+
+def figures(results: Results) -> str:
+    method = f"{describe_rounds(results)} The copy is a cudaMemcpyAsync of 1 GiB within the device."
+    libraries = [library_rows(results)] if library_cases(results) else []
+    return format_figures(results, method, *libraries, bandwidth_rows(results))
 
 
 def format_op_comparison(results: Results) -> str:
-    rounds = "one round" if results.rounds == 1 else f"medians of {results.rounds} interleaved rounds"
-    return "\n\n".join(
-        [
-            f"{results.device or 'Unknown device'}: {rounds}, with timing on.",
-            *results.notes,
-            *library_tables(results),
-            "A case is OP/TYPE/EXTENTS/AXES. The copy is a cudaMemcpyAsync of 1 GiB within the device.",
-            format_table(list(bandwidth_rows(results))),
-            *format_failures(results),
-        ]
-    )
+    return f"{figures(results)}\n\n{format_table(bar_rows(results))}"

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
 
-from comparison import PYTORCH, TIDEMARK, Results
+from comparison import PYTORCH, TIDEMARK
 from op_comparison import bandwidth_cases
+from samples import Results
 
 CALLS = 8
 TRIALS = 3

@@ -5,6 +5,7 @@ Two more have PyTorch's cudaMallocAsync backend, with which every tensor is a dr
 """
 
 import json
+import operator
 import os
 import random
 import statistics
@@ -15,9 +16,11 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from comparison import Results, Row, bar, format_failures, format_table
+from comparison import Row, bar, format_failures, format_figures, format_table
+from samples import Results
 
 ALONE = "Alone"
 CONTROL = "Alone again, as a control"
@@ -160,34 +163,36 @@ def compare_runs(tidemark: Path, seconds: float) -> Results:
     return results
 
 
+def added_quartiles(results: Results, name: str, load: str) -> list[float]:
+    """Of the time that a way adds to its baseline, as a share, within each round."""
+    times, alone = (results.samples[each][load] for each in (name, WAYS[name].baseline or name))
+    return statistics.quantiles(ours / theirs - 1 for ours, theirs in zip(times, alone, strict=True))
+
+
 def overhead_rows(results: Results, load: str) -> Iterator[Row]:
-    yield [f"{load}, batch {LOADS[load][0]}", "ms a step", "Added", "Middle half", "Over all rounds", "Bar", ""]
+    yield [f"{load}, batch {LOADS[load][0]}", "ms a step", "Added", "Middle half", "Over all rounds"]
     for name, way in WAYS.items():
         if load not in way.loads:
             continue
         times = results.samples[name][load]
+        step = f"{statistics.median(times) * 1e3:.2f}"
         if way.baseline is None:
-            yield [name, f"{statistics.median(times) * 1e3:.2f}", *[""] * 5]
+            yield [name, step, "", "", ""]
             continue
-        alone = results.samples[way.baseline][load]
-        low, added, high = statistics.quantiles(ours / theirs - 1 for ours, theirs in zip(times, alone, strict=True))
-        goal = BARS.get((name, load))
-        yield [
-            name,
-            f"{statistics.median(times) * 1e3:.2f}",
-            f"{added:+.1%}",
-            f"{low:+.1%} to {high:+.1%}",
-            f"{sum(times) / sum(alone) - 1:+.1%}",
-            *(["", ""] if goal is None else [f"at most {goal:.0%}", "met" if added <= goal else "**missed**"]),
-        ]
+        low, added, high = added_quartiles(results, name, load)
+        overall = sum(times) / sum(results.samples[way.baseline][load]) - 1
+        yield [name, step, f"{added:+.1%}", f"{low:+.1%} to {high:+.1%}", f"{overall:+.1%}"]
 
 
-def count_rows(results: Results) -> Iterator[Row]:
+def bar_rows(results: Results) -> Iterator[Row]:
     def count_bar(title: str, name: str, figure: str, *, is_wanted: bool) -> Row:
         goal = "some" if is_wanted else "0"
         return bar(title, goal, results.median(name, figure), "{:,.0f}", lambda count: (count > 0) == is_wanted)
 
     yield ["During the rounds", "Bar", "Measured", ""]
+    for (name, load), most in BARS.items():
+        _, added, _ = added_quartiles(results, name, load)
+        yield bar(f"{load}: {name}", f"at most {most:+.0%}", added, "{:+.1%}", partial(operator.ge, most))
     yield count_bar("Runs traced with --kernels", TRACED, "runs", is_wanted=True)
     yield count_bar("Records and events dropped with --kernels", TRACED, "dropped", is_wanted=False)
     yield count_bar("Runs traced after switching off", SWITCHED_OFF, "runs", is_wanted=False)
@@ -195,14 +200,15 @@ def count_rows(results: Results) -> Iterator[Row]:
     yield count_bar("Events dropped on cudaMallocAsync", ASYNC_WATCHED, "dropped", is_wanted=False)
 
 
-def format_run_comparison(results: Results) -> str:
+def figures(results: Results) -> str:
     if results.failures:
         return "\n\n".join(format_failures(results))
-    return "\n\n".join(
-        [
-            f"{results.device}: a ResNet-50 training step in {results.rounds} interleaved rounds. "
-            '"Added" is the median of the rounds, each against its own step alone.',
-            *(format_table(list(overhead_rows(results, load))) for load in LOADS),
-            format_table(list(count_rows(results))),
-        ]
+    method = (
+        f"A ResNet-50 training step in {results.rounds} interleaved rounds. "
+        '"Added" is the median of the rounds, each against its own step alone.'
     )
+    return format_figures(results, method, *(overhead_rows(results, load) for load in LOADS))
+
+
+def format_run_comparison(results: Results) -> str:
+    return figures(results) if results.failures else f"{figures(results)}\n\n{format_table(bar_rows(results))}"

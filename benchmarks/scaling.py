@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from comparison import Row, format_table
+from comparison import Row, format_figures
+from samples import Results, add_json_option, describe_machine, save
 
 HERE = Path(__file__).resolve().parent
 # Linear growth gives 10, and quadratic 100. Between them there is room for what outgrows the processor's caches.
@@ -85,25 +86,35 @@ class Programs:
         yield from self.read(file)
 
 
-def compare(title: str, measure: Callable[[int], Stages], size: int, rounds: int) -> Iterator[Row]:
+def compare(title: str, measure: Callable[[int], Stages], size: int, results: Results) -> None:
+    """Each figure gets two samples: the least cost of all rounds at `size`, and at ten times that."""
     least: dict[str, dict[int, Cost]] = {}
-    for factor in (1, 10) * rounds:
+    for factor in (1, 10) * results.rounds:
         for stage, cost in measure(factor * size):
             costs = least.setdefault(stage, {})
             costs[factor] = min(cost, costs.get(factor, cost))
 
-    yield [f"**{title.format(f'{size:,} and {10 * size:,}')}**", *[""] * 7]
+    samples = results.samples[title.format(f"{size:,} and {10 * size:,}")]
     for stage, costs in least.items():
-        one, ten = costs[1], costs[10]
-        time, memory = ten.cpu_seconds / one.cpu_seconds, ten.peak_rss_bytes / one.peak_rss_bytes
-        yield [
-            stage,
-            *(f"{cost.cpu_seconds * 1e3:,.1f}" for cost in (one, ten)),
-            f"{time:.1f}",
-            *(f"{cost.peak_rss_bytes / 2**20:,.0f}" for cost in (one, ten)),
-            f"{memory:.1f}",
-            "met" if max(time, memory) <= MOST_GROWTH else "**missed**",
-        ]
+        samples[f"{stage}/cpu_seconds"] = [costs[1].cpu_seconds, costs[10].cpu_seconds]
+        samples[f"{stage}/peak_rss_bytes"] = [costs[1].peak_rss_bytes, costs[10].peak_rss_bytes]
+
+
+def growth_rows(results: Results) -> Iterator[Row]:
+    yield ["", "CPU ms", "at 10x", "Growth", "Peak MiB", "at 10x", "Growth", f"At most {MOST_GROWTH}"]
+    for case, samples in results.samples.items():
+        yield [f"**{case}**", *[""] * 7]
+        for stage in dict.fromkeys(key.rpartition("/")[0] for key in samples):
+            times, peaks = samples[f"{stage}/cpu_seconds"], samples[f"{stage}/peak_rss_bytes"]
+            time, memory = times[1] / times[0], peaks[1] / peaks[0]
+            yield [
+                stage,
+                *(f"{seconds * 1e3:,.1f}" for seconds in times),
+                f"{time:.1f}",
+                *(f"{peak / 2**20:,.0f}" for peak in peaks),
+                f"{memory:.1f}",
+                "met" if max(time, memory) <= MOST_GROWTH else "**missed**",
+            ]
 
 
 def main() -> int:
@@ -113,9 +124,10 @@ def main() -> int:
     parser.add_argument(
         "--prefix", type=Path, default=HERE.parents[1] if installed else HERE.parent / "build", help="has bin/tidemark"
     )
+    add_json_option(parser)
     arguments = parser.parse_args()
 
-    rows = [["", "CPU ms", "at 10x", "Growth", "Peak MiB", "at 10x", "Growth", f"At most {MOST_GROWTH}"]]
+    results = Results(device="host:0", rounds=arguments.rounds)
     try:
         with tempfile.TemporaryDirectory() as scratch:
             programs = Programs(arguments.prefix, Path(scratch))
@@ -128,11 +140,15 @@ def main() -> int:
                 ("{} buffers, at the limit", partial(programs.crowd, "buffers"), 20_000),
             ]
             for case in cases:
-                rows += compare(*case, arguments.rounds)
+                compare(*case, results)
     except OSError as error:
         print(error, file=sys.stderr)
         return 1
-    print(format_table(rows))
+    describe_machine(results, arguments.prefix)
+    if arguments.json:
+        save(results, arguments.json)
+    method = "One round." if results.rounds == 1 else f"The least of {results.rounds} rounds."
+    print(format_figures(results, method, growth_rows(results)))
     return 0
 
 

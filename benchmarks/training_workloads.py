@@ -30,7 +30,7 @@ class Worker:
             import_module(package)
 
     def describe(self) -> str:
-        return f"cuda:0, {self.torch.cuda.get_device_name()}, PyTorch {self.torch.__version__}"
+        return f"cuda:0, {self.torch.cuda.get_device_name()}"
 
     def set_limit(self, mebibytes: int) -> None:
         self.torch.cuda.set_per_process_memory_fraction((mebibytes << 20) / self.torch.cuda.mem_get_info()[1])

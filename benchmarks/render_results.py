@@ -1,0 +1,66 @@
+#!/usr/bin/env python3
+"""Write the tables of the results in benchmarks/results/ into the docs.
+
+In a page, a table goes between the lines `<!-- results: NAME -->` and `<!-- end of results -->`. It is left empty
+while its file of results is missing.
+"""
+
+import argparse
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import buffer_comparison
+import comparison
+import op_comparison
+import run_comparison
+import training_comparison
+from samples import Results, load
+
+HERE = Path(__file__).resolve().parent
+BLOCK = re.compile(r"^(<!-- results: (\S+) -->\n).*?^(<!-- end of results -->)$", re.MULTILINE | re.DOTALL)
+
+# For each name in a marker, the file of results and what to show of it.
+TABLES: dict[str, tuple[str, Callable[[Results], str]]] = {
+    "allocator": ("allocator.json", comparison.figures),
+    "allocator-details": ("allocator.json", comparison.details),
+    "other-models": ("other-models.json", comparison.footprints),
+    "training": ("training.json", training_comparison.figures),
+    "run": ("run.json", run_comparison.figures),
+    "buffers": ("buffers.json", buffer_comparison.figures),
+    "ops": ("ops.json", op_comparison.figures),
+}
+
+
+def render(block: re.Match[str]) -> str:
+    opening, name, closing = block.groups()
+    if name not in TABLES:
+        sys.exit(f"there is no table named {name}; there are {', '.join(TABLES)}")
+    file, show = TABLES[name]
+    path = HERE / "results" / file
+    tables = f"\n{show(load(path))}\n\n" if path.exists() else ""
+    return f"{opening}{tables}{closing}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="change nothing, and fail if a page is out of date")
+    arguments = parser.parse_args()
+
+    status = 0
+    for page in sorted((HERE.parent / "docs").rglob("*.md")):
+        text = page.read_text(encoding="utf-8")
+        rendered = BLOCK.sub(render, text)
+        if rendered == text:
+            continue
+        if arguments.check:
+            print(f"{page.relative_to(HERE.parent)} is out of date: run benchmarks/render_results.py", file=sys.stderr)
+            status = 1
+        else:
+            page.write_text(rendered, encoding="utf-8")
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
