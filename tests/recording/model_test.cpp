@@ -1,5 +1,7 @@
 #include <cmath>
 #include <limits>
+#include <map>
+#include <random>
 
 #include "recording/checks.hpp"
 #include "recording/script.hpp"
@@ -53,6 +55,42 @@ TEST(Model, RefusesBadEventsAndChangesNothing) {
   }
 }
 
+TEST(Model, BlocksFromASnapshotTakeLittleMemoryAndChangeLikeAnyOthers) {
+  constexpr HeapId heap{1};
+  constexpr std::uint64_t count = 10'000;
+  HeapModel model;
+  model.apply({.body = Heap{.id = heap}});
+  std::minstd_rand random{1};
+  std::map<std::uint64_t, std::uint64_t> expected;  // bytes by address
+  constexpr std::uint64_t page = 2 << 20;
+  for (const std::uint64_t page_number : {1, 3, 0, 2}) {  // as the caches of two streams list theirs
+    std::uint64_t address = page_number * page;
+    for (std::uint64_t block = 0; block < count / 4; ++block, address += 512 * (1 + (random() % 4 / 3))) {
+      expected[address] = 1 + (random() % 4);
+      model.apply({.body = Held{{heap, address, expected[address]}, Time{-1}}});
+    }
+  }
+  EXPECT_LT(model.memory_bytes(), 4 * count);
+
+  for (std::uint64_t round = 0; round < count; ++round) {
+    const std::uint64_t address = 512 * (random() % (4 * page / 512));
+    const std::uint64_t bytes = expected[address];
+    ASSERT_EQ(model.find_block(heap, address).value_or(Block{}).block.bytes, bytes);
+    const bool frees = random() % 2 == 0;
+    ASSERT_EQ(model.apply({.body = frees ? Event::Body{Freed{heap, address}} : Allocated{heap, address, 9}}).bytes,
+              bytes);
+    expected[address] = frees ? 0 : 9;
+  }
+  std::erase_if(expected, [](const auto& entry) { return entry.second == 0; });
+
+  using Blocks = std::vector<std::pair<std::uint64_t, std::uint64_t>>;
+  Blocks found;
+  model.describe([&](const Event& event) {
+    if (const auto* held = std::get_if<Held>(&event.body)) found.emplace_back(held->block.address, held->block.bytes);
+  });
+  EXPECT_EQ(found, Blocks(expected.begin(), expected.end()));
+}
+
 TEST(Model, HoldsNoMoreThanItsLimit) {
   HeapModel model;
   for (std::uint32_t number = 1; number <= max_heaps; ++number) model.apply({.body = Heap{.id = HeapId{number}}});
@@ -84,7 +122,7 @@ TEST(Model, UnknownIdsGiveEmptyAnswers) {
     EXPECT_EQ(model.text(TextId{id}), "");
     EXPECT_EQ(model.origin(OriginId{id}).line, 0);
     EXPECT_TRUE(model.stack(StackId{id}).returns.empty());
-    EXPECT_EQ(model.find_block(HeapId{id}, 0), nullptr);
+    EXPECT_FALSE(model.find_block(HeapId{id}, 0));
     EXPECT_TRUE(model.mappings(HeapId{id}).empty());
     EXPECT_FALSE(model.value(SeriesId{id}));
   }

@@ -130,9 +130,10 @@ std::uint64_t Script::allocate(HeapId heap, std::uint64_t bytes, OriginId origin
   return address;
 }
 
-const Allocated& Script::block_at(std::uint64_t address) const {
-  const Block* const held = model_.find_block(HeapId{static_cast<std::uint32_t>(address >> arena_bits)}, address);
-  invariant(held != nullptr, "a script names only blocks that it has allocated");
+Allocated Script::block_at(std::uint64_t address) const {
+  const std::optional<Block> held =
+      model_.find_block(HeapId{static_cast<std::uint32_t>(address >> arena_bits)}, address);
+  invariant(held.has_value(), "a script names only blocks that it has allocated");
   return held->block;
 }
 

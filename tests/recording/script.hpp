@@ -118,7 +118,7 @@ class Script {
   };
 
   void define(recording::Event::Body body);
-  const recording::Allocated& block_at(std::uint64_t address) const;
+  recording::Allocated block_at(std::uint64_t address) const;
   void recycle(const recording::Allocated& block);
 
   Options options_;

@@ -72,8 +72,15 @@ TEST_F(Untrusted, IdenticalBlocksFromBeforeTheRecordingOpenHoweverManyTheyAre) {
   for (std::uint64_t block = 1; block <= 70'000; ++block) {
     late.add(recording::Held{{crowded, block * 512, 512}, recording::Time{-1}});
   }
-  const ScopedVariable limit{"TIDEMARK_READ_LIMIT", "0"};
-  EXPECT_EQ(json_of({"report", late.write(path_of("late.tidemark"))})["peak_live_bytes"], 70'000 * 512);
+  const ScopedVariable limit{"TIDEMARK_READ_LIMIT", "1MiB"};
+  late.add(recording::Freed{crowded, 1024});
+  const std::string file = late.write(path_of("late.tidemark"));
+  EXPECT_EQ(json_of({"report", file})["peak_live_bytes"], 70'000 * 512);
+
+  const std::string log = path_of("late.csv");
+  ASSERT_EQ(command({"export", file, "-o", log}).status, 0);
+  const ScopedVariable usual{"TIDEMARK_READ_LIMIT", "256MiB"};
+  EXPECT_EQ(json_of({"replay", log, "--device", "host:0"})["events"], 70'001);
 }
 
 TEST_F(Untrusted, ARecordingCutShortOpensAndDoesNotCallItsBlocksLeaks) {

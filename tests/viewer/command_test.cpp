@@ -65,6 +65,18 @@ TEST_F(ViewerCommand, PutsTheCursorAndTheMarkWhereItIsTold) {
   EXPECT_THAT(text, Not(HasSubstr("/"))) << "no folder shows";
 }
 
+TEST_F(ViewerCommand, ListsNoMoreBlocksThanTheReadLimitAllows) {
+  for (std::uint64_t block = 1; block <= 70'000; ++block) {
+    script.add(recording::Held{{heap, block * 512, 512}, recording::Time{-1}});
+  }
+  const test::ScopedVariable limit{"TIDEMARK_READ_LIMIT", "1MiB"};
+  const std::string file = saved();
+  EXPECT_THAT(text_of({file}), HasSubstr("34.2 MiB"));
+  const test::Outcome map = run_view({file, "--text", "--screen", "map"});
+  EXPECT_EQ(map.status, 2);
+  EXPECT_THAT(map.err, HasSubstr("raise TIDEMARK_READ_LIMIT"));
+}
+
 TEST_F(ViewerCommand, RefusesBadInputAndNamesIt) {
   const std::string file = saved();
   for (const auto& [arguments, cause] : std::vector<std::pair<Names, std::string>>{

@@ -20,6 +20,13 @@ namespace {
 constexpr std::size_t max_csv_streams = 4096;
 /// Two cells of this many columns stay well within the longest line that it accepts.
 constexpr std::size_t max_cell_columns = 256;
+/// Those of a program's address space.
+constexpr unsigned address_bits = 48;
+
+/// Greater than any block's number.
+std::uint64_t heap_and_address(const Allocated& block) {
+  return (static_cast<std::uint64_t>(block.heap) << address_bits) | block.address;
+}
 
 std::string csv_cell(std::string_view text) {
   const std::string shown = shorten(text, max_cell_columns);
@@ -29,31 +36,32 @@ std::string csv_cell(std::string_view text) {
   return cell + '"';
 }
 
-/// A replay insists that every free repeats a live block's size, so this keeps its own account of the rows it has
-/// written. That stays right across snapshots, damage and unmatched events.
+/// A replay insists that every free repeats a live block's size. So a row opens and closes just when the model's block
+/// does, across snapshots, damage and unmatched events.
 class CsvWriter {
  public:
   CsvWriter(std::span<const HeapId> heaps, std::FILE* out) : out_{out} {
-    for (const HeapId heap : heaps) live_.try_emplace(heap);
+    for (const HeapId heap : heaps) numbers_.try_emplace(heap);
     fmt::print(out_, "Thread,Time,Action,Pointer,Size,Stream,Label,Line\n");
   }
 
   void add(const Event& event, const HeapModel& model) {
-    const auto heap = live_.find(heap_of(event));
-    if (heap == live_.end()) return;
-    Blocks& blocks = heap->second;
+    const HeapId heap = heap_of(event);
+    if (!numbers_.contains(heap)) return;
     now_ = std::max(event.time, Time{});
 
     if (const auto* allocated = std::get_if<Allocated>(&event.body)) {
-      open(blocks, *allocated, model);
-    } else if (const auto* held = std::get_if<Held>(&event.body); held != nullptr && !held->pending) {
-      open(blocks, held->block, model);
+      close(heap, allocated->address, model);
+      open(*allocated, model);
+    } else if (const auto* held = std::get_if<Held>(&event.body)) {
+      close(heap, held->block.address, model);
+      if (!held->pending) open_from_snapshot(held->block, model);
     } else if (const auto* freed = std::get_if<Freed>(&event.body)) {
-      close(blocks, freed->address);
+      close(heap, freed->address, model);
     } else if (const auto* refused = std::get_if<Refused>(&event.body)) {
-      write("allocate failure", {0, refused->bytes, &cells_of(refused->origin, model)});
+      write("allocate failure", 0, refused->bytes, cells_of(refused->origin, model));
     } else if (std::holds_alternative<HeapReset>(event.body)) {
-      while (!blocks.empty()) close(blocks, blocks.begin()->first);
+      model.for_each_block(heap, [&](const Block& block) { close(heap, block.block.address, model); });
     }
   }
 
@@ -63,23 +71,28 @@ class CsvWriter {
     std::uint32_t thread = 0;
     std::string last;  ///< Stream, Label and Line
   };
-  struct Row {
-    std::uint64_t pointer = 0;
-    std::uint64_t bytes = 0;
-    const Cells* cells = nullptr;
-  };
-  using Blocks = std::unordered_map<std::uint64_t, Row>;
 
-  void open(Blocks& blocks, const Allocated& block, const HeapModel& model) {
-    close(blocks, block.address);
-    // Blocks are numbered, since a heap may be given the addresses at which one that has gone left blocks live.
-    const Row row{++blocks_opened_, block.bytes, &cells_of(block.origin, model)};
-    blocks.emplace(block.address, row);
-    write("allocate", row);
+  /// Blocks are numbered, since a heap may be given the addresses at which one that has gone left blocks live.
+  void open(const Allocated& block, const HeapModel& model) {
+    numbers_[block.heap][block.address] = ++blocks_numbered_;
+    write("allocate", blocks_numbered_, block.bytes, cells_of(block.origin, model));
   }
 
-  void close(Blocks& blocks, std::uint64_t address) {
-    if (const auto block = blocks.extract(address)) write("free", block.mapped());
+  /// A small file can have millions of these, so nothing is stored for one whose heap and address fit in a pointer.
+  void open_from_snapshot(const Allocated& block, const HeapModel& model) {
+    if (block.address >> address_bits == 0) {
+      write("allocate", heap_and_address(block), block.bytes, cells_of(block.origin, model));
+    } else {
+      open(block, model);
+    }
+  }
+
+  void close(HeapId heap, std::uint64_t address, const HeapModel& model) {
+    const std::optional<Block> held = model.find_block(heap, address);
+    if (!held || held->pending) return;
+    const auto number = numbers_[heap].extract(address);
+    write("free", number ? number.mapped() : heap_and_address(held->block), held->block.bytes,
+          cells_of(held->block.origin, model));
   }
 
   const Cells& cells_of(OriginId id, const HeapModel& model) {
@@ -94,17 +107,17 @@ class CsvWriter {
     return entry->second;
   }
 
-  void write(std::string_view action, const Row& row) {
+  void write(std::string_view action, std::uint64_t pointer, std::uint64_t bytes, const Cells& cells) {
     const std::chrono::hh_mm_ss time{std::chrono::floor<std::chrono::microseconds>(now_)};
-    fmt::print(out_, "{},{:02}:{:02}:{:02}.{:06},{},{:#x},{},{}\n", row.cells->thread, time.hours().count(),
-               time.minutes().count(), time.seconds().count(), time.subseconds().count(), action, row.pointer,
-               row.bytes, row.cells->last);
+    fmt::print(out_, "{},{:02}:{:02}:{:02}.{:06},{},{:#x},{},{}\n", cells.thread, time.hours().count(),
+               time.minutes().count(), time.seconds().count(), time.subseconds().count(), action, pointer, bytes,
+               cells.last);
   }
 
   std::FILE* out_;
   Time now_{};
-  std::uint64_t blocks_opened_ = 0;
-  std::map<HeapId, Blocks> live_;
+  std::uint64_t blocks_numbered_ = 0;
+  std::map<HeapId, std::unordered_map<std::uint64_t, std::uint64_t>> numbers_;  ///< of live blocks, by address
   std::unordered_map<OriginId, Cells> cells_;
   std::unordered_map<TextId, std::size_t> streams_;
 };

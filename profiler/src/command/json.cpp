@@ -1,10 +1,11 @@
 #include "command/json.hpp"
 
-#include <fmt/format.h>
+#include <cstdio>
 
 #include "tidemark/recording/driver_findings.hpp"
 #include "tidemark/recording/kernel_findings.hpp"
 
+#include "command/output.hpp"
 #include "command/wording.hpp"
 
 namespace tidemark::command {
@@ -276,6 +277,9 @@ std::string to_text(const Json& json, int indent) {
   return json.dump(indent, ' ', true, Json::error_handler_t::replace);
 }
 
-void print_json(const Json& json) { fmt::print("{}\n", to_text(json, 2)); }
+void print_json(const Json& json) {
+  std::puts(to_text(json, 2).c_str());  // fmt would first copy it, and it may be large
+  flush(stdout, "standard output");
+}
 
 }  // namespace tidemark::command

@@ -112,8 +112,8 @@ recording::Held Transcript::held(recording::HeapId heap, const Block& block, boo
   };
   const recording::Allocated found{heap, number_of(block.address), block.bytes, block.padding,
                                    names_.origin(block.origin)};
-  const recording::Held* known = model.find_block(heap, found.address);
-  if (known != nullptr && owner(known->block) == owner(found) && known->block.padding == found.padding) {
+  const std::optional<recording::Held> known = model.find_block(heap, found.address);
+  if (known && owner(known->block) == owner(found) && known->block.padding == found.padding) {
     return {known->block, known->born, pending};
   }
   return {found, journal_.time(), pending};

@@ -52,22 +52,14 @@ void balance(DeviceLedger& ledger) {
 }  // namespace
 
 std::string heap_name(const HeapModel& model, HeapId heap) {
-  const auto heaps = model.heaps();
-  const auto found = std::ranges::find(heaps, heap, [](const HeapFigures& figures) { return figures.heap.id; });
-  if (found == heaps.end()) return "unknown heap";
+  const auto id = static_cast<std::size_t>(heap);
+  if (id == 0 || id > model.heaps().size()) return "unknown heap";
 
-  const std::string_view device = model.text(found->heap.device);
-  const auto shares_name = [&](const HeapFigures& other) {
-    return other.heap.kind == found->heap.kind && model.text(other.heap.device) == device;
-  };
-  const auto is_alike = [&](const HeapFigures& other) {
-    return shares_name(other) && other.heap.from_driver == found->heap.from_driver;
-  };
-  std::string name = fmt::format("{} {}", device, to_string(found->heap.kind));
-  if (found->heap.from_driver && std::ranges::count_if(heaps, shares_name) > 1) name += " (libraries)";
-  if (std::ranges::count_if(heaps, is_alike) > 1) {
-    name += fmt::format(" #{}", std::count_if(heaps.begin(), found, is_alike) + 1);
-  }
+  const Heap& found = model.heaps()[id - 1].heap;
+  const Namesakes namesakes = model.namesakes(heap);
+  std::string name = fmt::format("{} {}", model.text(found.device), to_string(found.kind));
+  if (found.from_driver && namesakes.all > 1) name += " (libraries)";
+  if (namesakes.alike > 1) name += fmt::format(" #{}", namesakes.number);
   return name;
 }
 

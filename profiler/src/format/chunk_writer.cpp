@@ -2,7 +2,6 @@
 #include <memory>
 #include <new>
 #include <string>
-#include <type_traits>
 #include <utility>
 #include <variant>
 
@@ -22,11 +21,8 @@ static_assert(ZSTD_COMPRESSBOUND(max_plain_bytes) + payload_offset <= max_chunk_
 struct ChunkWriter::State {
   /// The quickest level that still codes entropy, on which varints gain the most.
   static constexpr int compression_level = 1;
-  /// Blocks from before the recording began all have one time of birth, so millions of them could compress to almost
-  /// nothing, which a ReadLimit refuses. With this few in a chunk, its header alone pays for them.
-  static constexpr std::size_t max_blocks_born_together = 128;
 
-  /// False, with nothing added, if the chunk has no room for it.
+  /// False, with nothing changed, if the chunk has no room for it.
   bool try_add(const Event& event) {
     if (event_count == max_chunk_events) return false;
     return std::visit([&](const auto& body) { return try_add(event, body); }, event.body);
@@ -34,9 +30,6 @@ struct ChunkWriter::State {
 
   /// As one piece of code, in which the writer stays in registers. The recorder has to outrun a thread that allocates.
   [[gnu::flatten]] bool try_add(const Event& event, const auto& body) {
-    if constexpr (std::is_same_v<decltype(body), const Held&>) {
-      if (std::exchange(last_born, body.born) == body.born && ++born_together > max_blocks_born_together) return false;
-    }
     const Time time = std::max(event.time, last);
     FieldWriter writer{room, plain_bytes, last_address};
     writer(std::uint64_t{event.body.index()}, static_cast<std::uint64_t>(event_count == 0 ? 0 : (time - last).count()));
@@ -69,7 +62,6 @@ struct ChunkWriter::State {
                         compress());
     plain_bytes = 0;
     event_count = 0;
-    born_together = 0;
     last_address = 0;
     first = last;
     return chunk;
@@ -99,9 +91,7 @@ struct ChunkWriter::State {
   Time first{};
   Time last{};
   std::uint64_t last_address = 0;
-  Time last_born{};
-  std::size_t born_together = 0;  ///< blocks with the same time of birth as the one before them
-  std::string room;               ///< the plain bytes are at its start
+  std::string room;  ///< the plain bytes are at its start
   std::size_t plain_bytes = 0;
 };
 

@@ -9,8 +9,8 @@
 namespace tidemark::recording {
 namespace {
 
-/// A tool holds the history's own model, and a copy of the moment that it shows.
-constexpr std::uint64_t model_copies = 2;
+/// A tool holds the history's own model, a copy of the latest moment, and one of the moment that it shows.
+constexpr std::uint64_t model_copies = 3;
 /// A row is in a list of findings, in a table or a JSON object, and in the output.
 constexpr std::uint64_t row_copies = 4;
 constexpr std::uint64_t bytes_per_row = 256;

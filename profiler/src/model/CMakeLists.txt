@@ -4,5 +4,6 @@ target_sources(tidemark_profiler PRIVATE
   heap_model.cpp
   heap_table.cpp
   observations.cpp
+  packed_blocks.cpp
   ranges.cpp
   rules.cpp)

@@ -27,7 +27,8 @@ void BufferTable::apply(const BufferReleased& released) {
 }
 
 void BufferTable::describe(const Describe& emit, Time now) const {
-  buffers_.for_each_in_order([&](const BufferRecord& buffer) {
+  for (const auto& [id, record] : buffers_.in_order()) {
+    const BufferRecord& buffer = *record;
     const auto emit_use = [&](const std::optional<BufferRecord::Use>& use, bool writes) {
       if (use)
         emit(BufferAccessed{.id = id_of(buffer), .origin = use->origin, .writes = writes, .ago = now - use->time});
@@ -37,7 +38,7 @@ void BufferTable::describe(const Describe& emit, Time now) const {
       emit_use(uses->read, false);
       emit_use(uses->write, true);
     }
-  });
+  }
 }
 
 }  // namespace tidemark::recording

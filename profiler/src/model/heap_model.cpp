@@ -23,7 +23,7 @@ struct HeapModel::State {
 
   void apply(const Heap& heap, Time /*now*/) {
     definitions.require(heap.device);
-    heaps.apply(heap);
+    heaps.apply(heap, definitions.texts[heap.device].text);
   }
 
   Released apply(const Allocated& allocated, Time now) {
@@ -161,7 +161,11 @@ void HeapModel::for_each_block(HeapId heap, const std::function<void(const Block
   state_->heaps.for_each_block(heap, visit);
 }
 
-const Block* HeapModel::find_block(HeapId heap, std::uint64_t address) const noexcept {
+Namesakes HeapModel::namesakes(HeapId heap) const {
+  return state_->heaps.namesakes(heap, text(heaps()[state_->heaps.require(heap)].heap.device));
+}
+
+std::optional<Block> HeapModel::find_block(HeapId heap, std::uint64_t address) const noexcept {
   return state_->heaps.find(heap, address);
 }
 

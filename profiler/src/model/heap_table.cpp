@@ -41,6 +41,12 @@ HeapModel::Released debit(HeapFigures& figures, const Block& held) {
 
 }  // namespace
 
+inline Block* HeapTable::Contents::find_to_change(std::uint64_t address) {
+  if (Block* const found = blocks.find(address); found != nullptr || packed.size() == 0) return found;
+  if (const std::optional<Block> unpacked = packed.take(address)) blocks.add(*unpacked);
+  return blocks.find(address);
+}
+
 inline void HeapTable::balance(std::size_t place) {
   HeapFigures& figures = figures_[place];
   Ledger& bytes = figures.bytes;
@@ -53,8 +59,8 @@ inline void HeapTable::balance(std::size_t place) {
 HeapTable::Released HeapTable::enter(const Block& held, bool fresh) {
   const std::size_t place = require(held.block.heap);
   HeapFigures& figures = figures_[place];
-  auto& blocks = contents_[place].blocks;
-  Block* const old = blocks.find(held.block.address);
+  Contents& contents = contents_[place];
+  Block* const old = contents.find_to_change(held.block.address);
 
   require_heap_size(std::max(held.block.bytes, held.block.padding));
   require_heap_size(taken_by_blocks(figures.bytes) + span_of(held) - (old != nullptr ? span_of(*old) : 0));
@@ -63,7 +69,7 @@ HeapTable::Released HeapTable::enter(const Block& held, bool fresh) {
   Released released;
   if (old == nullptr) {
     require_at_most(block_count_ + 1, max_blocks, "blocks");
-    blocks.add(held);
+    if (fresh || !contents.packed.try_add(held)) contents.blocks.add(held);
     ++block_count_;
   } else {
     if (fresh && !old->pending) count_up(figures.unmatched);
@@ -81,10 +87,11 @@ void HeapTable::erase(std::size_t place, std::uint64_t address) {
   --block_count_;
 }
 
-void HeapTable::apply(const Heap& heap) {
+void HeapTable::apply(const Heap& heap, std::string_view device) {
   if (heap.kind > MemoryKind::pageable) refuse_out_of_range("kind of memory");
   if (is_next_id(static_cast<std::uint32_t>(heap.id), figures_.size(), max_heaps, "heaps")) {
     contents_.emplace_back();
+    numbers_.push_back(++heap_counts_[{std::string{device}, heap.kind}].at(heap.from_driver ? 1 : 0));
     figures_.push_back({.heap = heap});
   } else {
     figures_[place_of(heap.id)].heap.limit = heap.limit;
@@ -121,7 +128,7 @@ HeapTable::Released HeapTable::apply(const Held& held) {
 HeapTable::Released HeapTable::apply(const Freed& freed) {
   const std::size_t place = require(freed.heap);
   HeapFigures& figures = figures_[place];
-  Block* const held = contents_[place].blocks.find(freed.address);
+  Block* const held = contents_[place].find_to_change(freed.address);
   if (held == nullptr || held->pending) {
     count_up(figures.unmatched);
     return {};
@@ -141,7 +148,7 @@ HeapTable::Released HeapTable::apply(const Freed& freed) {
 
 void HeapTable::apply(const Settled& settled) {
   const std::size_t place = require(settled.heap);
-  const Block* const held = contents_[place].blocks.find(settled.address);
+  const Block* const held = contents_[place].find_to_change(settled.address);
   if (held == nullptr || !held->pending) return;
   debit(figures_[place], *held);
   erase(place, settled.address);
@@ -150,7 +157,7 @@ void HeapTable::apply(const Settled& settled) {
 
 void HeapTable::apply(const HeapReset& reset) {
   const std::size_t place = require(reset.heap);
-  block_count_ -= contents_[place].blocks.size();
+  block_count_ -= contents_[place].blocks.size() + contents_[place].packed.size();
   range_count_ -= contents_[place].mapped.ends().size();
   contents_[place] = {};
   figures_[place] = {.heap = figures_[place].heap,
@@ -172,21 +179,43 @@ void HeapTable::describe(const Describe& emit) const {
                    .peak_requested = figures.peak_requested,
                    .peak_reserved = figures.peak_reserved});
     for (const Mapped& mapped : mappings(heap)) emit(mapped);
-    contents_[place_of(heap)].blocks.for_each_in_order(emit);
+
+    const Contents& contents = contents_[place_of(heap)];
+    const auto others = contents.blocks.in_order();
+    auto other = others.begin();
+    contents.packed.for_each([&](const Block& held) {
+      for (; other != others.end() && other->first < held.block.address; ++other) emit(*other->second);
+      emit(held);
+    });
+    for (; other != others.end(); ++other) emit(*other->second);
   }
 }
 
 void HeapTable::for_each_block(HeapId heap, const std::function<void(const Block&)>& visit) const {
-  if (place_of(heap) < contents_.size()) contents_[place_of(heap)].blocks.for_each(visit);
+  if (place_of(heap) >= contents_.size()) return;
+  contents_[place_of(heap)].packed.for_each(visit);
+  contents_[place_of(heap)].blocks.for_each(visit);
 }
 
-const Block* HeapTable::find(HeapId heap, std::uint64_t address) const noexcept {
-  return place_of(heap) < contents_.size() ? contents_[place_of(heap)].blocks.find(address) : nullptr;
+std::optional<Block> HeapTable::find(HeapId heap, std::uint64_t address) const noexcept {
+  if (place_of(heap) >= contents_.size()) return std::nullopt;
+  const Contents& contents = contents_[place_of(heap)];
+  const Block* const found = contents.blocks.find(address);
+  return found != nullptr ? *found : contents.packed.find(address);
+}
+
+Namesakes HeapTable::namesakes(HeapId heap, std::string_view device) const {
+  const Heap& own = figures_[place_of(heap)].heap;
+  const auto [of_allocators, of_driver] = heap_counts_.at({std::string{device}, own.kind});
+  return {.all = of_allocators + of_driver,
+          .alike = own.from_driver ? of_driver : of_allocators,
+          .number = numbers_[place_of(heap)]};
 }
 
 std::size_t HeapTable::memory_bytes() const noexcept {
   std::size_t bytes = range_count_ * map_node_bytes;
-  for (const Contents& contents : contents_) bytes += contents.blocks.memory_bytes();
+  for (const Contents& contents : contents_) bytes += contents.blocks.memory_bytes() + contents.packed.memory_bytes();
+  for (const auto& [name, counts] : heap_counts_) bytes += map_node_bytes + name.first.size();
   return bytes;
 }
 

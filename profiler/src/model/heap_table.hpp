@@ -1,12 +1,19 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <optional>
 #include <span>
+#include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "tidemark/recording/heap_model.hpp"
 
+#include "model/packed_blocks.hpp"
 #include "model/ranges.hpp"
 #include "model/rules.hpp"
 #include "model/slab_map.hpp"
@@ -18,7 +25,7 @@ class HeapTable {
  public:
   using Released = HeapModel::Released;
 
-  void apply(const Heap& heap);
+  void apply(const Heap& heap, std::string_view device);
   void apply(const Mapped& mapped);
   Released apply(const Allocated& allocated, Time now);
   Released apply(const Freed& freed);
@@ -36,8 +43,11 @@ class HeapTable {
   std::span<const HeapFigures> figures() const noexcept { return figures_; }
   // A heap that is not defined has none of these.
   void for_each_block(HeapId heap, const std::function<void(const Block&)>& visit) const;
-  const Block* find(HeapId heap, std::uint64_t address) const noexcept;
+  std::optional<Block> find(HeapId heap, std::uint64_t address) const noexcept;
   std::vector<Mapped> mappings(HeapId heap) const;
+
+  /// The heap must be defined, and be on that device.
+  Namesakes namesakes(HeapId heap, std::string_view device) const;
 
   std::size_t memory_bytes() const noexcept;
 
@@ -45,7 +55,12 @@ class HeapTable {
   static std::uint64_t address_of(const Block& held) { return held.block.address; }
 
   struct Contents {
+    /// Null if there is none. A packed one moves to `blocks` first, where it can be changed.
+    Block* find_to_change(std::uint64_t address);
+
+    // A block is in one of these two.
     SlabMap<Block, address_of> blocks;
+    PackedBlocks packed;
     Ranges mapped;
   };
 
@@ -56,7 +71,10 @@ class HeapTable {
   void balance(std::size_t place);
 
   std::vector<HeapFigures> figures_;
-  std::vector<Contents> contents_;  ///< in the same places
+  std::vector<Contents> contents_;      ///< in the same places
+  std::vector<std::uint32_t> numbers_;  ///< in the same places; see Namesakes
+  /// By device and kind, how many heaps are allocators' and how many the driver's.
+  std::map<std::pair<std::string, MemoryKind>, std::array<std::uint32_t, 2>> heap_counts_;
   std::size_t block_count_ = 0;
   std::size_t range_count_ = 0;
 };

@@ -55,12 +55,12 @@ class SlabMap {
   }
 
   /// In order of key, in which they compress well and do not depend on how they came.
-  void for_each_in_order(const auto& visit) const {
+  std::vector<std::pair<std::uint64_t, const Value*>> in_order() const {
     std::vector<std::pair<std::uint64_t, const Value*>> order;
     order.reserve(size());
     for_each([&](const Value& value) { order.emplace_back(KeyOf(value), &value); });
     std::ranges::sort(order, {}, [](const auto& entry) { return entry.first; });
-    for (const auto& [key, value] : order) visit(*value);
+    return order;
   }
 
  private:

@@ -25,6 +25,7 @@ void Offscreen::settle() {
   constexpr int frames_to_lay_out = 3;  // ImGui sizes tooltips and scroll bars from the frame before
   for (int quiet = 0; quiet < frames_to_lay_out;) {
     worker_.wait_until_idle();
+    worker_.rethrow_failure();
     const std::uint64_t before = worker_.posted();
     frame();
     quiet = worker_.posted() == before ? quiet + 1 : 0;

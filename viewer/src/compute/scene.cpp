@@ -35,6 +35,13 @@ Moment moment_at(const History& history, Time time, const Shared<HeapModel>& kno
   return {time, known ? known : history.at(time)};
 }
 
+Inventory inventory_within_limit(const History& history, const HeapModel& model, HeapId heap, Time now) {
+  for (const recording::HeapFigures& figures : model.heaps()) {
+    if (figures.heap.id == heap) history.read_limit().require(figures.live_blocks * sizeof(Inventory::Item));
+  }
+  return inventory_of(model, heap, now);
+}
+
 Scene::Scene(Worker& worker, Feed feed) : worker_{worker}, feed_{std::move(feed)} {}
 
 void Scene::update(double now) {

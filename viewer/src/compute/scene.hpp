@@ -45,6 +45,8 @@ struct Moment {
 
 /// With `known` if there is one, which spares rebuilding the latest moment.
 Moment moment_at(const History& history, Time time, const Shared<HeapModel>& known);
+/// Throws ReadLimitExceeded if the history's limit has no room to list each of the heap's blocks.
+Inventory inventory_within_limit(const History& history, const HeapModel& model, HeapId heap, Time now);
 
 /// What the screens share: one feed, the user's place in it, and the moment at the cursor. It belongs to the thread
 /// that draws, and nothing in it waits.
@@ -71,7 +73,9 @@ class Scene {
   const Moment& moment() const { return *moment_.value(); }
   const Shared<HeapModel>& model() const { return moment().model; }
   /// Of that model and the heap. Null at first.
-  const Shared<Inventory>& inventory() { return inventory_.get(worker_, model(), heap(), moment().time); }
+  const Shared<Inventory>& inventory() {
+    return inventory_.get(worker_, feed_.history, model(), heap(), moment().time);
+  }
 
   void choose_heap(HeapId heap) { chosen_heap_ = heap; }
   /// The cursor goes there once a file has been read, or at once for a running program.
@@ -109,7 +113,7 @@ class Scene {
 
   Derived<outline_of> outline_;
   Derived<moment_at> moment_;
-  Derived<inventory_of> inventory_;
+  Derived<inventory_within_limit> inventory_;
 };
 
 }  // namespace tidemark::viewer

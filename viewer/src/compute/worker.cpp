@@ -49,8 +49,17 @@ void Worker::wait_until_idle() const {
 }
 
 std::string Worker::failure() const {
+  try {
+    rethrow_failure();
+    return {};
+  } catch (const std::exception& error) {
+    return error_message(error);
+  }
+}
+
+void Worker::rethrow_failure() const {
   const std::scoped_lock lock{mutex_};
-  return failure_;
+  if (failure_) std::rethrow_exception(failure_);
 }
 
 void Worker::serve() {
@@ -66,16 +75,16 @@ void Worker::serve() {
     jobs_.pop_front();
     lock.unlock();
 
-    std::string failure;
+    std::exception_ptr failure;
     try {
       job();
-    } catch (const std::exception& error) {
-      failure = error_message(error);
+    } catch (const std::exception&) {
+      failure = std::current_exception();
     }
     job = nullptr;
 
     lock.lock();
-    if (!failure.empty()) failure_ = std::move(failure);
+    if (failure) failure_ = std::move(failure);
     ++finished_;
     lock.unlock();
     changed_.notify_all();

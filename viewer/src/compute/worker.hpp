@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
+#include <exception>
 #include <functional>
 #include <mutex>
 #include <string>
@@ -33,6 +34,8 @@ class Worker {
   void wait_until_idle() const;
   /// What the last job to throw said, or nothing.
   std::string failure() const;
+  /// Throws that again, if a job has thrown.
+  void rethrow_failure() const;
 
  private:
   void serve();
@@ -43,7 +46,7 @@ class Worker {
   std::deque<std::function<void()>> jobs_;
   std::uint64_t posted_ = 0;
   std::uint64_t finished_ = 0;
-  std::string failure_;
+  std::exception_ptr failure_;
   bool stopping_ = false;
   std::vector<std::jthread> threads_;  ///< last, so that they are joined before the rest goes
 };

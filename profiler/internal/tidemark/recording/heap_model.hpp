@@ -42,6 +42,13 @@ struct HeapFigures {
   std::uint64_t peak_reserved = 0;
 };
 
+/// Counts of the heaps that share one heap's device and kind of memory, itself included.
+struct Namesakes {
+  std::uint32_t all = 0;
+  std::uint32_t alike = 0;   ///< those that are the driver's if it is, and otherwise those that are not
+  std::uint32_t number = 0;  ///< its own among those alike, from 1
+};
+
 struct BufferRecord {
   struct Use {
     Time time{};
@@ -102,10 +109,12 @@ class TIDEMARK_API HeapModel {
 
   /// In order of id. One whose allocator has gone stays, with whatever was never freed.
   std::span<const HeapFigures> heaps() const noexcept;
+  /// Throws InvalidInput unless the heap is defined.
+  Namesakes namesakes(HeapId heap) const;
   /// In no order.
   void for_each_block(HeapId heap, const std::function<void(const Block&)>& visit) const;
-  /// Null unless one starts there.
-  const Block* find_block(HeapId heap, std::uint64_t address) const noexcept;
+  /// Nothing unless one starts there.
+  std::optional<Block> find_block(HeapId heap, std::uint64_t address) const noexcept;
   /// In order of address, with neighbours joined.
   std::vector<Mapped> mappings(HeapId heap) const;
 
