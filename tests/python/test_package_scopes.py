@@ -201,6 +201,31 @@ def test_tasks_keep_their_own_scopes(marks):
     assert marks.scopes() == expected
 
 
+def test_thousands_of_tasks_wait_in_scopes_at_once(marks):
+    async def task(number):
+        with scope("even" if number % 2 == 0 else "odd"):
+            await asyncio.sleep(0)
+            assert len(tidemark._scope_stack._thread.stack) < 100
+            if number in (0, 1001):
+                marks.leave(f"task {number}")
+                with scope("inner"):
+                    marks.leave_natively(f"task {number} nested")
+
+    async def main():
+        with scope("serve"):
+            await asyncio.gather(*map(task, range(2000)))
+            marks.leave_natively("afterwards")
+
+    asyncio.run(main())
+    assert marks.scopes() == {
+        "task 0": "serve/even",
+        "task 0 nested": "serve/even/inner",
+        "task 1001": "serve/odd",
+        "task 1001 nested": "serve/odd/inner",
+        "afterwards": "serve",
+    }
+
+
 def test_decorated_coroutines_are_right_for_native_allocations_too(marks):
     @scope("request")
     async def serve(name, seconds):
