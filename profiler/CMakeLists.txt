@@ -6,6 +6,7 @@ tidemark_library(profiler
   src/base/fork.cpp
   src/base/label.cpp
   src/base/name_family.cpp
+  src/base/open_captures.cpp
   src/base/read_limit.cpp
   src/base/text.cpp
   src/base/units.cpp

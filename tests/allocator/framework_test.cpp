@@ -3,6 +3,8 @@
 #include <thread>
 #include <vector>
 
+#include "tidemark/open_captures.hpp"
+
 #include "allocator/simulated.hpp"
 
 namespace tidemark::test {
@@ -126,7 +128,85 @@ TEST_F(Framework, StreamsComeAndGoWithoutEnd) {
     device->synchronize(handle);
     device->destroy_stream(handle);
   }
-  EXPECT_EQ(runtime.stats().peak_reserved, 2_MiB);
+  EXPECT_LE(runtime.stats().peak_reserved, 34_MiB);
+}
+
+TEST_F(Framework, StreamsThatComeAndGoBesideAnEndlessKernelStayBoundedAndNeverWait) {
+  Runtime& runtime = start();
+  const Allocation endless = busy(4_KiB, make_stream(runtime));
+  const StreamHandle handle = device->create_stream();
+  const Stream stream = runtime.framework_stream(handle);
+  for (int round = 0; round < 1000; ++round) {
+    busy(10_MiB, stream);
+    stream.synchronize();
+    device->destroy_stream(handle);
+    ASSERT_EQ(device->create_stream(), handle);
+  }
+  EXPECT_LE(runtime.stats().peak_reserved, 17 * 10_MiB + 2_MiB);
+  EXPECT_EQ(device->stream_waits(), 0);
+  device->destroy_stream(handle);
+}
+
+TEST_F(Framework, ACaptureReusesWhatWasStillInUseAsItBegan) {
+  Runtime& runtime = start({.limit = 100_MiB});
+  const Stream stream = make_stream(runtime);
+  busy(80_MiB, make_stream(runtime));
+  const GraphMemory memory = runtime.make_graph_memory();
+  const CaptureScope scope = memory.capture(stream);
+  device->begin_capture(stream.handle());
+  EXPECT_NO_THROW(busy(60_MiB, stream));
+  device->end_capture(stream.handle());
+}
+
+TEST_F(Framework, ABlockThatIsFreedDuringACaptureKeepsNoIdleNeighbourFromIt) {
+  Runtime& runtime = start({.limit = 100_MiB});
+  const Stream stream = make_stream(runtime);
+  const Stream other = make_stream(runtime);
+  Allocation input = runtime.allocate(2_MiB, other);
+  runtime.allocate(80_MiB, other).reset();
+  const GraphMemory memory = runtime.make_graph_memory();
+  const CaptureScope scope = memory.capture(stream);
+  device->begin_capture(stream.handle());
+  input.reset();
+  EXPECT_NO_THROW(busy(60_MiB, stream));
+  device->end_capture(stream.handle());
+}
+
+TEST_F(Framework, NoEventForTheContextBreaksACaptureThatOnlyCuptiHasSeen) {
+  Runtime& runtime = start();
+  busy(100_MiB, make_stream(runtime));
+  open_captures::add(1);
+  device->begin_capture(StreamHandle::per_thread);
+  busy(100_MiB, make_stream(runtime));
+  device->end_capture(StreamHandle::per_thread);
+  open_captures::remove(1);
+  EXPECT_EQ(runtime.trim(), 200_MiB);
+}
+
+TEST_F(Framework, WhileAGraphLivesAStreamKeepsWhatItFreesAsInTheFrameworksOwnPool) {
+  Runtime& runtime = start();
+  const Stream stream = make_stream(runtime);
+  Allocation input = runtime.allocate(100_MiB, stream);
+  device->begin_capture(stream.handle());
+  write(stream, input);
+  busy(4_KiB, stream);
+  const GraphId graph = device->end_capture(stream.handle());
+  const void* dropped = input.data();
+  input.reset();
+  const Stream other = make_stream(runtime);
+  const Allocation bystander = runtime.allocate(100_MiB, other);
+  EXPECT_NE(bystander.data(), dropped);
+
+  device->destroy_graph(graph);
+  EXPECT_EQ(runtime.allocate(100_MiB, other).data(), dropped);
+}
+
+TEST_F(Framework, WrappingAStreamInTheMiddleOfItsCaptureDoesNotBreakThat) {
+  Runtime& runtime = start();
+  busy(4_KiB, make_stream(runtime));
+  device->begin_capture(StreamHandle::per_thread);
+  busy(4_KiB, runtime.framework_stream(StreamHandle::per_thread));
+  device->end_capture(StreamHandle::per_thread);
 }
 
 TEST_F(Framework, APeersCopyOutlastsTheFree) {

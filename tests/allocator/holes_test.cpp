@@ -132,7 +132,11 @@ TEST_F(Holes, TrimReleasesTheAddressesThatWereAdded) {
 
   Runtime runtime{make_host_device(128_GiB), {}};
   const Stream stream = runtime.make_stream();
-  for (const std::size_t bytes : {1_KiB, 2500_MiB, 3_GiB}) runtime.allocate(bytes, stream).reset();
+  std::vector<Allocation> survivors;
+  for (const std::size_t bytes : {1_KiB, 2500_MiB, 3_GiB}) {
+    runtime.allocate(bytes, stream).reset();
+    survivors.push_back(runtime.allocate(2_MiB, stream));
+  }
   for (const std::size_t bytes : {512_KiB, 30_MiB}) {
     std::vector<Allocation> blocks(2_GiB / bytes);
     for (Allocation& block : blocks) block = runtime.allocate(bytes, stream);

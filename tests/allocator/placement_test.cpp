@@ -35,6 +35,7 @@ TEST(Heap, PlacesAsNaiveBestFitDoes) {
   std::mt19937_64 random{1};
   Heap heap{1024_GiB};
   heap.fill(0, 1024_GiB);
+  free_at(heap, heap.take({1024_GiB}, 1)->offset, {1, 1});
   std::map<std::size_t, std::size_t> blocks;
   for (int step = 0; step < 10'000; ++step) {
     if (random() % 400 >= blocks.size()) {

@@ -50,6 +50,16 @@ TEST_F(Streams, AStreamWaitsForAnotherOnlyWhenTheLimitHasNoRoom) {
   EXPECT_EQ(device->host_waits(), 0);
 }
 
+TEST_F(Streams, ASmallBlockInFlightKeepsNoIdleMemoryFromOtherStreams) {
+  Runtime& runtime = start({.limit = 200_MiB});
+  const Stream first = runtime.make_stream();
+  const Stream second = runtime.make_stream();
+  runtime.allocate(200_MiB, first).reset();
+  busy(2_MiB, second);
+  busy(100_MiB, first);
+  EXPECT_EQ(device->stream_waits() + device->host_waits(), 0);
+}
+
 TEST_F(Streams, WithWaitsOffTheLimitMakesTheHostWait) {
   Runtime& runtime = start({.limit = 400_MiB, .cross_stream_waits = false});
   busy(200_MiB, runtime.make_stream());

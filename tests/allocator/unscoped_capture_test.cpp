@@ -2,7 +2,8 @@
 
 #include <optional>
 #include <string>
-#include <vector>
+#include <tuple>
+#include <utility>
 
 #include "allocator/simulated.hpp"
 
@@ -124,6 +125,26 @@ TEST_P(UnscopedCapture, ALoopOfGraphsFitsTheMemoryOfOne) {
     busy(60_MiB, stream);
     runtime->trim();
   }
+}
+
+TEST_P(UnscopedCapture, AnEarlierBlockThatIsNamedFirstThingIsTheGraphs) {
+  const Stream stream = wrap(handle);
+  Allocation earlier = runtime->allocate(10_MiB, runtime->make_stream());
+  const GraphId graph = capture([&] {
+    runtime->use_on(earlier.data(), stream);
+    write(stream, earlier);
+  });
+  earlier.reset();
+  EXPECT_EQ(runtime->trim(), 0);
+  device->launch_graph(graph, handle);
+}
+
+TEST_P(UnscopedCapture, BuffersWorkAgainAsSoonAsItHasEnded) {
+  const Stream writer = runtime->bare_stream(StreamHandle::process_default);
+  const Buffer<float> buffer = runtime->buffer<float>(16);
+  std::ignore = buffer.overwrite(writer);
+  capture([&] { busy(2_MiB, wrap(handle)); });
+  EXPECT_NO_THROW(std::ignore = buffer.read(runtime->make_stream()));
 }
 
 using FrameworkCapture = Simulated;

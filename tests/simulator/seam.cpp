@@ -14,12 +14,12 @@ class Simulator::Watch final : public GraphWatch {
  public:
   Watch(Simulator& device, GraphId graph) : device_{device}, graph_{graph} {}
 
-  bool is_capturing() override {
+  bool is_capturing() noexcept override {
     const Lock lock{device_.mutex_};
     return device_.graph_of(graph_).capturing;
   }
 
-  bool is_destroyed() override {
+  bool is_destroyed() noexcept override {
     const Lock lock{device_.mutex_};
     const Graph& graph = device_.graph_of(graph_);
     return graph.destroyed &&

@@ -150,6 +150,20 @@ TEST_F(Tensors, ASharedPoolLastsUntilItsLastGraphAndItsReplaysOnAnyStream) {
   expect_all_returned();
 }
 
+TEST_F(Tensors, AnOutputThatIsDroppedBetweenCapturesServesThePoolsNextGraph) {
+  const TorchStream origin = make_stream();
+  for (int graph = 0; graph < 20; ++graph) {
+    begin_capture(first_pool, origin);
+    void* output = tensor(origin);
+    device->launch_graph(end_capture(first_pool, origin), default_stream.handle);
+    memory->free(output);
+    device->drain();
+  }
+  EXPECT_EQ(ledger(), (Ledger{.reserved = size, .pending = size}));
+  for (int graph = 0; graph < 20; ++graph) memory->release_pool(first_pool);
+  expect_all_returned();
+}
+
 TEST_F(Tensors, OnlyStreamsThatJoinACaptureAllocateFromItsPool) {
   const TorchStream origin = make_stream();
   const TorchStream branch = make_stream();

@@ -35,6 +35,22 @@ threading.Thread(target=lambda held: threading.Event().wait(), args=[kept + 1], 
 print(torch.cuda.get_allocator_backend(), doubled[0].item())
 """
 
+# A library captures on a stream that PyTorch has never seen, while a request looks for another stream's memory.
+FOREIGN_CAPTURE = """
+import ctypes, torch
+torch.empty(1 << 28, device="cuda")
+side = torch.cuda.Stream()
+driver, stream, graph = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
+non_blocking, relaxed = 1, 2
+driver.cuStreamCreate(ctypes.byref(stream), non_blocking)
+driver.cuStreamBeginCapture_v2(stream, relaxed)
+with torch.cuda.stream(side):
+    torch.empty(1 << 28, device="cuda")
+print(driver.cuStreamEndCapture(stream, ctypes.byref(graph)))
+torch.cuda.empty_cache()
+print(torch.cuda.memory_reserved())
+"""
+
 TOO_LATE = """
 import tidemark, torch
 kept = torch.ones(8, device="cuda")
@@ -73,6 +89,7 @@ def output_of(prefix, recording):
         "too late": ([python, "-c", TOO_LATE], with_package),
         "fraction": ([python, "-c", FRACTION], with_package),
         "unedited": ([*launcher, python, "-c", UNEDITED], os.environ),
+        "foreign capture": ([*launcher[:3], "--", python, "-c", FOREIGN_CAPTURE], os.environ),
     }
     for strategy in STRATEGIES:
         training = [python, HERE / "prefetched_training.py", strategy]
@@ -105,6 +122,10 @@ def test_distributed_training_gives_the_weights_that_pytorchs_own_allocator_does
 
     (expected,) = digests(strategy)
     assert digests(f"{strategy} on Tidemark") == [expected] * 10
+
+
+def test_another_librarys_capture_survives_a_miss(output_of):
+    assert output_of("foreign capture").split() == ["0", "0"]
 
 
 def test_the_example_finds_a_batch_that_fits(output_of):

@@ -13,8 +13,10 @@
 #include "tidemark/error.hpp"
 #include "tidemark/events/self_reported.hpp"
 #include "tidemark/fork.hpp"
+#include "tidemark/open_captures.hpp"
 
 #include "ledger/books/ledger.hpp"
+#include "ledger/capture_watcher.hpp"
 #include "ledger/driver/calling_library.hpp"
 #include "ledger/driver/decode.hpp"
 #include "ledger/driver/gpu_gauges.hpp"
@@ -65,13 +67,19 @@ struct OpenCall {
 };
 constinit thread_local OpenCall open_call;
 
+/// From now on calls are missed, and among them the end of any capture.
+void stop_watching() noexcept {
+  watcher->ledger.stop();
+  open_captures::clear();
+}
+
 /// Books that have missed a call cannot be trusted, so the first fault ends them.
 void guarded(const auto& work) noexcept {
   if (!watcher->birth.is_current() || watcher->has_failed.load(std::memory_order_relaxed)) return;
   try {
     work();
   } catch (const std::exception& /*which there may be no memory to describe*/) {
-    watcher->ledger.stop();
+    stop_watching();
     if (!watcher->has_failed.exchange(true)) {
       diagnose("following CUDA's calls has failed, so the figures stop here. The program runs on");
     }
@@ -110,8 +118,8 @@ void end_call(const Followed& followed, const CUpti_CallbackData& data) {
 void on_call(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id, const void* details) noexcept {
   if (id >= watcher->followed.size()) return;
   const std::optional<Followed>& followed = watcher->followed[id];
-  if (!followed) return;
   const auto& data = *static_cast<const CUpti_CallbackData*>(details);
+  if (!followed) return guarded([&] { on_capture_call(id, data); });
   guarded([&] {
     if (data.callbackSite == CUPTI_API_ENTER) {
       if (open_call.depth++ == 0) begin_call(*followed, data);
@@ -148,7 +156,7 @@ void take_last_reading() {
 
 void watch_driver(cupti::Client& client) {
   watcher = new Watcher{TIDEMARK_CUPTI(client.library(), cuptiGetDeviceId)};
-  std::vector<CUpti_CallbackId> calls;
+  std::vector<CUpti_CallbackId> calls = capture_calls();
   for (const std::span<const Api> apis : {memory_apis(), copy_apis()}) {
     for (const Api& api : apis) {
       watcher->followed.at(api.id).emplace(&api, Call{api.name(), CallKind::driver});
@@ -160,7 +168,7 @@ void watch_driver(cupti::Client& client) {
   constexpr std::array<CUpti_CallbackId, 3> resources{CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
                                                       CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
                                                       CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED};
-  client.subscription().on_end([]() noexcept { watcher->ledger.stop(); });
+  client.subscription().on_end(stop_watching);
   client.subscription().listen(CUPTI_CB_DOMAIN_RESOURCE, resources, on_resource);
   client.subscription().listen(CUPTI_CB_DOMAIN_DRIVER_API, calls, on_call);
 }

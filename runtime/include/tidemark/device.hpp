@@ -33,7 +33,7 @@ enum class CaptureId : std::uint64_t {
 };
 
 /// Follows one capture and the graph that it makes. It touches none of the program's streams, and must not outlive its
-/// device. One thread at a time may use it.
+/// device. Thread-safe.
 class TIDEMARK_API GraphWatch {
  public:
   GraphWatch() = default;
@@ -41,10 +41,10 @@ class TIDEMARK_API GraphWatch {
   GraphWatch& operator=(const GraphWatch&) = delete;
   virtual ~GraphWatch() = default;
 
-  virtual bool is_capturing() = 0;
+  virtual bool is_capturing() noexcept = 0;
   /// Whether the graph, its clones and its executables are all destroyed, and their launches done. A GPU's driver
   /// reports that from another thread, a fraction of a millisecond late.
-  virtual bool is_destroyed() = 0;
+  virtual bool is_destroyed() noexcept = 0;
 };
 
 /// Physical memory, which is mapped and unmapped only whole.

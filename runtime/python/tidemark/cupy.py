@@ -204,7 +204,9 @@ def _hear_of_captures() -> None:
         ours = _stream_for(device, stream)
         with _capture_expected(ours.runtime):
             begin(stream, *arguments, **keywords)
-            allocate_raw(ours.runtime, 0, ours, None)
+            # This makes the allocator notice. If it fails, so will the capture's first real allocation.
+            with contextlib.suppress(_errors.Error):
+                allocate_raw(ours.runtime, 0, ours, None)
         return None
 
     streams.begin_capture = begin_capture
@@ -212,7 +214,7 @@ def _hear_of_captures() -> None:
 
 @contextlib.contextmanager
 def _capture_expected(owner: Runtime) -> Iterator[None]:
-    """Opens a capture scope that no block is allocated in."""
+    """Keeps every thread from recording an event for the whole context, through a capture scope that stays empty."""
     unused = _wrap(owner, 0)
     with contextlib.ExitStack() as undo:
         memory = made_by("tidemark_graph_memory_create", owner.handle)

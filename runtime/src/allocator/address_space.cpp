@@ -62,15 +62,18 @@ std::vector<Zone> AddressSpace::zones_for(std::size_t bytes) const {
 }
 
 std::optional<Zone> AddressSpace::add_zone(std::size_t bytes) {
-  // Under `ulimit -v` the large zone can be smaller than the limit. What makes up for that takes blocks of any size.
-  std::size_t for_any_size = 0;
-  for (const Zone zone : zones_for(0)) for_any_size += range_of(zone).size();
-  const std::optional size_class = for_any_size < limit_ ? std::nullopt : std::optional{size_class_of(bytes)};
-
   const std::size_t page = device_.info().page_size;
   const std::size_t least = round_up(bytes, page);
-  const std::size_t usual = std::max(least, round_up(range_of(Zone::large).size() / 4, page));
-  for (const std::size_t size : {usual, least}) {
+  const std::size_t usual = round_up(range_of(Zone::large).size() / 4, page);
+
+  // Under `ulimit -v` the large zone can be smaller than the limit. Zones of the usual size make up for that, and take
+  // blocks of any size.
+  std::size_t for_any_size = 0;
+  for (const Zone zone : zones_for(0)) for_any_size += range_of(zone).size();
+  const bool takes_any = for_any_size < limit_ && least <= usual;
+  const std::optional size_class = takes_any ? std::nullopt : std::optional{size_class_of(bytes)};
+
+  for (const std::size_t size : {std::max(usual, least), least}) {
     try {
       const Range range{{device_.reserve_range(size), size}, size_class};
       last_zone_ = Zone{static_cast<std::uint32_t>(last_zone_) + 1};

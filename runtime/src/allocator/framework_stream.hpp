@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "allocator/allocator.hpp"
 
@@ -11,8 +12,9 @@ namespace tidemark::detail {
 
 /// Finds the lane for a handle that a framework allocates on.
 ///
-/// The stream may be destroyed at any time with work still queued, and the next one gets its handle. So every use asks
-/// which stream has the handle now, and a new stream gets a new lane. Thread-safe.
+/// The stream may be destroyed with work still queued, and the next one gets its handle. The frameworks' own pools give
+/// that stream its predecessor's blocks at once. Here it gets a new lane, unless many predecessors are waiting for the
+/// context's work already: beside a kernel that never ends, they would otherwise fill the device. Thread-safe.
 class FrameworkStream {
  public:
   FrameworkStream(Allocator& allocator, StreamHandle handle, Label name);
@@ -24,6 +26,7 @@ class FrameworkStream {
 
  private:
   CaptureId identify();
+  bool may_replace_lane();
 
   Allocator& allocator_;
   const StreamHandle handle_;
@@ -32,6 +35,7 @@ class FrameworkStream {
   std::mutex mutex_;
   std::shared_ptr<Lane> lane_;       // never null; for the default stream, never replaced
   std::optional<std::uint64_t> id_;  // of the stream that has lane_, once it is known
+  std::vector<Stamp> predecessors_;  // the last stamps of the lanes that were replaced, until they are passed
 };
 
 }  // namespace tidemark::detail

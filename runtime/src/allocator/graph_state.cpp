@@ -13,6 +13,7 @@ GraphState::~GraphState() {
     launches.push_back(allocator_.lanes().following(first).stamp_past_capture());
   allocator_.report_graph_memory(false);
   for (const auto& [stream, lane] : lanes_) lane->close_after(launches);
+  allocator_.lanes().count_graphs(-static_cast<int>(lanes_.size()));
   allocator_.report_graph_memory(true);
 }
 
@@ -22,6 +23,7 @@ const Lane& GraphState::lane_for(const Lane& stream) {
   if (!lanes_.contains(stream.id())) {
     Lane& lane = allocator_.lanes().open(Lane::Kind::graph);
     lanes_.emplace(stream.id(), &lane);
+    allocator_.lanes().count_graphs(1);
     for (Pool& pool : allocator_.pools()) pool.disinherit(lane);
   }
   return *lanes_.at(stream.id());

@@ -3,8 +3,6 @@
 #include <chrono>
 #include <thread>
 
-#include "tidemark/error.hpp"
-
 #include "allocator/allocator.hpp"
 
 namespace tidemark::detail {
@@ -39,7 +37,7 @@ GraphTracker::Graph& GraphTracker::find_or_watch(CaptureId capture, StreamHandle
   if (const auto known = graphs_.find(capture); known != graphs_.end()) return known->second;
   Graph& graph = graphs_.try_emplace(capture, allocator_, allocator_.device().watch_graph(stream)).first->second;
   ++captures_;
-  allocator_.lanes().capture_began();
+  allocator_.lanes().add_capture(*graph.watch);
   allocator_.report_graph_memory(false);
   return graph;
 }
@@ -56,11 +54,11 @@ void GraphTracker::end_capture(CaptureId capture, Graph& graph) noexcept {
   graph.bare_streams.clear();
   graph.capturing = false;
   --captures_;
-  allocator_.lanes().capture_ended();
+  allocator_.lanes().remove_capture(*graph.watch);
   allocator_.report_graph_memory(true);
 }
 
-void GraphTracker::update() {
+void GraphTracker::update() noexcept {
   for (auto entry = graphs_.begin(); entry != graphs_.end();) {
     auto& [capture, graph] = *entry;
     if (graph.capturing && !graph.watch->is_capturing()) end_capture(capture, graph);
@@ -70,10 +68,7 @@ void GraphTracker::update() {
 
 [[gnu::noinline]] void GraphTracker::poll() noexcept {
   const std::scoped_lock lock{mutex_};
-  try {
-    update();
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the memory stays held until a later poll succeeds
-  }
+  update();
 }
 
 bool GraphTracker::any_graph() {

@@ -63,7 +63,7 @@ class GraphTracker {
   Graph& find_or_watch(CaptureId capture, StreamHandle stream);
   void divert(Lane& stream, CaptureId capture);
   void end_capture(CaptureId capture, Graph& graph) noexcept;
-  void update();
+  void update() noexcept;
 
   Allocator& allocator_;
   std::atomic<unsigned> captures_{0};

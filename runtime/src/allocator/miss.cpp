@@ -40,7 +40,6 @@ Miss::Miss(Stock& stock, const Policy& policy, std::unique_lock<SpinLock>& lock,
       request_{request},
       cache_{request.zone == Zone::small && stock.caches().enabled() ? &stock.caches().ensure(request.lane.id())
                                                                      : nullptr},
-      heap_{stock.store().heap(request.zone)},
       stitcher_{request.shape.size >= smallest_stitched ? stock.store().stitcher() : nullptr},
       shape_{cache_ != nullptr ? Shape{stock.page_size(), stock.page_size()} : request.shape},
       block_{.zone = request.zone} {}
@@ -60,12 +59,17 @@ Shortage Miss::shortage() const {
 }
 
 bool Miss::take_without_waiting() {
-  const std::size_t near_peak = with_slack(request_.peak);
-  const std::size_t much = worth_stitching(request_.peak);
-  const bool frameworks_first = shape_.size >= much;
-  return take_finished() || (frameworks_first && take_from_frameworks()) || stitch(stitchable(), near_peak, much) ||
-         grow_within(near_peak) || (!frameworks_first && take_from_frameworks()) || compact() ||
-         grow_within(policy_.limit) || stitch(stitchable(), policy_.limit, 0) || recycle_idle(policy_.limit, false);
+  if (take_finished()) return true;
+  // A small request does not justify an event for the whole context, as long as the pool can stay near its peak.
+  const bool is_large = shape_.size >= worth_stitching(request_.peak);
+  if (is_large ? take_from_frameworks() || grow_near_peak() : grow_near_peak() || take_from_frameworks()) return true;
+  return compact() || grow_within(policy_.limit) || stitch(stitchable(), policy_.limit, 0) ||
+         recycle_idle(policy_.limit, false);
+}
+
+bool Miss::grow_near_peak() {
+  const std::size_t ceiling = with_slack(request_.peak);
+  return stitch(stitchable(), ceiling, worth_stitching(request_.peak)) || grow_within(ceiling);
 }
 
 /// The lane whose holes may be stitched along with the clean ones. A framework's own pool never joins separate holes,
@@ -74,9 +78,9 @@ LaneId Miss::stitchable() const {
   return request_.stream.kind() == Lane::Kind::framework ? no_lane : request_.lane.id();
 }
 
-/// A further lane whose free memory the request may take with no wait. A capture that had no scope cannot fence its
-/// stream any more. A framework's own pool gives it that stream's cache all the same, so its programs are ready for
-/// that.
+/// A further lane whose free memory the request may take with no wait, or no_lane. Once a capture without a scope has
+/// begun, its stream's earlier work cannot be fenced. A framework's own pool hands the capture that stream's cached
+/// blocks regardless, so a program that is correct there launches the graph only after that work.
 LaneId Miss::inherited() const {
   const Lane& stream = request_.stream;
   return stream.kind() == Lane::Kind::framework && stream.capture() != CaptureId::none ? stream.id() : no_lane;
@@ -117,7 +121,13 @@ bool Miss::take_ready() {
 
 /// Whatever the window covers of other lanes' memory, the requesting stream is made to wait for.
 bool Miss::take_window(const Reach& reach) {
-  const std::optional<Window> window = find_window(heap_, shape_, reach);
+  return std::ranges::any_of(stock_.store().zones_for(request_.zone, shape_),
+                             [&](Zone zone) { return take_window_in(zone, reach); });
+}
+
+bool Miss::take_window_in(Zone zone, const Reach& reach) {
+  Heap& heap = stock_.store().heap(zone);
+  const std::optional<Window> window = find_window(heap, shape_, reach);
   if (!window) return false;
 
   std::map<LaneId, std::uint64_t> last_uses;
@@ -131,7 +141,7 @@ bool Miss::take_window(const Reach& reach) {
     if (!fences) return false;
     request_.lane.wait(*fences);
   }
-  return found(heap_.take_at(*window->first, window->offset, window->size), request_.zone);
+  return found(heap.take_at(*window->first, window->offset, window->size), zone);
 }
 
 bool Miss::take_finished() {
@@ -155,7 +165,7 @@ bool Miss::take_finished() {
 /// The stream's own memory is worth asking about only if it could be stitched.
 bool Miss::take_from_frameworks() {
   const auto may_help = [&](LaneId lane) { return lane != request_.lane.id() || stitcher_ != nullptr; };
-  if (std::ranges::none_of(stock_.framework_lanes(), may_help)) return false;
+  if (stock_.frameworks_keep_memory() || std::ranges::none_of(stock_.framework_lanes(), may_help)) return false;
   stock_.settle_frameworks();
   return take_ready() || take_own_window() || take_stitched(stitchable());
 }
@@ -184,11 +194,12 @@ bool Miss::stitch(LaneId lane, std::size_t ceiling, std::size_t least_saving) {
 
   try {
     if (lacking != 0) {
-      const std::optional<Growth> end = growth_at_end(heap_, lacking);
+      const std::optional<Growth> end = growth_at_end(store.heap(Zone::large), lacking);
       if (!end) return false;
       alias->runs.push_back({end->window.offset, lacking});
       alias->bytes += lacking;
-      heap_.release(*heap_.retire(store.grow(*end, 0).offset), Stamp{});
+      Heap& heap = store.heap(Zone::large);
+      heap.release(*heap.retire(store.grow(*end, 0).offset), Stamp{});
     }
     store.count_remapped(stitcher_->map(*alias));
   } catch (const OutOfMemory&) {
@@ -243,7 +254,7 @@ bool Miss::grow(const Growth& growth, std::size_t recycle) {
 /// One stream's heap stops growing by itself, as its placement repeats. Streams that prefer their own holes do not:
 /// they would drift apart until the device was full.
 bool Miss::compact() {
-  if (policy_.backing != Backing::pages || !request_.contested) return false;
+  if (policy_.backing != Backing::pages || !request_.contested || stock_.frameworks_keep_memory()) return false;
   const std::size_t ceiling = with_slack(request_.peak) + request_.peak / 8;
   return grow_within(ceiling) || recycle_idle(ceiling, false);
 }
@@ -279,8 +290,12 @@ bool Miss::hopeless() const {
 bool Miss::wait_on_host() {
   for (const Stamp all : stock_.outstanding()) {
     const Stamp stamp = stock_.oldest_pending(all.lane).value_or(all);
-    const std::optional<Fences> fences = stock_.lanes()[stamp.lane].fences_for(stamp.epoch);
-    if (!fences) continue;
+    Lane& lane = stock_.lanes()[stamp.lane];
+    std::optional<Fences> fences = lane.fences_for(stamp.epoch);
+    if (!fences) {
+      fences = lane.newest_fence();
+      if (fences->empty()) continue;
+    }
     if (++host_waits_ <= polite_waits) {
       stock_.lanes().await(*fences, lock_);
     } else {

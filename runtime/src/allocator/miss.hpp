@@ -13,7 +13,8 @@ namespace tidemark::detail {
 /// One request that the stream's own free memory cannot meet, and its search for more. Each step costs more than the
 /// one before, and nothing waits until step 6:
 ///
-///  1. memory that other streams are done with, or holes that were stitched together before;
+///  1. memory that other streams are done with, or holes that were stitched together before. For a small request,
+///     frameworks' streams are asked only after step 2;
 ///  2. holes stitched anew if that spares much growth, or else new memory, while the pool stays near its peak use;
 ///  3. new memory, up to the limit, though several streams try step 5 first once far above the peak;
 ///  4. holes stitched anew, however little that spares;
@@ -48,6 +49,7 @@ class Miss {
   bool take_without_waiting();
   bool take_ready();
   bool take_window(const Reach& reach);
+  bool take_window_in(Zone zone, const Reach& reach);
   bool take_own_window();
   bool take_stitched(LaneId lane);
   bool take_finished();
@@ -55,6 +57,7 @@ class Miss {
   bool stitch(LaneId lane, std::size_t ceiling, std::size_t least_saving);
   bool take_after_waiting();
   bool stitch_after_waiting();
+  bool grow_near_peak();
   bool grow_within(std::size_t ceiling);
   bool grow(const Growth& growth, std::size_t recycle);
   bool compact();
@@ -75,7 +78,6 @@ class Miss {
   std::unique_lock<SpinLock>& lock_;
   Request request_;
   StreamCache* cache_;  // if the block goes in one, the search is for a page to add to it
-  Heap& heap_;
   Stitcher* stitcher_;  // null if the block cannot be stitched
   Shape shape_;
 

@@ -28,7 +28,7 @@ std::string cause(const Stock& stock, const Policy& policy, const Ledger& ledger
                        format_size(live + bytes - policy.limit));
   }
   if (shortage == Shortage::addresses) return "the process has no more addresses to reserve; raise `ulimit -v`";
-  if (stock.lanes().capturing() && ledger.cached >= bytes) {
+  if (ledger.cached >= bytes && !stock.lanes().can_record_context()) {
     return "work from before the graph capture may still use the cached memory, and cannot be waited for; trim first";
   }
   if (shortage == Shortage::device_memory) return "the driver has no more to give, though the limit is not reached";

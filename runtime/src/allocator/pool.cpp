@@ -76,6 +76,13 @@ void* Pool::refuse(const Tenant& tenant, Shortage shortage, OnShortage on_shorta
   throw OutOfMemory{explain_oom(stock_, policy_, tenant, shortage)};
 }
 
+/// As in PyTorch, a graph's output that is dropped between captures serves the next capture into the same memory.
+bool Pool::returns_to_graph(const Piece& block) const {
+  const Lane& taker = stock_.lanes()[block.stamp.lane];
+  return policy_.stream_ordered() && taker.is_held() && taker.stamp() == block.stamp &&
+         stock_.lanes()[block.tenant.stream.lane].kind() == Lane::Kind::framework;
+}
+
 [[gnu::noinline]] void Pool::park_freed(Piece& piece, Zone zone, StreamCache* cache) {
   std::vector<Stamp> waits;
   if (piece.tenant.shared) waits = std::move(sharers_.extract(&piece).mapped());
@@ -88,7 +95,8 @@ void* Pool::refuse(const Tenant& tenant, Shortage shortage, OnShortage on_shorta
     if (lane.kind() != Lane::Kind::graph) use = lane.active().stamp();
   }
   const Lane* lane = heir(piece);
-  const Stamp home = lane != nullptr ? lane->stamp() : Stamp{};
+  Stamp home = lane != nullptr ? lane->stamp() : Stamp{};
+  if (returns_to_graph(piece)) home = piece.stamp;
   std::erase_if(waits, [&](Stamp use) { return use.lane == home.lane; });
   std::ranges::sort(waits, std::greater{}, &Stamp::lane);
   park({{&piece, zone, cache}, home, std::move(waits)});

@@ -75,6 +75,8 @@ class Pool {
   std::size_t trim();
   /// Takes from a reopened lane what its last user left, which a graph would otherwise hold for its whole life.
   void disinherit(const Lane& lane);
+  /// Makes clean what frameworks' streams are done with, while that can still be asked.
+  void prepare_for_capture() const;
   /// Returns once no call that began earlier is giving memory back to the driver.
   void finish_freeing() const { const std::scoped_lock lock{lock_}; }
 
@@ -140,6 +142,7 @@ class Pool {
     }
     return lane.kind() == Lane::Kind::graph && lane.stamp() == block.stamp ? &lane : nullptr;
   }
+  bool returns_to_graph(const Piece& block) const;
   void park_freed(Piece& piece, Zone zone, StreamCache* cache);
   void park(PendingBlock pending);
   void enforce_max_cached() noexcept;

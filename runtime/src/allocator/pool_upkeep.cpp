@@ -58,6 +58,11 @@ void Pool::disinherit(const Lane& lane) {
   stock_.settle(lane.id());
 }
 
+void Pool::prepare_for_capture() const {
+  const Lock lock{lock_};
+  if (!stock_.frameworks_keep_memory()) stock_.settle_frameworks();
+}
+
 std::optional<Sighting> Pool::sight(const void* address) {
   if (!stock_.store().may_hold(address)) return std::nullopt;
   const Lock lock{lock_};

@@ -116,11 +116,12 @@ void Stock::drain_caches(std::size_t keep) {
   }
 }
 
-void Stock::settle(LaneId lane) const {
-  if (lane == no_lane) return;
-  Lane& owner = lanes_[lane];
-  const std::uint64_t completed = owner.kind() == Lane::Kind::framework ? owner.completed() : owner.poll();
+void Stock::settle(LaneId lane, std::uint64_t completed) const {
   for (const Zone zone : store_->zones()) store_->heap(zone).settle(lane, completed);
+}
+
+void Stock::settle(LaneId lane) const {
+  if (lane != no_lane && lanes_[lane].kind() != Lane::Kind::framework) settle(lane, lanes_[lane].poll());
 }
 
 std::vector<LaneId> Stock::framework_lanes() const {
@@ -134,8 +135,9 @@ std::vector<LaneId> Stock::framework_lanes() const {
 
 void Stock::settle_frameworks() const {
   const std::vector<LaneId> frameworks = framework_lanes();
-  if (!frameworks.empty()) lanes_.anywhere().poll();
-  for (const LaneId lane : frameworks) settle(lane);
+  if (frameworks.empty()) return;
+  const std::uint64_t completed = lanes_.anywhere().poll();
+  for (const LaneId lane : frameworks) settle(lane, completed);
 }
 
 void Stock::reclaim_all() {

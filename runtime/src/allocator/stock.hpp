@@ -78,13 +78,16 @@ class Stock {
   void drain(StreamCache& cache, std::size_t keep, bool clean);
   /// The same for every cache that no graph holds. Only open streams keep anything.
   void drain_caches(std::size_t keep);
-  /// Polls a lane, and makes clean the free pieces that it is done with. A framework's is not polled.
+  /// Polls a lane, and makes clean the free pieces that it is done with. It leaves a framework's alone.
   void settle(LaneId lane) const;
   /// The frameworks' lanes that have free pieces.
   std::vector<LaneId> framework_lanes() const;
   /// Polls for them all, and settles them. That takes an event for the whole context, which would break a capture that
   /// the allocator cannot see, so it is kept for when there is much to gain.
   void settle_frameworks() const;
+  /// Whether frameworks' streams keep their free memory, short of an OOM or a trim, as in their own pools. They do
+  /// while any graph lives: programs drop a tensor that a graph still uses, and get away with it there.
+  bool frameworks_keep_memory() const { return lanes_.any_graph() && !framework_lanes().empty(); }
   /// Everything that can be done without waiting.
   void reclaim_all();
   /// For each lane that can be waited for, the point that all its pending and free memory comes back at; the lane with
@@ -105,6 +108,7 @@ class Stock {
   void release(Zone zone, Piece& piece, Stamp stamp) const {
     release(zone, piece, stamp, stamp.lane != no_lane ? merge_for(lanes_[stamp.lane]) : Heap::Merge::absorb_clean);
   }
+  void settle(LaneId lane, std::uint64_t completed) const;
   void release_stitched(Piece& block, Stamp stamp, Heap::Merge merge) const;
 
   Lanes& lanes_;

@@ -18,6 +18,9 @@ CaptureScope::CaptureScope(std::shared_ptr<detail::GraphState> graph, std::share
     throw InvalidInput{"a bare or per-thread stream cannot have a capture scope: make or borrow a stream"};
   }
   allocator.graphs().poll();
+  if (stream_->framework != nullptr && !allocator.device().is_capturing(stream_->handle)) {
+    allocator.pool(MemoryKind::device).prepare_for_capture();
+  }
   allocator.lanes().open_scope(*lane_, graph_->lane_for(*lane_));
   for (const detail::Pool& pool : allocator.pools()) pool.finish_freeing();
   allocator.report_graph_memory(false);

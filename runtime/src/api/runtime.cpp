@@ -184,11 +184,8 @@ void Runtime::use_on(const void* block, const Stream& stream) {
   Allocator& allocator = state_->core->allocator;
   const StreamState& user = *stream.state_;
   const detail::Lane& lane = user.lane_in(allocator);
-  // A bare stream is asked only if there is a capture that it could be part of.
-  if (user.framework == nullptr && !(user.is_foreign() && allocator.graphs().any_capture())) {
-    return allocator.use_on(block, lane);
-  }
-  allocator.use_on(block, *user.lane_for_blocks());
+  if (user.is_foreign()) return allocator.use_on(block, *user.lane_for_blocks());
+  allocator.use_on(block, lane);
 }
 
 void Runtime::share_with(Runtime& peer) {

@@ -129,6 +129,11 @@ std::optional<Fences> Lane::fences_for(std::uint64_t epoch) {
 }
 // NOLINTEND(misc-no-recursion)
 
+Fences Lane::newest_fence() {
+  const std::scoped_lock lock{clock_.mutex_};
+  return clock_.fences_.empty() ? Fences{} : Fences{clock_.fences_.back()};
+}
+
 void Lane::fence() {
   const std::scoped_lock lock{mutex_};
   if (kind_ == Kind::stream && can_record()) record(end_epoch());
@@ -153,7 +158,8 @@ bool Lane::is_capturing() {
 void Lane::open_scope(const Lane& graph) {
   const std::scoped_lock lock{mutex_};
   if (in_scope()) throw InvalidInput{"the stream already has a capture scope"};
-  // The epoch stays open, as what is stamped with it from here on was freed before now. The capture can then reuse it.
+  // A stream's epoch stays open, as what is stamped with it from here on was freed before now, so the capture can reuse
+  // it. A framework's stream has been fenced already, with the whole context.
   const bool in_time = kind_ == Kind::framework ? can_record() : cover(stamp().epoch);
   // A stream may have joined another's capture. With no fence, what it freed before stays out of reach until the end.
   if (capture() != CaptureId::none || (!in_time && !lanes_.capturing())) {
@@ -223,6 +229,10 @@ void Lane::close_after(std::vector<Stamp> launches) noexcept {
   const std::scoped_lock lock{mutex_};
   successors_ = std::move(launches);
   mark_closed();
+}
+
+bool Lane::can_reopen() {
+  return !is_open() && (kind_ == Kind::framework ? completed() : poll()) >= closed_at_.load(std::memory_order_acquire);
 }
 
 void Lane::mark_closed() {

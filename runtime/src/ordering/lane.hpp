@@ -65,11 +65,15 @@ class Lane {
   std::optional<Fences> fences_for(std::uint64_t epoch);
   /// Records an event now, so that whoever later waits for the work so far does not wait for what follows it too.
   void fence();
+  /// The last event that was recorded and is not known to be done, or none. During a capture there may be no other.
+  Fences newest_fence();
   /// Notes that `epoch` is done.
   void complete(std::uint64_t epoch);
+  /// Returns once no other thread is in the middle of recording an event.
+  void finish_recording() { const std::scoped_lock lock{mutex_}; }
 
-  /// Whether the stream may be told to wait for an event, which a capturing one may not. A framework's stream may be
-  /// asked only while it allocates.
+  /// Whether the stream may be told to wait for an event, which a capturing one may not. These two touch the handle, so
+  /// they are only for the stream of a request that is under way, which is sure to be alive.
   bool can_wait();
   void wait(const Fences& fences);
 
@@ -105,8 +109,8 @@ class Lane {
   void close(bool lives_on) noexcept;
   /// Closes a graph's lane, which is done when all of `launches` are.
   void close_after(std::vector<Stamp> launches) noexcept;
-  /// Whether it is closed and all its work is done. It may ask the driver.
-  bool can_reopen() { return !is_open() && poll() >= closed_at_.load(std::memory_order_acquire); }
+  /// Whether it is closed and all its work is done. It asks the driver, but not about the whole context.
+  bool can_reopen();
 
  private:
   std::uint64_t end_epoch() { return clock_.epoch_.fetch_add(1, std::memory_order_acq_rel); }

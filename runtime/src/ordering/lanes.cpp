@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/open_captures.hpp"
 #include "tidemark/units.hpp"
 
 namespace tidemark::detail {
@@ -22,7 +23,8 @@ Lane& Lanes::open(Lane::Kind kind, StreamHandle stream, Label name) {
   }
 
   const auto id = static_cast<LaneId>(lanes_.size() + 1);
-  if (id == id_bound) throw InvalidInput{fmt::format("a runtime has at most {} streams at a time", max_count)};
+  if (id == id_bound)
+    throw InvalidInput{fmt::format("a runtime has at most {} streams and graphs at a time", max_count)};
   Lane& lane = lanes_.emplace_back(*this, id, kind);
   lane.open(stream, name);
   table_[id].store(&lane, std::memory_order_release);
@@ -30,6 +32,8 @@ Lane& Lanes::open(Lane::Kind kind, StreamHandle stream, Label name) {
 }
 
 std::shared_ptr<Lane> Lanes::open_framework(StreamHandle stream, Label name) {
+  // Closed ones come back whenever the context is polled. That is left to misses for as long as there are ids to spare.
+  if (table_[max_count / 8].load(std::memory_order_acquire) != nullptr) anywhere().poll();
   return {&open(Lane::Kind::framework, stream, name), [](Lane* lane) { lane->close(true); }};
 }
 
@@ -73,32 +77,44 @@ void Lanes::await_all() {
   }
 }
 
-void Lanes::capture_began() {
-  ++captures_;
-  // Taking its lock lets a device-wide record that is already under way finish before the capture begins.
-  anywhere().complete(0);
-  for (const Peer& peer : peers()) {
-    if (const std::shared_ptr<Lanes> lanes = peer.lanes.lock()) lanes->anywhere().complete(0);
-  }
+bool Lanes::capturing() const {
+  if (scopes_.load() != 0) return true;
+  const std::scoped_lock lock{lists_mutex_};
+  return std::ranges::any_of(watches_, [](GraphWatch* watch) { return watch->is_capturing(); });
+}
+
+void Lanes::add_capture(GraphWatch& watch) {
+  const std::scoped_lock lock{lists_mutex_};
+  watches_.push_back(&watch);
+}
+
+void Lanes::remove_capture(GraphWatch& watch) noexcept {
+  const std::scoped_lock lock{lists_mutex_};
+  std::erase(watches_, &watch);
 }
 
 void Lanes::open_scope(Lane& stream, const Lane& graph) {
-  // This is the last chance to fence what frameworks have freed so far, which the capture can then reuse.
+  std::vector contexts{unowned(anywhere())};
+  for (const Peer& peer : peers()) {
+    if (const std::shared_ptr<Lanes> lanes = peer.lanes.lock()) contexts.emplace_back(lanes, &lanes->anywhere());
+  }
+  // This is the last chance to fence what frameworks have freed so far, which can then be reused during the capture.
   if (stream.kind() == Lane::Kind::framework && !device_.is_capturing(stream.handle())) {
-    stream.fences_for(stream.stamp().epoch);
+    for (const auto& context : contexts) context->fences_for(context->stamp().epoch);
   }
   stream.open_scope(graph);
-  capture_began();
+  ++scopes_;
+  for (const auto& context : contexts) context->finish_recording();
 }
 
 void Lanes::close_scope(Lane& stream) noexcept {
   // The stream's epoch ends first, so that the context's next event covers the one that stamp_past_capture gave.
   stream.close_scope();
-  capture_ended();
+  --scopes_;
 }
 
 void Lanes::add_peer(std::shared_ptr<Device> device, const std::shared_ptr<Lanes>& lanes) {
-  const std::scoped_lock lock{peers_mutex_};
+  const std::scoped_lock lock{lists_mutex_};
   std::erase_if(peers_, [&](const Peer& peer) {
     return peer.lanes.expired() || (!peer.lanes.owner_before(lanes) && !lanes.owner_before(peer.lanes));
   });
@@ -106,7 +122,7 @@ void Lanes::add_peer(std::shared_ptr<Device> device, const std::shared_ptr<Lanes
 }
 
 std::vector<Lanes::Peer> Lanes::peers() {
-  const std::scoped_lock lock{peers_mutex_};
+  const std::scoped_lock lock{lists_mutex_};
   return peers_;
 }
 
@@ -122,16 +138,17 @@ bool Lanes::finds_capture() {
 }
 
 bool Lanes::can_record_context() {
-  return !finds_capture() && std::ranges::none_of(peers(), [](const Peer& peer) {
+  return !open_captures::any() && !finds_capture() && std::ranges::none_of(peers(), [](const Peer& peer) {
     const std::shared_ptr<Lanes> lanes = peer.lanes.lock();
     return lanes != nullptr && lanes->finds_capture();
   });
 }
 
 bool Lanes::record_context(Fence& fence) {
-  return device_.record_all(fence.event()) && std::ranges::all_of(peers(), [&](const Peer& peer) {
-           return peer.lanes.expired() || fence.cover(peer.device);
-         });
+  const std::vector<Peer> others = peers();
+  const auto cover = [&](const Peer& peer) { return peer.lanes.expired() || fence.cover(peer.device); };
+  return open_captures::run_unless_any(
+      [&] { return device_.record_all(fence.event()) && std::ranges::all_of(others, cover); });
 }
 
 }  // namespace tidemark::detail

@@ -68,10 +68,13 @@ class Lanes {
   void await_all();
 
   /// Whether a capture is known to be under way. Nothing may then be freed or recorded across the device.
-  bool capturing() const { return captures_.load() != 0; }
-  /// Comes before a scope's capture begins, and as soon as any other is noticed.
-  void capture_began();
-  void capture_ended() noexcept { --captures_; }
+  bool capturing() const;
+  /// Whether any graph that the runtime knows of may still be launched.
+  bool any_graph() const { return graphs_.load() != 0; }
+  void count_graphs(int change) { graphs_ += change; }
+  /// For a capture that has no scope. The watch must be removed before it is destroyed.
+  void add_capture(GraphWatch& watch);
+  void remove_capture(GraphWatch& watch) noexcept;
   void open_scope(Lane& stream, const Lane& graph);
   void close_scope(Lane& stream) noexcept;
 
@@ -93,13 +96,15 @@ class Lanes {
 
   Device& device_;
   std::vector<std::atomic<Lane*>> table_;
-  std::atomic<unsigned> captures_{0};
+  std::atomic<unsigned> scopes_{0};
+  std::atomic<int> graphs_{0};
   std::atomic<bool> bare_streams_{false};
 
   std::mutex mutex_;
   std::deque<Lane> lanes_;
 
-  std::mutex peers_mutex_;  // no other lock is taken under it
+  mutable std::mutex lists_mutex_;  // for the next two; no lane's lock is taken under it
+  std::vector<GraphWatch*> watches_;
   std::vector<Peer> peers_;
 };
 

@@ -170,9 +170,10 @@ const Piece& Heap::piece_at(std::size_t offset) {
 }
 
 [[gnu::flatten]] Piece& Heap::release(Piece& piece, Stamp stamp, Merge merge) {
+  const std::size_t absorbs = merge == Merge::absorb_clean ? std::max(piece.size, always_absorbed) : 0;
   const auto joins = [&](const Piece& other) {
     return other.is_free() &&
-           (other.stamp.lane == stamp.lane || (other.stamp.lane == no_lane && merge == Merge::absorb_clean));
+           (other.stamp.lane == stamp.lane || (other.stamp.lane == no_lane && other.size <= absorbs));
   };
   const auto inherit = [&](Piece& other) {
     unshelve(other);

@@ -28,8 +28,10 @@ namespace tidemark::detail {
 /// A pointer to a live or pending piece stays valid. One to any other is valid until the next change.
 class Heap {
  public:
-  /// What a free piece does about clean neighbours.
+  /// What a free piece does about clean neighbours. It never absorbs one that is larger than both itself and
+  /// `always_absorbed`: a small block would then keep a great deal of idle memory from the other lanes.
   enum class Merge : std::uint8_t { absorb_clean, leave_clean };
+  static constexpr std::size_t always_absorbed = std::size_t{2} << 20;
 
   /// Starts as one gap.
   explicit Heap(std::size_t capacity);

@@ -1,6 +1,7 @@
 #include "device/cuda/graph_watch.hpp"
 
 #include <atomic>
+#include <mutex>
 #include <tuple>
 #include <utility>
 
@@ -24,15 +25,16 @@ class CudaGraphWatch final : public GraphWatch {
     join_capture(stream);
   }
 
-  bool is_capturing() override {
+  bool is_capturing() noexcept override {
+    const std::scoped_lock lock{mutex_};
     if (probe_ == nullptr) return false;
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    context_.check(context_.query(driver_.stream_is_capturing, probe_, &capture));
+    context_.report(driver_.stream_is_capturing.untimed(probe_, &capture));
     if (capture == CU_STREAM_CAPTURE_STATUS_NONE) drop_probe();
     return probe_ != nullptr;
   }
 
-  bool is_destroyed() override { return destroyed_->load(std::memory_order_acquire); }
+  bool is_destroyed() noexcept override { return destroyed_->load(std::memory_order_acquire); }
 
  private:
   using Flag = std::shared_ptr<std::atomic<bool>>;  // shared, as either the graph or this may go first
@@ -71,6 +73,7 @@ class CudaGraphWatch final : public GraphWatch {
   const Driver& driver_;
   const Context& context_;
   const Flag destroyed_ = std::make_shared<std::atomic<bool>>(false);
+  std::mutex mutex_;
   CUstream probe_ = nullptr;  // null once the capture has ended
   CUevent fork_ = nullptr;
 };
