@@ -51,7 +51,7 @@ def install() -> None:
 
 
 def use_on(array: cupy.ndarray, stream: cupy.cuda.Stream) -> None:
-    """Says that work on a further stream uses the array, so that not even its own stream reuses the memory too early."""
+    """Says that a further stream uses the array, so that not even its own stream reuses the memory too early."""
     owner = getattr(array.data.mem, "_owner", None)
     if not isinstance(owner, _Owner):
         raise InvalidInputError("the array's memory is not Tidemark's: make it after tidemark.cupy.install()")
@@ -147,7 +147,7 @@ def _runtime_of(device: int) -> Runtime | None:
 
 
 def _open(device: int) -> Runtime | None:
-    """CuPy copies between GPUs with a plain cudaMemcpyAsync, which takes mapped pages only if both GPUs can reach them."""
+    """CuPy copies between GPUs with cudaMemcpyAsync, which takes mapped pages only if both GPUs can reach them."""
     others = set(range(cupy.cuda.runtime.getDeviceCount())) - {device}
     connected = all(cupy.cuda.runtime.deviceCanAccessPeer(other, device) for other in others)
     try:
@@ -190,8 +190,10 @@ def _wrap(owner: Runtime, native: int) -> Stream:
 
 @functools.cache
 def _hear_of_captures() -> None:
-    """The allocator would notice a capture at its first allocation. Until then, a request on another stream could record
-    an event for the whole context, and that breaks a capture.
+    """Tells the allocator of each capture as it begins.
+
+    Otherwise it would notice only at the first allocation. Until then, a request on another stream could record an
+    event for the whole context, and that breaks a capture.
     """
     streams = cupy.cuda.stream._BaseStream
     begin: Callable[..., None] = streams.begin_capture
