@@ -65,7 +65,8 @@ class Hoarder {
     const std::size_t first = start / page_;
     const std::size_t last = (start + block.size() - 1) / page_;
     for (const std::size_t page : {first, last}) {
-      if ((touched_[page] += change) == 0) touched_.erase(page);
+      touched_[page] += change;
+      if (touched_[page] == 0) touched_.erase(page);
     }
     const std::size_t inner = (last - std::min(last, first + 1)) * page_;
     inner_bytes_ = change > 0 ? inner_bytes_ + inner : inner_bytes_ - inner;

@@ -32,8 +32,8 @@ class Torch {
   explicit Torch(std::optional<std::size_t> limit) : limited_{limit.has_value()} {
     RuntimeOptions options;
     if (limit) options.limit = *limit;
-    runtime_.emplace(device, options);
-    memory.emplace(*runtime_);
+    runtime_ = std::make_unique<Runtime>(device, options);
+    memory = std::make_unique<TensorMemory>(*runtime_);
   }
   Torch(const Torch&) = delete;
   Torch& operator=(const Torch&) = delete;
@@ -79,11 +79,11 @@ class Torch {
   }
 
   const std::shared_ptr<Simulator> device = std::make_shared<Simulator>(Simulator::Options{.capacity = 32_GiB});
-  std::optional<TensorMemory> memory;
+  std::unique_ptr<TensorMemory> memory;
 
  private:
   bool limited_;
-  std::optional<Runtime> runtime_;
+  std::unique_ptr<Runtime> runtime_;
   std::vector<StreamHandle> streams_;
 };
 

@@ -141,7 +141,7 @@ void Lane::fence() {
 
 bool Lane::can_wait() {
   const std::scoped_lock lock{mutex_};
-  return is_stream() && can_record() && !(kind_ == Kind::framework && lanes_.device().in_other_context());
+  return is_stream() && can_record() && (kind_ != Kind::framework || !lanes_.device().in_other_context());
 }
 
 void Lane::wait(const Fences& fences) {
