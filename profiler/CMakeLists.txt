@@ -20,6 +20,7 @@ tidemark_library(profiler
   src/metrics/address.cpp
   src/metrics/collector.cpp
   src/metrics/http_server.cpp
+  src/metrics/kernel_figures.cpp
   src/metrics/memory_sources.cpp
   src/metrics/name_limit.cpp
   src/metrics/profiler.cpp

@@ -3,13 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <string>
 #include <tuple>
 #include <vector>
 
 #include "tidemark/events.hpp"
 
 #include "kernels/records.hpp"
+#include "metrics/kernel_figures.hpp"
 
 namespace tidemark::kernels {
 
@@ -21,26 +21,9 @@ class Totals {
   static constexpr std::size_t max_rows = 512;
   static constexpr const char* others = "(others)";
 
-  struct Cost {
-    std::uint64_t runs = 0;
-    std::uint64_t nanoseconds = 0;
-    std::uint64_t longest = 0;
-    std::uint64_t bytes = 0;
-  };
-
-  struct Named {
-    Label device;
-    Kind kind{};
-    std::string name;
-    Cost cost;
-  };
-
-  struct Owned {
-    Label device;
-    std::string op;
-    std::string scopes;  ///< "step/forward", or its end if that is long
-    Cost cost;
-  };
+  using Cost = Figures::Cost;
+  using Named = Figures::Named;
+  using Owned = Figures::Owned;
 
   void add(const Work& work);
 

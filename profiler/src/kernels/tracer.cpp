@@ -1,7 +1,5 @@
 // The switch behind tidemark/kernels.hpp, and the way from CUPTI's buffers to the metrics and the recording.
 
-#include "kernels/tracer.hpp"
-
 #include <chrono>
 #include <condition_variable>
 #include <exception>
@@ -22,7 +20,9 @@
 #include "events/notes.hpp"
 #include "events/system.hpp"
 #include "kernels/feed.hpp"
+#include "kernels/totals.hpp"
 #include "kernels/translator.hpp"
+#include "metrics/kernel_figures.hpp"
 
 namespace tidemark {
 
@@ -48,9 +48,12 @@ class Tracer {
 
   bool set(bool on) noexcept;
   void flush() noexcept;
-  Figures figures();
 
  private:
+  /// Nothing in a forked child that has no tracer of its own.
+  static std::optional<Figures> figures_if_any();
+  Figures figures();
+
   static void finish_at_exit() noexcept;
   static void give_way() noexcept;
   static void note_launch(Correlation correlation) noexcept;
@@ -104,7 +107,10 @@ class Tracer {
 
 Tracer& Tracer::of_process() {
   const std::scoped_lock lock{table_mutex};
-  if (if_any() == nullptr) instance_.store(new Tracer);
+  if (if_any() == nullptr) {
+    set_figures_callback(figures_if_any);
+    instance_.store(new Tracer);
+  }
   return *if_any();
 }
 
@@ -256,6 +262,11 @@ void Tracer::receive(std::span<const Run> runs) {
   }
 }
 
+std::optional<Figures> Tracer::figures_if_any() {
+  Tracer* tracer = if_any();
+  return tracer != nullptr ? std::optional{tracer->figures()} : std::nullopt;
+}
+
 Figures Tracer::figures() {
   const std::scoped_lock lock{figures_mutex_};
   const Clock::time_point now = Clock::now();
@@ -268,12 +279,6 @@ Figures Tracer::figures() {
 }
 
 }  // namespace
-
-std::optional<Figures> figures() {
-  Tracer* tracer = Tracer::if_any();
-  return tracer != nullptr ? std::optional{tracer->figures()} : std::nullopt;
-}
-
 }  // namespace kernels
 
 bool trace_kernels(bool on) noexcept {

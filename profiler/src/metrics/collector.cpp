@@ -11,7 +11,7 @@
 #include "tidemark/profiler.hpp"
 
 #include "base/text.hpp"
-#include "kernels/tracer.hpp"
+#include "metrics/kernel_figures.hpp"
 #include "metrics/memory_sources.hpp"
 
 namespace tidemark {
@@ -206,7 +206,7 @@ void add_kernels(Exposition& out, const kernels::Figures& figures, const std::ve
     out.counter("tidemark_kernel_runs_total", labels, cost.runs, "Kernels, copies and memsets that have run.");
     out.counter("tidemark_kernel_seconds_total", labels, seconds(cost.nanoseconds), "Their time on the device.");
     out.gauge("tidemark_kernel_max_seconds", labels, seconds(cost.longest), "The longest of them.");
-    if (kind == kernels::Kind::kernel) continue;
+    if (kind == kernels::Figures::Kind::kernel) continue;
     out.counter("tidemark_kernel_bytes_total", labels, cost.bytes, "What the copies and memsets have written.");
   }
   for (const auto& [device, op, scopes, cost] : figures.by_owner) {
