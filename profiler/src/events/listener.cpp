@@ -16,18 +16,22 @@
 
 namespace tidemark::events {
 
-std::unique_ptr<Listener> Listener::open(bool stacks) {
+std::unique_ptr<Listener> Listener::open(bool stacks, RequestCallback on_request) {
   std::error_code keep_as_given;
   const std::filesystem::path name = recording::socket_folder() / fmt::format("{}.socket", getpid());
   try {
-    return std::unique_ptr<Listener>{new Listener{std::filesystem::current_path(keep_as_given) / name, stacks}};
+    return std::unique_ptr<Listener>{
+        new Listener{std::filesystem::current_path(keep_as_given) / name, stacks, on_request}};
   } catch (const SystemError& error) {
     throw InvalidInput{fmt::format("cannot let viewers attach at {}: {}", quote(name.string()), error.what())};
   }
 }
 
-Listener::Listener(std::filesystem::path path, bool stacks)
-    : path_{std::move(path)}, stacks_{stacks}, socket_{socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)} {
+Listener::Listener(std::filesystem::path path, bool stacks, RequestCallback on_request)
+    : path_{std::move(path)},
+      stacks_{stacks},
+      on_request_{on_request},
+      socket_{socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)} {
   const sockaddr_un address = address_of(path_);
   prepare_folder(path_.parent_path());
 
@@ -56,7 +60,7 @@ std::unique_ptr<Viewer> Listener::accept() {
     if (errno != EAGAIN) paused_until_ = std::chrono::steady_clock::now() + std::chrono::milliseconds{500};
     return nullptr;
   }
-  auto viewer = std::make_unique<Viewer>(connection, stacks_);
+  auto viewer = std::make_unique<Viewer>(connection, stacks_, on_request_);
   return viewer->is_own_user() ? std::move(viewer) : nullptr;
 }
 

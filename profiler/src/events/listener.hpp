@@ -15,7 +15,7 @@ namespace tidemark::events {
 class Listener {
  public:
   /// Throws InvalidInput, naming the path and the cause.
-  static std::unique_ptr<Listener> open(bool stacks);
+  static std::unique_ptr<Listener> open(bool stacks, RequestCallback on_request);
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
   ~Listener();
@@ -26,10 +26,11 @@ class Listener {
   std::unique_ptr<Viewer> accept();
 
  private:
-  Listener(std::filesystem::path path, bool stacks);
+  Listener(std::filesystem::path path, bool stacks, RequestCallback on_request);
 
   std::filesystem::path path_;
   bool stacks_;
+  RequestCallback on_request_;
   Descriptor socket_;
   std::chrono::steady_clock::time_point paused_until_;
 };

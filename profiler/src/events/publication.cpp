@@ -16,6 +16,7 @@
 #include "events/listener.hpp"
 #include "events/recorder.hpp"
 #include "events/recording_file.hpp"
+#include "kernels/request.hpp"
 #include "run/membership.hpp"
 #include "run/names.hpp"
 
@@ -83,7 +84,7 @@ std::shared_ptr<Output> open_by_variable(Requests& requests, std::optional<std::
 /// A program that `tidemark run` has asked to listen runs on if it cannot, as when it has become another user.
 std::shared_ptr<Listener> open_listener(bool stacks, bool is_for_run) {
   try {
-    return Listener::open(stacks);
+    return Listener::open(stacks, kernels::obey);
   } catch (const InvalidInput& error) {
     if (!is_for_run) throw;
     diagnose(error.what());

@@ -10,11 +10,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "kernels/request.hpp"
-
 namespace tidemark::events {
 
-Viewer::Viewer(int connection, bool stacks) : Output{stacks}, connection_{connection} {
+Viewer::Viewer(int connection, bool stacks, RequestCallback on_request)
+    : Output{stacks}, connection_{connection}, on_request_{on_request} {
   backlog_bytes_ = backlog_.emplace_back(recording::stream_header()).size();
 }
 
@@ -49,7 +48,7 @@ void Viewer::read_request() {
   if (count < 0 && errno == EAGAIN) return;
   if (count > 0) request_->append(bytes.data(), static_cast<std::size_t>(count));
   const std::size_t end = request_->find('\n');
-  if (end != std::string::npos) kernels::obey(std::string_view{*request_}.substr(0, end + 1));
+  if (end != std::string::npos) on_request_(std::string_view{*request_}.substr(0, end + 1));
   if (end != std::string::npos || count <= 0 || request_->size() == bytes.size()) request_.reset();
 }
 

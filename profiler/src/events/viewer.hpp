@@ -5,6 +5,7 @@
 #include <deque>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include <poll.h>
 
@@ -12,6 +13,9 @@
 #include "events/system.hpp"
 
 namespace tidemark::events {
+
+/// Acts on a line that a viewer has sent, newline included. It runs on the recorder's thread, so it must not block.
+using RequestCallback = void (*)(std::string_view line) noexcept;
 
 /// A connection to somebody who is watching. If too much is waiting for one, that is dropped; once it is reading again,
 /// it starts afresh from a checkpoint.
@@ -21,7 +25,7 @@ class Viewer final : public Output {
   static constexpr std::size_t max_backlog = std::size_t{8} << 20;
 
   /// Takes over the connection, which does not block.
-  Viewer(int connection, bool stacks);
+  Viewer(int connection, bool stacks, RequestCallback on_request);
 
   bool is_own_user() const;
   bool has_backlog() const { return !is_closed() && !backlog_.empty(); }
@@ -41,6 +45,7 @@ class Viewer final : public Output {
   bool has_read_all() const;
 
   Descriptor connection_;
+  RequestCallback on_request_;
   std::optional<std::string> request_{std::in_place};  // so far; nothing once no more is read
   std::deque<std::string> backlog_;
   std::size_t sent_ = 0;  // of the first
