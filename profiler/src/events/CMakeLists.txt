@@ -4,6 +4,7 @@ target_sources(tidemark_profiler PRIVATE
   journal.cpp
   listener.cpp
   modules.cpp
+  process.cpp
   publication.cpp
   queues.cpp
   recorder.cpp

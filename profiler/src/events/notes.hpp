@@ -7,7 +7,7 @@
 #include "tidemark/events/buffer_reporter.hpp"
 #include "tidemark/events/heap_reporter.hpp"
 
-#include "kernels/records.hpp"
+#include "events/kernel_work.hpp"
 
 // Events as the program's threads leave them in the queues: plain copies, with nothing looked up yet.
 namespace tidemark::events::notes {

@@ -8,7 +8,7 @@
 
 #include "tidemark/error.hpp"
 
-#include "events/system.hpp"
+#include "events/process.hpp"
 
 namespace tidemark::events {
 namespace {

@@ -1,24 +1,16 @@
 #include "events/system.hpp"
 
-#include <algorithm>
-#include <array>
 #include <cerrno>
 #include <csignal>
-#include <fstream>
 #include <system_error>
 #include <thread>
 #include <utility>
 
 #include <pthread.h>
 #include <sys/syscall.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "tidemark/error.hpp"
-#include "tidemark/profiler.hpp"
-
-#include "base/text.hpp"
-#include "run/rank.hpp"
 
 namespace tidemark::events {
 namespace {
@@ -38,14 +30,6 @@ class SignalsBlocked {
  private:
   sigset_t before_{};
 };
-
-std::string command_line() {
-  std::array<char, 1024> start{};
-  std::ifstream arguments{"/proc/self/cmdline"};
-  arguments.read(start.data(), start.size());
-  std::ranges::replace(start, '\0', ' ');
-  return std::string{trim({start.data(), start.size()})};
-}
 
 }  // namespace
 
@@ -82,16 +66,5 @@ void start_thread(const char* name, std::function<void()> work) {
 }
 
 std::uint32_t this_thread_id() noexcept { return static_cast<std::uint32_t>(syscall(SYS_gettid)); }
-
-recording::Process this_process() {
-  utsname machine{};
-  uname(&machine);
-  return {.id = static_cast<std::uint32_t>(getpid()),
-          .command = command_line(),
-          .machine = machine.nodename,
-          .version = version(),
-          .started_at = std::chrono::system_clock::now().time_since_epoch() / std::chrono::nanoseconds{1},
-          .rank = run::noted_rank()};
-}
 
 }  // namespace tidemark::events

@@ -8,7 +8,6 @@
 
 #include "tidemark/api.hpp"
 #include "tidemark/fork.hpp"
-#include "tidemark/recording/event.hpp"
 
 // What recording needs of the operating system.
 namespace tidemark::events {
@@ -41,7 +40,5 @@ std::thread start_joinable_thread(const char* name, std::function<void()> work);
 void start_thread(const char* name, std::function<void()> work);
 
 std::uint32_t this_thread_id() noexcept;
-/// With the present as time 0.
-recording::Process this_process();
 
 }  // namespace tidemark::events

@@ -17,7 +17,7 @@ LaunchingOp::LaunchingOp(Label op, Label stream, std::source_location where) noe
 
 LaunchingOp::~LaunchingOp() { launching_op = outer_; }
 
-kernels::Launch kernels::Launch::here() noexcept {
+kernels::Launch kernels::current_launch() noexcept {
   // A forked child, whose id differs, never traces if its parent has.
   static thread_local const std::uint32_t thread = events::this_thread_id();
   Launch launch{.thread = thread, .time = nanoseconds_at(call_clock.now())};

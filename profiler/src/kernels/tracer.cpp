@@ -227,7 +227,7 @@ void Tracer::keep_flushing(std::uint64_t session) {
 void Tracer::note_launch(Correlation correlation) noexcept {
   Tracer* tracer = if_any();
   if (tracer == nullptr) return;
-  const Launch launch = Launch::here();
+  const Launch launch = current_launch();
   const std::scoped_lock lock{tracer->launches_mutex_};
   try {
     if (tracer->launches_.size() < Translator::max_launches) {
