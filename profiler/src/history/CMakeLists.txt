@@ -13,6 +13,7 @@ target_sources(tidemark_reading PRIVATE
   reading_tracks.cpp
   running.cpp
   runs.cpp
+  site.cpp
   source.cpp
   stacks.cpp
   tracks.cpp

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "tidemark/recording/findings.hpp"
+#include "tidemark/recording/site.hpp"
 
 namespace tidemark::recording {
 namespace {

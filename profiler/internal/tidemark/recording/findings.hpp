@@ -10,25 +10,12 @@
 
 #include "tidemark/call_stats.hpp"
 #include "tidemark/recording/heap_model.hpp"
+#include "tidemark/recording/site.hpp"
 
 // What a moment has to say, for the viewer and the reports alike. Part of tidemark::reading.
 // Texts are still the program's own: pass them through `printable` before showing them.
 namespace tidemark::recording {
 
-/// An origin in words, without what varies between calls from one line. A text is cut at 1,024 bytes.
-struct Site {
-  std::string label;
-  std::string scopes;  ///< "step/forward"
-  std::string file;    ///< empty if it is not known
-  std::uint32_t line = 0;
-  std::string function;
-
-  auto operator<=>(const Site&) const = default;
-};
-
-Site site_of(const HeapModel& model, OriginId origin);
-/// "train.cpp:42", without the folders; "unknown line" if there is no file.
-std::string short_place(const Site& site);
 /// "cuda:0 device", "cuda:0 pinned"; with a number as well if several heaps would have that name. Beside an
 /// allocator's, the driver's is "cuda:0 device (libraries)".
 std::string heap_name(const HeapModel& model, HeapId heap);

@@ -1,7 +1,10 @@
+#include "tidemark/recording/site.hpp"
+
+#include <string_view>
+#include <vector>
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-
-#include "tidemark/recording/findings.hpp"
 
 namespace tidemark::recording {
 namespace {
