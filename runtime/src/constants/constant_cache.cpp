@@ -18,7 +18,7 @@ namespace {
 
 using detail::Internals;
 
-const Call make_call{"make_constant_cache", CallKind::api};
+const Call make_cache_call{"make_constant_cache", CallKind::api};
 const Call release_call{"release_constant_cache", CallKind::api};
 const Call get_call{"get_constant", CallKind::api};
 const Call purge_call{"purge_constants", CallKind::api};
@@ -74,7 +74,7 @@ struct [[gnu::visibility("hidden")]] ConstantCache::State {
 };
 
 ConstantCache::ConstantCache(const RuntimeRef& runtime, std::size_t max_bytes, Label name) {
-  const CallScope scope{make_call};
+  const CallScope scope{make_cache_call};
   state_ = std::make_unique<State>(Internals::core(runtime), max_bytes, name);
 }
 
