@@ -7,7 +7,12 @@ tidemark_library(profiler
   src/base/label.cpp
   src/base/name_family.cpp
   src/base/open_captures.cpp
+  src/base/rank.cpp
   src/base/read_limit.cpp
+  src/base/run_names.cpp
+  src/base/socket_folder.cpp
+  src/base/sockets.cpp
+  src/base/system.cpp
   src/base/text.cpp
   src/base/units.cpp
   src/base/version.cpp
@@ -23,7 +28,6 @@ tidemark_library(profiler
   src/metrics/kernel_figures.cpp
   src/metrics/memory_sources.cpp
   src/metrics/name_limit.cpp
-  src/metrics/profiler.cpp
   src/metrics/server.cpp)
 add_library(tidemark::profiler ALIAS tidemark_profiler)
 target_link_libraries(tidemark_profiler PRIVATE nlohmann_json::nlohmann_json prometheus-cpp::core)
@@ -32,28 +36,17 @@ if(TIDEMARK_CUDA)
 endif()
 set_property(SOURCE src/base/version.cpp PROPERTY COMPILE_DEFINITIONS TIDEMARK_VERSION="${PROJECT_VERSION}")
 
-add_subdirectory(src/events)
 add_subdirectory(src/format)
 add_subdirectory(src/model)
-add_subdirectory(src/run)
-add_subdirectory(src/kernels)
-add_subdirectory(src/ledger)
+add_subdirectory(src/recorder)
 if(TIDEMARK_CUDA)
   add_subdirectory(src/cupti)
 endif()
+add_subdirectory(src/cupti/kernels)
+add_subdirectory(src/session)
 
-if(NOT TIDEMARK_TOOLS)
-  return()
+add_subdirectory(inject)
+if(TIDEMARK_TOOLS)
+  add_subdirectory(analysis)
+  add_subdirectory(cli)
 endif()
-
-# What the tools need to read a stream. It is apart so that a watched program does not load it.
-add_library(tidemark_reading STATIC)
-add_library(tidemark::reading ALIAS tidemark_reading)
-target_include_directories(tidemark_reading PRIVATE src)
-target_link_libraries(tidemark_reading PUBLIC tidemark::profiler PRIVATE tidemark_fmt Threads::Threads)
-tidemark_unity(tidemark_reading)
-add_subdirectory(src/findings)
-add_subdirectory(src/history)
-
-add_subdirectory(src/command)
-add_subdirectory(src/launcher)

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "inject/books/ledger.hpp"
 #include "kernels/gpu.hpp"
-#include "ledger/books/ledger.hpp"
 
 namespace tidemark::test {
 

@@ -1,8 +1,8 @@
 # The translator and the detours are private to the library, and need nothing of it that is.
 set(profiler_source "${PROJECT_SOURCE_DIR}/profiler/src")
 tidemark_test(tracing_test
-  "${profiler_source}/kernels/names.cpp"
-  "${profiler_source}/kernels/translator.cpp"
+  "${profiler_source}/cupti/kernels/names.cpp"
+  "${profiler_source}/cupti/kernels/translator.cpp"
   "${profiler_source}/base/text.cpp"
   "${profiler_source}/cupti/detours.cpp"
   "${profiler_source}/cupti/prologue.cpp"

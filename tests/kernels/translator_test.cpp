@@ -1,10 +1,10 @@
-#include "kernels/translator.hpp"
+#include "cupti/kernels/translator.hpp"
 
 #include <string>
 
 #include <gtest/gtest.h>
 
-#include "kernels/names.hpp"
+#include "cupti/kernels/names.hpp"
 
 namespace tidemark::kernels {
 namespace {

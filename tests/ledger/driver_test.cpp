@@ -3,10 +3,10 @@
 
 #include <sys/mman.h>
 
-#include "ledger/driver/calling_library.hpp"
-#include "ledger/driver/decode.hpp"
-#include "ledger/driver/host_memory.hpp"
-#include "ledger/driver/own_usage.hpp"
+#include "inject/driver/calling_library.hpp"
+#include "inject/driver/decode.hpp"
+#include "inject/driver/host_memory.hpp"
+#include "inject/driver/own_usage.hpp"
 #include "ledger/support.hpp"
 
 namespace tidemark::test {

@@ -14,7 +14,7 @@
 #include "tidemark/recording/source.hpp"
 #include "tidemark/units.hpp"
 
-#include "ledger/books/ledger.hpp"
+#include "inject/books/ledger.hpp"
 #include "support/process.hpp"
 
 namespace tidemark::test {

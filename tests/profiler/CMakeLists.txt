@@ -16,7 +16,7 @@ tidemark_test(profiler_test
   server_test.cpp
   support.cpp
   units_test.cpp)
-target_include_directories(profiler_test PRIVATE "${PROJECT_SOURCE_DIR}/profiler/src")
+target_include_directories(profiler_test PRIVATE "${PROJECT_SOURCE_DIR}/profiler" "${PROJECT_SOURCE_DIR}/profiler/src")
 target_link_libraries(profiler_test PRIVATE tidemark::profiler nlohmann_json::nlohmann_json)
 add_dependencies(profiler_test profiler_probe tidemark tidemark-replay)
 

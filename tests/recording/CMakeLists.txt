@@ -19,7 +19,7 @@ tidemark_test(recording_test
   stacks_test.cpp
   streams.cpp
   NOT_UNDER_TSAN Curves.* Format.* Fuzz.* History.* Model.* Sample.* Stacks.*)
-target_include_directories(recording_test PRIVATE "${PROJECT_SOURCE_DIR}/profiler/src")
+target_include_directories(recording_test PRIVATE "${PROJECT_SOURCE_DIR}/profiler" "${PROJECT_SOURCE_DIR}/profiler/src")
 target_link_libraries(recording_test PRIVATE recording_test_support tidemark::reading ZLIB::ZLIB zstd::libzstd_shared)
 
 # What the stacks test resolves: a library with lines and a build id, whatever the build's own flags.

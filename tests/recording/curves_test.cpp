@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "history/reading_tracks.hpp"
+#include "analysis/reader/reading_tracks.hpp"
 #include "recording/checks.hpp"
 #include "recording/reference.hpp"
 

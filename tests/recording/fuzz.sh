@@ -9,9 +9,9 @@ mkdir -p "$out/recordings"
 
 # One unit, with instrumentation, of all that lies between the bytes and the answers.
 printf '#include "%s"\n' tests/recording/{fuzz_target,streams}.cpp profiler/src/{format,model}/*.cpp \
-  profiler/src/history/{*_track,*tracks,chunk_log,history,intake,label_shares,memory_cost,player,site}.cpp |
+  profiler/analysis/reader/{*_track,*tracks,chunk_log,history,intake,label_shares,memory_cost,player,site}.cpp |
   clang++-22 -x c++ - -std=c++20 -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-    -DFMT_HEADER_ONLY -D_GLIBCXX_ASSERTIONS -I. -Iprofiler/{include,internal} -Iprofiler/src -Itests \
+    -DFMT_HEADER_ONLY -D_GLIBCXX_ASSERTIONS -I. -Iprofiler -Iprofiler/{include,internal,src} -Itests \
     -isystem "$CONDA_PREFIX/include" -L"$out/../lib" -L"$CONDA_PREFIX/lib" -ltidemark_profiler -lz -lzstd \
     -Wl,-rpath,"$out/../lib:$CONDA_PREFIX/lib",-rpath-link,"$CONDA_PREFIX/lib" -o "$out/fuzz_recordings"
 

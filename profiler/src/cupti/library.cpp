@@ -14,7 +14,7 @@
 #include "tidemark/error.hpp"
 
 #include "base/locks.hpp"
-#include "events/modules.hpp"
+#include "recorder/modules.hpp"
 
 namespace tidemark::cupti {
 namespace {

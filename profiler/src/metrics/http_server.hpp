@@ -9,7 +9,7 @@
 #include <string_view>
 #include <thread>
 
-#include "events/system.hpp"
+#include "base/system.hpp"
 #include "metrics/address.hpp"
 
 namespace tidemark {

@@ -1,0 +1,91 @@
+#include <algorithm>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "tidemark/recording/findings.hpp"
+
+#include "analysis/findings/numbers.hpp"
+#include "analysis/findings/series.hpp"
+
+namespace tidemark::recording {
+namespace {
+
+void add_heap(DeviceLedger& ledger, const HeapFigures& heap) {
+  if (heap.peak_reserved > 0 || heap.peak_requested > 0) ledger.heaps.push_back(heap.heap.id);
+  if (heap.heap.from_driver) ledger.is_watched_at_driver = true;
+  if (heap.heap.kind != MemoryKind::device) return;
+  for (const auto state :
+       {&Ledger::reserved, &Ledger::requested, &Ledger::padding, &Ledger::pending, &Ledger::cached}) {
+    add_to(ledger.bytes.*state, heap.bytes.*state);
+  }
+}
+
+void add_reading(DeviceLedger& ledger, const HeapModel& model, const Series& series) {
+  if (series.metric == "tidemark_device_info") {
+    ledger.model = label_of(series, "model");
+  } else if (series.metric == "tidemark_device_capacity_bytes") {
+    ledger.total = count_of(model, series.id);
+  } else if (series.metric == "tidemark_device_memory_bytes" && label_of(series, "state") == "other") {
+    ledger.others = count_of(model, series.id);
+  } else if (series.metric == "tidemark_device_unattributed_bytes") {
+    ledger.unattributed = count_of(model, series.id);
+    ledger.is_watched_at_driver = true;
+  }
+}
+
+/// The driver is read a few times a second, but the heaps are known at every event. What others hold changes more
+/// slowly than what is free, so it is the one that is carried over from the last reading.
+void balance(DeviceLedger& ledger) {
+  if (!ledger.total || !ledger.others) {
+    ledger.others.reset();
+    return;
+  }
+  const std::uint64_t rest = *ledger.total - std::min(ledger.bytes.reserved, *ledger.total);
+  ledger.others = std::min(*ledger.others, rest);
+  ledger.free = rest - *ledger.others;
+  if (!ledger.unattributed) return;
+  ledger.unattributed = std::min(*ledger.unattributed, *ledger.others);
+  *ledger.others -= *ledger.unattributed;
+}
+
+}  // namespace
+
+std::string heap_name(const HeapModel& model, HeapId heap) {
+  const auto id = static_cast<std::size_t>(heap);
+  if (id == 0 || id > model.heaps().size()) return "unknown heap";
+
+  const Heap& found = model.heaps()[id - 1].heap;
+  const Namesakes namesakes = model.namesakes(heap);
+  std::string name = fmt::format("{} {}", model.text(found.device), to_string(found.kind));
+  if (found.from_driver && namesakes.all > 1) name += " (libraries)";
+  if (namesakes.alike > 1) name += fmt::format(" #{}", namesakes.number);
+  return name;
+}
+
+HeapId main_heap(const HeapModel& model) {
+  const auto heaps = model.heaps();
+  const auto best = std::ranges::max_element(heaps, {}, [](const HeapFigures& figures) {
+    return std::pair{figures.heap.kind == MemoryKind::device, figures.peak_requested};
+  });
+  return best == heaps.end() ? HeapId{} : best->heap.id;
+}
+
+std::vector<DeviceLedger> device_ledgers(const HeapModel& model) {
+  std::map<std::string_view, DeviceLedger> by_device;
+  for (const HeapFigures& heap : model.heaps()) add_heap(by_device[model.text(heap.heap.device)], heap);
+  for (const Series& series : model.series()) {
+    if (series.metric.starts_with("tidemark_device_") || series.metric == "tidemark_kernel_runs_total")
+      add_reading(by_device[label_of(series, "device")], model, series);
+  }
+
+  std::vector<DeviceLedger> ledgers;
+  for (auto& [device, ledger] : by_device) {
+    ledger.device = device;
+    balance(ledger);
+    ledgers.push_back(std::move(ledger));
+  }
+  return ledgers;
+}
+
+}  // namespace tidemark::recording

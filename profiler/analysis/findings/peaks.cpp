@@ -1,0 +1,61 @@
+#include "analysis/findings/peaks.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/findings/heap_changes.hpp"
+
+namespace tidemark::command {
+
+using namespace recording;
+
+namespace {
+
+/// Heaps reach their own peaks at different times, so the peak of their sum takes a pass over the events.
+void find_joint_peaks(const History& history, std::vector<DevicePeak>& peaks) {
+  struct Share {
+    std::size_t device = 0;
+    std::uint64_t live = 0;
+  };
+  std::map<HeapId, Share> shares;
+  for (std::size_t device = 0; device < peaks.size(); ++device) {
+    for (const HeapId heap : peaks[device].heaps) shares[heap].device = device;
+  }
+
+  std::vector<std::uint64_t> live(peaks.size());
+  const auto follow = [&](Time time, const HeapFigures& figures) {
+    const auto found = shares.find(figures.heap.id);
+    if (found == shares.end()) return;
+    Share& share = found->second;
+    live[share.device] += figures.bytes.requested - share.live;
+    share.live = figures.bytes.requested;
+    History::Peak& peak = peaks[share.device].recorded;
+    if (live[share.device] > peak.requested) peak = {time, live[share.device]};
+  };
+  replay_with_heaps(history, [](const Event&, const HeapModel&) {}, follow);
+}
+
+}  // namespace
+
+std::vector<DevicePeak> device_peaks(const History& history, const HeapModel& model) {
+  std::vector<DevicePeak> peaks;
+  for (const HeapFigures& figures : model.heaps()) {
+    if (figures.heap.kind != MemoryKind::device || (figures.allocations == 0 && figures.peak_requested == 0)) continue;
+    const std::string_view device = model.text(figures.heap.device);
+    auto peak = std::ranges::find(peaks, device, &DevicePeak::device);
+    if (peak == peaks.end()) peak = peaks.insert(peak, {.device = std::string{device}});
+    peak->heaps.push_back(figures.heap.id);
+    peak->bytes = std::max(peak->bytes, figures.peak_requested);
+  }
+
+  if (std::ranges::any_of(peaks, [](const DevicePeak& peak) { return peak.heaps.size() > 1; })) {
+    find_joint_peaks(history, peaks);
+  } else {
+    for (DevicePeak& peak : peaks) peak.recorded = history.peak(peak.heaps.front());
+  }
+  for (DevicePeak& peak : peaks) peak.bytes = std::max(peak.bytes, peak.recorded.requested);
+  std::ranges::stable_sort(peaks, std::greater{}, &DevicePeak::bytes);
+  return peaks;
+}
+
+}  // namespace tidemark::command

@@ -1,0 +1,108 @@
+#include "analysis/reader/tracks.hpp"
+
+#include <algorithm>
+#include <variant>
+
+#include "model/rules.hpp"
+
+namespace tidemark::recording {
+
+LabelShares& Tracks::update(HeapId id, const HeapModel& model) {
+  const std::size_t place = place_of(id);
+  const Time now = model.time();
+  while (heaps_.size() <= place) heaps_.emplace_back(now);
+
+  HeapTrack& track = heaps_[place];
+  moment_count_ += track.advance(now, grains_.memory);
+  const std::span<const HeapFigures> figures = model.heaps();
+  track.set(place < figures.size() ? figures[place].bytes : Ledger{});
+  grains_.memory.fit(moment_count_, moment_budget, [&] {
+    moment_count_ = 0;
+    for (HeapTrack& each : heaps_) moment_count_ += each.thin(grains_.memory);
+    return moment_count_;
+  });
+  return track.labels();
+}
+
+void Tracks::replace_block(const Allocated& added, HeapModel::Released released, const HeapModel& model) {
+  LabelShares& labels = update(added.heap, model);
+  if (released.bytes != 0) labels.subtract(model.origin(released.origin).label, released.bytes);
+  if (added.bytes != 0) labels.add(model.origin(added.origin).label, added.bytes, model);
+}
+
+void Tracks::add_activity(const Activity& activity, Time end) {
+  activities_.add({.when = {end - activity.duration, end}, .first = activity, .count = 1, .bytes = activity.bytes});
+  grains_.activities.fit(activities_.marks().size(), mark_budget,
+                         [&] { return activities_.thin(grains_.activities.width()); });
+}
+
+void Tracks::add_work(const DeviceWork& work, const HeapModel& model) {
+  DeviceStream stream{work.device, work.stream};
+  if (streams_.size() >= DeviceStream::max_count && !streams_.contains(stream)) stream = {};
+  StreamLoad& load = streams_.try_emplace(stream, StreamLoad{stream}).first->second;
+  load.busy_seconds += std::chrono::duration<double>{work.duration}.count();
+  // An op's copies may run on other streams than its own.
+  if (load.name == TextId{} && work.kind == DeviceWork::Kind::kernel) load.name = model.origin(work.origin).stream;
+
+  const Time end = model.time() - work.ago;
+  work_.add({{end - work.duration, end}, stream, work, 1, work.duration, model.time()});
+  grains_.work.fit(work_.marks().size(), mark_budget, [&] { return work_.thin(grains_.work.width()); });
+}
+
+void Tracks::add_reading(SeriesId series, const HeapModel& model) {
+  series_count_ = std::max(series_count_, place_of(series) + 1);
+  readings_.add(series, model.time(), model.value(series), grains_.readings);
+  grains_.readings.fit(readings_.size(), point_budget, [&] { return readings_.thin(grains_.readings); });
+}
+
+void Tracks::add(const Event& event, HeapModel::Released released, const HeapModel& model) {
+  const Event::Body* const body = &event.body;
+  if (const auto* allocated = std::get_if<Allocated>(body)) {
+    replace_block(*allocated, released, model);
+  } else if (const auto* freed = std::get_if<Freed>(body)) {
+    replace_block({.heap = freed->heap}, released, model);
+  } else if (const auto* held = std::get_if<Held>(body)) {
+    replace_block(held->pending ? Allocated{.heap = held->block.heap} : held->block, released, model);
+  } else if (const auto* settled = std::get_if<Settled>(body)) {
+    update(settled->heap, model);
+  } else if (const auto* mapped = std::get_if<Mapped>(body)) {
+    update(mapped->heap, model);
+  } else if (const auto* reset = std::get_if<HeapReset>(body)) {
+    update(reset->heap, model).subtract_all();
+  } else if (const auto* activity = std::get_if<Activity>(body)) {
+    add_activity(*activity, model.time());
+  } else if (const auto* work = std::get_if<DeviceWork>(body)) {
+    add_work(*work, model);
+  } else if (const auto* reading = std::get_if<Reading>(body)) {
+    add_reading(reading->series, model);
+  }
+}
+
+void Tracks::restart(const HeapModel& model) {
+  // Whatever the model lacks is emptied too.
+  for (std::uint32_t number = 1; number <= std::max(heaps_.size(), model.heaps().size()); ++number) {
+    LabelShares& labels = update(HeapId{number}, model);
+    labels.subtract_all();
+    model.for_each_block(HeapId{number}, [&](const Block& held) {
+      if (!held.pending) labels.add(model.origin(held.block.origin).label, held.block.bytes, model);
+    });
+  }
+  for (std::uint32_t number = 1; number <= std::max(series_count_, model.series().size()); ++number) {
+    add_reading(SeriesId{number}, model);
+  }
+}
+
+void Tracks::forget_before(Time time) {
+  moment_count_ = 0;
+  for (HeapTrack& track : heaps_) moment_count_ += track.forget_before(time);
+  activities_.forget_before(time);
+  readings_.forget_before(time);
+  work_.forget_before(time);
+}
+
+const HeapTrack& Tracks::heap(HeapId id) const {
+  static const HeapTrack empty{Time{}};
+  return place_of(id) < heaps_.size() ? heaps_[place_of(id)] : empty;
+}
+
+}  // namespace tidemark::recording

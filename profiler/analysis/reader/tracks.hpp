@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "tidemark/recording/history.hpp"
+
+#include "analysis/reader/activity_track.hpp"
+#include "analysis/reader/heap_track.hpp"
+#include "analysis/reader/reading_tracks.hpp"
+#include "analysis/reader/steps.hpp"
+#include "analysis/reader/work_track.hpp"
+
+namespace tidemark::recording {
+
+/// A summary of a run of events, built in one pass. It begins exact, and each of its four parts doubles its cells
+/// whenever it has outgrown its budget, so the whole stays under 120 MiB.
+class Tracks {
+ public:
+  struct Grains {
+    Grain memory;
+    Grain activities;
+    Grain readings;
+    Grain work;
+  };
+
+  /// Goes on from the model's state, whatever came before.
+  void restart(const HeapModel& model);
+  /// The model has just applied the event, and `released` is what that returned.
+  void add(const Event& event, HeapModel::Released released, const HeapModel& model);
+  void forget_before(Time time);
+
+  const Grains& grains() const noexcept { return grains_; }
+  /// Empty for one of which it knows nothing.
+  const HeapTrack& heap(HeapId id) const;
+  const ActivityTrack& activities() const noexcept { return activities_; }
+  const ReadingTracks& readings() const noexcept { return readings_; }
+  const WorkTrack& work() const noexcept { return work_; }
+  const std::map<DeviceStream, StreamLoad>& streams() const noexcept { return streams_; }
+
+ private:
+  static constexpr std::size_t moment_budget = 32'768;
+  static constexpr std::size_t mark_budget = 131'072;
+  static constexpr std::size_t point_budget = 4 * max_series;
+
+  /// Moves the heap's track on to the model's time and ledger. Its labels are left to the caller.
+  LabelShares& update(HeapId id, const HeapModel& model);
+  void replace_block(const Allocated& added, HeapModel::Released released, const HeapModel& model);
+  void add_activity(const Activity& activity, Time end);
+  void add_work(const DeviceWork& work, const HeapModel& model);
+  void add_reading(SeriesId series, const HeapModel& model);
+
+  Grains grains_;
+  std::vector<HeapTrack> heaps_;
+  std::size_t moment_count_ = 0;
+  ActivityTrack activities_;
+  ReadingTracks readings_;
+  WorkTrack work_;
+  std::map<DeviceStream, StreamLoad> streams_;
+  std::size_t series_count_ = 0;  ///< the highest id that has been read
+};
+
+}  // namespace tidemark::recording

@@ -1,0 +1,157 @@
+#include "analysis/report/tables.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "tidemark/recording/driver_findings.hpp"
+#include "tidemark/units.hpp"
+
+#include "analysis/report/driver_tables.hpp"
+#include "analysis/report/wording.hpp"
+
+namespace tidemark::command {
+
+using namespace recording;
+
+namespace {
+
+constexpr std::size_t rows_with_stacks = 3;
+constexpr std::size_t frames_shown = 8;
+
+/// After its size, `detail` and blocks.
+void add_owner(Table& table, const Summary& summary, const Owner& owner, std::string detail) {
+  Table::Row& row = add_site(table,
+                             {format_size(static_cast<std::uint64_t>(owner.bytes)), std::move(detail),
+                              format_count(static_cast<std::uint64_t>(owner.blocks))},
+                             owner.site);
+  if (table.rows.size() <= rows_with_stacks) row.notes = stack_lines(summary, owner.origin);
+}
+
+Table leftover_table(const Summary& summary, const std::vector<Summary::Leak>& list, std::size_t most) {
+  Table table = table_of_sites({{"size"}, {"heap", true}, {"blocks"}});
+  for (const auto& [heap, owner] : list) add_owner(table, summary, owner, heap);
+  keep_first(table, most);
+  return table;
+}
+
+}  // namespace
+
+Table table_of_sites(std::vector<Table::Column> columns) {
+  columns.insert(columns.end(), {{"line", true}, {"label", true}, {"scopes", true}});
+  return {.columns = std::move(columns)};
+}
+
+Table::Row& add_site(Table& table, std::vector<std::string> cells, const Site& site) {
+  // Nothing from C, Python or the driver has a line, and a column with nothing in it is left out.
+  cells.insert(cells.end(),
+               {site.file.empty() ? "" : short_place(site), site == Site{} ? "unlabelled" : site.label, site.scopes});
+  return table.rows.emplace_back(Table::Row{.cells = std::move(cells)});
+}
+
+void keep_first(Table& table, std::size_t most) {
+  if (table.rows.size() <= most) return;
+  const std::size_t left_out = table.rows.size() - most;
+  table.rows.resize(most);
+  if (most > 0) table.rows.back().notes.push_back(fmt::format("and {} more", format_count(left_out)));
+}
+
+Table peak_table(const Summary& summary, const Summary::Peak& peak, std::size_t most) {
+  Table table = table_of_sites({{"size"}, {"share"}, {"blocks"}});
+  for (const Owner& owner : peak.owners) {
+    add_owner(table, summary, owner, percentage(static_cast<std::uint64_t>(owner.bytes), peak.recorded.requested));
+  }
+  keep_first(table, most);
+  return table;
+}
+
+Table leak_table(const Summary& summary, std::size_t most) { return leftover_table(summary, summary.leaks, most); }
+
+Table held_table(const Summary& summary, std::size_t most) { return leftover_table(summary, summary.held, most); }
+
+std::vector<std::string> stack_lines(const Summary& summary, OriginId origin) {
+  std::vector<Frame> frames = summary.stack_of(origin);
+  // What calls main is the same in every stack.
+  if (const auto last = std::ranges::find(frames, "main", &Frame::function); last != frames.end()) {
+    frames.erase(last + 1, frames.end());
+  }
+  std::vector<std::string> lines;
+  for (const Frame& frame : frames) {
+    if (lines.size() == frames_shown) {
+      lines.push_back("and " + counted(frames.size() - frames_shown, "outer frame"));
+      break;
+    }
+    lines.push_back("in " + shorten(frame.function, 80));
+    if (!frame.file.empty()) lines.back() += " at " + short_place({.file = frame.file, .line = frame.line});
+  }
+  return lines;
+}
+
+Table cache_table(const HeapModel& model) {
+  std::vector<CacheFigures> all = caches(model);
+  std::ranges::stable_sort(all, std::greater{},
+                           [](const CacheFigures& cache) { return cache.counts.hits + cache.counts.misses; });
+  Table table{.columns = {{"cache", true}, {"device", true}, {"hit rate"}, {"hits"}, {"misses"}}};
+  for (const CacheFigures& cache : all) {
+    const CacheStats& counts = cache.counts;
+    table.rows.push_back(
+        {{counts.name, cache.device, hit_rate(counts), format_count(counts.hits), format_count(counts.misses)}});
+  }
+  return table;
+}
+
+Table call_table(std::span<const CallFigures> calls) {
+  Table table{.columns = {{"call", true}, {"count"}, {"errors"}, {"total"}, {"mean"}, {"p50"}, {"p99"}, {"max"}}};
+  for (const CallFigures& figures : calls) {
+    const CallStats& call = figures.host;
+    table.rows.push_back({{call.name, format_count(call.count), call.errors == 0 ? "" : format_count(call.errors),
+                           duration_or_dash(if_timed(call, call.total)), duration_or_dash(if_timed(call, call.mean)),
+                           duration_or_dash(percentile(call, 0.5)), duration_or_dash(percentile(call, 0.99)),
+                           duration_or_dash(if_timed(call, call.maximum))}});
+  }
+  return table;
+}
+
+Table fault_table() { return table_of_sites({{"", true}, {"what", true}}); }
+
+void add_worst_faults(Table& faults, const HeapModel& model) {
+  if (!model.refusals().empty()) {
+    const Refused& first = model.refusals().front().what;
+    add_site(faults, {"OOM", format_size(first.bytes) + " refused"}, site_of(model, first.origin));
+  } else if (const std::uint64_t unseen = oom_count(model); unseen > 0) {
+    add_site(faults, {"OOM", format_count(unseen) + " not on record"}, {});
+  }
+  const std::vector<LocalityFinding> checks = locality_findings(model);
+  if (const auto worst = std::ranges::find(checks, false, &LocalityFinding::is_of_copies);
+      worst != checks.end() && worst->unusable > 0) {
+    add_site(faults, {"locality", unusable_verdicts(*worst) + (worst->unusable == 1 ? " pointer" : " pointers")},
+             worst->site);
+  }
+  if (const auto copies = pageable_findings(model); !copies.empty() && copies.front().repeated > 0) {
+    add_site(faults, {"locality", repeated_copies(copies.front().repeated)}, copies.front().site);
+  }
+  if (const auto bounces = bounce_findings(model); !bounces.empty()) {
+    add_site(faults, {"bouncing", format_size(bounces.front().bytes) + " copied"}, bounces.front().site);
+  }
+}
+
+Table lead_table(const Summary& summary) {
+  Table leads = fault_table();
+  if (summary.reaches_end() && !summary.leaks.empty()) {
+    const Owner& owner = summary.leaks.front().owner;
+    add_site(leads, {"leak", format_size(static_cast<std::uint64_t>(owner.bytes)) + " never freed"}, owner.site);
+  }
+  add_worst_faults(leads, *summary.end);
+  return leads;
+}
+
+std::string unusable_verdicts(const LocalityFinding& finding) {
+  std::vector<std::string> parts;
+  for (const LocalityFinding::Verdict& verdict : finding.verdicts) {
+    if (!verdict.usable) parts.push_back(fmt::format("{} {}", format_count(verdict.count), verdict.name));
+  }
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+}  // namespace tidemark::command

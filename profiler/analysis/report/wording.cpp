@@ -1,0 +1,97 @@
+#include "analysis/report/wording.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "tidemark/recording/driver_findings.hpp"
+#include "tidemark/units.hpp"
+
+#include "analysis/report/page.hpp"
+
+namespace tidemark::command {
+
+using namespace recording;
+
+namespace {
+
+std::string with_sign(std::int64_t change, std::string (*format)(std::uint64_t)) {
+  if (change == 0) return "0";
+  const auto bits = static_cast<std::uint64_t>(change);
+  return change > 0 ? "+" + format(bits) : "-" + format(0 - bits);
+}
+
+}  // namespace
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+}
+
+std::string size_change(std::int64_t bytes) { return with_sign(bytes, format_size); }
+
+std::string count_change(std::int64_t count) { return with_sign(count, format_count); }
+
+std::string percentage(std::uint64_t part, std::uint64_t whole) {
+  if (whole == 0) return "-";
+  if (part == 0) return "0%";
+  if (part >= whole) return "100%";
+  const double percent = 100 * static_cast<double>(part) / static_cast<double>(whole);
+  return percent < 0.1 ? "<0.1%" : fmt::format("{:.1f}%", std::min(percent, 99.9));
+}
+
+std::string hit_rate(const CacheStats& cache) { return percentage(cache.hits, cache.hits + cache.misses); }
+
+std::string size_or_unavailable(std::optional<std::uint64_t> bytes) {
+  return bytes ? format_size(*bytes) : "unavailable";
+}
+
+std::string duration_or_dash(std::optional<CallStats::Seconds> duration) {
+  return duration ? format_duration(*duration) : "-";
+}
+
+std::optional<CallStats::Seconds> if_timed(const CallStats& call, CallStats::Seconds figure) {
+  if (std::ranges::none_of(call.histogram, std::identity{})) return std::nullopt;
+  return figure;
+}
+
+std::string describe_program(const Process& process) {
+  if (process.id == 0) return "unavailable";
+  std::string_view command = process.command;
+  const std::size_t slash = command.substr(0, command.find(' ')).rfind('/');
+  if (slash != std::string_view::npos) command.remove_prefix(slash + 1);
+  const std::string rank = process.rank ? fmt::format("rank {}, ", *process.rank) : "";
+  return fmt::format("{} ({}process {} on {})", shorten(command, 80), rank, process.id, shorten(process.machine, 64));
+}
+
+std::string describe_device(const DeviceLedger& device) {
+  if (device.device.starts_with("host")) return device.device + ", the machine's RAM, not a GPU";
+  return device.model.empty() ? device.device : device.device + ", " + device.model;
+}
+
+std::string device_names(const HeapModel& model) {
+  std::vector<std::string> names;
+  for (DeviceLedger& device : device_ledgers(model)) names.push_back(std::move(device.device));
+  return names.empty() ? "no device" : fmt::to_string(fmt::join(names, ", "));
+}
+
+std::string describe_leaks(const Summary& summary) {
+  if (summary.leaks.empty()) return recording::ledger_stopped(*summary.end) ? "unknown" : "none";
+  std::uint64_t blocks = 0;
+  for (const Summary::Leak& leak : summary.leaks) blocks += static_cast<std::uint64_t>(leak.owner.blocks);
+  const std::string on_device = format_size(summary.leaked_bytes) + " of device memory";
+  const std::string on_host = format_size(summary.leaked_host_bytes) + " of host memory";
+  const std::string sizes = summary.leaked_host_bytes == 0 ? on_device
+                            : summary.leaked_bytes == 0    ? on_host
+                                                           : on_device + " and " + on_host;
+  return fmt::format("{} in {}", sizes, counted(blocks, "block"));
+}
+
+std::string describe_state(const Summary& summary) {
+  const bool damaged = !summary.status.problems.empty();
+  if (summary.reaches_end() && !damaged && recording::ledger_stopped(*summary.end)) return "incomplete";
+  if (summary.reaches_end()) return damaged ? "damaged" : summary.end->dropped() > 0 ? "with drops" : "complete";
+  return fmt::format("{}{}", summary.is_running() ? "still running" : "cut short", damaged ? " and damaged" : "");
+}
+
+}  // namespace tidemark::command

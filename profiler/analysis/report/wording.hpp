@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "analysis/findings/summary.hpp"
+
+// Figures in words, the same in every subcommand.
+namespace tidemark::command {
+
+/// "1 block", "1,024 blocks"
+std::string counted(std::uint64_t count, std::string_view noun);
+/// "+4.00 MiB", "-512 B", "0"
+std::string size_change(std::int64_t bytes);
+/// "+1,024", "-3", "0"
+std::string count_change(std::int64_t count);
+/// "99.5%", which is never rounded to 0% or 100%; "-" if `whole` is 0.
+std::string percentage(std::uint64_t part, std::uint64_t whole);
+std::string hit_rate(const CacheStats& cache);
+std::string size_or_unavailable(std::optional<std::uint64_t> bytes);
+/// "-" for nothing.
+std::string duration_or_dash(std::optional<CallStats::Seconds> duration);
+
+/// Nothing for a call that was only counted.
+std::optional<CallStats::Seconds> if_timed(const CallStats& call, CallStats::Seconds figure);
+
+/// "train --steps 9 (process 4242 on gpu-07)", without the program's folders.
+std::string describe_program(const recording::Process& process);
+/// "cuda:0, NVIDIA H100"
+std::string describe_device(const recording::DeviceLedger& device);
+/// "cuda:0, cuda:1", or "no device".
+std::string device_names(const recording::HeapModel& model);
+/// "4.00 MiB of device memory and 512 B of host memory in 5 blocks", or "none".
+std::string describe_leaks(const Summary& summary);
+/// "complete", "cut short", "damaged" and so on.
+std::string describe_state(const Summary& summary);
+
+}  // namespace tidemark::command

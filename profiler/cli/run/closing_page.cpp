@@ -1,0 +1,216 @@
+#include "cli/run/closing_page.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+#include <ranges>
+#include <string>
+#include <system_error>
+#include <tuple>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "tidemark/units.hpp"
+
+#include "analysis/report/tables.hpp"
+#include "analysis/report/wording.hpp"
+#include "cli/run/run_folder.hpp"
+
+namespace tidemark::launcher {
+namespace {
+
+using command::Page;
+using command::Table;
+
+constexpr std::size_t finding_rows = 5;
+constexpr std::size_t caveat_rows = 2;
+
+/// From the working folder, if the file is in that.
+std::string shown_path(const std::filesystem::path& file) {
+  std::error_code unknown;
+  const std::string near = std::filesystem::proximate(file, unknown);
+  if (near.empty() || near.starts_with("..")) return file;
+  return near.starts_with('-') ? "./" + near : near;
+}
+
+/// As a shell must be given it.
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](unsigned char byte) {
+    return std::isalnum(byte) != 0 || std::string_view{"/._-+,:@"}.find(static_cast<char>(byte)) != std::string::npos;
+  };
+  if (std::ranges::all_of(text, is_plain)) return std::string{text};
+  std::string word = "'";
+  for (const char character : text) word += character == '\'' ? "'\\''" : std::string{character};
+  return word + "'";
+}
+
+/// What the names of all a run's recordings begin and end with.
+struct Family {
+  explicit Family(const std::filesystem::path& record)
+      : folder{record.parent_path()}, head{record.stem()}, tail{record.extension()} {
+    head.erase(std::min(head.find("%p"), head.size()));
+    if (tail.find("%p") != std::string::npos) tail.clear();
+  }
+
+  /// For a shell.
+  std::string pattern() const {
+    std::string start = shown_path(folder / (head + "*"));
+    start.pop_back();
+    return shell_word(start) + "*" + shell_word(tail);
+  }
+
+  std::size_t count_files() const {
+    std::error_code unknown;
+    return static_cast<std::size_t>(std::ranges::count_if(
+        std::filesystem::directory_iterator{folder, unknown}, [&](const std::filesystem::path& file) {
+          return file.filename().native().starts_with(head) && file.native().ends_with(tail);
+        }));
+  }
+
+  std::filesystem::path folder;
+  std::string head;
+  std::string tail;
+};
+
+void add_fact(Page& page, std::string_view title, std::string_view text, Page::Tone tone = Page::Tone::plain) {
+  page.line(fmt::format("  {:<14}{}", title, text), tone);
+}
+
+void add_holders(Page& page, std::string_view title, const std::vector<Outcome::Holder>& holders, const char* remark) {
+  std::vector<std::string> parts;
+  parts.reserve(holders.size());
+  for (const auto& [name, bytes] : holders) parts.push_back(command::shorten(name, 32) + " " + format_size(bytes));
+  if (!parts.empty()) add_fact(page, title, fmt::format("{}{}", fmt::join(parts, ", "), remark));
+}
+
+void add_peak(Page& page, const Outcome::Peak& peak, std::string_view whose) {
+  add_fact(page, "Peak", fmt::format("{}{} on {}", format_size(peak.bytes), whose, peak.description));
+  add_holders(page, "By library", peak.libraries, "");
+  add_holders(page, "By label", peak.labels, peak.is_recorded ? "" : ", at the fullest moment on record");
+  add_fact(page, "Unattributed", command::size_or_unavailable(peak.unattributed));
+}
+
+/// The fullest few, in order of rank.
+void add_processes(Page& page, const Tally& tally) {
+  std::vector<const Outcome*> shown;
+  shown.reserve(tally.fullest.size());
+  for (const Outcome& outcome : tally.fullest) shown.push_back(&outcome);
+  std::ranges::sort(shown, {}, [](const Outcome* one) { return std::tuple{one->process.rank, one->process.process}; });
+
+  Table table{.columns = {{"rank"}, {"process"}, {"device", true}, {"peak"}, {"unattributed"}, {"recording", true}}};
+  for (const Outcome* outcome : shown) {
+    const auto& [process, rank, recording] = outcome->process;
+    const Outcome::Peak peak = outcome->peaks.empty() ? Outcome::Peak{.device = "-"} : outcome->peaks.front();
+    table.rows.push_back(
+        {{rank ? std::to_string(*rank) : "", std::to_string(process), peak.device,
+          outcome->is_read ? format_size(peak.bytes) : "unavailable", command::size_or_unavailable(peak.unattributed),
+          std::filesystem::path{recording}.filename().native()}});
+  }
+  if (tally.active > shown.size()) {
+    table.rows.back().notes.push_back(
+        fmt::format("and {} more, none higher", format_count(tally.active - shown.size())));
+  }
+  page.table(table);
+  page.line("");
+}
+
+void add_findings(Page& page, const Tally& tally) {
+  Table table = command::fault_table();
+  table.columns.push_back({"in", true});
+  std::size_t count = 0;
+  for (const Remarks* remarks : {&tally.faults, &tally.leaks}) {
+    count += remarks->kept().size() + remarks->left_out();
+    for (const Remarks::Remark& remark : remarks->kept()) {
+      if (table.rows.size() == finding_rows) break;
+      table.rows.emplace_back(Table::Row{remark.words}).cells.push_back(tally.active > 1 ? remark.who() : "");
+    }
+  }
+  if (count == 0) {
+    add_fact(page, "Findings", std::ranges::any_of(tally.fullest, &Outcome::is_read) ? "none" : "unavailable");
+    return;
+  }
+  if (count > finding_rows) table.rows.back().notes.push_back("and " + format_count(count - finding_rows) + " more");
+  page.heading("  Findings", Page::Tone::warning);
+  page.table(table);
+  page.line("");
+}
+
+void add_caveats(Page& page, const Tally& tally) {
+  for (const Remarks::Remark& remark : tally.caveats.kept() | std::views::take(caveat_rows)) {
+    add_fact(page, "Note", fmt::format("{}: {}", remark.who(), remark.words.front()), Page::Tone::warning);
+  }
+}
+
+/// That of the process with the first finding, or else of the fullest. Empty if there is none.
+std::filesystem::path recording_to_read(const Tally& tally) {
+  const Remarks& findings = tally.faults.kept().empty() ? tally.leaks : tally.faults;
+  std::filesystem::path chosen;
+  for (const Outcome& outcome : tally.fullest) {
+    if (outcome.process.recording.empty()) continue;
+    const bool has_finding =
+        !findings.kept().empty() && findings.kept().front().first.process == outcome.process.process;
+    if (chosen.empty() || has_finding) chosen = outcome.process.recording;
+  }
+  return chosen;
+}
+
+void add_next_steps(Page& page, const Tally& tally, const Plan& plan) {
+  const std::filesystem::path recording = recording_to_read(tally);
+  if (recording.empty()) return;
+
+  const std::string file = shell_word(shown_path(recording));
+  const Family family{plan.record.value_or(recording.parent_path() / RunFolder::recording_name)};
+  if (tally.recordings == 1) {
+    add_fact(page, "Recorded in", file);
+  } else {
+    const std::size_t others = std::max(family.count_files(), tally.recordings) - tally.recordings;
+    add_fact(
+        page, "Recorded in",
+        fmt::format("{} files, {}{}", format_count(tally.recordings), family.pattern(),
+                    others == 0 ? "" : fmt::format(", which also matches {} not from this run", format_count(others))));
+  }
+  add_fact(page, "Next", "tidemark view " + (tally.recordings == 1 ? file : family.pattern()));
+  add_fact(page, "", "tidemark report " + file);
+  if (plan.record) return;
+  add_fact(page, "Another time",
+           fmt::format("--record FILE keeps recordings for good{}",
+                       plan.metrics ? "" : ", and --metrics 9464 serves Prometheus"));
+}
+
+std::string why_nothing(const Tally& tally, const Plan& plan) {
+  if (!plan.blindness.empty()) return plan.blindness;
+  // A process that could not have CUPTI has said so itself, and its recording is like an idle one's.
+  return tally.idle > 0 ? "the command allocated no GPU memory, or CUPTI was unavailable"
+                        : "the command did not use CUDA, or there is no GPU";
+}
+
+}  // namespace
+
+Page closing_page(const Tally& tally, const Plan& plan) {
+  Page page;
+  if (tally.active == 0) {
+    page.line("tidemark: nothing was seen: " + why_nothing(tally, plan));
+    return page;
+  }
+
+  const Outcome& fullest = tally.fullest.front();
+  if (tally.active == 1) {
+    page.line("tidemark: " + (fullest.is_read ? fullest.program : name_of(fullest.process)), Page::Tone::strong);
+    for (const Outcome::Peak& peak : fullest.peaks) add_peak(page, peak, "");
+  } else {
+    page.line(fmt::format("tidemark: {} processes", format_count(tally.active)), Page::Tone::strong);
+    add_processes(page, tally);
+    if (!fullest.peaks.empty()) add_peak(page, fullest.peaks.front(), " in " + name_of(fullest.process));
+  }
+  if (fullest.peaks.empty()) add_fact(page, "Peak", fullest.is_read ? "no device memory was allocated" : "unavailable");
+  if (!fullest.kernels.empty()) {
+    add_fact(page, "Kernels", (tally.active > 1 ? "in " + name_of(fullest.process) + ", " : "") + fullest.kernels);
+  }
+  add_findings(page, tally);
+  add_caveats(page, tally);
+  add_next_steps(page, tally, plan);
+  return page;
+}
+
+}  // namespace tidemark::launcher

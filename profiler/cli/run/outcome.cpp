@@ -1,0 +1,96 @@
+#include "cli/run/outcome.hpp"
+
+#include <algorithm>
+#include <exception>
+#include <map>
+#include <utility>
+
+#include "tidemark/error_message.hpp"
+#include "tidemark/recording/driver_findings.hpp"
+#include "tidemark/recording/kernel_findings.hpp"
+#include "tidemark/units.hpp"
+
+#include "analysis/findings/summary.hpp"
+#include "analysis/report/kernel_costs.hpp"
+#include "analysis/report/tables.hpp"
+#include "analysis/report/wording.hpp"
+
+namespace tidemark::launcher {
+namespace {
+
+constexpr std::size_t named_holders = 4;
+/// The rest of a recording is read from the file again, if it is needed.
+constexpr std::size_t bytes_in_memory = 16_MiB;
+
+using Holders = std::vector<Outcome::Holder>;
+
+Holders largest_of(Holders holders) {
+  std::ranges::stable_sort(holders, std::greater{}, &Outcome::Holder::bytes);
+  if (holders.size() <= named_holders + 1) return holders;
+
+  Outcome::Holder rest{command::counted(holders.size() - named_holders, "other")};
+  for (; holders.size() > named_holders; holders.pop_back()) rest.bytes += holders.back().bytes;
+  holders.push_back(std::move(rest));
+  return holders;
+}
+
+Holders by_library(const recording::HeapModel& model, std::string_view device) {
+  Holders holders;
+  for (const recording::LibraryFigures& row : recording::libraries(model)) {
+    if (row.device == device && row.kind == "device" && row.peak > 0) holders.push_back({row.library, row.peak});
+  }
+  return largest_of(std::move(holders));
+}
+
+Holders by_label(const std::vector<recording::Owner>& owners) {
+  std::map<std::string_view, std::uint64_t> sums;
+  for (const recording::Owner& owner : owners) sums[owner.site.label] += static_cast<std::uint64_t>(owner.bytes);
+  Holders holders;
+  holders.reserve(sums.size());
+  for (const auto& [label, bytes] : sums) holders.push_back({std::string{label.empty() ? "unlabelled" : label}, bytes});
+  return largest_of(std::move(holders));
+}
+
+Outcome::Peak peak_of(const command::Summary& summary, const command::Summary::Peak& peak) {
+  Outcome::Peak result{.device = peak.device,
+                       .bytes = peak.bytes,
+                       .libraries = by_library(*summary.end, peak.device),
+                       .is_recorded = peak.bytes == peak.recorded.requested};
+  const auto is_drivers = [&](recording::HeapId heap) {
+    return summary.end->heaps()[static_cast<std::size_t>(heap) - 1].heap.from_driver;
+  };
+  if (result.libraries.empty() || !std::ranges::all_of(peak.heaps, is_drivers)) result.labels = by_label(peak.owners);
+  for (const recording::DeviceLedger& device : recording::device_ledgers(*summary.end)) {
+    if (device.device != peak.device) continue;
+    result.description = command::describe_device(device);
+    result.unattributed = device.unattributed;
+  }
+  return result;
+}
+
+std::string caveat_of(const command::Summary& summary, bool has_ended) {
+  if (!has_ended) return "still running";
+  if (summary.status.truncated) return "did not exit in good order, so leaks are unknown";
+  if (recording::ledger_stopped(*summary.end)) return recording::ledger_stopped_text;
+  return summary.status.problems.empty() ? "" : "damaged recording: " + summary.status.problems.front();
+}
+
+}  // namespace
+
+Outcome::Outcome(run::Greeting greeting, bool has_ended) : process{std::move(greeting)}, caveat{"not recorded"} {
+  if (process.recording.empty()) return;
+  try {
+    const command::Summary summary{process.recording, bytes_in_memory};
+    program = command::describe_program(summary.end->process());
+    for (const command::Summary::Peak& peak : summary.peaks) peaks.push_back(peak_of(summary, peak));
+    findings = command::lead_table(summary);
+    kernels = command::describe_kernels(*summary.end);
+    has_worked = !command::used_heaps(*summary.end).empty() || recording::kernel_findings(*summary.end).runs > 0;
+    caveat = caveat_of(summary, has_ended);
+    is_read = true;
+  } catch (const std::exception& error) {
+    caveat = std::string{"no recording to read: "} + error_message(error);
+  }
+}
+
+}  // namespace tidemark::launcher

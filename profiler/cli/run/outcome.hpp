@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/report/page.hpp"
+#include "session/messages.hpp"
+
+namespace tidemark::launcher {
+
+/// The little that the closing summary needs of one process's recording.
+struct Outcome {
+  struct Holder {
+    std::string name;
+    std::uint64_t bytes = 0;
+  };
+  struct Peak {
+    std::string device;
+    std::string description;  ///< of the device
+    std::uint64_t bytes = 0;
+    // The most first. The last may stand for all others.
+    std::vector<Holder> libraries;  ///< each at its own peak
+    std::vector<Holder> labels;     ///< at the fullest recorded moment; none if they would only repeat the libraries
+    bool is_recorded = false;       ///< whether that moment is the peak
+    std::optional<std::uint64_t> unattributed;
+  };
+
+  /// A recording that cannot be read gives a `caveat`, and no exception.
+  Outcome(run::Greeting greeting, bool has_ended);
+
+  std::uint64_t highest_peak() const { return peaks.empty() ? 0 : peaks.front().bytes; }
+  /// Whether it is known to have allocated nothing and run no kernel.
+  bool is_idle() const { return !has_worked && findings.rows.empty() && caveat.empty(); }
+
+  run::Greeting process;
+  std::string program;
+  std::string kernels;      ///< what they cost, if they were traced
+  std::string caveat;       ///< why the figures may not be the whole story
+  std::vector<Peak> peaks;  ///< the highest first
+  command::Table findings;
+  bool is_read = false;
+  bool has_worked = false;
+};
+
+}  // namespace tidemark::launcher

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstddef>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "cli/run/earlier_recordings.hpp"
+#include "cli/run/run_folder.hpp"
+#include "cli/run/tally.hpp"
+
+namespace tidemark::launcher {
+
+/// Reads each process's recording as it ends, on threads of its own, and discards the temporary ones that the
+/// tally has no use for, and the earlier ones that they supersede. Thread-safe.
+class Outcomes {
+ public:
+  Outcomes(const RunFolder& folder, EarlierRecordings& earlier);
+
+  void add(run::Greeting process, bool has_ended);
+  /// Whether all have been read by then.
+  bool wait_for(std::chrono::milliseconds time);
+  Tally tally();
+
+ private:
+  void read(const std::stop_token& stop);
+  void take_in(const run::Greeting& process, bool has_ended);
+
+  const RunFolder& folder_;
+  EarlierRecordings& earlier_;
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::deque<std::pair<run::Greeting, bool>> waiting_;
+  std::size_t unread_ = 0;  ///< waiting, or being read
+  Tally tally_;
+  std::vector<std::jthread> readers_;  ///< last, so that they have ended before the rest goes
+};
+
+}  // namespace tidemark::launcher

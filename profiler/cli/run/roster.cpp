@@ -1,0 +1,154 @@
+#include "cli/run/roster.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <exception>
+#include <utility>
+#include <vector>
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
+
+namespace tidemark::launcher {
+namespace {
+
+/// A process greets as soon as it has connected. Connections that do not must not use up the launcher's descriptors.
+constexpr std::ptrdiff_t max_silent_callers = 256;
+constexpr std::size_t admissions_per_round = 64;
+
+}  // namespace
+
+Roster::Roster(const RunFolder& folder, Farewell farewell)
+    : folder_{folder},
+      farewell_{std::move(farewell)},
+      wake_{eventfd(0, EFD_CLOEXEC)},
+      thread_{[this](const std::stop_token& stop) { listen(stop); }} {}
+
+void Roster::close() {
+  thread_ = {};
+  const std::scoped_lock lock{mutex_};
+  // Each round frees descriptors for more of those that are waiting.
+  do {
+    while (take_news()) {
+    }
+    for (const Member& member : members_) see_off(member, false);
+  } while (!std::exchange(members_, {}).empty() && is_short_of_descriptors_);
+  answered_.notify_all();
+}
+
+run::Metrics Roster::Collect() const {
+  std::unique_lock lock{mutex_};
+  const Clock::time_point now = Clock::now();
+  for (Member& member : members_) {
+    if (!member.greeting || member.answer_due) continue;
+    send(member.connection.get(), "?", 1, MSG_NOSIGNAL);
+    member.answer_due = now + patience;
+  }
+  const auto is_awaited = [&](const Member& member) {
+    return member.answer_due > now && member.answer_due <= now + patience;
+  };
+  answered_.wait_until(lock, now + patience, [&] { return std::ranges::none_of(members_, is_awaited); });
+
+  std::vector<Share> shares;
+  for (const Member& member : members_) {
+    if (!member.greeting) continue;
+    // Another scrape may have asked again since.
+    shares.emplace_back(member.share).is_up = !member.answer_due || member.answer_due > now + patience;
+  }
+  lock.unlock();
+  std::ranges::sort(shares, {}, [](const Share& share) { return std::pair{share.rank, share.ordinal}; });
+  return merge(shares);
+}
+
+void Roster::listen(const std::stop_token& stop) {
+  const std::stop_callback wake{stop, [this] { eventfd_write(wake_.get(), 1); }};
+  while (!stop.stop_requested()) {
+    wait_for_news();
+    const std::scoped_lock lock{mutex_};
+    take_news();
+    answered_.notify_all();
+  }
+}
+
+void Roster::wait_for_news() {
+  // A caller that cannot be let in would wake this without end. It waits until somebody else has news.
+  std::vector<pollfd> interests{{wake_.get(), POLLIN}, {is_short_of_descriptors_ ? -1 : folder_.socket(), POLLIN}};
+  for (const Member& member : members_) interests.push_back({member.connection.get(), POLLIN});
+  poll(interests.data(), interests.size(), is_short_of_descriptors_ ? 1000 : -1);
+}
+
+bool Roster::take_news() {
+  const bool may_have_more = admit();
+  // In order of arrival, so that a process's place is free for the one that follows it.
+  for (auto member = members_.begin(); member != members_.end();) {
+    if (hear(*member)) {
+      ++member;
+    } else {
+      see_off(*member, true);
+      member = members_.erase(member);
+    }
+  }
+  drop_silent_callers();
+  return may_have_more;
+}
+
+bool Roster::admit() {
+  for (std::size_t count = 0; count < admissions_per_round; ++count) {
+    const int number = accept4(folder_.socket(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    is_short_of_descriptors_ = number < 0 && errno != EAGAIN;
+    if (number < 0) return false;
+    members_.emplace_back(number);
+  }
+  return true;
+}
+
+void Roster::drop_silent_callers() {
+  const auto is_silent = [](const Member& member) { return !member.greeting; };
+  for (auto count = std::ranges::count_if(members_, is_silent); count > max_silent_callers; --count) {
+    members_.erase(std::ranges::find_if(members_, is_silent));
+  }
+}
+
+bool Roster::hear(Member& member) {
+  std::array<char, 16_KiB> bytes{};
+  try {
+    for (ssize_t count = 0; (count = recv(member.connection.get(), bytes.data(), bytes.size(), 0)) != 0;) {
+      if (count < 0) return errno == EAGAIN;
+      member.received.append(bytes.data(), static_cast<std::size_t>(count));
+      while (const std::optional<std::string> message = run::take_message(member.received)) {
+        if (member.greeting) {
+          member.share.metrics = std::make_shared<run::Metrics>(run::decode_metrics(*message));
+          member.answer_due.reset();
+        } else {
+          welcome(member, run::decode_greeting(*message));
+        }
+      }
+    }
+  } catch (const std::exception& error) {
+    diagnose(std::string{"a process is left out of the run: "} + error.what());
+  }
+  return false;
+}
+
+void Roster::welcome(Member& member, run::Greeting greeting) {
+  Share share{.process = greeting.process, .rank = greeting.rank, .ordinal = 1};
+  const auto has_place = [&](const Member& other) {
+    return other.share.rank == share.rank && other.share.ordinal == share.ordinal;
+  };
+  while (std::ranges::any_of(members_, has_place)) ++share.ordinal;
+  member.share = std::move(share);
+  folder_.list(member.greeting.emplace(std::move(greeting)));
+}
+
+void Roster::see_off(const Member& member, bool has_ended) {
+  if (!member.greeting) return;
+  folder_.strike_off(*member.greeting);
+  farewell_(*member.greeting, has_ended);
+}
+
+}  // namespace tidemark::launcher

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <functional>
+#include <list>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include <prometheus/collectable.h>
+
+#include "base/system.hpp"
+#include "cli/run/run_folder.hpp"
+#include "cli/run/scrape.hpp"
+
+namespace tidemark::launcher {
+
+/// The run's processes, each from its greeting to its end, which a thread of its own listens for. It reads none of
+/// their events, and asks for their metrics only when it is scraped. Thread-safe.
+class Roster final : public prometheus::Collectable {
+ public:
+  /// The longest that a scrape waits. It does not wait again for a process that still owes an answer.
+  static constexpr std::chrono::milliseconds patience{500};
+
+  /// Told of every process once: when it ends, or else when the roster closes. It must not block.
+  using Farewell = std::function<void(run::Greeting process, bool has_ended)>;
+
+  Roster(const RunFolder& folder, Farewell farewell);
+  Roster(const Roster&) = delete;
+  Roster& operator=(const Roster&) = delete;
+  ~Roster() override = default;
+
+  run::Metrics Collect() const override;
+  /// Hears out whoever has called, and sees everybody off.
+  void close();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Member {
+    explicit Member(int number) : connection{number} {}
+
+    events::Descriptor connection;
+    std::string received;
+    std::optional<run::Greeting> greeting;
+    Share share;
+    std::optional<Clock::time_point> answer_due;
+  };
+
+  void listen(const std::stop_token& stop);
+  void wait_for_news();
+  // The rest are called under the lock.
+  /// Both return whether more callers may be waiting.
+  bool take_news();
+  bool admit();
+  void drop_silent_callers();
+  /// False once it has gone.
+  bool hear(Member& member);
+  void welcome(Member& member, run::Greeting greeting);
+  void see_off(const Member& member, bool has_ended);
+
+  const RunFolder& folder_;
+  Farewell farewell_;
+  events::Descriptor wake_;
+  bool is_short_of_descriptors_ = false;
+
+  mutable std::mutex mutex_;
+  mutable std::condition_variable answered_;
+  mutable std::list<Member> members_;  ///< a scrape notes what it has asked; only the thread adds and removes
+  std::jthread thread_;                ///< last, so that it has ended before the rest goes
+};
+
+}  // namespace tidemark::launcher

@@ -1,0 +1,99 @@
+#include <chrono>
+#include <cstdio>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "tidemark/error.hpp"
+#include "tidemark/error_message.hpp"
+
+#include "cli/run/child.hpp"
+#include "cli/run/closing_page.hpp"
+#include "cli/run/earlier_recordings.hpp"
+#include "cli/run/keeping.hpp"
+#include "cli/run/outcomes.hpp"
+#include "cli/run/roster.hpp"
+#include "cli/subcommands.hpp"
+#include "metrics/server.hpp"
+
+namespace tidemark::launcher {
+namespace {
+
+/// A standard stream may be closed, and what is meant for it must not go to whatever is opened next. The command still
+/// finds it closed.
+void fill_closed_streams() {
+  int number = 0;
+  do {
+    number = open("/dev/null", O_RDWR | O_CLOEXEC);
+  } while (number >= 0 && number <= STDERR_FILENO);
+  close(number);
+}
+
+/// False if somebody will not wait.
+bool await_reading(Outcomes& outcomes) {
+  if (outcomes.wait_for(std::chrono::seconds{2})) return true;
+  HeldSignals::take_any_of({SIGINT});  // the Ctrl-C that ended the command may have come twice
+  diagnose("reading the recordings; Ctrl-C skips the summary");
+  while (!HeldSignals::take_any_of({SIGINT, SIGTERM, SIGHUP, SIGQUIT})) {
+    if (outcomes.wait_for(std::chrono::milliseconds{50})) return true;
+  }
+  return false;
+}
+
+/// Returns the command's wait status.
+int watch(const command::RunArguments& arguments) {
+  const Plan plan{arguments};
+  const HeldSignals signals;
+  EarlierRecordings earlier{plan.record};
+  const RunFolder folder;
+  Outcomes outcomes{folder, earlier};
+  const auto roster = std::make_shared<Roster>(
+      folder, [&](run::Greeting process, bool has_ended) { outcomes.add(std::move(process), has_ended); });
+  std::optional<Server> server;
+  if (plan.metrics) {
+    server.emplace(*plan.metrics, roster);
+    if (plan.metrics->port == 0) diagnose(fmt::format("metrics are at http://{}/metrics", server->address().text()));
+  }
+  for (const std::string& notice : plan.notices) diagnose(notice);
+
+  const int status = Child{arguments.command, plan.environment(folder.path()), signals}.wait();
+
+  // From here on, nothing may cost the command its status.
+  try {
+    roster->close();
+    if (!await_reading(outcomes)) {
+      folder.remove();
+      earlier.announce();
+      _exit(imitate_end(status));
+    }
+    Tally tally = outcomes.tally();
+    if (!plan.record) keep_recordings(tally, folder);
+    closing_page(tally, plan).print(stderr);
+  } catch (const std::exception& error) {
+    diagnose(std::string{"there is no summary: "} + error_message(error));
+  }
+  return status;
+}
+
+}  // namespace
+}  // namespace tidemark::launcher
+
+namespace tidemark::command {
+
+ExitStatus run_launcher(const RunArguments& arguments) {
+  launcher::fill_closed_streams();
+  try {
+    return static_cast<ExitStatus>(launcher::imitate_end(launcher::watch(arguments)));
+  } catch (const launcher::CannotStart& error) {
+    std::fprintf(stderr, "tidemark run: %s\n", error.what());
+    return static_cast<ExitStatus>(error.status);
+  }
+}
+
+}  // namespace tidemark::command

@@ -1,0 +1,61 @@
+#include "cli/run/witness.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace tidemark::launcher {
+namespace {
+
+/// A group's members are signalled one after another.
+constexpr timespec patience_with_signal{.tv_nsec = 20'000'000};
+
+/// If `pkill tidemark` or `pkill -f` found the witness too, the signal would pass for the group's and be lost.
+void shed_name(std::span<char*> words) {
+  prctl(PR_SET_NAME, "signal-witness");
+  std::fill(program_invocation_name, words.back() + std::strlen(words.back()), '\0');
+}
+
+[[noreturn]] void testify(const Channel& launcher) {
+  while (const std::optional<siginfo_t> asked = launcher.receive<siginfo_t>()) {
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, asked->si_signo);
+    siginfo_t had{};
+    launcher.send(TEMP_FAILURE_RETRY(sigtimedwait(&only, &had, &patience_with_signal)) > 0 &&
+                  had.si_pid == asked->si_pid);
+  }
+  _exit(0);
+}
+
+}  // namespace
+
+Witness::Witness(std::span<char*> words) : process_{channel_.fork()} {
+  if (process_ != 0) return;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(stream);
+  shed_name(words);
+  testify(channel_);
+}
+
+Witness::~Witness() {
+  kill(process_, SIGKILL);
+  waitpid(process_, nullptr, 0);
+}
+
+bool Witness::has_had(const siginfo_t& signal) const {
+  channel_.send(signal);
+  // The whole group may have been stopped, before the question or since, and only the launcher continued.
+  do {
+    siginfo_t stop{};
+    waitid(P_PID, static_cast<id_t>(process_), &stop, WSTOPPED | WNOHANG);
+    if (stop.si_pid != 0) kill(process_, SIGCONT);
+  } while (!channel_.is_ready_within(std::chrono::milliseconds{50}));
+  return channel_.receive<bool>().value_or(false);
+}
+
+}  // namespace tidemark::launcher

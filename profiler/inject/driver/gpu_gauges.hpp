@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "inject/books/gauges.hpp"
+
+namespace tidemark::ledger {
+
+/// Reads the driver that is in the process, and NVML if that is installed. Both are looked up at the first reading.
+/// No reading needs a context, so none makes one, or keeps one alive.
+std::unique_ptr<Gauges> make_gpu_gauges();
+
+}  // namespace tidemark::ledger

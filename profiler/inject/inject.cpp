@@ -1,0 +1,35 @@
+// The entry point by which CUDA's driver starts Tidemark in a program.
+
+#include <exception>
+#include <string>
+
+#include "tidemark/error.hpp"
+#include "tidemark/profiler.hpp"
+
+#include "cupti/client.hpp"
+#include "inject/watcher.hpp"
+
+namespace tidemark::ledger {
+namespace {
+
+/// Never destroyed: the metrics are served, and the recording kept, for as long as there is a process.
+constinit const Profiler* injected_profiler = nullptr;
+
+void start_watching() {
+  try {
+    injected_profiler = new Profiler;
+    if (cupti::Client* client = cupti::Client::get()) watch_driver(*client);
+  } catch (const std::exception& error) {
+    diagnose(std::string{error.what()} + ". The program runs on unwatched");
+  }
+}
+
+}  // namespace
+}  // namespace tidemark::ledger
+
+/// The driver calls this as it starts, if CUDA_INJECTION64_PATH names this library. No fault of ours is its concern.
+extern "C" TIDEMARK_API int
+InitializeInjection() noexcept {  // NOLINT(readability-identifier-naming): the driver's name
+  [[maybe_unused]] static const bool started = (tidemark::ledger::start_watching(), true);
+  return 1;
+}

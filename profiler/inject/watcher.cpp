@@ -1,0 +1,176 @@
+// CUPTI's callbacks. They run on the program's threads, around its calls, so they call no CUDA and let nothing out.
+
+#include "inject/watcher.hpp"
+
+#include <array>
+#include <atomic>
+#include <cstdlib>
+#include <exception>
+#include <optional>
+#include <vector>
+
+#include "tidemark/call.hpp"
+#include "tidemark/error.hpp"
+#include "tidemark/events/self_reported.hpp"
+#include "tidemark/fork.hpp"
+#include "tidemark/open_captures.hpp"
+
+#include "inject/books/ledger.hpp"
+#include "inject/capture_watcher.hpp"
+#include "inject/driver/calling_library.hpp"
+#include "inject/driver/decode.hpp"
+#include "inject/driver/gpu_gauges.hpp"
+#include "inject/driver/host_memory.hpp"
+#include "inject/slot.hpp"
+
+namespace tidemark::ledger {
+namespace {
+
+struct Followed {
+  const Api* api;
+  Call call;
+};
+
+struct Watcher {
+  decltype(&cuptiGetDeviceId) get_device;
+  std::array<std::optional<Followed>, CUPTI_DRIVER_TRACE_CBID_SIZE> followed;
+  BirthProcess birth;
+  std::atomic<bool> has_failed = false;
+  std::atomic<std::uint64_t> contexts_created = 0;
+  DriverLedger ledger{make_gpu_gauges()};
+
+  /// CUPTI is slow to say, so each thread keeps its last answer until a new context may have the same handle.
+  int device_of(CUcontext context) const {
+    struct Answer {
+      CUcontext context;
+      std::uint64_t contexts_created;
+      std::uint32_t device;
+    };
+    static constinit thread_local Answer last{};
+    if (const std::uint64_t created = contexts_created; context != last.context || created != last.contexts_created) {
+      std::uint32_t device = 0;
+      if (context == nullptr || get_device(context, &device) != CUPTI_SUCCESS) return 0;
+      last = {context, created, device};
+    }
+    return static_cast<int>(last.device);
+  }
+};
+
+/// Never destroyed, as the program's static objects free memory after it would have been.
+constinit Watcher* watcher = nullptr;
+
+/// The call that a thread is in.
+struct OpenCall {
+  unsigned depth = 0;  ///< what the driver calls within a call is a part of that one
+  Slot<Caller> caller;
+  Slot<CallScope> scope;
+};
+constinit thread_local OpenCall open_call;
+
+/// From now on calls are missed, and among them the end of any capture.
+void stop_watching() noexcept {
+  watcher->ledger.stop();
+  open_captures::clear();
+}
+
+/// Books that have missed a call cannot be trusted, so the first fault ends them.
+void guarded(const auto& work) noexcept {
+  if (!watcher->birth.is_current() || watcher->has_failed.load(std::memory_order_relaxed)) return;
+  try {
+    work();
+  } catch (const std::exception& /*which there may be no memory to describe*/) {
+    stop_watching();
+    if (!watcher->has_failed.exchange(true)) {
+      diagnose("following CUDA's calls has failed, so the figures stop here. The program runs on");
+    }
+  }
+}
+
+void begin_call(const Followed& followed, const CUpti_CallbackData& data) {
+  const Caller& caller = open_call.caller.fill(Caller{.context = number(data.context),
+                                                      .device = watcher->device_of(data.context),
+                                                      .library = calling_library,
+                                                      .is_host_memory = is_host_memory,
+                                                      .self_reported = events::SelfReported::is_open(),
+                                                      .ticket = watcher->ledger.ticket()});
+  if (followed.api->id == CUPTI_DRIVER_TRACE_CBID_cuMemPoolDestroy) {
+    watcher->ledger.record(followed.api->decode(data.functionParams, {}), caller);
+  }
+  if (!caller.self_reported) open_call.scope.fill(followed.call);
+}
+
+void end_call(const Followed& followed, const CUpti_CallbackData& data) {
+  const CUresult status = *static_cast<const CUresult*>(data.functionReturnValue);
+  if (CallScope* scope = open_call.scope.get(); scope != nullptr && status != CUDA_SUCCESS) scope->fail();
+  open_call.scope.clear();
+  const Caller caller = *open_call.caller.get();
+  open_call.caller.clear();
+
+  const Api& api = *followed.api;
+  const Outcome outcome{.succeeded = status == CUDA_SUCCESS, .device = caller.device};
+  if (outcome.succeeded && api.id != CUPTI_DRIVER_TRACE_CBID_cuMemPoolDestroy) {
+    watcher->ledger.record(api.decode(data.functionParams, outcome), caller);
+  } else if (status == CUDA_ERROR_OUT_OF_MEMORY) {
+    watcher->ledger.refuse(api.decode(data.functionParams, outcome), caller, api.name());
+  }
+}
+
+void on_call(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id, const void* details) noexcept {
+  if (id >= watcher->followed.size()) return;
+  const std::optional<Followed>& followed = watcher->followed[id];
+  const auto& data = *static_cast<const CUpti_CallbackData*>(details);
+  if (!followed) return guarded([&] { on_capture_call(id, data); });
+  guarded([&] {
+    if (data.callbackSite == CUPTI_API_ENTER) {
+      if (open_call.depth++ == 0) begin_call(*followed, data);
+    } else if (open_call.depth > 0) {
+      if (--open_call.depth == 0) end_call(*followed, data);
+    }
+  });
+}
+
+/// However a context goes, by cuCtxDestroy, a reset or its last release, it is told here.
+void on_resource(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id, const void* details) noexcept {
+  CUcontext context = static_cast<const CUpti_ResourceData*>(details)->context;
+  guarded([&] {
+    if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
+      ++watcher->contexts_created;
+      watcher->ledger.context_created(number(context), watcher->device_of(context));
+    } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+      watcher->ledger.context_destroyed(number(context));
+    } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED && open_call.caller.get() != nullptr) {
+      open_call.caller.get()->captured = true;
+    }
+  });
+}
+
+/// It is registered as the driver starts, so it runs before CUDA's runtime and the driver shut down. The recording goes
+/// on after it, and has what the program's static objects free.
+void take_last_reading() {
+  if (!watcher->birth.is_current()) return;
+  events::flush();
+  watcher->ledger.close();
+}
+
+}  // namespace
+
+void watch_driver(cupti::Client& client) {
+  watcher = new Watcher{TIDEMARK_CUPTI(client.library(), cuptiGetDeviceId)};
+  std::vector<CUpti_CallbackId> calls = capture_calls();
+  for (const std::span<const Api> apis : {memory_apis(), copy_apis()}) {
+    for (const Api& api : apis) {
+      watcher->followed.at(api.id).emplace(&api, Call{api.name(), CallKind::driver});
+      calls.push_back(api.id);
+    }
+  }
+  if (std::atexit(take_last_reading) != 0) throw SystemError{"there is no room for another exit handler"};
+
+  constexpr std::array<CUpti_CallbackId, 3> resources{CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+                                                      CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+                                                      CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED};
+  client.subscription().on_end(stop_watching);
+  client.subscription().listen(CUPTI_CB_DOMAIN_RESOURCE, resources, on_resource);
+  client.subscription().listen(CUPTI_CB_DOMAIN_DRIVER_API, calls, on_call);
+}
+
+}  // namespace tidemark::ledger

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+
+#include <cupti.h>
+
+#include "cupti/kernels/records.hpp"
+
+namespace tidemark::kernels {
+
+/// Nothing for a record of a kind that is not work.
+std::optional<Run> read_record(const CUpti_Activity& record);
+
+}  // namespace tidemark::kernels

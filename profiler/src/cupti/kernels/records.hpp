@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "recorder/kernel_work.hpp"
+
+// What CUPTI tells, in plain structs. Nothing here needs CUPTI.
+namespace tidemark::kernels {
+
+/// CUPTI's number for a call. All the work that the call has queued carries it, and a graph has much.
+enum class Correlation : std::uint32_t {};
+
+/// The launch that this thread is making now.
+Launch current_launch() noexcept;
+
+/// One activity record.
+struct Run {
+  Correlation correlation{};
+  Kind kind{};
+  std::string_view symbol;  ///< a kernel's, mangled
+  std::string_view from;    ///< a copy's kinds of memory
+  std::string_view to;
+  std::uint32_t device = 0;
+  std::uint32_t stream = 0;
+  std::uint64_t start = 0;  ///< 0, or the end is, if it was not timed
+  std::uint64_t end = 0;
+  std::uint64_t bytes = 0;
+};
+
+}  // namespace tidemark::kernels

@@ -1,0 +1,106 @@
+#include "recorder/dispatcher.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <poll.h>
+
+namespace tidemark::events {
+namespace {
+
+/// How long viewers that are behind may hold up the end.
+constexpr std::chrono::milliseconds parting_time{100};
+/// With no stream there is little to wake for, but a listener that has paused.
+constexpr std::chrono::milliseconds idle_round{1000};
+/// A viewer that has been behind for this long gives way to a new one.
+constexpr std::chrono::seconds stall_time{1};
+
+}  // namespace
+
+void Dispatcher::attach(std::shared_ptr<Output> output) {
+  if (!stream_) stream_.emplace(queues_, sampler_, progress_);
+  stream_->add(std::move(output));
+}
+
+void Dispatcher::add(std::shared_ptr<Output> file) {
+  attach(files_.emplace_back(std::move(file)));
+  work();
+}
+
+void Dispatcher::finish(Output& file) {
+  if (stream_) stream_->finish(file);
+  file.close();
+  work();
+}
+
+void Dispatcher::listen(std::shared_ptr<Listener> listener) {
+  listener_ = std::move(listener);
+  if (listener_ != nullptr || !stream_) return;
+
+  for (const auto& viewer : viewers_) stream_->finish(*viewer);
+  const auto deadline = std::chrono::steady_clock::now() + parting_time;
+  while (std::ranges::any_of(viewers_, &Viewer::has_backlog) && std::chrono::steady_clock::now() < deadline) {
+    serve_sockets(-1, round);
+  }
+  for (const auto& viewer : viewers_) viewer->close();
+  work();
+}
+
+void Dispatcher::flush() {
+  if (stream_) stream_->flush();
+}
+
+void Dispatcher::finish_all() {
+  while (!files_.empty()) finish(*std::shared_ptr{files_.back()});
+  listen(nullptr);
+}
+
+void Dispatcher::abandon() noexcept {
+  stream_.reset();
+  listener_.reset();
+  viewers_.clear();
+  files_.clear();
+}
+
+void Dispatcher::run_round(const Descriptor& wake) {
+  serve_sockets(wake.get(), stream_ ? round : idle_round);
+  work();
+}
+
+void Dispatcher::serve_sockets(int wake, std::chrono::milliseconds timeout) {
+  std::vector<pollfd> interests;
+  interests.reserve(viewers_.size() + 2);
+  for (const auto& viewer : viewers_) interests.push_back(viewer->interest());
+  interests.push_back({.fd = wake, .events = POLLIN});
+  if (listener_ != nullptr) interests.push_back(listener_->interest());
+  poll(interests.data(), interests.size(), static_cast<int>(timeout.count()));
+
+  for (std::size_t i = 0; i < viewers_.size(); ++i) viewers_[i]->handle(interests[i]);
+  if (listener_ == nullptr || interests.back().revents == 0) return;
+  std::shared_ptr<Viewer> viewer = listener_->accept();
+  if (viewer == nullptr || !make_room_for_viewer()) return;
+  // The header goes first, which shows if the caller only wanted to know that this process is alive.
+  viewer->handle({});
+  if (!viewer->is_closed()) attach(viewers_.emplace_back(std::move(viewer)));
+}
+
+bool Dispatcher::make_room_for_viewer() {
+  if (viewers_.size() < max_viewers) return true;
+  const auto slowest = std::ranges::min_element(viewers_, {}, &Viewer::caught_up_at);
+  if ((*slowest)->caught_up_at() > std::chrono::steady_clock::now() - stall_time) {
+    viewers_full_.send(max_viewers, "viewers", "further ones are turned away until one leaves");
+    return false;
+  }
+  (*slowest)->close();
+  viewers_.erase(slowest);
+  return true;
+}
+
+void Dispatcher::work() {
+  if (stream_) stream_->work();
+  std::erase_if(viewers_, [](const auto& viewer) { return viewer->is_closed(); });
+  std::erase_if(files_, [](const auto& file) { return file->is_closed(); });
+  if (viewers_.empty() && files_.empty()) stream_.reset();
+}
+
+}  // namespace tidemark::events

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tidemark/api.hpp"
+#include "tidemark/error.hpp"
+
+#include "base/system.hpp"
+#include "recorder/output.hpp"
+
+namespace tidemark::events {
+
+/// Somebody is writing that recording now.
+class RecordingInUse : public InvalidInput {
+ public:
+  using InvalidInput::InvalidInput;
+};
+
+/// A recording being written. Nothing is buffered, so it can be read at any instant. The first failure sends a
+/// diagnostic and closes it.
+///
+/// With a limit, a successor starts beside it at the first checkpoint past half way, and gets the same chunks from then
+/// on. It is renamed over the file when that is full. So nothing is ever copied, or rewritten in place.
+class RecordingFile final : public Output {
+ public:
+  static constexpr std::size_t min_limit = std::size_t{1} << 20;
+
+  /// Empties the file. Throws InvalidInput, having changed nothing, if it cannot be written or is not a recording.
+  RecordingFile(const std::string& path, std::optional<std::size_t> limit, bool stacks);
+  ~RecordingFile() override;
+
+  /// Returns `bytes`, or throws InvalidInput if that is too little.
+  TIDEMARK_API static std::size_t checked_limit(std::size_t bytes);
+  /// Throws InvalidInput unless a recording with a limit could be started at `path`. It changes nothing.
+  TIDEMARK_API static void check_path(const std::filesystem::path& path);
+
+  const std::filesystem::path& path() const { return path_; }
+  bool wants_checkpoint() const override;
+
+ private:
+  struct Part {
+    explicit Part(int number) : descriptor{number} {}
+    void append(std::string_view bytes);
+
+    Descriptor descriptor;
+    std::size_t size = 0;
+    bool is_full = false;
+  };
+
+  void take_over();
+  void put(const recording::Chunk& chunk) override;
+  bool needs_successor() const;
+  void start_successor();
+  void drop_successor() noexcept;
+
+  std::filesystem::path path_;
+  std::optional<std::size_t> limit_;
+  std::unique_ptr<Part> file_;
+  std::unique_ptr<Part> successor_;
+  std::string successor_path_;
+  std::size_t checkpoint_bytes_ = 0;  // of the latest
+  std::size_t event_bytes_ = 0;       // since then
+};
+
+}  // namespace tidemark::events

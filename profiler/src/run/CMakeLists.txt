@@ -1,1 +1,0 @@
-target_sources(tidemark_profiler PRIVATE membership.cpp messages.cpp names.cpp rank.cpp)

@@ -1,0 +1,1 @@
+target_sources(tidemark_profiler PRIVATE membership.cpp messages.cpp profiler.cpp publication.cpp)
