@@ -5,7 +5,7 @@
 #include <benchmark/benchmark.h>
 
 #include "contender.hpp"
-#include "replay/trace.hpp"
+#include "tools/replay/trace.hpp"
 
 // Each case starts from a new allocator, times itself, and gives its figures as counters.
 namespace tidemark::bench {

@@ -14,7 +14,7 @@ from pathlib import Path
 from stage import run, stage
 
 COMPONENTS = ("profiler", "runtime", "python", "command", "replay", "viewer")
-PYPROJECT = Path(__file__).resolve().parents[1] / "runtime/python/pyproject.toml"
+PYPROJECT = Path(__file__).resolve().parents[1] / "runtime/bindings/python/pyproject.toml"
 
 
 def replace_links(folder: Path) -> None:

@@ -52,6 +52,8 @@ tidemark_library(runtime
   src/buffers/roster.cpp
   src/buffers/traffic.cpp
   src/buffers/transfer_streams.cpp
+  src/locality/check_state.cpp
+  src/locality/verdict.cpp
   src/ordering/fence.cpp
   src/ordering/lane.cpp
   src/ordering/lanes.cpp)
@@ -63,17 +65,15 @@ set_target_properties(tidemark_placement tidemark_runtime PROPERTIES INTERPROCED
 target_compile_options(tidemark_placement PRIVATE -fno-tree-slp-vectorize)
 target_compile_options(tidemark_runtime PRIVATE -fno-tree-slp-vectorize)
 
-add_subdirectory(src/c)
-add_subdirectory(src/codecs)
-add_subdirectory(src/constants)
-add_subdirectory(src/strings)
-add_subdirectory(src/checks)
 add_subdirectory(src/workspaces)
+add_subdirectory(src/checks)
+add_subdirectory(src/storage)
+add_subdirectory(bindings/c)
 if(TIDEMARK_TOOLS)
-  add_subdirectory(src/command)
-  add_subdirectory(src/replay)
+  add_subdirectory(tools/command)
+  add_subdirectory(tools/replay)
 endif()
 
 tidemark_component(python)
-add_subdirectory(python)
-add_subdirectory(src/torch)
+add_subdirectory(bindings/python)
+add_subdirectory(bindings/torch)

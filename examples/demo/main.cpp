@@ -10,8 +10,8 @@
 #include <tidemark/call_stats.hpp>
 #include <tidemark/ops/settings.hpp>
 
-#include "command/session.hpp"
 #include "fit.hpp"
+#include "tools/command/session.hpp"
 #include "training.hpp"
 
 namespace demo {

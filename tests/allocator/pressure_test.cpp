@@ -5,8 +5,8 @@
 #include "tidemark/scope.hpp"
 
 #include "allocator/simulated.hpp"
-#include "replay/trace.hpp"
 #include "support/process.hpp"
+#include "tools/replay/trace.hpp"
 
 namespace tidemark::test {
 namespace {

@@ -9,7 +9,7 @@
 #include "tidemark/profiler.hpp"
 
 #include "allocator/simulated.hpp"
-#include "checks/check_state.hpp"
+#include "locality/check_state.hpp"
 #include "support/process.hpp"
 
 namespace tidemark::test {

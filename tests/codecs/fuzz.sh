@@ -9,7 +9,7 @@ mkdir -p "$build/fuzz/corpus"
 
 clang++-22 -std=c++20 -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -DFMT_HEADER_ONLY \
   -Iprofiler/{include,internal} -Iruntime/include -Iruntime/src -Itests -isystem "$build/include" -isystem "$CONDA_PREFIX/include" \
-  tests/codecs/fuzz_target.cpp runtime/src/codecs/{encoding,record_reader}.cpp runtime/src/strings/string_buffer.cpp \
+  tests/codecs/fuzz_target.cpp runtime/src/storage/{encoding,record_reader,string_buffer}.cpp \
   -L"$build/lib" -L"$CONDA_PREFIX/lib" -Wl,-rpath,"$build/lib:$CONDA_PREFIX/lib",-rpath-link,"$CONDA_PREFIX/lib" \
   -ltidemark_runtime -ltidemark_profiler -lz -o "$build/fuzz/fuzz_records"
 

@@ -7,7 +7,7 @@
 #include "tidemark/invariant.hpp"
 #include "tidemark/serialization.hpp"
 
-#include "codecs/record.hpp"
+#include "storage/record.hpp"
 
 namespace tidemark::test {
 namespace {

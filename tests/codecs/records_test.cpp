@@ -2,8 +2,8 @@
 
 #include "tidemark/flatbuffers.hpp"
 
-#include "codecs/record.hpp"
 #include "codecs/support.hpp"
+#include "storage/record.hpp"
 
 namespace tidemark::test {
 namespace {

@@ -13,7 +13,7 @@
 #include "tidemark/error.hpp"
 #include "tidemark/invariant.hpp"
 
-#include "replay/trace.hpp"
+#include "tools/replay/trace.hpp"
 
 namespace tidemark::test {
 namespace {

@@ -8,8 +8,8 @@
 #include "tidemark/units.hpp"
 
 #include "logs.hpp"
-#include "replay/trace.hpp"
 #include "support/process.hpp"
+#include "tools/replay/trace.hpp"
 
 namespace tidemark::replay {
 namespace {

@@ -1,4 +1,4 @@
-#include "replay/trace.hpp"
+#include "tools/replay/trace.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "torch/attribution.hpp"
+#include "bindings/torch/attribution.hpp"
 
 #include <thread>
 

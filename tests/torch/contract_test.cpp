@@ -13,7 +13,7 @@
 #include "tidemark/environment.hpp"
 
 #include "allocator/simulated.hpp"
-#include "torch/tensor_memory.hpp"
+#include "bindings/torch/tensor_memory.hpp"
 
 namespace tidemark::pytorch {
 namespace {

@@ -1,6 +1,6 @@
 // PyTorch's hooks, called in the order that PyTorch calls them. The simulator objects to any unordered access.
 
-#include "torch/tensor_memory.hpp"
+#include "bindings/torch/tensor_memory.hpp"
 
 #include <memory>
 #include <thread>

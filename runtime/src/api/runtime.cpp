@@ -14,7 +14,7 @@
 #include "api/internals.hpp"
 #include "api/warm_calls.hpp"
 #include "buffers/stream_state.hpp"
-#include "checks/verdict.hpp"
+#include "locality/verdict.hpp"
 
 namespace tidemark {
 namespace {

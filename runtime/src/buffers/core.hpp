@@ -8,7 +8,7 @@
 #include "allocator/allocator.hpp"
 #include "buffers/extension_slot.hpp"
 #include "buffers/mover.hpp"
-#include "checks/check_state.hpp"
+#include "locality/check_state.hpp"
 
 namespace tidemark::detail {
 

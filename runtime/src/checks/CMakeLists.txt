@@ -1,1 +1,1 @@
-target_sources(tidemark_runtime PRIVATE check_state.cpp finite.cpp locality.cpp verdict.cpp)
+target_sources(tidemark_runtime PRIVATE finite.cpp locality.cpp)

@@ -11,7 +11,7 @@
 
 #include "api/describe.hpp"
 #include "api/internals.hpp"
-#include "checks/verdict.hpp"
+#include "locality/verdict.hpp"
 
 namespace tidemark {
 namespace {

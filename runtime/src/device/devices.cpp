@@ -10,10 +10,10 @@
 
 #include "tidemark/environment.hpp"
 #include "tidemark/error.hpp"
+#include "tidemark/per_process.hpp"
 #include "tidemark/units.hpp"
 
 #include "device/cuda/cuda_device.hpp"
-#include "device/per_process.hpp"
 
 namespace tidemark {
 namespace {

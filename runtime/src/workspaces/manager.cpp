@@ -7,10 +7,10 @@
 
 #include <fmt/format.h>
 
+#include "tidemark/per_process.hpp"
 #include "tidemark/workspace.hpp"
 
 #include "api/internals.hpp"
-#include "device/per_process.hpp"
 #include "workspaces/calls.hpp"
 #include "workspaces/workspace_state.hpp"
 

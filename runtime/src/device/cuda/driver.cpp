@@ -4,8 +4,7 @@
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
-
-#include "device/per_process.hpp"
+#include "tidemark/per_process.hpp"
 
 namespace tidemark::cuda {
 namespace {

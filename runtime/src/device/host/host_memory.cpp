@@ -8,9 +8,8 @@
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/per_process.hpp"
 #include "tidemark/units.hpp"
-
-#include "device/per_process.hpp"
 
 namespace tidemark::detail {
 namespace {

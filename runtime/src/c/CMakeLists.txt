@@ -1,2 +1,0 @@
-target_sources(tidemark_runtime PRIVATE
-  arguments.cpp blocks.cpp graphs.cpp profilers.cpp runtimes.cpp scopes.cpp status.cpp streams.cpp)

@@ -1,1 +1,0 @@
-target_sources(tidemark_runtime PRIVATE constant_cache.cpp constant_table.cpp)
