@@ -8,10 +8,7 @@ tidemark_library(ops
   src/core/op.cpp
   src/core/op_refusals.cpp
   src/core/stream_queue.cpp
-  src/tensor/convert.cpp
-  src/tensor/exchange.cpp
   src/tensor/host_copy.cpp
-  src/tensor/host_data.cpp
   src/tensor/layout.cpp
   src/tensor/loan.cpp
   src/tensor/overlap.cpp
@@ -20,8 +17,8 @@ target_link_libraries(tidemark_ops PUBLIC tidemark::runtime)
 # A small op crosses most of core/ and tensor/, so they are optimised as one.
 set_target_properties(tidemark_ops PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
 
-foreach(family blas dnn elementwise lapack reduce)
-  add_subdirectory(src/${family})
+foreach(family blas data dnn elementwise lapack reduce)
+  add_subdirectory(src/frontends/${family})
 endforeach()
 
 # A provider: the module that the library loads from its own folder for devices of that kind.
@@ -43,7 +40,7 @@ add_library(tidemark_ops_with_providers INTERFACE)
 target_link_libraries(tidemark_ops_with_providers INTERFACE tidemark_ops)
 add_library(tidemark::ops ALIAS tidemark_ops_with_providers)
 
-add_subdirectory(src/host)
+add_subdirectory(src/backends/host)
 if(TIDEMARK_CUDA)
-  add_subdirectory(src/cuda)
+  add_subdirectory(src/backends/cuda)
 endif()

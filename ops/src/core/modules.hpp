@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "provider/provider.hpp"
+#include "backends/interface/provider.hpp"
 
 namespace tidemark::ops {
 

@@ -7,8 +7,8 @@
 #include "tidemark/checks.hpp"
 #include "tidemark/invariant.hpp"
 
+#include "backends/interface/copier.hpp"
 #include "core/context.hpp"
-#include "provider/copier.hpp"
 #include "tensor/host_copy.hpp"
 #include "tensor/overlap.hpp"
 

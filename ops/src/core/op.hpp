@@ -21,11 +21,11 @@
 #include "tidemark/ops/on.hpp"
 #include "tidemark/ops/tensor.hpp"
 
+#include "backends/interface/provider.hpp"
 #include "core/device_timer.hpp"
 #include "core/op_name.hpp"
 #include "core/stream_queue.hpp"
-#include "provider/provider.hpp"
-#include "provider/view.hpp"
+#include "tensor/view.hpp"
 
 namespace tidemark::ops {
 

@@ -10,8 +10,8 @@
 #include "tidemark/extension.hpp"
 #include "tidemark/ops/on.hpp"
 
+#include "backends/interface/provider.hpp"
 #include "core/op_name.hpp"
-#include "provider/provider.hpp"
 
 namespace tidemark::ops {
 

@@ -2,7 +2,7 @@
 
 #include "tidemark/api.hpp"
 
-#include "provider/view.hpp"
+#include "tensor/view.hpp"
 
 namespace tidemark::ops::detail {
 

@@ -1,6 +1,6 @@
 // Tensors that cuDNN cannot count are split along their first axis. All but the huge tests lower the limit.
 
-#include "dnn/element_limit.hpp"
+#include "frontends/dnn/element_limit.hpp"
 #include "ops/dnn/calls.hpp"
 #include "ops/dnn/layer_cases.hpp"
 

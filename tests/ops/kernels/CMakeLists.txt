@@ -11,5 +11,7 @@ target_link_libraries(ops_kernels_test PRIVATE ops_test_support)
 # The GPU's planners need no GPU, but are inside a module.
 set(ops "${PROJECT_SOURCE_DIR}/ops/src")
 target_sources(ops_kernels_test PRIVATE
-  ${ops}/cuda/copier/planner.cpp ${ops}/cuda/copier/tiling.cpp ${ops}/cuda/reducer/planner.cpp)
+  ${ops}/backends/cuda/copier/planner.cpp
+  ${ops}/backends/cuda/copier/tiling.cpp
+  ${ops}/backends/cuda/reducer/planner.cpp)
 target_include_directories(ops_kernels_test PRIVATE ${ops})

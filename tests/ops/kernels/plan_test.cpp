@@ -4,8 +4,8 @@
 
 #include <gmock/gmock.h>
 
-#include "cuda/copier/planner.hpp"
-#include "cuda/reducer/planner.hpp"
+#include "backends/cuda/copier/planner.hpp"
+#include "backends/cuda/reducer/planner.hpp"
 
 namespace tidemark::ops {
 namespace {

@@ -1,0 +1,79 @@
+// One kernel for each type does every op. It chooses between them once, after its loads and before its stores.
+
+#include "backends/cuda/elementwise/plan.hpp"
+#include "backends/cuda/kernels/kernel.cuh"
+#include "backends/cuda/kernels/numbers.cuh"
+
+namespace tidemark::ops {
+namespace {
+
+/// Two packs of each input keep memory busy, and every further one would be compiled for every op.
+template <int lanes>
+constexpr int steps_with = lanes == 1 ? steps_per_thread : 2;
+
+template <class T, int lanes>
+__global__ void __launch_bounds__(block_threads) map_elements(const __grid_constant__ Mapping plan) {
+  constexpr int steps = steps_with<lanes>;
+  using Elements = Pack<T, lanes>;
+
+  const auto places = places_of_thread<steps>(plan.nest);
+
+  Elements loaded[2][steps] = {};
+  const auto repeats = [&](int input) { return lanes > 1 && plan.nest.loops[0].strides[1 + input] == 0; };
+#pragma unroll
+  for (int input = 0; input < 2; ++input) {
+    const auto* const elements = static_cast<const T*>(plan.inputs[input]);
+#pragma unroll
+    for (int i = 0; i < steps; ++i) {
+      if (elements != nullptr && !repeats(input)) {
+        loaded[input][i] = *reinterpret_cast<const Elements*>(elements + places[i][1 + input]);
+      }
+    }
+  }
+
+  Worked<T> values[2][steps][lanes];
+#pragma unroll
+  for (int input = 0; input < 2; ++input) {
+    const auto* const elements = static_cast<const T*>(plan.inputs[input]);
+#pragma unroll
+    for (int i = 0; i < steps; ++i) {
+      for (int lane = 0; lane < lanes; ++lane) values[input][i][lane] = Worked<T>(loaded[input][i].lane[lane]);
+      if (elements == nullptr || repeats(input)) {
+        const auto one = elements == nullptr ? Worked<T>(plan.number) : Worked<T>(elements[places[i][1 + input]]);
+        for (Worked<T>& value : values[input][i]) value = one;
+      }
+    }
+  }
+
+  with_function<Worked<T>>(plan.arithmetic, [&](auto function) {
+#pragma unroll
+    for (int i = 0; i < steps; ++i) {
+#pragma unroll
+      for (int lane = 0; lane < lanes; ++lane) values[0][i][lane] = function(values[0][i][lane], values[1][i][lane]);
+    }
+  });
+
+#pragma unroll
+  for (int i = 0; i < steps; ++i) {
+    Elements results;
+    for (int lane = 0; lane < lanes; ++lane) results.lane[lane] = T(values[0][i][lane]);
+    if (step_of_thread(i, steps) < plan.nest.size) {
+      *reinterpret_cast<Elements*>(static_cast<T*>(plan.to) + places[i][0]) = results;
+    }
+  }
+}
+
+template <class T, int lanes>
+cudaError_t start_map(const Mapping& mapping, cudaStream_t stream) {
+  return start(map_elements<T, lanes>, blocks_for(mapping.nest.size, steps_with<lanes>), mapping, stream);
+}
+
+}  // namespace
+
+cudaError_t start_kernel(const Mapping& mapping, cudaStream_t stream) {
+  return with_number_type(mapping.type, [&]<class T>(T) {
+    return mapping.packed ? start_map<T, pack_lanes<T>>(mapping, stream) : start_map<T, 1>(mapping, stream);
+  });
+}
+
+}  // namespace tidemark::ops

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+
+#include <cuda_runtime.h>
+
+#include "backends/cuda/kernels/nest.hpp"
+
+// What all of our kernels share.
+namespace tidemark::ops {
+
+/// On a multiprocessor. As a launch bound it caps the registers, so that enough loads are in flight.
+inline constexpr int resident_blocks = 4;
+
+/// Neighbouring elements that one instruction loads or stores.
+template <class T, int lanes>
+struct alignas(sizeof(T) * lanes) Pack {
+  T lane[lanes];
+};
+
+template <class Integer, std::size_t count, std::size_t many>
+__device__ auto locate_as(const Nest<count>& nest, const std::array<Index, many>& steps) {
+  std::array<typename Nest<count>::Offsets, many> offsets{};
+  const auto move = [&](std::size_t nth, unsigned loop, Integer index) {
+#pragma unroll
+    for (std::size_t i = 0; i < count; ++i) offsets[nth][i] += Index{index} * Integer(nest.loops[loop].strides[i]);
+  };
+  Integer left[many];
+  for (std::size_t nth = 0; nth < many; ++nth) left[nth] = Integer(steps[nth]);
+
+  const unsigned outermost = nest.depth - 1;
+#pragma unroll 1
+  for (unsigned loop = 0; loop < outermost; ++loop) {
+#pragma unroll
+    for (std::size_t nth = 0; nth < many; ++nth) {
+      const Integer outer = nest.loops[loop].extent.quotient(left[nth]);
+      move(nth, loop, left[nth] - outer * Integer(nest.loops[loop].extent.value()));
+      left[nth] = outer;
+    }
+  }
+#pragma unroll
+  for (std::size_t nth = 0; nth < many; ++nth) move(nth, outermost, left[nth]);
+  return offsets;
+}
+
+/// Where the nest, which has at least one loop, is in each array after `step` steps.
+template <std::size_t count>
+__device__ typename Nest<count>::Offsets locate(const Nest<count>& nest, Index step) {
+  return locate_as<Index>(nest, std::array{step})[0];
+}
+
+/// A thread that takes several steps loads for all of them before it stores, so that memory has enough to do.
+inline constexpr int steps_per_thread = 4;
+
+inline Index blocks_for(Index steps, int each = steps_per_thread) { return divide_up(steps, block_threads * each); }
+
+/// This thread's `nth` step. Neighbouring threads take neighbouring steps.
+__device__ inline Index step_of_thread(int nth, int each = steps_per_thread) {
+  return (Index{blockIdx.x} * each + nth) * block_threads + threadIdx.x;
+}
+
+/// Where each of them is. A thread with too few gets the nest's last step again.
+template <int each = steps_per_thread, std::size_t count>
+__device__ auto places_of_thread(const Nest<count>& nest) {
+  std::array<Index, each> steps;
+  for (int nth = 0; nth < each; ++nth) steps[nth] = min(step_of_thread(nth, each), nest.size - 1);
+  return nest.narrow ? locate_as<std::int32_t>(nest, steps) : locate_as<Index>(nest, steps);
+}
+
+template <class Arguments>
+cudaError_t start(void (*kernel)(Arguments), Index blocks, const Arguments& arguments, cudaStream_t stream) {
+  if (blocks > INT32_MAX) return cudaErrorInvalidConfiguration;
+  void* pointer = const_cast<Arguments*>(&arguments);
+  return cudaLaunchKernel(kernel, static_cast<unsigned>(blocks), block_threads, &pointer, 0, stream);
+}
+
+}  // namespace tidemark::ops

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "backends/cuda/reducer/plan.hpp"
+
+namespace tidemark::ops {
+
+/// Starts the second kernel too, if there are partials to merge.
+cudaError_t start_kernel(const Folding& folding, cudaStream_t stream);
+
+}  // namespace tidemark::ops

@@ -1,0 +1,127 @@
+// The layers whose result has the extents of their input. Each takes a packed tensor in any order, by regarding its
+// memory as a tensor of one axis or of three.
+
+#include "tidemark/ops/dnn/layers.hpp"
+
+#include <cmath>
+
+#include "frontends/dnn/pass.hpp"
+
+namespace tidemark::ops::dnn {
+namespace {
+
+const OpName activate_name{"dnn_activate"};
+const OpName activate_backward_name{"dnn_activate_backward"};
+const OpName lrn_name{"dnn_lrn"};
+const OpName lrn_backward_name{"dnn_lrn_backward"};
+const OpName softmax_name{"dnn_softmax"};
+const OpName softmax_backward_name{"dnn_softmax_backward"};
+
+/// How a layer's tensors all lie, and how the provider sees that memory.
+struct Folding {
+  Routine routine;
+  Layout packed;
+  Layout seen;
+};
+
+/// Around the `count` elements that are `step` apart.
+Folding fold(const Op& op, Routine routine, const Layout& packed, Index count, Index step) {
+  const Dims extents{packed.size() == 0 ? 0 : packed.size() / (count * step), count, step};
+  require_splittable(op, extents);
+  return {routine, packed, Layout::dense(extents)};
+}
+
+Folding fold_around(const Op& op, Routine routine, const Tensor& tensor, Index axis) {
+  const Layout packed = Layout::dense_like(tensor.layout());
+  const std::size_t position = op.position_of(axis, packed);
+  return fold(op, routine, packed, packed.extents[position], packed.strides[position]);
+}
+
+Folding folding_for(const Op& op, const Tensor& x, const Activation& activation) {
+  require_valid(op, activation);
+  return {Routine::activation, Layout::dense_like(x.layout()), Layout::dense({x.size()})};
+}
+
+Folding folding_for(const Op& op, const Tensor& x, const Lrn& lrn) {
+  op.require(lrn.size >= 1 && lrn.size <= 16, "the size {} must be from 1 to 16", lrn.size);
+  op.require(std::isfinite(lrn.alpha + lrn.beta + lrn.k), "alpha, beta and k must be finite");
+  op.require(lrn.beta >= 0.01, "beta is {}, and must be at least 0.01", lrn.beta);
+  op.require(lrn.k >= 1e-5, "k is {}, and must be at least 1e-5", lrn.k);
+  return fold_around(op, Routine::lrn, x, 1);
+}
+
+Folding folding_for(const Op& op, const Tensor& x, const Softmax& softmax) {
+  if (!softmax.whole_sample) return fold_around(op, Routine::softmax, x, softmax.axis);
+  const Index samples = x.extents()[op.position_of(0, x.layout())];
+  const Index count = samples == 0 ? 0 : x.size() / samples;
+  const Layout packed = Layout::dense_like(x.layout());
+  const bool in_one_run = samples == 1 || packed.strides[0] == count;
+  return fold(op, Routine::softmax, in_one_run ? packed : Layout::dense(x.extents()), count, 1);
+}
+
+/// Calls `compute` with the pass, a view of each input and one of the result.
+template <class Compute, class... Rest>
+Tensor run_layer(Op& op, const Folding& folding, Compute compute, const Tensor& first, const Rest&... rest) {
+  op.require(((rest.extents() == first.extents()) && ...), "the extents must be the same");
+  Pass pass{op, folding.routine, op.common_type(floating_types)};
+  const View result = pass.result(folding.packed).with_layout(folding.seen);
+  const auto read = [&](const Tensor& input) { return pass.read(input, folding.packed).with_layout(folding.seen); };
+  const auto run = [&](const auto&... inputs) {
+    pass.for_each_piece({&result}, [&](Piece& piece) { compute(pass, piece.read(inputs)..., piece.write(result)); });
+  };
+  run(read(first), read(rest)...);
+  return pass.finish();
+}
+
+}  // namespace
+
+void require_valid(const Op& op, const Activation& activation) {
+  op.require(activation.function <= Function::swish, "there is no such function");
+  op.require(std::isfinite(activation.coefficient) && activation.coefficient >= 0,
+             "the coefficient {} must be finite and not negative", activation.coefficient);
+}
+
+Tensor activate(const Tensor& x, const Activation& activation, On stream) {
+  Op op{activate_name, stream, {in("x", x)}};
+  const auto compute = [&](const Pass& pass, const View& from, const View& to) {
+    activation.function == Function::identity ? op.copy(from, to) : pass->activate(activation, from, to);
+  };
+  return run_layer(op, folding_for(op, x, activation), compute, x);
+}
+
+Tensor activate_backward(const Tensor& x, const Tensor& y, const Tensor& dy, const Activation& activation, On stream) {
+  Op op{activate_backward_name, stream, {in("x", x), in("y", y), in("dy", dy)}};
+  const auto compute = [&](const Pass& pass, const View& input, const View& output, const View& from, const View& to) {
+    activation.function == Function::identity ? op.copy(from, to)
+                                              : pass->activate_backward(activation, input, output, from, to);
+  };
+  return run_layer(op, folding_for(op, x, activation), compute, x, y, dy);
+}
+
+Tensor lrn(const Tensor& x, const Lrn& parameters, On stream) {
+  Op op{lrn_name, stream, {in("x", x)}};
+  const auto compute = [&](const Pass& pass, const auto&... views) { pass->lrn(parameters, views...); };
+  return run_layer(op, folding_for(op, x, parameters), compute, x);
+}
+
+Tensor lrn_backward(const Tensor& x, const Tensor& y, const Tensor& dy, const Lrn& parameters, On stream) {
+  Op op{lrn_backward_name, stream, {in("x", x), in("y", y), in("dy", dy)}};
+  const auto compute = [&](const Pass& pass, const auto&... views) { pass->lrn_backward(parameters, views...); };
+  return run_layer(op, folding_for(op, x, parameters), compute, x, y, dy);
+}
+
+Tensor softmax(const Tensor& x, const Softmax& parameters, On stream) {
+  Op op{softmax_name, stream, {in("x", x)}};
+  const auto compute = [&](const Pass& pass, const auto&... views) { pass->softmax(parameters.log, views...); };
+  return run_layer(op, folding_for(op, x, parameters), compute, x);
+}
+
+Tensor softmax_backward(const Tensor& y, const Tensor& dy, const Softmax& parameters, On stream) {
+  Op op{softmax_backward_name, stream, {in("y", y), in("dy", dy)}};
+  const auto compute = [&](const Pass& pass, const auto&... views) {
+    pass->softmax_backward(parameters.log, views...);
+  };
+  return run_layer(op, folding_for(op, y, parameters), compute, y, dy);
+}
+
+}  // namespace tidemark::ops::dnn

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <algorithm>
+#include <initializer_list>
+#include <optional>
+
+#include "backends/interface/dnn.hpp"
+#include "core/op.hpp"
+
+namespace tidemark::ops::dnn {
+
+/// Whether a provider can take all of a layout with positive strides in one call.
+bool fits_whole(const Layout& layout);
+/// Refuses a tensor that splitting its first axis cannot make small enough.
+void require_splittable(const Op& op, const Dims& extents);
+
+/// A run of indices along the first axis, which one call to the provider covers.
+class Piece {
+ public:
+  Piece(Op& op, std::size_t alignment, Index begin, Index count)
+      : op_{op}, alignment_{alignment}, begin_{begin}, count_{count} {}
+
+  /// For an output that every piece adds to.
+  double beta() const { return begin_ == 0 ? 0 : 1; }
+
+  /// A view's share. Every piece has all of a view whose first extent is 1.
+  View of(const View& whole) const;
+  /// The same, but a counted copy if it does not start where the provider needs it to.
+  View read(const View& whole) const;
+  /// For a piece's one output. `finish` copies a stand-in back.
+  View write(const View& whole);
+  View update(const View& whole);
+  void finish();
+
+ private:
+  Op& op_;
+  std::size_t alignment_;
+  Index begin_;
+  Index count_;
+  View output_;
+  View stand_in_;
+};
+
+/// The rest of an op once nothing more can be refused. It gives the provider what that needs: operands in a type that
+/// it has, at addresses that it can use, in pieces that it can count.
+class Pass {
+ public:
+  /// Opens the op, whose operands have that type.
+  Pass(Op& op, Routine routine, ElementType type)
+      : op_{op}, provider_{op.provider().dnn()}, type_{type}, needs_{provider_.prepare(routine, type)} {}
+
+  Dnn* operator->() const { return &provider_; }
+  const Needs& needs() const { return needs_; }
+
+  // As the Op's, in the provider's type.
+
+  Layout layout_for(const Operand& operand) const {
+    return needs_.type == type_ ? op_.layout_for(operand) : Layout::dense_like(operand.tensor->layout());
+  }
+  View read(const Tensor& tensor, const Layout& layout) { return op_.read(tensor, layout, needs_.type); }
+  View write(const Tensor& tensor, const Layout& layout) { return op_.write(tensor, layout, needs_.type); }
+  /// For an operand that is not split, such as a filter.
+  View read_whole(const Tensor& tensor, const Layout& layout);
+  /// Of the tensor that `finish` returns. It is a counted stand-in if the provider works in another type or layout.
+  View result(const Layout& layout, const Layout& worked_in);
+  View result(const Layout& layout) { return result(layout, layout); }
+
+  /// Calls `visit` with each Piece of the views, or with none if one of them is empty.
+  template <class Visit>
+  void for_each_piece(std::initializer_list<const View*> views, Visit visit) {
+    const Split split = split_of(views);
+    for (Index begin = 0; begin < split.extent; begin += split.step) {
+      Piece piece{op_, needs_.alignment, begin, std::min(split.step, split.extent - begin)};
+      visit(piece);
+      piece.finish();
+    }
+  }
+
+  Tensor finish();
+
+ private:
+  struct Split {
+    Index extent = 0;
+    Index step = 0;
+  };
+
+  Split split_of(std::initializer_list<const View*> views) const;
+
+  Op& op_;
+  Dnn& provider_;
+  ElementType type_;
+  Needs needs_;
+  Result result_;
+  std::optional<View> stand_in_;
+};
+
+/// The elements of a packed view, in the order of memory.
+inline View as_vector(const View& packed) { return packed.with_layout({{packed.layout.size()}, {1}}); }
+
+/// Refuses an activation that makes no sense.
+void require_valid(const Op& op, const Activation& activation);
+
+}  // namespace tidemark::ops::dnn
