@@ -20,7 +20,7 @@ tidemark_example(workspace_steps.cpp tidemark::runtime)
 if(TIDEMARK_CUDA)
   tidemark_example(memory_resource.cpp tidemark::runtime cccl_headers)
 
-  # It cannot do without a GPU, so tests/adapters runs it.
+  # It cannot do without a GPU, so tests/runtime/adapters runs it.
   add_executable(thrust_vectors_example thrust_vectors.cu)
   target_link_libraries(thrust_vectors_example PRIVATE tidemark::runtime)
   set_target_properties(thrust_vectors_example PROPERTIES LINKER_LANGUAGE CXX) # for a sanitizer's library

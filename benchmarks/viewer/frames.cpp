@@ -14,7 +14,7 @@
 #include <fmt/format.h>
 
 #include "app/offscreen.hpp"
-#include "recording/script.hpp"
+#include "profiler/recording/script.hpp"
 
 namespace tidemark::viewer {
 namespace {

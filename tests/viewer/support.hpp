@@ -9,7 +9,7 @@
 #include "tidemark/units.hpp"
 
 #include "compute/inventory.hpp"
-#include "recording/script.hpp"
+#include "profiler/recording/script.hpp"
 #include "support/process.hpp"
 
 namespace tidemark::viewer {

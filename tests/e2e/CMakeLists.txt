@@ -1,0 +1,6 @@
+add_subdirectory(compatibility)
+add_subdirectory(consumers)
+add_subdirectory(demo)
+add_subdirectory(failures)
+add_subdirectory(fleet)
+add_subdirectory(soak)

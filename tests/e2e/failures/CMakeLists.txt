@@ -1,0 +1,11 @@
+tidemark_test(failures_test fault_test.cpp NOT_UNDER_TSAN *)
+target_link_libraries(failures_test PRIVATE simulator)
+
+if(TIDEMARK_CUDA)
+  add_executable(faulty_kernel faulty_kernel.cpp)
+  target_include_directories(faulty_kernel PRIVATE ../..)
+  target_link_libraries(faulty_kernel PRIVATE tidemark::ops test_kernels)
+  target_compile_options(faulty_kernel PRIVATE $<$<CONFIG:Release>:-O1>)
+  tidemark_place_check(faulty_kernel)
+endif()
+tidemark_python_tests()

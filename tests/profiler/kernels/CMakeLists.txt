@@ -1,0 +1,43 @@
+# The translator and the detours are private to the library, and need nothing of it that is.
+set(profiler_source "${PROJECT_SOURCE_DIR}/profiler/src")
+tidemark_test(tracing_test
+  "${profiler_source}/cupti/kernels/names.cpp"
+  "${profiler_source}/cupti/kernels/translator.cpp"
+  "${profiler_source}/base/text.cpp"
+  "${profiler_source}/cupti/detours.cpp"
+  "${profiler_source}/cupti/prologue.cpp"
+  detours_test.cpp
+  translator_test.cpp
+  work_history_test.cpp
+  NOT_UNDER_TSAN *)
+target_include_directories(tracing_test PRIVATE "${profiler_source}")
+target_link_libraries(tracing_test PRIVATE recording_test_support tidemark::reading tsl::robin_map)
+
+if(TIDEMARK_CUDA)
+  # It has CUPTI's soname but not its file name, so that only a program which loads it by path gets it.
+  add_library(fake_activity MODULE fake_activity.cpp ../ledger/fake_cupti.cpp)
+  target_include_directories(fake_activity PRIVATE ../..)
+  # Tidemark moves the first instructions of CUPTI's functions, and an optimised stub may begin with a call.
+  target_compile_options(fake_activity PRIVATE -O0)
+  target_include_directories(fake_activity SYSTEM PRIVATE "${TIDEMARK_CUPTI_HEADERS}" ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_options(fake_activity PRIVATE LINKER:-soname,libcupti.so.13 LINKER:-Bsymbolic)
+  target_link_libraries(fake_activity PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(fake_activity PROPERTIES CXX_VISIBILITY_PRESET default)
+  tidemark_place_check(fake_activity)
+
+  add_library(fake_driver MODULE fake_driver.cpp)
+  target_include_directories(fake_driver SYSTEM PRIVATE "${TIDEMARK_CUPTI_HEADERS}" ${CUDAToolkit_INCLUDE_DIRS})
+  target_compile_options(fake_driver PRIVATE -O0)
+  target_link_options(fake_driver PRIVATE LINKER:-soname,libcuda.so.1)
+  target_link_libraries(fake_driver PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(fake_driver PROPERTIES CXX_VISIBILITY_PRESET default)
+  tidemark_place_check(fake_driver)
+
+  add_executable(traced_program traced_program.cpp)
+  target_include_directories(traced_program PRIVATE ../..)
+  target_link_libraries(traced_program PRIVATE tidemark_ops_with_providers test_kernels ${CMAKE_DL_LIBS})
+  target_compile_options(traced_program PRIVATE $<$<CONFIG:Release>:-O1>)
+  add_dependencies(traced_program fake_activity tidemark)
+  tidemark_place_check(traced_program)
+  tidemark_python_tests()
+endif()

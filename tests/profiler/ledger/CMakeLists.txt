@@ -1,0 +1,28 @@
+tidemark_test(ledger_test books_test.cpp leftovers_test.cpp NOT_UNDER_TSAN AtExit.*)
+target_link_libraries(ledger_test PRIVATE tidemark_ledger tidemark::reading recording_test_support)
+if(NOT TIDEMARK_CUDA)
+  return()
+endif()
+target_sources(ledger_test PRIVATE driver_test.cpp)
+
+# The rest is for the Python tests.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  return()
+endif()
+add_library(ledger_fake_cupti MODULE fake_cupti.cpp)
+target_link_options(ledger_fake_cupti PRIVATE LINKER:-soname,libcupti.so.13)
+target_include_directories(ledger_fake_cupti PRIVATE ../..)
+target_link_libraries(ledger_fake_cupti PRIVATE ${CMAKE_DL_LIBS})
+# Tidemark moves the first instructions of CUPTI's functions, and an optimised stub may begin with a call.
+target_compile_options(ledger_fake_cupti PRIVATE -O0)
+add_library(ledger_guest MODULE guest.cpp)
+target_link_libraries(ledger_guest PRIVATE tidemark::profiler CUDA::nvtx3)
+set_target_properties(ledger_fake_cupti ledger_guest PROPERTIES PREFIX "")
+add_executable(ledger_every_api every_api.cpp)
+target_link_libraries(ledger_every_api PRIVATE CUDA::cudart_static CUDA::nvtx3)
+
+foreach(target ledger_fake_cupti ledger_guest ledger_every_api)
+  target_include_directories(${target} SYSTEM PRIVATE "$<TARGET_PROPERTY:CUDA::cupti,INTERFACE_INCLUDE_DIRECTORIES>")
+  tidemark_place_check(${target})
+endforeach()
+tidemark_python_tests()
