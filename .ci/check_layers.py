@@ -2,7 +2,8 @@
 
     viewer/ --> profiler/ <-- runtime/ <-- ops/
 
-tests/, benchmarks/ and examples/ may use anything, and no layer uses them.
+tests/, benchmarks/ and examples/ may use anything, and no layer uses them. Inside a layer, an #include must follow
+the order of folders in layers.txt.
 """
 
 import re
@@ -17,6 +18,7 @@ MAY_USE = {
     "viewer": {"viewer", "profiler"},
 }
 CHECKS = ("tests", "benchmarks", "examples")
+ORDER_FILE = ".ci/layers.txt"
 
 # The public headers whose purpose is to speak a vendor's types.
 INTEROP_HEADERS = {"cccl.hpp", "cuda.hpp", "dlpack.hpp", "flatbuffers.hpp", "thrust.hpp"}
@@ -26,14 +28,41 @@ INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 STANDARD_HEADER = re.compile(r"[a-z_]+|std(bool|def|int)\.h")
 
 
+class FolderOrder:
+    """The folders of layers.txt, lowest first, and the internal headers that belong to each."""
+
+    def __init__(self, root: Path) -> None:
+        self._folders: list[Path] = []
+        self._header_folders: dict[Path, Path] = {}
+        for line in (root / ORDER_FILE).read_text(encoding="utf-8").splitlines():
+            entry = line.partition("#")[0].rstrip()
+            if entry.startswith(" "):
+                for header in root.glob(entry.lstrip()):
+                    self._header_folders[header.relative_to(root)] = self._folders[-1]
+            elif entry:
+                self._folders.append(Path(entry))
+
+    def folder_of(self, file: Path) -> Path:
+        return self._header_folders.get(file, file.parent)
+
+    def lists(self, file: Path) -> bool:
+        return self.folder_of(file) in self._folders
+
+    def forbids(self, source: Path, header: Path) -> bool:
+        """Whether `header` is in a higher folder than `source`. A file that is not listed has no place in the order."""
+        if not (self.lists(source) and self.lists(header)):
+            return False
+        return self._folders.index(self.folder_of(header)) > self._folders.index(self.folder_of(source))
+
+
 def is_public(path: Path) -> bool:
     return path.parts[1:2] == ("include",)
 
 
 def find_header(root: Path, source: Path, name: str) -> Path | None:
     """The project's file that `name` stands for in `source`, or None if it is not one of ours."""
-    folders = [source.parent, Path(source.parts[0], "src")]
-    folders += [Path(layer, part) for part in ("include", "internal", "src") for layer in MAY_USE]
+    folders = [source.parent, Path(source.parts[0], "src"), Path(source.parts[0])]
+    folders += [Path(layer, part) for part in ("include", "internal", "src", ".") for layer in MAY_USE]
     folders += [Path(folder) for folder in (".", *CHECKS)]
     for folder in folders:
         header = (root / folder / name).resolve()
@@ -42,7 +71,7 @@ def find_header(root: Path, source: Path, name: str) -> Path | None:
     return None
 
 
-def objection(root: Path, source: Path, name: str) -> str | None:
+def objection(root: Path, order: FolderOrder, source: Path, name: str) -> str | None:
     """Why `source` may not include `name`, or None if it may."""
     layer = source.parts[0]
     header = find_header(root, source, name)
@@ -53,21 +82,26 @@ def objection(root: Path, source: Path, name: str) -> str | None:
     owner = header.parts[0]
     if owner not in MAY_USE[layer]:
         return f"{layer}/ may not use {owner}/"
+    if order.forbids(source, header):
+        return f"{order.folder_of(source)}/ is below {order.folder_of(header)}/ in {ORDER_FILE}"
     if header.parts[1] == "internal":
         return "it is not installed, and a public header is" if is_public(source) else None
     if not is_public(header) and (is_public(source) or owner != layer or source.parts[1] == "internal"):
-        return f"it is private to {owner}/src/"
+        return f"it is private to {owner}/{header.parts[1]}/"
     return None
 
 
 def violations(root: Path) -> Iterator[str]:
     root = root.resolve()
+    order = FolderOrder(root)
     for path in sorted(path for layer in MAY_USE for path in root.glob(f"{layer}/**/*")):
         if path.suffix not in SOURCE_SUFFIXES:
             continue
         source = path.relative_to(root)
+        if not is_public(source) and not order.lists(source):
+            yield f"{source}: it belongs to no folder in {ORDER_FILE}"
         for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), start=1):
-            if (include := INCLUDE.match(line)) and (reason := objection(root, source, include[1])):
+            if (include := INCLUDE.match(line)) and (reason := objection(root, order, source, include[1])):
                 yield f"{source}:{number}: {include[1]}: {reason}"
 
 
