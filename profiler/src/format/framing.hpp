@@ -9,7 +9,7 @@
 
 #include "tidemark/recording/format.hpp"
 
-// The fixed parts of a stream, as docs/format.md lays them out.
+// The fixed parts of a stream, as docs/internals/formats.md lays them out.
 namespace tidemark::recording {
 
 static_assert(std::endian::native == std::endian::little, "headers are copied as they lie in memory");

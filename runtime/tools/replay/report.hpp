@@ -27,7 +27,7 @@ struct Report {
 
 std::string format_summary(const Report& report);
 
-/// One object; docs/replay.md lists its fields.
+/// One object; docs/reports.md lists its fields.
 std::string format_json(const Report& report);
 
 }  // namespace tidemark::replay

@@ -53,8 +53,8 @@ struct ReadOptions {
   std::function<void(std::uint32_t)> on_progress;
 };
 
-/// Reads an RMM allocation log, plain or zstd-compressed; docs/replay.md has the format. Takes time in proportion to
-/// the text and memory in proportion to the events. Throws InvalidInput as "FILE:LINE: cause".
+/// Reads an RMM allocation log, plain or zstd-compressed; docs/internals/formats.md has the format. Takes time in
+/// proportion to the text and memory in proportion to the events. Throws InvalidInput as "FILE:LINE: cause".
 Trace read_trace(const std::filesystem::path& path, const ReadOptions& options = {});
 
 }  // namespace tidemark::replay

@@ -4,9 +4,8 @@ if(NOT TEST pytest.fleet)
 endif()
 set_tests_properties(pytest.fleet PROPERTIES ENVIRONMENT "TIDEMARK_TEST_SOURCE=${PROJECT_SOURCE_DIR}")
 
-# The tests hold these two pages to account.
-tidemark_place_files(libexec/tidemark/pytest/fleet
-  "${PROJECT_SOURCE_DIR}/docs/fleet.md" "${PROJECT_SOURCE_DIR}/docs/metrics.md" COMPONENT checks)
+# The tests hold this page to account.
+tidemark_place_files(libexec/tidemark/pytest/fleet "${PROJECT_SOURCE_DIR}/docs/metrics.md" COMPONENT checks)
 
 add_executable(fleet_workload watched.cpp workload.cpp)
 target_include_directories(fleet_workload PRIVATE ../..)

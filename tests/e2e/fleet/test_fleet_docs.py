@@ -1,4 +1,4 @@
-"""What metrics.md and fleet.md say of the metrics, against what a process emits."""
+"""What metrics.md says of the metrics, against what a process emits."""
 
 import json
 import os
@@ -87,41 +87,34 @@ def test_a_report_finds_the_series_of_a_device_that_has_a_uuid(prefix, tmp_path)
     assert (gpu["device"], gpu["model"], gpu["total_bytes"]) == ("cuda:0", "made up, not a GPU", 16 << 30)
 
 
-# The first of these patterns that a metric matches gives its term in fleet.md's formula, and the labels by which that
-# term counts.
-TERMS = [
-    ("kernel_owner_", "S", ["op", "scopes"]),
-    ("kernel_(runs|seconds|max|bytes)", "K", ["kind", "name"]),
-    ("library_", "L", ["kind", "library"]),
-    ("call", "C", ["call"]),
-    ("op_(device|cop)", "O", ["op"]),
-    ("workspace_", "W", ["workspace"]),
-    ("cache_", "H", ["cache"]),
-    ("cop|relocat|spill", "T", ["direction", "kind", "size", "reason", "state"]),
-    ("memory_|allocations|frees|remapped|ooms", "P", ["kind"]),
+# The metrics whose series multiply: a pattern for their names, the labels by which they do, and the most combinations
+# of those labels that one GPU can have. The first pattern that matches holds.
+FAMILIES = [
+    ("kernel_owner_", ["op", "scopes"], 512 + 1),
+    ("kernel_(runs|seconds|max|bytes)", ["kind", "name"], 512 + 3),
+    ("library_", ["kind", "library"], 5 * (MAX_NAMES + 1)),
+    ("call", ["call"], 1024 + 1),
+    ("op_(device|cop)", ["op"], MAX_NAMES + 1),
+    ("workspace_", ["workspace"], MAX_NAMES + 1),
+    ("cache_", ["cache"], MAX_NAMES + 1),
+    ("cop|relocat|spill", ["direction", "kind", "size", "reason", "state"], 94),
+    ("memory_|allocations|frees|remapped|ooms", ["kind"], 5),
 ]
 
 
 @pytest.mark.parametrize("how", ["linked", "run"])
-def test_a_process_makes_as_many_series_as_the_formula_says(emitted, how):
-    formula = re.search(r"^series ≤ (.+)$", (HERE / "fleet.md").read_text(), re.MULTILINE)[1]
-    stated = {term: int(factor) for factor, term in re.findall(r"(\d+) ?([A-Z]?)", formula)}
-
-    things = defaultdict(Counter)
-    of_any_device = set()  # as no one device here has both a runtime and a ledger
-    constant = 0
+def test_a_process_with_every_name_at_its_bound_has_under_60000_series(emitted, how):
+    series_by_family = defaultdict(Counter)
+    others = 0
     for metric, _, labels in emitted[how]:
-        if matches := [term for term in TERMS if re.match(f"tidemark_({term[0]})", metric)]:
-            _, term, names = matches[0]
-            things[term][tuple(map(labels.get, ["device", *names]))] += 1
-        elif "device" in labels:
-            of_any_device.add((metric, *(labels[name] for name in sorted(labels.keys() - {"device", "uuid", "model"}))))
+        if matches := [family for family in FAMILIES if re.match(f"tidemark_({family[0]})", metric)]:
+            pattern, names, bound = matches[0]
+            series_by_family[pattern, bound][tuple(map(labels.get, ["device", *names]))] += 1
         else:
-            constant += 1
+            others += 1
 
-    assert constant <= stated[""]
-    assert len(of_any_device) == stated["D"]
-    assert {term: max(series.values()) for term, series in things.items()} == {term: stated[term] for term in things}
+    at_the_bounds = sum(bound * max(series.values()) for (_, bound), series in series_by_family.items())
+    assert others + at_the_bounds < 60_000
 
 
 def test_names_past_the_bound_share_one_series(emitted):

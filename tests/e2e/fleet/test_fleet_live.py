@@ -141,9 +141,8 @@ def test_all_the_processes_on_a_gpu_join_with_dcgm(fleet):
     assert_eventually(joins)
 
 
-@pytest.mark.parametrize("page", ["fleet.md", "metrics.md"])
-def test_the_manuals_queries_have_data(fleet, page):
-    examples = re.search(r"```promql\n(.+?)```", Path(__file__).with_name(page).read_text(), re.DOTALL)[1]
+def test_the_manuals_queries_have_data(fleet):
+    examples = re.search(r"```promql\n(.+?)```", Path(__file__).with_name("metrics.md").read_text(), re.DOTALL)[1]
     for query in examples.splitlines()[1::2]:  # each has a comment above it
         assert_has_data(fleet.server, query)
 

@@ -1,4 +1,4 @@
-// The recordings in samples/ stand for those that users have stored. They are never changed: see docs/compatibility.md.
+// The recordings in samples/ stand for those that users have stored. They never change: see docs/internals/formats.md.
 
 #include <filesystem>
 #include <fstream>

@@ -11,7 +11,7 @@
 
 namespace tidemark::test {
 
-/// A chunk laid open by the rules in docs/format.md, and by none of the library's code.
+/// A chunk laid open by the rules in docs/internals/formats.md, and by none of the library's code.
 struct OpenChunk {
   static constexpr std::size_t field_bytes = 32;
 

@@ -14,7 +14,7 @@
 // The one stream of events behind the live view, recordings and reports.
 //
 // An event's place in `Body` is its number in the format, and an enumerator's value is stored too. So both are only
-// ever added at the end, with a new version of the format: see docs/compatibility.md.
+// ever added at the end, with a new version of the format: see docs/internals/formats.md.
 namespace tidemark::recording {
 
 /// Since the process's stream began.
