@@ -14,13 +14,13 @@ tidemark_unity(tidemark_placement)
 tidemark_library(runtime
   src/allocator/address_space.cpp
   src/allocator/allocator.cpp
-  src/allocator/census.cpp
+  src/allocator/pool_totals.cpp
   src/allocator/framework_stream.cpp
   src/allocator/graph_state.cpp
   src/allocator/graph_tracker.cpp
-  src/allocator/miss.cpp
+  src/allocator/slow_path.cpp
   src/allocator/oom_report.cpp
-  src/allocator/outline.cpp
+  src/allocator/sanitizer_annotations.cpp
   src/allocator/page_store.cpp
   src/allocator/policy.cpp
   src/allocator/pool.cpp
@@ -29,7 +29,7 @@ tidemark_library(runtime
   src/allocator/pool_warm.cpp
   src/allocator/segment_store.cpp
   src/allocator/stitcher.cpp
-  src/allocator/stock.cpp
+  src/allocator/pool_state.cpp
   src/allocator/stream_caches.cpp
   src/api/buffer.cpp
   src/api/describe.cpp
@@ -55,8 +55,8 @@ tidemark_library(runtime
   src/locality/check_state.cpp
   src/locality/verdict.cpp
   src/ordering/fence.cpp
-  src/ordering/lane.cpp
-  src/ordering/lanes.cpp)
+  src/ordering/stream_timeline.cpp
+  src/ordering/timelines.cpp)
 add_library(tidemark::runtime ALIAS tidemark_runtime)
 target_link_libraries(tidemark_runtime PUBLIC tidemark::profiler PRIVATE tidemark_device tidemark_placement)
 # The warm path crosses several files, so they are optimised as one.

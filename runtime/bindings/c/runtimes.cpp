@@ -32,12 +32,12 @@ RuntimeOptions read_settings(const tidemark_runtime_options& options) {
 }
 
 /// The options besides the device, as they were written.
-struct Wishes {
-  explicit Wishes(const tidemark_runtime_options& options)
+struct RequestedOptions {
+  explicit RequestedOptions(const tidemark_runtime_options& options)
       : texts{read_text(options.limit), read_text(options.host_limit), read_text(options.max_cached),
               read_text(options.backing)},
         switches{options.cross_stream_waits, options.debug} {}
-  bool operator==(const Wishes&) const = default;
+  bool operator==(const RequestedOptions&) const = default;
 
   std::array<std::optional<std::string>, 4> texts;
   std::array<tidemark_switch, 2> switches;
@@ -49,20 +49,20 @@ class SharedRuntimes {
   tidemark_runtime* find_or_make(const tidemark_runtime_options& options) {
     RuntimeOptions settings = read_settings(options);
     settings.held_at_exit = true;
-    const Wishes wishes{options};
+    const RequestedOptions requested{options};
     const std::shared_ptr<Device> device = options.device != nullptr ? open_device(options.device) : current_device();
 
     const std::scoped_lock lock{mutex_};
     for (const Entry& entry : entries_) {
       if (&entry.handle->runtime.device() != device.get()) continue;
-      if (wishes == entry.wishes || wishes == Wishes{{}}) return entry.handle.get();
+      if (requested == entry.requested || requested == RequestedOptions{{}}) return entry.handle.get();
       throw InvalidInput{
           fmt::format("the shared runtime of {} exists already, with other options: give them before "
                       "anything else uses the device",
                       device->info().name)};
     }
     std::unique_ptr<tidemark_runtime> handle{new tidemark_runtime{Runtime{device, settings}, true}};
-    entries_.push_back({std::move(handle), wishes});
+    entries_.push_back({std::move(handle), requested});
     return entries_.back().handle.get();
   }
 
@@ -74,7 +74,7 @@ class SharedRuntimes {
  private:
   struct Entry {
     std::unique_ptr<tidemark_runtime> handle;
-    Wishes wishes;
+    RequestedOptions requested;
   };
 
   std::mutex mutex_;

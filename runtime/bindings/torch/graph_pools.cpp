@@ -10,7 +10,7 @@ void GraphPools::begin(PoolId id, const Stream& origin, StreamFilter takes_part)
   Memory memory = pool.memory.lock();
   if (memory == nullptr) memory = std::make_shared<GraphMemory>(runtime_.make_graph_memory());
   // PyTorch does not say on which streams it replays a graph.
-  memory->launch_on(anywhere_);
+  memory->launch_on(any_stream_);
 
   Capture capture{.id = id, .memory = memory, .origin = origin.handle(), .takes_part = std::move(takes_part)};
   capture.members.emplace_back(origin, *memory);

@@ -20,8 +20,8 @@ using StreamFilter = std::function<bool(StreamHandle)>;
 /// PyTorch's graph pools on one device, and the captures under way. Not thread-safe.
 class GraphPools {
  public:
-  /// `anywhere` is a bare stream of the runtime.
-  GraphPools(Runtime& runtime, const Stream& anywhere) : runtime_{runtime}, anywhere_{anywhere} {}
+  /// `any_stream` is a bare stream of the runtime.
+  GraphPools(Runtime& runtime, const Stream& any_stream) : runtime_{runtime}, any_stream_{any_stream} {}
 
   /// Called just before `origin` begins to capture. The pool gains a graph.
   void begin(PoolId id, const Stream& origin, StreamFilter takes_part);
@@ -63,7 +63,7 @@ class GraphPools {
   void drop_failed_captures();
 
   Runtime& runtime_;
-  Stream anywhere_;
+  Stream any_stream_;
   std::map<PoolId, Pool> pools_;
   std::list<Capture> captures_;
 };

@@ -53,7 +53,7 @@ void* TensorMemory::allocate(std::size_t bytes, TorchStream stream, Label label)
   if (bytes == 0) return nullptr;
   const AllocationOptions options{.label = label, .where = std::source_location{}};
   // A child may have inherited the lock held, and the runtime will say why it cannot allocate.
-  if (is_inherited()) return runtime_.allocate_raw(bytes, anywhere_, options);
+  if (is_inherited()) return runtime_.allocate_raw(bytes, any_stream_, options);
 
   std::unique_lock lock{mutex_};
   const Stream& usual = wrappers_of(stream).allocating;
@@ -104,7 +104,7 @@ void TensorMemory::record_peer_stream(void* block, Device& peer, StreamHandle st
 /// The recorded streams that PyTorch's own allocator, too, looks at only when the block is freed.
 void TensorMemory::follow_late_uses(void* block) {
   // In a green context, the default stream is not the one that was borrowed.
-  if (used_on_default_.erase(block) != 0 && runtime_.device().in_other_context()) runtime_.use_on(block, anywhere_);
+  if (used_on_default_.erase(block) != 0 && runtime_.device().in_other_context()) runtime_.use_on(block, any_stream_);
 
   const auto uses = peer_uses_.extract(block);
   if (uses.empty() || !follower_) return;

@@ -66,12 +66,12 @@ class TensorMemory {
 
   Runtime& runtime_;
   const BirthProcess birth_;
-  const Stream anywhere_ = runtime_.bare_stream(StreamHandle::process_default);
+  const Stream any_stream_ = runtime_.bare_stream(StreamHandle::process_default);
 
   std::mutex mutex_;  // never held while allocating, which may wait for the device
   std::map<StreamKey, Wrappers> streams_;
   std::size_t side_streams_ = 0;
-  GraphPools graphs_{runtime_, anywhere_};
+  GraphPools graphs_{runtime_, any_stream_};
   std::optional<Stream> follower_;  // stands in for other devices' streams, by waiting for them
   std::map<void*, std::set<std::pair<Device*, StreamHandle>>> peer_uses_;
   std::unordered_set<void*> used_on_default_;

@@ -10,7 +10,7 @@ namespace tidemark {
 
 namespace detail {
 class GraphState;
-class Lane;
+class StreamTimeline;
 }  // namespace detail
 
 /// While it lives, what is allocated or freed on one stream belongs to a graph. See GraphMemory::capture.
@@ -26,7 +26,7 @@ class TIDEMARK_API CaptureScope {
 
   std::shared_ptr<detail::GraphState> graph_;
   std::shared_ptr<detail::StreamState> stream_;
-  std::shared_ptr<detail::Lane> lane_;
+  std::shared_ptr<detail::StreamTimeline> timeline_;
 };
 
 /// Keeps the addresses that a CUDA graph has captured. Copies share it. Keep one as long as the graph may be launched.

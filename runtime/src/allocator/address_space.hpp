@@ -9,7 +9,7 @@
 
 #include "tidemark/device.hpp"
 
-#include "allocator/store.hpp"
+#include "allocator/backing_store.hpp"
 
 namespace tidemark::detail {
 

@@ -13,8 +13,8 @@
 namespace tidemark::detail {
 namespace {
 
-std::string why_not_live(const void* block, Lookup lookup, const Device& device) {
-  return lookup == Lookup::not_live
+std::string why_not_live(const void* block, BlockStatus lookup, const Device& device) {
+  return lookup == BlockStatus::not_live
              ? fmt::format("no live block on {} starts at {}: it was freed already, or points into a block",
                            device.info().name, block)
              : fmt::format("{} is not in this runtime's memory on {}", block, device.info().name);
@@ -24,24 +24,24 @@ std::string why_not_live(const void* block, Lookup lookup, const Device& device)
 
 Allocator::Allocator(std::shared_ptr<Device> device, const RuntimeOptions& options)
     : device_{std::move(device)},
-      lanes_{*device_},
-      pools_{Pool{lanes_, resolve_policy(options, device_->info(), MemoryKind::device)},
-             Pool{lanes_, resolve_policy(options, device_->info(), MemoryKind::pinned)},
-             Pool{lanes_, resolve_policy(options, device_->info(), MemoryKind::write_combined)},
-             Pool{lanes_, resolve_policy(options, device_->info(), MemoryKind::managed)},
-             Pool{lanes_, resolve_policy(options, device_->info(), MemoryKind::pageable)}} {}
+      timelines_{*device_},
+      pools_{Pool{timelines_, resolve_policy(options, device_->info(), MemoryKind::device)},
+             Pool{timelines_, resolve_policy(options, device_->info(), MemoryKind::pinned)},
+             Pool{timelines_, resolve_policy(options, device_->info(), MemoryKind::write_combined)},
+             Pool{timelines_, resolve_policy(options, device_->info(), MemoryKind::managed)},
+             Pool{timelines_, resolve_policy(options, device_->info(), MemoryKind::pageable)}} {}
 
 Allocator::~Allocator() {
   graphs_.clear();
   if (std::ranges::all_of(pools_, [](const Pool& pool) { return pool.stats().bytes.reserved == 0; })) return;
   try {
-    lanes_.await_all();
+    timelines_.await_all();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // The context has failed, or the driver has shut down at exit. Either way nothing is running any more.
   }
 }
 
-[[gnu::noinline]] void* Allocator::allocate_missed(std::size_t bytes, const Lane& stream,
+[[gnu::noinline]] void* Allocator::allocate_missed(std::size_t bytes, const StreamTimeline& stream,
                                                    const AllocationOptions& options, OnShortage on_shortage) {
   if (on_shortage == OnShortage::throw_error) {
     graphs_.poll_patiently(true);
@@ -65,30 +65,30 @@ Allocator::~Allocator() {
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only if there is no host memory for a message
-[[gnu::noinline]] bool Allocator::free_elsewhere(void* block, Lookup on_device) noexcept {
-  Lookup lookup = on_device;
+[[gnu::noinline]] bool Allocator::free_elsewhere(void* block, BlockStatus on_device) noexcept {
+  BlockStatus lookup = on_device;
   for (Pool& pool : std::span{pools_}.subspan(1)) {
-    if (lookup == Lookup::foreign) lookup = pool.free(block);
+    if (lookup == BlockStatus::foreign) lookup = pool.free(block);
   }
-  if (lookup != Lookup::found) diagnose("free ignored: " + why_not_live(block, lookup, *device_));
-  return lookup == Lookup::found;
+  if (lookup != BlockStatus::found) diagnose("free ignored: " + why_not_live(block, lookup, *device_));
+  return lookup == BlockStatus::found;
 }
 
-void Allocator::use_on(const void* block, const Lane& stream) {
+void Allocator::use_on(const void* block, const StreamTimeline& stream) {
   require_own_process();
   if (block == nullptr) return;
   notice_capture(stream);
-  Lookup lookup = Lookup::foreign;
+  BlockStatus lookup = BlockStatus::foreign;
   for (Pool& pool : pools_) {
     lookup = pool.use_on(block, stream);
-    if (lookup != Lookup::foreign) break;
+    if (lookup != BlockStatus::foreign) break;
   }
-  if (lookup != Lookup::found) throw InvalidInput{"use_on: " + why_not_live(block, lookup, *device_)};
+  if (lookup != BlockStatus::found) throw InvalidInput{"use_on: " + why_not_live(block, lookup, *device_)};
 }
 
-std::optional<Sighting> Allocator::sight(const void* address) {
+std::optional<PointerLookup> Allocator::look_up(const void* address) {
   for (Pool& pool : pools_) {
-    if (const std::optional<Sighting> sighting = pool.sight(address)) return sighting;
+    if (const std::optional<PointerLookup> found = pool.look_up(address)) return found;
   }
   return std::nullopt;
 }

@@ -10,11 +10,11 @@
 
 #include "allocator/graph_tracker.hpp"
 #include "allocator/pool.hpp"
-#include "ordering/lanes.hpp"
+#include "ordering/timelines.hpp"
 
 namespace tidemark::detail {
 
-/// One device's lanes and pools.
+/// One device's timelines and pools.
 class Allocator {
  public:
   Allocator(std::shared_ptr<Device> device, const RuntimeOptions& options);
@@ -25,7 +25,7 @@ class Allocator {
 
   Device& device() const { return *device_; }
   const std::shared_ptr<Device>& shared_device() const { return device_; }
-  Lanes& lanes() { return lanes_; }
+  Timelines& timelines() { return timelines_; }
   GraphTracker& graphs() { return graphs_; }
   Pool& pool(MemoryKind kind) { return pools_.at(static_cast<std::size_t>(kind)); }
   auto& pools() { return pools_; }
@@ -38,9 +38,10 @@ class Allocator {
     }
   }
 
-  void* allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options, OnShortage on_shortage) {
+  void* allocate(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
+                 OnShortage on_shortage) {
     require_own_process();
-    if (options.alignment != grain) [[unlikely]] {
+    if (options.alignment != min_alignment) [[unlikely]] {
       check_alignment(options.alignment);
     }
     notice_capture(stream);
@@ -54,31 +55,31 @@ class Allocator {
     if (graphs_.any_capture()) [[unlikely]] {
       graphs_.poll();
     }
-    const Lookup lookup = pool(MemoryKind::device).free(block);
-    return lookup == Lookup::found || free_elsewhere(block, lookup);
+    const BlockStatus lookup = pool(MemoryKind::device).free(block);
+    return lookup == BlockStatus::found || free_elsewhere(block, lookup);
   }
-  void use_on(const void* block, const Lane& stream);
-  std::optional<Sighting> sight(const void* address);
+  void use_on(const void* block, const StreamTimeline& stream);
+  std::optional<PointerLookup> look_up(const void* address);
   std::size_t trim();
   /// As Pool::report_graph_memory, for every pool.
   void report_graph_memory(bool held) noexcept;
 
  private:
-  void notice_capture(const Lane& stream) {
+  void notice_capture(const StreamTimeline& stream) {
     if (stream.may_capture() && !stream.in_scope()) graphs_.follow(stream, device_->capture_of(stream.handle()));
   }
 
   // Out of line, so that the warm path has no strings to make room for.
-  void* allocate_missed(std::size_t bytes, const Lane& stream, const AllocationOptions& options,
+  void* allocate_missed(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
                         OnShortage on_shortage);
   [[noreturn]] void refuse_child() const;
   void check_alignment(std::size_t alignment) const;
   /// Tries the other pools, and reports a block that none has live.
-  bool free_elsewhere(void* block, Lookup on_device) noexcept;
+  bool free_elsewhere(void* block, BlockStatus on_device) noexcept;
 
   BirthProcess birth_;
   std::shared_ptr<Device> device_;
-  Lanes lanes_;
+  Timelines timelines_;
   std::array<Pool, 5> pools_;  // by MemoryKind
   GraphTracker graphs_{*this};
 };

@@ -7,31 +7,31 @@
 namespace tidemark::detail {
 
 GraphState::~GraphState() {
-  std::vector<Stamp> launches;
+  std::vector<SyncPoint> launches;
   launches.reserve(launches_.size());
   for (const auto& [id, first] : launches_)
-    launches.push_back(allocator_.lanes().following(first).stamp_past_capture());
+    launches.push_back(allocator_.timelines().following(first).sync_point_past_capture());
   allocator_.report_graph_memory(false);
-  for (const auto& [stream, lane] : lanes_) lane->close_after(launches);
-  allocator_.lanes().count_graphs(-static_cast<int>(lanes_.size()));
+  for (const auto& [stream, timeline] : timelines_) timeline->close_after(launches);
+  allocator_.timelines().count_graphs(-static_cast<int>(timelines_.size()));
   allocator_.report_graph_memory(true);
 }
 
-const Lane& GraphState::lane_for(const Lane& stream) {
+const StreamTimeline& GraphState::timeline_for(const StreamTimeline& stream) {
   launch_on(stream);
   const std::scoped_lock lock{mutex_};
-  if (!lanes_.contains(stream.id())) {
-    Lane& lane = allocator_.lanes().open(Lane::Kind::graph);
-    lanes_.emplace(stream.id(), &lane);
-    allocator_.lanes().count_graphs(1);
-    for (Pool& pool : allocator_.pools()) pool.disinherit(lane);
+  if (!timelines_.contains(stream.id())) {
+    StreamTimeline& timeline = allocator_.timelines().open(StreamTimeline::Kind::graph);
+    timelines_.emplace(stream.id(), &timeline);
+    allocator_.timelines().count_graphs(1);
+    for (Pool& pool : allocator_.pools()) pool.reset_timeline(timeline);
   }
-  return *lanes_.at(stream.id());
+  return *timelines_.at(stream.id());
 }
 
-void GraphState::launch_on(const Lane& stream) {
+void GraphState::launch_on(const StreamTimeline& stream) {
   const std::scoped_lock lock{mutex_};
-  launches_.emplace(stream.id(), stream.stamp());
+  launches_.emplace(stream.id(), stream.sync_point());
 }
 
 }  // namespace tidemark::detail

@@ -3,14 +3,14 @@
 #include <map>
 #include <mutex>
 
-#include "ordering/lane.hpp"
+#include "ordering/stream_timeline.hpp"
 
 namespace tidemark::detail {
 
 class Allocator;
 
-/// The memory of a graph, or of several that share it: a lane for each stream that was captured, and the streams that
-/// it is launched on. The memory returns when this is gone and the work queued on those streams by then is done.
+/// The memory of a graph, or of several that share it: a timeline for each stream that was captured, and the streams
+/// that it is launched on. The memory returns when this is gone and the work queued on those streams by then is done.
 class GraphState {
  public:
   /// The allocator outlives this.
@@ -20,15 +20,15 @@ class GraphState {
   ~GraphState();
 
   Allocator& allocator() const { return allocator_; }
-  /// The lane to divert `stream` to while it is captured.
-  const Lane& lane_for(const Lane& stream);
-  void launch_on(const Lane& stream);
+  /// The timeline to divert `stream` to while it is captured.
+  const StreamTimeline& timeline_for(const StreamTimeline& stream);
+  void launch_on(const StreamTimeline& stream);
 
  private:
   Allocator& allocator_;
   std::mutex mutex_;
-  std::map<LaneId, Lane*> lanes_;     // by the captured stream's lane
-  std::map<LaneId, Stamp> launches_;  // the first on each lane
+  std::map<TimelineId, StreamTimeline*> timelines_;  // by the captured stream's timeline
+  std::map<TimelineId, SyncPoint> launches_;         // the first on each timeline
 };
 
 }  // namespace tidemark::detail

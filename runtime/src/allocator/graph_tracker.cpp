@@ -15,46 +15,46 @@ bool makes_a_graph(CaptureId capture) { return capture != CaptureId::none && cap
 
 }  // namespace
 
-[[gnu::noinline]] void GraphTracker::redirect(const Lane& stream, CaptureId capture) {
+[[gnu::noinline]] void GraphTracker::redirect(const StreamTimeline& stream, CaptureId capture) {
   const std::scoped_lock lock{mutex_};
   update();
-  if (makes_a_graph(capture)) divert(allocator_.lanes()[stream.id()], capture);
+  if (makes_a_graph(capture)) divert(allocator_.timelines()[stream.id()], capture);
 }
 
-std::shared_ptr<Lane> GraphTracker::lane_of_bare(StreamHandle stream) {
-  Lanes& lanes = allocator_.lanes();
-  const CaptureId capture = is_default_stream(stream) ? CaptureId::none : lanes.device().capture_of(stream);
-  if (!makes_a_graph(capture)) return unowned(lanes.anywhere());
+std::shared_ptr<StreamTimeline> GraphTracker::timeline_of_bare(StreamHandle stream) {
+  Timelines& timelines = allocator_.timelines();
+  const CaptureId capture = is_default_stream(stream) ? CaptureId::none : timelines.device().capture_of(stream);
+  if (!makes_a_graph(capture)) return unowned(timelines.context());
 
   const std::scoped_lock lock{mutex_};
-  std::shared_ptr<Lane>& lane = find_or_watch(capture, stream).bare_streams[stream];
-  if (lane == nullptr) lane = lanes.open_framework(stream, lanes.anywhere().name());
-  divert(*lane, capture);
-  return lane;
+  std::shared_ptr<StreamTimeline>& timeline = find_or_watch(capture, stream).bare_streams[stream];
+  if (timeline == nullptr) timeline = timelines.open_framework(stream, timelines.context().name());
+  divert(*timeline, capture);
+  return timeline;
 }
 
 GraphTracker::Graph& GraphTracker::find_or_watch(CaptureId capture, StreamHandle stream) {
   if (const auto known = graphs_.find(capture); known != graphs_.end()) return known->second;
   Graph& graph = graphs_.try_emplace(capture, allocator_, allocator_.device().watch_graph(stream)).first->second;
   ++captures_;
-  allocator_.lanes().add_capture(*graph.watch);
+  allocator_.timelines().add_capture(*graph.watch);
   allocator_.report_graph_memory(false);
   return graph;
 }
 
-void GraphTracker::divert(Lane& stream, CaptureId capture) {
+void GraphTracker::divert(StreamTimeline& stream, CaptureId capture) {
   if (stream.capture() == capture) return;
   Graph& graph = find_or_watch(capture, stream.handle());
   graph.diverted.push_back(&stream);
-  stream.divert(graph.memory.lane_for(stream), capture);
+  stream.divert(graph.memory.timeline_for(stream), capture);
 }
 
 void GraphTracker::end_capture(CaptureId capture, Graph& graph) noexcept {
-  for (Lane* stream : std::exchange(graph.diverted, {})) stream->restore(capture);
+  for (StreamTimeline* stream : std::exchange(graph.diverted, {})) stream->restore(capture);
   graph.bare_streams.clear();
   graph.capturing = false;
   --captures_;
-  allocator_.lanes().remove_capture(*graph.watch);
+  allocator_.timelines().remove_capture(*graph.watch);
   allocator_.report_graph_memory(true);
 }
 
@@ -80,9 +80,9 @@ void GraphTracker::poll_patiently(bool finish_launches) {
   poll();
   if (!any_graph()) return;
   if (finish_launches) {
-    Lane& context = allocator_.lanes().anywhere();
-    if (const std::optional<Fences> fences = context.fences_for(context.stamp().epoch))
-      allocator_.lanes().await(*fences);
+    StreamTimeline& context = allocator_.timelines().context();
+    if (const std::optional<Fences> fences = context.fences_for(context.sync_point().epoch))
+      allocator_.timelines().await(*fences);
   }
   std::this_thread::sleep_for(report_delay);
   poll();
@@ -93,7 +93,7 @@ void GraphTracker::clear() noexcept {
   const std::scoped_lock lock{mutex_};
   for (auto& [capture, graph] : graphs_) {
     if (graph.capturing) end_capture(capture, graph);
-    graph.memory.launch_on(allocator_.lanes().open_anywhere());
+    graph.memory.launch_on(allocator_.timelines().use_context());
   }
   graphs_.clear();
 }

@@ -10,29 +10,30 @@
 #include "tidemark/device.hpp"
 
 #include "allocator/graph_state.hpp"
-#include "ordering/lane.hpp"
+#include "ordering/stream_timeline.hpp"
 
 namespace tidemark::detail {
 
 /// Holds the memory of graphs that are captured with no scope open.
 ///
-/// An allocation that finds its stream capturing diverts the stream's lane to the graph, just as a scope would have.
-/// Nobody says when the capture ends or the graph is destroyed, so the allocator polls for both before it relies on
-/// them.
+/// An allocation that finds its stream capturing diverts the stream's timeline to the graph, just as a scope would
+/// have. Nobody says when the capture ends or the graph is destroyed, so the allocator polls for both before it relies
+/// on them.
 ///
 /// Thread-safe. Its lock is taken after the mover's and before a pool's.
 class GraphTracker {
  public:
   explicit GraphTracker(Allocator& allocator) : allocator_{allocator} {}
 
-  /// Makes the lane of a stream fit for use, where `capture` is what the driver has just said of that stream.
-  void follow(const Lane& stream, CaptureId capture) {
+  /// Makes the timeline of a stream fit for use, where `capture` is what the driver has just said of that stream.
+  void follow(const StreamTimeline& stream, CaptureId capture) {
     if (capture != stream.capture()) [[unlikely]] {
       redirect(stream, capture);
     }
   }
-  /// Bare streams share one lane, which cannot be diverted. So one that captures gets another until the capture ends.
-  std::shared_ptr<Lane> lane_of_bare(StreamHandle stream);
+  /// Bare streams share one timeline, which cannot be diverted. So one that captures gets another until the capture
+  /// ends.
+  std::shared_ptr<StreamTimeline> timeline_of_bare(StreamHandle stream);
 
   /// Whether a capture was under way at the last poll.
   bool any_capture() const { return captures_.load(std::memory_order_acquire) != 0; }
@@ -52,16 +53,16 @@ class GraphTracker {
     std::unique_ptr<GraphWatch> watch;
     GraphState memory;
     bool capturing = true;
-    std::vector<Lane*> diverted;
-    std::map<StreamHandle, std::shared_ptr<Lane>> bare_streams;
+    std::vector<StreamTimeline*> diverted;
+    std::map<StreamHandle, std::shared_ptr<StreamTimeline>> bare_streams;
   };
 
-  void redirect(const Lane& stream, CaptureId capture);
+  void redirect(const StreamTimeline& stream, CaptureId capture);
   bool any_graph();
 
   // These need the lock.
   Graph& find_or_watch(CaptureId capture, StreamHandle stream);
-  void divert(Lane& stream, CaptureId capture);
+  void divert(StreamTimeline& stream, CaptureId capture);
   void end_capture(CaptureId capture, Graph& graph) noexcept;
   void update() noexcept;
 

@@ -9,18 +9,19 @@
 #include "tidemark/error.hpp"
 #include "tidemark/units.hpp"
 
-#include "allocator/census.hpp"
+#include "allocator/pool_totals.hpp"
 
 namespace tidemark::detail {
 namespace {
 
 constexpr std::size_t owners_shown = 5;
 
-std::string cause(const Stock& stock, const Policy& policy, const Ledger& ledger, std::size_t bytes,
+std::string cause(const PoolState& state, const Policy& policy, const Ledger& usage, std::size_t bytes,
                   Shortage shortage) {
-  const bool whole_device = policy.kind == MemoryKind::device && policy.limit == stock.lanes().device().info().capacity;
+  const bool whole_device =
+      policy.kind == MemoryKind::device && policy.limit == state.timelines().device().info().capacity;
   const char* bound = whole_device ? "device" : "limit";
-  const std::size_t live = ledger.requested + ledger.padding;
+  const std::size_t live = usage.requested + usage.padding;
 
   if (bytes > policy.limit) return fmt::format("the request is larger than the {}", bound);
   if (live + bytes > policy.limit) {
@@ -28,11 +29,11 @@ std::string cause(const Stock& stock, const Policy& policy, const Ledger& ledger
                        format_size(live + bytes - policy.limit));
   }
   if (shortage == Shortage::addresses) return "the process has no more addresses to reserve; raise `ulimit -v`";
-  if (ledger.cached >= bytes && !stock.lanes().can_record_context()) {
+  if (usage.cached >= bytes && !state.timelines().can_record_context()) {
     return "work from before the graph capture may still use the cached memory, and cannot be waited for; trim first";
   }
   if (shortage == Shortage::device_memory) return "the driver has no more to give, though the limit is not reached";
-  if (live + ledger.pending + bytes > policy.limit) {
+  if (live + usage.pending + bytes > policy.limit) {
     return "the room that is left is pending, held by CUDA graphs or captures";
   }
   return fmt::format("fragmentation: the cached memory shares its {} with blocks that cannot move",
@@ -55,10 +56,11 @@ std::optional<std::size_t> free_on_device(Device& device) {
 
 }  // namespace
 
-std::string explain_oom(const Stock& stock, const Policy& policy, const Tenant& request, Shortage shortage) {
-  Device& device = stock.lanes().device();
-  const Census census = take_census(stock);
-  const Ledger& ledger = census.ledger;
+std::string explain_oom(const PoolState& state, const Policy& policy, const AllocationInfo& request,
+                        Shortage shortage) {
+  Device& device = state.timelines().device();
+  const PoolTotals totals = count_totals(state);
+  const Ledger& usage = totals.usage;
 
   std::string text = fmt::format("out of memory on {}: cannot allocate {} of {} memory", device.info().name,
                                  format_size(request.requested), to_string(policy.kind));
@@ -69,23 +71,23 @@ std::string explain_oom(const Stock& stock, const Policy& policy, const Tenant& 
     fmt::format_to(out, "\n  {:<13}{}", name, value);
   };
 
-  row("cause", cause(stock, policy, ledger, request.requested, shortage));
+  row("cause", cause(state, policy, usage, request.requested, shortage));
   row("limit", format_size(policy.limit));
-  row("reserved", format_size(ledger.reserved));
-  row("live", fmt::format("{}, and {} of padding", format_size(ledger.requested), format_size(ledger.padding)));
-  row("pending", format_size(ledger.pending));
-  row("cached", format_size(ledger.cached));
-  row("largest hole", format_size(census.largest_hole));
+  row("reserved", format_size(usage.reserved));
+  row("live", fmt::format("{}, and {} of padding", format_size(usage.requested), format_size(usage.padding)));
+  row("pending", format_size(usage.pending));
+  row("cached", format_size(usage.cached));
+  row("largest hole", format_size(totals.largest_hole));
   if (policy.kind == MemoryKind::device) {
     const std::optional<std::size_t> free = free_on_device(device);
     const std::size_t total = device.info().capacity;
     row("others", free ? fmt::format("{} held by other processes and libraries; {} of {} free",
-                                     format_size(total - std::min(total, *free + ledger.reserved)), format_size(*free),
+                                     format_size(total - std::min(total, *free + usage.reserved)), format_size(*free),
                                      format_size(total))
                        : "unavailable");
   }
 
-  const std::vector<Owner> owners = find_owners(stock);
+  const std::vector<Owner> owners = find_owners(state);
   for (std::size_t rank = 0; rank < std::min(owners.size(), owners_shown); ++rank) {
     const Owner& owner = owners[rank];
     row(rank == 0 ? "top owners" : "",

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "allocator/policy.hpp"
-#include "allocator/stock.hpp"
+#include "allocator/pool_state.hpp"
 
 namespace tidemark::detail {
 
@@ -12,6 +12,6 @@ namespace tidemark::detail {
 enum class Shortage : std::uint8_t { limit, device_memory, addresses };
 
 /// Says why `request` could not be met: the cause, where the memory is, and who owns it. It needs the pool's lock.
-std::string explain_oom(const Stock& stock, const Policy& policy, const Tenant& request, Shortage shortage);
+std::string explain_oom(const PoolState& state, const Policy& policy, const AllocationInfo& request, Shortage shortage);
 
 }  // namespace tidemark::detail

@@ -24,12 +24,12 @@ std::size_t choose_largest_page(const Device& device, std::size_t room) {
 }  // namespace
 
 /// Pages that are mapped nowhere. Those still here at the end go back to the driver, so a failure leaks none.
-class PageStore::LoosePages {
+class PageStore::UnmappedPages {
  public:
-  explicit LoosePages(PageStore& store) : store_{store} {}
-  LoosePages(const LoosePages&) = delete;
-  LoosePages& operator=(const LoosePages&) = delete;
-  ~LoosePages() {
+  explicit UnmappedPages(PageStore& store) : store_{store} {}
+  UnmappedPages(const UnmappedPages&) = delete;
+  UnmappedPages& operator=(const UnmappedPages&) = delete;
+  ~UnmappedPages() {
     for (const Page& page : pages_) destroy(page);
   }
 
@@ -40,15 +40,15 @@ class PageStore::LoosePages {
   }
 
   /// Prepares for `map`, which takes from the back. Pages of one size keep their order, so that a host device can map
-  /// neighbours in one piece.
+  /// neighbours in one span.
   void sort() {
     std::ranges::reverse(pages_);
     std::ranges::stable_sort(pages_, {}, &Page::bytes);
   }
 
   /// Fills the run with the largest pages that fit. One that is too large is exchanged, so the total never rises.
-  void map(Zone zone, Run run) {
-    LoosePages chosen{store_};
+  void map(Zone zone, PageRun run) {
+    UnmappedPages chosen{store_};
     for (std::size_t left = run.size; left != 0; left -= chosen.pages_.back().bytes) {
       if (const auto larger = std::ranges::upper_bound(pages_, left, {}, &Page::bytes); larger != pages_.begin()) {
         chosen.pages_.push_back(take(std::prev(larger)));
@@ -92,7 +92,7 @@ PageStore::PageStore(Device& device, const Policy& policy, const events::HeapRep
     : PageStore{device, policy.limit, std::min(policy.limit, device.free_bytes()), reporter} {}
 
 PageStore::PageStore(Device& device, std::size_t limit, std::size_t room, const events::HeapReporter* reporter)
-    : Store{reporter, AddressSpace::capacities_for(device, limit), choose_largest_page(device, room)},
+    : BackingStore{reporter, AddressSpace::capacities_for(device, limit), choose_largest_page(device, room)},
       device_{device},
       limit_{limit},
       page_{device.info().page_size},
@@ -107,7 +107,7 @@ PageStore::PageStore(Device& device, std::size_t limit, std::size_t room, const 
 
 PageStore::~PageStore() {
   try {
-    LoosePages pages{*this};
+    UnmappedPages pages{*this};
     for (const Zone zone : zones()) {
       heap(zone).for_each_filled([&](std::size_t offset, std::size_t size) { unmap(zone, {offset, size}, pages); });
     }
@@ -119,15 +119,16 @@ PageStore::~PageStore() {
   }
 }
 
-std::vector<Zone> PageStore::zones_for(Zone zone, Shape shape) const {
+std::vector<Zone> PageStore::zones_for(Zone zone, BlockShape shape) const {
   return zone == Zone::small ? std::vector{zone} : addresses_.zones_for(shape.size);
 }
 
-std::optional<Growth> PageStore::plan(Zone zone, Shape shape, LaneId lane, Effort effort) const {
-  const Reach reach{.lanes = [lane](LaneId other) { return other == lane; }, .page_size = page_, .effort = effort};
+std::optional<Growth> PageStore::plan(Zone zone, BlockShape shape, TimelineId timeline, Effort effort) const {
+  const SearchScope scope{
+      .timelines = [timeline](TimelineId other) { return other == timeline; }, .page_size = page_, .effort = effort};
   std::optional<Growth> best;
   for (const Zone candidate : zones_for(zone, shape)) {
-    const std::optional<Window> window = find_window(heap(candidate), shape, reach);
+    const std::optional<Window> window = find_window(heap(candidate), shape, scope);
     if (window && (!best || window->missing < best->bytes)) {
       best = Growth{.zone = candidate, .shape = shape, .bytes = window->missing, .window = *window};
     }
@@ -135,7 +136,7 @@ std::optional<Growth> PageStore::plan(Zone zone, Shape shape, LaneId lane, Effor
   return best;
 }
 
-bool PageStore::add_addresses(Zone zone, Shape shape) {
+bool PageStore::add_addresses(Zone zone, BlockShape shape) {
   if (zone == Zone::small) return false;
   release_empty_zones();
   const std::optional<Zone> added = addresses_.add_zone(shape.size);
@@ -160,10 +161,10 @@ void PageStore::release_empty_zones() {
 }
 
 /// Leaves out the pages under the window of `spared`.
-Run PageStore::idle_run(Zone zone, const Piece& piece, const Growth* spared) const {
-  std::size_t start = piece.offset;
-  std::size_t end = piece.end();
-  // A window that needs pages reaches into a gap, so it covers an end of a piece and never just its middle.
+PageRun PageStore::idle_run(Zone zone, const Span& span, const Growth* spared) const {
+  std::size_t start = span.offset;
+  std::size_t end = span.end();
+  // A window that needs pages reaches into a gap, so it covers an end of a span and never just its middle.
   if (spared != nullptr && spared->zone == zone && start < spared->window.end() && spared->window.offset < end) {
     if (start < spared->window.offset) {
       end = spared->window.offset;
@@ -176,59 +177,59 @@ Run PageStore::idle_run(Zone zone, const Piece& piece, const Growth* spared) con
 
 /// The fewest idle pages that hold `bytes`, or all there are. Small holes go first: they are the least likely to fit a
 /// later request.
-std::vector<PageStore::IdleRun> PageStore::idle_runs(std::size_t bytes, const Growth* spared) const {
-  std::vector<IdleRun> runs;
-  const auto add = [&](Zone zone, Piece& piece) {
-    const Run run = table(zone).top(idle_run(zone, piece, spared), bytes);
-    if (run.size != 0) runs.push_back({zone, &piece, run});
+std::vector<PageStore::IdlePages> PageStore::idle_runs(std::size_t bytes, const Growth* spared) const {
+  std::vector<IdlePages> runs;
+  const auto add = [&](Zone zone, Span& span) {
+    const PageRun run = table(zone).top(idle_run(zone, span, spared), bytes);
+    if (run.size != 0) runs.push_back({zone, &span, run});
     bytes -= std::min(run.size, bytes);
   };
   for (const Zone zone : zones()) {
-    if (heap(zone).free_bytes(no_lane) == 0) continue;
-    const FreeIndex& holes = heap(zone).index(no_lane);
-    for (Piece* hole = holes.best_fit(page_); hole != nullptr && bytes != 0;
+    if (heap(zone).free_bytes(no_timeline) == 0) continue;
+    const FreeIndex& holes = heap(zone).index(no_timeline);
+    for (Span* hole = holes.best_fit(page_); hole != nullptr && bytes != 0;
          hole = holes.best_fit(hole->size, hole->end())) {
       add(zone, *hole);
     }
-    Piece* frontier = heap(zone).frontier();
-    if (frontier != nullptr && frontier->stamp.lane == no_lane) add(zone, *frontier);
+    Span* frontier = heap(zone).frontier();
+    if (frontier != nullptr && frontier->sync_point.timeline == no_timeline) add(zone, *frontier);
   }
   return runs;
 }
 
 std::size_t PageStore::idle_bytes(const Growth& growth) const {
   std::size_t bytes = 0;
-  for (const IdleRun& idle : idle_runs(growth.bytes, &growth)) bytes += idle.run.size;
+  for (const IdlePages& idle : idle_runs(growth.bytes, &growth)) bytes += idle.run.size;
   return bytes;
 }
 
-void PageStore::unmap_idle(std::size_t bytes, const Growth* spared, LoosePages& into) {
-  for (const auto& [zone, piece, run] : idle_runs(bytes, spared)) {
+void PageStore::unmap_idle(std::size_t bytes, const Growth* spared, UnmappedPages& into) {
+  for (const auto& [zone, span, run] : idle_runs(bytes, spared)) {
     unmap(zone, run, into);
     reporter_->unmapped(address({zone, run.offset}), run.size);
-    heap(zone).vacate(*piece, run.offset, run.size);
+    heap(zone).vacate(*span, run.offset, run.size);
   }
 }
 
-void PageStore::unmap(Zone zone, Run run, LoosePages& into) {
+void PageStore::unmap(Zone zone, PageRun run, UnmappedPages& into) {
   if (zone == Zone::large) stitcher_.forget(run);
   device_.unmap(address({zone, run.offset}), run.size);
   table(zone).collect(run, into.pages());
   table(zone).remove(run);
 }
 
-Piece& PageStore::grow(const Growth& growth, std::size_t recycle) {
+Span& PageStore::grow(const Growth& growth, std::size_t recycle) {
   const Window& window = growth.window;
-  std::vector<Run> gaps;
-  for (const Piece* piece = window.first; piece->offset < window.end(); piece = piece->after) {
-    if (!piece->is_gap()) continue;
-    const std::size_t start = std::max(piece->offset, round_down(window.offset, page_));
-    gaps.push_back({start, std::min(piece->end(), round_up(window.end(), page_)) - start});
-    if (piece->end() >= window.end()) break;  // the last gap has nothing after it
+  std::vector<PageRun> gaps;
+  for (const Span* span = window.first; span->offset < window.end(); span = span->after) {
+    if (!span->is_gap()) continue;
+    const std::size_t start = std::max(span->offset, round_down(window.offset, page_));
+    gaps.push_back({start, std::min(span->end(), round_up(window.end(), page_)) - start});
+    if (span->end() >= window.end()) break;  // the last gap has nothing after it
   }
 
   // New pages come first, so that nothing has been unmapped in vain if the driver refuses them.
-  LoosePages pages{*this};
+  UnmappedPages pages{*this};
   recycle = round_up(recycle, page_);
   pages.create(growth.bytes - recycle);
   const std::size_t created = pages.pages().size();
@@ -237,8 +238,8 @@ Piece& PageStore::grow(const Growth& growth, std::size_t recycle) {
   const std::size_t recycled = pages.pages().size() - created;
 
   pages.sort();
-  Piece* near = window.first;
-  for (const Run gap : gaps) {
+  Span* near = window.first;
+  for (const PageRun gap : gaps) {
     pages.map(growth.zone, gap);
     near = &heap(growth.zone).fill(gap.offset, gap.size);
   }
@@ -247,7 +248,7 @@ Piece& PageStore::grow(const Growth& growth, std::size_t recycle) {
 }
 
 void PageStore::shrink(std::size_t bytes) {
-  LoosePages pages{*this};
+  UnmappedPages pages{*this};
   unmap_idle(bytes, nullptr, pages);
   release_empty_zones();
 }

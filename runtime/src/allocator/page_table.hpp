@@ -11,7 +11,7 @@
 namespace tidemark::detail {
 
 /// A stretch of a zone's offsets.
-struct Run {
+struct PageRun {
   std::size_t offset = 0;
   std::size_t size = 0;
 
@@ -31,16 +31,16 @@ class PageTable {
   }
 
   /// Appends the pages of a run of whole ones to `into`.
-  void collect(Run run, std::vector<Page>& into) const {
+  void collect(PageRun run, std::vector<Page>& into) const {
     for (auto page = pages_.find(run.offset); page != pages_.end() && page->first < run.end(); ++page) {
       into.push_back(page->second);
     }
   }
 
-  void remove(Run run) { pages_.erase(pages_.find(run.offset), pages_.lower_bound(run.end())); }
+  void remove(PageRun run) { pages_.erase(pages_.find(run.offset), pages_.lower_bound(run.end())); }
 
   /// The pages that lie wholly within a mapped stretch. There may be none.
-  Run inside(Run stretch) const {
+  PageRun inside(PageRun stretch) const {
     if (stretch.size == 0) return stretch;
     const std::size_t start = boundary_above(stretch.offset);
     const std::size_t end = boundary_below(stretch.end());
@@ -48,10 +48,10 @@ class PageTable {
   }
 
   /// The size of the page that starts a run.
-  std::size_t first_page(Run run) const { return pages_.at(run.offset).bytes; }
+  std::size_t first_page(PageRun run) const { return pages_.at(run.offset).bytes; }
 
   /// The fewest pages from the top of a run of whole ones that hold `bytes`, or all of them.
-  Run top(Run run, std::size_t bytes) const {
+  PageRun top(PageRun run, std::size_t bytes) const {
     if (bytes >= run.size) return run;
     const std::size_t start = boundary_below(run.end() - bytes);
     return {start, run.end() - start};
@@ -59,16 +59,16 @@ class PageTable {
 
  private:
   /// The last page that starts no later than `offset`.
-  Run page_from(std::size_t offset) const {
+  PageRun page_from(std::size_t offset) const {
     const auto& [start, page] = *std::prev(pages_.upper_bound(offset));
     return {start, page.bytes};
   }
   std::size_t boundary_above(std::size_t offset) const {
-    const Run page = page_from(offset);
+    const PageRun page = page_from(offset);
     return page.offset == offset ? offset : page.end();
   }
   std::size_t boundary_below(std::size_t offset) const {
-    const Run page = page_from(offset);
+    const PageRun page = page_from(offset);
     return page.end() == offset ? offset : page.offset;
   }
 

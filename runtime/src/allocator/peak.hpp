@@ -23,7 +23,7 @@ class Peak {
   [[gnu::noinline]] void recount(std::size_t outside, StreamCaches& caches, StreamCache* asker) {
     const auto locks = caches.lock_all();
     std::size_t total = outside;
-    for (const StreamCache& cache : caches.all()) total += cache.account.requested;
+    for (const StreamCache& cache : caches.all()) total += cache.counters.requested;
     peak_ = std::max(peak_, total);
 
     // Caches keep what they had where they can, so threads with steady needs stop asking. Whoever asked gets half of
@@ -31,7 +31,7 @@ class Peak {
     std::size_t room = asker != nullptr ? peak_ - total : (peak_ - total) / 2;
     allowances_ = 0;
     for (StreamCache& cache : caches.all()) {
-      const std::size_t requested = cache.account.requested;
+      const std::size_t requested = cache.counters.requested;
       const std::size_t kept = std::min(room, cache.allowance - std::min(cache.allowance, requested));
       room -= kept;
       cache.allowance = requested + kept;

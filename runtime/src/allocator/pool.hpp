@@ -15,24 +15,24 @@
 #include "tidemark/events/heap_reporter.hpp"
 #include "tidemark/memory_stats.hpp"
 
-#include "allocator/census.hpp"
 #include "allocator/oom_report.hpp"
-#include "allocator/outline.hpp"
 #include "allocator/peak.hpp"
 #include "allocator/policy.hpp"
-#include "allocator/stock.hpp"
+#include "allocator/pool_state.hpp"
+#include "allocator/pool_totals.hpp"
+#include "allocator/sanitizer_annotations.hpp"
 
 namespace tidemark::detail {
 
 /// What a pool makes of an address.
-enum class Lookup : std::uint8_t {
+enum class BlockStatus : std::uint8_t {
   found,
   not_live,  ///< in its memory, but no live block starts there
   foreign,
 };
 
 /// What lies at an address in a pool's memory.
-struct Sighting {
+struct PointerLookup {
   MemoryKind kind{};
   bool live = false;       ///< whether a live block has it, if only as padding. The rest is about that block
   std::size_t offset = 0;  ///< of the address, within the block
@@ -45,36 +45,36 @@ enum class OnShortage : std::uint8_t { return_null, throw_error };
 /// A stream-ordered caching allocator for one kind of memory. Thread-safe.
 ///
 /// A warm call makes no driver call. It takes one lock: its stream's for a small block on pages, and otherwise the
-/// pool's. Locks nest in the order pool, stream cache, lane.
+/// pool's. Locks nest in the order pool, stream cache, timeline.
 class Pool {
  public:
-  Pool(Lanes& lanes, const Policy& policy);
+  Pool(Timelines& timelines, const Policy& policy);
 
   Backing backing() const { return policy_.backing; }
 
   /// Null unless the stream has free memory that fits. `bytes` is not 0 and the alignment is valid.
-  void* take_warm(std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
+  void* take_warm(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options) {
     if (bytes > policy_.limit) return nullptr;
-    if (!stock_.caches().enabled() || options.alignment > grain) return take_any(bytes, stream, options);
+    if (!state_.caches().enabled() || options.alignment > min_alignment) return take_any(bytes, stream, options);
     return bytes <= small_size_ ? take_small(bytes, stream, options) : take_large(bytes, stream, options);
   }
   /// For a request that take_warm could not meet.
-  void* allocate_missed(std::size_t bytes, const Lane& stream, const AllocationOptions& options,
+  void* allocate_missed(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
                         OnShortage on_shortage);
-  Lookup free(void* address) noexcept {
-    if (StreamCache* cache = stock_.caches().holding(address)) return free_small(*cache, address);
+  BlockStatus free(void* address) noexcept {
+    if (StreamCache* cache = state_.caches().holding(address)) return free_small(*cache, address);
     const std::size_t offset = distance(large_zone_.data(), address);
     return offset < large_zone_.size() ? free_large(offset) : free_any(address);
   }
   /// Frees a live block whose owner knows all the work that may still use it, which need not be in stream order.
-  void free_after(void* address, std::vector<Stamp> uses) noexcept;
-  Lookup use_on(const void* address, const Lane& stream);
+  void free_after(void* address, std::vector<SyncPoint> uses) noexcept;
+  BlockStatus use_on(const void* address, const StreamTimeline& stream);
   /// For any address, not only the start of a block. Nothing if it is not in this pool's memory.
-  std::optional<Sighting> sight(const void* address);
+  std::optional<PointerLookup> look_up(const void* address);
 
   std::size_t trim();
-  /// Takes from a reopened lane what its last user left, which a graph would otherwise hold for its whole life.
-  void disinherit(const Lane& lane);
+  /// Takes from a reopened timeline what its last user left, which a graph would otherwise hold for its whole life.
+  void reset_timeline(const StreamTimeline& timeline);
   /// Makes clean what frameworks' streams are done with, while that can still be asked.
   void prepare_for_capture() const;
   /// Returns once no call that began earlier is giving memory back to the driver.
@@ -85,7 +85,7 @@ class Pool {
   void validate() const;
 
   /// Has an OOM written out. No pool's lock may be held.
-  void report_refusal(std::size_t bytes, const Lane& stream, const AllocationOptions& options,
+  void report_refusal(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
                       std::string_view explanation) const noexcept;
   /// Reports the free memory that graphs hold as pending, or that it is so no longer. Take that back before any of it
   /// can be reused, and report it again once a capture or a graph has ended.
@@ -94,69 +94,72 @@ class Pool {
  private:
   using Lock = std::unique_lock<SpinLock>;
 
-  static Tenant tenant_for(std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
-    return {bytes, options.label, options.where, stream.stamp(), current_scope()};
+  static AllocationInfo info_for(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options) {
+    return {bytes, options.label, options.where, stream.sync_point(), current_scope()};
   }
 
-  /// Field by field: a whole Tenant would be put together on the stack, and copying it from there stalls.
-  static void assign(Piece& block, const Lane& taker, std::size_t bytes, const Lane& stream,
+  /// Field by field: a whole AllocationInfo would be put together on the stack, and copying it from there stalls.
+  static void assign(Span& block, const StreamTimeline& taker, std::size_t bytes, const StreamTimeline& stream,
                      const AllocationOptions& options) {
-    block.stamp = taker.stamp();
-    block.tenant.requested = bytes;
-    block.tenant.label = options.label;
-    block.tenant.where = options.where;
-    block.tenant.stream = stream.stamp();
-    block.tenant.scope = current_scope();
-    block.tenant.shared = false;
+    block.sync_point = taker.sync_point();
+    block.info.requested = bytes;
+    block.info.label = options.label;
+    block.info.where = options.where;
+    block.info.stream = stream.sync_point();
+    block.info.scope = current_scope();
+    block.info.shared = false;
   }
 
-  Shape shape_for(std::size_t bytes, const AllocationOptions& options) const {
-    return {round_up(bytes + policy_.red_zone, grain), std::max(options.alignment, grain)};
+  BlockShape shape_for(std::size_t bytes, const AllocationOptions& options) const {
+    return {round_up(bytes + policy_.red_zone, min_alignment), std::max(options.alignment, min_alignment)};
   }
-  Zone zone_for(Shape shape) const { return shape.padded_size() <= small_size_ ? Zone::small : Zone::large; }
+  Zone zone_for(BlockShape shape) const { return shape.padded_size() <= small_size_ ? Zone::small : Zone::large; }
 
   // In pool_warm.cpp.
-  void* take_small(std::size_t bytes, const Lane& stream, const AllocationOptions& options);
-  void* take_large(std::size_t bytes, const Lane& stream, const AllocationOptions& options);
-  void* take_any(std::size_t bytes, const Lane& stream, const AllocationOptions& options);
-  void* take_cached(Shape shape, std::size_t bytes, const Lane& stream, const AllocationOptions& options);
-  Piece* take_uncached(Zone zone, Shape shape, std::size_t bytes, const Lane& stream, const AllocationOptions& options);
+  void* take_small(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options);
+  void* take_large(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options);
+  void* take_any(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options);
+  void* take_cached(BlockShape shape, std::size_t bytes, const StreamTimeline& stream,
+                    const AllocationOptions& options);
+  Span* take_uncached(Zone zone, BlockShape shape, std::size_t bytes, const StreamTimeline& stream,
+                      const AllocationOptions& options);
   void recount_peak(StreamCache& asker);
-  Lookup free_small(StreamCache& cache, void* address) noexcept;
-  Lookup free_large(std::size_t offset) noexcept;
-  Lookup free_any(void* address) noexcept;
-  Lookup free_uncached(Location location, const void* address);
+  BlockStatus free_small(StreamCache& cache, void* address) noexcept;
+  BlockStatus free_large(std::size_t offset) noexcept;
+  BlockStatus free_any(void* address) noexcept;
+  BlockStatus free_uncached(Location location, const void* address);
 
-  void* refuse(const Tenant& tenant, Shortage shortage, OnShortage on_shortage);
+  void* refuse(const AllocationInfo& info, Shortage shortage, OnShortage on_shortage);
   std::size_t requested_outside_caches() const {
-    return stock_.account(Zone::small).requested + stock_.account(Zone::large).requested;
+    return state_.counters(Zone::small).requested + state_.counters(Zone::large).requested;
   }
 
-  /// The lane that may reuse a block as soon as it is freed, or null.
-  const Lane* heir(const Piece& block) const {
-    const Lane& lane = stock_.lanes().following(block.tenant.stream).active();
+  /// The timeline that may reuse a block as soon as it is freed, or null.
+  const StreamTimeline* reusing_timeline(const Span& block) const {
+    const StreamTimeline& timeline = state_.timelines().following(block.info.stream).active();
     // They differ if a capture has begun or ended since the allocation, or if the block was borrowed.
-    if (lane.id() != block.stamp.lane || !policy_.stream_ordered()) return nullptr;
-    if (lane.is_stream()) [[likely]] {
-      return &lane;
+    if (timeline.id() != block.sync_point.timeline || !policy_.stream_ordered()) return nullptr;
+    if (timeline.is_stream()) [[likely]] {
+      return &timeline;
     }
-    return lane.kind() == Lane::Kind::graph && lane.stamp() == block.stamp ? &lane : nullptr;
+    return timeline.kind() == StreamTimeline::Kind::graph && timeline.sync_point() == block.sync_point ? &timeline
+                                                                                                       : nullptr;
   }
-  bool returns_to_graph(const Piece& block) const;
-  void park_freed(Piece& piece, Zone zone, StreamCache* cache);
-  void park(PendingBlock pending);
+  bool returns_to_graph(const Span& block) const;
+  void defer_free(Span& span, Zone zone, StreamCache* cache);
+  void keep_pending(PendingBlock pending);
   void enforce_max_cached() noexcept;
-  PoolStats stats_of(const Census& census) const;
+  PoolStats stats_of(const PoolTotals& totals) const;
 
   // Each of these is called under the lock of the block's heap, which is what puts events in order.
-  void* hand_out(std::byte* address, const Piece& piece) const {
-    if (outline_ != nullptr) outline_->show(address, piece.tenant.requested, piece.size);
-    return note_allocation(address, piece);
+  void* hand_out(std::byte* address, const Span& span) const {
+    if (annotations_ != nullptr) annotations_->show(address, span.info.requested, span.size);
+    return note_allocation(address, span);
   }
   /// All that a block on pages needs, as debug mode has none.
-  void* note_allocation(std::byte* address, const Piece& piece) const {
+  void* note_allocation(std::byte* address, const Span& span) const {
     if (events::wanted()) [[unlikely]] {
-      report_allocation(address, piece);
+      report_allocation(address, span);
     }
     return address;
   }
@@ -167,27 +170,27 @@ class Pool {
   }
 
   // In pool_events.cpp.
-  events::Origin origin_of(const Tenant& tenant) const;
-  events::Block block_of(const void* address, const Piece& piece) const;
-  void report_allocation(const void* address, const Piece& piece) const noexcept;
+  events::Origin origin_of(const AllocationInfo& info) const;
+  events::Block block_of(const void* address, const Span& span) const;
+  void report_allocation(const void* address, const Span& span) const noexcept;
   void find_withheld();
   events::HeapSnapshot snapshot();
 
   const Policy policy_;
   const std::size_t small_size_;
-  const std::unique_ptr<Outline> outline_;  // only in debug mode
+  const std::unique_ptr<SanitizerAnnotations> annotations_;  // only in debug mode
 
   mutable SpinLock lock_;
-  Stock stock_;
+  PoolState state_;
   const std::span<std::byte> large_zone_;  // the store's, at hand; empty unless it is on pages
   Peak peak_;
   std::size_t peak_reserved_ = 0;
   std::uint64_t ooms_ = 0;
-  LaneId last_to_miss_ = no_lane;
-  bool contested_ = false;                                        // see Miss::Request
-  std::unordered_map<const Piece*, std::vector<Stamp>> sharers_;  // the further lanes that use each shared block
-  std::vector<events::Mapping> withheld_;                         // what graphs hold, as last reported
-  const events::HeapReporter reporter_;                           // last, as it reads the rest
+  TimelineId last_to_miss_ = no_timeline;
+  bool contested_ = false;                                           // see SlowPath::Request
+  std::unordered_map<const Span*, std::vector<SyncPoint>> sharers_;  // the further timelines that use each shared block
+  std::vector<events::Mapping> withheld_;                            // what graphs hold, as last reported
+  const events::HeapReporter reporter_;                              // last, as it reads the rest
 };
 
 }  // namespace tidemark::detail

@@ -5,43 +5,45 @@
 #include "tidemark/error.hpp"
 #include "tidemark/invariant.hpp"
 
-#include "allocator/census.hpp"
 #include "allocator/pool.hpp"
+#include "allocator/pool_totals.hpp"
 
 namespace tidemark::detail {
 
 std::size_t Pool::trim() {
   Lock lock{lock_};
-  const Lanes& lanes = stock_.lanes();
-  // A pending block waits for each of its lanes in turn, and only the next is known. Every lane is waited for once.
-  std::vector<bool> awaited(Lanes::id_bound);
-  for (bool waited = true; waited && !lanes.capturing();) {
-    stock_.reclaim_all();
+  const Timelines& timelines = state_.timelines();
+  // A pending block waits for each of its timelines in turn, and only the next is known. Every timeline is waited for
+  // once.
+  std::vector<bool> awaited(Timelines::id_bound);
+  for (bool waited = true; waited && !timelines.capturing();) {
+    state_.reclaim_all();
     waited = false;
-    for (const Stamp stamp : stock_.outstanding()) {
-      if (awaited[stamp.lane]) continue;
-      awaited[stamp.lane] = waited = true;
-      if (const std::optional<Fences> fences = lanes[stamp.lane].fences_for(stamp.epoch)) lanes.await(*fences, lock);
+    for (const SyncPoint sync_point : state_.outstanding()) {
+      if (awaited[sync_point.timeline]) continue;
+      awaited[sync_point.timeline] = waited = true;
+      if (const std::optional<Fences> fences = timelines[sync_point.timeline].fences_for(sync_point.epoch))
+        timelines.await(*fences, lock);
     }
   }
-  if (lanes.capturing()) return 0;
+  if (timelines.capturing()) return 0;
 
-  const std::size_t before = stock_.store().reserved();
-  stock_.store().shrink(before);
-  return before - stock_.store().reserved();
+  const std::size_t before = state_.store().reserved();
+  state_.store().shrink(before);
+  return before - state_.store().reserved();
 }
 
 [[gnu::noinline]] void Pool::enforce_max_cached() noexcept {
   const auto excess = [&] {
-    const std::size_t cached = take_census(stock_).ledger.cached;
+    const std::size_t cached = count_totals(state_).usage.cached;
     return cached - std::min(cached, policy_.max_cached.value_or(cached));
   };
-  if (stock_.lanes().capturing()) return;
+  if (state_.timelines().capturing()) return;
   try {
-    stock_.collect_pending();
+    state_.collect_pending();
     if (excess() == 0) return;
-    stock_.reclaim_all();
-    stock_.store().shrink(excess());
+    state_.reclaim_all();
+    state_.store().shrink(excess());
   } catch (const DriverShutDown&) {
     return;
   } catch (const Error& error) {
@@ -49,52 +51,52 @@ std::size_t Pool::trim() {
   }
 }
 
-void Pool::disinherit(const Lane& lane) {
+void Pool::reset_timeline(const StreamTimeline& timeline) {
   const Lock lock{lock_};
-  if (stock_.caches().enabled() && stock_.caches().of(lane.id()) != nullptr) {
-    stock_.collect_pending();
-    stock_.drain(*stock_.caches().of(lane.id()), 0, true);
+  if (state_.caches().enabled() && state_.caches().of(timeline.id()) != nullptr) {
+    state_.collect_pending();
+    state_.drain(*state_.caches().of(timeline.id()), 0, true);
   }
-  stock_.settle(lane.id());
+  state_.reclaim_completed(timeline.id());
 }
 
 void Pool::prepare_for_capture() const {
   const Lock lock{lock_};
-  if (!stock_.frameworks_keep_memory()) stock_.settle_frameworks();
+  if (!state_.frameworks_keep_memory()) state_.reclaim_from_frameworks();
 }
 
-std::optional<Sighting> Pool::sight(const void* address) {
-  if (!stock_.store().may_hold(address)) return std::nullopt;
+std::optional<PointerLookup> Pool::look_up(const void* address) {
+  if (!state_.store().may_hold(address)) return std::nullopt;
   const Lock lock{lock_};
-  const std::optional<Location> location = stock_.store().locate(address);
+  const std::optional<Location> location = state_.store().locate(address);
   if (!location) return std::nullopt;
 
-  const Block place{.zone = location->zone, .cache = stock_.caches().holding(address)};
+  const Block place{.zone = location->zone, .cache = state_.caches().holding(address)};
   const auto cache_lock = place.lock_cache();
-  const Piece& piece = stock_.heap(place).piece_at(location->offset);
-  if (piece.state != Piece::State::live) return Sighting{policy_.kind};
-  return Sighting{policy_.kind, true, location->offset - piece.offset, piece.tenant.requested, piece.tenant.label};
+  const Span& span = state_.heap(place).span_at(location->offset);
+  if (span.state != Span::State::live) return PointerLookup{policy_.kind};
+  return PointerLookup{policy_.kind, true, location->offset - span.offset, span.info.requested, span.info.label};
 }
 
 PoolStats Pool::stats() const {
   const Lock lock{lock_};
-  return stats_of(take_census(stock_));
+  return stats_of(count_totals(state_));
 }
 
-PoolStats Pool::stats_of(const Census& census) const {
-  const auto& [ledger, largest_hole, small, large] = census;
+PoolStats Pool::stats_of(const PoolTotals& totals) const {
+  const auto& [usage, largest_hole, small, large] = totals;
   const std::string_view kind = to_string(policy_.kind);
   return {
       .kind = policy_.kind,
-      .bytes = ledger,
-      // An allocation that is on its way to a recount is in the ledger already.
-      .peak_requested = std::max(peak_.bytes(), ledger.requested),
-      .peak_reserved = std::max(peak_reserved_, ledger.reserved),
+      .bytes = usage,
+      // An allocation that is on its way to a recount is in the usage already.
+      .peak_requested = std::max(peak_.bytes(), usage.requested),
+      .peak_reserved = std::max(peak_reserved_, usage.reserved),
       .limit = policy_.limit,
       .largest_hole = largest_hole,
       .allocations = small.hits + small.misses + large.hits + large.misses,
       .frees = small.frees + large.frees,
-      .remapped_pages = stock_.store().remapped_pages(),
+      .remapped_pages = state_.store().remapped_pages(),
       .ooms = ooms_,
       .caches = {{fmt::format("{}_small", kind), small.hits, small.misses},
                  {fmt::format("{}_large", kind), large.hits, large.misses}},
@@ -103,14 +105,14 @@ PoolStats Pool::stats_of(const Census& census) const {
 
 void Pool::reset_peaks() {
   const Lock lock{lock_};
-  peak_.reset(requested_outside_caches(), stock_.caches());
-  peak_reserved_ = stock_.store().reserved();
+  peak_.reset(requested_outside_caches(), state_.caches());
+  peak_reserved_ = state_.store().reserved();
 }
 
 void Pool::validate() const {
   const Lock lock{lock_};
-  audit(stock_);
-  invariant(stock_.store().reserved() <= policy_.limit, "a pool stays within its limit");
+  validate_totals(state_);
+  invariant(state_.store().reserved() <= policy_.limit, "a pool stays within its limit");
 }
 
 }  // namespace tidemark::detail

@@ -14,10 +14,11 @@ std::uintptr_t number(const void* address) { return reinterpret_cast<std::uintpt
 
 }  // namespace
 
-SegmentStore::SegmentStore(Device& device, MemoryKind kind, const events::HeapReporter* reporter, Outline* outline)
-    : Store{reporter, {offset_space, offset_space, 0}, device.info().page_size},
+SegmentStore::SegmentStore(Device& device, MemoryKind kind, const events::HeapReporter* reporter,
+                           SanitizerAnnotations* annotations)
+    : BackingStore{reporter, {offset_space, offset_space, 0}, device.info().page_size},
       device_{device},
-      outline_{outline},
+      annotations_{annotations},
       kind_{kind},
       page_{device.info().page_size} {}
 
@@ -26,7 +27,7 @@ SegmentStore::~SegmentStore() {
 }
 
 void SegmentStore::free_segment(std::byte* start) noexcept {
-  if (outline_ != nullptr) outline_->remove_segment(start);
+  if (annotations_ != nullptr) annotations_->remove_segment(start);
   device_.free(kind_, start);
 }
 
@@ -44,17 +45,18 @@ std::optional<Location> SegmentStore::locate(const void* address) const {
   return Location{segment.location.zone, segment.location.offset + offset};
 }
 
-std::optional<Growth> SegmentStore::plan(Zone zone, Shape shape, LaneId /*lane*/, Effort /*effort*/) const {
+std::optional<Growth> SegmentStore::plan(Zone zone, BlockShape shape, TimelineId /*timeline*/,
+                                         Effort /*effort*/) const {
   const std::size_t bytes = round_up(shape.padded_size(), page_);
   if (next_offset_ + bytes + page_ > offset_space) return std::nullopt;
   return Growth{.zone = zone, .shape = shape, .bytes = bytes};
 }
 
-std::vector<Piece*> SegmentStore::idle_segments() const {
-  std::vector<Piece*> idle;
+std::vector<Span*> SegmentStore::idle_segments() const {
+  std::vector<Span*> idle;
   for (const Zone zone : zones()) {
-    for (Piece* piece : heap(zone).free_pieces(no_lane, page_)) {
-      if ((piece->before == nullptr || piece->before->is_gap()) && piece->after->is_gap()) idle.push_back(piece);
+    for (Span* span : heap(zone).free_spans(no_timeline, page_)) {
+      if ((span->before == nullptr || span->before->is_gap()) && span->after->is_gap()) idle.push_back(span);
     }
   }
   return idle;
@@ -62,11 +64,11 @@ std::vector<Piece*> SegmentStore::idle_segments() const {
 
 std::size_t SegmentStore::idle_bytes(const Growth& /*growth*/) const {
   std::size_t bytes = 0;
-  for (const Piece* piece : idle_segments()) bytes += piece->size;
+  for (const Span* span : idle_segments()) bytes += span->size;
   return bytes;
 }
 
-Piece& SegmentStore::grow(const Growth& growth, std::size_t recycle) {
+Span& SegmentStore::grow(const Growth& growth, std::size_t recycle) {
   shrink(recycle);
   std::byte* start = device_.allocate(kind_, growth.bytes);
   // An offset that is aligned then means an address that is.
@@ -76,7 +78,7 @@ Piece& SegmentStore::grow(const Growth& growth, std::size_t recycle) {
   segments_.emplace(number(start), Segment{{growth.zone, offset}, growth.bytes});
   reserved_ += growth.bytes;
   reporter_->mapped(start, growth.bytes);
-  if (outline_ != nullptr) outline_->add_segment(start, growth.bytes);
+  if (annotations_ != nullptr) annotations_->add_segment(start, growth.bytes);
 
   Heap& target = heap(growth.zone);
   return target.take_at(target.fill(offset, growth.bytes), round_up(offset, growth.shape.alignment), growth.shape.size);
@@ -84,14 +86,14 @@ Piece& SegmentStore::grow(const Growth& growth, std::size_t recycle) {
 
 void SegmentStore::shrink(std::size_t bytes) {
   if (bytes == 0) return;
-  std::vector<Piece*> idle = idle_segments();
-  std::ranges::sort(idle, [](const Piece* a, const Piece* b) { return precedes(*a, *b); });
+  std::vector<Span*> idle = idle_segments();
+  std::ranges::sort(idle, [](const Span* a, const Span* b) { return precedes(*a, *b); });
   const std::size_t before = reserved_;
-  for (Piece* piece : idle) {
+  for (Span* span : idle) {
     if (before - reserved_ >= bytes) break;
-    std::byte* start = addresses_.extract(piece->offset).mapped();
+    std::byte* start = addresses_.extract(span->offset).mapped();
     const Segment segment = segments_.extract(number(start)).mapped();
-    heap(segment.location.zone).vacate(*piece, segment.location.offset, segment.size);
+    heap(segment.location.zone).vacate(*span, segment.location.offset, segment.size);
     free_segment(start);
     reserved_ -= segment.size;
     reporter_->unmapped(start, segment.size);

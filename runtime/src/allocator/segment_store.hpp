@@ -7,8 +7,8 @@
 
 #include "tidemark/device.hpp"
 
-#include "allocator/outline.hpp"
-#include "allocator/store.hpp"
+#include "allocator/backing_store.hpp"
+#include "allocator/sanitizer_annotations.hpp"
 
 namespace tidemark::detail {
 
@@ -16,17 +16,18 @@ namespace tidemark::detail {
 ///
 /// Segments lie in the heaps at made-up offsets with gaps between, since no block may span two, even where their
 /// addresses touch.
-class SegmentStore final : public Store {
+class SegmentStore final : public BackingStore {
  public:
-  /// `outline` may be null, and outlives this.
-  SegmentStore(Device& device, MemoryKind kind, const events::HeapReporter* reporter, Outline* outline);
+  /// `annotations` may be null, and outlives this.
+  SegmentStore(Device& device, MemoryKind kind, const events::HeapReporter* reporter,
+               SanitizerAnnotations* annotations);
   ~SegmentStore() override;
 
   std::byte* address(Location location) const override;
   std::optional<Location> locate(const void* address) const override;
-  std::optional<Growth> plan(Zone zone, Shape shape, LaneId lane, Effort effort) const override;
+  std::optional<Growth> plan(Zone zone, BlockShape shape, TimelineId timeline, Effort effort) const override;
   std::size_t idle_bytes(const Growth& growth) const override;
-  Piece& grow(const Growth& growth, std::size_t recycle) override;
+  Span& grow(const Growth& growth, std::size_t recycle) override;
   void shrink(std::size_t bytes) override;
 
  private:
@@ -35,11 +36,11 @@ class SegmentStore final : public Store {
     std::size_t size;
   };
 
-  std::vector<Piece*> idle_segments() const;
+  std::vector<Span*> idle_segments() const;
   void free_segment(std::byte* start) noexcept;
 
   Device& device_;
-  Outline* outline_;
+  SanitizerAnnotations* annotations_;
   MemoryKind kind_;
   std::size_t page_;
   std::size_t next_offset_ = 0;  // shared by the zones, so an offset alone names a segment

@@ -20,25 +20,26 @@ constexpr std::size_t max_runs_to_spare_a_move = 32;
 constexpr std::size_t max_aliases = 256;
 
 /// Of `holes`, which are in order, the one that has all of `run`. Null if none does.
-Piece* hole_around(const std::vector<Piece*>& holes, Run run) {
-  const auto next = std::ranges::upper_bound(holes, run.offset, {}, &Piece::offset);
+Span* hole_around(const std::vector<Span*>& holes, PageRun run) {
+  const auto next = std::ranges::upper_bound(holes, run.offset, {}, &Span::offset);
   return next != holes.begin() && run.end() <= (*std::prev(next))->end() ? *std::prev(next) : nullptr;
 }
 
 }  // namespace
 
-std::vector<Piece*> Stitcher::holes(LaneId lane) const {
+std::vector<Span*> Stitcher::holes(TimelineId timeline) const {
   const Heap& heap = store_.heap(Zone::large);
-  std::vector<Piece*> found = heap.free_pieces(no_lane, device_.info().page_size);
-  if (lane != no_lane) std::ranges::copy(heap.free_pieces(lane, device_.info().page_size), std::back_inserter(found));
-  std::ranges::sort(found, {}, &Piece::offset);
+  std::vector<Span*> found = heap.free_spans(no_timeline, device_.info().page_size);
+  if (timeline != no_timeline)
+    std::ranges::copy(heap.free_spans(timeline, device_.info().page_size), std::back_inserter(found));
+  std::ranges::sort(found, {}, &Span::offset);
   return found;
 }
 
-Piece* Stitcher::take(std::size_t size, LaneId lane) {
+Span* Stitcher::take(std::size_t size, TimelineId timeline) {
   if (aliases_.empty()) return nullptr;
-  const std::vector<Piece*> free = holes(lane);
-  const auto is_free = [&](Run run) { return hole_around(free, run) != nullptr; };
+  const std::vector<Span*> free = holes(timeline);
+  const auto is_free = [&](PageRun run) { return hole_around(free, run) != nullptr; };
   std::pair<const std::size_t, Alias>* best = nullptr;
   for (auto& entry : aliases_) {
     const Plan& plan = entry.second.plan;
@@ -51,10 +52,10 @@ Piece* Stitcher::take(std::size_t size, LaneId lane) {
 
   auto& [offset, alias] = *best;
   // Lending changes the holes, so each run's is looked up first.
-  for (const Run run : alias.plan.runs) alias.borrowed.push_back(hole_around(free, run));
-  for (std::size_t next = 0; const Run run : alias.plan.runs) {
-    Piece*& piece = alias.borrowed[next++];
-    piece = &store_.heap(Zone::large).lend(*piece, run.offset, run.size);
+  for (const PageRun run : alias.plan.runs) alias.borrowed.push_back(hole_around(free, run));
+  for (std::size_t next = 0; const PageRun run : alias.plan.runs) {
+    Span*& span = alias.borrowed[next++];
+    span = &store_.heap(Zone::large).lend(*span, run.offset, run.size);
     store_.reporter().unmapped(store_.address({Zone::large, run.offset}), run.size);
   }
   store_.reporter().mapped(store_.address({Zone::stitched, offset}), alias.plan.bytes);
@@ -62,19 +63,19 @@ Piece* Stitcher::take(std::size_t size, LaneId lane) {
   return &heap.take_at(heap.fill(offset, alias.plan.bytes), offset, alias.plan.bytes);
 }
 
-std::optional<Stitcher::Plan> Stitcher::plan(std::size_t size, LaneId lane, std::size_t otherwise_moved) const {
+std::optional<Stitcher::Plan> Stitcher::plan(std::size_t size, TimelineId timeline, std::size_t otherwise_moved) const {
   // Only a move takes an alias away, and a few huge ones would leave no addresses for the others.
   const bool spares_a_move =
       otherwise_moved >= size / 2 && aliased_bytes() + size <= store_.heap(Zone::stitched).capacity() / 2;
   if (!spares_a_move && size > max_pages * store_.largest_page()) return std::nullopt;
   if (aliases_.size() == max_aliases || !room_for(size + store_.largest_page())) return std::nullopt;
-  std::vector<Run> runs;
-  for (const Piece* hole : holes(lane)) runs.push_back(pages_.inside({hole->offset, hole->size}));
-  std::ranges::stable_sort(runs, std::greater{}, &Run::size);
+  std::vector<PageRun> runs;
+  for (const Span* hole : holes(timeline)) runs.push_back(pages_.inside({hole->offset, hole->size}));
+  std::ranges::stable_sort(runs, std::greater{}, &PageRun::size);
   runs.resize(std::min(runs.size(), spares_a_move ? max_runs_to_spare_a_move : max_runs));
 
   Plan plan{.rounding = device_.info().page_size};
-  for (const Run run : runs) {
+  for (const PageRun run : runs) {
     if (plan.bytes >= size || run.size == 0) break;
     plan.bytes += plan.runs.emplace_back(pages_.top(run, size - plan.bytes)).size;
   }
@@ -100,25 +101,26 @@ std::optional<std::size_t> Stitcher::room_for(std::size_t bytes) const {
 
 std::size_t Stitcher::map(const Plan& plan) {
   std::vector<Page> pages;
-  for (const Run run : plan.runs) pages_.collect(run, pages);
+  for (const PageRun run : plan.runs) pages_.collect(run, pages);
   const std::size_t offset = room_for(plan.bytes).value();  // NOLINT(bugprone-unchecked-optional-access): as planned
   device_.map(store_.address({Zone::stitched, offset}), pages);
   aliases_.emplace(offset, Alias{plan});
   return pages.size();
 }
 
-std::vector<Piece*> Stitcher::unstitch(Piece& block) {
+std::vector<Span*> Stitcher::unstitch(Span& block) {
   const std::size_t offset = block.offset;
   Alias& alias = aliases_.at(offset);
   Heap& heap = store_.heap(Zone::stitched);
-  heap.vacate(heap.release(block, Stamp{}), offset, alias.plan.bytes);
+  heap.vacate(heap.release(block, SyncPoint{}), offset, alias.plan.bytes);
   store_.reporter().unmapped(store_.address({Zone::stitched, offset}), alias.plan.bytes);
-  for (const Run run : alias.plan.runs) store_.reporter().mapped(store_.address({Zone::large, run.offset}), run.size);
+  for (const PageRun run : alias.plan.runs)
+    store_.reporter().mapped(store_.address({Zone::large, run.offset}), run.size);
   return std::exchange(alias.borrowed, {});
 }
 
-void Stitcher::forget(Run run) {
-  const auto meets = [&](Run other) { return other.offset < run.end() && run.offset < other.end(); };
+void Stitcher::forget(PageRun run) {
+  const auto meets = [&](PageRun other) { return other.offset < run.end() && run.offset < other.end(); };
   for (auto entry = aliases_.begin(); entry != aliases_.end();) {
     const Plan& plan = entry->second.plan;
     if (std::ranges::none_of(plan.runs, meets)) {

@@ -5,23 +5,23 @@
 #include <optional>
 #include <vector>
 
+#include "allocator/backing_store.hpp"
 #include "allocator/page_table.hpp"
-#include "allocator/store.hpp"
 
 namespace tidemark::detail {
 
 /// Makes one block out of several holes, by mapping their pages a second time, side by side, in the stitched zone.
 ///
-/// Nothing is unmapped, so the holes may still be in use by the lane's earlier work. They are lent to the block while
-/// it lives and return to the large zone with its stamp. The second mapping, an alias, stays: a program that repeats
-/// itself leaves the same holes again, and gets the same block with no driver call.
+/// Nothing is unmapped, so the holes may still be in use by the timeline's earlier work. They are lent to the block
+/// while it lives and return to the large zone with its sync point. The second mapping, an alias, stays: a program that
+/// repeats itself leaves the same holes again, and gets the same block with no driver call.
 ///
 /// The pool's lock guards it.
 class Stitcher {
  public:
   /// Holes to make a block of.
   struct Plan {
-    std::vector<Run> runs;  ///< whole pages
+    std::vector<PageRun> runs;  ///< whole pages
     std::size_t bytes = 0;
     /// The block falls short of `bytes` by less than this. It is the size of one of the pages, so stitching puts no
     /// more out of reach than a large page can anyway.
@@ -29,35 +29,36 @@ class Stitcher {
   };
 
   /// `pages` is the large zone's.
-  Stitcher(Device& device, Store& store, const PageTable& pages) : device_{device}, store_{store}, pages_{pages} {}
+  Stitcher(Device& device, BackingStore& store, const PageTable& pages)
+      : device_{device}, store_{store}, pages_{pages} {}
 
-  /// A live block from an alias whose holes are all clean or `lane`'s own, or null. `lane` may be no_lane.
-  Piece* take(std::size_t size, LaneId lane);
+  /// A live block from an alias whose holes are all clean or `timeline`'s own, or null. `timeline` may be no_timeline.
+  Span* take(std::size_t size, TimelineId timeline);
 
   /// The largest such holes, which may add up to less than `size`. Nothing if there is no room for another alias,
   /// or if it would cost too much beside remapping `otherwise_moved` bytes.
-  std::optional<Plan> plan(std::size_t size, LaneId lane, std::size_t otherwise_moved) const;
+  std::optional<Plan> plan(std::size_t size, TimelineId timeline, std::size_t otherwise_moved) const;
   /// Adds an alias for `take` to find, and returns how many pages it has.
   std::size_t map(const Plan& plan);
 
-  /// Ends a pending block, and returns the pieces that it had borrowed, for the caller to free.
-  std::vector<Piece*> unstitch(Piece& block);
+  /// Ends a pending block, and returns the spans that it had borrowed, for the caller to free.
+  std::vector<Span*> unstitch(Span& block);
   /// Unmaps the aliases of any page in `run`. Their last blocks' work must be done, as it is if the run is clean.
-  void forget(Run run);
+  void forget(PageRun run);
 
  private:
   struct Alias {
     Plan plan;
-    std::vector<Piece*> borrowed;  ///< empty unless it is a block now
+    std::vector<Span*> borrowed;  ///< empty unless it is a block now
   };
 
   /// By offset.
-  std::vector<Piece*> holes(LaneId lane) const;
+  std::vector<Span*> holes(TimelineId timeline) const;
   std::size_t aliased_bytes() const;
   std::optional<std::size_t> room_for(std::size_t bytes) const;
 
   Device& device_;
-  Store& store_;
+  BackingStore& store_;
   const PageTable& pages_;
   std::map<std::size_t, Alias> aliases_;  // by offset in the stitched zone
 };

@@ -4,7 +4,7 @@
 #include <bit>
 #include <functional>
 
-#include "ordering/lanes.hpp"
+#include "ordering/timelines.hpp"
 
 namespace tidemark::detail {
 
@@ -12,15 +12,15 @@ StreamCaches::StreamCaches(std::byte* base, std::size_t capacity, std::size_t pa
     : base_{base},
       capacity_{capacity},
       page_shift_{std::countr_zero(page_size)},
-      by_lane_(enabled() ? Lanes::id_bound : 0),
+      by_timeline_(enabled() ? Timelines::id_bound : 0),
       by_page_(capacity / page_size) {}
 
-StreamCache& StreamCaches::ensure(LaneId lane) {
-  if (of(lane) == nullptr) {
-    by_lane_[lane].store(&caches_.emplace_back(lane, capacity_, std::size_t{1} << page_shift_),
-                         std::memory_order_release);
+StreamCache& StreamCaches::ensure(TimelineId timeline) {
+  if (of(timeline) == nullptr) {
+    by_timeline_[timeline].store(&caches_.emplace_back(timeline, capacity_, std::size_t{1} << page_shift_),
+                                 std::memory_order_release);
   }
-  return *of(lane);
+  return *of(timeline);
 }
 
 std::vector<std::unique_lock<SpinLock>> StreamCaches::lock_all() const {
@@ -38,17 +38,17 @@ void StreamCaches::add_page(StreamCache& cache, std::size_t offset) {
 std::vector<std::size_t> StreamCaches::remove_empty_pages(StreamCache& cache, std::size_t keep) {
   const std::size_t page = std::size_t{1} << page_shift_;
   std::vector<std::size_t> removed;
-  if (cache.heap.free_bytes(no_lane) + cache.spares.bytes() < keep + page) return removed;
-  cache.spares.release();
+  if (cache.heap.free_bytes(no_timeline) + cache.size_classes.bytes() < keep + page) return removed;
+  cache.size_classes.release();
 
-  std::vector<Piece*> pieces = cache.heap.free_pieces(no_lane, page);
-  std::ranges::sort(pieces, std::greater{}, &Piece::offset);
-  for (Piece* piece : pieces) {
-    const std::size_t start = round_up(piece->offset, page);
-    const std::size_t end = round_down(piece->end(), page);
-    const std::size_t size = std::min(end - start, round_down(cache.heap.free_bytes(no_lane) - keep, page));
+  std::vector<Span*> spans = cache.heap.free_spans(no_timeline, page);
+  std::ranges::sort(spans, std::greater{}, &Span::offset);
+  for (Span* span : spans) {
+    const std::size_t start = round_up(span->offset, page);
+    const std::size_t end = round_down(span->end(), page);
+    const std::size_t size = std::min(end - start, round_down(cache.heap.free_bytes(no_timeline) - keep, page));
     if (size == 0) continue;
-    cache.heap.vacate(*piece, end - size, size);
+    cache.heap.vacate(*span, end - size, size);
     for (std::size_t offset = end - size; offset < end; offset += page) {
       by_page_[offset >> page_shift_].store(nullptr, std::memory_order_release);
       removed.push_back(offset);

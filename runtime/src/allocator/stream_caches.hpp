@@ -6,28 +6,29 @@
 #include <mutex>
 #include <vector>
 
-#include "allocator/account.hpp"
-#include "allocator/spares.hpp"
+#include "allocator/backing_store.hpp"
+#include "allocator/block_counters.hpp"
+#include "allocator/size_class_cache.hpp"
 #include "allocator/spin_lock.hpp"
-#include "allocator/store.hpp"
 #include "placement/heap.hpp"
 
 namespace tidemark::detail {
 
-/// The pages of the small zone that one lane has borrowed, under a lock that other lanes take only to reclaim them.
+/// The pages of the small zone that one timeline has borrowed, under a lock that other timelines take only to reclaim
+/// them.
 ///
-/// Its heap has the zone's offsets, with gaps for the pages it lacks. The pieces carry no stamps: all of them are ready
-/// for this lane and for no other. It is aligned so that two threads' caches never share a cache line.
+/// Its heap has the zone's offsets, with gaps for the pages it lacks. The spans carry no sync points: all of them are
+/// ready for this timeline and for no other. It is aligned so that two threads' caches never share a cache line.
 struct alignas(64) StreamCache {
-  StreamCache(LaneId owner, std::size_t capacity, std::size_t page_size)
-      : lane{owner}, heap{capacity}, spares{heap, page_size} {}
+  StreamCache(TimelineId owner, std::size_t capacity, std::size_t page_size)
+      : timeline{owner}, heap{capacity}, size_classes{heap, page_size} {}
 
-  const LaneId lane;
+  const TimelineId timeline;
   mutable SpinLock lock;
   Heap heap;
-  Spares spares;
-  Account account;
-  /// How far `account.requested` may rise with no chance of a new peak. See Peak.
+  SizeClassCache size_classes;
+  BlockCounters counters;
+  /// How far `counters.requested` may rise with no chance of a new peak. See Peak.
   std::size_t allowance = 0;
 };
 
@@ -38,18 +39,18 @@ class StreamCaches {
   StreamCaches(std::byte* base, std::size_t capacity, std::size_t page_size);
 
   bool enabled() const { return capacity_ != 0; }
-  std::byte* address(const Piece& piece) const { return base_ + piece.offset; }
+  std::byte* address(const Span& span) const { return base_ + span.offset; }
   std::size_t offset(const void* address) const { return distance(base_, address); }
 
-  /// Null if the lane has none yet.
-  StreamCache* of(LaneId lane) const { return by_lane_[lane].load(std::memory_order_acquire); }
+  /// Null if the timeline has none yet.
+  StreamCache* of(TimelineId timeline) const { return by_timeline_[timeline].load(std::memory_order_acquire); }
   /// The cache that has the address's page, or null.
   StreamCache* holding(const void* address) const {
     const std::size_t place = offset(address);
     return place < capacity_ ? by_page_[place >> page_shift_].load(std::memory_order_acquire) : nullptr;
   }
 
-  StreamCache& ensure(LaneId lane);
+  StreamCache& ensure(TimelineId timeline);
   std::deque<StreamCache>& all() { return caches_; }
   const std::deque<StreamCache>& all() const { return caches_; }
   /// Freezes every cache, for figures that were all true at one moment.
@@ -65,7 +66,7 @@ class StreamCaches {
   std::byte* base_;
   std::size_t capacity_;
   int page_shift_;
-  std::vector<std::atomic<StreamCache*>> by_lane_;
+  std::vector<std::atomic<StreamCache*>> by_timeline_;
   std::vector<std::atomic<StreamCache*>> by_page_;
   std::deque<StreamCache> caches_;
 };

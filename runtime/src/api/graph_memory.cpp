@@ -12,16 +12,16 @@ namespace tidemark {
 CaptureScope::CaptureScope(std::shared_ptr<detail::GraphState> graph, std::shared_ptr<detail::StreamState> stream)
     : graph_{std::move(graph)}, stream_{std::move(stream)} {
   detail::Allocator& allocator = graph_->allocator();
-  detail::Lane& usual = stream_->lane_in(allocator);
-  lane_ = stream_->framework != nullptr ? stream_->framework->lane_for_scope() : unowned(usual);
-  if (!lane_->is_stream()) {
+  detail::StreamTimeline& usual = stream_->timeline_in(allocator);
+  timeline_ = stream_->framework != nullptr ? stream_->framework->timeline_for_scope() : unowned(usual);
+  if (!timeline_->is_stream()) {
     throw InvalidInput{"a bare or per-thread stream cannot have a capture scope: make or borrow a stream"};
   }
   allocator.graphs().poll();
   if (stream_->framework != nullptr && !allocator.device().is_capturing(stream_->handle)) {
     allocator.pool(MemoryKind::device).prepare_for_capture();
   }
-  allocator.lanes().open_scope(*lane_, graph_->lane_for(*lane_));
+  allocator.timelines().open_scope(*timeline_, graph_->timeline_for(*timeline_));
   for (const detail::Pool& pool : allocator.pools()) pool.finish_freeing();
   allocator.report_graph_memory(false);
 }
@@ -30,7 +30,7 @@ CaptureScope::~CaptureScope() {
   if (graph_->allocator().forked()) return;
   const CallScope scope{calls::end_capture};
   describe(scope, *stream_);
-  graph_->allocator().lanes().close_scope(*lane_);
+  graph_->allocator().timelines().close_scope(*timeline_);
   graph_->allocator().report_graph_memory(true);
 }
 
@@ -45,7 +45,7 @@ void GraphMemory::launch_on(const Stream& stream) const {
   const CallScope scope{calls::launch_on};
   describe(scope, *stream.state_);
   state_->allocator().require_own_process();
-  state_->launch_on(stream.state_->lane_in(state_->allocator()));
+  state_->launch_on(stream.state_->timeline_in(state_->allocator()));
 }
 
 }  // namespace tidemark

@@ -62,7 +62,8 @@ struct Runtime::State {
   const std::shared_ptr<Core> core;
   const MemorySource source;
 
-  // A handle has one lane however often it is wrapped, or a capture through one wrapper would be hidden from the rest.
+  // A handle has one timeline however often it is wrapped, or a capture through one wrapper would be hidden from the
+  // rest.
   std::mutex streams_mutex;
   std::map<StreamHandle, std::weak_ptr<StreamState>> streams;
 };
@@ -110,7 +111,7 @@ Stream Runtime::make_stream(std::string_view name) {
   const StreamHandle handle = scope.result(state_->checked().device().create_stream());
   std::shared_ptr<StreamState> stream;
   try {
-    stream = std::make_shared<StreamState>(state_->core, handle, StreamState::Tenure::owned, name);
+    stream = std::make_shared<StreamState>(state_->core, handle, StreamState::Ownership::owned, name);
   } catch (...) {
     device().destroy_stream(handle);
     throw;
@@ -128,7 +129,7 @@ Stream Runtime::borrow_stream(StreamHandle handle, std::string_view name) {
   const std::scoped_lock lock{state_->streams_mutex};
   std::shared_ptr<StreamState> stream = state_->streams[handle].lock();
   if (stream == nullptr) {
-    stream = std::make_shared<StreamState>(state_->core, handle, StreamState::Tenure::borrowed, name);
+    stream = std::make_shared<StreamState>(state_->core, handle, StreamState::Ownership::borrowed, name);
     state_->remember(stream);
   }
   return Stream{std::move(stream)};
@@ -138,14 +139,14 @@ Stream Runtime::bare_stream(StreamHandle handle) {
   const CallScope scope{calls::bare_stream};
   scope.describe([&](CallLine& line) { describe(line, device()).argument("handle", handle); });
   state_->checked();
-  return Stream{std::make_shared<StreamState>(state_->core, handle, StreamState::Tenure::bare, "bare")};
+  return Stream{std::make_shared<StreamState>(state_->core, handle, StreamState::Ownership::bare, "bare")};
 }
 
 Stream Runtime::framework_stream(StreamHandle handle, std::string_view name) {
   const CallScope scope{calls::framework_stream};
   scope.describe([&](CallLine& line) { describe(line, device()).argument("handle", handle).argument("name", name); });
   state_->checked();
-  return Stream{std::make_shared<StreamState>(state_->core, handle, StreamState::Tenure::framework, name)};
+  return Stream{std::make_shared<StreamState>(state_->core, handle, StreamState::Ownership::framework, name)};
 }
 
 Stream Runtime::stream_for(StreamHandle handle) {
@@ -183,9 +184,9 @@ void Runtime::use_on(const void* block, const Stream& stream) {
   scope.describe([&](CallLine& line) { describe(line, *stream.state_).argument("block", block); });
   Allocator& allocator = state_->core->allocator;
   const StreamState& user = *stream.state_;
-  const detail::Lane& lane = user.lane_in(allocator);
-  if (user.is_foreign()) return allocator.use_on(block, *user.lane_for_blocks());
-  allocator.use_on(block, lane);
+  const detail::StreamTimeline& timeline = user.timeline_in(allocator);
+  if (user.is_foreign()) return allocator.use_on(block, *user.timeline_for_blocks());
+  allocator.use_on(block, timeline);
 }
 
 void Runtime::share_with(Runtime& peer) {
@@ -196,8 +197,8 @@ void Runtime::share_with(Runtime& peer) {
   if (backing() == Backing::pages) device().open_pages_to(peer.device());
   if (&own == &other) return;
   // Both ways, so that neither records an event for the other's context during a capture there.
-  own.lanes().add_peer(other.shared_device(), {peer.state_->core, &other.lanes()});
-  other.lanes().add_peer(own.shared_device(), {state_->core, &own.lanes()});
+  own.timelines().add_peer(other.shared_device(), {peer.state_->core, &other.timelines()});
+  other.timelines().add_peer(own.shared_device(), {state_->core, &own.timelines()});
 }
 
 AnyBuffer Runtime::buffer(ElementType type, std::size_t size, const BufferOptions& options) {

@@ -16,30 +16,30 @@ namespace tidemark {
 namespace detail {
 
 // Every Allocation shares the core through its stream, whose count has a cache line to itself.
-StreamState::StreamState(const std::shared_ptr<Core>& owner, StreamHandle stream, Tenure how,
+StreamState::StreamState(const std::shared_ptr<Core>& owner, StreamHandle stream, Ownership how,
                          std::string_view stream_name)
     : core{counted_apart<64>(owner)},
       handle{stream},
-      tenure{how},
+      ownership{how},
       name{stream_name},
-      lane{is_foreign() ? owner->allocator.lanes().open_anywhere()
-                        : owner->allocator.lanes().open(Lane::Kind::stream, stream, name)},
-      framework{how == Tenure::framework ? std::make_unique<FrameworkStream>(owner->allocator, stream, name)
-                                         : nullptr} {}
+      timeline{is_foreign() ? owner->allocator.timelines().use_context()
+                            : owner->allocator.timelines().open(StreamTimeline::Kind::stream, stream, name)},
+      framework{how == Ownership::framework ? std::make_unique<FrameworkStream>(owner->allocator, stream, name)
+                                            : nullptr} {}
 
 StreamState::~StreamState() {
-  if (core->allocator.forked()) std::ignore = framework.release();  // its lane's lock may have been inherited held
+  if (core->allocator.forked()) std::ignore = framework.release();  // its timeline's lock may have been inherited held
   if (is_foreign() || core->allocator.forked()) return;
   const CallScope scope{calls::release_stream};
   describe(scope, *this);
   delete extension.load();
-  lane.close(tenure == Tenure::borrowed);
-  if (tenure == Tenure::owned) core->allocator.device().destroy_stream(handle);
+  timeline.close(ownership == Ownership::borrowed);
+  if (ownership == Ownership::owned) core->allocator.device().destroy_stream(handle);
 }
 
-std::shared_ptr<Lane> StreamState::lane_for_blocks() const {
+std::shared_ptr<StreamTimeline> StreamState::timeline_for_blocks() const {
   core->allocator.require_own_process();
-  return framework != nullptr ? framework->lane() : core->allocator.graphs().lane_of_bare(handle);
+  return framework != nullptr ? framework->timeline() : core->allocator.graphs().timeline_of_bare(handle);
 }
 
 [[gnu::noinline]] void StreamState::refuse_other_runtime() const {
@@ -53,7 +53,7 @@ StreamHandle Stream::handle() const noexcept { return state_->handle; }
 
 std::string_view Stream::name() const noexcept { return state_->name.text(); }
 
-void Stream::promise_no_capture() const noexcept { state_->lane.promise_no_capture(); }
+void Stream::promise_no_capture() const noexcept { state_->timeline.promise_no_capture(); }
 
 void Stream::synchronize() const {
   const CallScope scope{calls::synchronize};

@@ -10,12 +10,13 @@ namespace {
 
 [[gnu::noinline]] void* allocate_on_foreign(Core& core, std::size_t bytes, const StreamState& stream,
                                             const AllocationOptions& options) {
-  return core.allocate(bytes, *stream.lane_for_blocks(), options);
+  return core.allocate(bytes, *stream.timeline_for_blocks(), options);
 }
 
 void* allocate_on(Core& core, std::size_t bytes, const StreamState& stream, const AllocationOptions& options) {
-  const Lane& lane = stream.lane_in(core.allocator);
-  return stream.is_foreign() ? allocate_on_foreign(core, bytes, stream, options) : core.allocate(bytes, lane, options);
+  const StreamTimeline& timeline = stream.timeline_in(core.allocator);
+  return stream.is_foreign() ? allocate_on_foreign(core, bytes, stream, options)
+                             : core.allocate(bytes, timeline, options);
 }
 
 // For a thread's first call, and for any while there is a call log or an NVTX tool.

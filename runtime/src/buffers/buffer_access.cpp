@@ -55,12 +55,14 @@ BufferState::Opened BufferState::open_if_in_order(const Request& request) {
   const bool writes = request.intent != Intent::read;
   if (!birth_.is_current()) return {nullptr, 0};
   const std::scoped_lock held{mutex_};
-  const Hold hold{
-      .kind = hold_for(request.intent), .side = Side::device, .stream = stream.handle, .stamp = stream.lane.stamp()};
+  const Hold hold{.kind = hold_for(request.intent),
+                  .side = Side::device,
+                  .stream = stream.handle,
+                  .sync_point = stream.timeline.sync_point()};
   const bool current =
       writes ? coherence_.state() == Coherence::State::device && !constant_ : coherence_.current(Side::device);
   if (!current || is_away(&stream) || holds_.conflict(hold) != nullptr ||
-      !mirror(Side::device).is_left_to(stream.lane)) {
+      !mirror(Side::device).is_left_to(stream.timeline)) {
     return {nullptr, 0};
   }
   const std::uint64_t ticket = holds_.add(hold);
@@ -104,19 +106,20 @@ void BufferState::wait_for_turn(Lock& held, const Hold& wanted) {
     if (holds_.wait(held, open)) continue;
     throw InvalidInput{fmt::format(
         "{} is still open for {} on {}, by {}", name(), open.kind == Hold::Kind::write ? "writing" : "reading",
-        open.stream ? "the stream " + quote(lanes()[open.stamp.lane].name().text()) : "the host",
+        open.stream ? "the stream " + quote(timelines()[open.sync_point.timeline].name().text()) : "the host",
         open.thread == wanted.thread ? "this thread" : "a thread that is waiting for this one")};
   }
 }
 
 BufferState::Opened BufferState::begin(Lock& held, const Request& request, Hold& hold) {
-  Lane* lane = request.stream != nullptr ? &request.stream->lane : nullptr;
-  const std::vector<Stamp> hazards = mirror(hold.side).hazards(lanes(), lane, hold.kind == Hold::Kind::write);
-  if (lane != nullptr) {
-    if (!hazards.empty()) lanes().follow(*lane, request.stream->handle, hazards);
-    hold.stamp = lane->stamp();
+  StreamTimeline* timeline = request.stream != nullptr ? &request.stream->timeline : nullptr;
+  const std::vector<SyncPoint> hazards =
+      mirror(hold.side).hazards(timelines(), timeline, hold.kind == Hold::Kind::write);
+  if (timeline != nullptr) {
+    if (!hazards.empty()) timelines().follow(*timeline, request.stream->handle, hazards);
+    hold.sync_point = timeline->sync_point();
   }
-  const Fences fences = lane == nullptr && !hazards.empty() ? lanes().fences_for(hazards) : Fences{};
+  const Fences fences = timeline == nullptr && !hazards.empty() ? timelines().fences_for(hazards) : Fences{};
   const std::uint64_t ticket = holds_.add(hold);
   if (!fences.empty()) await_on_host(held, fences, ticket);
 
@@ -127,10 +130,10 @@ BufferState::Opened BufferState::begin(Lock& held, const Request& request, Hold&
 
 /// The hold keeps the buffer as it is while its lock is let go.
 void BufferState::await_on_host(Lock& held, const Fences& fences, std::uint64_t ticket) {
-  const Lanes& device_lanes = lanes();
+  const Timelines& device_timelines = timelines();
   held.unlock();
   try {
-    device_lanes.await(fences);
+    device_timelines.await(fences);
     held = lock_usable();
   } catch (...) {
     close(ticket);
@@ -145,14 +148,14 @@ void BufferState::await_on_host(Lock& held, const Fences& fences, std::uint64_t 
   Mirror& side = mirror(hold.side);
   if (writes) {
     side.last_write = tick;
-    side.written_by(hold.stamp);
+    side.written_by(hold.sync_point);
     last_writer_ = hold.stream ? stream : host_name;
     const Coherence::State before = coherence_.state();
     coherence_.written(hold.side);
     if (coherence_.state() != before) publish_status();
   } else {
     side.last_read = tick;
-    if (hold.stream) side.read_by(hold.stamp);
+    if (hold.stream) side.read_by(hold.sync_point);
   }
   if (std::ranges::find(threads_, hold.thread) == threads_.end() && threads_.size() < max_threads) {
     threads_.push_back(hold.thread);
@@ -173,9 +176,9 @@ std::uint64_t BufferState::touch() {
 
 void BufferState::note_use(const Hold& hold) {
   if (!hold.stream) return;
-  Lane& lane = lanes().following(hold.stamp);
-  const Stamp now = lane.in_scope() ? lane.stamp_past_capture() : lane.stamp();
-  if (now == hold.stamp) return;  // as noted when it opened
+  StreamTimeline& timeline = timelines().following(hold.sync_point);
+  const SyncPoint now = timeline.in_scope() ? timeline.sync_point_past_capture() : timeline.sync_point();
+  if (now == hold.sync_point) return;  // as noted when it opened
   if (hold.kind == Hold::Kind::write) {
     mirror(hold.side).written_by(now);
   } else {

@@ -14,9 +14,10 @@
 namespace tidemark::detail {
 namespace {
 
-/// Makes `stream`, of the runtime that has `waiting`, follow stamps of the one that has `working`.
-void follow_peer(const Lanes& waiting, StreamHandle stream, const Lanes& working, std::span<const Stamp> stamps) {
-  for (const auto& fence : working.fences_for(stamps)) {
+/// Makes `stream`, of the runtime that has `waiting`, follow sync points of the one that has `working`.
+void follow_peer(const Timelines& waiting, StreamHandle stream, const Timelines& working,
+                 std::span<const SyncPoint> sync_points) {
+  for (const auto& fence : working.fences_for(sync_points)) {
     waiting.device().wait_for_peer(stream, working.device(), fence->event());
   }
 }
@@ -36,7 +37,7 @@ void BufferState::migrate(const Request& request, Reason reason) {
   require_movable(true);
   Core& target = *request.stream->core;
   const bool keep = coherence_.has_copy() && (request.intent != Intent::overwrite || !request.whole);
-  const bool peers = target.allocator.device().is_peer(lanes().device());
+  const bool peers = target.allocator.device().is_peer(timelines().device());
   const Side side = only_side_.value_or(keep && !peers ? Side::host : Side::device);
 
   // Even contents that are to be overwritten stay until there is somewhere to do that.
@@ -47,7 +48,7 @@ void BufferState::migrate(const Request& request, Reason reason) {
     target.mover.traffic().count_copy(Direction::peer, reason, bytes_);
     report_activity(stopwatch, target, events::Activity::Kind::peer_copy, name_of(reason), request.where);
   } else if (coherence_.has_copy()) {
-    arrived = new_mirror(target, side, request.stream->lane);
+    arrived = new_mirror(target, side, request.stream->timeline);
   }
 
   release(Side::host);
@@ -70,33 +71,33 @@ void BufferState::migrate(const Request& request, Reason reason) {
 }
 
 Mirror BufferState::copy_to_peer(Core& target) {
-  const Lanes& there = target.allocator.lanes();
+  const Timelines& there = target.allocator.timelines();
   const Side from = coherence_.current(Side::device) ? Side::device : Side::host;
   Mirror& source = mirror(from);
-  const std::vector<Stamp> writers = source.hazards(lanes(), nullptr, false);
+  const std::vector<SyncPoint> writers = source.hazards(timelines(), nullptr, false);
   const Blockers blockers = core_->mover.transfers().blockers_of(writers);
   TransferStream& copier = target.mover.transfers().stream_to(Side::device, blockers);
   TransferStream& keeper = core_->mover.transfers().stream_to(Side::host, blockers);
-  Mirror arrived = new_mirror(target, Side::device, copier.lane());
+  Mirror arrived = new_mirror(target, Side::device, copier.timeline());
 
   bool queued = false;
   try {
-    follow_peer(there, copier.handle(), lanes(), writers);
+    follow_peer(there, copier.handle(), timelines(), writers);
     copier.note_waits(blockers);
     if (kind_of(from) == MemoryKind::device) {
-      there.device().copy_from_peer(arrived.data, lanes().device(), source.data, bytes_, copier.handle());
+      there.device().copy_from_peer(arrived.data, timelines().device(), source.data, bytes_, copier.handle());
     } else {
       there.device().copy(arrived.data, source.data, bytes_, copier.handle());
     }
     queued = true;
-    arrived.writer = copier.lane().stamp();
-    // The old pool knows only its own lanes, so one of those stands in for the copy.
-    follow_peer(lanes(), keeper.handle(), there, {&arrived.writer, 1});
+    arrived.writer = copier.timeline().sync_point();
+    // The old pool knows only its own timelines, so one of those stands in for the copy.
+    follow_peer(timelines(), keeper.handle(), there, {&arrived.writer, 1});
     keeper.note_waits(blockers);
-    source.read_by(keeper.lane().stamp());
+    source.read_by(keeper.timeline().sync_point());
     return arrived;
   } catch (const Error&) {
-    target.allocator.pool(kind_of(Side::device)).free_after(arrived.data, {copier.lane().stamp()});
+    target.allocator.pool(kind_of(Side::device)).free_after(arrived.data, {copier.timeline().sync_point()});
     if (queued) there.device().synchronize(copier.handle());
     throw;
   }
@@ -106,8 +107,8 @@ Mirror BufferState::copy_to_peer(Core& target) {
 Mirror BufferState::copy_through_host(Core& target, Reason reason) {
   const Side side = only_side_.value_or(Side::host);
   if (!coherence_.current(side)) fetch(side, reason);
-  lanes().await(lanes().fences_for(mirror(side).hazards(lanes(), nullptr, false)));
-  Mirror arrived = new_mirror(target, side, target.allocator.lanes().anywhere());
+  timelines().await(timelines().fences_for(mirror(side).hazards(timelines(), nullptr, false)));
+  Mirror arrived = new_mirror(target, side, target.allocator.timelines().context());
   std::memcpy(arrived.data, mirror(side).data, bytes_);
   return arrived;
 }

@@ -98,7 +98,7 @@ bool BufferState::is_like_new(const StreamState& stream) {
   return !constant_ && !expired_ && !is_away(&stream) && (lender_ == nullptr || lender_ == current_lender);
 }
 
-Lanes& BufferState::lanes() const { return core_->allocator.lanes(); }
+Timelines& BufferState::timelines() const { return core_->allocator.timelines(); }
 
 MemoryKind BufferState::kind_of(Side side) const {
   return side == Side::device && !only_side_ ? MemoryKind::device : host_memory_;
@@ -140,9 +140,9 @@ BufferInfo BufferState::info() {
                   .threads = threads_,
                   .last_writer = std::string{last_writer_.value_or(Label{}).text()}};
   for (const Side side : {Side::host, Side::device}) {
-    for (const Stamp reader : mirror(side).readers) {
-      if (coherence_.current(side) && !lanes().passed(reader))
-        info.readers.emplace_back(lanes()[reader.lane].name().text());
+    for (const SyncPoint reader : mirror(side).readers) {
+      if (coherence_.current(side) && !timelines().passed(reader))
+        info.readers.emplace_back(timelines()[reader.timeline].name().text());
     }
   }
   return info;
@@ -164,9 +164,9 @@ void BufferState::expire(std::string why) {
   expired_ = std::move(why);
 }
 
-std::vector<Stamp> BufferState::unfinished(Side side) {
+std::vector<SyncPoint> BufferState::unfinished(Side side) {
   const Claim claim{*this};
-  return mirror(side).unfinished(lanes());
+  return mirror(side).unfinished(timelines());
 }
 
 }  // namespace tidemark::detail

@@ -28,7 +28,8 @@ namespace tidemark::detail {
 struct StreamState;
 class TransferStream;
 
-/// The record of one buffer, which its views share. All its memory and all its stamps belong to one runtime at a time.
+/// The record of one buffer, which its views share. All its memory and all its sync points belong to one runtime at a
+/// time.
 ///
 /// An access that needs no memory and no copy takes only this buffer's lock. Anything else takes the mover's lock first
 /// and then claims the buffer. Only the holder of that lock may lock several buffers, which is what lets an allocation
@@ -98,7 +99,7 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   /// Ends a lender's loan: every later use throws InvalidInput, with the buffer's name and then the first `why`.
   void expire(std::string why);
   /// The work that may still use a side. It is final once the buffer has expired and has no access open.
-  std::vector<Stamp> unfinished(Side side);
+  std::vector<SyncPoint> unfinished(Side side);
 
   /// For the mover's order of eviction. Larger is later.
   std::uint64_t last_used() const { return last_used_.load(std::memory_order_relaxed); }
@@ -129,7 +130,7 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
 
   Lock lock();
   Lock lock_usable();
-  Lanes& lanes() const;
+  Timelines& timelines() const;
   Mirror& mirror(Side side) { return mirrors_[static_cast<std::size_t>(side)]; }
   Side side_for(const StreamState* stream) const {
     return only_side_.value_or(stream != nullptr ? Side::device : Side::host);
@@ -154,15 +155,15 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
 
   // In buffer_transfer.cpp.
   void prepare(const Request& request, Reason reason);
-  Mirror new_mirror(Core& core, Side side, const Lane& lane) const;
-  /// `user` is the stream that wants the side, or null for the host. `lane` is where its first use will be queued.
-  void allocate(Side side, const Lane& lane, const Lane* user);
+  Mirror new_mirror(Core& core, Side side, const StreamTimeline& timeline) const;
+  /// `user` is the stream that wants the side, or null for the host. `timeline` is where its first use will be queued.
+  void allocate(Side side, const StreamTimeline& timeline, const StreamTimeline* user);
   /// A transfer stream that may write the side, after `sources`. It allocates the side if need be.
-  const TransferStream& stream_to_write(Side side, std::vector<Stamp> sources, const Lane* user);
+  const TransferStream& stream_to_write(Side side, std::vector<SyncPoint> sources, const StreamTimeline* user);
   void install(Side side, const Mirror& fresh);
   void release(Side side) noexcept;
-  void clear(Side side, const Lane* user);
-  void fetch(Side to, Reason reason, const Lane* user = nullptr, std::source_location access = {});
+  void clear(Side side, const StreamTimeline* user);
+  void fetch(Side to, Reason reason, const StreamTimeline* user = nullptr, std::source_location access = {});
 
   // In buffer_migrate.cpp.
   void require_movable(bool off_the_device) const;

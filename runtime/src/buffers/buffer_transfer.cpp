@@ -16,7 +16,7 @@ namespace tidemark::detail {
 void BufferState::prepare(const Request& request, Reason reason) {
   if (is_away(request.stream)) migrate(request, reason);
   const Side side = side_for(request.stream);
-  const Lane* const user = request.stream != nullptr ? &request.stream->lane : nullptr;
+  const StreamTimeline* const user = request.stream != nullptr ? &request.stream->timeline : nullptr;
   const Coherence::Need need = coherence_.need(side, request.intent, request.whole);
   if (need == Coherence::Need::fetch) {
     const bool refetch = reason == Reason::demand && spilled_;
@@ -25,23 +25,25 @@ void BufferState::prepare(const Request& request, Reason reason) {
   } else if (need == Coherence::Need::clear) {
     clear(side, user);
   } else {
-    allocate(side, user != nullptr ? *user : lanes().anywhere(), user);
+    allocate(side, user != nullptr ? *user : timelines().context(), user);
   }
 }
 
-Mirror BufferState::new_mirror(Core& core, Side side, const Lane& lane) const {
+Mirror BufferState::new_mirror(Core& core, Side side, const StreamTimeline& timeline) const {
   // The memory is owed to whoever made the buffer, and not to whoever happens to need this side first.
   const ResumedScope as_made{scope_};
-  Mirror fresh{.data = core.mover.allocate(bytes_, lane, {.label = label_, .kind = kind_of(side), .where = where_})};
+  Mirror fresh{.data =
+                   core.mover.allocate(bytes_, timeline, {.label = label_, .kind = kind_of(side), .where = where_})};
   // Device memory comes in the order of the stream that asked for it. Any other kind is clean.
-  if (kind_of(side) == MemoryKind::device && lane.kind() == Lane::Kind::stream) fresh.writer = lane.stamp();
+  if (kind_of(side) == MemoryKind::device && timeline.kind() == StreamTimeline::Kind::stream)
+    fresh.writer = timeline.sync_point();
   return fresh;
 }
 
-void BufferState::allocate(Side side, const Lane& lane, const Lane* user) {
+void BufferState::allocate(Side side, const StreamTimeline& timeline, const StreamTimeline* user) {
   if (mirror(side).data != nullptr) return;
-  if (lender_ == nullptr) return install(side, new_mirror(*core_, side, lane));
-  Lender::Loan loan = lender_->lend(*this, side, bytes_, lane, user);
+  if (lender_ == nullptr) return install(side, new_mirror(*core_, side, timeline));
+  Lender::Loan loan = lender_->lend(*this, side, bytes_, timeline, user);
   mirror(side).data = loan.data;
   mirror(side).readers = std::move(loan.uses);
 }
@@ -56,7 +58,7 @@ void BufferState::install(Side side, const Mirror& fresh) {
 void BufferState::release(Side side) noexcept {
   Mirror& old = mirror(side);
   if (old.data == nullptr || lender_ != nullptr) return;
-  core_->allocator.pool(kind_of(side)).free_after(std::exchange(old.data, nullptr), old.unfinished(lanes()));
+  core_->allocator.pool(kind_of(side)).free_after(std::exchange(old.data, nullptr), old.unfinished(timelines()));
   old.written_by({});
   coherence_.dropped(side);
   // After the free, so that a walk which waits for a dying buffer finds its memory back.
@@ -64,46 +66,47 @@ void BufferState::release(Side side) noexcept {
   core_->mover.residents(Side::host).remove(*this);
 }
 
-const TransferStream& BufferState::stream_to_write(Side side, std::vector<Stamp> sources, const Lane* user) {
+const TransferStream& BufferState::stream_to_write(Side side, std::vector<SyncPoint> sources,
+                                                   const StreamTimeline* user) {
   TransferStreams& transfers = core_->mover.transfers();
   if (mirror(side).data == nullptr) {
-    allocate(side, transfers.stream_to(side, transfers.blockers_of(sources)).lane(), user);
+    allocate(side, transfers.stream_to(side, transfers.blockers_of(sources)).timeline(), user);
   }
   // Borrowed memory comes with earlier uses, so only now is it known which stream will do.
-  for (const Stamp use : mirror(side).unfinished(lanes())) sources.push_back(use);
+  for (const SyncPoint use : mirror(side).unfinished(timelines())) sources.push_back(use);
   return transfers.stream_after(side, std::move(sources));
 }
 
-void BufferState::clear(Side side, const Lane* user) {
-  if (side == Side::host) allocate(side, lanes().anywhere(), user);
+void BufferState::clear(Side side, const StreamTimeline* user) {
+  if (side == Side::host) allocate(side, timelines().context(), user);
   // Borrowed host memory may still be in use. It is pinned, so the device can clear it when that work is done.
-  if (side == Side::host && mirror(side).unfinished(lanes()).empty()) {
+  if (side == Side::host && mirror(side).unfinished(timelines()).empty()) {
     std::memset(mirror(side).data, 0, bytes_);
     mirror(side).written_by({});
   } else {
     const TransferStream& stream = stream_to_write(side, {}, user);
-    lanes().device().fill(mirror(side).data, std::byte{0}, bytes_, stream.handle());
-    mirror(side).written_by(stream.lane().stamp());
+    timelines().device().fill(mirror(side).data, std::byte{0}, bytes_, stream.handle());
+    mirror(side).written_by(stream.timeline().sync_point());
   }
   coherence_.prepared(side);
   publish_status();
 }
 
-void BufferState::fetch(Side to, Reason reason, const Lane* user, std::source_location access) {
+void BufferState::fetch(Side to, Reason reason, const StreamTimeline* user, std::source_location access) {
   const events::Stopwatch stopwatch;
   Mirror& target = mirror(to);
   Mirror& source = mirror(opposite(to));
-  const TransferStream& stream = stream_to_write(to, source.hazards(lanes(), nullptr, false), user);
-  Lane& lane = stream.lane();
-  lanes().device().copy(target.data, source.data, bytes_, stream.handle());
+  const TransferStream& stream = stream_to_write(to, source.hazards(timelines(), nullptr, false), user);
+  StreamTimeline& timeline = stream.timeline();
+  timelines().device().copy(target.data, source.data, bytes_, stream.handle());
 
-  target.written_by(lane.stamp());
-  source.read_by(lane.stamp());
+  target.written_by(timeline.sync_point());
+  source.read_by(timeline.sync_point());
   coherence_.prepared(to);
   publish_status();
   core_->mover.traffic().count_copy(to == Side::device ? Direction::upload : Direction::download, reason, bytes_);
   // Whoever wants this copy should not have to wait for the ones behind it.
-  lane.fence();
+  timeline.fence();
   using enum events::Activity::Kind;
   report_activity(stopwatch, *core_, to == Side::device ? upload : download, name_of(reason), access);
 }
@@ -116,9 +119,9 @@ bool BufferState::spill(SpillCause cause, bool may_allocate) {
   if (dirty) fetch(Side::host, Reason::spill);
 
   // Memory that one stream has the last word on can be taken over with a wait on the device, and not on the host.
-  if (const std::vector<Stamp> uses = mirror(Side::device).unfinished(lanes()); uses.size() > 1) {
+  if (const std::vector<SyncPoint> uses = mirror(Side::device).unfinished(timelines()); uses.size() > 1) {
     const TransferStream& stream = core_->mover.transfers().stream_after(Side::host, uses);
-    mirror(Side::device).written_by(stream.lane().stamp());
+    mirror(Side::device).written_by(stream.timeline().sync_point());
   }
   release(Side::device);
   spilled_ = coherence_.has_copy();

@@ -8,8 +8,8 @@ namespace tidemark::detail {
 /// asks the driver, except in a forked child.
 inline bool is_capturing(const StreamState& stream) {
   const Allocator& allocator = stream.core->allocator;
-  if (stream.lane.in_scope()) return true;
-  const bool may_capture = stream.is_foreign() ? !is_default_stream(stream.handle) : stream.lane.may_capture();
+  if (stream.timeline.in_scope()) return true;
+  const bool may_capture = stream.is_foreign() ? !is_default_stream(stream.handle) : stream.timeline.may_capture();
   return may_capture && !allocator.forked() && allocator.device().capture_of(stream.handle) != CaptureId::none;
 }
 

@@ -24,7 +24,7 @@ struct Core {
   }
 
   /// As Allocator::allocate, but it spills buffers before it gives up. The mover's lock may not be held.
-  void* allocate(std::size_t bytes, const Lane& stream, const AllocationOptions& options) {
+  void* allocate(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options) {
     void* block = allocator.allocate(bytes, stream, options, OnShortage::return_null);
     if (block != nullptr || bytes == 0) [[likely]] {
       return block;

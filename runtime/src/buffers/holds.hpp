@@ -11,7 +11,7 @@
 
 #include "allocator/spin_lock.hpp"
 #include "buffers/coherence.hpp"
-#include "placement/piece.hpp"
+#include "placement/span.hpp"
 
 namespace tidemark::detail {
 
@@ -31,7 +31,7 @@ struct Hold {
   Kind kind{};
   Side side{};
   std::optional<StreamHandle> stream;  ///< nothing for the host
-  Stamp stamp;
+  SyncPoint sync_point;
   int thread = this_thread_id();
   std::uint64_t ticket = 0;
 };

@@ -7,7 +7,7 @@
 #include "tidemark/label.hpp"
 
 #include "buffers/coherence.hpp"
-#include "ordering/lane.hpp"
+#include "ordering/stream_timeline.hpp"
 
 namespace tidemark::detail {
 
@@ -22,7 +22,7 @@ class Lender {
   struct Loan {
     std::byte* data;
     /// Work that may still use these bytes. The borrower's first write waits for it.
-    std::vector<Stamp> uses;
+    std::vector<SyncPoint> uses;
   };
 
   Lender() = default;
@@ -38,9 +38,10 @@ class Lender {
   /// A buffer has been made under it. No lock is held.
   virtual void adopt(std::shared_ptr<BufferState> borrower) = 0;
   /// Memory for one side, on its first use, from any thread. The mover's lock is held and the borrower is claimed.
-  /// `lane` is where the first use will be queued, for the stream `user` or, if that is null, for the host. If it
+  /// `timeline` is where the first use will be queued, for the stream `user` or, if that is null, for the host. If it
   /// throws, the access fails.
-  virtual Loan lend(BufferState& borrower, Side side, std::size_t bytes, const Lane& lane, const Lane* user) = 0;
+  virtual Loan lend(BufferState& borrower, Side side, std::size_t bytes, const StreamTimeline& timeline,
+                    const StreamTimeline* user) = 0;
 };
 
 /// What this thread's new buffers borrow from, or null.

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "ordering/lanes.hpp"
+#include "ordering/timelines.hpp"
 
 namespace tidemark::detail {
 
@@ -16,37 +16,38 @@ namespace tidemark::detail {
 /// is done when its access closes.
 struct Mirror {
   std::byte* data = nullptr;
-  Stamp writer;
-  std::vector<Stamp> readers;  ///< one for each lane
+  SyncPoint writer;
+  std::vector<SyncPoint> readers;  ///< one for each timeline
   std::uint64_t last_read = 0;
   std::uint64_t last_write = 0;
 
-  /// What an access on `lane`, or by the host if that is null, must follow. It allocates only if there is anything.
-  std::vector<Stamp> hazards(const Lanes& lanes, const Lane* lane, bool writes) const {
-    // The lane of bare streams is many streams, so it is not in order with itself.
-    const LaneId own = lane != nullptr && lane->kind() == Lane::Kind::stream ? lane->id() : no_lane;
-    std::vector<Stamp> found;
-    const auto add = [&](Stamp use) {
-      if (use.lane != own && !lanes.passed(use)) found.push_back(use);
+  /// What an access on `timeline`, or by the host if that is null, must follow. It allocates only if there is anything.
+  std::vector<SyncPoint> hazards(const Timelines& timelines, const StreamTimeline* timeline, bool writes) const {
+    // The timeline of bare streams is many streams, so it is not in order with itself.
+    const TimelineId own =
+        timeline != nullptr && timeline->kind() == StreamTimeline::Kind::stream ? timeline->id() : no_timeline;
+    std::vector<SyncPoint> found;
+    const auto add = [&](SyncPoint use) {
+      if (use.timeline != own && !timelines.passed(use)) found.push_back(use);
     };
     if (writes && !readers.empty()) {
       std::ranges::for_each(readers, add);
-    } else if (std::ranges::find(readers, own, &Stamp::lane) == readers.end()) {
+    } else if (std::ranges::find(readers, own, &SyncPoint::timeline) == readers.end()) {
       add(writer);
     }
     return found;
   }
 
   /// Whether the last word on it is that stream's alone, so that the stream has no hazards.
-  bool is_left_to(const Lane& lane) const {
-    const LaneId last = readers.empty() ? writer.lane : readers.front().lane;
-    return last == lane.id() && readers.size() <= 1 && lane.kind() == Lane::Kind::stream;
+  bool is_left_to(const StreamTimeline& timeline) const {
+    const TimelineId last = readers.empty() ? writer.timeline : readers.front().timeline;
+    return last == timeline.id() && readers.size() <= 1 && timeline.kind() == StreamTimeline::Kind::stream;
   }
 
-  std::vector<Stamp> unfinished(const Lanes& lanes) const { return hazards(lanes, nullptr, true); }
+  std::vector<SyncPoint> unfinished(const Timelines& timelines) const { return hazards(timelines, nullptr, true); }
 
-  void read_by(Stamp use) {
-    const auto earlier = std::ranges::find(readers, use.lane, &Stamp::lane);
+  void read_by(SyncPoint use) {
+    const auto earlier = std::ranges::find(readers, use.timeline, &SyncPoint::timeline);
     if (earlier != readers.end()) {
       earlier->epoch = std::max(earlier->epoch, use.epoch);
     } else {
@@ -54,7 +55,7 @@ struct Mirror {
     }
   }
 
-  void written_by(Stamp use) {
+  void written_by(SyncPoint use) {
     writer = use;
     readers.clear();
   }

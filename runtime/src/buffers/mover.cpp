@@ -67,20 +67,23 @@ Mover::Reclaimer::~Reclaimer() {
   mover_.caches_.erase(entry_);
 }
 
-std::byte* Mover::allocate(std::size_t bytes, const Lane& lane, const AllocationOptions& options, SpillCause cause) {
-  void* block = allocator_.allocate(bytes, lane, options, OnShortage::return_null);
-  return block != nullptr || bytes == 0 ? static_cast<std::byte*>(block) : make_room(bytes, lane, options, cause);
+std::byte* Mover::allocate(std::size_t bytes, const StreamTimeline& timeline, const AllocationOptions& options,
+                           SpillCause cause) {
+  void* block = allocator_.allocate(bytes, timeline, options, OnShortage::return_null);
+  return block != nullptr || bytes == 0 ? static_cast<std::byte*>(block) : make_room(bytes, timeline, options, cause);
 }
 
-[[gnu::noinline]] void* Mover::allocate_raw(std::size_t bytes, const Lane& lane, const AllocationOptions& options) {
+[[gnu::noinline]] void* Mover::allocate_raw(std::size_t bytes, const StreamTimeline& timeline,
+                                            const AllocationOptions& options) {
   const std::scoped_lock lock{mutex_};
   // Whoever had the lock may have made room.
-  return allocate(bytes, lane, options, SpillCause::raw);
+  return allocate(bytes, timeline, options, SpillCause::raw);
 }
 
-std::byte* Mover::make_room(std::size_t bytes, const Lane& lane, const AllocationOptions& options, SpillCause cause) {
+std::byte* Mover::make_room(std::size_t bytes, const StreamTimeline& timeline, const AllocationOptions& options,
+                            SpillCause cause) {
   const auto attempt = [&](OnShortage on_shortage) {
-    return static_cast<std::byte*>(allocator_.allocate(bytes, lane, options, on_shortage));
+    return static_cast<std::byte*>(allocator_.allocate(bytes, timeline, options, on_shortage));
   };
   const Pool& pool = allocator_.pool(options.kind);
   Evictor evictor{options.kind, cause};
@@ -109,7 +112,7 @@ std::byte* Mover::make_room(std::size_t bytes, const Lane& lane, const Allocatio
   } catch (const OutOfMemory& error) {
     const std::string explanation = error.what() + evictor.trouble();
     // The recorder waits neither for the mover's lock nor for a buffer's.
-    pool.report_refusal(bytes, lane, options, explanation);
+    pool.report_refusal(bytes, timeline, options, explanation);
     throw OutOfMemory{explanation};
   }
 }

@@ -46,13 +46,14 @@ class Mover {
 
   /// Allocates, and if the pool is full makes room: it drops caches and then spills buffers, or on the host drops
   /// copies that the device has too. It needs the lock. Throws OutOfMemory when nothing more can go.
-  std::byte* allocate(std::size_t bytes, const Lane& lane, const AllocationOptions& options,
+  std::byte* allocate(std::size_t bytes, const StreamTimeline& timeline, const AllocationOptions& options,
                       SpillCause cause = SpillCause::buffer);
   /// The same for a raw block that has just failed to fit. It takes the lock.
-  void* allocate_raw(std::size_t bytes, const Lane& lane, const AllocationOptions& options);
+  void* allocate_raw(std::size_t bytes, const StreamTimeline& timeline, const AllocationOptions& options);
 
  private:
-  std::byte* make_room(std::size_t bytes, const Lane& lane, const AllocationOptions& options, SpillCause cause);
+  std::byte* make_room(std::size_t bytes, const StreamTimeline& timeline, const AllocationOptions& options,
+                       SpillCause cause);
 
   Allocator& allocator_;
   UseClock clock_;
@@ -62,7 +63,7 @@ class Mover {
   Traffic traffic_;
 
   std::mutex mutex_;
-  TransferStreams transfers_{allocator_.lanes()};
+  TransferStreams transfers_{allocator_.timelines()};
   std::list<std::function<void()>> caches_;
 };
 

@@ -12,36 +12,36 @@ namespace tidemark::detail {
 
 /// What the copies of a Stream share.
 struct StreamState {
-  enum class Tenure : std::uint8_t { owned, borrowed, bare, framework };
+  enum class Ownership : std::uint8_t { owned, borrowed, bare, framework };
 
   /// If it throws, the handle is still the caller's.
-  StreamState(const std::shared_ptr<Core>& owner, StreamHandle stream, Tenure how, std::string_view stream_name);
+  StreamState(const std::shared_ptr<Core>& owner, StreamHandle stream, Ownership how, std::string_view stream_name);
   StreamState(const StreamState&) = delete;
   StreamState& operator=(const StreamState&) = delete;
   ~StreamState();
 
   /// Throws InvalidInput if the stream came from another runtime.
-  Lane& lane_in(const Allocator& expected) const {
+  StreamTimeline& timeline_in(const Allocator& expected) const {
     if (&core->allocator != &expected) [[unlikely]] {
       refuse_other_runtime();
     }
-    return lane;
+    return timeline;
   }
   [[noreturn]] void refuse_other_runtime() const;
 
-  /// Whether the program may destroy it at any time. Then `lane` is that of all the context's work, which buffers and
-  /// workspaces use, and raw blocks are on `lane_for_blocks`.
-  bool is_foreign() const { return tenure == Tenure::bare || tenure == Tenure::framework; }
+  /// Whether the program may destroy it at any time. Then `timeline` is that of all the context's work, which buffers
+  /// and workspaces use, and raw blocks are on `timeline_for_blocks`.
+  bool is_foreign() const { return ownership == Ownership::bare || ownership == Ownership::framework; }
   /// For a foreign stream, which must be alive.
-  std::shared_ptr<Lane> lane_for_blocks() const;
+  std::shared_ptr<StreamTimeline> timeline_for_blocks() const;
 
   /// It has a reference count of its own, so allocations on different streams write to no shared cache line.
   const std::shared_ptr<Core> core;
   const StreamHandle handle;
-  const Tenure tenure;
+  const Ownership ownership;
   const Label name;
-  Lane& lane;
-  std::unique_ptr<FrameworkStream> framework;          ///< null for any other tenure
+  StreamTimeline& timeline;
+  std::unique_ptr<FrameworkStream> framework;          ///< null for any other ownership
   mutable std::atomic<Extension*> extension{nullptr};  ///< owned
 };
 

@@ -5,17 +5,17 @@
 namespace tidemark::detail {
 namespace {
 
-bool is_among(const Blockers& blockers, const Lane* stream) {
+bool is_among(const Blockers& blockers, const StreamTimeline* stream) {
   return std::ranges::find(blockers, stream) != blockers.end();
 }
 
 }  // namespace
 
-TransferStream::TransferStream(Lanes& lanes, Side to)
-    : device_{lanes.device()}, handle_{device_.create_stream()}, destination_{to} {
+TransferStream::TransferStream(Timelines& timelines, Side to)
+    : device_{timelines.device()}, handle_{device_.create_stream()}, destination_{to} {
   try {
-    lane_ = &lanes.open(Lane::Kind::stream, handle_, to == Side::device ? "uploads" : "downloads");
-    lane_->promise_no_capture();
+    timeline_ = &timelines.open(StreamTimeline::Kind::stream, handle_, to == Side::device ? "uploads" : "downloads");
+    timeline_->promise_no_capture();
   } catch (...) {
     device_.destroy_stream(handle_);
     throw;
@@ -23,14 +23,14 @@ TransferStream::TransferStream(Lanes& lanes, Side to)
 }
 
 TransferStream::~TransferStream() {
-  lane_->close(false);
+  timeline_->close(false);
   device_.destroy_stream(handle_);
 }
 
 void TransferStream::note_waits(const Blockers& blockers) {
-  std::erase_if(waits_, [&](const Wait& wait) { return wait.last <= lane_->completed(); });
-  const std::uint64_t now = lane_->stamp().epoch;
-  for (const Lane* stream : blockers) {
+  std::erase_if(waits_, [&](const Wait& wait) { return wait.last <= timeline_->completed(); });
+  const std::uint64_t now = timeline_->sync_point().epoch;
+  for (const StreamTimeline* stream : blockers) {
     if (const auto earlier = std::ranges::find(waits_, stream, &Wait::stream); earlier != waits_.end()) {
       earlier->last = now;
     } else {
@@ -42,18 +42,20 @@ void TransferStream::note_waits(const Blockers& blockers) {
 Blockers TransferStream::blockers_until(std::uint64_t epoch) const {
   Blockers blockers;
   for (const Wait& wait : waits_) {
-    if (wait.first <= epoch && std::min(wait.last, epoch) > lane_->completed()) blockers.push_back(wait.stream);
+    if (wait.first <= epoch && std::min(wait.last, epoch) > timeline_->completed()) blockers.push_back(wait.stream);
   }
   return blockers;
 }
 
-Blockers TransferStreams::blockers_of(std::span<const Stamp> work) const {
+Blockers TransferStreams::blockers_of(std::span<const SyncPoint> work) const {
   Blockers all;
-  for (const Stamp stamp : work) {
-    if (lanes_.passed(stamp)) continue;
-    const auto copier = std::ranges::find(streams_, stamp.lane, [](const auto& stream) { return stream.lane().id(); });
-    const Blockers own = copier != streams_.end() ? copier->blockers_until(stamp.epoch) : Blockers{&lanes_[stamp.lane]};
-    for (const Lane* stream : own) {
+  for (const SyncPoint sync_point : work) {
+    if (timelines_.passed(sync_point)) continue;
+    const auto copier =
+        std::ranges::find(streams_, sync_point.timeline, [](const auto& stream) { return stream.timeline().id(); });
+    const Blockers own = copier != streams_.end() ? copier->blockers_until(sync_point.epoch)
+                                                  : Blockers{&timelines_[sync_point.timeline]};
+    for (const StreamTimeline* stream : own) {
       if (!is_among(all, stream)) all.push_back(stream);
     }
   }
@@ -67,7 +69,7 @@ TransferStream* TransferStreams::find_free(Side side, const Blockers& blockers) 
   for (TransferStream& stream : streams_) {
     if (stream.destination() != side) continue;
     const Blockers own = stream.blockers();
-    if (!std::ranges::all_of(own, [&](const Lane* one) { return is_among(blockers, one); })) continue;
+    if (!std::ranges::all_of(own, [&](const StreamTimeline* one) { return is_among(blockers, one); })) continue;
     if (best == nullptr || own.size() > most_waits) {
       best = &stream;
       most_waits = own.size();
@@ -79,31 +81,32 @@ TransferStream* TransferStreams::find_free(Side side, const Blockers& blockers) 
 TransferStream& TransferStreams::stream_to(Side side, const Blockers& blockers) {
   if (TransferStream* stream = find_free(side, blockers)) return *stream;
   for (const TransferStream& stream : streams_) {
-    if (stream.destination() == side) stream.lane().poll();
+    if (stream.destination() == side) stream.timeline().poll();
   }
   TransferStream* stream = find_free(side, blockers);
-  return stream != nullptr ? *stream : streams_.emplace_back(lanes_, side);
+  return stream != nullptr ? *stream : streams_.emplace_back(timelines_, side);
 }
 
-const TransferStream& TransferStreams::stream_after(Side side, std::vector<Stamp> work) {
+const TransferStream& TransferStreams::stream_after(Side side, std::vector<SyncPoint> work) {
   const Blockers blockers = blockers_of(work);
   TransferStream& stream = stream_to(side, blockers);
-  std::erase_if(work, [&](Stamp stamp) { return stamp.lane == stream.lane().id(); });
-  lanes_.follow(stream.lane(), stream.handle(), work);
+  std::erase_if(work, [&](SyncPoint sync_point) { return sync_point.timeline == stream.timeline().id(); });
+  timelines_.follow(stream.timeline(), stream.handle(), work);
   stream.note_waits(blockers);
   return stream;
 }
 
-bool TransferStreams::would_stall(const Lane& waiter, std::span<const Stamp> work) const {
-  // The lane of bare streams is many streams, so it is not in order with itself.
-  const Lane* const own = waiter.kind() == Lane::Kind::stream ? &waiter : nullptr;
-  const auto waits_for_another = [&](const Stamp& stamp) {
-    return std::ranges::any_of(blockers_of({&stamp, 1}), [&](const Lane* stream) { return stream != own; });
+bool TransferStreams::would_stall(const StreamTimeline& waiter, std::span<const SyncPoint> work) const {
+  // The timeline of bare streams is many streams, so it is not in order with itself.
+  const StreamTimeline* const own = waiter.kind() == StreamTimeline::Kind::stream ? &waiter : nullptr;
+  const auto waits_for_another = [&](const SyncPoint& sync_point) {
+    return std::ranges::any_of(blockers_of({&sync_point, 1}),
+                               [&](const StreamTimeline* stream) { return stream != own; });
   };
-  return std::ranges::any_of(work, [&](const Stamp& stamp) {
-    if (!waits_for_another(stamp)) return false;
-    lanes_[stamp.lane].poll();
-    return waits_for_another(stamp);
+  return std::ranges::any_of(work, [&](const SyncPoint& sync_point) {
+    if (!waits_for_another(sync_point)) return false;
+    timelines_[sync_point.timeline].poll();
+    return waits_for_another(sync_point);
   });
 }
 

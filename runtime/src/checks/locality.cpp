@@ -26,7 +26,7 @@ const Call report_call{"locality_report", CallKind::api};
 std::string explain(const detail::Finding& finding) {
   std::string text{to_string(finding.verdict)};
   if (!finding.block || !finding.block->live) return text;
-  const detail::Sighting& block = *finding.block;
+  const detail::PointerLookup& block = *finding.block;
   text += fmt::format(", at offset {} of a block of {} bytes", block.offset, block.requested);
   return block.label != Label{} ? text + " labelled " + quote(block.label.text()) : text;
 }

@@ -44,7 +44,7 @@ Locality verdict_on(const PointerInfo& memory) {
 
 /// Nothing unless the pointer is in `owner`'s memory.
 std::optional<Finding> judge_ours(Allocator& owner, Device& device, const void* pointer, std::size_t bytes) {
-  const std::optional<Sighting> block = owner.sight(pointer);
+  const std::optional<PointerLookup> block = owner.look_up(pointer);
   if (!block) return std::nullopt;
   if (!block->live) return Finding{Locality::freed, block};
   if (block->offset > block->requested || bytes > block->requested - block->offset) {

@@ -17,7 +17,7 @@ void make_known(std::weak_ptr<Allocator> allocator);
 
 struct Finding {
   Locality verdict{};
-  std::optional<Sighting> block;  ///< if the pointer is in a runtime's memory
+  std::optional<PointerLookup> block;  ///< if the pointer is in a runtime's memory
 };
 
 /// Where the bytes are, for work on `home`'s device. It asks `home`, then the other allocators, then the driver, and

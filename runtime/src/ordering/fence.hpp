@@ -5,22 +5,23 @@
 
 #include "tidemark/device.hpp"
 
-#include "placement/piece.hpp"
+#include "placement/span.hpp"
 
 namespace tidemark::detail {
 
-/// A recorded event, and the stamp that its lane has passed once the event is done. One that covers a whole context
-/// also has an event on each peer device that can reach the memory.
+/// A recorded event, and the sync point that its timeline has passed once the event is done. One that covers a whole
+/// context also has an event on each peer device that can reach the memory.
 class Fence {
  public:
-  Fence(Device& device, Stamp stamp) : device_{device}, event_{device.create_event()}, stamp_{stamp} {}
+  Fence(Device& device, SyncPoint sync_point)
+      : device_{device}, event_{device.create_event()}, sync_point_{sync_point} {}
   Fence(const Fence&) = delete;
   Fence& operator=(const Fence&) = delete;
   ~Fence();
 
   /// The one on its own device.
   EventHandle event() const { return event_; }
-  Stamp stamp() const { return stamp_; }
+  SyncPoint sync_point() const { return sync_point_; }
 
   /// Also covers all the work that `peer` has queued. False if a capture there prevents that.
   bool cover(const std::shared_ptr<Device>& peer);
@@ -38,7 +39,7 @@ class Fence {
 
   Device& device_;
   EventHandle event_;
-  Stamp stamp_;
+  SyncPoint sync_point_;
   std::vector<PeerEvent> on_peers_;
 };
 

@@ -7,66 +7,66 @@
 #include <cstdint>
 #include <vector>
 
-#include "placement/piece.hpp"
+#include "placement/span.hpp"
 #include "placement/treap.hpp"
 
 namespace tidemark::detail {
 
-/// Free pieces in order of size and then offset, for exact best fit. Sizes must be below 2^48.
+/// Free spans in order of size and then offset, for exact best fit. Sizes must be below 2^48.
 ///
 /// Each doubling of the size has 64 bins, so that every size up to 64 KiB has one of its own, and two levels of bitmaps
-/// find the next bin that holds anything in constant time. A bin is a treap, usually of one piece, so that the fit is
+/// find the next bin that holds anything in constant time. A bin is a treap, usually of one span, so that the fit is
 /// exact and even thousands of like holes cost only their logarithm.
 class FreeIndex {
  public:
   std::size_t count() const { return count_; }
 
-  void insert(Piece& piece) {
-    const std::size_t bin = bin_of(piece.size);
-    piece.bin = static_cast<std::uint16_t>(bin);
+  void insert(Span& span) {
+    const std::size_t bin = bin_of(span.size);
+    span.bin = static_cast<std::uint16_t>(bin);
     ++count_;
-    if (!bins_[bin].insert(piece)) return;
+    if (!bins_[bin].insert(span)) return;
     filled_bins_[bin / 64] |= bit(bin);
     filled_doublings_ |= bit(bin / 64);
   }
 
-  void erase(Piece& piece) {
-    const std::size_t bin = piece.bin;
+  void erase(Span& span) {
+    const std::size_t bin = span.bin;
     --count_;
-    if (!bins_[bin].erase(piece)) return;
+    if (!bins_[bin].erase(span)) return;
     filled_bins_[bin / 64] ^= bit(bin);
     // Shifting the condition into place avoids a branch that no predictor could learn.
     filled_doublings_ ^= std::uint64_t{filled_bins_[bin / 64] == 0} << bin / 64;
   }
 
-  /// The first piece of at least `size`, or null. Those of just that size are passed over if they lie below `offset`.
-  Piece* best_fit(std::size_t size, std::size_t offset = 0) const {
-    // Only the first bin can hold pieces that are too small.
+  /// The first span of at least `size`, or null. Those of just that size are passed over if they lie below `offset`.
+  Span* best_fit(std::size_t size, std::size_t offset = 0) const {
+    // Only the first bin can hold spans that are too small.
     const std::size_t bin = bin_of(size);
-    if (Piece* piece = bins_[bin].first(size, offset)) return piece;
+    if (Span* span = bins_[bin].first(size, offset)) return span;
     const std::size_t next = filled_after(bin);
     return next != no_bin ? &bins_[next].first() : nullptr;
   }
 
-  /// The size of the last piece, or 0.
+  /// The size of the last span, or 0.
   std::size_t largest() const {
     if (count_ == 0) return 0;
     const std::size_t doubling = highest(filled_doublings_);
     return bins_[doubling * 64 + highest(filled_bins_[doubling])].last().size;
   }
 
-  /// The pieces of at least `size`, in no particular order.
-  std::vector<Piece*> collect(std::size_t size) const {
-    std::vector<Piece*> pieces;
-    for (std::size_t bin = bin_of(std::max(size, grain)); bin != no_bin; bin = filled_after(bin)) {
-      bins_[bin].collect(pieces);
+  /// The spans of at least `size`, in no particular order.
+  std::vector<Span*> collect(std::size_t size) const {
+    std::vector<Span*> spans;
+    for (std::size_t bin = bin_of(std::max(size, min_alignment)); bin != no_bin; bin = filled_after(bin)) {
+      bins_[bin].collect(spans);
     }
-    std::erase_if(pieces, [&](const Piece* piece) { return piece->size < size; });
-    return pieces;
+    std::erase_if(spans, [&](const Span* span) { return span->size < size; });
+    return spans;
   }
 
  private:
-  static constexpr std::size_t doublings = 48 - std::countr_zero(grain);
+  static constexpr std::size_t doublings = 48 - std::countr_zero(min_alignment);
   static constexpr std::size_t no_bin = doublings * 64;
 
   static std::uint64_t bit(std::size_t position) { return std::uint64_t{1} << position % 64; }
@@ -78,7 +78,7 @@ class FreeIndex {
   static constexpr std::size_t leading_bits(std::size_t size) {
     return std::bit_cast<std::uint64_t>(static_cast<double>(static_cast<std::int64_t>(size))) >> 46;
   }
-  static std::size_t bin_of(std::size_t size) { return leading_bits(size) - leading_bits(grain); }
+  static std::size_t bin_of(std::size_t size) { return leading_bits(size) - leading_bits(min_alignment); }
 
   /// The first bin after `bin` that holds anything, or no_bin.
   std::size_t filled_after(std::size_t bin) const {

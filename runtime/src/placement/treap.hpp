@@ -3,34 +3,32 @@
 #include <cstddef>
 #include <vector>
 
-#include "placement/piece.hpp"
+#include "placement/span.hpp"
 
 namespace tidemark::detail {
 
 /// The order of best fit.
-inline bool precedes(const Piece& a, const Piece& b) {
-  return a.size != b.size ? a.size < b.size : a.offset < b.offset;
-}
+inline bool precedes(const Span& a, const Span& b) { return a.size != b.size ? a.size < b.size : a.offset < b.offset; }
 
-/// A search tree of pieces in the order of best fit, balanced by their random ranks. It
-/// links the pieces but does not own them, and a piece's size and offset may not change while it is here.
+/// A search tree of spans in the order of best fit, balanced by their random ranks. It
+/// links the spans but does not own them, and a span's size and offset may not change while it is here.
 class Treap {
  public:
-  /// Returns whether it is the only piece.
-  bool insert(Piece& piece) {
+  /// Returns whether it is the only span.
+  bool insert(Span& span) {
     if (root_ == nullptr) {
-      piece.left = piece.right = nullptr;
-      root_ = &piece;
+      span.left = span.right = nullptr;
+      root_ = &span;
       return true;
     }
-    Piece** link = &root_;
-    while (*link != nullptr && outranks(**link, piece)) link = toward(piece, **link);
+    Span** link = &root_;
+    while (*link != nullptr && outranks(**link, span)) link = toward(span, **link);
 
-    // What hung here is split around the new piece.
-    Piece** smaller = &piece.left;
-    Piece** larger = &piece.right;
-    for (Piece* rest = *link; rest != nullptr;) {
-      if (precedes(*rest, piece)) {
+    // What hung here is split around the new span.
+    Span** smaller = &span.left;
+    Span** larger = &span.right;
+    for (Span* rest = *link; rest != nullptr;) {
+      if (precedes(*rest, span)) {
         *smaller = rest;
         smaller = &rest->right;
         rest = rest->right;
@@ -41,22 +39,22 @@ class Treap {
       }
     }
     *smaller = *larger = nullptr;
-    *link = &piece;
+    *link = &span;
     return false;
   }
 
-  /// Returns whether it was the only piece.
-  bool erase(Piece& piece) {
-    if (root_ == &piece && piece.left == piece.right) {
+  /// Returns whether it was the only span.
+  bool erase(Span& span) {
+    if (root_ == &span && span.left == span.right) {
       root_ = nullptr;
       return true;
     }
-    Piece** link = &root_;
-    while (*link != &piece) link = toward(piece, **link);
+    Span** link = &root_;
+    while (*link != &span) link = toward(span, **link);
 
     // Its two subtrees are zipped together in its place.
-    Piece* smaller = piece.left;
-    Piece* larger = piece.right;
+    Span* smaller = span.left;
+    Span* larger = span.right;
     while (smaller != nullptr && larger != nullptr) {
       if (outranks(*smaller, *larger)) {
         *link = smaller;
@@ -72,10 +70,10 @@ class Treap {
     return false;
   }
 
-  /// The first piece that is larger than `size`, or as large and at `offset` or above. Null if there is none.
-  Piece* first(std::size_t size, std::size_t offset) const {
-    Piece* best = nullptr;
-    for (Piece* node = root_; node != nullptr;) {
+  /// The first span that is larger than `size`, or as large and at `offset` or above. Null if there is none.
+  Span* first(std::size_t size, std::size_t offset) const {
+    Span* best = nullptr;
+    for (Span* node = root_; node != nullptr;) {
       const bool fits = node->size != size ? node->size > size : node->offset >= offset;
       if (fits) best = node;
       node = fits ? node->left : node->right;
@@ -84,34 +82,34 @@ class Treap {
   }
 
   /// For these two it may not be empty.
-  Piece& first() const {
-    Piece* node = root_;
+  Span& first() const {
+    Span* node = root_;
     while (node->left != nullptr) node = node->left;
     return *node;
   }
-  const Piece& last() const {
-    const Piece* node = root_;
+  const Span& last() const {
+    const Span* node = root_;
     while (node->right != nullptr) node = node->right;
     return *node;
   }
 
-  /// Appends every piece, parents before their children.
-  void collect(std::vector<Piece*>& out) const {
+  /// Appends every span, parents before their children.
+  void collect(std::vector<Span*>& out) const {
     if (root_ == nullptr) return;
     out.push_back(root_);
     for (std::size_t next = out.size() - 1; next < out.size(); ++next) {
-      for (Piece* child : {out[next]->left, out[next]->right}) {
+      for (Span* child : {out[next]->left, out[next]->right}) {
         if (child != nullptr) out.push_back(child);
       }
     }
   }
 
  private:
-  static bool outranks(const Piece& a, const Piece& b) { return a.rank > b.rank; }
-  /// The child of `node` on the side where `piece` belongs.
-  static Piece** toward(const Piece& piece, Piece& node) { return precedes(piece, node) ? &node.left : &node.right; }
+  static bool outranks(const Span& a, const Span& b) { return a.rank > b.rank; }
+  /// The child of `node` on the side where `span` belongs.
+  static Span** toward(const Span& span, Span& node) { return precedes(span, node) ? &node.left : &node.right; }
 
-  Piece* root_ = nullptr;
+  Span* root_ = nullptr;
 };
 
 }  // namespace tidemark::detail

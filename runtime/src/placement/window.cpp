@@ -9,20 +9,21 @@ namespace {
 
 class WindowSearch {
  public:
-  WindowSearch(const Heap& heap, Shape shape, const Reach& reach)
-      : heap_{heap}, shape_{shape}, page_{reach.page_size}, effort_{reach.effort} {
-    for (const LaneId lane : heap.lanes()) {
-      if (lane == no_lane || reach.lanes(lane)) lanes_.push_back(lane);
+  WindowSearch(const Heap& heap, BlockShape shape, const SearchScope& scope)
+      : heap_{heap}, shape_{shape}, page_{scope.page_size}, effort_{scope.effort} {
+    for (const TimelineId timeline : heap.timelines()) {
+      if (timeline == no_timeline || scope.timelines(timeline)) timelines_.push_back(timeline);
     }
-    if (!lanes_.empty()) crowded_ = std::ranges::max(lanes_, {}, [&](LaneId lane) { return heap.index(lane).count(); });
+    if (!timelines_.empty())
+      crowded_ = std::ranges::max(timelines_, {}, [&](TimelineId timeline) { return heap.index(timeline).count(); });
   }
 
   std::optional<Window> run() {
-    for (const LaneId lane : lanes_) {
-      if (lane != crowded_) {
-        for (Piece* piece : heap_.index(lane).collect(0)) search_from(piece);
-      } else if (Piece* piece = heap_.index(lane).best_fit(shape_.padded_size())) {
-        search_stretch(piece);
+    for (const TimelineId timeline : timelines_) {
+      if (timeline != crowded_) {
+        for (Span* span : heap_.index(timeline).collect(0)) search_from(span);
+      } else if (Span* span = heap_.index(timeline).best_fit(shape_.padded_size())) {
+        search_stretch(span);
       }
     }
     if (reaches(heap_.frontier())) search_from(heap_.frontier());
@@ -32,13 +33,14 @@ class WindowSearch {
 
  private:
   struct Step {
-    Piece* piece;
+    Span* span;
     std::size_t gap_bytes_before;
   };
 
-  bool reaches(const Piece* piece) const {
-    if (piece == nullptr) return false;
-    return piece->is_gap() ? page_ != 0 : piece->is_free() && std::ranges::binary_search(lanes_, piece->stamp.lane);
+  bool reaches(const Span* span) const {
+    if (span == nullptr) return false;
+    return span->is_gap() ? page_ != 0
+                          : span->is_free() && std::ranges::binary_search(timelines_, span->sync_point.timeline);
   }
 
   void search_gaps() {
@@ -51,33 +53,33 @@ class WindowSearch {
     }
   }
 
-  /// A lane's pieces never touch, so every stretch of several pieces has a seed: one that is not in the crowded lane's
-  /// index. Only a stretch's first seed searches it.
-  void search_from(Piece* seed) {
-    Piece* first = seed;
+  /// A timeline's spans never touch, so every stretch of several spans has a seed: one that is not in the crowded
+  /// timeline's index. Only a stretch's first seed searches it.
+  void search_from(Span* seed) {
+    Span* first = seed;
     while (reaches(first->before)) {
       first = first->before;
-      if (first->is_gap() || first->stamp.lane != crowded_ || !first->indexed) return;
+      if (first->is_gap() || first->sync_point.timeline != crowded_ || !first->indexed) return;
     }
     search_stretch(first);
   }
 
-  void search_stretch(Piece* first) {
+  void search_stretch(Span* first) {
     steps_.clear();
     std::size_t gap_bytes = 0;
-    for (Piece* piece = first; reaches(piece); piece = piece->after) {
-      steps_.push_back({piece, gap_bytes});
-      if (piece->is_gap()) gap_bytes += piece->size;
+    for (Span* span = first; reaches(span); span = span->after) {
+      steps_.push_back({span, gap_bytes});
+      if (span->is_gap()) gap_bytes += span->size;
     }
     start_ = first->offset;
-    end_ = std::min(steps_.back().piece->end(), heap_.capacity());
+    end_ = std::min(steps_.back().span->end(), heap_.capacity());
     if (end_ - start_ < shape_.size) return;
 
     // Sliding a window changes what it lacks only as an end crosses a boundary, so the best one has an end on one.
     for (const Step& step : steps_) {
-      consider(round_up(step.piece->offset, shape_.alignment));
-      if (step.piece->end() - start_ >= shape_.size) {
-        consider(round_down(step.piece->end() - shape_.size, shape_.alignment));
+      consider(round_up(step.span->offset, shape_.alignment));
+      if (step.span->end() - start_ >= shape_.size) {
+        consider(round_down(step.span->end() - shape_.size, shape_.alignment));
       }
     }
   }
@@ -90,27 +92,26 @@ class WindowSearch {
                                                  gap_bytes_below(round_down(offset, page_));
     const auto rank = std::tuple{missing, end_ - start_, offset};
     if (best_ && best_rank_ <= rank) return;
-    best_ = Window{.first = step_at(offset).piece, .offset = offset, .size = shape_.size, .missing = missing};
+    best_ = Window{.first = step_at(offset).span, .offset = offset, .size = shape_.size, .missing = missing};
     best_rank_ = rank;
   }
 
   const Step& step_at(std::size_t offset) const {
-    return *std::prev(
-        std::ranges::upper_bound(steps_, offset, {}, [](const Step& step) { return step.piece->offset; }));
+    return *std::prev(std::ranges::upper_bound(steps_, offset, {}, [](const Step& step) { return step.span->offset; }));
   }
 
   std::size_t gap_bytes_below(std::size_t offset) const {
     offset = std::clamp(offset, start_, end_);
     const Step& step = step_at(offset);
-    return step.gap_bytes_before + (step.piece->is_gap() ? offset - step.piece->offset : 0);
+    return step.gap_bytes_before + (step.span->is_gap() ? offset - step.span->offset : 0);
   }
 
   const Heap& heap_;
-  Shape shape_;
+  BlockShape shape_;
   std::size_t page_;
   Effort effort_;
-  std::vector<LaneId> lanes_;  // in order
-  LaneId crowded_ = no_lane;
+  std::vector<TimelineId> timelines_;  // in order
+  TimelineId crowded_ = no_timeline;
 
   // The stretch being searched.
   std::vector<Step> steps_;
@@ -123,8 +124,8 @@ class WindowSearch {
 
 }  // namespace
 
-std::optional<Window> find_window(const Heap& heap, Shape shape, const Reach& reach) {
-  return WindowSearch{heap, shape, reach}.run();
+std::optional<Window> find_window(const Heap& heap, BlockShape shape, const SearchScope& scope) {
+  return WindowSearch{heap, shape, scope}.run();
 }
 
 }  // namespace tidemark::detail

@@ -9,9 +9,9 @@
 
 namespace tidemark::detail {
 
-/// A place for a block that may span several free pieces and gaps.
+/// A place for a block that may span several free spans and gaps.
 struct Window {
-  Piece* first = nullptr;  ///< holds `offset`; valid until the heap changes
+  Span* first = nullptr;  ///< holds `offset`; valid until the heap changes
   std::size_t offset = 0;
   std::size_t size = 0;
   std::size_t missing = 0;  ///< the whole pages that its gaps lack, in bytes
@@ -25,17 +25,17 @@ enum class Effort : std::uint8_t {
   thorough,
 };
 
-/// What a window may cover, besides clean pieces.
-struct Reach {
-  std::function<bool(LaneId)> lanes;
-  /// The size of the pages that can fill gaps. If it is 0, gaps are out of reach.
+/// What a window may cover, besides clean spans.
+struct SearchScope {
+  std::function<bool(TimelineId)> timelines;
+  /// The size of the pages that can fill gaps. If it is 0, gaps are out of scope.
   std::size_t page_size = 0;
   Effort effort = Effort::thorough;
 };
 
 /// The window that lacks the least memory; of those, the one in the tightest stretch, and then the lowest.
 ///
-/// It looks only where pieces of different kinds meet, so one stream's holes cost nothing, however many they are.
-std::optional<Window> find_window(const Heap& heap, Shape shape, const Reach& reach);
+/// It looks only where spans of different kinds meet, so one stream's holes cost nothing, however many they are.
+std::optional<Window> find_window(const Heap& heap, BlockShape shape, const SearchScope& scope);
 
 }  // namespace tidemark::detail

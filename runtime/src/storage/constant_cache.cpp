@@ -96,7 +96,7 @@ AnyBuffer ConstantCache::get(ElementType type, std::span<const std::byte> key,
                              const std::function<std::vector<std::byte>()>& make, const Stream& stream) {
   const CallScope scope{get_call};
   detail::ConstantTable& table = state_->checked();
-  Internals::state(stream).lane_in(state_->core->allocator);
+  Internals::state(stream).timeline_in(state_->core->allocator);
 
   const detail::ConstantTable::Key wanted{type, {reinterpret_cast<const char*>(key.data()), key.size()}};
   if (const auto found = table.find(wanted)) return *found;

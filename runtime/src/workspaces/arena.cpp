@@ -19,10 +19,10 @@ Arena::Arena(Core& core, Side side, Label name, const WorkspacePolicy& policy, s
       ring_{policy.reset == WorkspacePolicy::Reset::ring},
       sizer_{policy} {}
 
-void Arena::reserve(const Lane& lane) {
+void Arena::reserve(const StreamTimeline& timeline) {
   while (slab_ == nullptr && sizer_.size() != 0) {
     try {
-      slab_ = std::make_unique<Slab>(core_, side_, sizer_.size(), lane, name_, where_);
+      slab_ = std::make_unique<Slab>(core_, side_, sizer_.size(), timeline, name_, where_);
       sizer_.allocated();
       size_.set(slab_->size());
       head_ = 0;
@@ -34,16 +34,16 @@ void Arena::reserve(const Lane& lane) {
 
 void* Arena::allocate(const std::shared_ptr<RawBytes>& scope, std::size_t bytes, std::size_t alignment,
                       std::unique_lock<std::mutex>& lock) {
-  const Lanes& lanes = core_.allocator.lanes();
+  const Timelines& timelines = core_.allocator.timelines();
   shut_window();
   while (true) {
-    const Spot spot = find(bytes, alignment, scope->lane(), side_ == Side::device ? &scope->lane() : nullptr);
-    const std::vector<Stamp> hazards = scope->hazards(side_, spot.slab.uses(spot.extent));
+    const Spot spot = find(bytes, alignment, scope->timeline(), side_ == Side::device ? &scope->timeline() : nullptr);
+    const std::vector<SyncPoint> hazards = scope->hazards(side_, spot.slab.uses(spot.extent));
     if (side_ == Side::device) {
       scope->follow(hazards);
-    } else if (const Fences fences = lanes.fences_for(hazards); !fences.empty()) {
+    } else if (const Fences fences = timelines.fences_for(hazards); !fences.empty()) {
       // Another thread may lend the spot meanwhile, so it is looked for again.
-      lanes.await(fences, lock);
+      timelines.await(fences, lock);
       continue;
     }
     std::byte* data = give(spot, alignment, scope);
@@ -52,15 +52,16 @@ void* Arena::allocate(const std::shared_ptr<RawBytes>& scope, std::size_t bytes,
   }
 }
 
-Lender::Loan Arena::lend(std::shared_ptr<Borrower> borrower, std::size_t bytes, const Lane& lane, const Lane* user) {
+Lender::Loan Arena::lend(std::shared_ptr<Borrower> borrower, std::size_t bytes, const StreamTimeline& timeline,
+                         const StreamTimeline* user) {
   constexpr std::size_t alignment = WorkspaceScope::default_alignment;
   std::shared_ptr<RawBytes> holder = window_holder_;
   shut_window();
   const std::size_t shut_at = head_;
   const std::byte* const shut_in = slab_ != nullptr ? slab_->data() : nullptr;
 
-  const Spot spot = find(bytes, alignment, lane, user);
-  std::vector<Stamp> uses = spot.slab.uses(spot.extent);
+  const Spot spot = find(bytes, alignment, timeline, user);
+  std::vector<SyncPoint> uses = spot.slab.uses(spot.extent);
   std::byte* data = give(spot, alignment, std::move(borrower));
 
   const bool wrapped = &spot.slab == slab_.get() && spot.extent.begin < shut_at;
@@ -86,25 +87,26 @@ void Arena::shut_window() {
   if (reached != head_) slab_->occupy({std::exchange(head_, reached), reached}, std::move(holder));
 }
 
-Arena::Spot Arena::find(std::size_t bytes, std::size_t alignment, const Lane& lane, const Lane* user) {
-  reserve(lane);
+Arena::Spot Arena::find(std::size_t bytes, std::size_t alignment, const StreamTimeline& timeline,
+                        const StreamTimeline* user) {
+  reserve(timeline);
   if (const std::optional<Extent> extent = find_in_slab(bytes, alignment)) {
     if (user != nullptr && core_.mover.transfers().would_stall(*user, slab_->uses(*extent))) {
-      if (const std::optional<Spot> elsewhere = find_elsewhere(bytes, lane)) return *elsewhere;
+      if (const std::optional<Spot> elsewhere = find_elsewhere(bytes, timeline)) return *elsewhere;
     }
     return {*slab_, *extent};
   }
 
   misses_.add(1);
-  if (!sizer_.may_overflow()) refuse(bytes, lane);
-  return add_side_block(std::make_unique<Slab>(core_, side_, bytes, lane, name_, where_));
+  if (!sizer_.may_overflow()) refuse(bytes, timeline);
+  return add_side_block(std::make_unique<Slab>(core_, side_, bytes, timeline, name_, where_));
 }
 
-std::optional<Arena::Spot> Arena::find_elsewhere(std::size_t bytes, const Lane& lane) {
+std::optional<Arena::Spot> Arena::find_elsewhere(std::size_t bytes, const StreamTimeline& timeline) {
   // An empty slab is exchanged whole. The old one returns to the pool, where the stream that used it can have it again.
   const bool is_empty = !ring_ && head_ == 0;
   if (!is_empty && !sizer_.may_overflow()) return std::nullopt;
-  std::unique_ptr<Slab> fresh = Slab::if_room(core_, side_, is_empty ? slab_->size() : bytes, lane, name_, where_);
+  std::unique_ptr<Slab> fresh = Slab::if_room(core_, side_, is_empty ? slab_->size() : bytes, timeline, name_, where_);
   if (fresh == nullptr) return std::nullopt;
   if (is_empty) {
     slab_ = std::move(fresh);
@@ -133,7 +135,7 @@ std::optional<Extent> Arena::find_in_slab(std::size_t bytes, std::size_t alignme
   return extent;
 }
 
-void Arena::refuse(std::size_t bytes, const Lane& lane) const {
+void Arena::refuse(std::size_t bytes, const StreamTimeline& timeline) const {
   const std::size_t size = sizer_.size();
   std::string cause = fmt::format("{} of its {} are in use", format_size(head_), format_size(size));
   if (ring_) cause = "the ring would wrap over a buffer that has an access open";
@@ -142,7 +144,7 @@ void Arena::refuse(std::size_t bytes, const Lane& lane) const {
       fmt::format("the workspace {} has no room for {} on the {}, and may not overflow: {}", quote(name_.text()),
                   format_size(bytes), side_ == Side::host ? "host" : "device", cause);
   const AllocationOptions options{.label = name_, .kind = slab_kind(side_), .where = where_};
-  core_.allocator.pool(options.kind).report_refusal(bytes, lane, options, explanation);
+  core_.allocator.pool(options.kind).report_refusal(bytes, timeline, options, explanation);
   throw OutOfMemory{explanation};
 }
 
@@ -155,9 +157,10 @@ std::byte* Arena::give(const Spot& spot, std::size_t alignment, std::shared_ptr<
     hits_.add(1);
     head_ = end;
   } else {
-    // What it would take in a large enough slab. Beside a real one, whole grains leave the others' padding as it is.
+    // What it would take in a large enough slab. Beside a real one, whole units of min_alignment leave the others'
+    // padding as it is.
     const std::size_t room = round_up(used(), alignment) - used() + end;
-    given_.add(slab_ != nullptr ? round_up(room, grain) : room);
+    given_.add(slab_ != nullptr ? round_up(room, min_alignment) : room);
     overflow_bytes_.add(end);
   }
   return spot.slab.data() + begin;

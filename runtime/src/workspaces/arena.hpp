@@ -27,7 +27,7 @@ class Arena {
   Arena(Core& core, Side side, Label name, const WorkspacePolicy& policy, std::source_location where);
 
   /// Allocates the slab, if it is due and has a size.
-  void reserve(const Lane& lane);
+  void reserve(const StreamTimeline& timeline);
 
   /// The warm path, or null.
   void* take(const RawBytes& scope, std::size_t bytes, std::size_t alignment, bool alone) {
@@ -36,7 +36,8 @@ class Arena {
   /// When that fails. It lets go of the lock while the host waits.
   void* allocate(const std::shared_ptr<RawBytes>& scope, std::size_t bytes, std::size_t alignment,
                  std::unique_lock<std::mutex>& lock);
-  Lender::Loan lend(std::shared_ptr<Borrower> borrower, std::size_t bytes, const Lane& lane, const Lane* user);
+  Lender::Loan lend(std::shared_ptr<Borrower> borrower, std::size_t bytes, const StreamTimeline& timeline,
+                    const StreamTimeline* user);
 
   /// Gives the warm path to a scope, as far as that needs no wait on the host.
   void open_window(const std::shared_ptr<RawBytes>& scope);
@@ -61,13 +62,14 @@ class Arena {
     std::uint64_t born;  ///< by `mileage`
   };
 
-  /// New memory comes in the order of `lane`. `user` is the stream that would wait for the bytes' earlier uses, if any.
-  Spot find(std::size_t bytes, std::size_t alignment, const Lane& lane, const Lane* user);
+  /// New memory comes in the order of `timeline`. `user` is the stream that would wait for the bytes' earlier uses, if
+  /// any.
+  Spot find(std::size_t bytes, std::size_t alignment, const StreamTimeline& timeline, const StreamTimeline* user);
   /// Other memory for a request whose place in the slab is still in use by another stream, if the pool has room.
-  std::optional<Spot> find_elsewhere(std::size_t bytes, const Lane& lane);
+  std::optional<Spot> find_elsewhere(std::size_t bytes, const StreamTimeline& timeline);
   Spot add_side_block(std::unique_ptr<Slab> block);
   std::optional<Extent> find_in_slab(std::size_t bytes, std::size_t alignment);
-  [[noreturn]] void refuse(std::size_t bytes, const Lane& lane) const;
+  [[noreturn]] void refuse(std::size_t bytes, const StreamTimeline& timeline) const;
   std::byte* give(const Spot& spot, std::size_t alignment, std::shared_ptr<Occupant> occupant);
 
   std::size_t used() const { return window_.bytes_taken.get() + given_.get(); }

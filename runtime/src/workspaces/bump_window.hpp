@@ -6,7 +6,7 @@
 
 #include "tidemark/tally.hpp"
 
-#include "placement/piece.hpp"
+#include "placement/span.hpp"
 
 namespace tidemark::detail {
 

@@ -15,22 +15,23 @@ std::string why_stale(Label workspace, std::uint64_t generation, Ending ending) 
                      quote(workspace.text()), endings.at(static_cast<std::size_t>(ending)));
 }
 
-std::vector<Stamp> RawBytes::uses(Side side) const {
+std::vector<SyncPoint> RawBytes::uses(Side side) const {
   if (side == Side::host && sealed_) return {*sealed_};
-  return {lanes_.following(first_).stamp_past_capture()};
+  return {timelines_.following(first_).sync_point_past_capture()};
 }
 
-std::vector<Stamp> RawBytes::hazards(Side side, std::vector<Stamp> uses) const {
-  // The lane of bare streams is many streams, so it is not in order with itself.
-  const LaneId own = side == Side::device && lane_.kind() == Lane::Kind::stream ? lane_.id() : no_lane;
-  std::erase_if(uses, [&](Stamp use) { return use.lane == own || lanes_.passed(use); });
+std::vector<SyncPoint> RawBytes::hazards(Side side, std::vector<SyncPoint> uses) const {
+  // The timeline of bare streams is many streams, so it is not in order with itself.
+  const TimelineId own =
+      side == Side::device && timeline_.kind() == StreamTimeline::Kind::stream ? timeline_.id() : no_timeline;
+  std::erase_if(uses, [&](SyncPoint use) { return use.timeline == own || timelines_.passed(use); });
   return uses;
 }
 
 void RawBytes::seal() noexcept {
-  sealed_ = lane_.stamp_past_capture();
+  sealed_ = timeline_.sync_point_past_capture();
   try {
-    lane_.fence();
+    timeline_.fence();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the driver call has counted its error
     // Whoever wants the bytes records a later event.
   }

@@ -29,10 +29,10 @@ class Occupant {
   /// Whether it would be told if its bytes were taken.
   virtual bool can_expire() const = 0;
   virtual void expire(Ending ending) = 0;
-  /// Whether an access is open. Its work is not all queued, so no stamp covers it yet.
+  /// Whether an access is open. Its work is not all queued, so no sync point covers it yet.
   virtual bool is_open() const = 0;
   /// The work so far that may still use its bytes on that side.
-  virtual std::vector<Stamp> uses(Side side) const = 0;
+  virtual std::vector<SyncPoint> uses(Side side) const = 0;
 };
 
 /// A buffer, which is kept alive so that it still knows its uses when they are wanted.
@@ -44,7 +44,7 @@ class Borrower final : public Occupant {
   bool can_expire() const override { return true; }
   void expire(Ending ending) override { buffer_->expire(why_stale(workspace_, generation_, ending)); }
   bool is_open() const override { return buffer_->has_open_access(); }
-  std::vector<Stamp> uses(Side side) const override { return buffer_->unfinished(side); }
+  std::vector<SyncPoint> uses(Side side) const override { return buffer_->unfinished(side); }
 
  private:
   std::shared_ptr<BufferState> buffer_;
@@ -56,29 +56,32 @@ class Borrower final : public Occupant {
 class RawBytes final : public Occupant {
  public:
   explicit RawBytes(const StreamState& stream)
-      : lanes_{stream.core->allocator.lanes()}, lane_{stream.lane}, handle_{stream.handle}, first_{lane_.stamp()} {}
+      : timelines_{stream.core->allocator.timelines()},
+        timeline_{stream.timeline},
+        handle_{stream.handle},
+        first_{timeline_.sync_point()} {}
 
   bool can_expire() const override { return false; }
   void expire(Ending /*ending*/) override {}
   bool is_open() const override { return false; }
-  std::vector<Stamp> uses(Side side) const override;
+  std::vector<SyncPoint> uses(Side side) const override;
 
   // The rest is for while the scope is open.
 
-  const Lane& lane() const { return lane_; }
+  const StreamTimeline& timeline() const { return timeline_; }
   /// Those of `uses` that the stream, or for the host side the host, does not yet follow.
-  std::vector<Stamp> hazards(Side side, std::vector<Stamp> uses) const;
-  /// Makes the stream follow `hazards`. It throws as Lanes::follow does.
-  void follow(const std::vector<Stamp>& hazards) const { lanes_.follow(lane_, handle_, hazards); }
+  std::vector<SyncPoint> hazards(Side side, std::vector<SyncPoint> uses) const;
+  /// Makes the stream follow `hazards`. It throws as Timelines::follow does.
+  void follow(const std::vector<SyncPoint>& hazards) const { timelines_.follow(timeline_, handle_, hazards); }
   /// Marks the end of the work on the host bytes, so that their next user need not wait for what comes after.
   void seal() noexcept;
 
  private:
-  Lanes& lanes_;
-  Lane& lane_;
+  Timelines& timelines_;
+  StreamTimeline& timeline_;
   StreamHandle handle_;
-  Stamp first_;
-  std::optional<Stamp> sealed_;
+  SyncPoint first_;
+  std::optional<SyncPoint> sealed_;
 };
 
 }  // namespace tidemark::detail

@@ -26,7 +26,7 @@ class Visit {
         raw_{std::make_shared<RawBytes>(Internals::state(stream))},
         frame_{workspace_.get()},
         ends_cycle_{ends_cycle} {
-    Internals::state(stream).lane_in(workspace_->core().allocator);
+    Internals::state(stream).timeline_in(workspace_->core().allocator);
     check_usable();
     workspace_->open(raw_);
   }
@@ -66,7 +66,7 @@ class Visit {
   }
 
   const std::shared_ptr<WorkspaceState> workspace_;
-  const Stream stream_;  // keeps the lane open
+  const Stream stream_;  // keeps the timeline open
   const std::shared_ptr<RawBytes> raw_;
   Frame frame_;
   const bool ends_cycle_;

@@ -7,7 +7,7 @@
 #include "tidemark/error.hpp"
 #include "tidemark/units.hpp"
 
-#include "placement/piece.hpp"
+#include "placement/span.hpp"
 
 namespace tidemark::detail {
 namespace {
@@ -63,8 +63,8 @@ void Sizer::end_cycle(std::size_t need) {
 void Sizer::grow_to_hold(std::size_t need) {
   if (need <= size_) return;
   const std::size_t spare = policy_.sizing == WorkspacePolicy::Sizing::overallocate ? need * 3 / 10 : 0;
-  size_ = std::min(round_up(need + spare, grain), policy_.max_size);
-  without_margin_ = std::min(round_up(need, grain), size_);
+  size_ = std::min(round_up(need + spare, min_alignment), policy_.max_size);
+  without_margin_ = std::min(round_up(need, min_alignment), size_);
 }
 
 bool Sizer::settle_for_less() {

@@ -13,9 +13,9 @@
 namespace tidemark::detail {
 namespace {
 
-/// Keeps the latest stamp of each lane.
-void add_use(std::vector<Stamp>& uses, Stamp use) {
-  const auto earlier = std::ranges::find(uses, use.lane, &Stamp::lane);
+/// Keeps the latest sync point of each timeline.
+void add_use(std::vector<SyncPoint>& uses, SyncPoint use) {
+  const auto earlier = std::ranges::find(uses, use.timeline, &SyncPoint::timeline);
   if (earlier != uses.end()) {
     earlier->epoch = std::max(earlier->epoch, use.epoch);
   } else {
@@ -29,20 +29,22 @@ AllocationOptions slab_options(Side side, Label label, std::source_location wher
 
 }  // namespace
 
-Slab::Slab(Core& core, Side side, std::size_t size, const Lane& lane, Label label, std::source_location where)
-    : Slab{core, side, size, lane, label, core.mover.allocate(size, lane, slab_options(side, label, where))} {}
+Slab::Slab(Core& core, Side side, std::size_t size, const StreamTimeline& timeline, Label label,
+           std::source_location where)
+    : Slab{core, side, size, timeline, label, core.mover.allocate(size, timeline, slab_options(side, label, where))} {}
 
-std::unique_ptr<Slab> Slab::if_room(Core& core, Side side, std::size_t size, const Lane& lane, Label label,
-                                    std::source_location where) {
-  void* block = core.allocator.allocate(size, lane, slab_options(side, label, where), OnShortage::return_null);
+std::unique_ptr<Slab> Slab::if_room(Core& core, Side side, std::size_t size, const StreamTimeline& timeline,
+                                    Label label, std::source_location where) {
+  void* block = core.allocator.allocate(size, timeline, slab_options(side, label, where), OnShortage::return_null);
   if (block == nullptr) return nullptr;
-  return std::unique_ptr<Slab>{new Slab{core, side, size, lane, label, static_cast<std::byte*>(block)}};
+  return std::unique_ptr<Slab>{new Slab{core, side, size, timeline, label, static_cast<std::byte*>(block)}};
 }
 
-Slab::Slab(Core& core, Side side, std::size_t size, const Lane& lane, Label label, std::byte* block)
+Slab::Slab(Core& core, Side side, std::size_t size, const StreamTimeline& timeline, Label label, std::byte* block)
     : core_{core}, side_{side}, label_{label}, size_{size}, stretches_{{0, {}}, {size, {}}}, data_{block} {
   // Device memory comes in the order of the stream that asked for it. Any other is clean.
-  if (side == Side::device && lane.kind() == Lane::Kind::stream) stretches_[0].uses = {lane.stamp()};
+  if (side == Side::device && timeline.kind() == StreamTimeline::Kind::stream)
+    stretches_[0].uses = {timeline.sync_point()};
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only if there is no host memory for a message
@@ -95,11 +97,11 @@ bool Slab::clear(Ending ending) {
   return true;
 }
 
-std::vector<Stamp> Slab::uses(Extent extent) const {
-  std::vector<Stamp> all;
+std::vector<SyncPoint> Slab::uses(Extent extent) const {
+  std::vector<SyncPoint> all;
   for_each(extent, [&](const Stretch& stretch) {
-    for (const Stamp use : stretch.uses) {
-      if (!core_.allocator.lanes().passed(use)) add_use(all, use);
+    for (const SyncPoint use : stretch.uses) {
+      if (!core_.allocator.timelines().passed(use)) add_use(all, use);
     }
   });
   return all;
@@ -123,13 +125,13 @@ std::size_t Slab::ready_until(std::size_t begin, const RawBytes& scope) {
   auto& [occupant, uses] = std::prev(next)->second;
   if (occupant != nullptr && occupant->can_expire()) return begin;
 
-  const std::vector<Stamp> hazards = scope.hazards(side_, occupant != nullptr ? occupant->uses(side_) : uses);
+  const std::vector<SyncPoint> hazards = scope.hazards(side_, occupant != nullptr ? occupant->uses(side_) : uses);
   if (hazards.empty()) return next->first;
   if (side_ == Side::host || occupant != nullptr) return begin;
-  if (core_.mover.transfers().would_stall(scope.lane(), hazards)) return begin;
+  if (core_.mover.transfers().would_stall(scope.timeline(), hazards)) return begin;
   scope.follow(hazards);
   // The stream now stands for them all, so it has nothing to follow next time.
-  uses = {scope.lane().stamp()};
+  uses = {scope.timeline().sync_point()};
   return next->first;
 }
 

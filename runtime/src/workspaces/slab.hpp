@@ -24,10 +24,11 @@ struct Extent {
 class Slab {
  public:
   /// Spills buffers if it must. It is aligned for any request to a workspace.
-  Slab(Core& core, Side side, std::size_t size, const Lane& lane, Label label, std::source_location where);
+  Slab(Core& core, Side side, std::size_t size, const StreamTimeline& timeline, Label label,
+       std::source_location where);
   /// The same, but null if that would take a spill or there is no room.
-  static std::unique_ptr<Slab> if_room(Core& core, Side side, std::size_t size, const Lane& lane, Label label,
-                                       std::source_location where);
+  static std::unique_ptr<Slab> if_room(Core& core, Side side, std::size_t size, const StreamTimeline& timeline,
+                                       Label label, std::source_location where);
   Slab(const Slab&) = delete;
   Slab& operator=(const Slab&) = delete;
   /// The block returns to its pool when its work is done. If an access is open, it stays until the runtime goes.
@@ -42,7 +43,7 @@ class Slab {
   /// The same for the whole slab, which becomes one stretch.
   bool clear(Ending ending);
   /// The work that may still use vacant bytes.
-  std::vector<Stamp> uses(Extent extent) const;
+  std::vector<SyncPoint> uses(Extent extent) const;
   /// The occupant takes over the bytes' uses, either by following them or by keeping them as its own.
   void occupy(Extent extent, std::shared_ptr<Occupant> occupant);
 
@@ -55,12 +56,12 @@ class Slab {
   /// It has either an occupant or uses.
   struct Stretch {
     std::shared_ptr<Occupant> occupant;
-    std::vector<Stamp> uses;
+    std::vector<SyncPoint> uses;
   };
   /// By where they begin. They cover the slab, and an empty one marks its end.
   using Stretches = std::map<std::size_t, Stretch>;
 
-  Slab(Core& core, Side side, std::size_t size, const Lane& lane, Label label, std::byte* block);
+  Slab(Core& core, Side side, std::size_t size, const StreamTimeline& timeline, Label label, std::byte* block);
 
   /// Makes a stretch begin at `offset`, and returns it.
   Stretches::iterator split(std::size_t offset);

@@ -44,8 +44,8 @@ WorkspaceState::~WorkspaceState() {
 
 void WorkspaceState::reserve() {
   const std::scoped_lock lock{core_->mover.mutex()};
-  // No stream is known yet, and on this lane memory comes clean.
-  for (const Side side : {Side::device, Side::host}) arena(side).reserve(core_->allocator.lanes().anywhere());
+  // No stream is known yet, and on this timeline memory comes clean.
+  for (const Side side : {Side::device, Side::host}) arena(side).reserve(core_->allocator.timelines().context());
 }
 
 void WorkspaceState::destroy() {
@@ -80,10 +80,10 @@ void WorkspaceState::expire_adopted(Ending ending) {
   adopted_.clear();
 }
 
-Lender::Loan WorkspaceState::lend(BufferState& borrower, Side side, std::size_t bytes, const Lane& lane,
-                                  const Lane* user) {
+Lender::Loan WorkspaceState::lend(BufferState& borrower, Side side, std::size_t bytes, const StreamTimeline& timeline,
+                                  const StreamTimeline* user) {
   if (bytes == 0) return {};
-  return arena(side).lend(std::make_shared<Borrower>(borrower.shared_from_this(), name_, generation()), bytes, lane,
+  return arena(side).lend(std::make_shared<Borrower>(borrower.shared_from_this(), name_, generation()), bytes, timeline,
                           user);
 }
 

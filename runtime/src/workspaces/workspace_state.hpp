@@ -32,7 +32,8 @@ class WorkspaceState final : public Lender {
   const std::string& unique_name() const { return unique_name_; }
   bool host_only() const override { return host_only_; }
   void adopt(std::shared_ptr<BufferState> borrower) override;
-  Loan lend(BufferState& borrower, Side side, std::size_t bytes, const Lane& lane, const Lane* user) override;
+  Loan lend(BufferState& borrower, Side side, std::size_t bytes, const StreamTimeline& timeline,
+            const StreamTimeline* user) override;
 
   /// Allocates the arenas at their present sizes.
   void reserve();

@@ -23,13 +23,13 @@ TEST_F(Resources, AKnownStreamReusesItsBlockAtOnce) {
   void* const first = resource.allocate(native(stream), 4_MiB);
   device->launch(stream.handle(), first, 4_MiB);
   resource.deallocate(native(stream), first, 4_MiB);
-  EXPECT_EQ(ledger().pending, 0);
+  EXPECT_EQ(usage().pending, 0);
 
   void* const second = resource.allocate_async(4_MiB, 256, native(stream));
   EXPECT_EQ(second, first);
   resource.deallocate_async(second, 4_MiB, 256, native(stream));
   EXPECT_FALSE(device->is_idle(stream.handle()));
-  EXPECT_EQ(ledger().requested, 0);
+  EXPECT_EQ(usage().requested, 0);
 }
 
 TEST_F(Resources, ANullStreamIsTheDefaultOfTheProcess) {
@@ -45,7 +45,7 @@ TEST_F(Resources, ABlockFreedOnAnotherStreamFollowsThatStreamsWork) {
   void* const block = resource.allocate(native(maker), 4_MiB);
   device->launch(user.handle(), block, 4_MiB);
   resource.deallocate(native(user), block, 4_MiB);
-  EXPECT_EQ(ledger().pending, 4_MiB);
+  EXPECT_EQ(usage().pending, 4_MiB);
   EXPECT_EQ(busy(4_MiB, maker).data(), block);
 }
 
@@ -87,10 +87,10 @@ TEST_F(Resources, CcclsOwnReferenceReachesThePoolOfItsKind) {
   void* const block = reference.allocate(100, 4096);
 #endif
   EXPECT_EQ(reinterpret_cast<std::uintptr_t>(block) % 4096, 0);
-  EXPECT_EQ(ledger(MemoryKind::pinned).requested, 100);
+  EXPECT_EQ(usage(MemoryKind::pinned).requested, 100);
   EXPECT_EQ(pinned, PinnedMemoryResource(runtime, "another label"));
   pinned.deallocate(block, 100, 4096);
-  EXPECT_EQ(ledger(MemoryKind::pinned).requested, 0);
+  EXPECT_EQ(usage(MemoryKind::pinned).requested, 0);
 }
 
 TEST_F(Resources, BadRequestsAreExplained) {

@@ -18,7 +18,7 @@ tidemark_test(allocator_test
   random_program.cpp
   random_test.cpp
   segments_test.cpp
-  spares_test.cpp
+  size_class_cache_test.cpp
   streams_test.cpp
   threads_test.cpp
   unscoped_capture_test.cpp

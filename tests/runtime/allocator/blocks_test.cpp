@@ -51,14 +51,14 @@ TEST_F(Blocks, TheLedgerSaysWhereEveryByteIs) {
   const Stream stream = runtime.make_stream();
   const Allocation small = runtime.allocate(100, stream);
   Allocation large = runtime.allocate(3_MiB + 1, stream);
-  EXPECT_EQ(ledger(),
+  EXPECT_EQ(usage(),
             (Ledger{.reserved = 6_MiB, .requested = 3_MiB + 101, .padding = 412 + 511, .cached = 3_MiB - 1024}));
 
   runtime.use_on(large.data(), runtime.bare_stream(StreamHandle::process_default));
   large.reset();
-  EXPECT_EQ(ledger().pending, 3_MiB + 512);
+  EXPECT_EQ(usage().pending, 3_MiB + 512);
   EXPECT_EQ(runtime.trim(), 4_MiB);
-  EXPECT_EQ(ledger(), (Ledger{.reserved = 2_MiB, .requested = 100, .padding = 412, .cached = 2_MiB - 512}));
+  EXPECT_EQ(usage(), (Ledger{.reserved = 2_MiB, .requested = 100, .padding = 412, .cached = 2_MiB - 512}));
 }
 
 TEST_F(Blocks, AWarmCallIsAHitAndCallsNoDriver) {
@@ -153,7 +153,7 @@ TEST_F(Blocks, ABadFreeIsReportedAndChangesNothing) {
       const Allocation live = runtime.allocate(bytes, stream, {.kind = kind});
       void* freed = runtime.allocate_raw(bytes, stream, {.kind = kind});
       ASSERT_TRUE(runtime.free_raw(freed));
-      const Ledger before = ledger(kind);
+      const Ledger before = usage(kind);
       const std::uint64_t errors = figures_of("free").errors;
       int foreign = 0;
 
@@ -166,7 +166,7 @@ TEST_F(Blocks, ABadFreeIsReportedAndChangesNothing) {
       EXPECT_THROW(runtime.use_on(freed, stream), InvalidInput);
       EXPECT_THROW(runtime.use_on(&foreign, stream), InvalidInput);
       EXPECT_EQ(figures_of("free").errors, errors + 3);
-      EXPECT_EQ(ledger(kind), before);
+      EXPECT_EQ(usage(kind), before);
       runtime.validate();
     }
   }

@@ -30,7 +30,7 @@ TEST_F(Capture, AGraphsBlocksStayItsOwnWhileItLivesAndReturnAfter) {
       EXPECT_EQ(busy(bytes, stream).data(), address);
     }
   });
-  EXPECT_EQ(ledger().pending, 12_MiB);
+  EXPECT_EQ(usage().pending, 12_MiB);
   EXPECT_EQ(runtime.trim(), 0);
 
   // The launches are ordered against nothing else, so the simulator would object to any shared byte.
@@ -40,11 +40,11 @@ TEST_F(Capture, AGraphsBlocksStayItsOwnWhileItLivesAndReturnAfter) {
   const Allocation large = busy(10_MiB, stream);
   device->launch_graph(graph, launcher.handle());
   memory.reset();
-  EXPECT_EQ(ledger().pending, 0);
+  EXPECT_EQ(usage().pending, 0);
   busy(10_MiB, stream);
 
   runtime.trim();
-  EXPECT_EQ(ledger().reserved, 12_MiB);
+  EXPECT_EQ(usage().reserved, 12_MiB);
 }
 
 TEST_F(Capture, AnOomIsCleanAndAnAbandonedCaptureLeaksNothing) {
@@ -113,7 +113,7 @@ TEST_F(Capture, AnEarlierBlockIsTheGraphsIfFreedOrNamedDuringTheCapture) {
 
   runtime.trim();
   device->launch_graph(graph, stream.handle());
-  EXPECT_EQ(ledger().pending, 4_MiB + 4_KiB);
+  EXPECT_EQ(usage().pending, 4_MiB + 4_KiB);
 }
 
 TEST_F(Capture, AnOutputThatOutlivesItsGraphIsFreedInStreamOrder) {
@@ -156,7 +156,7 @@ TEST_F(Capture, ANewGraphDoesNotHoldWhatADeadOneLeft) {
   GraphMemory memory = runtime.make_graph_memory();
   capture(memory, stream, [&] { busy(4_MiB, stream); });
   runtime.trim();
-  EXPECT_EQ(ledger().reserved, 4_MiB);
+  EXPECT_EQ(usage().reserved, 4_MiB);
 }
 
 TEST_F(Capture, AStreamCapturedWithoutAScopeIsLeftAlone) {
@@ -199,7 +199,7 @@ TEST_F(Capture, AStreamThatHasJoinedMayOpenItsScopeLate) {
     EXPECT_NE(busy(10_MiB, side).data(), still_written);
     branch = device->end_capture(side.handle());
   });
-  EXPECT_EQ(ledger().pending, 10_MiB);
+  EXPECT_EQ(usage().pending, 10_MiB);
 
   device->launch_graph(branch, stream.handle());
   EXPECT_EQ(busy(10_MiB, side).data(), still_written);

@@ -36,8 +36,8 @@ TEST_F(Debug, OneByteBeyondEitherEndIsCaughtEvenBetweenNeighbours) {
 TEST_F(Debug, RedZonesCountAsPadding) {
   Runtime& runtime = start({.debug = true});
   const Allocation block = runtime.allocate(1000, runtime.make_stream());
-  EXPECT_EQ(ledger().requested, 1000);
-  EXPECT_EQ(ledger().padding, 24 + 4_KiB);
+  EXPECT_EQ(usage().requested, 1000);
+  EXPECT_EQ(usage().padding, 24 + 4_KiB);
 }
 
 TEST_F(Debug, AUseAfterFreeIsCaughtThoughTheSameSizeIsAskedForAgain) {
@@ -70,7 +70,7 @@ TEST_F(Debug, TheQuarantineIsBoundedAndGivesWayToTheLimitAndToTrim) {
     }
     EXPECT_LE(runtime.stats().peak_reserved, 256_MiB + 3 * 16_MiB);
     runtime.trim();
-    EXPECT_EQ(ledger(), Ledger{});
+    EXPECT_EQ(usage(), Ledger{});
   }
 }
 

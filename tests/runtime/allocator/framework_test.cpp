@@ -82,7 +82,7 @@ TEST_F(Framework, AHoleIsStitchedOnlyAfterAllOfTheContextsWork) {
     device->launch(StreamHandle::process_default, hole.data(), hole.size());
     hole.reset();
     busy(200_MiB, stream);
-    EXPECT_EQ(ledger().reserved, std::min(limit, 350_MiB));
+    EXPECT_EQ(usage().reserved, std::min(limit, 350_MiB));
     EXPECT_EQ(device->host_waits(), 0);
     EXPECT_THAT(device->violations(), testing::IsEmpty());
   }
@@ -111,7 +111,7 @@ TEST_F(Framework, ANewStreamWithTheSameHandleInheritsNothingInFlight) {
   EXPECT_THAT(in_flight, testing::Not(testing::Contains(busy(4_MiB, stream).data())));
   device->destroy_stream(handle);
   runtime.trim();
-  EXPECT_EQ(ledger().reserved, 0);
+  EXPECT_EQ(usage().reserved, 0);
 }
 
 TEST_F(Framework, ThreadsThatShareAWrapperOfThePerThreadStreamShareNoBlockInFlight) {

@@ -37,7 +37,7 @@ TEST_F(Pages, ALargeBlockGetsLargePagesButNoMoreMemory) {
   const Stream stream = runtime.make_stream();
   const std::size_t calls = device->calls();
   const Allocation block = busy(1_GiB + 1, stream);
-  EXPECT_EQ(ledger().reserved, 1_GiB + 2_MiB);
+  EXPECT_EQ(usage().reserved, 1_GiB + 2_MiB);
   EXPECT_EQ(device->calls() - calls, 32 + 1 + 1) << "32 pages of 32 MiB, one of 2 MiB, and one mapping";
 
   const Allocation beyond_the_budget = busy(1_GiB, stream);
@@ -50,7 +50,7 @@ TEST_F(Pages, ALiveBlockKeepsOnlyThePagesThatItTouches) {
   busy(1_GiB, stream).reset();
   const Allocation block = busy(33_MiB, stream);
   runtime.trim();
-  EXPECT_EQ(ledger().reserved, 64_MiB);
+  EXPECT_EQ(usage().reserved, 64_MiB);
 }
 
 TEST_F(Pages, PagesStaySmallOnADeviceThatAnotherProcessHasMostlyFilled) {
@@ -88,7 +88,7 @@ TEST_F(Pages, AnExchangeOfPagesDoesNotPassTheLimitEvenForAMoment) {
 TEST_F(Pages, AHoleThatIsTooSmallBecomesPartOfTheBlockWithNoWait) {
   Runtime& runtime = start();
   const Step blocks = step(runtime.make_stream());
-  EXPECT_EQ(ledger(), (Ledger{.reserved = 250_MiB, .requested = 250_MiB}));
+  EXPECT_EQ(usage(), (Ledger{.reserved = 250_MiB, .requested = 250_MiB}));
   EXPECT_EQ(device->host_waits(), 0);
 }
 
@@ -148,7 +148,7 @@ TEST_F(Pages, BothAddressesOfAStitchedPageAreNeverLiveAtOnce) {
   blocks.stitched.reset();
   const Allocation in_the_hole = busy(100_MiB, stream);
   const Allocation again = busy(200_MiB, stream);
-  EXPECT_EQ(ledger(), (Ledger{.reserved = 350_MiB, .requested = 350_MiB}));
+  EXPECT_EQ(usage(), (Ledger{.reserved = 350_MiB, .requested = 350_MiB}));
 }
 
 TEST_F(Pages, AnotherStreamFollowsTheStitchedBlocksWorkIntoItsHoles) {
@@ -160,7 +160,7 @@ TEST_F(Pages, AnotherStreamFollowsTheStitchedBlocksWorkIntoItsHoles) {
   runtime.use_on(blocks.stitched.data(), reader);
   write(reader, blocks.stitched);
   blocks.stitched.reset();
-  EXPECT_EQ(ledger().pending, 200_MiB);
+  EXPECT_EQ(usage().pending, 200_MiB);
   busy(100_MiB, runtime.make_stream()).reset();
   EXPECT_THAT(device->violations(), testing::IsEmpty());
 }
@@ -197,7 +197,7 @@ TEST_F(Pages, AGraphKeepsItsAliasAndTheHolesBehindIt) {
   EXPECT_EQ(runtime.trim(), 0);
   const Step elsewhere = step(runtime.make_stream());
   device->launch_graph(graph, stream.handle());
-  EXPECT_EQ(ledger().pending, 250_MiB);
+  EXPECT_EQ(usage().pending, 250_MiB);
 }
 
 TEST_F(Pages, TrimTakesAnAliasAwayWithItsPages) {

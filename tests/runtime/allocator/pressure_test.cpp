@@ -117,7 +117,7 @@ TEST_F(Pressure, TheCacheKeepsToItsBoundWithoutBlocking) {
   Runtime& runtime = start({.max_cached = 8_MiB});
   const Stream stream = runtime.make_stream();
   busy(100_MiB, stream);
-  EXPECT_EQ(ledger().cached, 100_MiB);  // a kernel still uses it
+  EXPECT_EQ(usage().cached, 100_MiB);  // a kernel still uses it
   EXPECT_EQ(device->host_waits(), 0);
 
   stream.synchronize();
@@ -125,7 +125,7 @@ TEST_F(Pressure, TheCacheKeepsToItsBoundWithoutBlocking) {
     std::vector<Allocation> blocks(100_MiB / bytes);
     for (Allocation& block : blocks) block = runtime.allocate(bytes, stream);
     blocks.clear();
-    EXPECT_THAT(ledger().cached, AllOf(testing::Gt(0), testing::Le(8_MiB + 4_MiB)));
+    EXPECT_THAT(usage().cached, AllOf(testing::Gt(0), testing::Le(8_MiB + 4_MiB)));
   }
 }
 

@@ -24,7 +24,7 @@ TEST_P(HostPool, ABlockIsNotReusedWhileACopyStillReadsIt) {
   std::fill_n(staging.as<char>(), 2_MiB, 'a');
   device->copy(target.data(), staging.data(), 2_MiB, stream.handle());
   staging.reset();
-  EXPECT_EQ(ledger(GetParam()).pending, 2_MiB);
+  EXPECT_EQ(usage(GetParam()).pending, 2_MiB);
 
   staging = runtime.allocate(2_MiB, stream, {.kind = GetParam()});
   device->host_access(staging.data(), 2_MiB);
@@ -50,8 +50,8 @@ TEST_P(HostPool, AtItsLimitTheHostWaitsForTheOldestUse) {
 TEST_P(HostPool, ALargeRequestCostsAtMostAPageExtra) {
   Runtime& runtime = start();
   const Allocation block = runtime.allocate(129_MiB + 512_KiB, runtime.make_stream(), {.kind = GetParam()});
-  EXPECT_EQ(ledger(GetParam()).reserved, 130_MiB);
-  EXPECT_EQ(ledger(MemoryKind::device).reserved, 0);
+  EXPECT_EQ(usage(GetParam()).reserved, 130_MiB);
+  EXPECT_EQ(usage(MemoryKind::device).reserved, 0);
 }
 
 using Segments = Simulated;
@@ -80,7 +80,7 @@ TEST_F(Segments, NoBlockSpansTwo) {
     const Allocation second = busy(4_MiB, stream);
   }
   busy(8_MiB, stream);
-  EXPECT_EQ(ledger().reserved, 16_MiB);
+  EXPECT_EQ(usage().reserved, 16_MiB);
 }
 
 }  // namespace

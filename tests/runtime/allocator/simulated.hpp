@@ -83,7 +83,7 @@ class Simulated : public testing::Test {
     device->destroy_event(event);
   }
 
-  Ledger ledger(MemoryKind kind = MemoryKind::device) const { return runtime_->stats(kind).bytes; }
+  Ledger usage(MemoryKind kind = MemoryKind::device) const { return runtime_->stats(kind).bytes; }
 
   std::string oom(std::size_t bytes, const Stream& stream, const AllocationOptions& options = {}) {
     return message_of<OutOfMemory>([&] { return runtime_->allocate(bytes, stream, options); });

@@ -42,7 +42,7 @@ TEST_F(Streams, AStreamThatIsPastTheFreeGivesWayThoughStillBusy) {
 TEST_F(Streams, AStreamWaitsForAnotherOnlyWhenTheLimitHasNoRoom) {
   Runtime& runtime = start({.limit = 600_MiB});
   for (int turn = 0; turn < 3; ++turn) busy(200_MiB, runtime.make_stream());
-  EXPECT_EQ(ledger().reserved, 600_MiB);
+  EXPECT_EQ(usage().reserved, 600_MiB);
   EXPECT_EQ(device->stream_waits(), 0);
 
   busy(200_MiB, runtime.make_stream());
@@ -64,7 +64,7 @@ TEST_F(Streams, WithWaitsOffTheLimitMakesTheHostWait) {
   Runtime& runtime = start({.limit = 400_MiB, .cross_stream_waits = false});
   busy(200_MiB, runtime.make_stream());
   busy(200_MiB, runtime.make_stream());
-  EXPECT_EQ(ledger().reserved, 400_MiB);
+  EXPECT_EQ(usage().reserved, 400_MiB);
   EXPECT_EQ(device->host_waits(), 0);
 
   busy(200_MiB, runtime.make_stream());
@@ -160,7 +160,7 @@ TEST_F(Streams, ADestroyedStreamsHandleDoesNotInheritItsMemory) {
     EXPECT_THAT(in_flight, testing::Not(testing::Contains(busy(4_KiB, wrap(dead)).data())));
     EXPECT_THAT(in_flight, testing::Not(testing::Contains(busy(4_MiB, wrap(dead)).data())));
     runtime.trim();
-    EXPECT_EQ(ledger().reserved, 0);
+    EXPECT_EQ(usage().reserved, 0);
   };
   check([&](StreamHandle handle) { return runtime.borrow_stream(handle); });
   check([&](StreamHandle handle) { return runtime.bare_stream(handle); });
@@ -170,7 +170,7 @@ TEST_F(Streams, ABlockMayOutliveTheWrapperOfAStreamThatLivesOn) {
   Runtime& runtime = start({.limit = 8_MiB});
   const StreamHandle handle = device->create_stream();
   Allocation block = runtime.allocate(8_MiB, runtime.borrow_stream(handle));
-  const Stream other = runtime.make_stream();  // it takes over the wrapper's lane
+  const Stream other = runtime.make_stream();  // it takes over the wrapper's timeline
   device->launch(handle, block.data(), block.size());
   const void* address = block.data();
   block.reset();
@@ -208,7 +208,7 @@ TEST_F(Streams, ThreadsOnThePerThreadStreamNeverShareABlockInFlight) {
   EXPECT_NE(addresses[1], addresses[3]);
 
   runtime.trim();
-  EXPECT_EQ(ledger().reserved, 0);
+  EXPECT_EQ(usage().reserved, 0);
 }
 
 TEST_F(Streams, SmallBlocksFitInAnotherStreamsPagesWhenThereAreNoMore) {

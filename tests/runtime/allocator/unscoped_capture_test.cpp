@@ -58,14 +58,14 @@ TEST_P(UnscopedCapture, TheGraphKeepsItsBlocksUntilItIsDestroyedAndItsLaunchesAr
   const Allocation small = busy(4_KiB, stream);
   const Allocation large = busy(10_MiB, stream);
   runtime->trim();
-  EXPECT_EQ(ledger().pending, 12_MiB);
+  EXPECT_EQ(usage().pending, 12_MiB);
   device->launch_graph(graph, StreamHandle::process_default);
   device->destroy_graph(graph);
   busy(10_MiB, runtime->make_stream());
 
   device->drain();
   runtime->trim();
-  EXPECT_EQ(ledger().reserved, 12_MiB);
+  EXPECT_EQ(usage().reserved, 12_MiB);
 }
 
 TEST_P(UnscopedCapture, AnOutputThatIsFreedAfterTheCaptureStaysTheGraphs) {

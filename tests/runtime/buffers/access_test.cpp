@@ -22,11 +22,11 @@ TEST_F(Accesses, EachSideIsAllocatedWhenFirstNeededAndADownloadReallyCopies) {
   const Stream stream = runtime.make_stream();
   const Bytes buffer = runtime.buffer<std::uint8_t>(100);
   EXPECT_EQ(buffer.info().status, BufferStatus::unallocated);
-  EXPECT_EQ(ledger().reserved, 0);
+  EXPECT_EQ(usage().reserved, 0);
 
   fill(buffer.overwrite(stream), 7, stream);
   EXPECT_EQ(buffer.info().status, BufferStatus::device);
-  EXPECT_EQ(ledger(MemoryKind::pinned).reserved, 0);
+  EXPECT_EQ(usage(MemoryKind::pinned).reserved, 0);
   EXPECT_TRUE(holds(buffer, 7));
   EXPECT_EQ(buffer.info().status, BufferStatus::both);
 }
@@ -67,7 +67,7 @@ TEST_F(Accesses, EveryKindOfHostMemoryWorks) {
     buffer.write(host)[0] = 1;
     fill(buffer.view(1, 1).write(stream), 2, stream);
     EXPECT_THAT(seen_on_host(buffer), ElementsAre(1, 2, 0)) << to_string(kind);
-    EXPECT_EQ(ledger(kind).requested, 3);
+    EXPECT_EQ(usage(kind).requested, 3);
     EXPECT_EQ(buffer.info().host.address == buffer.info().device.address, kind == MemoryKind::managed);
   }
   EXPECT_THROW(runtime.buffer<float>(1, {.host_memory = MemoryKind::device}), InvalidInput);
@@ -177,7 +177,7 @@ TEST_F(Accesses, ReleasingNeverBlocksAndTheMemoryWaitsForItsLastUse) {
   const std::size_t calls = device->calls();
   buffer.reset();
   EXPECT_EQ(device->calls(), calls);
-  EXPECT_EQ(ledger().requested + ledger(MemoryKind::pinned).requested, 0);
+  EXPECT_EQ(usage().requested + usage(MemoryKind::pinned).requested, 0);
   busy(4_MiB, runtime.make_stream());
 }
 

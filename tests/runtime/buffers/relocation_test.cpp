@@ -35,11 +35,11 @@ TEST_F(Relocation, RelocatingGivesUpTheOtherSideWithoutBlocking) {
   const Bytes buffer = written(runtime, 100, 4, stream);
   buffer.relocate(host);
   EXPECT_EQ(buffer.info().status, BufferStatus::host);
-  EXPECT_EQ(ledger().requested, 0);
+  EXPECT_EQ(usage().requested, 0);
 
   buffer.relocate(stream);
   EXPECT_EQ(buffer.info().status, BufferStatus::device);
-  EXPECT_EQ(ledger(MemoryKind::pinned).requested, 0);
+  EXPECT_EQ(usage(MemoryKind::pinned).requested, 0);
   EXPECT_EQ(device->host_waits(), 0);
   EXPECT_TRUE(holds(buffer, 4));
 }
@@ -55,7 +55,7 @@ TEST_F(Relocation, ABufferFollowsItsAccessesToAPeer) {
   peer->fill(buffer.view(0, 1).write(there).data(), std::byte{6}, 1, there.handle());
   EXPECT_EQ(buffer.info().device_name, peer->info().name);
   EXPECT_EQ(second.buffer_stats().peer_bytes, 4_MiB);
-  EXPECT_EQ(ledger().requested, 0);
+  EXPECT_EQ(usage().requested, 0);
   busy(4_MiB, here);  // takes the memory that the copy has yet to read
   EXPECT_EQ(device->host_waits() + peer->host_waits(), 0);
 

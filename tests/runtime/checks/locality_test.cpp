@@ -55,7 +55,7 @@ TEST_F(Verdicts, ABlockIsFreedWhilePendingAndOnceUnmapped) {
   runtime.use_on(address, other);
   write(other, block);
   block.reset();
-  ASSERT_EQ(ledger().pending, 4_MiB);
+  ASSERT_EQ(usage().pending, 4_MiB);
   EXPECT_EQ(check_locality(address, 1, stream), freed);
   ASSERT_EQ(runtime.trim(), 4_MiB);
   EXPECT_EQ(check_locality(address, 1, stream), freed);

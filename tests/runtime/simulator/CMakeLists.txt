@@ -6,7 +6,7 @@ add_library(simulator STATIC
   seam.cpp
   shadow.cpp
   simulator.cpp
-  timeline.cpp
+  scheduler.cpp
   "${runtime_sources}/device/host/os_memory.cpp")
 target_include_directories(simulator PUBLIC "${runtime_sources}")
 target_link_libraries(simulator PUBLIC tidemark::runtime test_support)

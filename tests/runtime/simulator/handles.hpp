@@ -9,7 +9,7 @@
 
 #include "tidemark/device.hpp"
 
-#include "runtime/simulator/timeline.hpp"
+#include "runtime/simulator/scheduler.hpp"
 #include "runtime/simulator/violations.hpp"
 
 namespace tidemark::test {

@@ -6,7 +6,7 @@
 
 #include "runtime/simulator/bounds.hpp"
 #include "runtime/simulator/memory.hpp"
-#include "runtime/simulator/timeline.hpp"
+#include "runtime/simulator/scheduler.hpp"
 #include "runtime/simulator/violations.hpp"
 
 namespace tidemark::test {
@@ -22,7 +22,7 @@ struct Machine {
   std::mutex mutex;  ///< for all of this, and for each simulator's own state
   Violations violations;
   Bounds bounds{violations};
-  Timeline timeline;
+  Scheduler scheduler;
   std::deque<Memory> memories;  ///< by ordinal
 };
 

@@ -22,17 +22,17 @@ std::size_t charge(MemoryKind kind, std::size_t bytes) {
 
 std::string describe(Interval addresses) { return fmt::format("{} bytes at {:#x}", addresses.size(), addresses.begin); }
 
-std::string describe(const char* what, Access access, std::optional<Stamp> step) {
+std::string describe(const char* what, Access access, std::optional<StepId> step) {
   const std::string action = fmt::format("{}'s {}", what, access == Access::read ? "read" : "write");
   return step ? fmt::format("{} on stream {}", action, fmt::underlying(step->stream)) : action;
 }
 
-std::string describe(const Use& use) { return describe(use.what, use.access, use.stamp); }
+std::string describe(const Use& use) { return describe(use.what, use.access, use.step_id); }
 
 }  // namespace
 
-Memory::Memory(DeviceInfo device, const Timeline& timeline, Violations& violations)
-    : device_{std::move(device)}, violations_{violations}, shadow_{timeline}, by_address_{timeline} {}
+Memory::Memory(DeviceInfo device, const Scheduler& scheduler, Violations& violations)
+    : device_{std::move(device)}, violations_{violations}, shadow_{scheduler}, by_address_{scheduler} {}
 
 Memory::~Memory() {
   for (const auto& [start, bytes] : ranges_) os::release(reinterpret_cast<std::byte*>(start), bytes);
@@ -156,7 +156,7 @@ std::optional<MemoryKind> Memory::kind_at(const void* address) const {
 
 bool Memory::owns(const void* address) const { return kind_at(address) || is_in_one_range(interval(address, 1)); }
 
-void Memory::check(const Touch& touch, std::optional<Stamp> step) {
+void Memory::check(const Touch& touch, std::optional<StepId> step) {
   const Interval addresses = interval(touch.start, touch.bytes);
   std::optional<Use> race;
   backing_.visit(addresses, [&](Interval part, const std::optional<Backing>& backing) {

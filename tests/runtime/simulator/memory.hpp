@@ -12,8 +12,8 @@
 
 #include "device/host/os_memory.hpp"
 #include "runtime/simulator/interval_map.hpp"
+#include "runtime/simulator/scheduler.hpp"
 #include "runtime/simulator/shadow.hpp"
-#include "runtime/simulator/timeline.hpp"
 #include "runtime/simulator/violations.hpp"
 
 namespace tidemark::test {
@@ -40,7 +40,7 @@ class Memory {
     std::size_t peak_addresses = 0;  ///< the most bytes that they have had at once
   };
 
-  Memory(DeviceInfo device, const Timeline& timeline, Violations& violations);
+  Memory(DeviceInfo device, const Scheduler& scheduler, Violations& violations);
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
   ~Memory();
@@ -61,7 +61,7 @@ class Memory {
   /// Whether it is in an allocation or a range, mapped or not.
   bool owns(const void* address) const;
   /// Checks an access by the newest step, or else by the host.
-  void check(const Touch& touch, std::optional<Stamp> step);
+  void check(const Touch& touch, std::optional<StepId> step);
   bool is_mapped(const Touch& touch) const;
 
   void occupy(std::size_t bytes) { occupied_ = bytes; }

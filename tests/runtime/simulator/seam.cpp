@@ -145,12 +145,12 @@ std::uint64_t Simulator::stream_id(StreamHandle stream) {
 
 bool Simulator::is_idle(StreamHandle stream) {
   const Lock lock = begin_call("is_idle");
-  return query(timeline_.work_of(outside_capture(stream, "is_idle")));
+  return query(scheduler_.work_of(outside_capture(stream, "is_idle")));
 }
 
 void Simulator::synchronize(StreamHandle stream) {
   const Lock lock = begin_call("synchronize");
-  wait_on_host(timeline_.steps_of(outside_capture(stream, "synchronize")));
+  wait_on_host(scheduler_.steps_of(outside_capture(stream, "synchronize")));
 }
 
 void Simulator::copy(void* to, const void* from, std::size_t bytes, StreamHandle stream) {
@@ -168,7 +168,7 @@ void Simulator::fill(void* to, std::byte value, std::size_t bytes, StreamHandle 
 
 void Simulator::enqueue(std::function<void()> work, StreamHandle stream) {
   const Lock lock = begin_call("enqueue");
-  timeline_.push(outside_capture(stream, "enqueue"), std::move(work));
+  scheduler_.push(outside_capture(stream, "enqueue"), std::move(work));
 }
 
 EventHandle Simulator::create_event() {
@@ -183,7 +183,7 @@ void Simulator::destroy_event(EventHandle event) noexcept {
 
 void Simulator::record(EventHandle event, StreamHandle stream) {
   const Lock lock = begin_call("record");
-  handles_.event(event, "record") = timeline_.record(outside_capture(stream, "record"));
+  handles_.event(event, "record") = scheduler_.record(outside_capture(stream, "record"));
 }
 
 bool Simulator::record_all(EventHandle event) {
@@ -203,8 +203,8 @@ void Simulator::wait(StreamHandle stream, EventHandle event) {
   const Lock lock = begin_call("wait");
   const StreamId id = outside_capture(stream, "wait");
   const Clock& clock = handles_.event(event, "wait");
-  if (!timeline_.has_run(clock)) ++stream_waits_;
-  timeline_.wait(id, clock);
+  if (!scheduler_.has_run(clock)) ++stream_waits_;
+  scheduler_.wait(id, clock);
 }
 
 void Simulator::synchronize(EventHandle event) {
@@ -220,7 +220,7 @@ bool Simulator::is_peer(const Device& other) const noexcept {
 void Simulator::wait_for_peer(StreamHandle stream, Device& peer, EventHandle event) {
   const Lock lock = begin_call("wait_for_peer");
   const Clock& clock = as_peer(peer).handles_.event(event, "wait_for_peer");
-  timeline_.wait(outside_capture(stream, "wait_for_peer"), clock);
+  scheduler_.wait(outside_capture(stream, "wait_for_peer"), clock);
 }
 
 void Simulator::copy_from_peer(void* to, Device& peer, const void* from, std::size_t bytes, StreamHandle stream) {
@@ -270,14 +270,14 @@ void Simulator::forbid_during_capture(const char* call) {
 }
 
 bool Simulator::query(const Clock& clock) {
-  if (!timeline_.has_run(clock)) return false;
-  timeline_.learn(clock);
+  if (!scheduler_.has_run(clock)) return false;
+  scheduler_.learn(clock);
   return true;
 }
 
 void Simulator::wait_on_host(const Clock& clock) {
-  if (timeline_.run(clock)) ++host_waits_;
-  timeline_.learn(clock);
+  if (scheduler_.run(clock)) ++host_waits_;
+  scheduler_.learn(clock);
 }
 
 }  // namespace tidemark::test

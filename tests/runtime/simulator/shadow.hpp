@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/simulator/interval_map.hpp"
-#include "runtime/simulator/timeline.hpp"
+#include "runtime/simulator/scheduler.hpp"
 
 namespace tidemark::test {
 
@@ -15,7 +15,7 @@ enum class Access { read, write };
 struct Use {
   const char* what = nullptr;  ///< "a kernel", "a copy" or "a fill"
   Access access{};
-  Stamp stamp;
+  StepId step_id;
 
   bool operator==(const Use&) const = default;
 };
@@ -24,7 +24,7 @@ struct Use {
 /// ordered before these, or were reported.
 class Shadow {
  public:
-  explicit Shadow(const Timeline& timeline) : timeline_{timeline} {}
+  explicit Shadow(const Scheduler& scheduler) : scheduler_{scheduler} {}
 
   /// Notes the newest step's use. Returns an earlier one that races with it, if any does.
   std::optional<Use> add(Interval bytes, const Use& use);
@@ -36,7 +36,7 @@ class Shadow {
 
   void sweep();
 
-  const Timeline& timeline_;
+  const Scheduler& scheduler_;
   IntervalMap<Uses> uses_;
   std::size_t stretches_after_sweep_ = 1;
 };

@@ -32,12 +32,12 @@ void Simulator::host_access(const void* start, std::size_t bytes, Access access)
 
 void Simulator::advance(StreamHandle stream, std::size_t steps) {
   const Lock lock{mutex_};
-  timeline_.advance(handles_.stream(stream, "advance"), steps);
+  scheduler_.advance(handles_.stream(stream, "advance"), steps);
 }
 
 void Simulator::drain() {
   const Lock lock{mutex_};
-  timeline_.run(all_steps());
+  scheduler_.run(all_steps());
 }
 
 void Simulator::begin_capture(StreamHandle stream) {
@@ -69,7 +69,7 @@ void Simulator::launch_graph(GraphId graph, StreamHandle stream) {
   const StreamId id = handles_.stream(stream, "launch_graph");
   if (graph_of(graph).destroyed) violations_.add("launch_graph of a graph that was destroyed");
   for (const Operation& operation : graph_of(graph).operations) submit(operation, id);
-  graph_of(graph).launches.push_back(timeline_.work_of(id));
+  graph_of(graph).launches.push_back(scheduler_.work_of(id));
 }
 
 void Simulator::destroy_graph(GraphId graph) {
@@ -163,11 +163,11 @@ void Simulator::submit(Operation operation, StreamId stream) {
       if (std::ranges::all_of(operation.touches, is_mapped)) operation.effect();
     };
   }
-  const Stamp step = timeline_.push(stream, std::move(effect));
+  const StepId step = scheduler_.push(stream, std::move(effect));
   for (const Touch& touch : operation.touches) check(touch, step);
 }
 
-void Simulator::check(const Touch& touch, std::optional<Stamp> step) {
+void Simulator::check(const Touch& touch, std::optional<StepId> step) {
   machine_->bounds.check(touch.what, touch.start, touch.bytes);
   Memory* const owner = machine_->owner_of(touch.start);
   if (owner == nullptr || owner == &memory_) return memory_.check(touch, step);

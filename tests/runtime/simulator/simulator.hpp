@@ -20,8 +20,8 @@
 #include "runtime/simulator/handles.hpp"
 #include "runtime/simulator/machine.hpp"
 #include "runtime/simulator/memory.hpp"
+#include "runtime/simulator/scheduler.hpp"
 #include "runtime/simulator/shadow.hpp"
-#include "runtime/simulator/timeline.hpp"
 #include "runtime/simulator/violations.hpp"
 
 namespace tidemark::test {
@@ -187,20 +187,20 @@ class Simulator final : public Device {
   StreamId outside_capture(StreamHandle stream, const char* call);
   void forbid_during_capture(const char* call);
   void submit(Operation operation, StreamId stream);
-  void check(const Touch& touch, std::optional<Stamp> step);
-  Clock all_steps() const { return timeline_.steps_of(handles_.first_id(), handles_.end_id()); }
+  void check(const Touch& touch, std::optional<StepId> step);
+  Clock all_steps() const { return scheduler_.steps_of(handles_.first_id(), handles_.end_id()); }
   bool query(const Clock& clock);
   void wait_on_host(const Clock& clock);
 
   std::shared_ptr<Machine> machine_;
   std::mutex& mutex_ = machine_->mutex;
   Violations& violations_ = machine_->violations;
-  Timeline& timeline_ = machine_->timeline;
+  Scheduler& scheduler_ = machine_->scheduler;
   std::size_t ordinal_ = machine_->memories.size();
 
   DeviceInfo info_;
   Handles handles_{ordinal_, violations_};
-  Memory& memory_ = machine_->memories.emplace_back(info_, timeline_, violations_);
+  Memory& memory_ = machine_->memories.emplace_back(info_, scheduler_, violations_);
   std::map<StreamId, GraphId> captures_;
   std::deque<Graph> graphs_;
   std::atomic<bool> other_context_{false};

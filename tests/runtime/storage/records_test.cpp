@@ -163,7 +163,7 @@ TEST_F(Records, TheLimitOfAFlatBufferIsMetBeforeAnyMemoryIsTaken) {
 
   builder.Pad(4096);
   EXPECT_REFUSED(serialize(runtime.buffer<std::uint8_t>(2_GiB - 4096, {.zeroed = true}), builder), "limited to 2 GiB");
-  EXPECT_EQ(ledger(MemoryKind::pinned).reserved, 0);
+  EXPECT_EQ(usage(MemoryKind::pinned).reserved, 0);
 }
 
 TEST_F(Records, NeverExceedTheirRoom) {

@@ -61,7 +61,7 @@ class Tensors : public test::Simulated {
   /// Nothing is left behind, and nothing is unmapped under a kernel.
   void expect_all_returned() {
     memory->runtime().trim();
-    EXPECT_EQ(ledger().reserved, 0);
+    EXPECT_EQ(usage().reserved, 0);
   }
 
   std::unique_ptr<TensorMemory> memory;
@@ -119,7 +119,7 @@ TEST_F(Tensors, EmptyingTheCacheWaitsEvenForAStreamThatWasNotRecorded) {
   device->launch(default_stream.handle, block, size);
   memory->free(block);
   memory->empty_cache();
-  EXPECT_EQ(ledger().reserved, 0);
+  EXPECT_EQ(usage().reserved, 0);
 }
 
 TEST_F(Tensors, TheRoomIsBoundedByTheLimitAndByOtherProcesses) {
@@ -143,7 +143,7 @@ TEST_F(Tensors, ASharedPoolLastsUntilItsLastGraphAndItsReplaysOnAnyStream) {
 
   memory->release_pool(first_pool);
   memory->empty_cache();
-  EXPECT_EQ(ledger().pending, size);
+  EXPECT_EQ(usage().pending, size);
   device->launch_graph(second, make_stream().handle);
   memory->release_pool(first_pool);
   temporary(origin);
@@ -159,7 +159,7 @@ TEST_F(Tensors, AnOutputThatIsDroppedBetweenCapturesServesThePoolsNextGraph) {
     memory->free(output);
     device->drain();
   }
-  EXPECT_EQ(ledger(), (Ledger{.reserved = size, .pending = size}));
+  EXPECT_EQ(usage(), (Ledger{.reserved = size, .pending = size}));
   for (int graph = 0; graph < 20; ++graph) memory->release_pool(first_pool);
   expect_all_returned();
 }
@@ -178,7 +178,7 @@ TEST_F(Tensors, OnlyStreamsThatJoinACaptureAllocateFromItsPool) {
   const GraphId graph = device->end_capture(branch.handle);
   end_capture(first_pool, origin);
   memory->empty_cache();
-  EXPECT_EQ(ledger().pending, size);
+  EXPECT_EQ(usage().pending, size);
 
   device->launch_graph(graph, origin.handle);
   EXPECT_NE(temporary(branch), captured);
@@ -207,14 +207,14 @@ TEST_F(Tensors, ACaptureThatFailedAndWasNeverEndedLeaksNothing) {
   std::thread{[&] { temporary(default_stream); }}.join();  // to which it must not look like a failure yet
   device->begin_capture(origin.handle);
   temporary(origin);
-  EXPECT_EQ(ledger().pending, size);
+  EXPECT_EQ(usage().pending, size);
   device->end_capture(origin.handle);
 
   begin_capture(second_pool, origin);
   temporary(origin);
   device->end_capture(origin.handle);
   memory->empty_cache();
-  EXPECT_EQ(ledger().reserved, 0);
+  EXPECT_EQ(usage().reserved, 0);
 }
 
 TEST_F(Tensors, ReleasingACaptureThatFailedLeavesThePoolToItsOtherGraphs) {
@@ -233,7 +233,7 @@ TEST_F(Tensors, ReleasingACaptureThatFailedLeavesThePoolToItsOtherGraphs) {
   for (int failure = 0; failure < 2; ++failure) {
     memory->release_pool(first_pool);
     memory->empty_cache();
-    ASSERT_EQ(ledger().pending, size);
+    ASSERT_EQ(usage().pending, size);
   }
   device->launch_graph(graph, origin.handle);
   EXPECT_NE(temporary(default_stream), scratch);

@@ -64,7 +64,7 @@ TEST_F(Rewinds, StreamsThatTakeTurnsDoNotWaitForEachOther) {
   }
   quick.synchronize();
   EXPECT_FALSE(device->is_idle(slow.handle()));
-  EXPECT_EQ(ledger().requested, 4_MiB);
+  EXPECT_EQ(usage().requested, 4_MiB);
   EXPECT_LE(device->peak_bytes(), 12_MiB);
 }
 
@@ -168,10 +168,10 @@ TEST_F(Rewinds, AnAccessThatIsStillOpenKeepsItsBytes) {
     }();
     cycle(workspace, stream, 2_MiB);
     device->launch(other.handle(), access.data(), access.size());
-    EXPECT_EQ(ledger().requested, 4_MiB);
+    EXPECT_EQ(usage().requested, 4_MiB);
   }
   cycle(workspace, stream, 2_MiB);
-  EXPECT_EQ(ledger().requested, 2_MiB);
+  EXPECT_EQ(usage().requested, 2_MiB);
   runtime.trim();
 }
 
@@ -284,7 +284,7 @@ TEST_F(Rings, ARequestLargerThanTheRingEnds) {
   use(large, stream);
   cycle(workspace, stream, 8_KiB);
   EXPECT_THAT(why_unusable(large), HasSubstr("wrapped"));
-  EXPECT_EQ(ledger().requested, 32_KiB);
+  EXPECT_EQ(usage().requested, 32_KiB);
 }
 
 TEST_F(Rings, RegrowingKeepsWhatIsStillAlive) {
@@ -302,7 +302,7 @@ TEST_F(Rings, RegrowingKeepsWhatIsStillAlive) {
   use(*kept, stream);
   cycle(workspace, stream, 64_KiB);
   EXPECT_THAT(why_unusable(*kept), HasSubstr("wrapped"));
-  EXPECT_EQ(ledger().requested, 64_KiB);
+  EXPECT_EQ(usage().requested, 64_KiB);
 }
 
 TEST_F(Rings, AnOpenAccessIsNeverWrappedOver) {

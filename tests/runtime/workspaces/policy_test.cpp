@@ -41,14 +41,14 @@ TEST_F(Policies, ByDefaultItLearnsFromTheFirstCycleAndAddsThirtyPercent) {
   const Stream stream = runtime.make_stream();
   const Workspace workspace{runtime, "w"};
   cycle(workspace, stream, 10_MiB);
-  EXPECT_EQ(ledger().requested, 0);
+  EXPECT_EQ(usage().requested, 0);
   cycle(workspace, stream, 13_MiB);
   cycle(workspace, stream, 14_MiB);
   cycle(workspace, stream, 1_MiB);
   EXPECT_THAT(workspace.stats().device, testing::FieldsAre(13_MiB, 0, 14_MiB, 24_MiB, 2, 2));
   EXPECT_EQ(workspace.stats().cycles, 4);
-  EXPECT_EQ(ledger().requested, 13_MiB);
-  EXPECT_EQ(ledger(MemoryKind::pinned).reserved, 0);
+  EXPECT_EQ(usage().requested, 13_MiB);
+  EXPECT_EQ(usage(MemoryKind::pinned).reserved, 0);
 }
 
 TEST_F(Policies, AStrictSizeHoldsTheSameCycleWithItsPadding) {
@@ -85,11 +85,11 @@ TEST_F(Policies, WithoutLearningASideBlockIsFreedWithEachCycle) {
   const Stream stream = runtime.make_stream();
   const Workspace workspace{runtime, "w", {.initial_size = 1_MiB, .learning = Learning::none}};
   for (int step = 0; step < 2; ++step) {
-    EXPECT_EQ(ledger().requested, 1_MiB);
+    EXPECT_EQ(usage().requested, 1_MiB);
     const auto scope = workspace.enter(stream);
     use_raw(scope, stream, 3_MiB);
     use_raw(scope, stream, 1_MiB);
-    EXPECT_EQ(ledger().requested, 4_MiB);
+    EXPECT_EQ(usage().requested, 4_MiB);
   }
   EXPECT_EQ(workspace.stats().device.overflow_bytes, 6_MiB);
 }
@@ -99,12 +99,12 @@ TEST_F(Policies, ItRegrowsBetweenItsMinimumAndMaximum) {
   const Stream stream = runtime.make_stream();
   const Workspace workspace{
       runtime, "w", {.sizing = Sizing::strict, .min_size = 2_MiB, .max_size = 6_MiB, .overflow = Overflow::regrow}};
-  EXPECT_EQ(ledger().requested, 0);
+  EXPECT_EQ(usage().requested, 0);
   for (const auto& [bytes, size] : {std::pair{1_MiB, 2_MiB}, {4_MiB, 4_MiB}, {1_MiB, 4_MiB}, {9_MiB, 6_MiB}}) {
     cycle(workspace, stream, bytes);
     cycle(workspace, stream, bytes);
     EXPECT_EQ(workspace.stats().device.size, size);
-    EXPECT_EQ(ledger().requested, size);
+    EXPECT_EQ(usage().requested, size);
   }
 }
 
@@ -177,7 +177,7 @@ TEST_F(Policies, AHostOnlyWorkspaceTakesNoDeviceMemory) {
     EXPECT_EQ(buffer.read(host).data(), on_device);
     use(buffer, stream);
   }
-  EXPECT_EQ(ledger().reserved, 0);
+  EXPECT_EQ(usage().reserved, 0);
   EXPECT_EQ(workspace.stats().host.hits, 4);
 }
 
@@ -199,8 +199,8 @@ TEST_F(Policies, ClearingReusedHostBytesDoesNotBlockAStreamAccess) {
 TEST_F(Policies, AFailedStartLeavesNothingAllocated) {
   const Runtime& runtime = start({.host_limit = 4_MiB});
   EXPECT_THROW((Workspace{runtime, "w", {.initial_size = 8_MiB}}), OutOfMemory);
-  EXPECT_EQ(ledger().requested, 0);
-  EXPECT_EQ(ledger(MemoryKind::pinned).requested, 0);
+  EXPECT_EQ(usage().requested, 0);
+  EXPECT_EQ(usage(MemoryKind::pinned).requested, 0);
   EXPECT_NO_THROW((Workspace{runtime, "w"}));
 }
 

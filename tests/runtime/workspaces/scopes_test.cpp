@@ -229,7 +229,7 @@ TEST_F(Manager, ItFindsListsAndDestroysByName) {
   EXPECT_EQ(second.stats().cycles, 1);
 
   destroy_workspace(runtime, "b");
-  EXPECT_EQ(ledger().requested + ledger(MemoryKind::pinned).requested, 0);
+  EXPECT_EQ(usage().requested + usage(MemoryKind::pinned).requested, 0);
   EXPECT_FALSE(find_workspace(runtime, "b"));
   EXPECT_THAT(message_of<InvalidInput>([&] { return second.enter(stream); }), HasSubstr("has been destroyed"));
   EXPECT_THAT(message_of<InvalidInput>([&] { destroy_workspace(runtime, "b"); }), HasSubstr("no workspace \"b\""));

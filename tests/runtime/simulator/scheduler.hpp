@@ -12,11 +12,11 @@ namespace tidemark::test {
 enum class StreamId : std::uint64_t {};
 
 /// One step of one stream. A stream's ticks rise by one a step.
-struct Stamp {
+struct StepId {
   StreamId stream{};
   std::uint64_t tick = 0;
 
-  bool operator==(const Stamp&) const = default;
+  bool operator==(const StepId&) const = default;
 };
 
 /// A vector clock: for each stream, the last of its steps that are meant. With any step, it includes all that the step
@@ -26,10 +26,10 @@ using Clock = std::map<StreamId, std::uint64_t>;
 /// Keeps three things apart: which steps are ordered, which have run, and which the host knows to have run.
 ///
 /// A stream whose work the host knows to be finished takes no room, so memory follows the work in flight.
-class Timeline {
+class Scheduler {
  public:
   /// Queues work. `effect`, if any, is called when it runs.
-  Stamp push(StreamId stream, std::function<void()> effect = {});
+  StepId push(StreamId stream, std::function<void()> effect = {});
   /// Queues a marker, which is a step but is not work, and returns the clock just after it.
   Clock record(StreamId stream);
   /// Queues a wait, which counts as work.
@@ -48,9 +48,9 @@ class Timeline {
 
   /// The host now knows that these steps, which have run, are finished.
   void learn(const Clock& clock);
-  bool is_known(Stamp stamp) const;
+  bool is_known(StepId step_id) const;
   /// Whether the step is ordered before whatever `stream` gets next.
-  bool precedes(Stamp stamp, StreamId stream) const;
+  bool precedes(StepId step_id, StreamId stream) const;
 
  private:
   struct Step {
@@ -73,7 +73,7 @@ class Timeline {
 
   Line& add_step(StreamId stream);
   Clock clock_at(StreamId stream, std::uint64_t Line::* tick) const;
-  bool run_through(Stamp stamp);
+  bool run_through(StepId step_id);
   void forget_if_settled(StreamId stream);
 
   std::map<StreamId, Line> lines_;

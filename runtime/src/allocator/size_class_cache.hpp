@@ -17,22 +17,22 @@ namespace tidemark::detail {
 /// there are too many, before it gives up pages, and before its last block reaches into a further page. It does not
 /// matter whether that page is there already, so placement does not depend on how far the heap once grew, and a program
 /// that repeats itself does not grow it again. The heap's lock guards them.
-class Spares {
+class SizeClassCache {
  public:
   static constexpr std::size_t largest = 64_KiB;
   static constexpr std::size_t most_bytes = 2_MiB;
 
-  Spares(Heap& heap, std::size_t page_size) : heap_{heap}, page_{page_size} {}
+  SizeClassCache(Heap& heap, std::size_t page_size) : heap_{heap}, page_{page_size} {}
 
   std::size_t bytes() const { return bytes_; }
 
   /// A live block: one of these, or else from the heap. Null if that has no room as it is.
-  Piece* take(Shape shape) {
-    if (shape.alignment == grain && shape.size <= largest && top(shape.size) != nullptr) {
+  Span* take(BlockShape shape) {
+    if (shape.alignment == min_alignment && shape.size <= largest && top(shape.size) != nullptr) {
       bytes_ -= shape.size;
       return heap_.occupy(*std::exchange(top(shape.size), top(shape.size)->right));
     }
-    Piece* block = heap_.take(shape, no_lane);
+    Span* block = heap_.take(shape, no_timeline);
     if (block != nullptr && opens_page(*block) && bytes_ != 0 && heap_.is_last(*block)) [[unlikely]] {
       return take_after_release(shape, *block);
     }
@@ -40,12 +40,12 @@ class Spares {
   }
 
   /// `block` is pending, and no larger than `largest`.
-  void keep(Piece& block) {
+  void keep(Span& block) {
     if (bytes_ + block.size > most_bytes) [[unlikely]] {
       release();
     }
     bytes_ += block.size;
-    block.state = Piece::State::spare;
+    block.state = Span::State::kept;
     block.right = std::exchange(top(block.size), &block);
   }
 
@@ -55,27 +55,27 @@ class Spares {
   }
 
  private:
-  bool opens_page(const Piece& block) const { return ((block.offset - 1) ^ (block.end() - 1)) >= page_; }
+  bool opens_page(const Span& block) const { return ((block.offset - 1) ^ (block.end() - 1)) >= page_; }
 
-  [[gnu::noinline]] Piece* take_after_release(Shape shape, const Piece& first_try) {
-    heap_.release(*heap_.retire(first_try.offset), Stamp{});
+  [[gnu::noinline]] Span* take_after_release(BlockShape shape, const Span& first_try) {
+    heap_.release(*heap_.retire(first_try.offset), SyncPoint{});
     release_each();
-    return heap_.take(shape, no_lane);
+    return heap_.take(shape, no_timeline);
   }
 
   [[gnu::noinline]] void release_each() {
-    for (Piece*& block : tops_) {
-      while (block != nullptr) heap_.release(*std::exchange(block, block->right), Stamp{});
+    for (Span*& block : tops_) {
+      while (block != nullptr) heap_.release(*std::exchange(block, block->right), SyncPoint{});
     }
     bytes_ = 0;
   }
 
-  Piece*& top(std::size_t size) { return tops_[size / grain - 1]; }
+  Span*& top(std::size_t size) { return tops_[size / min_alignment - 1]; }
 
   Heap& heap_;
   std::size_t page_;
   std::size_t bytes_ = 0;
-  std::array<Piece*, largest / grain> tops_{};  // by size; the rest hang from `right`
+  std::array<Span*, largest / min_alignment> tops_{};  // by size; the rest hang from `right`
 };
 
 }  // namespace tidemark::detail

@@ -1,17 +1,17 @@
-#include "ordering/lane.hpp"
+#include "ordering/stream_timeline.hpp"
 
 #include <algorithm>
 #include <utility>
 
 #include "tidemark/error.hpp"
 
-#include "ordering/lanes.hpp"
+#include "ordering/timelines.hpp"
 
 namespace tidemark::detail {
 
 namespace {
 
-/// A stamp whose own fence has been dropped is covered by the next.
+/// A sync point whose own fence has been dropped is covered by the next.
 constexpr std::size_t max_fences = 64;
 
 /// How many unfinished events polls leave on a busy stream. With only one, a host that runs ahead would get its memory
@@ -22,24 +22,24 @@ const Label closed_name{"(closed stream)"};
 
 }  // namespace
 
-Lane::Lane(Lanes& lanes, LaneId id, Kind kind)
-    : lanes_{lanes}, clock_{kind == Kind::framework ? lanes.anywhere() : *this}, id_{id}, kind_{kind} {}
+StreamTimeline::StreamTimeline(Timelines& timelines, TimelineId id, Kind kind)
+    : timelines_{timelines}, clock_{kind == Kind::framework ? timelines.context() : *this}, id_{id}, kind_{kind} {}
 
-bool Lane::can_record() {
+bool StreamTimeline::can_record() {
   if (!is_open() || kind_ == Kind::graph) return false;
-  if (kind_ == Kind::anywhere) return lanes_.can_record_context();
-  return !in_scope() && !lanes_.device().is_capturing(handle());
+  if (kind_ == Kind::context) return timelines_.can_record_context();
+  return !in_scope() && !timelines_.device().is_capturing(handle());
 }
 
 /// False if a capture has begun since can_record.
-bool Lane::record(std::uint64_t epoch) {
-  Device& device = lanes_.device();
-  auto fence = std::make_shared<Fence>(device, Stamp{id_, epoch});
-  if (kind_ == Kind::anywhere) {
-    if (!lanes_.record_context(*fence)) return false;
+bool StreamTimeline::record(std::uint64_t epoch) {
+  Device& device = timelines_.device();
+  auto fence = std::make_shared<Fence>(device, SyncPoint{id_, epoch});
+  if (kind_ == Kind::context) {
+    if (!timelines_.record_context(*fence)) return false;
   } else {
     device.record(fence->event(), handle());
-    if (lanes_.capturing() && device.is_capturing(handle())) return false;
+    if (timelines_.capturing() && device.is_capturing(handle())) return false;
   }
   if (fences_.size() == max_fences) fences_.erase(fences_.begin() + 1);
   fences_.push_back(std::move(fence));
@@ -47,45 +47,45 @@ bool Lane::record(std::uint64_t epoch) {
 }
 
 /// Finds that `epoch` is done, or else leaves an event behind it. False if it can do neither.
-bool Lane::cover(std::uint64_t epoch) {
+bool StreamTimeline::cover(std::uint64_t epoch) {
   if (!can_record()) return false;
-  if (!lanes_.device().is_idle(handle())) return record(epoch);
+  if (!timelines_.device().is_idle(handle())) return record(epoch);
   advance_to(epoch);
   return true;
 }
 
-void Lane::advance_to(std::uint64_t epoch) {
+void StreamTimeline::advance_to(std::uint64_t epoch) {
   completed_.store(std::max(epoch, completed()), std::memory_order_release);
-  std::erase_if(fences_, [&](const auto& fence) { return fence->stamp().epoch <= epoch; });
+  std::erase_if(fences_, [&](const auto& fence) { return fence->sync_point().epoch <= epoch; });
 }
 
-void Lane::drop_done_fences() {
-  while (!fences_.empty() && fences_.front()->is_done()) advance_to(fences_.front()->stamp().epoch);
+void StreamTimeline::drop_done_fences() {
+  while (!fences_.empty() && fences_.front()->is_done()) advance_to(fences_.front()->sync_point().epoch);
 }
 
-void Lane::complete(std::uint64_t epoch) {
+void StreamTimeline::complete(std::uint64_t epoch) {
   const std::scoped_lock lock{mutex_};
   advance_to(epoch);
 }
 
-// NOLINTBEGIN(misc-no-recursion): a graph's successors are streams, and a stream's is the lane of all work
-std::uint64_t Lane::poll() {
+// NOLINTBEGIN(misc-no-recursion): a graph's successors are streams, and a stream's is the timeline of all work
+std::uint64_t StreamTimeline::poll() {
   if (&clock_ != this) return clock_.poll();
   std::unique_lock lock{mutex_};
-  const std::uint64_t epoch = stamp().epoch;
+  const std::uint64_t epoch = sync_point().epoch;
   if (completed() == epoch) return epoch;
 
   if (!successors_.empty()) {
-    const std::vector<Stamp> successors = successors_;
+    const std::vector<SyncPoint> successors = successors_;
     lock.unlock();
-    for (const Stamp successor : successors) {
-      if (!lanes_.passed(successor) && lanes_[successor.lane].poll() < successor.epoch) return completed();
+    for (const SyncPoint successor : successors) {
+      if (!timelines_.passed(successor) && timelines_[successor.timeline].poll() < successor.epoch) return completed();
     }
     complete(epoch);
     return epoch;
   }
 
-  if (kind_ == Kind::anywhere) {
+  if (kind_ == Kind::context) {
     drop_done_fences();
     if (fences_.empty() && can_record() && record(end_epoch())) drop_done_fences();
     return completed();
@@ -95,7 +95,7 @@ std::uint64_t Lane::poll() {
   if (recordable) end_epoch();
   // The stream comes first, because its event reads as not done for a while even when nothing is ahead of it. But the
   // question would break a capture that is about to begin there, under the scope of another wrapper of the stream.
-  if (recordable && !lanes_.capturing() && lanes_.device().is_idle(handle())) {
+  if (recordable && !timelines_.capturing() && timelines_.device().is_idle(handle())) {
     advance_to(epoch);
     return epoch;
   }
@@ -104,20 +104,20 @@ std::uint64_t Lane::poll() {
   return completed();
 }
 
-std::optional<Fences> Lane::fences_for(std::uint64_t epoch) {
+std::optional<Fences> StreamTimeline::fences_for(std::uint64_t epoch) {
   if (&clock_ != this) return clock_.fences_for(epoch);
   std::unique_lock lock{mutex_};
   if (epoch <= completed()) return Fences{};
   for (const auto& fence : fences_) {
-    if (fence->stamp().epoch >= epoch) return Fences{fence};
+    if (fence->sync_point().epoch >= epoch) return Fences{fence};
   }
 
   if (!successors_.empty()) {
-    const std::vector<Stamp> successors = successors_;
+    const std::vector<SyncPoint> successors = successors_;
     lock.unlock();
     Fences all;
-    for (const Stamp successor : successors) {
-      const std::optional<Fences> fences = lanes_[successor.lane].fences_for(successor.epoch);
+    for (const SyncPoint successor : successors) {
+      const std::optional<Fences> fences = timelines_[successor.timeline].fences_for(successor.epoch);
       if (!fences) return std::nullopt;
       all.insert(all.end(), fences->begin(), fences->end());
     }
@@ -129,77 +129,77 @@ std::optional<Fences> Lane::fences_for(std::uint64_t epoch) {
 }
 // NOLINTEND(misc-no-recursion)
 
-Fences Lane::newest_fence() {
+Fences StreamTimeline::newest_fence() {
   const std::scoped_lock lock{clock_.mutex_};
   return clock_.fences_.empty() ? Fences{} : Fences{clock_.fences_.back()};
 }
 
-void Lane::fence() {
+void StreamTimeline::fence() {
   const std::scoped_lock lock{mutex_};
   if (kind_ == Kind::stream && can_record()) record(end_epoch());
 }
 
-bool Lane::can_wait() {
+bool StreamTimeline::can_wait() {
   const std::scoped_lock lock{mutex_};
-  return is_stream() && can_record() && (kind_ != Kind::framework || !lanes_.device().in_other_context());
+  return is_stream() && can_record() && (kind_ != Kind::framework || !timelines_.device().in_other_context());
 }
 
-void Lane::wait(const Fences& fences) {
+void StreamTimeline::wait(const Fences& fences) {
   const std::scoped_lock lock{mutex_};
   for (const auto& fence : fences) fence->precede(handle());
 }
 
-bool Lane::is_capturing() {
+bool StreamTimeline::is_capturing() {
   if (!may_capture()) return false;
   const std::scoped_lock lock{mutex_};
-  return is_open() && lanes_.device().capture_of(handle()) != CaptureId::none;
+  return is_open() && timelines_.device().capture_of(handle()) != CaptureId::none;
 }
 
-void Lane::open_scope(const Lane& graph) {
+void StreamTimeline::open_scope(const StreamTimeline& graph) {
   const std::scoped_lock lock{mutex_};
   if (in_scope()) throw InvalidInput{"the stream already has a capture scope"};
-  // A stream's epoch stays open, as what is stamped with it from here on was freed before now, so the capture can reuse
+  // A stream's epoch stays open, as what is marked with it from here on was freed before now, so the capture can reuse
   // it. A framework's stream has been fenced already, with the whole context.
-  const bool in_time = kind_ == Kind::framework ? can_record() : cover(stamp().epoch);
+  const bool in_time = kind_ == Kind::framework ? can_record() : cover(sync_point().epoch);
   // A stream may have joined another's capture. With no fence, what it freed before stays out of reach until the end.
-  if (capture() != CaptureId::none || (!in_time && !lanes_.capturing())) {
+  if (capture() != CaptureId::none || (!in_time && !timelines_.capturing())) {
     throw InvalidInput{"the stream is already capturing: open the scope before the capture begins"};
   }
   in_scope_.store(true, std::memory_order_release);
   active_.store(&graph, std::memory_order_release);
 }
 
-void Lane::close_scope() noexcept {
+void StreamTimeline::close_scope() noexcept {
   const std::scoped_lock lock{mutex_};
   end_epoch();
   active_.store(this, std::memory_order_release);
   in_scope_.store(false, std::memory_order_release);
 }
 
-Stamp Lane::stamp_past_capture() {
+SyncPoint StreamTimeline::sync_point_past_capture() {
   const std::scoped_lock lock{mutex_};
-  return {id_, stamp().epoch + (in_scope() ? 1 : 0)};
+  return {id_, sync_point().epoch + (in_scope() ? 1 : 0)};
 }
 
-void Lane::divert(const Lane& graph, CaptureId capture) {
+void StreamTimeline::divert(const StreamTimeline& graph, CaptureId capture) {
   const std::scoped_lock lock{mutex_};
   active_.store(&graph, std::memory_order_release);
   capture_.store(capture, std::memory_order_release);
 }
 
-void Lane::restore(CaptureId capture) noexcept {
+void StreamTimeline::restore(CaptureId capture) noexcept {
   const std::scoped_lock lock{mutex_};
   if (this->capture() != capture) return;
   active_.store(this, std::memory_order_release);
   capture_.store(CaptureId::none, std::memory_order_release);
 }
 
-Label Lane::name_at(std::uint64_t epoch) const {
+Label StreamTimeline::name_at(std::uint64_t epoch) const {
   const Label present = name();
   return epoch >= opened_at_.load(std::memory_order_relaxed) ? present : closed_name;
 }
 
-void Lane::open(StreamHandle stream, Label name) {
+void StreamTimeline::open(StreamHandle stream, Label name) {
   restore(capture());
   const std::scoped_lock lock{mutex_};
   stream_.store(stream, std::memory_order_relaxed);
@@ -210,33 +210,33 @@ void Lane::open(StreamHandle stream, Label name) {
   open_.store(true, std::memory_order_release);
 }
 
-void Lane::close(bool lives_on) noexcept {
+void StreamTimeline::close(bool lives_on) noexcept {
   const std::scoped_lock lock{mutex_};
   // The epoch stays open here too, so that the last fence also covers blocks that are freed later.
-  const std::uint64_t epoch = stamp().epoch;
-  if (lives_on) unseen_through_.store(epoch, std::memory_order_release);
+  const std::uint64_t epoch = sync_point().epoch;
+  if (lives_on) untracked_through_.store(epoch, std::memory_order_release);
   if (kind_ == Kind::framework) return mark_closed();
   bool fenced = false;
   try {
     fenced = cover(epoch);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the driver call has counted its error
   }
-  if (!fenced) successors_ = {lanes_.anywhere().stamp()};
+  if (!fenced) successors_ = {timelines_.context().sync_point()};
   mark_closed();
 }
 
-void Lane::close_after(std::vector<Stamp> launches) noexcept {
+void StreamTimeline::close_after(std::vector<SyncPoint> launches) noexcept {
   const std::scoped_lock lock{mutex_};
   successors_ = std::move(launches);
   mark_closed();
 }
 
-bool Lane::can_reopen() {
+bool StreamTimeline::can_reopen() {
   return !is_open() && (kind_ == Kind::framework ? completed() : poll()) >= closed_at_.load(std::memory_order_acquire);
 }
 
-void Lane::mark_closed() {
-  closed_at_.store(stamp().epoch, std::memory_order_release);
+void StreamTimeline::mark_closed() {
+  closed_at_.store(sync_point().epoch, std::memory_order_release);
   open_.store(false, std::memory_order_release);
 }
 

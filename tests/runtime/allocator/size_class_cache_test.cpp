@@ -26,7 +26,7 @@ TEST_F(SpareBlocks, TheLatestOfASizeServesNextAndCountsAsCachedMeanwhile) {
   lower.reset();
   higher.reset();
   runtime.validate();
-  EXPECT_EQ(ledger().cached, 2_MiB - 4_KiB);
+  EXPECT_EQ(usage().cached, 2_MiB - 4_KiB);
   EXPECT_EQ(busy(4_KiB, stream).data(), latest);
 }
 
@@ -55,7 +55,7 @@ TEST_F(SpareBlocks, TheyMergeBeforeThePoolGrows) {
   const Stream stream = runtime.make_stream();
   const Allocation kept = leave_spares(2_MiB, stream);
   busy(1_MiB, stream);
-  EXPECT_EQ(ledger().reserved, 2_MiB);
+  EXPECT_EQ(usage().reserved, 2_MiB);
 }
 
 TEST_F(SpareBlocks, AnotherStreamGetsTheirRoomAtTheLimit) {
@@ -70,7 +70,7 @@ TEST_F(SpareBlocks, TheyKeepNoPageFromTrim) {
   const Stream stream = runtime.make_stream();
   const Allocation kept = leave_spares(7_MiB, stream);
   runtime.trim();
-  EXPECT_EQ(ledger().reserved, 2_MiB);
+  EXPECT_EQ(usage().reserved, 2_MiB);
 }
 
 TEST_F(SpareBlocks, AStreamThatHasFreedEverythingStartsAfresh) {

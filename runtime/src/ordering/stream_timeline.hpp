@@ -10,40 +10,40 @@
 #include "tidemark/device.hpp"
 
 #include "ordering/fence.hpp"
-#include "placement/piece.hpp"
+#include "placement/span.hpp"
 
 namespace tidemark::detail {
 
-class Lanes;
+class Timelines;
 
 /// Whether a handle names the process's default stream, which cannot be captured or destroyed. CUDA has two for it.
 constexpr bool is_default_stream(StreamHandle stream) { return stream < StreamHandle::per_thread; }
 
 /// Tracks how far a sequence of device work has got, with as few driver calls as possible.
 ///
-/// Work is divided into epochs. Stamping memory only reads the current one; an epoch ends, and an event is recorded,
-/// when somebody wants that memory. An epoch is always ended before the driver is asked, so whatever was stamped with
+/// Work is divided into epochs. Marking memory only reads the current one; an epoch ends, and an event is recorded,
+/// when somebody wants that memory. An epoch is always ended before the driver is asked, so whatever was marked with
 /// it was queued before the question.
 ///
-/// A closed lane is reopened for a new stream once all its work is done. Epochs go on rising, so old stamps stay true
-/// and nothing has to count references to a lane.
+/// A closed timeline is reopened for a new stream once all its work is done. Epochs go on rising, so old sync points
+/// stay true and nothing has to count references to a timeline.
 ///
-/// Thread-safe. Its lock is taken after a pool's, and is never held while blocking. The lock of the `anywhere` lane
+/// Thread-safe. Its lock is taken after a pool's, and is never held while blocking. The lock of the `context` timeline
 /// comes before a stream's.
-class Lane {
+class StreamTimeline {
  public:
   enum class Kind : std::uint8_t {
     stream,
     /// A stream whose blocks other streams may use unannounced, as in PyTorch and CuPy. It shares the epochs of
-    /// `anywhere`, so its stamps are passed only when all of the context's earlier work is done.
+    /// `context`, so its sync points are passed only when all of the context's earlier work is done.
     framework,
-    anywhere,  ///< all of the context's work; it stands in for streams that cannot be asked
-    graph,     ///< one stream's part of a graph; it has one epoch, which outlasts the graph's last launch
+    context,  ///< all of the context's work; it stands in for streams that cannot be asked
+    graph,    ///< one stream's part of a graph; it has one epoch, which outlasts the graph's last launch
   };
 
-  Lane(Lanes& lanes, LaneId id, Kind kind);
+  StreamTimeline(Timelines& timelines, TimelineId id, Kind kind);
 
-  LaneId id() const { return id_; }
+  TimelineId id() const { return id_; }
   Kind kind() const { return kind_; }
   /// Whether it is one stream, which can reuse what it frees at once.
   bool is_stream() const { return kind_ == Kind::stream || kind_ == Kind::framework; }
@@ -53,9 +53,11 @@ class Lane {
   StreamHandle handle() const { return stream_.load(std::memory_order_relaxed); }
 
   /// Covers the work queued so far.
-  Stamp stamp() const { return {id_, clock_.epoch_.load(std::memory_order_acquire)}; }
-  /// Whether the stream that had this lane at `epoch` may be in use still, out of the lane's sight.
-  bool lost_sight_of(std::uint64_t epoch) const { return epoch <= unseen_through_.load(std::memory_order_acquire); }
+  SyncPoint sync_point() const { return {id_, clock_.epoch_.load(std::memory_order_acquire)}; }
+  /// Whether the stream that had this timeline at `epoch` may be in use still, out of the timeline's sight.
+  bool has_untracked_work(std::uint64_t epoch) const {
+    return epoch <= untracked_through_.load(std::memory_order_acquire);
+  }
 
   /// The last epoch known to be done.
   std::uint64_t completed() const { return clock_.completed_.load(std::memory_order_acquire); }
@@ -77,38 +79,38 @@ class Lane {
   bool can_wait();
   void wait(const Fences& fences);
 
-  // During a capture, the stream's work is diverted to a graph's lane: by a capture scope, or by the GraphTracker.
+  // During a capture, the stream's work is diverted to a graph's timeline: by a capture scope, or by the GraphTracker.
 
-  /// The lane that work queued on this stream goes to: its graph's during a capture, and otherwise this one.
-  const Lane& active() const { return *active_.load(std::memory_order_acquire); }
+  /// The timeline that work queued on this stream goes to: its graph's during a capture, and otherwise this one.
+  const StreamTimeline& active() const { return *active_.load(std::memory_order_acquire); }
   /// Whether a capture scope is open.
   bool in_scope() const { return in_scope_.load(std::memory_order_acquire); }
   /// The capture without a scope that it is diverted for.
   CaptureId capture() const { return capture_.load(std::memory_order_acquire); }
-  /// Whether the allocator has to ask the driver about a capture before it uses this lane.
+  /// Whether the allocator has to ask the driver about a capture before it uses this timeline.
   bool may_capture() const { return may_capture_.load(std::memory_order_relaxed); }
   void promise_no_capture() { may_capture_.store(false, std::memory_order_relaxed); }
   /// Asks the driver, if the stream is sure to be alive.
   bool is_capturing();
 
   /// Fences the stream and diverts it. The handle is not touched again before close_scope.
-  void open_scope(const Lane& graph);
+  void open_scope(const StreamTimeline& graph);
   void close_scope() noexcept;
   /// Covers the work queued so far, even what slipped in between open_scope and the capture itself.
-  Stamp stamp_past_capture();
+  SyncPoint sync_point_past_capture();
 
-  void divert(const Lane& graph, CaptureId capture);
+  void divert(const StreamTimeline& graph, CaptureId capture);
   /// Does nothing unless it is still diverted for that capture.
   void restore(CaptureId capture) noexcept;
 
   Label name() const { return name_.load(std::memory_order_acquire); }
-  /// The name of the stream that had this lane at `epoch`, which is forgotten once another has it.
+  /// The name of the stream that had this timeline at `epoch`, which is forgotten once another has it.
   Label name_at(std::uint64_t epoch) const;
   void open(StreamHandle stream, Label name);
-  /// Fences a stream for the last time. If it `lives_on`, more work may be queued on it that this lane never sees.
+  /// Fences a stream for the last time. If it `lives_on`, more work may be queued on it that this timeline never sees.
   void close(bool lives_on) noexcept;
-  /// Closes a graph's lane, which is done when all of `launches` are.
-  void close_after(std::vector<Stamp> launches) noexcept;
+  /// Closes a graph's timeline, which is done when all of `launches` are.
+  void close_after(std::vector<SyncPoint> launches) noexcept;
   /// Whether it is closed and all its work is done. It asks the driver, but not about the whole context.
   bool can_reopen();
 
@@ -121,29 +123,32 @@ class Lane {
   void drop_done_fences();
   void mark_closed();
 
-  Lanes& lanes_;
-  Lane& clock_;  // the lane that counts the epochs and records the events: itself, unless it is a framework's
-  const LaneId id_;
+  Timelines& timelines_;
+  StreamTimeline&
+      clock_;  // the timeline that counts the epochs and records the events: itself, unless it is a framework's
+  const TimelineId id_;
   const Kind kind_;
   std::atomic<bool> may_capture_{false};
   std::atomic<bool> in_scope_{false};
-  std::atomic<const Lane*> active_{this};
+  std::atomic<const StreamTimeline*> active_{this};
   std::atomic<CaptureId> capture_{CaptureId::none};
   std::atomic<StreamHandle> stream_{};
   std::atomic<std::uint64_t> epoch_{0};
   std::atomic<std::uint64_t> completed_{0};
-  std::atomic<std::uint64_t> unseen_through_{0};
+  std::atomic<std::uint64_t> untracked_through_{0};
   std::atomic<bool> open_{false};
   std::atomic<std::uint64_t> opened_at_{0};
   std::atomic<std::uint64_t> closed_at_{0};
   std::atomic<Label> name_;
 
   std::mutex mutex_;
-  Fences fences_;                  // the oldest, so that polls make progress, and the newest few, for waits
-  std::vector<Stamp> successors_;  // a closed lane with no fence of its own is done when these are
+  Fences fences_;                      // the oldest, so that polls make progress, and the newest few, for waits
+  std::vector<SyncPoint> successors_;  // a closed timeline with no fence of its own is done when these are
 };
 
-/// For a lane that outlives the result anyway. Copying it counts no reference.
-inline std::shared_ptr<Lane> unowned(Lane& lane) { return {std::shared_ptr<Lane>{}, &lane}; }
+/// For a timeline that outlives the result anyway. Copying it counts no reference.
+inline std::shared_ptr<StreamTimeline> unowned(StreamTimeline& timeline) {
+  return {std::shared_ptr<StreamTimeline>{}, &timeline};
+}
 
 }  // namespace tidemark::detail

@@ -1,4 +1,4 @@
-#include "runtime/simulator/timeline.hpp"
+#include "runtime/simulator/scheduler.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -12,20 +12,20 @@ void merge(Clock& into, const Clock& clock) {
 
 }  // namespace
 
-Stamp Timeline::push(StreamId stream, std::function<void()> effect) {
+StepId Scheduler::push(StreamId stream, std::function<void()> effect) {
   Line& line = add_step(stream);
   line.last_work = line.queued;
   if (effect) line.steps.push_back({.tick = line.queued, .effect = std::move(effect)});
   return {stream, line.queued};
 }
 
-Clock Timeline::record(StreamId stream) {
+Clock Scheduler::record(StreamId stream) {
   Line& line = add_step(stream);
   line.steps.push_back({.tick = line.queued, .is_marker = true});
   return steps_of(stream);
 }
 
-void Timeline::wait(StreamId stream, const Clock& clock) {
+void Scheduler::wait(StreamId stream, const Clock& clock) {
   Line& line = add_step(stream);
   line.last_work = line.queued;
   if (!has_run(clock)) line.steps.push_back({.tick = line.queued, .awaited = clock});
@@ -33,18 +33,18 @@ void Timeline::wait(StreamId stream, const Clock& clock) {
   std::erase_if(line.follows, [&](const auto& entry) { return is_known({entry.first, entry.second}); });
 }
 
-Clock Timeline::work_of(StreamId stream) const { return clock_at(stream, &Line::last_work); }
+Clock Scheduler::work_of(StreamId stream) const { return clock_at(stream, &Line::last_work); }
 
-Clock Timeline::steps_of(StreamId stream) const { return clock_at(stream, &Line::queued); }
+Clock Scheduler::steps_of(StreamId stream) const { return clock_at(stream, &Line::queued); }
 
-Clock Timeline::steps_of(StreamId first, StreamId end) const {
+Clock Scheduler::steps_of(StreamId first, StreamId end) const {
   Clock clock;
   for (auto line = lines_.lower_bound(first); line != lines_.lower_bound(end); ++line)
     merge(clock, steps_of(line->first));
   return clock;
 }
 
-bool Timeline::has_run(const Clock& clock) const {
+bool Scheduler::has_run(const Clock& clock) const {
   return std::ranges::all_of(clock, [&](const auto& entry) {
     const auto line = lines_.find(entry.first);
     return line == lines_.end() || line->second.ran >= entry.second;
@@ -52,19 +52,19 @@ bool Timeline::has_run(const Clock& clock) const {
 }
 
 // NOLINTBEGIN(misc-no-recursion): a wait follows only earlier steps, so no stream is entered twice
-bool Timeline::run(const Clock& clock) {
+bool Scheduler::run(const Clock& clock) {
   bool ran_work = false;
   for (const auto& [stream, tick] : clock) ran_work |= run_through({stream, tick});
   return ran_work;
 }
 
-bool Timeline::run_through(Stamp stamp) {
-  const auto found = lines_.find(stamp.stream);
-  if (found == lines_.end() || found->second.ran >= stamp.tick) return false;
+bool Scheduler::run_through(StepId step_id) {
+  const auto found = lines_.find(step_id.stream);
+  if (found == lines_.end() || found->second.ran >= step_id.tick) return false;
   Line& line = found->second;
 
-  std::uint64_t work = stamp.tick - line.ran;
-  while (!line.steps.empty() && line.steps.front().tick <= stamp.tick) {
+  std::uint64_t work = step_id.tick - line.ran;
+  while (!line.steps.empty() && line.steps.front().tick <= step_id.tick) {
     const Step step = std::move(line.steps.front());
     line.steps.pop_front();
     line.ran = step.tick - 1;
@@ -72,20 +72,20 @@ bool Timeline::run_through(Stamp stamp) {
     if (step.effect) step.effect();
     if (step.is_marker) --work;
   }
-  line.ran = stamp.tick;
-  forget_if_settled(stamp.stream);
+  line.ran = step_id.tick;
+  forget_if_settled(step_id.stream);
   return work != 0;
 }
 // NOLINTEND(misc-no-recursion)
 
-void Timeline::advance(StreamId stream, std::size_t steps) {
+void Scheduler::advance(StreamId stream, std::size_t steps) {
   const auto found = lines_.find(stream);
   if (found == lines_.end()) return;
   const Line& line = found->second;
   run_through({stream, line.ran + std::min<std::uint64_t>(steps, line.queued - line.ran)});
 }
 
-void Timeline::learn(const Clock& clock) {
+void Scheduler::learn(const Clock& clock) {
   for (const auto& [stream, tick] : clock) {
     if (is_known({stream, tick})) continue;
     lines_.at(stream).known = tick;
@@ -93,28 +93,28 @@ void Timeline::learn(const Clock& clock) {
   }
 }
 
-bool Timeline::is_known(Stamp stamp) const {
-  const auto line = lines_.find(stamp.stream);
-  return line == lines_.end() || line->second.known >= stamp.tick;
+bool Scheduler::is_known(StepId step_id) const {
+  const auto line = lines_.find(step_id.stream);
+  return line == lines_.end() || line->second.known >= step_id.tick;
 }
 
-bool Timeline::precedes(Stamp stamp, StreamId stream) const {
-  if (stamp.stream == stream || is_known(stamp)) return true;
+bool Scheduler::precedes(StepId step_id, StreamId stream) const {
+  if (step_id.stream == stream || is_known(step_id)) return true;
   const auto line = lines_.find(stream);
   if (line == lines_.end()) return false;
-  const auto followed = line->second.follows.find(stamp.stream);
-  return followed != line->second.follows.end() && followed->second >= stamp.tick;
+  const auto followed = line->second.follows.find(step_id.stream);
+  return followed != line->second.follows.end() && followed->second >= step_id.tick;
 }
 
-Timeline::Line& Timeline::add_step(StreamId stream) {
-  // A stream that was forgotten starts again above every tick it can have had, so its old stamps still read as known.
+Scheduler::Line& Scheduler::add_step(StreamId stream) {
+  // A stream that was forgotten starts again above every tick it can have had, so its old step ids still read as known.
   Line& line = lines_.try_emplace(stream, steps_ever_).first->second;
   ++steps_ever_;
   ++line.queued;
   return line;
 }
 
-Clock Timeline::clock_at(StreamId stream, std::uint64_t Line::* tick) const {
+Clock Scheduler::clock_at(StreamId stream, std::uint64_t Line::* tick) const {
   const auto line = lines_.find(stream);
   if (line == lines_.end()) return {};
   Clock clock = line->second.follows;
@@ -122,7 +122,7 @@ Clock Timeline::clock_at(StreamId stream, std::uint64_t Line::* tick) const {
   return clock;
 }
 
-void Timeline::forget_if_settled(StreamId stream) {
+void Scheduler::forget_if_settled(StreamId stream) {
   const Line& line = lines_.at(stream);
   if (line.ran == line.queued && line.known >= line.last_work) lines_.erase(stream);
 }

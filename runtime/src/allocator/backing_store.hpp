@@ -34,7 +34,7 @@ struct Location {
 /// How a request could be met with more memory. Valid until the store or its heaps change.
 struct Growth {
   Zone zone;
-  Shape shape;
+  BlockShape shape;
   std::size_t bytes = 0;  ///< how much more
   Window window;          ///< where, if the store can choose
 };
@@ -50,19 +50,19 @@ class Stitcher;
 ///
 /// Idle memory is what is clean and can be given up whole. Its pool's lock guards a store. If the driver fails, the
 /// call throws and leaves the store consistent.
-class Store {
+class BackingStore {
  public:
-  Store(const Store&) = delete;
-  Store& operator=(const Store&) = delete;
+  BackingStore(const BackingStore&) = delete;
+  BackingStore& operator=(const BackingStore&) = delete;
   /// The device must be done with all the memory.
-  virtual ~Store() = default;
+  virtual ~BackingStore() = default;
 
   Heap& heap(Zone zone) { return zone <= Zone::stitched ? heaps_[index(zone)] : overflow_heaps_.at(zone); }
   const Heap& heap(Zone zone) const { return zone <= Zone::stitched ? heaps_[index(zone)] : overflow_heaps_.at(zone); }
   /// Those that have memory of their own, which the stitched zone has not.
   const std::vector<Zone>& zones() const { return zones_; }
   /// Where a request that belongs in `zone` may be placed: there first.
-  virtual std::vector<Zone> zones_for(Zone zone, Shape /*shape*/) const { return {zone}; }
+  virtual std::vector<Zone> zones_for(Zone zone, BlockShape /*shape*/) const { return {zone}; }
   const events::HeapReporter& reporter() const { return *reporter_; }
   std::size_t reserved() const { return reserved_; }
   std::uint64_t remapped_pages() const { return remapped_pages_; }
@@ -79,16 +79,16 @@ class Store {
     return scattered_.load(std::memory_order_acquire) || distance(range_.data(), address) < range_.size();
   }
 
-  /// For a request that no free pieces of `lane`, and no clean ones, can hold. Nothing if addresses have run out.
-  virtual std::optional<Growth> plan(Zone zone, Shape shape, LaneId lane, Effort effort) const = 0;
+  /// For a request that no free spans of `timeline`, and no clean ones, can hold. Nothing if addresses have run out.
+  virtual std::optional<Growth> plan(Zone zone, BlockShape shape, TimelineId timeline, Effort effort) const = 0;
   /// Makes room for a plan, after there was none. False if the system has no more addresses to give.
-  virtual bool add_addresses(Zone /*zone*/, Shape /*shape*/) { return false; }
+  virtual bool add_addresses(Zone /*zone*/, BlockShape /*shape*/) { return false; }
   /// Whether addresses, and not the limit, keep the small zone from growing.
   virtual bool small_zone_is_full() const { return false; }
   /// The idle bytes that `growth` could recycle. It may stop counting at what `growth` needs.
   virtual std::size_t idle_bytes(const Growth& growth) const = 0;
   /// Carries out the plan and returns the live block. At least `recycle` bytes come from idle memory.
-  virtual Piece& grow(const Growth& growth, std::size_t recycle) = 0;
+  virtual Span& grow(const Growth& growth, std::size_t recycle) = 0;
   /// Gives the driver at least `bytes` of idle memory, or all there is.
   virtual void shrink(std::size_t bytes) = 0;
   /// Null if pages cannot be mapped twice.
@@ -96,7 +96,8 @@ class Store {
 
  protected:
   /// The reporter is used only while memory is taken and freed, so it may be made later and go earlier.
-  Store(const events::HeapReporter* reporter, const std::array<std::size_t, 3>& capacities, std::size_t largest_page)
+  BackingStore(const events::HeapReporter* reporter, const std::array<std::size_t, 3>& capacities,
+               std::size_t largest_page)
       : reporter_{reporter},
         heaps_{Heap{capacities[0]}, Heap{capacities[1]}, Heap{capacities[2]}},
         largest_page_{largest_page} {}

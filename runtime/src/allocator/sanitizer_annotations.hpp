@@ -11,9 +11,9 @@ namespace tidemark::detail {
 ///
 /// A block need not be hidden when it is freed: one that a graph may still use stays shown until its memory is handed
 /// out again or given back.
-class Outline {
+class SanitizerAnnotations {
  public:
-  explicit Outline(Device& device) : device_{device} {}
+  explicit SanitizerAnnotations(Device& device) : device_{device} {}
 
   void add_segment(const std::byte* start, std::size_t bytes);
   /// Before the segment is freed.

@@ -3,12 +3,12 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "placement/piece.hpp"
+#include "placement/span.hpp"
 
 namespace tidemark::detail {
 
 /// What has happened to the blocks of one heap. The heap's lock guards it, so counting costs no atomic instruction.
-struct Account {
+struct BlockCounters {
   std::size_t requested = 0;
   std::size_t padding = 0;
   std::size_t pending = 0;
@@ -16,18 +16,18 @@ struct Account {
   std::uint64_t misses = 0;
   std::uint64_t frees = 0;
 
-  void admit(const Piece& block) {
-    requested += block.tenant.requested;
-    padding += block.size - block.tenant.requested;
+  void count_allocation(const Span& block) {
+    requested += block.info.requested;
+    padding += block.size - block.info.requested;
   }
 
-  void dismiss(const Piece& block) {
-    requested -= block.tenant.requested;
-    padding -= block.size - block.tenant.requested;
+  void count_free(const Span& block) {
+    requested -= block.info.requested;
+    padding -= block.size - block.info.requested;
     ++frees;
   }
 
-  Account& operator+=(const Account& other) {
+  BlockCounters& operator+=(const BlockCounters& other) {
     requested += other.requested;
     padding += other.padding;
     pending += other.pending;

@@ -6,7 +6,7 @@
 
 #include "allocator/oom_report.hpp"
 #include "allocator/policy.hpp"
-#include "allocator/stock.hpp"
+#include "allocator/pool_state.hpp"
 
 namespace tidemark::detail {
 
@@ -22,22 +22,22 @@ namespace tidemark::detail {
 ///  6. memory that is still in use, after the stream has been made to wait on the device;
 ///  7. all of that again after the host has waited for a stream;
 ///  8. for a small block, room in another stream's cache.
-class Miss {
+class SlowPath {
  public:
   struct Request {
-    const Lane& stream;
-    Lane& lane;  ///< the stream's, or its graph's
+    const StreamTimeline& stream;
+    StreamTimeline& timeline;  ///< the stream's, or its graph's
     Zone zone;
-    Shape shape;
+    BlockShape shape;
     std::size_t peak;  ///< the pool's peak of requested bytes, this request included
     bool contested;    ///< whether more than one stream has had to look for large blocks
     bool alone;        ///< whether no other has since this one last did
   };
 
   /// `lock` holds the pool's lock.
-  Miss(Stock& stock, const Policy& policy, std::unique_lock<SpinLock>& lock, const Request& request);
+  SlowPath(PoolState& state, const Policy& policy, std::unique_lock<SpinLock>& lock, const Request& request);
 
-  /// A live block that no account has admitted yet, or one with no piece if there is no room. The lock is let go while
+  /// A live block that no account has admitted yet, or one with no span if there is no room. The lock is let go while
   /// the host waits.
   Block resolve();
 
@@ -48,13 +48,13 @@ class Miss {
  private:
   bool take_without_waiting();
   bool take_ready();
-  bool take_window(const Reach& reach);
-  bool take_window_in(Zone zone, const Reach& reach);
+  bool take_window(const SearchScope& scope);
+  bool take_window_in(Zone zone, const SearchScope& scope);
   bool take_own_window();
-  bool take_stitched(LaneId lane);
+  bool take_stitched(TimelineId timeline);
   bool take_finished();
   bool take_from_frameworks();
-  bool stitch(LaneId lane, std::size_t ceiling, std::size_t least_saving);
+  bool stitch(TimelineId timeline, std::size_t ceiling, std::size_t least_saving);
   bool take_after_waiting();
   bool stitch_after_waiting();
   bool grow_near_peak();
@@ -66,20 +66,20 @@ class Miss {
   bool borrow();
   bool borrow_from(StreamCache& lender);
 
-  bool found(Piece& piece, Zone zone);
+  bool found(Span& span, Zone zone);
   std::optional<Growth> plan(Effort effort);
-  LaneId stitchable() const;
-  LaneId inherited() const;
+  TimelineId stitchable() const;
+  TimelineId inherited() const;
   bool hopeless() const;
   std::size_t room_below(std::size_t ceiling) const;
 
-  Stock& stock_;
+  PoolState& state_;
   const Policy& policy_;
   std::unique_lock<SpinLock>& lock_;
   Request request_;
   StreamCache* cache_;  // if the block goes in one, the search is for a page to add to it
   Stitcher* stitcher_;  // null if the block cannot be stitched
-  Shape shape_;
+  BlockShape shape_;
 
   Block block_;
   bool grew_ = false;

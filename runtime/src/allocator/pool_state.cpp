@@ -1,0 +1,183 @@
+#include "allocator/pool_state.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <iterator>
+#include <utility>
+
+#include "tidemark/units.hpp"
+
+#include "allocator/stitcher.hpp"
+
+namespace tidemark::detail {
+namespace {
+
+constexpr std::size_t quarantine_bytes = 256_MiB;
+
+}  // namespace
+
+void PoolState::Queue::push(PendingBlock pending) {
+  bytes += pending.block.span->size;
+  blocks.push_back(std::move(pending));
+}
+
+PendingBlock PoolState::Queue::pop() {
+  PendingBlock pending = std::move(blocks.front());
+  blocks.pop_front();
+  bytes -= pending.block.span->size;
+  return pending;
+}
+
+PoolState::PoolState(Timelines& timelines, std::unique_ptr<BackingStore> store, bool with_caches)
+    : timelines_{timelines},
+      store_{std::move(store)},
+      page_{timelines.device().info().page_size},
+      caches_{with_caches ? store_->address({Zone::small, 0}) : nullptr,
+              with_caches ? store_->heap(Zone::small).capacity() : 0, page_} {}
+
+void PoolState::release_stitched(Span& block, SyncPoint sync_point, Heap::Merge merge) const {
+  for (Span* span : store_->stitcher()->unstitch(block)) store_->heap(Zone::large).release(*span, sync_point, merge);
+}
+
+void PoolState::keep_pending(PendingBlock pending) {
+  while (!pending.waits.empty() && timelines_.passed(pending.waits.back())) pending.waits.pop_back();
+  const Block& block = pending.block;
+  if (!pending.waits.empty()) {
+    const TimelineId timeline = pending.waits.back().timeline;
+    pending_[timeline].push(std::move(pending));
+    return;
+  }
+
+  const auto lock = block.lock_cache();
+  counters(block).pending -= block.span->size;
+  if (events::wanted()) [[unlikely]] {
+    store_->reporter().settled(store_->address({block.zone, block.span->offset}));
+  }
+  if (block.cache != nullptr) {
+    block.cache->heap.release(*block.span, SyncPoint{});
+  } else {
+    release(block.zone, *block.span, pending.freed_at);
+  }
+}
+
+void PoolState::quarantine(PendingBlock pending) {
+  quarantined_.push(std::move(pending));
+  const auto freed_since_oldest = [&] { return quarantined_.bytes - quarantined_.blocks.front().block.span->size; };
+  while (freed_since_oldest() >= quarantine_bytes) keep_pending(quarantined_.pop());
+}
+
+void PoolState::collect_pending() {
+  // A block moves on only to timelines with higher ids, so one pass takes it as far as it can go.
+  for (auto entry = pending_.begin(); entry != pending_.end();) {
+    auto& [timeline, queue] = *entry;
+    if (!queue.blocks.empty()) timelines_[timeline].poll();
+    while (!queue.blocks.empty() && timelines_.passed(queue.blocks.front().waits.back())) keep_pending(queue.pop());
+    entry = queue.blocks.empty() ? pending_.erase(entry) : std::next(entry);
+  }
+}
+
+bool PoolState::adopt_pending(StreamTimeline& timeline, Zone zone) {
+  const auto wait_for = [&](SyncPoint sync_point) {
+    const std::optional<Fences> fences = timelines_[sync_point.timeline].fences_for(sync_point.epoch);
+    if (fences) timeline.wait(*fences);
+    return fences.has_value();
+  };
+  for (auto& [other, queue] : pending_) {
+    if (timelines_[other].is_held()) continue;
+    const auto found = std::ranges::find_if(queue.blocks, [&](const PendingBlock& pending) {
+      return pending.freed_at.timeline == timeline.id() &&
+             (pending.block.zone == Zone::small) == (zone == Zone::small) &&
+             std::ranges::all_of(pending.waits, wait_for);
+    });
+    if (found == queue.blocks.end()) continue;
+
+    const Block block = found->block;
+    queue.bytes -= block.span->size;
+    queue.blocks.erase(found);
+    // Marked after the waits, so whoever follows this timeline follows them too.
+    keep_pending({.block = block, .freed_at = timeline.sync_point()});
+    return true;
+  }
+  return false;
+}
+
+void PoolState::drain(StreamCache& cache, std::size_t keep, bool clean) {
+  const std::scoped_lock lock{cache.lock};
+  const SyncPoint sync_point = clean ? SyncPoint{} : timelines_[cache.timeline].sync_point();
+  for (const std::size_t offset : caches_.remove_empty_pages(cache, keep)) {
+    release(Zone::small, *store_->heap(Zone::small).retire(offset), sync_point);
+  }
+}
+
+void PoolState::drain_caches(std::size_t keep) {
+  for (StreamCache& cache : caches_.all()) {
+    const StreamTimeline& timeline = timelines_[cache.timeline];
+    // A bare stream's blocks are pending until they are clean.
+    if (!timeline.is_held())
+      drain(cache, timeline.is_open() ? keep : 0, timeline.kind() == StreamTimeline::Kind::context);
+  }
+}
+
+void PoolState::reclaim_completed(TimelineId timeline, std::uint64_t completed) const {
+  for (const Zone zone : store_->zones()) store_->heap(zone).reclaim_completed(timeline, completed);
+}
+
+void PoolState::reclaim_completed(TimelineId timeline) const {
+  if (timeline != no_timeline && timelines_[timeline].kind() != StreamTimeline::Kind::framework)
+    reclaim_completed(timeline, timelines_[timeline].poll());
+}
+
+std::vector<TimelineId> PoolState::framework_timelines() const {
+  std::vector<TimelineId> found;
+  for (const Zone zone : store_->zones()) {
+    std::ranges::copy_if(store_->heap(zone).timelines(), std::back_inserter(found), [&](TimelineId timeline) {
+      return timeline != no_timeline && timelines_[timeline].kind() == StreamTimeline::Kind::framework;
+    });
+  }
+  return found;
+}
+
+void PoolState::reclaim_from_frameworks() const {
+  const std::vector<TimelineId> frameworks = framework_timelines();
+  if (frameworks.empty()) return;
+  const std::uint64_t completed = timelines_.context().poll();
+  for (const TimelineId timeline : frameworks) reclaim_completed(timeline, completed);
+}
+
+void PoolState::reclaim_all() {
+  while (!quarantined_.blocks.empty()) keep_pending(quarantined_.pop());
+  collect_pending();
+  drain_caches(0);
+  reclaim_from_frameworks();
+  for (const Zone zone : store_->zones()) {
+    for (const TimelineId timeline : store_->heap(zone).timelines()) reclaim_completed(timeline);
+  }
+}
+
+std::vector<SyncPoint> PoolState::outstanding() const {
+  std::map<TimelineId, std::size_t> bytes;
+  for (const auto& [timeline, queue] : pending_) {
+    if (!queue.blocks.empty()) bytes[timeline] += queue.bytes;
+  }
+  for (const Zone zone : store_->zones()) {
+    for (const TimelineId timeline : store_->heap(zone).timelines())
+      bytes[timeline] += store_->heap(zone).free_bytes(timeline);
+  }
+
+  std::vector<SyncPoint> sync_points;
+  for (const auto& [timeline, size] : bytes) {
+    if (timeline != no_timeline && !timelines_[timeline].is_held())
+      sync_points.push_back(timelines_[timeline].sync_point());
+  }
+  std::ranges::stable_sort(sync_points, std::greater{},
+                           [&](SyncPoint sync_point) { return bytes.at(sync_point.timeline); });
+  return sync_points;
+}
+
+std::optional<SyncPoint> PoolState::oldest_pending(TimelineId timeline) const {
+  const auto entry = pending_.find(timeline);
+  if (entry == pending_.end() || entry->second.blocks.empty()) return std::nullopt;
+  return entry->second.blocks.front().waits.back();
+}
+
+}  // namespace tidemark::detail

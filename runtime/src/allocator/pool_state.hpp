@@ -1,0 +1,128 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "allocator/backing_store.hpp"
+#include "allocator/block_counters.hpp"
+#include "allocator/stream_caches.hpp"
+#include "ordering/timelines.hpp"
+
+namespace tidemark::detail {
+
+/// A block and where it lives: in a stream cache if it has one, and otherwise in a zone's heap.
+struct Block {
+  Span* span = nullptr;
+  Zone zone = Zone::small;
+  StreamCache* cache = nullptr;
+
+  /// Locks the block's cache, if it has one.
+  [[nodiscard]] std::unique_lock<SpinLock> lock_cache() const {
+    return cache != nullptr ? std::unique_lock{cache->lock} : std::unique_lock<SpinLock>{};
+  }
+};
+
+/// A freed block that its own stream cannot simply reuse.
+struct PendingBlock {
+  Block block;
+  SyncPoint freed_at;            ///< what it is freed with once the waits are over
+  std::vector<SyncPoint> waits;  ///< one for each other timeline, the lowest id last
+};
+
+/// All of a pool's memory, and the ways in which freed memory comes back into general use: pending blocks become free,
+/// stream caches return pages, and free spans become clean. The pool's lock guards it.
+class PoolState {
+ public:
+  /// What a stream's cache keeps when others need pages, short of real pressure.
+  static constexpr std::size_t cache_floor_pages = 2;
+
+  PoolState(Timelines& timelines, std::unique_ptr<BackingStore> store, bool with_caches);
+
+  Timelines& timelines() const { return timelines_; }
+  BackingStore& store() const { return *store_; }
+  StreamCaches& caches() { return caches_; }
+  const StreamCaches& caches() const { return caches_; }
+  std::size_t page_size() const { return page_; }
+
+  Heap& heap(const Block& block) const { return block.cache != nullptr ? block.cache->heap : store_->heap(block.zone); }
+  BlockCounters& counters(const Block& block) {
+    return block.cache != nullptr ? block.cache->counters : counters(block.zone);
+  }
+  BlockCounters& counters(Zone zone) { return counters_[zone == Zone::small ? 0 : 1]; }
+  const BlockCounters& counters(Zone zone) const { return counters_[zone == Zone::small ? 0 : 1]; }
+
+  /// A graph must not hold on to clean memory that it never used.
+  static Heap::Merge merge_for(const StreamTimeline& timeline) {
+    return timeline.kind() == StreamTimeline::Kind::graph ? Heap::Merge::leave_clean : Heap::Merge::absorb_clean;
+  }
+  /// Frees a pending span in a zone.
+  void release(Zone zone, Span& span, SyncPoint sync_point, Heap::Merge merge) const {
+    if (zone == Zone::stitched) return release_stitched(span, sync_point, merge);
+    store_->heap(zone).release(span, sync_point, merge);
+  }
+
+  /// Keeps a block pending until its waits are over. Its account must count it as pending.
+  void keep_pending(PendingBlock pending);
+  /// The same, but only once more recent ones have filled the quarantine, or memory is short. Until then a use after
+  /// free cannot pass for a use of the next block at that address.
+  void quarantine(PendingBlock pending);
+  /// Frees the pending blocks whose waits are over. It polls, and does not block.
+  void collect_pending();
+  /// Makes `timeline` wait on the device for its own oldest pending block in `zone`, and frees that. False if it has
+  /// none.
+  bool adopt_pending(StreamTimeline& timeline, Zone zone);
+
+  /// Returns a cache's empty pages to the small zone, until `keep` bytes are free in it. They are `clean` if no work on
+  /// them can be unfinished.
+  void drain(StreamCache& cache, std::size_t keep, bool clean);
+  /// The same for every cache that no graph holds. Only open streams keep anything.
+  void drain_caches(std::size_t keep);
+  /// Polls a timeline, and makes clean the free spans that it is done with. It leaves a framework's alone.
+  void reclaim_completed(TimelineId timeline) const;
+  /// The frameworks' timelines that have free spans.
+  std::vector<TimelineId> framework_timelines() const;
+  /// Polls for them all, and settles them. That takes an event for the whole context, which would break a capture that
+  /// the allocator cannot see, so it is kept for when there is much to gain.
+  void reclaim_from_frameworks() const;
+  /// Whether frameworks' streams keep their free memory, short of an OOM or a trim, as in their own pools. They do
+  /// while any graph lives: programs drop a tensor that a graph still uses, and get away with it there.
+  bool frameworks_keep_memory() const { return timelines_.any_graph() && !framework_timelines().empty(); }
+  /// Everything that can be done without waiting.
+  void reclaim_all();
+  /// For each timeline that can be waited for, the point that all its pending and free memory comes back at; the
+  /// timeline with the most memory first.
+  std::vector<SyncPoint> outstanding() const;
+  /// The point at which the first of `timeline`'s pending blocks comes back, if it has any.
+  std::optional<SyncPoint> oldest_pending(TimelineId timeline) const;
+
+ private:
+  struct Queue {
+    std::deque<PendingBlock> blocks;
+    std::size_t bytes = 0;
+
+    void push(PendingBlock pending);
+    PendingBlock pop();
+  };
+
+  void release(Zone zone, Span& span, SyncPoint sync_point) const {
+    release(
+        zone, span, sync_point,
+        sync_point.timeline != no_timeline ? merge_for(timelines_[sync_point.timeline]) : Heap::Merge::absorb_clean);
+  }
+  void reclaim_completed(TimelineId timeline, std::uint64_t completed) const;
+  void release_stitched(Span& block, SyncPoint sync_point, Heap::Merge merge) const;
+
+  Timelines& timelines_;
+  std::unique_ptr<BackingStore> store_;
+  std::size_t page_;
+  StreamCaches caches_;
+  std::array<BlockCounters, 2> counters_;  // of small blocks, and of all others
+  std::map<TimelineId, Queue> pending_;    // by the timeline of each block's last wait, oldest first
+  Queue quarantined_;
+};
+
+}  // namespace tidemark::detail
