@@ -22,7 +22,7 @@ for program in "$(dirname "$0")"/*_test; do
 done
 
 echo "== pytest"
-python3 -m pytest -q -rs "$(dirname "$0")/pytest" 2>&1 | tee "$log"
+python3 -m pytest -q "$(dirname "$0")/pytest" 2>&1 | tee "$log"
 status=$?
 summary() { tail -n 1 "$log" | grep -oP "\d+(?= $1)" || echo 0; }
 failures=$(($(summary failed) + $(summary error)))

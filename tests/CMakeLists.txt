@@ -45,11 +45,17 @@ function(tidemark_python_tests)
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME name)
   file(GLOB files CONFIGURE_DEPENDS *.py)
   tidemark_place_files(libexec/tidemark/pytest/${name} ${files} COMPONENT checks)
-  add_test(NAME pytest.${name} COMMAND python3 -m pytest -q -rs "${PROJECT_BINARY_DIR}/libexec/tidemark/pytest/${name}")
+  add_test(NAME pytest.${name} COMMAND python3 -m pytest -q "--junitxml=${pytest_results}/pytest.${name}.xml"
+    "${PROJECT_BINARY_DIR}/libexec/tidemark/pytest/${name}")
+  # The last line says this only if nothing passed or failed.
+  set_tests_properties(pytest.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in [^\n]*\n$")
 endfunction()
-tidemark_place_files(libexec/tidemark/pytest support/conftest.py support/pytest.ini COMPONENT checks)
+set(pytest_results "${PROJECT_BINARY_DIR}/Testing/pytest")
+tidemark_place_files(libexec/tidemark/pytest support/conftest.py support/pytest.ini support/requirements.py
+  COMPONENT checks)
 install(PROGRAMS ../cmake/run-tests.sh DESTINATION libexec/tidemark RENAME run-tests COMPONENT checks EXCLUDE_FROM_ALL)
 
+add_subdirectory(support/skips)
 add_subdirectory(profiler)
 add_subdirectory(runtime)
 add_subdirectory(ops)

@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 import sys
-from importlib.util import find_spec
 
 import pytest
 
@@ -94,8 +93,7 @@ def test_a_watched_program_that_never_notices_is_told_as_it_ends(survive, watche
     assert survive(*watched, "--", prefix / "libexec/tidemark/faulty_kernel", "exit") == {}
 
 
-# The folder of PyTorch's tests can pass for a package.
-@pytest.mark.skipif(getattr(find_spec("torch"), "origin", None) is None, reason="PyTorch is not installed")
+@pytest.mark.needs("torch")
 def test_under_pytorch(survive, watched):
     ends = survive(*watched, "--allocator", "--", sys.executable, "-c", UNDER_PYTORCH)
     assert "illegal memory access" in ends["synchronize"]

@@ -1,6 +1,5 @@
 """Tracing kernels, from the switch to the tools. Most tests run on a fake CUPTI, and again on the GPU."""
 
-import importlib.util
 import json
 import os
 import re
@@ -338,9 +337,8 @@ def test_a_linked_program_under_the_launcher_is_traced_once(start, prefix):
 
 
 @pytest.mark.gpu
+@pytest.mark.needs("torch")
 def test_pytorchs_kernels_belong_to_its_nvtx_ranges_and_the_ledger_outlasts_them(prefix, tmp_path):
-    if not importlib.util.find_spec("torch"):
-        pytest.skip("there is no PyTorch")
     script = """if True:
         import os, subprocess, sys, torch
         x = torch.ones(1 << 20, device="cuda")

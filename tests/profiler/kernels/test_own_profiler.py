@@ -1,6 +1,5 @@
 """A program's own profiler sees the same with Tidemark as without, and Tidemark says what it has missed."""
 
-import importlib.util
 import json
 import os
 import shutil
@@ -10,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from requirements import is_installed
 
 MIB = 1 << 20
 HERE = Path(__file__).parent
@@ -92,7 +92,7 @@ class Comparisons:
 
     def runs(self, name):
         if name not in self.started:
-            pytest.skip(f"{name} needs a package or a CUPTI that is not installed")
+            pytest.skip(f"{name} needs a CUPTI that is not installed")
         return [run.result() for run in self.started[name]]
 
     def __call__(self, name):
@@ -128,11 +128,6 @@ def real_cupti():
     found = [Path(folder) / "nvidia/cu13/lib/libcupti.so.13" for folder in sys.path]
     found += TOOLKIT.rglob("libcupti.so.13")
     return os.environ.get("TIDEMARK_TEST_CUPTI") or next((path for path in found if path.exists()), None)
-
-
-def is_installed(package):
-    """A folder of tests can pass for a package, but has no origin."""
-    return getattr(importlib.util.find_spec(package), "origin", None) is not None
 
 
 @pytest.fixture(scope="module")
@@ -243,6 +238,7 @@ def test_a_profiler_with_a_static_cupti(on_gpu):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("teardown", ["0", "1"])
+@pytest.mark.needs("torch")
 def test_torch_profiler(on_gpu, teardown):
     runs = on_gpu(f"pytorch {teardown}")
     assert runs[0].seen[:4] == [[20, 21, True]] * 3 + [[40, 42, True]]
@@ -254,6 +250,7 @@ def test_torch_profiler(on_gpu, teardown):
 
 
 @pytest.mark.gpu
+@pytest.mark.needs("torch")
 def test_torch_profiler_in_a_program_that_traces_its_own_kernels(on_gpu):
     [run] = on_gpu.runs("linked pytorch")
     assert run.seen == [[20, 21, True]] * 3 + [[40, 42, True]] * 2
@@ -261,6 +258,7 @@ def test_torch_profiler_in_a_program_that_traces_its_own_kernels(on_gpu):
 
 
 @pytest.mark.gpu
+@pytest.mark.needs("jax")
 def test_jax_profiler(on_gpu):
     plain, traced = on_gpu("jax")
     assert [sum(session.values()) >= 20 for session in plain.seen] == [True, True]

@@ -1,6 +1,5 @@
 """Two real PyTorch ranks share the GPU, under torchrun under `tidemark run`."""
 
-import importlib.util
 import json
 import re
 import sys
@@ -33,7 +32,7 @@ def torchrun(shell):
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(importlib.util.find_spec("torch") is None, reason="PyTorch is not installed")
+@pytest.mark.needs("torch")
 def test_two_ranks_are_scraped_watched_and_recorded(shell):
     launcher, address = shell.serve("--record", "run.tidemark", "--", *torchrun(shell), "train.py")
     reports = (json.loads(line) for line in launcher.stdout if line.startswith("{"))

@@ -1,6 +1,5 @@
 """The ledger under the real driver and CUPTI."""
 
-import importlib.util
 import json
 import os
 import shutil
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from ledger_support import MIB, Scrape, by_site, report, tidemark, watched
+from requirements import is_installed, require_package
 
 pytestmark = pytest.mark.gpu
 
@@ -115,10 +115,11 @@ class Run:
 def runs(prefix, tmp_path_factory):
     """All at once, as most of their time goes on starting."""
     folder = tmp_path_factory.mktemp("frameworks")
-    started = {}
+    started, packages = {}, {}
 
     def start(package, name, program, plain_too, **variables):
-        if importlib.util.find_spec(package) is None:
+        packages[name] = package
+        if not is_installed(package):
             return
         started[name] = Run(program, watched(prefix, folder / f"{name}.tidemark") | variables)
         if plain_too:
@@ -130,13 +131,19 @@ def runs(prefix, tmp_path_factory):
     start("torch", "taken", "cupti_taken", False)
     start("cupy", "cupy", "cupy", True)
     start("jax", "jax", "jax", True, XLA_PYTHON_CLIENT_MEM_FRACTION="0.02")
-    if "default" in started:
+    packages["allocator"] = "torch"
+    if is_installed("torch"):
         environment = os.environ | {"TIDEMARK_RECORD": str(folder / "allocator.tidemark")}
         launcher = [prefix / "bin/tidemark", "run", "--allocator", "--"]
         started["allocator"] = Run("pytorch_with_a_large_tensor", environment, launcher)
     for run in started.values():
         run.wait()
-    return lambda name: started.get(name) or pytest.skip("its framework is not installed")
+
+    def run_named(name):
+        require_package(packages[name.removesuffix(" plain")])
+        return started[name]
+
+    return run_named
 
 
 @pytest.mark.parametrize("name", [*PYTORCH_MODES, "cupy", "jax"])

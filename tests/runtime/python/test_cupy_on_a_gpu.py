@@ -1,13 +1,11 @@
-import importlib.util
-
 import pytest
 from package_support import HERE, PREFIX, python
 
-pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not importlib.util.find_spec("cupy"), reason="CuPy is not installed")]
+pytestmark = [pytest.mark.gpu, pytest.mark.needs("cupy")]
 
 
-def test_cupys_cases():
-    assert " passed" in python("-m", "pytest", "-q", HERE / "cupy_cases.py", chatty=True)
+def test_cupys_cases(adopt_cases):
+    adopt_cases(python("-m", "pytest", "-q", HERE / "cupy_cases.py", chatty=True))
 
 
 def test_the_cupy_example():

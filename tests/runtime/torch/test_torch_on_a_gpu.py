@@ -10,14 +10,11 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
-# This folder's own name can pass for a package.
-HAS_PYTORCH = getattr(find_spec("torch"), "origin", None) is not None
-pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not HAS_PYTORCH, reason="PyTorch is not installed")]
+pytestmark = [pytest.mark.gpu, pytest.mark.needs("torch")]
 
 HERE = Path(__file__).resolve().parent
 CASES = sorted(path.name for path in HERE.glob("torch_*_cases.py"))
@@ -84,7 +81,7 @@ def output_of(prefix, recording):
     with_package = os.environ | {"PYTHONPATH": str(prefix / "share/tidemark/python")}
     launcher = [prefix / "bin/tidemark", "run", "--allocator", "--record", recording, "--"]
     jobs = {
-        **{name: ([python, "-m", "pytest", "-q", "-rs", "--durations=3", HERE / name], with_package) for name in CASES},
+        **{name: ([python, "-m", "pytest", "-q", "--durations=3", HERE / name], with_package) for name in CASES},
         "example": ([python, prefix / "libexec/tidemark/examples/pytorch_training.py"], with_package),
         "too late": ([python, "-c", TOO_LATE], with_package),
         "fraction": ([python, "-c", FRACTION], with_package),
@@ -111,8 +108,8 @@ def output_of(prefix, recording):
 
 
 @pytest.mark.parametrize("cases", CASES)
-def test_cases(output_of, cases):
-    assert " passed" in output_of(cases)
+def test_cases(output_of, adopt_cases, cases):
+    adopt_cases(output_of(cases))
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
