@@ -14,7 +14,7 @@
 
 namespace tidemark::detail {
 
-/// One device's timelines and pools.
+/// The allocator of one device: a Pool for each kind of memory, and the timelines that they share. Thread-safe.
 class Allocator {
  public:
   Allocator(std::shared_ptr<Device> device, const RuntimeOptions& options);

@@ -16,9 +16,11 @@
 
 namespace tidemark::detail {
 
-/// Small and large blocks are kept apart, so that a small one that lives long does not split a large hole.
+/// A part of a pool with a heap and addresses of its own. Small and large blocks are kept apart, so that a long-lived
+/// small block does not split a large hole.
 ///
-/// The values beyond those named are overflow zones, which a store adds when the large one runs out of addresses.
+/// Values beyond the named ones are overflow zones, which are added when the large zone runs out of addresses; see
+/// AddressSpace.
 // NOLINTNEXTLINE(performance-enum-size): each overflow zone gets a number of its own
 enum class Zone : std::uint32_t {
   small,
@@ -39,17 +41,17 @@ struct Growth {
   Window window;          ///< where, if the store can choose
 };
 
-/// It wraps round to a huge number for an address below `start`.
+/// The offset of `address` from `start`. It wraps round to a huge number for an address below `start`.
 inline std::size_t distance(const void* start, const void* address) {
   return reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(start);
 }
 
 class Stitcher;
 
-/// A heap for each zone, and the driver's memory behind their offsets.
+/// Where a pool's memory comes from: a Heap for each zone, and the driver's memory behind the heaps' offsets.
 ///
-/// Idle memory is what is clean and can be given up whole. Its pool's lock guards a store. If the driver fails, the
-/// call throws and leaves the store consistent.
+/// *Idle* memory is a whole page or segment that is clean, and so can be given back or moved. The pool's lock guards
+/// the store. If the driver fails, a call throws and leaves the store consistent.
 class BackingStore {
  public:
   BackingStore(const BackingStore&) = delete;
@@ -59,16 +61,16 @@ class BackingStore {
 
   Heap& heap(Zone zone) { return zone <= Zone::stitched ? heaps_[index(zone)] : overflow_heaps_.at(zone); }
   const Heap& heap(Zone zone) const { return zone <= Zone::stitched ? heaps_[index(zone)] : overflow_heaps_.at(zone); }
-  /// Those that have memory of their own, which the stitched zone has not.
+  /// Every zone except the stitched one, which only maps the large zone's pages again.
   const std::vector<Zone>& zones() const { return zones_; }
-  /// Where a request that belongs in `zone` may be placed: there first.
+  /// The zones that may hold a request: `zone` itself, and then any overflow zones that take its size.
   virtual std::vector<Zone> zones_for(Zone zone, BlockShape /*shape*/) const { return {zone}; }
   const events::HeapReporter& reporter() const { return *reporter_; }
   std::size_t reserved() const { return reserved_; }
   std::uint64_t remapped_pages() const { return remapped_pages_; }
   void count_remapped(std::size_t pages) { remapped_pages_ += pages; }
   std::size_t largest_page() const { return largest_page_; }
-  /// Empty unless it lies in one stretch.
+  /// The large zone's addresses, or nothing if they are not contiguous.
   std::span<std::byte> large_zone() const { return large_zone_; }
 
   virtual std::byte* address(Location location) const = 0;
@@ -79,9 +81,9 @@ class BackingStore {
     return scattered_.load(std::memory_order_acquire) || distance(range_.data(), address) < range_.size();
   }
 
-  /// For a request that no free spans of `timeline`, and no clean ones, can hold. Nothing if addresses have run out.
+  /// Plans where to add memory for a request that no free span can hold. Nothing if addresses have run out.
   virtual std::optional<Growth> plan(Zone zone, BlockShape shape, TimelineId timeline, Effort effort) const = 0;
-  /// Makes room for a plan, after there was none. False if the system has no more addresses to give.
+  /// Reserves addresses, after `plan` has found none. False if the system has no more to give.
   virtual bool add_addresses(Zone /*zone*/, BlockShape /*shape*/) { return false; }
   /// Whether addresses, and not the limit, keep the small zone from growing.
   virtual bool small_zone_is_full() const { return false; }

@@ -27,7 +27,7 @@ CaptureId FrameworkStream::identify() {
   return capture;
 }
 
-/// Threads that share the per-thread handle are never the same stream, to the frameworks either.
+/// The per-thread handle always gets a new timeline, as the frameworks' pools also tell threads apart.
 bool FrameworkStream::may_replace_timeline() {
   if (predecessors_.size() >= max_predecessors) timeline_->poll();
   std::erase_if(predecessors_, [&](SyncPoint sync_point) { return allocator_.timelines().passed(sync_point); });

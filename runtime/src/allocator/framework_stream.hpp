@@ -19,7 +19,7 @@ class FrameworkStream {
  public:
   FrameworkStream(Allocator& allocator, StreamHandle handle, Label name);
 
-  /// For work that is queued now, diverted if that is being captured. The stream must be alive.
+  /// The timeline of the stream that has the handle now, diverted if it is capturing. The stream must be alive.
   std::shared_ptr<StreamTimeline> timeline();
   /// The same, but a capture is left to the scope that the caller is about to open.
   std::shared_ptr<StreamTimeline> timeline_for_scope();
@@ -35,8 +35,7 @@ class FrameworkStream {
   std::mutex mutex_;
   std::shared_ptr<StreamTimeline> timeline_;  // never null; for the default stream, never replaced
   std::optional<std::uint64_t> id_;           // of the stream that has timeline_, once it is known
-  std::vector<SyncPoint>
-      predecessors_;  // the last sync points of the timelines that were replaced, until they are passed
+  std::vector<SyncPoint> predecessors_;       // where each replaced timeline ended, until that is passed
 };
 
 }  // namespace tidemark::detail

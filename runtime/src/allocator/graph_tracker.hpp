@@ -25,14 +25,14 @@ class GraphTracker {
  public:
   explicit GraphTracker(Allocator& allocator) : allocator_{allocator} {}
 
-  /// Makes the timeline of a stream fit for use, where `capture` is what the driver has just said of that stream.
+  /// Diverts or restores a stream's timeline to match `capture`, which the driver has just reported for that stream.
   void follow(const StreamTimeline& stream, CaptureId capture) {
     if (capture != stream.capture()) [[unlikely]] {
       redirect(stream, capture);
     }
   }
-  /// Bare streams share one timeline, which cannot be diverted. So one that captures gets another until the capture
-  /// ends.
+  /// The timeline for a bare stream's blocks. That is the context's, which cannot be diverted, so a bare stream that is
+  /// capturing gets one of its own until the capture ends.
   std::shared_ptr<StreamTimeline> timeline_of_bare(StreamHandle stream);
 
   /// Whether a capture was under way at the last poll.

@@ -40,7 +40,7 @@ class PageStore::UnmappedPages {
   }
 
   /// Prepares for `map`, which takes from the back. Pages of one size keep their order, so that a host device can map
-  /// neighbours in one span.
+  /// neighbours with one call.
   void sort() {
     std::ranges::reverse(pages_);
     std::ranges::stable_sort(pages_, {}, &Page::bytes);

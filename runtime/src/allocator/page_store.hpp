@@ -14,11 +14,12 @@
 
 namespace tidemark::detail {
 
-/// Reserved addresses, with physical pages mapped only where they are needed. A page with nothing live on it can move
-/// under any request, so holes cannot cause an OOM and no live block ever moves.
+/// A backing store on virtual memory: reserved addresses, with physical pages mapped only where they are needed. A page
+/// with no live block on it can be remapped under any request, so holes cannot cause an OOM and no live block ever
+/// moves.
 ///
-/// The driver charges by the page and not by the byte, so a large request gets large pages. But the smallest live block
-/// can keep a whole one from moving, so they have a budget, which bounds the memory that can be out of scope.
+/// The driver's time goes by the page and not by the byte, so a large request gets large pages. But the smallest live
+/// block pins its whole page, so large pages have a budget, which bounds the memory that can be stranded that way.
 class PageStore final : public BackingStore {
  public:
   PageStore(Device& device, const Policy& policy, const events::HeapReporter* reporter);

@@ -7,11 +7,12 @@
 
 namespace tidemark::detail {
 
-/// The exact peak of a pool's requested bytes, without a total that every allocation would have to update.
+/// Tracks the exact peak of a pool's requested bytes, without a shared total that every allocation would have to
+/// update.
 ///
-/// The room below the peak is shared out to the stream caches as allowances. While each is within its own, and the rest
-/// of the pool within what is left, there is no new peak. Whoever goes over has it recounted. The pool's lock guards
-/// it.
+/// The room between the current total and the peak is shared out to the stream caches, as allowances. While each cache
+/// is within its allowance, and the rest of the pool within the remainder, there can be no new peak. An allocation that
+/// goes over calls `recount`. The pool's lock guards it.
 class Peak {
  public:
   std::size_t bytes() const { return peak_; }

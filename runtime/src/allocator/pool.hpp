@@ -24,7 +24,7 @@
 
 namespace tidemark::detail {
 
-/// What a pool makes of an address.
+/// Whether an address is the start of a live block of a pool.
 enum class BlockStatus : std::uint8_t {
   found,
   not_live,  ///< in its memory, but no live block starts there
@@ -44,8 +44,11 @@ enum class OnShortage : std::uint8_t { return_null, throw_error };
 
 /// A stream-ordered caching allocator for one kind of memory. Thread-safe.
 ///
-/// A warm call makes no driver call. It takes one lock: its stream's for a small block on pages, and otherwise the
-/// pool's. Locks nest in the order pool, stream cache, timeline.
+/// A request first tries take_warm, which looks only at memory that its stream can use at once: clean spans, and spans
+/// that the stream itself has freed. That makes no driver call, and takes one lock: the StreamCache's for a small block
+/// on pages, and otherwise the pool's. If nothing fits, allocate_missed runs a SlowPath.
+///
+/// Locks nest in the order pool, stream cache, timeline.
 class Pool {
  public:
   Pool(Timelines& timelines, const Policy& policy);
@@ -73,9 +76,10 @@ class Pool {
   std::optional<PointerLookup> look_up(const void* address);
 
   std::size_t trim();
-  /// Takes from a reopened timeline what its last user left, which a graph would otherwise hold for its whole life.
+  /// Reclaims the memory that a reopened timeline's last user freed, which the graph that has it now would otherwise
+  /// hold.
   void reset_timeline(const StreamTimeline& timeline);
-  /// Makes clean what frameworks' streams are done with, while that can still be asked.
+  /// Reclaims what frameworks' streams are done with. That cannot be found out once the capture has begun.
   void prepare_for_capture() const;
   /// Returns once no call that began earlier is giving memory back to the driver.
   void finish_freeing() const { const std::scoped_lock lock{lock_}; }
@@ -84,11 +88,11 @@ class Pool {
   void reset_peaks();
   void validate() const;
 
-  /// Has an OOM written out. No pool's lock may be held.
+  /// Sends an OOM to the recorder. No pool's lock may be held.
   void report_refusal(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
                       std::string_view explanation) const noexcept;
-  /// Reports the free memory that graphs hold as pending, or that it is so no longer. Take that back before any of it
-  /// can be reused, and report it again once a capture or a graph has ended.
+  /// With `held`, tells the recorder that the free memory of live graphs is pending; without, withdraws that. Withdraw
+  /// it before any of that memory can be reused, and report it again once a capture or a graph has ended.
   void report_graph_memory(bool held) noexcept;
 
  private:
@@ -156,7 +160,7 @@ class Pool {
     if (annotations_ != nullptr) annotations_->show(address, span.info.requested, span.size);
     return note_allocation(address, span);
   }
-  /// All that a block on pages needs, as debug mode has none.
+  /// As hand_out, for a block on pages, which never has sanitizer annotations.
   void* note_allocation(std::byte* address, const Span& span) const {
     if (events::wanted()) [[unlikely]] {
       report_allocation(address, span);

@@ -9,7 +9,7 @@ namespace tidemark::detail {
 
 events::Origin Pool::origin_of(const AllocationInfo& info) const {
   const StreamTimeline& timeline = state_.timelines()[info.stream.timeline];
-  // The host's memory is taken on the timeline of bare streams, so that it comes clean.
+  // Buffers allocate their host memory on the context's timeline to get clean memory, so that names no stream.
   const bool for_host = timeline.kind() == StreamTimeline::Kind::context && policy_.kind != MemoryKind::device;
   return {info.label, for_host ? Label{} : timeline.name_at(info.stream.epoch), info.where, info.scope};
 }
@@ -38,7 +38,7 @@ void Pool::report_graph_memory(bool held) noexcept {
 
 void Pool::find_withheld() {
   withheld_.clear();
-  // A capture reuses its graph's memory with no word of it, so meanwhile that counts as cached.
+  // A capture reuses its graph's memory without an event for the recorder, so meanwhile that memory counts as cached.
   if (state_.timelines().capturing()) return;
   for (const Stretch& stretch : find_held_by_graphs(state_)) {
     withheld_.push_back({state_.store().address(stretch.location), stretch.size});

@@ -26,15 +26,17 @@ struct Block {
   }
 };
 
-/// A freed block that its own stream cannot simply reuse.
+/// A freed block that nobody may reuse yet, because another stream or a graph may still use it.
 struct PendingBlock {
   Block block;
-  SyncPoint freed_at;            ///< what it is freed with once the waits are over
+  SyncPoint freed_at;            ///< the sync point that its span gets once the waits are over
   std::vector<SyncPoint> waits;  ///< one for each other timeline, the lowest id last
 };
 
-/// All of a pool's memory, and the ways in which freed memory comes back into general use: pending blocks become free,
-/// stream caches return pages, and free spans become clean. The pool's lock guards it.
+/// A pool's memory: its backing store, its stream caches and its pending blocks. The pool's lock guards it.
+///
+/// Freed memory comes back into general use in three ways, which the functions here carry out: a pending block becomes
+/// free, a stream cache returns its empty pages, and a free span becomes clean.
 class PoolState {
  public:
   /// What a stream's cache keeps when others need pages, short of real pressure.
@@ -65,10 +67,10 @@ class PoolState {
     store_->heap(zone).release(span, sync_point, merge);
   }
 
-  /// Keeps a block pending until its waits are over. Its account must count it as pending.
+  /// Keeps a block pending until its waits are over. Its counters must already count it as pending.
   void keep_pending(PendingBlock pending);
-  /// The same, but only once more recent ones have filled the quarantine, or memory is short. Until then a use after
-  /// free cannot pass for a use of the next block at that address.
+  /// For debug mode: delays keep_pending until later frees have filled the quarantine, or memory is short. Until then,
+  /// a use after free cannot be mistaken for a use of the next block at that address.
   void quarantine(PendingBlock pending);
   /// Frees the pending blocks whose waits are over. It polls, and does not block.
   void collect_pending();
@@ -79,22 +81,23 @@ class PoolState {
   /// Returns a cache's empty pages to the small zone, until `keep` bytes are free in it. They are `clean` if no work on
   /// them can be unfinished.
   void drain(StreamCache& cache, std::size_t keep, bool clean);
-  /// The same for every cache that no graph holds. Only open streams keep anything.
+  /// Drains every cache that no graph holds. The cache of a closed stream keeps nothing.
   void drain_caches(std::size_t keep);
   /// Polls a timeline, and makes clean the free spans that it is done with. It leaves a framework's alone.
   void reclaim_completed(TimelineId timeline) const;
   /// The frameworks' timelines that have free spans.
   std::vector<TimelineId> framework_timelines() const;
-  /// Polls for them all, and settles them. That takes an event for the whole context, which would break a capture that
-  /// the allocator cannot see, so it is kept for when there is much to gain.
+  /// Makes clean the free spans of frameworks' streams, as far as the context's work is done. That takes an event for
+  /// the whole context, which would break a capture that the allocator cannot see, so callers do it only when there is
+  /// much to gain.
   void reclaim_from_frameworks() const;
-  /// Whether frameworks' streams keep their free memory, short of an OOM or a trim, as in their own pools. They do
-  /// while any graph lives: programs drop a tensor that a graph still uses, and get away with it there.
+  /// Whether frameworks' streams keep their free memory until the limit or a trim, as in their own pools. They do while
+  /// any graph lives, because a program may drop a tensor that a graph still uses and yet work on the framework's pool.
   bool frameworks_keep_memory() const { return timelines_.any_graph() && !framework_timelines().empty(); }
-  /// Everything that can be done without waiting.
+  /// Reclaims everything that can be reclaimed without waiting.
   void reclaim_all();
-  /// For each timeline that can be waited for, the point that all its pending and free memory comes back at; the
-  /// timeline with the most memory first.
+  /// What a request could wait for: the current sync point of each timeline that has pending or free memory, the one
+  /// with the most memory first. Live graphs are left out.
   std::vector<SyncPoint> outstanding() const;
   /// The point at which the first of `timeline`'s pending blocks comes back, if it has any.
   std::optional<SyncPoint> oldest_pending(TimelineId timeline) const;

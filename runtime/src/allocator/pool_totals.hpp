@@ -10,7 +10,8 @@
 
 #include "allocator/pool_state.hpp"
 
-// Counts a pool's memory. Everything here needs the pool's lock, and unless it says otherwise takes the caches' itself.
+// Counts a pool's memory. Every function needs the pool's lock, and locks the stream caches itself unless it says
+// otherwise.
 namespace tidemark::detail {
 
 struct PoolTotals {
@@ -36,14 +37,14 @@ std::vector<Owner> find_owners(const PoolState& state);
 /// Checks the running totals against the spans themselves, and aborts if they differ.
 void validate_totals(const PoolState& state);
 
-/// With the stitched one.
+/// The store's zones, and the stitched one.
 std::vector<Zone> all_zones(const BackingStore& store);
 
-// The caller of these has locked the caches.
+// For the functions below, the caller must have locked the stream caches.
 
 PoolTotals count_totals_locked(const PoolState& state);
 
-/// Visits each span that is memory in its own right, which what is lent to a stream cache or a stitched block is not.
+/// Visits every byte of memory once. Pages that are lent to a stream cache or a stitched block are visited there.
 void for_each_span(const PoolState& state, const std::function<void(Zone, const Span&)>& visit);
 
 struct Stretch {
@@ -51,7 +52,7 @@ struct Stretch {
   std::size_t size;
 };
 
-/// The free spans that the usage counts as pending.
+/// The free spans of live graphs, which count as pending.
 std::vector<Stretch> find_held_by_graphs(const PoolState& state);
 
 }  // namespace tidemark::detail

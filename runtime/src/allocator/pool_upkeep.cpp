@@ -89,7 +89,7 @@ PoolStats Pool::stats_of(const PoolTotals& totals) const {
   return {
       .kind = policy_.kind,
       .bytes = usage,
-      // An allocation that is on its way to a recount is in the usage already.
+      // Another thread may have counted its allocation, and not yet raised the peak.
       .peak_requested = std::max(peak_.bytes(), usage.requested),
       .peak_reserved = std::max(peak_reserved_, usage.reserved),
       .limit = policy_.limit,

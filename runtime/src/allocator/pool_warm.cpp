@@ -99,7 +99,7 @@ BlockStatus Pool::free_small(StreamCache& cache, void* address) noexcept {
     return BlockStatus::found;
   }
   const Span& hole = cache.heap.release(*span, SyncPoint{});
-  // The bound is the pool's business, and worth its lock only if there is a page to be had.
+  // Enforcing max_cached needs the pool's lock, which is worth taking only if a whole page can be given back.
   if (policy_.max_cached && hole.size >= state_.page_size() &&
       cache.heap.free_bytes(no_timeline) >
           std::min(*policy_.max_cached, PoolState::cache_floor_pages * state_.page_size())) [[unlikely]] {
@@ -139,7 +139,7 @@ BlockStatus Pool::free_large(std::size_t offset) noexcept {
   const std::scoped_lock lock{lock_};
   const std::optional<Location> location = state_.store().locate(address);
   if (!location) return BlockStatus::foreign;
-  // With stream caches, what is live in the small zone is their pages.
+  // The small zone's own live spans are the pages of stream caches, and not blocks.
   if (location->zone == Zone::small && state_.caches().enabled()) return BlockStatus::not_live;
   return free_uncached(*location, address);
 }

@@ -10,13 +10,13 @@
 
 namespace tidemark::detail {
 
-/// Small blocks that have been freed and are kept whole, the latest of each size on top. Programs ask for the same few
-/// sizes over and over, and this spares them the search, the split and the merge.
+/// Keeps freed small blocks whole, in a stack for each size. Programs ask for the same few sizes over and over, and a
+/// hit here needs no search, split or merge. The heap's lock guards it.
 ///
-/// The blocks count as cached. They stand between holes that would otherwise merge, so all go back to their heap when
-/// there are too many, before it gives up pages, and before its last block reaches into a further page. It does not
-/// matter whether that page is there already, so placement does not depend on how far the heap once grew, and a program
-/// that repeats itself does not grow it again. The heap's lock guards them.
+/// The blocks count as cached. They lie between holes that would otherwise merge, so they are all returned to the heap
+/// when there are too many, before the heap gives up pages, and before its last block would reach into a further page.
+/// That last rule applies whether or not the page is mapped already, so that placement does not depend on how far the
+/// heap once grew, and a program that repeats itself does not grow it again.
 class SizeClassCache {
  public:
   static constexpr std::size_t largest = 64_KiB;
@@ -49,7 +49,7 @@ class SizeClassCache {
     block.right = std::exchange(top(block.size), &block);
   }
 
-  /// Makes holes of them all.
+  /// Returns all the blocks to the heap.
   void release() {
     if (bytes_ != 0) release_each();
   }

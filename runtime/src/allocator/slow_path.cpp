@@ -19,7 +19,7 @@ std::size_t with_slack(std::size_t peak) { return peak + peak / 8 + 32_MiB; }
 /// A stitched block is a whole number of pages, which would waste too much of a smaller one.
 constexpr std::size_t smallest_stitched = 32_MiB;
 
-/// The least growth that a new alias has to spare the pool, while it could as well grow.
+/// The least growth that a new alias must save, as long as the pool has room to grow instead.
 std::size_t worth_stitching(std::size_t peak) { return std::max(peak / 128, smallest_stitched); }
 
 /// After this many, the host waits with the lock held, so that other threads cannot keep undoing its progress.
@@ -120,7 +120,7 @@ bool SlowPath::take_ready() {
   });
 }
 
-/// Whatever the window covers of other timelines' memory, the requesting stream is made to wait for.
+/// If the window covers other timelines' memory, the requesting stream is made to wait for their work.
 bool SlowPath::take_window(const SearchScope& scope) {
   return std::ranges::any_of(state_.store().zones_for(request_.zone, shape_),
                              [&](Zone zone) { return take_window_in(zone, scope); });
@@ -182,8 +182,9 @@ bool SlowPath::take_stitched(TimelineId timeline) {
   return span != nullptr && found(*span, Zone::stitched);
 }
 
-/// What the holes lack comes from new pages at the end of the heap, which make one more hole. Streams that take
-/// turns are left out: their holes do not come back the same, and the fringes that stitching leaves would add up.
+/// Stitches a block from holes, plus new pages at the end of the heap if the holes are too small. Stitching is disabled
+/// while several streams alternately miss the cache: their holes do not recur, so each alias would be used once, and
+/// the leftover ends of the holes would add up.
 bool SlowPath::stitch(TimelineId timeline, std::size_t ceiling, std::size_t least_saving) {
   if (stitcher_ == nullptr || !request_.alone || shape_.size < least_saving) return false;
   BackingStore& store = state_.store();
@@ -255,15 +256,16 @@ bool SlowPath::grow(const Growth& growth, std::size_t recycle) {
   return grew_;
 }
 
-/// One stream's heap stops growing by itself, as its placement repeats. Streams that prefer their own holes do not:
-/// they would drift apart until the device was full.
+/// Recycles idle pages rather than grow far beyond the peak. With one stream this is needless, as its placement
+/// repeats. Several streams each prefer their own holes, and would drift apart until the device was full.
 bool SlowPath::compact() {
   if (policy_.backing != Backing::pages || !request_.contested || state_.frameworks_keep_memory()) return false;
   const std::size_t ceiling = with_slack(request_.peak) + request_.peak / 8;
   return grow_within(ceiling) || recycle_idle(ceiling, false);
 }
 
-/// Once the driver has refused, it is asked for part of the memory again only as a last chance.
+/// Moves idle pages under the request, and adds new ones up to `ceiling`. Once the driver has refused memory, it is
+/// asked for more only as the `last_chance`.
 bool SlowPath::recycle_idle(std::size_t ceiling, bool last_chance) {
   state_.reclaim_all();
   if (take_ready() || take_own_window()) return true;
@@ -311,7 +313,7 @@ bool SlowPath::wait_on_host() {
 }
 
 bool SlowPath::borrow() {
-  // A borrowed block is marked by its lender, which would hide from a later free that a graph holds it.
+  // A borrowed block carries its lender's sync point, so its free would not see that a graph holds it.
   if (cache_ == nullptr || request_.timeline.kind() == StreamTimeline::Kind::graph) return false;
   std::deque<StreamCache*> lenders;  // those that are idle first
   for (StreamCache& cache : state_.caches().all()) {
@@ -335,7 +337,7 @@ bool SlowPath::borrow_from(StreamCache& lender) {
     lender.heap.release(*lender.heap.retire(span->offset), SyncPoint{});
   };
   try {
-    // The pool stays locked, as the block is in no account yet.
+    // The pool stays locked, as no counter includes the block yet.
     if (const std::optional<Fences> fences = timeline.fences_for(timeline.sync_point().epoch)) {
       state_.timelines().await(*fences);
       block_ = {span, Zone::small, &lender};

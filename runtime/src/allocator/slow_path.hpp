@@ -10,18 +10,22 @@
 
 namespace tidemark::detail {
 
-/// One request that the stream's own free memory cannot meet, and its search for more. Each step costs more than the
-/// one before, and nothing waits until step 6:
+/// Handles a cache miss: a request that the stream's own free memory cannot meet. It tries these steps in order. Each
+/// costs more than the one before, and nothing waits until step 6.
 ///
-///  1. memory that other streams are done with, or holes that were stitched together before. For a small request,
-///     frameworks' streams are asked only after step 2;
-///  2. holes stitched anew if that spares much growth, or else new memory, while the pool stays near its peak use;
-///  3. new memory, up to the limit, though several streams try step 5 first once far above the peak;
-///  4. holes stitched anew, however little that spares;
-///  5. idle pages, from the stream caches too, moved under the request;
-///  6. memory that is still in use, after the stream has been made to wait on the device;
-///  7. all of that again after the host has waited for a stream;
-///  8. for a small block, room in another stream's cache.
+///  1. Take memory that other streams are done with, or reuse an alias of holes that were stitched before (see
+///     Stitcher). For a small request, frameworks' streams are polled only after step 2.
+///  2. While reserved memory stays near the peak of requested bytes: stitch holes if that saves much growth, or else
+///     map new pages.
+///  3. Map new pages, up to the limit. If several streams allocate and the pool is far above its peak, step 5 comes
+///     first.
+///  4. Stitch holes, however little that saves.
+///  5. Unmap idle pages, from holes and from the stream caches, and map them under the request.
+///  6. Make the stream wait on the device for memory that is still in use.
+///  7. Make the host wait for a stream, and start again.
+///  8. For a small block, use room in another stream's cache.
+///
+/// If all of that fails, the caller spills buffers and tries again, and then throws OutOfMemory.
 class SlowPath {
  public:
   struct Request {
@@ -30,15 +34,15 @@ class SlowPath {
     Zone zone;
     BlockShape shape;
     std::size_t peak;  ///< the pool's peak of requested bytes, this request included
-    bool contested;    ///< whether more than one stream has had to look for large blocks
-    bool alone;        ///< whether no other has since this one last did
+    bool contested;    ///< whether more than one stream has ever missed on a large block
+    bool alone;        ///< whether the last such miss was this stream's too
   };
 
   /// `lock` holds the pool's lock.
   SlowPath(PoolState& state, const Policy& policy, std::unique_lock<SpinLock>& lock, const Request& request);
 
-  /// A live block that no account has admitted yet, or one with no span if there is no room. The lock is let go while
-  /// the host waits.
+  /// Returns a live block that is not counted yet, or one with a null span if there is no room. The pool's lock is
+  /// released while the host waits.
   Block resolve();
 
   /// Whether memory had to be fetched from the driver or moved, which is what the metrics call a miss.
@@ -46,26 +50,28 @@ class SlowPath {
   Shortage shortage() const;
 
  private:
-  bool take_without_waiting();
+  // Each of these returns whether it has found the block.
+  bool take_without_waiting();  // steps 1 to 5
+  bool take_finished();         // step 1
+  bool take_from_frameworks();
   bool take_ready();
+  bool take_own_window();
   bool take_window(const SearchScope& scope);
   bool take_window_in(Zone zone, const SearchScope& scope);
-  bool take_own_window();
   bool take_stitched(TimelineId timeline);
-  bool take_finished();
-  bool take_from_frameworks();
-  bool stitch(TimelineId timeline, std::size_t ceiling, std::size_t least_saving);
-  bool take_after_waiting();
-  bool stitch_after_waiting();
-  bool grow_near_peak();
+  bool grow_near_peak();  // step 2
+  bool compact();         // step 3
   bool grow_within(std::size_t ceiling);
   bool grow(const Growth& growth, std::size_t recycle);
-  bool compact();
-  bool recycle_idle(std::size_t ceiling, bool last_chance);
-  bool wait_on_host();
-  bool borrow();
+  bool stitch(TimelineId timeline, std::size_t ceiling, std::size_t least_saving);  // steps 2 and 4
+  bool recycle_idle(std::size_t ceiling, bool last_chance);                         // step 5
+  bool take_after_waiting();                                                        // step 6
+  bool stitch_after_waiting();
+  bool borrow();  // step 8
   bool borrow_from(StreamCache& lender);
 
+  /// Step 7. False if there is nothing left to wait for.
+  bool wait_on_host();
   bool found(Span& span, Zone zone);
   std::optional<Growth> plan(Effort effort);
   TimelineId stitchable() const;

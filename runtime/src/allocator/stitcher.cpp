@@ -64,7 +64,7 @@ Span* Stitcher::take(std::size_t size, TimelineId timeline) {
 }
 
 std::optional<Stitcher::Plan> Stitcher::plan(std::size_t size, TimelineId timeline, std::size_t otherwise_moved) const {
-  // Only a move takes an alias away, and a few huge ones would leave no addresses for the others.
+  // An alias goes only when one of its pages moves, so a few huge ones could use up the stitched zone.
   const bool spares_a_move =
       otherwise_moved >= size / 2 && aliased_bytes() + size <= store_.heap(Zone::stitched).capacity() / 2;
   if (!spares_a_move && size > max_pages * store_.largest_page()) return std::nullopt;

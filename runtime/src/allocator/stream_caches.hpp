@@ -14,11 +14,11 @@
 
 namespace tidemark::detail {
 
-/// The pages of the small zone that one timeline has borrowed, under a lock that other timelines take only to reclaim
-/// them.
+/// One stream's private heap for small blocks, in pages that it has borrowed from the small zone. Other streams take
+/// its lock only to reclaim pages, so threads on different streams do not contend.
 ///
-/// Its heap has the zone's offsets, with gaps for the pages it lacks. The spans carry no sync points: all of them are
-/// ready for this timeline and for no other. It is aligned so that two threads' caches never share a cache line.
+/// The heap has the small zone's offsets, with gaps for the pages that it lacks. Its spans carry no sync points: they
+/// are all usable by this stream and by no other. It is aligned so that two threads' caches never share a cache line.
 struct alignas(64) StreamCache {
   StreamCache(TimelineId owner, std::size_t capacity, std::size_t page_size)
       : timeline{owner}, heap{capacity}, size_classes{heap, page_size} {}

@@ -19,25 +19,26 @@ class Timelines;
 /// Whether a handle names the process's default stream, which cannot be captured or destroyed. CUDA has two for it.
 constexpr bool is_default_stream(StreamHandle stream) { return stream < StreamHandle::per_thread; }
 
-/// Tracks how far a sequence of device work has got, with as few driver calls as possible.
+/// Tracks how far the work of one stream has got, with as few driver calls as possible.
 ///
-/// Work is divided into epochs. Marking memory only reads the current one; an epoch ends, and an event is recorded,
-/// when somebody wants that memory. An epoch is always ended before the driver is asked, so whatever was marked with
-/// it was queued before the question.
+/// The work is divided into numbered *epochs*. Freeing a block only reads the current epoch and stores it in the block,
+/// as a SyncPoint. When another stream wants that memory, the epoch is ended and an event is recorded; once the event
+/// is done, the epoch is *completed*. An epoch is always ended before the driver is asked, so all the work of that
+/// epoch was queued before the query.
 ///
-/// A closed timeline is reopened for a new stream once all its work is done. Epochs go on rising, so old sync points
-/// stay true and nothing has to count references to a timeline.
+/// A timeline is closed when its stream goes, and reopened for a new stream once all its work is done. Epochs go on
+/// rising, so old sync points stay valid and nothing has to count references to a timeline.
 ///
-/// Thread-safe. Its lock is taken after a pool's, and is never held while blocking. The lock of the `context` timeline
-/// comes before a stream's.
+/// Thread-safe. Its lock is taken after a pool's, and is never held while blocking. The context timeline's lock is
+/// taken before a stream's.
 class StreamTimeline {
  public:
   enum class Kind : std::uint8_t {
     stream,
-    /// A stream whose blocks other streams may use unannounced, as in PyTorch and CuPy. It shares the epochs of
-    /// `context`, so its sync points are passed only when all of the context's earlier work is done.
+    /// A stream of PyTorch or CuPy, whose blocks other streams may use without `use_on`. It shares the context
+    /// timeline's epochs, so its sync points are passed only when all of the context's earlier work is done.
     framework,
-    context,  ///< all of the context's work; it stands in for streams that cannot be asked
+    context,  ///< all work in the CUDA context; it serves bare streams, which cannot be queried
     graph,    ///< one stream's part of a graph; it has one epoch, which outlasts the graph's last launch
   };
 
@@ -48,20 +49,21 @@ class StreamTimeline {
   /// Whether it is one stream, which can reuse what it frees at once.
   bool is_stream() const { return kind_ == Kind::stream || kind_ == Kind::framework; }
   bool is_open() const { return open_.load(std::memory_order_acquire); }
-  /// Whether no waiting would free its memory, as its graph may be launched again.
+  /// Whether it belongs to a live graph. The graph may be launched again, so no wait would free its memory.
   bool is_held() const { return kind_ == Kind::graph && is_open(); }
   StreamHandle handle() const { return stream_.load(std::memory_order_relaxed); }
 
   /// Covers the work queued so far.
   SyncPoint sync_point() const { return {id_, clock_.epoch_.load(std::memory_order_acquire)}; }
-  /// Whether the stream that had this timeline at `epoch` may be in use still, out of the timeline's sight.
+  /// Whether the stream that had this timeline at `epoch` has outlived it. Only the context timeline covers its later
+  /// work.
   bool has_untracked_work(std::uint64_t epoch) const {
     return epoch <= untracked_through_.load(std::memory_order_acquire);
   }
 
   /// The last epoch known to be done.
   std::uint64_t completed() const { return clock_.completed_.load(std::memory_order_acquire); }
-  /// The same after asking the driver. If the stream is busy, it leaves an event so that a later poll gets further.
+  /// As `completed`, after asking the driver. On a busy stream it records an event, so that a later poll gets further.
   std::uint64_t poll();
   /// Events that together cover `epoch`, recording one if need be. Nothing if a capture or a graph prevents that.
   std::optional<Fences> fences_for(std::uint64_t epoch);
@@ -90,15 +92,17 @@ class StreamTimeline {
   /// Whether the allocator has to ask the driver about a capture before it uses this timeline.
   bool may_capture() const { return may_capture_.load(std::memory_order_relaxed); }
   void promise_no_capture() { may_capture_.store(false, std::memory_order_relaxed); }
-  /// Asks the driver, if the stream is sure to be alive.
+  /// Asks the driver whether a made or borrowed stream is capturing. False for any other, which may have been
+  /// destroyed.
   bool is_capturing();
 
   /// Fences the stream and diverts it. The handle is not touched again before close_scope.
   void open_scope(const StreamTimeline& graph);
   void close_scope() noexcept;
-  /// Covers the work queued so far, even what slipped in between open_scope and the capture itself.
+  /// As sync_point, but it also covers work that was queued after open_scope and before the capture began.
   SyncPoint sync_point_past_capture();
 
+  /// For a capture that has no scope.
   void divert(const StreamTimeline& graph, CaptureId capture);
   /// Does nothing unless it is still diverted for that capture.
   void restore(CaptureId capture) noexcept;
@@ -124,8 +128,8 @@ class StreamTimeline {
   void mark_closed();
 
   Timelines& timelines_;
-  StreamTimeline&
-      clock_;  // the timeline that counts the epochs and records the events: itself, unless it is a framework's
+  // Counts the epochs and records the events. It is this timeline, or for a framework's stream the context's.
+  StreamTimeline& clock_;
   const TimelineId id_;
   const Kind kind_;
   std::atomic<bool> may_capture_{false};

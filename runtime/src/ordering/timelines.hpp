@@ -17,7 +17,7 @@ namespace tidemark::detail {
 /// All the timelines of one runtime. A timeline lives as long as this does, so a TimelineId is always safe to look up.
 class Timelines {
  public:
-  /// Streams and captured streams at one time, counting those that are gone but whose work is not done.
+  /// The most timelines at once. Streams count until their work is done, and a graph has one for each captured stream.
   static constexpr std::size_t max_count = 16'384;
   /// Every id is below this. The first two are no_timeline and context().
   static constexpr std::size_t id_bound = max_count + 2;
@@ -30,14 +30,15 @@ class Timelines {
 
   /// Takes no lock.
   StreamTimeline& operator[](TimelineId id) const { return *table_[id].load(std::memory_order_acquire); }
+  /// Covers all work in the CUDA context.
   StreamTimeline& context() const { return (*this)[1]; }
-  /// The same, for work on streams that cannot be asked.
+  /// As `context`, and notes that the runtime must wait for the whole context before it is destroyed.
   StreamTimeline& use_context() {
     bare_streams_.store(true);
     return context();
   }
 
-  /// The timeline that covers the work of the stream that `earlier` was marked on.
+  /// The timeline that now covers the stream on which `earlier` was taken: its own, or else the context's.
   StreamTimeline& following(SyncPoint earlier) {
     StreamTimeline& timeline = (*this)[earlier.timeline];
     return timeline.has_untracked_work(earlier.epoch) ? use_context() : timeline;
@@ -49,7 +50,7 @@ class Timelines {
   /// Opens a framework's timeline, which closes with the last copy of the result.
   std::shared_ptr<StreamTimeline> open_framework(StreamHandle stream, Label name);
 
-  /// By what is known already; it makes no driver call.
+  /// Whether the work up to the sync point is known to be done. It makes no driver call.
   bool passed(SyncPoint sync_point) const {
     return sync_point.timeline == no_timeline || (*this)[sync_point.timeline].completed() >= sync_point.epoch;
   }
@@ -59,7 +60,7 @@ class Timelines {
   void follow(StreamTimeline& timeline, StreamHandle stream, std::span<const SyncPoint> sync_points) const;
   /// Blocks until the fences are done.
   void await(const Fences& fences) const;
-  /// The same with `held` unlocked meanwhile. It stays so if this throws.
+  /// As above, with `held` unlocked meanwhile. It stays unlocked if this throws.
   template <class Lock>
   void await(const Fences& fences, Lock& held) const {
     held.unlock();

@@ -16,21 +16,22 @@
 
 namespace tidemark::detail {
 
-/// Decides where blocks go. It is arithmetic on offsets: no addresses, no locks and no driver.
+/// A best-fit allocator of offsets. It knows nothing of addresses, locks or the driver.
 ///
-/// Free neighbours merge only if one timeline may use both, so each free span has one sync point and a stream's own
-/// memory never picks up another's dependency. A request that needs several timelines' spans finds them with
-/// find_window.
+/// Each timeline has its own free list, and there is one for clean spans. Free neighbours merge only if one timeline
+/// may use both, so a stream's memory never comes to depend on another stream's work. A request that needs the spans of
+/// several timelines finds them with find_window.
 ///
-/// The free span below the last gap, the frontier, is used only when no hole fits. Its size reflects how far the heap
-/// once grew, so leaving it out of best fit makes placement depend on the live blocks alone: a program that repeats
-/// itself gets the same offsets and never grows the heap again.
+/// The free span at the end of the mapped memory is the *frontier*, which dlmalloc calls the wilderness. It is used
+/// only when no hole fits. Its size reflects how far the heap once grew, so leaving it out of best fit makes placement
+/// depend on the live blocks alone: a program that repeats itself gets the same offsets and never grows the heap again.
 ///
-/// A pointer to a live or pending span stays valid. One to any other is valid until the next change.
+/// A pointer to a live or pending span stays valid. A pointer to any other span is valid until the heap next changes.
 class Heap {
  public:
-  /// What a free span does about clean neighbours. It never absorbs one that is larger than both itself and
-  /// `always_absorbed`: a small block would then keep a great deal of idle memory from the other timelines.
+  /// Whether a freed span merges with clean neighbours, which then take its sync point. It never absorbs a neighbour
+  /// that is larger than both itself and `always_absorbed`, or a small block could keep much idle memory from other
+  /// streams.
   enum class Merge : std::uint8_t { absorb_clean, leave_clean };
   static constexpr std::size_t always_absorbed = std::size_t{2} << 20;
 
@@ -41,13 +42,13 @@ class Heap {
 
   /// The best fit, lowest offset first, among the spans that are clean or `timeline`'s own. Null if there is none.
   Span* take(BlockShape shape, TimelineId timeline);
-  /// Makes a block of a stretch that is all free, whatever its sync points. `near` is any span close to it.
+  /// Makes a block of a range that is entirely free, whatever its sync points. The search starts from `near`.
   Span& take_at(Span& near, std::size_t offset, std::size_t size);
-  /// The same, but the span is no block here. It is freed as a pending one is.
+  /// As take_at, but marks the span as lent to a stitched block. Free it with `release`.
   Span& lend(Span& near, std::size_t offset, std::size_t size);
   /// The live block that starts at `offset`, or null.
   Span* find(std::size_t offset) const { return live_.find(offset); }
-  /// The same, and makes it pending.
+  /// As find, and marks the block as pending. `release` completes the free.
   Span* retire(std::size_t offset) {
     Span* block = live_.extract(offset);
     if (block != nullptr) block->state = Span::State::pending;
@@ -104,7 +105,7 @@ class Heap {
     }
   }
 
-  /// The same without the lent spans, from the highest offset down. It walks over every span.
+  /// As for_each_filled, but leaves out lent spans and goes from the highest offset down. It walks over every span.
   template <class Visit>
   void for_each_present(Visit visit) const {
     std::size_t end = top_->offset;
@@ -123,7 +124,7 @@ class Heap {
   /// One timeline's free spans.
   struct FreeList {
     std::size_t bytes = 0;
-    /// None is marked earlier, which spares reclaim_completed a search that would find nothing.
+    /// No span here has an earlier epoch, so reclaim_completed can often skip its search.
     std::uint64_t oldest = std::numeric_limits<std::uint64_t>::max();
     FreeIndex index;
   };

@@ -21,8 +21,9 @@ constexpr std::size_t round_up(std::size_t value, std::size_t power_of_two) {
 using TimelineId = std::uint32_t;
 inline constexpr TimelineId no_timeline = 0;
 
-/// A point in a timeline's work. Memory that carries a sync point may be in use until the timeline has passed that
-/// point. Memory marked with no timeline is clean.
+/// A position in the work of a stream (see StreamTimeline). Freed memory carries the sync point of its last use, and
+/// may be in use on the device until the timeline has passed it. Memory whose sync point has no timeline is *clean*: no
+/// queued work touches it, so any stream may take it and its pages may be unmapped.
 struct SyncPoint {
   TimelineId timeline = no_timeline;
   std::uint64_t epoch = 0;
@@ -30,26 +31,26 @@ struct SyncPoint {
   bool operator==(const SyncPoint&) const = default;
 };
 
-/// What a pool remembers of a live block. Placement only carries it.
+/// What a pool records about a live block. The heap stores it and never reads it.
 struct AllocationInfo {
   std::size_t requested = 0;
   Label label;
   std::source_location where;
   SyncPoint stream;  ///< where it was allocated
   ScopePath scope{};
-  bool shared = false;  ///< whether further streams use it
+  bool shared = false;  ///< whether use_on has named another stream
 };
 
-/// A stretch of a heap's offsets. The spans of a heap cover it without overlap. Whether a neighbour can merge is
-/// decided from its first cache line.
+/// A contiguous range of a heap's offsets, all in one state. A heap's spans cover it without overlap. A live span is a
+/// *block*, a free one a *hole*. The fields that decide whether two neighbours merge are in the first cache line.
 struct alignas(64) Span {
   enum class State : std::uint8_t {
-    gap,      ///< no memory behind it
-    free,     ///< ready for the timeline in its sync point, or for any if it is clean
+    gap,      ///< addresses with no memory mapped
+    free,     ///< usable by its sync point's timeline, or by any if it is clean
     live,     ///< handed out
-    pending,  ///< given back, but not yet free
-    kept,     ///< given back, and kept whole for another request of its size
-    lent,     ///< its memory is part of a block that lies elsewhere
+    pending,  ///< freed, but still in use by another stream or a graph
+    kept,     ///< freed, and kept whole in a SizeClassCache
+    lent,     ///< its pages are part of a stitched block, at another address
   };
 
   std::size_t offset = 0;
@@ -62,7 +63,7 @@ struct alignas(64) Span {
   bool indexed = false;
   std::uint16_t bin = 0;   ///< where in a FreeIndex
   std::uint32_t rank = 0;  ///< its priority in a Treap, drawn when it was made
-  SyncPoint sync_point;    ///< free: its last use. Live: the timeline that took it, at that time
+  SyncPoint sync_point;    ///< if free, its last use; if live, when and by which timeline it was taken
   AllocationInfo info;
 
   std::size_t end() const { return offset + size; }
@@ -70,7 +71,7 @@ struct alignas(64) Span {
   bool is_gap() const { return state == State::gap; }
 };
 
-/// What is asked of a heap.
+/// The size and alignment of a request.
 struct BlockShape {
   std::size_t size = min_alignment;
   std::size_t alignment = min_alignment;

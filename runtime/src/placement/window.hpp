@@ -9,7 +9,7 @@
 
 namespace tidemark::detail {
 
-/// A place for a block that may span several free spans and gaps.
+/// A range of offsets for a block, which may cover several free spans and unmapped gaps.
 struct Window {
   Span* first = nullptr;  ///< holds `offset`; valid until the heap changes
   std::size_t offset = 0;
@@ -28,14 +28,15 @@ enum class Effort : std::uint8_t {
 /// What a window may cover, besides clean spans.
 struct SearchScope {
   std::function<bool(TimelineId)> timelines;
-  /// The size of the pages that can fill gaps. If it is 0, gaps are out of scope.
+  /// The size of the pages that can fill gaps. If it is 0, a window covers no gap.
   std::size_t page_size = 0;
   Effort effort = Effort::thorough;
 };
 
-/// The window that lacks the least memory; of those, the one in the tightest stretch, and then the lowest.
+/// The window that needs the fewest new pages. Ties go to the smallest free range, and then to the lowest offset.
 ///
-/// It looks only where spans of different kinds meet, so one stream's holes cost nothing, however many they are.
+/// The search visits only places where spans of different timelines or gaps meet, so its time does not depend on the
+/// number of one stream's holes.
 std::optional<Window> find_window(const Heap& heap, BlockShape shape, const SearchScope& scope);
 
 }  // namespace tidemark::detail
