@@ -7,7 +7,7 @@
 
 #include "tidemark/error.hpp"
 #include "tidemark/recording/attach.hpp"
-#include "tidemark/recording/kernel_findings.hpp"
+#include "tidemark/recording/kernel_figures.hpp"
 #include "tidemark/recording/source.hpp"
 #include "tidemark/units.hpp"
 

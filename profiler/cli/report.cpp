@@ -138,9 +138,9 @@ void add_locality(Page& page, const HeapModel& model) {
   Table table = table_of_sites({{"verdicts", true}, {"device", true}});
   std::uint64_t checked = 0;
   std::uint64_t unusable = 0;
-  for (const LocalityFinding& finding : locality_findings(model)) {
+  for (const LocalityChecks& finding : locality_checks(model)) {
     if (finding.is_of_copies()) continue;
-    for (const LocalityFinding::Verdict& verdict : finding.verdicts) add_to(checked, verdict.count);
+    for (const LocalityChecks::Verdict& verdict : finding.verdicts) add_to(checked, verdict.count);
     add_to(unusable, finding.unusable);
     if (finding.unusable > 0) add_site(table, {unusable_verdicts(finding), finding.device}, finding.site);
   }
@@ -153,7 +153,7 @@ void add_locality(Page& page, const HeapModel& model) {
 
 void add_bounces(Page& page, const HeapModel& model) {
   Table table = table_of_sites({{"copied"}, {"copies"}, {"device", true}});
-  for (const BounceFinding& bounce : bounce_findings(model)) {
+  for (const BounceTotals& bounce : bounce_totals(model)) {
     add_site(table, {format_size(bounce.bytes), format_count(bounce.transfers), bounce.device}, bounce.site);
   }
   page.heading(table.rows.empty()

@@ -31,10 +31,10 @@ std::vector<Finding> by_place(const HeapModel& model, const std::vector<Checked>
 
 }  // namespace
 
-std::vector<LocalityFinding> locality_findings(const HeapModel& model) {
-  const auto add = [&model](LocalityFinding& finding, const LocalityChecked& check) {
+std::vector<LocalityChecks> locality_checks(const HeapModel& model) {
+  const auto add = [&model](LocalityChecks& finding, const LocalityChecked& check) {
     const std::string_view name = finding.verdicts.size() < max_verdicts ? model.text(check.verdict) : "other";
-    auto verdict = std::ranges::find_if(finding.verdicts, [&](const LocalityFinding::Verdict& known) {
+    auto verdict = std::ranges::find_if(finding.verdicts, [&](const LocalityChecks::Verdict& known) {
       return known.name == name && known.usable == check.usable;
     });
     if (verdict == finding.verdicts.end())
@@ -42,24 +42,24 @@ std::vector<LocalityFinding> locality_findings(const HeapModel& model) {
     add_to(verdict->count, check.count);
     if (!check.usable) add_to(finding.unusable, check.count);
   };
-  return by_place(model, model.locality(), &LocalityFinding::unusable, add);
+  return by_place(model, model.locality(), &LocalityChecks::unusable, add);
 }
 
-std::vector<PageableFinding> pageable_findings(const HeapModel& model) {
-  std::vector<PageableFinding> findings;
-  for (const LocalityFinding& finding : locality_findings(model)) {
+std::vector<PageableCopies> pageable_copies(const HeapModel& model) {
+  std::vector<PageableCopies> findings;
+  for (const LocalityChecks& finding : locality_checks(model)) {
     if (!finding.is_of_copies()) continue;
     const auto repeats =
-        std::ranges::find(finding.verdicts, std::string_view{repeated_pageable_copy}, &LocalityFinding::Verdict::name);
+        std::ranges::find(finding.verdicts, std::string_view{repeated_pageable_copy}, &LocalityChecks::Verdict::name);
     findings.push_back(
         {finding.site, finding.device, finding.unusable, repeats != finding.verdicts.end() ? repeats->count : 0});
   }
-  std::ranges::stable_sort(findings, std::greater{}, &PageableFinding::repeated);
+  std::ranges::stable_sort(findings, std::greater{}, &PageableCopies::repeated);
   return findings;
 }
 
-std::vector<BounceFinding> bounce_findings(const HeapModel& model) {
-  return by_place(model, model.bounces(), &BounceFinding::bytes, [](BounceFinding& finding, const Bounced& bounce) {
+std::vector<BounceTotals> bounce_totals(const HeapModel& model) {
+  return by_place(model, model.bounces(), &BounceTotals::bytes, [](BounceTotals& finding, const Bounced& bounce) {
     add_to(finding.transfers, bounce.transfers);
     add_to(finding.bytes, bounce.bytes);
   });

@@ -6,7 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "tidemark/recording/findings.hpp"
-#include "tidemark/recording/kernel_findings.hpp"
+#include "tidemark/recording/kernel_figures.hpp"
 #include "tidemark/units.hpp"
 
 #include "analysis/findings/numbers.hpp"
@@ -59,10 +59,10 @@ std::optional<Tracing> kernel_tracing(const HeapModel& model) {
   return std::nullopt;
 }
 
-KernelFindings kernel_findings(const HeapModel& model) {
+KernelFigures kernel_figures(const HeapModel& model) {
   constexpr std::string_view of_name = "tidemark_kernel_";
   constexpr std::string_view of_owner = "tidemark_kernel_owner_";
-  KernelFindings found{.tracing = kernel_tracing(model)};
+  KernelFigures found{.tracing = kernel_tracing(model)};
   KernelCosts by_name;
   KernelCosts by_owner;
   for (const Series& series : model.series()) {
@@ -90,7 +90,7 @@ KernelFindings kernel_findings(const HeapModel& model) {
   return found;
 }
 
-std::string describe_losses(const KernelFindings& findings) {
+std::string describe_losses(const KernelFigures& findings) {
   std::vector<std::string> parts;
   const auto add_count = [&parts](std::uint64_t count, const char* noun, const char* fate) {
     if (count > 0) parts.push_back(fmt::format("{} {}{} {}", format_count(count), noun, count == 1 ? "" : "s", fate));

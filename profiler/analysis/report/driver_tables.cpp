@@ -44,7 +44,7 @@ Table copy_table(const HeapModel& model) {
 
 Table pageable_table(const HeapModel& model) {
   Table table = table_of_sites({{"copies"}, {"repeated"}, {"device", true}});
-  for (const PageableFinding& finding : pageable_findings(model)) {
+  for (const PageableCopies& finding : pageable_copies(model)) {
     add_site(table, {format_count(finding.copies), format_count(finding.repeated), finding.device}, finding.site);
   }
   return table;

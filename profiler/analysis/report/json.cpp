@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "tidemark/recording/driver_findings.hpp"
-#include "tidemark/recording/kernel_findings.hpp"
+#include "tidemark/recording/kernel_figures.hpp"
 
 #include "analysis/report/output.hpp"
 #include "analysis/report/wording.hpp"
@@ -144,15 +144,15 @@ Json ooms_json(const Summary& summary) {
 }
 
 Json locality_json(const HeapModel& model) {
-  return list_by_site(locality_findings(model), [](const LocalityFinding& finding) {
+  return list_by_site(locality_checks(model), [](const LocalityChecks& finding) {
     Json verdicts = Json::object();
-    for (const LocalityFinding::Verdict& verdict : finding.verdicts) verdicts[verdict.name] = verdict.count;
+    for (const LocalityChecks::Verdict& verdict : finding.verdicts) verdicts[verdict.name] = verdict.count;
     return Json{{"device", finding.device}, {"unusable", finding.unusable}, {"verdicts", std::move(verdicts)}};
   });
 }
 
 Json bounces_json(const HeapModel& model) {
-  return list_by_site(bounce_findings(model), [](const BounceFinding& finding) {
+  return list_by_site(bounce_totals(model), [](const BounceTotals& finding) {
     return Json{{"device", finding.device}, {"transfers", finding.transfers}, {"bytes", finding.bytes}};
   });
 }
@@ -179,7 +179,7 @@ Json calls_json(const HeapModel& model) {
 
 /// Null if they were never traced.
 Json kernels_json(const HeapModel& model) {
-  const KernelFindings found = kernel_findings(model);
+  const KernelFigures found = kernel_figures(model);
   if (!found.tracing) return {};
   Json json{
       {"tracing", to_string(*found.tracing)},   {"dropped_records", found.dropped}, {"unfinished", found.unfinished},

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "tidemark/recording/kernel_findings.hpp"
+#include "tidemark/recording/kernel_figures.hpp"
 #include "tidemark/units.hpp"
 
 #include "analysis/report/tables.hpp"
@@ -17,18 +17,18 @@ using namespace recording;
 namespace {
 
 /// The figures that both tables begin with.
-std::vector<std::string> cost_cells(const KernelCost& cost, const KernelFindings& all) {
+std::vector<std::string> cost_cells(const KernelCost& cost, const KernelFigures& all) {
   constexpr std::uint64_t whole = 1'000'000;
   const double share = all.total.count() > 0 ? std::min(cost.total / all.total, 1.0) : 0;
   return {format_duration(cost.total), percentage(static_cast<std::uint64_t>(share * whole), whole),
           format_count(cost.runs), format_duration(cost.mean())};
 }
 
-std::string why_no_kernels(const KernelFindings& found) {
+std::string why_no_kernels(const KernelFigures& found) {
   return found.tracing == Tracing::unavailable ? "unavailable" : "none was traced";
 }
 
-Table kernel_table(const KernelFindings& found) {
+Table kernel_table(const KernelFigures& found) {
   Table table{
       .columns = {{"total"}, {"share"}, {"runs"}, {"mean"}, {"max"}, {"size"}, {"device", true}, {"name", true}}};
   for (const KernelCost& cost : found.by_name) {
@@ -40,7 +40,7 @@ Table kernel_table(const KernelFindings& found) {
   return table;
 }
 
-Table kernel_owner_table(const KernelFindings& found) {
+Table kernel_owner_table(const KernelFigures& found) {
   Table table{.columns = {{"total"}, {"share"}, {"runs"}, {"mean"}, {"device", true}, {"op", true}, {"scopes", true}}};
   for (const KernelCost& cost : found.by_owner) {
     std::vector<std::string> cells = cost_cells(cost, found);
@@ -54,7 +54,7 @@ Table kernel_owner_table(const KernelFindings& found) {
 }  // namespace
 
 std::string describe_kernels(const HeapModel& model) {
-  const KernelFindings found = kernel_findings(model);
+  const KernelFigures found = kernel_figures(model);
   if (!found.tracing) return {};
   std::string losses = describe_losses(found);
   if (!losses.empty()) losses.insert(0, "; ");
@@ -65,7 +65,7 @@ std::string describe_kernels(const HeapModel& model) {
 }
 
 void add_kernel_costs(Page& page, const HeapModel& model, std::size_t rows) {
-  const KernelFindings found = kernel_findings(model);
+  const KernelFigures found = kernel_figures(model);
   if (!found.tracing) return;
   if (found.runs > 0) {
     page.heading(fmt::format("Kernels, copies and memsets: {} on the device in {}", format_duration(found.total),

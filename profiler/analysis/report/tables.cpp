@@ -122,16 +122,16 @@ void add_worst_faults(Table& faults, const HeapModel& model) {
   } else if (const std::uint64_t unseen = oom_count(model); unseen > 0) {
     add_site(faults, {"OOM", format_count(unseen) + " not on record"}, {});
   }
-  const std::vector<LocalityFinding> checks = locality_findings(model);
-  if (const auto worst = std::ranges::find(checks, false, &LocalityFinding::is_of_copies);
+  const std::vector<LocalityChecks> checks = locality_checks(model);
+  if (const auto worst = std::ranges::find(checks, false, &LocalityChecks::is_of_copies);
       worst != checks.end() && worst->unusable > 0) {
     add_site(faults, {"locality", unusable_verdicts(*worst) + (worst->unusable == 1 ? " pointer" : " pointers")},
              worst->site);
   }
-  if (const auto copies = pageable_findings(model); !copies.empty() && copies.front().repeated > 0) {
+  if (const auto copies = pageable_copies(model); !copies.empty() && copies.front().repeated > 0) {
     add_site(faults, {"locality", repeated_copies(copies.front().repeated)}, copies.front().site);
   }
-  if (const auto bounces = bounce_findings(model); !bounces.empty()) {
+  if (const auto bounces = bounce_totals(model); !bounces.empty()) {
     add_site(faults, {"bouncing", format_size(bounces.front().bytes) + " copied"}, bounces.front().site);
   }
 }
@@ -146,9 +146,9 @@ Table lead_table(const Summary& summary) {
   return leads;
 }
 
-std::string unusable_verdicts(const LocalityFinding& finding) {
+std::string unusable_verdicts(const LocalityChecks& finding) {
   std::vector<std::string> parts;
-  for (const LocalityFinding::Verdict& verdict : finding.verdicts) {
+  for (const LocalityChecks::Verdict& verdict : finding.verdicts) {
     if (!verdict.usable) parts.push_back(fmt::format("{} {}", format_count(verdict.count), verdict.name));
   }
   return fmt::to_string(fmt::join(parts, ", "));

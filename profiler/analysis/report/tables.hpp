@@ -37,6 +37,6 @@ void add_worst_faults(Table& faults, const recording::HeapModel& model);
 Table lead_table(const Summary& summary);
 
 /// "3 pageable, 1 freed"
-std::string unusable_verdicts(const recording::LocalityFinding& finding);
+std::string unusable_verdicts(const recording::LocalityChecks& finding);
 
 }  // namespace tidemark::command

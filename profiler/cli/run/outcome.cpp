@@ -7,7 +7,7 @@
 
 #include "tidemark/error_message.hpp"
 #include "tidemark/recording/driver_findings.hpp"
-#include "tidemark/recording/kernel_findings.hpp"
+#include "tidemark/recording/kernel_figures.hpp"
 #include "tidemark/units.hpp"
 
 #include "analysis/findings/summary.hpp"
@@ -85,7 +85,7 @@ Outcome::Outcome(run::Greeting greeting, bool has_ended) : process{std::move(gre
     for (const command::Summary::Peak& peak : summary.peaks) peaks.push_back(peak_of(summary, peak));
     findings = command::lead_table(summary);
     kernels = command::describe_kernels(*summary.end);
-    has_worked = !command::used_heaps(*summary.end).empty() || recording::kernel_findings(*summary.end).runs > 0;
+    has_worked = !command::used_heaps(*summary.end).empty() || recording::kernel_figures(*summary.end).runs > 0;
     caveat = caveat_of(summary, has_ended);
     is_read = true;
   } catch (const std::exception& error) {

@@ -202,7 +202,7 @@ TEST_F(Books, CopiesAreToldApartByWhatIsKnownOfTheirEnds) {
   EXPECT_EQ(figure("copied_bytes_total", R"(direction="download",kind="pageable")"), 8);
   EXPECT_EQ(figure("copied_bytes_total", "peer"), 16);
   EXPECT_EQ(figure("copies_total", R"(direction="device",kind="device",size="large")"), 1);
-  const auto findings = recording::locality_findings(*recorded());
+  const auto findings = recording::locality_checks(*recorded());
   ASSERT_EQ(findings.size(), 1);
   EXPECT_EQ(findings[0].site, (recording::Site{.label = "libone", .scopes = "load"}));
   EXPECT_EQ(findings[0].unusable, 3);
@@ -225,7 +225,7 @@ TEST_F(Books, PageableCopiesRepeatOnlyInALoop) {
         Copies{{{{host, on_host + step}, {device, base + 100}, 1}, {{device, base + 200}, {host, on_host + step}, 1}}});
   }
 
-  const auto findings = recording::pageable_findings(*recorded());
+  const auto findings = recording::pageable_copies(*recorded());
   ASSERT_EQ(findings.size(), 2);
   EXPECT_EQ(findings[0].site.scopes, "loop");
   EXPECT_EQ(findings[0].repeated, 2 * 7);

@@ -143,11 +143,11 @@ TEST_F(Findings, FaultsAreSummedByLineWithTheWorstFirst) {
     script.locality(origin, "pageable", false, 3);
     script.bounce(origin, 1, 50);
   }
-  const LocalityFinding worst = locality_findings(script.model()).at(0);
+  const LocalityChecks worst = locality_checks(script.model()).at(0);
   EXPECT_EQ(worst.site.line, 2U);
   EXPECT_EQ(worst.unusable, 6U);
   EXPECT_EQ(worst.verdicts.size(), 1U);
-  EXPECT_EQ(bounce_findings(script.model()).at(0).bytes, 100U);
+  EXPECT_EQ(bounce_totals(script.model()).at(0).bytes, 100U);
 }
 
 }  // namespace

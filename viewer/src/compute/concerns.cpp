@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 
 #include "tidemark/recording/driver_findings.hpp"
-#include "tidemark/recording/kernel_findings.hpp"
+#include "tidemark/recording/kernel_figures.hpp"
 #include "tidemark/recording/leftovers.hpp"
 
 #include "compute/owners.hpp"
@@ -72,7 +72,7 @@ Concerns leaks(const HeapModel& model, Interval work) {
 
 Concerns misplaced_pointers(const HeapModel& model) {
   Concerns concerns;
-  for (const recording::LocalityFinding& finding : recording::locality_findings(model)) {
+  for (const recording::LocalityChecks& finding : recording::locality_checks(model)) {
     if (finding.unusable == 0 || finding.is_of_copies()) continue;
     std::string verdicts;
     for (const auto& verdict : finding.verdicts) {
@@ -86,9 +86,9 @@ Concerns misplaced_pointers(const HeapModel& model) {
   return concerns;
 }
 
-Concerns pageable_copies(const HeapModel& model) {
+Concerns repeated_copies(const HeapModel& model) {
   Concerns concerns;
-  for (const recording::PageableFinding& finding : recording::pageable_findings(model)) {
+  for (const recording::PageableCopies& finding : recording::pageable_copies(model)) {
     if (finding.repeated == 0) break;
     const SiteWords words = words_for(finding.site);
     concerns.push_back({Severity::warning, "Pageable copies",
@@ -102,7 +102,7 @@ Concerns pageable_copies(const HeapModel& model) {
 
 Concerns bounces(const HeapModel& model) {
   Concerns concerns;
-  for (const recording::BounceFinding& finding : recording::bounce_findings(model)) {
+  for (const recording::BounceTotals& finding : recording::bounce_totals(model)) {
     const SiteWords words = words_for(finding.site);
     concerns.push_back(
         {Severity::warning, "Bouncing buffer",
@@ -142,7 +142,7 @@ void add_counts(Concerns& all, const HeapModel& model) {
                    {},
                    ScreenId::timeline});
   }
-  if (const std::uint64_t lost = recording::kernel_findings(model).dropped; lost > 0) {
+  if (const std::uint64_t lost = recording::kernel_figures(model).dropped; lost > 0) {
     all.push_back({Severity::warning,
                    "Dropped kernels",
                    counted(lost, "record") + " of kernels, copies or memsets found no room",
@@ -158,7 +158,7 @@ std::vector<Concern> concerns_in(const HeapModel& latest, Time start, Time end_o
   add_worst(all, refusals(latest));
   add_worst(all, misplaced_pointers(latest));
   add_worst(all, leaks(latest, {start, end_of_work}));
-  add_worst(all, pageable_copies(latest));
+  add_worst(all, repeated_copies(latest));
   add_worst(all, bounces(latest));
   add_counts(all, latest);
   return all;

@@ -42,8 +42,8 @@ void arrange(std::vector<KernelCost>& rows, Order order) {
 
 }  // namespace
 
-recording::KernelFindings kernel_rows(const HeapModel& model, Order by_name, Order by_owner) {
-  recording::KernelFindings found = recording::kernel_findings(model);
+recording::KernelFigures kernel_rows(const HeapModel& model, Order by_name, Order by_owner) {
+  recording::KernelFigures found = recording::kernel_figures(model);
   arrange(found.by_name, by_name);
   arrange(found.by_owner, by_owner);
   return found;

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "tidemark/recording/kernel_findings.hpp"
+#include "tidemark/recording/kernel_figures.hpp"
 
 #include "compute/words.hpp"
 
@@ -12,6 +12,6 @@ namespace tidemark::viewer {
 enum class KernelColumn : std::uint8_t { name, detail, device, runs, total, mean, longest, bytes };
 
 /// With each list in its table's order.
-recording::KernelFindings kernel_rows(const HeapModel& model, Order by_name, Order by_owner);
+recording::KernelFigures kernel_rows(const HeapModel& model, Order by_name, Order by_owner);
 
 }  // namespace tidemark::viewer

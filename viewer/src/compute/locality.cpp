@@ -7,7 +7,7 @@ namespace tidemark::viewer {
 
 Locality locality_in(const HeapModel& model) {
   Locality locality;
-  for (const recording::LocalityFinding& finding : recording::locality_findings(model)) {
+  for (const recording::LocalityChecks& finding : recording::locality_checks(model)) {
     for (const auto& [name, usable, count] : finding.verdicts) {
       locality.checks.push_back({words_for(finding.site), printable(finding.device), printable(name), usable, count});
       locality.checked += count;
@@ -19,7 +19,7 @@ Locality locality_in(const HeapModel& model) {
     return std::pair{check.usable, check.verdict == recording::pageable_copy};
   });
 
-  for (const recording::BounceFinding& finding : recording::bounce_findings(model)) {
+  for (const recording::BounceTotals& finding : recording::bounce_totals(model)) {
     locality.bounces.push_back({words_for(finding.site), printable(finding.device), finding.transfers, finding.bytes});
   }
   return locality;

@@ -53,12 +53,12 @@ std::vector<Cell> kernel_cells(const KernelCost& cost, CallStats::Seconds all, b
 KernelTables::KernelTables()
     : names_{"kernels", kernel_columns, by_device_time}, owners_{"launchers", kernel_owner_columns, by_device_time} {}
 
-const Shared<recording::KernelFindings>& KernelTables::findings(Scene& scene) {
+const Shared<recording::KernelFigures>& KernelTables::findings(Scene& scene) {
   return rows_.get(scene.worker(), scene.model(), names_.order(), owners_.order());
 }
 
 void KernelTables::draw(const Scene& scene, Box box, bool by_owner) {
-  const recording::KernelFindings& found = *rows_.value();
+  const recording::KernelFigures& found = *rows_.value();
   if (found.tracing == recording::Tracing::unavailable && found.runs == 0) {
     return empty_state(box, "Kernels are unavailable", {"The program has said why on its standard error."});
   }

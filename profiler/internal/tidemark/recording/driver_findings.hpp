@@ -37,13 +37,13 @@ struct CopyFigures {
 /// The most bytes first.
 std::vector<CopyFigures> driver_copies(const HeapModel& model);
 
-struct PageableFinding {
+struct PageableCopies {
   Site site;
   std::string device;
   std::uint64_t copies = 0;
   std::uint64_t repeated = 0;  ///< those of them that came in a loop; loading a model has none
 };
 /// The most repeated first, and then the most copies.
-std::vector<PageableFinding> pageable_findings(const HeapModel& model);
+std::vector<PageableCopies> pageable_copies(const HeapModel& model);
 
 }  // namespace tidemark::recording

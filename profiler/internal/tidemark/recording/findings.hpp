@@ -83,7 +83,7 @@ constexpr bool is_verdict_on_a_copy(std::string_view verdict) {
   return verdict == pageable_copy || verdict == repeated_pageable_copy;
 }
 
-struct LocalityFinding {
+struct LocalityChecks {
   struct Verdict {
     std::string name;
     bool usable = false;
@@ -99,15 +99,15 @@ struct LocalityFinding {
   bool is_of_copies() const { return !verdicts.empty() && is_verdict_on_a_copy(verdicts.front().name); }
 };
 /// The most unusable first.
-std::vector<LocalityFinding> locality_findings(const HeapModel& model);
+std::vector<LocalityChecks> locality_checks(const HeapModel& model);
 
-struct BounceFinding {
+struct BounceTotals {
   Site site;
   std::string device;
   std::uint64_t transfers = 0;
   std::uint64_t bytes = 0;
 };
 /// The most bytes first.
-std::vector<BounceFinding> bounce_findings(const HeapModel& model);
+std::vector<BounceTotals> bounce_totals(const HeapModel& model);
 
 }  // namespace tidemark::recording

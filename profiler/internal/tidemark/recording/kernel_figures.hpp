@@ -31,7 +31,7 @@ struct KernelCost {
   CallStats::Seconds mean() const { return total / static_cast<double>(runs); }
 };
 
-struct KernelFindings {
+struct KernelFigures {
   std::optional<Tracing> tracing;
   std::uint64_t dropped = 0;     ///< records for which there was no room
   std::uint64_t unfinished = 0;  ///< work that had no times, as when tracing stopped before it did
@@ -43,8 +43,8 @@ struct KernelFindings {
   std::vector<KernelCost> by_owner;
 };
 
-KernelFindings kernel_findings(const HeapModel& model);
+KernelFigures kernel_figures(const HeapModel& model);
 /// "3 records dropped and 1 run unfinished"; empty if nothing was lost.
-std::string describe_losses(const KernelFindings& findings);
+std::string describe_losses(const KernelFigures& findings);
 
 }  // namespace tidemark::recording
