@@ -13,8 +13,8 @@ add_library(tidemark_viewer STATIC
   src/compute/address_space.cpp
   src/compute/caches.cpp
   src/compute/calls.cpp
-  src/compute/concerns.cpp
   src/compute/copies.cpp
+  src/compute/findings.cpp
   src/compute/flame.cpp
   src/compute/inventory.cpp
   src/compute/kernels.cpp

@@ -10,7 +10,8 @@
 #include <sys/resource.h>
 
 #include "tidemark/error.hpp"
-#include "tidemark/recording/findings.hpp"
+#include "tidemark/recording/devices.hpp"
+#include "tidemark/recording/owners.hpp"
 #include "tidemark/recording/source.hpp"
 
 namespace {

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
-#include "tidemark/recording/driver_findings.hpp"
 #include "tidemark/units.hpp"
 
+#include "analysis/report/finding_table.hpp"
 #include "analysis/report/tables.hpp"
 #include "analysis/report/wording.hpp"
 #include "cli/subcommands.hpp"
@@ -19,21 +19,21 @@ namespace {
 constexpr std::size_t culprits_shown = 5;
 
 /// With no block in it, nothing shows that the program's memory was being watched at all.
-bool has_blocks(const Summary& summary) {
-  return std::ranges::any_of(summary.end->heaps(),
+bool has_blocks(const Report& report) {
+  return std::ranges::any_of(report.end->heaps(),
                              [](const HeapFigures& heap) { return heap.allocations > 0 || heap.peak_requested > 0; });
 }
 
-bool tells_all(const Summary& summary) {
-  const bool lacks_heaps = summary.end->heaps().size() == max_heaps && summary.end->dropped() > 0;
-  return summary.reaches_end() && summary.status.problems.empty() && !lacks_heaps && !ledger_stopped(*summary.end);
+bool tells_all(const Report& report) {
+  const bool lacks_heaps = report.end->heaps().size() == max_heaps && report.end->dropped() > 0;
+  return report.reaches_end() && report.status.problems.empty() && !lacks_heaps && !report.ledger_stopped;
 }
 
 /// A heap's own counter keeps its peak through dropped events and a lost start, but nothing keeps that of several heaps
 /// together.
-bool rules_out_breach(const Summary& summary, std::size_t limit) {
-  return tells_all(summary) && std::ranges::none_of(summary.peaks, [&](const Summary::Peak& peak) {
-           return peak.earlier_bound > limit || (peak.heaps.size() > 1 && summary.end->dropped() > 0);
+bool rules_out_breach(const Report& report, std::size_t limit) {
+  return tells_all(report) && std::ranges::none_of(report.peaks, [&](const OwnedPeak& peak) {
+           return peak.earlier_bound > limit || (peak.heaps.size() > 1 && report.end->dropped() > 0);
          });
 }
 
@@ -46,8 +46,8 @@ std::size_t parse_limit(const std::string& text) {
 }
 
 /// A part of a recording can show a breach, but cannot rule one out.
-bool check_peak(Page& page, const Summary& summary, std::size_t limit) {
-  for (const Summary::Peak& peak : summary.peaks) {
+bool check_peak(Page& page, const Report& report, std::size_t limit) {
+  for (const OwnedPeak& peak : report.peaks) {
     if (peak.bytes <= limit) break;
     page.field("FAILED",
                fmt::format("the peak on {} is {} ({} bytes), which is {} over the limit of {}", peak.device,
@@ -57,12 +57,12 @@ bool check_peak(Page& page, const Summary& summary, std::size_t limit) {
       page.line(fmt::format("  That moment was not recorded. These are the owners of the fullest that was, with {}.",
                             format_size(peak.recorded.requested)));
     }
-    page.table(peak_table(summary, peak, culprits_shown));
+    page.table(peak_table(report, peak, culprits_shown));
   }
-  if (summary.peak_live_bytes() > limit) return false;
+  if (report.peak_live_bytes() > limit) return false;
 
-  const std::string seen = format_size(summary.peak_live_bytes());
-  const bool is_certain = rules_out_breach(summary, limit);
+  const std::string seen = format_size(report.peak_live_bytes());
+  const bool is_certain = rules_out_breach(report, limit);
   if (is_certain) {
     page.field("ok", fmt::format("the peak is {}, within the limit of {}", seen, format_size(limit)));
   } else {
@@ -72,20 +72,31 @@ bool check_peak(Page& page, const Summary& summary, std::size_t limit) {
   return is_certain;
 }
 
-bool check_leaks(Page& page, const Summary& summary) {
-  if (summary.reaches_end() && !summary.leaks.empty()) {
-    page.field("FAILED", "leaked " + describe_leaks(summary), Page::Tone::warning);
-    page.table(leak_table(summary, culprits_shown));
+bool check_leaks(Page& page, const Report& report) {
+  if (report.reaches_end() && !report.leaks.empty()) {
+    page.field("FAILED", "leaked " + describe_leaks(report), Page::Tone::warning);
+    page.table(leak_table(report, culprits_shown));
     return false;
   }
-  if (tells_all(summary)) {
+  if (tells_all(report)) {
     const std::string held =
-        fmt::format("; {} that had stopped growing is held at exit", format_size(summary.held_bytes));
-    page.field("ok", "nothing leaked" + (summary.held.empty() ? "" : held));
+        fmt::format("; {} that had stopped growing is held at exit", format_size(report.held_bytes));
+    page.field("ok", "nothing leaked" + (report.held.empty() ? "" : held));
   } else {
     page.field("UNKNOWN", "only a whole recording can show that nothing leaked", Page::Tone::warning);
   }
-  return tells_all(summary);
+  return tells_all(report);
+}
+
+/// Adds a verdict for each condition that was asked for, and returns whether all are met.
+bool judge(Page& page, const Report& report, const std::optional<std::size_t>& max_peak, bool no_leaks) {
+  if (!has_blocks(report)) {
+    page.field("UNKNOWN", "no allocation was recorded, so there is nothing to judge", Page::Tone::warning);
+    return false;
+  }
+  const bool peak_is_good = !max_peak || check_peak(page, report, *max_peak);
+  const bool leaks_are_good = !no_leaks || check_leaks(page, report);
+  return peak_is_good && leaks_are_good;
 }
 
 }  // namespace
@@ -94,23 +105,17 @@ ExitStatus run_check(const CheckArguments& arguments) {
   if (!arguments.max_peak && !arguments.no_leaks) {
     throw InvalidInput{"there is nothing to check: give --max-peak SIZE, --no-leaks or both"};
   }
-  const std::size_t limit = arguments.max_peak ? parse_limit(*arguments.max_peak) : 0;
-  const Summary summary{arguments.target};
+  std::optional<std::size_t> limit;
+  if (arguments.max_peak) limit = parse_limit(*arguments.max_peak);
+  const Report report = Report::read(arguments.target);
 
   Page page;
-  page.field("Recording",
-             fmt::format("{}, on {}, {}", summary.name, device_names(*summary.end), describe_state(summary)));
-  for (const std::string& problem : summary.status.problems) page.field("Damage", problem);
-  if (ledger_stopped(*summary.end)) page.field("Missed", ledger_stopped_text);
-  if (!has_blocks(summary)) {
-    page.field("UNKNOWN", "no allocation was recorded, so there is nothing to judge", Page::Tone::warning);
-    page.print();
-    return failure;
-  }
-  const bool peak_is_good = !arguments.max_peak || check_peak(page, summary, limit);
-  const bool leaks_are_good = !arguments.no_leaks || check_leaks(page, summary);
+  page.field("Recording", fmt::format("{}, on {}, {}", report.name, device_names(*report.end), describe_state(report)));
+  for (const std::string& problem : report.status.problems) page.field("Damage", problem);
+  const bool passes = judge(page, report, limit, arguments.no_leaks);
+  add_findings(page, "Findings", report.findings);
   page.print();
-  return peak_is_good && leaks_are_good ? success : failure;
+  return passes ? success : failure;
 }
 
 }  // namespace tidemark::command

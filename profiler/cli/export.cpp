@@ -7,10 +7,10 @@
 
 #include "tidemark/error.hpp"
 #include "tidemark/output_file.hpp"
+#include "tidemark/recording/peaks.hpp"
 #include "tidemark/recording/source.hpp"
 #include "tidemark/units.hpp"
 
-#include "analysis/findings/peaks.hpp"
 #include "analysis/report/exporters.hpp"
 #include "analysis/report/wording.hpp"
 #include "cli/subcommands.hpp"

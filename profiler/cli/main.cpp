@@ -18,7 +18,7 @@
 #include "tidemark/profiler.hpp"
 #include "tidemark/units.hpp"
 
-#include "analysis/report/output.hpp"
+#include "cli/output.hpp"
 #include "cli/subcommands.hpp"
 
 namespace tidemark::command {

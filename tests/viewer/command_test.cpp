@@ -137,10 +137,10 @@ TEST_P(ViewerPlantedFaults, AreEachNamedByTheirLine) {
   const auto at = [](int line) { return "planted_faults.cpp:" + std::to_string(line); };
 
   const std::string overview = text_of({file});
-  EXPECT_THAT(overview, HasSubstr("Out of memory  " + at(OOM_LINE)));
-  EXPECT_THAT(overview, HasSubstr("Unusable pointer  " + at(PAGEABLE_LINE)));
-  EXPECT_THAT(overview, HasSubstr("Never freed  " + at(LEAK_LINE)));
-  EXPECT_THAT(overview, HasSubstr("Bouncing buffer  " + at(BOUNCE_LINE)));
+  EXPECT_THAT(overview, HasSubstr("refused  " + at(OOM_LINE)));
+  EXPECT_THAT(overview, HasSubstr("pageable pointer  " + at(PAGEABLE_LINE)));
+  EXPECT_THAT(overview, HasSubstr("never freed  " + at(LEAK_LINE)));
+  EXPECT_THAT(overview, HasSubstr("copied  " + at(BOUNCE_LINE)));
 
   const std::string locality = text_of({file, "--screen", "locality"});
   EXPECT_THAT(locality, HasSubstr(at(PAGEABLE_LINE) + "  pageable"));

@@ -1,6 +1,5 @@
 #include "compute/caches.hpp"
 #include "compute/calls.hpp"
-#include "compute/concerns.hpp"
 #include "compute/copies.hpp"
 #include "compute/ledgers.hpp"
 #include "compute/locality.hpp"
@@ -15,14 +14,6 @@ using enum recording::Activity::Kind;
 
 class ViewerFigures : public WithScript {
  protected:
-  Names concerns() const {
-    Names names;
-    for (const Concern& concern : concerns_in(script.model(), {}, {})) {
-      names.push_back(concern.title + (concern.site ? " " + concern.site->place : ""));
-    }
-    return names;
-  }
-
   void read_cache(double hits, double misses) {
     const test::Script::Labels labels{{"cache", "device_small"}, {"device", "cuda:0"}};
     script.reading("tidemark_cache_hits_total", labels, hits);
@@ -31,40 +22,15 @@ class ViewerFigures : public WithScript {
   }
 };
 
-TEST_F(ViewerFigures, InARunningProgramOnlyWhatKeepsComingIsALeak) {
-  for (int layer = 0; layer < 20; ++layer) allocate(1_MiB, "weights", 1);
-  std::uint64_t activations = allocate(8_MiB, "activations", 2);
-  for (int step = 0; step < 16; ++step) {
-    script.wait(1s);
-    script.free(std::exchange(activations, allocate(8_MiB, "activations", 2)));
-    allocate(1_KiB, "history", 3);
-  }
-  EXPECT_EQ(concerns(), (Names{"Keeps growing train.cpp:3"}));
-
-  script.end();
-  EXPECT_EQ(concerns(), (Names{"Never freed train.cpp:1", "Never freed train.cpp:2"}));
-  EXPECT_THAT(concerns_in(script.model(), {}, {}).back().detail, HasSubstr("1 more line"));
-}
-
-TEST_F(ViewerFigures, EachFaultIsAConcernOnce) {
-  script.locality(at_line("", 4), "local", true, 100);
-  EXPECT_EQ(concerns(), Names{});
-
-  script.add(recording::Dropped{5});
-  script.bounce(at_line("scores", 7), 4, 4_MiB);
-  script.locality(at_line("", 5), "pageable", false);
-  for (int retry = 0; retry < 3; ++retry) script.refuse(heap, 2_GiB, at_line("logits", 6), "no room");
-  EXPECT_EQ(concerns(), (Names{"Out of memory train.cpp:6", "Unusable pointer train.cpp:5",
-                               "Bouncing buffer train.cpp:7", "Dropped events"}));
-}
-
-TEST_F(ViewerFigures, PageableCopiesAreAConcernOnlyIfTheyRepeat) {
+TEST_F(ViewerFigures, PageableCopiesAreNotCountedAsPointers) {
   script.locality(at_line("load", 1), recording::pageable_copy, false, 320);
-  EXPECT_EQ(concerns(), Names{});
-  script.locality(at_line("step", 2), recording::pageable_copy, false, 3);
   script.locality(at_line("step", 2), recording::repeated_pageable_copy, false, 7);
-  EXPECT_EQ(concerns(), Names{"Pageable copies train.cpp:2"});
-  EXPECT_EQ(locality_in(script.model()).checks.front().verdict, recording::repeated_pageable_copy);
+  script.locality(at_line("step", 2), "freed", false, 2);
+  const Locality locality = locality_in(script.model());
+  EXPECT_EQ(locality.checked, 2);
+  EXPECT_EQ(locality.unusable, 2);
+  ASSERT_EQ(locality.pageable.size(), 2);
+  EXPECT_EQ(locality.pageable.front().repeated, 7);
 }
 
 TEST_F(ViewerFigures, GrowthIsBetweenTwoMoments) {

@@ -97,13 +97,13 @@ TEST_F(ViewerScreens, TheCursorDrivesEveryScreen) {
   EXPECT_THAT(after("3"), HasSubstr("1 block and no holes"));
 }
 
-TEST_F(ViewerScreens, AConcernLeadsToItsHeapAndThenToItsBlocks) {
+TEST_F(ViewerScreens, AFindingLeadsToItsHeapAndThenToItsBlocks) {
   script.free(allocate(64_MiB, "weights", 1));
   const HeapId pinned = script.heap("cuda:0", MemoryKind::pinned);
   script.allocate(pinned, 1_MiB, at_line("staging", 42));
   script.end();
   open();
-  EXPECT_THAT(viewer.text(), HasSubstr("Never freed  train.cpp:42"));
+  EXPECT_THAT(viewer.text(), HasSubstr("never freed  train.cpp:42"));
   EXPECT_THAT(after("\n"), HasSubstr("+1.00 MiB  +1  1.00 MiB  staging  train.cpp:42"));
   EXPECT_EQ(scene->heap(), pinned);
   EXPECT_THAT(after("\n"), HasSubstr("Only staging at train.cpp:42"));

@@ -1,14 +1,14 @@
 target_sources(tidemark_reading PRIVATE
-  calls.cpp
-  checks.cpp
   comparison.cpp
+  detectors.cpp
   devices.cpp
+  finding.cpp
   heap_changes.cpp
-  kernels.cpp
   leftovers.cpp
   libraries.cpp
+  locality.cpp
   owners.cpp
   peaks.cpp
-  series.cpp
   site_families.cpp
-  summary.cpp)
+  summary.cpp
+  wording.cpp)

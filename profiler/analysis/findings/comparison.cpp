@@ -4,11 +4,9 @@
 #include <cmath>
 #include <map>
 
-#include "analysis/findings/numbers.hpp"
+#include "analysis/reader/numbers.hpp"
 
-namespace tidemark::command {
-
-using namespace recording;
+namespace tidemark::recording {
 
 namespace {
 
@@ -46,14 +44,14 @@ std::vector<Owner> changes(std::vector<Owner> before, const std::vector<Owner>& 
   return changed;
 }
 
-std::vector<Owner> owners_at_peak(const Summary& summary) {
-  return summary.peaks.empty() ? std::vector<Owner>{} : summary.peaks.front().owners;
+std::vector<Owner> owners_at_peak(std::span<const OwnedPeak> peaks) {
+  return peaks.empty() ? std::vector<Owner>{} : peaks.front().owners;
 }
 
 /// One site may have leaked in several heaps.
 std::vector<Owner> leak_owners_of(const Summary& summary) {
   std::map<Site, Owner> by_site;
-  for (const Summary::Leak& leak : summary.leaks) {
+  for (const Summary::Leftover& leak : summary.leaks) {
     Owner& sum = by_site.try_emplace(leak.owner.site, Owner{leak.owner.site, leak.owner.origin}).first->second;
     sum.bytes += leak.owner.bytes;
     sum.blocks += leak.owner.blocks;
@@ -64,9 +62,9 @@ std::vector<Owner> leak_owners_of(const Summary& summary) {
   return list;
 }
 
-std::vector<CacheStats> caches_by_name(const HeapModel& model) {
+std::vector<CacheStats> caches_by_name(const Summary& summary) {
   std::map<std::string, CacheStats> sums;
-  for (const CacheFigures& cache : caches(model)) {
+  for (const CacheFigures& cache : summary.caches) {
     CacheStats& sum = sums.try_emplace(cache.counts.name, CacheStats{cache.counts.name}).first->second;
     add_to(sum.hits, cache.counts.hits);
     add_to(sum.misses, cache.counts.misses);
@@ -77,9 +75,10 @@ std::vector<CacheStats> caches_by_name(const HeapModel& model) {
   return list;
 }
 
-std::vector<CallStats> host_calls(const HeapModel& model) {
+std::vector<CallStats> host_calls(const Summary& summary) {
   std::vector<CallStats> list;
-  for (CallFigures& call : calls(model)) list.push_back(std::move(call.host));
+  list.reserve(summary.calls.size());
+  for (const CallFigures& call : summary.calls) list.push_back(call.host);
   return list;
 }
 
@@ -101,12 +100,13 @@ std::vector<Both<Figures>> side_by_side(const std::vector<Figures>& before, cons
 
 }  // namespace
 
-Comparison::Comparison(const Summary& before, const Summary& after)
-    : peak_owners{changes(owners_at_peak(before), owners_at_peak(after))},
+Comparison::Comparison(const Summary& before, std::span<const OwnedPeak> peaks_before, const Summary& after,
+                       std::span<const OwnedPeak> peaks_after)
+    : peak_owners{changes(owners_at_peak(peaks_before), owners_at_peak(peaks_after))},
       leak_owners{changes(leak_owners_of(before), leak_owners_of(after))},
-      caches{side_by_side<CacheStats>(caches_by_name(*before.end), caches_by_name(*after.end),
+      caches{side_by_side<CacheStats>(caches_by_name(before), caches_by_name(after),
                                       [](const CacheStats& cache) { return static_cast<double>(cache.misses); })},
-      calls{side_by_side<CallStats>(host_calls(*before.end), host_calls(*after.end),
+      calls{side_by_side<CallStats>(host_calls(before), host_calls(after),
                                     [](const CallStats& call) { return call.total.count(); })} {}
 
-}  // namespace tidemark::command
+}  // namespace tidemark::recording

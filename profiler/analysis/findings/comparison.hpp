@@ -2,13 +2,15 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "analysis/findings/summary.hpp"
+#include "tidemark/recording/peaks.hpp"
+#include "tidemark/recording/summary.hpp"
 
-namespace tidemark::command {
+namespace tidemark::recording {
 
 /// One of them may be missing.
 template <class Figures>
@@ -20,12 +22,13 @@ struct Both {
 
 /// Two recordings side by side. Each list has its largest change first, whichever way it goes.
 struct Comparison {
-  Comparison(const Summary& before, const Summary& after);
+  Comparison(const Summary& before, std::span<const OwnedPeak> peaks_before, const Summary& after,
+             std::span<const OwnedPeak> peaks_after);
 
-  std::vector<recording::Owner> peak_owners;  ///< what each has gained, at the peak of the fullest device
-  std::vector<recording::Owner> leak_owners;
+  std::vector<Owner> peak_owners;  ///< what each has gained, at the peak of the fullest device
+  std::vector<Owner> leak_owners;
   std::vector<Both<CacheStats>> caches;  ///< summed over devices, as the two may have run on different ones
   std::vector<Both<CallStats>> calls;
 };
 
-}  // namespace tidemark::command
+}  // namespace tidemark::recording

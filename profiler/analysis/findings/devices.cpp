@@ -1,12 +1,11 @@
+#include "tidemark/recording/devices.hpp"
+
 #include <algorithm>
 #include <map>
 
 #include <fmt/format.h>
 
-#include "tidemark/recording/findings.hpp"
-
-#include "analysis/findings/numbers.hpp"
-#include "analysis/findings/series.hpp"
+#include "analysis/reader/numbers.hpp"
 
 namespace tidemark::recording {
 namespace {
@@ -18,19 +17,6 @@ void add_heap(DeviceLedger& ledger, const HeapFigures& heap) {
   for (const auto state :
        {&Ledger::reserved, &Ledger::requested, &Ledger::padding, &Ledger::pending, &Ledger::cached}) {
     add_to(ledger.bytes.*state, heap.bytes.*state);
-  }
-}
-
-void add_reading(DeviceLedger& ledger, const HeapModel& model, const Series& series) {
-  if (series.metric == "tidemark_device_info") {
-    ledger.model = label_of(series, "model");
-  } else if (series.metric == "tidemark_device_capacity_bytes") {
-    ledger.total = count_of(model, series.id);
-  } else if (series.metric == "tidemark_device_memory_bytes" && label_of(series, "state") == "other") {
-    ledger.others = count_of(model, series.id);
-  } else if (series.metric == "tidemark_device_unattributed_bytes") {
-    ledger.unattributed = count_of(model, series.id);
-    ledger.is_watched_at_driver = true;
   }
 }
 
@@ -72,12 +58,15 @@ HeapId main_heap(const HeapModel& model) {
 }
 
 std::vector<DeviceLedger> device_ledgers(const HeapModel& model) {
-  std::map<std::string_view, DeviceLedger> by_device;
-  for (const HeapFigures& heap : model.heaps()) add_heap(by_device[model.text(heap.heap.device)], heap);
-  for (const Series& series : model.series()) {
-    if (series.metric.starts_with("tidemark_device_") || series.metric == "tidemark_kernel_runs_total")
-      add_reading(by_device[label_of(series, "device")], model, series);
+  std::map<std::string, DeviceLedger> by_device;
+  for (const DeviceFigures& read : device_readings(model)) {
+    by_device[read.device] = {.model = read.model,
+                              .total = read.capacity,
+                              .others = read.others,
+                              .unattributed = read.unattributed,
+                              .is_watched_at_driver = read.is_watched_at_driver};
   }
+  for (const HeapFigures& heap : model.heaps()) add_heap(by_device[std::string{model.text(heap.heap.device)}], heap);
 
   std::vector<DeviceLedger> ledgers;
   for (auto& [device, ledger] : by_device) {

@@ -1,8 +1,6 @@
 #include "analysis/findings/heap_changes.hpp"
 
-namespace tidemark::command {
-
-using namespace recording;
+namespace tidemark::recording {
 
 HeapId heap_of(const Event& event) {
   const auto heap = [](const auto& body) {
@@ -30,4 +28,4 @@ void replay_with_heaps(const History& history, const EventVisitor& on_event, con
   if (touched != HeapId{}) pass_on(*history.at(touched_at));
 }
 
-}  // namespace tidemark::command
+}  // namespace tidemark::recording

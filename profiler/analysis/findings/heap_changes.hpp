@@ -4,15 +4,15 @@
 
 #include "tidemark/recording/history.hpp"
 
-namespace tidemark::command {
+namespace tidemark::recording {
 
-using EventVisitor = std::function<void(const recording::Event&, const recording::HeapModel& before)>;
-using HeapVisitor = std::function<void(recording::Time, const recording::HeapFigures&)>;
+using EventVisitor = std::function<void(const Event&, const HeapModel& before)>;
+using HeapVisitor = std::function<void(Time, const HeapFigures&)>;
 
 /// The heap that an event is about, or 0.
-recording::HeapId heap_of(const recording::Event& event);
+HeapId heap_of(const Event& event);
 
 /// History::replay, which also gives `on_heap` a heap's figures after each event that is about it.
-void replay_with_heaps(const recording::History& history, const EventVisitor& on_event, const HeapVisitor& on_heap);
+void replay_with_heaps(const History& history, const EventVisitor& on_event, const HeapVisitor& on_heap);
 
-}  // namespace tidemark::command
+}  // namespace tidemark::recording

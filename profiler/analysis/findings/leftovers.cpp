@@ -8,7 +8,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "tidemark/recording/driver_findings.hpp"
+#include "tidemark/recording/figures.hpp"
 
 #include "analysis/findings/site_families.hpp"
 
@@ -116,7 +116,7 @@ Leftovers leftovers(const HeapModel& model, HeapId heap, Time end_of_work) {
   const auto figures = std::ranges::find(model.heaps(), heap, [](const HeapFigures& one) { return one.heap.id; });
   if (figures == model.heaps().end() || !figures->heap.held_at_exit) return {.leaked = families.merge(all)};
   if (figures->heap.from_driver) {
-    if (ledger_stopped(model)) return {};  // any of them may have been freed unseen
+    if (process_figures(model).ledger_stopped) return {};  // any of them may have been freed unseen
     return sort_owners(all, families, sites_that_come_steadily(model, heap, families, end_of_work));
   }
 

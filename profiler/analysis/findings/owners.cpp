@@ -1,9 +1,9 @@
+#include "tidemark/recording/owners.hpp"
+
 #include <algorithm>
 #include <map>
 
-#include "tidemark/recording/findings.hpp"
-
-#include "analysis/findings/numbers.hpp"
+#include "analysis/reader/numbers.hpp"
 
 namespace tidemark::recording {
 namespace {

@@ -1,13 +1,12 @@
-#include "analysis/findings/peaks.hpp"
+#include "tidemark/recording/peaks.hpp"
 
 #include <algorithm>
 #include <map>
 
 #include "analysis/findings/heap_changes.hpp"
+#include "analysis/reader/numbers.hpp"
 
-namespace tidemark::command {
-
-using namespace recording;
+namespace tidemark::recording {
 
 namespace {
 
@@ -35,6 +34,14 @@ void find_joint_peaks(const History& history, std::vector<DevicePeak>& peaks) {
   replay_with_heaps(history, [](const Event&, const HeapModel&) {}, follow);
 }
 
+std::uint64_t sum_of_peaks(const HeapModel& model, const std::vector<HeapId>& heaps) {
+  std::uint64_t sum = 0;
+  for (const HeapFigures& figures : model.heaps()) {
+    if (std::ranges::count(heaps, figures.heap.id) != 0) add_to(sum, figures.peak_requested);
+  }
+  return sum;
+}
+
 }  // namespace
 
 std::vector<DevicePeak> device_peaks(const History& history, const HeapModel& model) {
@@ -58,4 +65,14 @@ std::vector<DevicePeak> device_peaks(const History& history, const HeapModel& mo
   return peaks;
 }
 
-}  // namespace tidemark::command
+std::vector<OwnedPeak> owned_peaks(const History& history, const HeapModel& model) {
+  std::vector<OwnedPeak> peaks;
+  for (const DevicePeak& peak : device_peaks(history, model)) {
+    const std::uint64_t earlier =
+        peak.heaps.size() > 1 ? sum_of_peaks(*history.at(history.extent().begin), peak.heaps) : 0;
+    peaks.push_back({peak, owners_in(*history.at(peak.recorded.time), peak.heaps), earlier});
+  }
+  return peaks;
+}
+
+}  // namespace tidemark::recording

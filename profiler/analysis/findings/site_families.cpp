@@ -8,7 +8,7 @@
 
 #include "tidemark/name_family.hpp"
 
-#include "analysis/findings/numbers.hpp"
+#include "analysis/reader/numbers.hpp"
 
 namespace tidemark::recording {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tidemark/recording/findings.hpp"
+#include "tidemark/recording/owners.hpp"
 
 namespace tidemark::recording {
 

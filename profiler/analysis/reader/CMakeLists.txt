@@ -19,3 +19,5 @@ target_sources(tidemark_reading PRIVATE
   tracks.cpp
   work_track.cpp)
 target_link_libraries(tidemark_reading PRIVATE cpptrace::cpptrace tsl::robin_map)
+
+add_subdirectory(figures)

@@ -1,10 +1,14 @@
 target_sources(tidemark_reading PRIVATE
+  diff.cpp
   driver_tables.cpp
   export_csv.cpp
   export_perfetto.cpp
+  finding_table.cpp
   json.cpp
   kernel_costs.cpp
   page.cpp
+  report.cpp
   tables.cpp
+  text.cpp
   wording.cpp)
 target_link_libraries(tidemark_reading PRIVATE nlohmann_json::nlohmann_json)

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <string>
-
-#include "tidemark/recording/findings.hpp"
+#include "tidemark/recording/report.hpp"
 
 #include "analysis/report/page.hpp"
 
@@ -10,11 +8,8 @@
 namespace tidemark::command {
 
 /// Each library's memory, and then what is unattributed on each device.
-Table library_table(const recording::HeapModel& model);
-Table copy_table(const recording::HeapModel& model);
-Table pageable_table(const recording::HeapModel& model);
-
-/// "1 repeated pageable copy"
-std::string repeated_copies(std::uint64_t count);
+Table library_table(const recording::Report& report);
+Table copy_table(const recording::Report& report);
+Table pageable_table(const recording::Report& report);
 
 }  // namespace tidemark::command

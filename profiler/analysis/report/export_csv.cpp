@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "tidemark/recording/findings.hpp"
+#include "tidemark/recording/site.hpp"
 
 #include "analysis/findings/heap_changes.hpp"
 #include "analysis/report/exporters.hpp"

@@ -8,7 +8,8 @@
 
 #include <fmt/format.h>
 
-#include "tidemark/recording/findings.hpp"
+#include "tidemark/recording/devices.hpp"
+#include "tidemark/recording/locality.hpp"
 
 #include "analysis/findings/heap_changes.hpp"
 #include "analysis/report/exporters.hpp"

@@ -1,11 +1,5 @@
 #include "analysis/report/json.hpp"
 
-#include <cstdio>
-
-#include "tidemark/recording/driver_findings.hpp"
-#include "tidemark/recording/kernel_figures.hpp"
-
-#include "analysis/report/output.hpp"
 #include "analysis/report/wording.hpp"
 
 namespace tidemark::command {
@@ -25,30 +19,30 @@ Json site_json(const Site& site) {
           {"function", site.function}};
 }
 
-void add_stack(Json& row, const Summary& summary, OriginId origin) {
-  for (const Frame& frame : summary.stack_of(origin)) {
+void add_stack(Json& row, const Report& report, OriginId origin) {
+  for (const Frame& frame : report.stack_of(origin)) {
     Json& added = row["stack"].emplace_back(Json{{"function", frame.function}});
     if (!frame.file.empty()) added.update({{"file", frame.file}, {"line", frame.line}});
   }
 }
 
-Json& append_owner(Json& list, const Summary& summary, const Owner& owner) {
+Json& append_owner(Json& list, const Report& report, const Owner& owner) {
   Json& row = list.emplace_back(owner_json(owner));
-  if (list.size() <= owners_with_stacks) add_stack(row, summary, owner.origin);
+  if (list.size() <= owners_with_stacks) add_stack(row, report, owner.origin);
   return row;
 }
 
-/// `site_json` with more fields, for each finding.
-template <class Findings, class More>
-Json list_by_site(const Findings& findings, const More& more) {
+/// `site_json` with more fields, for each row.
+template <class Rows, class More>
+Json list_by_site(const Rows& rows, const More& more) {
   Json list = Json::array();
-  for (const auto& finding : findings) list.emplace_back(site_json(finding.site)).update(more(finding));
+  for (const auto& row : rows) list.emplace_back(site_json(row.site)).update(more(row));
   return list;
 }
 
-Json devices_json(const Summary& summary) {
+Json devices_json(const Report& report) {
   Json list = Json::array();
-  for (const DeviceLedger& device : device_ledgers(*summary.end)) {
+  for (const DeviceLedger& device : report.devices) {
     list.push_back({{"device", device.device},
                     {"model", device.model.empty() ? Json{} : Json(device.model)},
                     {"total_bytes", or_null(device.total)},
@@ -60,11 +54,11 @@ Json devices_json(const Summary& summary) {
   return list;
 }
 
-Json peaks_json(const Summary& summary) {
+Json peaks_json(const Report& report) {
   Json list = Json::array();
-  for (const Summary::Peak& peak : summary.peaks) {
+  for (const OwnedPeak& peak : report.peaks) {
     Json owners = Json::array();
-    for (const Owner& owner : peak.owners) append_owner(owners, summary, owner);
+    for (const Owner& owner : peak.owners) append_owner(owners, report, owner);
     list.push_back({{"device", peak.device},
                     {"bytes", peak.bytes},
                     {"recorded_bytes", peak.recorded.requested},
@@ -74,15 +68,15 @@ Json peaks_json(const Summary& summary) {
   return list;
 }
 
-Json leftovers_json(const Summary& summary, const std::vector<Summary::Leak>& leftovers) {
+Json leftovers_json(const Report& report, const std::vector<Report::Leftover>& leftovers) {
   Json list = Json::array();
-  for (const auto& [heap, owner] : leftovers) append_owner(list, summary, owner)["heap"] = heap;
+  for (const Report::Leftover& left : leftovers) append_owner(list, report, left.owner)["heap"] = left.heap_name;
   return list;
 }
 
-Json libraries_json(const HeapModel& model) {
+Json libraries_json(const Report& report) {
   Json list = Json::array();
-  for (const LibraryFigures& row : libraries(model)) {
+  for (const LibraryFigures& row : report.libraries) {
     list.push_back({{"library", row.library},
                     {"device", row.device},
                     {"kind", row.kind},
@@ -93,9 +87,9 @@ Json libraries_json(const HeapModel& model) {
   return list;
 }
 
-Json copies_json(const HeapModel& model) {
+Json copies_json(const Report& report) {
   Json list = Json::array();
-  for (const CopyFigures& row : driver_copies(model)) {
+  for (const CopyFigures& row : report.copies) {
     list.push_back({{"device", row.device},
                     {"direction", row.direction},
                     {"kind", row.kind},
@@ -106,14 +100,14 @@ Json copies_json(const HeapModel& model) {
   return list;
 }
 
-Json heaps_json(const Summary& summary) {
-  const HeapModel& model = *summary.end;
+Json heaps_json(const Report& report) {
+  const HeapModel& model = *report.end;
   Json list = Json::array();
-  for (const HeapFigures& heap : used_heaps(model)) {
+  for (const HeapFigures& heap : report.heaps) {
     const std::string name = heap_name(model, heap.heap.id);
     std::uint64_t leaked = heap.bytes.requested;
-    for (const Summary::Leak& held : summary.held) {
-      if (held.heap == name) leaked -= static_cast<std::uint64_t>(held.owner.bytes);
+    for (const Report::Leftover& held : report.held) {
+      if (held.heap == heap.heap.id) leaked -= static_cast<std::uint64_t>(held.owner.bytes);
     }
     list.push_back({{"heap", name},
                     {"device", model.text(heap.heap.device)},
@@ -130,44 +124,44 @@ Json heaps_json(const Summary& summary) {
   return list;
 }
 
-Json ooms_json(const Summary& summary) {
+Json ooms_json(const Report& report) {
   Json list = Json::array();
-  for (const auto& [time, refused] : summary.end->refusals()) {
-    Json& row = list.emplace_back(site_json(site_of(*summary.end, refused.origin)));
+  for (const auto& [time, refused] : report.end->refusals()) {
+    Json& row = list.emplace_back(site_json(site_of(*report.end, refused.origin)));
     row.update({{"bytes", refused.bytes},
-                {"heap", heap_name(*summary.end, refused.heap)},
+                {"heap", heap_name(*report.end, refused.heap)},
                 {"at_seconds", or_null(time)},
                 {"explanation", refused.explanation}});
-    add_stack(row, summary, refused.origin);
+    add_stack(row, report, refused.origin);
   }
   return list;
 }
 
-Json locality_json(const HeapModel& model) {
-  return list_by_site(locality_checks(model), [](const LocalityChecks& finding) {
+Json locality_json(const Report& report) {
+  return list_by_site(locality_checks(*report.end), [](const LocalityChecks& row) {
     Json verdicts = Json::object();
-    for (const LocalityChecks::Verdict& verdict : finding.verdicts) verdicts[verdict.name] = verdict.count;
-    return Json{{"device", finding.device}, {"unusable", finding.unusable}, {"verdicts", std::move(verdicts)}};
+    for (const LocalityChecks::Verdict& verdict : row.verdicts) verdicts[verdict.name] = verdict.count;
+    return Json{{"device", row.device}, {"unusable", row.unusable}, {"verdicts", std::move(verdicts)}};
   });
 }
 
-Json bounces_json(const HeapModel& model) {
-  return list_by_site(bounce_totals(model), [](const BounceTotals& finding) {
-    return Json{{"device", finding.device}, {"transfers", finding.transfers}, {"bytes", finding.bytes}};
+Json bounces_json(const Report& report) {
+  return list_by_site(report.bounces, [](const BounceTotals& row) {
+    return Json{{"device", row.device}, {"transfers", row.transfers}, {"bytes", row.bytes}};
   });
 }
 
-Json caches_json(const HeapModel& model) {
+Json caches_json(const Report& report) {
   Json list = Json::array();
-  for (const CacheFigures& cache : caches(model)) {
+  for (const CacheFigures& cache : report.caches) {
     list.emplace_back(Json{{"device", cache.device}, {"cache", cache.counts.name}}).update(cache_json(cache.counts));
   }
   return list;
 }
 
-Json calls_json(const HeapModel& model) {
+Json calls_json(const Report& report) {
   Json list = Json::array();
-  for (const auto& [host, device] : calls(model)) {
+  for (const auto& [host, device] : report.calls) {
     Json& row = list.emplace_back(Json{{"call", host.name}});
     row.update(times_json(host));
     row.update({{"max_seconds", or_null(if_timed(host, host.maximum))},
@@ -178,8 +172,8 @@ Json calls_json(const HeapModel& model) {
 }
 
 /// Null if they were never traced.
-Json kernels_json(const HeapModel& model) {
-  const KernelFigures found = kernel_figures(model);
+Json kernels_json(const Report& report) {
+  const KernelFigures& found = report.kernels;
   if (!found.tracing) return {};
   Json json{
       {"tracing", to_string(*found.tracing)},   {"dropped_records", found.dropped}, {"unfinished", found.unfinished},
@@ -228,58 +222,71 @@ Json times_json(const CallStats& call) {
           {"p99_seconds", or_null(percentile(call, 0.99))}};
 }
 
-Json totals_json(const Summary& summary) {
-  return {{"recording", summary.name},
-          {"device", summary.peaks.empty() ? Json{} : Json(summary.peaks.front().device)},
-          {"peak_live_bytes", summary.peak_live_bytes()},
-          {"allocations", summary.allocations},
-          {"frees", summary.frees},
-          {"leaked_bytes", summary.leaked_bytes},
-          {"leaked_host_bytes", summary.leaked_host_bytes},
-          {"oom_count", oom_count(*summary.end)},
-          {"truncated", summary.status.truncated},
-          {"damaged", !summary.status.problems.empty()},
-          {"ledger_stopped", ledger_stopped(*summary.end)},
-          {"running", summary.is_running()},
-          {"seconds", summary.duration().count()},
-          {"events", summary.events},
-          {"dropped_events", summary.end->dropped()},
-          {"unmatched_events", unmatched_events(*summary.end)}};
+Json totals_json(const Report& report) {
+  return {{"recording", report.name},
+          {"device", report.peaks.empty() ? Json{} : Json(report.peaks.front().device)},
+          {"peak_live_bytes", report.peak_live_bytes()},
+          {"allocations", report.allocations},
+          {"frees", report.frees},
+          {"leaked_bytes", report.leaked_bytes},
+          {"leaked_host_bytes", report.leaked_host_bytes},
+          {"oom_count", report.ooms},
+          {"truncated", report.status.truncated},
+          {"damaged", !report.status.problems.empty()},
+          {"ledger_stopped", report.ledger_stopped},
+          {"running", report.is_running()},
+          {"seconds", report.duration().count()},
+          {"events", report.events},
+          {"dropped_events", report.end->dropped()},
+          {"unmatched_events", report.unmatched_events}};
 }
 
-Json report_json(const Summary& summary) {
-  const HeapModel& model = *summary.end;
-  const Process& process = model.process();
-  Json json = totals_json(summary);
-  json["damage"] = summary.status.problems;
+Json findings_json(const Report& report) {
+  Json list = Json::array();
+  for (const Finding& finding : report.findings) {
+    Json& row = list.emplace_back(
+        Json{{"kind", finding.kind->id},
+             {"severity", finding.kind->severity == FindingKind::Severity::error ? "error" : "warning"},
+             {"what", finding.what},
+             {"detail", finding.detail}});
+    row.update(site_json(finding.site.value_or(Site{})));
+    row.update({{"heap", finding.heap == HeapId{} ? Json{} : Json(heap_name(*report.end, finding.heap))},
+                {"at_seconds", finding.time ? or_null(*finding.time) : Json{}},
+                {"bytes", or_null(finding.bytes)},
+                {"count", or_null(finding.count)},
+                {"omitted", finding.omitted}});
+  }
+  return list;
+}
+
+Json report_json(const Report& report) {
+  const Process& process = report.end->process();
+  Json json = totals_json(report);
+  json["damage"] = report.status.problems;
   json["process"] = {{"id", process.id},
                      {"command", process.command},
                      {"machine", process.machine},
                      {"version", process.version},
                      {"rank", process.rank ? Json(*process.rank) : Json()}};
-  json["devices"] = devices_json(summary);
-  json["heaps"] = heaps_json(summary);
-  json["peaks"] = peaks_json(summary);
-  json["leaks"] = leftovers_json(summary, summary.leaks);
-  json["held"] = leftovers_json(summary, summary.held);
-  json["libraries"] = libraries_json(model);
-  json["copies"] = copies_json(model);
-  json["ooms"] = ooms_json(summary);
-  json["locality"] = locality_json(model);
-  json["bounces"] = bounces_json(model);
-  json["caches"] = caches_json(model);
-  json["calls"] = calls_json(model);
-  json["kernels"] = kernels_json(model);
+  json["findings"] = findings_json(report);
+  json["devices"] = devices_json(report);
+  json["heaps"] = heaps_json(report);
+  json["peaks"] = peaks_json(report);
+  json["leaks"] = leftovers_json(report, report.leaks);
+  json["held"] = leftovers_json(report, report.held);
+  json["libraries"] = libraries_json(report);
+  json["copies"] = copies_json(report);
+  json["ooms"] = ooms_json(report);
+  json["locality"] = locality_json(report);
+  json["bounces"] = bounces_json(report);
+  json["caches"] = caches_json(report);
+  json["calls"] = calls_json(report);
+  json["kernels"] = kernels_json(report);
   return json;
 }
 
 std::string to_text(const Json& json, int indent) {
   return json.dump(indent, ' ', true, Json::error_handler_t::replace);
-}
-
-void print_json(const Json& json) {
-  std::puts(to_text(json, 2).c_str());  // fmt would first copy it, and it may be large
-  flush(stdout, "standard output");
 }
 
 }  // namespace tidemark::command

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "analysis/findings/summary.hpp"
+#include "tidemark/recording/report.hpp"
 
 namespace tidemark::command {
 
@@ -23,12 +23,12 @@ Json cache_json(const CacheStats& cache);
 /// Count, total, mean and percentiles.
 Json times_json(const CallStats& call);
 /// The fields at the top of a report, which hold no lists.
-Json totals_json(const Summary& summary);
-Json report_json(const Summary& summary);
+Json totals_json(const recording::Report& report);
+Json findings_json(const recording::Report& report);
+Json report_json(const recording::Report& report);
 
 /// On one line, or with an `indent`. Invalid UTF-8 becomes U+FFFD, and all that is not ASCII is escaped, as some of it
 /// would control a terminal.
 std::string to_text(const Json& json, int indent = -1);
-void print_json(const Json& json);
 
 }  // namespace tidemark::command

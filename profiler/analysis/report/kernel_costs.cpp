@@ -53,8 +53,8 @@ Table kernel_owner_table(const KernelFigures& found) {
 
 }  // namespace
 
-std::string describe_kernels(const HeapModel& model) {
-  const KernelFigures found = kernel_figures(model);
+std::string describe_kernels(const Report& report) {
+  const KernelFigures& found = report.kernels;
   if (!found.tracing) return {};
   std::string losses = describe_losses(found);
   if (!losses.empty()) losses.insert(0, "; ");
@@ -64,8 +64,8 @@ std::string describe_kernels(const HeapModel& model) {
                      format_duration(most.total), shorten(most.name, 48), losses);
 }
 
-void add_kernel_costs(Page& page, const HeapModel& model, std::size_t rows) {
-  const KernelFigures found = kernel_figures(model);
+void add_kernel_costs(Page& page, const Report& report, std::size_t rows) {
+  const KernelFigures& found = report.kernels;
   if (!found.tracing) return;
   if (found.runs > 0) {
     page.heading(fmt::format("Kernels, copies and memsets: {} on the device in {}", format_duration(found.total),

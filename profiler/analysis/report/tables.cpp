@@ -3,12 +3,9 @@
 #include <algorithm>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
-#include "tidemark/recording/driver_findings.hpp"
 #include "tidemark/units.hpp"
 
-#include "analysis/report/driver_tables.hpp"
 #include "analysis/report/wording.hpp"
 
 namespace tidemark::command {
@@ -21,17 +18,17 @@ constexpr std::size_t rows_with_stacks = 3;
 constexpr std::size_t frames_shown = 8;
 
 /// After its size, `detail` and blocks.
-void add_owner(Table& table, const Summary& summary, const Owner& owner, std::string detail) {
+void add_owner(Table& table, const Report& report, const Owner& owner, std::string detail) {
   Table::Row& row = add_site(table,
                              {format_size(static_cast<std::uint64_t>(owner.bytes)), std::move(detail),
                               format_count(static_cast<std::uint64_t>(owner.blocks))},
                              owner.site);
-  if (table.rows.size() <= rows_with_stacks) row.notes = stack_lines(summary, owner.origin);
+  if (table.rows.size() <= rows_with_stacks) row.notes = stack_lines(report, owner.origin);
 }
 
-Table leftover_table(const Summary& summary, const std::vector<Summary::Leak>& list, std::size_t most) {
+Table leftover_table(const Report& report, const std::vector<Report::Leftover>& list, std::size_t most) {
   Table table = table_of_sites({{"size"}, {"heap", true}, {"blocks"}});
-  for (const auto& [heap, owner] : list) add_owner(table, summary, owner, heap);
+  for (const Report::Leftover& left : list) add_owner(table, report, left.owner, left.heap_name);
   keep_first(table, most);
   return table;
 }
@@ -45,8 +42,8 @@ Table table_of_sites(std::vector<Table::Column> columns) {
 
 Table::Row& add_site(Table& table, std::vector<std::string> cells, const Site& site) {
   // Nothing from C, Python or the driver has a line, and a column with nothing in it is left out.
-  cells.insert(cells.end(),
-               {site.file.empty() ? "" : short_place(site), site == Site{} ? "unlabelled" : site.label, site.scopes});
+  cells.insert(cells.end(), {site.file.empty() ? "" : short_place(site),
+                             site == Site{} ? std::string{no_label} : site.label, site.scopes});
   return table.rows.emplace_back(Table::Row{.cells = std::move(cells)});
 }
 
@@ -57,21 +54,21 @@ void keep_first(Table& table, std::size_t most) {
   if (most > 0) table.rows.back().notes.push_back(fmt::format("and {} more", format_count(left_out)));
 }
 
-Table peak_table(const Summary& summary, const Summary::Peak& peak, std::size_t most) {
+Table peak_table(const Report& report, const OwnedPeak& peak, std::size_t most) {
   Table table = table_of_sites({{"size"}, {"share"}, {"blocks"}});
   for (const Owner& owner : peak.owners) {
-    add_owner(table, summary, owner, percentage(static_cast<std::uint64_t>(owner.bytes), peak.recorded.requested));
+    add_owner(table, report, owner, percentage(static_cast<std::uint64_t>(owner.bytes), peak.recorded.requested));
   }
   keep_first(table, most);
   return table;
 }
 
-Table leak_table(const Summary& summary, std::size_t most) { return leftover_table(summary, summary.leaks, most); }
+Table leak_table(const Report& report, std::size_t most) { return leftover_table(report, report.leaks, most); }
 
-Table held_table(const Summary& summary, std::size_t most) { return leftover_table(summary, summary.held, most); }
+Table held_table(const Report& report, std::size_t most) { return leftover_table(report, report.held, most); }
 
-std::vector<std::string> stack_lines(const Summary& summary, OriginId origin) {
-  std::vector<Frame> frames = summary.stack_of(origin);
+std::vector<std::string> stack_lines(const Report& report, OriginId origin) {
+  std::vector<Frame> frames = report.stack_of(origin);
   // What calls main is the same in every stack.
   if (const auto last = std::ranges::find(frames, "main", &Frame::function); last != frames.end()) {
     frames.erase(last + 1, frames.end());
@@ -88,8 +85,8 @@ std::vector<std::string> stack_lines(const Summary& summary, OriginId origin) {
   return lines;
 }
 
-Table cache_table(const HeapModel& model) {
-  std::vector<CacheFigures> all = caches(model);
+Table cache_table(const Report& report) {
+  std::vector<CacheFigures> all = report.caches;
   std::ranges::stable_sort(all, std::greater{},
                            [](const CacheFigures& cache) { return cache.counts.hits + cache.counts.misses; });
   Table table{.columns = {{"cache", true}, {"device", true}, {"hit rate"}, {"hits"}, {"misses"}}};
@@ -111,47 +108,6 @@ Table call_table(std::span<const CallFigures> calls) {
                            duration_or_dash(if_timed(call, call.maximum))}});
   }
   return table;
-}
-
-Table fault_table() { return table_of_sites({{"", true}, {"what", true}}); }
-
-void add_worst_faults(Table& faults, const HeapModel& model) {
-  if (!model.refusals().empty()) {
-    const Refused& first = model.refusals().front().what;
-    add_site(faults, {"OOM", format_size(first.bytes) + " refused"}, site_of(model, first.origin));
-  } else if (const std::uint64_t unseen = oom_count(model); unseen > 0) {
-    add_site(faults, {"OOM", format_count(unseen) + " not on record"}, {});
-  }
-  const std::vector<LocalityChecks> checks = locality_checks(model);
-  if (const auto worst = std::ranges::find(checks, false, &LocalityChecks::is_of_copies);
-      worst != checks.end() && worst->unusable > 0) {
-    add_site(faults, {"locality", unusable_verdicts(*worst) + (worst->unusable == 1 ? " pointer" : " pointers")},
-             worst->site);
-  }
-  if (const auto copies = pageable_copies(model); !copies.empty() && copies.front().repeated > 0) {
-    add_site(faults, {"locality", repeated_copies(copies.front().repeated)}, copies.front().site);
-  }
-  if (const auto bounces = bounce_totals(model); !bounces.empty()) {
-    add_site(faults, {"bouncing", format_size(bounces.front().bytes) + " copied"}, bounces.front().site);
-  }
-}
-
-Table lead_table(const Summary& summary) {
-  Table leads = fault_table();
-  if (summary.reaches_end() && !summary.leaks.empty()) {
-    const Owner& owner = summary.leaks.front().owner;
-    add_site(leads, {"leak", format_size(static_cast<std::uint64_t>(owner.bytes)) + " never freed"}, owner.site);
-  }
-  add_worst_faults(leads, *summary.end);
-  return leads;
-}
-
-std::string unusable_verdicts(const LocalityChecks& finding) {
-  std::vector<std::string> parts;
-  for (const LocalityChecks::Verdict& verdict : finding.verdicts) {
-    if (!verdict.usable) parts.push_back(fmt::format("{} {}", format_count(verdict.count), verdict.name));
-  }
-  return fmt::to_string(fmt::join(parts, ", "));
 }
 
 }  // namespace tidemark::command

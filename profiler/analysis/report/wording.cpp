@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "tidemark/recording/driver_findings.hpp"
 #include "tidemark/units.hpp"
 
 #include "analysis/report/page.hpp"
@@ -23,10 +22,6 @@ std::string with_sign(std::int64_t change, std::string (*format)(std::uint64_t))
 }
 
 }  // namespace
-
-std::string counted(std::uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
-}
 
 std::string size_change(std::int64_t bytes) { return with_sign(bytes, format_size); }
 
@@ -75,23 +70,23 @@ std::string device_names(const HeapModel& model) {
   return names.empty() ? "no device" : fmt::to_string(fmt::join(names, ", "));
 }
 
-std::string describe_leaks(const Summary& summary) {
-  if (summary.leaks.empty()) return recording::ledger_stopped(*summary.end) ? "unknown" : "none";
+std::string describe_leaks(const Report& report) {
+  if (report.leaks.empty()) return report.ledger_stopped ? "unknown" : "none";
   std::uint64_t blocks = 0;
-  for (const Summary::Leak& leak : summary.leaks) blocks += static_cast<std::uint64_t>(leak.owner.blocks);
-  const std::string on_device = format_size(summary.leaked_bytes) + " of device memory";
-  const std::string on_host = format_size(summary.leaked_host_bytes) + " of host memory";
-  const std::string sizes = summary.leaked_host_bytes == 0 ? on_device
-                            : summary.leaked_bytes == 0    ? on_host
-                                                           : on_device + " and " + on_host;
+  for (const Report::Leftover& leak : report.leaks) blocks += static_cast<std::uint64_t>(leak.owner.blocks);
+  const std::string on_device = format_size(report.leaked_bytes) + " of device memory";
+  const std::string on_host = format_size(report.leaked_host_bytes) + " of host memory";
+  const std::string sizes = report.leaked_host_bytes == 0 ? on_device
+                            : report.leaked_bytes == 0    ? on_host
+                                                          : on_device + " and " + on_host;
   return fmt::format("{} in {}", sizes, counted(blocks, "block"));
 }
 
-std::string describe_state(const Summary& summary) {
-  const bool damaged = !summary.status.problems.empty();
-  if (summary.reaches_end() && !damaged && recording::ledger_stopped(*summary.end)) return "incomplete";
-  if (summary.reaches_end()) return damaged ? "damaged" : summary.end->dropped() > 0 ? "with drops" : "complete";
-  return fmt::format("{}{}", summary.is_running() ? "still running" : "cut short", damaged ? " and damaged" : "");
+std::string describe_state(const Report& report) {
+  const bool damaged = !report.status.problems.empty();
+  if (report.reaches_end() && !damaged && report.ledger_stopped) return "incomplete";
+  if (report.reaches_end()) return damaged ? "damaged" : report.end->dropped() > 0 ? "with drops" : "complete";
+  return fmt::format("{}{}", report.is_running() ? "still running" : "cut short", damaged ? " and damaged" : "");
 }
 
 }  // namespace tidemark::command

@@ -5,13 +5,14 @@
 #include <string>
 #include <string_view>
 
-#include "analysis/findings/summary.hpp"
+#include "tidemark/recording/report.hpp"
+#include "tidemark/recording/wording.hpp"
 
 // Figures in words, the same in every subcommand.
 namespace tidemark::command {
 
-/// "1 block", "1,024 blocks"
-std::string counted(std::uint64_t count, std::string_view noun);
+using recording::counted;
+
 /// "+4.00 MiB", "-512 B", "0"
 std::string size_change(std::int64_t bytes);
 /// "+1,024", "-3", "0"
@@ -33,8 +34,8 @@ std::string describe_device(const recording::DeviceLedger& device);
 /// "cuda:0, cuda:1", or "no device".
 std::string device_names(const recording::HeapModel& model);
 /// "4.00 MiB of device memory and 512 B of host memory in 5 blocks", or "none".
-std::string describe_leaks(const Summary& summary);
+std::string describe_leaks(const recording::Report& report);
 /// "complete", "cut short", "damaged" and so on.
-std::string describe_state(const Summary& summary);
+std::string describe_state(const recording::Report& report);
 
 }  // namespace tidemark::command

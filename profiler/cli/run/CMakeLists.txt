@@ -5,6 +5,7 @@ add_library(tidemark_launcher OBJECT
   closing_page.cpp
   earlier_recordings.cpp
   keeping.cpp
+  merged.cpp
   outcome.cpp
   outcomes.cpp
   plan.cpp

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <filesystem>
-#include <ranges>
+#include <iterator>
 #include <string>
 #include <system_error>
 #include <tuple>
@@ -13,7 +13,7 @@
 
 #include "tidemark/units.hpp"
 
-#include "analysis/report/tables.hpp"
+#include "analysis/report/finding_table.hpp"
 #include "analysis/report/wording.hpp"
 #include "cli/run/run_folder.hpp"
 
@@ -22,9 +22,6 @@ namespace {
 
 using command::Page;
 using command::Table;
-
-constexpr std::size_t finding_rows = 5;
-constexpr std::size_t caveat_rows = 2;
 
 /// From the working folder, if the file is in that.
 std::string shown_path(const std::filesystem::path& file) {
@@ -115,41 +112,38 @@ void add_processes(Page& page, const Tally& tally) {
   page.line("");
 }
 
-void add_findings(Page& page, const Tally& tally) {
-  Table table = command::fault_table();
-  table.columns.push_back({"in", true});
-  std::size_t count = 0;
-  for (const Remarks* remarks : {&tally.faults, &tally.leaks}) {
-    count += remarks->kept().size() + remarks->left_out();
-    for (const Remarks::Remark& remark : remarks->kept()) {
-      if (table.rows.size() == finding_rows) break;
-      table.rows.emplace_back(Table::Row{remark.words}).cells.push_back(tally.active > 1 ? remark.who() : "");
-    }
-  }
-  if (count == 0) {
+void add_merged_findings(Page& page, const Tally& tally) {
+  const std::vector<MergedFindings::Entry> entries = tally.findings.entries();
+  if (entries.empty()) {
     add_fact(page, "Findings", std::ranges::any_of(tally.fullest, &Outcome::is_read) ? "none" : "unavailable");
     return;
   }
-  if (count > finding_rows) table.rows.back().notes.push_back("and " + format_count(count - finding_rows) + " more");
+  std::vector<recording::Finding> findings;
+  std::ranges::transform(entries, std::back_inserter(findings), &MergedFindings::Entry::finding);
+  Table table = command::finding_table(findings);
+  if (tally.active > 1) {
+    table.columns.push_back({"in", true});
+    for (std::size_t row = 0; row < entries.size(); ++row)
+      table.rows[row].cells.push_back(entries[row].processes.name());
+  }
   page.heading("  Findings", Page::Tone::warning);
   page.table(table);
   page.line("");
 }
 
 void add_caveats(Page& page, const Tally& tally) {
-  for (const Remarks::Remark& remark : tally.caveats.kept() | std::views::take(caveat_rows)) {
-    add_fact(page, "Note", fmt::format("{}: {}", remark.who(), remark.words.front()), Page::Tone::warning);
+  for (const auto& [text, processes] : tally.caveats.entries()) {
+    add_fact(page, "Note", fmt::format("{}: {}", processes.name(), text), Page::Tone::warning);
   }
 }
 
 /// That of the process with the first finding, or else of the fullest. Empty if there is none.
 std::filesystem::path recording_to_read(const Tally& tally) {
-  const Remarks& findings = tally.faults.kept().empty() ? tally.leaks : tally.faults;
+  const std::vector<MergedFindings::Entry> findings = tally.findings.entries();
   std::filesystem::path chosen;
   for (const Outcome& outcome : tally.fullest) {
     if (outcome.process.recording.empty()) continue;
-    const bool has_finding =
-        !findings.kept().empty() && findings.kept().front().first.process == outcome.process.process;
+    const bool has_finding = !findings.empty() && findings.front().processes.first.process == outcome.process.process;
     if (chosen.empty() || has_finding) chosen = outcome.process.recording;
   }
   return chosen;
@@ -207,7 +201,7 @@ Page closing_page(const Tally& tally, const Plan& plan) {
   if (!fullest.kernels.empty()) {
     add_fact(page, "Kernels", (tally.active > 1 ? "in " + name_of(fullest.process) + ", " : "") + fullest.kernels);
   }
-  add_findings(page, tally);
+  add_merged_findings(page, tally);
   add_caveats(page, tally);
   add_next_steps(page, tally, plan);
   return page;

@@ -6,7 +6,7 @@
 
 namespace tidemark::launcher {
 
-/// The summary at the end of a run. It is one line if nothing was seen, and at most a screen.
+/// The summary at the end of a run. It is one line if nothing was seen.
 command::Page closing_page(const Tally& tally, const Plan& plan);
 
 }  // namespace tidemark::launcher

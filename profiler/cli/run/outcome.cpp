@@ -6,13 +6,10 @@
 #include <utility>
 
 #include "tidemark/error_message.hpp"
-#include "tidemark/recording/driver_findings.hpp"
-#include "tidemark/recording/kernel_figures.hpp"
+#include "tidemark/recording/report.hpp"
 #include "tidemark/units.hpp"
 
-#include "analysis/findings/summary.hpp"
 #include "analysis/report/kernel_costs.hpp"
-#include "analysis/report/tables.hpp"
 #include "analysis/report/wording.hpp"
 
 namespace tidemark::launcher {
@@ -34,9 +31,9 @@ Holders largest_of(Holders holders) {
   return holders;
 }
 
-Holders by_library(const recording::HeapModel& model, std::string_view device) {
+Holders by_library(const recording::Report& report, std::string_view device) {
   Holders holders;
-  for (const recording::LibraryFigures& row : recording::libraries(model)) {
+  for (const recording::LibraryFigures& row : report.libraries) {
     if (row.device == device && row.kind == "device" && row.peak > 0) holders.push_back({row.library, row.peak});
   }
   return largest_of(std::move(holders));
@@ -47,20 +44,21 @@ Holders by_label(const std::vector<recording::Owner>& owners) {
   for (const recording::Owner& owner : owners) sums[owner.site.label] += static_cast<std::uint64_t>(owner.bytes);
   Holders holders;
   holders.reserve(sums.size());
-  for (const auto& [label, bytes] : sums) holders.push_back({std::string{label.empty() ? "unlabelled" : label}, bytes});
+  for (const auto& [label, bytes] : sums)
+    holders.push_back({std::string{label.empty() ? recording::no_label : label}, bytes});
   return largest_of(std::move(holders));
 }
 
-Outcome::Peak peak_of(const command::Summary& summary, const command::Summary::Peak& peak) {
+Outcome::Peak peak_of(const recording::Report& report, const recording::OwnedPeak& peak) {
   Outcome::Peak result{.device = peak.device,
                        .bytes = peak.bytes,
-                       .libraries = by_library(*summary.end, peak.device),
+                       .libraries = by_library(report, peak.device),
                        .is_recorded = peak.bytes == peak.recorded.requested};
   const auto is_drivers = [&](recording::HeapId heap) {
-    return summary.end->heaps()[static_cast<std::size_t>(heap) - 1].heap.from_driver;
+    return report.end->heaps()[static_cast<std::size_t>(heap) - 1].heap.from_driver;
   };
   if (result.libraries.empty() || !std::ranges::all_of(peak.heaps, is_drivers)) result.labels = by_label(peak.owners);
-  for (const recording::DeviceLedger& device : recording::device_ledgers(*summary.end)) {
+  for (const recording::DeviceLedger& device : report.devices) {
     if (device.device != peak.device) continue;
     result.description = command::describe_device(device);
     result.unattributed = device.unattributed;
@@ -68,11 +66,10 @@ Outcome::Peak peak_of(const command::Summary& summary, const command::Summary::P
   return result;
 }
 
-std::string caveat_of(const command::Summary& summary, bool has_ended) {
+std::string caveat_of(const recording::Report& report, bool has_ended) {
   if (!has_ended) return "still running";
-  if (summary.status.truncated) return "did not exit in good order, so leaks are unknown";
-  if (recording::ledger_stopped(*summary.end)) return recording::ledger_stopped_text;
-  return summary.status.problems.empty() ? "" : "damaged recording: " + summary.status.problems.front();
+  if (report.status.truncated) return "did not exit in good order, so leaks are unknown";
+  return report.status.problems.empty() ? "" : "damaged recording: " + report.status.problems.front();
 }
 
 }  // namespace
@@ -80,13 +77,13 @@ std::string caveat_of(const command::Summary& summary, bool has_ended) {
 Outcome::Outcome(run::Greeting greeting, bool has_ended) : process{std::move(greeting)}, caveat{"not recorded"} {
   if (process.recording.empty()) return;
   try {
-    const command::Summary summary{process.recording, bytes_in_memory};
-    program = command::describe_program(summary.end->process());
-    for (const command::Summary::Peak& peak : summary.peaks) peaks.push_back(peak_of(summary, peak));
-    findings = command::lead_table(summary);
-    kernels = command::describe_kernels(*summary.end);
-    has_worked = !command::used_heaps(*summary.end).empty() || recording::kernel_figures(*summary.end).runs > 0;
-    caveat = caveat_of(summary, has_ended);
+    const auto report = recording::Report::read(process.recording, bytes_in_memory);
+    program = command::describe_program(report.end->process());
+    for (const recording::OwnedPeak& peak : report.peaks) peaks.push_back(peak_of(report, peak));
+    findings = report.findings;
+    kernels = command::describe_kernels(report);
+    has_worked = !report.heaps.empty() || report.kernels.runs > 0;
+    caveat = caveat_of(report, has_ended);
     is_read = true;
   } catch (const std::exception& error) {
     caveat = std::string{"no recording to read: "} + error_message(error);

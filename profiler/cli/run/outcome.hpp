@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/report/page.hpp"
+#include "tidemark/recording/finding.hpp"
+
 #include "session/messages.hpp"
 
 namespace tidemark::launcher {
@@ -32,14 +33,14 @@ struct Outcome {
 
   std::uint64_t highest_peak() const { return peaks.empty() ? 0 : peaks.front().bytes; }
   /// Whether it is known to have allocated nothing and run no kernel.
-  bool is_idle() const { return !has_worked && findings.rows.empty() && caveat.empty(); }
+  bool is_idle() const { return !has_worked && findings.empty() && caveat.empty(); }
 
   run::Greeting process;
   std::string program;
   std::string kernels;      ///< what they cost, if they were traced
   std::string caveat;       ///< why the figures may not be the whole story
   std::vector<Peak> peaks;  ///< the highest first
-  command::Table findings;
+  std::vector<recording::Finding> findings;
   bool is_read = false;
   bool has_worked = false;
 };

@@ -13,7 +13,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "analysis/report/output.hpp"
+#include "cli/output.hpp"
 
 namespace tidemark::command {
 namespace {

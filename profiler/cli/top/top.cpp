@@ -8,7 +8,7 @@
 #include "tidemark/recording/group.hpp"
 #include "tidemark/units.hpp"
 
-#include "analysis/report/output.hpp"
+#include "cli/output.hpp"
 #include "cli/subcommands.hpp"
 #include "cli/top/terminal.hpp"
 #include "cli/top/top_watch.hpp"

@@ -8,8 +8,9 @@
 
 #include "tidemark/units.hpp"
 
-#include "analysis/findings/numbers.hpp"
+#include "analysis/reader/numbers.hpp"
 #include "analysis/report/driver_tables.hpp"
+#include "analysis/report/finding_table.hpp"
 #include "analysis/report/tables.hpp"
 #include "analysis/report/wording.hpp"
 
@@ -66,10 +67,11 @@ std::string allocation_rate(const HeapFigures& heap, const HeapModel& now, const
   return rate ? format_count(static_cast<std::uint64_t>(*rate)) : "-";
 }
 
-Table heap_activity(const HeapModel& model, const HeapModel* earlier) {
+Table heap_activity(const Report& report, const HeapModel* earlier) {
+  const HeapModel& model = *report.end;
   Table table{
       .columns = {{"heap", true}, {"live"}, {"peak"}, {"reserved"}, {"blocks"}, {"allocations"}, {"per second"}}};
-  for (const HeapFigures& heap : used_heaps(model)) {
+  for (const HeapFigures& heap : report.heaps) {
     table.rows.push_back(
         {{heap_name(model, heap.heap.id), format_size(heap.bytes.requested), format_size(heap.peak_requested),
           format_size(heap.bytes.reserved), format_count(heap.live_blocks), format_count(heap.allocations),
@@ -110,17 +112,15 @@ Table first_rows(const Table& table, std::size_t most) {
 
 }  // namespace
 
-TopFrame::TopFrame(std::shared_ptr<const HeapModel> model, const TopFrame* previous)
-    : model_{std::move(model)},
-      owners_{owners(*model_, std::nullopt)},
-      heap_table_{heap_activity(*model_, previous != nullptr ? previous->model_.get() : nullptr)},
-      library_table_{library_table(*model_)},
-      fault_table_{fault_table()},
+TopFrame::TopFrame(Report report, const TopFrame* previous)
+    : report_{std::move(report)},
+      owners_{owners(*report_.end, std::nullopt)},
+      heap_table_{heap_activity(report_, previous != nullptr ? previous->report_.end.get() : nullptr)},
+      library_table_{library_table(report_)},
+      finding_table_{finding_table(report_.findings)},
       owner_table_{owner_activity(owners_, previous != nullptr ? &previous->owners_ : nullptr)},
-      cache_table_{cache_table(*model_)},
-      call_table_{call_table(calls(*model_))} {
-  add_worst_faults(fault_table_, *model_);
-}
+      cache_table_{cache_table(report_)},
+      call_table_{call_table(report_.calls)} {}
 
 Page TopFrame::plain_page(const Table& processes, std::optional<std::size_t> width) const {
   return lay_out(processes, width, plain_owner_rows, "");
@@ -137,18 +137,15 @@ Page TopFrame::screen(const Table& processes, Terminal::Size size) const {
 Page TopFrame::lay_out(const Table& processes, std::optional<std::size_t> width, std::size_t owner_rows,
                        std::string_view hint) const {
   Page page{width};
-  page.line(fmt::format("{}, at {}{}", describe_program(model_->process()), format_duration(model_->time()), hint),
-            Page::Tone::strong);
-  if (const std::uint64_t unmatched = unmatched_events(*model_); unmatched > 0 || model_->dropped() > 0) {
-    page.line(fmt::format("{} dropped and {} unmatched", counted(model_->dropped(), "event"), format_count(unmatched)),
-              Page::Tone::warning);
-  }
+  page.line(
+      fmt::format("{}, at {}{}", describe_program(report_.end->process()), format_duration(report_.end->time()), hint),
+      Page::Tone::strong);
   add_part(page, processes);
-  for (const DeviceLedger& device : device_ledgers(*model_)) add_ledger(page, device, width);
+  for (const DeviceLedger& device : report_.devices) add_ledger(page, device, width);
   if (heap_table_.rows.empty()) page.heading("Nothing has been allocated yet.", Page::Tone::plain);
   add_part(page, first_rows(heap_table_, std::max<std::size_t>(owner_rows, 2)));
   add_part(page, first_rows(library_table_, std::max<std::size_t>(owner_rows, 2)));
-  add_part(page, fault_table_);
+  add_part(page, finding_table_);
   add_part(page, first_rows(owner_table_, owner_rows));
   add_part(page, first_rows(cache_table_, owner_rows / 2));
   add_part(page, first_rows(call_table_, owner_rows / 2));

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
 
-#include "tidemark/recording/findings.hpp"
+#include "tidemark/recording/report.hpp"
 
 #include "analysis/report/page.hpp"
 #include "cli/top/terminal.hpp"
@@ -17,7 +16,7 @@ namespace tidemark::command {
 class TopFrame {
  public:
   /// Rates and changes are since `previous`, which may be null.
-  TopFrame(std::shared_ptr<const recording::HeapModel> model, const TopFrame* previous);
+  TopFrame(recording::Report report, const TopFrame* previous);
 
   /// With as many rows of its tables as fit. `processes`, which may have no rows, goes under the title.
   Page screen(const Table& processes, Terminal::Size size) const;
@@ -28,11 +27,11 @@ class TopFrame {
   Page lay_out(const Table& processes, std::optional<std::size_t> width, std::size_t owner_rows,
                std::string_view hint) const;
 
-  std::shared_ptr<const recording::HeapModel> model_;
+  recording::Report report_;
   std::vector<recording::Owner> owners_;
   Table heap_table_;
   Table library_table_;
-  Table fault_table_;
+  Table finding_table_;
   Table owner_table_;
   Table cache_table_;
   Table call_table_;

@@ -4,9 +4,8 @@
 #include <string>
 #include <utility>
 
+#include "tidemark/recording/summary.hpp"
 #include "tidemark/units.hpp"
-
-#include "analysis/findings/summary.hpp"
 
 namespace tidemark::command {
 
@@ -89,7 +88,8 @@ void Watch::renew() {
       live != members.end() && !is_picked_ && !is_live(shown_)) {
     show(*live);
   }
-  frame_ = std::make_unique<TopFrame>(shown_.source->history().latest(), frame_.get());
+  const History& history = shown_.source->history();
+  frame_ = std::make_unique<TopFrame>(Report{history, history.latest(), status()}, frame_.get());
   processes_ = process_table(members, shown_.key);
   due_ = Clock::now() + interval_;
 }

@@ -46,7 +46,7 @@ std::string format_bounce(const Bounce& bounce) {
   return fmt::format("{}:{}: {} in {} {} of {}", bounce.where.file_name(), bounce.where.line(),
                      format_size(bounce.bytes), format_count(bounce.transfers),
                      bounce.transfers == 1 ? "copy" : "copies",
-                     bounce.label != Label{} ? quote(bounce.label.text()) : "unlabelled buffers");
+                     bounce.label != Label{} ? quote(bounce.label.text()) : "buffers with no label");
 }
 
 template <class Item>

@@ -283,7 +283,7 @@ def test_the_report_and_the_viewer_show_costs_and_losses(start, prefix):
     def screen(name, keys=""):
         return program.tidemark("view", program.recording, "--text", "--screen", name, "--keys", keys)
 
-    assert "Dropped kernels" in screen("overview")
+    assert "dropped  5 kernel records" in screen("overview")
     assert re.search(r"compute\s+stream 8", screen("timeline"))
     assert re.search(r"5 records dropped.*delay\s+kernel\s+cuda:0\s+3\s+4.01 ms", screen("calls", "c"), re.DOTALL)
     assert re.search(r"add\s+step\\x1b\[2J\s+cuda:0\s+1\s+10.0 µs", screen("calls", "cc"))

@@ -217,6 +217,11 @@ def test_a_finding_that_ranks_share_is_said_once(shell):
     assert re.search("512 MiB refused .* logits +rank 0 and 2 more", finding)
 
 
+def test_the_findings_of_all_ranks_are_ranked_together(shell):
+    result = shell.launch("sh", "-c", "RANK=0 holding_program 1 leak; RANK=1 holding_program 1 oom")
+    assert re.search(r"OOM +512 MiB refused .* rank 1\n +leak +1.00 MiB never freed .* rank 0\n", result.stderr)
+
+
 def test_what_to_type_next_can_be_pasted(shell):
     result = shell.launch("--record", "it's a run.tidemark", "holding_program", "2")
     pasted = shell.run("sh", "-c", result.stderr.splitlines()[-1])

@@ -10,7 +10,9 @@
 #include <gtest/gtest.h>
 
 #include "tidemark/profiler.hpp"
-#include "tidemark/recording/driver_findings.hpp"
+#include "tidemark/recording/devices.hpp"
+#include "tidemark/recording/locality.hpp"
+#include "tidemark/recording/owners.hpp"
 #include "tidemark/recording/source.hpp"
 #include "tidemark/units.hpp"
 

@@ -196,7 +196,7 @@ def test_a_leak_a_pageable_copy_and_a_refusal_are_named(program):
 
     text = " ".join(tidemark(program.prefix, "report", program.recording).stdout.split())
     assert f"leak 40.0 MiB never freed {GUEST} history" in text
-    assert f"locality 37 repeated pageable copies {GUEST} load" in text
+    assert f"copies 37 repeated pageable copies {GUEST} load" in text
 
 
 def test_loading_a_model_is_listed_but_is_no_lead(program):

@@ -2,15 +2,20 @@ tidemark_test(reports_test
   check_test.cpp
   diff_test.cpp
   export_test.cpp
+  figures_test.cpp
   findings_test.cpp
   recorded_test.cpp
   report_test.cpp
+  same_findings_test.cpp
   top_test.cpp
   untrusted_test.cpp
-  NOT_UNDER_TSAN Findings.*)
+  NOT_UNDER_TSAN Figures.* Findings.*)
 target_link_libraries(reports_test PRIVATE
   recording_test_support tidemark::reading tidemark::runtime nlohmann_json::nlohmann_json util)
-add_dependencies(reports_test planted_faults_example tidemark tidemark-replay)
+add_dependencies(reports_test holding_program planted_faults_example tidemark tidemark-replay)
+if(TIDEMARK_VIEWER)
+  add_dependencies(reports_test tidemark-view)
+endif()
 
 # A package has no sources, so the lines that the example marks are counted here: LEAK_LINE and so on.
 set(example "${PROJECT_SOURCE_DIR}/examples/planted_faults.cpp")

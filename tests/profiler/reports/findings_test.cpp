@@ -1,153 +1,77 @@
-#include "tidemark/recording/findings.hpp"
-
-#include <limits>
-
 #include <fmt/format.h>
+
+#include "tidemark/recording/report.hpp"
 
 #include "support.hpp"
 
 namespace tidemark::test {
 namespace {
 
-using namespace recording;
-using Findings = Scripted;
-using Seconds = CallStats::Seconds;
+using testing::ElementsAre;
+using testing::IsEmpty;
 
-/// The series that the metrics would have for these durations.
-void read_histogram(Script& script, const std::string& metric, const Script::Labels& labels, const CallStats& stats) {
-  std::uint64_t so_far = 0;
-  for (std::size_t i = 0; i < stats.histogram.size(); ++i) {
-    Script::Labels with_bound = labels;
-    const bool is_last = i == histogram_bounds().size();
-    with_bound.emplace_back("le", is_last ? "+Inf" : fmt::format("{:g}", histogram_bounds()[i].count()));
-    so_far += stats.histogram[i];
-    script.reading(metric + "_bucket", with_bound, static_cast<double>(so_far));
+class Findings : public Scripted {
+ protected:
+  recording::OriginId at_line(std::uint32_t line) { return script.origin("", "train.cpp", line); }
+
+  /// Each finding's kind and line, and how many are omitted after it.
+  std::vector<std::string> found() {
+    std::vector<std::string> list;
+    for (const recording::Finding& finding : recording::Report::read(saved()).findings) {
+      std::string& text = list.emplace_back(finding.kind->id);
+      if (finding.site) text += fmt::format(":{}", finding.site->line);
+      if (finding.omitted > 0) text += fmt::format(" +{}", finding.omitted);
+    }
+    return list;
   }
-  script.reading(metric + "_sum", labels, stats.total.count());
-}
+};
 
-/// From 1 µs to `count` µs.
-CallStats even_durations(int count) {
-  DurationTally tally;
-  for (int i = 1; i <= count; ++i) tally.add(std::chrono::microseconds{i});
-  return tally.stats("");
-}
-
-TEST_F(Findings, OwnersJoinTheThreadsOfOneLineAndLeaveOutPendingBlocks) {
-  const OriginId first = script.origin({.label = "x", .file = "a/b.cpp", .line = 7, .scopes = "step/forward"});
-  const OriginId second =
-      script.origin({.label = "x", .file = "a/b.cpp", .line = 7, .scopes = "step/forward", .thread = 2});
-  script.allocate(heap, 100, first);
-  script.allocate(heap, 300, second);
-  script.free(script.allocate(heap, 5000, first), true);
-  script.allocate(script.heap("cuda:0", MemoryKind::pinned), 900);
-
-  const std::vector<Owner> found = owners(script.model(), heap);
-  ASSERT_EQ(found.size(), 1U);
-  EXPECT_EQ(found[0].bytes, 400);
-  EXPECT_EQ(found[0].blocks, 2);
-  EXPECT_EQ(found[0].origin, second);
-  EXPECT_EQ(found[0].site.scopes, "step/forward");
-  EXPECT_EQ(short_place(found[0].site), "b.cpp:7");
-  EXPECT_EQ(short_place(owners(script.model(), std::nullopt).at(0).site), "unknown line");
-}
-
-TEST_F(Findings, GrowthHasGainsAndThenLossesAndNothingElse) {
-  allocate(10, "same", 1);
-  const std::uint64_t gone = allocate(20, "gone", 2);
-  const std::vector<Owner> before = owners(script.model(), heap);
-  script.free(gone);
-  allocate(5, "new", 3);
-
-  const std::vector<Owner> changes = growth(before, owners(script.model(), heap));
-  ASSERT_EQ(changes.size(), 2U);
-  EXPECT_EQ(changes[0].bytes, 5);
-  EXPECT_EQ(changes[1].bytes, -20);
-  EXPECT_EQ(changes[1].blocks, -1);
-}
-
-TEST_F(Findings, DeepScopesKeepTheirInnermostNames) {
-  std::string path = "outermost";
-  for (int depth = 0; depth < 2000; ++depth) path += "/in";
-  const Site site = site_of(script.model(), script.origin({.scopes = path + "/last"}));
-  EXPECT_EQ(site.scopes, "..." + (path + "/last").substr(path.size() + 5 - 1024));
-}
-
-TEST_F(Findings, HeapsAreNumberedOnlyIfTheirNamesClash) {
-  const HeapId pinned = script.heap("cuda:0", MemoryKind::pinned);
-  const HeapId second = script.heap();
-  script.allocate(pinned, 8_MiB);
-  script.allocate(second, 1_MiB);
-  EXPECT_EQ(heap_name(script.model(), pinned), "cuda:0 pinned");
-  EXPECT_EQ(heap_name(script.model(), second), "cuda:0 device #2");
-  EXPECT_EQ(main_heap(script.model()), second);
-}
-
-TEST_F(Findings, ALedgerAddsUpOrIsUnavailable) {
-  script.reading("tidemark_device_capacity_bytes", {{"device", "cuda:0"}}, 100_MiB);
-  EXPECT_EQ(device_ledgers(script.model()).at(0).free, std::nullopt);
-
-  script.reading("tidemark_device_memory_bytes", {{"device", "cuda:0"}, {"state", "other"}}, 30_MiB);
-  allocate(4_MiB, "since the reading", 1);
-  const DeviceLedger ledger = device_ledgers(script.model()).at(0);
-  EXPECT_EQ(ledger.bytes.reserved, 4_MiB);
-  EXPECT_EQ(ledger.others, 30_MiB);
-  EXPECT_EQ(ledger.free, 66_MiB);
-}
-
-TEST_F(Findings, CallsAreRebuiltFromTheirSeries) {
-  const CallStats host = even_durations(1000);
-  script.reading("tidemark_calls_total", {{"call", "ops.gemm"}}, 1200);
-  script.reading("tidemark_calls_total", {{"call", "untimed"}}, 3);
-  read_histogram(script, "tidemark_call_duration_seconds", {{"call", "ops.gemm"}}, host);
-  for (const char* device : {"cuda:0", "cuda:1"}) {
-    read_histogram(script, "tidemark_op_device_seconds", {{"device", device}, {"op", "gemm"}}, even_durations(9));
+TEST_F(Findings, BeforeTheExitOnlyWhatKeepsComingIsOne) {
+  for (int layer = 0; layer < 20; ++layer) allocate(1_MiB, "weights", 1);
+  std::uint64_t activations = allocate(8_MiB, "activations", 2);
+  for (int step = 0; step < 16; ++step) {
+    script.wait(std::chrono::seconds{1});
+    script.free(std::exchange(activations, allocate(8_MiB, "activations", 2)));
+    allocate(1_KiB, "history", 3);
   }
-
-  const std::vector<CallFigures> found = calls(script.model());
-  ASSERT_EQ(found.size(), 2U);
-  EXPECT_EQ(found[0].host.count, 1200U);
-  EXPECT_EQ(found[0].host.histogram, host.histogram);
-  EXPECT_NEAR(found[0].host.mean.count(), 500.5e-6, 1e-12);
-  const CallStats on_devices = found[0].device.value_or(CallStats{});
-  EXPECT_EQ(on_devices.count, 18U);
-  EXPECT_NEAR(on_devices.mean.count(), 5e-6, 1e-12);
-  EXPECT_EQ(percentile(found[1].host, 0.5), std::nullopt);
+  EXPECT_THAT(found(), ElementsAre("growth:3"));
+  script.end();
+  EXPECT_THAT(found(), ElementsAre("leak:1", "leak:2", "leak:3"));
 }
 
-TEST_F(Findings, PercentilesOfEvenDurationsAreClose) {
-  const CallStats call = even_durations(1000);
-  for (const double fraction : {0.1, 0.5, 0.99, 1.0}) {
-    EXPECT_NEAR(percentile(call, fraction).value_or(Seconds{}).count(), fraction * 1e-3, 2e-6) << fraction;
-  }
-  EXPECT_EQ(percentile(even_durations(1), 0.5), even_durations(1).total);
+TEST_F(Findings, AreRankedByKindAndThenBySizeAndNoKindCrowdsOutAnother) {
+  script.add(recording::Dropped{5});
+  script.bounce(at_line(7), 4, 1_GiB);
+  for (std::uint32_t line = 1; line <= 5; ++line) allocate(line * 1_MiB, "history", line);
+  script.locality(at_line(8), "pageable", false);
+  script.locality(at_line(9), "freed", false, 2);
+  for (int retry = 0; retry < 3; ++retry) script.refuse(heap, 1_KiB, at_line(6), "no room");
+  script.end();
+  EXPECT_THAT(found(), ElementsAre("oom:6", "unusable_pointer:9", "unusable_pointer:8", "leak:5", "leak:4", "leak:3 +2",
+                                   "bouncing_buffer:7", "dropped_events"));
 }
 
-TEST_F(Findings, AbsurdReadingsCountAsMissing) {
-  for (const double value : {std::numeric_limits<double>::quiet_NaN(), -1.0, 1e300}) {
-    const SeriesId hits = script.reading("tidemark_cache_hits_total", {{"device", "cuda:0"}, {"cache", "c"}}, value);
-    script.reading("tidemark_calls_total", {{"call", "f"}}, value);
-    script.reading("tidemark_device_capacity_bytes", {{"device", "cuda:0"}}, value);
-    EXPECT_EQ(sum_of(script.model(), {hits}), 0);
-    EXPECT_TRUE(caches(script.model()).empty());
-    EXPECT_TRUE(calls(script.model()).empty());
-    EXPECT_EQ(device_ledgers(script.model()).at(0).total, std::nullopt);
-  }
+TEST_F(Findings, UsablePointersAndCopiesThatDoNotRepeatAreNone) {
+  script.locality(at_line(1), "local", true, 100);
+  script.locality(at_line(2), recording::pageable_copy, false, 320);
+  EXPECT_THAT(found(), IsEmpty());
+  script.locality(at_line(2), recording::repeated_pageable_copy, false, 7);
+  script.locality(at_line(2), "freed", false);
+  EXPECT_THAT(found(), ElementsAre("unusable_pointer:2", "pageable_copies:2"));
 }
 
-TEST_F(Findings, FaultsAreSummedByLineWithTheWorstFirst) {
-  script.locality(script.origin("", "a.cpp", 1), "local", true, 100);
-  script.bounce(script.origin("x", "a.cpp", 1), 9, 90);
-  for (const std::uint32_t thread : {1U, 2U}) {
-    const OriginId origin = script.origin({.file = "a.cpp", .line = 2, .thread = thread});
-    script.locality(origin, "pageable", false, 3);
-    script.bounce(origin, 1, 50);
-  }
-  const LocalityChecks worst = locality_checks(script.model()).at(0);
-  EXPECT_EQ(worst.site.line, 2U);
-  EXPECT_EQ(worst.unusable, 6U);
-  EXPECT_EQ(worst.verdicts.size(), 1U);
-  EXPECT_EQ(bounce_totals(script.model()).at(0).bytes, 100U);
+TEST_F(Findings, AnOomThatWasOnlyCountedHasNoSite) {
+  script.reading("tidemark_ooms_total", {{"device", "cuda:0"}}, 2);
+  EXPECT_THAT(found(), ElementsAre("oom"));
+}
+
+TEST_F(Findings, HaveTheirFiguresInJson) {
+  for (int step = 0; step < 2; ++step) allocate(1_MiB, "history", 10);
+  EXPECT_EQ(json_of({"report", ended()})["findings"], Json::parse(R"([{
+    "kind": "leak", "severity": "error", "what": "2.00 MiB never freed",
+    "detail": "2 blocks in cuda:0 device, still live at exit",
+    "label": "history", "scopes": "", "file": "src/train.cpp", "line": 10, "function": "main",
+    "heap": "cuda:0 device", "at_seconds": null, "bytes": 2097152, "count": 2, "omitted": 0}])"));
 }
 
 }  // namespace

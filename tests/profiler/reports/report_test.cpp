@@ -77,8 +77,8 @@ TEST_F(Report, ShowsEachOomAndWhatWasDroppedOrUnmatched) {
   EXPECT_THAT(text, HasSubstr("a.cpp:5 asked for 9.00 GiB"));
   EXPECT_THAT(text, HasSubstr("\n cause too large\n"));
   EXPECT_THAT(text, HasSubstr("b.cpp:6 asked for 1.00 GiB"));
-  EXPECT_THAT(text, HasSubstr("Dropped 1,234 events"));
-  EXPECT_THAT(text, HasSubstr("Unmatched 1 event"));
+  EXPECT_THAT(text, HasSubstr("dropped 1,234 events"));
+  EXPECT_THAT(text, HasSubstr("unmatched 1 event"));
 }
 
 TEST_F(Report, ShowsHitRatesAndDeviceTimes) {

@@ -163,6 +163,6 @@ def test_what_is_merely_live_at_exit_is_no_leak_and_needs_no_line(tmp_path):
     command("check", tmp_path / "run", "--no-leaks")
     text = " ".join(command("report", tmp_path / "run").decode().split())
     assert "Leaks: none Held at exit: 160 KiB" in text
-    assert "20 unlabelled" in text
+    assert "20 (no label)" in text
     assert "the program asked for" in text
     assert "unknown line" not in text

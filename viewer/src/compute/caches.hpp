@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,19 +16,8 @@ struct CacheCounts {
     std::uint64_t misses = 0;
   };
 
-  struct Workspace {
-    std::string name;
-    std::string device;
-    std::string side;
-    std::optional<std::uint64_t> size;
-    std::optional<std::uint64_t> used;
-    std::optional<std::uint64_t> peak;
-    std::optional<std::uint64_t> overflow;
-    std::optional<std::uint64_t> cycles;
-  };
-
   std::vector<Cache> caches;
-  std::vector<Workspace> workspaces;
+  std::vector<recording::WorkspaceFigures> workspaces;
 };
 
 CacheCounts cache_counts(const HeapModel& model);

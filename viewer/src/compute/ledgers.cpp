@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "tidemark/recording/driver_findings.hpp"
+#include "tidemark/recording/devices.hpp"
 
 namespace tidemark::viewer {
 namespace {

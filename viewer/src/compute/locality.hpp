@@ -17,6 +17,13 @@ struct Locality {
     std::uint64_t count = 0;
   };
 
+  struct Pageable {
+    SiteWords site;
+    std::string device;
+    std::uint64_t copies = 0;
+    std::uint64_t repeated = 0;
+  };
+
   struct Bounce {
     SiteWords site;
     std::string device;
@@ -25,6 +32,7 @@ struct Locality {
   };
 
   std::vector<Check> checks;  ///< one for each verdict at each site, the unusable first
+  std::vector<Pageable> pageable;
   std::vector<Bounce> bounces;
   std::uint64_t checked = 0;
   std::uint64_t unusable = 0;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "tidemark/recording/leftovers.hpp"
-
 #include "compute/words.hpp"
 
 namespace tidemark::viewer {
@@ -16,7 +14,6 @@ Outline outline_of(const History& history, std::uint64_t revision, HeapId heap) 
   const HeapModel& model = *outline.latest;
   // The history may have grown since that model was taken.
   outline.extent = {std::min(history.extent().begin, model.time()), model.time()};
-  if (model.ended()) outline.end_of_work = recording::end_of_work(history, model);
   outline.gaps = history.gaps();
   outline.events = history.event_count();
   outline.command = without_folders(model.process().command);

@@ -20,7 +20,6 @@ struct Outline {
   std::uint64_t revision = 0;  ///< it has seen at least this one
   Shared<HeapModel> latest;
   Interval extent;
-  Time end_of_work{};  ///< once the program has ended
   std::vector<Interval> gaps;
   std::uint64_t events = 0;
   std::string command;            ///< without folders

@@ -59,7 +59,7 @@ std::string_view function_name(std::string_view signature) {
   return signature;
 }
 
-std::string label_words(std::string_view label) { return label.empty() ? "(no label)" : printable(label); }
+std::string label_words(std::string_view label) { return printable(label.empty() ? recording::no_label : label); }
 
 std::string format_time(Time time, double resolution) {
   const double value = seconds(time);
@@ -107,11 +107,6 @@ std::string format_share(double share) {
 }
 
 std::string format_address(std::uint64_t address) { return fmt::format("{:#x}", address); }
-
-std::string counted(std::uint64_t count, std::string_view one, std::string_view many) {
-  if (count == 1) return fmt::format("1 {}", one);
-  return fmt::format("{} {}{}", format_count(count), many.empty() ? one : many, many.empty() ? "s" : "");
-}
 
 std::string without_folders(std::string_view command) {
   std::string shortened;

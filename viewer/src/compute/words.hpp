@@ -5,12 +5,17 @@
 #include <string>
 #include <string_view>
 
-#include "tidemark/recording/findings.hpp"
+#include "tidemark/recording/devices.hpp"
+#include "tidemark/recording/figures.hpp"
+#include "tidemark/recording/owners.hpp"
+#include "tidemark/recording/wording.hpp"
 #include "tidemark/units.hpp"
 
 #include "compute/vocabulary.hpp"
 
 namespace tidemark::viewer {
+
+using recording::counted;
 
 inline constexpr std::string_view unavailable = "unavailable";
 
@@ -45,8 +50,6 @@ std::string format_count_change(std::int64_t count);
 /// "12.5%". Only exactly none and all read "0%" and "100%".
 std::string format_share(double share);
 std::string format_address(std::uint64_t address);
-/// "1 block", "1,200 blocks".
-std::string counted(std::uint64_t count, std::string_view one, std::string_view many = {});
 /// Each word without what comes before its last slash.
 std::string without_folders(std::string_view command);
 

@@ -24,9 +24,9 @@ constexpr std::array workspace_columns{
     Column{"Cycles", 1, Align::right},
 };
 
-void draw_workspaces(const Box& box, Table& table, const std::vector<CacheCounts::Workspace>& workspaces) {
+void draw_workspaces(const Box& box, Table& table, const std::vector<recording::WorkspaceFigures>& workspaces) {
   const auto cells = [&](std::size_t index) -> std::vector<Cell> {
-    const CacheCounts::Workspace& row = workspaces[index];
+    const recording::WorkspaceFigures& row = workspaces[index];
     const auto of_arena = [&](std::optional<std::uint64_t> bytes) {
       return Cell{.text = format_known_size(bytes), .bar = share_of(bytes.value_or(0), row.size.value_or(0))};
     };

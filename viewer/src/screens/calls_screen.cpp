@@ -100,7 +100,7 @@ class CallsScreen final : public Screen {
  public:
   void draw(Scene& scene, Box box) override {
     const auto& rows = rows_.get(scene.worker(), scene.model(), table_.order());
-    const auto& kernels = kernels_.findings(scene);
+    const auto& kernels = kernels_.figures(scene);
     if (!rows || !kernels) return;
     const Subject subject = subject_.value_or(rows->empty() && kernels->tracing ? Subject::kernels : Subject::calls);
     const bool has_histograms = subject == Subject::calls && !rows->empty();

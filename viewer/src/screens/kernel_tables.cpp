@@ -53,7 +53,7 @@ std::vector<Cell> kernel_cells(const KernelCost& cost, CallStats::Seconds all, b
 KernelTables::KernelTables()
     : names_{"kernels", kernel_columns, by_device_time}, owners_{"launchers", kernel_owner_columns, by_device_time} {}
 
-const Shared<recording::KernelFigures>& KernelTables::findings(Scene& scene) {
+const Shared<recording::KernelFigures>& KernelTables::figures(Scene& scene) {
   return rows_.get(scene.worker(), scene.model(), names_.order(), owners_.order());
 }
 

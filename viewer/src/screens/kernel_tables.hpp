@@ -12,7 +12,7 @@ class KernelTables {
   KernelTables();
 
   /// Null at first.
-  const Shared<recording::KernelFigures>& findings(Scene& scene);
+  const Shared<recording::KernelFigures>& figures(Scene& scene);
   /// Once there are findings.
   void draw(const Scene& scene, Box box, bool by_owner);
 

@@ -22,6 +22,15 @@ constexpr std::array check_columns{
     Column{"Device", 0.8F},
 };
 
+constexpr std::array pageable_columns{
+    Column{"Line", 2.2F},
+    Column{"Library", 1.9F},
+    Column{"Copies", 0.8F, Align::right},
+    Column{"Repeated", 1.9F, Align::right, "Copies that came in a loop. Pinning the host memory makes them faster"},
+    Column{"Scopes", 2.95F},
+    Column{"Device", 0.8F},
+};
+
 constexpr std::array bounce_columns{
     Column{"Line", 2.2F, Align::left, "The access that keeps pulling the buffer back from the other side"},
     Column{"Buffer", 1.9F},
@@ -49,19 +58,22 @@ class LocalityScreen final : public Screen {
   void draw(Scene& scene, Box box) override {
     const auto& locality = locality_.get(scene.worker(), scene.model());
     if (!locality) return;
+    const bool has_pageable = !locality->pageable.empty();
     if (pressed(ImGuiKey_Tab)) focus_ = (focus_ + 1) % tables_.size();
-    const float third = box.height() / 3;
+    if (focus_ == of_pageable && !has_pageable) focus_ = of_bounces;
+    const float share = box.height() / (has_pageable ? 4.0F : 3.0F);
     const auto take_for = [&](std::size_t rows) {
       const float needed = panel_trim() + tables_.front().height_for(std::max<std::size_t>(rows, 2));
-      return box.take_top(std::min(needed, third), gutter());
+      return box.take_top(std::min(needed, share), gutter());
     };
     draw_checks(scene, take_for(locality->checks.size()), *locality);
+    if (has_pageable) draw_pageable(scene, take_for(locality->pageable.size()), *locality);
     draw_bounces(scene, take_for(locality->bounces.size()), *locality);
     draw_copies(scene, box);
   }
 
  private:
-  enum Which : std::uint8_t { of_checks, of_bounces, of_copies };
+  enum Which : std::uint8_t { of_checks, of_pageable, of_bounces, of_copies };
 
   void draw_table(Which which, const Box& box, std::size_t count, const Table::Rows& rows) {
     if (focus_ != which) tables_[which].selected.reset();
@@ -91,6 +103,19 @@ class LocalityScreen final : public Screen {
               {check.device}};
     };
     draw_table(of_checks, body, locality.checks.size(), cells);
+  }
+
+  void draw_pageable(const Scene& scene, const Box& box, const Locality& locality) {
+    const Box body = panel(box, "Pageable copies", "which the driver has to stage, " + up_to_cursor(scene)).body;
+    draw_table(of_pageable, body, locality.pageable.size(), [&](std::size_t index) -> std::vector<Cell> {
+      const Locality::Pageable& row = locality.pageable[index];
+      return {place_cell(row.site),
+              label_cell(row.site, scene.outline().labels),
+              {format_count(row.copies)},
+              {.text = format_count(row.repeated), .bar = share_of(row.repeated, locality.pageable.front().repeated)},
+              {row.site.scopes, look::muted},
+              {row.device}};
+    });
   }
 
   void draw_bounces(const Scene& scene, const Box& box, const Locality& locality) {
@@ -141,7 +166,10 @@ class LocalityScreen final : public Screen {
   Derived<locality_in> locality_;
   Derived<copy_log_of> log_;
   Derived<copies_until> copies_;
-  std::array<Table, 3> tables_{{{"checks", check_columns}, {"bounces", bounce_columns}, {"copies", copy_columns}}};
+  std::array<Table, 4> tables_{{{"checks", check_columns},
+                                {"pageable", pageable_columns},
+                                {"bounces", bounce_columns},
+                                {"copies", copy_columns}}};
   std::size_t focus_ = of_checks;  ///< the table that takes the keys
 };
 

@@ -4,7 +4,7 @@
 
 #include "compute/caches.hpp"
 #include "compute/calls.hpp"
-#include "compute/concerns.hpp"
+#include "compute/findings.hpp"
 #include "compute/ledgers.hpp"
 #include "screens/devices.hpp"
 #include "screens/parts.hpp"
@@ -14,7 +14,8 @@
 namespace tidemark::viewer {
 namespace {
 
-constexpr std::array concern_columns{Column{"", 1.05F}, Column{"", 1.5}, Column{"", 5}};
+constexpr std::array finding_columns{Column{"", 0.9F}, Column{"", 1.8F}, Column{"", 1.6F}, Column{"", 1.1F},
+                                     Column{"", 4}};
 
 constexpr std::array hit_rate_columns{Column{"Cache", 2}, Column{"Device", 1}, Column{"Requests", 1, Align::right},
                                       Column{"Hit rate", 3, Align::right}};
@@ -55,18 +56,17 @@ void draw_tiles(const Scene& scene, Box row, const Rates& rates) {
 
 class OverviewScreen final : public Screen {
  public:
-  OverviewScreen() { concern_table_.row_points = 29; }
+  OverviewScreen() { finding_table_.row_points = 29; }
 
   void draw(Scene& scene, Box box) override {
     Worker& worker = scene.worker();
-    const auto& concerns =
-        concerns_.get(worker, scene.outline().latest, scene.outline().extent.begin, scene.outline().end_of_work);
+    const auto& findings = findings_.get(worker, scene.feed().history, scene.outline().latest, scene.status());
     const auto& rates = rates_.get(worker, scene.feed().history, scene.model(), scene.moment().time);
     const auto& devices = devices_.get(worker, scene.model(), scene.outline().latest);
     const auto& owners = owners_.get(worker, scene.model(), scene.heap());
-    if (!concerns || !rates || !devices || !owners) return;
+    if (!findings || !rates || !devices || !owners) return;
 
-    draw_concerns(scene, box, *concerns);
+    draw_findings(scene, box, *findings);
     draw_tiles(scene, box.take_top(px(68), gutter()), *rates);
     const float split = box.width() * 0.52F;
     if (const float spare = box.height() - devices_height(*devices) - gutter(); spare > px(130)) {
@@ -75,12 +75,12 @@ class OverviewScreen final : public Screen {
       draw_slowest(scene, lower);
     }
     draw_devices(box.take_left(split, gutter()), *devices);
-    owners_table_.draw(scene, panel(box, "Largest owners", heap_and_time(scene)).body, *owners, concerns->empty());
+    owners_table_.draw(scene, panel(box, "Largest owners", heap_and_time(scene)).body, *owners, findings->empty());
   }
 
  private:
-  void draw_concerns(Scene& scene, Box& box, const std::vector<Concern>& concerns) {
-    if (concerns.empty()) {
+  void draw_findings(Scene& scene, Box& box, const std::vector<FindingRow>& findings) {
+    if (findings.empty()) {
       const Box card = box.take_top(px(44), gutter());
       fill(card, palette::panel, px(7));
       Box row = card.inset(px(12), 0);
@@ -90,21 +90,23 @@ class OverviewScreen final : public Screen {
       return;
     }
 
-    const float height = std::min(panel_trim() + concern_table_.height_for(concerns.size()), box.height() * 0.42F);
+    const float height = std::min(panel_trim() + finding_table_.height_for(findings.size()), box.height() * 0.42F);
     const Box body = panel(box.take_top(height, gutter()), "Needs attention", "click one to see more").body;
     const auto cells = [&](std::size_t index) -> std::vector<Cell> {
-      const Concern& concern = concerns[index];
-      const Colour colour = concern.severity == Concern::Severity::fault ? palette::fault : palette::warning;
-      return {{concern.title, {colour, Face::strong}, colour},
-              concern.site ? place_cell(*concern.site) : Cell{},
-              {concern.detail}};
+      const FindingRow& finding = findings[index];
+      const Colour colour = finding.is_error ? palette::fault : palette::warning;
+      return {{std::string{finding.title}, {colour, Face::strong}, colour},
+              {finding.what},
+              finding.site ? place_cell(*finding.site) : Cell{},
+              finding.site ? Cell{finding.site->label} : Cell{},
+              {finding.detail, look::muted}};
     };
-    if (concern_table_.draw(body, concerns.size(), cells) < Table::Event::clicked) return;
+    if (finding_table_.draw(body, findings.size(), cells) < Table::Event::clicked) return;
 
-    const Concern& concern = concerns[concern_table_.selected.value_or(0)];
-    scene.screen = concern.screen;
-    if (concern.heap != HeapId{}) scene.choose_heap(concern.heap);
-    scene.go_to(concern.time ? Landmark{Landmark::Kind::time, *concern.time} : Landmark{Landmark::Kind::end});
+    const FindingRow& finding = findings[finding_table_.selected.value_or(0)];
+    scene.screen = finding.screen;
+    if (finding.heap != HeapId{}) scene.choose_heap(finding.heap);
+    scene.go_to(finding.time ? Landmark{Landmark::Kind::time, *finding.time} : Landmark{Landmark::Kind::end});
   }
 
   void draw_hit_rates(Scene& scene, const Box& box) {
@@ -141,13 +143,13 @@ class OverviewScreen final : public Screen {
     }
   }
 
-  Derived<concerns_in> concerns_;
+  Derived<finding_rows> findings_;
   Derived<cache_counts> caches_;
   Derived<call_rows> calls_;
   Derived<rates_before> rates_;
   Derived<device_accounts> devices_;
   Derived<owners_in> owners_;
-  Table concern_table_{"concerns", concern_columns};
+  Table finding_table_{"findings", finding_columns};
   Table cache_table_{"caches", hit_rate_columns};
   Table call_table_{"calls", slowest_columns};
   OwnersTable owners_table_;

@@ -45,6 +45,6 @@ struct KernelFigures {
 
 KernelFigures kernel_figures(const HeapModel& model);
 /// "3 records dropped and 1 run unfinished"; empty if nothing was lost.
-std::string describe_losses(const KernelFigures& findings);
+std::string describe_losses(const KernelFigures& figures);
 
 }  // namespace tidemark::recording

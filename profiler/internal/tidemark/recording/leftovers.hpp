@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "tidemark/recording/findings.hpp"
 #include "tidemark/recording/history.hpp"
+#include "tidemark/recording/owners.hpp"
 
 // Which live blocks are a leak, for the viewer and the reports alike. Part of tidemark::reading.
 // A leak under "step 0", "step 1" and many more is one owner, under "step #".

@@ -40,6 +40,8 @@ class Source {
     double progress = 0;     ///< through a file, from 0 to 1
     bool truncated = false;  ///< whether it has finished with no Ended: the file was cut, or the program vanished
     std::vector<std::string> problems;  ///< for people: the damage that was passed over
+
+    bool operator==(const Status&) const = default;
   };
 
   /// `target` is a file, a socket, or failing those a process id: a program's, or that of a `tidemark run` with one

@@ -2,10 +2,10 @@
 #include <charconv>
 #include <map>
 
-#include "tidemark/recording/findings.hpp"
+#include "tidemark/recording/figures.hpp"
 
-#include "analysis/findings/numbers.hpp"
-#include "analysis/findings/series.hpp"
+#include "analysis/reader/figures/series.hpp"
+#include "analysis/reader/numbers.hpp"
 
 namespace tidemark::recording {
 namespace {

@@ -15,4 +15,10 @@ inline void flush(std::FILE* file, std::string_view name) {
   throw std::system_error{error, std::generic_category(), std::string{"cannot write to "}.append(name)};
 }
 
+/// To standard output. fmt would first copy the text, which may be large.
+inline void print_line(const std::string& text) {
+  std::puts(text.c_str());
+  flush(stdout, "standard output");
+}
+
 }  // namespace tidemark::command

@@ -5,12 +5,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "tidemark/recording/findings.hpp"
 #include "tidemark/recording/kernel_figures.hpp"
 #include "tidemark/units.hpp"
 
-#include "analysis/findings/numbers.hpp"
-#include "analysis/findings/series.hpp"
+#include "analysis/reader/figures/series.hpp"
+#include "analysis/reader/numbers.hpp"
 
 namespace tidemark::recording {
 namespace {
@@ -53,8 +52,11 @@ const char* to_string(Tracing state) noexcept {
 }
 
 std::optional<Tracing> kernel_tracing(const HeapModel& model) {
-  for (const Tracing state : {Tracing::off, Tracing::on, Tracing::unavailable}) {
-    if (sum_of(model, find_series(model, "tidemark_kernel_tracing", {{"state", to_string(state)}})) > 0) return state;
+  for (const Series& series : model.series()) {
+    if (series.metric != "tidemark_kernel_tracing" || count_of(model, series.id).value_or(0) == 0) continue;
+    for (const Tracing state : {Tracing::off, Tracing::on, Tracing::unavailable}) {
+      if (label_of(series, "state") == to_string(state)) return state;
+    }
   }
   return std::nullopt;
 }
@@ -90,15 +92,15 @@ KernelFigures kernel_figures(const HeapModel& model) {
   return found;
 }
 
-std::string describe_losses(const KernelFigures& findings) {
+std::string describe_losses(const KernelFigures& figures) {
   std::vector<std::string> parts;
   const auto add_count = [&parts](std::uint64_t count, const char* noun, const char* fate) {
     if (count > 0) parts.push_back(fmt::format("{} {}{} {}", format_count(count), noun, count == 1 ? "" : "s", fate));
   };
-  add_count(findings.dropped, "record", "dropped");
-  add_count(findings.unfinished, "run", "unfinished");
-  if (findings.paused.count() > 0)
-    parts.push_back(format_duration(findings.paused) + " left to the program's own profiler");
+  add_count(figures.dropped, "record", "dropped");
+  add_count(figures.unfinished, "run", "unfinished");
+  if (figures.paused.count() > 0)
+    parts.push_back(format_duration(figures.paused) + " left to the program's own profiler");
   return fmt::format("{}", fmt::join(parts, " and "));
 }
 

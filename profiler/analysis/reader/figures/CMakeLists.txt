@@ -1,0 +1,7 @@
+target_sources(tidemark_reading PRIVATE
+  caches.cpp
+  calls.cpp
+  devices.cpp
+  driver.cpp
+  kernels.cpp
+  series.cpp)

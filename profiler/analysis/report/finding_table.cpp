@@ -1,0 +1,33 @@
+#include "analysis/report/finding_table.hpp"
+
+#include <fmt/format.h>
+
+#include "tidemark/units.hpp"
+
+#include "analysis/report/tables.hpp"
+
+namespace tidemark::command {
+
+Table finding_table(std::span<const recording::Finding> findings) {
+  Table table = table_of_sites({{"", true}, {"what", true}});
+  for (const recording::Finding& finding : findings) {
+    std::vector<std::string> cells{std::string{finding.kind->title}, finding.what};
+    if (finding.site) {
+      add_site(table, std::move(cells), *finding.site);
+    } else {
+      cells.resize(table.columns.size());
+      table.rows.push_back({std::move(cells), {finding.detail}});
+    }
+    if (finding.omitted > 0)
+      table.rows.back().notes.push_back(fmt::format("and {} more", format_count(finding.omitted)));
+  }
+  return table;
+}
+
+void add_findings(Page& page, std::string_view heading, std::span<const recording::Finding> findings) {
+  if (findings.empty()) return;
+  page.heading(heading, Page::Tone::warning);
+  page.table(finding_table(findings));
+}
+
+}  // namespace tidemark::command

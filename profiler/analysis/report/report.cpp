@@ -1,0 +1,33 @@
+#include "tidemark/recording/report.hpp"
+
+#include <utility>
+
+#include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
+
+namespace tidemark::recording {
+
+Report Report::read(std::string_view target, std::size_t max_bytes) {
+  const Source source{target, max_bytes};
+  source.wait_until_ready();
+  const History& history = source.history();
+  // The status is taken before the model, so that a source that has finished has no events after the model's.
+  Source::Status source_status = source.status();
+  if (source_status.state != Source::State::finished && history.event_count() == 0) {
+    throw SystemError{quote(source.name()) + " has not sent its state in time"};
+  }
+  Report report{history, history.latest(), std::move(source_status)};
+  report.name = source.name();
+  report.peaks = owned_peaks(history, *report.end);
+  return report;
+}
+
+Report::Report(const History& history, std::shared_ptr<const HeapModel> latest, Source::Status source_status)
+    : Summary{history, std::move(latest), std::move(source_status)}, findings{detect_findings(*this)} {}
+
+std::vector<Frame> Report::stack_of(OriginId origin) const {
+  const StackId stack = end->origin(origin).stack;
+  return stack == StackId{} ? std::vector<Frame>{} : resolver_->resolve(*end, stack);
+}
+
+}  // namespace tidemark::recording

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tidemark/recording/history.hpp"
+#include "tidemark/recording/owners.hpp"
+
+// Part of tidemark::reading.
+namespace tidemark::recording {
+
+/// The most device memory that was live at once on one device, in all of its heaps together.
+struct DevicePeak {
+  std::string device;
+  std::vector<HeapId> heaps;
+  /// Since the program began. It is more than `recorded` if the history lacks that moment.
+  std::uint64_t bytes = 0;
+  History::Peak recorded;
+};
+
+/// For each device that has had any, the highest first. `model` is the history's latest.
+std::vector<DevicePeak> device_peaks(const History& history, const HeapModel& model);
+
+/// A peak, and who held the memory.
+struct OwnedPeak : DevicePeak {
+  std::vector<Owner> owners;  ///< at the highest moment that was recorded
+  /// The most that its heaps can have held together before the recording's start. 0 for a lone heap, whose own counter
+  /// covers that time.
+  std::uint64_t earlier_bound = 0;
+};
+
+/// `device_peaks` with their owners, which takes the rebuilding of each peak's moment.
+std::vector<OwnedPeak> owned_peaks(const History& history, const HeapModel& model);
+
+}  // namespace tidemark::recording
