@@ -1,5 +1,5 @@
 // `tidemark demo`: its command line and its output. The work is in training.cpp and fit.cpp, which use only the public
-// API, and are the place to start copying.
+// API, and are the place to start copying. mistakes.cpp shows what not to copy.
 
 #include <algorithm>
 #include <cstdio>
@@ -8,9 +8,11 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 #include <tidemark/call_stats.hpp>
+#include <tidemark/checks.hpp>
 #include <tidemark/ops/settings.hpp>
 
 #include "fit.hpp"
+#include "mistakes.hpp"
 #include "tools/command/session.hpp"
 #include "training.hpp"
 
@@ -23,7 +25,9 @@ using tidemark::command::Flags;
 
 constexpr tidemark::command::Usage usage{
     .name = "tidemark demo",
-    .summary = "Train a small convolutional network on generated images, and fit a polynomial by QR.",
+    .summary =
+        "Train a small convolutional network on generated images, fit a polynomial by QR, and make three "
+        "harmless mistakes for the viewer to find.",
     .rounds = {"--steps", "How many batches to train on; by default 300"},
     .default_rounds = 300,
     .attach = true};
@@ -65,6 +69,7 @@ std::string as_text(const Outcome& outcome, const tidemark::Runtime& runtime) {
                       format_size(pool.peak_reserved), format_size(pool.limit), format_size(training.data_set_bytes));
   text +=
       fmt::format("Spilled     {} in {} buffers\n", format_size(buffers.spilled_bytes), format_count(buffers.spills));
+  text += "Mistakes    on purpose, for the viewer to find: a bouncing buffer, a pageable pointer and an OOM\n";
   text += "\nTime on the device\n" + tidemark::format_call_table(tidemark::ops::stats(runtime).device_times);
   return text + "\nTime on the host\n" + tidemark::format_call_table(tidemark::call_stats());
 }
@@ -72,6 +77,8 @@ std::string as_text(const Outcome& outcome, const tidemark::Runtime& runtime) {
 std::string run(const Flags& flags) {
   tidemark::command::Session session{flags};
   tidemark::Runtime& runtime = session.runtime();
+  // Every op then checks where its operands are, and counts the verdicts for the viewer's Locality screen.
+  tidemark::set_locality_mode(runtime, tidemark::LocalityMode::count);
   Outcome outcome{.steps = flags.rounds};
 
   const auto show = [&](std::size_t step, double loss) {
@@ -84,6 +91,7 @@ std::string run(const Flags& flags) {
     fmt::print(stderr, "Generating images and training on {}\n", runtime.device().info().name);
     outcome.training = train(runtime, outcome.steps, show);
     outcome.fit = fit_polynomial(runtime);
+    make_mistakes(runtime);
   });
   return flags.json ? as_json(outcome, runtime) : as_text(outcome, runtime);
 }

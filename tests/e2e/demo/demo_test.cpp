@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <iterator>
+
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
@@ -54,6 +57,26 @@ TEST_P(Demo, ShowsProgressAndEndsWithTheTimings) {
   EXPECT_THAT(metrics,
               HasSubstr("tidemark_op_device_seconds_count{" + device_labels(GetParam() + ":0") + ",op=\"axpy\"} 20\n"));
   EXPECT_THAT(metrics, HasSubstr("cache=\"tad\""));
+}
+
+TEST_P(Demo, ItsRecordingHasTheThreeMistakesAndNoOtherFault) {
+  const TemporaryFolder folder;
+  const std::string recording = folder.path() / "demo.tidemark";
+  ASSERT_EQ(demo({"--steps", "8", "--record", recording}).status, 0);
+  const auto report = nlohmann::json::parse(run({prefix() / "bin/tidemark", "report", "--json", recording}).out);
+
+  std::vector<nlohmann::json> unusable;
+  std::ranges::copy_if(report.at("locality"), std::back_inserter(unusable),
+                       [](const nlohmann::json& site) { return site.at("unusable") > 0; });
+  ASSERT_EQ(unusable.size(), 1);
+  EXPECT_EQ(unusable[0].at("verdicts").at("pageable"), 1);
+  EXPECT_GT(report.at("locality").size(), 10) << "the training's operands are checked too";
+
+  ASSERT_EQ(report.at("ooms").size(), 1);
+  EXPECT_EQ(report.at("ooms")[0].at("label"), "huge batch");
+  ASSERT_FALSE(report.at("bounces").empty());
+  for (const nlohmann::json& bounce : report.at("bounces")) EXPECT_EQ(bounce.at("label"), "scores");
+  EXPECT_TRUE(report.at("leaks").empty());
 }
 
 TEST_P(Demo, SaysWhyItCannotRun) {
