@@ -1,4 +1,4 @@
-"""The flags, variables and C functions that have been released. Each release adds its own, and none ever goes."""
+"""The flags and C functions that have been released. A variable is tested beside the option that it stands for."""
 
 import ctypes
 import re
@@ -21,13 +21,6 @@ FLAGS = {
     "demo": f"--steps {SESSION_FLAGS}",
 }
 
-VARIABLES = {
-    "profiler": "ATTACH CALL_LOG CALL_STACKS KERNELS METRICS RECORD RECORD_LIMIT SOCKET_FOLDER STACKS TIMING",
-    "runtime": "BACKING CHECK_FINITE CHECK_LOCALITY CROSS_STREAM_WAITS DEBUG DEVICE HOST_CAPACITY HOST_LIMIT LIMIT "
-    "MAX_CACHED",
-    "ops": "DEVICE_TIMING",
-}
-
 C_FUNCTIONS = """
 last_error version runtime_create runtime_destroy runtime_shared runtime_shared_at runtime_device stream_create
 stream_borrow stream_bare stream_destroy stream_native stream_synchronize copy allocate free use_on
@@ -43,13 +36,6 @@ def test_a_subcommand_has_its_flags(prefix, subcommand):
         pytest.skip("the viewer was not built")
     usage = subprocess.check_output([prefix / "bin/tidemark", subcommand, "--help"], text=True)
     assert set(FLAGS[subcommand].split()) <= set(re.findall(r"-[\w-]+", usage))
-
-
-@pytest.mark.parametrize("layer", VARIABLES)
-def test_a_library_knows_its_variables(prefix, layer):
-    """What each one does is tested beside the option that it stands for."""
-    library = (prefix / f"lib/libtidemark_{layer}.so").read_bytes()
-    assert [name for name in VARIABLES[layer].split() if f"TIDEMARK_{name}\0".encode() not in library] == []
 
 
 def test_the_runtime_has_its_c_functions(prefix):

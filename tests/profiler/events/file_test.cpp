@@ -97,5 +97,16 @@ TEST_F(RecordingFile, ALimitDropsTheOldestPartAndItOpensAtAnyTime) {
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator{folder.path()}, {}), 1);
 }
 
+TEST_F(RecordingFile, AVariableSetsTheLimit) {
+  const ScopedVariable limit{"TIDEMARK_RECORD_LIMIT", "1MiB"};
+  NoisyHeap heap;
+  const Profiler profiler{{.record = path}};
+  for (int round = 0; round < 8; ++round) {
+    heap.churn(10'000);  // a quarter of the limit
+    events::flush();
+  }
+  EXPECT_LE(std::filesystem::file_size(path), 1_MiB);
+}
+
 }  // namespace
 }  // namespace tidemark::test

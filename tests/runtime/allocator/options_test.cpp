@@ -31,6 +31,28 @@ TEST_F(Options, CodeWinsOverTheEnvironment) {
   EXPECT_EQ(start().stats(MemoryKind::pinned).limit, 64_MiB);
 }
 
+TEST_F(Options, AVariableChoosesTheBacking) {
+  EXPECT_EQ(start().backing(), Backing::pages);
+  const ScopedVariable backing{"TIDEMARK_BACKING", "segments"};
+  EXPECT_EQ(start().backing(), Backing::segments);
+}
+
+TEST_F(Options, AVariableBoundsTheCache) {
+  const ScopedVariable max_cached{"TIDEMARK_MAX_CACHED", "0"};
+  Runtime& runtime = start();
+  runtime.allocate(20_MiB, runtime.make_stream()).reset();
+  EXPECT_EQ(runtime.stats().bytes.reserved, 0);
+}
+
+TEST_F(Options, AVariableMakesTheHostWaitAtTheLimit) {
+  const ScopedVariable waits{"TIDEMARK_CROSS_STREAM_WAITS", "off"};
+  Runtime& runtime = start({.limit = 20_MiB});
+  busy(20_MiB, runtime.make_stream());
+  busy(20_MiB, runtime.make_stream());
+  EXPECT_EQ(device->host_waits(), 1);
+  EXPECT_EQ(device->stream_waits(), 0);
+}
+
 TEST_F(Options, ABadVariableIsAnErrorThatNamesIt) {
   for (const auto& [variable, value] : {std::pair{"TIDEMARK_LIMIT", "lots"},
                                         {"TIDEMARK_LIMIT", "101%"},
