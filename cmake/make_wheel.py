@@ -1,20 +1,23 @@
 #!/usr/bin/env python3
-"""Makes the Python wheel from a finished build. `./dev wheel` runs it in the toolchain.
+"""Makes the Python wheel from a finished build. `./dev wheel`, and so pip, runs it in the toolchain.
 
 The wheel has an installation inside it, at tidemark/_prefix/, so the programs find their neighbours as anywhere else.
 """
 
 import argparse
+import contextlib
+import io
 import shutil
-import subprocess
-import sys
 import tempfile
+import warnings
 from pathlib import Path
 
+from setuptools import build_meta  # type: ignore[import-untyped]
 from stage import run, stage
 
+# The build preset "wheel" names the targets that these install.
 COMPONENTS = ("profiler", "runtime", "python", "command", "replay", "viewer")
-PYPROJECT = Path(__file__).resolve().parents[1] / "runtime/bindings/python/pyproject.toml"
+PYPROJECT = Path(__file__).resolve().parents[1] / "pyproject.toml"
 
 
 def replace_links(folder: Path) -> None:
@@ -38,16 +41,14 @@ def make_wheel(build: Path, folder: Path) -> Path:
         shutil.copy(PYPROJECT, project)
         (project / "VERSION").write_text(run(prefix / "bin/tidemark", "--version").split()[-1])
 
-        offline = ["--no-build-isolation", "--no-deps", "--no-index"]
-        subprocess.run([sys.executable, "-m", "pip", "wheel", "--quiet", *offline, "."], cwd=project, check=True)
-        (wheel,) = project.glob("*.whl")
-        folder.mkdir(parents=True, exist_ok=True)
-        return Path(shutil.move(wheel, folder / wheel.name))
+        warnings.filterwarnings("ignore", r"`\[tool.distutils\]`")  # which setuptools calls experimental
+        with contextlib.chdir(project), contextlib.redirect_stdout(io.StringIO()):  # it lists every file
+            return Path(folder, build_meta.build_wheel(str(folder)))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("build", type=Path)
-    parser.add_argument("folder", type=Path, help="where to put the wheel")
+    parser.add_argument("folder", type=Path, nargs="?", default="dist", help="where to put the wheel; by default dist")
     arguments = parser.parse_args()
-    print(make_wheel(arguments.build.resolve(), arguments.folder))
+    print(make_wheel(arguments.build.resolve(), arguments.folder.resolve()))

@@ -13,6 +13,7 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
+from backport import backport
 from licenses import write_licenses
 
 COMPONENTS = (
@@ -32,8 +33,6 @@ COMPONENTS = (
 # NVIDIA's libraries and the C++ runtime are the machine's. A process has one libstdc++ only, and the machine's is the
 # one that PyTorch, or anything else loaded beside us, was installed to work with.
 FROM_THE_MACHINE = re.compile(r"lib(stdc\+\+|gcc_s|cuda|cublas|cudnn|cupti|cusolver|cusparse|nv)")
-# The tools are processes of their own, and cpptrace needs a newer C++ runtime than Debian 12 has.
-FOR_THE_TOOLS = ("libstdc++.so.6", "libgcc_s.so.1")
 
 
 def run(*command: str | Path) -> str:
@@ -49,10 +48,6 @@ def binaries_in(folder: Path) -> list[Path]:
             return file.read(4) == b"\x7fELF"
 
     return sorted(path for path in folder.rglob("*") if path.is_file() and not path.is_symlink() and is_binary(path))
-
-
-def needs(binary: Path) -> str:
-    return run("patchelf", "--print-needed", binary)
 
 
 def libraries_to_bundle(binaries: Iterable[Path], toolchain: Path) -> set[Path]:
@@ -87,20 +82,14 @@ def stage(build: Path, root: Path, components: Iterable[str]) -> None:
         run("patchelf", "--add-needed", "libSDL3.so.0", viewer)
 
     lib = root / "lib"
-    bundle, tools_bundle = lib / "tidemark", lib / "tidemark/tools"
+    bundle = lib / "tidemark"
     bundled = libraries_to_bundle(ours, toolchain)
-    for library in copy_into(bundle, bundled):
+    copies = copy_into(bundle, bundled)
+    copies += [backport(library) for library in copies if library.name.startswith("libcpptrace")]
+    for library in copies:
         search_only(library, bundle)
-
-    tools = [binary for binary in ours if "libcpptrace" in needs(binary)]
-    if tools:
-        cxx_runtime = [toolchain / "lib" / name for name in FOR_THE_TOOLS]
-        bundled.update(cxx_runtime)
-        for library in copy_into(tools_bundle, cxx_runtime):
-            run(os.environ.get("STRIP", "strip"), "--strip-unneeded", library)
-            search_only(library, tools_bundle)
     for binary in ours:
-        search_only(binary, *([tools_bundle] if binary in tools else []), binary.parent, lib, bundle)
+        search_only(binary, binary.parent, lib, bundle)
 
     fonts = [toolchain / "fonts" / font.name for font in root.glob("share/tidemark/fonts/*")]
     built = [binary.relative_to(root) for binary in ours]

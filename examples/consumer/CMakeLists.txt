@@ -1,6 +1,6 @@
 # A project of its own that uses Tidemark, in either of two ways:
 #
-#   cmake -S examples/consumer -B out -DCMAKE_PREFIX_PATH=FOLDER     an installation, or the unpacked package
+#   cmake -S examples/consumer -B out -DCMAKE_PREFIX_PATH=FOLDER     an installation, the unpacked package or a build tree
 #   cmake -S examples/consumer -B out -DGIT_URL=URL -DGIT_TAG=TAG    the source, built with this project's compiler
 
 cmake_minimum_required(VERSION 3.25)

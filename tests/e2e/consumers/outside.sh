@@ -1,30 +1,12 @@
 #!/usr/bin/env bash
 # The checks of ./run, which starts this in its folder and in a mount namespace of its own, with the folders to hide.
 set -euo pipefail
+source "$(dirname "$0")/helpers.sh"
 
 for folder in "$@"; do mount --types tmpfs --read-only hidden "$folder"; done
 
 package="$PWD/the package"
 tidemark=$package/bin/tidemark
-export TIDEMARK_DEVICE=host TIDEMARK_HOST_CAPACITY=1GiB
-export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
-
-fail() {
-  cat log
-  echo "FAILED: $*" >&2
-  exit 1
-}
-# Each runs a command, and keeps its output in the log for `says` to look at.
-passes() { "$@" >log 2>&1 || fail "$*"; }
-fails() { if "$@" >log 2>&1; then fail "$* should have failed"; fi; }
-says() { tr -s ' \n' ' ' <log | grep --quiet --extended-regexp -- "$1" || fail "the output lacks: $1"; }
-is_picture() { [[ $(head --bytes=4 "$1" | tail --bytes=3) == PNG ]] || fail "$1 is no PNG"; }
-absent() { [[ -z $(find "$@") ]] || fail "there is $(find "$@")"; }
-
-configure() {
-  cmake -S source/examples/consumer -B "$1" -DCMAKE_CXX_COMPILER=/usr/bin/g++ \
-    -DCMAKE_PROJECT_consumer_INCLUDE="$PWD/source/tests/e2e/consumers/strict_parent.cmake" "${@:2}"
-}
 
 # The example's own allocator is in the metrics, and in what the package's tools make of its recording.
 check_own_allocator() {
@@ -43,7 +25,7 @@ passes "$tidemark" report demo.tidemark
 says host:0
 passes "$tidemark" view demo.tidemark --screenshot demo.png
 is_picture demo.png
-for library in cli11 cpptrace fmt font-ttf-ubuntu imgui libopenblas libstdcxx prometheus-cpp utfcpp zstd; do
+for library in cli11 cpptrace fmt font-ttf-ubuntu imgui libopenblas prometheus-cpp utfcpp zstd; do
   [[ -n $(find "$package/share/doc/tidemark/licenses/$library" -type f -size +0) ]] || fail "no licence for $library"
 done
 
@@ -97,4 +79,3 @@ passes ctest --test-dir fetched --show-only
 says 'Total Tests: 0 '
 passes cmake --install fetched --prefix installed
 absent installed -type f -not -name CMakeLists.txt
-echo "All is well"

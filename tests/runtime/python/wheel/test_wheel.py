@@ -56,13 +56,10 @@ def test_it_serves_every_python_and_has_what_it_needs(wheel):
         assert any(f".dist-info/licenses/{licence}" in name for name in names)
 
 
-def test_it_asks_no_more_of_the_machine_than_its_tag_allows(binaries):
-    newest = {"GLIBC": (2, 35), "GLIBCXX": (3, 4, 30), "CXXABI": (1, 3, 13), "GCC": (12, 0, 0)}  # of manylinux_2_35
-    # Only the tools load cpptrace, and they bring their own C++ runtime.
-    versions = output("readelf", "--version-info", *(path for path in binaries if "cpptrace" not in path.name))
-    needed = set(re.findall(rf"Name: ({'|'.join(newest)})_([\d.]+) +Flags", versions))
-    assert {library for library, _ in needed} == set(newest)
-    assert not [(library, each) for library, each in needed if tuple(map(int, each.split("."))) > newest[library]]
+def test_the_machines_cxx_runtime_has_all_that_it_needs(binaries, run):
+    """`./dev consumers` checks the tag itself, with auditwheel."""
+    assert not [path for path in binaries if "libstdc++" in path.name]
+    assert not re.findall("undefined symbol.*|.*not found", run("sh", "-c", 'ldd -r "$@" 2>&1', "sh", *binaries))
 
 
 def test_no_file_leads_to_the_build_tree_or_the_toolchain(binaries, run):
