@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Makes the pictures of the manual, beside this script. They show no folder and no machine's name.
+# tutorial.png comes from the tutorial's own command, with --size 1100x700.
 set -euo pipefail
 
 if [[ $# -ne 5 ]]; then
