@@ -52,7 +52,7 @@ TEST(Heap, PlacesAsNaiveBestFitDoes) {
   }
 }
 
-TEST(Heap, AMergedPieceKeepsTheLaterUse) {
+TEST(Heap, AMergedSpanKeepsTheLaterUse) {
   Heap heap{4 * page};
   heap.fill(0, 4 * page);
   for (int block = 0; block < 4; ++block) heap.take({page}, 1);

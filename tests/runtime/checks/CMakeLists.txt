@@ -7,7 +7,7 @@ tidemark_test(checks_test
   locality_test.cpp
   logged_calls_test.cpp
   modes_test.cpp
-  piece_at_test.cpp
+  span_at_test.cpp
   "${PROJECT_SOURCE_DIR}/runtime/src/locality/check_state.cpp")
 target_link_libraries(checks_test PRIVATE simulator tidemark_placement nlohmann_json::nlohmann_json)
 
