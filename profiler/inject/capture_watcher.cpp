@@ -8,7 +8,7 @@
 
 #include "tidemark/open_captures.hpp"
 
-namespace tidemark::ledger {
+namespace tidemark::inject {
 namespace {
 
 constexpr std::array<CUpti_CallbackId, 6> beginnings{
@@ -45,4 +45,4 @@ void on_capture_call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
   if (is_over) open_captures::remove(stream_of(data));
 }
 
-}  // namespace tidemark::ledger
+}  // namespace tidemark::inject

@@ -9,7 +9,7 @@
 #include "cupti/client.hpp"
 #include "inject/watcher.hpp"
 
-namespace tidemark::ledger {
+namespace tidemark::inject {
 namespace {
 
 /// Never destroyed: the metrics are served, and the recording kept, for as long as there is a process.
@@ -25,11 +25,11 @@ void start_watching() {
 }
 
 }  // namespace
-}  // namespace tidemark::ledger
+}  // namespace tidemark::inject
 
 /// The driver calls this as it starts, if CUDA_INJECTION64_PATH names this library. No fault of ours is its concern.
 extern "C" TIDEMARK_API int
 InitializeInjection() noexcept {  // NOLINT(readability-identifier-naming): the driver's name
-  [[maybe_unused]] static const bool started = (tidemark::ledger::start_watching(), true);
+  [[maybe_unused]] static const bool started = (tidemark::inject::start_watching(), true);
   return 1;
 }

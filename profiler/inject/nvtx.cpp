@@ -19,7 +19,7 @@
 
 #include "inject/slot.hpp"
 
-namespace tidemark::ledger {
+namespace tidemark::inject {
 namespace {
 
 /// These do no work for NVTX once they are refused a domain. A Scope of Tidemark's own is a scope already, and XLA's
@@ -152,13 +152,13 @@ void hook_into(const NvtxExportTableCallbacks& callbacks) {
 }
 
 }  // namespace
-}  // namespace tidemark::ledger
+}  // namespace tidemark::inject
 
 /// NVTX calls this once for each library that uses it, if NVTX_INJECTION64_PATH names this one. 0 declines.
 // NOLINTNEXTLINE(readability-identifier-naming): NVTX looks for this name
 extern "C" TIDEMARK_API int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table) noexcept {
   const auto* callbacks = static_cast<const NvtxExportTableCallbacks*>(get_table(NVTX_ETID_CALLBACKS));
   if (callbacks == nullptr) return 0;
-  tidemark::ledger::hook_into(*callbacks);
+  tidemark::inject::hook_into(*callbacks);
   return 1;
 }

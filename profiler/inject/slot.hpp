@@ -6,7 +6,7 @@
 #include <new>
 #include <utility>
 
-namespace tidemark::ledger {
+namespace tidemark::inject {
 
 /// Room for an object that begins in one callback and ends in another. Unlike std::optional it has no destructor, so a
 /// thread's own stays usable while the thread, or the process, runs the program's destructors.
@@ -31,4 +31,4 @@ class Slot {
   T* object_ = nullptr;
 };
 
-}  // namespace tidemark::ledger
+}  // namespace tidemark::inject

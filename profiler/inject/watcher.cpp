@@ -15,29 +15,29 @@
 #include "tidemark/fork.hpp"
 #include "tidemark/open_captures.hpp"
 
-#include "inject/books/ledger.hpp"
 #include "inject/capture_watcher.hpp"
 #include "inject/driver/calling_library.hpp"
 #include "inject/driver/decode.hpp"
 #include "inject/driver/gpu_gauges.hpp"
 #include "inject/driver/host_memory.hpp"
 #include "inject/slot.hpp"
+#include "inject/tracker/driver_tracker.hpp"
 
-namespace tidemark::ledger {
+namespace tidemark::inject {
 namespace {
 
-struct Followed {
+struct TrackedApi {
   const Api* api;
   Call call;
 };
 
 struct Watcher {
   decltype(&cuptiGetDeviceId) get_device;
-  std::array<std::optional<Followed>, CUPTI_DRIVER_TRACE_CBID_SIZE> followed;
+  std::array<std::optional<TrackedApi>, CUPTI_DRIVER_TRACE_CBID_SIZE> tracked;
   BirthProcess birth;
   std::atomic<bool> has_failed = false;
   std::atomic<std::uint64_t> contexts_created = 0;
-  DriverLedger ledger{make_gpu_gauges()};
+  DriverTracker tracker{make_gpu_gauges()};
 
   /// CUPTI is slow to say, so each thread keeps its last answer until a new context may have the same handle.
   int device_of(CUcontext context) const {
@@ -69,7 +69,7 @@ constinit thread_local OpenCall open_call;
 
 /// From now on calls are missed, and among them the end of any capture.
 void stop_watching() noexcept {
-  watcher->ledger.stop();
+  watcher->tracker.stop();
   open_captures::clear();
 }
 
@@ -86,45 +86,45 @@ void guarded(const auto& work) noexcept {
   }
 }
 
-void begin_call(const Followed& followed, const CUpti_CallbackData& data) {
+void begin_call(const TrackedApi& tracked, const CUpti_CallbackData& data) {
   const Caller& caller = open_call.caller.fill(Caller{.context = number(data.context),
                                                       .device = watcher->device_of(data.context),
                                                       .library = calling_library,
                                                       .is_host_memory = is_host_memory,
                                                       .self_reported = events::SelfReported::is_open(),
-                                                      .ticket = watcher->ledger.ticket()});
-  if (followed.api->id == CUPTI_DRIVER_TRACE_CBID_cuMemPoolDestroy) {
-    watcher->ledger.record(followed.api->decode(data.functionParams, {}), caller);
+                                                      .ticket = watcher->tracker.ticket()});
+  if (tracked.api->id == CUPTI_DRIVER_TRACE_CBID_cuMemPoolDestroy) {
+    watcher->tracker.record(tracked.api->decode(data.functionParams, {}), caller);
   }
-  if (!caller.self_reported) open_call.scope.fill(followed.call);
+  if (!caller.self_reported) open_call.scope.fill(tracked.call);
 }
 
-void end_call(const Followed& followed, const CUpti_CallbackData& data) {
+void end_call(const TrackedApi& tracked, const CUpti_CallbackData& data) {
   const CUresult status = *static_cast<const CUresult*>(data.functionReturnValue);
   if (CallScope* scope = open_call.scope.get(); scope != nullptr && status != CUDA_SUCCESS) scope->fail();
   open_call.scope.clear();
   const Caller caller = *open_call.caller.get();
   open_call.caller.clear();
 
-  const Api& api = *followed.api;
+  const Api& api = *tracked.api;
   const Outcome outcome{.succeeded = status == CUDA_SUCCESS, .device = caller.device};
   if (outcome.succeeded && api.id != CUPTI_DRIVER_TRACE_CBID_cuMemPoolDestroy) {
-    watcher->ledger.record(api.decode(data.functionParams, outcome), caller);
+    watcher->tracker.record(api.decode(data.functionParams, outcome), caller);
   } else if (status == CUDA_ERROR_OUT_OF_MEMORY) {
-    watcher->ledger.refuse(api.decode(data.functionParams, outcome), caller, api.name());
+    watcher->tracker.report_oom(api.decode(data.functionParams, outcome), caller, api.name());
   }
 }
 
 void on_call(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id, const void* details) noexcept {
-  if (id >= watcher->followed.size()) return;
-  const std::optional<Followed>& followed = watcher->followed[id];
+  if (id >= watcher->tracked.size()) return;
+  const std::optional<TrackedApi>& tracked = watcher->tracked[id];
   const auto& data = *static_cast<const CUpti_CallbackData*>(details);
-  if (!followed) return guarded([&] { on_capture_call(id, data); });
+  if (!tracked) return guarded([&] { on_capture_call(id, data); });
   guarded([&] {
     if (data.callbackSite == CUPTI_API_ENTER) {
-      if (open_call.depth++ == 0) begin_call(*followed, data);
+      if (open_call.depth++ == 0) begin_call(*tracked, data);
     } else if (open_call.depth > 0) {
-      if (--open_call.depth == 0) end_call(*followed, data);
+      if (--open_call.depth == 0) end_call(*tracked, data);
     }
   });
 }
@@ -135,9 +135,9 @@ void on_resource(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id, const voi
   guarded([&] {
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
       ++watcher->contexts_created;
-      watcher->ledger.context_created(number(context), watcher->device_of(context));
+      watcher->tracker.context_created(number(context), watcher->device_of(context));
     } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
-      watcher->ledger.context_destroyed(number(context));
+      watcher->tracker.context_destroyed(number(context));
     } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED && open_call.caller.get() != nullptr) {
       open_call.caller.get()->captured = true;
     }
@@ -149,7 +149,7 @@ void on_resource(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id, const voi
 void take_last_reading() {
   if (!watcher->birth.is_current()) return;
   events::flush();
-  watcher->ledger.close();
+  watcher->tracker.close();
 }
 
 }  // namespace
@@ -159,7 +159,7 @@ void watch_driver(cupti::Client& client) {
   std::vector<CUpti_CallbackId> calls = capture_calls();
   for (const std::span<const Api> apis : {memory_apis(), copy_apis()}) {
     for (const Api& api : apis) {
-      watcher->followed.at(api.id).emplace(&api, Call{api.name(), CallKind::driver});
+      watcher->tracked.at(api.id).emplace(&api, Call{api.name(), CallKind::driver});
       calls.push_back(api.id);
     }
   }
@@ -173,4 +173,4 @@ void watch_driver(cupti::Client& client) {
   client.subscription().listen(CUPTI_CB_DOMAIN_DRIVER_API, calls, on_call);
 }
 
-}  // namespace tidemark::ledger
+}  // namespace tidemark::inject

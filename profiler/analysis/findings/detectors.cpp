@@ -19,13 +19,13 @@ using Findings = std::vector<Finding>;
 /// One finding for each site and heap, which describes the first refusal there.
 Findings detect_ooms(const Summary& summary) {
   const HeapModel& model = *summary.end;
-  if (summary.ooms > 0 && model.refusals().empty()) {
+  if (summary.ooms > 0 && model.oom_events().empty()) {
     return {{.what = counted(summary.ooms, "refusal") + " not on record",
              .detail = "the allocator counted them, but the recording does not have their events",
              .count = summary.ooms}};
   }
-  std::map<std::pair<HeapId, Site>, std::vector<const Refusal*>> by_place;
-  for (const Refusal& refusal : model.refusals()) {
+  std::map<std::pair<HeapId, Site>, std::vector<const OomEvent*>> by_place;
+  for (const OomEvent& refusal : model.oom_events()) {
     by_place[{refusal.what.heap, site_of(model, refusal.what.origin)}].push_back(&refusal);
   }
   Findings findings;

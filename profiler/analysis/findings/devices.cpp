@@ -42,10 +42,10 @@ std::string heap_name(const HeapModel& model, HeapId heap) {
   if (id == 0 || id > model.heaps().size()) return "unknown heap";
 
   const Heap& found = model.heaps()[id - 1].heap;
-  const Namesakes namesakes = model.namesakes(heap);
+  const SiblingHeaps siblings = model.siblings(heap);
   std::string name = fmt::format("{} {}", model.text(found.device), to_string(found.kind));
-  if (found.from_driver && namesakes.all > 1) name += " (libraries)";
-  if (namesakes.alike > 1) name += fmt::format(" #{}", namesakes.number);
+  if (found.from_driver && siblings.all > 1) name += " (libraries)";
+  if (siblings.alike > 1) name += fmt::format(" #{}", siblings.number);
   return name;
 }
 

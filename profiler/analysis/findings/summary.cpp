@@ -55,7 +55,7 @@ void Summary::add_leftovers(HeapId heap, bool is_on_device, Time end_of_work) {
 }
 
 std::uint64_t oom_count(const HeapModel& model) {
-  return std::max<std::uint64_t>(process_figures(model).ooms, model.refusals().size());
+  return std::max<std::uint64_t>(process_figures(model).ooms, model.oom_events().size());
 }
 
 }  // namespace tidemark::recording

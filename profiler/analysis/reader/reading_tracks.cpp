@@ -25,8 +25,8 @@ void ReadingTracks::append(std::vector<Point>& track, Point point, Grain grain) 
 }
 
 void ReadingTracks::add(SeriesId series, Time time, std::optional<double> value, Grain grain) {
-  if (place_of(series) >= tracks_.size()) tracks_.resize(place_of(series) + 1);
-  std::vector<Point>& track = tracks_[place_of(series)];
+  if (index_of(series) >= tracks_.size()) tracks_.resize(index_of(series) + 1);
+  std::vector<Point>& track = tracks_[index_of(series)];
   const double last = track.empty() ? no_reading : track.back().value;
   const bool unchanged = value ? *value == last : std::isnan(last);
   if (!unchanged) append(track, {time, value.value_or(no_reading)}, grain);
@@ -52,8 +52,8 @@ void ReadingTracks::forget_before(Time time) {
 
 std::vector<double> ReadingTracks::values(SeriesId series, const Steps& steps) const {
   std::vector<double> result(steps.count(), no_reading);
-  if (place_of(series) >= tracks_.size()) return result;
-  const std::vector<Point>& track = tracks_[place_of(series)];
+  if (index_of(series) >= tracks_.size()) return result;
+  const std::vector<Point>& track = tracks_[index_of(series)];
   for (std::size_t step = 0; step < result.size(); ++step) {
     const auto later = std::ranges::upper_bound(track, steps[step].end, {}, &Point::time);
     if (later != track.begin()) result[step] = std::prev(later)->value;

@@ -8,7 +8,7 @@
 namespace tidemark::recording {
 
 LabelShares& Tracks::update(HeapId id, const HeapModel& model) {
-  const std::size_t place = place_of(id);
+  const std::size_t place = index_of(id);
   const Time now = model.time();
   while (heaps_.size() <= place) heaps_.emplace_back(now);
 
@@ -50,7 +50,7 @@ void Tracks::add_work(const DeviceWork& work, const HeapModel& model) {
 }
 
 void Tracks::add_reading(SeriesId series, const HeapModel& model) {
-  series_count_ = std::max(series_count_, place_of(series) + 1);
+  series_count_ = std::max(series_count_, index_of(series) + 1);
   readings_.add(series, model.time(), model.value(series), grains_.readings);
   grains_.readings.fit(readings_.size(), point_budget, [&] { return readings_.thin(grains_.readings); });
 }
@@ -102,7 +102,7 @@ void Tracks::forget_before(Time time) {
 
 const HeapTrack& Tracks::heap(HeapId id) const {
   static const HeapTrack empty{Time{}};
-  return place_of(id) < heaps_.size() ? heaps_[place_of(id)] : empty;
+  return index_of(id) < heaps_.size() ? heaps_[index_of(id)] : empty;
 }
 
 }  // namespace tidemark::recording

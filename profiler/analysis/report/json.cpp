@@ -126,7 +126,7 @@ Json heaps_json(const Report& report) {
 
 Json ooms_json(const Report& report) {
   Json list = Json::array();
-  for (const auto& [time, refused] : report.end->refusals()) {
+  for (const auto& [time, refused] : report.end->oom_events()) {
     Json& row = list.emplace_back(site_json(site_of(*report.end, refused.origin)));
     row.update({{"bytes", refused.bytes},
                 {"heap", heap_name(*report.end, refused.heap)},

@@ -85,7 +85,7 @@ void add_copies(Page& page, const Report& report) {
   page.table(all);
 }
 
-void add_refusal(Page& page, const Report& report, const Refusal& refusal, bool with_details) {
+void add_refusal(Page& page, const Report& report, const OomEvent& refusal, bool with_details) {
   const Site site = site_of(*report.end, refusal.what.origin);
   const std::string who = !site.file.empty() ? short_place(site) : site.label.empty() ? "the program" : site.label;
   page.line(fmt::format("  {} asked for {}{}, at {}", who, format_size(refusal.what.bytes),
@@ -102,14 +102,14 @@ void add_refusal(Page& page, const Report& report, const Refusal& refusal, bool 
 }
 
 void add_refusals(Page& page, const Report& report) {
-  const auto refusals = report.end->refusals();
+  const auto refusals = report.end->oom_events();
   const std::uint64_t count = report.ooms;
   const std::string kept = count > refusals.size() ? fmt::format(", with {} on record", refusals.size()) : "";
   page.heading("Out of memory: " + (count == 0 ? "never" : counted(count, "refusal") + kept));
   // A loop that is refused again and again would bury the rest, so only each place's first is explained, and
   // the last of all, which may have ended the program.
   std::set<std::pair<HeapId, Site>> explained;
-  for (const Refusal& refusal : refusals) {
+  for (const OomEvent& refusal : refusals) {
     const bool is_new = explained.emplace(refusal.what.heap, site_of(*report.end, refusal.what.origin)).second;
     add_refusal(page, report, refusal, is_new || &refusal == &refusals.back());
   }

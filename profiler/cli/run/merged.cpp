@@ -15,11 +15,11 @@ constexpr std::size_t max_caveats = 2;
 
 }  // namespace
 
-std::string name_of(const run::Greeting& process) {
+std::string name_of(const run::Handshake& process) {
   return process.rank ? fmt::format("rank {}", *process.rank) : fmt::format("process {}", process.process);
 }
 
-void ProcessSet::add(const run::Greeting& process) {
+void ProcessSet::add(const run::Handshake& process) {
   ++count;
   last = process.process;
   if (std::tie(process.rank, process.process) < std::tie(first.rank, first.process)) first = process;
@@ -29,7 +29,7 @@ std::string ProcessSet::name() const {
   return count == 1 ? name_of(first) : fmt::format("{} and {} more", name_of(first), format_count(count - 1));
 }
 
-void MergedFindings::add(const recording::Finding& finding, const run::Greeting& process) {
+void MergedFindings::add(const recording::Finding& finding, const run::Handshake& process) {
   omitted_[finding.kind] += finding.omitted;
   // One process may have the same finding in two heaps, and must not then be counted twice.
   const auto same = std::ranges::find_if(entries_, [&](const Entry& entry) {
@@ -58,7 +58,7 @@ std::vector<MergedFindings::Entry> MergedFindings::entries() const {
   return entries;
 }
 
-void MergedCaveats::add(const std::string& text, const run::Greeting& process) {
+void MergedCaveats::add(const std::string& text, const run::Handshake& process) {
   if (const auto same = std::ranges::find(entries_, text, &Entry::text); same != entries_.end()) {
     same->processes.add(process);
   } else if (entries_.size() < max_caveats) {

@@ -14,18 +14,18 @@
 namespace tidemark::launcher {
 
 /// "rank 3", or "process 4242" if it has no rank.
-std::string name_of(const run::Greeting& process);
+std::string name_of(const run::Handshake& process);
 
 /// The processes that have something in common.
 struct ProcessSet {
-  explicit ProcessSet(const run::Greeting& process) : first{process}, last{process.process} {}
+  explicit ProcessSet(const run::Handshake& process) : first{process}, last{process.process} {}
 
-  void add(const run::Greeting& process);
+  void add(const run::Handshake& process);
   /// "rank 0 and 7 more"
   std::string name() const;
 
-  run::Greeting first;  ///< by rank, and then by id
-  std::uint32_t last;   ///< the id of the one that was added most recently
+  run::Handshake first;  ///< by rank, and then by id
+  std::uint32_t last;    ///< the id of the one that was added most recently
   std::size_t count = 1;
 };
 
@@ -39,7 +39,7 @@ class MergedFindings {
 
   /// Findings of different processes become one entry if they have the same kind, words and site. All of one process's
   /// findings must be added before the next's.
-  void add(const recording::Finding& finding, const run::Greeting& process);
+  void add(const recording::Finding& finding, const run::Handshake& process);
   /// In order of rank. `omitted` counts a finding once for each process that has it.
   std::vector<Entry> entries() const;
 
@@ -56,7 +56,7 @@ class MergedCaveats {
     ProcessSet processes;
   };
 
-  void add(const std::string& text, const run::Greeting& process);
+  void add(const std::string& text, const run::Handshake& process);
   const std::vector<Entry>& entries() const { return entries_; }
 
  private:

@@ -74,7 +74,7 @@ std::string caveat_of(const recording::Report& report, bool has_ended) {
 
 }  // namespace
 
-Outcome::Outcome(run::Greeting greeting, bool has_ended) : process{std::move(greeting)}, caveat{"not recorded"} {
+Outcome::Outcome(run::Handshake handshake, bool has_ended) : process{std::move(handshake)}, caveat{"not recorded"} {
   if (process.recording.empty()) return;
   try {
     const auto report = recording::Report::read(process.recording, bytes_in_memory);

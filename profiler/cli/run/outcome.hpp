@@ -29,13 +29,13 @@ struct Outcome {
   };
 
   /// A recording that cannot be read gives a `caveat`, and no exception.
-  Outcome(run::Greeting greeting, bool has_ended);
+  Outcome(run::Handshake handshake, bool has_ended);
 
   std::uint64_t highest_peak() const { return peaks.empty() ? 0 : peaks.front().bytes; }
   /// Whether it is known to have allocated nothing and run no kernel.
   bool is_idle() const { return !has_worked && findings.empty() && caveat.empty(); }
 
-  run::Greeting process;
+  run::Handshake process;
   std::string program;
   std::string kernels;      ///< what they cost, if they were traced
   std::string caveat;       ///< why the figures may not be the whole story

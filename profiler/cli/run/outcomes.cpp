@@ -18,7 +18,7 @@ Outcomes::Outcomes(const RunFolder& folder, EarlierRecordings& earlier) : folder
   while (readers_.size() < reader_count) readers_.emplace_back([this](const std::stop_token& stop) { read(stop); });
 }
 
-void Outcomes::add(run::Greeting process, bool has_ended) {
+void Outcomes::add(run::Handshake process, bool has_ended) {
   const std::scoped_lock lock{mutex_};
   waiting_.emplace_back(std::move(process), has_ended);
   ++unread_;
@@ -48,11 +48,11 @@ void Outcomes::read(const std::stop_token& stop) {
   }
 }
 
-void Outcomes::take_in(const run::Greeting& process, bool has_ended) {
+void Outcomes::take_in(const run::Handshake& process, bool has_ended) {
   Outcome outcome{process, has_ended};
   if (outcome.has_worked) earlier_.supersede(process.recording);
   std::unique_lock lock{mutex_};
-  const std::optional<run::Greeting> left_out = tally_.add(std::move(outcome));
+  const std::optional<run::Handshake> left_out = tally_.add(std::move(outcome));
   lock.unlock();
   try {
     if (has_ended) clear_up_after(process);

@@ -21,20 +21,20 @@ class Outcomes {
  public:
   Outcomes(const RunFolder& folder, EarlierRecordings& earlier);
 
-  void add(run::Greeting process, bool has_ended);
+  void add(run::Handshake process, bool has_ended);
   /// Whether all have been read by then.
   bool wait_for(std::chrono::milliseconds time);
   Tally tally();
 
  private:
   void read(const std::stop_token& stop);
-  void take_in(const run::Greeting& process, bool has_ended);
+  void take_in(const run::Handshake& process, bool has_ended);
 
   const RunFolder& folder_;
   EarlierRecordings& earlier_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::deque<std::pair<run::Greeting, bool>> waiting_;
+  std::deque<std::pair<run::Handshake, bool>> waiting_;
   std::size_t unread_ = 0;  ///< waiting, or being read
   Tally tally_;
   std::vector<std::jthread> readers_;  ///< last, so that they have ended before the rest goes

@@ -45,7 +45,7 @@ run::Metrics Roster::Collect() const {
   std::unique_lock lock{mutex_};
   const Clock::time_point now = Clock::now();
   for (Member& member : members_) {
-    if (!member.greeting || member.answer_due) continue;
+    if (!member.handshake || member.answer_due) continue;
     send(member.connection.get(), "?", 1, MSG_NOSIGNAL);
     member.answer_due = now + patience;
   }
@@ -56,7 +56,7 @@ run::Metrics Roster::Collect() const {
 
   std::vector<Share> shares;
   for (const Member& member : members_) {
-    if (!member.greeting) continue;
+    if (!member.handshake) continue;
     // Another scrape may have asked again since.
     shares.emplace_back(member.share).is_up = !member.answer_due || member.answer_due > now + patience;
   }
@@ -108,7 +108,7 @@ bool Roster::admit() {
 }
 
 void Roster::drop_silent_callers() {
-  const auto is_silent = [](const Member& member) { return !member.greeting; };
+  const auto is_silent = [](const Member& member) { return !member.handshake; };
   for (auto count = std::ranges::count_if(members_, is_silent); count > max_silent_callers; --count) {
     members_.erase(std::ranges::find_if(members_, is_silent));
   }
@@ -121,11 +121,11 @@ bool Roster::hear(Member& member) {
       if (count < 0) return errno == EAGAIN;
       member.received.append(bytes.data(), static_cast<std::size_t>(count));
       while (const std::optional<std::string> message = run::take_message(member.received)) {
-        if (member.greeting) {
+        if (member.handshake) {
           member.share.metrics = std::make_shared<run::Metrics>(run::decode_metrics(*message));
           member.answer_due.reset();
         } else {
-          welcome(member, run::decode_greeting(*message));
+          welcome(member, run::decode_handshake(*message));
         }
       }
     }
@@ -135,20 +135,20 @@ bool Roster::hear(Member& member) {
   return false;
 }
 
-void Roster::welcome(Member& member, run::Greeting greeting) {
-  Share share{.process = greeting.process, .rank = greeting.rank, .ordinal = 1};
+void Roster::welcome(Member& member, run::Handshake handshake) {
+  Share share{.process = handshake.process, .rank = handshake.rank, .ordinal = 1};
   const auto has_place = [&](const Member& other) {
     return other.share.rank == share.rank && other.share.ordinal == share.ordinal;
   };
   while (std::ranges::any_of(members_, has_place)) ++share.ordinal;
   member.share = std::move(share);
-  folder_.list(member.greeting.emplace(std::move(greeting)));
+  folder_.list(member.handshake.emplace(std::move(handshake)));
 }
 
 void Roster::see_off(const Member& member, bool has_ended) {
-  if (!member.greeting) return;
-  folder_.strike_off(*member.greeting);
-  farewell_(*member.greeting, has_ended);
+  if (!member.handshake) return;
+  folder_.strike_off(*member.handshake);
+  farewell_(*member.handshake, has_ended);
 }
 
 }  // namespace tidemark::launcher

@@ -25,7 +25,7 @@ class Roster final : public prometheus::Collectable {
   static constexpr std::chrono::milliseconds patience{500};
 
   /// Told of every process once: when it ends, or else when the roster closes. It must not block.
-  using Farewell = std::function<void(run::Greeting process, bool has_ended)>;
+  using Farewell = std::function<void(run::Handshake process, bool has_ended)>;
 
   Roster(const RunFolder& folder, Farewell farewell);
   Roster(const Roster&) = delete;
@@ -44,7 +44,7 @@ class Roster final : public prometheus::Collectable {
 
     events::Descriptor connection;
     std::string received;
-    std::optional<run::Greeting> greeting;
+    std::optional<run::Handshake> handshake;
     Share share;
     std::optional<Clock::time_point> answer_due;
   };
@@ -58,7 +58,7 @@ class Roster final : public prometheus::Collectable {
   void drop_silent_callers();
   /// False once it has gone.
   bool hear(Member& member);
-  void welcome(Member& member, run::Greeting greeting);
+  void welcome(Member& member, run::Handshake handshake);
   void see_off(const Member& member, bool has_ended);
 
   const RunFolder& folder_;

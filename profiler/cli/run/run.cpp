@@ -54,7 +54,7 @@ int watch(const command::RunArguments& arguments) {
   const RunFolder folder;
   Outcomes outcomes{folder, earlier};
   const auto roster = std::make_shared<Roster>(
-      folder, [&](run::Greeting process, bool has_ended) { outcomes.add(std::move(process), has_ended); });
+      folder, [&](run::Handshake process, bool has_ended) { outcomes.add(std::move(process), has_ended); });
   std::optional<Server> server;
   if (plan.metrics) {
     server.emplace(*plan.metrics, roster);

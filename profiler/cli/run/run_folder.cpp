@@ -64,11 +64,11 @@ RunFolder::RunFolder() : socket_{::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK |
   }
 }
 
-fs::path RunFolder::entry_of(const run::Greeting& member) const {
+fs::path RunFolder::entry_of(const run::Handshake& member) const {
   return path_ / fmt::format("{}{}", member.process, run::member_extension);
 }
 
-void RunFolder::list(const run::Greeting& member) const {
+void RunFolder::list(const run::Handshake& member) const {
   // A tool must not find it before it has the rank.
   const fs::path draft = entry_of(member).concat(".draft");
   std::ofstream{draft} << (member.rank ? std::to_string(*member.rank) : "");
@@ -76,7 +76,7 @@ void RunFolder::list(const run::Greeting& member) const {
   fs::rename(draft, entry_of(member), ignored);
 }
 
-void RunFolder::strike_off(const run::Greeting& member) const { unlink(entry_of(member).c_str()); }
+void RunFolder::strike_off(const run::Handshake& member) const { unlink(entry_of(member).c_str()); }
 
 bool RunFolder::holds(const fs::path& file) const {
   std::error_code unknown;
@@ -99,7 +99,7 @@ void RunFolder::remove() const noexcept {
   if (!path_.empty()) fs::remove_all(path_, ignored);
 }
 
-void clear_up_after(const run::Greeting& member) {
+void clear_up_after(const run::Handshake& member) {
   const fs::path own_socket = recording::socket_of(member.process);
   // A dying process closes its descriptors one by one, and its connection to the launcher may have been the first.
   for (int turn = 0; turn < 100 && recording::is_own_socket(own_socket); ++turn) {

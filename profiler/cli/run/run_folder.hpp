@@ -25,15 +25,15 @@ class RunFolder {
   int socket() const { return socket_.get(); }
 
   /// Lets the tools find a process by the launcher's id, until it is struck off.
-  void list(const run::Greeting& member) const;
-  void strike_off(const run::Greeting& member) const;
+  void list(const run::Handshake& member) const;
+  void strike_off(const run::Handshake& member) const;
   bool holds(const std::filesystem::path& file) const;
   /// Deletes it if it is in this folder, which frees the name.
   void discard(const std::filesystem::path& recording) const;
   void remove() const noexcept;
 
  private:
-  std::filesystem::path entry_of(const run::Greeting& member) const;
+  std::filesystem::path entry_of(const run::Handshake& member) const;
 
   events::Descriptor socket_;
   std::filesystem::path path_;
@@ -41,6 +41,6 @@ class RunFolder {
 };
 
 /// Deletes the socket that a process leaves when it is killed. It may wait half a second for the process to let go.
-void clear_up_after(const run::Greeting& member);
+void clear_up_after(const run::Handshake& member);
 
 }  // namespace tidemark::launcher

@@ -6,7 +6,7 @@
 
 namespace tidemark::launcher {
 
-std::optional<run::Greeting> Tally::add(Outcome outcome) {
+std::optional<run::Handshake> Tally::add(Outcome outcome) {
   if (!outcome.process.recording.empty()) ++recordings;
   ++(outcome.is_idle() ? idle : active);
   if (outcome.is_idle()) return std::move(outcome.process);
@@ -16,7 +16,7 @@ std::optional<run::Greeting> Tally::add(Outcome outcome) {
   const auto place = std::ranges::upper_bound(fullest, outcome.highest_peak(), std::greater{}, &Outcome::highest_peak);
   fullest.insert(place, std::move(outcome));
   if (fullest.size() <= most_kept) return std::nullopt;
-  run::Greeting least = std::move(fullest.back().process);
+  run::Handshake least = std::move(fullest.back().process);
   fullest.pop_back();
   return least;
 }

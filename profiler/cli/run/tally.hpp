@@ -14,7 +14,7 @@ struct Tally {
   static constexpr std::size_t most_kept = 8;
 
   /// Returns the process, this or an earlier one, that now has no place among the fullest.
-  std::optional<run::Greeting> add(Outcome outcome);
+  std::optional<run::Handshake> add(Outcome outcome);
 
   std::vector<Outcome> fullest;  ///< of those that are not idle, the highest peak first
   MergedFindings findings;

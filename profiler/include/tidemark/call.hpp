@@ -10,7 +10,7 @@
 namespace tidemark {
 
 namespace detail {
-class PlainScope;
+class InlineCallScope;
 struct ThreadFigures;
 }  // namespace detail
 
@@ -38,7 +38,7 @@ class TIDEMARK_API Call {
 
  private:
   friend class CallScope;
-  friend class detail::PlainScope;
+  friend class detail::InlineCallScope;
   std::uint32_t index_;
   void* nvtx_name_;
 };

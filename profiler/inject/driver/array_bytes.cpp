@@ -3,7 +3,7 @@
 
 #include "inject/driver/decode.hpp"
 
-namespace tidemark::ledger {
+namespace tidemark::inject {
 namespace {
 
 /// The smallest square of elements that takes whole bytes.
@@ -83,4 +83,4 @@ std::size_t array_bytes(const CUDA_ARRAY3D_DESCRIPTOR& array, unsigned levels) {
   return bytes;
 }
 
-}  // namespace tidemark::ledger
+}  // namespace tidemark::inject

@@ -9,7 +9,7 @@
 
 #include "recorder/modules.hpp"
 
-namespace tidemark::ledger {
+namespace tidemark::inject {
 namespace {
 
 constexpr std::array<std::string_view, 5> go_betweens{"libcuda", "libcudart", "libcupti", "libtidemark_inject",
@@ -128,4 +128,4 @@ std::string library_name(std::string_view path) {
   return walk.path.library;
 }
 
-}  // namespace tidemark::ledger
+}  // namespace tidemark::inject

@@ -5,7 +5,7 @@
 
 #include "tidemark/label.hpp"
 
-namespace tidemark::ledger {
+namespace tidemark::inject {
 
 /// "libcublas" for a library and "train" for a program. A module of Python's, which may be called anything, goes by its
 /// package.
@@ -16,4 +16,4 @@ std::string library_name(std::string_view path);
 /// own.
 Label calling_library();
 
-}  // namespace tidemark::ledger
+}  // namespace tidemark::inject

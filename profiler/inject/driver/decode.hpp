@@ -5,10 +5,10 @@
 
 #include <cupti.h>
 
-#include "inject/books/driver_call.hpp"
+#include "inject/tracker/driver_call.hpp"
 
 // From CUPTI's parameter structs to the ledger's plain ones. Nothing here calls CUPTI or CUDA.
-namespace tidemark::ledger {
+namespace tidemark::inject {
 
 /// How a call has gone.
 struct Outcome {
@@ -37,7 +37,7 @@ std::size_t array_bytes(const CUDA_ARRAY3D_DESCRIPTOR& array, unsigned levels);
 inline std::uint64_t number(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 inline std::uint64_t number(unsigned long long value) { return value; }
 
-}  // namespace tidemark::ledger
+}  // namespace tidemark::inject
 
 /// The Api of that function, whose parameters `read` is given with their own type.
 #define TIDEMARK_DRIVER_API(function, read)                                                      \

@@ -2,7 +2,7 @@
 
 #include "inject/driver/decode.hpp"
 
-namespace tidemark::ledger {
+namespace tidemark::inject {
 namespace {
 
 using enum CopyEnd::Side;
@@ -133,4 +133,4 @@ constexpr std::array apis_for_copies{
 
 std::span<const Api> copy_apis() noexcept { return apis_for_copies; }
 
-}  // namespace tidemark::ledger
+}  // namespace tidemark::inject

@@ -2,7 +2,7 @@
 
 #include "inject/driver/decode.hpp"
 
-namespace tidemark::ledger {
+namespace tidemark::inject {
 namespace {
 
 /// What the call has written there.
@@ -175,4 +175,4 @@ constexpr std::array apis_for_memory{
 
 std::span<const Api> memory_apis() noexcept { return apis_for_memory; }
 
-}  // namespace tidemark::ledger
+}  // namespace tidemark::inject

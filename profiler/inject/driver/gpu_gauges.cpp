@@ -17,7 +17,7 @@
 /// Whether that function is in the library, and has returned success, which is 0 for the driver and NVML alike.
 #define TIDEMARK_TRY(library, function, ...) succeeds<decltype(function)>(library, #function, __VA_ARGS__)
 
-namespace tidemark::ledger {
+namespace tidemark::inject {
 namespace {
 
 template <class Function>
@@ -40,12 +40,12 @@ void* nvml_library() {
 }
 
 /// While it lives, this thread's calls are not taken for the program's, and cannot break a capture on another thread.
-class Aside {
+class InternalCallGuard {
  public:
-  Aside() { exchange_mode(); }
-  Aside(const Aside&) = delete;
-  Aside& operator=(const Aside&) = delete;
-  ~Aside() { exchange_mode(); }
+  InternalCallGuard() { exchange_mode(); }
+  InternalCallGuard(const InternalCallGuard&) = delete;
+  InternalCallGuard& operator=(const InternalCallGuard&) = delete;
+  ~InternalCallGuard() { exchange_mode(); }
 
  private:
   void exchange_mode() { TIDEMARK_TRY(cuda_library(), cuThreadExchangeStreamCaptureMode, &other_mode_); }
@@ -55,7 +55,7 @@ class Aside {
 };
 
 Gauges::Device identify(int ordinal) {
-  const Aside aside;
+  const InternalCallGuard internal_call;
   Gauges::Device gpu;
   std::array<char, 256> model{};
   CUuuid uuid{};
@@ -105,7 +105,7 @@ class GpuGauges final : public Gauges {
   }
 
   std::optional<std::size_t> reserved_by_pool(int ordinal, Handle pool) override {
-    const Aside aside;
+    const InternalCallGuard internal_call;
     auto* handle = reinterpret_cast<CUmemoryPool>(pool);
     if (handle == nullptr && !TIDEMARK_TRY(cuda_library(), cuDeviceGetDefaultMemPool, &handle, ordinal)) return {};
     cuuint64_t bytes = 0;
@@ -116,7 +116,7 @@ class GpuGauges final : public Gauges {
   }
 
   std::optional<Graphs> graphs(int ordinal) override {
-    const Aside aside;
+    const InternalCallGuard internal_call;
     Graphs memory;
     const auto read = [ordinal](CUgraphMem_attribute attribute, std::size_t& bytes) {
       return TIDEMARK_TRY(cuda_library(), cuDeviceGetGraphMemAttribute, ordinal, attribute, &bytes);
@@ -135,4 +135,4 @@ class GpuGauges final : public Gauges {
 
 std::unique_ptr<Gauges> make_gpu_gauges() { return std::make_unique<GpuGauges>(); }
 
-}  // namespace tidemark::ledger
+}  // namespace tidemark::inject

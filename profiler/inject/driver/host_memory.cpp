@@ -6,7 +6,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-namespace tidemark::ledger {
+namespace tidemark::inject {
 
 // The kernel reads a byte on our behalf, and answers with an error where a load would raise a signal.
 bool is_host_memory(Address address) noexcept {
@@ -18,4 +18,4 @@ bool is_host_memory(Address address) noexcept {
   return std::exchange(errno, programs_errno) != EFAULT || is_read;
 }
 
-}  // namespace tidemark::ledger
+}  // namespace tidemark::inject

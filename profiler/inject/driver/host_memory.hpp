@@ -1,10 +1,10 @@
 #pragma once
 
-#include "inject/books/driver_call.hpp"
+#include "inject/tracker/driver_call.hpp"
 
-namespace tidemark::ledger {
+namespace tidemark::inject {
 
 /// Whether the CPU can read there. Device memory has addresses in the process too, but they allow no access.
 bool is_host_memory(Address address) noexcept;
 
-}  // namespace tidemark::ledger
+}  // namespace tidemark::inject

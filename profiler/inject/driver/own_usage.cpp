@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tidemark::ledger {
+namespace tidemark::inject {
 
 std::optional<std::size_t> OwnUsage::in(std::span<const ListedProcess> processes, bool in_use) {
   const auto listings = [&](std::uint32_t id) { return std::ranges::count(processes, id, &ListedProcess::id); };
@@ -20,4 +20,4 @@ std::optional<std::size_t> OwnUsage::in(std::span<const ListedProcess> processes
   return std::ranges::find(processes, *listed_as_, &ListedProcess::id)->bytes;
 }
 
-}  // namespace tidemark::ledger
+}  // namespace tidemark::inject

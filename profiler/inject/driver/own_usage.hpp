@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-namespace tidemark::ledger {
+namespace tidemark::inject {
 
 /// A process on one device, as NVML lists it.
 struct ListedProcess {
@@ -27,4 +27,4 @@ class OwnUsage {
   std::optional<std::uint32_t> listed_as_;
 };
 
-}  // namespace tidemark::ledger
+}  // namespace tidemark::inject

@@ -6,7 +6,7 @@
 
 #include "tidemark/calls/clock.hpp"
 #include "tidemark/calls/figures.hpp"
-#include "tidemark/calls/plain_scope.hpp"
+#include "tidemark/calls/inline_call_scope.hpp"
 #include "tidemark/limit_notice.hpp"
 
 #include "base/locks.hpp"
@@ -17,18 +17,18 @@
 namespace tidemark {
 namespace {
 
-using detail::duties;
-using detail::Duty;
+using detail::scope_flags;
+using detail::ScopeFlag;
 
 constexpr std::uint32_t overflow_index = 0;
 auto& names = *new std::vector<CallName>{{"(too many calls)", CallKind::application}};  // guarded by table_mutex
 constinit LimitNotice call_names_full;
 
-void set_duty(std::uint8_t duty, bool on) noexcept {
+void set_scope_flag(std::uint8_t flag, bool on) noexcept {
   if (on) {
-    duties.fetch_or(duty, std::memory_order_relaxed);
+    scope_flags.fetch_or(flag, std::memory_order_relaxed);
   } else {
-    duties.fetch_and(static_cast<std::uint8_t>(~duty), std::memory_order_relaxed);
+    scope_flags.fetch_and(static_cast<std::uint8_t>(~flag), std::memory_order_relaxed);
   }
 }
 
@@ -45,7 +45,7 @@ std::uint32_t index_of(const std::string& name, CallKind kind) {
 
 }  // namespace
 
-constinit std::atomic<std::uint8_t> detail::duties{Duty::timed | Duty::calls_out};
+constinit std::atomic<std::uint8_t> detail::scope_flags{ScopeFlag::timed | ScopeFlag::calls_out};
 
 std::vector<CallName> call_names() {
   const std::scoped_lock lock{table_mutex};
@@ -57,9 +57,9 @@ std::string call_name(std::uint32_t index) {
   return names[index].text;
 }
 
-void set_timing(bool on) noexcept { set_duty(Duty::timed, on); }
+void set_timing(bool on) noexcept { set_scope_flag(ScopeFlag::timed, on); }
 
-void set_logging(bool on) noexcept { set_duty(Duty::logged, on); }
+void set_logging(bool on) noexcept { set_scope_flag(ScopeFlag::logged, on); }
 
 Call::Call(std::string_view name, CallKind kind) {
   const std::string text = printable(cut(name, max_bytes));
@@ -71,19 +71,19 @@ Call::Call(std::string_view name, CallKind kind) {
 // clock is read last at the start and first at the end, so that neither a tool nor the log is measured.
 
 CallScope::CallScope(const Call& call) noexcept
-    : thread_{this_thread_figures}, index_{call.index_}, duties_{duties.load(std::memory_order_relaxed)} {
-  if (thread_ == nullptr || duties_ > Duty::timed) [[unlikely]] {
+    : thread_{this_thread_figures}, index_{call.index_}, duties_{scope_flags.load(std::memory_order_relaxed)} {
+  if (thread_ == nullptr || duties_ > ScopeFlag::timed) [[unlikely]] {
     begin_in_general(call);
     return;
   }
   exceptions_ = *thread_->exceptions_in_flight;
-  if (duties_ == Duty::timed) start_ = Clock::counter();
+  if (duties_ == ScopeFlag::timed) start_ = Clock::counter();
 }
 
 CallScope::~CallScope() {
-  if (duties_ > Duty::timed || failed_ || *thread_->exceptions_in_flight > exceptions_) [[unlikely]] {
+  if (duties_ > ScopeFlag::timed || failed_ || *thread_->exceptions_in_flight > exceptions_) [[unlikely]] {
     end_in_general(__builtin_return_address(0));
-  } else if (duties_ == Duty::timed) {
+  } else if (duties_ == ScopeFlag::timed) {
     thread_->calls[index_].record(call_clock, start_, Clock::counter());
   } else {
     thread_->calls[index_].untimed.add(1);
@@ -92,18 +92,18 @@ CallScope::~CallScope() {
 
 [[gnu::noinline]] void CallScope::begin_in_general(const Call& call) noexcept {
   if (thread_ == nullptr) thread_ = adopt_figures();
-  if ((duties_ & Duty::calls_out) != 0 && !nvtx::has_tool() && call_clock.uses_counter())
-    set_duty(Duty::calls_out, false);
+  if ((duties_ & ScopeFlag::calls_out) != 0 && !nvtx::has_tool() && call_clock.uses_counter())
+    set_scope_flag(ScopeFlag::calls_out, false);
   exceptions_ = *thread_->exceptions_in_flight;
   nvtx::push(call.nvtx_name_);
-  if ((duties_ & Duty::logged) != 0) line_ = begin_line(index_);
-  if ((duties_ & Duty::timed) != 0) start_ = call_clock.now();
+  if ((duties_ & ScopeFlag::logged) != 0) line_ = begin_line(index_);
+  if ((duties_ & ScopeFlag::timed) != 0) start_ = call_clock.now();
 }
 
 [[gnu::noinline]] void CallScope::end_in_general(const void* caller) noexcept {
   Figures& figures = thread_->calls[index_];
   std::optional<std::uint64_t> nanoseconds;
-  if ((duties_ & Duty::timed) != 0) {
+  if ((duties_ & ScopeFlag::timed) != 0) {
     const std::uint64_t end = call_clock.now();
     figures.record(call_clock, start_, end);
     nanoseconds = call_clock.nanoseconds_between(start_, end);

@@ -15,7 +15,7 @@
 namespace tidemark::cupti {
 namespace {
 
-struct Sharing {
+struct SharedCupti {
   const Library& library;
   Subscription& subscription;
   ActivityArbiter& activity;
@@ -23,14 +23,14 @@ struct Sharing {
 };
 
 /// Never destroyed, as profilers call CUPTI from exit handlers.
-constinit std::atomic<Sharing*> sharing = nullptr;
+constinit std::atomic<SharedCupti*> shared_cupti = nullptr;
 
-Subscription& shared_subscription() { return sharing.load()->subscription; }
-ActivityArbiter& shared_activity() { return sharing.load()->activity; }
+Subscription& shared_subscription() { return shared_cupti.load()->subscription; }
+ActivityArbiter& shared_activity() { return shared_cupti.load()->activity; }
 
 /// CUPTI calls some of its own functions too.
 bool is_intercepted(const void* caller) {
-  const Sharing* const shared = sharing;
+  const SharedCupti* const shared = shared_cupti;
   return shared != nullptr && shared->birth.is_current() && !shared->library.contains(caller);
 }
 
@@ -184,7 +184,7 @@ void intercept_calls(Library& library, Subscription& subscription, ActivityArbit
   intercept_activity_api(interceptor);
   intercept_other_apis(interceptor);
   interceptor.apply();
-  sharing = new Sharing{library, subscription, activity};
+  shared_cupti = new SharedCupti{library, subscription, activity};
 }
 
 }  // namespace tidemark::cupti

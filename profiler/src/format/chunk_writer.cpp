@@ -125,7 +125,7 @@ void ChunkWriter::end_checkpoint() {
   state_->pass_on(true);
 }
 
-Chunk ChunkWriter::farewell(Time time) {
+Chunk ChunkWriter::final_chunk(Time time) {
   invariant(state_->kind == ChunkKind::events, "a stream does not end within a checkpoint");
   flush();
   add({time, Ended{}});

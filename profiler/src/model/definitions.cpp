@@ -50,7 +50,7 @@ void Definitions::apply(const ScopeName& scope) {
 }
 
 void Definitions::apply(const Module& module) {
-  if (module.end < module.begin) refuse_out_of_range("address");
+  if (module.end < module.begin) throw_out_of_range("address");
   const std::size_t bytes = checked_size(module.path, module.build_id);
   const auto place = std::ranges::lower_bound(modules, module.begin, {}, &Module::begin);
   if (place != modules.end() && place->begin == module.begin) {

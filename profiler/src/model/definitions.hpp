@@ -16,18 +16,18 @@ bool is_next_id(std::uint32_t id, std::size_t count, std::size_t limit, const ch
 
 /// The definitions of one sort, by id.
 template <class Definition>
-class Defined {
+class DefinitionTable {
  public:
   using Id = decltype(Definition::id);
 
   const Definition& operator[](Id id) const noexcept {
-    return place_of(id) < entries_.size() ? entries_[place_of(id)] : empty;
+    return index_of(id) < entries_.size() ? entries_[index_of(id)] : empty;
   }
   std::span<const Definition> all() const noexcept { return entries_; }
 
   /// 0 passes.
   void require(Id id, const char* sort) const {
-    if (static_cast<std::size_t>(id) > entries_.size()) refuse_undefined(sort, static_cast<std::uint32_t>(id));
+    if (static_cast<std::size_t>(id) > entries_.size()) throw_undefined(sort, static_cast<std::uint32_t>(id));
   }
 
   bool is_next(Id id, std::size_t limit, const char* sorts) const {
@@ -58,11 +58,11 @@ class Definitions {
   void require(auto... ids) const { (require_one(ids), ...); }
 
   Process process;
-  Defined<Text> texts;
-  Defined<ScopeName> scopes;
-  Defined<Stack> stacks;
-  Defined<Origin> origins;
-  Defined<Series> series;
+  DefinitionTable<Text> texts;
+  DefinitionTable<ScopeName> scopes;
+  DefinitionTable<Stack> stacks;
+  DefinitionTable<Origin> origins;
+  DefinitionTable<Series> series;
   std::vector<Module> modules;  ///< in order of `begin`
 
  private:

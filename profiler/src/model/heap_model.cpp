@@ -61,17 +61,17 @@ struct HeapModel::State {
 
   /// It leaves no state behind, but those who show it rely on these checks.
   void apply(const Activity& activity, Time now) const {
-    if (activity.kind > Activity::Kind::spill) refuse_out_of_range("kind of activity");
+    if (activity.kind > Activity::Kind::spill) throw_out_of_range("kind of activity");
     definitions.require(activity.name, activity.device, activity.origin);
     before(now, activity.duration);
   }
 
   /// Nor does this.
   void apply(const DeviceWork& work, Time now) const {
-    if (work.kind > DeviceWork::Kind::memset) refuse_out_of_range("kind of work");
+    if (work.kind > DeviceWork::Kind::memset) throw_out_of_range("kind of work");
     definitions.require(work.name, work.device, work.origin);
     before(before(now, work.ago), work.duration);
-    if (work.lead < -max_time || work.lead > max_time) refuse_out_of_range("duration");
+    if (work.lead < -max_time || work.lead > max_time) throw_out_of_range("duration");
   }
 
   void apply(const LocalityChecked& checked, Time /*now*/) {
@@ -85,8 +85,8 @@ struct HeapModel::State {
   }
 
   void apply(const Reading& reading, Time /*now*/) {
-    if (place_of(reading.series) >= definitions.series.all().size()) {
-      refuse_undefined("series", static_cast<std::uint32_t>(reading.series));
+    if (index_of(reading.series) >= definitions.series.all().size()) {
+      throw_undefined("series", static_cast<std::uint32_t>(reading.series));
     }
     observations.apply(reading);
   }
@@ -111,7 +111,7 @@ HeapModel::~HeapModel() = default;
 
 HeapModel::Released HeapModel::apply(const Event& event) {
   State& state = *state_;
-  if (event.time > max_time) refuse_out_of_range("time");
+  if (event.time > max_time) throw_out_of_range("time");
   const Time now = std::max(event.time, state.time);
   const Released released = std::visit(
       [&](const auto& body) -> Released {
@@ -161,8 +161,8 @@ void HeapModel::for_each_block(HeapId heap, const std::function<void(const Block
   state_->heaps.for_each_block(heap, visit);
 }
 
-Namesakes HeapModel::namesakes(HeapId heap) const {
-  return state_->heaps.namesakes(heap, text(heaps()[state_->heaps.require(heap)].heap.device));
+SiblingHeaps HeapModel::siblings(HeapId heap) const {
+  return state_->heaps.siblings(heap, text(heaps()[state_->heaps.require(heap)].heap.device));
 }
 
 std::optional<Block> HeapModel::find_block(HeapId heap, std::uint64_t address) const noexcept {
@@ -177,7 +177,7 @@ void HeapModel::for_each_buffer(const std::function<void(const BufferRecord&)>& 
 
 std::vector<LocalityChecked> HeapModel::locality() const { return state_->observations.locality(); }
 std::vector<Bounced> HeapModel::bounces() const { return state_->observations.bounces(); }
-std::span<const Refusal> HeapModel::refusals() const noexcept { return state_->observations.refusals(); }
+std::span<const OomEvent> HeapModel::oom_events() const noexcept { return state_->observations.oom_events(); }
 
 std::span<const Series> HeapModel::series() const noexcept { return state_->definitions.series.all(); }
 std::optional<double> HeapModel::value(SeriesId id) const noexcept { return state_->observations.value(id); }

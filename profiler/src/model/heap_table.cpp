@@ -14,7 +14,7 @@ std::uint64_t span_of(const Block& held) { return held.block.bytes + held.block.
 void require_heap_size(std::uint64_t bytes) { require_at_most(bytes, max_heap_bytes, "bytes in a heap"); }
 
 void require_no_wrap(std::uint64_t address, std::uint64_t bytes) {
-  if (address + bytes < address) refuse_out_of_range("address");
+  if (address + bytes < address) throw_out_of_range("address");
 }
 
 void credit(HeapFigures& figures, const Block& held) {
@@ -88,13 +88,13 @@ void HeapTable::erase(std::size_t place, std::uint64_t address) {
 }
 
 void HeapTable::apply(const Heap& heap, std::string_view device) {
-  if (heap.kind > MemoryKind::pageable) refuse_out_of_range("kind of memory");
+  if (heap.kind > MemoryKind::pageable) throw_out_of_range("kind of memory");
   if (is_next_id(static_cast<std::uint32_t>(heap.id), figures_.size(), max_heaps, "heaps")) {
     contents_.emplace_back();
     numbers_.push_back(++heap_counts_[{std::string{device}, heap.kind}].at(heap.from_driver ? 1 : 0));
     figures_.push_back({.heap = heap});
   } else {
-    figures_[place_of(heap.id)].heap.limit = heap.limit;
+    figures_[index_of(heap.id)].heap.limit = heap.limit;
   }
 }
 
@@ -121,7 +121,7 @@ HeapTable::Released HeapTable::apply(const Allocated& allocated, Time now) {
 }
 
 HeapTable::Released HeapTable::apply(const Held& held) {
-  if (held.born < -max_time || held.born > max_time) refuse_out_of_range("time of birth");
+  if (held.born < -max_time || held.born > max_time) throw_out_of_range("time of birth");
   return enter(held, false);
 }
 
@@ -180,7 +180,7 @@ void HeapTable::describe(const Describe& emit) const {
                    .peak_reserved = figures.peak_reserved});
     for (const Mapped& mapped : mappings(heap)) emit(mapped);
 
-    const Contents& contents = contents_[place_of(heap)];
+    const Contents& contents = contents_[index_of(heap)];
     const auto others = contents.blocks.in_order();
     auto other = others.begin();
     contents.packed.for_each([&](const Block& held) {
@@ -192,24 +192,24 @@ void HeapTable::describe(const Describe& emit) const {
 }
 
 void HeapTable::for_each_block(HeapId heap, const std::function<void(const Block&)>& visit) const {
-  if (place_of(heap) >= contents_.size()) return;
-  contents_[place_of(heap)].packed.for_each(visit);
-  contents_[place_of(heap)].blocks.for_each(visit);
+  if (index_of(heap) >= contents_.size()) return;
+  contents_[index_of(heap)].packed.for_each(visit);
+  contents_[index_of(heap)].blocks.for_each(visit);
 }
 
 std::optional<Block> HeapTable::find(HeapId heap, std::uint64_t address) const noexcept {
-  if (place_of(heap) >= contents_.size()) return std::nullopt;
-  const Contents& contents = contents_[place_of(heap)];
+  if (index_of(heap) >= contents_.size()) return std::nullopt;
+  const Contents& contents = contents_[index_of(heap)];
   const Block* const found = contents.blocks.find(address);
   return found != nullptr ? *found : contents.packed.find(address);
 }
 
-Namesakes HeapTable::namesakes(HeapId heap, std::string_view device) const {
-  const Heap& own = figures_[place_of(heap)].heap;
+SiblingHeaps HeapTable::siblings(HeapId heap, std::string_view device) const {
+  const Heap& own = figures_[index_of(heap)].heap;
   const auto [of_allocators, of_driver] = heap_counts_.at({std::string{device}, own.kind});
   return {.all = of_allocators + of_driver,
           .alike = own.from_driver ? of_driver : of_allocators,
-          .number = numbers_[place_of(heap)]};
+          .number = numbers_[index_of(heap)]};
 }
 
 std::size_t HeapTable::memory_bytes() const noexcept {
@@ -221,8 +221,8 @@ std::size_t HeapTable::memory_bytes() const noexcept {
 
 std::vector<Mapped> HeapTable::mappings(HeapId heap) const {
   std::vector<Mapped> result;
-  if (place_of(heap) >= contents_.size()) return result;
-  for (const auto& [begin, end] : contents_[place_of(heap)].mapped.ends()) {
+  if (index_of(heap) >= contents_.size()) return result;
+  for (const auto& [begin, end] : contents_[index_of(heap)].mapped.ends()) {
     result.push_back({.heap = heap, .address = begin, .bytes = end - begin});
   }
   return result;

@@ -36,8 +36,8 @@ class HeapTable {
 
   /// Its place. Throws InvalidInput unless it is defined.
   std::size_t require(HeapId heap) const {
-    if (place_of(heap) >= figures_.size()) refuse_undefined("heap", static_cast<std::uint32_t>(heap));
-    return place_of(heap);
+    if (index_of(heap) >= figures_.size()) throw_undefined("heap", static_cast<std::uint32_t>(heap));
+    return index_of(heap);
   }
 
   std::span<const HeapFigures> figures() const noexcept { return figures_; }
@@ -47,7 +47,7 @@ class HeapTable {
   std::vector<Mapped> mappings(HeapId heap) const;
 
   /// The heap must be defined, and be on that device.
-  Namesakes namesakes(HeapId heap, std::string_view device) const;
+  SiblingHeaps siblings(HeapId heap, std::string_view device) const;
 
   std::size_t memory_bytes() const noexcept;
 
@@ -72,7 +72,7 @@ class HeapTable {
 
   std::vector<HeapFigures> figures_;
   std::vector<Contents> contents_;      ///< in the same places
-  std::vector<std::uint32_t> numbers_;  ///< in the same places; see Namesakes
+  std::vector<std::uint32_t> numbers_;  ///< in the same places; see SiblingHeaps
   /// By device and kind, how many heaps are allocators' and how many the driver's.
   std::map<std::pair<std::string, MemoryKind>, std::array<std::uint32_t, 2>> heap_counts_;
   std::size_t block_count_ = 0;

@@ -42,16 +42,16 @@ void Observations::apply(const Bounced& bounced) {
 
 void Observations::apply(const Refused& refused, Time now) {
   require_at_most(refused.explanation.size(), max_text_bytes, "bytes in a text");
-  Refusal refusal{.time = before(now, refused.ago), .what = refused};
-  refusal.what.ago = {};
-  const auto place = std::ranges::upper_bound(refusals_, refusal.time, {}, &Refusal::time);
-  refusals_.insert(place, std::move(refusal));
+  OomEvent oom{.time = before(now, refused.ago), .what = refused};
+  oom.what.ago = {};
+  const auto place = std::ranges::upper_bound(oom_events_, oom.time, {}, &OomEvent::time);
+  oom_events_.insert(place, std::move(oom));
   // The first stays, since the others often only follow from it.
-  if (refusals_.size() > kept_refusals) refusals_.erase(refusals_.begin() + 1);
+  if (oom_events_.size() > kept_oom_events) oom_events_.erase(oom_events_.begin() + 1);
 }
 
 void Observations::apply(const Reading& reading) {
-  const std::size_t place = place_of(reading.series);
+  const std::size_t place = index_of(reading.series);
   if (place >= values_.size()) values_.resize(place + 1);
   values_[place] = std::isfinite(reading.value) ? std::optional{reading.value} : std::nullopt;
 }
@@ -59,9 +59,9 @@ void Observations::apply(const Reading& reading) {
 void Observations::describe(const Describe& emit, Time now) const {
   for (const auto& [key, sum] : locality_) emit(sum);
   for (const auto& [key, sum] : bounces_) emit(sum);
-  for (Refusal refusal : refusals_) {
-    refusal.what.ago = now - refusal.time;
-    emit(std::move(refusal.what));
+  for (OomEvent oom : oom_events_) {
+    oom.what.ago = now - oom.time;
+    emit(std::move(oom.what));
   }
   for (std::uint32_t number = 1; number <= values_.size(); ++number) {
     if (const auto known = value(SeriesId{number})) emit(Reading{.series = SeriesId{number}, .value = *known});
@@ -73,7 +73,7 @@ std::vector<LocalityChecked> Observations::locality() const { return list_of(loc
 std::vector<Bounced> Observations::bounces() const { return list_of(bounces_); }
 
 std::optional<double> Observations::value(SeriesId id) const noexcept {
-  return place_of(id) < values_.size() ? values_[place_of(id)] : std::nullopt;
+  return index_of(id) < values_.size() ? values_[index_of(id)] : std::nullopt;
 }
 
 }  // namespace tidemark::recording

@@ -25,17 +25,17 @@ class Observations {
 
   std::vector<LocalityChecked> locality() const;
   std::vector<Bounced> bounces() const;
-  std::span<const Refusal> refusals() const noexcept { return refusals_; }
+  std::span<const OomEvent> oom_events() const noexcept { return oom_events_; }
   std::optional<double> value(SeriesId id) const noexcept;
   std::size_t memory_bytes() const noexcept { return (locality_.size() + bounces_.size()) * map_node_bytes; }
 
  private:
-  static constexpr std::size_t kept_refusals = 16;
+  static constexpr std::size_t kept_oom_events = 16;
 
   // The last part of a key is the device.
   std::map<std::tuple<OriginId, TextId, bool, TextId>, LocalityChecked> locality_;
   std::map<std::tuple<OriginId, TextId>, Bounced> bounces_;
-  std::vector<Refusal> refusals_;
+  std::vector<OomEvent> oom_events_;
   std::vector<std::optional<double>> values_;
 };
 

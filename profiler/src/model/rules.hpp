@@ -17,17 +17,17 @@ inline constexpr std::size_t map_node_bytes = 96;
 using Describe = std::function<void(Event::Body)>;
 
 // These throw InvalidInput.
-[[noreturn]] void refuse_undefined(const char* sort, std::uint32_t id);
-[[noreturn]] void refuse_past_limit(const char* what, std::uint64_t limit);
-[[noreturn]] void refuse_out_of_range(const char* what);
+[[noreturn]] void throw_undefined(const char* sort, std::uint32_t id);
+[[noreturn]] void throw_past_limit(const char* what, std::uint64_t limit);
+[[noreturn]] void throw_out_of_range(const char* what);
 
 inline void require_at_most(std::uint64_t count, std::uint64_t limit, const char* what) {
-  if (count > limit) refuse_past_limit(what, limit);
+  if (count > limit) throw_past_limit(what, limit);
 }
 
 /// The moment that was `ago` before `now`.
 inline Time before(Time now, Time ago) {
-  if (ago < Time{} || ago > now + max_time) refuse_out_of_range("duration");
+  if (ago < Time{} || ago > now + max_time) throw_out_of_range("duration");
   return now - ago;
 }
 
@@ -38,7 +38,7 @@ inline void count_up(std::uint64_t& counter, std::uint64_t amount = 1) noexcept 
 
 /// Where a table keeps an id's entry. That of 0 is past the end of any.
 template <class Id>
-constexpr std::size_t place_of(Id id) noexcept {
+constexpr std::size_t index_of(Id id) noexcept {
   return static_cast<std::size_t>(id) - 1;
 }
 

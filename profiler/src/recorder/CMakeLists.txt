@@ -1,11 +1,11 @@
 target_sources(tidemark_profiler PRIVATE
-  dictionary.cpp
+  intern_table.cpp
   dispatcher.cpp
-  journal.cpp
+  event_writer.cpp
   listener.cpp
   modules.cpp
   process.cpp
-  queues.cpp
+  event_queues.cpp
   recorder.cpp
   recording_file.cpp
   reporters.cpp
@@ -13,8 +13,8 @@ target_sources(tidemark_profiler PRIVATE
   scope.cpp
   scope_paths.cpp
   sources.cpp
-  stream.cpp
-  transcript.cpp
-  transcript_heaps.cpp
-  viewer.cpp)
+  event_pipeline.cpp
+  event_encoder.cpp
+  event_encoder_heaps.cpp
+  viewer_connection.cpp)
 target_link_libraries(tidemark_profiler PRIVATE tsl::robin_map)

@@ -18,8 +18,8 @@ constexpr std::chrono::seconds stall_time{1};
 }  // namespace
 
 void Dispatcher::attach(std::shared_ptr<Output> output) {
-  if (!stream_) stream_.emplace(queues_, sampler_, progress_);
-  stream_->add(std::move(output));
+  if (!pipeline_) pipeline_.emplace(queues_, sampler_, progress_);
+  pipeline_->add(std::move(output));
 }
 
 void Dispatcher::add(std::shared_ptr<Output> file) {
@@ -28,18 +28,18 @@ void Dispatcher::add(std::shared_ptr<Output> file) {
 }
 
 void Dispatcher::finish(Output& file) {
-  if (stream_) stream_->finish(file);
+  if (pipeline_) pipeline_->finish(file);
   file.close();
   work();
 }
 
 void Dispatcher::listen(std::shared_ptr<Listener> listener) {
   listener_ = std::move(listener);
-  if (listener_ != nullptr || !stream_) return;
+  if (listener_ != nullptr || !pipeline_) return;
 
-  for (const auto& viewer : viewers_) stream_->finish(*viewer);
+  for (const auto& viewer : viewers_) pipeline_->finish(*viewer);
   const auto deadline = std::chrono::steady_clock::now() + parting_time;
-  while (std::ranges::any_of(viewers_, &Viewer::has_backlog) && std::chrono::steady_clock::now() < deadline) {
+  while (std::ranges::any_of(viewers_, &ViewerConnection::has_backlog) && std::chrono::steady_clock::now() < deadline) {
     serve_sockets(-1, round);
   }
   for (const auto& viewer : viewers_) viewer->close();
@@ -47,7 +47,7 @@ void Dispatcher::listen(std::shared_ptr<Listener> listener) {
 }
 
 void Dispatcher::flush() {
-  if (stream_) stream_->flush();
+  if (pipeline_) pipeline_->flush();
 }
 
 void Dispatcher::finish_all() {
@@ -56,14 +56,14 @@ void Dispatcher::finish_all() {
 }
 
 void Dispatcher::abandon() noexcept {
-  stream_.reset();
+  pipeline_.reset();
   listener_.reset();
   viewers_.clear();
   files_.clear();
 }
 
 void Dispatcher::run_round(const Descriptor& wake) {
-  serve_sockets(wake.get(), stream_ ? round : idle_round);
+  serve_sockets(wake.get(), pipeline_ ? round : idle_round);
   work();
 }
 
@@ -77,7 +77,7 @@ void Dispatcher::serve_sockets(int wake, std::chrono::milliseconds timeout) {
 
   for (std::size_t i = 0; i < viewers_.size(); ++i) viewers_[i]->handle(interests[i]);
   if (listener_ == nullptr || interests.back().revents == 0) return;
-  std::shared_ptr<Viewer> viewer = listener_->accept();
+  std::shared_ptr<ViewerConnection> viewer = listener_->accept();
   if (viewer == nullptr || !make_room_for_viewer()) return;
   // The header goes first, which shows if the caller only wanted to know that this process is alive.
   viewer->handle({});
@@ -86,7 +86,7 @@ void Dispatcher::serve_sockets(int wake, std::chrono::milliseconds timeout) {
 
 bool Dispatcher::make_room_for_viewer() {
   if (viewers_.size() < max_viewers) return true;
-  const auto slowest = std::ranges::min_element(viewers_, {}, &Viewer::caught_up_at);
+  const auto slowest = std::ranges::min_element(viewers_, {}, &ViewerConnection::caught_up_at);
   if ((*slowest)->caught_up_at() > std::chrono::steady_clock::now() - stall_time) {
     viewers_full_.send(max_viewers, "viewers", "further ones are turned away until one leaves");
     return false;
@@ -97,10 +97,10 @@ bool Dispatcher::make_room_for_viewer() {
 }
 
 void Dispatcher::work() {
-  if (stream_) stream_->work();
+  if (pipeline_) pipeline_->work();
   std::erase_if(viewers_, [](const auto& viewer) { return viewer->is_closed(); });
   std::erase_if(files_, [](const auto& file) { return file->is_closed(); });
-  if (viewers_.empty() && files_.empty()) stream_.reset();
+  if (viewers_.empty() && files_.empty()) pipeline_.reset();
 }
 
 }  // namespace tidemark::events

@@ -10,12 +10,12 @@
 
 #include "tidemark/limit_notice.hpp"
 
+#include "recorder/event_pipeline.hpp"
+#include "recorder/event_queues.hpp"
 #include "recorder/listener.hpp"
 #include "recorder/output.hpp"
-#include "recorder/queues.hpp"
 #include "recorder/sampler.hpp"
-#include "recorder/stream.hpp"
-#include "recorder/viewer.hpp"
+#include "recorder/viewer_connection.hpp"
 
 namespace tidemark::events {
 
@@ -39,7 +39,7 @@ class Dispatcher {
   /// Ends everything at once.
   void abandon() noexcept;
 
-  bool is_idle() const { return !stream_ && listener_ == nullptr; }
+  bool is_idle() const { return !pipeline_ && listener_ == nullptr; }
   /// Waits for a round, or until `wake` can be read, and does what there is to do.
   void run_round(const Descriptor& wake);
 
@@ -52,10 +52,10 @@ class Dispatcher {
 
   Sampler& sampler_;
   std::atomic<std::uint64_t>& progress_;
-  Queues queues_;
-  std::optional<Stream> stream_;
+  EventQueues queues_;
+  std::optional<EventPipeline> pipeline_;
   std::shared_ptr<Listener> listener_;
-  std::vector<std::shared_ptr<Viewer>> viewers_;
+  std::vector<std::shared_ptr<ViewerConnection>> viewers_;
   std::vector<std::shared_ptr<Output>> files_;
   LimitNotice viewers_full_;
 };

@@ -53,14 +53,14 @@ pollfd Listener::interest() const {
   return {.fd = std::chrono::steady_clock::now() < paused_until_ ? -1 : socket_.get(), .events = POLLIN};
 }
 
-std::unique_ptr<Viewer> Listener::accept() {
+std::unique_ptr<ViewerConnection> Listener::accept() {
   const int connection = accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
   if (connection < 0) {
     // With no descriptor to be had, the caller would stay in the queue and wake this thread without end.
     if (errno != EAGAIN) paused_until_ = std::chrono::steady_clock::now() + std::chrono::milliseconds{500};
     return nullptr;
   }
-  auto viewer = std::make_unique<Viewer>(connection, stacks_, on_request_);
+  auto viewer = std::make_unique<ViewerConnection>(connection, stacks_, on_request_);
   return viewer->is_own_user() ? std::move(viewer) : nullptr;
 }
 

@@ -7,7 +7,7 @@
 #include <poll.h>
 
 #include "base/system.hpp"
-#include "recorder/viewer.hpp"
+#include "recorder/viewer_connection.hpp"
 
 namespace tidemark::events {
 
@@ -23,7 +23,7 @@ class Listener {
   const std::filesystem::path& path() const { return path_; }
   pollfd interest() const;
   /// Null if nobody is there, or somebody who is not this user.
-  std::unique_ptr<Viewer> accept();
+  std::unique_ptr<ViewerConnection> accept();
 
  private:
   Listener(std::filesystem::path path, bool stacks, RequestCallback on_request);

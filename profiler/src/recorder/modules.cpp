@@ -59,15 +59,15 @@ std::string build_id_of(const dl_phdr_info& module) {
     if (segment.p_type != PT_NOTE) continue;
     const std::size_t step = std::max<std::size_t>(segment.p_align, 4);
     const auto padded = [step](std::size_t bytes) { return (bytes + step - 1) / step * step; };
-    std::string_view notes = bytes_from(module, module.dlpi_addr + segment.p_vaddr).substr(0, segment.p_memsz);
-    for (ElfW(Nhdr) note{}; notes.size() >= sizeof note;) {
-      std::memcpy(&note, notes.data(), sizeof note);
-      const std::size_t start = padded(sizeof note + note.n_namesz);
-      if (start + note.n_descsz > notes.size()) break;
-      if (note.n_type == NT_GNU_BUILD_ID && notes.substr(sizeof note).starts_with("GNU")) {
-        return hexadecimal(notes.substr(start, note.n_descsz));
+    std::string_view payloads = bytes_from(module, module.dlpi_addr + segment.p_vaddr).substr(0, segment.p_memsz);
+    for (ElfW(Nhdr) payload{}; payloads.size() >= sizeof payload;) {
+      std::memcpy(&payload, payloads.data(), sizeof payload);
+      const std::size_t start = padded(sizeof payload + payload.n_namesz);
+      if (start + payload.n_descsz > payloads.size()) break;
+      if (payload.n_type == NT_GNU_BUILD_ID && payloads.substr(sizeof payload).starts_with("GNU")) {
+        return hexadecimal(payloads.substr(start, payload.n_descsz));
       }
-      notes.remove_prefix(std::min(start + padded(note.n_descsz), notes.size()));
+      payloads.remove_prefix(std::min(start + padded(payload.n_descsz), payloads.size()));
     }
   }
   return {};

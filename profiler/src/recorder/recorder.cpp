@@ -21,7 +21,7 @@ constinit std::atomic<Recorder*> process_recorder = nullptr;
 /// The child has none of the threads, and has closed the descriptors. All else is left where it lies.
 void forget_recorder() noexcept {
   process_recorder.store(nullptr);
-  Queues::forget_parent();
+  EventQueues::forget_parent();
 }
 
 [[gnu::constructor]] void watch_for_children() {
@@ -30,7 +30,7 @@ void forget_recorder() noexcept {
 
 /// This runs after the destructors of the program's static objects, so what they free is no leak.
 [[gnu::destructor]] void finish_at_exit() {
-  if (Recorder* recorder = Recorder::if_any()) recorder->conclude(&Dispatcher::finish_all);
+  if (Recorder* recorder = Recorder::if_any()) recorder->sample_and_submit(&Dispatcher::finish_all);
 }
 
 /// Runs `work`, and sends a diagnostic if it throws.
@@ -57,22 +57,22 @@ Recorder& Recorder::of_process() {
 Recorder* Recorder::if_any() noexcept { return process_recorder.load(); }
 
 void Recorder::catch_up() noexcept {
-  if (wanted()) survive([] { if_any()->ask(&Dispatcher::flush); });
+  if (wanted()) survive([] { if_any()->submit(&Dispatcher::flush); });
 }
 
 void flush() noexcept {
-  if (wanted()) Recorder::if_any()->conclude(&Dispatcher::flush);
+  if (wanted()) Recorder::if_any()->sample_and_submit(&Dispatcher::flush);
 }
 
-void Recorder::conclude(const std::function<void(Dispatcher&)>& request) noexcept {
+void Recorder::sample_and_submit(const std::function<void(Dispatcher&)>& request) noexcept {
   survive([&] {
     sampler_.refresh();
     if (const std::scoped_lock lock{mutex_}; !has_thread_) return;
-    ask(request);
+    submit(request);
   });
 }
 
-void Recorder::ask(std::function<void(Dispatcher&)> request) {
+void Recorder::submit(std::function<void(Dispatcher&)> request) {
   std::unique_lock lock{mutex_};
   if (!has_thread_) start_thread("tidemark-record", [this] { run(); });
   has_thread_ = true;
@@ -81,7 +81,7 @@ void Recorder::ask(std::function<void(Dispatcher&)> request) {
   eventfd_write(wake_.get(), 1);
 
   for (std::uint64_t seen = progress_; seen != stuck_at_; seen = progress_) {
-    if (served_.wait_for(lock, patience, [&] { return answered_ >= ticket; })) return;
+    if (served_.wait_for(lock, stall_timeout, [&] { return answered_ >= ticket; })) return;
     if (seen == progress_) stuck_at_ = seen;
   }
 }

@@ -22,7 +22,7 @@ class Recorder {
  public:
   /// A caller gives up on a thread that has got no further in this time: a disk may hang, or a snapshot wait for a
   /// lock.
-  static constexpr std::chrono::seconds patience{5};
+  static constexpr std::chrono::seconds stall_timeout{5};
 
   /// Made on first use. Throws SystemError.
   static Recorder& of_process();
@@ -32,9 +32,9 @@ class Recorder {
   static void catch_up() noexcept;
 
   /// Has the thread do something, and waits for that. It may run later if the thread is stuck, so it owns what it uses.
-  void ask(std::function<void(Dispatcher&)> request);
+  void submit(std::function<void(Dispatcher&)> request);
   /// The same after a reading of the metrics, and any problem is a diagnostic.
-  void conclude(const std::function<void(Dispatcher&)>& request) noexcept;
+  void sample_and_submit(const std::function<void(Dispatcher&)>& request) noexcept;
 
  private:
   Recorder();

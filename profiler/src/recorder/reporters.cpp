@@ -13,11 +13,11 @@
 #include "tidemark/events/self_reported.hpp"
 
 #include "base/text.hpp"
-#include "recorder/notes.hpp"
-#include "recorder/queues.hpp"
+#include "recorder/event_encoder.hpp"
+#include "recorder/event_queues.hpp"
+#include "recorder/payloads.hpp"
 #include "recorder/recorder.hpp"
 #include "recorder/sources.hpp"
-#include "recorder/transcript.hpp"
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool tidemark::detail::self_reported = false;
 
@@ -26,42 +26,42 @@ namespace {
 
 constexpr std::size_t max_frames = 64;
 
-template <class Note>
-void post(const Note& note, std::span<void* const> stack = {}) noexcept {
-  static_assert(std::is_trivially_copyable_v<Note> && sizeof(Note) % alignof(Entry) == 0);
-  const auto transcribe = [](Transcript& transcript, const Entry& entry) {
-    transcript.take(entry, *reinterpret_cast<const Note*>(entry.note()));
+template <class Payload>
+void post(const Payload& payload, std::span<void* const> stack = {}) noexcept {
+  static_assert(std::is_trivially_copyable_v<Payload> && sizeof(Payload) % alignof(QueueEntry) == 0);
+  const auto encode = [](EventEncoder& encoder, const QueueEntry& entry) {
+    encoder.encode(entry, *reinterpret_cast<const Payload*>(entry.payload()));
   };
 
-  Queue* queue = Queues::of_this_thread();
-  Entry* entry = queue != nullptr ? queue->begin(transcribe, sizeof(Note), stack.size()) : nullptr;
+  ThreadQueue* queue = EventQueues::of_this_thread();
+  QueueEntry* entry = queue != nullptr ? queue->begin(encode, sizeof(Payload), stack.size()) : nullptr;
   if (entry == nullptr) return;
-  Note* copy = new (entry + 1) Note{note};
+  Payload* copy = new (entry + 1) Payload{payload};
   if (!stack.empty()) std::memcpy(static_cast<void*>(copy + 1), std::as_bytes(stack).data(), stack.size_bytes());
   queue->commit();
 }
 
-template <class Note>
-[[gnu::noinline]] void post_with_stack(const Note& note) noexcept {
+template <class Payload>
+[[gnu::noinline]] void post_with_stack(const Payload& payload) noexcept {
   std::array<void*, max_frames> frames;
   const int count = backtrace(frames.data(), max_frames);
-  post(note, std::span{frames}.first(static_cast<std::size_t>(count)));
+  post(payload, std::span{frames}.first(static_cast<std::size_t>(count)));
 }
 
-template <class Note>
-void post_allocation(const Note& note) noexcept {
-  if (Queues::with_stacks()) return post_with_stack(note);
-  post(note);
+template <class Payload>
+void post_allocation(const Payload& payload) noexcept {
+  if (EventQueues::with_stacks()) return post_with_stack(payload);
+  post(payload);
 }
 
 template <class What>
-notes::From<What> from(std::uint32_t source, const What& what) {
+payloads::From<What> from(std::uint32_t source, const What& what) {
   return {source, what};
 }
 
-std::unique_ptr<Source> make_source(std::uint32_t id, const HeapInfo& info, decltype(Witness::heap) heap,
-                                    decltype(Witness::buffers) buffers) {
-  return std::make_unique<Source>(std::make_shared<Witness>(id, info, std::move(heap), std::move(buffers)));
+std::unique_ptr<Source> make_source(std::uint32_t id, const HeapInfo& info, decltype(SnapshotProvider::heap) heap,
+                                    decltype(SnapshotProvider::buffers) buffers) {
+  return std::make_unique<Source>(std::make_shared<SnapshotProvider>(id, info, std::move(heap), std::move(buffers)));
 }
 
 }  // namespace
@@ -69,18 +69,18 @@ std::unique_ptr<Source> make_source(std::uint32_t id, const HeapInfo& info, decl
 std::uint64_t Stopwatch::now() noexcept { return call_clock.now(); }
 
 void Stopwatch::report(const Activity& activity) const noexcept {
-  if (is_running()) post(notes::Timed{activity, start_});
+  if (is_running()) post(payloads::Timed{activity, start_});
 }
 
 void report(const kernels::Work& work) noexcept { post(work); }
 
-Moment Moment::now() noexcept { return {Queues::next_sequence(), call_clock.now()}; }
+Moment Moment::now() noexcept { return {EventQueues::next_sequence(), call_clock.now()}; }
 
 // It is listed before it asks whether events are wanted, and the recorder wants them before it reads the list. So the
 // recorder learns of it in at least one of the two ways.
 HeapReporter::HeapReporter(const HeapInfo& info, std::function<HeapSnapshot()> snapshot)
     : id_{Source::new_id()}, source_{make_source(id_, info, std::move(snapshot), nullptr)} {
-  post(from(id_, notes::Opened{info}));
+  post(from(id_, payloads::Opened{info}));
 }
 
 HeapReporter::~HeapReporter() {
@@ -88,15 +88,15 @@ HeapReporter::~HeapReporter() {
   // If events have been dropped, this is the last chance of a snapshot.
   Recorder::catch_up();
   source_.reset();
-  post(from(id_, notes::Closed{}));
+  post(from(id_, payloads::Closed{}));
 }
 
 void HeapReporter::mapped(const void* address, std::size_t bytes) const noexcept {
-  post(from(id_, notes::Mapped{{address, bytes}, true}));
+  post(from(id_, payloads::Mapped{{address, bytes}, true}));
 }
 
 void HeapReporter::unmapped(const void* address, std::size_t bytes) const noexcept {
-  post(from(id_, notes::Mapped{{address, bytes}, false}));
+  post(from(id_, payloads::Mapped{{address, bytes}, false}));
 }
 
 [[gnu::flatten]] void HeapReporter::allocated(const Block& block) const noexcept {
@@ -104,25 +104,25 @@ void HeapReporter::unmapped(const void* address, std::size_t bytes) const noexce
 }
 
 [[gnu::flatten]] void HeapReporter::freed(const void* address, bool pending) const noexcept {
-  post(from(id_, notes::Freed{address, pending}));
+  post(from(id_, payloads::Freed{address, pending}));
 }
 
 void HeapReporter::withheld(const void* address, std::size_t bytes) const noexcept {
-  post(from(id_, notes::Withheld{{address, bytes}}));
+  post(from(id_, payloads::Withheld{{address, bytes}}));
 }
 
-void HeapReporter::settled(const void* address) const noexcept { post(from(id_, notes::Settled{address})); }
+void HeapReporter::settled(const void* address) const noexcept { post(from(id_, payloads::Settled{address})); }
 
 void HeapReporter::refused(std::size_t bytes, const Origin& origin, std::string_view explanation) const noexcept {
   if (!wanted()) return;
-  auto note = from(id_, notes::Refused{.bytes = bytes, .origin = origin});
-  explanation = cut(explanation, note.what.explanation.size());
-  note.what.length = explanation.size();
-  std::ranges::copy(explanation, note.what.explanation.begin());
+  auto payload = from(id_, payloads::Refused{.bytes = bytes, .origin = origin});
+  explanation = cut(explanation, payload.what.explanation.size());
+  payload.what.length = explanation.size();
+  std::ranges::copy(explanation, payload.what.explanation.begin());
 
   // First, so that there is room for it, and the heap and the figures that it is seen against are right.
   flush();
-  post_allocation(note);
+  post_allocation(payload);
   Recorder::catch_up();
 }
 
@@ -131,18 +131,18 @@ BufferReporter::BufferReporter(Label device, std::function<bool(const IsMissing&
 
 BufferReporter::~BufferReporter() = default;
 
-void BufferReporter::changed(const Buffer& buffer) const noexcept { post(notes::On<Buffer>{device_, buffer}); }
+void BufferReporter::changed(const Buffer& buffer) const noexcept { post(payloads::On<Buffer>{device_, buffer}); }
 
 void BufferReporter::accessed(const BufferUse& use) noexcept { post(use); }
 
-void BufferReporter::released(std::uint64_t id) noexcept { post(notes::Released{id}); }
+void BufferReporter::released(std::uint64_t id) noexcept { post(payloads::Released{id}); }
 
 void BufferReporter::checked(const CheckTotal& total) const noexcept {
-  post(from(id_, notes::On<CheckTotal>{device_, total}));
+  post(from(id_, payloads::On<CheckTotal>{device_, total}));
 }
 
 void BufferReporter::bounced(const BounceTotal& total) const noexcept {
-  post(from(id_, notes::On<BounceTotal>{device_, total}));
+  post(from(id_, payloads::On<BounceTotal>{device_, total}));
 }
 
 }  // namespace tidemark::events

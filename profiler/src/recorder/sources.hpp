@@ -13,7 +13,7 @@
 namespace tidemark::events {
 
 /// How to get a snapshot from a reporter. It has one of the two functions until the reporter goes, and then neither.
-struct Witness {
+struct SnapshotProvider {
   std::uint32_t id;
   HeapInfo info;
   std::function<HeapSnapshot()> heap;
@@ -30,18 +30,18 @@ class Source {
   /// Unique in the process, and small.
   static std::uint32_t new_id() noexcept;
   /// Those of this process, the oldest first.
-  static std::vector<std::shared_ptr<Witness>> witnesses();
+  static std::vector<std::shared_ptr<SnapshotProvider>> providers();
 
-  explicit Source(std::shared_ptr<Witness> witness);
+  explicit Source(std::shared_ptr<SnapshotProvider> provider);
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
   /// Waits for a snapshot in progress.
   ~Source();
 
-  bool is_inherited() const noexcept { return !witness_->birth.is_current(); }
+  bool is_inherited() const noexcept { return !provider_->birth.is_current(); }
 
  private:
-  std::shared_ptr<Witness> witness_;
+  std::shared_ptr<SnapshotProvider> provider_;
 };
 
 }  // namespace tidemark::events

@@ -92,8 +92,8 @@ void join(const std::filesystem::path& folder, const std::filesystem::path& reco
     const sockaddr_un address = events::address_of(folder / socket_name);
     events::require_success(connect(launcher->get(), reinterpret_cast<const sockaddr*>(&address), sizeof address));
     events::require_success(fcntl(launcher->get(), F_SETFL, 0));
-    const Greeting greeting{static_cast<std::uint32_t>(getpid()), noted_rank(), recording};
-    if (!send_all(*launcher, encode(greeting))) throw SystemError{events::last_error()};
+    const Handshake handshake{static_cast<std::uint32_t>(getpid()), noted_rank(), recording};
+    if (!send_all(*launcher, encode(handshake))) throw SystemError{events::last_error()};
     events::start_thread("tidemark-run", [launcher] { answer_requests(*launcher); });
   } catch (const Error& error) {
     // With no folder, there is no launcher here to reach.

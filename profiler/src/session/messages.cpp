@@ -69,8 +69,8 @@ std::string message_of(const auto& write) {
 
 }  // namespace
 
-std::string encode(const Greeting& greeting) {
-  return message_of([&](FieldWriter& io) { io(protocol, greeting.process, greeting.rank, greeting.recording); });
+std::string encode(const Handshake& handshake) {
+  return message_of([&](FieldWriter& io) { io(protocol, handshake.process, handshake.rank, handshake.recording); });
 }
 
 std::string encode(const Metrics& metrics) {
@@ -88,12 +88,12 @@ std::optional<std::string> take_message(std::string& received) {
   return fields;
 }
 
-Greeting decode_greeting(std::string_view fields) {
+Handshake decode_handshake(std::string_view fields) {
   FieldReader io{fields};
   if (io.number() != protocol) throw InvalidInput{"it has another version of Tidemark"};
-  Greeting greeting;
-  io(greeting.process, greeting.rank, greeting.recording);
-  return greeting;
+  Handshake handshake;
+  io(handshake.process, handshake.rank, handshake.recording);
+  return handshake;
 }
 
 Metrics decode_metrics(std::string_view fields) {

@@ -11,7 +11,7 @@
 #include "calls/call_log.hpp"
 #include "cupti/kernels/request.hpp"
 #include "metrics/server.hpp"
-#include "session/publication.hpp"
+#include "session/recording_session.hpp"
 
 namespace tidemark {
 namespace {
@@ -53,19 +53,19 @@ std::unique_ptr<CallLog> open_log(const ProfilerOptions& options) {
 struct Profiler::State {
   std::unique_ptr<CallLog> log;
   std::unique_ptr<SharedServer, void (*)(SharedServer*)> server{nullptr, leave_server};
-  std::unique_ptr<events::Publication> publication;
+  std::unique_ptr<events::RecordingSession> recording_session;
   std::unique_ptr<kernels::Request> tracing;  // last, so that its work is in the recording
 };
 
 Profiler::Profiler(const ProfilerOptions& options) : state_{std::make_unique<State>()} {
-  auto& [log, server, publication, tracing] = *state_;
+  auto& [log, server, recording_session, tracing] = *state_;
   log = open_log(options);
   const bool timing =
       options.timing ? *options.timing : from_environment("TIDEMARK_TIMING", parse_switch).value_or(true);
   auto request = std::make_unique<kernels::Request>(options.kernels);
   server.reset(options.metrics ? join_server(*options.metrics)
                                : from_environment("TIDEMARK_METRICS", join_server).value_or(nullptr));
-  publication = std::make_unique<events::Publication>(options);
+  recording_session = std::make_unique<events::RecordingSession>(options);
 
   // Last, so that a constructor that throws has changed nothing.
   tracing = std::move(request);
@@ -77,7 +77,7 @@ Profiler::Profiler(const ProfilerOptions& options) : state_{std::make_unique<Sta
 
 Profiler::~Profiler() = default;
 
-std::optional<std::string> Profiler::socket_path() const { return state_->publication->socket_path(); }
+std::optional<std::string> Profiler::socket_path() const { return state_->recording_session->socket_path(); }
 
 std::optional<std::string> Profiler::metrics_address() const {
   const SharedServer* shared = state_->server.get();

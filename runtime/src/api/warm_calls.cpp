@@ -1,6 +1,6 @@
 #include "api/warm_calls.hpp"
 
-#include "tidemark/calls/plain_scope.hpp"
+#include "tidemark/calls/inline_call_scope.hpp"
 
 #include "api/calls.hpp"
 #include "api/describe.hpp"
@@ -47,10 +47,10 @@ void* allocate_on(Core& core, std::size_t bytes, const StreamState& stream, cons
 [[gnu::flatten, gnu::noinline, gnu::no_stack_protector]] void* timed_allocate(Core& core, std::size_t bytes,
                                                                               const StreamState& stream,
                                                                               const AllocationOptions& options) {
-  if (!PlainScope::suffices()) [[unlikely]] {
+  if (!InlineCallScope::suffices()) [[unlikely]] {
     return allocate_in_full_scope(core, bytes, stream, options);
   }
-  const PlainScope scope{calls::allocate};
+  const InlineCallScope scope{calls::allocate};
   try {
     return allocate_on(core, bytes, stream, options);
   } catch (...) {
@@ -60,10 +60,10 @@ void* allocate_on(Core& core, std::size_t bytes, const StreamState& stream, cons
 }
 
 [[gnu::flatten, gnu::noinline, gnu::no_stack_protector]] bool timed_free(Allocator& allocator, void* block) noexcept {
-  if (!PlainScope::suffices()) [[unlikely]] {
+  if (!InlineCallScope::suffices()) [[unlikely]] {
     return free_in_full_scope(allocator, block);
   }
-  const PlainScope scope{calls::free};
+  const InlineCallScope scope{calls::free};
   const bool freed = allocator.free(block);
   if (!freed) scope.fail();
   return freed;

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "tidemark/tally.hpp"
+#include "tidemark/relaxed_counter.hpp"
 #include "tidemark/workspace_stats.hpp"
 
 #include "buffers/lender.hpp"
@@ -91,12 +91,12 @@ class Arena {
 
   std::size_t largest_request_ = 0;  // in this cycle, outside the window
   std::uint64_t past_cycles_ = 0;
-  Tally<std::uint64_t> given_{};  // in this cycle, outside the window
-  Tally<std::uint64_t> size_{};
-  Tally<std::uint64_t> peak_used_{};
-  Tally<std::uint64_t> overflow_bytes_{};
-  Tally<std::uint64_t> hits_{};
-  Tally<std::uint64_t> misses_{};
+  RelaxedCounter<std::uint64_t> given_{};  // in this cycle, outside the window
+  RelaxedCounter<std::uint64_t> size_{};
+  RelaxedCounter<std::uint64_t> peak_used_{};
+  RelaxedCounter<std::uint64_t> overflow_bytes_{};
+  RelaxedCounter<std::uint64_t> hits_{};
+  RelaxedCounter<std::uint64_t> misses_{};
 };
 
 }  // namespace tidemark::detail

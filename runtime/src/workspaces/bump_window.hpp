@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "tidemark/tally.hpp"
+#include "tidemark/relaxed_counter.hpp"
 
 #include "placement/span.hpp"
 
@@ -44,8 +44,8 @@ class BumpWindow {
   /// `at` is not before where it was shut.
   void resume(std::byte* at) { cursor_.store(reinterpret_cast<std::uintptr_t>(at), std::memory_order_relaxed); }
 
-  Tally<std::uint64_t> bytes_taken{};  ///< with padding
-  Tally<std::uint64_t> requests{};
+  RelaxedCounter<std::uint64_t> bytes_taken{};  ///< with padding
+  RelaxedCounter<std::uint64_t> requests{};
 
  private:
   std::atomic<std::uintptr_t> cursor_{0};

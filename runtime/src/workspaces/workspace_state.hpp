@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "tidemark/memory_stats.hpp"
-#include "tidemark/tally.hpp"
+#include "tidemark/relaxed_counter.hpp"
 #include "tidemark/workspace_stats.hpp"
 
 #include "buffers/lender.hpp"
@@ -76,7 +76,7 @@ class WorkspaceState final : public Lender {
   std::thread::id thread_;  // that has the open scopes
   unsigned open_scopes_ = 0;
   bool cycle_is_ending_ = false;
-  Tally<std::uint64_t> cycles_{};
+  RelaxedCounter<std::uint64_t> cycles_{};
   std::atomic<bool> destroyed_{false};
 
   const MemorySource source_;  // last, as it reads the rest

@@ -10,12 +10,12 @@
 namespace tidemark::test {
 namespace {
 
-constexpr ledger::Handle context = 1;
-constexpr ledger::Address weights = 1_GiB;
-constexpr ledger::Address staging = 2_GiB;
-constexpr ledger::Address heap = 3_GiB;
+constexpr inject::Handle context = 1;
+constexpr inject::Address weights = 1_GiB;
+constexpr inject::Address staging = 2_GiB;
+constexpr inject::Address heap = 3_GiB;
 
-struct MadeUpGauges final : ledger::Gauges {
+struct MadeUpGauges final : inject::Gauges {
   Device device(int /*ordinal*/, bool /*in_use*/) override {
     return {.model = "made up, not a GPU",
             .uuid = "GPU-00000000-0000-0000-0000-000000000001",
@@ -23,16 +23,16 @@ struct MadeUpGauges final : ledger::Gauges {
             .free_bytes = 16_GiB - 4608_MiB,
             .process_bytes = 1_GiB + 128_MiB};
   }
-  std::optional<std::size_t> reserved_by_pool(int /*ordinal*/, ledger::Handle /*pool*/) override { return {}; }
+  std::optional<std::size_t> reserved_by_pool(int /*ordinal*/, inject::Handle /*pool*/) override { return {}; }
   std::optional<Graphs> graphs(int /*ordinal*/) override { return {}; }
 };
 
 }  // namespace
 
-Watched::Watched() : ledger_{std::make_unique<MadeUpGauges>()} {
-  ledger_.context_created(context, 0);
-  tell(ledger::Allocation{MemoryKind::device, weights, 1_GiB});
-  tell(ledger::Allocation{MemoryKind::pinned, staging, 1_GiB});
+Watched::Watched() : tracker_{std::make_unique<MadeUpGauges>()} {
+  tracker_.context_created(context, 0);
+  tell(inject::Allocation{MemoryKind::device, weights, 1_GiB});
+  tell(inject::Allocation{MemoryKind::pinned, staging, 1_GiB});
 
 #if TIDEMARK_CUDA
   void* const cupti = dlopen("$ORIGIN/libfake_activity.so", RTLD_NOW);
@@ -42,17 +42,17 @@ Watched::Watched() : ledger_{std::make_unique<MadeUpGauges>()} {
 }
 
 void Watched::step(bool faulty) {
-  using enum ledger::CopyEnd::Side;
+  using enum inject::CopyEnd::Side;
   const Scope scope{"step"};
-  tell(ledger::Copies{.list = {{{host, faulty ? heap : staging}, {device, weights}, 1_GiB}}});
+  tell(inject::Copies{.list = {{{host, faulty ? heap : staging}, {device, weights}, 1_GiB}}});
   if (gpu_ == nullptr) return;
   gpu_->upload(1_GiB);
   gpu_->launch(100, 0);
 }
 
-void Watched::tell(const ledger::DriverCall& call) {
-  ledger_.record(call,
-                 {.context = context, .library = [] { return Label{"libmodel.so"}; }, .ticket = ledger_.ticket()});
+void Watched::tell(const inject::DriverCall& call) {
+  tracker_.record(call,
+                  {.context = context, .library = [] { return Label{"libmodel.so"}; }, .ticket = tracker_.ticket()});
 }
 
 }  // namespace tidemark::test

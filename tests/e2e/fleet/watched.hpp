@@ -1,6 +1,6 @@
 #pragma once
 
-#include "inject/books/ledger.hpp"
+#include "inject/tracker/driver_tracker.hpp"
 #include "profiler/kernels/gpu.hpp"
 
 namespace tidemark::test {
@@ -16,9 +16,9 @@ class Watched {
   void step(bool faulty);
 
  private:
-  void tell(const ledger::DriverCall& call);
+  void tell(const inject::DriverCall& call);
 
-  ledger::DriverLedger ledger_;
+  inject::DriverTracker tracker_;
   FakeGpu* gpu_ = nullptr;
 };
 

@@ -11,7 +11,7 @@ tidemark_test(events_test
   ../../runtime/allocator/random_program.cpp
   attach_test.cpp
   file_test.cpp
-  ledger_test.cpp
+  heaps_test.cpp
   origin_test.cpp
   process_test.cpp
   reader.cpp)

@@ -59,8 +59,8 @@ TEST_F(RecordedProcess, AnOomIsWrittenOutBeforeItIsThrown) {
   EXPECT_EQ(run(program("oom")).status, 128 + SIGKILL);
   Reader reader{path};
   const recording::HeapModel& model = reader.read();
-  ASSERT_EQ(model.refusals().size(), 1);
-  const recording::Refused& refused = model.refusals()[0].what;
+  ASSERT_EQ(model.oom_events().size(), 1);
+  const recording::Refused& refused = model.oom_events()[0].what;
   EXPECT_EQ(refused.bytes, 65_MiB);
   EXPECT_THAT(refused.explanation, testing::HasSubstr("too large"));
   EXPECT_TRUE(model.text(model.origin(refused.origin).file).ends_with("recorded_program.cpp"));

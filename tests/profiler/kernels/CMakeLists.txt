@@ -2,12 +2,12 @@
 set(profiler_source "${PROJECT_SOURCE_DIR}/profiler/src")
 tidemark_test(tracing_test
   "${profiler_source}/cupti/kernels/names.cpp"
-  "${profiler_source}/cupti/kernels/translator.cpp"
+  "${profiler_source}/cupti/kernels/launch_correlator.cpp"
   "${profiler_source}/base/text.cpp"
   "${profiler_source}/cupti/detours.cpp"
   "${profiler_source}/cupti/prologue.cpp"
   detours_test.cpp
-  translator_test.cpp
+  launch_correlator_test.cpp
   work_history_test.cpp
   NOT_UNDER_TSAN *)
 target_include_directories(tracing_test PRIVATE "${profiler_source}")
@@ -15,7 +15,7 @@ target_link_libraries(tracing_test PRIVATE recording_test_support tidemark::read
 
 if(TIDEMARK_CUDA)
   # It has CUPTI's soname but not its file name, so that only a program which loads it by path gets it.
-  add_library(fake_activity MODULE fake_activity.cpp ../ledger/fake_cupti.cpp)
+  add_library(fake_activity MODULE fake_activity.cpp ../inject/fake_cupti.cpp)
   target_include_directories(fake_activity PRIVATE ../..)
   # Tidemark moves the first instructions of CUPTI's functions, and an optimised stub may begin with a call.
   target_compile_options(fake_activity PRIVATE -O0)

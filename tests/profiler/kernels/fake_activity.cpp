@@ -13,8 +13,8 @@
 
 #include <cupti.h>
 
+#include "profiler/inject/fake_cupti.hpp"
 #include "profiler/kernels/gpu.hpp"
-#include "profiler/ledger/fake_cupti.hpp"
 
 namespace {
 

@@ -19,7 +19,7 @@ EIGHT_RANKS = together(*(f"RANK={rank} WORLD_SIZE=8" for rank in range(8)))
 INJECTED = """
 import ctypes, os, sys
 ctypes.CDLL("./libcupti.so.13")
-library = ctypes.CDLL(sys.argv[1] + "/ledger_guest.so")
+library = ctypes.CDLL(sys.argv[1] + "/inject_guest.so")
 ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).InitializeInjection()
 for size in sys.argv[2:]:
     library.allocate(ctypes.c_uint64(int(size) << 30), ctypes.c_uint64(int(size) << 20))
@@ -201,11 +201,11 @@ def test_ctrl_c_skips_the_summary_only_once_that_is_offered(shell, is_asked_for)
 
 def test_an_injected_program_is_summed_up_by_library(shell, prefix):
     stand_ins = prefix / "libexec/tidemark"
-    if not (stand_ins / "ledger_guest.so").exists():
+    if not (stand_ins / "inject_guest.so").exists():
         pytest.skip("built without CUDA")
-    shutil.copy(stand_ins / "ledger_fake_cupti.so", shell.folder / "libcupti.so.13")
+    shutil.copy(stand_ins / "inject_fake_cupti.so", shell.folder / "libcupti.so.13")
     summary = shell.launch(sys.executable, "-Sc", INJECTED, str(stand_ins), "5", "7").stderr
-    assert re.search(r"Peak +12.0 MiB on cuda:0.*\n +By library +ledger_guest 12.0 MiB\n +Unattributed", summary)
+    assert re.search(r"Peak +12.0 MiB on cuda:0.*\n +By library +inject_guest 12.0 MiB\n +Unattributed", summary)
 
     idle = shell.launch(sys.executable, "-Sc", INJECTED, str(stand_ins))
     assert idle.stderr == "tidemark: nothing was seen: the command allocated no GPU memory, or CUPTI was unavailable\n"

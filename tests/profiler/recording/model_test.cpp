@@ -161,16 +161,16 @@ TEST(Model, AReadingThatIsNotFiniteIsNoValue) {
   EXPECT_FALSE(script.model().value(series));
 }
 
-TEST(Model, ACheckpointKeepsTheFirstAndLatestRefusalsWithTheirTimes) {
+TEST(Model, ACheckpointKeepsTheFirstAndLatestOomEventsWithTheirTimes) {
   Script script;
   const HeapId heap = script.heap();
   for (std::uint64_t bytes = 1; bytes <= 40; ++bytes) script.refuse(heap, bytes, {}, "no room");
   const auto model = described(script.model());
-  ASSERT_EQ(model->refusals().size(), 16);
-  EXPECT_EQ(model->refusals()[0].what.bytes, 1);
-  EXPECT_EQ(model->refusals()[0].time, std::chrono::microseconds{1});
-  EXPECT_EQ(model->refusals()[1].what.bytes, 26);
-  EXPECT_EQ(model->refusals().back().time, script.now());
+  ASSERT_EQ(model->oom_events().size(), 16);
+  EXPECT_EQ(model->oom_events()[0].what.bytes, 1);
+  EXPECT_EQ(model->oom_events()[0].time, std::chrono::microseconds{1});
+  EXPECT_EQ(model->oom_events()[1].what.bytes, 26);
+  EXPECT_EQ(model->oom_events().back().time, script.now());
 }
 
 TEST(Model, ACheckpointKeepsEachBuffersLastUses) {

@@ -34,10 +34,10 @@ class FakeProgram {
     close(listener_);
   }
 
-  std::unique_ptr<Source> attach(const std::string& target, const std::string& greeting) {
+  std::unique_ptr<Source> attach(const std::string& target, const std::string& handshake) {
     const std::jthread answer{[&] {
       while (!take_caller()) std::this_thread::yield();
-      say(greeting);
+      say(handshake);
     }};
     return std::make_unique<Source>(target);
   }

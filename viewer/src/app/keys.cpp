@@ -83,10 +83,10 @@ void take_zoom_keys(Navigator& navigator) {
 }
 
 void go_to_next_refusal(Scene& scene) {
-  const auto refusals = scene.outline().latest->refusals();
+  const auto refusals = scene.outline().latest->oom_events();
   if (refusals.empty()) return;
-  const auto after = std::ranges::upper_bound(refusals, scene.navigator.cursor(), {}, &recording::Refusal::time);
-  const recording::Refusal& next = after == refusals.end() ? refusals.front() : *after;
+  const auto after = std::ranges::upper_bound(refusals, scene.navigator.cursor(), {}, &recording::OomEvent::time);
+  const recording::OomEvent& next = after == refusals.end() ? refusals.front() : *after;
   scene.navigator.move_cursor(next.time);
   scene.choose_heap(next.what.heap);
 }

@@ -19,12 +19,12 @@ Outline outline_of(const History& history, std::uint64_t revision, HeapId heap) 
   outline.command = without_folders(model.process().command);
   outline.heap = heap == HeapId{} ? recording::main_heap(model) : heap;
 
-  for (const recording::Refusal& refusal : model.refusals()) {
+  for (const recording::OomEvent& refusal : model.oom_events()) {
     if (refusal.what.heap == outline.heap) outline.refusals.push_back(refusal.time);
   }
   for (const recording::HeapFigures& figures : model.heaps()) {
     const HeapId id = figures.heap.id;
-    const bool refused = std::ranges::any_of(model.refusals(), [id](const auto& one) { return one.what.heap == id; });
+    const bool refused = std::ranges::any_of(model.oom_events(), [id](const auto& one) { return one.what.heap == id; });
     if (id != outline.heap && figures.peak_requested == 0 && figures.peak_reserved == 0 && !refused) continue;
     outline.heaps.push_back({id, printable(recording::heap_name(model, id)), figures.peak_requested});
     if (id != outline.heap) continue;

@@ -54,7 +54,7 @@ Growth growth_since(const Baseline& baseline, const HeapModel& model, HeapId hea
 std::vector<Failure> failures_in(const HeapModel& model) {
   constexpr std::ptrdiff_t most_lines = 100;
   std::vector<Failure> failures;
-  for (const auto& [time, what] : model.refusals()) {
+  for (const auto& [time, what] : model.oom_events()) {
     Failure& failure = failures.emplace_back(Failure{.time = time,
                                                      .heap = what.heap,
                                                      .heap_name = printable(recording::heap_name(model, what.heap)),

@@ -10,7 +10,7 @@
 
 #include "tidemark/call.hpp"
 #include "tidemark/calls/clock.hpp"
-#include "tidemark/tally.hpp"
+#include "tidemark/relaxed_counter.hpp"
 
 namespace tidemark {
 
@@ -25,10 +25,10 @@ constexpr std::size_t bucket_of(std::uint64_t nanoseconds) noexcept {
 
 /// How long some calls took, in nanoseconds.
 struct Durations {
-  Tally<std::uint64_t> total;
-  Tally<std::uint64_t> maximum;
-  Tally<double> squares;
-  std::array<Tally<std::uint64_t>, bound_count + 1> buckets;
+  RelaxedCounter<std::uint64_t> total;
+  RelaxedCounter<std::uint64_t> maximum;
+  RelaxedCounter<double> squares;
+  std::array<RelaxedCounter<std::uint64_t>, bound_count + 1> buckets;
 
   void record(std::uint64_t nanoseconds, std::uint64_t calls = 1) noexcept {
     const auto time = static_cast<double>(nanoseconds);
@@ -53,8 +53,8 @@ class Figures {
  public:
   static constexpr std::uint64_t brief_ticks = 512;
 
-  Tally<std::uint64_t> untimed;
-  Tally<std::uint64_t> errors;
+  RelaxedCounter<std::uint64_t> untimed;
+  RelaxedCounter<std::uint64_t> errors;
 
   void record(const Clock& clock, std::uint64_t start, std::uint64_t end) noexcept {
     Brief* brief = std::atomic_ref{brief_}.load(std::memory_order_relaxed);
@@ -76,7 +76,7 @@ class Figures {
   }
 
  private:
-  using Brief = std::array<Tally<std::uint64_t>, brief_ticks>;
+  using Brief = std::array<RelaxedCounter<std::uint64_t>, brief_ticks>;
 
   [[gnu::noinline]] void record_slowly(const Clock& clock, std::uint64_t start, std::uint64_t end) noexcept {
     rest_.record(clock.nanoseconds_between(start, end));

@@ -64,7 +64,7 @@ class TIDEMARK_API ChunkWriter {
   void end_checkpoint();
   /// Flushes, and returns a chunk with an Ended for a reader that leaves. It is not passed on, and others do not miss
   /// it.
-  Chunk farewell(Time time);
+  Chunk final_chunk(Time time);
 
  private:
   struct State;

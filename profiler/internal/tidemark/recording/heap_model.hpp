@@ -43,7 +43,7 @@ struct HeapFigures {
 };
 
 /// Counts of the heaps that share one heap's device and kind of memory, itself included.
-struct Namesakes {
+struct SiblingHeaps {
   std::uint32_t all = 0;
   std::uint32_t alike = 0;   ///< those that are the driver's if it is, and otherwise those that are not
   std::uint32_t number = 0;  ///< its own among those alike, from 1
@@ -64,7 +64,7 @@ struct BufferRecord {
   Uses last_on_device;
 };
 
-struct Refusal {
+struct OomEvent {
   Time time{};
   Refused what;
 };
@@ -110,7 +110,7 @@ class TIDEMARK_API HeapModel {
   /// In order of id. One whose allocator has gone stays, with whatever was never freed.
   std::span<const HeapFigures> heaps() const noexcept;
   /// Throws InvalidInput unless the heap is defined.
-  Namesakes namesakes(HeapId heap) const;
+  SiblingHeaps siblings(HeapId heap) const;
   /// In no order.
   void for_each_block(HeapId heap, const std::function<void(const Block&)>& visit) const;
   /// Nothing unless one starts there.
@@ -124,7 +124,7 @@ class TIDEMARK_API HeapModel {
   std::vector<LocalityChecked> locality() const;
   std::vector<Bounced> bounces() const;
   /// The first and the latest few, in order of time.
-  std::span<const Refusal> refusals() const noexcept;
+  std::span<const OomEvent> oom_events() const noexcept;
 
   /// In order of id.
   std::span<const Series> series() const noexcept;

@@ -4,7 +4,7 @@ target_sources(tidemark_profiler PRIVATE
   request.cpp
   totals.cpp
   tracer.cpp
-  translator.cpp)
+  launch_correlator.cpp)
 if(TIDEMARK_CUDA)
   target_sources(tidemark_profiler PRIVATE cupti_feed.cpp cupti_records.cpp)
 else()

@@ -30,7 +30,7 @@ constexpr std::array activity_kinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI
 /// It is set once, before CUPTI can call back.
 struct Link {
   cupti::Client* client;
-  Receivers receivers;
+  Callbacks callbacks;
   decltype(&cuptiActivityGetNextRecord) next_record;
 };
 
@@ -53,7 +53,7 @@ std::uint64_t CUPTIAPI timestamp() { return nanoseconds_at(call_clock.now()); }
 
 void CUPTIAPI lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records) {
   // Exit handlers run in reverse, and by now the driver and CUPTI have registered all of theirs.
-  if (!has_lent.test_and_set()) std::atexit(cupti_link.receivers.exiting);
+  if (!has_lent.test_and_set()) std::atexit(cupti_link.callbacks.exiting);
   const bool is_full = buffers_lent >= max_buffers_lent;
   if (is_full)
     buffers_full.send(max_buffers_lent, "buffers of kernels' records", "records are dropped until some are read");
@@ -67,11 +67,11 @@ void CUPTIAPI take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::
                           std::size_t filled) {
   if (buffer == nullptr) return;
   try {
-    std::vector<Run> runs;
+    std::vector<ActivityRecord> runs;
     for (CUpti_Activity* record = nullptr; cupti_link.next_record(buffer, filled, &record) == CUPTI_SUCCESS;) {
-      if (const std::optional<Run> run = read_record(*record)) runs.push_back(*run);
+      if (const std::optional<ActivityRecord> run = read_record(*record)) runs.push_back(*run);
     }
-    cupti_link.receivers.ran(runs);
+    cupti_link.callbacks.ran(runs);
   } catch (const std::exception& error) {
     diagnose(std::string{"some kernels are missing from the trace: "} + error.what());
   }
@@ -98,23 +98,23 @@ std::vector<CUpti_CallbackId> launching_calls() {
 /// costs scopes nothing. Nor does CUPTI 13.0 record single calls that are enabled after CUDA has started.
 void on_launching_call(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId /*id*/, const void* details) noexcept {
   const auto& call = *static_cast<const CUpti_CallbackData*>(details);
-  if (call.callbackSite == CUPTI_API_ENTER) cupti_link.receivers.launching(Correlation{call.correlationId});
+  if (call.callbackSite == CUPTI_API_ENTER) cupti_link.callbacks.launching(Correlation{call.correlationId});
 }
 
 }  // namespace
 
-bool open(const Receivers& receivers) {
+bool open(const Callbacks& callbacks) {
   cupti::Client* client = cupti::Client::get();
   if (client == nullptr) return false;
   if (cupti_link.client == nullptr) {
-    cupti_link = {client, receivers, TIDEMARK_CUPTI(client->library(), cuptiActivityGetNextRecord)};
-    std::atexit(receivers.exiting);
+    cupti_link = {client, callbacks, TIDEMARK_CUPTI(client->library(), cuptiActivityGetNextRecord)};
+    std::atexit(callbacks.exiting);
   }
   return true;
 }
 
 bool try_start() {
-  if (!cupti_link.client->activity().try_acquire(cupti_link.receivers.preempted)) return false;
+  if (!cupti_link.client->activity().try_acquire(cupti_link.callbacks.preempted)) return false;
   holds_activity_api = true;
   TIDEMARK_CALL_CUPTI(cuptiActivityRegisterTimestampCallback, timestamp);
   TIDEMARK_CALL_CUPTI(cuptiActivityRegisterCallbacks, lend_buffer, take_buffer);

@@ -30,7 +30,7 @@ std::string_view memory_name(std::uint8_t kind) {
 }
 
 /// With the fields that all sorts have.
-Run run_from(Kind kind, const auto& record) {
+ActivityRecord run_from(Kind kind, const auto& record) {
   return {.correlation = Correlation{record.correlationId},
           .kind = kind,
           .device = record.deviceId,
@@ -39,29 +39,29 @@ Run run_from(Kind kind, const auto& record) {
           .end = record.end};
 }
 
-Run read_kernel(const CUpti_ActivityKernel10& kernel) {
-  Run run = run_from(Kind::kernel, kernel);
+ActivityRecord read_kernel(const CUpti_ActivityKernel10& kernel) {
+  ActivityRecord run = run_from(Kind::kernel, kernel);
   if (kernel.name != nullptr) run.symbol = kernel.name;
   return run;
 }
 
-Run read_copy(const auto& copy) {
-  Run run = run_from(Kind::copy, copy);
+ActivityRecord read_copy(const auto& copy) {
+  ActivityRecord run = run_from(Kind::copy, copy);
   run.from = memory_name(copy.srcKind);
   run.to = copy.copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_PTOP ? "peer" : memory_name(copy.dstKind);
   run.bytes = copy.bytes;
   return run;
 }
 
-Run read_memset(const CUpti_ActivityMemset4& fill) {
-  Run run = run_from(Kind::memset, fill);
+ActivityRecord read_memset(const CUpti_ActivityMemset4& fill) {
+  ActivityRecord run = run_from(Kind::memset, fill);
   run.bytes = fill.bytes;
   return run;
 }
 
 }  // namespace
 
-std::optional<Run> read_record(const CUpti_Activity& record) {
+std::optional<ActivityRecord> read_record(const CUpti_Activity& record) {
   switch (record.kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
       return read_kernel(as<CUpti_ActivityKernel10>(record));

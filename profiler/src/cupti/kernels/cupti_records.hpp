@@ -9,6 +9,6 @@
 namespace tidemark::kernels {
 
 /// Nothing for a record of a kind that is not work.
-std::optional<Run> read_record(const CUpti_Activity& record);
+std::optional<ActivityRecord> read_record(const CUpti_Activity& record);
 
 }  // namespace tidemark::kernels

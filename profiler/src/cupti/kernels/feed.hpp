@@ -9,15 +9,15 @@
 namespace tidemark::kernels::feed {
 
 /// They may run on any thread. The first two never call the feed.
-struct Receivers {
-  void (*launching)(Correlation) noexcept;  ///< on the thread that launches, inside the driver
-  void (*ran)(std::span<const Run>);        ///< the texts last until it returns
-  void (*preempted)() noexcept;             ///< the program's own profiler is waiting for a `stop` and a `release`
-  void (*exiting)();                        ///< perhaps more than once, before CUPTI and the driver shut down
+struct Callbacks {
+  void (*launching)(Correlation) noexcept;       ///< on the thread that launches, inside the driver
+  void (*ran)(std::span<const ActivityRecord>);  ///< the texts last until it returns
+  void (*preempted)() noexcept;                  ///< the program's own profiler is waiting for a `stop` and a `release`
+  void (*exiting)();                             ///< perhaps more than once, before CUPTI and the driver shut down
 };
 
 /// False if there is no CUPTI to be had, which a diagnostic has said.
-bool open(const Receivers& receivers);
+bool open(const Callbacks& callbacks);
 /// Takes CUPTI's activity API and traces. False if the program's own profiler has it.
 bool try_start();
 /// No further work is traced. What was launched earlier still comes.

@@ -4,7 +4,7 @@
 
 namespace tidemark::kernels::feed {
 
-bool open(const Receivers& /*receivers*/) {
+bool open(const Callbacks& /*callbacks*/) {
   diagnose("kernels are not traced, as this build of Tidemark has no CUDA");
   return false;
 }

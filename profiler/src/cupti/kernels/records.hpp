@@ -15,7 +15,7 @@ enum class Correlation : std::uint32_t {};
 Launch current_launch() noexcept;
 
 /// One activity record.
-struct Run {
+struct ActivityRecord {
   Correlation correlation{};
   Kind kind{};
   std::string_view symbol;  ///< a kernel's, mangled

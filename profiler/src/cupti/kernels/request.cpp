@@ -14,7 +14,7 @@
 namespace tidemark::kernels {
 namespace {
 
-struct Askers {
+struct RequestState {
   BirthProcess birth;
   int holders = 0;
   bool variable_counts = true;
@@ -22,8 +22,8 @@ struct Askers {
 };
 
 /// Needs table_mutex. A forked child starts afresh.
-Askers& askers() {
-  static Askers of_process;
+RequestState& request_state() {
+  static RequestState of_process;
   if (!of_process.birth.is_current()) of_process = {};
   return of_process;
 }
@@ -37,7 +37,7 @@ void Request::grant() noexcept {
   if (!option_ && !by_variable_) return;
   {
     const std::scoped_lock lock{table_mutex};
-    Askers& all = askers();
+    RequestState& all = request_state();
     // Otherwise each new Runtime would undo a switching off.
     if (!std::exchange(all.variable_counts, false) && by_variable_) return;
     is_holder_ = option_ == true;
@@ -54,13 +54,13 @@ Request::~Request() {
   if (!birth_.is_current()) return;
   const bool is_last = is_holder_ && [] {
     const std::scoped_lock lock{table_mutex};
-    return --askers().holders == 0 && !askers().held_by_variable;
+    return --request_state().holders == 0 && !request_state().held_by_variable;
   }();
   if (is_last) trace_kernels(false);
   flush_kernels();
 }
 
-void obey(std::string_view line) noexcept {
+void handle_viewer_request(std::string_view line) noexcept {
   const bool on = line == recording::kernels_on_request;
   if (!on && line != recording::kernels_off_request) return;
   try {

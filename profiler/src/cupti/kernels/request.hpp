@@ -28,6 +28,6 @@ class Request {
 };
 
 /// Acts on a line from the attach socket, on a thread of its own. One that it does not know is passed over.
-void obey(std::string_view line) noexcept;
+void handle_viewer_request(std::string_view line) noexcept;
 
 }  // namespace tidemark::kernels

@@ -19,10 +19,10 @@
 #include "base/locks.hpp"
 #include "base/system.hpp"
 #include "cupti/kernels/feed.hpp"
+#include "cupti/kernels/launch_correlator.hpp"
 #include "cupti/kernels/totals.hpp"
-#include "cupti/kernels/translator.hpp"
 #include "metrics/kernel_figures.hpp"
-#include "recorder/notes.hpp"
+#include "recorder/payloads.hpp"
 
 namespace tidemark {
 
@@ -57,7 +57,7 @@ class Tracer {
   static void finish_at_exit() noexcept;
   static void give_way() noexcept;
   static void note_launch(Correlation correlation) noexcept;
-  static void receive(std::span<const Run> runs);
+  static void receive(std::span<const ActivityRecord> runs);
 
   // These need `switch_mutex_`.
   void attempt(void (Tracer::*step)()) noexcept;
@@ -91,7 +91,7 @@ class Tracer {
   State state_ = State::off;                       // written under both mutexes
   std::optional<Clock::time_point> paused_since_;  // likewise; set while it is on, and the program has the API
   Clock::duration paused_for_{};
-  Translator translator_;
+  LaunchCorrelator correlator_;
   Totals totals_;
   std::uint64_t dropped_ = 0;
   std::uint64_t unfinished_ = 0;
@@ -230,10 +230,10 @@ void Tracer::note_launch(Correlation correlation) noexcept {
   const Launch launch = current_launch();
   const std::scoped_lock lock{tracer->launches_mutex_};
   try {
-    if (tracer->launches_.size() < Translator::max_launches) {
+    if (tracer->launches_.size() < LaunchCorrelator::max_launches) {
       tracer->launches_.emplace_back(correlation, launch);
     } else {
-      Translator::report_lost_launch();
+      LaunchCorrelator::report_lost_launch();
     }
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): its work is still counted, with no owner
   }
@@ -244,16 +244,16 @@ void Tracer::take_launches() {
     const std::scoped_lock lock{launches_mutex_};
     return std::exchange(launches_, {});
   }();
-  for (const auto& [correlation, launch] : taken) translator_.note(correlation, launch);
+  for (const auto& [correlation, launch] : taken) correlator_.note(correlation, launch);
 }
 
-void Tracer::receive(std::span<const Run> runs) {
+void Tracer::receive(std::span<const ActivityRecord> runs) {
   Tracer* tracer = if_any();
   if (tracer == nullptr) return;
   const std::scoped_lock lock{tracer->figures_mutex_};
   tracer->take_launches();
-  for (const Run& run : runs) {
-    if (const std::optional<Work> work = tracer->translator_.translate(run)) {
+  for (const ActivityRecord& run : runs) {
+    if (const std::optional<Work> work = tracer->correlator_.correlate(run)) {
       tracer->totals_.add(*work);
       events::report(*work);
     } else {

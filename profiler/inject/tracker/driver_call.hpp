@@ -1,0 +1,158 @@
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+#include "tidemark/events.hpp"
+#include "tidemark/memory_stats.hpp"
+
+// What a call of CUDA's driver does to memory, in no vendor's types.
+namespace tidemark::inject {
+
+using Address = std::uint64_t;
+/// Of a context, a stream, a pool, an array or a piece of physical memory. 0 is none.
+using Handle = std::uint64_t;
+
+/// Host memory is filed under the device whose context asked for it.
+struct Place {
+  int device = 0;
+  MemoryKind kind{};
+
+  auto operator<=>(const Place&) const = default;
+};
+
+/// Who makes a call.
+struct Caller {
+  Handle context = 0;
+  int device = 0;
+  /// Names the calling library. It may unwind the stack, so it is asked under no lock, and not for a free.
+  Label (*library)() = nullptr;
+  /// Asked of an address that the driver was not seen to hand out, when a copy does not say which side it is on.
+  bool (*is_host_memory)(Address address) = nullptr;
+  /// Whether an allocator reports this call itself. Its addresses are then learnt, and not counted.
+  bool self_reported = false;
+  /// Whether the call became a node of a graph, to take effect whenever that runs.
+  bool captured = false;
+  /// The ledger's ticket as the call began. Another thread may be given an address or a handle as soon as the driver
+  /// has freed it, and be heard of first; so a call releases only what is older than this.
+  std::uint64_t ticket = 0;
+  events::Stopwatch stopwatch;
+};
+
+/// Memory that goes with its context: plain, pitched, managed, pinned or registered.
+struct Allocation {
+  MemoryKind kind{};
+  Address address = 0;
+  std::size_t bytes = 0;
+  std::size_t padding = 0;
+};
+
+struct PoolAllocation {
+  Address address = 0;
+  std::size_t bytes = 0;
+  Handle pool = 0;  ///< none for the device's current one
+  Handle stream = 0;
+};
+
+/// A node that allocates each time its graph runs.
+struct GraphAllocation {
+  int device = 0;
+  Address address = 0;
+  std::size_t bytes = 0;
+};
+
+/// Ends any of those three.
+struct Release {
+  Address address = 0;
+};
+
+struct ArrayCreation {
+  Handle array = 0;
+  std::size_t bytes = 0;
+};
+
+struct ArrayDestruction {
+  Handle array = 0;
+};
+
+// Virtual memory. A piece of physical memory lasts until it has neither a reference to its handle nor a mapping.
+
+struct HandleCreation {
+  Handle handle = 0;
+  std::size_t bytes = 0;
+  Place place;
+};
+
+struct HandleRetention {
+  Handle handle = 0;
+  Address mapped_at = 0;
+};
+
+struct HandleRelease {
+  Handle handle = 0;
+};
+
+struct Mapping {
+  Address address = 0;
+  std::size_t bytes = 0;
+  Handle handle = 0;
+};
+
+struct Unmapping {
+  Address address = 0;
+  std::size_t bytes = 0;
+};
+
+// Stream-ordered pools.
+
+struct PoolCreation {
+  Handle pool = 0;
+  Place place;
+};
+
+/// The program has been told a place's default or current pool.
+struct PoolLookup {
+  Handle pool = 0;
+  Place place;
+};
+
+/// The program has made this pool the current one of its place.
+struct PoolChoice {
+  Handle pool = 0;
+};
+
+struct PoolDestruction {
+  Handle pool = 0;
+};
+
+/// One end of a copy, as far as the call says what it is.
+struct CopyEnd {
+  enum class Side : std::uint8_t { host, device, either };
+
+  Side side{};
+  Address address = 0;  ///< 0 for an array
+
+  bool operator==(const CopyEnd&) const = default;
+};
+
+struct Copy {
+  CopyEnd from;
+  CopyEnd to;
+  std::size_t bytes = 0;
+
+  bool operator==(const Copy&) const = default;
+};
+
+struct Copies {
+  std::vector<Copy> list;
+  Handle stream = 0;
+};
+
+using DriverCall = std::variant<std::monostate, Allocation, PoolAllocation, GraphAllocation, Release, ArrayCreation,
+                                ArrayDestruction, HandleCreation, HandleRetention, HandleRelease, Mapping, Unmapping,
+                                PoolCreation, PoolLookup, PoolChoice, PoolDestruction, Copies>;
+
+}  // namespace tidemark::inject

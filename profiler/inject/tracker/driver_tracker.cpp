@@ -1,0 +1,182 @@
+// Plain allocations, arrays, virtual memory, contexts and copies.
+
+#include "inject/tracker/driver_tracker.hpp"
+
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "tidemark/limit_notice.hpp"
+
+namespace tidemark::inject {
+namespace {
+
+constexpr std::size_t max_named_streams = 1024;
+constinit LimitNotice stream_names_full;
+
+std::optional<events::Activity::Kind> activity_of(Route::Direction direction) {
+  using enum events::Activity::Kind;
+  if (direction == Route::Direction::upload) return upload;
+  if (direction == Route::Direction::download) return download;
+  return direction == Route::Direction::peer ? std::optional{peer_copy} : std::nullopt;
+}
+
+}  // namespace
+
+DriverTracker::Device::Device(int ordinal, std::mutex& guard)
+    : name{fmt::format("cuda:{}", ordinal)}, copy_counters{name, guard} {}
+
+// A snapshot may be under way, so the books are emptied under the lock, and closed outside it.
+DriverTracker::~DriverTracker() {
+  for (auto& [ordinal, gpu] : devices_) gpu.source.reset();
+  const std::scoped_lock lock{mutex_};
+  addresses_.clear();
+  arrays_ = physical_ = {};
+  pools_.clear();
+  default_pools_ = chosen_pools_ = {};
+  for (auto& [ordinal, gpu] : devices_) gpu.graphs.reset();
+}
+
+void DriverTracker::record(const DriverCall& call, const Caller& caller) {
+  std::visit([&](const auto& what) { apply(what, caller); }, call);
+}
+
+void DriverTracker::context_created(Handle context, int ordinal) {
+  const std::scoped_lock lock{mutex_};
+  for_each_heap([](DriverHeap& one) { one.settle(); });
+  device(ordinal).contexts.insert(context);
+  heap({ordinal, MemoryKind::device});
+}
+
+void DriverTracker::context_destroyed(Handle context) {
+  const std::scoped_lock lock{mutex_};
+  if (closed_) return;
+  for (auto& [ordinal, gpu] : devices_) gpu.contexts.erase(context);
+  last_context_destroyed_ = std::chrono::steady_clock::now();
+  for_each_heap([](DriverHeap& one) { one.defer_frees(true); });
+  addresses_.release_context(context);
+  arrays_.release_context(context);
+  for_each_heap([](DriverHeap& one) { one.defer_frees(false); });
+}
+
+void DriverTracker::for_each_heap(void (*visit)(DriverHeap&)) {
+  for (auto& [ordinal, gpu] : devices_) {
+    for (auto& [kind, one] : gpu.heaps) visit(one);
+  }
+}
+
+void DriverTracker::close() {
+  const std::scoped_lock no_reading{gauges_mutex_};
+  closed_ = true;
+}
+
+events::Origin DriverTracker::origin_of(const Caller& caller) {
+  return {.label = caller.self_reported ? Label{} : caller.library(), .where = {}};
+}
+
+DriverTracker::Device& DriverTracker::device(int ordinal) {
+  Device& gpu = devices_.try_emplace(ordinal, ordinal, mutex_).first->second;
+  if (!gpu.source) gpu.source.emplace([this, ordinal] { return report(ordinal); });
+  return gpu;
+}
+
+DriverHeap& DriverTracker::heap(Place place) {
+  Device& gpu = device(place.device);
+  return gpu.heaps.try_emplace(place.kind, gpu.name, place.kind, mutex_, nodes_).first->second;
+}
+
+Label DriverTracker::stream_name(Handle stream) {
+  if (const auto known = streams_.find(stream); known != streams_.end()) return known->second;
+  if (streams_.size() == max_named_streams) {
+    stream_names_full.send(max_named_streams, "named streams", "new ones are all \"(too many streams)\"");
+    return "(too many streams)";
+  }
+  return streams_[stream] = stream == 0 ? "default" : fmt::format("stream {:#x}", stream);
+}
+
+MemoryRef DriverTracker::track(Place place, const events::Block& block, const Caller& caller) {
+  return {
+      .entry = caller.self_reported ? nullptr : std::make_shared<const DriverHeap::TrackedBlock>(heap(place), block),
+      .place = place,
+      .context = caller.context,
+      .ticket = tickets_++};
+}
+
+void DriverTracker::apply(const Allocation& call, const Caller& caller) {
+  if (call.bytes == 0) return;
+  const events::Block block{reinterpret_cast<const void*>(call.address), call.bytes, call.padding, origin_of(caller)};
+  const std::scoped_lock lock{mutex_};
+  addresses_.replace(call.address, call.bytes + call.padding,
+                     [&] { return track({caller.device, call.kind}, block, caller); });
+}
+
+void DriverTracker::apply(const Release& call, const Caller& caller) {
+  if (caller.captured) return;
+  const std::scoped_lock lock{mutex_};
+  addresses_.release(call.address, 1, caller.ticket);
+}
+
+void DriverTracker::apply(const ArrayCreation& call, const Caller& caller) {
+  if (call.bytes == 0) return;
+  const events::Block block{.bytes = call.bytes, .origin = origin_of(caller)};
+  const std::scoped_lock lock{mutex_};
+  arrays_.erase_stale(call.array);
+  arrays_.add(call.array, track({caller.device, MemoryKind::device}, block, caller));
+}
+
+void DriverTracker::apply(const ArrayDestruction& call, const Caller& caller) {
+  const std::scoped_lock lock{mutex_};
+  arrays_.release(call.array, caller.ticket);
+}
+
+void DriverTracker::apply(const HandleCreation& call, const Caller& caller) {
+  const events::Block block{.bytes = call.bytes, .origin = origin_of(caller)};
+  const std::scoped_lock lock{mutex_};
+  physical_.erase_stale(call.handle);
+  physical_.add(call.handle, track(call.place, block, caller));
+}
+
+void DriverTracker::apply(const HandleRetention& call, const Caller& /*caller*/) {
+  const std::scoped_lock lock{mutex_};
+  if (const MemoryRef* mapped = addresses_.find(call.mapped_at)) physical_.add(call.handle, *mapped);
+}
+
+void DriverTracker::apply(const HandleRelease& call, const Caller& caller) {
+  const std::scoped_lock lock{mutex_};
+  physical_.release(call.handle, caller.ticket);
+}
+
+/// A handle that is not known was imported, and its memory is another process's.
+void DriverTracker::apply(const Mapping& call, const Caller& caller) {
+  const std::scoped_lock lock{mutex_};
+  const MemoryRef* physical = physical_.find(call.handle);
+  addresses_.replace(call.address, call.bytes, [&] {
+    return MemoryRef{.entry = physical != nullptr ? physical->entry : nullptr,
+                     .place = physical != nullptr ? physical->place : Place{caller.device, MemoryKind::device},
+                     .ticket = tickets_++};
+  });
+}
+
+void DriverTracker::apply(const Unmapping& call, const Caller& caller) {
+  const std::scoped_lock lock{mutex_};
+  addresses_.release(call.address, call.bytes, caller.ticket);
+}
+
+void DriverTracker::apply(const Copies& call, const Caller& caller) {
+  if (caller.self_reported || caller.captured) return;
+  events::Origin origin = origin_of(caller);
+  const std::scoped_lock lock{mutex_};
+  Device& gpu = device(caller.device);
+  for (const Copy& copy : call.list) {
+    const Route route = route_of(copy, addresses_, caller);
+    gpu.copy_counters.count(route, copy.bytes);
+    const auto kind = activity_of(route.direction);
+    if (!kind) continue;
+    if (route.memory == MemoryKind::pageable) gpu.copy_counters.flag_pageable(copy, route.direction, origin);
+    if (!caller.stopwatch.is_running()) continue;
+    origin.stream = stream_name(call.stream);
+    caller.stopwatch.report({*kind, to_string(route.memory), gpu.name, origin, copy.bytes});
+  }
+}
+
+}  // namespace tidemark::inject

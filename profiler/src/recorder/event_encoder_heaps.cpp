@@ -1,0 +1,154 @@
+// What happens to heaps.
+
+#include <algorithm>
+#include <string>
+#include <tuple>
+#include <utility>
+
+#include "recorder/event_encoder.hpp"
+
+namespace tidemark::events {
+
+inline EventEncoder::FollowedHeap& EventEncoder::heap_of(std::uint32_t source) {
+  if (source >= heaps_.size()) heaps_.resize(source + 1);
+  return heaps_[source];
+}
+
+inline recording::HeapId EventEncoder::follow(std::uint32_t source, std::uint64_t ticks) {
+  FollowedHeap& heap = heap_of(source);
+  if (heap.state != FollowedHeap::State::followed) [[unlikely]] {
+    if (heap.state == FollowedHeap::State::lost) writer_.count_lost(1);
+    return {};
+  }
+  writer_.advance_roughly(ticks);
+  if (heap.id == recording::HeapId{}) [[unlikely]] {
+    const recording::HeapId id{static_cast<std::uint32_t>(writer_.model().heaps().size() + 1)};
+    const auto& [device, kind, limit, from_driver, held_at_exit] = heap.info;
+    if (writer_.add(recording::Heap{id, interned_.text(device), kind, limit, from_driver, held_at_exit})) heap.id = id;
+  }
+  return heap.id;
+}
+
+void EventEncoder::encode(const QueueEntry& /*entry*/, const payloads::From<payloads::Opened>& payload) {
+  FollowedHeap& heap = heap_of(payload.source);
+  if (heap.state == FollowedHeap::State::unknown) heap = {FollowedHeap::State::followed, {}, payload.what.info};
+}
+
+/// All that stays is what was never freed, and the memory under just that.
+void EventEncoder::encode(const QueueEntry& entry, const payloads::From<payloads::Closed>& payload) {
+  if (heap_of(payload.source).id == recording::HeapId{}) return;
+  const recording::HeapId heap = follow(payload.source, entry.ticks);
+  std::vector<recording::Held> blocks;
+  writer_.model().for_each_block(heap, [&](const recording::Held& block) { blocks.push_back(block); });
+  std::ranges::sort(blocks, {}, [](const recording::Held& one) { return one.block.address; });
+  for (const recording::Held& one : blocks) {
+    if (one.pending) writer_.add(recording::Settled{heap, one.block.address});
+  }
+  std::erase_if(blocks, [](const recording::Held& one) { return one.pending; });
+
+  const auto unmap = [&](std::uint64_t begin, std::uint64_t end) {
+    if (begin < end) writer_.add(recording::Mapped{heap, begin, end - begin, false});
+  };
+  auto leak = blocks.begin();
+  for (const recording::Mapped& mapping : writer_.model().mappings(heap)) {
+    const std::uint64_t end = mapping.address + mapping.bytes;
+    std::uint64_t begin = mapping.address;
+    for (; leak != blocks.end() && leak->block.address < end; ++leak) {
+      unmap(begin, leak->block.address);
+      begin = std::max(begin, leak->block.address + leak->block.bytes + leak->block.padding);
+    }
+    unmap(begin, end);
+  }
+}
+
+void EventEncoder::encode(const QueueEntry& entry, const payloads::From<payloads::Mapped>& payload) {
+  const auto& [mapping, present] = payload.what;
+  if (const auto heap = follow(payload.source, entry.ticks); heap != recording::HeapId{}) {
+    writer_.add(recording::Mapped{heap, number_of(mapping.address), mapping.bytes, present});
+  }
+}
+
+void EventEncoder::encode(const QueueEntry& entry, const payloads::From<Block>& payload) {
+  const Block& block = payload.what;
+  if (const auto heap = follow(payload.source, entry.ticks); heap != recording::HeapId{}) {
+    writer_.add(recording::Allocated{heap, number_of(block.address), block.bytes, block.padding,
+                                     interned_.origin(block.origin, entry.thread, entry.stack())});
+  }
+}
+
+void EventEncoder::encode(const QueueEntry& entry, const payloads::From<payloads::Freed>& payload) {
+  if (const auto heap = follow(payload.source, entry.ticks); heap != recording::HeapId{}) {
+    writer_.add(recording::Freed{heap, number_of(payload.what.address), payload.what.pending});
+  }
+}
+
+void EventEncoder::encode(const QueueEntry& entry, const payloads::From<payloads::Withheld>& payload) {
+  const Mapping& memory = payload.what.memory;
+  if (const auto heap = follow(payload.source, entry.ticks); heap != recording::HeapId{}) {
+    writer_.add(recording::Held{{heap, number_of(memory.address), memory.bytes}, writer_.time(), true});
+  }
+}
+
+void EventEncoder::encode(const QueueEntry& entry, const payloads::From<payloads::Settled>& payload) {
+  if (const auto heap = follow(payload.source, entry.ticks); heap != recording::HeapId{}) {
+    writer_.add(recording::Settled{heap, number_of(payload.what.address)});
+  }
+}
+
+void EventEncoder::encode(const QueueEntry& entry, const payloads::From<payloads::Refused>& payload) {
+  const payloads::Refused& refused = payload.what;
+  if (const auto heap = follow(payload.source, entry.ticks); heap != recording::HeapId{}) {
+    writer_.add(recording::Refused{heap, refused.bytes, interned_.origin(refused.origin, entry.thread, entry.stack()),
+                                   std::string{refused.explanation.data(), refused.length}});
+  }
+}
+
+/// A block that the model has already keeps its age, thread and stack, which a snapshot does not know.
+recording::Held EventEncoder::held(recording::HeapId heap, const Block& block, bool pending) {
+  const recording::HeapModel& model = writer_.model();
+  const auto owner = [&](const recording::Allocated& one) {
+    const recording::Origin& origin = model.origin(one.origin);
+    return std::tuple{one.bytes, origin.label, origin.scope, origin.file, origin.line};
+  };
+  const recording::Allocated found{heap, number_of(block.address), block.bytes, block.padding,
+                                   interned_.origin(block.origin)};
+  const std::optional<recording::Held> known = model.find_block(heap, found.address);
+  if (known && owner(known->block) == owner(found) && known->block.padding == found.padding) {
+    return {known->block, known->born, pending};
+  }
+  return {found, writer_.time(), pending};
+}
+
+void EventEncoder::encode(std::uint32_t source, const HeapInfo& info, const HeapSnapshot& snapshot) {
+  FollowedHeap& followed = heap_of(source);
+  const bool is_new = followed.state == FollowedHeap::State::unknown;
+  followed = {FollowedHeap::State::followed, followed.id, info};
+  const bool has_nothing = snapshot.mappings.empty() && snapshot.live.empty() && snapshot.allocations == 0;
+  if (followed.id == recording::HeapId{} && has_nothing) return;
+  const recording::HeapId heap = follow(source, snapshot.moment.ticks);
+  if (heap == recording::HeapId{}) return;
+
+  std::vector<recording::Held> blocks;
+  blocks.reserve(snapshot.live.size() + snapshot.pending.size());
+  for (const Block& block : snapshot.live) blocks.push_back(held(heap, block, false));
+  for (const Block& block : snapshot.pending) blocks.push_back(held(heap, block, true));
+
+  // The allocator's peaks may have been reset, and the recording's are of its whole length.
+  const recording::HeapFigures before = writer_.model().heaps()[static_cast<std::size_t>(heap) - 1];
+  writer_.add(
+      recording::HeapReset{.heap = heap,
+                           .allocations = snapshot.allocations,
+                           .frees = snapshot.frees,
+                           .unmatched = before.unmatched,
+                           .peak_requested = std::max<std::uint64_t>(before.peak_requested, snapshot.peak_requested),
+                           .peak_reserved = std::max<std::uint64_t>(before.peak_reserved, snapshot.peak_reserved)});
+  for (const Mapping& mapping : snapshot.mappings) {
+    writer_.add(recording::Mapped{heap, number_of(mapping.address), mapping.bytes});
+  }
+  for (recording::Held& block : blocks) {
+    if (is_new) block.born = unknown_time;
+    writer_.add(block);
+  }
+}
+
+}  // namespace tidemark::events

@@ -1,0 +1,207 @@
+#include "recorder/event_queues.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <functional>
+#include <new>
+#include <queue>
+#include <utility>
+#include <vector>
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include "tidemark/calls/clock.hpp"
+#include "tidemark/error.hpp"
+#include "tidemark/events.hpp"
+#include "tidemark/invariant.hpp"
+
+#include "base/locks.hpp"
+#include "base/system.hpp"
+
+namespace tidemark {
+
+constinit std::atomic<bool> detail::events_wanted = false;
+
+namespace events {
+namespace {
+
+// The key is made before the queues are published.
+constinit std::atomic<EventQueues*> process_queues = nullptr;
+constinit pthread_key_t queue_key{};
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadQueue* this_thread_queue = nullptr;
+
+/// A page is in the other thread's cache when its turn comes, so both ask for its lines this far ahead.
+constexpr std::size_t prefetch_bytes = 512;
+
+void prefetch_to_write(const std::byte* line) noexcept {
+#ifdef __x86_64__
+  asm("prefetchw %0" : : "m"(*line));  // the compiler's own asks only to read, unless it is told the processor
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
+}  // namespace
+
+QueueEntry* ThreadQueue::begin(void (*encode)(EventEncoder&, const QueueEntry&), std::size_t payload_bytes,
+                               std::size_t frames) noexcept {
+  const std::size_t size = sizeof(QueueEntry) + payload_bytes + frames * sizeof(std::uint64_t);
+  if (owner_.is_dropping() || (written_ + size > QueuePage::capacity && !advance_page())) [[unlikely]] {
+    owner_.dropped_.fetch_add(1, std::memory_order_relaxed);
+    return nullptr;
+  }
+  const std::size_t ahead = std::min(written_ + prefetch_bytes, QueuePage::capacity - 128);
+  prefetch_to_write(&tail_->bytes[ahead]);
+  prefetch_to_write(&tail_->bytes[ahead + 64]);
+  // Whatever lock orders two events also orders their numbers, so this needs no order of its own.
+  return new (&tail_->bytes[std::exchange(written_, written_ + size)])
+      QueueEntry{.sequence = owner_.sequence_.fetch_add(1, std::memory_order_relaxed),
+                 .ticks = call_clock.now(),
+                 .encode = encode,
+                 .thread = thread_,
+                 .payload_bytes = static_cast<std::uint16_t>(payload_bytes),
+                 .frames = static_cast<std::uint16_t>(frames)};
+}
+
+[[gnu::noinline]] bool ThreadQueue::advance_page() noexcept {
+  QueuePage* page = owner_.take_page();
+  if (page == nullptr) return false;
+  page->filled.store(0, std::memory_order_relaxed);
+  page->next.store(nullptr, std::memory_order_relaxed);
+  (tail_ != nullptr ? tail_->next : first_).store(page, std::memory_order_release);
+  tail_ = page;
+  written_ = 0;
+  return true;
+}
+
+const QueueEntry* ThreadQueue::front() noexcept {
+  if (head_ == nullptr) head_ = first_.load(std::memory_order_acquire);
+  if (head_ == nullptr) return nullptr;
+  while (read_ == readable_) {
+    QueuePage* next = head_->next.load(std::memory_order_acquire);
+    readable_ = head_->filled.load(std::memory_order_acquire);
+    if (read_ != readable_) break;
+    if (next == nullptr) return nullptr;
+    owner_.give_back(*std::exchange(head_, next));
+    read_ = readable_ = 0;
+  }
+  __builtin_prefetch(&head_->bytes[std::min(read_ + prefetch_bytes, readable_ - 1)]);
+  return reinterpret_cast<const QueueEntry*>(&head_->bytes[read_]);
+}
+
+EventQueues::EventQueues()
+    : pages_{static_cast<QueuePage*>(mmap(nullptr, page_count * sizeof(QueuePage), PROT_READ | PROT_WRITE,
+                                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))} {
+  if (pages_ == MAP_FAILED) throw SystemError{"cannot reserve memory for events: " + last_error()};
+  // A key's destructor runs after those of thread-local objects, and again if another key's reports an event.
+  invariant(pthread_key_create(&queue_key, retire_queue) == 0, "a thread key is available");
+  process_queues.store(this, std::memory_order_release);
+}
+
+ThreadQueue* EventQueues::of_this_thread() noexcept {
+  if (!wanted()) return nullptr;
+  return this_thread_queue != nullptr ? this_thread_queue : adopt();
+}
+
+[[gnu::noinline]] ThreadQueue* EventQueues::adopt() noexcept {
+  EventQueues* queues = process_queues.load(std::memory_order_acquire);
+  if (queues == nullptr) return nullptr;
+  const std::scoped_lock lock{table_mutex};
+  ThreadQueue* queue = queues->idle_;
+  if (queue != nullptr) {
+    queues->idle_ = queue->next_idle_;
+  } else {
+    queue = new (std::nothrow) ThreadQueue{*queues};
+    if (queue == nullptr) {
+      ++queues->dropped_;
+      return nullptr;
+    }
+    queue->next_ = queues->all_.load(std::memory_order_relaxed);
+    queues->all_.store(queue, std::memory_order_release);
+  }
+  queue->thread_ = this_thread_id();
+  pthread_setspecific(queue_key, queue);
+  return this_thread_queue = queue;
+}
+
+void EventQueues::retire_queue(void* held) noexcept {
+  this_thread_queue = nullptr;
+  auto* queue = static_cast<ThreadQueue*>(held);
+  const std::scoped_lock lock{table_mutex};
+  queue->next_idle_ = std::exchange(queue->owner_.idle_, queue);
+}
+
+std::uint64_t EventQueues::next_sequence() noexcept {
+  const EventQueues* queues = process_queues.load(std::memory_order_acquire);
+  return queues != nullptr ? queues->sequence_.load(std::memory_order_relaxed) : 0;
+}
+
+void EventQueues::forget_parent() noexcept {
+  detail::events_wanted.store(false);
+  process_queues.store(nullptr);
+  if (std::exchange(this_thread_queue, nullptr) != nullptr) pthread_setspecific(queue_key, nullptr);
+}
+
+void EventQueues::set_wanted(bool wanted, bool stacks) noexcept {
+  // Every hook reads these, and a write would take their cache line away from it.
+  if (stacks != with_stacks()) stacks_.store(stacks);
+  if (wanted != events::wanted()) detail::events_wanted.store(wanted);
+}
+
+/// The lowest that is free, so that few are ever touched.
+QueuePage* EventQueues::take_page() noexcept {
+  for (std::size_t word = 0; word < pages_in_use_.size(); ++word) {
+    std::uint64_t used = pages_in_use_[word].load(std::memory_order_relaxed);
+    while (~used != 0) {
+      const auto bit = static_cast<std::size_t>(std::countr_one(used));
+      used = pages_in_use_[word].fetch_or(std::uint64_t{1} << bit, std::memory_order_acquire);
+      if ((used >> bit & 1) == 0) return &pages_[64 * word + bit];
+    }
+  }
+  return nullptr;
+}
+
+void EventQueues::give_back(const QueuePage& page) noexcept {
+  const auto index = static_cast<std::size_t>(&page - pages_);
+  pages_in_use_[index / 64].fetch_and(~(std::uint64_t{1} << index % 64), std::memory_order_release);
+}
+
+bool EventQueues::read(std::uint64_t end, EventEncoder& encoder) {
+  using Front = std::pair<std::uint64_t, ThreadQueue*>;
+  std::priority_queue<Front, std::vector<Front>, std::greater<>> fronts;
+  for (ThreadQueue* queue = all_.load(std::memory_order_acquire); queue != nullptr; queue = queue->next_) {
+    if (const QueueEntry* entry = queue->front()) fronts.emplace(entry->sequence, queue);
+  }
+
+  while (position_ < end) {
+    if (fronts.empty() || fronts.top().first != position_) return false;
+    ThreadQueue* queue = fronts.top().second;
+    fronts.pop();
+    const QueueEntry* entry = queue->front();
+    for (; entry != nullptr && entry->sequence == position_ && position_ < end; entry = queue->front()) {
+      // It counts as read even if this throws. Its page stays until the next look at the queue.
+      queue->pop(*entry);
+      ++position_;
+      if (entry->sequence >= first_wanted_) entry->encode(encoder, *entry);
+    }
+    if (entry != nullptr) fronts.emplace(entry->sequence, queue);
+  }
+  return true;
+}
+
+void EventQueues::reclaim() noexcept {
+  const std::scoped_lock lock{table_mutex};
+  for (ThreadQueue* queue = idle_; queue != nullptr; queue = queue->next_idle_) {
+    if (queue->front() != nullptr || queue->head_ == nullptr) continue;
+    give_back(*queue->head_);
+    queue->first_.store(nullptr, std::memory_order_relaxed);
+    queue->head_ = queue->tail_ = nullptr;
+    queue->read_ = queue->readable_ = 0;
+    queue->written_ = QueuePage::capacity;
+  }
+}
+
+}  // namespace events
+}  // namespace tidemark

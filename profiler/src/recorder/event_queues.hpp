@@ -1,0 +1,136 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+// How events get from the program's threads to the recorder's, with no lock and no waiting.
+//
+// Each thread writes to a queue of its own, which is a chain of pages. All take their pages from one fixed supply, so a
+// busy thread can get far ahead while an idle one costs a page. A process-wide number puts the events in order, and
+// tells the reader when one is still being written.
+//
+// When the supply runs out, every event is dropped until the reader has caught up. So what it reads has no holes, but
+// only an end.
+namespace tidemark::events {
+
+class EventEncoder;
+
+/// What comes before each event in a queue. Its note follows, and then its stack.
+struct QueueEntry {
+  std::uint64_t sequence;
+  std::uint64_t ticks;
+  void (*encode)(EventEncoder&, const QueueEntry&);
+  std::uint32_t thread;
+  std::uint16_t payload_bytes;
+  std::uint16_t frames;
+
+  std::size_t size() const { return sizeof(QueueEntry) + payload_bytes + frames * sizeof(std::uint64_t); }
+  const std::byte* payload() const { return reinterpret_cast<const std::byte*>(this + 1); }
+  std::span<const std::uint64_t> stack() const {
+    return {reinterpret_cast<const std::uint64_t*>(payload() + payload_bytes), frames};
+  }
+};
+
+struct QueuePage {
+  static constexpr std::size_t capacity = (64 << 10) - 64;
+
+  std::atomic<std::size_t> filled;
+  std::atomic<QueuePage*> next;  ///< once it is set, `filled` is final
+  alignas(64) std::array<std::byte, capacity> bytes;
+};
+
+class EventQueues;
+
+/// One writer and one reader. When its thread ends, a later one carries on with it.
+class ThreadQueue {
+ public:
+  explicit ThreadQueue(EventQueues& owner) : owner_{owner} {}
+
+  /// Room for an entry, with all but its note and stack filled in. Null if the event has been dropped.
+  QueueEntry* begin(void (*encode)(EventEncoder&, const QueueEntry&), std::size_t payload_bytes,
+                    std::size_t frames) noexcept;
+  void commit() noexcept { tail_->filled.store(written_, std::memory_order_release); }
+
+  /// The oldest entry that has been committed, or null.
+  const QueueEntry* front() noexcept;
+  void pop(const QueueEntry& entry) noexcept { read_ += entry.size(); }
+
+ private:
+  friend class EventQueues;
+
+  bool advance_page() noexcept;
+
+  EventQueues& owner_;
+  ThreadQueue* next_ = nullptr;
+  ThreadQueue* next_idle_ = nullptr;
+  std::atomic<QueuePage*> first_ = nullptr;
+
+  std::uint32_t thread_ = 0;
+  QueuePage* tail_ = nullptr;
+  std::size_t written_ = QueuePage::capacity;
+
+  alignas(64) QueuePage* head_ = nullptr;
+  std::size_t read_ = 0;
+  std::size_t readable_ = 0;
+};
+
+/// All the queues of a process. It is never destroyed, as a thread may be writing at any time.
+class EventQueues {
+ public:
+  /// 128 MiB, which is a third of a second of a thread that does nothing but allocate and free.
+  static constexpr std::size_t page_count = 2048;
+
+  /// Only the pages that get used cost memory. Throws SystemError if there is no address space for them.
+  EventQueues();
+  EventQueues(const EventQueues&) = delete;
+  EventQueues& operator=(const EventQueues&) = delete;
+
+  /// The calling thread's queue, or null while events are not wanted.
+  static ThreadQueue* of_this_thread() noexcept;
+  static bool with_stacks() noexcept { return stacks_.load(std::memory_order_relaxed); }
+  /// The number that the next event will have.
+  static std::uint64_t next_sequence() noexcept;
+  /// In a child that has just been forked.
+  static void forget_parent() noexcept;
+
+  // The rest is for the reader.
+
+  static void set_wanted(bool wanted, bool stacks) noexcept;
+  /// Every event below this number has been read.
+  std::uint64_t position() const noexcept { return position_; }
+  /// Has `read` pass over all events so far.
+  void skip_earlier() noexcept { first_wanted_ = next_sequence(); }
+  /// Passes on events in order, up to `end`. It stops early, and returns false, at one that is still being written.
+  bool read(std::uint64_t end, EventEncoder& encoder);
+  /// Takes back the pages of threads that have ended, once they have been read.
+  void reclaim() noexcept;
+
+  bool is_dropping() const noexcept { return dropped_.load(std::memory_order_relaxed) != 0; }
+  /// Lets events in again, and returns how many were dropped.
+  std::uint64_t resume() noexcept { return dropped_.exchange(0); }
+
+ private:
+  friend class ThreadQueue;
+
+  static ThreadQueue* adopt() noexcept;
+  static void retire_queue(void* held) noexcept;
+  QueuePage* take_page() noexcept;
+  void give_back(const QueuePage& page) noexcept;
+
+  static inline constinit std::atomic<bool> stacks_ = false;
+
+  QueuePage* pages_;
+  std::atomic<ThreadQueue*> all_ = nullptr;
+  ThreadQueue* idle_ = nullptr;  // guarded by table_mutex
+  std::atomic<std::uint64_t> dropped_ = 0;
+
+  alignas(64) std::atomic<std::uint64_t> sequence_ = 0;
+  alignas(64) std::array<std::atomic<std::uint64_t>, page_count / 64> pages_in_use_{};
+  alignas(64) std::uint64_t position_ = 0;
+  std::uint64_t first_wanted_ = 0;
+};
+
+}  // namespace tidemark::events

@@ -1,0 +1,28 @@
+tidemark_test(inject_test tracker_test.cpp leftovers_test.cpp NOT_UNDER_TSAN AtExit.*)
+target_link_libraries(inject_test PRIVATE tidemark_tracker tidemark::reading recording_test_support)
+if(NOT TIDEMARK_CUDA)
+  return()
+endif()
+target_sources(inject_test PRIVATE driver_test.cpp)
+
+# The rest is for the Python tests.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  return()
+endif()
+add_library(inject_fake_cupti MODULE fake_cupti.cpp)
+target_link_options(inject_fake_cupti PRIVATE LINKER:-soname,libcupti.so.13)
+target_include_directories(inject_fake_cupti PRIVATE ../..)
+target_link_libraries(inject_fake_cupti PRIVATE ${CMAKE_DL_LIBS})
+# Tidemark moves the first instructions of CUPTI's functions, and an optimised stub may begin with a call.
+target_compile_options(inject_fake_cupti PRIVATE -O0)
+add_library(inject_guest MODULE guest.cpp)
+target_link_libraries(inject_guest PRIVATE tidemark::profiler CUDA::nvtx3)
+set_target_properties(inject_fake_cupti inject_guest PROPERTIES PREFIX "")
+add_executable(inject_every_api every_api.cpp)
+target_link_libraries(inject_every_api PRIVATE CUDA::cudart_static CUDA::nvtx3)
+
+foreach(target inject_fake_cupti inject_guest inject_every_api)
+  target_include_directories(${target} SYSTEM PRIVATE "$<TARGET_PROPERTY:CUDA::cupti,INTERFACE_INCLUDE_DIRECTORIES>")
+  tidemark_place_check(${target})
+endforeach()
+tidemark_python_tests()

@@ -1,0 +1,268 @@
+"""The injection library in a real process, with a stand-in for CUPTI and the driver."""
+
+import shutil
+import signal
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from inject_support import MIB, by_site, report, tidemark, watched
+
+GUEST = "inject_guest"
+
+# Does what the driver does as it starts, and defines the guest's functions.
+PROLOGUE = """
+import ctypes, os, signal, sys, time
+from inject_support import MIB, Scrape
+if preloaded := os.environ.get("PRELOADED_CUPTI"):
+    ctypes.CDLL(preloaded)
+guest = ctypes.CDLL(sys.argv[1])
+guest.launches_are_followed.restype = ctypes.c_bool
+for function in (guest.allocate, guest.allocate_self_reported, guest.upload):
+    function.argtypes = [ctypes.c_uint64, ctypes.c_uint64]
+guest.release.argtypes = [ctypes.c_uint64]
+assert ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).InitializeInjection() == 1
+"""
+
+
+class Program:
+    def __init__(self, prefix, folder):
+        self.prefix = prefix
+        self.recording = folder / "run.tidemark"
+        self.guest = prefix / f"libexec/tidemark/{GUEST}.so"
+        self.cupti = shutil.copy(prefix / "libexec/tidemark/inject_fake_cupti.so", folder / "libcupti.so.13")
+
+    def run(self, body, status=0, **variables):
+        environment = watched(self.prefix, self.recording) | {"PRELOADED_CUPTI": str(self.cupti)} | variables
+        outcome = subprocess.run(
+            [sys.executable, "-B", "-c", PROLOGUE + textwrap.dedent(body), self.guest],
+            env=environment,
+            cwd=Path(__file__).parent,
+            capture_output=True,
+            text=True,
+            timeout=60,
+            check=False,
+        )
+        assert outcome.returncode == status, outcome.stderr
+        return outcome
+
+    def report(self):
+        return report(self.prefix, self.recording)
+
+
+@pytest.fixture
+def program(prefix, tmp_path):
+    return Program(prefix, tmp_path)
+
+
+def test_a_library_is_listed_by_name_with_exact_bytes(program):
+    outcome = program.run("""
+        guest.allocate(0x1000_0000, 1_234_567)
+        guest.allocate(0x2000_0000, 1000)
+        guest.release(0x2000_0000)
+        guest.allocate_self_reported(0x3000_0000, 64 * MIB)
+        metrics = Scrape()
+        assert metrics.sum("library_bytes", library="inject_guest") == 1_234_567
+        assert metrics.sum("call_duration_seconds_count", call="cuMemAlloc") == 2
+        assert not guest.launches_are_followed()
+    """)
+    assert outcome.stderr == ""
+    [library] = program.report()["libraries"]
+    assert (library["library"], library["bytes"], library["peak_bytes"]) == (GUEST, 1_234_567, 1_235_567)
+    text = " ".join(tidemark(program.prefix, "report", program.recording).stdout.split())
+    assert f"{GUEST} cuda:0 device 1.18 MiB 1,234,567" in text
+
+
+def test_two_libraries_that_take_turns_are_told_apart(program, tmp_path):
+    twin = shutil.copy(program.guest, tmp_path / "libtwin.so.2")
+    program.run(f"""
+        twin = ctypes.CDLL({str(twin)!r})
+        twin.allocate.argtypes = guest.allocate.argtypes
+        for turn in range(1, 7):
+            (guest if turn % 2 else twin).allocate(turn * MIB, turn)
+    """)
+    assert by_site(program.report()["held"], "bytes") == {(GUEST, ""): 1 + 3 + 5, ("libtwin", ""): 2 + 4 + 6}
+
+
+def test_a_block_is_on_the_device_of_its_context_even_if_a_handle_comes_again(program):
+    program.run("""
+        driver = ctypes.CDLL(preloaded)
+        driver.fake_create_context(ctypes.c_void_p(2), 1)
+        for context, size in ((1, 1), (2, 2), (1, 4), (2, 8)):
+            driver.fake_use_context(ctypes.c_void_p(context))
+            guest.allocate(size * MIB, size)
+        driver.fake_create_context(ctypes.c_void_p(2), 2)
+        guest.allocate(16 * MIB, 16)
+    """)
+    by_device = {library["device"]: library["bytes"] for library in program.report()["libraries"]}
+    assert by_device == {"cuda:0": 1 + 4, "cuda:1": 2 + 8, "cuda:2": 16}
+
+
+def test_what_the_driver_will_not_say_is_unavailable(program):
+    outcome = program.run(
+        f"""
+        import subprocess
+        guest.allocate(0x1000_0000, MIB)
+        assert Scrape().sum("device_unattributed_bytes") is None
+        subprocess.run([{str(program.prefix / "bin/tidemark")!r}, "top", "--once", str(os.getpid())], check=True)
+        """,
+        TIDEMARK_ATTACH="on",
+        TIDEMARK_SOCKET_FOLDER=str(program.recording.parent),
+    )
+    assert "unattributed unavailable" in outcome.stdout
+    assert program.report()["devices"][0]["unattributed_bytes"] is None
+    text = " ".join(tidemark(program.prefix, "report", program.recording).stdout.split())
+    assert "(unattributed) cuda:0 device unavailable" in text
+
+
+def test_nvtx_ranges_are_scopes(program):
+    program.run(r"""
+        def allocate(bytes):
+            guest.allocate(bytes << 20, bytes)
+
+        assert guest.pop() < 0
+        assert (guest.push(b"step"), guest.push_wide("重み")) == (0, 1)
+        allocate(1)
+        assert guest.pop() == 1
+        guest.push_in(b"NCCL", b"ncclAllReduce")
+        allocate(2)
+        guest.pop_in(b"NCCL")
+        guest.push_in(b"loader", b'"%s"\n')
+        allocate(4)
+        guest.pop()  # "step", from under the other domain's range
+        guest.pop_in(b"loader")
+        allocate(8)
+        for _ in range(100):
+            guest.push(b"deep")
+        for _ in range(99):
+            guest.pop()
+        allocate(16)
+    """)
+    assert by_site(program.report()["held"], "bytes") == {
+        (GUEST, "step/重み"): 1,
+        (GUEST, "step"): 2,
+        (GUEST, 'step/"%s"\n'): 4,
+        (GUEST, ""): 8,
+        (GUEST, "deep"): 16,
+    }
+
+
+def test_numbered_ranges_do_not_use_up_the_scopes(program):
+    program.run("""
+        for step in range(20_000):
+            guest.push(b"step %d" % step)
+            if step in (3, 19_999):
+                guest.allocate(step << 20, step)
+            guest.pop()
+        guest.push(b"evaluate")
+        guest.allocate(1 << 20, 1)
+    """)
+    assert by_site(program.report()["held"], "bytes") == {
+        (GUEST, "step 3"): 3,
+        (GUEST, "step #"): 19_999,
+        (GUEST, "evaluate"): 1,
+    }
+
+
+def test_a_leak_a_pageable_copy_and_an_oom_are_named(program):
+    program.run("""
+        guest.allocate(1 << 40, 512 * MIB)
+        guest.allocate(0, 900 * MIB)
+        for tensor in range(1, 321):
+            guest.upload((1 << 40) + tensor * MIB, 100)
+        for step in range(40):
+            guest.push(b"history")
+            guest.allocate((step + 1) * MIB, MIB)
+            guest.pop()
+            guest.push(b"load")
+            guest.upload(1 << 40, 4096)
+            guest.pop()
+            time.sleep(0.05)  # so that a busy machine's stall is brief beside the loop
+    """)
+    found = program.report()
+    assert by_site(found["leaks"], "bytes") == {(GUEST, "history"): 40 * MIB}
+    assert by_site(found["held"], "bytes") == {(GUEST, ""): 512 * MIB}
+    assert by_site(found["locality"], "verdicts") == {
+        (GUEST, "load"): {"pageable_copy": 3, "repeated_pageable_copy": 37},
+        (GUEST, ""): {"pageable_copy": 320},
+    }
+    [refusal] = found["ooms"]
+    assert f"cuMemAlloc found no room for 900 MiB of device memory for {GUEST}" in refusal["explanation"]
+    assert f"{GUEST} 512 MiB" in refusal["explanation"]
+    assert "process    unavailable\n  free       unavailable\n" in refusal["explanation"]
+    assert next(call["errors"] for call in found["calls"] if call["call"] == "cuMemAlloc") == 1
+
+    text = " ".join(tidemark(program.prefix, "report", program.recording).stdout.split())
+    assert f"leak 40.0 MiB never freed {GUEST} history" in text
+    assert f"copies 37 repeated pageable copies {GUEST} load" in text
+
+
+def test_loading_a_model_is_listed_but_is_no_lead(program):
+    program.run("""
+        guest.allocate(1 << 40, 512 * MIB)
+        for tensor in range(320):
+            guest.upload((1 << 40) + tensor * MIB, MIB)
+    """)
+    text = " ".join(tidemark(program.prefix, "report", program.recording).stdout.split())
+    assert "Look here first" not in text
+    assert f"copies repeated device label 320 0 cuda:0 {GUEST}" in text
+
+
+def test_a_recording_opens_after_sigkill(program):
+    body = """
+        import subprocess
+        guest.allocate(0x1000_0000, 3 * MIB)
+        report = [%r, "report", os.environ["TIDEMARK_RECORD"]]
+        while b"3.00 MiB" not in subprocess.run(report, capture_output=True).stdout:
+            time.sleep(0.02)
+        os.kill(os.getpid(), signal.SIGKILL)
+    """
+    program.run(body % str(program.prefix / "bin/tidemark"), status=-signal.SIGKILL)
+    found = program.report()
+    assert (found["truncated"], found["peak_live_bytes"]) == (True, 3 * MIB)
+
+
+def test_a_forked_child_is_left_alone(program):
+    program.run("""
+        guest.allocate(0x1000_0000, MIB)
+        if os.fork() == 0:
+            guest.push(b"worker")
+            guest.release(0x1000_0000)
+            guest.allocate(0x2000_0000, 9 * MIB)
+            sys.exit(7)
+        assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
+    """)
+    found = program.report()
+    assert (found["truncated"], found["peak_live_bytes"], found["frees"]) == (False, MIB, 0)
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"FAKE_CUPTI_HOLDER": "Nsight Systems"}, "Nsight Systems holds it"),
+        ({"FAKE_CUPTI_THROWS": "1"}, "following CUDA's calls has failed"),
+        ({"TIDEMARK_STACKS": "perhaps"}, "TIDEMARK_STACKS"),
+        ({"TIDEMARK_METRICS": "not an address"}, "TIDEMARK_METRICS"),
+        ({"TIDEMARK_RECORD": "/dev/null/run.tidemark"}, "TIDEMARK_RECORD"),
+    ],
+)
+def test_a_fault_is_one_message_and_the_program_runs_on(program, variables, cause):
+    outcome = program.run(
+        "guest.push(b'step'); guest.allocate(MIB, MIB); guest.release(MIB); print('done')", **variables
+    )
+    assert outcome.stdout == "done\n"
+    [message] = outcome.stderr.splitlines()
+    assert cause in message
+    assert "runs on" in message
+
+
+def test_cupti_is_found_among_the_programs_python_packages(program, tmp_path):
+    packages = tmp_path / "site-packages"
+    for folder in ("nvidia/cu13/lib", "framework"):
+        (packages / folder).mkdir(parents=True)
+    shutil.move(program.cupti, packages / "nvidia/cu13/lib")
+    program.guest = shutil.copy(program.guest, packages / "framework/_core.cpython-312-x86_64-linux-gnu.so")
+    program.run("guest.allocate(MIB, 77)", PRELOADED_CUPTI="", LD_LIBRARY_PATH=str(program.prefix / "lib"))
+    assert by_site(program.report()["held"], "bytes") == {("framework", ""): 77}
