@@ -30,7 +30,8 @@ def make_wheel(build: Path, folder: Path) -> Path:
     with tempfile.TemporaryDirectory() as temporary:
         project = Path(temporary)
         prefix = project / "tidemark/_prefix"
-        stage(build, prefix, COMPONENTS)
+        # auditwheel holds every file to the tag's symbol versions, even if the wheel brings a newer C++ runtime.
+        stage(build, prefix, COMPONENTS, tools_runtime=False)
         replace_links(prefix)
 
         for part in list((prefix / "share/tidemark/python/tidemark").iterdir()):

@@ -33,6 +33,8 @@ COMPONENTS = (
 # NVIDIA's libraries and the C++ runtime are the machine's. A process has one libstdc++ only, and the machine's is the
 # one that PyTorch, or anything else loaded beside us, was installed to work with.
 FROM_THE_MACHINE = re.compile(r"lib(stdc\+\+|gcc_s|cuda|cublas|cudnn|cupti|cusolver|cusparse|nv)")
+# The tools are processes of their own, so a package gives them a C++ runtime, and they start on older systems too.
+FOR_THE_TOOLS = ("libstdc++.so.6", "libgcc_s.so.1")
 
 
 def run(*command: str | Path) -> str:
@@ -48,6 +50,10 @@ def binaries_in(folder: Path) -> list[Path]:
             return file.read(4) == b"\x7fELF"
 
     return sorted(path for path in folder.rglob("*") if path.is_file() and not path.is_symlink() and is_binary(path))
+
+
+def needs(binary: Path) -> str:
+    return run("patchelf", "--print-needed", binary)
 
 
 def libraries_to_bundle(binaries: Iterable[Path], toolchain: Path) -> set[Path]:
@@ -69,7 +75,8 @@ def search_only(binary: Path, *folders: Path) -> None:
     run("patchelf", "--set-rpath", ":".join(map(str, places)), binary)
 
 
-def stage(build: Path, root: Path, components: Iterable[str]) -> None:
+def stage(build: Path, root: Path, components: Iterable[str], *, tools_runtime: bool = True) -> None:
+    """Without `tools_runtime`, the tools use the machine's C++ runtime as the libraries do."""
     toolchain = Path(os.environ["CONDA_PREFIX"])
     for component in ("common", *components):
         # The checks keep their symbols, by which the tests of stacks know their frames.
@@ -82,14 +89,23 @@ def stage(build: Path, root: Path, components: Iterable[str]) -> None:
         run("patchelf", "--add-needed", "libSDL3.so.0", viewer)
 
     lib = root / "lib"
-    bundle = lib / "tidemark"
+    bundle, tools_bundle = lib / "tidemark", lib / "tidemark/tools"
     bundled = libraries_to_bundle(ours, toolchain)
     copies = copy_into(bundle, bundled)
-    copies += [backport(library) for library in copies if library.name.startswith("libcpptrace")]
+    if not tools_runtime:
+        copies += [backport(library) for library in copies if library.name.startswith("libcpptrace")]
     for library in copies:
         search_only(library, bundle)
+
+    tools = [binary for binary in ours if tools_runtime and "libcpptrace" in needs(binary)]
+    if tools:
+        cxx_runtime = [toolchain / "lib" / name for name in FOR_THE_TOOLS]
+        bundled.update(cxx_runtime)
+        for library in copy_into(tools_bundle, cxx_runtime):
+            run(os.environ.get("STRIP", "strip"), "--strip-unneeded", library)
+            search_only(library, tools_bundle)
     for binary in ours:
-        search_only(binary, binary.parent, lib, bundle)
+        search_only(binary, *([tools_bundle] if binary in tools else []), binary.parent, lib, bundle)
 
     fonts = [toolchain / "fonts" / font.name for font in root.glob("share/tidemark/fonts/*")]
     built = [binary.relative_to(root) for binary in ours]

@@ -25,7 +25,7 @@ passes "$tidemark" report demo.tidemark
 says host:0
 passes "$tidemark" view demo.tidemark --screenshot demo.png
 is_picture demo.png
-for library in cli11 cpptrace fmt font-ttf-ubuntu imgui libopenblas prometheus-cpp utfcpp zstd; do
+for library in cli11 cpptrace fmt font-ttf-ubuntu imgui libopenblas libstdcxx prometheus-cpp utfcpp zstd; do
   [[ -n $(find "$package/share/doc/tidemark/licenses/$library" -type f -size +0) ]] || fail "no licence for $library"
 done
 
