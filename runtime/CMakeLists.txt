@@ -46,11 +46,11 @@ tidemark_library(runtime
   src/buffers/buffer_state.cpp
   src/buffers/buffer_transfer.cpp
   src/buffers/element.cpp
-  src/buffers/holds.cpp
-  src/buffers/mover.cpp
-  src/buffers/residents.cpp
-  src/buffers/roster.cpp
-  src/buffers/traffic.cpp
+  src/buffers/open_access.cpp
+  src/buffers/residency_manager.cpp
+  src/buffers/lru_list.cpp
+  src/buffers/buffer_registry.cpp
+  src/buffers/buffer_counters.cpp
   src/buffers/transfer_streams.cpp
   src/locality/check_state.cpp
   src/locality/verdict.cpp

@@ -17,9 +17,9 @@
 namespace tidemark {
 
 namespace detail {
-class Frame;
+class ScopeFrame;
 class WorkspaceState;
-class Visit;
+class ScopeState;
 }  // namespace detail
 
 /// While it lives, this thread's new buffers take their memory from its workspace, unless a later scope is open.
@@ -45,9 +45,9 @@ class TIDEMARK_API WorkspaceScope {
 
  private:
   friend class Workspace;
-  explicit WorkspaceScope(std::unique_ptr<detail::Visit> visit);
+  explicit WorkspaceScope(std::unique_ptr<detail::ScopeState> state);
 
-  std::unique_ptr<detail::Visit> visit_;
+  std::unique_ptr<detail::ScopeState> state_;
 };
 
 /// A named arena for cyclic work, on the device and on the host. Nothing in it is freed singly.
@@ -91,7 +91,7 @@ class TIDEMARK_API OutsideWorkspaces {
   ~OutsideWorkspaces();
 
  private:
-  std::unique_ptr<detail::Frame> frame_;
+  std::unique_ptr<detail::ScopeFrame> frame_;
 };
 
 /// A copy in ordinary memory, with the same label. It is made at `place`, so on a stream the host does not wait.

@@ -66,7 +66,7 @@ bool same_array(const AnyBuffer& a, const AnyBuffer& b) noexcept { return Intern
 
 bool is_spare(const AnyBuffer& buffer, const Stream& stream) {
   const std::shared_ptr<BufferState>& state = Internals::state(buffer);
-  return state.use_count() == 1 && state->is_like_new(Internals::state(stream));
+  return state.use_count() == 1 && state->is_reusable_on(Internals::state(stream));
 }
 
 JointAccess::JointAccess(std::span<Part> parts, const Stream& stream, std::source_location where) : parts_{parts} {

@@ -28,7 +28,7 @@ MemoryReport report(Core& core) {
   const DeviceInfo& info = allocator.device().info();
   MemoryReport report{.device = info.name, .model = info.model, .uuid = info.uuid, .total_bytes = info.capacity};
   for (const detail::Pool& pool : allocator.pools()) report.pools.push_back(pool.stats());
-  report.samples = core.mover.traffic().samples();
+  report.samples = core.residency.counters().samples();
   core.checks.add_samples(report.samples);
   try {
     report.free_bytes = allocator.device().free_bytes();
@@ -43,7 +43,7 @@ MemoryReport report(Core& core) {
 struct Runtime::State {
   State(std::shared_ptr<Device> device, const RuntimeOptions& options)
       : core{Core::create(std::move(device), options)}, source{[this] { return report(*core); }} {
-    detail::make_known(std::shared_ptr<Allocator>{core, &core->allocator});
+    detail::register_allocator(std::shared_ptr<Allocator>{core, &core->allocator});
   }
 
   /// For every call but allocate and free, which check for themselves.
@@ -233,7 +233,7 @@ PoolStats Runtime::stats(MemoryKind kind) const {
 BufferStats Runtime::buffer_stats() const {
   const CallScope scope{calls::stats};
   describe(scope, device());
-  return detail::Internals::core(*this)->mover.traffic().stats();
+  return detail::Internals::core(*this)->residency.counters().stats();
 }
 
 void Runtime::reset_peaks() {

@@ -5,21 +5,21 @@
 
 namespace tidemark::detail {
 
-void BufferState::enrol() {
-  core_->mover.roster().add(roster_entry_);
+void BufferState::add_to_registry() {
+  core_->residency.registry().add(registry_entry_);
   if (events::wanted()) [[unlikely]] {
     report_state();
   }
 }
 
-void BufferState::withdraw() noexcept {
-  core_->mover.roster().remove(roster_entry_);
+void BufferState::remove_from_registry() noexcept {
+  core_->residency.registry().remove(registry_entry_);
   if (events::wanted()) [[unlikely]] {
     events::BufferReporter::released(id_);
   }
 }
 
-BufferState::Appearance BufferState::appearance() {
+BufferState::ReportedState BufferState::state_to_report() {
   const auto side_of = [&](Side asked) {
     const Side side = only_side_.value_or(asked);
     return events::Buffer::Side{mirror(side).data, coherence_.current(side)};
@@ -28,11 +28,11 @@ BufferState::Appearance BufferState::appearance() {
 }
 
 [[gnu::noinline]] void BufferState::report_change() {
-  if (appearance() != reported_) report_state();
+  if (state_to_report() != reported_) report_state();
 }
 
 [[gnu::noinline]] void BufferState::report_state() {
-  reported_ = appearance();
+  reported_ = state_to_report();
   core_->reporter.changed({.id = id_,
                            .origin = {.label = label_, .where = where_, .scope = scope_},
                            .type = to_string(type_),
@@ -60,9 +60,9 @@ bool BufferState::try_report() {
 }
 
 void BufferState::report_activity(const events::Stopwatch& stopwatch, const Core& core, events::Activity::Kind kind,
-                                  std::string_view reason, std::source_location access) const {
+                                  std::string_view reason, std::source_location access_site) const {
   if (!stopwatch.is_running()) return;
-  const std::source_location where = access.line() != 0 ? access : where_;
+  const std::source_location where = access_site.line() != 0 ? access_site : where_;
   stopwatch.report({kind, reason, core.reporter.device(), {.label = label_, .where = where}, bytes_});
 }
 

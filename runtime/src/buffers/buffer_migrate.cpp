@@ -9,7 +9,7 @@
 #include "tidemark/units.hpp"
 
 #include "buffers/buffer_state.hpp"
-#include "buffers/claim.hpp"
+#include "buffers/migration_lock.hpp"
 
 namespace tidemark::detail {
 namespace {
@@ -26,11 +26,11 @@ void follow_peer(const Timelines& waiting, StreamHandle stream, const Timelines&
 
 void BufferState::require_movable(bool off_the_device) const {
   if (constant_) throw InvalidInput{name() + " is constant, and cannot be moved"};
-  if (lender_ != nullptr) {
+  if (arena_source_ != nullptr) {
     throw InvalidInput{
-        fmt::format("{} is in the workspace {}, and cannot be moved", name(), quote(lender_->name().text()))};
+        fmt::format("{} is in the workspace {}, and cannot be moved", name(), quote(arena_source_->name().text()))};
   }
-  if (off_the_device && holds_.any_pin()) throw InvalidInput{name() + " is pinned, and cannot be moved"};
+  if (off_the_device && accesses_.any_pin()) throw InvalidInput{name() + " is pinned, and cannot be moved"};
 }
 
 void BufferState::migrate(const Request& request, Reason reason) {
@@ -45,7 +45,7 @@ void BufferState::migrate(const Request& request, Reason reason) {
   if (keep) {
     const events::Stopwatch stopwatch;
     arrived = peers ? copy_to_peer(target) : copy_through_host(target, reason);
-    target.mover.traffic().count_copy(Direction::peer, reason, bytes_);
+    target.residency.counters().count_copy(Direction::peer, reason, bytes_);
     report_activity(stopwatch, target, events::Activity::Kind::peer_copy, name_of(reason), request.where);
   } else if (coherence_.has_copy()) {
     arrived = new_mirror(target, side, request.stream->timeline);
@@ -53,10 +53,10 @@ void BufferState::migrate(const Request& request, Reason reason) {
 
   release(Side::host);
   release(Side::device);
-  core_->mover.traffic().count_status(status_, std::nullopt);
-  target.mover.traffic().count_status(std::nullopt, status_);
-  core_->mover.roster().remove(roster_entry_);
-  target.mover.roster().add(roster_entry_);
+  core_->residency.counters().count_status(status_, std::nullopt);
+  target.residency.counters().count_status(std::nullopt, status_);
+  core_->residency.registry().remove(registry_entry_);
+  target.residency.registry().add(registry_entry_);
   core_ = request.stream->core;
   mirrors_ = {};
   last_used_.store(0, std::memory_order_relaxed);  // the ticks were the old runtime's
@@ -75,15 +75,15 @@ Mirror BufferState::copy_to_peer(Core& target) {
   const Side from = coherence_.current(Side::device) ? Side::device : Side::host;
   Mirror& source = mirror(from);
   const std::vector<SyncPoint> writers = source.hazards(timelines(), nullptr, false);
-  const Blockers blockers = core_->mover.transfers().blockers_of(writers);
-  TransferStream& copier = target.mover.transfers().stream_to(Side::device, blockers);
-  TransferStream& keeper = core_->mover.transfers().stream_to(Side::host, blockers);
+  const Blockers blockers = core_->residency.transfers().blockers_of(writers);
+  TransferStream& copier = target.residency.transfers().stream_to(Side::device, blockers);
+  TransferStream& keeper = core_->residency.transfers().stream_to(Side::host, blockers);
   Mirror arrived = new_mirror(target, Side::device, copier.timeline());
 
   bool queued = false;
   try {
     follow_peer(there, copier.handle(), timelines(), writers);
-    copier.note_waits(blockers);
+    copier.record_waits(blockers);
     if (kind_of(from) == MemoryKind::device) {
       there.device().copy_from_peer(arrived.data, timelines().device(), source.data, bytes_, copier.handle());
     } else {
@@ -93,7 +93,7 @@ Mirror BufferState::copy_to_peer(Core& target) {
     arrived.writer = copier.timeline().sync_point();
     // The old pool knows only its own timelines, so one of those stands in for the copy.
     follow_peer(timelines(), keeper.handle(), there, {&arrived.writer, 1});
-    keeper.note_waits(blockers);
+    keeper.record_waits(blockers);
     source.read_by(keeper.timeline().sync_point());
     return arrived;
   } catch (const Error&) {

@@ -9,7 +9,7 @@
 #include "tidemark/error.hpp"
 #include "tidemark/units.hpp"
 
-#include "buffers/claim.hpp"
+#include "buffers/migration_lock.hpp"
 
 namespace tidemark::detail {
 namespace {
@@ -33,18 +33,19 @@ std::shared_ptr<BufferState> BufferState::create(std::shared_ptr<Core> core, Ele
                                         if (state->birth_.is_current()) delete state;
                                       }};
   // A workspace has only pinned memory to lend the host.
-  Lender* lender = options.in_workspace && options.host_memory == MemoryKind::pinned ? current_lender : nullptr;
-  if (lender != nullptr && &lender->core() == buffer->core_.get()) {
-    buffer->lender_ = lender;
-    buffer->workspace_ = lender->name();
-    if (lender->host_only()) buffer->only_side_ = Side::host;
+  ArenaSource* arena_source =
+      options.in_workspace && options.host_memory == MemoryKind::pinned ? current_arena_source : nullptr;
+  if (arena_source != nullptr && &arena_source->core() == buffer->core_.get()) {
+    buffer->arena_source_ = arena_source;
+    buffer->workspace_ = arena_source->name();
+    if (arena_source->host_only()) buffer->only_side_ = Side::host;
   }
   {
     // A snapshot may reach it from here on.
     const Lock held{buffer->mutex_};
-    buffer->enrol();
+    buffer->add_to_registry();
   }
-  if (buffer->lender_ != nullptr) lender->adopt(buffer);
+  if (buffer->arena_source_ != nullptr) arena_source->adopt(buffer);
   return buffer;
 }
 
@@ -59,14 +60,14 @@ BufferState::BufferState(std::shared_ptr<Core> core, ElementType type, std::size
       core_{std::move(core)},
       coherence_{options.zeroed ? Coherence::State::zeros : Coherence::State::unwritten} {
   if (host_memory_ == MemoryKind::managed) only_side_ = Side::device;
-  core_->mover.traffic().count_status(std::nullopt, status_);
+  core_->residency.counters().count_status(std::nullopt, status_);
 }
 
 BufferState::~BufferState() {
-  if (!expired_) withdraw();
+  if (!expired_) remove_from_registry();
   release(Side::host);
   release(Side::device);
-  if (!expired_) core_->mover.traffic().count_status(status_, std::nullopt);
+  if (!expired_) core_->residency.counters().count_status(status_, std::nullopt);
 }
 
 std::string BufferState::name() const {
@@ -93,9 +94,10 @@ std::shared_ptr<Core> BufferState::core() {
   return core_;
 }
 
-bool BufferState::is_like_new(const StreamState& stream) {
+bool BufferState::is_reusable_on(const StreamState& stream) {
   const Lock held = lock();
-  return !constant_ && !expired_ && !is_away(&stream) && (lender_ == nullptr || lender_ == current_lender);
+  return !constant_ && !expired_ && !is_on_other_runtime(&stream) &&
+         (arena_source_ == nullptr || arena_source_ == current_arena_source);
 }
 
 Timelines& BufferState::timelines() const { return core_->allocator.timelines(); }
@@ -104,7 +106,9 @@ MemoryKind BufferState::kind_of(Side side) const {
   return side == Side::device && !only_side_ ? MemoryKind::device : host_memory_;
 }
 
-bool BufferState::is_away(const StreamState* stream) const { return stream != nullptr && stream->core != core_; }
+bool BufferState::is_on_other_runtime(const StreamState* stream) const {
+  return stream != nullptr && stream->core != core_;
+}
 
 void BufferState::publish_status() {
   const bool on_device = coherence_.current(Side::device);
@@ -115,7 +119,7 @@ void BufferState::publish_status() {
   if (on_device) status = on_host ? BufferStatus::both : BufferStatus::device;
   if (on_host && !on_device) status = spilled_ ? BufferStatus::spilled : BufferStatus::host;
   if (constant_) status = BufferStatus::constant;
-  if (status != status_) core_->mover.traffic().count_status(std::exchange(status_, status), status);
+  if (status != status_) core_->residency.counters().count_status(std::exchange(status_, status), status);
   if (events::wanted()) [[unlikely]] {
     report_change();
   }
@@ -149,23 +153,23 @@ BufferInfo BufferState::info() {
 }
 
 bool BufferState::has_open_access() {
-  const Lock held = claimed_ ? Lock{} : lock();
-  return holds_.any_access();
+  const Lock held = migration_locked_ ? Lock{} : lock();
+  return accesses_.any_access();
 }
 
 void BufferState::expire(std::string why) {
-  const Claim claim{*this};
+  const MigrationLock migration{*this};
   if (expired_) return;
-  withdraw();
+  remove_from_registry();
   for (Mirror& side : mirrors_) side.data = nullptr;
   coherence_ = Coherence{Coherence::State::unwritten};
-  core_->mover.traffic().count_status(std::exchange(status_, BufferStatus::unallocated), std::nullopt);
-  lender_ = nullptr;
+  core_->residency.counters().count_status(std::exchange(status_, BufferStatus::unallocated), std::nullopt);
+  arena_source_ = nullptr;
   expired_ = std::move(why);
 }
 
 std::vector<SyncPoint> BufferState::unfinished(Side side) {
-  const Claim claim{*this};
+  const MigrationLock migration{*this};
   return mirror(side).unfinished(timelines());
 }
 

@@ -16,12 +16,12 @@
 #include "tidemark/events/buffer_reporter.hpp"
 #include "tidemark/fork.hpp"
 
+#include "buffers/arena_source.hpp"
+#include "buffers/buffer_counters.hpp"
+#include "buffers/buffer_registry.hpp"
 #include "buffers/coherence.hpp"
-#include "buffers/holds.hpp"
-#include "buffers/lender.hpp"
 #include "buffers/mirror.hpp"
-#include "buffers/roster.hpp"
-#include "buffers/traffic.hpp"
+#include "buffers/open_access.hpp"
 
 namespace tidemark::detail {
 
@@ -71,7 +71,7 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   bool try_report();
 
   /// Whether it may be written, and its memory comes from where that of a new buffer for the stream would.
-  bool is_like_new(const StreamState& stream);
+  bool is_reusable_on(const StreamState& stream);
 
   /// Waits as `open` would, and throws the InvalidInput that it would, for an access on a stream.
   void check(const Request& request);
@@ -94,7 +94,7 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   bool spill(SpillCause cause, bool may_allocate);
   /// Gives up the host side if it is idle, of that kind and not the only copy, and returns whether it did.
   bool drop_host_copy(MemoryKind kind);
-  bool is_claimed() const { return claimed_; }
+  bool is_migration_locked() const { return migration_locked_; }
   bool has_open_access();
   /// Ends a lender's loan: every later use throws InvalidInput, with the buffer's name and then the first `why`.
   void expire(std::string why);
@@ -106,16 +106,16 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
 
  private:
   using Lock = std::unique_lock<SpinLock>;
-  class Claim;
+  class MigrationLock;
 
   /// All that can change in what a recording shows of it.
-  struct Appearance {
+  struct ReportedState {
     const Core* core = nullptr;
     BufferStatus status{};
     events::Buffer::Side on_host;
     events::Buffer::Side on_device;
 
-    bool operator==(const Appearance&) const = default;
+    bool operator==(const ReportedState&) const = default;
   };
 
   struct Use {
@@ -136,22 +136,22 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
     return only_side_.value_or(stream != nullptr ? Side::device : Side::host);
   }
   MemoryKind kind_of(Side side) const;
-  bool is_away(const StreamState* stream) const;
+  bool is_on_other_runtime(const StreamState* stream) const;
   void publish_status();
 
   // In buffer_access.cpp.
   Opened open_after_others(const Request& request);
   bool is_ready(const Request& request);
   void check_allowed(const Request& request) const;
-  void refuse_capture(const StreamState& stream) const;
-  void wait_for_turn(Lock& held, const Hold& wanted);
-  Opened begin(Lock& held, const Request& request, Hold& hold);
+  void throw_if_capturing(const StreamState& stream) const;
+  void wait_for_conflicts(Lock& held, const OpenAccess& wanted);
+  Opened begin(Lock& held, const Request& request, OpenAccess& access);
   void await_on_host(Lock& held, const Fences& fences, std::uint64_t ticket);
-  void commit(const Hold& hold, const Request& request);
+  void commit(const OpenAccess& access, const Request& request);
   std::uint64_t touch();
-  void note_use(const Hold& hold);
-  void note_bounce(Side to, std::source_location where);
-  void bring(const StreamState* stream, Reason reason);
+  void record_use(const OpenAccess& access);
+  void record_bounce(Side to, std::source_location where);
+  void make_current(const StreamState* stream, Reason reason);
 
   // In buffer_transfer.cpp.
   void prepare(const Request& request, Reason reason);
@@ -163,7 +163,7 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   void install(Side side, const Mirror& fresh);
   void release(Side side) noexcept;
   void clear(Side side, const StreamTimeline* user);
-  void fetch(Side to, Reason reason, const StreamTimeline* user = nullptr, std::source_location access = {});
+  void fetch(Side to, Reason reason, const StreamTimeline* user = nullptr, std::source_location access_site = {});
 
   // In buffer_migrate.cpp.
   void require_movable(bool off_the_device) const;
@@ -172,15 +172,15 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   Mirror copy_through_host(Core& target, Reason reason);
 
   // In buffer_events.cpp.
-  void enrol();
-  void withdraw() noexcept;
-  Appearance appearance();
+  void add_to_registry();
+  void remove_from_registry() noexcept;
+  ReportedState state_to_report();
   void report_change();
   void report_state();
   void report_use(const Use& use, bool earlier) const;
   /// It names the line of the access that caused it, or with none, the line that made the buffer.
   void report_activity(const events::Stopwatch& stopwatch, const Core& core, events::Activity::Kind kind,
-                       std::string_view reason, std::source_location access = {}) const;
+                       std::string_view reason, std::source_location access_site = {}) const;
 
   const BirthProcess birth_;
   const std::uint64_t id_;
@@ -192,19 +192,19 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   const std::size_t bytes_;
   const MemoryKind host_memory_;
   std::atomic<std::uint64_t> last_used_{0};
-  bool claimed_ = false;  // guarded by the mover's lock
+  bool migration_locked_ = false;  // guarded by the mover's lock
 
   SpinLock mutex_;
   std::shared_ptr<Core> core_;
   Coherence coherence_;
   std::array<Mirror, 2> mirrors_;
   std::optional<Side> only_side_;  // if host and device share one copy
-  Holds holds_;
+  OpenAccessList accesses_;
   bool constant_ = false;
   bool spilled_ = false;
   BufferStatus status_ = BufferStatus::unallocated;  // as counted in the metrics
 
-  Lender* lender_ = nullptr;
+  ArenaSource* arena_source_ = nullptr;
   std::optional<Label> workspace_;
   std::optional<std::string> expired_;
 
@@ -213,8 +213,8 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   std::optional<Side> last_pulled_to_;
   unsigned reversals_ = 0;
 
-  Roster::Entry roster_entry_{this};
-  Appearance reported_;
+  BufferRegistry::Entry registry_entry_{this};
+  ReportedState reported_;
   std::array<Use, 4> last_uses_;  // a read and a write on the host, and on the device
 };
 

@@ -9,19 +9,19 @@
 #include "tidemark/scope.hpp"
 
 #include "buffers/buffer_state.hpp"
-#include "buffers/claim.hpp"
+#include "buffers/migration_lock.hpp"
 
 namespace tidemark::detail {
 
 void BufferState::prepare(const Request& request, Reason reason) {
-  if (is_away(request.stream)) migrate(request, reason);
+  if (is_on_other_runtime(request.stream)) migrate(request, reason);
   const Side side = side_for(request.stream);
   const StreamTimeline* const user = request.stream != nullptr ? &request.stream->timeline : nullptr;
   const Coherence::Need need = coherence_.need(side, request.intent, request.whole);
   if (need == Coherence::Need::fetch) {
     const bool refetch = reason == Reason::demand && spilled_;
     fetch(side, refetch ? Reason::refetch : reason, user, request.where);
-    if (reason == Reason::demand && !refetch) note_bounce(side, request.where);
+    if (reason == Reason::demand && !refetch) record_bounce(side, request.where);
   } else if (need == Coherence::Need::clear) {
     clear(side, user);
   } else {
@@ -32,8 +32,8 @@ void BufferState::prepare(const Request& request, Reason reason) {
 Mirror BufferState::new_mirror(Core& core, Side side, const StreamTimeline& timeline) const {
   // The memory is owed to whoever made the buffer, and not to whoever happens to need this side first.
   const ResumedScope as_made{scope_};
-  Mirror fresh{.data =
-                   core.mover.allocate(bytes_, timeline, {.label = label_, .kind = kind_of(side), .where = where_})};
+  Mirror fresh{
+      .data = core.residency.allocate(bytes_, timeline, {.label = label_, .kind = kind_of(side), .where = where_})};
   // Device memory comes in the order of the stream that asked for it. Any other kind is clean.
   if (kind_of(side) == MemoryKind::device && timeline.kind() == StreamTimeline::Kind::stream)
     fresh.writer = timeline.sync_point();
@@ -42,33 +42,33 @@ Mirror BufferState::new_mirror(Core& core, Side side, const StreamTimeline& time
 
 void BufferState::allocate(Side side, const StreamTimeline& timeline, const StreamTimeline* user) {
   if (mirror(side).data != nullptr) return;
-  if (lender_ == nullptr) return install(side, new_mirror(*core_, side, timeline));
-  Lender::Loan loan = lender_->lend(*this, side, bytes_, timeline, user);
-  mirror(side).data = loan.data;
-  mirror(side).readers = std::move(loan.uses);
+  if (arena_source_ == nullptr) return install(side, new_mirror(*core_, side, timeline));
+  ArenaSource::Region region = arena_source_->allocate_for(*this, side, bytes_, timeline, user);
+  mirror(side).data = region.data;
+  mirror(side).readers = std::move(region.uses);
 }
 
 void BufferState::install(Side side, const Mirror& fresh) {
   mirror(side).data = fresh.data;
   mirror(side).written_by(fresh.writer);
-  if (kind_of(side) == MemoryKind::device) core_->mover.residents(Side::device).add(*this);
-  if (mirror(opposite(side)).data != nullptr) core_->mover.residents(Side::host).add(*this);
+  if (kind_of(side) == MemoryKind::device) core_->residency.lru(Side::device).add(*this);
+  if (mirror(opposite(side)).data != nullptr) core_->residency.lru(Side::host).add(*this);
 }
 
 void BufferState::release(Side side) noexcept {
   Mirror& old = mirror(side);
-  if (old.data == nullptr || lender_ != nullptr) return;
+  if (old.data == nullptr || arena_source_ != nullptr) return;
   core_->allocator.pool(kind_of(side)).free_after(std::exchange(old.data, nullptr), old.unfinished(timelines()));
   old.written_by({});
   coherence_.dropped(side);
   // After the free, so that a walk which waits for a dying buffer finds its memory back.
-  if (side == Side::device) core_->mover.residents(Side::device).remove(*this);
-  core_->mover.residents(Side::host).remove(*this);
+  if (side == Side::device) core_->residency.lru(Side::device).remove(*this);
+  core_->residency.lru(Side::host).remove(*this);
 }
 
 const TransferStream& BufferState::stream_to_write(Side side, std::vector<SyncPoint> sources,
                                                    const StreamTimeline* user) {
-  TransferStreams& transfers = core_->mover.transfers();
+  TransferStreams& transfers = core_->residency.transfers();
   if (mirror(side).data == nullptr) {
     allocate(side, transfers.stream_to(side, transfers.blockers_of(sources)).timeline(), user);
   }
@@ -92,7 +92,7 @@ void BufferState::clear(Side side, const StreamTimeline* user) {
   publish_status();
 }
 
-void BufferState::fetch(Side to, Reason reason, const StreamTimeline* user, std::source_location access) {
+void BufferState::fetch(Side to, Reason reason, const StreamTimeline* user, std::source_location access_site) {
   const events::Stopwatch stopwatch;
   Mirror& target = mirror(to);
   Mirror& source = mirror(opposite(to));
@@ -104,39 +104,40 @@ void BufferState::fetch(Side to, Reason reason, const StreamTimeline* user, std:
   source.read_by(timeline.sync_point());
   coherence_.prepared(to);
   publish_status();
-  core_->mover.traffic().count_copy(to == Side::device ? Direction::upload : Direction::download, reason, bytes_);
+  core_->residency.counters().count_copy(to == Side::device ? Direction::upload : Direction::download, reason, bytes_);
   // Whoever wants this copy should not have to wait for the ones behind it.
   timeline.fence();
   using enum events::Activity::Kind;
-  report_activity(stopwatch, *core_, to == Side::device ? upload : download, name_of(reason), access);
+  report_activity(stopwatch, *core_, to == Side::device ? upload : download, name_of(reason), access_site);
 }
 
 bool BufferState::spill(SpillCause cause, bool may_allocate) {
-  const Claim claim{*this};
+  const MigrationLock migration{*this};
   const bool dirty = !coherence_.can_drop(Side::device);
-  if (!holds_.all().empty() || (dirty && !may_allocate && mirror(Side::host).data == nullptr)) return false;
+  if (!accesses_.all().empty() || (dirty && !may_allocate && mirror(Side::host).data == nullptr)) return false;
   const events::Stopwatch stopwatch;
   if (dirty) fetch(Side::host, Reason::spill);
 
   // Memory that one stream has the last word on can be taken over with a wait on the device, and not on the host.
   if (const std::vector<SyncPoint> uses = mirror(Side::device).unfinished(timelines()); uses.size() > 1) {
-    const TransferStream& stream = core_->mover.transfers().stream_after(Side::host, uses);
+    const TransferStream& stream = core_->residency.transfers().stream_after(Side::host, uses);
     mirror(Side::device).written_by(stream.timeline().sync_point());
   }
   release(Side::device);
   spilled_ = coherence_.has_copy();
   last_pulled_to_.reset();
   publish_status();
-  core_->mover.traffic().count_spill(cause, dirty, bytes_);
+  core_->residency.counters().count_spill(cause, dirty, bytes_);
   report_activity(stopwatch, *core_, events::Activity::Kind::spill, name_of(cause));
   return true;
 }
 
 bool BufferState::drop_host_copy(MemoryKind kind) {
-  const Claim claim{*this};
+  const MigrationLock migration{*this};
   if (kind != host_memory_ || mirror(Side::host).data == nullptr || !coherence_.can_drop(Side::host)) return false;
-  if (std::ranges::any_of(holds_.all(),
-                          [](const Hold& hold) { return hold.kind != Hold::Kind::pin && !hold.stream; })) {
+  if (std::ranges::any_of(accesses_.all(), [](const OpenAccess& access) {
+        return access.kind != OpenAccess::Kind::pin && !access.stream;
+      })) {
     return false;
   }
   release(Side::host);

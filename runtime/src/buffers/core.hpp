@@ -7,7 +7,7 @@
 
 #include "allocator/allocator.hpp"
 #include "buffers/extension_slot.hpp"
-#include "buffers/mover.hpp"
+#include "buffers/residency_manager.hpp"
 #include "locality/check_state.hpp"
 
 namespace tidemark::detail {
@@ -29,17 +29,17 @@ struct Core {
     if (block != nullptr || bytes == 0) [[likely]] {
       return block;
     }
-    return mover.allocate_raw(bytes, stream, options);
+    return residency.allocate_raw(bytes, stream, options);
   }
 
   Allocator allocator;
-  Mover mover{allocator};
+  ResidencyManager residency{allocator};
   CheckState checks;
   ExtensionSlot extension;
   const events::BufferReporter reporter{allocator.device().info().name, [this](const auto& is_missing) {
                                           checks.report_totals(reporter);
-                                          mover.traffic().report_bounces(reporter);
-                                          return mover.roster().report(is_missing);
+                                          residency.counters().report_bounces(reporter);
+                                          return residency.registry().report(is_missing);
                                         }};
 };
 

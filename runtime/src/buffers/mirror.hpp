@@ -39,7 +39,7 @@ struct Mirror {
   }
 
   /// Whether the last word on it is that stream's alone, so that the stream has no hazards.
-  bool is_left_to(const StreamTimeline& timeline) const {
+  bool is_last_used_by(const StreamTimeline& timeline) const {
     const TimelineId last = readers.empty() ? writer.timeline : readers.front().timeline;
     return last == timeline.id() && readers.size() <= 1 && timeline.kind() == StreamTimeline::Kind::stream;
   }

@@ -27,7 +27,7 @@ TransferStream::~TransferStream() {
   device_.destroy_stream(handle_);
 }
 
-void TransferStream::note_waits(const Blockers& blockers) {
+void TransferStream::record_waits(const Blockers& blockers) {
   std::erase_if(waits_, [&](const Wait& wait) { return wait.last <= timeline_->completed(); });
   const std::uint64_t now = timeline_->sync_point().epoch;
   for (const StreamTimeline* stream : blockers) {
@@ -92,7 +92,7 @@ const TransferStream& TransferStreams::stream_after(Side side, std::vector<SyncP
   TransferStream& stream = stream_to(side, blockers);
   std::erase_if(work, [&](SyncPoint sync_point) { return sync_point.timeline == stream.timeline().id(); });
   timelines_.follow(stream.timeline(), stream.handle(), work);
-  stream.note_waits(blockers);
+  stream.record_waits(blockers);
   return stream;
 }
 

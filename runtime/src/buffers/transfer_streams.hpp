@@ -26,7 +26,7 @@ class TransferStream {
   Side destination() const { return destination_; }
 
   /// Notes that it has just been told to wait for those streams.
-  void note_waits(const Blockers& blockers);
+  void record_waits(const Blockers& blockers);
   /// The streams that its work up to `epoch` may still be waiting for, as far as is known with no driver call.
   Blockers blockers_until(std::uint64_t epoch) const;
   Blockers blockers() const { return blockers_until(timeline_->sync_point().epoch); }

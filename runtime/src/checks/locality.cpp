@@ -23,10 +23,10 @@ const Call mode_call{"set_locality_mode", CallKind::api};
 const Call sites_call{"locality_sites", CallKind::api};
 const Call report_call{"locality_report", CallKind::api};
 
-std::string explain(const detail::Finding& finding) {
-  std::string text{to_string(finding.verdict)};
-  if (!finding.block || !finding.block->live) return text;
-  const detail::PointerLookup& block = *finding.block;
+std::string explain(const detail::PointerVerdict& found) {
+  std::string text{to_string(found.verdict)};
+  if (!found.block || !found.block->live) return text;
+  const detail::PointerLookup& block = *found.block;
   text += fmt::format(", at offset {} of a block of {} bytes", block.offset, block.requested);
   return block.label != Label{} ? text + " labelled " + quote(block.label.text()) : text;
 }
@@ -66,17 +66,16 @@ Locality check(const void* pointer, std::size_t bytes, const Stream& stream, std
   const LocalityMode mode = core.checks.locality_mode;
   if (mode == LocalityMode::off) return Locality::unknown;
 
-  const detail::Finding finding = find_locality(core.allocator, pointer, bytes);
-  core.checks.count(where.file_name(), where.line(), finding.verdict, finding.block ? finding.block->label : Label{},
-                    where);
+  const detail::PointerVerdict found = find_locality(core.allocator, pointer, bytes);
+  core.checks.count(where.file_name(), where.line(), found.verdict, found.block ? found.block->label : Label{}, where);
   if (events::wanted()) [[unlikely]] {
-    core.checks.report_total(where, finding.verdict, core.reporter);
+    core.checks.report_total(where, found.verdict, core.reporter);
   }
-  scope.describe([&](CallLine& line) { line.result(to_string(finding.verdict)); });
-  if (is_usable(finding.verdict) || (!strict && mode != LocalityMode::throw_error)) return finding.verdict;
+  scope.describe([&](CallLine& line) { line.result(to_string(found.verdict)); });
+  if (is_usable(found.verdict) || (!strict && mode != LocalityMode::throw_error)) return found.verdict;
   throw CheckFailed{fmt::format("{}:{}: stream {} on {} cannot use {} bytes at {}: {}", where.file_name(), where.line(),
                                 quote(stream.name()), core.allocator.device().info().name, bytes, pointer,
-                                explain(finding))};
+                                explain(found))};
 }
 
 }  // namespace
@@ -113,7 +112,7 @@ std::string locality_report(const RuntimeRef& runtime) {
   describe(scope, runtime.device());
   return section("Pointers checked on " + runtime.device().info().name, locality_sites(runtime), format_site) +
          section("Buffers that keep bouncing between host and device",
-                 Internals::core(runtime)->mover.traffic().stats().bounces, format_bounce);
+                 Internals::core(runtime)->residency.counters().stats().bounces, format_bounce);
 }
 
 }  // namespace tidemark

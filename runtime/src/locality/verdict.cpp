@@ -15,15 +15,15 @@
 namespace tidemark::detail {
 namespace {
 
-struct Directory {
+struct AllocatorRegistry {
   std::mutex mutex;
   std::vector<std::weak_ptr<Allocator>> allocators;
 };
 
 std::vector<std::weak_ptr<Allocator>> known_allocators() {
-  auto& directory = per_process<Directory>();
-  const std::scoped_lock lock{directory.mutex};
-  return directory.allocators;
+  auto& registry = per_process<AllocatorRegistry>();
+  const std::scoped_lock lock{registry.mutex};
+  return registry.allocators;
 }
 
 /// The kernel tries the read, so a bad address is an error and not a signal.
@@ -43,17 +43,18 @@ Locality verdict_on(const PointerInfo& memory) {
 }
 
 /// Nothing unless the pointer is in `owner`'s memory.
-std::optional<Finding> judge_ours(Allocator& owner, Device& device, const void* pointer, std::size_t bytes) {
+std::optional<PointerVerdict> judge_ours(Allocator& owner, Device& device, const void* pointer, std::size_t bytes) {
   const std::optional<PointerLookup> block = owner.look_up(pointer);
   if (!block) return std::nullopt;
-  if (!block->live) return Finding{Locality::freed, block};
+  if (!block->live) return PointerVerdict{Locality::freed, block};
   if (block->offset > block->requested || bytes > block->requested - block->offset) {
-    return Finding{Locality::out_of_bounds, block};
+    return PointerVerdict{Locality::out_of_bounds, block};
   }
-  if (&owner.device() == &device) return Finding{verdict_on({.kind = block->kind, .this_device = true}), block};
-  if (const std::optional<PointerInfo> memory = device.locate(pointer)) return Finding{verdict_on(*memory), block};
+  if (&owner.device() == &device) return PointerVerdict{verdict_on({.kind = block->kind, .this_device = true}), block};
+  if (const std::optional<PointerInfo> memory = device.locate(pointer))
+    return PointerVerdict{verdict_on(*memory), block};
   // The owner has another driver, so what it pinned is not pinned for this one.
-  return Finding{block->kind == MemoryKind::device ? Locality::other_device : Locality::pageable, block};
+  return PointerVerdict{block->kind == MemoryKind::device ? Locality::other_device : Locality::pageable, block};
 }
 
 Locality judge_foreign(Device& device, const void* pointer, std::size_t bytes) {
@@ -72,21 +73,21 @@ Locality judge_foreign(Device& device, const void* pointer, std::size_t bytes) {
 
 }  // namespace
 
-void make_known(std::weak_ptr<Allocator> allocator) {
-  auto& directory = per_process<Directory>();
-  const std::scoped_lock lock{directory.mutex};
-  std::erase_if(directory.allocators, [](const auto& other) { return other.expired(); });
-  directory.allocators.push_back(std::move(allocator));
+void register_allocator(std::weak_ptr<Allocator> allocator) {
+  auto& registry = per_process<AllocatorRegistry>();
+  const std::scoped_lock lock{registry.mutex};
+  std::erase_if(registry.allocators, [](const auto& other) { return other.expired(); });
+  registry.allocators.push_back(std::move(allocator));
 }
 
-Finding find_locality(Allocator& home, const void* pointer, std::size_t bytes) {
+PointerVerdict find_locality(Allocator& home, const void* pointer, std::size_t bytes) {
   if (bytes == 0) return {Locality::local};
   Device& device = home.device();
-  if (const auto finding = judge_ours(home, device, pointer, bytes)) return *finding;
+  if (const auto found = judge_ours(home, device, pointer, bytes)) return *found;
   for (const auto& known : known_allocators()) {
     const std::shared_ptr<Allocator> other = known.lock();
     if (other == nullptr || other.get() == &home) continue;
-    if (const auto finding = judge_ours(*other, device, pointer, bytes)) return *finding;
+    if (const auto found = judge_ours(*other, device, pointer, bytes)) return *found;
   }
   return {judge_foreign(device, pointer, bytes)};
 }

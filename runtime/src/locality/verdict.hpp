@@ -13,15 +13,15 @@ namespace tidemark::detail {
 class Allocator;
 
 /// Lets checks on any runtime's streams recognise this allocator's memory, for as long as it lives.
-void make_known(std::weak_ptr<Allocator> allocator);
+void register_allocator(std::weak_ptr<Allocator> allocator);
 
-struct Finding {
+struct PointerVerdict {
   Locality verdict{};
   std::optional<PointerLookup> block;  ///< if the pointer is in a runtime's memory
 };
 
 /// Where the bytes are, for work on `home`'s device. It asks `home`, then the other allocators, then the driver, and
 /// then the operating system.
-Finding find_locality(Allocator& home, const void* pointer, std::size_t bytes);
+PointerVerdict find_locality(Allocator& home, const void* pointer, std::size_t bytes);
 
 }  // namespace tidemark::detail

@@ -69,7 +69,7 @@ struct [[gnu::visibility("hidden")]] ConstantCache::State {
   const Label name;
   std::mutex building;
   detail::ConstantTable table;
-  const detail::Mover::Reclaimer reclaimer{core->mover, [this] { table.clear(); }};
+  const detail::ResidencyManager::CacheRegistration registration{core->residency, [this] { table.clear(); }};
   const MemorySource source{[this] { return report(); }};
 };
 

@@ -1,10 +1,10 @@
 target_sources(tidemark_runtime PRIVATE
   arena.cpp
-  frame.cpp
+  scope_frame.cpp
   manager.cpp
-  occupant.cpp
+  arena_user.cpp
   report.cpp
   scope.cpp
-  sizer.cpp
+  arena_sizer.cpp
   slab.cpp
   workspace_state.cpp)

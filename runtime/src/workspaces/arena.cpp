@@ -27,18 +27,19 @@ void Arena::reserve(const StreamTimeline& timeline) {
       size_.set(slab_->size());
       head_ = 0;
     } catch (const OutOfMemory&) {
-      if (!sizer_.settle_for_less()) throw;
+      if (!sizer_.shrink_after_oom()) throw;
     }
   }
 }
 
-void* Arena::allocate(const std::shared_ptr<RawBytes>& scope, std::size_t bytes, std::size_t alignment,
+void* Arena::allocate(const std::shared_ptr<RawUser>& scope, std::size_t bytes, std::size_t alignment,
                       std::unique_lock<std::mutex>& lock) {
   const Timelines& timelines = core_.allocator.timelines();
-  shut_window();
+  close_window();
   while (true) {
-    const Spot spot = find(bytes, alignment, scope->timeline(), side_ == Side::device ? &scope->timeline() : nullptr);
-    const std::vector<SyncPoint> hazards = scope->hazards(side_, spot.slab.uses(spot.extent));
+    const Placement placement =
+        find(bytes, alignment, scope->timeline(), side_ == Side::device ? &scope->timeline() : nullptr);
+    const std::vector<SyncPoint> hazards = scope->hazards(side_, placement.slab.uses(placement.extent));
     if (side_ == Side::device) {
       scope->follow(hazards);
     } else if (const Fences fences = timelines.fences_for(hazards); !fences.empty()) {
@@ -46,63 +47,63 @@ void* Arena::allocate(const std::shared_ptr<RawBytes>& scope, std::size_t bytes,
       timelines.await(fences, lock);
       continue;
     }
-    std::byte* data = give(spot, alignment, scope);
+    std::byte* data = assign(placement, alignment, scope);
     open_window(scope);
     return data;
   }
 }
 
-Lender::Loan Arena::lend(std::shared_ptr<Borrower> borrower, std::size_t bytes, const StreamTimeline& timeline,
-                         const StreamTimeline* user) {
+ArenaSource::Region Arena::allocate_for(std::shared_ptr<BufferUser> buffer, std::size_t bytes,
+                                        const StreamTimeline& timeline, const StreamTimeline* user) {
   constexpr std::size_t alignment = WorkspaceScope::default_alignment;
-  std::shared_ptr<RawBytes> holder = window_holder_;
-  shut_window();
-  const std::size_t shut_at = head_;
-  const std::byte* const shut_in = slab_ != nullptr ? slab_->data() : nullptr;
+  std::shared_ptr<RawUser> holder = window_holder_;
+  close_window();
+  const std::size_t closed_at = head_;
+  const std::byte* const closed_in = slab_ != nullptr ? slab_->data() : nullptr;
 
-  const Spot spot = find(bytes, alignment, timeline, user);
-  std::vector<SyncPoint> uses = spot.slab.uses(spot.extent);
-  std::byte* data = give(spot, alignment, std::move(borrower));
+  const Placement placement = find(bytes, alignment, timeline, user);
+  std::vector<SyncPoint> uses = placement.slab.uses(placement.extent);
+  std::byte* data = assign(placement, alignment, std::move(buffer));
 
-  const bool wrapped = &spot.slab == slab_.get() && spot.extent.begin < shut_at;
-  if (holder != nullptr && !wrapped && slab_->data() == shut_in) {
+  const bool wrapped = &placement.slab == slab_.get() && placement.extent.begin < closed_at;
+  if (holder != nullptr && !wrapped && slab_->data() == closed_in) {
     window_holder_ = std::move(holder);
     window_.resume(slab_->data() + head_);
   }
   return {data, std::move(uses)};
 }
 
-void Arena::open_window(const std::shared_ptr<RawBytes>& scope) {
-  shut_window();
+void Arena::open_window(const std::shared_ptr<RawUser>& scope) {
+  close_window();
   if (slab_ == nullptr) return;
   const std::size_t end = slab_->ready_until(head_, *scope);
   window_holder_ = scope;
   window_.open(*scope, slab_->data() + head_, slab_->data() + end);
 }
 
-void Arena::shut_window() {
+void Arena::close_window() {
   if (window_holder_ == nullptr) return;
-  std::shared_ptr<RawBytes> holder = std::exchange(window_holder_, nullptr);
-  const auto reached = static_cast<std::size_t>(window_.shut() - slab_->data());
+  std::shared_ptr<RawUser> holder = std::exchange(window_holder_, nullptr);
+  const auto reached = static_cast<std::size_t>(window_.close() - slab_->data());
   if (reached != head_) slab_->occupy({std::exchange(head_, reached), reached}, std::move(holder));
 }
 
-Arena::Spot Arena::find(std::size_t bytes, std::size_t alignment, const StreamTimeline& timeline,
-                        const StreamTimeline* user) {
+Arena::Placement Arena::find(std::size_t bytes, std::size_t alignment, const StreamTimeline& timeline,
+                             const StreamTimeline* user) {
   reserve(timeline);
   if (const std::optional<Extent> extent = find_in_slab(bytes, alignment)) {
-    if (user != nullptr && core_.mover.transfers().would_stall(*user, slab_->uses(*extent))) {
-      if (const std::optional<Spot> elsewhere = find_elsewhere(bytes, timeline)) return *elsewhere;
+    if (user != nullptr && core_.residency.transfers().would_stall(*user, slab_->uses(*extent))) {
+      if (const std::optional<Placement> elsewhere = find_elsewhere(bytes, timeline)) return *elsewhere;
     }
     return {*slab_, *extent};
   }
 
   misses_.add(1);
-  if (!sizer_.may_overflow()) refuse(bytes, timeline);
-  return add_side_block(std::make_unique<Slab>(core_, side_, bytes, timeline, name_, where_));
+  if (!sizer_.may_overflow()) throw_oom(bytes, timeline);
+  return add_overflow_block(std::make_unique<Slab>(core_, side_, bytes, timeline, name_, where_));
 }
 
-std::optional<Arena::Spot> Arena::find_elsewhere(std::size_t bytes, const StreamTimeline& timeline) {
+std::optional<Arena::Placement> Arena::find_elsewhere(std::size_t bytes, const StreamTimeline& timeline) {
   // An empty slab is exchanged whole. The old one returns to the pool, where the stream that used it can have it again.
   const bool is_empty = !ring_ && head_ == 0;
   if (!is_empty && !sizer_.may_overflow()) return std::nullopt;
@@ -110,16 +111,16 @@ std::optional<Arena::Spot> Arena::find_elsewhere(std::size_t bytes, const Stream
   if (fresh == nullptr) return std::nullopt;
   if (is_empty) {
     slab_ = std::move(fresh);
-    return Spot{*slab_, {0, bytes}};
+    return Placement{*slab_, {0, bytes}};
   }
   misses_.add(1);
-  return add_side_block(std::move(fresh));
+  return add_overflow_block(std::move(fresh));
 }
 
-Arena::Spot Arena::add_side_block(std::unique_ptr<Slab> block) {
+Arena::Placement Arena::add_overflow_block(std::unique_ptr<Slab> block) {
   const std::size_t bytes = block->size();
-  side_blocks_.push_back({std::move(block), mileage() + bytes});
-  return {*side_blocks_.back().slab, {0, bytes}};
+  overflow_blocks_.push_back({std::move(block), total_allocated() + bytes});
+  return {*overflow_blocks_.back().slab, {0, bytes}};
 }
 
 std::optional<Extent> Arena::find_in_slab(std::size_t bytes, std::size_t alignment) {
@@ -131,11 +132,11 @@ std::optional<Extent> Arena::find_in_slab(std::size_t bytes, std::size_t alignme
   }
   // A buffer asks for each side once, so it never wraps over itself. One that is open is passed by, and stays usable.
   const Extent extent{begin, begin + bytes};
-  if (slab_->has_open_access(extent) || !slab_->vacate(extent, Ending::wrapped)) return std::nullopt;
+  if (slab_->has_open_access(extent) || !slab_->vacate(extent, ExpiryReason::wrapped)) return std::nullopt;
   return extent;
 }
 
-void Arena::refuse(std::size_t bytes, const StreamTimeline& timeline) const {
+void Arena::throw_oom(std::size_t bytes, const StreamTimeline& timeline) const {
   const std::size_t size = sizer_.size();
   std::string cause = fmt::format("{} of its {} are in use", format_size(head_), format_size(size));
   if (ring_) cause = "the ring would wrap over a buffer that has an access open";
@@ -148,22 +149,22 @@ void Arena::refuse(std::size_t bytes, const StreamTimeline& timeline) const {
   throw OutOfMemory{explanation};
 }
 
-std::byte* Arena::give(const Spot& spot, std::size_t alignment, std::shared_ptr<Occupant> occupant) {
-  const auto [begin, end] = spot.extent;
-  spot.slab.occupy(spot.extent, std::move(occupant));
+std::byte* Arena::assign(const Placement& placement, std::size_t alignment, std::shared_ptr<ArenaUser> arena_user) {
+  const auto [begin, end] = placement.extent;
+  placement.slab.occupy(placement.extent, std::move(arena_user));
   largest_request_ = std::max(largest_request_, end - begin);
-  if (&spot.slab == slab_.get()) {
-    given_.add(end - std::min(begin, head_));
+  if (&placement.slab == slab_.get()) {
+    allocated_.add(end - std::min(begin, head_));
     hits_.add(1);
     head_ = end;
   } else {
     // What it would take in a large enough slab. Beside a real one, whole units of min_alignment leave the others'
     // padding as it is.
     const std::size_t room = round_up(used(), alignment) - used() + end;
-    given_.add(slab_ != nullptr ? round_up(room, min_alignment) : room);
+    allocated_.add(slab_ != nullptr ? round_up(room, min_alignment) : room);
     overflow_bytes_.add(end);
   }
-  return spot.slab.data() + begin;
+  return placement.slab.data() + begin;
 }
 
 void Arena::end_cycle() {
@@ -172,31 +173,31 @@ void Arena::end_cycle() {
   sizer_.end_cycle(ring_ ? std::max(largest_request_, std::min(cycle, sizer_.size())) : cycle);
   peak_used_.set(std::max(peak_used_.get(), cycle));
   past_cycles_ += cycle;
-  given_.set(0);
+  allocated_.set(0);
   window_.bytes_taken.set(0);
   largest_request_ = 0;
 
   if (slab_ != nullptr) {
     // A slab that is outgrown, or cannot be rewound under an open access, is left to end as a side block does.
-    const bool reusable = ring_ || slab_->clear(Ending::scope_closed);
+    const bool reusable = ring_ || slab_->clear(ExpiryReason::scope_closed);
     if (!ring_) head_ = 0;
     if (!reusable || slab_->size() != sizer_.size()) {
-      side_blocks_.push_back({std::move(slab_), mileage()});
+      overflow_blocks_.push_back({std::move(slab_), total_allocated()});
       size_.set(0);
     }
   }
 
-  std::erase_if(side_blocks_, [&](const SideBlock& block) {
-    if (!ring_) return block.slab->clear(Ending::scope_closed);
+  std::erase_if(overflow_blocks_, [&](const OverflowBlock& block) {
+    if (!ring_) return block.slab->clear(ExpiryReason::scope_closed);
     // Its data lives for as long as it would have in the ring.
-    return mileage() >= block.born + sizer_.size() && !block.slab->has_open_access({0, block.slab->size()}) &&
-           block.slab->clear(Ending::wrapped);
+    return total_allocated() >= block.created_at + sizer_.size() &&
+           !block.slab->has_open_access({0, block.slab->size()}) && block.slab->clear(ExpiryReason::wrapped);
   });
 }
 
 void Arena::release() {
   slab_.reset();
-  side_blocks_.clear();
+  overflow_blocks_.clear();
   size_.set(0);
 }
 

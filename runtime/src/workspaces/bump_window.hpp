@@ -10,7 +10,7 @@
 
 namespace tidemark::detail {
 
-class RawBytes;
+class RawUser;
 
 /// Bytes that one scope may take with no lock: the whole warm path.
 ///
@@ -20,7 +20,7 @@ class BumpWindow {
  public:
   /// Null if the window is shut, too short or another scope's. The scope is `alone` if there is no buffer that another
   /// thread could need bytes for, which spares it a locked instruction.
-  void* take(const RawBytes& scope, std::size_t bytes, std::size_t alignment, bool alone) {
+  void* take(const RawUser& scope, std::size_t bytes, std::size_t alignment, bool alone) {
     if (&scope != holder_) return nullptr;
     std::uintptr_t cursor = cursor_.load(std::memory_order_relaxed);
     std::uintptr_t start = 0;
@@ -34,13 +34,13 @@ class BumpWindow {
     return reinterpret_cast<void*>(start);
   }
 
-  void open(const RawBytes& scope, std::byte* begin, std::byte* end) {
+  void open(const RawUser& scope, std::byte* begin, std::byte* end) {
     holder_ = &scope;
     end_ = reinterpret_cast<std::uintptr_t>(end);
     resume(begin);
   }
   /// Returns how far the scope had got, or null if it was shut.
-  std::byte* shut() { return reinterpret_cast<std::byte*>(cursor_.exchange(0, std::memory_order_relaxed)); }
+  std::byte* close() { return reinterpret_cast<std::byte*>(cursor_.exchange(0, std::memory_order_relaxed)); }
   /// `at` is not before where it was shut.
   void resume(std::byte* at) { cursor_.store(reinterpret_cast<std::uintptr_t>(at), std::memory_order_relaxed); }
 
@@ -50,7 +50,7 @@ class BumpWindow {
  private:
   std::atomic<std::uintptr_t> cursor_{0};
   std::uintptr_t end_ = 0;
-  const RawBytes* holder_ = nullptr;
+  const RawUser* holder_ = nullptr;
 };
 
 }  // namespace tidemark::detail

@@ -21,7 +21,7 @@ using detail::Core;
 using detail::WorkspaceState;
 
 /// The workspaces of every runtime. It owns none, and one that has been destroyed counts as absent.
-class Directory {
+class WorkspaceRegistry {
  public:
   void add(const std::shared_ptr<WorkspaceState>& workspace) {
     const std::string& name = workspace->unique_name();
@@ -58,7 +58,7 @@ class Directory {
   std::map<std::pair<const Core*, std::string>, std::weak_ptr<WorkspaceState>> entries_;
 };
 
-Directory& directory() { return detail::per_process<Directory>(); }
+WorkspaceRegistry& registry() { return detail::per_process<WorkspaceRegistry>(); }
 
 const Core* core_of(const RuntimeRef& runtime) { return detail::Internals::core(runtime).get(); }
 
@@ -72,7 +72,7 @@ Workspace::Workspace(const RuntimeRef& runtime, std::string_view name, const Wor
   }
   detail::check_policy(policy);
   state_ = WorkspaceState::create(detail::Internals::core(runtime), name, policy, where);
-  directory().add(state_);
+  registry().add(state_);
   if (policy.initial_size != 0) state_->reserve();
 }
 
@@ -85,19 +85,19 @@ WorkspaceStats Workspace::stats() const {
 
 std::optional<Workspace> find_workspace(const RuntimeRef& runtime, std::string_view name) {
   const CallScope scope{calls::find_workspace};
-  std::shared_ptr<WorkspaceState> state = directory().find(core_of(runtime), name);
+  std::shared_ptr<WorkspaceState> state = registry().find(core_of(runtime), name);
   if (state == nullptr) return std::nullopt;
   return Workspace{std::move(state)};
 }
 
 std::vector<WorkspaceStats> list_workspaces(const RuntimeRef& runtime) {
   const CallScope scope{calls::workspace_stats};
-  return directory().list(core_of(runtime));
+  return registry().list(core_of(runtime));
 }
 
 void destroy_workspace(const RuntimeRef& runtime, std::string_view name) {
   const CallScope scope{calls::destroy_workspace};
-  const std::shared_ptr<WorkspaceState> state = directory().find(core_of(runtime), name);
+  const std::shared_ptr<WorkspaceState> state = registry().find(core_of(runtime), name);
   if (state == nullptr) throw InvalidInput{fmt::format("this runtime has no workspace {}", quote(name))};
   state->destroy();
 }

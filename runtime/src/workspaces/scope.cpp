@@ -11,28 +11,28 @@
 #include "api/internals.hpp"
 #include "buffers/capture.hpp"
 #include "workspaces/calls.hpp"
-#include "workspaces/frame.hpp"
+#include "workspaces/scope_frame.hpp"
 #include "workspaces/workspace_state.hpp"
 
 namespace tidemark {
 namespace detail {
 
 /// One thread's stay in a workspace, on one stream.
-class Visit {
+class ScopeState {
  public:
-  Visit(std::shared_ptr<WorkspaceState> workspace, const Stream& stream, bool ends_cycle)
+  ScopeState(std::shared_ptr<WorkspaceState> workspace, const Stream& stream, bool ends_cycle)
       : workspace_{std::move(workspace)},
         stream_{stream},
-        raw_{std::make_shared<RawBytes>(Internals::state(stream))},
+        raw_{std::make_shared<RawUser>(Internals::state(stream))},
         frame_{workspace_.get()},
         ends_cycle_{ends_cycle} {
     Internals::state(stream).timeline_in(workspace_->core().allocator);
     check_usable();
     workspace_->open(raw_);
   }
-  Visit(const Visit&) = delete;
-  Visit& operator=(const Visit&) = delete;
-  ~Visit() { workspace_->close(*raw_, ends_cycle_); }
+  ScopeState(const ScopeState&) = delete;
+  ScopeState& operator=(const ScopeState&) = delete;
+  ~ScopeState() { workspace_->close(*raw_, ends_cycle_); }
 
   bool is_on_this_thread() const { return frame_.is_on_this_thread(); }
 
@@ -67,8 +67,8 @@ class Visit {
 
   const std::shared_ptr<WorkspaceState> workspace_;
   const Stream stream_;  // keeps the timeline open
-  const std::shared_ptr<RawBytes> raw_;
-  Frame frame_;
+  const std::shared_ptr<RawUser> raw_;
+  ScopeFrame frame_;
   const bool ends_cycle_;
 };
 
@@ -76,9 +76,9 @@ class Visit {
 
 namespace {
 
-using detail::Frame;
+using detail::ScopeFrame;
+using detail::ScopeState;
 using detail::Side;
-using detail::Visit;
 
 /// Another thread's stack of scopes cannot be changed, and it points to this one.
 template <class Scope>
@@ -88,9 +88,10 @@ void close_on_own_thread(std::unique_ptr<Scope> scope) noexcept {
   [[maybe_unused]] const Scope* kept = scope.release();
 }
 
-AnyBuffer copy_into(detail::Lender* lender, const AnyBuffer& buffer, Place place, std::source_location where) {
+AnyBuffer copy_into(detail::ArenaSource* arena_source, const AnyBuffer& buffer, Place place,
+                    std::source_location where) {
   const CallScope scope{calls::copy_out};
-  const Frame frame{lender};
+  const ScopeFrame frame{arena_source};
   const AnyBuffer result = buffer.like({.label = detail::Internals::state(buffer)->label(), .where = where});
   copy(buffer, result, place);
   return result;
@@ -100,30 +101,30 @@ AnyBuffer copy_into(detail::Lender* lender, const AnyBuffer& buffer, Place place
 
 WorkspaceScope Workspace::enter(const Stream& stream) const {
   const CallScope scope{calls::enter_workspace};
-  return WorkspaceScope{std::make_unique<Visit>(state_, stream, true)};
+  return WorkspaceScope{std::make_unique<ScopeState>(state_, stream, true)};
 }
 
 WorkspaceScope Workspace::borrow(const Stream& stream) const {
   const CallScope scope{calls::enter_workspace};
-  return WorkspaceScope{std::make_unique<Visit>(state_, stream, false)};
+  return WorkspaceScope{std::make_unique<ScopeState>(state_, stream, false)};
 }
 
-WorkspaceScope::WorkspaceScope(std::unique_ptr<Visit> visit) : visit_{std::move(visit)} {}
+WorkspaceScope::WorkspaceScope(std::unique_ptr<ScopeState> state) : state_{std::move(state)} {}
 
 WorkspaceScope::~WorkspaceScope() {
   const CallScope scope{calls::leave_workspace};
-  close_on_own_thread(std::move(visit_));
+  close_on_own_thread(std::move(state_));
 }
 
 void* WorkspaceScope::allocate(std::size_t bytes, std::size_t alignment) const {
-  return visit_->allocate(Side::device, bytes, alignment);
+  return state_->allocate(Side::device, bytes, alignment);
 }
 
 void* WorkspaceScope::allocate_host(std::size_t bytes, std::size_t alignment) const {
-  return visit_->allocate(Side::host, bytes, alignment);
+  return state_->allocate(Side::host, bytes, alignment);
 }
 
-OutsideWorkspaces::OutsideWorkspaces() : frame_{std::make_unique<Frame>(nullptr)} {}
+OutsideWorkspaces::OutsideWorkspaces() : frame_{std::make_unique<ScopeFrame>(nullptr)} {}
 
 OutsideWorkspaces::~OutsideWorkspaces() { close_on_own_thread(std::move(frame_)); }
 
@@ -132,7 +133,7 @@ AnyBuffer copy_out(const AnyBuffer& buffer, Place place, std::source_location wh
 }
 
 AnyBuffer copy_to_parent(const AnyBuffer& buffer, Place place, std::source_location where) {
-  return copy_into(Frame::parent(), buffer, place, where);
+  return copy_into(ScopeFrame::parent(), buffer, place, where);
 }
 
 }  // namespace tidemark

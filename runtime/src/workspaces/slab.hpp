@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "buffers/core.hpp"
-#include "workspaces/occupant.hpp"
+#include "workspaces/arena_user.hpp"
 
 namespace tidemark::detail {
 
@@ -39,32 +39,32 @@ class Slab {
 
   bool has_open_access(Extent extent) const;
   /// Expires the occupants. Returns whether the bytes are now vacant, which an open access prevents.
-  bool vacate(Extent extent, Ending ending);
+  bool vacate(Extent extent, ExpiryReason reason);
   /// The same for the whole slab, which becomes one stretch.
-  bool clear(Ending ending);
+  bool clear(ExpiryReason reason);
   /// The work that may still use vacant bytes.
   std::vector<SyncPoint> uses(Extent extent) const;
   /// The occupant takes over the bytes' uses, either by following them or by keeping them as its own.
-  void occupy(Extent extent, std::shared_ptr<Occupant> occupant);
+  void occupy(Extent extent, std::shared_ptr<ArenaUser> arena_user);
 
   /// How far from `begin` a scope may take raw bytes with no further wait and no buffer to expire. On the device, it
   /// first makes the scope's stream follow the uses of a vacant stretch, unless that would hold it up behind another
   /// stream. It throws if the driver fails.
-  std::size_t ready_until(std::size_t begin, const RawBytes& scope);
+  std::size_t ready_until(std::size_t begin, const RawUser& scope);
 
  private:
   /// It has either an occupant or uses.
-  struct Stretch {
-    std::shared_ptr<Occupant> occupant;
+  struct Interval {
+    std::shared_ptr<ArenaUser> arena_user;
     std::vector<SyncPoint> uses;
   };
   /// By where they begin. They cover the slab, and an empty one marks its end.
-  using Stretches = std::map<std::size_t, Stretch>;
+  using Intervals = std::map<std::size_t, Interval>;
 
   Slab(Core& core, Side side, std::size_t size, const StreamTimeline& timeline, Label label, std::byte* block);
 
   /// Makes a stretch begin at `offset`, and returns it.
-  Stretches::iterator split(std::size_t offset);
+  Intervals::iterator split(std::size_t offset);
   template <class Visit>
   void for_each(Extent extent, Visit visit) const;
 
@@ -72,7 +72,7 @@ class Slab {
   Side side_;
   Label label_;
   std::size_t size_;
-  Stretches stretches_;
+  Intervals intervals_;
   std::byte* data_;
 };
 

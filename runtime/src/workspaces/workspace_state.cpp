@@ -38,19 +38,19 @@ WorkspaceState::WorkspaceState(std::shared_ptr<Core> core, std::string_view name
 
 WorkspaceState::~WorkspaceState() {
   if (!is_destroyed()) events::flush();  // for its last figures
-  const std::scoped_lock lock{core_->mover.mutex()};
+  const std::scoped_lock lock{core_->residency.mutex()};
   release();
 }
 
 void WorkspaceState::reserve() {
-  const std::scoped_lock lock{core_->mover.mutex()};
+  const std::scoped_lock lock{core_->residency.mutex()};
   // No stream is known yet, and on this timeline memory comes clean.
   for (const Side side : {Side::device, Side::host}) arena(side).reserve(core_->allocator.timelines().context());
 }
 
 void WorkspaceState::destroy() {
   events::flush();
-  const std::scoped_lock lock{core_->mover.mutex()};
+  const std::scoped_lock lock{core_->residency.mutex()};
   if (open_scopes_ != 0) {
     throw InvalidInput{fmt::format("the workspace {} cannot be destroyed while a scope is open", quote(name_.text()))};
   }
@@ -61,40 +61,40 @@ void WorkspaceState::release() {
   destroyed_.store(true);
   host_.release();
   device_.release();
-  expire_adopted(Ending::destroyed);
+  expire_adopted(ExpiryReason::destroyed);
 }
 
-void WorkspaceState::adopt(std::shared_ptr<BufferState> borrower) {
+void WorkspaceState::adopt(std::shared_ptr<BufferState> buffer) {
   // A ring never empties the list, so it is swept before it would grow.
   if (adopted_.size() == adopted_.capacity()) {
     std::erase_if(adopted_, [](const auto& entry) { return entry.expired(); });
     adopted_.reserve(2 * adopted_.size());
   }
-  adopted_.emplace_back(borrower);
+  adopted_.emplace_back(buffer);
 }
 
-void WorkspaceState::expire_adopted(Ending ending) {
+void WorkspaceState::expire_adopted(ExpiryReason reason) {
   for (const auto& entry : adopted_) {
-    if (const auto borrower = entry.lock()) borrower->expire(why_stale(name_, generation(), ending));
+    if (const auto buffer = entry.lock()) buffer->expire(why_stale(name_, generation(), reason));
   }
   adopted_.clear();
 }
 
-Lender::Loan WorkspaceState::lend(BufferState& borrower, Side side, std::size_t bytes, const StreamTimeline& timeline,
-                                  const StreamTimeline* user) {
+ArenaSource::Region WorkspaceState::allocate_for(BufferState& buffer, Side side, std::size_t bytes,
+                                                 const StreamTimeline& timeline, const StreamTimeline* user) {
   if (bytes == 0) return {};
-  return arena(side).lend(std::make_shared<Borrower>(borrower.shared_from_this(), name_, generation()), bytes, timeline,
-                          user);
+  return arena(side).allocate_for(std::make_shared<BufferUser>(buffer.shared_from_this(), name_, generation()), bytes,
+                                  timeline, user);
 }
 
-[[gnu::noinline]] void* WorkspaceState::allocate_locked(Arena& from, const std::shared_ptr<RawBytes>& scope,
+[[gnu::noinline]] void* WorkspaceState::allocate_locked(Arena& from, const std::shared_ptr<RawUser>& scope,
                                                         std::size_t bytes, std::size_t alignment) {
-  std::unique_lock lock{core_->mover.mutex()};
+  std::unique_lock lock{core_->residency.mutex()};
   return from.allocate(scope, bytes, alignment, lock);
 }
 
-void WorkspaceState::open(const std::shared_ptr<RawBytes>& scope) {
-  const std::scoped_lock lock{core_->mover.mutex()};
+void WorkspaceState::open(const std::shared_ptr<RawUser>& scope) {
+  const std::scoped_lock lock{core_->residency.mutex()};
   if (is_destroyed()) throw InvalidInput{fmt::format("the workspace {} has been destroyed", quote(name_.text()))};
   if (open_scopes_ != 0 && thread_ != std::this_thread::get_id()) {
     throw InvalidInput{
@@ -107,18 +107,18 @@ void WorkspaceState::open(const std::shared_ptr<RawBytes>& scope) {
   ++open_scopes_;
 }
 
-void WorkspaceState::close(RawBytes& scope, bool ends_cycle) noexcept {
+void WorkspaceState::close(RawUser& scope, bool ends_cycle) noexcept {
   if (core_->allocator.forked()) return;
-  const std::scoped_lock lock{core_->mover.mutex()};
-  host_.shut_window();
-  device_.shut_window();
+  const std::scoped_lock lock{core_->residency.mutex()};
+  host_.close_window();
+  device_.close_window();
   if (ring_) scope.seal();
 
   cycle_is_ending_ = cycle_is_ending_ || ends_cycle;
   if (--open_scopes_ != 0 || !std::exchange(cycle_is_ending_, false)) return;
   host_.end_cycle();
   device_.end_cycle();
-  if (!ring_) expire_adopted(Ending::scope_closed);
+  if (!ring_) expire_adopted(ExpiryReason::scope_closed);
   cycles_.add(1);
 }
 

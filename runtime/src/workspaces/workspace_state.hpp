@@ -13,13 +13,13 @@
 #include "tidemark/relaxed_counter.hpp"
 #include "tidemark/workspace_stats.hpp"
 
-#include "buffers/lender.hpp"
+#include "buffers/arena_source.hpp"
 #include "workspaces/arena.hpp"
 
 namespace tidemark::detail {
 
 /// What the copies of a Workspace and its scopes share. The mover's lock guards it, and its calls take that themselves.
-class WorkspaceState final : public Lender {
+class WorkspaceState final : public ArenaSource {
  public:
   /// It has no memory yet. A forked child leaks its copy.
   static std::shared_ptr<WorkspaceState> create(std::shared_ptr<Core> core, std::string_view name,
@@ -31,9 +31,9 @@ class WorkspaceState final : public Lender {
   /// As it was given. Many numbered workspaces may share a label.
   const std::string& unique_name() const { return unique_name_; }
   bool host_only() const override { return host_only_; }
-  void adopt(std::shared_ptr<BufferState> borrower) override;
-  Loan lend(BufferState& borrower, Side side, std::size_t bytes, const StreamTimeline& timeline,
-            const StreamTimeline* user) override;
+  void adopt(std::shared_ptr<BufferState> buffer) override;
+  Region allocate_for(BufferState& buffer, Side side, std::size_t bytes, const StreamTimeline& timeline,
+                      const StreamTimeline* user) override;
 
   /// Allocates the arenas at their present sizes.
   void reserve();
@@ -44,10 +44,10 @@ class WorkspaceState final : public Lender {
   WorkspaceStats stats() const;
 
   /// If it throws, the scope is not open.
-  void open(const std::shared_ptr<RawBytes>& scope);
-  void close(RawBytes& scope, bool ends_cycle) noexcept;
+  void open(const std::shared_ptr<RawUser>& scope);
+  void close(RawUser& scope, bool ends_cycle) noexcept;
   /// `bytes` is not 0, and the alignment is valid.
-  void* allocate(const std::shared_ptr<RawBytes>& scope, Side side, std::size_t bytes, std::size_t alignment) {
+  void* allocate(const std::shared_ptr<RawUser>& scope, Side side, std::size_t bytes, std::size_t alignment) {
     Arena& from = arena(side);
     void* data = from.take(*scope, bytes, alignment, adopted_.empty());
     return data != nullptr ? data : allocate_locked(from, scope, bytes, alignment);
@@ -58,9 +58,9 @@ class WorkspaceState final : public Lender {
                  std::source_location where);
 
   Arena& arena(Side side) { return side == Side::host || host_only_ ? host_ : device_; }
-  void* allocate_locked(Arena& from, const std::shared_ptr<RawBytes>& scope, std::size_t bytes, std::size_t alignment);
+  void* allocate_locked(Arena& from, const std::shared_ptr<RawUser>& scope, std::size_t bytes, std::size_t alignment);
   std::uint64_t generation() const { return cycles_.get() + 1; }
-  void expire_adopted(Ending ending);
+  void expire_adopted(ExpiryReason reason);
   void release();
 
   const std::shared_ptr<Core> core_;

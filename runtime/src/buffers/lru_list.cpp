@@ -1,4 +1,4 @@
-#include "buffers/residents.hpp"
+#include "buffers/lru_list.hpp"
 
 #include <thread>
 
@@ -6,27 +6,27 @@
 
 namespace tidemark::detail {
 
-void Residents::add(BufferState& buffer) {
+void LruList::add(BufferState& buffer) {
   const std::scoped_lock lock{mutex_};
   const std::uint64_t now = clock_.tick();
   by_tick_.emplace(now, &buffer);
   ticks_.emplace(&buffer, now);
 }
 
-void Residents::remove(const BufferState& buffer) {
+void LruList::remove(const BufferState& buffer) {
   const std::scoped_lock lock{mutex_};
   if (const auto entry = ticks_.extract(&buffer)) by_tick_.erase(entry.mapped());
 }
 
-std::shared_ptr<BufferState> Residents::Walk::next() {
-  std::unique_lock lock{residents_.mutex_};
-  auto& by_tick = residents_.by_tick_;
+std::shared_ptr<BufferState> LruList::Walk::next() {
+  std::unique_lock lock{lru_.mutex_};
+  auto& by_tick = lru_.by_tick_;
   for (auto entry = by_tick.upper_bound(position_); entry != by_tick.end(); entry = by_tick.upper_bound(position_)) {
     const auto [listed, buffer] = *entry;
     if (const std::uint64_t used = buffer->last_used(); listed < used && used < horizon_) {
       by_tick.erase(entry);
       by_tick.emplace(used, buffer);
-      residents_.ticks_[buffer] = used;
+      lru_.ticks_[buffer] = used;
     } else if (std::shared_ptr<BufferState> alive = buffer->weak_from_this().lock()) {
       position_ = listed;
       return alive;

@@ -2,29 +2,29 @@
 
 #include <thread>
 
-#include "buffers/lender.hpp"
+#include "buffers/arena_source.hpp"
 
 namespace tidemark::detail {
 
-/// A place in the calling thread's stack of scopes, whose top is `current_lender`.
+/// A place in the calling thread's stack of scopes, whose top is `current_arena_source`.
 ///
 /// Frames may go in any order, but only on their own thread.
-class Frame {
+class ScopeFrame {
  public:
   /// Null stands for ordinary memory.
-  explicit Frame(Lender* lender);
-  Frame(const Frame&) = delete;
-  Frame& operator=(const Frame&) = delete;
-  ~Frame();
+  explicit ScopeFrame(ArenaSource* arena_source);
+  ScopeFrame(const ScopeFrame&) = delete;
+  ScopeFrame& operator=(const ScopeFrame&) = delete;
+  ~ScopeFrame();
 
   bool is_on_this_thread() const { return thread_ == std::this_thread::get_id(); }
 
   /// The nearest lender on this thread's stack that is not the current one, or null.
-  static Lender* parent();
+  static ArenaSource* parent();
 
  private:
-  Lender* const lender_;
-  Frame* below_;
+  ArenaSource* const arena_source_;
+  ScopeFrame* below_;
   const std::thread::id thread_ = std::this_thread::get_id();
 };
 

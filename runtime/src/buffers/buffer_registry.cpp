@@ -1,4 +1,4 @@
-#include "buffers/roster.hpp"
+#include "buffers/buffer_registry.hpp"
 
 #include "buffers/buffer_state.hpp"
 
@@ -8,13 +8,13 @@ namespace {
 /// A snapshot's buffers pass through the recorder's queues, which they must not fill.
 constexpr std::size_t buffers_per_snapshot = 50'000;
 
-void link_before(Roster::Entry& next, Roster::Entry& entry) {
+void link_before(BufferRegistry::Entry& next, BufferRegistry::Entry& entry) {
   entry.before = next.before;
   entry.after = &next;
   entry.before->after = next.before = &entry;
 }
 
-void unlink_entry(Roster::Entry& entry) {
+void unlink_entry(BufferRegistry::Entry& entry) {
   entry.before->after = entry.after;
   entry.after->before = entry.before;
   entry.before = entry.after = nullptr;
@@ -22,17 +22,17 @@ void unlink_entry(Roster::Entry& entry) {
 
 }  // namespace
 
-void Roster::add(Entry& entry) noexcept {
+void BufferRegistry::add(Entry& entry) noexcept {
   const std::scoped_lock lock{mutex_};
   link_before(ends_, entry);
 }
 
-void Roster::remove(Entry& entry) noexcept {
+void BufferRegistry::remove(Entry& entry) noexcept {
   const std::scoped_lock lock{mutex_};
   if (entry.before != nullptr) unlink_entry(entry);
 }
 
-bool Roster::report(const events::BufferReporter::IsMissing& is_missing) {
+bool BufferRegistry::report(const events::BufferReporter::IsMissing& is_missing) {
   const std::scoped_lock lock{mutex_};
   bool whole = true;
   std::size_t missing = 0;

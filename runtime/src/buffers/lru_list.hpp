@@ -23,22 +23,22 @@ class UseClock {
 /// Buffers that could give up some memory, least recently used first. Its lock is taken last of all.
 ///
 /// Using a buffer only notes a tick in the buffer itself. Its place here is put right when a walk comes across it.
-class Residents {
+class LruList {
  public:
   /// Visits each resident once, and holds no lock between steps.
   class Walk {
    public:
-    explicit Walk(Residents& residents) : residents_{residents}, horizon_{residents.clock_.tick()} {}
+    explicit Walk(LruList& lru) : lru_{lru}, horizon_{lru.clock_.tick()} {}
     /// Null at the end.
     std::shared_ptr<BufferState> next();
 
    private:
-    Residents& residents_;
+    LruList& lru_;
     std::uint64_t horizon_;  // buffers used after this keep their place, or a busy one could prolong the walk for ever
     std::uint64_t position_ = 0;
   };
 
-  explicit Residents(UseClock& clock) : clock_{clock} {}
+  explicit LruList(UseClock& clock) : clock_{clock} {}
 
   void add(BufferState& buffer);
   /// Harmless if it is not here.

@@ -1,4 +1,4 @@
-#include "buffers/mover.hpp"
+#include "buffers/residency_manager.hpp"
 
 #include <limits>
 #include <string>
@@ -20,7 +20,7 @@ class Evictor {
   Evictor(MemoryKind kind, SpillCause cause) : kind_{kind}, cause_{cause} {}
 
   bool evict(BufferState& buffer) {
-    if (buffer.is_claimed()) return false;
+    if (buffer.is_migration_locked()) return false;
     if (kind_ != MemoryKind::device) return buffer.drop_host_copy(kind_);
     try {
       return buffer.spill(cause_, buffer.bytes() < host_refused_);
@@ -56,32 +56,33 @@ class Evictor {
 
 }  // namespace
 
-Mover::Reclaimer::Reclaimer(Mover& mover, std::function<void()> drop) : mover_{mover} {
-  const std::scoped_lock lock{mover_.mutex_};
-  entry_ = mover_.caches_.insert(mover_.caches_.end(), std::move(drop));
+ResidencyManager::CacheRegistration::CacheRegistration(ResidencyManager& residency, std::function<void()> drop)
+    : residency_{residency} {
+  const std::scoped_lock lock{residency_.mutex_};
+  entry_ = residency_.caches_.insert(residency_.caches_.end(), std::move(drop));
 }
 
-Mover::Reclaimer::~Reclaimer() {
-  if (mover_.allocator_.forked()) return;
-  const std::scoped_lock lock{mover_.mutex_};
-  mover_.caches_.erase(entry_);
+ResidencyManager::CacheRegistration::~CacheRegistration() {
+  if (residency_.allocator_.forked()) return;
+  const std::scoped_lock lock{residency_.mutex_};
+  residency_.caches_.erase(entry_);
 }
 
-std::byte* Mover::allocate(std::size_t bytes, const StreamTimeline& timeline, const AllocationOptions& options,
-                           SpillCause cause) {
+std::byte* ResidencyManager::allocate(std::size_t bytes, const StreamTimeline& timeline,
+                                      const AllocationOptions& options, SpillCause cause) {
   void* block = allocator_.allocate(bytes, timeline, options, OnShortage::return_null);
   return block != nullptr || bytes == 0 ? static_cast<std::byte*>(block) : make_room(bytes, timeline, options, cause);
 }
 
-[[gnu::noinline]] void* Mover::allocate_raw(std::size_t bytes, const StreamTimeline& timeline,
-                                            const AllocationOptions& options) {
+[[gnu::noinline]] void* ResidencyManager::allocate_raw(std::size_t bytes, const StreamTimeline& timeline,
+                                                       const AllocationOptions& options) {
   const std::scoped_lock lock{mutex_};
   // Whoever had the lock may have made room.
   return allocate(bytes, timeline, options, SpillCause::raw);
 }
 
-std::byte* Mover::make_room(std::size_t bytes, const StreamTimeline& timeline, const AllocationOptions& options,
-                            SpillCause cause) {
+std::byte* ResidencyManager::make_room(std::size_t bytes, const StreamTimeline& timeline,
+                                       const AllocationOptions& options, SpillCause cause) {
   const auto attempt = [&](OnShortage on_shortage) {
     return static_cast<std::byte*>(allocator_.allocate(bytes, timeline, options, on_shortage));
   };
@@ -98,7 +99,7 @@ std::byte* Mover::make_room(std::size_t bytes, const StreamTimeline& timeline, c
     const PoolStats stats = pool.stats();
     const std::size_t wanted = stats.bytes.requested + bytes;
     std::size_t freed = 0;
-    Residents::Walk walk{residents(options.kind == MemoryKind::device ? Side::device : Side::host)};
+    LruList::Walk walk{lru(options.kind == MemoryKind::device ? Side::device : Side::host)};
     while (const std::shared_ptr<BufferState> buffer = walk.next()) {
       if (!evictor.evict(*buffer)) continue;
       freed += buffer->bytes();

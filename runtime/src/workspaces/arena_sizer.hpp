@@ -10,9 +10,9 @@ namespace tidemark::detail {
 void check_policy(const WorkspacePolicy& policy);
 
 /// Decides how large one arena should be. It is arithmetic, and knows nothing of memory.
-class Sizer {
+class ArenaSizer {
  public:
-  explicit Sizer(const WorkspacePolicy& policy);
+  explicit ArenaSizer(const WorkspacePolicy& policy);
 
   std::size_t size() const { return size_; }
   bool may_overflow() const;
@@ -22,7 +22,7 @@ class Sizer {
   void allocated() { last_allocated_ = size_; }
   /// There was no memory for the present size. It gives up the margin, and next time the growth; false if it has no
   /// more to give up.
-  bool settle_for_less();
+  bool shrink_after_oom();
 
  private:
   void grow_to_hold(std::size_t need);

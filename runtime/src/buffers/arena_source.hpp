@@ -17,18 +17,18 @@ struct Core;
 /// Gives buffers memory that they do not own and never free: a workspace, as buffers see it.
 ///
 /// It ends a loan with BufferState::expire, and must have done so for every borrower before it goes.
-class Lender {
+class ArenaSource {
  public:
-  struct Loan {
+  struct Region {
     std::byte* data;
     /// Work that may still use these bytes. The borrower's first write waits for it.
     std::vector<SyncPoint> uses;
   };
 
-  Lender() = default;
-  Lender(const Lender&) = delete;
-  Lender& operator=(const Lender&) = delete;
-  virtual ~Lender() = default;
+  ArenaSource() = default;
+  ArenaSource(const ArenaSource&) = delete;
+  ArenaSource& operator=(const ArenaSource&) = delete;
+  virtual ~ArenaSource() = default;
 
   virtual const Core& core() const = 0;
   virtual Label name() const = 0;
@@ -36,15 +36,15 @@ class Lender {
   virtual bool host_only() const = 0;
 
   /// A buffer has been made under it. No lock is held.
-  virtual void adopt(std::shared_ptr<BufferState> borrower) = 0;
+  virtual void adopt(std::shared_ptr<BufferState> buffer) = 0;
   /// Memory for one side, on its first use, from any thread. The mover's lock is held and the borrower is claimed.
   /// `timeline` is where the first use will be queued, for the stream `user` or, if that is null, for the host. If it
   /// throws, the access fails.
-  virtual Loan lend(BufferState& borrower, Side side, std::size_t bytes, const StreamTimeline& timeline,
-                    const StreamTimeline* user) = 0;
+  virtual Region allocate_for(BufferState& buffer, Side side, std::size_t bytes, const StreamTimeline& timeline,
+                              const StreamTimeline* user) = 0;
 };
 
 /// What this thread's new buffers borrow from, or null.
-inline constinit thread_local Lender* current_lender = nullptr;
+inline constinit thread_local ArenaSource* current_arena_source = nullptr;
 
 }  // namespace tidemark::detail

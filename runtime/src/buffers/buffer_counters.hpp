@@ -38,7 +38,7 @@ const char* name_of(Reason reason);
 const char* name_of(SpillCause cause);
 
 /// The accounts of one runtime's buffers. Thread-safe; its lock is taken last of all.
-class Traffic {
+class BufferCounters {
  public:
   void count_copy(Direction direction, Reason reason, std::size_t bytes);
   void count_spill(SpillCause cause, bool dirty, std::size_t bytes);
@@ -51,7 +51,7 @@ class Traffic {
   void report_bounces(const events::BufferReporter& reporter) const;
 
  private:
-  struct Tally {
+  struct Total {
     std::uint64_t count = 0;
     std::uint64_t bytes = 0;
   };
@@ -59,8 +59,8 @@ class Traffic {
   std::array<std::atomic<std::uint64_t>, 6> by_status_{};
 
   mutable std::mutex mutex_;
-  std::map<std::pair<Direction, Reason>, Tally> copies_;
-  std::map<std::pair<SpillCause, bool>, Tally> spills_;
+  std::map<std::pair<Direction, Reason>, Total> copies_;
+  std::map<std::pair<SpillCause, bool>, Total> spills_;
   std::map<std::tuple<std::string_view, std::uint32_t, std::string_view>, Bounce> bounces_;  // by file, line and label
   std::uint64_t bounce_count_ = 0;
   LimitNotice bounces_full_;

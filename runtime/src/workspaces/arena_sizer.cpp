@@ -1,4 +1,4 @@
-#include "workspaces/sizer.hpp"
+#include "workspaces/arena_sizer.hpp"
 
 #include <algorithm>
 
@@ -40,17 +40,17 @@ void check_policy(const WorkspacePolicy& policy) {
   }
 }
 
-Sizer::Sizer(const WorkspacePolicy& policy)
+ArenaSizer::ArenaSizer(const WorkspacePolicy& policy)
     : policy_{policy},
       size_{starting_size(policy)},
       last_allocated_{size_},
       cycles_to_learn_{cycles_to_learn(policy)} {}
 
-bool Sizer::may_overflow() const {
+bool ArenaSizer::may_overflow() const {
   return policy_.overflow != WorkspacePolicy::Overflow::fail || (size_ == 0 && cycles_to_learn_ != 0);
 }
 
-void Sizer::end_cycle(std::size_t need) {
+void ArenaSizer::end_cycle(std::size_t need) {
   if (need == 0) return;
   if (cycles_to_learn_ != 0) {
     largest_need_ = std::max(largest_need_, need);
@@ -60,14 +60,14 @@ void Sizer::end_cycle(std::size_t need) {
   }
 }
 
-void Sizer::grow_to_hold(std::size_t need) {
+void ArenaSizer::grow_to_hold(std::size_t need) {
   if (need <= size_) return;
   const std::size_t spare = policy_.sizing == WorkspacePolicy::Sizing::overallocate ? need * 3 / 10 : 0;
   size_ = std::min(round_up(need + spare, min_alignment), policy_.max_size);
   without_margin_ = std::min(round_up(need, min_alignment), size_);
 }
 
-bool Sizer::settle_for_less() {
+bool ArenaSizer::shrink_after_oom() {
   if (size_ == last_allocated_) return false;
   size_ = size_ > without_margin_ ? std::max(without_margin_, last_allocated_) : last_allocated_;
   // The shortage may pass, so the next cycle asks again.

@@ -1,4 +1,4 @@
-#include "buffers/holds.hpp"
+#include "buffers/open_access.hpp"
 
 #include <condition_variable>
 #include <map>
@@ -12,18 +12,18 @@ namespace tidemark::detail {
 namespace {
 
 /// Which thread each blocked one is waiting for, over all buffers. It never has a cycle.
-struct Waits {
+struct WaitGraph {
   struct Wait {
     int thread;
-    const Holds* at;
+    const OpenAccessList* at;
   };
   std::mutex mutex;
   std::map<int, Wait> by_thread;
-  std::condition_variable struck_out;
+  std::condition_variable wait_removed;
 };
 
 // Never destroyed, for buffers are used during exit. A forked child starts afresh, as the waiters are not its threads.
-Waits* const waits = new Waits;
+WaitGraph* const waits = new WaitGraph;
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { std::construct_at(waits); });
 
 }  // namespace
@@ -36,7 +36,7 @@ int this_thread_id() {
   return id;
 }
 
-bool Holds::wait(std::unique_lock<SpinLock>& lock, const Hold& blocker) {
+bool OpenAccessList::wait(std::unique_lock<SpinLock>& lock, const OpenAccess& blocker) {
   const int self = this_thread_id();
   std::unique_lock waits_lock{waits->mutex};
   int last = blocker.thread;
@@ -46,7 +46,7 @@ bool Holds::wait(std::unique_lock<SpinLock>& lock, const Hold& blocker) {
 
   ++waiters_;
   lock.unlock();
-  waits->struck_out.wait(waits_lock, [&] { return !waits->by_thread.contains(self); });
+  waits->wait_removed.wait(waits_lock, [&] { return !waits->by_thread.contains(self); });
   waits_lock.unlock();  // a buffer's lock comes first
   lock.lock();
   --waiters_;
@@ -54,10 +54,10 @@ bool Holds::wait(std::unique_lock<SpinLock>& lock, const Hold& blocker) {
 }
 
 // The closer strikes the waits out, and not the waiters. Until they ran, it could see a deadlock that had ended.
-void Holds::wake_waiters() {
+void OpenAccessList::wake_waiters() {
   const std::scoped_lock waits_lock{waits->mutex};
   std::erase_if(waits->by_thread, [&](const auto& entry) { return entry.second.at == this; });
-  waits->struck_out.notify_all();
+  waits->wait_removed.notify_all();
 }
 
 }  // namespace tidemark::detail

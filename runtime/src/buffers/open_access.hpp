@@ -19,7 +19,7 @@ namespace tidemark::detail {
 int this_thread_id();
 
 /// An open access or pin, or what somebody wants to do to a buffer.
-struct Hold {
+struct OpenAccess {
   enum class Kind : std::uint8_t {
     read,
     write,
@@ -38,37 +38,39 @@ struct Hold {
 
 /// What is open on one buffer. Events cannot order anything after an open access, as its work is not all queued yet, so
 /// a conflict has to wait for it to close. The buffer's lock guards this.
-class Holds {
+class OpenAccessList {
  public:
-  const std::vector<Hold>& all() const { return holds_; }
-  bool any_pin() const { return std::ranges::find(holds_, Hold::Kind::pin, &Hold::kind) != holds_.end(); }
-  bool any_access() const { return conflict({.kind = Hold::Kind::move}) != nullptr; }
+  const std::vector<OpenAccess>& all() const { return accesses_; }
+  bool any_pin() const {
+    return std::ranges::find(accesses_, OpenAccess::Kind::pin, &OpenAccess::kind) != accesses_.end();
+  }
+  bool any_access() const { return conflict({.kind = OpenAccess::Kind::move}) != nullptr; }
 
-  const Hold* conflict(const Hold& wanted) const {
-    const auto found = std::ranges::find_if(holds_, [&](const Hold& open) { return conflicts(open, wanted); });
-    return found != holds_.end() ? &*found : nullptr;
+  const OpenAccess* conflict(const OpenAccess& wanted) const {
+    const auto found = std::ranges::find_if(accesses_, [&](const OpenAccess& open) { return conflicts(open, wanted); });
+    return found != accesses_.end() ? &*found : nullptr;
   }
 
   /// Waits until something closes. False at once if `blocker` never would, because its thread is this one or is waiting
   /// for this one.
-  bool wait(std::unique_lock<SpinLock>& lock, const Hold& blocker);
+  bool wait(std::unique_lock<SpinLock>& lock, const OpenAccess& blocker);
 
   /// Returns its ticket, which is never 0.
-  std::uint64_t add(const Hold& hold) { return holds_.emplace_back(hold).ticket = ++tickets_; }
+  std::uint64_t add(const OpenAccess& access) { return accesses_.emplace_back(access).ticket = ++tickets_; }
 
-  Hold remove(std::uint64_t ticket) {
-    Hold& entry = *std::ranges::find(holds_, ticket, &Hold::ticket);
-    const Hold hold = std::exchange(entry, holds_.back());
-    holds_.pop_back();
+  OpenAccess remove(std::uint64_t ticket) {
+    OpenAccess& entry = *std::ranges::find(accesses_, ticket, &OpenAccess::ticket);
+    const OpenAccess access = std::exchange(entry, accesses_.back());
+    accesses_.pop_back();
     if (waiters_ != 0) [[unlikely]] {
       wake_waiters();
     }
-    return hold;
+    return access;
   }
 
  private:
-  static bool conflicts(const Hold& open, const Hold& wanted) {
-    using enum Hold::Kind;
+  static bool conflicts(const OpenAccess& open, const OpenAccess& wanted) {
+    using enum OpenAccess::Kind;
     if (open.kind == pin) return false;
     if (wanted.kind == move) return true;
     if (wanted.kind == copy) return open.kind == write;
@@ -79,7 +81,7 @@ class Holds {
 
   void wake_waiters();
 
-  std::vector<Hold> holds_;
+  std::vector<OpenAccess> accesses_;
   std::uint64_t tickets_ = 0;
   unsigned waiters_ = 0;
 };

@@ -9,7 +9,7 @@ namespace tidemark::detail {
 class BufferState;
 
 /// All of one runtime's buffers, for those who begin to watch after they were made. Its lock is taken after a buffer's.
-class Roster {
+class BufferRegistry {
  public:
   /// A buffer's place on a roster.
   struct Entry {
@@ -18,9 +18,9 @@ class Roster {
     Entry* after = nullptr;
   };
 
-  Roster() = default;
-  Roster(const Roster&) = delete;
-  Roster& operator=(const Roster&) = delete;
+  BufferRegistry() = default;
+  BufferRegistry(const BufferRegistry&) = delete;
+  BufferRegistry& operator=(const BufferRegistry&) = delete;
 
   void add(Entry& entry) noexcept;
   /// Harmless if it is not here.

@@ -1,4 +1,4 @@
-#include "buffers/traffic.hpp"
+#include "buffers/buffer_counters.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -37,20 +37,20 @@ const char* name_of(Reason reason) {
 
 const char* name_of(SpillCause cause) { return cause == SpillCause::raw ? "raw" : "buffer"; }
 
-void Traffic::count_copy(Direction direction, Reason reason, std::size_t bytes) {
+void BufferCounters::count_copy(Direction direction, Reason reason, std::size_t bytes) {
   const std::scoped_lock lock{mutex_};
-  Tally& tally = copies_[{direction, reason}];
-  tally = {tally.count + 1, tally.bytes + bytes};
+  Total& total = copies_[{direction, reason}];
+  total = {total.count + 1, total.bytes + bytes};
 }
 
-void Traffic::count_spill(SpillCause cause, bool dirty, std::size_t bytes) {
+void BufferCounters::count_spill(SpillCause cause, bool dirty, std::size_t bytes) {
   const std::scoped_lock lock{mutex_};
-  Tally& tally = spills_[{cause, dirty}];
-  tally = {tally.count + 1, tally.bytes + bytes};
+  Total& total = spills_[{cause, dirty}];
+  total = {total.count + 1, total.bytes + bytes};
 }
 
-void Traffic::count_bounce(Label label, std::source_location where, std::size_t bytes,
-                           const events::BufferReporter& reporter) {
+void BufferCounters::count_bounce(Label label, std::source_location where, std::size_t bytes,
+                                  const events::BufferReporter& reporter) {
   const std::scoped_lock lock{mutex_};
   ++bounce_count_;
   const std::tuple key{std::string_view{where.file_name()}, where.line(), label.text()};
@@ -64,33 +64,33 @@ void Traffic::count_bounce(Label label, std::source_location where, std::size_t 
   reporter.bounced({{.label = label, .where = bounce.where}, bounce.transfers, bounce.bytes});
 }
 
-void Traffic::report_bounces(const events::BufferReporter& reporter) const {
+void BufferCounters::report_bounces(const events::BufferReporter& reporter) const {
   const std::scoped_lock lock{mutex_};
   for (const auto& [key, bounce] : bounces_) {
     reporter.bounced({{.label = bounce.label, .where = bounce.where}, bounce.transfers, bounce.bytes});
   }
 }
 
-void Traffic::count_status(std::optional<BufferStatus> before, std::optional<BufferStatus> after) {
+void BufferCounters::count_status(std::optional<BufferStatus> before, std::optional<BufferStatus> after) {
   if (before) by_status_[static_cast<std::size_t>(*before)].fetch_sub(1, std::memory_order_relaxed);
   if (after) by_status_[static_cast<std::size_t>(*after)].fetch_add(1, std::memory_order_relaxed);
 }
 
-BufferStats Traffic::stats() const {
+BufferStats BufferCounters::stats() const {
   const std::scoped_lock lock{mutex_};
   BufferStats stats;
   const std::array by_direction{&stats.uploaded_bytes, &stats.downloaded_bytes, &stats.peer_bytes};
-  for (const auto& [key, tally] : copies_) *by_direction[static_cast<std::size_t>(key.first)] += tally.bytes;
-  for (const auto& [key, tally] : spills_) {
-    stats.spills += tally.count;
-    stats.spilled_bytes += tally.bytes;
+  for (const auto& [key, total] : copies_) *by_direction[static_cast<std::size_t>(key.first)] += total.bytes;
+  for (const auto& [key, total] : spills_) {
+    stats.spills += total.count;
+    stats.spilled_bytes += total.bytes;
   }
   for (const auto& [key, bounce] : bounces_) stats.bounces.push_back(bounce);
   std::ranges::stable_sort(stats.bounces, std::greater{}, &Bounce::bytes);
   return stats;
 }
 
-std::vector<Sample> Traffic::samples() const {
+std::vector<Sample> BufferCounters::samples() const {
   std::vector<Sample> samples;
   for (std::size_t status = 0; status < by_status_.size(); ++status) {
     const std::string name{to_string(static_cast<BufferStatus>(status))};
@@ -98,16 +98,16 @@ std::vector<Sample> Traffic::samples() const {
   }
 
   const std::scoped_lock lock{mutex_};
-  for (const auto& [key, tally] : copies_) {
+  for (const auto& [key, total] : copies_) {
     const decltype(Sample::labels) labels{{"direction", direction_names[static_cast<std::size_t>(key.first)]},
                                           {"reason", name_of(key.second)}};
-    samples.push_back({relocations, labels, tally.count});
-    samples.push_back({relocated_bytes, labels, tally.bytes});
+    samples.push_back({relocations, labels, total.count});
+    samples.push_back({relocated_bytes, labels, total.bytes});
   }
-  for (const auto& [key, tally] : spills_) {
+  for (const auto& [key, total] : spills_) {
     const decltype(Sample::labels) labels{{"reason", name_of(key.first)}, {"state", key.second ? "dirty" : "clean"}};
-    samples.push_back({spills, labels, tally.count});
-    samples.push_back({spilled_bytes, labels, tally.bytes});
+    samples.push_back({spills, labels, total.count});
+    samples.push_back({spilled_bytes, labels, total.bytes});
   }
   samples.push_back({bounces, {}, bounce_count_});
   return samples;

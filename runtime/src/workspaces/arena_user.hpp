@@ -13,22 +13,22 @@
 namespace tidemark::detail {
 
 /// Why a workspace takes bytes back.
-enum class Ending : std::uint8_t { scope_closed, wrapped, destroyed };
+enum class ExpiryReason : std::uint8_t { scope_closed, wrapped, destroyed };
 
 /// What a stale buffer's error says after its name. A generation is the number of a cycle, from 1.
-std::string why_stale(Label workspace, std::uint64_t generation, Ending ending);
+std::string why_stale(Label workspace, std::uint64_t generation, ExpiryReason reason);
 
 /// Whoever has some of a workspace's bytes. Every call needs the mover's lock.
-class Occupant {
+class ArenaUser {
  public:
-  Occupant() = default;
-  Occupant(const Occupant&) = delete;
-  Occupant& operator=(const Occupant&) = delete;
-  virtual ~Occupant() = default;
+  ArenaUser() = default;
+  ArenaUser(const ArenaUser&) = delete;
+  ArenaUser& operator=(const ArenaUser&) = delete;
+  virtual ~ArenaUser() = default;
 
   /// Whether it would be told if its bytes were taken.
   virtual bool can_expire() const = 0;
-  virtual void expire(Ending ending) = 0;
+  virtual void expire(ExpiryReason reason) = 0;
   /// Whether an access is open. Its work is not all queued, so no sync point covers it yet.
   virtual bool is_open() const = 0;
   /// The work so far that may still use its bytes on that side.
@@ -36,13 +36,13 @@ class Occupant {
 };
 
 /// A buffer, which is kept alive so that it still knows its uses when they are wanted.
-class Borrower final : public Occupant {
+class BufferUser final : public ArenaUser {
  public:
-  Borrower(std::shared_ptr<BufferState> buffer, Label workspace, std::uint64_t generation)
+  BufferUser(std::shared_ptr<BufferState> buffer, Label workspace, std::uint64_t generation)
       : buffer_{std::move(buffer)}, workspace_{workspace}, generation_{generation} {}
 
   bool can_expire() const override { return true; }
-  void expire(Ending ending) override { buffer_->expire(why_stale(workspace_, generation_, ending)); }
+  void expire(ExpiryReason reason) override { buffer_->expire(why_stale(workspace_, generation_, reason)); }
   bool is_open() const override { return buffer_->has_open_access(); }
   std::vector<SyncPoint> uses(Side side) const override { return buffer_->unfinished(side); }
 
@@ -53,16 +53,16 @@ class Borrower final : public Occupant {
 };
 
 /// All the raw allocations of one scope. Any work on its stream may use them, even after the scope has closed.
-class RawBytes final : public Occupant {
+class RawUser final : public ArenaUser {
  public:
-  explicit RawBytes(const StreamState& stream)
+  explicit RawUser(const StreamState& stream)
       : timelines_{stream.core->allocator.timelines()},
         timeline_{stream.timeline},
         handle_{stream.handle},
         first_{timeline_.sync_point()} {}
 
   bool can_expire() const override { return false; }
-  void expire(Ending /*ending*/) override {}
+  void expire(ExpiryReason /*reason*/) override {}
   bool is_open() const override { return false; }
   std::vector<SyncPoint> uses(Side side) const override;
 

@@ -1,4 +1,4 @@
-#include "workspaces/occupant.hpp"
+#include "workspaces/arena_user.hpp"
 
 #include <array>
 
@@ -9,18 +9,18 @@
 
 namespace tidemark::detail {
 
-std::string why_stale(Label workspace, std::uint64_t generation, Ending ending) {
+std::string why_stale(Label workspace, std::uint64_t generation, ExpiryReason reason) {
   constexpr std::array endings{"whose scope has closed", "whose ring has wrapped over it", "which has been destroyed"};
   return fmt::format("is stale: it belongs to generation {} of the workspace {}, {}", generation,
-                     quote(workspace.text()), endings.at(static_cast<std::size_t>(ending)));
+                     quote(workspace.text()), endings.at(static_cast<std::size_t>(reason)));
 }
 
-std::vector<SyncPoint> RawBytes::uses(Side side) const {
+std::vector<SyncPoint> RawUser::uses(Side side) const {
   if (side == Side::host && sealed_) return {*sealed_};
   return {timelines_.following(first_).sync_point_past_capture()};
 }
 
-std::vector<SyncPoint> RawBytes::hazards(Side side, std::vector<SyncPoint> uses) const {
+std::vector<SyncPoint> RawUser::hazards(Side side, std::vector<SyncPoint> uses) const {
   // The timeline of bare streams is many streams, so it is not in order with itself.
   const TimelineId own =
       side == Side::device && timeline_.kind() == StreamTimeline::Kind::stream ? timeline_.id() : no_timeline;
@@ -28,7 +28,7 @@ std::vector<SyncPoint> RawBytes::hazards(Side side, std::vector<SyncPoint> uses)
   return uses;
 }
 
-void RawBytes::seal() noexcept {
+void RawUser::seal() noexcept {
   sealed_ = timeline_.sync_point_past_capture();
   try {
     timeline_.fence();
