@@ -6,11 +6,11 @@ tidemark_library(ops
   src/core/device_timer.cpp
   src/core/modules.cpp
   src/core/op.cpp
-  src/core/op_refusals.cpp
+  src/core/op_validation.cpp
   src/core/stream_queue.cpp
   src/tensor/host_copy.cpp
   src/tensor/layout.cpp
-  src/tensor/loan.cpp
+  src/tensor/imported_memory.cpp
   src/tensor/overlap.cpp
   src/tensor/tensor.cpp)
 target_link_libraries(tidemark_ops PUBLIC tidemark::runtime)

@@ -4,7 +4,7 @@
 
 namespace tidemark::ops {
 
-DeviceTimer::Pair::Pair(Device& owner) : device{owner}, start{owner.create_timing_event()} {
+DeviceTimer::EventPair::EventPair(Device& owner) : device{owner}, start{owner.create_timing_event()} {
   try {
     stop = owner.create_timing_event();
   } catch (...) {
@@ -13,12 +13,13 @@ DeviceTimer::Pair::Pair(Device& owner) : device{owner}, start{owner.create_timin
   }
 }
 
-DeviceTimer::Pair::~Pair() {
+DeviceTimer::EventPair::~EventPair() {
   device.destroy_event(start);
   device.destroy_event(stop);
 }
 
-DeviceTimer::Lap::Lap(DeviceTimer& timer, const OpName& op, StreamHandle stream) : timer_{timer}, stream_{stream} {
+DeviceTimer::Measurement::Measurement(DeviceTimer& timer, const OpName& op, StreamHandle stream)
+    : timer_{timer}, stream_{stream} {
   // An event recorded in a capture becomes part of the graph, and has no time.
   if (timer.device_.is_capturing(stream)) return;
   {
@@ -38,14 +39,14 @@ DeviceTimer::Lap::Lap(DeviceTimer& timer, const OpName& op, StreamHandle stream)
   timer.device_.record(pair_.front().start, stream);
 }
 
-void DeviceTimer::Lap::stop() {
+void DeviceTimer::Measurement::stop() {
   if (pair_.empty()) return;
   timer_.device_.record(pair_.front().stop, stream_);
   const std::scoped_lock lock{timer_.mutex_};
   timer_.pending_.splice(timer_.pending_.end(), pair_);
 }
 
-void DeviceTimer::resolve(std::list<Pair>::iterator pair) {
+void DeviceTimer::resolve(std::list<EventPair>::iterator pair) {
   if (!device_.is_done(pair->stop)) return;
   const CallStats::Seconds time = device_.elapsed(pair->start, pair->stop);
   times_[pair->op].add(time);

@@ -20,11 +20,11 @@ namespace tidemark::ops {
 class DeviceTimer {
  private:
   /// Owns its events.
-  struct Pair {
-    explicit Pair(Device& owner);
-    Pair(const Pair&) = delete;
-    Pair& operator=(const Pair&) = delete;
-    ~Pair();
+  struct EventPair {
+    explicit EventPair(Device& owner);
+    EventPair(const EventPair&) = delete;
+    EventPair& operator=(const EventPair&) = delete;
+    ~EventPair();
 
     Device& device;
     EventHandle start;
@@ -37,15 +37,15 @@ class DeviceTimer {
   static constexpr std::size_t max_pending = 16'384;
 
   /// One op's time on a stream, from construction until `stop`. If it is never stopped, nothing is recorded.
-  class Lap {
+  class Measurement {
    public:
-    Lap(DeviceTimer& timer, const OpName& op, StreamHandle stream);
+    Measurement(DeviceTimer& timer, const OpName& op, StreamHandle stream);
     void stop();
 
    private:
     DeviceTimer& timer_;
     StreamHandle stream_;
-    std::list<Pair> pair_;  ///< one, or none if the op cannot be timed
+    std::list<EventPair> pair_;  ///< one, or none if the op cannot be timed
   };
 
   struct Figures {
@@ -59,12 +59,12 @@ class DeviceTimer {
 
  private:
   /// Moves a pending pair to the spare ones if it is done. It needs the lock.
-  void resolve(std::list<Pair>::iterator pair);
+  void resolve(std::list<EventPair>::iterator pair);
 
   Device& device_;
   std::mutex mutex_;
-  std::list<Pair> pending_;  ///< the oldest first
-  std::list<Pair> spare_;
+  std::list<EventPair> pending_;  ///< the oldest first
+  std::list<EventPair> spare_;
   std::map<std::string_view, DurationTally> times_;
   std::uint64_t dropped_ = 0;
 };

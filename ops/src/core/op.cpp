@@ -78,7 +78,7 @@ Op::Op(const OpName& name, On stream, std::initializer_list<Operand> operands)
 }
 
 Op::~Op() {
-  if (turn_) [[unlikely]] {
+  if (queue_lock_) [[unlikely]] {
     look_for_fault(stream_.stream);
   }
   close();
@@ -105,9 +105,9 @@ StreamQueue& Op::begin() {
     claim_launches();
   }
   open_operands();
-  turn_.emplace(queue, name_, stream_);
+  queue_lock_.emplace(queue, name_, stream_);
   if (queue.should_time(name_)) [[unlikely]] {
-    lap_.emplace(queue.context().timer(), name_, queue.handle());
+    measurement_.emplace(queue.context().timer(), name_, queue.handle());
   }
   return queue;
 }
@@ -131,7 +131,7 @@ void Op::open_operands() {
       parts_[count] = {&*buffer, intent_for(operand, *buffer), operand.role != Role::out};
       owners[count++] = static_cast<std::uint8_t>(i);
     } else {
-      check_loan(operand);
+      check_imported(operand);
       if (checks_.locality != LocalityMode::off) check_locality(i);
     }
   }
@@ -187,7 +187,7 @@ View Op::read(const Tensor& tensor, const Layout& layout, ElementType type) {
   open();
   View view = view_of(find(tensor, false));
   if (type != view.type || layout != view.layout || overlaps_an_output(tensor)) [[unlikely]] {
-    const View original = std::exchange(view, stand_in(layout, type));
+    const View original = std::exchange(view, staging(layout, type));
     copy(original, view);
   }
   // Equal layouts may still differ in the strides that reach nothing, and a library may look at those.
@@ -200,7 +200,7 @@ View Op::write(const Tensor& tensor, const Layout& layout, ElementType type) {
   const std::size_t operand = find(tensor, true);
   View view = view_of(operand);
   if (type != view.type || layout != view.layout) [[unlikely]] {
-    const StandIn& made = stand_ins_.emplace_front(StandIn{stand_in(layout, type), view});
+    const StagingCopy& made = staging_copies_.emplace_front(StagingCopy{staging(layout, type), view});
     if (operands_[operand].role == Role::inout) copy(made.original, made.copy);
     view = made.copy;
   }
@@ -208,7 +208,7 @@ View Op::write(const Tensor& tensor, const Layout& layout, ElementType type) {
   return view;
 }
 
-View Op::stand_in(const Layout& layout, ElementType type) {
+View Op::staging(const Layout& layout, ElementType type) {
   const View view = temporary(type, layout);
   count_copy(view);
   return view;
@@ -242,9 +242,9 @@ void Op::count_copy(const View& made) {
 }
 
 void Op::finish() {
-  for (const StandIn& made : stand_ins_) copy(made.copy, made.original);
-  if (lap_) [[unlikely]] {
-    lap_->stop();
+  for (const StagingCopy& made : staging_copies_) copy(made.copy, made.original);
+  if (measurement_) [[unlikely]] {
+    measurement_->stop();
   }
   close();
   if (checks_.finite) [[unlikely]] {
@@ -253,8 +253,8 @@ void Op::finish() {
 }
 
 void Op::close() noexcept {
-  lap_.reset();
-  turn_.reset();
+  measurement_.reset();
+  queue_lock_.reset();
   access_.reset();
 }
 

@@ -134,7 +134,7 @@ class Op {
  private:
   using JointAccess = tidemark::detail::JointAccess;
 
-  struct StandIn {
+  struct StagingCopy {
     View copy;
     View original;
   };
@@ -150,12 +150,12 @@ class Op {
   std::span<const Operand> operands() const { return {operands_.data(), operand_count_}; }
   std::size_t find(const Tensor& tensor, bool written) const;
   View view_of(std::size_t operand) const;
-  [[gnu::cold]] void check_loan(const Operand& operand) const;
+  [[gnu::cold]] void check_imported(const Operand& operand) const;
   [[gnu::cold]] void check_locality(std::size_t operand) const;
   bool overlaps_an_output(const Tensor& input) const;
-  View stand_in(const Layout& layout, ElementType type);
+  View staging(const Layout& layout, ElementType type);
 
-  StreamQueue& open() { return turn_ ? turn_->queue() : begin(); }
+  StreamQueue& open() { return queue_lock_ ? queue_lock_->queue() : begin(); }
   StreamQueue& begin();
   void check_outputs() const;
   void open_operands();
@@ -178,10 +178,10 @@ class Op {
   std::array<std::byte*, max_operands> origins_;  ///< of each operand's buffer or wrapped memory
   std::optional<LaunchingOp> launching_;
   std::optional<JointAccess> access_;
-  std::optional<StreamQueue::Turn> turn_;
-  std::optional<DeviceTimer::Lap> lap_;
+  std::optional<StreamQueue::Lock> queue_lock_;
+  std::optional<DeviceTimer::Measurement> measurement_;
 
-  std::forward_list<StandIn> stand_ins_;
+  std::forward_list<StagingCopy> staging_copies_;
   std::forward_list<Tensor> results_;  ///< only if they are to be checked
 };
 

@@ -23,14 +23,14 @@ StreamQueue::StreamQueue(const Stream& stream)
       handle_{stream.handle()},
       provider_{load_provider(*this)} {}
 
-StreamQueue::Turn::Turn(StreamQueue& queue, const OpName& op, const On& stream) : queue_{queue}, lock_{queue.mutex_} {
+StreamQueue::Lock::Lock(StreamQueue& queue, const OpName& op, const On& stream) : queue_{queue}, lock_{queue.mutex_} {
   queue.op_ = &op;
   queue.stream_ = &stream;
   queue.context_->refresh(queue.settings_, queue.settings_version_);
   queue.provider_->enter();
 }
 
-StreamQueue::Turn::~Turn() {
+StreamQueue::Lock::~Lock() {
   queue_.provider_->leave();
   queue_.opened_.clear();
 }

@@ -21,12 +21,12 @@ class Context;
 class StreamQueue final : public tidemark::detail::Extension, public Queue {
  public:
   /// A library's handle serves one thread at a time, so the ops of one stream take turns.
-  class Turn {
+  class Lock {
    public:
-    Turn(StreamQueue& queue, const OpName& op, const On& stream);
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
-    ~Turn();
+    Lock(StreamQueue& queue, const OpName& op, const On& stream);
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+    ~Lock();
 
     StreamQueue& queue() const { return queue_; }
 

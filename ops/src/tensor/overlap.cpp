@@ -10,7 +10,7 @@ namespace tidemark::ops {
 namespace {
 
 /// Some bytes, from `first` up to `end`.
-struct Reach {
+struct ByteRange {
   Index first;
   Index end;
 };
@@ -29,7 +29,7 @@ Index origin(const Tensor& tensor) {
 }
 
 /// Leaves out the axes that move by multiples of `period` bytes, if that is not 0.
-Reach reach(const Tensor& tensor, Index period) {
+ByteRange reach(const Tensor& tensor, Index period) {
   Layout rest = tensor.layout();
   for (Index& stride : rest.strides) {
     if (period != 0 && stride * width(tensor) % period == 0) stride = 0;
@@ -40,8 +40,8 @@ Reach reach(const Tensor& tensor, Index period) {
 /// Whether they keep to separate parts of every `period` bytes.
 bool take_turns(const Tensor& a, const Tensor& b, Index period) {
   if (period == 0) return false;
-  const Reach one = reach(a, period);
-  const Reach other = reach(b, period);
+  const ByteRange one = reach(a, period);
+  const ByteRange other = reach(b, period);
   const Index distance = ((other.first - one.first) % period + period) % period;
   return one.end - one.first <= distance && distance + (other.end - other.first) <= period;
 }
@@ -50,8 +50,8 @@ bool take_turns(const Tensor& a, const Tensor& b, Index period) {
 
 bool may_overlap(const Tensor& a, const Tensor& b) {
   if (!share_memory(a, b) || a.size() == 0 || b.size() == 0) return false;
-  const Reach one = reach(a, 0);
-  const Reach other = reach(b, 0);
+  const ByteRange one = reach(a, 0);
+  const ByteRange other = reach(b, 0);
   if (one.end <= other.first || other.end <= one.first) return false;
   return std::ranges::none_of(a.strides(), [&](Index stride) { return take_turns(a, b, std::abs(stride) * width(a)); });
 }

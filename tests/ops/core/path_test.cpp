@@ -67,7 +67,7 @@ TEST_P(OpPath, AnInputThatIsStillOpenLeavesTheOutputAsItWas) {
   EXPECT_THAT(values_of(out).data, ElementsAre(1, 2));
 }
 
-TEST_P(OpPath, AStandInForAColumnDoesNotSpanItsMatrix) {
+TEST_P(OpPath, AStagingCopyForAColumnDoesNotSpanItsMatrix) {
   Runtime tight{{.device = GetParam(), .limit = 28_MiB}};
   ops::configure(tight, {.scratch_limit = 1_MiB});
   const Stream on = tight.make_stream();

@@ -27,7 +27,7 @@ void expect_same_in_pieces(Index limit, const std::function<Tensors()>& work) {
   for (std::size_t i = 0; i < whole.size(); ++i) EXPECT_TRUE(near(split[i], values_of(whole[i]), 2)) << "result " << i;
 }
 
-TEST_P(DnnSplitting, EveryLayerGivesTheSameInPieces) {
+TEST_P(DnnSplitting, EveryLayerGivesTheSameInSlices) {
   for (const LayerCase& layer : all_layer_cases()) {
     SCOPED_TRACE(layer.name);
     Tensors operands;
@@ -40,7 +40,7 @@ TEST_P(DnnSplitting, EveryLayerGivesTheSameInPieces) {
   }
 }
 
-TEST_P(DnnSplitting, TensorOpsGiveTheSameInPieces) {
+TEST_P(DnnSplitting, TensorOpsGiveTheSameInSlices) {
   for (const Arrangement arrangement : arrangements) {
     expect_same_in_pieces(40, [&] {
       const auto operand = [&](std::uint32_t seed) {

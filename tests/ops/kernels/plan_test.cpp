@@ -10,14 +10,14 @@
 namespace tidemark::ops {
 namespace {
 
-using Direction = Folding::Direction;
+using Direction = ReductionPlan::Direction;
 
 /// Only the alignment of its address is looked at.
 View view_of(const Layout& layout, ElementType type = ElementType::f32, Index shift = 0) {
   return View{reinterpret_cast<void*>(std::uintptr_t{1} << 40), type}.with_layout(layout, shift);
 }
 
-Folding plan_for_matrix(Index rows, Index columns, Index axis, Index shift = 0) {
+ReductionPlan plan_for_matrix(Index rows, Index columns, Index axis, Index shift = 0) {
   const Layout tad = axis == 0 ? Layout{{rows}, {columns}} : Layout{{columns}, {1}};
   return plan_folding({Fold::Kind::sum}, {.first = view_of(tad, ElementType::f32, shift),
                                           .run_length = axis == 0 ? columns : rows,
@@ -52,7 +52,7 @@ TEST(Plans, DivisorsAreExact) {
 
 TEST(Plans, ANestIsNarrowOnlyIfItsSizeAndStridesAre) {
   const auto is_narrow = [](Index extent, Index stride) {
-    Nest<1> nest;
+    LoopNest<1> nest;
     nest.enclose(extent, {stride});
     nest.enclose(2, {1});
     return nest.narrow;
@@ -91,7 +91,7 @@ TEST(Plans, AShortAxisOfAnyLengthKeepsMostOfABlockBusy) {
   constexpr Index length = 1 << 20;
   for (Index extent = 2; extent <= 16; ++extent) {
     for (const Transposition& plan : {tiles_for(extent, length), tiles_for(length, extent)}) {
-      EXPECT_GT(extent * length / plan.tiles.size, block_threads * Transposition::turns / 2) << extent;
+      EXPECT_GT(extent * length / plan.tiles.size, block_threads * Transposition::iterations / 2) << extent;
     }
   }
 }
@@ -116,7 +116,8 @@ TEST(Plans, TilesThatShareSectorsOfShortRowsRunTogether) {
 
 TEST(Plans, AReductionFollowsMemory) {
   const auto is = [](Direction direction, bool packed) {
-    return testing::AllOf(testing::Field(&Folding::direction, direction), testing::Field(&Folding::packed, packed));
+    return testing::AllOf(testing::Field(&ReductionPlan::direction, direction),
+                          testing::Field(&ReductionPlan::packed, packed));
   };
   EXPECT_THAT(plan_for_matrix(4096, 4096, 0), is(Direction::across, true));
   EXPECT_THAT(plan_for_matrix(4096, 4096, 0, 1), is(Direction::across, false));
@@ -126,11 +127,11 @@ TEST(Plans, AReductionFollowsMemory) {
 
 TEST(Plans, ShortRowsFillMostOfTheStageWhereverTheyStart) {
   for (Index length = 2; length < 128; ++length) {
-    const Folding plan = plan_for_matrix(100'000, length, 1);
+    const ReductionPlan plan = plan_for_matrix(100'000, length, 1);
     ASSERT_EQ(plan.direction, Direction::staged) << length;
     const Index bytes = plan.staging.groups * length * Index{sizeof(float)};
-    EXPECT_LE(bytes + widest_access, Folding::stage_bytes) << length;
-    EXPECT_GT(bytes, Folding::stage_bytes * 3 / 4) << length;
+    EXPECT_LE(bytes + widest_access, ReductionPlan::stage_bytes) << length;
+    EXPECT_GT(bytes, ReductionPlan::stage_bytes * 3 / 4) << length;
   }
 }
 
@@ -152,9 +153,9 @@ TEST(Plans, SmallMatricesAreStagedButWideGapsAreNot) {
 TEST(Plans, AnyNumberOfLongColumnsIsReadInPacks) {
   constexpr Index rows = 1'000'003;
   for (Index columns = 2; columns < 300; ++columns) {
-    const Folding plan = plan_for_matrix(rows, columns, 0);
+    const ReductionPlan plan = plan_for_matrix(rows, columns, 0);
     EXPECT_TRUE(plan.packed) << columns;
-    EXPECT_EQ((plan.tad_length << plan.joining.shift) + plan.joining.rows_left, rows) << columns;
+    EXPECT_EQ((plan.tad_length << plan.row_merging.shift) + plan.row_merging.rows_left, rows) << columns;
     const Index items = plan.items_per_run.value();
     EXPECT_TRUE(items % warp_threads == 0 || warp_threads % items == 0) << columns;
   }
@@ -163,7 +164,7 @@ TEST(Plans, AnyNumberOfLongColumnsIsReadInPacks) {
 
 TEST(Plans, ColumnsThatSuitItTakeOneWave) {
   const auto blocks = [](Index columns) {
-    const Folding plan = plan_for_matrix((1 << 28) / columns, columns, 0);
+    const ReductionPlan plan = plan_for_matrix((1 << 28) / columns, columns, 0);
     return plan.parts * plan.blocks_per_part.value();
   };
   for (const Index columns : {3, 16384}) EXPECT_LE(blocks(columns), 512) << columns;
@@ -173,7 +174,7 @@ TEST(Plans, ColumnsThatSuitItTakeOneWave) {
 TEST(Plans, FewRowsOfOddColumnsNeedLittleScratch) {
   constexpr Index columns = 1'000'001;
   for (const Index rows : {128, 256, 1000, 4096}) {
-    const Folding plan = plan_for_matrix(rows, columns, 0);
+    const ReductionPlan plan = plan_for_matrix(rows, columns, 0);
     EXPECT_LE(plan.has_partials() ? plan.scratch_bytes() : 0, rows * columns * 4 / 32) << rows;
   }
 }
@@ -183,11 +184,11 @@ TEST(Plans, ALargeReductionOfAnyShapeFillsTheGpuWithLittleScratch) {
   for (Index rows = 1; rows <= size; rows *= 2) {
     for (const Index axis : {0, 1}) {
       SCOPED_TRACE(testing::Message{} << rows << " rows, along axis " << axis);
-      const Folding plan = plan_for_matrix(rows, size / rows, axis);
+      const ReductionPlan plan = plan_for_matrix(rows, size / rows, axis);
       EXPECT_GE(plan.parts * plan.steps_per_part, plan.steps.size);
       EXPECT_LT((plan.parts - 1) * plan.steps_per_part, plan.steps.size);
       EXPECT_GE(plan.parts * plan.blocks_per_part.value(), 512);
-      EXPECT_LE((plan.parts - 1) * plan.result_count * Folding::partial_bytes, size / 64);
+      EXPECT_LE((plan.parts - 1) * plan.result_count * ReductionPlan::partial_bytes, size / 64);
     }
   }
 }

@@ -13,7 +13,7 @@
 namespace tidemark::ops {
 
 namespace detail {
-class Loan;
+class ImportedMemory;
 }
 
 /// A buffer, an offset into it and a layout. Nothing here copies or moves elements: copies and views of a tensor share
@@ -74,13 +74,13 @@ class TIDEMARK_API Tensor {
   Tensor with_layout(const Layout& layout, Index shift = 0) const;
 
  private:
-  friend class detail::Loan;
+  friend class detail::ImportedMemory;
   /// Refuses a view that does not fit, and works out the last two members.
   void settle();
 
   std::optional<AnyBuffer> buffer_;
   void* wrapped_ = nullptr;
-  std::shared_ptr<const detail::Loan> loan_;  // if that memory was imported
+  std::shared_ptr<const detail::ImportedMemory> imported_;  // if that memory was imported
   ElementType type_ = ElementType::f32;
   Index offset_ = 0;
   Layout layout_{{0}, {1}};

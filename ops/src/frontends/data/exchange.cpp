@@ -14,7 +14,7 @@
 
 #include "core/stream_queue.hpp"
 #include "tensor/host_copy.hpp"
-#include "tensor/loan.hpp"
+#include "tensor/imported_memory.hpp"
 
 namespace tidemark::ops {
 namespace {
@@ -49,8 +49,9 @@ void require_reachable(const Tensor& wrapped, const Stream& stream, std::source_
 
 void check_export_of_wrapped(const Tensor& tensor, Place place, Sharing sharing, std::source_location where) {
   if (place.stream() == nullptr) refuse_export(tensor, "has no buffer for the host to read: clone it first");
-  if (const detail::Loan* loan = detail::Loan::of(tensor)) {
-    if (const auto why = loan->objection(*place.stream(), sharing == Sharing::writable)) refuse_export(tensor, *why);
+  if (const detail::ImportedMemory* imported = detail::ImportedMemory::of(tensor)) {
+    if (const auto why = imported->why_unusable(*place.stream(), sharing == Sharing::writable))
+      refuse_export(tensor, *why);
   }
   require_reachable(tensor, *place.stream(), where);
 }
@@ -116,7 +117,7 @@ Tensor detail::import_tensor(const SharedElements& elements, const Stream& strea
   StreamQueue::of(stream);  // it refuses a bare stream, which might be gone when the loan has to wait for it
 
   if (written_on && *written_on != stream.handle()) follow_stream(stream, *written_on);
-  Loan::attach(std::make_shared<Loan>(stream, elements.sharing, std::move(give_back)), tensor);
+  ImportedMemory::attach(std::make_shared<ImportedMemory>(stream, elements.sharing, std::move(give_back)), tensor);
   return tensor;
 }
 

@@ -88,8 +88,8 @@ Tensor convolve(const Tensor& x, const Tensor& w, const Convolution& convolution
   const View filter = checked.filter(pass, w);
   const View y = checked.result(pass, checked.y);
   if (x.size() == 0) op.fill(y, 0);
-  pass.for_each_piece({&input, &y},
-                      [&](Piece& piece) { pass->convolve(checked.how, piece.read(input), filter, piece.write(y)); });
+  pass.for_each_slice(
+      {&input, &y}, [&](BatchSlice& slice) { pass->convolve(checked.how, slice.read(input), filter, slice.write(y)); });
   return pass.finish();
 }
 
@@ -107,11 +107,12 @@ Tensor convolve_bias_activate(const Tensor& x, const Tensor& w, const Tensor& bi
   const View y = checked.result(pass, checked.y);
   if (x.size() == 0) {
     op.fill(y, 0);
-    pass.for_each_piece({&y}, [&](Piece& piece) { add_bias_and_activate(pass, offsets, activation, piece.update(y)); });
+    pass.for_each_slice({&y},
+                        [&](BatchSlice& slice) { add_bias_and_activate(pass, offsets, activation, slice.update(y)); });
   }
-  pass.for_each_piece({&input, &y}, [&](Piece& piece) {
-    const View from = piece.read(input);
-    const View to = piece.write(y);
+  pass.for_each_slice({&input, &y}, [&](BatchSlice& slice) {
+    const View from = slice.read(input);
+    const View to = slice.write(y);
     if (pass->convolve_fused(checked.how, activation, from, filter, offsets, to)) return;
     pass->convolve(checked.how, from, filter, to);
     add_bias_and_activate(pass, offsets, activation, to);
@@ -128,8 +129,8 @@ Tensor convolve_backward_data(const Tensor& dy, const Tensor& w, const Dims& x_e
   const View filter = checked.filter(pass, w);
   const View dx = checked.result(pass, x_extents);
   if (dy.size() == 0) op.fill(dx, 0);
-  pass.for_each_piece({&gradient, &dx}, [&](Piece& piece) {
-    pass->convolve_backward_data(checked.how, piece.read(gradient), filter, piece.write(dx));
+  pass.for_each_slice({&gradient, &dx}, [&](BatchSlice& slice) {
+    pass->convolve_backward_data(checked.how, slice.read(gradient), filter, slice.write(dx));
   });
   return pass.finish();
 }
@@ -143,8 +144,8 @@ Tensor convolve_backward_filter(const Tensor& x, const Tensor& dy, const Dims& w
   const View gradient = checked.image(pass, dy);
   const View dw = checked.result(pass, w_extents);
   if (x.size() == 0) op.fill(dw, 0);
-  pass.for_each_piece({&input, &gradient}, [&](const Piece& piece) {
-    pass->convolve_backward_filter(checked.how, piece.read(input), piece.read(gradient), piece.beta(), dw);
+  pass.for_each_slice({&input, &gradient}, [&](const BatchSlice& slice) {
+    pass->convolve_backward_filter(checked.how, slice.read(input), slice.read(gradient), slice.beta(), dw);
   });
   return pass.finish();
 }
@@ -156,8 +157,9 @@ Tensor convolve_backward_bias(const Tensor& dy, On stream) {
   const View gradient = pass.read(dy, image_layout(dy.extents(), channels_of({&dy})));
   const View db = pass.result(Layout::dense({dy.extent(1)})).with_layout(bias_layout(dy.extents()));
   if (dy.size() == 0) op.fill(db, 0);
-  pass.for_each_piece(
-      {&gradient}, [&](const Piece& piece) { pass->convolve_backward_bias(piece.read(gradient), piece.beta(), db); });
+  pass.for_each_slice({&gradient}, [&](const BatchSlice& slice) {
+    pass->convolve_backward_bias(slice.read(gradient), slice.beta(), db);
+  });
   return pass.finish();
 }
 

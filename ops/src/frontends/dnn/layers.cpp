@@ -18,31 +18,31 @@ const OpName softmax_name{"dnn_softmax"};
 const OpName softmax_backward_name{"dnn_softmax_backward"};
 
 /// How a layer's tensors all lie, and how the provider sees that memory.
-struct Folding {
+struct FoldedLayout {
   Routine routine;
   Layout packed;
   Layout seen;
 };
 
 /// Around the `count` elements that are `step` apart.
-Folding fold(const Op& op, Routine routine, const Layout& packed, Index count, Index step) {
+FoldedLayout fold(const Op& op, Routine routine, const Layout& packed, Index count, Index step) {
   const Dims extents{packed.size() == 0 ? 0 : packed.size() / (count * step), count, step};
   require_splittable(op, extents);
   return {routine, packed, Layout::dense(extents)};
 }
 
-Folding fold_around(const Op& op, Routine routine, const Tensor& tensor, Index axis) {
+FoldedLayout fold_around(const Op& op, Routine routine, const Tensor& tensor, Index axis) {
   const Layout packed = Layout::dense_like(tensor.layout());
   const std::size_t position = op.position_of(axis, packed);
   return fold(op, routine, packed, packed.extents[position], packed.strides[position]);
 }
 
-Folding folding_for(const Op& op, const Tensor& x, const Activation& activation) {
+FoldedLayout folding_for(const Op& op, const Tensor& x, const Activation& activation) {
   require_valid(op, activation);
   return {Routine::activation, Layout::dense_like(x.layout()), Layout::dense({x.size()})};
 }
 
-Folding folding_for(const Op& op, const Tensor& x, const Lrn& lrn) {
+FoldedLayout folding_for(const Op& op, const Tensor& x, const Lrn& lrn) {
   op.require(lrn.size >= 1 && lrn.size <= 16, "the size {} must be from 1 to 16", lrn.size);
   op.require(std::isfinite(lrn.alpha + lrn.beta + lrn.k), "alpha, beta and k must be finite");
   op.require(lrn.beta >= 0.01, "beta is {}, and must be at least 0.01", lrn.beta);
@@ -50,7 +50,7 @@ Folding folding_for(const Op& op, const Tensor& x, const Lrn& lrn) {
   return fold_around(op, Routine::lrn, x, 1);
 }
 
-Folding folding_for(const Op& op, const Tensor& x, const Softmax& softmax) {
+FoldedLayout folding_for(const Op& op, const Tensor& x, const Softmax& softmax) {
   if (!softmax.whole_sample) return fold_around(op, Routine::softmax, x, softmax.axis);
   const Index samples = x.extents()[op.position_of(0, x.layout())];
   const Index count = samples == 0 ? 0 : x.size() / samples;
@@ -61,13 +61,14 @@ Folding folding_for(const Op& op, const Tensor& x, const Softmax& softmax) {
 
 /// Calls `compute` with the pass, a view of each input and one of the result.
 template <class Compute, class... Rest>
-Tensor run_layer(Op& op, const Folding& folding, Compute compute, const Tensor& first, const Rest&... rest) {
+Tensor run_layer(Op& op, const FoldedLayout& folding, Compute compute, const Tensor& first, const Rest&... rest) {
   op.require(((rest.extents() == first.extents()) && ...), "the extents must be the same");
   Pass pass{op, folding.routine, op.common_type(floating_types)};
   const View result = pass.result(folding.packed).with_layout(folding.seen);
   const auto read = [&](const Tensor& input) { return pass.read(input, folding.packed).with_layout(folding.seen); };
   const auto run = [&](const auto&... inputs) {
-    pass.for_each_piece({&result}, [&](Piece& piece) { compute(pass, piece.read(inputs)..., piece.write(result)); });
+    pass.for_each_slice({&result},
+                        [&](BatchSlice& slice) { compute(pass, slice.read(inputs)..., slice.write(result)); });
   };
   run(read(first), read(rest)...);
   return pass.finish();

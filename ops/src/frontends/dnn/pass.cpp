@@ -44,27 +44,27 @@ void require_splittable(const Op& op, const Dims& extents) {
              "{} has more than {} elements for each index of its first axis", extents, most_elements());
 }
 
-View Piece::of(const View& whole) const {
+View BatchSlice::of(const View& whole) const {
   if (whole.extent(0) == 1 || whole.extent(0) == count_) return whole;
   Layout layout = whole.layout;
   layout.extents[0] = count_;
   return whole.with_layout(layout, begin_ * whole.stride(0));
 }
 
-View Piece::read(const View& whole) const { return aligned_input(op_, of(whole), alignment_); }
+View BatchSlice::read(const View& whole) const { return aligned_input(op_, of(whole), alignment_); }
 
-View Piece::write(const View& whole) {
+View BatchSlice::write(const View& whole) {
   output_ = of(whole);
-  return stand_in_ = aligned_place(op_, output_, alignment_);
+  return staging_ = aligned_place(op_, output_, alignment_);
 }
 
-View Piece::update(const View& whole) {
+View BatchSlice::update(const View& whole) {
   output_ = of(whole);
-  return stand_in_ = aligned_input(op_, output_, alignment_);
+  return staging_ = aligned_input(op_, output_, alignment_);
 }
 
-void Piece::finish() {
-  if (stand_in_.data != output_.data) op_.copy(stand_in_, output_);
+void BatchSlice::finish() {
+  if (staging_.data != output_.data) op_.copy(staging_, output_);
 }
 
 View Pass::read_whole(const Tensor& tensor, const Layout& layout) {
@@ -74,9 +74,9 @@ View Pass::read_whole(const Tensor& tensor, const Layout& layout) {
 View Pass::result(const Layout& layout, const Layout& worked_in) {
   result_ = op_.result(type_, layout);
   if (needs_.type == type_ && worked_in == layout) return result_.with_layout(worked_in);
-  stand_in_ = op_.temporary(needs_.type, worked_in);
-  op_.count_copy(*stand_in_);
-  return *stand_in_;
+  staging_ = op_.temporary(needs_.type, worked_in);
+  op_.count_copy(*staging_);
+  return *staging_;
 }
 
 Pass::Split Pass::split_of(std::initializer_list<const View*> views) const {
@@ -93,7 +93,7 @@ Pass::Split Pass::split_of(std::initializer_list<const View*> views) const {
 }
 
 Tensor Pass::finish() {
-  if (stand_in_) op_.copy(*stand_in_, result_);
+  if (staging_) op_.copy(*staging_, result_);
   op_.finish();
   return std::move(result_.tensor);
 }

@@ -15,9 +15,9 @@ bool fits_whole(const Layout& layout);
 void require_splittable(const Op& op, const Dims& extents);
 
 /// A run of indices along the first axis, which one call to the provider covers.
-class Piece {
+class BatchSlice {
  public:
-  Piece(Op& op, std::size_t alignment, Index begin, Index count)
+  BatchSlice(Op& op, std::size_t alignment, Index begin, Index count)
       : op_{op}, alignment_{alignment}, begin_{begin}, count_{count} {}
 
   /// For an output that every piece adds to.
@@ -38,7 +38,7 @@ class Piece {
   Index begin_;
   Index count_;
   View output_;
-  View stand_in_;
+  View staging_;
 };
 
 /// The rest of an op once nothing more can be refused. It gives the provider what that needs: operands in a type that
@@ -65,14 +65,14 @@ class Pass {
   View result(const Layout& layout, const Layout& worked_in);
   View result(const Layout& layout) { return result(layout, layout); }
 
-  /// Calls `visit` with each Piece of the views, or with none if one of them is empty.
+  /// Calls `visit` with each BatchSlice of the views, or with none if one of them is empty.
   template <class Visit>
-  void for_each_piece(std::initializer_list<const View*> views, Visit visit) {
+  void for_each_slice(std::initializer_list<const View*> views, Visit visit) {
     const Split split = split_of(views);
     for (Index begin = 0; begin < split.extent; begin += split.step) {
-      Piece piece{op_, needs_.alignment, begin, std::min(split.step, split.extent - begin)};
-      visit(piece);
-      piece.finish();
+      BatchSlice slice{op_, needs_.alignment, begin, std::min(split.step, split.extent - begin)};
+      visit(slice);
+      slice.finish();
     }
   }
 
@@ -91,7 +91,7 @@ class Pass {
   ElementType type_;
   Needs needs_;
   Result result_;
-  std::optional<View> stand_in_;
+  std::optional<View> staging_;
 };
 
 /// The elements of a packed view, in the order of memory.

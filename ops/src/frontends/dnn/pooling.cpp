@@ -47,7 +47,8 @@ Tensor pool(const Tensor& x, const Pooling& pooling, On stream) {
   Pass pass{op, Routine::pooling, checked.type};
   const View input = pass.read(x, checked.x);
   const View y = pass.result(checked.y);
-  pass.for_each_piece({&input, &y}, [&](Piece& piece) { pass->pool(checked.how, piece.read(input), piece.write(y)); });
+  pass.for_each_slice({&input, &y},
+                      [&](BatchSlice& slice) { pass->pool(checked.how, slice.read(input), slice.write(y)); });
   return pass.finish();
 }
 
@@ -61,8 +62,8 @@ Tensor pool_backward(const Tensor& x, const Tensor& y, const Tensor& dy, const P
   const View output = pass.read(y, checked.y);
   const View gradient = pass.read(dy, checked.y);
   const View dx = pass.result(checked.x);
-  pass.for_each_piece({&input, &output}, [&](Piece& piece) {
-    pass->pool_backward(checked.how, piece.read(input), piece.read(output), piece.read(gradient), piece.write(dx));
+  pass.for_each_slice({&input, &output}, [&](BatchSlice& slice) {
+    pass->pool_backward(checked.how, slice.read(input), slice.read(output), slice.read(gradient), slice.write(dx));
   });
   return pass.finish();
 }

@@ -69,8 +69,8 @@ void blend(Op& op, const Tensor& from, const Tensor& to, Compute compute) {
   Pass pass{op, Routine::arithmetic, check_arithmetic(op, to)};
   const View source = read_at_rank(pass, from, to.rank());
   const View target = write_in_place(pass, to);
-  pass.for_each_piece({&source, &target},
-                      [&](Piece& piece) { compute(pass, piece.read(source), piece.update(target)); });
+  pass.for_each_slice({&source, &target},
+                      [&](BatchSlice& slice) { compute(pass, slice.read(source), slice.update(target)); });
   pass.finish();
 }
 
@@ -83,8 +83,8 @@ Tensor run_op_tensor(Op& op, const Tensor& a, const Tensor& b, const Tensor* c, 
   const View second = how.operation >= Operation::sqrt ? first : read_at_rank(pass, b, a.rank());
   const View target =
       c != nullptr ? write_in_place(pass, *c) : lifted(pass.result(usable(Layout::dense_like(a.layout()))), a.rank());
-  pass.for_each_piece({&first, &second, &target}, [&](Piece& piece) {
-    pass->op_tensor(how, piece.read(first), piece.read(second), piece.update(target));
+  pass.for_each_slice({&first, &second, &target}, [&](BatchSlice& slice) {
+    pass->op_tensor(how, slice.read(first), slice.read(second), slice.update(target));
   });
   return pass.finish();
 }
@@ -124,7 +124,7 @@ void set(const Tensor& tensor, double value, On stream) {
   Op op{set_name, stream, {out("tensor", tensor)}};
   Pass pass{op, Routine::arithmetic, check_arithmetic(op, tensor)};
   const View target = write_in_place(pass, tensor);
-  pass.for_each_piece({&target}, [&](Piece& piece) { pass->set(piece.write(target), value); });
+  pass.for_each_slice({&target}, [&](BatchSlice& slice) { pass->set(slice.write(target), value); });
   pass.finish();
 }
 
@@ -159,9 +159,9 @@ Reduced reduce(const Tensor& x, const Reduce& parameters, On stream) {
   const View values = lifted(pass.result(layout), x.rank());
   const Result indices = parameters.indices ? op.result(ElementType::i32, layout) : Result{};
   if (x.size() == 0) op.fill(values, of_nothing(statistic));
-  pass.for_each_piece({&input, &values}, [&](Piece& piece) {
-    auto* const places = parameters.indices ? piece.of(lifted(indices, x.rank())).as<std::int32_t>() : nullptr;
-    pass->reduce(statistic, piece.read(input), piece.write(values), places);
+  pass.for_each_slice({&input, &values}, [&](BatchSlice& slice) {
+    auto* const places = parameters.indices ? slice.of(lifted(indices, x.rank())).as<std::int32_t>() : nullptr;
+    pass->reduce(statistic, slice.read(input), slice.write(values), places);
   });
   return {pass.finish(), indices.tensor};
 }

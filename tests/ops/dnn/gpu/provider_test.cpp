@@ -144,7 +144,7 @@ TEST_P(DnnProvider, ReluAndTheIdentityAreFused) {
   EXPECT_EQ(fused_calls(dnn::Function::sigmoid), 0U);
 }
 
-TEST_P(DnnProvider, OnlyWhatCudnnLacksGetsStandIns) {
+TEST_P(DnnProvider, OnlyWhatCudnnLacksGetsStagingCopies) {
   for (const ElementType type : floating) {
     SCOPED_TRACE(to_string(type));
     const Tensor x = make(random_values({2, 3, 3, 3}, 1), type);

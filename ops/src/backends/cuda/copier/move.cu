@@ -27,13 +27,13 @@ __global__ void __launch_bounds__(block_threads) move_words(const __grid_constan
 
 /// Where a thread starts a sweep, in which it takes `lanes` words at a time.
 template <int lanes>
-struct Stand {
-  __device__ explicit Stand(const Transposition::Sweep& sweep)
-      : line{sweep.abreast.quotient(static_cast<int>(threadIdx.x))},
-        index{(static_cast<int>(threadIdx.x) - line * static_cast<int>(sweep.abreast.value())) * lanes} {}
+struct SweepPosition {
+  __device__ explicit SweepPosition(const Transposition::Sweep& sweep)
+      : line{sweep.threads_per_line.quotient(static_cast<int>(threadIdx.x))},
+        index{(static_cast<int>(threadIdx.x) - line * static_cast<int>(sweep.threads_per_line.value())) * lanes} {}
 
   /// How long it stays within the tile's first `line_count` lines, and their first `length` words.
-  __device__ int turns_within(const Transposition::Sweep& sweep, int length, int line_count) const {
+  __device__ int iterations_within(const Transposition::Sweep& sweep, int length, int line_count) const {
     if (line >= min(sweep.lines, line_count) || index > length - lanes) return 0;
     return sweep.step.quotient(sweep.moves_along ? length - lanes - index : line_count - 1 - line) + 1;
   }
@@ -52,7 +52,7 @@ template <class Word, class Load, int lanes>
 __global__ void __launch_bounds__(block_threads, resident_blocks)
     transpose_words(const __grid_constant__ Transposition plan) {
   constexpr int width = sizeof(Word);
-  constexpr int stores = Transposition::turns;
+  constexpr int stores = Transposition::iterations;
   constexpr int loads = stores * lanes * width / sizeof(Load);
   // A tile's padding is at most a bank or a word for each thread.
   __shared__ alignas(Load) std::byte tile[(loads * sizeof(Load) + std::max(width, bank_bytes)) * block_threads];
@@ -62,22 +62,23 @@ __global__ void __launch_bounds__(block_threads, resident_blocks)
   const int row_length = static_cast<int>(min(rows.extent - first_in_row, Index{rows.side}));
   const int column_length = static_cast<int>(min(columns.extent - first_in_column, Index{columns.side}));
 
-  const Stand<sizeof(Load) / width> reader{rows};
-  if (const int turns = reader.turns_within(rows, row_length, column_length); turns > 0) {
+  const SweepPosition<sizeof(Load) / width> reader{rows};
+  if (const int iterations = reader.iterations_within(rows, row_length, column_length); iterations > 0) {
     const std::byte* from = static_cast<const std::byte*>(plan.from) + from_offset + reader.offset(rows.in_array);
     Load loaded[loads] = {};
 #pragma unroll
-    for (int turn = 0; turn < loads; ++turn, from += rows.in_array.turn) {
-      if (turn < turns) loaded[turn] = *reinterpret_cast<const Load*>(from);
+    for (int iteration = 0; iteration < loads; ++iteration, from += rows.in_array.iteration) {
+      if (iteration < iterations) loaded[iteration] = *reinterpret_cast<const Load*>(from);
     }
 #pragma unroll
-    for (int turn = 0; turn < loads; ++turn) {
-      reinterpret_cast<Load&>(tile[reader.offset(rows.in_tile) + turn * rows.in_tile.turn]) = loaded[turn];
+    for (int iteration = 0; iteration < loads; ++iteration) {
+      reinterpret_cast<Load&>(tile[reader.offset(rows.in_tile) + iteration * rows.in_tile.iteration]) =
+          loaded[iteration];
     }
   }
   __syncthreads();
 
-  Stand<lanes> writer{columns};
+  SweepPosition<lanes> writer{columns};
   std::byte* const corner = static_cast<std::byte*>(plan.to) + to_offset;
   const auto word_at = [&](int line_offset, int index) {
     return reinterpret_cast<const Word&>(tile[line_offset + index * columns.in_tile.word]);
@@ -97,22 +98,23 @@ __global__ void __launch_bounds__(block_threads, resident_blocks)
     writer.index -= static_cast<int>(reinterpret_cast<std::uintptr_t>(column) % sector_bytes / width);
     skips_a_turn = first_in_column == 0 ? writer.index < 0 : in_first_sector;
   }
-  const int turns = writer.turns_within(columns, column_length, row_length);
-  if (turns == 0) return;
+  const int iterations = writer.iterations_within(columns, column_length, row_length);
+  if (iterations == 0) return;
 
   Pack<Word, lanes> packs[stores] = {};
 #pragma unroll
-  for (int turn = 0; turn < stores; ++turn) {
-    if (turn == 0 && skips_a_turn) continue;
-    const int offset = writer.offset(columns.in_tile) + turn * columns.in_tile.turn;
-    for (int lane = 0; lane < lanes; ++lane) packs[turn].lane[lane] = word_at(offset, lane);
+  for (int iteration = 0; iteration < stores; ++iteration) {
+    if (iteration == 0 && skips_a_turn) continue;
+    const int offset = writer.offset(columns.in_tile) + iteration * columns.in_tile.iteration;
+    for (int lane = 0; lane < lanes; ++lane) packs[iteration].lane[lane] = word_at(offset, lane);
   }
   // Or the compiler moves each of those loads into its store's branch, and there works out its address afresh.
   __syncwarp();
   std::byte* to = corner + writer.offset(columns.in_array);
 #pragma unroll
-  for (int turn = 0; turn < stores; ++turn, to += columns.in_array.turn) {
-    if (turn < turns && !(turn == 0 && skips_a_turn)) *reinterpret_cast<Pack<Word, lanes>*>(to) = packs[turn];
+  for (int iteration = 0; iteration < stores; ++iteration, to += columns.in_array.iteration) {
+    if (iteration < iterations && !(iteration == 0 && skips_a_turn))
+      *reinterpret_cast<Pack<Word, lanes>*>(to) = packs[iteration];
   }
 }
 

@@ -5,7 +5,7 @@
 
 #include "tidemark/element.hpp"
 
-#include "backends/cuda/kernels/nest.hpp"
+#include "backends/cuda/kernels/loop_nest.hpp"
 
 // The arguments of the kernels that copy. In each nest the first array is `to` and the second is `from`.
 namespace tidemark::ops {
@@ -15,7 +15,7 @@ struct Move {
   void* to;
   const void* from;  ///< null to store the start of `pattern` everywhere
   Index width;       ///< of a word: 1, 2, 4, 8 or 16 bytes
-  Nest<2> nest;
+  LoopNest<2> nest;
   alignas(widest_access) std::array<std::byte, widest_access> pattern{};
 };
 
@@ -23,23 +23,23 @@ struct Move {
 /// row and writing it column by column.
 struct Transposition {
   /// A thread's stores, each of a word or a pair.
-  static constexpr int turns = 16;
+  static constexpr int iterations = 16;
 
   /// In bytes, and ready for use, as with narrow words the kernel is bound by its arithmetic.
   template <class Integer>
   struct Strides {
     Integer word;
     Integer line;
-    Integer turn;
+    Integer iteration;
   };
 
   /// How the block goes through the lines of a tile, which are its rows or its columns. Its threads stand on a few
   /// lines, and after each turn all move on, either along those or to the next few.
   struct Sweep {
-    Index extent;     ///< of the axis along which the lines run
-    int side;         ///< and of a tile along that
-    Divisor abreast;  ///< the threads on a line
-    int lines;        ///< any threads beyond these are idle
+    Index extent;              ///< of the axis along which the lines run
+    int side;                  ///< and of a tile along that
+    Divisor threads_per_line;  ///< the threads on a line
+    int lines;                 ///< any threads beyond these are idle
     bool moves_along;
     Divisor step;  ///< in words or in lines
     Strides<Index> in_array;
@@ -57,7 +57,7 @@ struct Transposition {
   Sweep rows;     ///< of `from`
   Sweep columns;  ///< of `to`
   /// Besides the two offsets in bytes, it gives the tile's first index along the row and along the column.
-  Nest<4> tiles;
+  LoopNest<4> tiles;
 };
 
 struct Conversion {
@@ -69,7 +69,7 @@ struct Conversion {
   ElementType to_type;
   ElementType from_type;
   int lanes;  ///< 1 or wide_lanes. A step covers that many elements, but strides count single ones
-  Nest<2> nest;
+  LoopNest<2> nest;
 };
 
 }  // namespace tidemark::ops

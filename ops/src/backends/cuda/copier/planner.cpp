@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "backends/cuda/copier/tiling.hpp"
-#include "backends/cuda/kernels/nest_of.hpp"
+#include "backends/cuda/kernels/loop_nest_of.hpp"
 
 namespace tidemark::ops {
 namespace {

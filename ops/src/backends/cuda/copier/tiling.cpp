@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <bit>
 
-#include "backends/cuda/kernels/nest_of.hpp"
+#include "backends/cuda/kernels/loop_nest_of.hpp"
 
 namespace tidemark::ops {
 namespace {
 
-constexpr int turns = Transposition::turns;
+constexpr int iterations = Transposition::iterations;
 constexpr int block_warps = block_threads / warp_threads;
 
 /// Its strides count words.
@@ -21,7 +21,7 @@ struct TiledAxis {
 };
 
 /// For a block that has whole warps on each of a few lines.
-int length_of_lines(Index lines) { return static_cast<int>(block_warps / lines) * warp_threads * turns; }
+int length_of_lines(Index lines) { return static_cast<int>(block_warps / lines) * warp_threads * iterations; }
 
 /// A thin tile has all of a short axis, whose length need not be a power of two.
 void shape_thin(TiledAxis& shorter, TiledAxis& longer, int width) {
@@ -56,13 +56,13 @@ int best_row_for(const Transposition& plan, bool writes_whole_sectors) {
 /// and all cover `words` at each turn.
 Transposition::Sweep sweep_of(const TiledAxis& along, const TiledAxis& across, Index TiledAxis::* stride, int width,
                               int lanes, int words, bool moves_along) {
-  const int abreast = moves_along ? words / across.side : along.side;
-  const int lines = words / abreast;
-  const int step = moves_along ? abreast : lines;
+  const int threads_per_line = moves_along ? words / across.side : along.side;
+  const int lines = words / threads_per_line;
+  const int step = moves_along ? threads_per_line : lines;
   const TiledAxis& moved = moves_along ? along : across;
   return {.extent = along.extent,
           .side = along.side,
-          .abreast = Divisor{abreast / lanes},
+          .threads_per_line = Divisor{threads_per_line / lanes},
           .lines = lines,
           .moves_along = moves_along,
           .step = Divisor{step},
@@ -82,7 +82,7 @@ std::optional<Transposition> plan_transposition(const View& from, const View& to
   TiledAxis& shorter = row.extent < column.extent ? row : column;
   TiledAxis& longer = row.extent < column.extent ? column : row;
   const bool thin = shorter.extent <= block_warps && 2 * longer.extent >= length_of_lines(shorter.extent);
-  const bool fills_a_quarter = 4 * row.extent * column.extent >= Index{block_threads} * turns;
+  const bool fills_a_quarter = 4 * row.extent * column.extent >= Index{block_threads} * iterations;
   if (!thin && (shorter.extent < block_warps || !fills_a_quarter)) return std::nullopt;
 
   const auto width = static_cast<int>(width_of(to));
@@ -105,9 +105,9 @@ std::optional<Transposition> plan_transposition(const View& from, const View& to
   if (thin) {
     shape_thin(shorter, longer, width);
   } else {
-    shape_wide(row, column, width, block_threads * turns * write_lanes, best_row_for(made, writes_in(sector)));
+    shape_wide(row, column, width, block_threads * iterations * write_lanes, best_row_for(made, writes_in(sector)));
   }
-  const int threads = row.side * column.side / (turns * write_lanes);
+  const int threads = row.side * column.side / (iterations * write_lanes);
   made.rows =
       sweep_of(row, column, &TiledAxis::from_stride, width, read_lanes, threads * read_lanes, row.side > block_threads);
   made.columns = sweep_of(column, row, &TiledAxis::to_stride, width, write_lanes, threads * write_lanes,

@@ -1,5 +1,5 @@
 #include "backends/cuda/elementwise/plan.hpp"
-#include "backends/cuda/kernels/nest_of.hpp"
+#include "backends/cuda/kernels/loop_nest_of.hpp"
 #include "backends/cuda/vendor.hpp"
 #include "backends/interface/lazy_provider.hpp"
 

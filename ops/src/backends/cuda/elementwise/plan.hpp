@@ -6,7 +6,7 @@
 
 #include "tidemark/element.hpp"
 
-#include "backends/cuda/kernels/nest.hpp"
+#include "backends/cuda/kernels/loop_nest.hpp"
 #include "backends/interface/arithmetic.hpp"
 
 namespace tidemark::ops {
@@ -20,7 +20,7 @@ struct Mapping {
   void* to;
   std::array<const void*, 2> inputs;  ///< null for `number`
   double number;
-  Nest<3> nest;  ///< over `to` and the inputs
+  LoopNest<3> nest;  ///< over `to` and the inputs
 };
 
 cudaError_t start_kernel(const Mapping& mapping, cudaStream_t stream);

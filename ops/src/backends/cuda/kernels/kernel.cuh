@@ -4,7 +4,7 @@
 
 #include <cuda_runtime.h>
 
-#include "backends/cuda/kernels/nest.hpp"
+#include "backends/cuda/kernels/loop_nest.hpp"
 
 // What all of our kernels share.
 namespace tidemark::ops {
@@ -19,8 +19,8 @@ struct alignas(sizeof(T) * lanes) Pack {
 };
 
 template <class Integer, std::size_t count, std::size_t many>
-__device__ auto locate_as(const Nest<count>& nest, const std::array<Index, many>& steps) {
-  std::array<typename Nest<count>::Offsets, many> offsets{};
+__device__ auto locate_as(const LoopNest<count>& nest, const std::array<Index, many>& steps) {
+  std::array<typename LoopNest<count>::Offsets, many> offsets{};
   const auto move = [&](std::size_t nth, unsigned loop, Integer index) {
 #pragma unroll
     for (std::size_t i = 0; i < count; ++i) offsets[nth][i] += Index{index} * Integer(nest.loops[loop].strides[i]);
@@ -45,7 +45,7 @@ __device__ auto locate_as(const Nest<count>& nest, const std::array<Index, many>
 
 /// Where the nest, which has at least one loop, is in each array after `step` steps.
 template <std::size_t count>
-__device__ typename Nest<count>::Offsets locate(const Nest<count>& nest, Index step) {
+__device__ typename LoopNest<count>::Offsets locate(const LoopNest<count>& nest, Index step) {
   return locate_as<Index>(nest, std::array{step})[0];
 }
 
@@ -61,7 +61,7 @@ __device__ inline Index step_of_thread(int nth, int each = steps_per_thread) {
 
 /// Where each of them is. A thread with too few gets the nest's last step again.
 template <int each = steps_per_thread, std::size_t count>
-__device__ auto places_of_thread(const Nest<count>& nest) {
+__device__ auto places_of_thread(const LoopNest<count>& nest) {
   std::array<Index, each> steps;
   for (int nth = 0; nth < each; ++nth) steps[nth] = min(step_of_thread(nth, each), nest.size - 1);
   return nest.narrow ? locate_as<std::int32_t>(nest, steps) : locate_as<Index>(nest, steps);

@@ -9,7 +9,7 @@
 
 #include "tidemark/element.hpp"
 
-#include "backends/cuda/kernels/nest.hpp"
+#include "backends/cuda/kernels/loop_nest.hpp"
 
 // The element types that arithmetic takes, as kernels work with them.
 namespace tidemark::ops {

@@ -7,6 +7,6 @@
 namespace tidemark::ops {
 
 /// Starts the second kernel too, if there are partials to merge.
-cudaError_t start_kernel(const Folding& folding, cudaStream_t stream);
+cudaError_t start_kernel(const ReductionPlan& folding, cudaStream_t stream);
 
 }  // namespace tidemark::ops

@@ -4,7 +4,7 @@
 
 #include "tidemark/element.hpp"
 
-#include "backends/cuda/kernels/nest.hpp"
+#include "backends/cuda/kernels/loop_nest.hpp"
 #include "backends/interface/fold.hpp"
 
 namespace tidemark::ops {
@@ -14,7 +14,7 @@ namespace tidemark::ops {
 /// The work comes in items, each of one TAD or a few neighbouring ones. A team of threads shares an item's steps, and
 /// then merges what it found. Where items are too few to fill the GPU, each is cut into parts for different blocks, and
 /// a second kernel merges those. Who merges what, and in which order, follows from the plan alone.
-struct Folding {
+struct ReductionPlan {
   enum class Direction : std::uint8_t {
     along,   ///< for rows: an item is one TAD, and a team is of neighbouring threads
     across,  ///< for columns: an item is `lanes` TADs of a run, and neighbouring threads take neighbouring items
@@ -41,7 +41,7 @@ struct Folding {
 
   /// Columns are read fastest if their rows are a whole number of a warp's loads. So the first kernel, and the rest of
   /// the plan, may take several rows for one long row. The second then merges what belongs to each true column.
-  struct Joining {
+  struct RowMerging {
     int shift;      ///< a long row is 2 to the power of this rows
     int rows_left;  ///< after the last long row. The second kernel adds them
     Divisor columns;
@@ -68,12 +68,12 @@ struct Folding {
   Index run_stride;
   const Index* starts;
   Divisor start_count;
-  Nest<1> repeats;
+  LoopNest<1> repeats;
 
   Index tad_length;
   /// Through a TAD. If it is one loop of packs along the TAD, that may start and end anywhere: the kernel takes the
   /// elements outside whole, aligned packs singly.
-  Nest<1> steps;
+  LoopNest<1> steps;
   Stepper stepper;
 
   Divisor items_per_run;
@@ -84,9 +84,9 @@ struct Folding {
   int steps_per_part;
   int merging_shift;  ///< as team_shift, for the second kernel
   Staging staging;
-  Joining joining;
+  RowMerging row_merging;
 
-  constexpr bool has_partials() const { return parts > 1 || joining.shift > 0; }
+  constexpr bool has_partials() const { return parts > 1 || row_merging.shift > 0; }
   constexpr Index scratch_bytes() const { return parts * result_count * partial_bytes; }
 };
 

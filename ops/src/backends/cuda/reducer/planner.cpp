@@ -6,29 +6,31 @@
 #include <numeric>
 #include <optional>
 
-#include "backends/cuda/kernels/nest_of.hpp"
+#include "backends/cuda/kernels/loop_nest_of.hpp"
 
 namespace tidemark::ops {
 namespace {
 
-using Direction = Folding::Direction;
+using Direction = ReductionPlan::Direction;
 
 /// With fewer steps than this, a thread spends more on finding its TADs and on merging than on loading.
-constexpr Index fewest_turns = 8;
+constexpr Index min_iterations = 8;
 
-struct Aim {
+struct GridTarget {
   Index blocks;        ///< to be reached by cutting items into parts
   Index whole_blocks;  ///< and before that by larger teams, which cost less
   /// Of one thread. It bounds the rounding error of a running sum, and keeps a position within a part to 32 bits.
-  Index most_turns;
+  Index max_iterations;
   /// The fewest teams that should read side by side, across TADs.
-  Index abreast;
+  Index side_by_side;
 };
 
 /// A few times what the largest GPU runs at once, so that it matters little how the last of them fall.
-constexpr Aim several_waves{.blocks = 2048, .whole_blocks = 4096, .most_turns = 256, .abreast = warp_threads};
+constexpr GridTarget several_waves{
+    .blocks = 2048, .whole_blocks = 4096, .max_iterations = 256, .side_by_side = warp_threads};
 /// What a Hopper runs at once. That leaves the fewest parts to merge, but only suits a shape that comes close to it.
-constexpr Aim one_wave{.blocks = 512, .whole_blocks = 512, .most_turns = 1024, .abreast = line_bytes / widest_access};
+constexpr GridTarget one_wave{
+    .blocks = 512, .whole_blocks = 512, .max_iterations = 1024, .side_by_side = line_bytes / widest_access};
 
 /// The greatest power of two that is at most `count`, but from 1 up to `most`.
 Index team_of(Index count, Index most) {
@@ -58,23 +60,23 @@ bool can_pack(const TadRuns& tads, const Loops<1>& tad, Direction direction, Ind
          std::ranges::all_of(tad.strides[0], aligned);
 }
 
-Index team_for(const Folding& plan, Index width, const Aim& aim) {
+Index team_for(const ReductionPlan& plan, Index width, const GridTarget& target) {
   const Index steps = plan.steps.size;
   // Neighbouring threads read a cache line together: those of a team, or those of as many teams as there are abreast.
-  Index least = team_of(steps / fewest_turns, line_bytes / (plan.packed ? widest_access : width));
+  Index least = team_of(steps / min_iterations, line_bytes / (plan.packed ? widest_access : width));
   Index most = block_threads;
   if (plan.direction == Direction::across) {
-    const Index abreast = team_of(2 * plan.items_per_run.value() - 1, warp_threads);
-    least = team_of(steps / fewest_turns, warp_threads / abreast);
-    most /= std::min(abreast, aim.abreast);
+    const Index side_by_side = team_of(2 * plan.items_per_run.value() - 1, warp_threads);
+    least = team_of(steps / min_iterations, warp_threads / side_by_side);
+    most /= std::min(side_by_side, target.side_by_side);
   }
   // Beyond that, a team is only as large as it takes to fill the GPU, as merging keeps its threads from loading.
   const Index wanted =
-      std::max(aim.whole_blocks * block_threads / plan.item_count, divide_up(2 * steps, aim.most_turns));
-  return std::max(least, team_of(std::min(wanted, steps / fewest_turns), most));
+      std::max(target.whole_blocks * block_threads / plan.item_count, divide_up(2 * steps, target.max_iterations));
+  return std::max(least, team_of(std::min(wanted, steps / min_iterations), most));
 }
 
-Folding::Stepper stepper_for(const Nest<1>& steps, Index team) {
+ReductionPlan::Stepper stepper_for(const LoopNest<1>& steps, Index team) {
   const Index extent = steps.loops[0].extent.value();
   const Index inner = steps.loops[0].strides[0];
   const Index outer = steps.loops[1].strides[0];
@@ -91,26 +93,26 @@ int merging_shift_for(Index partials_each, Index results) {
 }
 
 /// Forms the teams, and cuts the items into parts.
-Folding shared_out(Folding plan, Index width, const Aim& aim) {
-  const Index team = team_for(plan, width, aim);
+ReductionPlan partitioned(ReductionPlan plan, Index width, const GridTarget& target) {
+  const Index team = team_for(plan, width, target);
   plan.stepper = stepper_for(plan.steps, team);
   plan.team_shift = shift_of(team);
   const Index blocks = divide_up(plan.item_count, block_threads / team);
   plan.blocks_per_part = Divisor{blocks};
 
   // A second kernel is not worth it for work that is soon done.
-  const Index turns = divide_up(plan.steps.size, team);
-  const Index to_fill = turns <= 2 * fewest_turns ? 1 : std::max<Index>(aim.blocks / blocks, 1);
-  const Index each = std::min(divide_up(turns, to_fill * fewest_turns) * fewest_turns, aim.most_turns);
+  const Index iterations = divide_up(plan.steps.size, team);
+  const Index to_fill = iterations <= 2 * min_iterations ? 1 : std::max<Index>(target.blocks / blocks, 1);
+  const Index each = std::min(divide_up(iterations, to_fill * min_iterations) * min_iterations, target.max_iterations);
   plan.steps_per_part = static_cast<int>(each * team);
-  plan.parts = divide_up(turns, each);
+  plan.parts = divide_up(iterations, each);
   plan.merging_shift = merging_shift_for(plan.parts, plan.result_count);
   return plan;
 }
 
 /// Nothing unless the blocks come close to filling that wave.
-std::optional<Folding> in_one_wave(const Folding& items, Index width) {
-  const Folding plan = shared_out(items, width, one_wave);
+std::optional<ReductionPlan> in_one_wave(const ReductionPlan& items, Index width) {
+  const ReductionPlan plan = partitioned(items, width, one_wave);
   const Index blocks = plan.parts * plan.blocks_per_part.value();
   return blocks <= one_wave.blocks && blocks >= one_wave.blocks * 7 / 8 ? std::optional{plan} : std::nullopt;
 }
@@ -126,7 +128,7 @@ Loops<1> loops_for(Fold fold, const Layout& layout) {
 Index run_count(const TadRuns& tads) { return tads.start_count * tads.repeats.size(); }
 
 /// The part of a plan that says what to do and where the TADs are.
-Folding located(Fold fold, const TadRuns& tads, Direction direction) {
+ReductionPlan located(Fold fold, const TadRuns& tads, Direction direction) {
   return {.fold = fold,
           .type = tads.first.type,
           .direction = direction,
@@ -141,7 +143,7 @@ Folding located(Fold fold, const TadRuns& tads, Direction direction) {
 }
 
 /// For any TADs. It is yet to be shared out.
-Folding in_items(Fold fold, const TadRuns& tads) {
+ReductionPlan in_items(Fold fold, const TadRuns& tads) {
   Loops<1> tad = loops_for(fold, tads.first.layout);
   const Index width = width_of(tads.first);
   const Index pack_lanes = widest_access / width;
@@ -149,20 +151,20 @@ Folding in_items(Fold fold, const TadRuns& tads) {
   const bool along = direction == Direction::along;
   const bool packed = can_pack(tads, tad, direction, pack_lanes);
   const Index step_lanes = along && packed ? pack_lanes : 1;
-  const Index thread_lanes = along ? 1 : (packed ? pack_lanes : Folding::spread_lanes(width));
+  const Index thread_lanes = along ? 1 : (packed ? pack_lanes : ReductionPlan::spread_lanes(width));
   tad.extents.back() -= tad.run() % step_lanes;
 
-  Folding plan = located(fold, tads, direction);
+  ReductionPlan plan = located(fold, tads, direction);
   plan.packed = packed;
   plan.steps = nest_of(tad, step_lanes);
   plan.items_per_run = Divisor{divide_up(tads.run_length, thread_lanes)};
   plan.item_count = run_count(tads) * plan.items_per_run.value();
-  plan.joining.columns = Divisor{tads.run_length};
+  plan.row_merging.columns = Divisor{tads.run_length};
   return plan;
 }
 
 /// For many short TADs that lie close together: rows, or the columns of small matrices.
-std::optional<Folding> staged(Fold fold, TadRuns tads) {
+std::optional<ReductionPlan> staged(Fold fold, TadRuns tads) {
   constexpr Index most_members = 64;
   const Loops<1> tad = loops_for(fold, tads.first.layout);
   if (tad.extents.size() != 1 || tad.step(0) <= 0 || tads.run_stride <= 0) return std::nullopt;
@@ -184,15 +186,15 @@ std::optional<Folding> staged(Fold fold, TadRuns tads) {
   // Gaps are staged too, so they must be small.
   const Index width = width_of(tads.first);
   const Index bytes = tads.run_stride * width;
-  const Index most_bytes = std::min(members * tad.run() * width + sector_bytes, Folding::stage_bytes / 4);
-  if (span > tads.run_stride || bytes > most_bytes || tads.run_length * bytes < Folding::stage_bytes / 2) {
+  const Index most_bytes = std::min(members * tad.run() * width + sector_bytes, ReductionPlan::stage_bytes / 4);
+  if (span > tads.run_stride || bytes > most_bytes || tads.run_length * bytes < ReductionPlan::stage_bytes / 2) {
     return std::nullopt;
   }
 
   // An item may start anywhere in its first pack. If it has many results, they should fill whole cache lines.
-  Index groups = (Folding::stage_bytes - widest_access) / bytes;
+  Index groups = (ReductionPlan::stage_bytes - widest_access) / bytes;
   if (groups >= Index{4} * warp_threads) groups -= groups % warp_threads;
-  Folding plan = located(fold, tads, Direction::staged);
+  ReductionPlan plan = located(fold, tads, Direction::staged);
   plan.steps = nest_of(tad);
   plan.staging = {Divisor{members}, static_cast<int>(member_stride), static_cast<int>(span), static_cast<int>(groups)};
   plan.items_per_run = Divisor{divide_up(tads.run_length, groups)};
@@ -204,7 +206,7 @@ std::optional<Folding> staged(Fold fold, TadRuns tads) {
 }
 
 /// For the columns of dense matrices, if there is enough work to be worth a second kernel.
-std::optional<Folding> joined(Fold fold, const TadRuns& tads) {
+std::optional<ReductionPlan> joined(Fold fold, const TadRuns& tads) {
   constexpr Index fewest_elements = Index{1} << 20;
   const Loops<1> tad = loops_for(fold, tads.first.layout);
   const Index columns = tads.run_length;
@@ -221,39 +223,39 @@ std::optional<Folding> joined(Fold fold, const TadRuns& tads) {
   Index rows = warp_bytes % (columns * width) == 0 ? least : rows_to_fill(warp_bytes);
   while (rows > least && tad.run() / rows < many_rows) rows /= 2;
   // The widest elements load well enough singly that fewer long rows would not pay.
-  if (rows == 1 || tad.run() / rows < (width == 8 ? many_rows : 4 * fewest_turns)) return std::nullopt;
+  if (rows == 1 || tad.run() / rows < (width == 8 ? many_rows : 4 * min_iterations)) return std::nullopt;
 
   TadRuns wide = tads;
   wide.first.layout = {{tad.run() / rows}, {columns * rows}};
   wide.run_length *= rows;
-  const Folding items = in_items(fold, wide);
+  const ReductionPlan items = in_items(fold, wide);
   // Without packs it only puts idle lanes to use, which is worth the partials for the narrowest elements alone.
   if (!items.packed && width > 2) return std::nullopt;
 
   // Few columns give the second kernel few blocks, and with many rows joined those are slow unless parts are few too.
   const std::optional at_once = columns < warp_threads && rows != least ? in_one_wave(items, width) : std::nullopt;
-  Folding plan = at_once ? *at_once : shared_out(items, width, several_waves);
+  ReductionPlan plan = at_once ? *at_once : partitioned(items, width, several_waves);
   // Few rows of very many columns would need partials that rival the input.
   constexpr Index little_scratch = Index{8} << 20;
   const Index input_bytes = run_count(tads) * columns * tad.run() * width;
   if (plan.scratch_bytes() > std::max(little_scratch, input_bytes / 32)) return std::nullopt;
 
-  plan.joining = {shift_of(rows), static_cast<int>(tad.run() % rows), Divisor{columns}};
+  plan.row_merging = {shift_of(rows), static_cast<int>(tad.run() % rows), Divisor{columns}};
   plan.merging_shift = merging_shift_for(plan.parts * rows, plan.result_count / rows);
   return plan;
 }
 
 }  // namespace
 
-Folding plan_folding(Fold fold, const TadRuns& tads) {
+ReductionPlan plan_folding(Fold fold, const TadRuns& tads) {
   if (const std::optional plan = staged(fold, tads)) return *plan;
   if (const std::optional plan = joined(fold, tads)) return *plan;
-  const Folding items = in_items(fold, tads);
+  const ReductionPlan items = in_items(fold, tads);
   const Index width = width_of(tads.first);
   if (items.direction == Direction::across && items.packed) {
     if (const std::optional plan = in_one_wave(items, width)) return *plan;
   }
-  return shared_out(items, width, several_waves);
+  return partitioned(items, width, several_waves);
 }
 
 }  // namespace tidemark::ops

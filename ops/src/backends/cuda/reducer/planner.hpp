@@ -7,6 +7,6 @@ namespace tidemark::ops {
 
 /// Shares out a reduction, leaving `results` and `partials` to the caller. It asks nothing of the GPU, so the order of
 /// a sum is the same on all of them.
-Folding plan_folding(Fold fold, const TadRuns& tads);
+ReductionPlan plan_folding(Fold fold, const TadRuns& tads);
 
 }  // namespace tidemark::ops

@@ -2,8 +2,8 @@
 
 #include "backends/cuda/reducer/folds.cuh"
 #include "backends/cuda/reducer/kernels.hpp"
-#include "backends/cuda/reducer/share.cuh"
 #include "backends/cuda/reducer/staged.cuh"
+#include "backends/cuda/reducer/thread_work.cuh"
 
 namespace tidemark::ops {
 namespace {
@@ -25,7 +25,7 @@ __device__ Pack<T, lanes> unpack(const Raw<T, lanes>& raw) {
 }
 
 template <class Kind>
-__device__ void deliver(const Folding& plan, Index part, Index result, typename Kind::Partial partial) {
+__device__ void deliver(const ReductionPlan& plan, Index part, Index result, typename Kind::Partial partial) {
   if (plan.has_partials()) {
     static_cast<typename Kind::Partial*>(plan.partials)[part * plan.result_count + result] = partial;
   } else {
@@ -34,50 +34,52 @@ __device__ void deliver(const Folding& plan, Index part, Index result, typename 
 }
 
 template <class Kind, class T, int lanes>
-__global__ void __launch_bounds__(block_threads, resident_blocks) fold_along(const __grid_constant__ Folding plan) {
+__global__ void __launch_bounds__(block_threads, resident_blocks)
+    fold_along(const __grid_constant__ ReductionPlan plan) {
   const Kind kind{plan.fold};
-  const Share share{plan, true};
+  const ThreadWork work{plan, true};
   const T* const tad =
-      static_cast<const T*>(plan.elements) + offset_of_run(plan, share.run) + share.item_in_run * plan.run_stride;
+      static_cast<const T*>(plan.elements) + offset_of_run(plan, work.run) + work.item_in_run * plan.run_stride;
 
   // What lies before the first aligned pack goes to the first part, and what lies after the last to the last.
   const int head = static_cast<int>(-(reinterpret_cast<std::uintptr_t>(tad) / sizeof(T)) % lanes);
   const Index steps = (plan.tad_length - head) / lanes;
-  const Index first = share.first_step * lanes;
+  const Index first = work.first_step * lanes;
   typename Kind::Running running = Kind::start();
   const auto add_singly = [&](bool wanted, Index from, Index to) {
-    if (!wanted || !share.has_item) return;
+    if (!wanted || !work.has_item) return;
 #pragma unroll 1
-    for (Index i = from + share.seat.member; i < to; i += share.seat.team) {
+    for (Index i = from + work.position.member; i < to; i += work.position.team) {
       kind.add(running, tad[i], static_cast<int>(i - first));
     }
   };
 
-  add_singly(lanes > 1 && share.part == 0, 0, head);
-  share.sweep<lanes == 1 ? 8 : 4>(
+  add_singly(lanes > 1 && work.part == 0, 0, head);
+  work.sweep<lanes == 1 ? 8 : 4>(
       plan, tad + head, steps, [](const T* address) { return load_raw<lanes>(address); },
       [&](const Raw<T, lanes>& raw, int step) {
         const Pack<T, lanes> pack = unpack<T, lanes>(raw);
 #pragma unroll
         for (int lane = 0; lane < lanes; ++lane) kind.add(running, pack.lane[lane], head + step * lanes + lane);
       });
-  add_singly(lanes > 1 && share.part == plan.parts - 1, head + steps * lanes, plan.tad_length);
+  add_singly(lanes > 1 && work.part == plan.parts - 1, head + steps * lanes, plan.tad_length);
 
-  const typename Kind::Partial partial = share.seat.merge<Kind>(Kind::settle(running, first));
-  if (share.has_item && share.seat.member == 0) deliver<Kind>(plan, share.part, share.seat.item, partial);
+  const typename Kind::Partial partial = work.position.merge<Kind>(Kind::settle(running, first));
+  if (work.has_item && work.position.member == 0) deliver<Kind>(plan, work.part, work.position.item, partial);
 }
 
 /// An item's TADs are a pack, or else are spread along the run so that neighbouring threads still read neighbours.
 template <class Kind, class T, bool packed>
-__global__ void __launch_bounds__(block_threads, resident_blocks) fold_across(const __grid_constant__ Folding plan) {
-  constexpr int lanes = packed ? pack_lanes<T> : Folding::spread_lanes(sizeof(T));
+__global__ void __launch_bounds__(block_threads, resident_blocks)
+    fold_across(const __grid_constant__ ReductionPlan plan) {
+  constexpr int lanes = packed ? pack_lanes<T> : ReductionPlan::spread_lanes(sizeof(T));
   const Kind kind{plan.fold};
-  const Share share{plan, false};
-  const Index first_in_run = share.item_in_run * (packed ? lanes : 1);
+  const ThreadWork work{plan, false};
+  const Index first_in_run = work.item_in_run * (packed ? lanes : 1);
   const Index lane_step = packed ? 1 : plan.items_per_run.value();
   const auto has_lane = [&](int lane) { return packed || first_in_run + lane * lane_step < plan.run_length; };
   const T* const tad =
-      static_cast<const T*>(plan.elements) + offset_of_run(plan, share.run) + first_in_run * plan.run_stride;
+      static_cast<const T*>(plan.elements) + offset_of_run(plan, work.run) + first_in_run * plan.run_stride;
 
   typename Kind::Running running[lanes];
   for (auto& each : running) each = Kind::start();
@@ -86,7 +88,7 @@ __global__ void __launch_bounds__(block_threads, resident_blocks) fold_across(co
   if constexpr (!packed) {
 #pragma unroll
     for (int lane = 1; lane < lanes; ++lane)
-      lane_offsets[lane] = held(has_lane(lane) ? lane * lane_step * plan.run_stride : 0);
+      lane_offsets[lane] = keep_in_register(has_lane(lane) ? lane * lane_step * plan.run_stride : 0);
   }
   const auto load = [&](const T* address) {
     if constexpr (packed) {
@@ -98,7 +100,7 @@ __global__ void __launch_bounds__(block_threads, resident_blocks) fold_across(co
       return spread;
     }
   };
-  share.sweep<4>(plan, tad, plan.tad_length, load, [&](const auto& loaded, int step) {
+  work.sweep<4>(plan, tad, plan.tad_length, load, [&](const auto& loaded, int step) {
     Pack<T, lanes> pack;
     memcpy(&pack, &loaded, sizeof pack);
 #pragma unroll
@@ -108,11 +110,11 @@ __global__ void __launch_bounds__(block_threads, resident_blocks) fold_across(co
   typename Kind::Partial partials[lanes];
 #pragma unroll
   for (int lane = 0; lane < lanes; ++lane) {
-    partials[lane] = share.seat.merge<Kind>(Kind::settle(running[lane], share.first_step));
+    partials[lane] = work.position.merge<Kind>(Kind::settle(running[lane], work.first_step));
   }
-  if (!share.has_item || share.seat.member != 0) return;
+  if (!work.has_item || work.position.member != 0) return;
 
-  const Index first_result = share.run * plan.run_length + first_in_run;
+  const Index first_result = work.run * plan.run_length + first_in_run;
   if (packed && !plan.has_partials()) {
     Pack<typename Kind::Result, lanes> results;
 #pragma unroll
@@ -122,25 +124,25 @@ __global__ void __launch_bounds__(block_threads, resident_blocks) fold_across(co
   }
 #pragma unroll
   for (int lane = 0; lane < lanes; ++lane) {
-    if (has_lane(lane)) deliver<Kind>(plan, share.part, first_result + lane * lane_step, partials[lane]);
+    if (has_lane(lane)) deliver<Kind>(plan, work.part, first_result + lane * lane_step, partials[lane]);
   }
 }
 
 template <class Kind, class T>
-__global__ void __launch_bounds__(block_threads) merge_parts(const __grid_constant__ Folding plan) {
+__global__ void __launch_bounds__(block_threads) merge_parts(const __grid_constant__ ReductionPlan plan) {
   using Partial = typename Kind::Partial;
-  static_assert(sizeof(Partial) <= Folding::partial_bytes);
+  static_assert(sizeof(Partial) <= ReductionPlan::partial_bytes);
   const Kind kind{plan.fold};
-  const Seat seat{plan.merging_shift, false, blockIdx.x};
-  const auto& [shift, rows_left, columns] = plan.joining;
-  const bool has_item = seat.item < plan.result_count >> shift;
-  const Index run = columns.quotient(seat.item);
-  const Index column = seat.item - run * columns.value();
+  const TeamPosition position{plan.merging_shift, false, blockIdx.x};
+  const auto& [shift, rows_left, columns] = plan.row_merging;
+  const bool has_item = position.item < plan.result_count >> shift;
+  const Index run = columns.quotient(position.item);
+  const Index column = position.item - run * columns.value();
   const Index rows_joined = plan.tad_length << shift;
 
   typename Kind::Running running = Kind::start();
 #pragma unroll 1
-  for (int row = seat.member; row < (has_item ? rows_left : 0); row += seat.team) {
+  for (int row = position.member; row < (has_item ? rows_left : 0); row += position.team) {
     const Index offset = offset_of_run(plan, run) + (rows_joined + row) * columns.value() + column;
     kind.add(running, static_cast<const T*>(plan.elements)[offset], row);
   }
@@ -149,33 +151,33 @@ __global__ void __launch_bounds__(block_threads) merge_parts(const __grid_consta
   // A result has a partial from each part, for each of the rows that are joined.
   const Partial* const partials = static_cast<const Partial*>(plan.partials) + run * plan.run_length + column;
 #pragma unroll 8
-  for (Index nth = seat.member; nth < (has_item ? plan.parts << shift : 0); nth += seat.team) {
+  for (Index nth = position.member; nth < (has_item ? plan.parts << shift : 0); nth += position.team) {
     const Index row = nth & ((1 << shift) - 1);
     Partial next = partials[(nth >> shift) * plan.result_count + row * columns.value()];
     if constexpr (requires { next.position; }) next.position = (next.position << shift) + row;
     partial = Kind::merge(partial, next);
   }
-  partial = seat.merge<Kind>(partial);
-  if (has_item && seat.member == 0) {
-    static_cast<typename Kind::Result*>(plan.results)[seat.item] = kind.finish(partial, rows_joined + rows_left);
+  partial = position.merge<Kind>(partial);
+  if (has_item && position.member == 0) {
+    static_cast<typename Kind::Result*>(plan.results)[position.item] = kind.finish(partial, rows_joined + rows_left);
   }
 }
 
 template <class Kind, class T>
-cudaError_t start_fold(const Folding& plan, cudaStream_t stream) {
-  const bool along = plan.direction == Folding::Direction::along;
+cudaError_t start_fold(const ReductionPlan& plan, cudaStream_t stream) {
+  const bool along = plan.direction == ReductionPlan::Direction::along;
   auto* kernel = along ? fold_along<Kind, T, 1> : fold_across<Kind, T, false>;
   if (plan.packed) kernel = along ? fold_along<Kind, T, pack_lanes<T>> : fold_across<Kind, T, true>;
-  if (plan.direction == Folding::Direction::staged) kernel = fold_staged<Kind, T>;
+  if (plan.direction == ReductionPlan::Direction::staged) kernel = fold_staged<Kind, T>;
   const cudaError_t status = start(kernel, plan.blocks_per_part.value() * plan.parts, plan, stream);
   if (status != cudaSuccess || !plan.has_partials()) return status;
-  const Index blocks = divide_up(plan.result_count >> plan.joining.shift, block_threads >> plan.merging_shift);
+  const Index blocks = divide_up(plan.result_count >> plan.row_merging.shift, block_threads >> plan.merging_shift);
   return start(merge_parts<Kind, T>, blocks, plan, stream);
 }
 
 }  // namespace
 
-cudaError_t start_kernel(const Folding& folding, cudaStream_t stream) {
+cudaError_t start_kernel(const ReductionPlan& folding, cudaStream_t stream) {
   return with_number_type(folding.type, [&]<class T>(T) {
     if (folding.fold.kind == Fold::Kind::sum) return start_fold<Sum<T>, T>(folding, stream);
     if constexpr (!std::is_integral_v<T>) {

@@ -11,7 +11,7 @@ class CudaReducer final : public Reducer {
   explicit CudaReducer(Queue& queue) : queue_{queue} {}
 
   void reduce(Fold fold, const TadRuns& tads, void* results) override {
-    Folding plan = plan_folding(fold, tads);
+    ReductionPlan plan = plan_folding(fold, tads);
     plan.results = results;
     if (plan.has_partials()) plan.partials = queue_.scratch(static_cast<std::size_t>(plan.scratch_bytes()));
     vendor_call<"kernel.reduce">([&] { return start_kernel(plan, native_stream(queue_)); });

@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include "backends/cuda/kernels/numbers.cuh"
-#include "backends/cuda/reducer/share.cuh"
+#include "backends/cuda/reducer/thread_work.cuh"
 
 // The kernel for short TADs, which threads could neither share well nor load well on their own.
 namespace tidemark::ops {
@@ -16,21 +16,21 @@ template <class T>
 class Stage {
  public:
   /// The whole block makes it, of `count` elements that threads will read `stride` apart. With what comes before them
-  /// in their first aligned pack, they fit Folding::stage_bytes.
+  /// in their first aligned pack, they fit ReductionPlan::stage_bytes.
   __device__ Stage(const T* first, int count, int stride)
       : begin_{static_cast<int>(reinterpret_cast<std::uintptr_t>(first) / sizeof(T) % lanes)},
         gap_{stride % lanes == 0 ? unsigned{sizeof(Word) / sizeof(T)} : 0} {
-    __shared__ uint4 packs[Folding::stage_bytes / line_bytes * (line_bytes + sizeof(Word)) / sizeof(uint4)];
+    __shared__ uint4 packs[ReductionPlan::stage_bytes / line_bytes * (line_bytes + sizeof(Word)) / sizeof(uint4)];
     elements_ = reinterpret_cast<T*>(packs);
     const T* const aligned = first - begin_;
     const int end = begin_ + count;
     const int thread = static_cast<int>(threadIdx.x);
     const auto is_whole = [&](int pack) { return pack * lanes >= begin_ && pack < end / lanes; };
 
-    constexpr int turns = Folding::stage_bytes / sizeof(uint4) / block_threads;
-    uint4 loaded[turns] = {};
+    constexpr int iterations = ReductionPlan::stage_bytes / sizeof(uint4) / block_threads;
+    uint4 loaded[iterations] = {};
 #pragma unroll
-    for (int turn = 0; turn < turns; ++turn) {
+    for (int turn = 0; turn < iterations; ++turn) {
       const int pack = turn * block_threads + thread;
       if (is_whole(pack)) loaded[turn] = __ldg(reinterpret_cast<const uint4*>(aligned) + pack);
     }
@@ -38,7 +38,7 @@ class Stage {
     const int edge = thread < lanes ? thread : max(end / lanes - 1, 0) * lanes + thread;
     if (edge >= begin_ && edge < end && !is_whole(edge / lanes)) *place(edge) = aligned[edge];
 #pragma unroll
-    for (int turn = 0; turn < turns; ++turn) {
+    for (int turn = 0; turn < iterations; ++turn) {
       const int pack = turn * block_threads + thread;
       if (!is_whole(pack)) continue;
       if (gap_ == 0) {
@@ -68,8 +68,8 @@ class Stage {
 };
 
 template <class Kind, class T>
-__global__ void __launch_bounds__(block_threads) fold_staged(const __grid_constant__ Folding plan) {
-  const Folding::Staging& staging = plan.staging;
+__global__ void __launch_bounds__(block_threads) fold_staged(const __grid_constant__ ReductionPlan plan) {
+  const ReductionPlan::Staging& staging = plan.staging;
   const int stride = static_cast<int>(plan.run_stride);
   const Index run = plan.items_per_run.quotient(Index{blockIdx.x});
   const Index first_in_run = (blockIdx.x - run * plan.items_per_run.value()) * staging.groups;
@@ -81,8 +81,8 @@ __global__ void __launch_bounds__(block_threads) fold_staged(const __grid_consta
   const int thread = static_cast<int>(threadIdx.x);
   const int members = static_cast<int>(staging.members.value());
   const int first_group = staging.members.quotient(thread);
-  const int abreast = staging.members.quotient(block_threads);
-  if (first_group >= abreast) return;
+  const int side_by_side = staging.members.quotient(block_threads);
+  if (first_group >= side_by_side) return;
   const int start = (thread - first_group * members) * staging.member_stride;
 
   const Kind kind{plan.fold};
@@ -91,7 +91,7 @@ __global__ void __launch_bounds__(block_threads) fold_staged(const __grid_consta
   auto* result =
       static_cast<typename Kind::Result*>(plan.results) + (run * plan.run_length + first_in_run) * members + thread;
 #pragma unroll 1
-  for (int group = first_group; group < groups; group += abreast, result += abreast * members) {
+  for (int group = first_group; group < groups; group += side_by_side, result += side_by_side * members) {
     typename Kind::Running running = Kind::start();
 #pragma unroll 2
     for (int i = 0; i < length; ++i) kind.add(running, stage[start + group * stride + i * step], i);

@@ -51,9 +51,10 @@ double combine(Operation operation, double a, double b) {
 }
 
 /// A statistic of the values so far.
-class Tally {
+class StatisticAccumulator {
  public:
-  explicit Tally(Statistic statistic) : statistic_{statistic}, total_{statistic == Statistic::product ? 1.0 : 0.0} {}
+  explicit StatisticAccumulator(Statistic statistic)
+      : statistic_{statistic}, total_{statistic == Statistic::product ? 1.0 : 0.0} {}
 
   void include(double value) {
     switch (statistic_) {
@@ -135,10 +136,10 @@ void HostDnn::reduce(Statistic statistic, const View& x, const View& y, std::int
   const Loops<2> across = loops_in_c_order(y.layout, Layout{y.layout.extents, x.layout.strides});
   launch_for<"loop.dnn_reduce">(x, [=]<class T>(T) {
     for_each_element(across, [&](const Loops<2>::Offsets& start) {
-      Tally tally{statistic};
-      for_each_element(within, [&](const Loops<1>::Offsets& at) { tally.include(x.as<T>()[start[1] + at[0]]); });
-      y.as<T>()[start[0]] = static_cast<T>(tally.value());
-      if (indices != nullptr) indices[start[0]] = tally.index();
+      StatisticAccumulator accumulator{statistic};
+      for_each_element(within, [&](const Loops<1>::Offsets& at) { accumulator.include(x.as<T>()[start[1] + at[0]]); });
+      y.as<T>()[start[0]] = static_cast<T>(accumulator.value());
+      if (indices != nullptr) indices[start[0]] = accumulator.index();
     });
   });
 }

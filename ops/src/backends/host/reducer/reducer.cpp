@@ -16,7 +16,7 @@ namespace {
 /// What is known of one TAD, whose elements come in C order. One long sum takes them all, so it needs the precision of
 /// f64.
 template <class T>
-class Tally {
+class FoldAccumulator {
  public:
   using Value = std::conditional_t<std::is_integral_v<T>, Index, double>;
 
@@ -55,21 +55,21 @@ class Tally {
 template <class T>
 void reduce_run(Fold fold, const TadRuns& tads, const Loops<1>& tad, const T* first, void* results, Index next) {
   // TADs that lie side by side, as columns do, are taken together, so that memory is read in order.
-  constexpr Index most_abreast = 256;
-  const Index abreast = std::abs(tads.run_stride) < std::abs(tad.step(0)) ? most_abreast : 1;
-  std::array<Tally<T>, most_abreast> storage;
-  for (Index done = 0; done < tads.run_length; done += abreast) {
-    const Index count = std::min(abreast, tads.run_length - done);
-    Tally<T>* const tallies = storage.data();
-    std::fill_n(tallies, count, Tally<T>{});
+  constexpr Index max_side_by_side = 256;
+  const Index side_by_side = std::abs(tads.run_stride) < std::abs(tad.step(0)) ? max_side_by_side : 1;
+  std::array<FoldAccumulator<T>, max_side_by_side> storage;
+  for (Index done = 0; done < tads.run_length; done += side_by_side) {
+    const Index count = std::min(side_by_side, tads.run_length - done);
+    FoldAccumulator<T>* const accumulators = storage.data();
+    std::fill_n(accumulators, count, FoldAccumulator<T>{});
     Index position = 0;
     tad.for_each_run([&](const Loops<1>::Offsets& start) {
       for (Index i = 0; i < tad.run(); ++i, ++position) {
         const T* const elements = first + done * tads.run_stride + start[0] + i * tad.step(0);
-        for (Index j = 0; j < count; ++j) tallies[j].add(fold, worked(elements[j * tads.run_stride]), position);
+        for (Index j = 0; j < count; ++j) accumulators[j].add(fold, worked(elements[j * tads.run_stride]), position);
       }
     });
-    for (Index j = 0; j < count; ++j) tallies[j].store(fold, position, results, next + done + j);
+    for (Index j = 0; j < count; ++j) accumulators[j].store(fold, position, results, next + done + j);
   }
 }
 

@@ -9,8 +9,8 @@
 namespace tidemark::ops {
 
 /// A thread's place in its block. The size of a team is known only at run time, which rules out CUB's own reductions.
-struct Seat {
-  __device__ Seat(int team_shift, bool neighbours, Index block) : team{1 << team_shift} {
+struct TeamPosition {
+  __device__ TeamPosition(int team_shift, bool neighbours, Index block) : team{1 << team_shift} {
     const int thread = static_cast<int>(threadIdx.x);
     const int teams_shift = __popc(block_threads - 1) - team_shift;
     spacing = neighbours ? 1 : 1 << teams_shift;
@@ -47,64 +47,64 @@ struct Seat {
 
 /// Keeps a value in registers. To save two, the compiler would otherwise work it out again for every load.
 template <class Value>
-__device__ Value held(Value value) {
+__device__ Value keep_in_register(Value value) {
   asm volatile("" : "+l"(value));
   return value;
 }
 
 /// From the first element of the first run to that of another.
-__device__ inline Index offset_of_run(const Folding& plan, Index run) {
+__device__ inline Index offset_of_run(const ReductionPlan& plan, Index run) {
   const Index repeat = plan.start_count.quotient(run);
   const Index start = run - repeat * plan.start_count.value();
   return locate(plan.repeats, repeat)[0] + (start == 0 ? 0 : plan.starts[start]);
 }
 
 /// What a thread is to do in the first kernel.
-struct Share {
-  __device__ Share(const Folding& plan, bool along)
+struct ThreadWork {
+  __device__ ThreadWork(const ReductionPlan& plan, bool along)
       : part{plan.blocks_per_part.quotient(Index{blockIdx.x})},
-        seat{plan.team_shift, along, blockIdx.x - part * plan.blocks_per_part.value()},
-        has_item{seat.item < plan.item_count},
-        run{plan.items_per_run.quotient(seat.item)},
-        item_in_run{seat.item - run * plan.items_per_run.value()},
+        position{plan.team_shift, along, blockIdx.x - part * plan.blocks_per_part.value()},
+        has_item{position.item < plan.item_count},
+        run{plan.items_per_run.quotient(position.item)},
+        item_in_run{position.item - run * plan.items_per_run.value()},
         first_step{part * plan.steps_per_part} {}
 
   /// Takes this thread's steps, of a TAD that has `steps`. It calls `load` with the addresses of a batch of them, and
   /// only then `add` with what that gave and the step within the part, so that the loads are in flight together.
   template <int batch, class T, class Load, class Add>
-  __device__ void sweep(const Folding& plan, const T* tad, Index steps, Load load, Add add) const {
+  __device__ void sweep(const ReductionPlan& plan, const T* tad, Index steps, Load load, Add add) const {
     const int end = has_item ? static_cast<int>(min(steps - first_step, Index{plan.steps_per_part})) : 0;
-    const Folding::Stepper& stepper = plan.stepper;
+    const ReductionPlan::Stepper& stepper = plan.stepper;
     const auto left_in = [](const Divisor& period, Index step, int most) {
       return static_cast<int>(min((period.quotient(step) + 1) * period.value() - step, Index{most}));
     };
 
 #pragma unroll 1
-    for (int step = seat.member; step < end;) {
+    for (int step = position.member; step < end;) {
       const T* next = tad + locate(plan.steps, first_step + step)[0];
       int left = left_in(plan.steps.loops[0].extent, first_step + step, stepper.extent);
       const int stop = plan.steps.depth <= 2 ? end : step + left_in(stepper.plane, first_step + step, end - step);
 #pragma unroll 1
-      for (; step < stop; step += batch * seat.team) {
+      for (; step < stop; step += batch * position.team) {
         decltype(load(tad)) loaded[batch] = {};
 #pragma unroll
         for (int i = 0; i < batch; ++i) {
-          if (step + i * seat.team < stop) loaded[i] = load(next);
+          if (step + i * position.team < stop) loaded[i] = load(next);
           left -= stepper.advance;
           next += stepper.offset + (left > 0 ? 0 : stepper.carry);
           left += left > 0 ? 0 : stepper.extent;
         }
 #pragma unroll
         for (int i = 0; i < batch; ++i) {
-          if (step + i * seat.team < stop) add(loaded[i], step + i * seat.team);
+          if (step + i * position.team < stop) add(loaded[i], step + i * position.team);
         }
       }
-      step = stop + ((seat.member - stop) & (seat.team - 1));  // its first in the next plane
+      step = stop + ((position.member - stop) & (position.team - 1));  // its first in the next plane
     }
   }
 
   Index part;
-  Seat seat;
+  TeamPosition position;
   bool has_item;
   Index run;
   Index item_in_run;

@@ -55,7 +55,7 @@ class Divisor {
 
 /// Nested loops over `count` arrays at once, in the form that a kernel takes. The innermost is the first.
 template <std::size_t count>
-struct Nest {
+struct LoopNest {
   using Offsets = std::array<Index, count>;
 
   struct Loop {

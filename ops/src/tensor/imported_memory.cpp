@@ -1,4 +1,4 @@
-#include "tensor/loan.hpp"
+#include "tensor/imported_memory.hpp"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,7 @@
 
 namespace tidemark::ops::detail {
 
-Loan::~Loan() {
+ImportedMemory::~ImportedMemory() {
   if (!birth_.is_current()) return;
   try {
     if (RuntimeRef{stream_}.device().is_capturing(stream_.handle())) {
@@ -22,7 +22,7 @@ Loan::~Loan() {
   give_back_();
 }
 
-std::optional<std::string> Loan::objection(const Stream& stream, bool writes) const {
+std::optional<std::string> ImportedMemory::why_unusable(const Stream& stream, bool writes) const {
   using tidemark::detail::device_name;
   if (stream.handle() != stream_.handle() || device_name(stream) != device_name(stream_)) {
     return fmt::format("was imported for the stream {}, and not for {}: clone it there first", quote(stream_.name()),

@@ -4,7 +4,7 @@
 #include <ranges>
 
 #include "core/op.hpp"
-#include "tensor/loan.hpp"
+#include "tensor/imported_memory.hpp"
 #include "tensor/overlap.hpp"
 
 namespace tidemark::ops {
@@ -56,10 +56,10 @@ Layout Op::broadcast(const Layout& layout, const Dims& extents) const {
   refuse("{} cannot be broadcast to {}", layout.extents, extents);
 }
 
-void Op::check_loan(const Operand& operand) const {
-  const detail::Loan* const loan = detail::Loan::of(*operand.tensor);
-  if (loan == nullptr) return;
-  if (const auto why = loan->objection(stream_.stream, operand.role != Operand::Role::in)) {
+void Op::check_imported(const Operand& operand) const {
+  const detail::ImportedMemory* const imported = detail::ImportedMemory::of(*operand.tensor);
+  if (imported == nullptr) return;
+  if (const auto why = imported->why_unusable(stream_.stream, operand.role != Operand::Role::in)) {
     refuse("{} {}", operand.name, *why);
   }
 }

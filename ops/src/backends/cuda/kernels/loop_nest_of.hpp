@@ -4,30 +4,30 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backends/cuda/kernels/nest.hpp"
+#include "backends/cuda/kernels/loop_nest.hpp"
 #include "tensor/loops.hpp"
 #include "tensor/view.hpp"
 
 // From the front end's loops to a kernel's.
 namespace tidemark::ops {
 
-static_assert(Nest<1>{}.loops.size() == max_rank);
+static_assert(LoopNest<1>{}.loops.size() == max_rank);
 
 inline Index width_of(const View& view) { return static_cast<Index>(element_size(view.type)); }
 
 template <std::size_t count>
-Nest<count>::Offsets strides_at(const Loops<count>& loops, std::size_t axis) {
-  typename Nest<count>::Offsets strides{};
+LoopNest<count>::Offsets strides_at(const Loops<count>& loops, std::size_t axis) {
+  typename LoopNest<count>::Offsets strides{};
   for (std::size_t i = 0; i < count; ++i) strides[i] = loops.strides[i][axis];
   return strides;
 }
 
 /// Each step of its innermost loop covers `lanes` elements, or what is left of them.
 template <std::size_t count>
-Nest<count> nest_of(Loops<count> loops, Index lanes = 1) {
+LoopNest<count> nest_of(Loops<count> loops, Index lanes = 1) {
   loops.extents.back() = divide_up(loops.run(), lanes);
   for (Dims& strides : loops.strides) strides.back() *= lanes;
-  Nest<count> nest;
+  LoopNest<count> nest;
   for (std::size_t axis = loops.extents.size(); axis-- > 0;) nest.enclose(loops.extents[axis], strides_at(loops, axis));
   return nest;
 }
