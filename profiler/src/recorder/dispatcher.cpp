@@ -8,11 +8,11 @@
 namespace tidemark::events {
 namespace {
 
-/// How long viewers that are behind may hold up the end.
+/// How long shutdown waits for slow viewers to read their backlog.
 constexpr std::chrono::milliseconds parting_time{100};
-/// With no stream there is little to wake for, but a listener that has paused.
+/// The poll timeout when no pipeline is running. Only a paused listener needs the wake-up.
 constexpr std::chrono::milliseconds idle_round{1000};
-/// A viewer that has been behind for this long gives way to a new one.
+/// A viewer that has been behind for this long may be disconnected to make room for a new one.
 constexpr std::chrono::seconds stall_time{1};
 
 }  // namespace
@@ -79,7 +79,7 @@ void Dispatcher::serve_sockets(int wake, std::chrono::milliseconds timeout) {
   if (listener_ == nullptr || interests.back().revents == 0) return;
   std::shared_ptr<ViewerConnection> viewer = listener_->accept();
   if (viewer == nullptr || !make_room_for_viewer()) return;
-  // The header goes first, which shows if the caller only wanted to know that this process is alive.
+  // Send the header first. That fails if the peer connected only to check that this process is alive.
   viewer->handle({});
   if (!viewer->is_closed()) attach(viewers_.emplace_back(std::move(viewer)));
 }

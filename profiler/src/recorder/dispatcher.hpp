@@ -19,7 +19,8 @@
 
 namespace tidemark::events {
 
-/// What the recorder's thread does: it lets viewers in, and keeps a stream going while there is a file or a viewer.
+/// The event loop of the recorder's thread. It accepts viewers, owns the outputs, and keeps an EventPipeline running
+/// while there is at least one file or viewer.
 class Dispatcher {
  public:
   static constexpr std::size_t max_viewers = 16;
@@ -28,25 +29,27 @@ class Dispatcher {
 
   Dispatcher(Sampler& sampler, std::atomic<std::uint64_t>& progress) : sampler_{sampler}, progress_{progress} {}
 
-  /// Returns once it has had its opening checkpoint.
+  /// Starts recording to `file`, and returns once its opening checkpoint has been written.
   void add(std::shared_ptr<Output> file);
   void finish(Output& file);
-  /// Null ends the listening, and sees the viewers off.
+  /// Accepts viewers on `listener`. Null stops listening, sends each viewer its final chunk and disconnects it.
   void listen(std::shared_ptr<Listener> listener);
   void flush();
-  /// Ends everything in good order.
+  /// Flushes and closes every output, and stops listening.
   void finish_all();
-  /// Ends everything at once.
+  /// Drops every output and the listener without flushing. For use after a failure.
   void abandon() noexcept;
 
   bool is_idle() const { return !pipeline_ && listener_ == nullptr; }
-  /// Waits for a round, or until `wake` can be read, and does what there is to do.
+  /// One iteration of the loop: waits for one `round` or until `wake` is readable, then serves the sockets and drains
+  /// the queues.
   void run_round(const Descriptor& wake);
 
  private:
   void attach(std::shared_ptr<Output> output);
   void serve_sockets(int wake, std::chrono::milliseconds timeout);
-  /// Whether one more viewer may attach. If all places are taken, one that is not reading loses its own.
+  /// Whether one more viewer may attach. At `max_viewers`, a viewer that has stopped reading is disconnected to make
+  /// room.
   bool make_room_for_viewer();
   void work();
 

@@ -20,7 +20,7 @@ recording::Activity::Kind recorded(Activity::Kind kind) {
 void EventEncoder::encode(const QueueEntry& entry, const payloads::On<Buffer>& payload) {
   const Buffer& buffer = payload.what;
   writer_.advance(entry.ticks);
-  // One that the model has no room for is known too, or snapshots would be asked for it for ever.
+  // A buffer counts as known even if the model has no room for it. Otherwise snapshots would be requested for ever.
   buffers_.insert(buffer.id);
   writer_.add(recording::BufferChanged{.id = buffer.id,
                                        .origin = interned_.origin(buffer.origin),
@@ -90,7 +90,7 @@ void EventEncoder::encode(const QueueEntry& entry, const kernels::Work& work) {
     return recording::Time{static_cast<std::int64_t>(to - from)};
   };
   const recording::Time end = writer_.time_of(entry.ticks) - between(work.end, kernels::nanoseconds_at(entry.ticks));
-  if (end < recording::Time{}) return;  // before anybody watched
+  if (end < recording::Time{}) return;  // before the recording began
   writer_.advance_roughly(entry.ticks);
   // CUPTI fits the device's clock to the host's, so the end may seem to be a little in the future.
   writer_.add(
@@ -119,7 +119,7 @@ void EventEncoder::encode(Readings readings) {
       if (!writer_.add(recording::Series{id, name.first, name.second})) continue;
       series = series_.emplace(std::move(name), id).first;
     }
-    // One is repeated, so that the time of an idle program goes on.
+    // One reading is repeated even if unchanged, so that time advances in the recording of an idle program.
     if (std::exchange(is_first, false) || writer_.model().value(series->second) != value) {
       writer_.add(recording::Reading{series->second, value});
     }
@@ -130,7 +130,7 @@ void EventEncoder::mark_gap() {
   for (FollowedHeap& heap : heaps_) {
     if (heap.state == FollowedHeap::State::followed) heap.state = FollowedHeap::State::lost;
   }
-  // Nothing says which of them have gone. A snapshot brings back the rest.
+  // Any buffer may have been destroyed during the gap, so all are released. A snapshot restores the live ones.
   for (const std::uint64_t id : buffers_) writer_.add(recording::BufferReleased{id});
   buffers_.clear();
 }

@@ -17,9 +17,11 @@
 
 namespace tidemark::events {
 
-/// Turns notes, snapshots and readings into the events of a journal.
+/// Turns queued payloads, heap snapshots and metric readings into the events of the recording format, and adds those to
+/// an EventWriter.
 ///
-/// It follows a heap only from its opening or from a snapshot. Notes before that make no sense alone, and are left out.
+/// A heap is followed from its creation or from a snapshot of it. Earlier payloads for that heap are discarded, since
+/// the state that they change is unknown.
 class EventEncoder {
  public:
   explicit EventEncoder(EventWriter& writer) : writer_{writer}, interned_{writer} {}
@@ -33,7 +35,7 @@ class EventEncoder {
   void encode(const QueueEntry& entry, const payloads::From<payloads::Withheld>& payload);
   void encode(const QueueEntry& entry, const payloads::From<payloads::Settled>& payload);
   void encode(const QueueEntry& entry, const payloads::From<payloads::Refused>& payload);
-  /// Exactly the notes before its moment must have been taken.
+  /// Encodes a snapshot. All the payloads queued before `snapshot.moment`, and no later ones, must have been encoded.
   void encode(std::uint32_t source, const HeapInfo& info, const HeapSnapshot& snapshot);
 
   // In event_encoder.cpp.
@@ -47,7 +49,7 @@ class EventEncoder {
   void encode(Readings readings);
 
   bool knows_buffer(std::uint64_t id) const { return buffers_.contains(id); }
-  /// Says that notes are missing here, so that everything needs a snapshot again.
+  /// Records that events were dropped at this point. Every heap and buffer then needs a new snapshot.
   void mark_gap();
 
  private:
@@ -55,7 +57,7 @@ class EventEncoder {
     enum class State : std::uint8_t { unknown, followed, lost };
 
     State state = State::unknown;
-    recording::HeapId id{};  ///< none until it has had something to show
+    recording::HeapId id{};  ///< 0 until the heap has something to record
     HeapInfo info;
   };
 
@@ -65,10 +67,11 @@ class EventEncoder {
   };
 
   FollowedHeap& heap_of(std::uint32_t source);
-  /// Its id, or none if its notes are being left out. It moves the journal's time on.
+  /// Advances the writer's time to `ticks`, and returns the id of the source's heap, or 0 if that heap is not being
+  /// followed.
   recording::HeapId follow(std::uint32_t source, std::uint64_t ticks);
   recording::Held held(recording::HeapId heap, const Block& block, bool pending);
-  /// What a total has risen by since it was last reported.
+  /// How much a cumulative total has grown since it was last reported.
   Total rise(std::uint32_t source, const Origin& origin, Label what, Total total);
 
   EventWriter& writer_;
@@ -80,7 +83,7 @@ class EventEncoder {
   LimitNotice series_full_;
 };
 
-/// Before anybody watched.
+/// The time given to what happened before the recording began.
 inline constexpr recording::Time unknown_time{-1};
 
 inline std::uint64_t number_of(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }

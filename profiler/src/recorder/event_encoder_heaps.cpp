@@ -1,4 +1,4 @@
-// What happens to heaps.
+// The events of heaps: mappings, allocations, frees, OOMs and snapshots.
 
 #include <algorithm>
 #include <string>
@@ -34,7 +34,7 @@ void EventEncoder::encode(const QueueEntry& /*entry*/, const payloads::From<payl
   if (heap.state == FollowedHeap::State::unknown) heap = {FollowedHeap::State::followed, {}, payload.what.info};
 }
 
-/// All that stays is what was never freed, and the memory under just that.
+/// A closed heap keeps only the blocks that were never freed, and the memory under those blocks.
 void EventEncoder::encode(const QueueEntry& entry, const payloads::From<payloads::Closed>& payload) {
   if (heap_of(payload.source).id == recording::HeapId{}) return;
   const recording::HeapId heap = follow(payload.source, entry.ticks);

@@ -13,7 +13,7 @@
 namespace tidemark::events {
 namespace {
 
-/// Outputs are seen to between batches, so that a backlog does not keep a file or a viewer waiting.
+/// Outputs are updated between batches, so that a long backlog does not keep a file or a viewer waiting.
 constexpr std::uint64_t batch_events = 4096;
 
 }  // namespace
@@ -24,7 +24,8 @@ EventPipeline::EventPipeline(EventQueues& queues, Sampler& sampler, std::atomic<
   sampler_.start();
   queues_.resume();
   EventQueues::set_wanted(true, false);
-  // An earlier stream may have left events unread, and nothing tells what became of their blocks and buffers since.
+  // An earlier pipeline may have left events unread. They are stale, as later changes to their blocks and buffers were
+  // not queued.
   queues_.skip_earlier();
   awaiting_snapshot_ = Source::providers();
 }

@@ -15,33 +15,35 @@
 
 namespace tidemark::events {
 
-/// Events are wanted for as long as one of these lives. It takes them from the queues to the outputs, with snapshots,
-/// readings and checkpoints in their places. Only the recorder's thread uses it.
+/// Moves events from the threads' queues to the outputs, and inserts snapshots, metric readings and checkpoints at the
+/// right positions. The program's threads queue events only while a pipeline exists. Only the recorder's thread uses
+/// it.
 class EventPipeline {
  public:
-  /// How long an event may wait for its chunk to fill. With the recorder's round, it bounds what a kill loses.
+  /// How long an event may wait for its chunk to fill. Together with Dispatcher::round, this bounds what is lost if the
+  /// process is killed.
   static constexpr std::chrono::milliseconds max_chunk_age{30};
 
-  /// `progress` is raised whenever it has got further.
+  /// The pipeline increments `progress` as it works, so that a waiting caller can tell a slow thread from a stuck one.
   EventPipeline(EventQueues& queues, Sampler& sampler, std::atomic<std::uint64_t>& progress);
   EventPipeline(const EventPipeline&) = delete;
   EventPipeline& operator=(const EventPipeline&) = delete;
   ~EventPipeline();
 
-  /// It gets a checkpoint at the next `work`, and is let go once it is closed.
+  /// Adds an output, which gets a checkpoint at the next `work`. The pipeline drops an output once it is closed.
   void add(std::shared_ptr<Output> output);
-  /// Gives it everything so far, and its last event.
+  /// Writes all events so far to `output`, and then its final chunk.
   void finish(Output& output);
 
-  /// Deals with all that has happened so far.
+  /// Encodes all the events queued so far. The last of them may stay in a partly filled chunk.
   void work();
-  /// The same, and holds nothing back.
+  /// As `work`, and delivers the partly filled chunk too.
   void flush();
 
  private:
   void read_until(std::uint64_t end);
   void take_snapshots();
-  /// False if it has to be asked again.
+  /// Returns false if the snapshot is incomplete, and the provider must be asked again.
   bool take_snapshot(SnapshotProvider& provider);
   void update_outputs();
   void deliver(const recording::Chunk& chunk);
@@ -54,8 +56,8 @@ class EventPipeline {
   std::vector<Output*> given_checkpoint_;
   EventWriter writer_{[this](const recording::Chunk& chunk) { deliver(chunk); }};
   EventEncoder encoder_{writer_};
-  std::vector<std::shared_ptr<SnapshotProvider>> awaiting_snapshot_;  // those that owe a snapshot
-  bool has_begun_ = false;                                            // whether the heaps have had their first
+  std::vector<std::shared_ptr<SnapshotProvider>> awaiting_snapshot_;  // no complete snapshot of these yet
+  bool has_begun_ = false;                                            // whether the first snapshots have been taken
   std::chrono::steady_clock::time_point flushed_at_;
 };
 

@@ -32,7 +32,7 @@ constinit pthread_key_t queue_key{};
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local ThreadQueue* this_thread_queue = nullptr;
 
-/// A page is in the other thread's cache when its turn comes, so both ask for its lines this far ahead.
+/// The writer and the reader each find a page in the other's CPU cache, so both prefetch this far ahead.
 constexpr std::size_t prefetch_bytes = 512;
 
 void prefetch_to_write(const std::byte* line) noexcept {
@@ -55,7 +55,7 @@ QueueEntry* ThreadQueue::begin(void (*encode)(EventEncoder&, const QueueEntry&),
   const std::size_t ahead = std::min(written_ + prefetch_bytes, QueuePage::capacity - 128);
   prefetch_to_write(&tail_->bytes[ahead]);
   prefetch_to_write(&tail_->bytes[ahead + 64]);
-  // Whatever lock orders two events also orders their numbers, so this needs no order of its own.
+  // Any lock that orders two events also orders their sequence numbers, so relaxed ordering is enough.
   return new (&tail_->bytes[std::exchange(written_, written_ + size)])
       QueueEntry{.sequence = owner_.sequence_.fetch_add(1, std::memory_order_relaxed),
                  .ticks = call_clock.now(),
@@ -150,7 +150,7 @@ void EventQueues::set_wanted(bool wanted, bool stacks) noexcept {
   if (wanted != events::wanted()) detail::events_wanted.store(wanted);
 }
 
-/// The lowest that is free, so that few are ever touched.
+/// Takes the lowest free page, so that few pages are ever touched.
 QueuePage* EventQueues::take_page() noexcept {
   for (std::size_t word = 0; word < pages_in_use_.size(); ++word) {
     std::uint64_t used = pages_in_use_[word].load(std::memory_order_relaxed);
@@ -181,7 +181,7 @@ bool EventQueues::read(std::uint64_t end, EventEncoder& encoder) {
     fronts.pop();
     const QueueEntry* entry = queue->front();
     for (; entry != nullptr && entry->sequence == position_ && position_ < end; entry = queue->front()) {
-      // It counts as read even if this throws. Its page stays until the next look at the queue.
+      // The entry counts as read even if encoding throws. Its page stays valid until the next look at the queue.
       queue->pop(*entry);
       ++position_;
       if (entry->sequence >= first_wanted_) entry->encode(encoder, *entry);

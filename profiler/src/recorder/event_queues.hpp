@@ -6,19 +6,19 @@
 #include <cstdint>
 #include <span>
 
-// How events get from the program's threads to the recorder's, with no lock and no waiting.
+// The queues that carry events from the program's threads to the recorder's thread. Writers never lock or wait.
 //
-// Each thread writes to a queue of its own, which is a chain of pages. All take their pages from one fixed supply, so a
-// busy thread can get far ahead while an idle one costs a page. A process-wide number puts the events in order, and
-// tells the reader when one is still being written.
+// Each thread writes to a queue of its own, which is a linked list of pages. All queues take their pages from one fixed
+// supply, so a busy thread can get far ahead of the reader while an idle thread costs one page. A process-wide sequence
+// number orders the events, and a missing number tells the reader that an event is still being written.
 //
-// When the supply runs out, every event is dropped until the reader has caught up. So what it reads has no holes, but
-// only an end.
+// When the supply runs out, every event is dropped until the reader has caught up. The dropped events are therefore one
+// contiguous run, after everything that the reader can still read.
 namespace tidemark::events {
 
 class EventEncoder;
 
-/// What comes before each event in a queue. Its note follows, and then its stack.
+/// The header of an event in a queue. It is followed by the payload, and then by the stack's return addresses.
 struct QueueEntry {
   std::uint64_t sequence;
   std::uint64_t ticks;
@@ -44,12 +44,13 @@ struct QueuePage {
 
 class EventQueues;
 
-/// One writer and one reader. When its thread ends, a later one carries on with it.
+/// A single-producer, single-consumer queue. When its thread exits, the queue is reused by a later thread.
 class ThreadQueue {
  public:
   explicit ThreadQueue(EventQueues& owner) : owner_{owner} {}
 
-  /// Room for an entry, with all but its note and stack filled in. Null if the event has been dropped.
+  /// Reserves an entry and fills in its header. The caller writes the payload and the stack, and then calls `commit`.
+  /// Returns null if the event is dropped.
   QueueEntry* begin(void (*encode)(EventEncoder&, const QueueEntry&), std::size_t payload_bytes,
                     std::size_t frames) noexcept;
   void commit() noexcept { tail_->filled.store(written_, std::memory_order_release); }
@@ -80,7 +81,7 @@ class ThreadQueue {
 /// All the queues of a process. It is never destroyed, as a thread may be writing at any time.
 class EventQueues {
  public:
-  /// 128 MiB, which is a third of a second of a thread that does nothing but allocate and free.
+  /// 128 MiB in all. A thread that does nothing but allocate and free fills that in a third of a second.
   static constexpr std::size_t page_count = 2048;
 
   /// Only the pages that get used cost memory. Throws SystemError if there is no address space for them.
@@ -93,23 +94,24 @@ class EventQueues {
   static bool with_stacks() noexcept { return stacks_.load(std::memory_order_relaxed); }
   /// The number that the next event will have.
   static std::uint64_t next_sequence() noexcept;
-  /// In a child that has just been forked.
+  /// Detaches a newly forked child from its parent's queues.
   static void forget_parent() noexcept;
 
-  // The rest is for the reader.
+  // The rest is for the reader, which is the recorder's thread.
 
   static void set_wanted(bool wanted, bool stacks) noexcept;
-  /// Every event below this number has been read.
+  /// The sequence number of the next event to read.
   std::uint64_t position() const noexcept { return position_; }
-  /// Has `read` pass over all events so far.
+  /// Makes `read` discard all the events queued so far.
   void skip_earlier() noexcept { first_wanted_ = next_sequence(); }
-  /// Passes on events in order, up to `end`. It stops early, and returns false, at one that is still being written.
+  /// Passes events to `encoder` in sequence, up to `end`. Stops early, and returns false, at an event that is still
+  /// being written.
   bool read(std::uint64_t end, EventEncoder& encoder);
-  /// Takes back the pages of threads that have ended, once they have been read.
+  /// Reclaims the pages of threads that have exited, once their events have been read.
   void reclaim() noexcept;
 
   bool is_dropping() const noexcept { return dropped_.load(std::memory_order_relaxed) != 0; }
-  /// Lets events in again, and returns how many were dropped.
+  /// Stops dropping events, and returns how many were dropped.
   std::uint64_t resume() noexcept { return dropped_.exchange(0); }
 
  private:

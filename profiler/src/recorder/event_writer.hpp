@@ -14,7 +14,8 @@
 
 namespace tidemark::events {
 
-/// One stream of events as it is written: its time, its chunks, and the state that it has led to.
+/// Timestamps events and packs them into chunks. It also applies each event to a HeapModel, from which it writes
+/// checkpoints: descriptions of the whole state, at which a reader can start.
 class EventWriter {
  public:
   explicit EventWriter(std::function<void(recording::Chunk)> deliver) : chunk_writer_{std::move(deliver)} {}
@@ -24,27 +25,29 @@ class EventWriter {
   recording::Time time_of(std::uint64_t ticks) const {
     return recording::Time{call_clock.nanoseconds_between(start_, ticks)};
   }
-  /// Sets the time of what is added next. It always rises, though threads may read the clock out of turn.
+  /// Sets the timestamp of the next event. Timestamps strictly increase, even if threads read the clock out of order.
   void advance(std::uint64_t ticks) { time_ = std::max(time_ + recording::Time{1}, time_of(ticks)); }
-  /// The same, to the microsecond. What is finer is noise, which takes longer to compress than all the rest.
+  /// As `advance`, rounded down to a microsecond. The finer digits are noise, and take longer to compress than the rest
+  /// of the event.
   void advance_roughly(std::uint64_t ticks) {
     time_ = std::max<recording::Time>(time_ + recording::Time{1},
                                       std::chrono::floor<std::chrono::microseconds>(time_of(ticks)));
   }
 
-  /// False if the event is past a limit of the model, and has been counted as lost. A diagnostic names each limit once.
+  /// Adds an event. Returns false, and counts the event as lost, if it would exceed a limit of the model. A diagnostic
+  /// names each limit once.
   template <class Body>
   bool add(Body body) {
     return add_event({time_, std::move(body)});
   }
   void count_lost(std::uint64_t events) { lost_ += events; }
 
-  /// Delivers all that has been added.
+  /// Delivers the partly filled chunk.
   void flush();
   bool is_checkpoint_due() const { return recording::checkpoint_due(since_checkpoint_, checkpoint_size_); }
-  /// One that not every reader gets does not put off the next.
+  /// Writes a checkpoint. Only one that goes to every output (`for_everybody`) postpones the next periodic checkpoint.
   void write_checkpoint(bool for_everybody);
-  /// The last chunk for a reader that leaves. Flush first.
+  /// The closing chunk for an output that is being detached. Call `flush` first.
   recording::Chunk final_chunk() { return chunk_writer_.final_chunk(time_); }
 
  private:
@@ -55,7 +58,7 @@ class EventWriter {
   recording::HeapModel model_;
   recording::ChunkWriter chunk_writer_;
   std::uint64_t lost_ = 0;
-  std::set<std::string> causes_of_loss_;  // that the user has been told
+  std::set<std::string> causes_of_loss_;  // those already reported in a diagnostic
   std::uint64_t since_checkpoint_ = 0;
   std::uint64_t checkpoint_size_ = 0;
 };

@@ -18,9 +18,11 @@
 
 namespace tidemark::events {
 
-/// Gives ids to texts, scopes, stacks and origins, and defines each in the journal before its first use.
+/// Interns texts, scopes, stacks and origins: gives each an id, and writes its definition to the EventWriter before the
+/// id's first use.
 ///
-/// It is bounded. Once there are too many origins, new ones lose their stack and thread, and at last are unknown.
+/// The tables are bounded. Past `max_detailed_origins`, new origins lose their stack and thread. Past `max_origins`,
+/// they are recorded as unknown.
 class InternTable {
  public:
   static constexpr std::size_t max_texts = 1 << 18;

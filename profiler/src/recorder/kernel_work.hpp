@@ -11,10 +11,11 @@ namespace tidemark::kernels {
 
 using Kind = recording::DeviceWork::Kind;
 
-/// Every time here is by this clock, which CUPTI is given in place of its own. It is the recording's, with another 0.
+/// The clock of every time in this file, which CUPTI is given in place of its own. It runs at the rate of the
+/// recording's clock, from a different zero.
 inline std::uint64_t nanoseconds_at(std::uint64_t ticks) noexcept { return call_clock.nanoseconds_between(0, ticks); }
 
-/// A call that queues work.
+/// The host call that queued some device work.
 struct Launch {
   events::Origin origin{.where = {}, .scope = {}};  ///< the label is its op's name
   std::uint32_t thread = 0;

@@ -56,7 +56,7 @@ pollfd Listener::interest() const {
 std::unique_ptr<ViewerConnection> Listener::accept() {
   const int connection = accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
   if (connection < 0) {
-    // With no descriptor to be had, the caller would stay in the queue and wake this thread without end.
+    // If descriptors have run out, the connection stays pending and would wake this thread in a busy loop.
     if (errno != EAGAIN) paused_until_ = std::chrono::steady_clock::now() + std::chrono::milliseconds{500};
     return nullptr;
   }

@@ -11,7 +11,8 @@
 
 namespace tidemark::events {
 
-/// This process's socket, PID.socket in socket_folder(). The destructor removes it.
+/// The Unix socket on which viewers attach to this process: PID.socket in socket_folder(). The destructor removes the
+/// file.
 class Listener {
  public:
   /// Throws InvalidInput, naming the path and the cause.
@@ -22,7 +23,7 @@ class Listener {
 
   const std::filesystem::path& path() const { return path_; }
   pollfd interest() const;
-  /// Null if nobody is there, or somebody who is not this user.
+  /// Accepts a connection. Null if none is pending, or if the peer is another user.
   std::unique_ptr<ViewerConnection> accept();
 
  private:

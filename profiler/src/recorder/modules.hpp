@@ -18,7 +18,8 @@ struct CallSite {
   std::string function;
 };
 
-/// Empty if the library that it points into has been unloaded, as one may be while its blocks live on.
+/// Copies the strings out of `where`. The result is empty if the library that holds them has been unloaded, which can
+/// happen while that library's blocks are still live.
 CallSite read_call_site(std::source_location where);
 
 }  // namespace tidemark::events

@@ -6,7 +6,8 @@
 
 namespace tidemark::events {
 
-/// Where a stream's chunks go: a file or a viewer. Only the recorder's thread writes to one, and it does not wait.
+/// A destination for chunks: a file or a viewer. Only the recorder's thread writes to an output, and a write does not
+/// wait for a reader.
 class Output {
  public:
   explicit Output(bool with_stacks) : with_stacks_{with_stacks} {}
@@ -15,12 +16,12 @@ class Output {
   virtual ~Output() = default;
 
   bool with_stacks() const { return with_stacks_; }
-  /// Whether it has had a checkpoint, and all the events since.
+  /// Whether this output has received a checkpoint and every event since.
   bool is_following() const { return state_ == State::following; }
   bool is_closed() const { return state_ == State::closed; }
 
   virtual bool wants_checkpoint() const = 0;
-  /// It is given events while it is following, and any checkpoint from the start.
+  /// Passes a chunk on if the output is following. The start of a checkpoint makes a waiting output follow.
   void write(const recording::Chunk& chunk) {
     if (chunk.kind == recording::ChunkKind::checkpoint_start && !is_closed()) state_ = State::following;
     if (is_following()) put(chunk);
@@ -28,7 +29,7 @@ class Output {
   void close() { state_ = State::closed; }
 
  protected:
-  /// Goes without events until the next checkpoint.
+  /// Discards events until the next checkpoint.
   void fall_behind() { state_ = State::waiting; }
 
  private:

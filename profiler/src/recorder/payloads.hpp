@@ -9,10 +9,11 @@
 
 #include "recorder/kernel_work.hpp"
 
-// Events as the program's threads leave them in the queues: plain copies, with nothing looked up yet.
+// The payloads of events, as the program's threads write them to the queues. They are plain copies: interning and
+// lookups are left to the recorder's thread.
 namespace tidemark::events::payloads {
 
-/// Something from one reporter.
+/// A payload, with the id of the reporter that queued it.
 template <class What>
 struct From {
   std::uint32_t source;
@@ -50,7 +51,7 @@ struct Refused {
   std::array<char, 4096> explanation;
 };
 
-/// Something on one device.
+/// A payload, with the device that it concerns.
 template <class What>
 struct On {
   Label device;
@@ -70,7 +71,7 @@ struct Timed {
 
 namespace tidemark::events {
 
-/// The one note that has no public reporter.
+/// Queues device work. Unlike the other payloads, it has no public reporter class.
 void report(const kernels::Work& work) noexcept;
 
 }  // namespace tidemark::events

@@ -18,7 +18,7 @@ namespace {
 
 constinit std::atomic<Recorder*> process_recorder = nullptr;
 
-/// The child has none of the threads, and has closed the descriptors. All else is left where it lies.
+/// A forked child has none of the recorder's threads, and has closed its descriptors. The rest is leaked.
 void forget_recorder() noexcept {
   process_recorder.store(nullptr);
   EventQueues::forget_parent();
@@ -90,13 +90,13 @@ bool Recorder::serve() {
   eventfd_t count = 0;
   eventfd_read(wake_.get(), &count);
   std::unique_lock lock{mutex_};
-  // Later ones wait for the next round, so that they cannot keep viewers out.
+  // Requests that arrive meanwhile wait for the next round, so that they cannot starve the viewers.
   for (std::size_t left = requests_.size(); left > 0; --left) {
     std::function<void(Dispatcher&)> request = std::move(requests_.front());
     requests_.pop_front();
     lock.unlock();
     if (!survive([&] { request(dispatcher_); })) dispatcher_.abandon();
-    request = nullptr;  // what it owns is closed before its caller goes on
+    request = nullptr;  // releases what the request owns before its caller resumes
     lock.lock();
     ++answered_;
     ++progress_;

@@ -15,45 +15,52 @@
 
 namespace tidemark::events {
 
-/// The way to the recorder's thread, which runs only while there is a recording or a socket. Thread-safe.
+/// The recorder writes the process's events to recordings and viewers. An event takes this path:
 ///
-/// A process has at most one. It is never destroyed, and a forked child forgets its parent's.
+/// A reporter on one of the program's threads copies the event to that thread's queue (EventQueues). The recorder's
+/// thread (Dispatcher) drains the queues (EventPipeline), converts each entry to the recording format (EventEncoder),
+/// packs the results into chunks (EventWriter), and hands the chunks to each Output.
+///
+/// This class owns the recorder's thread, and lets other threads run requests on it. The thread runs only while there
+/// is a recording or a socket. Thread-safe. A process has at most one Recorder, which is never destroyed; a forked
+/// child does not use its parent's.
 class Recorder {
  public:
-  /// A caller gives up on a thread that has got no further in this time: a disk may hang, or a snapshot wait for a
-  /// lock.
+  /// A caller stops waiting if the recorder's thread makes no progress for this long. A disk may hang, or a snapshot
+  /// may be blocked on a lock.
   static constexpr std::chrono::seconds stall_timeout{5};
 
-  /// Made on first use. Throws SystemError.
+  /// The process's recorder, created on first use. Throws SystemError.
   static Recorder& of_process();
-  /// Null if there has been no use.
+  /// Null if the recorder has not been created.
   static Recorder* if_any() noexcept;
-  /// As `flush`, without a reading.
+  /// As events::flush, but without sampling the metrics first.
   static void catch_up() noexcept;
 
-  /// Has the thread do something, and waits for that. It may run later if the thread is stuck, so it owns what it uses.
+  /// Runs `request` on the recorder's thread, and waits for it. If the thread stalls, this returns early and the
+  /// request runs later, so the request must own everything that it uses.
   void submit(std::function<void(Dispatcher&)> request);
-  /// The same after a reading of the metrics, and any problem is a diagnostic.
+  /// Samples the metrics, and then submits `request` if the thread is running. A failure becomes a diagnostic.
   void sample_and_submit(const std::function<void(Dispatcher&)>& request) noexcept;
 
  private:
   Recorder();
 
   void run() noexcept;
-  /// Runs the requests that are waiting. False if the thread is to end.
+  /// Runs the pending requests. Returns false if the thread should exit.
   bool serve();
 
   Descriptor wake_;
   Sampler sampler_;
   std::atomic<std::uint64_t> progress_ = 0;
-  Dispatcher dispatcher_{sampler_, progress_};  // only the thread uses it
+  Dispatcher dispatcher_{sampler_, progress_};  // used only on the recorder's thread
 
   std::mutex mutex_;
   std::condition_variable served_;
   std::deque<std::function<void(Dispatcher&)>> requests_;
   std::uint64_t asked_ = 0;
   std::uint64_t answered_ = 0;
-  std::optional<std::uint64_t> stuck_at_;  // the progress at which somebody gave up
+  std::optional<std::uint64_t> stuck_at_;  // the value of `progress_` when a caller last timed out
   bool has_thread_ = false;
 };
 

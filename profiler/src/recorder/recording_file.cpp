@@ -33,7 +33,8 @@ bool is_empty_or_recording(const std::filesystem::path& path) {
   return file.is_open() && recording::stream_header().starts_with(start);
 }
 
-/// The lock is how a child that has inherited the variable tells. A file system that has no locks goes without.
+/// The file lock tells a child that inherited the variable that the file is in use. On a file system with no locks,
+/// recording goes ahead unlocked.
 void lock_recording(const Descriptor& file, const std::filesystem::path& path) {
   if (flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     throw RecordingInUse{

@@ -15,26 +15,28 @@
 
 namespace tidemark::events {
 
-/// Somebody is writing that recording now.
+/// Thrown when the file is already being written as a recording.
 class RecordingInUse : public InvalidInput {
  public:
   using InvalidInput::InvalidInput;
 };
 
-/// A recording being written. Nothing is buffered, so it can be read at any instant. The first failure sends a
-/// diagnostic and closes it.
+/// An output that writes a recording file. Writes are unbuffered, so the file can be read at any moment. The first
+/// failed write sends a diagnostic and closes the file.
 ///
-/// With a limit, a successor starts beside it at the first checkpoint past half way, and gets the same chunks from then
-/// on. It is renamed over the file when that is full. So nothing is ever copied, or rewritten in place.
+/// A size limit is kept by rotation. At the first checkpoint past half of the limit, a *successor* file is started
+/// beside this one, and both get the same chunks. When this file is full, the successor is renamed over it. Nothing is
+/// ever copied or rewritten in place.
 class RecordingFile final : public Output {
  public:
   static constexpr std::size_t min_limit = std::size_t{1} << 20;
 
-  /// Empties the file. Throws InvalidInput, having changed nothing, if it cannot be written or is not a recording.
+  /// Opens and truncates the file. Throws InvalidInput, having changed nothing, if the file cannot be written or holds
+  /// something other than a recording.
   RecordingFile(const std::string& path, std::optional<std::size_t> limit, bool stacks);
   ~RecordingFile() override;
 
-  /// Returns `bytes`, or throws InvalidInput if that is too little.
+  /// Returns `bytes`, or throws InvalidInput if that is below `min_limit`.
   TIDEMARK_API static std::size_t checked_limit(std::size_t bytes);
   /// Throws InvalidInput unless a recording with a limit could be started at `path`. It changes nothing.
   TIDEMARK_API static void check_path(const std::filesystem::path& path);
@@ -63,8 +65,8 @@ class RecordingFile final : public Output {
   std::unique_ptr<Part> file_;
   std::unique_ptr<Part> successor_;
   std::string successor_path_;
-  std::size_t checkpoint_bytes_ = 0;  // of the latest
-  std::size_t event_bytes_ = 0;       // since then
+  std::size_t checkpoint_bytes_ = 0;  // the size of the latest checkpoint
+  std::size_t event_bytes_ = 0;       // written since that checkpoint
 };
 
 }  // namespace tidemark::events

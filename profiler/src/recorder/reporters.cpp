@@ -1,4 +1,4 @@
-// The public calls that report events. Each leaves a note in its thread's queue.
+// The public calls that report events. Each writes a payload to the calling thread's queue.
 
 #include <algorithm>
 #include <array>
@@ -76,8 +76,8 @@ void report(const kernels::Work& work) noexcept { post(work); }
 
 Moment Moment::now() noexcept { return {EventQueues::next_sequence(), call_clock.now()}; }
 
-// It is listed before it asks whether events are wanted, and the recorder wants them before it reads the list. So the
-// recorder learns of it in at least one of the two ways.
+// The reporter registers before it checks whether events are wanted, and the recorder enables events before it reads
+// the registry. So the recorder learns of the heap from the event, from a snapshot, or from both.
 HeapReporter::HeapReporter(const HeapInfo& info, std::function<HeapSnapshot()> snapshot)
     : id_{Source::new_id()}, source_{make_source(id_, info, std::move(snapshot), nullptr)} {
   post(from(id_, payloads::Opened{info}));
@@ -120,7 +120,7 @@ void HeapReporter::refused(std::size_t bytes, const Origin& origin, std::string_
   payload.what.length = explanation.size();
   std::ranges::copy(explanation, payload.what.explanation.begin());
 
-  // First, so that there is room for it, and the heap and the figures that it is seen against are right.
+  // Catch up first, so that the queue has room for the OOM event, and the recorded heap and metrics are current.
   flush();
   post_allocation(payload);
   Recorder::catch_up();

@@ -22,8 +22,8 @@ struct Readings {
   std::vector<std::pair<Name, double>> values;
 };
 
-/// Reads the metrics a few times a second. That waits for allocators' locks and for the driver, so it has a thread of
-/// its own, and events flow meanwhile. Thread-safe, and never destroyed.
+/// Reads the process's metrics a few times a second. A reading waits for allocators' locks and for the driver, so the
+/// sampler has a thread of its own, and does not delay events. Thread-safe, and never destroyed.
 class Sampler {
  public:
   static constexpr std::chrono::milliseconds period{250};
@@ -32,9 +32,9 @@ class Sampler {
   void start();
   void stop();
 
-  /// Waits for a reading that begins after this call, though not for ever.
+  /// Requests a new reading and waits for it, with a timeout.
   void refresh();
-  /// The latest reading, once.
+  /// Removes and returns the latest reading, if there is a new one.
   std::optional<Readings> take();
 
  private:
@@ -44,8 +44,8 @@ class Sampler {
   std::condition_variable changed_;
   bool on_ = false;
   bool has_thread_ = false;
-  bool overdue_ = false;  // whether somebody has given up on the reading in progress
-  // These count readings.
+  bool overdue_ = false;  // whether a caller has timed out on the reading in progress
+  // Counts of readings.
   std::uint64_t asked_ = 0;
   std::uint64_t begun_ = 0;
   std::uint64_t finished_ = 0;

@@ -17,8 +17,9 @@ struct ScopeStep {
 /// Takes no lock.
 const ScopeStep& last_step(ScopePath path) noexcept;
 
-/// The path of a scope within `outer`. If the name's family is full there, it is the family's path; past the limits of
-/// a Scope, it is `outer`. It takes a lock only if the process has no path with that very name.
+/// The path of a scope called `name` inside `outer`. If the name's family (see NameFamily) is full there, the family's
+/// name is used instead. Past the limits of a Scope, the result is `outer`. Takes a lock only if no path with exactly
+/// that name exists yet.
 ScopePath extend_path(ScopePath outer, Label name);
 
 }  // namespace tidemark::events

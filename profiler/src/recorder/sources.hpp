@@ -12,24 +12,26 @@
 
 namespace tidemark::events {
 
-/// How to get a snapshot from a reporter. It has one of the two functions until the reporter goes, and then neither.
+/// The callback with which the recorder takes a snapshot of one reporter's state. Either `heap` or `buffers` is set.
+/// Both are empty once the reporter has been destroyed.
 struct SnapshotProvider {
   std::uint32_t id;
   HeapInfo info;
   std::function<HeapSnapshot()> heap;
   std::function<bool(const BufferReporter::IsMissing&)> buffers;
 
-  /// Held while a function runs. Those take the allocator's locks, so only the reporter's destructor waits for this.
+  /// Held while a callback runs. The callbacks take the allocator's locks, so only the reporter's destructor may wait
+  /// for this mutex.
   std::mutex mutex;
   BirthProcess birth;
 };
 
-/// Keeps a witness on the process's list while it lives.
+/// Registers a SnapshotProvider with the process for as long as this object lives. Each reporter has one.
 class Source {
  public:
-  /// Unique in the process, and small.
+  /// A small id that is unique in the process.
   static std::uint32_t new_id() noexcept;
-  /// Those of this process, the oldest first.
+  /// The providers registered in this process, oldest first.
   static std::vector<std::shared_ptr<SnapshotProvider>> providers();
 
   explicit Source(std::shared_ptr<SnapshotProvider> provider);

@@ -48,7 +48,7 @@ bool send_all(const Descriptor& launcher, std::string_view message) {
   return true;
 }
 
-/// Until the launcher goes.
+/// Runs until the launcher closes the connection.
 void answer_requests(const Descriptor& launcher) {
   for (char request = 0; TEMP_FAILURE_RETRY(recv(launcher.get(), &request, 1, 0)) == 1;) {
     std::string answer;

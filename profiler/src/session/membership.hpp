@@ -7,18 +7,18 @@
 
 #include "recorder/recording_file.hpp"
 
-// A process's part in `tidemark run`. It never waits for the launcher, and whatever goes wrong is only a diagnostic:
-// the program did not ask to be watched.
+// What a process does when it was started by `tidemark run`. The program did not ask to be watched, so nothing here
+// waits for the launcher, and a failure is only a diagnostic.
 namespace tidemark::run {
 
-/// Opens the first of this process's names for `asked` that the run has not used, that nobody is writing, and that
-/// belongs to no other sort of file. Null if it cannot.
+/// Opens this process's recording, under a name derived from `asked`. A name is skipped if the run has used it, if it
+/// is being written, or if it belongs to a file that is not a recording. Null if no recording can be opened.
 std::shared_ptr<events::RecordingFile> open_recording(const std::filesystem::path& folder,
                                                       const std::filesystem::path& asked,
                                                       std::optional<std::size_t> limit, bool stacks);
 
-/// Greets the launcher, and leaves a thread asleep until that asks for the metrics. The connection lasts as long as the
-/// process, which is how the launcher learns of its end.
+/// Sends the handshake to the launcher, and starts a thread that answers the launcher's requests for metrics. The
+/// connection stays open until the process exits, which is how the launcher learns of the exit.
 void join(const std::filesystem::path& folder, const std::filesystem::path& recording);
 
 }  // namespace tidemark::run

@@ -10,14 +10,14 @@
 
 #include "tidemark/api.hpp"
 
-// What a process says to its launcher: a greeting, and then its metrics once for each byte that it is sent. A message
-// is its length in four bytes, and then fields as a recording stores them.
+// The protocol from a process to its launcher. The process sends a handshake, and then its metrics once for each byte
+// that it receives. A message is a four-byte length, followed by fields encoded as in a recording.
 namespace tidemark::run {
 
 struct Handshake {
   std::uint32_t process = 0;
   std::optional<std::uint32_t> rank;
-  std::string recording;  ///< empty if it could open none
+  std::string recording;  ///< empty if the process could not open one
 };
 
 using Metrics = std::vector<prometheus::MetricFamily>;
@@ -25,9 +25,9 @@ using Metrics = std::vector<prometheus::MetricFamily>;
 std::string encode(const Handshake& handshake);
 std::string encode(const Metrics& metrics);
 
-// These three throw InvalidInput for bytes that the two above cannot have made.
+// These three throw InvalidInput for bytes that `encode` cannot have produced.
 
-/// Takes the fields of the first message out of `received`, once all of it has come.
+/// Removes the first message from `received` and returns its fields. Nothing if the message is still incomplete.
 TIDEMARK_API std::optional<std::string> take_message(std::string& received);
 TIDEMARK_API Handshake decode_handshake(std::string_view fields);
 TIDEMARK_API Metrics decode_metrics(std::string_view fields);

@@ -72,7 +72,7 @@ std::shared_ptr<Output> open_by_variable(Requests& requests, std::optional<std::
     try {
       file = std::make_shared<RecordingFile>(run::with_process_id(name), limit, stacks);
     } catch (const RecordingInUse& error) {
-      // This is a child that has inherited the variable, and it has work to do.
+      // This is a child that inherited the variable. It must keep running, without a recording.
       diagnose(fmt::format("{}: {}", record_variable, error.what()));
     }
     requests.recordings_by_variable.insert(name);

@@ -11,10 +11,11 @@ namespace tidemark::events {
 
 class Output;
 
-/// One Profiler's share in recording and attaching. What a variable starts belongs to the process instead.
+/// The recording and the attach socket that one Profiler has asked for. Those that an environment variable starts
+/// belong to the process instead, and outlive the Profiler.
 class RecordingSession {
  public:
-  /// Throws InvalidInput, naming the variable if it was one.
+  /// Throws InvalidInput for a bad option or environment variable. The message names the variable.
   explicit RecordingSession(const ProfilerOptions& options);
   RecordingSession(const RecordingSession&) = delete;
   RecordingSession& operator=(const RecordingSession&) = delete;
@@ -25,7 +26,7 @@ class RecordingSession {
  private:
   BirthProcess birth_;
   bool is_recording_ = false;
-  std::weak_ptr<Output> file_;  // the recorder owns it, and lets go of one that has failed
+  std::weak_ptr<Output> file_;  // owned by the recorder, which drops a file that has failed
   std::optional<std::string> socket_path_;
 };
 

@@ -14,14 +14,16 @@ namespace tidemark::detail {
 class BufferState;
 struct Core;
 
-/// Gives buffers memory that they do not own and never free: a workspace, as buffers see it.
+/// The interface through which a buffer gets memory from a workspace. The buffer does not own that memory, and never
+/// frees it.
 ///
-/// It ends a loan with BufferState::expire, and must have done so for every borrower before it goes.
+/// The source takes its memory back with BufferState::expire, and must expire all of its buffers before it is
+/// destroyed.
 class ArenaSource {
  public:
   struct Region {
     std::byte* data;
-    /// Work that may still use these bytes. The borrower's first write waits for it.
+    /// Earlier work that may still use these bytes. The buffer's first write waits for it.
     std::vector<SyncPoint> uses;
   };
 
@@ -32,19 +34,19 @@ class ArenaSource {
 
   virtual const Core& core() const = 0;
   virtual Label name() const = 0;
-  /// Whether borrowers have only a host side, which the device reaches directly.
+  /// Whether this source's buffers have only a host side, which the device accesses directly.
   virtual bool host_only() const = 0;
 
-  /// A buffer has been made under it. No lock is held.
+  /// Called when a buffer is created while this source is current. No lock is held.
   virtual void adopt(std::shared_ptr<BufferState> buffer) = 0;
-  /// Memory for one side, on its first use, from any thread. The mover's lock is held and the borrower is claimed.
-  /// `timeline` is where the first use will be queued, for the stream `user` or, if that is null, for the host. If it
-  /// throws, the access fails.
+  /// Provides the memory for one side of a buffer, at that side's first use. Any thread may call it, holding the
+  /// buffer's MigrationLock. `timeline` is where the first use will be queued. `user` is the stream that wants the
+  /// side, or null for the host. If this throws, the access fails.
   virtual Region allocate_for(BufferState& buffer, Side side, std::size_t bytes, const StreamTimeline& timeline,
                               const StreamTimeline* user) = 0;
 };
 
-/// What this thread's new buffers borrow from, or null.
+/// The source from which this thread's new buffers get their memory, or null for the allocator.
 inline constinit thread_local ArenaSource* current_arena_source = nullptr;
 
 }  // namespace tidemark::detail

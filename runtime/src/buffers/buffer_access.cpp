@@ -127,12 +127,12 @@ BufferState::Opened BufferState::begin(Lock& held, const Request& request, OpenA
   const std::uint64_t ticket = accesses_.add(access);
   if (!fences.empty()) await_on_host(held, fences, ticket);
 
-  // Only now does anything go stale, so an access that failed has lost nothing.
+  // Sides are marked stale only here, so an access that failed earlier has lost nothing.
   commit(access, request);
   return {mirror(access.side).data, ticket};
 }
 
-/// The hold keeps the buffer as it is while its lock is let go.
+/// Waits with the buffer's lock released. The open access keeps the buffer unchanged meanwhile.
 void BufferState::await_on_host(Lock& held, const Fences& fences, std::uint64_t ticket) {
   const Timelines& device_timelines = timelines();
   held.unlock();
@@ -182,7 +182,7 @@ void BufferState::record_use(const OpenAccess& access) {
   if (!access.stream) return;
   StreamTimeline& timeline = timelines().following(access.sync_point);
   const SyncPoint now = timeline.in_scope() ? timeline.sync_point_past_capture() : timeline.sync_point();
-  if (now == access.sync_point) return;  // as noted when it opened
+  if (now == access.sync_point) return;  // already recorded when the access opened
   if (access.kind == OpenAccess::Kind::write) {
     mirror(access.side).written_by(now);
   } else {

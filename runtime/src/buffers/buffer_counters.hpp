@@ -31,19 +31,20 @@ enum class Reason : std::uint8_t {
   spill,
 };
 
-/// What room was being made for.
+/// The kind of allocation that a spill made room for.
 enum class SpillCause : std::uint8_t { buffer, raw };
 
 const char* name_of(Reason reason);
 const char* name_of(SpillCause cause);
 
-/// The accounts of one runtime's buffers. Thread-safe; its lock is taken last of all.
+/// Counts one runtime's copies, spills and bounces, and its buffers by status. Thread-safe; its lock is taken last of
+/// all.
 class BufferCounters {
  public:
   void count_copy(Direction direction, Reason reason, std::size_t bytes);
   void count_spill(SpillCause cause, bool dirty, std::size_t bytes);
   void count_bounce(Label label, std::source_location where, std::size_t bytes, const events::BufferReporter& reporter);
-  /// A buffer that is new or gone has no status before or after.
+  /// Counts a change of status. A new buffer has no `before`, and a destroyed one no `after`.
   void count_status(std::optional<BufferStatus> before, std::optional<BufferStatus> after);
 
   BufferStats stats() const;

@@ -49,7 +49,7 @@ BufferState::ReportedState BufferState::state_to_report() {
 }
 
 bool BufferState::try_report() {
-  // Its holder may be waiting for the device, or for the recorder itself.
+  // Never wait for the lock: its holder may be waiting for the device, or for the recorder itself.
   const Lock held{mutex_, std::try_to_lock};
   if (!held.owns_lock()) return false;
   report_state();

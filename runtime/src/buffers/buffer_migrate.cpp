@@ -1,4 +1,4 @@
-// Moving a claimed buffer to another runtime. It arrives with one side, and nothing of it stays behind.
+// Moving a buffer to another runtime, under a MigrationLock. It arrives with one side, and leaves no memory behind.
 
 #include <cstring>
 #include <utility>
@@ -14,7 +14,7 @@
 namespace tidemark::detail {
 namespace {
 
-/// Makes `stream`, of the runtime that has `waiting`, follow sync points of the one that has `working`.
+/// Makes `stream`, whose runtime has the timelines `waiting`, wait for sync points of the runtime that has `working`.
 void follow_peer(const Timelines& waiting, StreamHandle stream, const Timelines& working,
                  std::span<const SyncPoint> sync_points) {
   for (const auto& fence : working.fences_for(sync_points)) {
@@ -40,7 +40,7 @@ void BufferState::migrate(const Request& request, Reason reason) {
   const bool peers = target.allocator.device().is_peer(timelines().device());
   const Side side = only_side_.value_or(keep && !peers ? Side::host : Side::device);
 
-  // Even contents that are to be overwritten stay until there is somewhere to do that.
+  // Contents that are about to be overwritten are still kept until the new memory has been allocated.
   Mirror arrived;
   if (keep) {
     const events::Stopwatch stopwatch;
@@ -91,7 +91,7 @@ Mirror BufferState::copy_to_peer(Core& target) {
     }
     queued = true;
     arrived.writer = copier.timeline().sync_point();
-    // The old pool knows only its own timelines, so one of those stands in for the copy.
+    // The old pool knows only its own runtime's timelines, so a sync point on one of those represents the copy.
     follow_peer(timelines(), keeper.handle(), there, {&arrived.writer, 1});
     keeper.record_waits(blockers);
     source.read_by(keeper.timeline().sync_point());

@@ -39,7 +39,7 @@ bool BufferRegistry::report(const events::BufferReporter::IsMissing& is_missing)
   for (Entry* entry = ends_.after; entry != &ends_; entry = entry->after) {
     if (!is_missing(entry->buffer->id())) continue;
     if (++missing > buffers_per_snapshot) {
-      // The ring is turned so that the next call starts here, and does not walk over these again first.
+      // Rotate the list so that the next call starts here, with the buffers that this call did not reach.
       unlink_entry(ends_);
       link_before(*entry, ends_);
       return false;

@@ -8,13 +8,14 @@ namespace tidemark::detail {
 
 class BufferState;
 
-/// All of one runtime's buffers, for those who begin to watch after they were made. Its lock is taken after a buffer's.
+/// An intrusive list of all of one runtime's buffers, so that a snapshot can report those created before the recording
+/// began. Its lock is taken after a buffer's.
 class BufferRegistry {
  public:
-  /// A buffer's place on a roster.
+  /// The list node that each buffer embeds.
   struct Entry {
     BufferState* buffer = nullptr;
-    Entry* before = nullptr;  ///< null while it is on none
+    Entry* before = nullptr;  ///< null while the entry is not in a list
     Entry* after = nullptr;
   };
 
@@ -23,10 +24,11 @@ class BufferRegistry {
   BufferRegistry& operator=(const BufferRegistry&) = delete;
 
   void add(Entry& entry) noexcept;
-  /// Harmless if it is not here.
+  /// Does nothing if the entry is not in the list.
   void remove(Entry& entry) noexcept;
 
-  /// Has each buffer that is missing report itself. False if one was busy, or if there were too many for one call.
+  /// Reports each buffer for which `is_missing` is true. Returns false if the call must be repeated, because a buffer
+  /// was locked or there were too many for one call.
   bool report(const events::BufferReporter::IsMissing& is_missing);
 
  private:

@@ -1,4 +1,4 @@
-// A buffer's life: how it is made, described, lent to and destroyed.
+// A buffer's lifetime: creation, queries, expiry and destruction.
 
 #include "buffers/buffer_state.hpp"
 
@@ -32,7 +32,7 @@ std::shared_ptr<BufferState> BufferState::create(std::shared_ptr<Core> core, Ele
                                       [](const BufferState* state) {
                                         if (state->birth_.is_current()) delete state;
                                       }};
-  // A workspace has only pinned memory to lend the host.
+  // A workspace's host memory is always pinned.
   ArenaSource* arena_source =
       options.in_workspace && options.host_memory == MemoryKind::pinned ? current_arena_source : nullptr;
   if (arena_source != nullptr && &arena_source->core() == buffer->core_.get()) {
@@ -41,7 +41,7 @@ std::shared_ptr<BufferState> BufferState::create(std::shared_ptr<Core> core, Ele
     if (arena_source->host_only()) buffer->only_side_ = Side::host;
   }
   {
-    // A snapshot may reach it from here on.
+    // From here on, a snapshot on another thread may see the buffer.
     const Lock held{buffer->mutex_};
     buffer->add_to_registry();
   }

@@ -28,12 +28,13 @@ namespace tidemark::detail {
 struct StreamState;
 class TransferStream;
 
-/// The record of one buffer, which its views share. All its memory and all its sync points belong to one runtime at a
-/// time.
+/// The state of one buffer, shared by all of its views. A buffer has two *sides*, a copy on the host and a copy on the
+/// device. Each side is allocated at its first use (Mirror), and Coherence tracks which sides are current. All of a
+/// buffer's memory and sync points belong to one runtime at a time.
 ///
-/// An access that needs no memory and no copy takes only this buffer's lock. Anything else takes the mover's lock first
-/// and then claims the buffer. Only the holder of that lock may lock several buffers, which is what lets an allocation
-/// for one spill another without deadlock.
+/// An access that needs no allocation and no copy takes only the buffer's own lock. Anything else takes a
+/// MigrationLock: the runtime's residency lock first, and then the buffer's. Only the holder of the residency lock may
+/// lock several buffers, so an allocation for one buffer can spill another without deadlock.
 class BufferState : public std::enable_shared_from_this<BufferState> {
  public:
   struct Request {
@@ -67,48 +68,53 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   std::string name() const;
   std::shared_ptr<Core> core();
   BufferInfo info();
-  /// Reports its state and last uses for a snapshot, unless it is locked. Returns whether it did.
+  /// Reports the buffer's state and last uses for a snapshot. Returns false, having reported nothing, if the buffer is
+  /// locked.
   bool try_report();
 
-  /// Whether it may be written, and its memory comes from where that of a new buffer for the stream would.
+  /// Whether this buffer can serve in place of a new one for `stream`: it is writable, and its memory comes from the
+  /// same place.
   bool is_reusable_on(const StreamState& stream);
 
-  /// Waits as `open` would, and throws the InvalidInput that it would, for an access on a stream.
+  /// Validates an access on a stream without opening it. It waits, and throws InvalidInput, exactly where `open` would.
   void check(const Request& request);
   Opened open(const Request& request);
-  /// The same on a stream, if that means no wait, no copy and no side going stale. Otherwise the ticket is 0. The
-  /// caller has made sure that the stream is not capturing.
+  /// The fast path of `open`, for a stream. It succeeds only if the access needs no wait and no copy, and makes no side
+  /// stale; otherwise the ticket is 0. The caller must have checked that the stream is not capturing.
   Opened open_if_in_order(const Request& request);
   std::uint64_t pin();
-  /// Ends an access or a pin.
+  /// Ends the access or pin that returned `ticket`.
   void close(std::uint64_t ticket) noexcept;
 
   void prefetch(const StreamState* stream);
   void relocate(const StreamState* stream);
   void freeze(const StreamState& stream);
 
-  // The rest needs the mover's lock. A buffer that its holder has claimed may be asked, but not expired.
+  // The rest needs the residency lock. The lock's holder may query a buffer on which it holds a MigrationLock, but must
+  // not expire that buffer.
 
-  /// Gives up the device side if it is idle, and returns whether it did. If that has the only copy it is downloaded
-  /// first, which needs a host side or `may_allocate`. If it throws, nothing is lost.
+  /// Frees the device side if the buffer is idle, and returns whether it did. If the device has the only copy, the
+  /// contents are downloaded first, which needs an existing host side or `may_allocate`. If this throws, nothing is
+  /// lost.
   bool spill(SpillCause cause, bool may_allocate);
-  /// Gives up the host side if it is idle, of that kind and not the only copy, and returns whether it did.
+  /// Frees the host side if it is idle, is memory of that `kind`, and is not the only copy. Returns whether it did.
   bool drop_host_copy(MemoryKind kind);
   bool is_migration_locked() const { return migration_locked_; }
   bool has_open_access();
-  /// Ends a lender's loan: every later use throws InvalidInput, with the buffer's name and then the first `why`.
+  /// Invalidates a buffer whose ArenaSource is taking its memory back. Every later use throws InvalidInput, with the
+  /// buffer's name followed by the `why` of the first call.
   void expire(std::string why);
-  /// The work that may still use a side. It is final once the buffer has expired and has no access open.
+  /// The queued work that may still use a side. The answer is final once the buffer has expired and has no open access.
   std::vector<SyncPoint> unfinished(Side side);
 
-  /// For the mover's order of eviction. Larger is later.
+  /// The UseClock tick of the last use, by which LruList orders evictions.
   std::uint64_t last_used() const { return last_used_.load(std::memory_order_relaxed); }
 
  private:
   using Lock = std::unique_lock<SpinLock>;
   class MigrationLock;
 
-  /// All that can change in what a recording shows of it.
+  /// The changeable part of what a recording shows of a buffer. An event is reported when it differs from the last.
   struct ReportedState {
     const Core* core = nullptr;
     BufferStatus status{};
@@ -158,7 +164,7 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   Mirror new_mirror(Core& core, Side side, const StreamTimeline& timeline) const;
   /// `user` is the stream that wants the side, or null for the host. `timeline` is where its first use will be queued.
   void allocate(Side side, const StreamTimeline& timeline, const StreamTimeline* user);
-  /// A transfer stream that may write the side, after `sources`. It allocates the side if need be.
+  /// Returns a transfer stream that is ordered after `sources` and may write the side. Allocates the side if necessary.
   const TransferStream& stream_to_write(Side side, std::vector<SyncPoint> sources, const StreamTimeline* user);
   void install(Side side, const Mirror& fresh);
   void release(Side side) noexcept;
@@ -178,7 +184,8 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   void report_change();
   void report_state();
   void report_use(const Use& use, bool earlier) const;
-  /// It names the line of the access that caused it, or with none, the line that made the buffer.
+  /// Reports a copy or a spill. It is attributed to `access_site`, or if that is empty, to the line that created the
+  /// buffer.
   void report_activity(const events::Stopwatch& stopwatch, const Core& core, events::Activity::Kind kind,
                        std::string_view reason, std::source_location access_site = {}) const;
 
@@ -192,7 +199,7 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   const std::size_t bytes_;
   const MemoryKind host_memory_;
   std::atomic<std::uint64_t> last_used_{0};
-  bool migration_locked_ = false;  // guarded by the mover's lock
+  bool migration_locked_ = false;  // guarded by the residency lock
 
   SpinLock mutex_;
   std::shared_ptr<Core> core_;

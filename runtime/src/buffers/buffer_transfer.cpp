@@ -1,5 +1,5 @@
-// A claimed buffer's memory, and the copies between its sides. Whatever throws here leaves the contents where they
-// were.
+// Allocating a buffer's sides and copying between them, under a MigrationLock. If anything here throws, the contents
+// stay where they were.
 
 #include <algorithm>
 #include <cstring>
@@ -30,11 +30,11 @@ void BufferState::prepare(const Request& request, Reason reason) {
 }
 
 Mirror BufferState::new_mirror(Core& core, Side side, const StreamTimeline& timeline) const {
-  // The memory is owed to whoever made the buffer, and not to whoever happens to need this side first.
+  // Attribute the memory to the code that created the buffer, and not to the access that first needs this side.
   const ResumedScope as_made{scope_};
   Mirror fresh{
       .data = core.residency.allocate(bytes_, timeline, {.label = label_, .kind = kind_of(side), .where = where_})};
-  // Device memory comes in the order of the stream that asked for it. Any other kind is clean.
+  // Device memory is ready only in the order of the stream that allocated it. Other kinds have no pending work.
   if (kind_of(side) == MemoryKind::device && timeline.kind() == StreamTimeline::Kind::stream)
     fresh.writer = timeline.sync_point();
   return fresh;
@@ -61,7 +61,7 @@ void BufferState::release(Side side) noexcept {
   core_->allocator.pool(kind_of(side)).free_after(std::exchange(old.data, nullptr), old.unfinished(timelines()));
   old.written_by({});
   coherence_.dropped(side);
-  // After the free, so that a walk which waits for a dying buffer finds its memory back.
+  // This comes after the free, so that an LRU walk that waits for a dying buffer finds its memory back in the pool.
   if (side == Side::device) core_->residency.lru(Side::device).remove(*this);
   core_->residency.lru(Side::host).remove(*this);
 }
@@ -72,14 +72,14 @@ const TransferStream& BufferState::stream_to_write(Side side, std::vector<SyncPo
   if (mirror(side).data == nullptr) {
     allocate(side, transfers.stream_to(side, transfers.blockers_of(sources)).timeline(), user);
   }
-  // Borrowed memory comes with earlier uses, so only now is it known which stream will do.
+  // Workspace memory comes with earlier uses, so the transfer stream can be chosen only after the allocation.
   for (const SyncPoint use : mirror(side).unfinished(timelines())) sources.push_back(use);
   return transfers.stream_after(side, std::move(sources));
 }
 
 void BufferState::clear(Side side, const StreamTimeline* user) {
   if (side == Side::host) allocate(side, timelines().context(), user);
-  // Borrowed host memory may still be in use. It is pinned, so the device can clear it when that work is done.
+  // A workspace's host memory may still be in use. It is pinned, so the device can clear it after that work.
   if (side == Side::host && mirror(side).unfinished(timelines()).empty()) {
     std::memset(mirror(side).data, 0, bytes_);
     mirror(side).written_by({});
@@ -105,7 +105,7 @@ void BufferState::fetch(Side to, Reason reason, const StreamTimeline* user, std:
   coherence_.prepared(to);
   publish_status();
   core_->residency.counters().count_copy(to == Side::device ? Direction::upload : Direction::download, reason, bytes_);
-  // Whoever wants this copy should not have to wait for the ones behind it.
+  // A wait for this copy should not include the copies queued after it.
   timeline.fence();
   using enum events::Activity::Kind;
   report_activity(stopwatch, *core_, to == Side::device ? upload : download, name_of(reason), access_site);
@@ -118,7 +118,7 @@ bool BufferState::spill(SpillCause cause, bool may_allocate) {
   const events::Stopwatch stopwatch;
   if (dirty) fetch(Side::host, Reason::spill);
 
-  // Memory that one stream has the last word on can be taken over with a wait on the device, and not on the host.
+  // Memory that a single stream used last can be reused after a wait on the device, with no wait on the host.
   if (const std::vector<SyncPoint> uses = mirror(Side::device).unfinished(timelines()); uses.size() > 1) {
     const TransferStream& stream = core_->residency.transfers().stream_after(Side::host, uses);
     mirror(Side::device).written_by(stream.timeline().sync_point());

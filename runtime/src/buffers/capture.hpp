@@ -4,8 +4,8 @@
 
 namespace tidemark::detail {
 
-/// Whether work queued on the stream would go into a graph. A program may begin a capture with no capture scope, so it
-/// asks the driver, except in a forked child.
+/// Whether work queued on the stream would be captured into a graph. A program may begin a capture without a capture
+/// scope, so this asks the driver, except in a forked child.
 inline bool is_capturing(const StreamState& stream) {
   const Allocator& allocator = stream.core->allocator;
   if (stream.timeline.in_scope()) return true;

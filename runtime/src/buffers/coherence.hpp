@@ -10,9 +10,10 @@ enum class Side : std::uint8_t { host, device };
 
 constexpr Side opposite(Side side) { return side == Side::host ? Side::device : Side::host; }
 
-/// Which sides of a buffer hold its contents. These are all the rules of coherence; they know nothing of memory.
+/// The state machine that tracks which sides of a buffer are *current*, that is, hold its latest contents. It has all
+/// the rules of coherence, and touches no memory.
 ///
-/// A side becomes current only by being prepared as `need` said, or by being written.
+/// A side becomes current in two ways only: it is written, or it is prepared as `need` prescribed.
 class Coherence {
  public:
   enum class State : std::uint8_t { unwritten, zeros, host, device, both };
@@ -31,7 +32,7 @@ class Coherence {
   constexpr bool current(Side side) const { return state_ == State::both || state_ == only(side); }
   constexpr bool has_copy() const { return current(Side::host) || current(Side::device); }
 
-  /// `whole` is whether the access reaches every element.
+  /// What must happen to `side` before an access. `whole` is whether the access covers every element.
   constexpr Need need(Side side, Intent intent, bool whole) const {
     if (current(side) || (intent == Intent::overwrite && whole)) return Need::nothing;
     if (state_ == State::zeros) return Need::clear;
@@ -39,11 +40,11 @@ class Coherence {
     return Need::fetch;
   }
 
-  /// The fetch or fill has been queued.
+  /// Call it once the fetch or the fill that `need` asked for has been queued.
   constexpr void prepared(Side side) { state_ = current(opposite(side)) ? State::both : only(side); }
   constexpr void written(Side side) { state_ = only(side); }
 
-  /// Whether a side's memory can go without a copy.
+  /// Whether a side's memory can be freed without losing the contents.
   constexpr bool can_drop(Side side) const { return state_ != only(side); }
   constexpr void dropped(Side side) {
     if (state_ == State::both) state_ = only(opposite(side));

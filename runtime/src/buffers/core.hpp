@@ -12,7 +12,7 @@
 
 namespace tidemark::detail {
 
-/// Everything behind one Runtime. Every public handle shares it, so they may be destroyed in any order.
+/// The state behind one Runtime. Every public handle shares ownership of it, so handles may be destroyed in any order.
 struct Core {
   Core(std::shared_ptr<Device> device, const RuntimeOptions& options) : allocator{std::move(device), options} {}
 
@@ -23,7 +23,7 @@ struct Core {
             }};
   }
 
-  /// As Allocator::allocate, but it spills buffers before it gives up. The mover's lock may not be held.
+  /// As Allocator::allocate, but spills buffers before it gives up. The caller must not hold the residency lock.
   void* allocate(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options) {
     void* block = allocator.allocate(bytes, stream, options, OnShortage::return_null);
     if (block != nullptr || bytes == 0) [[likely]] {

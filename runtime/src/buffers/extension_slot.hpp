@@ -8,8 +8,8 @@
 
 namespace tidemark::detail {
 
-/// Where a runtime's extension is found. The extension shares the runtime's core, so the core may keep it alive only
-/// until the Runtime goes. From then on its users do.
+/// Holds a runtime's Extension. The extension shares ownership of the Core, so a permanent strong reference here would
+/// be a cycle. The slot owns the extension until the Runtime is destroyed; after that only the extension's users do.
 class ExtensionSlot {
  public:
   template <class Make>
@@ -21,7 +21,7 @@ class ExtensionSlot {
     return extension;
   }
 
-  /// Returns the slot's share, to be let go of with no lock held.
+  /// Gives up the slot's ownership. The caller must drop the result with no lock held.
   std::shared_ptr<Extension> close() {
     const std::scoped_lock lock{mutex_};
     closed_ = true;

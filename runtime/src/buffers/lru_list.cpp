@@ -31,7 +31,7 @@ std::shared_ptr<BufferState> LruList::Walk::next() {
       position_ = listed;
       return alive;
     } else {
-      // It is being destroyed. Its memory is about to come back, and passing it over could mean a needless OOM.
+      // This buffer is being destroyed. Its memory is about to be freed, so skipping it could cause a needless OOM.
       lock.unlock();
       std::this_thread::yield();
       lock.lock();

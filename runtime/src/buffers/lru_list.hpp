@@ -11,7 +11,7 @@ namespace tidemark::detail {
 
 class BufferState;
 
-/// Orders the uses of one runtime's buffers. No tick is given twice, and none is 0.
+/// A logical clock that orders the uses of one runtime's buffers. Ticks are unique, and never 0.
 class UseClock {
  public:
   std::uint64_t tick() { return last_.fetch_add(1, std::memory_order_relaxed) + 1; }
@@ -20,12 +20,13 @@ class UseClock {
   std::atomic<std::uint64_t> last_{0};
 };
 
-/// Buffers that could give up some memory, least recently used first. Its lock is taken last of all.
+/// The buffers that are candidates for eviction, least recently used first. Its lock is taken last of all.
 ///
-/// Using a buffer only notes a tick in the buffer itself. Its place here is put right when a walk comes across it.
+/// The order is updated lazily: an access only stores a tick in the buffer, and a Walk moves the buffer to its right
+/// place on reaching it.
 class LruList {
  public:
-  /// Visits each resident once, and holds no lock between steps.
+  /// An iteration that visits each buffer once, and holds no lock between steps.
   class Walk {
    public:
     explicit Walk(LruList& lru) : lru_{lru}, horizon_{lru.clock_.tick()} {}
@@ -34,14 +35,14 @@ class LruList {
 
    private:
     LruList& lru_;
-    std::uint64_t horizon_;  // buffers used after this keep their place, or a busy one could prolong the walk for ever
+    std::uint64_t horizon_;  // later uses do not move a buffer, or a busy one could prolong the walk for ever
     std::uint64_t position_ = 0;
   };
 
   explicit LruList(UseClock& clock) : clock_{clock} {}
 
   void add(BufferState& buffer);
-  /// Harmless if it is not here.
+  /// Does nothing if the buffer is not in the list.
   void remove(const BufferState& buffer);
 
  private:

@@ -9,17 +9,18 @@
 
 namespace tidemark::detail {
 
-/// The locks under which a buffer may be given memory or copied: its mover's, that of the runtime it is about to move
-/// to, and its own. While they are held the buffer is marked, so that its own allocations do not try to spill it.
+/// Holds the locks needed to allocate a buffer's memory or copy its contents: the residency lock of the buffer's
+/// runtime, that of the target runtime if the buffer is moving, and then the buffer's own lock. It also marks the
+/// buffer, so that an allocation for the buffer does not try to spill the buffer itself.
 class BufferState::MigrationLock {
  public:
-  /// Waits, with no mover locked, until nothing open conflicts with `wanted`.
+  /// Waits until no open access conflicts with `wanted`. No residency lock is held during the wait.
   MigrationLock(BufferState& buffer, const StreamState* stream, OpenAccess wanted) : buffer_{buffer} {
     while (!acquire(stream, wanted)) unlock();
     buffer_.migration_locked_ = true;
   }
 
-  /// For a victim, whose mover the caller has locked.
+  /// For a buffer that is being evicted. The caller already holds the residency lock.
   explicit MigrationLock(BufferState& buffer) : buffer_{buffer}, lock_{buffer.mutex_} {
     buffer_.migration_locked_ = true;
   }
@@ -30,7 +31,7 @@ class BufferState::MigrationLock {
     if (lock_.owns_lock()) buffer_.migration_locked_ = false;
   }
 
-  /// Lets go of the movers, and hands over the buffer's own lock.
+  /// Releases the residency locks, and returns the buffer's own lock, still held.
   Lock finish() && {
     buffer_.migration_locked_ = false;
     Lock lock = std::move(lock_);
@@ -65,7 +66,7 @@ class BufferState::MigrationLock {
   }
 
   BufferState& buffer_;
-  std::shared_ptr<Core> home_;  // it has to outlive its lock, though the buffer may leave it
+  std::shared_ptr<Core> home_;  // keeps the mutex of `home_lock_` alive if the buffer moves to another runtime
   std::unique_lock<std::mutex> home_lock_;
   std::unique_lock<std::mutex> target_lock_;
   Lock lock_;

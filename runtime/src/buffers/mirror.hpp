@@ -9,11 +9,11 @@
 
 namespace tidemark::detail {
 
-/// One side of a buffer: its memory, and the queued work that may still use it.
+/// One side of a buffer: its memory, and the queued work that may still use that memory.
 ///
-/// Whoever is noted here has been ordered after everything that it conflicts with. So a writer replaces all that came
-/// before, and whoever follows a reader, or is one, need not wait for the writer too. The host leaves no note, as it
-/// is done when its access closes.
+/// Each use recorded here was ordered after all the earlier uses that it conflicts with. So a new writer replaces all
+/// earlier uses, and a stream that has read, or that waits for a reader, need not wait for the writer too. Host
+/// accesses are not recorded, as they are complete when they close.
 struct Mirror {
   std::byte* data = nullptr;
   SyncPoint writer;
@@ -21,9 +21,10 @@ struct Mirror {
   std::uint64_t last_read = 0;
   std::uint64_t last_write = 0;
 
-  /// What an access on `timeline`, or by the host if that is null, must follow. It allocates only if there is anything.
+  /// The unfinished uses that an access must wait for. `timeline` is the accessing stream's, or null for the host. The
+  /// result allocates only if there are hazards.
   std::vector<SyncPoint> hazards(const Timelines& timelines, const StreamTimeline* timeline, bool writes) const {
-    // The timeline of bare streams is many streams, so it is not in order with itself.
+    // The context timeline covers many bare streams, so its own earlier uses are hazards too.
     const TimelineId own =
         timeline != nullptr && timeline->kind() == StreamTimeline::Kind::stream ? timeline->id() : no_timeline;
     std::vector<SyncPoint> found;
@@ -38,7 +39,7 @@ struct Mirror {
     return found;
   }
 
-  /// Whether the last word on it is that stream's alone, so that the stream has no hazards.
+  /// Whether that stream alone used this side last, in which case the stream has no hazards.
   bool is_last_used_by(const StreamTimeline& timeline) const {
     const TimelineId last = readers.empty() ? writer.timeline : readers.front().timeline;
     return last == timeline.id() && readers.size() <= 1 && timeline.kind() == StreamTimeline::Kind::stream;

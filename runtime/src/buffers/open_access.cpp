@@ -11,7 +11,8 @@
 namespace tidemark::detail {
 namespace {
 
-/// Which thread each blocked one is waiting for, over all buffers. It never has a cycle.
+/// The wait-for graph of threads over all buffers, for detecting deadlock. An edge that would close a cycle is never
+/// added.
 struct WaitGraph {
   struct Wait {
     int thread;
@@ -53,7 +54,8 @@ bool OpenAccessList::wait(std::unique_lock<SpinLock>& lock, const OpenAccess& bl
   return true;
 }
 
-// The closer strikes the waits out, and not the waiters. Until they ran, it could see a deadlock that had ended.
+// The closing thread removes the waiters' edges. If the waiters did that themselves, it could see a deadlock that had
+// already ended before they woke.
 void OpenAccessList::wake_waiters() {
   const std::scoped_lock waits_lock{waits->mutex};
   std::erase_if(waits->by_thread, [&](const auto& entry) { return entry.second.at == this; });

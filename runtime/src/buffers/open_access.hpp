@@ -15,17 +15,17 @@
 
 namespace tidemark::detail {
 
-/// The system's id of the calling thread.
+/// The operating system's id of the calling thread.
 int this_thread_id();
 
-/// An open access or pin, or what somebody wants to do to a buffer.
+/// An access or a pin that is open on a buffer. It also describes a requested operation, to be checked for conflicts.
 struct OpenAccess {
   enum class Kind : std::uint8_t {
     read,
     write,
     pin,
     copy,  ///< a prefetch: it reads, but not on the caller's stream
-    move,  ///< takes memory away
+    move,  ///< a spill or a relocation, which takes the memory away
   };
 
   Kind kind{};
@@ -36,8 +36,10 @@ struct OpenAccess {
   std::uint64_t ticket = 0;
 };
 
-/// What is open on one buffer. Events cannot order anything after an open access, as its work is not all queued yet, so
-/// a conflict has to wait for it to close. The buffer's lock guards this.
+/// The accesses and pins that are open on one buffer. Guarded by the buffer's lock.
+///
+/// More work may still be queued under an open access, so no event can order anything after it. A conflicting request
+/// must therefore block until the access closes.
 class OpenAccessList {
  public:
   const std::vector<OpenAccess>& all() const { return accesses_; }
@@ -51,11 +53,11 @@ class OpenAccessList {
     return found != accesses_.end() ? &*found : nullptr;
   }
 
-  /// Waits until something closes. False at once if `blocker` never would, because its thread is this one or is waiting
-  /// for this one.
+  /// Blocks until an access closes. Returns false at once if waiting for `blocker` would deadlock, because its thread
+  /// is the calling thread or is waiting for the calling thread.
   bool wait(std::unique_lock<SpinLock>& lock, const OpenAccess& blocker);
 
-  /// Returns its ticket, which is never 0.
+  /// Adds an access and returns its ticket, which is never 0.
   std::uint64_t add(const OpenAccess& access) { return accesses_.emplace_back(access).ticket = ++tickets_; }
 
   OpenAccess remove(std::uint64_t ticket) {
@@ -74,7 +76,7 @@ class OpenAccessList {
     if (open.kind == pin) return false;
     if (wanted.kind == move) return true;
     if (wanted.kind == copy) return open.kind == write;
-    // One thread's work in one place is in order already, which is what lets an op work in place.
+    // One thread's accesses on one stream, or on the host, are ordered already. That lets an op work in place.
     return (open.kind == write || wanted.kind == write) &&
            (open.thread != wanted.thread || open.stream != wanted.stream);
   }

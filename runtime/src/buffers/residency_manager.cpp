@@ -14,7 +14,7 @@
 namespace tidemark::detail {
 namespace {
 
-/// Takes one kind of memory away from buffers, and remembers what got in the way.
+/// Evicts buffers from one kind of memory, and remembers why any eviction failed.
 class Evictor {
  public:
   Evictor(MemoryKind kind, SpillCause cause) : kind_{kind}, cause_{cause} {}
@@ -77,7 +77,7 @@ std::byte* ResidencyManager::allocate(std::size_t bytes, const StreamTimeline& t
 [[gnu::noinline]] void* ResidencyManager::allocate_raw(std::size_t bytes, const StreamTimeline& timeline,
                                                        const AllocationOptions& options) {
   const std::scoped_lock lock{mutex_};
-  // Whoever had the lock may have made room.
+  // The previous holder of the lock may have made room.
   return allocate(bytes, timeline, options, SpillCause::raw);
 }
 
@@ -95,7 +95,7 @@ std::byte* ResidencyManager::make_room(std::size_t bytes, const StreamTimeline& 
       if (std::byte* block = attempt(OnShortage::return_null)) return block;
     }
 
-    // Trying again is dear, so it waits until enough has gone for there to be a chance.
+    // A retry is expensive, so keep evicting until enough has been freed for one to succeed.
     const PoolStats stats = pool.stats();
     const std::size_t wanted = stats.bytes.requested + bytes;
     std::size_t freed = 0;
@@ -112,7 +112,7 @@ std::byte* ResidencyManager::make_room(std::size_t bytes, const StreamTimeline& 
     return attempt(OnShortage::throw_error);
   } catch (const OutOfMemory& error) {
     const std::string explanation = error.what() + evictor.trouble();
-    // The recorder waits neither for the mover's lock nor for a buffer's.
+    // This cannot deadlock: the recorder waits neither for the residency lock nor for a buffer's lock.
     pool.report_refusal(bytes, timeline, options, explanation);
     throw OutOfMemory{explanation};
   }

@@ -14,16 +14,19 @@
 
 namespace tidemark::detail {
 
-/// What one runtime's buffers share: the transfer streams, the order of spilling, and the accounts.
+/// Allocates memory for one runtime's buffers, and evicts the least recently used when a pool is full. It also holds
+/// what those buffers share: the transfer streams, the registry and the counters.
 ///
-/// Its lock is taken before any buffer's, by whoever gives a buffer memory, takes it away or copies between its sides.
+/// Its mutex is the *residency lock*. It must be held to allocate or free a side of a buffer, or to copy between sides,
+/// and it is taken before any buffer's lock.
 class ResidencyManager {
  public:
-  /// Keeps a cache on the list of those that are dropped before any buffer is spilled.
+  /// Registers a cache for as long as this object lives. When memory is short, caches are dropped before any buffer is
+  /// spilled.
   class CacheRegistration {
    public:
-    /// `drop` runs with the mover's lock held. It may destroy buffers, but not use them, and must not wait for a thread
-    /// that does. This must not be made or destroyed under that lock, and must go before the mover does.
+    /// `drop` runs with the residency lock held. It may destroy buffers, but must not use them or wait for a thread
+    /// that does. A registration must not be created or destroyed under that lock, and must not outlive the manager.
     CacheRegistration(ResidencyManager& residency, std::function<void()> drop);
     CacheRegistration(const CacheRegistration&) = delete;
     CacheRegistration& operator=(const CacheRegistration&) = delete;
@@ -38,17 +41,19 @@ class ResidencyManager {
 
   std::mutex& mutex() { return mutex_; }
   UseClock& clock() { return clock_; }
-  /// Those that might give up that side: any with device memory of its own, and for the host those that have both.
+  /// The candidates for eviction from a side. For the device, these are all buffers that own device memory. For the
+  /// host, they are the buffers that have both sides.
   LruList& lru(Side side) { return side == Side::device ? on_device_ : on_both_; }
   BufferRegistry& registry() { return registry_; }
   BufferCounters& counters() { return counters_; }
   TransferStreams& transfers() { return transfers_; }
 
-  /// Allocates, and if the pool is full makes room: it drops caches and then spills buffers, or on the host drops
-  /// copies that the device has too. It needs the lock. Throws OutOfMemory when nothing more can go.
+  /// Allocates, and makes room if the pool is full. On the device it drops caches and then spills buffers; on the host
+  /// it drops copies that the device also has. The caller holds the residency lock. Throws OutOfMemory when nothing
+  /// more can be evicted.
   std::byte* allocate(std::size_t bytes, const StreamTimeline& timeline, const AllocationOptions& options,
                       SpillCause cause = SpillCause::buffer);
-  /// The same for a raw block that has just failed to fit. It takes the lock.
+  /// As `allocate`, for a raw block that has just failed to fit. It takes the residency lock itself.
   void* allocate_raw(std::size_t bytes, const StreamTimeline& timeline, const AllocationOptions& options);
 
  private:

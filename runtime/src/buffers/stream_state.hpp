@@ -10,11 +10,11 @@
 
 namespace tidemark::detail {
 
-/// What the copies of a Stream share.
+/// The state that all copies of a Stream share.
 struct StreamState {
   enum class Ownership : std::uint8_t { owned, borrowed, bare, framework };
 
-  /// If it throws, the handle is still the caller's.
+  /// If this throws, the caller still owns the handle.
   StreamState(const std::shared_ptr<Core>& owner, StreamHandle stream, Ownership how, std::string_view stream_name);
   StreamState(const StreamState&) = delete;
   StreamState& operator=(const StreamState&) = delete;
@@ -29,19 +29,19 @@ struct StreamState {
   }
   [[noreturn]] void refuse_other_runtime() const;
 
-  /// Whether the program may destroy it at any time. Then `timeline` is that of all the context's work, which buffers
-  /// and workspaces use, and raw blocks are on `timeline_for_blocks`.
+  /// Whether the program may destroy the stream at any time. For such a stream, `timeline` is the context timeline,
+  /// which buffers and workspaces use; raw blocks use `timeline_for_blocks` instead.
   bool is_foreign() const { return ownership == Ownership::bare || ownership == Ownership::framework; }
   /// For a foreign stream, which must be alive.
   std::shared_ptr<StreamTimeline> timeline_for_blocks() const;
 
-  /// It has a reference count of its own, so allocations on different streams write to no shared cache line.
+  /// This pointer has a reference count of its own, so allocations on different streams write to no shared cache line.
   const std::shared_ptr<Core> core;
   const StreamHandle handle;
   const Ownership ownership;
   const Label name;
   StreamTimeline& timeline;
-  std::unique_ptr<FrameworkStream> framework;          ///< null for any other ownership
+  std::unique_ptr<FrameworkStream> framework;          ///< set only for Ownership::framework
   mutable std::atomic<Extension*> extension{nullptr};  ///< owned
 };
 

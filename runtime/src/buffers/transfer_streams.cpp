@@ -62,7 +62,7 @@ Blockers TransferStreams::blockers_of(std::span<const SyncPoint> work) const {
   return all;
 }
 
-/// Of those that will do, the one that waits for the most, so that the others stay free for copies that wait for less.
+/// Among the suitable streams, picks the one with the most blockers. That leaves the others for copies with fewer.
 TransferStream* TransferStreams::find_free(Side side, const Blockers& blockers) {
   TransferStream* best = nullptr;
   std::size_t most_waits = 0;
@@ -97,7 +97,7 @@ const TransferStream& TransferStreams::stream_after(Side side, std::vector<SyncP
 }
 
 bool TransferStreams::would_stall(const StreamTimeline& waiter, std::span<const SyncPoint> work) const {
-  // The timeline of bare streams is many streams, so it is not in order with itself.
+  // The context timeline covers many bare streams, so its work is not ordered with itself.
   const StreamTimeline* const own = waiter.kind() == StreamTimeline::Kind::stream ? &waiter : nullptr;
   const auto waits_for_another = [&](const SyncPoint& sync_point) {
     return std::ranges::any_of(blockers_of({&sync_point, 1}),

@@ -10,10 +10,12 @@
 
 namespace tidemark::detail {
 
-/// The program's streams that some work waits for. They are only compared, as some may be another runtime's.
+/// The program's streams that some work is waiting for. The pointers are only compared, never followed, as some may
+/// belong to another runtime.
 using Blockers = std::vector<const StreamTimeline*>;
 
-/// A stream that only copies, so that copies overlap the program's work and those going the other way.
+/// An internal stream for copies in one direction, so that they overlap the program's work and copies in the other
+/// direction.
 class TransferStream {
  public:
   TransferStream(Timelines& timelines, Side to);
@@ -25,14 +27,15 @@ class TransferStream {
   StreamTimeline& timeline() const { return *timeline_; }
   Side destination() const { return destination_; }
 
-  /// Notes that it has just been told to wait for those streams.
+  /// Records that this stream has just been made to wait for `blockers`.
   void record_waits(const Blockers& blockers);
-  /// The streams that its work up to `epoch` may still be waiting for, as far as is known with no driver call.
+  /// The streams that this stream's work up to `epoch` may still be waiting for, as far as is known without a driver
+  /// call.
   Blockers blockers_until(std::uint64_t epoch) const;
   Blockers blockers() const { return blockers_until(timeline_->sync_point().epoch); }
 
  private:
-  /// The epochs of this stream in which it first and last waited for another.
+  /// The first and last epochs in which this stream waited for `stream`.
   struct Wait {
     const StreamTimeline* stream;
     std::uint64_t first;
@@ -46,23 +49,24 @@ class TransferStream {
   std::vector<Wait> waits_;
 };
 
-/// One runtime's transfer streams. A copy that waits for a kernel holds up every copy behind it, so copies share a
+/// One runtime's transfer streams. A copy that waits for a kernel blocks every copy queued behind it, so copies share a
 /// stream only if they wait for the same streams of the program. Most programs need one or two in each direction.
 ///
-/// Every call needs the mover's lock.
+/// Every call needs the residency lock.
 class TransferStreams {
  public:
   explicit TransferStreams(Timelines& timelines) : timelines_{timelines} {}
 
-  /// What waiting for `work` would wait for: its streams, or for a copy those that hold that up.
+  /// The program's streams that `work` depends on. A sync point on a transfer stream contributes that stream's
+  /// blockers.
   Blockers blockers_of(std::span<const SyncPoint> work) const;
-  /// A stream for copies to that side, which waits for no stream but these. It makes one if there is none.
+  /// A stream for copies to `side` that is waiting for no stream outside `blockers`. Creates one if there is none.
   TransferStream& stream_to(Side side, const Blockers& blockers);
-  /// The same, and it has been made to follow `work`.
+  /// A stream for copies to `side`, chosen as by `stream_to`, that has been made to wait for `work`.
   const TransferStream& stream_after(Side side, std::vector<SyncPoint> work);
 
-  /// Whether following `work` would make `waiter` wait for another of the program's streams. It asks the driver, but
-  /// only about work that is not `waiter`'s own.
+  /// Whether waiting for `work` would block `waiter` behind another of the program's streams. It queries the driver,
+  /// but only about work that is not `waiter`'s own.
   bool would_stall(const StreamTimeline& waiter, std::span<const SyncPoint> work) const;
 
  private:
