@@ -18,18 +18,19 @@
 
 namespace tidemark::detail {
 
-/// One runtime's settings for checks, and what they have found. Thread-safe; its lock is taken last of all.
+/// One runtime's settings for the locality and finiteness checks, and its counts of verdicts by line. Thread-safe; its
+/// lock is taken last of all.
 class CheckState {
  public:
   /// Reads the variables, and throws InvalidInput for a bad one.
   CheckState();
 
-  /// `where` is the same place, for recordings.
+  /// Counts a verdict at a file and line. `where` is the same location, for recordings.
   void count(std::string_view file, std::uint32_t line, Locality verdict, Label label, std::source_location where = {});
-  /// The one with the most unusable verdicts first.
+  /// The lines that have been checked, those with the most unusable verdicts first.
   std::vector<LocalitySite> sites() const;
   void add_samples(std::vector<Sample>& samples) const;
-  /// Reports the total of a verdict that has been counted there.
+  /// Reports the running total of `verdict` at `where`, which must have been counted.
   void report_total(std::source_location where, Locality verdict, const events::BufferReporter& reporter);
   void report_totals(const events::BufferReporter& reporter) const;
 
@@ -38,7 +39,7 @@ class CheckState {
 
  private:
   struct Site : LocalitySite {
-    std::source_location first;  ///< of the places on its line; only recordings read it
+    std::source_location first;  ///< the first location seen on this line; only recordings read it
 
     events::CheckTotal total(Locality verdict) const;
   };

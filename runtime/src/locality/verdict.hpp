@@ -12,7 +12,7 @@ namespace tidemark::detail {
 
 class Allocator;
 
-/// Lets checks on any runtime's streams recognise this allocator's memory, for as long as it lives.
+/// Registers an allocator for its lifetime, so that a check on any runtime's stream recognises its memory.
 void register_allocator(std::weak_ptr<Allocator> allocator);
 
 struct PointerVerdict {
@@ -20,8 +20,8 @@ struct PointerVerdict {
   std::optional<PointerLookup> block;  ///< if the pointer is in a runtime's memory
 };
 
-/// Where the bytes are, for work on `home`'s device. It asks `home`, then the other allocators, then the driver, and
-/// then the operating system.
+/// Classifies a range of bytes for work on `home`'s device. It asks `home`, then the other allocators, then the driver,
+/// and then the operating system.
 PointerVerdict find_locality(Allocator& home, const void* pointer, std::size_t bytes);
 
 }  // namespace tidemark::detail

@@ -24,7 +24,7 @@ void require_supported(Codec codec, ElementType type) {
   throw InvalidInput{fmt::format("the {} codec narrows f64 or f32, not {}", to_string(codec), to_string(type))};
 }
 
-/// Calls `action` with a narrowing's two buffers, each as its own type.
+/// Calls `action` with the two buffers of a narrowing conversion, each as its own element type.
 template <class Action>
 void with_types(const AnyBuffer& wide, const AnyBuffer& narrow, Action action) {
   const auto with_narrow = [&](const auto& typed) {

@@ -29,9 +29,9 @@ constexpr Sample::Metric entries_metric{"tidemark_cache_entries", "Entries in a 
 
 }  // namespace
 
-/// Locks nest in this order: `building`, the mover's, the table's. An upload may run short of memory and so clear the
-/// table, on this thread or another, which is why the table's own lock cannot be what makes racing misses take turns.
-// Hidden, or the types of its lambdas would be exported with the class around it.
+/// The lock order is `building`, the residency lock, and then the table's lock. An upload may run short of memory and
+/// clear the table, from this thread or another. So concurrent misses are serialised by `building`, and not by the
+/// table's lock.
 struct [[gnu::visibility("hidden")]] ConstantCache::State {
   State(std::shared_ptr<detail::Core> owner, std::size_t max_bytes, Label cache_name)
       : core{std::move(owner)}, name{cache_name}, table{max_bytes} {}

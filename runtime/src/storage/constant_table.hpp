@@ -13,9 +13,10 @@
 
 namespace tidemark::detail {
 
-/// The entries of a constant cache, in order of use.
+/// The entries of a constant cache, in LRU order.
 ///
-/// Under its lock it copies and destroys buffers but never uses one, so it may be called with the mover's lock held.
+/// Under its lock the table copies and destroys buffer handles, but never accesses a buffer. It may therefore be called
+/// with the residency lock held.
 class ConstantTable {
  public:
   using Key = std::pair<ElementType, std::string_view>;

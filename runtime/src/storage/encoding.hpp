@@ -7,7 +7,7 @@
 
 namespace tidemark::detail {
 
-/// For what never leaves the host or the call, and so should take neither pinned memory nor a workspace's.
+/// Options for a temporary buffer that stays on the host, and so should use neither pinned nor workspace memory.
 inline constexpr BufferOptions scratch_options{.host_memory = MemoryKind::pageable, .in_workspace = false};
 
 /// Throws InvalidInput for a codec that is no enumerator.

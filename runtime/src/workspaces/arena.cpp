@@ -43,7 +43,7 @@ void* Arena::allocate(const std::shared_ptr<RawUser>& scope, std::size_t bytes, 
     if (side_ == Side::device) {
       scope->follow(hazards);
     } else if (const Fences fences = timelines.fences_for(hazards); !fences.empty()) {
-      // Another thread may lend the spot meanwhile, so it is looked for again.
+      // Another thread may take these bytes during the wait, so the search starts again.
       timelines.await(fences, lock);
       continue;
     }
@@ -130,7 +130,8 @@ std::optional<Extent> Arena::find_in_slab(std::size_t bytes, std::size_t alignme
     if (!ring_) return std::nullopt;
     begin = 0;
   }
-  // A buffer asks for each side once, so it never wraps over itself. One that is open is passed by, and stays usable.
+  // A buffer asks for each side once, so a ring never wraps a buffer over itself. A buffer with an open access is not
+  // expired, and stays usable.
   const Extent extent{begin, begin + bytes};
   if (slab_->has_open_access(extent) || !slab_->vacate(extent, ExpiryReason::wrapped)) return std::nullopt;
   return extent;
@@ -158,8 +159,8 @@ std::byte* Arena::assign(const Placement& placement, std::size_t alignment, std:
     hits_.add(1);
     head_ = end;
   } else {
-    // What it would take in a large enough slab. Beside a real one, whole units of min_alignment leave the others'
-    // padding as it is.
+    // Count the room that the request would take in a large enough slab. If there is a slab, round up to min_alignment,
+    // so that the padding of later requests is unchanged.
     const std::size_t room = round_up(used(), alignment) - used() + end;
     allocated_.add(slab_ != nullptr ? round_up(room, min_alignment) : room);
     overflow_bytes_.add(end);
@@ -169,7 +170,7 @@ std::byte* Arena::assign(const Placement& placement, std::size_t alignment, std:
 
 void Arena::end_cycle() {
   const std::size_t cycle = used();
-  // A ring is meant to be gone round, so only a single request can show it to be too small.
+  // A ring is meant to wrap, so only a single oversized request shows that it is too small.
   sizer_.end_cycle(ring_ ? std::max(largest_request_, std::min(cycle, sizer_.size())) : cycle);
   peak_used_.set(std::max(peak_used_.get(), cycle));
   past_cycles_ += cycle;
@@ -178,7 +179,7 @@ void Arena::end_cycle() {
   largest_request_ = 0;
 
   if (slab_ != nullptr) {
-    // A slab that is outgrown, or cannot be rewound under an open access, is left to end as a side block does.
+    // A slab that is outgrown, or cannot be rewound because of an open access, is retired as an overflow block.
     const bool reusable = ring_ || slab_->clear(ExpiryReason::scope_closed);
     if (!ring_) head_ = 0;
     if (!reusable || slab_->size() != sizer_.size()) {
@@ -189,7 +190,7 @@ void Arena::end_cycle() {
 
   std::erase_if(overflow_blocks_, [&](const OverflowBlock& block) {
     if (!ring_) return block.slab->clear(ExpiryReason::scope_closed);
-    // Its data lives for as long as it would have in the ring.
+    // An overflow block's data lives for as long as it would have in the ring.
     return total_allocated() >= block.created_at + sizer_.size() &&
            !block.slab->has_open_access({0, block.slab->size()}) && block.slab->clear(ExpiryReason::wrapped);
   });

@@ -17,55 +17,57 @@
 
 namespace tidemark::detail {
 
-/// One side of a workspace: a slab that is handed out from its start, and side blocks for what does not fit.
-/// While the pool has room, no stream waits for another stream to be done with the slab.
+/// The bump allocator for one side of a workspace. It hands out one slab from the start, and allocates an *overflow
+/// block* for a request that does not fit. While the pool has room, a stream takes fresh memory instead of waiting for
+/// another stream to finish with the slab.
 ///
-/// All but `take` and `stats` need the mover's lock. Only `allocate_for` and `stats` may be called from outside the
-/// thread that is in the workspace. No request is for 0 bytes.
+/// Every call but `take` and `stats` needs the residency lock. Only `allocate_for` and `stats` may be called by a
+/// thread other than the one in the workspace. No request is for 0 bytes.
 class Arena {
  public:
   Arena(Core& core, Side side, Label name, const WorkspacePolicy& policy, std::source_location where);
 
-  /// Allocates the slab, if it is due and has a size.
+  /// Allocates the slab, unless there is one already or its size is 0.
   void reserve(const StreamTimeline& timeline);
 
-  /// The warm path, or null.
+  /// The lock-free fast path. Null if the request needs `allocate`.
   void* take(const RawUser& scope, std::size_t bytes, std::size_t alignment, bool alone) {
     return window_.take(scope, bytes, alignment, alone);
   }
-  /// When that fails. It lets go of the lock while the host waits.
+  /// The slow path. It releases `lock` while the host waits for earlier uses of the memory.
   void* allocate(const std::shared_ptr<RawUser>& scope, std::size_t bytes, std::size_t alignment,
                  std::unique_lock<std::mutex>& lock);
   ArenaSource::Region allocate_for(std::shared_ptr<BufferUser> buffer, std::size_t bytes,
                                    const StreamTimeline& timeline, const StreamTimeline* user);
 
-  /// Gives the warm path to a scope, as far as that needs no wait on the host.
+  /// Opens the fast path to `scope`, over as many bytes as need no wait on the host.
   void open_window(const std::shared_ptr<RawUser>& scope);
-  /// Enters what the warm path has handed out in the slab's books.
+  /// Closes the fast path, and records in the slab what it has handed out.
   void close_window();
 
-  /// The window is shut. It makes no allocation and does not wait.
+  /// Ends a cycle. The window must be closed. It neither allocates nor waits.
   void end_cycle();
-  /// Expires every occupant, and gives all memory back.
+  /// Expires every user, and returns all memory to the pool.
   void release();
 
   WorkspaceStats::Side stats() const;
 
  private:
-  /// Vacant bytes for a request.
+  /// The free bytes chosen for a request.
   struct Placement {
     Slab& slab;
     Extent extent;
   };
   struct OverflowBlock {
     std::unique_ptr<Slab> slab;
-    std::uint64_t created_at;  ///< by `total_allocated`
+    std::uint64_t created_at;  ///< the value of `total_allocated` then
   };
 
-  /// New memory comes in the order of `timeline`. `user` is the stream that would wait for the bytes' earlier uses, if
-  /// any.
+  /// Chooses the bytes for a request. New memory is allocated in the order of `timeline`. `user` is the stream that
+  /// would have to wait for the bytes' earlier uses, or null.
   Placement find(std::size_t bytes, std::size_t alignment, const StreamTimeline& timeline, const StreamTimeline* user);
-  /// Other memory for a request whose place in the slab is still in use by another stream, if the pool has room.
+  /// Finds other memory for a request whose place in the slab is still in use by another stream. Nothing if the pool
+  /// has no room, or the policy forbids it.
   std::optional<Placement> find_elsewhere(std::size_t bytes, const StreamTimeline& timeline);
   Placement add_overflow_block(std::unique_ptr<Slab> block);
   std::optional<Extent> find_in_slab(std::size_t bytes, std::size_t alignment);
@@ -77,12 +79,12 @@ class Arena {
   std::uint64_t total_allocated() const { return past_cycles_ + used(); }
 
   BumpWindow window_;
-  std::shared_ptr<RawUser> window_holder_;  // null while it is shut
+  std::shared_ptr<RawUser> window_holder_;  // null while the window is closed
 
   Core& core_;
   const Side side_;
   const Label name_;
-  const std::source_location where_;  // the workspace was made there
+  const std::source_location where_;  // where the workspace was created
   const bool ring_;
   ArenaSizer sizer_;
   std::unique_ptr<Slab> slab_;

@@ -9,7 +9,7 @@ namespace tidemark::detail {
 /// Throws InvalidInput, naming the field, for a policy that cannot work.
 void check_policy(const WorkspacePolicy& policy);
 
-/// Decides how large one arena should be. It is arithmetic, and knows nothing of memory.
+/// Computes the size of one arena from its policy and from the demand of past cycles. It touches no memory.
 class ArenaSizer {
  public:
   explicit ArenaSizer(const WorkspacePolicy& policy);
@@ -17,11 +17,11 @@ class ArenaSizer {
   std::size_t size() const { return size_; }
   bool may_overflow() const;
 
-  /// `need` is the size at which the cycle would not have overflowed. A cycle that needed nothing teaches nothing.
+  /// `need` is the size at which the cycle would not have overflowed. A cycle that needed nothing is ignored.
   void end_cycle(std::size_t need);
   void allocated() { last_allocated_ = size_; }
-  /// There was no memory for the present size. It gives up the margin, and next time the growth; false if it has no
-  /// more to give up.
+  /// Lowers the size after it could not be allocated. The first call gives up the margin, and the second the growth.
+  /// Returns false if there is nothing left to give up.
   bool shrink_after_oom();
 
  private:

@@ -21,7 +21,7 @@ std::vector<SyncPoint> RawUser::uses(Side side) const {
 }
 
 std::vector<SyncPoint> RawUser::hazards(Side side, std::vector<SyncPoint> uses) const {
-  // The timeline of bare streams is many streams, so it is not in order with itself.
+  // The context timeline covers many bare streams, so its work is not ordered with itself.
   const TimelineId own =
       side == Side::device && timeline_.kind() == StreamTimeline::Kind::stream ? timeline_.id() : no_timeline;
   std::erase_if(uses, [&](SyncPoint use) { return use.timeline == own || timelines_.passed(use); });

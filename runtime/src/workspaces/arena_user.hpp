@@ -15,10 +15,10 @@ namespace tidemark::detail {
 /// Why a workspace takes bytes back.
 enum class ExpiryReason : std::uint8_t { scope_closed, wrapped, destroyed };
 
-/// What a stale buffer's error says after its name. A generation is the number of a cycle, from 1.
+/// The text that follows an expired buffer's name in its error. `generation` is the number of the cycle, from 1.
 std::string why_stale(Label workspace, std::uint64_t generation, ExpiryReason reason);
 
-/// Whoever has some of a workspace's bytes. Every call needs the mover's lock.
+/// The holder of some bytes of an arena: a buffer, or a scope's raw allocations. Every call needs the residency lock.
 class ArenaUser {
  public:
   ArenaUser() = default;
@@ -26,16 +26,17 @@ class ArenaUser {
   ArenaUser& operator=(const ArenaUser&) = delete;
   virtual ~ArenaUser() = default;
 
-  /// Whether it would be told if its bytes were taken.
+  /// Whether `expire` makes later uses fail. That is true of a buffer, but raw pointers cannot be invalidated.
   virtual bool can_expire() const = 0;
   virtual void expire(ExpiryReason reason) = 0;
-  /// Whether an access is open. Its work is not all queued, so no sync point covers it yet.
+  /// Whether an access is open. More work may be queued under it, so no sync point covers it yet.
   virtual bool is_open() const = 0;
-  /// The work so far that may still use its bytes on that side.
+  /// The work queued so far that may still use this user's bytes on that side.
   virtual std::vector<SyncPoint> uses(Side side) const = 0;
 };
 
-/// A buffer, which is kept alive so that it still knows its uses when they are wanted.
+/// A buffer in an arena. This keeps the buffer's state alive, so that its uses are still known when the bytes are
+/// reused.
 class BufferUser final : public ArenaUser {
  public:
   BufferUser(std::shared_ptr<BufferState> buffer, Label workspace, std::uint64_t generation)
@@ -66,14 +67,15 @@ class RawUser final : public ArenaUser {
   bool is_open() const override { return false; }
   std::vector<SyncPoint> uses(Side side) const override;
 
-  // The rest is for while the scope is open.
+  // The rest may be called only while the scope is open.
 
   const StreamTimeline& timeline() const { return timeline_; }
-  /// Those of `uses` that the stream, or for the host side the host, does not yet follow.
+  /// Those of `uses` that the scope's stream must still wait for; for the host side, those that the host must wait for.
   std::vector<SyncPoint> hazards(Side side, std::vector<SyncPoint> uses) const;
-  /// Makes the stream follow `hazards`. It throws as Timelines::follow does.
+  /// Makes the scope's stream wait for `hazards`. It throws as Timelines::follow does.
   void follow(const std::vector<SyncPoint>& hazards) const { timelines_.follow(timeline_, handle_, hazards); }
-  /// Marks the end of the work on the host bytes, so that their next user need not wait for what comes after.
+  /// Marks the end of the scope's work on its host bytes, so that their next user need not wait for the stream's later
+  /// work.
   void seal() noexcept;
 
  private:

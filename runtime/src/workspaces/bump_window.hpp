@@ -12,14 +12,15 @@ namespace tidemark::detail {
 
 class RawUser;
 
-/// Bytes that one scope may take with no lock: the whole warm path.
+/// The fast path of an arena: a range of bytes from which one scope allocates by bumping a cursor, with no lock.
 ///
-/// Only the thread that is in the workspace takes from it or opens it. But any thread may need the same bytes for a
-/// buffer, so it shuts the window, helps itself, and resumes further on. All but `take` need the mover's lock.
+/// Only the thread that is in the workspace opens the window or takes from it. Any thread may need the same bytes for a
+/// buffer, though. That thread closes the window, allocates, and resumes the window past its allocation. Every call but
+/// `take` needs the residency lock.
 class BumpWindow {
  public:
-  /// Null if the window is shut, too short or another scope's. The scope is `alone` if there is no buffer that another
-  /// thread could need bytes for, which spares it a locked instruction.
+  /// Returns null if the window is closed, too small or another scope's. Pass `alone` if the workspace has no buffer
+  /// for which another thread could allocate; a plain store then replaces the compare-and-swap.
   void* take(const RawUser& scope, std::size_t bytes, std::size_t alignment, bool alone) {
     if (&scope != holder_) return nullptr;
     std::uintptr_t cursor = cursor_.load(std::memory_order_relaxed);
@@ -39,9 +40,9 @@ class BumpWindow {
     end_ = reinterpret_cast<std::uintptr_t>(end);
     resume(begin);
   }
-  /// Returns how far the scope had got, or null if it was shut.
+  /// Closes the window. Returns the cursor, or null if the window was already closed.
   std::byte* close() { return reinterpret_cast<std::byte*>(cursor_.exchange(0, std::memory_order_relaxed)); }
-  /// `at` is not before where it was shut.
+  /// Reopens the window for the same scope. `at` must not be before the cursor that `close` returned.
   void resume(std::byte* at) { cursor_.store(reinterpret_cast<std::uintptr_t>(at), std::memory_order_relaxed); }
 
   RelaxedCounter<std::uint64_t> bytes_taken{};  ///< with padding

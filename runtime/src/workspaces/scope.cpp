@@ -1,4 +1,4 @@
-// Going into workspaces and out of them.
+// Entering and leaving workspaces.
 
 #include <bit>
 #include <utility>
@@ -17,7 +17,7 @@
 namespace tidemark {
 namespace detail {
 
-/// One thread's stay in a workspace, on one stream.
+/// The state of one open WorkspaceScope: one thread's use of a workspace, on one stream.
 class ScopeState {
  public:
   ScopeState(std::shared_ptr<WorkspaceState> workspace, const Stream& stream, bool ends_cycle)
@@ -56,7 +56,7 @@ class ScopeState {
     }
   }
 
-  // These two are kept out of line so that the warm path has no strings to make room for.
+  // These two are not inlined, so that the fast path needs no stack space for their strings.
   [[noreturn, gnu::noinline]] void refuse(const char* why) const {
     throw InvalidInput{fmt::format("the workspace {} cannot be used {}", quote(workspace_->name().text()), why)};
   }
@@ -80,7 +80,8 @@ using detail::ScopeFrame;
 using detail::ScopeState;
 using detail::Side;
 
-/// Another thread's stack of scopes cannot be changed, and it points to this one.
+/// A scope must close on its own thread: that thread's stack of scopes points to it, and no other thread can change the
+/// stack.
 template <class Scope>
 void close_on_own_thread(std::unique_ptr<Scope> scope) noexcept {
   if (scope->is_on_this_thread()) return;

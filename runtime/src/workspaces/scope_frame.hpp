@@ -6,12 +6,12 @@
 
 namespace tidemark::detail {
 
-/// A place in the calling thread's stack of scopes, whose top is `current_arena_source`.
+/// An entry in the calling thread's stack of workspace scopes. The top entry sets `current_arena_source`.
 ///
-/// Frames may go in any order, but only on their own thread.
+/// Frames may be destroyed in any order, but only on the thread that created them.
 class ScopeFrame {
  public:
-  /// Null stands for ordinary memory.
+  /// With null, new buffers get their memory from the allocator.
   explicit ScopeFrame(ArenaSource* arena_source);
   ScopeFrame(const ScopeFrame&) = delete;
   ScopeFrame& operator=(const ScopeFrame&) = delete;
@@ -19,7 +19,7 @@ class ScopeFrame {
 
   bool is_on_this_thread() const { return thread_ == std::this_thread::get_id(); }
 
-  /// The nearest lender on this thread's stack that is not the current one, or null.
+  /// The nearest source on this thread's stack other than the current one, or null.
   static ArenaSource* parent();
 
  private:

@@ -43,7 +43,7 @@ std::unique_ptr<Slab> Slab::if_room(Core& core, Side side, std::size_t size, con
 
 Slab::Slab(Core& core, Side side, std::size_t size, const StreamTimeline& timeline, Label label, std::byte* block)
     : core_{core}, side_{side}, label_{label}, size_{size}, intervals_{{0, {}}, {size, {}}}, data_{block} {
-  // Device memory comes in the order of the stream that asked for it. Any other is clean.
+  // Device memory is ready only in the order of the stream that allocated it. Other kinds have no pending work.
   if (side == Side::device && timeline.kind() == StreamTimeline::Kind::stream)
     intervals_[0].uses = {timeline.sync_point()};
 }
@@ -81,7 +81,7 @@ bool Slab::vacate(Extent extent, ExpiryReason reason) {
   for (auto at = split(extent.begin); at != end; ++at) {
     auto& [arena_user, uses] = at->second;
     if (arena_user == nullptr) continue;
-    // In this order, as only expiry keeps another thread from opening an access.
+    // Expire first and check afterwards, as only expiry keeps another thread from opening an access.
     arena_user->expire(reason);
     if (arena_user->is_open()) {
       vacant = false;
@@ -112,7 +112,7 @@ std::vector<SyncPoint> Slab::uses(Extent extent) const {
 void Slab::occupy(Extent extent, std::shared_ptr<ArenaUser> arena_user) {
   const auto end = split(extent.end);
   const auto first = split(extent.begin);
-  // Joining neighbours keeps the boundaries of a ring's laps from piling up.
+  // Merge neighbouring intervals, or their boundaries would pile up as a ring wraps again and again.
   if (first != intervals_.begin() && std::prev(first)->second.arena_user == arena_user) {
     intervals_.erase(first, end);
   } else {
@@ -132,7 +132,7 @@ std::size_t Slab::ready_until(std::size_t begin, const RawUser& scope) {
   if (side_ == Side::host || arena_user != nullptr) return begin;
   if (core_.residency.transfers().would_stall(scope.timeline(), hazards)) return begin;
   scope.follow(hazards);
-  // The stream now stands for them all, so it has nothing to follow next time.
+  // The stream has waited for all these uses, so its sync point replaces them, and it need not wait next time.
   uses = {scope.timeline().sync_point()};
   return next->first;
 }

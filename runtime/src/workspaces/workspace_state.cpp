@@ -44,7 +44,7 @@ WorkspaceState::~WorkspaceState() {
 
 void WorkspaceState::reserve() {
   const std::scoped_lock lock{core_->residency.mutex()};
-  // No stream is known yet, and on this timeline memory comes clean.
+  // No stream is known yet. Memory allocated on this timeline has no pending work.
   for (const Side side : {Side::device, Side::host}) arena(side).reserve(core_->allocator.timelines().context());
 }
 

@@ -18,17 +18,18 @@
 
 namespace tidemark::detail {
 
-/// What the copies of a Workspace and its scopes share. The mover's lock guards it, and its calls take that themselves.
+/// The state that the copies of a Workspace and its scopes share: an arena for each side. The residency lock guards it,
+/// and each member function takes that lock itself.
 class WorkspaceState final : public ArenaSource {
  public:
-  /// It has no memory yet. A forked child leaks its copy.
+  /// Creates a workspace that has no memory yet. A forked child leaks its copy.
   static std::shared_ptr<WorkspaceState> create(std::shared_ptr<Core> core, std::string_view name,
                                                 const WorkspacePolicy& policy, std::source_location where);
   ~WorkspaceState() override;
 
   const Core& core() const override { return *core_; }
   Label name() const override { return name_; }
-  /// As it was given. Many numbered workspaces may share a label.
+  /// The name as the caller gave it. `name` may differ, as many numbered workspaces can share one label.
   const std::string& unique_name() const { return unique_name_; }
   bool host_only() const override { return host_only_; }
   void adopt(std::shared_ptr<BufferState> buffer) override;
@@ -70,10 +71,11 @@ class WorkspaceState final : public ArenaSource {
   const bool ring_;
   Arena host_;
   Arena device_;
-  /// The arenas know only those that have memory. This is for the thread in the workspace, and needs no lock.
+  /// Every buffer created in the workspace; the arenas know only those that have memory. Only the thread in the
+  /// workspace uses this list, so it needs no lock.
   std::vector<std::weak_ptr<BufferState>> adopted_;
 
-  std::thread::id thread_;  // that has the open scopes
+  std::thread::id thread_;  // the thread that has the open scopes
   unsigned open_scopes_ = 0;
   bool cycle_is_ending_ = false;
   RelaxedCounter<std::uint64_t> cycles_{};
