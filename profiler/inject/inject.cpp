@@ -27,7 +27,8 @@ void start_watching() {
 }  // namespace
 }  // namespace tidemark::inject
 
-/// The driver calls this as it starts, if CUDA_INJECTION64_PATH names this library. No fault of ours is its concern.
+/// The driver calls this as it starts, if CUDA_INJECTION64_PATH names this library. A failure in Tidemark is not passed
+/// on to the driver.
 extern "C" TIDEMARK_API int
 InitializeInjection() noexcept {  // NOLINT(readability-identifier-naming): the driver's name
   [[maybe_unused]] static const bool started = (tidemark::inject::start_watching(), true);

@@ -13,7 +13,7 @@ namespace tidemark::inject {
 template <class T>
 class Slot {
  public:
-  /// It is empty.
+  /// Constructs the object. The slot must be empty.
   template <class... Arguments>
   T& fill(Arguments&&... arguments) {
     return *(object_ = new (storage_.data()) T{std::forward<Arguments>(arguments)...});

@@ -1,4 +1,5 @@
-// CUPTI's callbacks. They run on the program's threads, around its calls, so they call no CUDA and let nothing out.
+// CUPTI's callbacks. They run on the program's threads, around its driver calls, so they make no CUDA call and let no
+// exception escape.
 
 #include "inject/watcher.hpp"
 
@@ -39,7 +40,7 @@ struct Watcher {
   std::atomic<std::uint64_t> contexts_created = 0;
   DriverTracker tracker{make_gpu_gauges()};
 
-  /// CUPTI is slow to say, so each thread keeps its last answer until a new context may have the same handle.
+  /// Asking CUPTI is slow, so each thread caches its last answer until a new context might have reused the handle.
   int device_of(CUcontext context) const {
     struct Answer {
       CUcontext context;
@@ -73,7 +74,7 @@ void stop_watching() noexcept {
   open_captures::clear();
 }
 
-/// Books that have missed a call cannot be trusted, so the first fault ends them.
+/// A tracker that has missed a call cannot be trusted, so the first failure stops it.
 void guarded(const auto& work) noexcept {
   if (!watcher->birth.is_current() || watcher->has_failed.load(std::memory_order_relaxed)) return;
   try {
@@ -129,7 +130,7 @@ void on_call(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id, const void* d
   });
 }
 
-/// However a context goes, by cuCtxDestroy, a reset or its last release, it is told here.
+/// Called for every context that is destroyed, whether by cuCtxDestroy, a reset or its last release.
 void on_resource(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id, const void* details) noexcept {
   CUcontext context = static_cast<const CUpti_ResourceData*>(details)->context;
   guarded([&] {

@@ -4,7 +4,7 @@
 
 namespace tidemark::inject {
 
-/// Keeps a ledger of the driver's calls from now until the process ends. Call it once. Throws SystemError.
+/// Tracks the driver's calls from now until the process exits. Call it once. Throws SystemError.
 void watch_driver(cupti::Client& client);
 
 }  // namespace tidemark::inject

@@ -40,8 +40,9 @@ const SeenLibrary* library_at(std::uint64_t address) {
   return added;
 }
 
-/// A way from `calling_library` up to a library, by the return addresses that lie on the stack along it. Unwinding
-/// takes microseconds, and seeing that the same addresses are in the same places again takes nanoseconds.
+/// A cached unwind from `calling_library` up to a library: the return addresses on the way, with their positions on the
+/// stack. Unwinding takes microseconds, while checking that the same addresses are in the same positions takes
+/// nanoseconds.
 struct Path {
   struct Return {
     std::size_t offset = 0;  ///< in words, from the frame of `calling_library`

@@ -7,16 +7,16 @@
 
 #include "inject/tracker/driver_call.hpp"
 
-// From CUPTI's parameter structs to the ledger's plain ones. Nothing here calls CUPTI or CUDA.
+// Decodes CUPTI's parameter structs into DriverCalls. Nothing here calls CUPTI or CUDA.
 namespace tidemark::inject {
 
-/// How a call has gone.
+/// The result of a call.
 struct Outcome {
   bool succeeded = true;  ///< otherwise it found no room, and has written no results
   int device = 0;         ///< of its context
 };
 
-/// A function of the driver that the ledger follows.
+/// A driver function that the tracker follows.
 struct Api {
   CUpti_CallbackId id;
   std::string_view symbol;

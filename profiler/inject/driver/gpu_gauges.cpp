@@ -39,7 +39,8 @@ void* nvml_library() {
   return library;
 }
 
-/// While it lives, this thread's calls are not taken for the program's, and cannot break a capture on another thread.
+/// While this lives, the thread's driver calls are not counted as the program's, and cannot invalidate a capture on
+/// another thread.
 class InternalCallGuard {
  public:
   InternalCallGuard() { exchange_mode(); }

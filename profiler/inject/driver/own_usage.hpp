@@ -13,8 +13,9 @@ struct ListedProcess {
   std::optional<std::size_t> bytes;
 };
 
-/// Finds this process in NVML's lists. In a container they may have the host's ids, which it cannot learn. But a
-/// process with a context on a device is in that device's list, so if it is ever alone there, that gives its id away.
+/// Finds this process in NVML's lists of processes. In a container the lists may have the host's process ids, which
+/// this process cannot learn. But a process with a context on a device is in that device's list, so if that list ever
+/// has one entry, the entry reveals this process's id.
 class OwnUsage {
  public:
   explicit OwnUsage(std::uint32_t process_id) : process_id_{process_id} {}

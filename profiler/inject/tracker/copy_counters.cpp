@@ -66,8 +66,9 @@ void CopyCounters::count(Route route, std::size_t bytes) {
   total.bytes += bytes;
 }
 
-// A loop comes back to the same device memory, whether it keeps a buffer or has one from an allocator each time. Times
-// would not tell it from a load, which may take minutes. An array has no address, so the host's stands in.
+// A loop copies to the same device address again, whether it keeps a buffer or gets one from an allocator each time.
+// Timing could not tell a loop from loading a model, which may take minutes. An array has no address, so the host
+// address is used instead.
 bool CopyCounters::repeats(const Copy& copy, Route::Direction direction) {
   const bool is_upload = direction == Route::Direction::upload;
   const Address on_device = is_upload ? copy.to.address : copy.from.address;

@@ -15,7 +15,7 @@
 
 namespace tidemark::inject {
 
-/// Where a copy goes.
+/// The direction of a copy, and the kind of host memory that it involves.
 struct Route {
   enum class Direction : std::uint8_t { upload, download, peer, device, host };
 
@@ -25,10 +25,10 @@ struct Route {
   auto operator<=>(const Route&) const = default;
 };
 
-/// Host memory that the driver has not been seen to pin is pageable.
+/// Classifies a copy. Host memory counts as pageable unless the driver has been seen to pin it.
 Route route_of(const Copy& copy, const AddressMap& addresses, const Caller& caller);
 
-/// The copies that one device's contexts have made. `guard` is held around every call but the destructor.
+/// Counts the copies made in one device's contexts. The caller holds `guard` around every call but the destructor.
 class CopyCounters {
  public:
   CopyCounters(Label device, std::mutex& guard);
@@ -44,7 +44,7 @@ class CopyCounters {
     std::uint64_t bytes = 0;
   };
 
-  /// Notes the copy, and says whether it is one that the program keeps making.
+  /// Records the copy, and returns whether it is one that the program keeps repeating.
   bool repeats(const Copy& copy, Route::Direction direction);
 
   std::map<std::pair<Route, std::string_view>, Total> totals_;                            // by route and size

@@ -9,14 +9,14 @@
 #include "tidemark/events.hpp"
 #include "tidemark/memory_stats.hpp"
 
-// What a call of CUDA's driver does to memory, in no vendor's types.
+// The effects of CUDA driver calls on memory, as plain structs that use none of CUDA's types.
 namespace tidemark::inject {
 
 using Address = std::uint64_t;
-/// Of a context, a stream, a pool, an array or a piece of physical memory. 0 is none.
+/// The handle of a context, a stream, a pool, an array or a physical allocation. 0 is none.
 using Handle = std::uint64_t;
 
-/// Host memory is filed under the device whose context asked for it.
+/// A device and a kind of memory. Host memory belongs to the device whose context allocated it.
 struct Place {
   int device = 0;
   MemoryKind kind{};
@@ -24,25 +24,27 @@ struct Place {
   auto operator<=>(const Place&) const = default;
 };
 
-/// Who makes a call.
+/// The circumstances of a call.
 struct Caller {
   Handle context = 0;
   int device = 0;
-  /// Names the calling library. It may unwind the stack, so it is asked under no lock, and not for a free.
+  /// Names the calling library. It may unwind the stack, so it is called with no lock held, and never for a free.
   Label (*library)() = nullptr;
-  /// Asked of an address that the driver was not seen to hand out, when a copy does not say which side it is on.
+  /// Classifies an address that the driver was not seen to allocate, when a copy does not say which side it is on.
   bool (*is_host_memory)(Address address) = nullptr;
-  /// Whether an allocator reports this call itself. Its addresses are then learnt, and not counted.
+  /// Whether a Tidemark allocator reports this call itself. The tracker then learns its addresses, but does not count
+  /// its bytes.
   bool self_reported = false;
   /// Whether the call became a node of a graph, to take effect whenever that runs.
   bool captured = false;
-  /// The ledger's ticket as the call began. Another thread may be given an address or a handle as soon as the driver
-  /// has freed it, and be heard of first; so a call releases only what is older than this.
+  /// DriverTracker::ticket as the call began. As soon as the driver has freed an address or a handle, it may give the
+  /// same one to another thread, whose call may be recorded first. So a call releases only what is older than its
+  /// ticket.
   std::uint64_t ticket = 0;
   events::Stopwatch stopwatch;
 };
 
-/// Memory that goes with its context: plain, pitched, managed, pinned or registered.
+/// Memory that is freed with its context: plain, pitched, managed, pinned or registered.
 struct Allocation {
   MemoryKind kind{};
   Address address = 0;
@@ -64,7 +66,7 @@ struct GraphAllocation {
   std::size_t bytes = 0;
 };
 
-/// Ends any of those three.
+/// Frees an Allocation, a PoolAllocation or a GraphAllocation.
 struct Release {
   Address address = 0;
 };
@@ -113,7 +115,7 @@ struct PoolCreation {
   Place place;
 };
 
-/// The program has been told a place's default or current pool.
+/// The program has looked up a place's default or current pool.
 struct PoolLookup {
   Handle pool = 0;
   Place place;

@@ -13,9 +13,10 @@
 
 namespace tidemark::inject {
 
-/// One device's memory of one kind, by block and by library. It is a heap in recordings.
+/// The memory of one kind that the driver has allocated for one device, by block and by calling library. It appears as
+/// a heap in recordings.
 ///
-/// `guard` is held around every call but `report_oom` and the destructor.
+/// The caller holds `guard` around every call but `report_oom` and the destructor.
 class DriverHeap {
   struct Library {
     std::size_t reserved = 0;
@@ -24,10 +25,10 @@ class DriverHeap {
   };
 
  public:
-  /// A block, which is in the book while this lives.
+  /// Counts a block in the heap for as long as this object lives.
   class TrackedBlock {
    public:
-    /// A block that has no address, such as an array, is given one that no real memory has.
+    /// A block that has no address, such as an array, gets a synthetic one that no real memory has.
     TrackedBlock(DriverHeap& heap, events::Block block);
     TrackedBlock(const TrackedBlock&) = delete;
     TrackedBlock& operator=(const TrackedBlock&) = delete;
@@ -39,8 +40,8 @@ class DriverHeap {
     std::pmr::list<events::Block>::iterator block_;
   };
 
-  /// Memory that is reserved and holds no block. The driver does not say where that is, so it too has made-up
-  /// addresses.
+  /// Memory that a pool has reserved but that holds no block. The driver does not say where it is, so its address is
+  /// synthetic.
   class IdleReservation {
    public:
     explicit IdleReservation(DriverHeap& heap);
@@ -59,22 +60,22 @@ class DriverHeap {
 
   DriverHeap(Label device, MemoryKind kind, std::mutex& guard, std::pmr::memory_resource& nodes);
 
-  /// Entries that go while this is on leave the metrics at once, but stay in the recording until `settle`. Programs
-  /// destroy their contexts as they exit, and that must not pass for having freed what had leaked.
+  /// While this is on, a destroyed TrackedBlock leaves the metrics at once, but stays in the recording until `settle`.
+  /// Programs destroy their contexts as they exit, and that must not make leaked blocks look freed.
   void defer_frees(bool defer) noexcept { defers_frees_ = defer; }
-  /// Records those frees, as the program has gone on. A new entry does so too.
+  /// Records the deferred frees, because the program has kept running. Creating a TrackedBlock does so too.
   void settle() noexcept;
 
   void count_oom() noexcept { ++stats_.ooms; }
-  /// Waits for the recorder.
+  /// Records a failed allocation, and waits until the recorder has written it.
   void report_oom(std::size_t bytes, const events::Origin& origin, std::string_view explanation) const noexcept;
 
   std::size_t reserved() const noexcept { return stats_.bytes.reserved; }
-  /// "libtorch 3.00 GiB, libnccl 512 MiB": the few that hold the most. Empty if none holds any.
+  /// The few libraries that hold the most, as in "libtorch 3.00 GiB, libnccl 512 MiB". Empty if none holds any memory.
   std::string largest_libraries() const;
-  /// What is allocated now.
+  /// Adds what is allocated now.
   void add_present_to(MemoryReport& report) const;
-  /// Each library's peak and count.
+  /// Adds each library's peak and count of allocations.
   void add_history_to(MemoryReport& report) const;
 
  private:
@@ -86,7 +87,8 @@ class DriverHeap {
 
   std::mutex& guard_;
   PoolStats stats_;
-  // Entries and spares keep their places in these three, as a pool's user may allocate for every tensor.
+  // Blocks and reservations keep iterators or pointers into these three, to avoid lookups: a pool's user may allocate
+  // for every tensor.
   std::pmr::list<events::Block> blocks_;
   std::list<events::Mapping> idle_reservations_;
   std::map<std::string_view, Library> libraries_;

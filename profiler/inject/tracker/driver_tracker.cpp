@@ -26,7 +26,7 @@ std::optional<events::Activity::Kind> activity_of(Route::Direction direction) {
 DriverTracker::Device::Device(int ordinal, std::mutex& guard)
     : name{fmt::format("cuda:{}", ordinal)}, copy_counters{name, guard} {}
 
-// A snapshot may be under way, so the books are emptied under the lock, and closed outside it.
+// A snapshot may be in progress, so the heaps are emptied under the lock, and destroyed outside it.
 DriverTracker::~DriverTracker() {
   for (auto& [ordinal, gpu] : devices_) gpu.source.reset();
   const std::scoped_lock lock{mutex_};

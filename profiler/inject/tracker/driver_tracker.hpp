@@ -21,7 +21,8 @@
 
 namespace tidemark::inject {
 
-/// Turns the driver's calls into events and metrics. It knows nothing of CUPTI, and calls no CUDA. Thread-safe.
+/// Tracks the memory that a program gets from the CUDA driver, and turns the driver's calls into events and metrics.
+/// Messages and metrics call it "the ledger". It knows nothing of CUPTI, and makes no CUDA call. Thread-safe.
 class DriverTracker {
  public:
   explicit DriverTracker(std::unique_ptr<Gauges> gauges) : gauges_{std::move(gauges)} {}
@@ -29,27 +30,29 @@ class DriverTracker {
   DriverTracker& operator=(const DriverTracker&) = delete;
   ~DriverTracker();
 
-  /// For a call that is about to begin; see Caller.
+  /// The ticket for a call that is about to begin; see Caller::ticket.
   std::uint64_t ticket() const noexcept { return tickets_.load(); }
 
-  /// A call has succeeded. A PoolDestruction is told before it is made instead, as the pool must not be read after.
+  /// Records a call that has succeeded. A PoolDestruction is the exception: it is recorded before the call, as the pool
+  /// must not be queried afterwards.
   void record(const DriverCall& call, const Caller& caller);
-  /// The call of that name has found no room. It waits until that is in the recording.
+  /// Records that the call `name` ran out of memory, and waits until that is in the recording.
   void report_oom(const DriverCall& call, const Caller& caller, std::string_view name);
 
   void context_created(Handle context, int ordinal);
-  /// Frees what goes with it. If the program then exits, the recording keeps those blocks, which it never freed.
+  /// Frees the context's memory. If the program then exits, the recording keeps those blocks, since the program never
+  /// freed them.
   void context_destroyed(Handle context);
 
-  /// The process is exiting, and the driver about to shut down. From here on the gauges are not read, and what is left
-  /// in a context stays in the books, since the program never freed it.
+  /// Call it when the process is exiting and the driver is about to shut down. The gauges are no longer read, and
+  /// memory left in a context stays counted, since the program never freed it.
   void close();
-  /// Calls will be missed from now on. The metrics say so, and have no figure of what is allocated now. It takes no
-  /// lock, so it may be called from anywhere.
+  /// Call it when driver calls will be missed from now on. The metrics then say so, and omit what is currently
+  /// allocated. It takes no lock, so it may be called from anywhere.
   void stop() noexcept { has_stopped_ = true; }
 
  private:
-  /// All that is kept for one GPU.
+  /// The state of one GPU.
   struct Device {
     Device(int ordinal, std::mutex& guard);
 
@@ -62,7 +65,7 @@ class DriverTracker {
     std::optional<MemorySource> source;
   };
 
-  // In driver_tracker.cpp. Each `apply` locks for itself, once it has had the stack walked.
+  // In driver_tracker.cpp. Each `apply` unwinds the stack first, and then takes the lock.
   void apply(std::monostate /*nothing*/, const Caller& /*caller*/) {}
   void apply(const Allocation& call, const Caller& caller);
   void apply(const Release& call, const Caller& caller);
@@ -97,7 +100,8 @@ class DriverTracker {
   void read_gauges(int ordinal);
   std::string explain(Place place, std::size_t bytes, const events::Origin& origin, std::string_view name);
 
-  /// Held while the driver is asked, which `mutex_` never is: the question may itself be recorded. It is taken first.
+  /// Held while the driver is queried. `mutex_` never is, because a query may itself be recorded. This lock is taken
+  /// before `mutex_`.
   std::mutex gauges_mutex_;
   std::unique_ptr<Gauges> gauges_;
 

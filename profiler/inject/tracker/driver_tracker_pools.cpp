@@ -13,7 +13,7 @@ const std::shared_ptr<Pool>& DriverTracker::default_pool(Place place) {
   return pool;
 }
 
-/// One that nobody created is a default one. The host has several, one for each NUMA node.
+/// A pool that was not seen to be created is a default pool. The host has several, one for each NUMA node.
 const std::shared_ptr<Pool>& DriverTracker::pool_of(Handle handle, Place place) {
   std::shared_ptr<Pool>& pool = pools_[handle];
   if (pool != nullptr) return pool;
@@ -71,7 +71,7 @@ void DriverTracker::apply(const PoolChoice& call, const Caller& /*caller*/) {
   }
 }
 
-/// Its memory lasts as long as its blocks do.
+/// A destroyed pool's memory stays until its last block is freed.
 void DriverTracker::apply(const PoolDestruction& call, const Caller& /*caller*/) {
   const std::scoped_lock first{gauges_mutex_};
   const std::scoped_lock lock{mutex_};

@@ -1,4 +1,4 @@
-// The metrics, and what is said of a refusal.
+// The tracker's metrics, and its explanation of an OOM.
 
 #include <algorithm>
 #include <utility>
@@ -58,7 +58,7 @@ void DriverTracker::read_gauges(int ordinal) {
   }
   const bool in_use = !gpu.contexts.empty();
   const bool has_graphs = gpu.graphs.has_value();
-  // None of them goes meanwhile, as destroying one takes the first lock.
+  // No pool is destroyed meanwhile, as destroying one takes `gauges_mutex_`.
   std::map<Pool*, Handle> pools;
   const auto note = [&](const std::shared_ptr<Pool>& pool) {
     if (pool->place().device == ordinal && pool->is_counted()) pools[pool.get()] = pool->handle;

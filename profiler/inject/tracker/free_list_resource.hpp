@@ -7,11 +7,11 @@
 
 namespace tidemark::inject {
 
-/// Memory for the small nodes that each block has in the books. Not thread-safe, and it gives nothing back until it
-/// goes.
+/// A memory resource for the small nodes that track each block, with a free list for each size. Not thread-safe, and it
+/// returns no memory until it is destroyed.
 ///
-/// A pool's user may allocate for every tensor. From the program's own heap, the nodes would lie scattered among its
-/// objects and be out of the caches at every call; the standard pool resource is no quicker than that.
+/// A pool's user may allocate for every tensor. On the program's own heap the nodes would be scattered among its
+/// objects, and miss the CPU cache at every call. The standard pool resource is no faster than that.
 class FreeListResource final : public std::pmr::memory_resource {
   static constexpr std::size_t step = alignof(std::max_align_t);
 

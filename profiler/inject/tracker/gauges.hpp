@@ -8,8 +8,8 @@
 
 namespace tidemark::inject {
 
-/// What only the driver can say. It is asked by whichever thread reads the metrics, one at a time, and never from
-/// within a call of the program's. What it will not say is empty.
+/// The figures that can be had only by querying the driver. Whichever thread reads the metrics makes the queries, one
+/// thread at a time, and never from inside one of the program's calls. A figure that the driver does not give is empty.
 class Gauges {
  public:
   struct Device {
@@ -29,7 +29,7 @@ class Gauges {
 
   /// `in_use` says that this process has a context there.
   virtual Device device(int ordinal, bool in_use) = 0;
-  /// With no handle, of the device's default pool.
+  /// The bytes that a pool has reserved. A handle of 0 means the device's default pool.
   virtual std::optional<std::size_t> reserved_by_pool(int ordinal, Handle pool) = 0;
   virtual std::optional<Graphs> graphs(int ordinal) = 0;
 };

@@ -11,7 +11,7 @@
 // The program's addresses and handles, and the memory that each keeps alive.
 namespace tidemark::inject {
 
-/// One reference to some memory, which leaves the books with the last.
+/// A counted reference to tracked memory. The memory counts as freed when its last reference is dropped.
 struct MemoryRef {
   std::shared_ptr<const void> entry;  ///< null if the memory is not counted
   Place place;
@@ -19,25 +19,25 @@ struct MemoryRef {
   std::uint64_t ticket = 0;  ///< when it was made; see Caller
 };
 
-/// For what no free ends, such as the address that a graph allocates again each time it runs.
+/// The ticket of a reference that no free releases, such as the address that a graph allocates again at each launch.
 inline constexpr std::uint64_t never_released = UINT64_MAX;
 
 class AddressMap {
  public:
   explicit AddressMap(std::pmr::memory_resource& nodes) : ranges_{&nodes} {}
 
-  /// Whatever was at these addresses must have been freed by a call that has not returned yet, or was a graph's. It
-  /// leaves the books before `make_ref` is called.
+  /// Adds a range, and removes any that it overlaps. Such a range either was a graph's, or has been freed by a call
+  /// that has not returned yet. It is removed before `make_ref` is called.
   void replace(Address start, std::size_t bytes, const auto& make_ref) {
     const auto after = erase_stale(start, bytes);
     ranges_.emplace_hint(after, start, Range{bytes, make_ref()});
   }
-  /// Drops the claims that start among these addresses and are older than the ticket.
+  /// Drops the references that start in this range and are older than the ticket.
   void release(Address start, std::size_t bytes, std::uint64_t ticket);
   void release_context(Handle context);
   void clear() noexcept { ranges_.clear(); }
 
-  /// Null for an address that the driver has not been seen to hand out.
+  /// Null for an address that the driver has not been seen to allocate.
   const MemoryRef* find(Address address) const;
 
  private:
@@ -48,7 +48,7 @@ class AddressMap {
 
   using Ranges = std::pmr::map<Address, Range>;
 
-  /// Returns the first range after them.
+  /// Erases the ranges that overlap this one, and returns the first range after them.
   Ranges::iterator erase_stale(Address start, std::size_t bytes);
 
   Ranges ranges_;
@@ -58,7 +58,7 @@ class HandleMap {
  public:
   /// Forgets an earlier handle of this value, as AddressMap::replace does.
   void erase_stale(Handle handle) { handles_.erase(handle); }
-  /// One more reference, or the first.
+  /// Adds a reference to the handle, which may be its first.
   void add(Handle handle, MemoryRef ref);
   /// Drops a reference, unless the handle is newer than the ticket.
   void release(Handle handle, std::uint64_t ticket);

@@ -9,13 +9,13 @@
 
 namespace tidemark::inject {
 
-/// A stream-ordered pool. Its blocks are known from the calls, but what it reserves only from a reading now and then:
-/// it grows in steps of the driver's choosing, and shrinks whenever a stream is synchronised.
+/// One of CUDA's stream-ordered memory pools. Its blocks are known from the calls, but its reserved size only from
+/// periodic queries: it grows in steps that the driver chooses, and shrinks whenever a stream is synchronised.
 ///
-/// What it has to spare goes under the library that last allocated from it.
+/// Its unused reservation is attributed to the library that last allocated from it.
 class Pool {
  public:
-  /// A block, which keeps its pool alive as the driver's does.
+  /// A block of the pool. It keeps the pool alive, as a block does in the driver.
   class TrackedBlock {
    public:
     TrackedBlock(std::shared_ptr<Pool> pool, const events::Block& block);
@@ -32,11 +32,12 @@ class Pool {
   Pool(Place place, DriverHeap& heap) : place_{place}, heap_{heap}, idle_{heap} {}
 
   Place place() const noexcept { return place_; }
-  /// Whether a block of it has ever been counted. One that an allocator reports for itself is not the ledger's.
+  /// Whether any block of this pool has been counted. The tracker leaves out a pool that a Tidemark allocator reports
+  /// itself.
   bool is_counted() const noexcept { return is_counted_; }
   void set_reserved(std::size_t bytes);
 
-  Handle handle = 0;  ///< none for a default pool that the program has never asked after
+  Handle handle = 0;  ///< 0 for a default pool that the program has never looked up
 
  private:
   Place place_;
@@ -48,8 +49,8 @@ class Pool {
   bool is_counted_ = false;
 };
 
-/// What the driver holds on one device for the allocations of graphs. Those come and go as the graphs run, with no
-/// call, so all that is in use is shown as one block, which follows the readings.
+/// The memory that the driver holds on one device for graphs' allocation nodes. Those allocate and free as the graphs
+/// run, with no driver call, so all the memory in use is shown as one block, resized at each query.
 class GraphMemory {
  public:
   GraphMemory(DriverHeap& heap, const events::Origin& origin) : heap_{heap}, origin_{origin}, idle_{heap} {}

@@ -12,8 +12,8 @@ namespace detail {
 TIDEMARK_API extern std::atomic<std::uint32_t> fork_depth;
 }  // namespace detail
 
-/// Remembers the process that made it. A child inherits locks without their holders and handles without their driver
-/// state, so an object asks this before it touches either. It costs no system call.
+/// Remembers which process created it, to detect a fork with no system call. A child inherits locks without their
+/// holders and handles without their driver state, so an object checks `is_current` before it touches either.
 class BirthProcess {
  public:
   bool is_current() const noexcept { return depth_ == detail::fork_depth.load(std::memory_order_relaxed); }

@@ -4,8 +4,9 @@
 
 namespace tidemark {
 
-/// A number that one thread at a time changes and any may read, at the cost of a plain one. It has no constructor, so
-/// that zeroed memory is a tally of 0: anywhere else, initialise it with {}.
+/// A counter with one writer at a time and any number of readers. It uses relaxed loads and stores, so it costs no more
+/// than a plain number. It has no constructor, so that zeroed memory is a counter of 0; anywhere else, initialise it
+/// with {}.
 template <class Number>
 class RelaxedCounter {
  public:

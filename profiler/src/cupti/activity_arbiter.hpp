@@ -14,32 +14,33 @@
 
 namespace tidemark::cupti {
 
-/// Decides who has CUPTI's activity API, which has one set of buffers, kinds and clock for the whole process.
+/// Shares CUPTI's activity API between Tidemark's kernel tracer and the program's own profiler. The API has one set of
+/// buffers, enabled kinds and clock for the whole process, so only one of the two can use it at a time.
 ///
-/// The program has it whenever it asks. The kernel tracer has it while the program has no kind enabled and no buffer
-/// lent, and the program's callbacks and clock are put back before it next needs them. Thread-safe.
+/// The program gets the API whenever it asks. The tracer may use it while the program has no kind enabled and no buffer
+/// outstanding. The program's callbacks and clock are restored before it next needs them. Thread-safe.
 class ActivityArbiter {
  public:
-  /// Has the tracer stop and call `release`, on a thread of the program's, which waits.
+  /// Makes the tracer stop and call `release`. It runs on one of the program's threads, which waits for it.
   using Preempt = void (*)() noexcept;
 
-  /// A process has one, as CUPTI's callbacks for buffers carry no pointer.
+  /// A process has only one arbiter, as CUPTI's buffer callbacks carry no user pointer.
   explicit ActivityArbiter(const Library& library);
 
   /// For the tracer. If it succeeds, the tracer may register its callbacks and clock, and enable kinds.
   bool try_acquire(Preempt preempt);
-  /// The tracer has disabled its kinds, and has had its buffers back.
+  /// Call it once the tracer has disabled its kinds and CUPTI has returned its buffers.
   void release();
 
-  /// Keeps the tracer out for good, when it cannot be known when the program has finished.
+  /// Locks the tracer out permanently. For when there is no way to know when the program has finished with the API.
   void surrender();
   bool was_used_by_program() const noexcept { return was_used_; }
 
-  // The program's calls.
+  // The program's intercepted calls.
 
-  /// Makes one that needs the API to be the program's.
+  /// Hands the API to the program, and runs `call`.
   CUptiResult run(const std::function<CUptiResult()>& call);
-  /// Makes one that enables or disables a kind, in a context or, with none, in all.
+  /// Runs a call that enables or disables a kind, in one context or, if that is null, in all.
   CUptiResult switch_kind(CUcontext context, CUpti_ActivityKind kind, bool on,
                           const std::function<CUptiResult()>& call);
   CUptiResult register_callbacks(CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete);

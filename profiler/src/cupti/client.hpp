@@ -12,16 +12,16 @@ namespace tidemark::cupti {
 /// destroyed.
 class TIDEMARK_API Client {
  public:
-  /// Loads CUPTI and subscribes, the first time. Null if CUPTI is missing or another tool holds it, which one
-  /// diagnostic has then said.
+  /// Loads CUPTI and subscribes, on the first call. Returns null, with one diagnostic, if CUPTI is missing or another
+  /// tool holds it.
   static Client* get() noexcept;
 
   const Library& library() const noexcept { return library_; }
   Subscription& subscription() noexcept { return subscription_; }
   ActivityArbiter& activity() noexcept { return activity_; }
 
-  /// Detaches CUPTI for good, as another copy of it is starting and the driver serves only one. False if it
-  /// has done so before, or the program has used this copy.
+  /// Detaches from CUPTI permanently, because another copy of CUPTI is starting and the driver serves only one. Returns
+  /// false if it has already detached, or if the program has used this copy.
   bool give_way();
 
  private:

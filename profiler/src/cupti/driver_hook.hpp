@@ -6,10 +6,10 @@ namespace tidemark::cupti {
 
 class Client;
 
-/// Starts to notice, if the driver is loaded. Returns whether it does now. One thread calls it at a time.
+/// Installs the hook if the driver is loaded, and returns whether the hook is in place. One thread calls it at a time.
 bool hook_driver() noexcept;
 bool has_seen_cupti_start() noexcept;
-/// From now on, the client gives way before a copy other than its own gets that table.
+/// From now on, Client::give_way is called before any other copy of CUPTI gets that table.
 void give_way_to_other_copies(Client& client) noexcept;
 
 }  // namespace tidemark::cupti

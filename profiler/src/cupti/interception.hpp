@@ -6,8 +6,8 @@
 
 namespace tidemark::cupti {
 
-/// Sends the program's calls of the library that would clash with Tidemark's use of it to the subscription and the
-/// arbiter. Call it once. Throws SystemError, and then intercepts nothing.
+/// Intercepts those of the program's CUPTI calls that would clash with Tidemark's, and redirects them to the
+/// subscription and the arbiter. Call it once. If it throws SystemError, nothing is intercepted.
 void intercept_calls(Library& library, Subscription& subscription, ActivityArbiter& activity);
 
 }  // namespace tidemark::cupti

@@ -22,8 +22,8 @@ class TIDEMARK_API Library {
   void* try_find(const char* name) const noexcept;
   /// A function of CUPTI 13.0; see TIDEMARK_CUPTI. Throws SystemError if the library lacks it.
   void* find(const char* name) const;
-  /// Has `find` give the trampoline of a function that is about to be intercepted, so that Tidemark's own calls are
-  /// not. The name is a literal. No other thread may be using this object yet.
+  /// Makes `find` return the trampoline of a function that is about to be intercepted, so that Tidemark's own calls
+  /// bypass the interception. `name` must be a literal. No other thread may be using this object yet.
   void bypass(const char* name, void* trampoline) { trampolines_[name] = trampoline; }
 
   bool contains(const void* code) const noexcept;

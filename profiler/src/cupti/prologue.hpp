@@ -13,7 +13,8 @@ struct MovableInstruction {
   std::size_t displacement_at = 0;
 };
 
-/// Knows the instructions with which compilers begin functions. Nothing for any other, such as a call or a branch.
+/// Decodes one of the instructions with which compilers begin functions. Nothing for any other, such as a call or a
+/// branch.
 std::optional<MovableInstruction> decode_prologue_instruction(const std::uint8_t* code) noexcept;
 
 }  // namespace tidemark::cupti

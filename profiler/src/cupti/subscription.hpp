@@ -15,13 +15,13 @@
 
 namespace tidemark::cupti {
 
-/// The process's subscription to CUPTI's callbacks, which the ledger, the kernel tracer and the program all share.
+/// The process's subscription to CUPTI's callbacks, shared by the driver tracker, the kernel tracer and the program.
 ///
-/// CUPTI allows one. So a program that subscribes is given Tidemark's handle, and is passed the callbacks that it has
-/// enabled, and no others. Thread-safe.
+/// CUPTI allows one subscriber. So a program that subscribes is given Tidemark's handle, and is forwarded exactly the
+/// callbacks that it has enabled. Thread-safe.
 ///
-/// From 13.2 the first subscriber may allow others, and Tidemark joins one that has. It does not allow them itself: the
-/// choice is for good, and makes CUPTI refuse older functions that PyTorch's profiler calls.
+/// From CUPTI 13.2 the first subscriber may allow others, and Tidemark joins one that does. Tidemark does not allow
+/// others itself: the choice is permanent, and makes CUPTI refuse older functions that PyTorch's profiler calls.
 class TIDEMARK_API Subscription {
  public:
   /// Runs on the program's thread, inside the driver. It calls no CUDA.
@@ -39,7 +39,7 @@ class TIDEMARK_API Subscription {
   void listen(CUpti_CallbackDomain domain, std::span<const CUpti_CallbackId> ids, Handler handler);
   /// Gives the driver's calls a second handler, which runs after the first. These ids replace its earlier ones.
   void overhear(std::span<const CUpti_CallbackId> ids, Handler handler);
-  /// Has `end` call this, as callbacks are missed from then on.
+  /// Sets the handler that `end` calls, to announce that callbacks will be missed from then on.
   void on_end(EndHandler handler) noexcept { end_handler_ = handler; }
 
   /// Whether a subscriber with these parameters, which may be null, allows others beside it, as from CUPTI 13.2.
@@ -60,7 +60,7 @@ class TIDEMARK_API Subscription {
   CUptiResult enable_all_domains(std::uint32_t on, CUpti_SubscriberHandle handle);
   CUptiResult get_callback_state(std::uint32_t* on, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain,
                                  CUpti_CallbackId id);
-  /// Ends the program's share, as cuptiFinalize would.
+  /// Ends the program's subscription, as cuptiFinalize would.
   void drop_program();
 
  private:

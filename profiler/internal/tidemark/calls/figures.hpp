@@ -46,9 +46,10 @@ struct Durations {
   }
 };
 
-/// One call's figures on one thread. Zeroed memory is a call that was never made.
+/// The statistics of one Call on one thread. Zeroed memory represents a call that was never made.
 ///
-/// A brief call only counts itself under its exact number of ticks, and leaves the arithmetic to whoever reads.
+/// A call shorter than `brief_ticks` only increments a counter for its exact number of ticks. The reader converts those
+/// counts to durations.
 class Figures {
  public:
   static constexpr std::uint64_t brief_ticks = 512;
@@ -81,7 +82,7 @@ class Figures {
   [[gnu::noinline]] void record_slowly(const Clock& clock, std::uint64_t start, std::uint64_t end) noexcept {
     rest_.record(clock.nanoseconds_between(start, end));
     if (end - start >= brief_ticks) return;
-    // Not operator new, which may be what the program is timing. With no memory, brief calls go on coming here.
+    // Not operator new, which may be what the program is timing. If this fails, brief calls keep taking the slow path.
     std::atomic_ref{brief_}.store(static_cast<Brief*>(std::calloc(1, sizeof(Brief))), std::memory_order_release);
   }
 
@@ -89,8 +90,8 @@ class Figures {
   Durations rest_;
 };
 
-/// Every call's figures on one thread. When the thread ends, a later one carries on in the same figures, so nothing is
-/// merged, nothing is freed, and there are only as many of these as there were threads at one time.
+/// The statistics of every Call on one thread. When the thread exits, a later thread reuses this object. So nothing is
+/// merged or freed, and there are only as many of these as the peak number of threads.
 struct detail::ThreadFigures {
   const ThreadFigures* next;
   const unsigned* exceptions_in_flight;  ///< the holder's std::uncaught_exceptions()
@@ -102,10 +103,10 @@ struct detail::ThreadFigures {
 [[gnu::tls_model(
     "initial-exec")]] TIDEMARK_API extern constinit thread_local detail::ThreadFigures* this_thread_figures;
 
-/// Gives this thread figures to hold until it ends.
+/// Assigns a ThreadFigures to this thread until it exits.
 [[gnu::cold]] detail::ThreadFigures* adopt_figures();
 
-/// The head of the list of all figures, held or not. It can be walked with no lock.
+/// The head of the list of every ThreadFigures, in use or idle. The list can be walked with no lock.
 const detail::ThreadFigures* all_figures() noexcept;
 
 }  // namespace tidemark

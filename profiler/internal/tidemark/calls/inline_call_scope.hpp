@@ -9,17 +9,19 @@
 
 namespace tidemark::detail {
 
-/// What a scope has to do, in one word for one load. With no bit set, it only counts its call.
+/// The bits of `scope_flags`, which tell a call scope in one load what it must do. With none set, it only counts the
+/// call.
 struct ScopeFlag {
   static constexpr std::uint8_t timed = 1;
   static constexpr std::uint8_t logged = 2;
-  /// To an NVTX tool, or for the time. It is assumed until the first scope knows.
+  /// The scope must make an out-of-line call, to an NVTX tool or to read the clock. Set until the first scope has
+  /// checked.
   static constexpr std::uint8_t calls_out = 4;
 };
 TIDEMARK_API extern constinit std::atomic<std::uint8_t> scope_flags;
 
-/// A CallScope that compiles into its caller, for calls so brief that two more into this library would show. It serves
-/// only while there is nothing to do but count and time: ask `suffices` first, and otherwise open a CallScope.
+/// An inlined CallScope, for calls so short that two further calls into this library would be measurable. It can only
+/// count and time: check `suffices` first, and otherwise open a CallScope.
 class InlineCallScope {
  public:
   static bool suffices() noexcept {

@@ -35,11 +35,11 @@ struct BufferUse {
   std::uint64_t id = 0;
   Origin origin;
   bool writes = false;
-  bool earlier = false;  ///< whether it is told by a snapshot, and happened at some time before that
+  bool earlier = false;  ///< whether it comes from a snapshot, and so happened at an unknown earlier time
 };
 
-// These two carry totals, so that a report makes up for all that nobody heard. Totals are told apart by their line,
-// and those that have none by their label and scope.
+// The next two carry running totals, so that one report makes up for any that were not recorded. Totals are keyed by
+// their line, or if they have none, by their label and scope.
 
 /// The checks of pointers at `origin.where` that have had one verdict.
 struct CheckTotal {
@@ -61,8 +61,9 @@ class TIDEMARK_API BufferReporter {
  public:
   using IsMissing = std::function<bool(std::uint64_t id)>;
 
-  /// `snapshot` reports every total, and each buffer that is missing. It passes over those that it would have to wait
-  /// for, or that would fill the queues, and returns false, to be run again. It runs as a HeapReporter's does.
+  /// The `snapshot` callback must report every total, and each buffer for which IsMissing is true. It skips buffers
+  /// that it would have to wait for, or that would fill the queues, and then returns false to be run again. It is run
+  /// in the same way as a HeapReporter's.
   BufferReporter(Label device, std::function<bool(const IsMissing&)> snapshot);
   BufferReporter(const BufferReporter&) = delete;
   BufferReporter& operator=(const BufferReporter&) = delete;

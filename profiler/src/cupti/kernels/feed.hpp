@@ -5,10 +5,10 @@
 
 #include "cupti/kernels/records.hpp"
 
-// The seam to CUPTI. One thread calls these at a time, and they throw SystemError.
+// The kernel tracer's interface to CUPTI. One thread calls these functions at a time, and they throw SystemError.
 namespace tidemark::kernels::feed {
 
-/// They may run on any thread. The first two never call the feed.
+/// These may run on any thread. The first two must not call the feed.
 struct Callbacks {
   void (*launching)(Correlation) noexcept;       ///< on the thread that launches, inside the driver
   void (*ran)(std::span<const ActivityRecord>);  ///< the texts last until it returns
@@ -16,17 +16,17 @@ struct Callbacks {
   void (*exiting)();                             ///< perhaps more than once, before CUPTI and the driver shut down
 };
 
-/// False if there is no CUPTI to be had, which a diagnostic has said.
+/// Returns false, after a diagnostic, if CUPTI is unavailable.
 bool open(const Callbacks& callbacks);
-/// Takes CUPTI's activity API and traces. False if the program's own profiler has it.
+/// Acquires CUPTI's activity API and starts tracing. Returns false if the program's own profiler has the API.
 bool try_start();
-/// No further work is traced. What was launched earlier still comes.
+/// Stops tracing new work. Records of work that was launched earlier are still delivered.
 void stop();
 
 /// Gives the activity API back, after a stop and a forced flush.
 void release();
 
-/// Passes on the buffers whose work is all finished, or with `force` all of them. Returns whether CUPTI has none left.
+/// Delivers the buffers whose work has all finished, or with `force` all buffers. Returns whether CUPTI has none left.
 bool flush(bool force);
 /// How many records have been lost for lack of room since the last call.
 std::uint64_t take_dropped();

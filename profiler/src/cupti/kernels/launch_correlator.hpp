@@ -15,21 +15,22 @@
 
 namespace tidemark::kernels {
 
-/// Names each run and joins it to its launch. One thread uses it at a time, and its memory is bounded.
+/// Matches each activity record to the call that launched it, by CUPTI's correlation id, and gives it a readable name.
+/// One thread uses it at a time, and its memory is bounded.
 class LaunchCorrelator {
  public:
   /// Further kernels are all called "(other kernels)".
   static constexpr std::size_t max_symbols = 16'384;
-  /// The latest are remembered, used or not: nothing says that a run was the last of its graph.
+  /// The latest launches are kept even after a match: a graph's launch has many records, and nothing marks the last.
   static constexpr std::size_t max_launches = 65'536;
 
   /// Tells the user, the first time, that there was no room to remember a launch.
   static void report_lost_launch();
 
-  /// Before any of its runs.
+  /// Remembers a launch. Call it before `correlate` gets any of that launch's records.
   void note(Correlation correlation, const Launch& launch);
 
-  /// Nothing if it was not timed.
+  /// Nothing if the record has no timestamps.
   std::optional<Work> correlate(const ActivityRecord& run);
 
  private:

@@ -5,10 +5,10 @@
 
 #include "recorder/kernel_work.hpp"
 
-// What CUPTI tells, in plain structs. Nothing here needs CUPTI.
+// CUPTI's activity records, as plain structs. Nothing here needs CUPTI.
 namespace tidemark::kernels {
 
-/// CUPTI's number for a call. All the work that the call has queued carries it, and a graph has much.
+/// CUPTI's correlation id for a call. All the work that the call queued carries it, which for a graph is many records.
 enum class Correlation : std::uint32_t {};
 
 /// The launch that this thread is making now.
@@ -23,7 +23,7 @@ struct ActivityRecord {
   std::string_view to;
   std::uint32_t device = 0;
   std::uint32_t stream = 0;
-  std::uint64_t start = 0;  ///< 0, or the end is, if it was not timed
+  std::uint64_t start = 0;  ///< this or `end` is 0 if the work was not timed
   std::uint64_t end = 0;
   std::uint64_t bytes = 0;
 };

@@ -8,14 +8,16 @@
 // The ways in which tracing is asked for, besides a call of trace_kernels.
 namespace tidemark::kernels {
 
-/// One Profiler's option, or else the variable, which counts once in a process and lasts until it exits.
+/// One Profiler's request for kernel tracing, from its option or else from the environment variable. The variable takes
+/// effect once in a process, and lasts until the process exits.
 class Request {
  public:
   /// Throws InvalidInput for a bad variable. Nothing changes until `grant`.
   explicit Request(std::optional<bool> option);
   Request(const Request&) = delete;
   Request& operator=(const Request&) = delete;
-  /// Takes in finished work. The last of those that asked in code switches tracing off, unless the variable asked too.
+  /// Collects finished work. Destroying the last request made in code stops tracing, unless the variable asked for it
+  /// too.
   ~Request();
 
   void grant() noexcept;
@@ -27,7 +29,7 @@ class Request {
   BirthProcess birth_;
 };
 
-/// Acts on a line from the attach socket, on a thread of its own. One that it does not know is passed over.
+/// Carries out a command from the attach socket, on a thread of its own. An unknown command is ignored.
 void handle_viewer_request(std::string_view line) noexcept;
 
 }  // namespace tidemark::kernels

@@ -13,8 +13,8 @@
 
 namespace tidemark::kernels {
 
-/// What has run since the process began, as the metrics show it: by name, and by the op and scopes that own it.
-/// Its texts are printable, and no two rows of a list have the same.
+/// The totals of device work since the process began, for the metrics: one list by name, and one by owning op and
+/// scopes. The texts are printable, and are unique within a list.
 class Totals {
  public:
   /// For each of the two lists. Past it, new rows are counted together as `others`, by device and kind.
