@@ -18,7 +18,7 @@
 
 namespace tidemark::ops {
 
-/// What the ops keep with a runtime: settings, caches and figures. The runtime's streams share it. Thread-safe.
+/// The ops' state for one runtime: settings, caches and statistics. The runtime's streams share it. Thread-safe.
 class Context final : public tidemark::detail::Extension {
  public:
   /// Throws InvalidInput for a bad TIDEMARK_DEVICE_TIMING.
@@ -31,7 +31,7 @@ class Context final : public tidemark::detail::Extension {
 
   Settings settings() const;
   void configure(const Settings& settings);
-  /// Brings a copy up to date, with no lock unless it is behind. A new copy has version 0.
+  /// Updates a copy of the settings, taking the lock only if `version` is out of date. A new copy has version 0.
   void refresh(Settings& copy, std::uint64_t& version) const {
     const std::uint64_t latest = version_.load(std::memory_order_acquire);
     if (version == latest) return;

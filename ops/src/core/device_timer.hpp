@@ -15,8 +15,8 @@
 
 namespace tidemark::ops {
 
-/// Measures ops on one device with pairs of events, and never waits for one: a pair is read when a later op, or whoever
-/// asks for the figures, finds it done. Thread-safe.
+/// Times ops on one device with pairs of events. It never waits for an event: a pair is read once a later op, or a
+/// request for the figures, finds it complete. Thread-safe.
 class DeviceTimer {
  private:
   /// Owns its events.

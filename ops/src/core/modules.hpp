@@ -6,8 +6,8 @@
 
 namespace tidemark::ops {
 
-/// The provider for the queue's device. Its module lies beside this library, and stays loaded for good.
-/// Throws SystemError, with the loader's reason, if that or a library which it needs is missing.
+/// Loads the provider for the queue's device from a module beside this library, which is never unloaded. Throws
+/// SystemError, with the loader's reason, if the module or a library that it needs is missing.
 std::unique_ptr<Provider> load_provider(Queue& queue);
 
 }  // namespace tidemark::ops

@@ -29,7 +29,7 @@
 
 namespace tidemark::ops {
 
-/// A tensor that the caller gave, under the name that errors call it.
+/// One of the caller's tensors, with the name that error messages give it.
 struct Operand {
   enum class Role : std::uint8_t { in, out, inout };
 
@@ -39,11 +39,11 @@ struct Operand {
 };
 
 inline Operand in(const char* name, const Tensor& tensor) { return {name, &tensor, Operand::Role::in}; }
-/// The op sets every element of it, and reads none.
+/// An output of which the op sets every element, and reads none.
 inline Operand out(const char* name, const Tensor& tensor) { return {name, &tensor, Operand::Role::out}; }
 inline Operand inout(const char* name, const Tensor& tensor) { return {name, &tensor, Operand::Role::inout}; }
 
-/// A tensor that an op has made, and the view through which it fills it.
+/// A tensor that an op has created, and the view through which the op fills it.
 struct Result : View {
   Tensor tensor;
 };
@@ -59,13 +59,13 @@ inline constexpr std::array floating_types{ElementType::f64, ElementType::f32, E
 ///     op.finish();
 ///     return y.tensor;
 ///
-/// It opens at the first call that needs memory or the provider. From then on it has its operands' buffers and the
-/// stream's provider to itself, so it may not call another op. One that never opens needs no `finish`.
+/// The op opens at the first call that needs memory or the provider. From then on it holds its operands' buffers and the
+/// stream's lock, so it must not call another op. An op that never opens needs no `finish`.
 class Op {
  public:
   static constexpr std::size_t max_operands = 6;
 
-  /// The tensors must outlive it, and are known by their addresses from here on.
+  /// The tensors must outlive the Op, which identifies them by address.
   Op(const OpName& name, On stream, std::initializer_list<Operand> operands);
   Op(const Op&) = delete;
   Op& operator=(const Op&) = delete;
@@ -85,7 +85,7 @@ class Op {
   /// "gemm(a: f32[2, 3], b: f32[4, 5])"
   std::string signature() const;
 
-  // Each of these refuses what it cannot give.
+  // Each of these throws InvalidInput if there is no valid answer.
 
   /// The type that all operands have, which is one of `offered`.
   ElementType common_type(std::span<const ElementType> offered) const;
@@ -93,22 +93,24 @@ class Op {
   Layout dense(const Dims& extents, Order order = Order::c) const;
   Layout broadcast(const Layout& layout, const Dims& extents) const;
 
-  /// An operand's own layout, unless it is an input that overlaps an output. The copy that this needs has no gaps.
+  /// The layout in which the op sees an operand. That is the operand's own, unless it is an input that overlaps an
+  /// output. Such an input is copied, to a layout with no gaps.
   Layout layout_for(const Operand& operand) const;
 
-  /// An `in` operand in that layout.
+  /// A view of an `in` operand, in the layout that `layout_for` gives.
   View read(const Tensor& tensor);
   View read(const Tensor& tensor, Order order) { return read(tensor, dense(tensor.extents(), order), tensor.type()); }
-  /// In that layout and type, which is a counted copy unless it has them. The extents are the tensor's.
+  /// A view in the given layout and type, with the tensor's extents. If the tensor has another layout or type, the view
+  /// is of a staging copy, which is counted in the metrics.
   View read(const Tensor& tensor, const Layout& layout, ElementType type);
 
-  /// The same for an `out` or `inout` operand. `finish` copies a stand-in back.
+  /// As `read`, for an `out` or `inout` operand. `finish` copies a staging copy back to the tensor.
   View write(const Tensor& tensor) { return write(tensor, tensor.layout(), tensor.type()); }
   View write(const Tensor& tensor, Order order) { return write(tensor, dense(tensor.extents(), order), tensor.type()); }
   View write(const Tensor& tensor, const Layout& layout, ElementType type);
 
-  /// Where element (0, 0, …) of an operand is, if the op may use it as it lies; otherwise null. For the smallest ops,
-  /// to which a View is a cost.
+  /// The address of an operand's element (0, 0, …) if the op may use the operand in place, and otherwise null. For the
+  /// smallest ops, where building a View would be a noticeable cost.
   void* address(const Operand& operand);
 
   /// A new tensor, of which the op sets every element. The layout is packed.
@@ -117,14 +119,14 @@ class Op {
   /// Memory for this op's work alone.
   View temporary(ElementType type, const Layout& layout);
 
-  /// As the Copier's, but they take empty views too.
+  /// As the Copier's functions, but these accept empty views too.
   void copy(const View& from, const View& to);
   void fill(const View& to, double value);
-  /// For a copy that only a layout or a type has made necessary.
+  /// Counts a copy that was needed only to change a layout or a type.
   void count_copy(const View& made);
 
   Provider& provider() { return open().provider(); }
-  /// These two do not open it.
+  /// These two do not open the op.
   Context& context() { return StreamQueue::of(stream_.stream).context(); }
   const Stream& stream() const { return stream_.stream; }
 
@@ -172,8 +174,8 @@ class Op {
   std::size_t operand_count_;
   tidemark::detail::CheckSettings checks_{};
 
-  // In the order in which they are taken. Buffers come before the turn, as opening one may wait for another thread's
-  // op.
+  // In order of acquisition. Buffers are opened before the queue is locked, as opening one may wait for another
+  // thread's op.
   std::array<JointAccess::Part, max_operands> parts_;
   std::array<std::byte*, max_operands> origins_;  ///< of each operand's buffer or wrapped memory
   std::optional<LaunchingOp> launching_;

@@ -12,7 +12,8 @@
 
 namespace tidemark::ops {
 
-/// Whether an op's output may be the very elements of an input. Any other overlap has the input copied first.
+/// Whether an op's output may be exactly the same elements as an input. With any other overlap, the input is copied
+/// first.
 enum class InPlace : std::uint8_t { copied, allowed };
 
 /// An op's name, stated once for its timing, its metrics, its errors and the label of its memory.

@@ -17,10 +17,10 @@ namespace tidemark::ops {
 
 class Context;
 
-/// What the ops keep with a stream: its provider, and the state of the op whose turn it is.
+/// The ops' state for one stream: its provider, and the state of the op that holds the Lock.
 class StreamQueue final : public tidemark::detail::Extension, public Queue {
  public:
-  /// A library's handle serves one thread at a time, so the ops of one stream take turns.
+  /// Gives one op exclusive use of the queue, as a library's handle serves one thread at a time.
   class Lock {
    public:
     Lock(StreamQueue& queue, const OpName& op, const On& stream);
@@ -43,12 +43,12 @@ class StreamQueue final : public tidemark::detail::Extension, public Queue {
   Device& device() const override { return device_; }
   StreamHandle handle() const override { return handle_; }
 
-  // The rest needs a turn.
+  // The rest needs the Lock.
 
   Provider& provider() const { return *provider_; }
   /// Whether this call of the op is one to time on the device.
   bool should_time(const OpName& op);
-  /// Opens a new buffer until the turn ends.
+  /// Opens a new buffer for writing, until the Lock is released.
   void* overwrite(const AnyBuffer& buffer);
 
   const Settings& settings() const override { return settings_; }

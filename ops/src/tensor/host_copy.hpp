@@ -6,8 +6,8 @@
 
 namespace tidemark::ops::detail {
 
-/// As Copier::copy, but at once, in memory that this thread can reach. It takes empty views too.
-/// It is exported for the host provider.
+/// As Copier::copy, but synchronous, for memory that this thread can access. It accepts empty views too. It is exported
+/// for the host provider.
 TIDEMARK_API void host_copy(const View& from, const View& to) noexcept;
 
 }  // namespace tidemark::ops::detail

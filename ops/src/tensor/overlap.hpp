@@ -4,7 +4,8 @@
 
 namespace tidemark::ops {
 
-/// False only if no element is in both. It sees through interleaved vectors and blocks of one matrix.
+/// Returns false only if the tensors share no element. It recognises interleaved vectors, and separate blocks of one
+/// matrix, as disjoint.
 bool may_overlap(const Tensor& a, const Tensor& b);
 
 /// Whether each index reaches the same element in both.

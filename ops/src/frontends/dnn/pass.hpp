@@ -14,20 +14,20 @@ bool fits_whole(const Layout& layout);
 /// Refuses a tensor that splitting its first axis cannot make small enough.
 void require_splittable(const Op& op, const Dims& extents);
 
-/// A run of indices along the first axis, which one call to the provider covers.
+/// A range of indices along the first axis, which one call to the provider covers.
 class BatchSlice {
  public:
   BatchSlice(Op& op, std::size_t alignment, Index begin, Index count)
       : op_{op}, alignment_{alignment}, begin_{begin}, count_{count} {}
 
-  /// For an output that every piece adds to.
+  /// The beta for an output that every slice adds to.
   double beta() const { return begin_ == 0 ? 0 : 1; }
 
-  /// A view's share. Every piece has all of a view whose first extent is 1.
+  /// This slice of a view. A view whose first extent is 1 is broadcast, so every slice gets all of it.
   View of(const View& whole) const;
-  /// The same, but a counted copy if it does not start where the provider needs it to.
+  /// As `of`, but a counted staging copy if the slice is not aligned as the provider needs.
   View read(const View& whole) const;
-  /// For a piece's one output. `finish` copies a stand-in back.
+  /// For a slice's single output. `finish` copies a staging copy back.
   View write(const View& whole);
   View update(const View& whole);
   void finish();
@@ -41,8 +41,8 @@ class BatchSlice {
   View staging_;
 };
 
-/// The rest of an op once nothing more can be refused. It gives the provider what that needs: operands in a type that
-/// it has, at addresses that it can use, in pieces that it can count.
+/// Runs a DNN op once its arguments have been validated. It adapts the operands to the provider: a type that the
+/// provider supports, aligned addresses, and slices small enough for the provider's indices.
 class Pass {
  public:
   /// Opens the op, whose operands have that type.
@@ -52,7 +52,7 @@ class Pass {
   Dnn* operator->() const { return &provider_; }
   const Needs& needs() const { return needs_; }
 
-  // As the Op's, in the provider's type.
+  // As the Op's functions, but in the provider's type.
 
   Layout layout_for(const Operand& operand) const {
     return needs_.type == type_ ? op_.layout_for(operand) : Layout::dense_like(operand.tensor->layout());
@@ -61,7 +61,8 @@ class Pass {
   View write(const Tensor& tensor, const Layout& layout) { return op_.write(tensor, layout, needs_.type); }
   /// For an operand that is not split, such as a filter.
   View read_whole(const Tensor& tensor, const Layout& layout);
-  /// Of the tensor that `finish` returns. It is a counted stand-in if the provider works in another type or layout.
+  /// A view of the tensor that `finish` returns. It is a counted staging copy if the provider works in another type or
+  /// layout.
   View result(const Layout& layout, const Layout& worked_in);
   View result(const Layout& layout) { return result(layout, layout); }
 

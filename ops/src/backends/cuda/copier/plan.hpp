@@ -22,10 +22,10 @@ struct Move {
 /// Moves words between arrays whose fastest axes differ. A block takes a tile through shared memory, reading it row by
 /// row and writing it column by column.
 struct Transposition {
-  /// A thread's stores, each of a word or a pair.
+  /// The number of stores that each thread makes, each of a word or a pair of words.
   static constexpr int iterations = 16;
 
-  /// In bytes, and ready for use, as with narrow words the kernel is bound by its arithmetic.
+  /// In bytes, and precomputed, as with narrow words the kernel is bound by its arithmetic.
   template <class Integer>
   struct Strides {
     Integer word;
@@ -33,12 +33,12 @@ struct Transposition {
     Integer iteration;
   };
 
-  /// How the block goes through the lines of a tile, which are its rows or its columns. Its threads stand on a few
-  /// lines, and after each turn all move on, either along those or to the next few.
+  /// How a block traverses the lines of a tile, which are its rows or its columns. The threads cover a few lines at a
+  /// time. After each iteration they all advance, either along those lines or to the next few.
   struct Sweep {
     Index extent;              ///< of the axis along which the lines run
     int side;                  ///< and of a tile along that
-    Divisor threads_per_line;  ///< the threads on a line
+    Divisor threads_per_line;
     int lines;                 ///< any threads beyond these are idle
     bool moves_along;
     Divisor step;  ///< in words or in lines

@@ -9,11 +9,11 @@
 
 namespace tidemark::ops {
 
-/// The arguments of the kernels that reduce.
+/// The arguments of the reduction kernels. A TAD (tensor along dimensions) is the elements that reduce to one result.
 ///
-/// The work comes in items, each of one TAD or a few neighbouring ones. A team of threads shares an item's steps, and
-/// then merges what it found. Where items are too few to fill the GPU, each is cut into parts for different blocks, and
-/// a second kernel merges those. Who merges what, and in which order, follows from the plan alone.
+/// The work is divided into *items*, each of one TAD or a few neighbouring ones. A *team* of threads shares an item's
+/// steps, and then merges its partial results. If there are too few items to fill the GPU, each is cut into *parts* for
+/// different blocks, and a second kernel merges the parts. The order of all merging depends only on the plan.
 struct ReductionPlan {
   enum class Direction : std::uint8_t {
     along,   ///< for rows: an item is one TAD, and a team is of neighbouring threads
@@ -39,8 +39,9 @@ struct ReductionPlan {
     int groups;  ///< in an item
   };
 
-  /// Columns are read fastest if their rows are a whole number of a warp's loads. So the first kernel, and the rest of
-  /// the plan, may take several rows for one long row. The second then merges what belongs to each true column.
+  /// Columns are read fastest if each row is a whole number of a warp's loads. So the first kernel, and the rest of the
+  /// plan, may treat several rows as one long row. The second kernel then merges the partial results of each real
+  /// column.
   struct RowMerging {
     int shift;      ///< a long row is 2 to the power of this rows
     int rows_left;  ///< after the last long row. The second kernel adds them

@@ -25,7 +25,7 @@ struct GridTarget {
   Index side_by_side;
 };
 
-/// A few times what the largest GPU runs at once, so that it matters little how the last of them fall.
+/// A few times as many blocks as the largest GPU runs at once, so that a partly filled last wave costs little.
 constexpr GridTarget several_waves{
     .blocks = 2048, .whole_blocks = 4096, .max_iterations = 256, .side_by_side = warp_threads};
 /// What a Hopper runs at once. That leaves the fewest parts to merge, but only suits a shape that comes close to it.
@@ -62,7 +62,7 @@ bool can_pack(const TadRuns& tads, const Loops<1>& tad, Direction direction, Ind
 
 Index team_for(const ReductionPlan& plan, Index width, const GridTarget& target) {
   const Index steps = plan.steps.size;
-  // Neighbouring threads read a cache line together: those of a team, or those of as many teams as there are abreast.
+  // Neighbouring threads read a cache line together: those of one team, or those of the teams that read side by side.
   Index least = team_of(steps / min_iterations, line_bytes / (plan.packed ? widest_access : width));
   Index most = block_threads;
   if (plan.direction == Direction::across) {
@@ -142,7 +142,7 @@ ReductionPlan located(Fold fold, const TadRuns& tads, Direction direction) {
           .tad_length = tads.first.layout.size()};
 }
 
-/// For any TADs. It is yet to be shared out.
+/// The general plan, for any TADs. It still has to be `partitioned`.
 ReductionPlan in_items(Fold fold, const TadRuns& tads) {
   Loops<1> tad = loops_for(fold, tads.first.layout);
   const Index width = width_of(tads.first);

@@ -5,10 +5,10 @@
 #include "backends/cuda/kernels/kernel.cuh"
 #include "backends/cuda/reducer/plan.hpp"
 
-// Which part of a reduction falls to a thread, and how a team's threads come together.
+// Which part of a reduction each thread computes, and how a team of threads merges its results.
 namespace tidemark::ops {
 
-/// A thread's place in its block. The size of a team is known only at run time, which rules out CUB's own reductions.
+/// A thread's position in its team. The size of a team is known only at run time, which rules out CUB's own reductions.
 struct TeamPosition {
   __device__ TeamPosition(int team_shift, bool neighbours, Index block) : team{1 << team_shift} {
     const int thread = static_cast<int>(threadIdx.x);
@@ -45,7 +45,8 @@ struct TeamPosition {
   Index item;
 };
 
-/// Keeps a value in registers. To save two, the compiler would otherwise work it out again for every load.
+/// Forces a value to stay in registers. To save two registers, the compiler would otherwise recompute it for every
+/// load.
 template <class Value>
 __device__ Value keep_in_register(Value value) {
   asm volatile("" : "+l"(value));
@@ -69,8 +70,8 @@ struct ThreadWork {
         item_in_run{position.item - run * plan.items_per_run.value()},
         first_step{part * plan.steps_per_part} {}
 
-  /// Takes this thread's steps, of a TAD that has `steps`. It calls `load` with the addresses of a batch of them, and
-  /// only then `add` with what that gave and the step within the part, so that the loads are in flight together.
+  /// Runs this thread's steps through a TAD of `steps` steps, in batches. It calls `load` for every address of a batch
+  /// before it calls `add` with each result and its step within the part, so that the loads are in flight together.
   template <int batch, class T, class Load, class Add>
   __device__ void sweep(const ReductionPlan& plan, const T* tad, Index steps, Load load, Add add) const {
     const int end = has_item ? static_cast<int>(min(steps - first_step, Index{plan.steps_per_part})) : 0;

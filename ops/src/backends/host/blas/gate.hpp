@@ -2,11 +2,11 @@
 
 #include <shared_mutex>
 
-// OpenBLAS stops its threads at a fork and at exit, and hangs if a call is using them. Ours are made on the streams'
-// threads, where the program cannot see them, so both wait here for the calls in progress.
+// OpenBLAS stops its threads at a fork and at exit, and hangs if a call is using them. Tidemark calls OpenBLAS on the
+// streams' threads, which the program cannot see. So a fork and the exit wait here for the calls in progress.
 namespace tidemark::ops {
 
-/// Holds off a fork and the exit. It owns no lock once OpenBLAS is about to be unloaded.
+/// Takes a lock that delays a fork and the exit. The result owns no lock once OpenBLAS is about to be unloaded.
 std::shared_lock<std::shared_mutex> enter_openblas();
 
 /// Runs `call`, unless the process is so far into its exit that OpenBLAS has gone.
