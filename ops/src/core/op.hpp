@@ -59,8 +59,8 @@ inline constexpr std::array floating_types{ElementType::f64, ElementType::f32, E
 ///     op.finish();
 ///     return y.tensor;
 ///
-/// The op opens at the first call that needs memory or the provider. From then on it holds its operands' buffers and the
-/// stream's lock, so it must not call another op. An op that never opens needs no `finish`.
+/// The op opens at the first call that needs memory or the provider. From then on it holds its operands' buffers and
+/// the stream's lock, so it must not call another op. An op that never opens needs no `finish`.
 class Op {
  public:
   static constexpr std::size_t max_operands = 6;

@@ -20,7 +20,7 @@ namespace tidemark::detail {
 /// have. Nobody says when the capture ends or the graph is destroyed, so the allocator polls for both before it relies
 /// on them.
 ///
-/// Thread-safe. Its lock is taken after the mover's and before a pool's.
+/// Thread-safe. Its lock is taken after the residency lock and before a pool's.
 class GraphTracker {
  public:
   explicit GraphTracker(Allocator& allocator) : allocator_{allocator} {}

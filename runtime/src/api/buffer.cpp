@@ -46,7 +46,7 @@ detail::BufferHold::~BufferHold() {
   if (buffer_ != nullptr) buffer_->close(ticket_);
 }
 
-// A workspace and the mover share the state too. They are left out of the count, which then says who can reach it.
+// A workspace and the LRU lists share the state too. They are left out of the count, which then says who can reach it.
 AnyBuffer::AnyBuffer(std::shared_ptr<detail::BufferState> state)
     : state_{detail::counted_apart(std::move(state))},
       type_{state_->type()},

@@ -18,8 +18,8 @@
 namespace tidemark::detail {
 
 /// The bump allocator for one side of a workspace. It hands out one slab from the start, and allocates an *overflow
-/// block* for a request that does not fit. While the pool has room, a stream takes fresh memory instead of waiting for
-/// another stream to finish with the slab.
+/// block* (a "side block" in the metrics) for a request that does not fit. While the pool has room, a stream takes
+/// fresh memory instead of waiting for another stream to finish with the slab.
 ///
 /// Every call but `take` and `stats` needs the residency lock. Only `allocate_for` and `stats` may be called by a
 /// thread other than the one in the workspace. No request is for 0 bytes.

@@ -1,4 +1,4 @@
-// Uses each way of allocating, through CUDA's static runtime. After each step it prints what the ledger should then
+// Uses each way of allocating, through CUDA's static runtime. After each step it prints what the tracker should then
 // show, and waits for a line: "STEP,LIVE,RESERVED,PINNED,WRITE_COMBINED,MANAGED", in bytes.
 
 #include <array>

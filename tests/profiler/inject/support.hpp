@@ -32,7 +32,7 @@ struct SetGauges final : inject::Gauges {
   Graphs for_graphs;
 };
 
-/// A ledger, and the calls of a library named "libone" in context 1.
+/// A tracker, and the calls of a library named "libone" in context 1.
 class DriverTrackerTest : public testing::Test {
  protected:
   inject::Caller caller() const {

@@ -94,7 +94,7 @@ void blas_copy(const Tensor& x, const Tensor& y, On stream) {
     const auto [from, to] = open_pair(op, in("x", x), out("y", y), type);
     op.provider().blas().copy(type, x.size(), from, to);
   } else {
-    op.copy(op.read(x), op.write(y));  // making a stand-in would already be the whole job
+    op.copy(op.read(x), op.write(y));  // making a staging copy would already be the whole job
   }
   op.finish();
 }

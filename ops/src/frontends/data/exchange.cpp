@@ -114,7 +114,7 @@ Tensor detail::import_tensor(const SharedElements& elements, const Stream& strea
                                    to_string(tensor), device.info().name)};
   }
   require_reachable(tensor, stream, where);
-  StreamQueue::of(stream);  // it refuses a bare stream, which might be gone when the loan has to wait for it
+  StreamQueue::of(stream);  // it refuses a bare stream, which might be gone when the import has to wait for it
 
   if (written_on && *written_on != stream.handle()) follow_stream(stream, *written_on);
   ImportedMemory::attach(std::make_shared<ImportedMemory>(stream, elements.sharing, std::move(give_back)), tensor);

@@ -24,7 +24,7 @@ ElementType check_arithmetic(const Op& op, const Tensor& largest) {
   return op.common_type(floating_types);
 }
 
-/// The layout itself if a provider can take it, whole or in pieces, and otherwise that of a stand-in.
+/// The layout itself if a provider can take it, whole or in slices, and otherwise that of a staging copy.
 Layout usable(const Layout& layout) {
   const bool ascends = layout.lowest() == 0 && layout.is_unique();
   const Layout chosen = ascends && (fits_whole(layout) || layout.is_packed()) ? layout : Layout::dense_like(layout);

@@ -124,7 +124,7 @@ bool try_start() {
   return true;
 }
 
-// CUPTI keeps a hook on launches that only cuptiFinalize removes. That would end the ledger's subscription too, and
+// CUPTI keeps a hook on launches that only cuptiFinalize removes. That would end the tracker's subscription too, and
 // renewing it from a callback, which is where a running program can be finalised, crashes in CUPTI 13.0.
 void stop() {
   if (!holds_activity_api) return;

@@ -36,10 +36,10 @@ struct Transposition {
   /// How a block traverses the lines of a tile, which are its rows or its columns. The threads cover a few lines at a
   /// time. After each iteration they all advance, either along those lines or to the next few.
   struct Sweep {
-    Index extent;              ///< of the axis along which the lines run
-    int side;                  ///< and of a tile along that
+    Index extent;  ///< of the axis along which the lines run
+    int side;      ///< and of a tile along that
     Divisor threads_per_line;
-    int lines;                 ///< any threads beyond these are idle
+    int lines;  ///< any threads beyond these are idle
     bool moves_along;
     Divisor step;  ///< in words or in lines
     Strides<Index> in_array;
