@@ -24,7 +24,7 @@ bool has_blocks(const Report& report) {
                              [](const HeapFigures& heap) { return heap.allocations > 0 || heap.peak_requested > 0; });
 }
 
-bool tells_all(const Report& report) {
+bool is_complete(const Report& report) {
   const bool lacks_heaps = report.end->heaps().size() == max_heaps && report.end->dropped() > 0;
   return report.reaches_end() && report.status.problems.empty() && !lacks_heaps && !report.ledger_stopped;
 }
@@ -32,7 +32,7 @@ bool tells_all(const Report& report) {
 /// A heap's own counter keeps its peak through dropped events and a lost start, but nothing keeps that of several heaps
 /// together.
 bool rules_out_breach(const Report& report, std::size_t limit) {
-  return tells_all(report) && std::ranges::none_of(report.peaks, [&](const OwnedPeak& peak) {
+  return is_complete(report) && std::ranges::none_of(report.peaks, [&](const OwnedPeak& peak) {
            return peak.earlier_bound > limit || (peak.heaps.size() > 1 && report.end->dropped() > 0);
          });
 }
@@ -78,14 +78,14 @@ bool check_leaks(Page& page, const Report& report) {
     page.table(leak_table(report, culprits_shown));
     return false;
   }
-  if (tells_all(report)) {
+  if (is_complete(report)) {
     const std::string held =
         fmt::format("; {} that had stopped growing is held at exit", format_size(report.held_bytes));
     page.field("ok", "nothing leaked" + (report.held.empty() ? "" : held));
   } else {
     page.field("UNKNOWN", "only a whole recording can show that nothing leaked", Page::Tone::warning);
   }
-  return tells_all(report);
+  return is_complete(report);
 }
 
 /// Adds a verdict for each condition that was asked for, and returns whether all are met.

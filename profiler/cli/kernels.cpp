@@ -21,7 +21,7 @@ using namespace recording;
 namespace {
 
 /// Loading CUPTI into a large program takes seconds.
-constexpr std::chrono::seconds patience_with_switch{20};
+constexpr std::chrono::seconds switch_timeout{20};
 
 /// A `tidemark run` stands for all of its processes.
 std::vector<std::string> programs_of(const std::string& target) {
@@ -41,7 +41,7 @@ std::string await_switch(const Source& program, Tracing wanted, std::chrono::ste
     if (state == Tracing::unavailable) return "it cannot trace kernels, and has said why on its standard error";
     if (has_gone) return "it has ended";
     if (std::chrono::steady_clock::now() > deadline) {
-      return fmt::format("it has not switched in {} s", patience_with_switch.count());
+      return fmt::format("it has not switched in {} s", switch_timeout.count());
     }
     std::this_thread::sleep_for(std::chrono::milliseconds{50});
   }
@@ -64,7 +64,7 @@ ExitStatus run_kernels(const KernelsArguments& arguments) {
   }
 
   ExitStatus status = success;
-  const auto deadline = std::chrono::steady_clock::now() + patience_with_switch;
+  const auto deadline = std::chrono::steady_clock::now() + switch_timeout;
   for (const Source& program : programs) {
     const std::string problem = await_switch(program, wanted, deadline);
     const Process process = program.history().latest()->process();

@@ -25,7 +25,7 @@ namespace tidemark::command {
 namespace {
 
 /// Returns only by throwing.
-ExitStatus become_neighbour(Words words) {
+ExitStatus exec_sibling(Words words) {
   std::string program = std::filesystem::canonical("/proc/self/exe").replace_filename("tidemark-").concat(words[0]);
   std::vector<char*> arguments{program.data()};
   arguments.insert(arguments.end(), words.begin() + 1, words.end());
@@ -43,15 +43,15 @@ struct Subcommand {
 
 constexpr std::array subcommands{
     Subcommand{"run", "watch the GPU memory of any command, unchanged", run_main},
-    Subcommand{"view", "explore a running program or a recording in a window", become_neighbour},
+    Subcommand{"view", "explore a running program or a recording in a window", exec_sibling},
     Subcommand{"top", "watch a running program in the terminal", top_main},
     Subcommand{"kernels", "switch the tracing of kernels on or off in a running program", kernels_main},
     Subcommand{"report", "name the lines behind a peak, a leak, an OOM or a slow copy", report_main},
     Subcommand{"diff", "compare two recordings", diff_main},
     Subcommand{"check", "fail if a recording has too high a peak, or a leak", check_main},
     Subcommand{"export", "write a recording for Perfetto or for replay", export_main},
-    Subcommand{"replay", "run an allocation trace through the allocator", become_neighbour},
-    Subcommand{"demo", "train a small network", become_neighbour},
+    Subcommand{"replay", "run an allocation trace through the allocator", exec_sibling},
+    Subcommand{"demo", "train a small network", exec_sibling},
 };
 
 void print_usage(std::FILE* to) {

@@ -2,20 +2,20 @@
 # What runs in the command's processes is in profiler/src/session/.
 add_library(tidemark_launcher OBJECT
   child.cpp
-  closing_page.cpp
   earlier_recordings.cpp
-  keeping.cpp
+  group_signal_probe.cpp
+  kept_recordings.cpp
   merged.cpp
-  outcome.cpp
-  outcomes.cpp
   plan.cpp
-  roster.cpp
+  process_registry.cpp
+  process_summary.cpp
   run.cpp
   run_folder.cpp
+  run_summary.cpp
   scrape.cpp
   signals.cpp
-  tally.cpp
-  witness.cpp)
+  summary_collector.cpp
+  summary_page.cpp)
 target_include_directories(tidemark_launcher PRIVATE ../.. ../../src)
 target_link_libraries(tidemark_launcher PRIVATE tidemark::reading tidemark_fmt prometheus-cpp::core)
 tidemark_unity(tidemark_launcher)

@@ -38,9 +38,9 @@ class Channel {
   void send(const auto& value) const { ::send(ends_[0], &value, sizeof value, MSG_NOSIGNAL); }
 
   /// Waits for so long at most, until `receive` would not have to.
-  bool is_ready_within(std::chrono::milliseconds patience) const {
+  bool is_ready_within(std::chrono::milliseconds timeout) const {
     pollfd end{.fd = ends_[0], .events = POLLIN};
-    return poll(&end, 1, static_cast<int>(patience.count())) > 0;
+    return poll(&end, 1, static_cast<int>(timeout.count())) > 0;
   }
 
   /// Waits. Nothing once the other end is closed.

@@ -31,7 +31,7 @@ CannotStart explain_failure(const std::filesystem::path& program, int error) {
   return {fmt::format("cannot start {}: {}", quote(program.native()), cause), error == ENOENT ? 127 : 126};
 }
 
-pid_t start_command(std::span<char*> command, std::vector<std::string> environment, const HeldSignals& signals) {
+pid_t start_command(std::span<char*> command, std::vector<std::string> environment, const BlockedSignals& signals) {
   std::vector<char*> variables;
   variables.reserve(environment.size() + 1);
   for (std::string& variable : environment) variables.push_back(variable.data());
@@ -57,7 +57,7 @@ pid_t start_command(std::span<char*> command, std::vector<std::string> environme
 }
 
 /// Whoever is at the other end of a pipe is to notice when the command closes it.
-void let_go_of_streams() {
+void release_streams() {
   const events::Descriptor nothing{open("/dev/null", O_RDWR | O_CLOEXEC)};
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) dup2(nothing.get(), stream);
 }
@@ -67,18 +67,19 @@ bool heads_foreground_job() { return tcgetpgrp(STDERR_FILENO) == getpid(); }
 
 }  // namespace
 
-Child::Child(std::span<char*> command, std::vector<std::string> environment, const HeldSignals& signals)
-    : process_{start_command(command, std::move(environment), signals)}, witness_{command} {
-  let_go_of_streams();
+Child::Child(std::span<char*> command, std::vector<std::string> environment, const BlockedSignals& signals)
+    : process_{start_command(command, std::move(environment), signals)}, probe_{command} {
+  release_streams();
 }
 
 int Child::wait() {
   while (true) {
-    const siginfo_t signal = HeldSignals::take();
+    const siginfo_t signal = BlockedSignals::take();
     if (signal.si_signo != SIGCHLD) pass_on(signal);
     if (const std::optional<int> status = note_changes()) return *status;
     // A command that somebody has stopped by its own id will be continued by that, which would not wake the launcher.
-    if (stopped_by_ != 0 && (job_stops_ || heads_foreground_job())) HeldSignals::suffer(std::exchange(stopped_by_, 0));
+    if (stopped_by_ != 0 && (job_stops_ || heads_foreground_job()))
+      BlockedSignals::raise_default(std::exchange(stopped_by_, 0));
   }
 }
 
@@ -87,9 +88,9 @@ void Child::pass_on(const siginfo_t& signal) {
   if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) job_stops_ = true;
   if (number == SIGCONT) job_stops_ = false;
 
-  const bool has_had_it = witness_.has_had(signal) && getpgid(process_) == getpgrp();
+  const bool command_has_it = probe_.has_received(signal) && getpgid(process_) == getpgrp();
   // The command may signal its parent, and a write to a closed pipe signals the writer.
-  if (!has_had_it && signal.si_pid != process_ && signal.si_pid != getpid()) kill(process_, number);
+  if (!command_has_it && signal.si_pid != process_ && signal.si_pid != getpid()) kill(process_, number);
 }
 
 std::optional<int> Child::note_changes() {

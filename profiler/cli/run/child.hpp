@@ -10,8 +10,8 @@
 
 #include "tidemark/error.hpp"
 
+#include "cli/run/group_signal_probe.hpp"
 #include "cli/run/signals.hpp"
-#include "cli/run/witness.hpp"
 
 namespace tidemark::launcher {
 
@@ -27,7 +27,7 @@ class CannotStart : public Error {
 class Child {
  public:
   /// On the main thread. `command` is the end of main's arguments. Throws CannotStart or SystemError.
-  Child(std::span<char*> command, std::vector<std::string> environment, const HeldSignals& signals);
+  Child(std::span<char*> command, std::vector<std::string> environment, const BlockedSignals& signals);
 
   /// Passes on signals, and stops when the command's job does, until the command ends. Returns its wait status.
   int wait();
@@ -38,7 +38,7 @@ class Child {
   std::optional<int> note_changes();
 
   pid_t process_;
-  Witness witness_;         ///< after the command, so that it never vouches for a signal which that has missed
+  GroupSignalProbe probe_;  ///< after the command, so that it never vouches for a signal which that has missed
   int stopped_by_ = 0;      ///< the signal, while the command is stopped
   bool job_stops_ = false;  ///< whether the launcher has been asked to stop, and not yet to continue
 };

@@ -95,9 +95,9 @@ void Plan::inject(const std::filesystem::path& library) {
   };
 
   if (!std::filesystem::exists(library)) {
-    blindness = "this build of Tidemark has no CUDA support";
+    cannot_watch_reason = "this build of Tidemark has no CUDA support";
   } else if (leave_alone(for_cuda, "only programs that link Tidemark will be seen")) {
-    blindness = "another tool was injected in Tidemark's place";
+    cannot_watch_reason = "another tool was injected in Tidemark's place";
   } else {
     variables_[for_cuda] = library;
     if (!leave_alone(for_nvtx, "memory will not be filed under NVTX ranges")) variables_[for_nvtx] = library;

@@ -23,7 +23,7 @@ class Plan {
   std::optional<Address> metrics;
   std::optional<std::filesystem::path> record;  ///< absolute. With none, recordings are temporary
   std::vector<std::string> notices;             ///< to be said at the start
-  std::string blindness;                        ///< why CUDA cannot be watched, if that is known already
+  std::string cannot_watch_reason;              ///< why CUDA cannot be watched, if that is known already
 
  private:
   void choose_recording(const command::RunArguments& arguments);

@@ -14,11 +14,11 @@
 #include "tidemark/error_message.hpp"
 
 #include "cli/run/child.hpp"
-#include "cli/run/closing_page.hpp"
 #include "cli/run/earlier_recordings.hpp"
-#include "cli/run/keeping.hpp"
-#include "cli/run/outcomes.hpp"
-#include "cli/run/roster.hpp"
+#include "cli/run/kept_recordings.hpp"
+#include "cli/run/process_registry.hpp"
+#include "cli/run/summary_collector.hpp"
+#include "cli/run/summary_page.hpp"
 #include "cli/subcommands.hpp"
 #include "metrics/server.hpp"
 
@@ -36,12 +36,12 @@ void fill_closed_streams() {
 }
 
 /// False if somebody will not wait.
-bool await_reading(Outcomes& outcomes) {
-  if (outcomes.wait_for(std::chrono::seconds{2})) return true;
-  HeldSignals::take_any_of({SIGINT});  // the Ctrl-C that ended the command may have come twice
+bool await_reading(SummaryCollector& collector) {
+  if (collector.wait_for(std::chrono::seconds{2})) return true;
+  BlockedSignals::take_any_of({SIGINT});  // the Ctrl-C that ended the command may have come twice
   diagnose("reading the recordings; Ctrl-C skips the summary");
-  while (!HeldSignals::take_any_of({SIGINT, SIGTERM, SIGHUP, SIGQUIT})) {
-    if (outcomes.wait_for(std::chrono::milliseconds{50})) return true;
+  while (!BlockedSignals::take_any_of({SIGINT, SIGTERM, SIGHUP, SIGQUIT})) {
+    if (collector.wait_for(std::chrono::milliseconds{50})) return true;
   }
   return false;
 }
@@ -49,15 +49,15 @@ bool await_reading(Outcomes& outcomes) {
 /// Returns the command's wait status.
 int watch(const command::RunArguments& arguments) {
   const Plan plan{arguments};
-  const HeldSignals signals;
+  const BlockedSignals signals;
   EarlierRecordings earlier{plan.record};
   const RunFolder folder;
-  Outcomes outcomes{folder, earlier};
-  const auto roster = std::make_shared<Roster>(
-      folder, [&](run::Handshake process, bool has_ended) { outcomes.add(std::move(process), has_ended); });
+  SummaryCollector collector{folder, earlier};
+  const auto registry = std::make_shared<ProcessRegistry>(
+      folder, [&](run::Handshake process, bool has_ended) { collector.add(std::move(process), has_ended); });
   std::optional<Server> server;
   if (plan.metrics) {
-    server.emplace(*plan.metrics, roster);
+    server.emplace(*plan.metrics, registry);
     if (plan.metrics->port == 0) diagnose(fmt::format("metrics are at http://{}/metrics", server->address().text()));
   }
   for (const std::string& notice : plan.notices) diagnose(notice);
@@ -66,15 +66,15 @@ int watch(const command::RunArguments& arguments) {
 
   // From here on, nothing may cost the command its status.
   try {
-    roster->close();
-    if (!await_reading(outcomes)) {
+    registry->close();
+    if (!await_reading(collector)) {
       folder.remove();
       earlier.announce();
-      _exit(imitate_end(status));
+      _exit(exit_like(status));
     }
-    Tally tally = outcomes.tally();
-    if (!plan.record) keep_recordings(tally, folder);
-    closing_page(tally, plan).print(stderr);
+    RunSummary summary = collector.summary();
+    if (!plan.record) keep_recordings(summary, folder);
+    summary_page(summary, plan).print(stderr);
   } catch (const std::exception& error) {
     diagnose(std::string{"there is no summary: "} + error_message(error));
   }
@@ -89,7 +89,7 @@ namespace tidemark::command {
 ExitStatus run_launcher(const RunArguments& arguments) {
   launcher::fill_closed_streams();
   try {
-    return static_cast<ExitStatus>(launcher::imitate_end(launcher::watch(arguments)));
+    return static_cast<ExitStatus>(launcher::exit_like(launcher::watch(arguments)));
   } catch (const launcher::CannotStart& error) {
     std::fprintf(stderr, "tidemark run: %s\n", error.what());
     return static_cast<ExitStatus>(error.status);

@@ -68,7 +68,7 @@ fs::path RunFolder::entry_of(const run::Handshake& member) const {
   return path_ / fmt::format("{}{}", member.process, run::member_extension);
 }
 
-void RunFolder::list(const run::Handshake& member) const {
+void RunFolder::publish(const run::Handshake& member) const {
   // A tool must not find it before it has the rank.
   const fs::path draft = entry_of(member).concat(".draft");
   std::ofstream{draft} << (member.rank ? std::to_string(*member.rank) : "");
@@ -76,7 +76,7 @@ void RunFolder::list(const run::Handshake& member) const {
   fs::rename(draft, entry_of(member), ignored);
 }
 
-void RunFolder::strike_off(const run::Handshake& member) const { unlink(entry_of(member).c_str()); }
+void RunFolder::unpublish(const run::Handshake& member) const { unlink(entry_of(member).c_str()); }
 
 bool RunFolder::holds(const fs::path& file) const {
   std::error_code unknown;

@@ -25,8 +25,8 @@ class RunFolder {
   int socket() const { return socket_.get(); }
 
   /// Lets the tools find a process by the launcher's id, until it is struck off.
-  void list(const run::Handshake& member) const;
-  void strike_off(const run::Handshake& member) const;
+  void publish(const run::Handshake& member) const;
+  void unpublish(const run::Handshake& member) const;
   bool holds(const std::filesystem::path& file) const;
   /// Deletes it if it is in this folder, which frees the name.
   void discard(const std::filesystem::path& recording) const;

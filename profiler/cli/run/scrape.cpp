@@ -13,7 +13,7 @@ using prometheus::MetricType;
 constexpr const char* rank_label = "rank";
 constexpr const char* ordinal_label = "process";
 
-ClientMetric labelled(ClientMetric series, const Share& share) {
+ClientMetric labelled(ClientMetric series, const ProcessMetrics& share) {
   // A program's own labels give way as they do in Prometheus.
   for (ClientMetric::Label& label : series.label) {
     if (label.name == rank_label || label.name == ordinal_label) label.name.insert(0, "exported_");
@@ -23,7 +23,7 @@ ClientMetric labelled(ClientMetric series, const Share& share) {
   return series;
 }
 
-void add_family(run::Metrics& all, const MetricFamily& family, const Share& share) {
+void add_family(run::Metrics& all, const MetricFamily& family, const ProcessMetrics& share) {
   auto merged = std::ranges::find(all, family.name, &MetricFamily::name);
   if (merged == all.end()) merged = all.insert(merged, {.name = family.name, .help = family.help, .type = family.type});
   if (merged->type != family.type) return;
@@ -37,9 +37,9 @@ MetricFamily gauge(const char* name, const char* help, std::size_t value,
 
 }  // namespace
 
-run::Metrics merge(const std::vector<Share>& shares) {
+run::Metrics merge(const std::vector<ProcessMetrics>& shares) {
   run::Metrics all{gauge("tidemark_run_processes", "Processes of the run that are being watched now.", shares.size())};
-  for (const Share& share : shares) {
+  for (const ProcessMetrics& share : shares) {
     add_family(all,
                gauge("tidemark_run_process_up", "1 if the process answered in time, and 0 if its figures are older.",
                      share.is_up ? 1 : 0, {{"pid", std::to_string(share.process)}}),

@@ -11,7 +11,7 @@
 namespace tidemark::launcher {
 
 /// One process's part in a scrape.
-struct Share {
+struct ProcessMetrics {
   std::uint32_t process = 0;
   std::optional<std::uint32_t> rank;
   /// From 1, and different for each running process of one rank. Unlike its id it is used again, so a job that starts
@@ -22,6 +22,6 @@ struct Share {
 };
 
 /// Every process's series, labelled, in one family for each metric; and the launcher's own.
-run::Metrics merge(const std::vector<Share>& shares);
+run::Metrics merge(const std::vector<ProcessMetrics>& shares);
 
 }  // namespace tidemark::launcher

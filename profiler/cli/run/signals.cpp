@@ -31,12 +31,12 @@ struct sigaction act_by_default(int number) {
 }  // namespace
 
 // While SIGCHLD is ignored, exit statuses are thrown away. Any other that is ignored still arrives, being blocked.
-HeldSignals::HeldSignals() : on_child_{act_by_default(SIGCHLD)} {
+BlockedSignals::BlockedSignals() : on_child_{act_by_default(SIGCHLD)} {
   const sigset_t all = all_signals();
   pthread_sigmask(SIG_SETMASK, &all, &mask_);
 }
 
-siginfo_t HeldSignals::take() {
+siginfo_t BlockedSignals::take() {
   const sigset_t all = all_signals();
   siginfo_t signal{};
   while (sigwaitinfo(&all, &signal) < 0) {
@@ -44,13 +44,13 @@ siginfo_t HeldSignals::take() {
   return signal;
 }
 
-bool HeldSignals::take_any_of(std::initializer_list<int> numbers) {
+bool BlockedSignals::take_any_of(std::initializer_list<int> numbers) {
   const sigset_t wanted = set_of(numbers);
   const timespec at_once{};
   return sigtimedwait(&wanted, nullptr, &at_once) > 0;
 }
 
-void HeldSignals::suffer(int number) {
+void BlockedSignals::raise_default(int number) {
   act_by_default(number);
   std::raise(number);
   const sigset_t only = set_of({number});
@@ -58,15 +58,15 @@ void HeldSignals::suffer(int number) {
   pthread_sigmask(SIG_BLOCK, &only, nullptr);
 }
 
-void HeldSignals::restore() const noexcept {
+void BlockedSignals::restore() const noexcept {
   sigaction(SIGCHLD, &on_child_, nullptr);
   pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
 }
 
-int imitate_end(int wait_status) {
+int exit_like(int wait_status) {
   if (WIFEXITED(wait_status)) return WEXITSTATUS(wait_status);
   prctl(PR_SET_DUMPABLE, 0);  // a core of the launcher could take the place of the command's
-  HeldSignals::suffer(WTERMSIG(wait_status));
+  BlockedSignals::raise_default(WTERMSIG(wait_status));
   return 128 + WTERMSIG(wait_status);  // a container's first process cannot kill itself
 }
 

@@ -50,7 +50,7 @@ void redraw_in_place(Watch& watch) {
   Terminal terminal;
   for (bool stale = true; !watch.program_has_gone();) {
     if (stale) Terminal::draw(watch.frame().screen(watch.processes(), Terminal::size()));
-    const Terminal::Wake wake = terminal.wait_until(watch.next_glance());
+    const Terminal::Wake wake = terminal.wait_until(watch.next_poll());
     if (wake == Terminal::Wake::quit) return;
     if (wake == Terminal::Wake::next) watch.step(1);
     if (wake == Terminal::Wake::previous) watch.step(-1);
@@ -63,7 +63,7 @@ void print_frames(Watch& watch) {
   while (!watch.program_has_gone()) {
     print_frame(watch);
     fmt::print("\n");
-    while (!watch.update()) std::this_thread::sleep_until(watch.next_glance());
+    while (!watch.update()) std::this_thread::sleep_until(watch.next_poll());
   }
 }
 
@@ -75,7 +75,7 @@ void follow(Watch& watch) {
   }
 }
 
-void say_how_it_went(const Source::Status& status) {
+void print_exit_notice(const Source::Status& status) {
   Page page;
   page.line("");
   for (const std::string& problem : status.problems) page.line(problem, Page::Tone::warning);
@@ -108,7 +108,7 @@ ExitStatus run_top(const TopArguments& arguments) {
     for (const Group::Member& member : group.members()) member.source->wait_until_ready();
   }
   if (arguments.once || watch.program_has_gone()) print_frame(watch);
-  if (watch.program_has_gone()) say_how_it_went(watch.status());
+  if (watch.program_has_gone()) print_exit_notice(watch.status());
   return success;
 }
 

@@ -14,7 +14,7 @@ using namespace recording;
 namespace {
 
 /// How soon the program's end is noticed.
-constexpr std::chrono::milliseconds glance{100};
+constexpr std::chrono::milliseconds poll_interval{100};
 constexpr std::ptrdiff_t process_rows = 8;
 
 bool is_live(const Group::Member& member) { return member.source->status().state != Source::State::finished; }
@@ -60,7 +60,7 @@ Watch::Watch(const Group& group, Group::Member first, Clock::duration interval)
   renew();
 }
 
-Watch::Clock::time_point Watch::next_glance() const { return std::min(due_, Clock::now() + glance); }
+Watch::Clock::time_point Watch::next_poll() const { return std::min(due_, Clock::now() + poll_interval); }
 
 bool Watch::update() {
   if (Clock::now() < due_ && !is_finished()) return false;

@@ -26,7 +26,7 @@ class Watch {
   recording::Source::Status status() const { return shown_.source->status(); }
   /// All of it. If so, the frame is its last.
   bool program_has_gone() const { return gone_; }
-  Clock::time_point next_glance() const;
+  Clock::time_point next_poll() const;
 
   /// Returns whether there is a new frame.
   bool update();

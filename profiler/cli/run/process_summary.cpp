@@ -1,4 +1,4 @@
-#include "cli/run/outcome.hpp"
+#include "cli/run/process_summary.hpp"
 
 #include <algorithm>
 #include <exception>
@@ -19,13 +19,13 @@ constexpr std::size_t named_holders = 4;
 /// The rest of a recording is read from the file again, if it is needed.
 constexpr std::size_t bytes_in_memory = 16_MiB;
 
-using Holders = std::vector<Outcome::Holder>;
+using Holders = std::vector<ProcessSummary::Holder>;
 
 Holders largest_of(Holders holders) {
-  std::ranges::stable_sort(holders, std::greater{}, &Outcome::Holder::bytes);
+  std::ranges::stable_sort(holders, std::greater{}, &ProcessSummary::Holder::bytes);
   if (holders.size() <= named_holders + 1) return holders;
 
-  Outcome::Holder rest{command::counted(holders.size() - named_holders, "other")};
+  ProcessSummary::Holder rest{command::counted(holders.size() - named_holders, "other")};
   for (; holders.size() > named_holders; holders.pop_back()) rest.bytes += holders.back().bytes;
   holders.push_back(std::move(rest));
   return holders;
@@ -49,11 +49,11 @@ Holders by_label(const std::vector<recording::Owner>& owners) {
   return largest_of(std::move(holders));
 }
 
-Outcome::Peak peak_of(const recording::Report& report, const recording::OwnedPeak& peak) {
-  Outcome::Peak result{.device = peak.device,
-                       .bytes = peak.bytes,
-                       .libraries = by_library(report, peak.device),
-                       .is_recorded = peak.bytes == peak.recorded.requested};
+ProcessSummary::Peak peak_of(const recording::Report& report, const recording::OwnedPeak& peak) {
+  ProcessSummary::Peak result{.device = peak.device,
+                              .bytes = peak.bytes,
+                              .libraries = by_library(report, peak.device),
+                              .is_recorded = peak.bytes == peak.recorded.requested};
   const auto is_drivers = [&](recording::HeapId heap) {
     return report.end->heaps()[static_cast<std::size_t>(heap) - 1].heap.from_driver;
   };
@@ -74,7 +74,8 @@ std::string caveat_of(const recording::Report& report, bool has_ended) {
 
 }  // namespace
 
-Outcome::Outcome(run::Handshake handshake, bool has_ended) : process{std::move(handshake)}, caveat{"not recorded"} {
+ProcessSummary::ProcessSummary(run::Handshake handshake, bool has_ended)
+    : process{std::move(handshake)}, caveat{"not recorded"} {
   if (process.recording.empty()) return;
   try {
     const auto report = recording::Report::read(process.recording, bytes_in_memory);

@@ -11,24 +11,24 @@
 
 #include "cli/run/earlier_recordings.hpp"
 #include "cli/run/run_folder.hpp"
-#include "cli/run/tally.hpp"
+#include "cli/run/run_summary.hpp"
 
 namespace tidemark::launcher {
 
 /// Reads each process's recording as it ends, on threads of its own, and discards the temporary ones that the
 /// tally has no use for, and the earlier ones that they supersede. Thread-safe.
-class Outcomes {
+class SummaryCollector {
  public:
-  Outcomes(const RunFolder& folder, EarlierRecordings& earlier);
+  SummaryCollector(const RunFolder& folder, EarlierRecordings& earlier);
 
   void add(run::Handshake process, bool has_ended);
   /// Whether all have been read by then.
   bool wait_for(std::chrono::milliseconds time);
-  Tally tally();
+  RunSummary summary();
 
  private:
   void read(const std::stop_token& stop);
-  void take_in(const run::Handshake& process, bool has_ended);
+  void summarise(const run::Handshake& process, bool has_ended);
 
   const RunFolder& folder_;
   EarlierRecordings& earlier_;
@@ -36,7 +36,7 @@ class Outcomes {
   std::condition_variable_any changed_;
   std::deque<std::pair<run::Handshake, bool>> waiting_;
   std::size_t unread_ = 0;  ///< waiting, or being read
-  Tally tally_;
+  RunSummary summary_;
   std::vector<std::jthread> readers_;  ///< last, so that they have ended before the rest goes
 };
 

@@ -1,4 +1,4 @@
-#include "cli/run/witness.hpp"
+#include "cli/run/group_signal_probe.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -12,42 +12,41 @@ namespace tidemark::launcher {
 namespace {
 
 /// A group's members are signalled one after another.
-constexpr timespec patience_with_signal{.tv_nsec = 20'000'000};
+constexpr timespec signal_timeout{.tv_nsec = 20'000'000};
 
 /// If `pkill tidemark` or `pkill -f` found the witness too, the signal would pass for the group's and be lost.
-void shed_name(std::span<char*> words) {
+void hide_process_name(std::span<char*> words) {
   prctl(PR_SET_NAME, "signal-witness");
   std::fill(program_invocation_name, words.back() + std::strlen(words.back()), '\0');
 }
 
-[[noreturn]] void testify(const Channel& launcher) {
+[[noreturn]] void answer_queries(const Channel& launcher) {
   while (const std::optional<siginfo_t> asked = launcher.receive<siginfo_t>()) {
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, asked->si_signo);
     siginfo_t had{};
-    launcher.send(TEMP_FAILURE_RETRY(sigtimedwait(&only, &had, &patience_with_signal)) > 0 &&
-                  had.si_pid == asked->si_pid);
+    launcher.send(TEMP_FAILURE_RETRY(sigtimedwait(&only, &had, &signal_timeout)) > 0 && had.si_pid == asked->si_pid);
   }
   _exit(0);
 }
 
 }  // namespace
 
-Witness::Witness(std::span<char*> words) : process_{channel_.fork()} {
+GroupSignalProbe::GroupSignalProbe(std::span<char*> words) : process_{channel_.fork()} {
   if (process_ != 0) return;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(stream);
-  shed_name(words);
-  testify(channel_);
+  hide_process_name(words);
+  answer_queries(channel_);
 }
 
-Witness::~Witness() {
+GroupSignalProbe::~GroupSignalProbe() {
   kill(process_, SIGKILL);
   waitpid(process_, nullptr, 0);
 }
 
-bool Witness::has_had(const siginfo_t& signal) const {
+bool GroupSignalProbe::has_received(const siginfo_t& signal) const {
   channel_.send(signal);
   // The whole group may have been stopped, before the question or since, and only the launcher continued.
   do {

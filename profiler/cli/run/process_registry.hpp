@@ -19,18 +19,18 @@ namespace tidemark::launcher {
 
 /// The run's processes, each from its greeting to its end, which a thread of its own listens for. It reads none of
 /// their events, and asks for their metrics only when it is scraped. Thread-safe.
-class Roster final : public prometheus::Collectable {
+class ProcessRegistry final : public prometheus::Collectable {
  public:
   /// The longest that a scrape waits. It does not wait again for a process that still owes an answer.
-  static constexpr std::chrono::milliseconds patience{500};
+  static constexpr std::chrono::milliseconds timeout{500};
 
   /// Told of every process once: when it ends, or else when the roster closes. It must not block.
-  using Farewell = std::function<void(run::Handshake process, bool has_ended)>;
+  using ExitCallback = std::function<void(run::Handshake process, bool has_ended)>;
 
-  Roster(const RunFolder& folder, Farewell farewell);
-  Roster(const Roster&) = delete;
-  Roster& operator=(const Roster&) = delete;
-  ~Roster() override = default;
+  ProcessRegistry(const RunFolder& folder, ExitCallback exit_callback);
+  ProcessRegistry(const ProcessRegistry&) = delete;
+  ProcessRegistry& operator=(const ProcessRegistry&) = delete;
+  ~ProcessRegistry() override = default;
 
   run::Metrics Collect() const override;
   /// Hears out whoever has called, and sees everybody off.
@@ -45,24 +45,24 @@ class Roster final : public prometheus::Collectable {
     events::Descriptor connection;
     std::string received;
     std::optional<run::Handshake> handshake;
-    Share share;
+    ProcessMetrics share;
     std::optional<Clock::time_point> answer_due;
   };
 
   void listen(const std::stop_token& stop);
-  void wait_for_news();
+  void poll_connections();
   // The rest are called under the lock.
   /// Both return whether more callers may be waiting.
-  bool take_news();
-  bool admit();
-  void drop_silent_callers();
+  bool serve_connections();
+  bool accept_connections();
+  void drop_silent_connections();
   /// False once it has gone.
-  bool hear(Member& member);
-  void welcome(Member& member, run::Handshake handshake);
-  void see_off(const Member& member, bool has_ended);
+  bool receive_from(Member& member);
+  void register_process(Member& member, run::Handshake handshake);
+  void notify_exit(const Member& member, bool has_ended);
 
   const RunFolder& folder_;
-  Farewell farewell_;
+  ExitCallback exit_callback_;
   events::Descriptor wake_;
   bool is_short_of_descriptors_ = false;
 

@@ -12,16 +12,16 @@ namespace tidemark::launcher {
 /// Tells a signal for the launcher alone, which must be passed on, from one for its whole process group, such as a
 /// terminal's Ctrl-C or a shell's `kill %1`, which the command has had already. Nothing in a signal says which it is.
 /// So this keeps one more process in the group, which blocks all signals, and asks whether that has had it too.
-class Witness {
+class GroupSignalProbe {
  public:
   /// All signals must be blocked. `words` are any of main's arguments that end where they do. Throws SystemError.
-  explicit Witness(std::span<char*> words);
-  Witness(const Witness&) = delete;
-  Witness& operator=(const Witness&) = delete;
-  ~Witness();
+  explicit GroupSignalProbe(std::span<char*> words);
+  GroupSignalProbe(const GroupSignalProbe&) = delete;
+  GroupSignalProbe& operator=(const GroupSignalProbe&) = delete;
+  ~GroupSignalProbe();
 
   /// Ask once about every signal.
-  bool has_had(const siginfo_t& signal) const;
+  bool has_received(const siginfo_t& signal) const;
 
  private:
   Channel channel_;

@@ -1,4 +1,4 @@
-#include "cli/run/outcomes.hpp"
+#include "cli/run/summary_collector.hpp"
 
 #include <exception>
 #include <optional>
@@ -14,45 +14,46 @@ constexpr std::size_t reader_count = 4;
 
 }  // namespace
 
-Outcomes::Outcomes(const RunFolder& folder, EarlierRecordings& earlier) : folder_{folder}, earlier_{earlier} {
+SummaryCollector::SummaryCollector(const RunFolder& folder, EarlierRecordings& earlier)
+    : folder_{folder}, earlier_{earlier} {
   while (readers_.size() < reader_count) readers_.emplace_back([this](const std::stop_token& stop) { read(stop); });
 }
 
-void Outcomes::add(run::Handshake process, bool has_ended) {
+void SummaryCollector::add(run::Handshake process, bool has_ended) {
   const std::scoped_lock lock{mutex_};
   waiting_.emplace_back(std::move(process), has_ended);
   ++unread_;
   changed_.notify_all();
 }
 
-bool Outcomes::wait_for(std::chrono::milliseconds time) {
+bool SummaryCollector::wait_for(std::chrono::milliseconds time) {
   std::unique_lock lock{mutex_};
   return changed_.wait_for(lock, time, [this] { return unread_ == 0; });
 }
 
-Tally Outcomes::tally() {
+RunSummary SummaryCollector::summary() {
   const std::scoped_lock lock{mutex_};
-  return tally_;
+  return summary_;
 }
 
-void Outcomes::read(const std::stop_token& stop) {
+void SummaryCollector::read(const std::stop_token& stop) {
   std::unique_lock lock{mutex_};
   while (changed_.wait(lock, stop, [this] { return !waiting_.empty(); })) {
     const auto [process, has_ended] = std::move(waiting_.front());
     waiting_.pop_front();
     lock.unlock();
-    take_in(process, has_ended);
+    summarise(process, has_ended);
     lock.lock();
     --unread_;
     changed_.notify_all();
   }
 }
 
-void Outcomes::take_in(const run::Handshake& process, bool has_ended) {
-  Outcome outcome{process, has_ended};
+void SummaryCollector::summarise(const run::Handshake& process, bool has_ended) {
+  ProcessSummary outcome{process, has_ended};
   if (outcome.has_worked) earlier_.supersede(process.recording);
   std::unique_lock lock{mutex_};
-  const std::optional<run::Handshake> left_out = tally_.add(std::move(outcome));
+  const std::optional<run::Handshake> left_out = summary_.add(std::move(outcome));
   lock.unlock();
   try {
     if (has_ended) clear_up_after(process);

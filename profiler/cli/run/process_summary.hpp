@@ -12,7 +12,7 @@
 namespace tidemark::launcher {
 
 /// The little that the closing summary needs of one process's recording.
-struct Outcome {
+struct ProcessSummary {
   struct Holder {
     std::string name;
     std::uint64_t bytes = 0;
@@ -29,7 +29,7 @@ struct Outcome {
   };
 
   /// A recording that cannot be read gives a `caveat`, and no exception.
-  Outcome(run::Handshake handshake, bool has_ended);
+  ProcessSummary(run::Handshake handshake, bool has_ended);
 
   std::uint64_t highest_peak() const { return peaks.empty() ? 0 : peaks.front().bytes; }
   /// Whether it is known to have allocated nothing and run no kernel.

@@ -5,18 +5,18 @@
 #include <vector>
 
 #include "cli/run/merged.hpp"
-#include "cli/run/outcome.hpp"
+#include "cli/run/process_summary.hpp"
 
 namespace tidemark::launcher {
 
 /// What a run's processes have come to. Its size is bounded, however many there were.
-struct Tally {
+struct RunSummary {
   static constexpr std::size_t most_kept = 8;
 
   /// Returns the process, this or an earlier one, that now has no place among the fullest.
-  std::optional<run::Handshake> add(Outcome outcome);
+  std::optional<run::Handshake> add(ProcessSummary outcome);
 
-  std::vector<Outcome> fullest;  ///< of those that are not idle, the highest peak first
+  std::vector<ProcessSummary> fullest;  ///< of those that are not idle, the highest peak first
   MergedFindings findings;
   MergedCaveats caveats;
   std::size_t active = 0;

@@ -1,4 +1,4 @@
-#include "cli/run/roster.hpp"
+#include "cli/run/process_registry.hpp"
 
 #include <algorithm>
 #include <array>
@@ -18,87 +18,87 @@ namespace tidemark::launcher {
 namespace {
 
 /// A process greets as soon as it has connected. Connections that do not must not use up the launcher's descriptors.
-constexpr std::ptrdiff_t max_silent_callers = 256;
-constexpr std::size_t admissions_per_round = 64;
+constexpr std::ptrdiff_t max_silent_connections = 256;
+constexpr std::size_t accepts_per_round = 64;
 
 }  // namespace
 
-Roster::Roster(const RunFolder& folder, Farewell farewell)
+ProcessRegistry::ProcessRegistry(const RunFolder& folder, ExitCallback exit_callback)
     : folder_{folder},
-      farewell_{std::move(farewell)},
+      exit_callback_{std::move(exit_callback)},
       wake_{eventfd(0, EFD_CLOEXEC)},
       thread_{[this](const std::stop_token& stop) { listen(stop); }} {}
 
-void Roster::close() {
+void ProcessRegistry::close() {
   thread_ = {};
   const std::scoped_lock lock{mutex_};
   // Each round frees descriptors for more of those that are waiting.
   do {
-    while (take_news()) {
+    while (serve_connections()) {
     }
-    for (const Member& member : members_) see_off(member, false);
+    for (const Member& member : members_) notify_exit(member, false);
   } while (!std::exchange(members_, {}).empty() && is_short_of_descriptors_);
   answered_.notify_all();
 }
 
-run::Metrics Roster::Collect() const {
+run::Metrics ProcessRegistry::Collect() const {
   std::unique_lock lock{mutex_};
   const Clock::time_point now = Clock::now();
   for (Member& member : members_) {
     if (!member.handshake || member.answer_due) continue;
     send(member.connection.get(), "?", 1, MSG_NOSIGNAL);
-    member.answer_due = now + patience;
+    member.answer_due = now + timeout;
   }
   const auto is_awaited = [&](const Member& member) {
-    return member.answer_due > now && member.answer_due <= now + patience;
+    return member.answer_due > now && member.answer_due <= now + timeout;
   };
-  answered_.wait_until(lock, now + patience, [&] { return std::ranges::none_of(members_, is_awaited); });
+  answered_.wait_until(lock, now + timeout, [&] { return std::ranges::none_of(members_, is_awaited); });
 
-  std::vector<Share> shares;
+  std::vector<ProcessMetrics> shares;
   for (const Member& member : members_) {
     if (!member.handshake) continue;
     // Another scrape may have asked again since.
-    shares.emplace_back(member.share).is_up = !member.answer_due || member.answer_due > now + patience;
+    shares.emplace_back(member.share).is_up = !member.answer_due || member.answer_due > now + timeout;
   }
   lock.unlock();
-  std::ranges::sort(shares, {}, [](const Share& share) { return std::pair{share.rank, share.ordinal}; });
+  std::ranges::sort(shares, {}, [](const ProcessMetrics& share) { return std::pair{share.rank, share.ordinal}; });
   return merge(shares);
 }
 
-void Roster::listen(const std::stop_token& stop) {
+void ProcessRegistry::listen(const std::stop_token& stop) {
   const std::stop_callback wake{stop, [this] { eventfd_write(wake_.get(), 1); }};
   while (!stop.stop_requested()) {
-    wait_for_news();
+    poll_connections();
     const std::scoped_lock lock{mutex_};
-    take_news();
+    serve_connections();
     answered_.notify_all();
   }
 }
 
-void Roster::wait_for_news() {
+void ProcessRegistry::poll_connections() {
   // A caller that cannot be let in would wake this without end. It waits until somebody else has news.
   std::vector<pollfd> interests{{wake_.get(), POLLIN}, {is_short_of_descriptors_ ? -1 : folder_.socket(), POLLIN}};
   for (const Member& member : members_) interests.push_back({member.connection.get(), POLLIN});
   poll(interests.data(), interests.size(), is_short_of_descriptors_ ? 1000 : -1);
 }
 
-bool Roster::take_news() {
-  const bool may_have_more = admit();
+bool ProcessRegistry::serve_connections() {
+  const bool may_have_more = accept_connections();
   // In order of arrival, so that a process's place is free for the one that follows it.
   for (auto member = members_.begin(); member != members_.end();) {
-    if (hear(*member)) {
+    if (receive_from(*member)) {
       ++member;
     } else {
-      see_off(*member, true);
+      notify_exit(*member, true);
       member = members_.erase(member);
     }
   }
-  drop_silent_callers();
+  drop_silent_connections();
   return may_have_more;
 }
 
-bool Roster::admit() {
-  for (std::size_t count = 0; count < admissions_per_round; ++count) {
+bool ProcessRegistry::accept_connections() {
+  for (std::size_t count = 0; count < accepts_per_round; ++count) {
     const int number = accept4(folder_.socket(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
     is_short_of_descriptors_ = number < 0 && errno != EAGAIN;
     if (number < 0) return false;
@@ -107,14 +107,14 @@ bool Roster::admit() {
   return true;
 }
 
-void Roster::drop_silent_callers() {
+void ProcessRegistry::drop_silent_connections() {
   const auto is_silent = [](const Member& member) { return !member.handshake; };
-  for (auto count = std::ranges::count_if(members_, is_silent); count > max_silent_callers; --count) {
+  for (auto count = std::ranges::count_if(members_, is_silent); count > max_silent_connections; --count) {
     members_.erase(std::ranges::find_if(members_, is_silent));
   }
 }
 
-bool Roster::hear(Member& member) {
+bool ProcessRegistry::receive_from(Member& member) {
   std::array<char, 16_KiB> bytes{};
   try {
     for (ssize_t count = 0; (count = recv(member.connection.get(), bytes.data(), bytes.size(), 0)) != 0;) {
@@ -125,7 +125,7 @@ bool Roster::hear(Member& member) {
           member.share.metrics = std::make_shared<run::Metrics>(run::decode_metrics(*message));
           member.answer_due.reset();
         } else {
-          welcome(member, run::decode_handshake(*message));
+          register_process(member, run::decode_handshake(*message));
         }
       }
     }
@@ -135,20 +135,20 @@ bool Roster::hear(Member& member) {
   return false;
 }
 
-void Roster::welcome(Member& member, run::Handshake handshake) {
-  Share share{.process = handshake.process, .rank = handshake.rank, .ordinal = 1};
+void ProcessRegistry::register_process(Member& member, run::Handshake handshake) {
+  ProcessMetrics share{.process = handshake.process, .rank = handshake.rank, .ordinal = 1};
   const auto has_place = [&](const Member& other) {
     return other.share.rank == share.rank && other.share.ordinal == share.ordinal;
   };
   while (std::ranges::any_of(members_, has_place)) ++share.ordinal;
   member.share = std::move(share);
-  folder_.list(member.handshake.emplace(std::move(handshake)));
+  folder_.publish(member.handshake.emplace(std::move(handshake)));
 }
 
-void Roster::see_off(const Member& member, bool has_ended) {
+void ProcessRegistry::notify_exit(const Member& member, bool has_ended) {
   if (!member.handshake) return;
-  folder_.strike_off(*member.handshake);
-  farewell_(*member.handshake, has_ended);
+  folder_.unpublish(*member.handshake);
+  exit_callback_(*member.handshake, has_ended);
 }
 
 }  // namespace tidemark::launcher

@@ -1,4 +1,4 @@
-#include "cli/run/closing_page.hpp"
+#include "cli/run/summary_page.hpp"
 
 #include <algorithm>
 #include <cctype>
@@ -43,8 +43,8 @@ std::string shell_word(std::string_view text) {
 }
 
 /// What the names of all a run's recordings begin and end with.
-struct Family {
-  explicit Family(const std::filesystem::path& record)
+struct RecordingPattern {
+  explicit RecordingPattern(const std::filesystem::path& record)
       : folder{record.parent_path()}, head{record.stem()}, tail{record.extension()} {
     head.erase(std::min(head.find("%p"), head.size()));
     if (tail.find("%p") != std::string::npos) tail.clear();
@@ -74,14 +74,15 @@ void add_fact(Page& page, std::string_view title, std::string_view text, Page::T
   page.line(fmt::format("  {:<14}{}", title, text), tone);
 }
 
-void add_holders(Page& page, std::string_view title, const std::vector<Outcome::Holder>& holders, const char* remark) {
+void add_holders(Page& page, std::string_view title, const std::vector<ProcessSummary::Holder>& holders,
+                 const char* remark) {
   std::vector<std::string> parts;
   parts.reserve(holders.size());
   for (const auto& [name, bytes] : holders) parts.push_back(command::shorten(name, 32) + " " + format_size(bytes));
   if (!parts.empty()) add_fact(page, title, fmt::format("{}{}", fmt::join(parts, ", "), remark));
 }
 
-void add_peak(Page& page, const Outcome::Peak& peak, std::string_view whose) {
+void add_peak(Page& page, const ProcessSummary::Peak& peak, std::string_view whose) {
   add_fact(page, "Peak", fmt::format("{}{} on {}", format_size(peak.bytes), whose, peak.description));
   add_holders(page, "By library", peak.libraries, "");
   add_holders(page, "By label", peak.labels, peak.is_recorded ? "" : ", at the fullest moment on record");
@@ -89,39 +90,41 @@ void add_peak(Page& page, const Outcome::Peak& peak, std::string_view whose) {
 }
 
 /// The fullest few, in order of rank.
-void add_processes(Page& page, const Tally& tally) {
-  std::vector<const Outcome*> shown;
-  shown.reserve(tally.fullest.size());
-  for (const Outcome& outcome : tally.fullest) shown.push_back(&outcome);
-  std::ranges::sort(shown, {}, [](const Outcome* one) { return std::tuple{one->process.rank, one->process.process}; });
+void add_processes(Page& page, const RunSummary& summary) {
+  std::vector<const ProcessSummary*> shown;
+  shown.reserve(summary.fullest.size());
+  for (const ProcessSummary& outcome : summary.fullest) shown.push_back(&outcome);
+  std::ranges::sort(shown, {},
+                    [](const ProcessSummary* one) { return std::tuple{one->process.rank, one->process.process}; });
 
   Table table{.columns = {{"rank"}, {"process"}, {"device", true}, {"peak"}, {"unattributed"}, {"recording", true}}};
-  for (const Outcome* outcome : shown) {
+  for (const ProcessSummary* outcome : shown) {
     const auto& [process, rank, recording] = outcome->process;
-    const Outcome::Peak peak = outcome->peaks.empty() ? Outcome::Peak{.device = "-"} : outcome->peaks.front();
+    const ProcessSummary::Peak peak =
+        outcome->peaks.empty() ? ProcessSummary::Peak{.device = "-"} : outcome->peaks.front();
     table.rows.push_back(
         {{rank ? std::to_string(*rank) : "", std::to_string(process), peak.device,
           outcome->is_read ? format_size(peak.bytes) : "unavailable", command::size_or_unavailable(peak.unattributed),
           std::filesystem::path{recording}.filename().native()}});
   }
-  if (tally.active > shown.size()) {
+  if (summary.active > shown.size()) {
     table.rows.back().notes.push_back(
-        fmt::format("and {} more, none higher", format_count(tally.active - shown.size())));
+        fmt::format("and {} more, none higher", format_count(summary.active - shown.size())));
   }
   page.table(table);
   page.line("");
 }
 
-void add_merged_findings(Page& page, const Tally& tally) {
-  const std::vector<MergedFindings::Entry> entries = tally.findings.entries();
+void add_merged_findings(Page& page, const RunSummary& summary) {
+  const std::vector<MergedFindings::Entry> entries = summary.findings.entries();
   if (entries.empty()) {
-    add_fact(page, "Findings", std::ranges::any_of(tally.fullest, &Outcome::is_read) ? "none" : "unavailable");
+    add_fact(page, "Findings", std::ranges::any_of(summary.fullest, &ProcessSummary::is_read) ? "none" : "unavailable");
     return;
   }
   std::vector<recording::Finding> findings;
   std::ranges::transform(entries, std::back_inserter(findings), &MergedFindings::Entry::finding);
   Table table = command::finding_table(findings);
-  if (tally.active > 1) {
+  if (summary.active > 1) {
     table.columns.push_back({"in", true});
     for (std::size_t row = 0; row < entries.size(); ++row)
       table.rows[row].cells.push_back(entries[row].processes.name());
@@ -131,17 +134,17 @@ void add_merged_findings(Page& page, const Tally& tally) {
   page.line("");
 }
 
-void add_caveats(Page& page, const Tally& tally) {
-  for (const auto& [text, processes] : tally.caveats.entries()) {
+void add_caveats(Page& page, const RunSummary& summary) {
+  for (const auto& [text, processes] : summary.caveats.entries()) {
     add_fact(page, "Note", fmt::format("{}: {}", processes.name(), text), Page::Tone::warning);
   }
 }
 
 /// That of the process with the first finding, or else of the fullest. Empty if there is none.
-std::filesystem::path recording_to_read(const Tally& tally) {
-  const std::vector<MergedFindings::Entry> findings = tally.findings.entries();
+std::filesystem::path recording_to_read(const RunSummary& summary) {
+  const std::vector<MergedFindings::Entry> findings = summary.findings.entries();
   std::filesystem::path chosen;
-  for (const Outcome& outcome : tally.fullest) {
+  for (const ProcessSummary& outcome : summary.fullest) {
     if (outcome.process.recording.empty()) continue;
     const bool has_finding = !findings.empty() && findings.front().processes.first.process == outcome.process.process;
     if (chosen.empty() || has_finding) chosen = outcome.process.recording;
@@ -149,22 +152,22 @@ std::filesystem::path recording_to_read(const Tally& tally) {
   return chosen;
 }
 
-void add_next_steps(Page& page, const Tally& tally, const Plan& plan) {
-  const std::filesystem::path recording = recording_to_read(tally);
+void add_next_steps(Page& page, const RunSummary& summary, const Plan& plan) {
+  const std::filesystem::path recording = recording_to_read(summary);
   if (recording.empty()) return;
 
   const std::string file = shell_word(shown_path(recording));
-  const Family family{plan.record.value_or(recording.parent_path() / RunFolder::recording_name)};
-  if (tally.recordings == 1) {
+  const RecordingPattern family{plan.record.value_or(recording.parent_path() / RunFolder::recording_name)};
+  if (summary.recordings == 1) {
     add_fact(page, "Recorded in", file);
   } else {
-    const std::size_t others = std::max(family.count_files(), tally.recordings) - tally.recordings;
+    const std::size_t others = std::max(family.count_files(), summary.recordings) - summary.recordings;
     add_fact(
         page, "Recorded in",
-        fmt::format("{} files, {}{}", format_count(tally.recordings), family.pattern(),
+        fmt::format("{} files, {}{}", format_count(summary.recordings), family.pattern(),
                     others == 0 ? "" : fmt::format(", which also matches {} not from this run", format_count(others))));
   }
-  add_fact(page, "Next", "tidemark view " + (tally.recordings == 1 ? file : family.pattern()));
+  add_fact(page, "Next", "tidemark view " + (summary.recordings == 1 ? file : family.pattern()));
   add_fact(page, "", "tidemark report " + file);
   if (plan.record) return;
   add_fact(page, "Another time",
@@ -172,38 +175,38 @@ void add_next_steps(Page& page, const Tally& tally, const Plan& plan) {
                        plan.metrics ? "" : ", and --metrics 9464 serves Prometheus"));
 }
 
-std::string why_nothing(const Tally& tally, const Plan& plan) {
-  if (!plan.blindness.empty()) return plan.blindness;
+std::string why_nothing(const RunSummary& summary, const Plan& plan) {
+  if (!plan.cannot_watch_reason.empty()) return plan.cannot_watch_reason;
   // A process that could not have CUPTI has said so itself, and its recording is like an idle one's.
-  return tally.idle > 0 ? "the command allocated no GPU memory, or CUPTI was unavailable"
-                        : "the command did not use CUDA, or there is no GPU";
+  return summary.idle > 0 ? "the command allocated no GPU memory, or CUPTI was unavailable"
+                          : "the command did not use CUDA, or there is no GPU";
 }
 
 }  // namespace
 
-Page closing_page(const Tally& tally, const Plan& plan) {
+Page summary_page(const RunSummary& summary, const Plan& plan) {
   Page page;
-  if (tally.active == 0) {
-    page.line("tidemark: nothing was seen: " + why_nothing(tally, plan));
+  if (summary.active == 0) {
+    page.line("tidemark: nothing was seen: " + why_nothing(summary, plan));
     return page;
   }
 
-  const Outcome& fullest = tally.fullest.front();
-  if (tally.active == 1) {
+  const ProcessSummary& fullest = summary.fullest.front();
+  if (summary.active == 1) {
     page.line("tidemark: " + (fullest.is_read ? fullest.program : name_of(fullest.process)), Page::Tone::strong);
-    for (const Outcome::Peak& peak : fullest.peaks) add_peak(page, peak, "");
+    for (const ProcessSummary::Peak& peak : fullest.peaks) add_peak(page, peak, "");
   } else {
-    page.line(fmt::format("tidemark: {} processes", format_count(tally.active)), Page::Tone::strong);
-    add_processes(page, tally);
+    page.line(fmt::format("tidemark: {} processes", format_count(summary.active)), Page::Tone::strong);
+    add_processes(page, summary);
     if (!fullest.peaks.empty()) add_peak(page, fullest.peaks.front(), " in " + name_of(fullest.process));
   }
   if (fullest.peaks.empty()) add_fact(page, "Peak", fullest.is_read ? "no device memory was allocated" : "unavailable");
   if (!fullest.kernels.empty()) {
-    add_fact(page, "Kernels", (tally.active > 1 ? "in " + name_of(fullest.process) + ", " : "") + fullest.kernels);
+    add_fact(page, "Kernels", (summary.active > 1 ? "in " + name_of(fullest.process) + ", " : "") + fullest.kernels);
   }
-  add_merged_findings(page, tally);
-  add_caveats(page, tally);
-  add_next_steps(page, tally, plan);
+  add_merged_findings(page, summary);
+  add_caveats(page, summary);
+  add_next_steps(page, summary, plan);
   return page;
 }
 

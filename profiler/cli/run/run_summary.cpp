@@ -1,4 +1,4 @@
-#include "cli/run/tally.hpp"
+#include "cli/run/run_summary.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -6,14 +6,15 @@
 
 namespace tidemark::launcher {
 
-std::optional<run::Handshake> Tally::add(Outcome outcome) {
+std::optional<run::Handshake> RunSummary::add(ProcessSummary outcome) {
   if (!outcome.process.recording.empty()) ++recordings;
   ++(outcome.is_idle() ? idle : active);
   if (outcome.is_idle()) return std::move(outcome.process);
 
   for (const recording::Finding& finding : outcome.findings) findings.add(finding, outcome.process);
   if (!outcome.caveat.empty()) caveats.add(outcome.caveat, outcome.process);
-  const auto place = std::ranges::upper_bound(fullest, outcome.highest_peak(), std::greater{}, &Outcome::highest_peak);
+  const auto place =
+      std::ranges::upper_bound(fullest, outcome.highest_peak(), std::greater{}, &ProcessSummary::highest_peak);
   fullest.insert(place, std::move(outcome));
   if (fullest.size() <= most_kept) return std::nullopt;
   run::Handshake least = std::move(fullest.back().process);

@@ -1,4 +1,4 @@
-#include "cli/run/keeping.hpp"
+#include "cli/run/kept_recordings.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -45,15 +45,15 @@ void make_room(const fs::path& parent) {
 
 }  // namespace
 
-void keep_recordings(Tally& tally, const RunFolder& folder) {
-  if (tally.fullest.empty()) return;
+void keep_recordings(RunSummary& summary, const RunFolder& folder) {
+  if (summary.fullest.empty()) return;
   const fs::path parent = folder.path().parent_path();
   make_room(parent);
   std::string home = (parent / kept_stem).concat(".XXXXXX");
   const bool has_home = mkdtemp(home.data()) != nullptr;
 
-  tally.recordings = 0;
-  for (Outcome& outcome : tally.fullest) {
+  summary.recordings = 0;
+  for (ProcessSummary& outcome : summary.fullest) {
     const fs::path from = std::exchange(outcome.process.recording, {});
     if (!has_home || !outcome.is_read || !folder.holds(from)) continue;
     const fs::path to = home / from.filename();
@@ -61,7 +61,7 @@ void keep_recordings(Tally& tally, const RunFolder& folder) {
     fs::rename(from, to, failure);
     if (failure) continue;
     outcome.process.recording = to;
-    ++tally.recordings;
+    ++summary.recordings;
   }
 }
 
