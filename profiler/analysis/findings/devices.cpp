@@ -10,29 +10,29 @@
 namespace tidemark::recording {
 namespace {
 
-void add_heap(DeviceLedger& ledger, const HeapFigures& heap) {
-  if (heap.peak_reserved > 0 || heap.peak_requested > 0) ledger.heaps.push_back(heap.heap.id);
-  if (heap.heap.from_driver) ledger.is_watched_at_driver = true;
+void add_heap(DeviceMemory& memory, const HeapFigures& heap) {
+  if (heap.peak_reserved > 0 || heap.peak_requested > 0) memory.heaps.push_back(heap.heap.id);
+  if (heap.heap.from_driver) memory.is_watched_at_driver = true;
   if (heap.heap.kind != MemoryKind::device) return;
   for (const auto state :
        {&Ledger::reserved, &Ledger::requested, &Ledger::padding, &Ledger::pending, &Ledger::cached}) {
-    add_to(ledger.bytes.*state, heap.bytes.*state);
+    add_to(memory.bytes.*state, heap.bytes.*state);
   }
 }
 
 /// The driver is read a few times a second, but the heaps are known at every event. What others hold changes more
 /// slowly than what is free, so it is the one that is carried over from the last reading.
-void balance(DeviceLedger& ledger) {
-  if (!ledger.total || !ledger.others) {
-    ledger.others.reset();
+void balance(DeviceMemory& memory) {
+  if (!memory.total || !memory.others) {
+    memory.others.reset();
     return;
   }
-  const std::uint64_t rest = *ledger.total - std::min(ledger.bytes.reserved, *ledger.total);
-  ledger.others = std::min(*ledger.others, rest);
-  ledger.free = rest - *ledger.others;
-  if (!ledger.unattributed) return;
-  ledger.unattributed = std::min(*ledger.unattributed, *ledger.others);
-  *ledger.others -= *ledger.unattributed;
+  const std::uint64_t rest = *memory.total - std::min(memory.bytes.reserved, *memory.total);
+  memory.others = std::min(*memory.others, rest);
+  memory.free = rest - *memory.others;
+  if (!memory.unattributed) return;
+  memory.unattributed = std::min(*memory.unattributed, *memory.others);
+  *memory.others -= *memory.unattributed;
 }
 
 }  // namespace
@@ -57,8 +57,8 @@ HeapId main_heap(const HeapModel& model) {
   return best == heaps.end() ? HeapId{} : best->heap.id;
 }
 
-std::vector<DeviceLedger> device_ledgers(const HeapModel& model) {
-  std::map<std::string, DeviceLedger> by_device;
+std::vector<DeviceMemory> device_memory(const HeapModel& model) {
+  std::map<std::string, DeviceMemory> by_device;
   for (const DeviceFigures& read : device_readings(model)) {
     by_device[read.device] = {.model = read.model,
                               .total = read.capacity,
@@ -68,13 +68,13 @@ std::vector<DeviceLedger> device_ledgers(const HeapModel& model) {
   }
   for (const HeapFigures& heap : model.heaps()) add_heap(by_device[std::string{model.text(heap.heap.device)}], heap);
 
-  std::vector<DeviceLedger> ledgers;
-  for (auto& [device, ledger] : by_device) {
-    ledger.device = device;
-    balance(ledger);
-    ledgers.push_back(std::move(ledger));
+  std::vector<DeviceMemory> devices;
+  for (auto& [device, memory] : by_device) {
+    memory.device = device;
+    balance(memory);
+    devices.push_back(std::move(memory));
   }
-  return ledgers;
+  return devices;
 }
 
 }  // namespace tidemark::recording

@@ -16,7 +16,7 @@ Summary::Summary(const History& history, std::shared_ptr<const HeapModel> latest
       ooms{oom_count(*end)},
       spilled_bytes{process_figures(*end).spilled_bytes},
       ledger_stopped{process_figures(*end).ledger_stopped},
-      devices{device_ledgers(*end)},
+      devices{device_memory(*end)},
       libraries{recording::libraries(*end)},
       copies{driver_copies(*end)},
       pageable_copies{recording::pageable_copies(*end)},

@@ -4,8 +4,8 @@ target_sources(tidemark_reading PRIVATE
   group.cpp
   heap_track.cpp
   history.cpp
+  ingester.cpp
   input.cpp
-  intake.cpp
   label_shares.cpp
   memory_cost.cpp
   module_file.cpp

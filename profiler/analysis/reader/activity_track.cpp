@@ -29,7 +29,7 @@ void ActivityTrack::add_from(const ActivityTrack& other, Interval interval, Time
   }
 }
 
-std::size_t ActivityTrack::thin(Time cell_width) {
+std::size_t ActivityTrack::downsample(Time cell_width) {
   const ActivityTrack finer = std::exchange(*this, ActivityTrack{origin_, cell_width});
   add_from(finer, {-max_time, max_time});
   return marks_.size();

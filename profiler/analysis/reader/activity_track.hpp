@@ -20,7 +20,7 @@ class ActivityTrack {
   void add_from(const ActivityTrack& other, Interval interval, Time after = Time::min());
 
   /// Returns how many marks are left.
-  std::size_t thin(Time cell_width);
+  std::size_t downsample(Time cell_width);
   void forget_before(Time time);
 
   const std::vector<ActivityMark>& marks() const noexcept { return marks_; }

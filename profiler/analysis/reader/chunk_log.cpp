@@ -8,40 +8,40 @@
 namespace tidemark::recording {
 namespace {
 
-std::size_t memory_of(const Piece& piece) {
-  std::size_t bytes = sizeof piece;
-  for (const Piece::Part& part : piece.parts) bytes += sizeof part + part.chunk.bytes.size();
+std::size_t memory_of(const LogEntry& entry) {
+  std::size_t bytes = sizeof entry;
+  for (const LogEntry::Part& part : entry.parts) bytes += sizeof part + part.chunk.bytes.size();
   return bytes;
 }
 
 }  // namespace
 
-Piece::Part ChunkLog::store(Chunk chunk, History::Reload reload) const {
+LogEntry::Part ChunkLog::store(Chunk chunk, History::Reload reload) const {
   if (reload && bytes_ + chunk.bytes.size() > max_bytes_) std::string{}.swap(chunk.bytes);
   return {std::move(chunk), std::move(reload)};
 }
 
-bool ChunkLog::add(Piece piece) {
-  piece.serial = next_serial_++;
-  piece.events_before = event_count_;
-  event_count_ += piece.event_count;
-  if (piece.role != Piece::Role::events) checkpoints_.push_back({piece.when.begin, piece.serial});
-  bytes_ += memory_of(piece);
-  const bool may_forget = !piece.parts.front().reload;
-  pieces_.push_back(std::make_shared<const Piece>(std::move(piece)));
+bool ChunkLog::add(LogEntry entry) {
+  entry.serial = next_serial_++;
+  entry.events_before = event_count_;
+  event_count_ += entry.event_count;
+  if (entry.role != LogEntry::Role::events) checkpoints_.push_back({entry.when.begin, entry.serial});
+  bytes_ += memory_of(entry);
+  const bool may_forget = !entry.parts.front().reload;
+  entries_.push_back(std::make_shared<const LogEntry>(std::move(entry)));
 
-  const std::uint64_t oldest = pieces_.front()->serial;
+  const std::uint64_t oldest = entries_.front()->serial;
   while (may_forget && bytes_ > max_bytes_ && checkpoints_.size() > 1) {
     checkpoints_.pop_front();
-    for (; pieces_.front()->serial != checkpoints_.front().serial; pieces_.pop_front()) {
-      bytes_ -= memory_of(*pieces_.front());
+    for (; entries_.front()->serial != checkpoints_.front().serial; entries_.pop_front()) {
+      bytes_ -= memory_of(*entries_.front());
     }
   }
-  return pieces_.front()->serial != oldest;
+  return entries_.front()->serial != oldest;
 }
 
 Interval ChunkLog::extent() const noexcept {
-  return pieces_.empty() ? Interval{} : Interval{pieces_.front()->when.begin, pieces_.back()->when.end};
+  return entries_.empty() ? Interval{} : Interval{entries_.front()->when.begin, entries_.back()->when.end};
 }
 
 std::uint64_t ChunkLog::checkpoint_for(Time time) const noexcept {
@@ -51,21 +51,21 @@ std::uint64_t ChunkLog::checkpoint_for(Time time) const noexcept {
 }
 
 std::size_t ChunkLog::first_after(Time time) const noexcept {
-  const auto later = std::ranges::upper_bound(pieces_, time, {}, [](const auto& piece) { return piece->when.begin; });
-  return static_cast<std::size_t>(later - pieces_.begin());
+  const auto later = std::ranges::upper_bound(entries_, time, {}, [](const auto& entry) { return entry->when.begin; });
+  return static_cast<std::size_t>(later - entries_.begin());
 }
 
-Pieces ChunkLog::pieces(std::uint64_t from, Time until) const {
-  if (pieces_.empty() || from < pieces_.front()->serial || from >= next_serial_) return {};
-  const std::size_t first = from - pieces_.front()->serial;
+LogEntries ChunkLog::entries(std::uint64_t from, Time until) const {
+  if (entries_.empty() || from < entries_.front()->serial || from >= next_serial_) return {};
+  const std::size_t first = from - entries_.front()->serial;
   const std::size_t end = std::max(first + 1, first_after(until));
-  return {pieces_.begin() + static_cast<std::ptrdiff_t>(first), pieces_.begin() + static_cast<std::ptrdiff_t>(end)};
+  return {entries_.begin() + static_cast<std::ptrdiff_t>(first), entries_.begin() + static_cast<std::ptrdiff_t>(end)};
 }
 
 std::uint64_t ChunkLog::events_in(Interval interval) const noexcept {
   const auto events_by = [&](Time time) {
     const std::size_t later = first_after(time);
-    return later < pieces_.size() ? pieces_[later]->events_before : event_count_;
+    return later < entries_.size() ? entries_[later]->events_before : event_count_;
   };
   return events_by(interval.end) - events_by(interval.begin);
 }

@@ -11,7 +11,7 @@
 namespace tidemark::recording {
 
 /// One chunk of events, or one whole checkpoint. It never changes once it is in the log.
-struct Piece {
+struct LogEntry {
   enum class Role : std::uint8_t {
     events,
     repeat,   ///< a checkpoint that says nothing new
@@ -32,7 +32,7 @@ struct Piece {
 };
 
 /// Shared, so that they can be played with no lock held while the log grows and forgets.
-using Pieces = std::vector<std::shared_ptr<const Piece>>;
+using LogEntries = std::vector<std::shared_ptr<const LogEntry>>;
 
 /// The pieces of a stream in order, beginning with a checkpoint.
 class ChunkLog {
@@ -40,15 +40,15 @@ class ChunkLog {
   explicit ChunkLog(std::size_t max_bytes) : max_bytes_{max_bytes} {}
 
   /// Drops the chunk's bytes if there is no room for them and they can be reloaded.
-  Piece::Part store(Chunk chunk, History::Reload reload) const;
+  LogEntry::Part store(Chunk chunk, History::Reload reload) const;
   /// Returns whether it has forgotten anything to make room.
-  bool add(Piece piece);
+  bool add(LogEntry entry);
 
   Interval extent() const noexcept;
   /// The serial number of the last checkpoint that is not after `time`, or else of the first.
   std::uint64_t checkpoint_for(Time time) const noexcept;
   /// The piece with that serial number, and the later ones that begin by `until`. None if it is not in the log.
-  Pieces pieces(std::uint64_t from, Time until) const;
+  LogEntries entries(std::uint64_t from, Time until) const;
   /// About how many lie within the interval.
   std::uint64_t events_in(Interval interval) const noexcept;
 
@@ -65,7 +65,7 @@ class ChunkLog {
   std::size_t bytes_ = 0;
   std::uint64_t next_serial_ = 0;
   std::uint64_t event_count_ = 0;
-  std::deque<std::shared_ptr<const Piece>> pieces_;
+  std::deque<std::shared_ptr<const LogEntry>> entries_;
   std::deque<Checkpoint> checkpoints_;
 };
 

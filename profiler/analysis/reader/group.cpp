@@ -111,7 +111,7 @@ struct Group::State {
 
   void follow(const Run& run, const std::stop_token& stop) {
     try {
-      while (!stop.stop_requested() && run.goes_on()) {
+      while (!stop.stop_requested() && run.is_running()) {
         attach_to_newcomers(run);
         forget_oldest();
         std::unique_lock lock{mutex};
@@ -203,7 +203,7 @@ std::optional<std::string> only_run() {
 
 Group::Member first_member(const Group& group, bool is_patient) {
   using namespace std::chrono_literals;
-  std::optional<Group::Member> first = group.await_first(is_patient ? 1s : Input::patience);
+  std::optional<Group::Member> first = group.await_first(is_patient ? 1s : Input::timeout);
   if (!first && !is_patient) throw InvalidInput{"no process of that run is using CUDA yet, or all that do are stopped"};
   if (!first) diagnose("waiting for a process of the run to use CUDA");
   while (!first) first = group.await_first(1h);

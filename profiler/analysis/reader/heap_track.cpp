@@ -44,14 +44,14 @@ void HeapTrack::note_for_peak(Time time, const Ledger& bytes) noexcept {
   if (bytes.requested > peak_.requested) peak_ = {time, bytes.requested};
 }
 
-std::size_t HeapTrack::leave_present(Time time, Grain grain) {
+std::size_t HeapTrack::leave_present(Time time, Resolution resolution) {
   if (!fullest_ || present_.bytes.requested > fullest_->bytes.requested) {
     fullest_ = present_;
     labels_.mark();
     note_for_peak(present_.time, present_.bytes);
   }
   const std::size_t count_before = moments_.size();
-  if (!grain.same_cell(time, present_.time)) {
+  if (!resolution.same_cell(time, present_.time)) {
     close_cell(moments_);
     fullest_.reset();
   }
@@ -65,7 +65,7 @@ void HeapTrack::close_cell(std::vector<Moment>& moments) const {
   moments.push_back({present_.time, present_.bytes, labels_.now()});
 }
 
-std::size_t HeapTrack::thin(Grain grain) {
+std::size_t HeapTrack::downsample(Resolution resolution) {
   auto kept = moments_.begin();
   const auto keep = [&](auto moment) {
     if (moment != kept) *kept = std::move(*moment);
@@ -74,7 +74,7 @@ std::size_t HeapTrack::thin(Grain grain) {
   for (auto first = moments_.begin(); first != moments_.end();) {
     auto fullest = first;
     auto last = first;
-    for (const Time cell = first->time; first != moments_.end() && grain.same_cell(cell, first->time); ++first) {
+    for (const Time cell = first->time; first != moments_.end() && resolution.same_cell(cell, first->time); ++first) {
       if (first->bytes.requested > fullest->bytes.requested) fullest = first;
       last = first;
     }

@@ -20,13 +20,15 @@ class HeapTrack {
 
   /// Comes before the changes of that time. The state that they replace counts only if it has lasted, which those
   /// within a snapshot do not. Returns how many moments that has added.
-  std::size_t advance(Time time, Grain grain) { return time != present_.time ? leave_present(time, grain) : 0; }
+  std::size_t advance(Time time, Resolution resolution) {
+    return time != present_.time ? leave_present(time, resolution) : 0;
+  }
   void set(const Ledger& bytes) noexcept { present_.bytes = bytes; }
   LabelShares& labels() noexcept { return labels_; }
   const LabelShares& labels() const noexcept { return labels_; }
 
   // These return how many moments are left.
-  std::size_t thin(Grain grain);
+  std::size_t downsample(Resolution resolution);
   std::size_t forget_before(Time time);
 
   History::Peak peak() const noexcept;
@@ -44,7 +46,7 @@ class HeapTrack {
     Ledger bytes;
   };
 
-  std::size_t leave_present(Time time, Grain grain);
+  std::size_t leave_present(Time time, Resolution resolution);
   /// Appends what is to be kept of the cell that is being filled.
   void close_cell(std::vector<Moment>& moments) const;
   void note_for_peak(Time time, const Ledger& bytes) noexcept;

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "analysis/reader/fair_mutex.hpp"
-#include "analysis/reader/intake.hpp"
+#include "analysis/reader/ingester.hpp"
 #include "analysis/reader/memory_cost.hpp"
 #include "analysis/reader/player.hpp"
 #include "analysis/reader/steps.hpp"
@@ -23,9 +23,9 @@ constexpr std::uint64_t max_refined_events = 5'000'000;
 
 }  // namespace
 
-/// The locks nest in the order in which they are declared. No chunk is played again under `summary_mutex`.
+/// The locks nest in the order in which they are declared. No chunk is played again under `rollup_mutex`.
 struct History::State {
-  using Part = Grain Tracks::Grains::*;
+  using Part = Resolution Tracks::Resolutions::*;
 
   /// A second summary, of just what somebody has zoomed in on.
   struct Detail {
@@ -34,30 +34,30 @@ struct History::State {
     Tracks tracks;
   };
 
-  explicit State(std::size_t max_bytes) : intake{max_bytes} {}
+  explicit State(std::size_t max_bytes) : ingester{max_bytes} {}
 
   auto read(const auto& look) {
-    const std::scoped_lock lock{summary_mutex};
-    return look(std::as_const(intake));
+    const std::scoped_lock lock{rollup_mutex};
+    return look(std::as_const(ingester));
   }
 
   void change(const auto& act) {
     const std::scoped_lock latest_lock{latest_mutex};
-    const std::scoped_lock summary_lock{summary_mutex};
-    act(intake);
+    const std::scoped_lock summary_lock{rollup_mutex};
+    act(ingester);
   }
 
   ReadLimit limit() {
-    return read([](const Intake& in) { return in.limit(); });
+    return read([](const Ingester& in) { return in.limit(); });
   }
 
   std::shared_ptr<const HeapModel> copy_latest() {
     const std::scoped_lock lock{latest_mutex};
-    if (!latest || latest_revision != intake.revision()) {
+    if (!latest || latest_revision != ingester.revision()) {
       latest = nullptr;  // so that there are not three at once
-      require_room_for_findings(intake.latest(), intake.limit());
-      latest = std::make_shared<const HeapModel>(intake.latest());
-      latest_revision = intake.revision();
+      require_room_for_rows(ingester.latest(), ingester.limit());
+      latest = std::make_shared<const HeapModel>(ingester.latest());
+      latest_revision = ingester.revision();
     }
     return latest;
   }
@@ -66,24 +66,24 @@ struct History::State {
   std::shared_ptr<const HeapModel> rebuild(Time time) {
     const std::scoped_lock lock{moment_mutex};
     if (time == moment_time) return moment.model();
-    bool goes_on = false;
-    const Pieces pieces = read([&](const Intake& in) {
+    bool is_running = false;
+    const LogEntries entries = read([&](const Ingester& in) {
       const std::uint64_t checkpoint = in.log().checkpoint_for(time);
-      goes_on = moment_time < time && moment.next() > checkpoint;
-      return in.log().pieces(goes_on ? moment.next() : checkpoint, time);
+      is_running = moment_time < time && moment.next() > checkpoint;
+      return in.log().entries(is_running ? moment.next() : checkpoint, time);
     });
     moment_time = Time::max();
-    moment = goes_on ? moment.fork() : Player{pieces.front()->serial};
-    moment.play(pieces, time, limit(), {});
-    require_room_for_findings(*moment.model(), limit());
+    moment = is_running ? moment.fork() : Player{entries.front()->serial};
+    moment.play(entries, time, limit(), {});
+    require_room_for_rows(*moment.model(), limit());
     moment_time = time;
     return moment.model();
   }
 
   /// Whether reading the interval's chunks would show much more than the summary does, and soon enough.
-  static bool needs_detail(const Intake& in, Part part, const Steps& steps) {
+  static bool needs_detail(const Ingester& in, Part part, const Steps& steps) {
     const Interval extent = in.log().extent();
-    return !(in.tracks().grains().*part).resolves(steps) && steps.span() <= (extent.end - extent.begin) / 2 &&
+    return !(in.tracks().resolutions().*part).resolves(steps) && steps.span() <= (extent.end - extent.begin) / 2 &&
            in.log().events_in(steps.interval()) <= max_refined_events;
   }
 
@@ -92,22 +92,22 @@ struct History::State {
   const Detail& refine(Part part, const Steps& steps, Time until) {
     const Time begin = steps.interval().begin;
     const bool serves = detail && detail->covers.begin <= begin &&
-                        ((detail->tracks.grains().*part).resolves(steps) ||
+                        ((detail->tracks.resolutions().*part).resolves(steps) ||
                          (detail->covers.end - detail->covers.begin) / 2 <= until - begin);
-    bool goes_on = false;
-    const Pieces pieces = read([&](const Intake& in) {
+    bool is_running = false;
+    const LogEntries entries = read([&](const Ingester& in) {
       const std::uint64_t checkpoint = in.log().checkpoint_for(begin - Time{1});
-      goes_on = serves && detail->player.next() > checkpoint;
-      return in.log().pieces(goes_on ? detail->player.next() : checkpoint, until);
+      is_running = serves && detail->player.next() > checkpoint;
+      return in.log().entries(is_running ? detail->player.next() : checkpoint, until);
     });
 
-    std::span rest{pieces};
-    if (!goes_on) {
+    std::span rest{entries};
+    if (!is_running) {
       detail = std::make_unique<Detail>(
-          Detail{.covers = {begin, begin - Time{1}}, .player = Player{pieces.front()->serial}});
+          Detail{.covers = {begin, begin - Time{1}}, .player = Player{entries.front()->serial}});
       detail->player.play(rest, begin - Time{1}, limit(), {});
       detail->tracks.restart(*detail->player.model());
-      rest = rest.subspan(detail->player.next() - pieces.front()->serial);
+      rest = rest.subspan(detail->player.next() - entries.front()->serial);
     }
     if (until > detail->covers.end && !rest.empty()) {
       detail->player.play(rest, until, limit(), {.tracks = &detail->tracks});
@@ -118,7 +118,7 @@ struct History::State {
 
   /// Asks the summary if that is fine enough, and otherwise the detail.
   auto ask(Part part, const Steps& steps, const auto& question) {
-    auto answer = read([&](const Intake& in) {
+    auto answer = read([&](const Ingester& in) {
       return needs_detail(in, part, steps) ? std::nullopt : std::optional{question(in.tracks())};
     });
     if (answer) return std::move(*answer);
@@ -138,8 +138,8 @@ struct History::State {
   std::shared_ptr<const HeapModel> latest;
   std::uint64_t latest_revision = 0;
 
-  FairMutex summary_mutex;
-  Intake intake;  ///< changed under the last two locks together
+  FairMutex rollup_mutex;
+  Ingester ingester;  ///< changed under the last two locks together
 };
 
 History::History(std::size_t max_bytes) : state_{std::make_unique<State>(max_bytes)} {}
@@ -147,29 +147,29 @@ History::History(std::size_t max_bytes) : state_{std::make_unique<State>(max_byt
 History::~History() = default;
 
 void History::expect_bytes(std::uint64_t count) {
-  state_->change([&](Intake& intake) { intake.expect_bytes(count); });
+  state_->change([&](Ingester& ingester) { ingester.expect_bytes(count); });
 }
 
 void History::append(Chunk chunk, Reload reload) {
-  state_->change([&](Intake& intake) { intake.append(std::move(chunk), std::move(reload)); });
+  state_->change([&](Ingester& ingester) { ingester.append(std::move(chunk), std::move(reload)); });
 }
 
 void History::note_gap() {
-  state_->change([](Intake& intake) { intake.note_gap(); });
+  state_->change([](Ingester& ingester) { ingester.note_gap(); });
 }
 
-std::uint64_t History::revision() const noexcept { return state_->intake.revision(); }
+std::uint64_t History::revision() const noexcept { return state_->ingester.revision(); }
 
-std::uint64_t History::event_count() const noexcept { return state_->intake.event_count(); }
+std::uint64_t History::event_count() const noexcept { return state_->ingester.event_count(); }
 
 Interval History::extent() const {
-  return state_->read([](const Intake& in) { return in.log().extent(); });
+  return state_->read([](const Ingester& in) { return in.log().extent(); });
 }
 
 ReadLimit History::read_limit() const { return state_->limit(); }
 
 std::vector<Interval> History::gaps() const {
-  return state_->read([](const Intake& in) { return in.gaps(); });
+  return state_->read([](const Ingester& in) { return in.gaps(); });
 }
 
 std::shared_ptr<const HeapModel> History::at(Time time) const {
@@ -184,7 +184,7 @@ std::shared_ptr<const HeapModel> History::at(Time time) const {
 }
 
 History::Peak History::peak(HeapId heap) const {
-  return state_->read([&](const Intake& in) {
+  return state_->read([&](const Ingester& in) {
     const Peak found = in.tracks().heap(heap).peak();
     return found.requested != 0 ? found : Peak{.time = in.log().extent().begin};
   });
@@ -193,23 +193,24 @@ History::Peak History::peak(HeapId heap) const {
 MemoryCurve History::memory(HeapId heap, Interval interval, std::size_t steps) const {
   const Steps cut{interval, steps};
   const std::vector<NamedLabel> labels =
-      state_->read([&](const Intake& in) { return in.tracks().heap(heap).labels().greatest(labels_in_a_curve); });
-  return state_->ask(&Tracks::Grains::memory, cut,
+      state_->read([&](const Ingester& in) { return in.tracks().heap(heap).labels().greatest(labels_in_a_curve); });
+  return state_->ask(&Tracks::Resolutions::memory, cut,
                      [&](const Tracks& tracks) { return tracks.heap(heap).curve(cut, labels); });
 }
 
 std::vector<double> History::readings(SeriesId series, Interval interval, std::size_t steps) const {
   const Steps cut{interval, steps};
-  return state_->ask(&Tracks::Grains::readings, cut,
+  return state_->ask(&Tracks::Resolutions::readings, cut,
                      [&](const Tracks& tracks) { return tracks.readings().values(series, cut); });
 }
 
 std::vector<ActivityMark> History::activities(Interval interval, std::size_t steps) const {
   if (steps == 0) return {};
   const Steps cut{interval, steps};
-  const auto part = &Tracks::Grains::activities;
-  const std::optional<Time> cell_width = state_->read([&](const Intake& in) {
-    return State::needs_detail(in, part, cut) ? std::optional{in.tracks().grains().activities.width()} : std::nullopt;
+  const auto part = &Tracks::Resolutions::activities;
+  const std::optional<Time> cell_width = state_->read([&](const Ingester& in) {
+    return State::needs_detail(in, part, cut) ? std::optional{in.tracks().resolutions().activities.width()}
+                                              : std::nullopt;
   });
 
   // An activity is told when it ends. The detail goes on for long enough that any which ends later still, and reaches
@@ -223,22 +224,22 @@ std::vector<ActivityMark> History::activities(Interval interval, std::size_t ste
     result.add_from(detail.tracks.activities(), cut.interval());
     detailed_until = std::max(until, detail.covers.end);
   }
-  state_->read([&](const Intake& in) { result.add_from(in.tracks().activities(), cut.interval(), detailed_until); });
+  state_->read([&](const Ingester& in) { result.add_from(in.tracks().activities(), cut.interval(), detailed_until); });
   return result.marks();
 }
 
 std::vector<WorkMark> History::device_work(Interval interval, std::size_t steps) const {
   if (steps == 0) return {};
   const Steps cut{interval, steps};
-  const auto part = &Tracks::Grains::work;
+  const auto part = &Tracks::Resolutions::work;
 
   // Work is told long after it has ended. The detail has to go on until all that the summary has joined was told.
   std::vector<WorkMark> marks;
   Time until = Time::min();
-  const bool refines = state_->read([&](const Intake& in) {
+  const bool refines = state_->read([&](const Ingester& in) {
     marks = in.tracks().work().marks_in(cut.interval());
     for (const WorkMark& mark : marks) {
-      if (mark.count > 1) until = std::max(until, mark.told);
+      if (mark.count > 1) until = std::max(until, mark.reported_at);
     }
     const Interval wanted{cut.interval().begin, until};
     return wanted.begin <= wanted.end && State::needs_detail(in, part, cut) &&
@@ -247,7 +248,7 @@ std::vector<WorkMark> History::device_work(Interval interval, std::size_t steps)
   if (refines) {
     const std::scoped_lock lock{state_->detail_mutex};
     const State::Detail& detail = state_->refine(part, cut, until);
-    std::erase_if(marks, [&](const WorkMark& mark) { return mark.told <= detail.covers.end; });
+    std::erase_if(marks, [&](const WorkMark& mark) { return mark.reported_at <= detail.covers.end; });
     std::ranges::copy(detail.tracks.work().marks_in(cut.interval()), std::back_inserter(marks));
   }
   return WorkTrack{std::move(marks), cut.width()}.marks();
@@ -255,16 +256,16 @@ std::vector<WorkMark> History::device_work(Interval interval, std::size_t steps)
 
 std::vector<StreamLoad> History::device_streams() const {
   std::vector<StreamLoad> loads;
-  state_->read([&](const Intake& in) {
+  state_->read([&](const Ingester& in) {
     for (const auto& [stream, load] : in.tracks().streams()) loads.push_back(load);
   });
   return loads;
 }
 
 void History::replay(const std::function<void(const Event&, const HeapModel& before)>& visit) const {
-  const Pieces pieces =
-      state_->read([](const Intake& in) { return in.log().pieces(in.log().checkpoint_for(Time::min()), max_time); });
-  Player{}.play(pieces, max_time, state_->limit(), {.visit = visit});
+  const LogEntries entries =
+      state_->read([](const Ingester& in) { return in.log().entries(in.log().checkpoint_for(Time::min()), max_time); });
+  Player{}.play(entries, max_time, state_->limit(), {.visit = visit});
 }
 
 }  // namespace tidemark::recording

@@ -104,8 +104,8 @@ bool Input::is_listening(const std::filesystem::path& socket) {
 }
 
 void Input::await_answer() const {
-  if (!wait_for_bytes(descriptor_.get(), std::chrono::milliseconds{patience}.count())) {
-    throw InvalidInput{fmt::format("the program has not answered in {} s; it may be stopped", patience.count())};
+  if (!wait_for_bytes(descriptor_.get(), std::chrono::milliseconds{timeout}.count())) {
+    throw InvalidInput{fmt::format("the program has not answered in {} s; it may be stopped", timeout.count())};
   }
 }
 

@@ -16,7 +16,7 @@ namespace tidemark::recording {
 class Input {
  public:
   /// How long a program may be silent before its stream has opened.
-  static constexpr std::chrono::seconds patience{5};
+  static constexpr std::chrono::seconds timeout{5};
 
   explicit Input(std::string_view target);
 
@@ -26,7 +26,7 @@ class Input {
 
   /// Waits for some bytes, and gives those that it has put in `buffer`: none at the end.
   std::string_view read(std::span<char> buffer) const;
-  /// Throws if `read` would still have to wait after `patience`.
+  /// Throws if `read` would still have to wait after `timeout`.
   void await_answer() const;
   /// From a file, on any thread. Fewer if the file has shrunk or cannot be read.
   std::string read_at(std::uint64_t offset, std::size_t count) const;

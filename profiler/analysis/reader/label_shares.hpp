@@ -40,9 +40,9 @@ class LabelShares {
   std::vector<NamedLabel> greatest(std::size_t count) const;
 
  private:
-  static constexpr std::size_t max_leaders = 32;
+  static constexpr std::size_t max_top_labels = 32;
 
-  struct Leader {
+  struct TopLabel {
     NamedLabel label;
     std::uint64_t bytes = 0;
     std::uint64_t peak = 0;
@@ -50,14 +50,14 @@ class LabelShares {
     std::uint64_t saved_for = 0;  ///< which mark
   };
 
-  Leader* find(TextId label) noexcept;
-  void set(Leader& leader, std::uint64_t bytes) const noexcept;
-  void challenge(TextId label, std::uint64_t bytes, const HeapModel& model);
+  TopLabel* find(TextId label) noexcept;
+  void set(TopLabel& top, std::uint64_t bytes) const noexcept;
+  void promote_if_larger(TextId label, std::uint64_t bytes, const HeapModel& model);
   std::vector<LabelShare> shares(bool marked) const;
 
-  std::vector<Leader> leaders_;
-  tsl::robin_map<TextId, std::uint64_t> followers_;  ///< only while they hold something
-  std::uint64_t bar_ = 0;                            ///< no leader's peak is lower
+  std::vector<TopLabel> top_labels_;
+  tsl::robin_map<TextId, std::uint64_t> other_labels_;  ///< only while they hold something
+  std::uint64_t threshold_ = 0;                         ///< no leader's peak is lower
   std::uint64_t marks_ = 0;
 };
 

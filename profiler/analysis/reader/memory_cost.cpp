@@ -21,7 +21,7 @@ void require_room_for_model(const HeapModel& model, const ReadLimit& limit) {
   limit.require(model_copies * model.memory_bytes());
 }
 
-void require_room_for_findings(const HeapModel& model, const ReadLimit& limit) {
+void require_room_for_rows(const HeapModel& model, const ReadLimit& limit) {
   std::uint64_t bytes = model_copies * model.memory_bytes();
   const auto add_row = [&](OriginId origin, TextId device) {
     const Site site = site_of(model, origin);

@@ -11,6 +11,6 @@ void require_room_for_model(const HeapModel& model, const ReadLimit& limit);
 
 /// Also counts the rows that reports and screens make of it, each with its own copy of an origin's texts. It takes time
 /// in proportion to the blocks.
-void require_room_for_findings(const HeapModel& model, const ReadLimit& limit);
+void require_room_for_rows(const HeapModel& model, const ReadLimit& limit);
 
 }  // namespace tidemark::recording

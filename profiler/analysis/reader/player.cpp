@@ -24,12 +24,12 @@ void Player::restart(const Listeners& listeners) {
   started_ = true;
 }
 
-bool Player::play_piece(const Piece& piece, Time until, const ReadLimit& limit, const Listeners& listeners) {
+bool Player::play_entry(const LogEntry& entry, Time until, const ReadLimit& limit, const Listeners& listeners) {
   std::uint64_t seen = 0;
   bool visiting = false;
   const auto play_event = [&](const Event& event) {
     const std::uint64_t place = seen++;
-    if (place < played_ || place >= piece.event_count || event.time > until) return;
+    if (place < played_ || place >= entry.event_count || event.time > until) return;
     if (listeners.visit) {
       visiting = true;
       listeners.visit(event, *model_);
@@ -41,7 +41,7 @@ bool Player::play_piece(const Piece& piece, Time until, const ReadLimit& limit, 
   };
 
   try {
-    for (const Piece::Part& part : piece.parts) {
+    for (const LogEntry::Part& part : entry.parts) {
       const std::optional<Chunk> reloaded = part.chunk.bytes.empty() && part.reload ? part.reload() : std::nullopt;
       if (part.chunk.bytes.empty() && !reloaded) return false;
       decode(reloaded ? *reloaded : part.chunk, play_event);
@@ -54,19 +54,19 @@ bool Player::play_piece(const Piece& piece, Time until, const ReadLimit& limit, 
     if (visiting) throw;
     require_room_for_model(*model_, limit);
   }
-  return piece.when.end <= until;
+  return entry.when.end <= until;
 }
 
-void Player::play(std::span<const std::shared_ptr<const Piece>> pieces, Time until, const ReadLimit& limit,
+void Player::play(std::span<const std::shared_ptr<const LogEntry>> entries, Time until, const ReadLimit& limit,
                   const Listeners& listeners) {
-  for (const auto& piece : pieces) {
-    if (started_ && piece->when.begin > until) return;
-    if (piece->role == Piece::Role::events) {
-      if (!play_piece(*piece, until, limit, listeners)) return;
-    } else if (piece->role == Piece::Role::restart || !started_) {
+  for (const auto& entry : entries) {
+    if (started_ && entry->when.begin > until) return;
+    if (entry->role == LogEntry::Role::events) {
+      if (!play_entry(*entry, until, limit, listeners)) return;
+    } else if (entry->role == LogEntry::Role::restart || !started_) {
       restart(listeners);
       played_ = 0;
-      if (!play_piece(*piece, max_time, limit, {.visit = listeners.visit})) return;
+      if (!play_entry(*entry, max_time, limit, {.visit = listeners.visit})) return;
       if (listeners.tracks != nullptr) listeners.tracks->restart(*model_);
     }
     ++next_;

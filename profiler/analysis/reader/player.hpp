@@ -27,9 +27,9 @@ class Player {
   /// One that goes on with a model of its own, and so leaves this one's as it is.
   Player fork() const;
 
-  /// `pieces` begin with `next()`. It plays the first checkpoint whatever its time, and then the events up to `until`.
+  /// `entries` begin with `next()`. It plays the first checkpoint whatever its time, and then the events up to `until`.
   /// Nobody has decoded a repeated checkpoint before, so the limit is checked again.
-  void play(std::span<const std::shared_ptr<const Piece>> pieces, Time until, const ReadLimit& limit,
+  void play(std::span<const std::shared_ptr<const LogEntry>> entries, Time until, const ReadLimit& limit,
             const Listeners& listeners);
 
   std::uint64_t next() const noexcept { return next_; }
@@ -39,7 +39,7 @@ class Player {
  private:
   void restart(const Listeners& listeners);
   /// False if it has stopped short of the piece's end.
-  bool play_piece(const Piece& piece, Time until, const ReadLimit& limit, const Listeners& listeners);
+  bool play_entry(const LogEntry& entry, Time until, const ReadLimit& limit, const Listeners& listeners);
 
   std::shared_ptr<HeapModel> model_ = std::make_shared<HeapModel>();
   bool started_ = false;

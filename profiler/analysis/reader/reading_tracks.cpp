@@ -15,8 +15,8 @@ constexpr double no_reading = std::numeric_limits<double>::quiet_NaN();
 
 }  // namespace
 
-void ReadingTracks::append(std::vector<Point>& track, Point point, Grain grain) {
-  if (!track.empty() && grain.same_cell(track.back().time, point.time)) {
+void ReadingTracks::append(std::vector<Point>& track, Point point, Resolution resolution) {
+  if (!track.empty() && resolution.same_cell(track.back().time, point.time)) {
     track.back() = point;
   } else {
     track.push_back(point);
@@ -24,18 +24,18 @@ void ReadingTracks::append(std::vector<Point>& track, Point point, Grain grain) 
   }
 }
 
-void ReadingTracks::add(SeriesId series, Time time, std::optional<double> value, Grain grain) {
+void ReadingTracks::add(SeriesId series, Time time, std::optional<double> value, Resolution resolution) {
   if (index_of(series) >= tracks_.size()) tracks_.resize(index_of(series) + 1);
   std::vector<Point>& track = tracks_[index_of(series)];
   const double last = track.empty() ? no_reading : track.back().value;
   const bool unchanged = value ? *value == last : std::isnan(last);
-  if (!unchanged) append(track, {time, value.value_or(no_reading)}, grain);
+  if (!unchanged) append(track, {time, value.value_or(no_reading)}, resolution);
 }
 
-std::size_t ReadingTracks::thin(Grain grain) {
+std::size_t ReadingTracks::downsample(Resolution resolution) {
   size_ = 0;
   for (std::vector<Point>& track : tracks_) {
-    for (const Point& point : std::exchange(track, {})) append(track, point, grain);
+    for (const Point& point : std::exchange(track, {})) append(track, point, resolution);
   }
   return size_;
 }

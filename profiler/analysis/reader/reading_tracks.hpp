@@ -14,11 +14,11 @@ namespace tidemark::recording {
 class ReadingTracks {
  public:
   /// The series must be one that a model has accepted.
-  void add(SeriesId series, Time time, std::optional<double> value, Grain grain);
+  void add(SeriesId series, Time time, std::optional<double> value, Resolution resolution);
 
   std::size_t size() const noexcept { return size_; }
   /// Returns the new size.
-  std::size_t thin(Grain grain);
+  std::size_t downsample(Resolution resolution);
   void forget_before(Time time);
 
   std::vector<double> values(SeriesId series, const Steps& steps) const;
@@ -29,7 +29,7 @@ class ReadingTracks {
     double value = 0;  ///< NaN for none
   };
 
-  void append(std::vector<Point>& track, Point point, Grain grain);
+  void append(std::vector<Point>& track, Point point, Resolution resolution);
 
   std::vector<std::vector<Point>> tracks_;
   std::size_t size_ = 0;

@@ -38,7 +38,7 @@ std::filesystem::path entry_in(const Run& run, std::uint32_t process) {
 
 }  // namespace
 
-bool Run::goes_on() const {
+bool Run::is_running() const {
   const std::filesystem::path socket = folder / run::socket_name;
   return is_own_socket(socket) && Input::is_listening(socket);
 }
@@ -63,7 +63,7 @@ std::vector<Run> list_runs() {
     const std::string name = folder.stem();
     if (!name.starts_with(run::folder_prefix)) continue;
     const Run run{parse_process_id(name.substr(run::folder_prefix.size())).value_or(0), folder};
-    if (run.launcher != 0 && run.goes_on()) runs.push_back(run);
+    if (run.launcher != 0 && run.is_running()) runs.push_back(run);
   }
   return runs;
 }

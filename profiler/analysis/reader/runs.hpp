@@ -13,7 +13,7 @@ namespace tidemark::recording {
 
 struct Run {
   /// Whether its launcher is still there.
-  bool goes_on() const;
+  bool is_running() const;
   /// Those that allow attaching, in order of rank and process.
   std::vector<Running> members() const;
 

@@ -203,7 +203,7 @@ void Source::wait_until_ready() const {
     return;
   }
 
-  const auto deadline = std::chrono::steady_clock::now() + Input::patience;
+  const auto deadline = std::chrono::steady_clock::now() + Input::timeout;
   std::uint64_t seen = 0;
   while (reader_->changed.wait_until(lock, deadline, [&] { return finished() || history().revision() != seen; })) {
     if (finished()) return;

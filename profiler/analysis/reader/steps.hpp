@@ -40,19 +40,19 @@ class Steps {
 };
 
 /// Cells of a power of two nanoseconds, within each of which a summary keeps only a little.
-class Grain {
+class Resolution {
  public:
   Time width() const noexcept { return Time{std::int64_t{1} << shift_}; }
   bool same_cell(Time one, Time other) const noexcept { return (one.count() ^ other.count()) >> shift_ == 0; }
   /// At its finest, nothing is lost.
   bool resolves(const Steps& steps) const noexcept { return shift_ == 0 || width() <= steps.width() / 2; }
 
-  /// If `size` is over `budget`, doubles the cells until `thin`, which gives the new size, has made some room.
-  void fit(std::size_t size, std::size_t budget, const auto& thin) {
+  /// If `size` is over `budget`, doubles the cells until `downsample`, which gives the new size, has made some room.
+  void fit(std::size_t size, std::size_t budget, const auto& downsample) {
     if (size <= budget) return;
     while (size > budget / 4 * 3 && shift_ < coarsest) {
       ++shift_;
-      size = thin();
+      size = downsample();
     }
   }
 

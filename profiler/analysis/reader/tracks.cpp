@@ -13,12 +13,12 @@ LabelShares& Tracks::update(HeapId id, const HeapModel& model) {
   while (heaps_.size() <= place) heaps_.emplace_back(now);
 
   HeapTrack& track = heaps_[place];
-  moment_count_ += track.advance(now, grains_.memory);
+  moment_count_ += track.advance(now, resolutions_.memory);
   const std::span<const HeapFigures> figures = model.heaps();
   track.set(place < figures.size() ? figures[place].bytes : Ledger{});
-  grains_.memory.fit(moment_count_, moment_budget, [&] {
+  resolutions_.memory.fit(moment_count_, moment_budget, [&] {
     moment_count_ = 0;
-    for (HeapTrack& each : heaps_) moment_count_ += each.thin(grains_.memory);
+    for (HeapTrack& each : heaps_) moment_count_ += each.downsample(resolutions_.memory);
     return moment_count_;
   });
   return track.labels();
@@ -32,8 +32,8 @@ void Tracks::replace_block(const Allocated& added, HeapModel::Released released,
 
 void Tracks::add_activity(const Activity& activity, Time end) {
   activities_.add({.when = {end - activity.duration, end}, .first = activity, .count = 1, .bytes = activity.bytes});
-  grains_.activities.fit(activities_.marks().size(), mark_budget,
-                         [&] { return activities_.thin(grains_.activities.width()); });
+  resolutions_.activities.fit(activities_.marks().size(), mark_budget,
+                              [&] { return activities_.downsample(resolutions_.activities.width()); });
 }
 
 void Tracks::add_work(const DeviceWork& work, const HeapModel& model) {
@@ -46,13 +46,14 @@ void Tracks::add_work(const DeviceWork& work, const HeapModel& model) {
 
   const Time end = model.time() - work.ago;
   work_.add({{end - work.duration, end}, stream, work, 1, work.duration, model.time()});
-  grains_.work.fit(work_.marks().size(), mark_budget, [&] { return work_.thin(grains_.work.width()); });
+  resolutions_.work.fit(work_.marks().size(), mark_budget, [&] { return work_.downsample(resolutions_.work.width()); });
 }
 
 void Tracks::add_reading(SeriesId series, const HeapModel& model) {
   series_count_ = std::max(series_count_, index_of(series) + 1);
-  readings_.add(series, model.time(), model.value(series), grains_.readings);
-  grains_.readings.fit(readings_.size(), point_budget, [&] { return readings_.thin(grains_.readings); });
+  readings_.add(series, model.time(), model.value(series), resolutions_.readings);
+  resolutions_.readings.fit(readings_.size(), point_budget,
+                            [&] { return readings_.downsample(resolutions_.readings); });
 }
 
 void Tracks::add(const Event& event, HeapModel::Released released, const HeapModel& model) {

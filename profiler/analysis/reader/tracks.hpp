@@ -19,11 +19,11 @@ namespace tidemark::recording {
 /// whenever it has outgrown its budget, so the whole stays under 120 MiB.
 class Tracks {
  public:
-  struct Grains {
-    Grain memory;
-    Grain activities;
-    Grain readings;
-    Grain work;
+  struct Resolutions {
+    Resolution memory;
+    Resolution activities;
+    Resolution readings;
+    Resolution work;
   };
 
   /// Goes on from the model's state, whatever came before.
@@ -32,7 +32,7 @@ class Tracks {
   void add(const Event& event, HeapModel::Released released, const HeapModel& model);
   void forget_before(Time time);
 
-  const Grains& grains() const noexcept { return grains_; }
+  const Resolutions& resolutions() const noexcept { return resolutions_; }
   /// Empty for one of which it knows nothing.
   const HeapTrack& heap(HeapId id) const;
   const ActivityTrack& activities() const noexcept { return activities_; }
@@ -52,7 +52,7 @@ class Tracks {
   void add_work(const DeviceWork& work, const HeapModel& model);
   void add_reading(SeriesId series, const HeapModel& model);
 
-  Grains grains_;
+  Resolutions resolutions_;
   std::vector<HeapTrack> heaps_;
   std::size_t moment_count_ = 0;
   ActivityTrack activities_;

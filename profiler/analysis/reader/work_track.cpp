@@ -24,10 +24,10 @@ void WorkTrack::add(const WorkMark& mark) {
   if (mark.longest.duration > joined.longest.duration) joined.longest = mark.longest;
   joined.count += mark.count;
   joined.busy = std::min(std::min(joined.busy, max_time) + std::min(mark.busy, max_time), max_time);
-  joined.told = std::max(joined.told, mark.told);
+  joined.reported_at = std::max(joined.reported_at, mark.reported_at);
 }
 
-std::size_t WorkTrack::thin(Time cell_width) {
+std::size_t WorkTrack::downsample(Time cell_width) {
   *this = WorkTrack{std::move(marks_), cell_width};
   return marks_.size();
 }

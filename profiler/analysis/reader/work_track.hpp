@@ -19,7 +19,7 @@ class WorkTrack {
   void add(const WorkMark& mark);
 
   /// Returns how many marks are left.
-  std::size_t thin(Time cell_width);
+  std::size_t downsample(Time cell_width);
   void forget_before(Time time);
 
   const std::vector<WorkMark>& marks() const noexcept { return marks_; }

@@ -17,7 +17,7 @@ Table library_table(const Report& report) {
     table.rows.push_back({{row.library, row.device + " " + row.kind, format_size(row.reserved),
                            format_count(row.reserved), format_size(row.peak), format_count(row.allocations)}});
   }
-  for (const DeviceLedger& device : report.devices) {
+  for (const DeviceMemory& device : report.devices) {
     if (!device.is_watched_at_driver) continue;
     table.rows.push_back({{"(unattributed)", device.device + " device", size_or_unavailable(device.unattributed),
                            device.unattributed ? format_count(*device.unattributed) : "", "", ""}});

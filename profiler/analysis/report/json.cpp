@@ -42,7 +42,7 @@ Json list_by_site(const Rows& rows, const More& more) {
 
 Json devices_json(const Report& report) {
   Json list = Json::array();
-  for (const DeviceLedger& device : report.devices) {
+  for (const DeviceMemory& device : report.devices) {
     list.push_back({{"device", device.device},
                     {"model", device.model.empty() ? Json{} : Json(device.model)},
                     {"total_bytes", or_null(device.total)},

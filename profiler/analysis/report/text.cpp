@@ -25,7 +25,7 @@ constexpr std::size_t report_rows = 10;
 
 void add_provenance(Page& page, const Report& report) {
   page.field("Program", describe_program(report.end->process()));
-  for (const DeviceLedger& device : report.devices) page.field("Device", describe_device(device));
+  for (const DeviceMemory& device : report.devices) page.field("Device", describe_device(device));
   page.field("Recording", fmt::format("{}: {} in {}, {}", report.name, counted(report.events, "event"),
                                       format_duration(report.duration()), describe_state(report)));
   page.field("Totals", report.events == 0

@@ -59,14 +59,14 @@ std::string describe_program(const Process& process) {
   return fmt::format("{} ({}process {} on {})", shorten(command, 80), rank, process.id, shorten(process.machine, 64));
 }
 
-std::string describe_device(const DeviceLedger& device) {
+std::string describe_device(const DeviceMemory& device) {
   if (device.device.starts_with("host")) return device.device + ", the machine's RAM, not a GPU";
   return device.model.empty() ? device.device : device.device + ", " + device.model;
 }
 
 std::string device_names(const HeapModel& model) {
   std::vector<std::string> names;
-  for (DeviceLedger& device : device_ledgers(model)) names.push_back(std::move(device.device));
+  for (DeviceMemory& device : device_memory(model)) names.push_back(std::move(device.device));
   return names.empty() ? "no device" : fmt::to_string(fmt::join(names, ", "));
 }
 

@@ -30,7 +30,7 @@ std::optional<CallStats::Seconds> if_timed(const CallStats& call, CallStats::Sec
 /// "train --steps 9 (process 4242 on gpu-07)", without the program's folders.
 std::string describe_program(const recording::Process& process);
 /// "cuda:0, NVIDIA H100"
-std::string describe_device(const recording::DeviceLedger& device);
+std::string describe_device(const recording::DeviceMemory& device);
 /// "cuda:0, cuda:1", or "no device".
 std::string device_names(const recording::HeapModel& model);
 /// "4.00 MiB of device memory and 512 B of host memory in 5 blocks", or "none".

@@ -58,7 +58,7 @@ ProcessSummary::Peak peak_of(const recording::Report& report, const recording::O
     return report.end->heaps()[static_cast<std::size_t>(heap) - 1].heap.from_driver;
   };
   if (result.libraries.empty() || !std::ranges::all_of(peak.heaps, is_drivers)) result.labels = by_label(peak.owners);
-  for (const recording::DeviceLedger& device : report.devices) {
+  for (const recording::DeviceMemory& device : report.devices) {
     if (device.device != peak.device) continue;
     result.description = command::describe_device(device);
     result.unattributed = device.unattributed;

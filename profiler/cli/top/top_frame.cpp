@@ -24,7 +24,7 @@ constexpr std::size_t plain_owner_rows = 10;
 constexpr std::size_t widest_gauge = 72;
 
 /// The device's memory from left to right, in the order of the line that goes under it.
-std::string gauge(const DeviceLedger& device, std::uint64_t total, std::size_t width) {
+std::string gauge(const DeviceMemory& device, std::uint64_t total, std::size_t width) {
   const auto reserved = static_cast<double>(device.bytes.reserved);
   const double own = reserved + static_cast<double>(device.unattributed.value_or(0));
   std::string bar;
@@ -40,7 +40,7 @@ std::string gauge(const DeviceLedger& device, std::uint64_t total, std::size_t w
   return bar;
 }
 
-void add_ledger(Page& page, const DeviceLedger& device, std::optional<std::size_t> width) {
+void add_device(Page& page, const DeviceMemory& device, std::optional<std::size_t> width) {
   page.heading(describe_device(device) + (device.total ? ": " + format_size(*device.total) : ""));
   if (device.total && *device.total > 0) {
     page.line("  " +
@@ -141,7 +141,7 @@ Page TopFrame::lay_out(const Table& processes, std::optional<std::size_t> width,
       fmt::format("{}, at {}{}", describe_program(report_.end->process()), format_duration(report_.end->time()), hint),
       Page::Tone::strong);
   add_part(page, processes);
-  for (const DeviceLedger& device : report_.devices) add_ledger(page, device, width);
+  for (const DeviceMemory& device : report_.devices) add_device(page, device, width);
   if (heap_table_.rows.empty()) page.heading("Nothing has been allocated yet.", Page::Tone::plain);
   add_part(page, first_rows(heap_table_, std::max<std::size_t>(owner_rows, 2)));
   add_part(page, first_rows(library_table_, std::max<std::size_t>(owner_rows, 2)));

@@ -41,7 +41,7 @@ TEST_F(DriverTrackerTest, TheCategoriesSumToTheDriversFigure) {
   call(Allocation{MemoryKind::pinned, base + 1_GiB, 7_MiB});
   EXPECT_EQ(figure("device_unattributed_bytes"), 300_MiB);
 
-  const recording::DeviceLedger device = recording::device_ledgers(*recorded()).front();
+  const recording::DeviceMemory device = recording::device_memory(*recorded()).front();
   EXPECT_EQ(device.bytes.reserved, 100_MiB);
   EXPECT_EQ(device.unattributed, 300_MiB);
   EXPECT_EQ(device.others, 100_MiB);

@@ -124,12 +124,12 @@ TEST(Curves, GiveASeriesValueAtTheEndOfEachStep) {
 
 TEST(Curves, ThinReadingsToTheLastOfEachCell) {
   ReadingTracks tracks;
-  Grain grain;
+  Resolution resolution;
   for (int time = 0; time < 1024; ++time) {
-    tracks.add(SeriesId{1}, Time{time}, time, grain);
-    grain.fit(tracks.size(), 100, [&] { return tracks.thin(grain); });
+    tracks.add(SeriesId{1}, Time{time}, time, resolution);
+    resolution.fit(tracks.size(), 100, [&] { return tracks.downsample(resolution); });
   }
-  EXPECT_EQ(grain.width(), Time{16});
+  EXPECT_EQ(resolution.width(), Time{16});
   EXPECT_EQ(tracks.size(), 64);
   tracks.forget_before(Time{600});
   EXPECT_EQ(tracks.size(), 28);

@@ -48,7 +48,7 @@ void check_curves(const History& history, Interval interval) {
   }
   for (const WorkMark& mark : history.device_work(interval, steps)) {
     invariant(mark.when.begin <= interval.end && mark.when.end >= interval.begin, "work touches its interval");
-    invariant(mark.when.end <= mark.told && mark.busy >= Time{}, "work is told after it has taken its time");
+    invariant(mark.when.end <= mark.reported_at && mark.busy >= Time{}, "work is reported after it has taken its time");
   }
   invariant(history.readings(SeriesId{1}, interval, steps).size() == steps, "each step has a reading");
 }

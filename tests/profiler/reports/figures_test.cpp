@@ -89,11 +89,11 @@ TEST_F(Figures, HeapsAreNumberedOnlyIfTheirNamesClash) {
 
 TEST_F(Figures, ALedgerAddsUpOrIsUnavailable) {
   script.reading("tidemark_device_capacity_bytes", {{"device", "cuda:0"}}, 100_MiB);
-  EXPECT_EQ(device_ledgers(script.model()).at(0).free, std::nullopt);
+  EXPECT_EQ(device_memory(script.model()).at(0).free, std::nullopt);
 
   script.reading("tidemark_device_memory_bytes", {{"device", "cuda:0"}, {"state", "other"}}, 30_MiB);
   allocate(4_MiB, "since the reading", 1);
-  const DeviceLedger ledger = device_ledgers(script.model()).at(0);
+  const DeviceMemory ledger = device_memory(script.model()).at(0);
   EXPECT_EQ(ledger.bytes.reserved, 4_MiB);
   EXPECT_EQ(ledger.others, 30_MiB);
   EXPECT_EQ(ledger.free, 66_MiB);
@@ -136,7 +136,7 @@ TEST_F(Figures, AbsurdReadingsCountAsMissing) {
     EXPECT_EQ(process_figures(script.model()).ooms, 0U);
     EXPECT_TRUE(caches(script.model()).empty());
     EXPECT_TRUE(calls(script.model()).empty());
-    EXPECT_EQ(device_ledgers(script.model()).at(0).total, std::nullopt);
+    EXPECT_EQ(device_memory(script.model()).at(0).total, std::nullopt);
   }
 }
 

@@ -14,7 +14,7 @@ double total_over_heaps(const HeapModel& model, std::uint64_t recording::HeapFig
   return total;
 }
 
-std::vector<Portion> parts_of(const recording::DeviceLedger& ledger) {
+std::vector<Portion> parts_of(const recording::DeviceMemory& ledger) {
   const Portion ours{"reserved by this process", Ink::reserved, ledger.bytes.reserved};
   if (ledger.others && ledger.free && ledger.unattributed) {
     return {{"reserved", ours.ink, ours.bytes},
@@ -32,11 +32,11 @@ std::vector<Portion> parts_of(const recording::DeviceLedger& ledger) {
 }  // namespace
 
 std::vector<DeviceAccount> device_accounts(const HeapModel& model, const HeapModel& latest) {
-  const std::vector<recording::DeviceLedger> later = recording::device_ledgers(latest);
+  const std::vector<recording::DeviceMemory> later = recording::device_memory(latest);
   const std::vector<recording::LibraryFigures> libraries = recording::libraries(model);
   std::vector<DeviceAccount> accounts;
-  for (recording::DeviceLedger& ledger : recording::device_ledgers(model)) {
-    const auto same = std::ranges::find(later, ledger.device, &recording::DeviceLedger::device);
+  for (recording::DeviceMemory& ledger : recording::device_memory(model)) {
+    const auto same = std::ranges::find(later, ledger.device, &recording::DeviceMemory::device);
     if (!ledger.total && same != later.end()) std::tie(ledger.model, ledger.total) = std::tie(same->model, same->total);
     DeviceAccount& account = accounts.emplace_back(
         DeviceAccount{printable(ledger.device), printable(ledger.model), ledger.total, parts_of(ledger), ledger.bytes});

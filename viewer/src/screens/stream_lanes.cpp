@@ -11,7 +11,7 @@ namespace tidemark::viewer {
 namespace {
 
 void explain_work(const StreamLane& lane, const StreamLane::Mark& mark) {
-  const auto& [when, stream, longest, count, busy, told] = mark.work;
+  const auto& [when, stream, longest, count, busy, reported_at] = mark.work;
   const std::vector<Fact> facts{
       {"Here", count > 1 ? fmt::format("{} in {}, of which this is the longest", counted(count, "run"),
                                        format_seconds(seconds(busy)))

@@ -19,7 +19,7 @@ std::string heap_name(const HeapModel& model, HeapId heap);
 HeapId main_heap(const HeapModel& model);
 
 /// From a device's total down to the bytes requested. A figure that could not be had is empty.
-struct DeviceLedger {
+struct DeviceMemory {
   std::string device;
   std::string model;
   std::optional<std::uint64_t> total;
@@ -31,7 +31,7 @@ struct DeviceLedger {
   Ledger bytes;               ///< of its device heaps
   std::vector<HeapId> heaps;  ///< of every kind, that have ever had memory
 };
-std::vector<DeviceLedger> device_ledgers(const HeapModel& model);
+std::vector<DeviceMemory> device_memory(const HeapModel& model);
 
 /// `library_readings`, brought up to date with the live blocks. Device memory comes first, and then the highest peak.
 std::vector<LibraryFigures> libraries(const HeapModel& model);

@@ -69,8 +69,8 @@ struct WorkMark {
   DeviceStream stream;
   DeviceWork longest;
   std::uint64_t count = 0;
-  Time busy{};  ///< the sum of their durations
-  Time told{};  ///< the time of the last of their events
+  Time busy{};         ///< the sum of their durations
+  Time reported_at{};  ///< the time of the last of their events
 };
 
 /// Every moment of one stream. It keeps the chunks as they came, and a summary; a moment is rebuilt from the checkpoint

@@ -54,7 +54,7 @@ struct Summary {
   std::vector<Leftover> leaks;  ///< unless it `reaches_end`, all that is live
   std::vector<Leftover> held;   ///< what had stopped growing in a heap that is `held_at_exit`
 
-  std::vector<DeviceLedger> devices;
+  std::vector<DeviceMemory> devices;
   std::vector<HeapFigures> heaps;  ///< those that have ever had a block or any memory
   std::vector<LibraryFigures> libraries;
   std::vector<CopyFigures> copies;

@@ -1,4 +1,4 @@
-#include "analysis/reader/intake.hpp"
+#include "analysis/reader/ingester.hpp"
 
 #include <algorithm>
 #include <exception>
@@ -10,19 +10,19 @@
 
 namespace tidemark::recording {
 
-void Intake::lose_until(Time time) {
+void Ingester::lose_until(Time time) {
   next_sequence_.reset();
   const Time last_known = log_.extent().end;
   if (!std::exchange(in_gap_, true)) gaps_.push_back({last_known, last_known});
   gaps_.back().end = std::max(gaps_.back().end, time);
 }
 
-void Intake::note_gap() {
+void Ingester::note_gap() {
   arriving_.reset();
   lose_until(Time{});
 }
 
-void Intake::append(Chunk chunk, History::Reload reload) {
+void Ingester::append(Chunk chunk, History::Reload reload) {
   input_bytes_ += chunk.bytes.size();
   limit_.note_input_size(input_bytes_);
   try {
@@ -38,7 +38,7 @@ void Intake::append(Chunk chunk, History::Reload reload) {
   }
 }
 
-void Intake::take_events(Chunk chunk, History::Reload reload) {
+void Ingester::take_events(Chunk chunk, History::Reload reload) {
   arriving_.reset();
   if (!follows_on(chunk)) {
     lose_until(chunk.last);
@@ -48,35 +48,35 @@ void Intake::take_events(Chunk chunk, History::Reload reload) {
 
   // The events before a fault have changed the model, so their chunk is kept too.
   std::exception_ptr fault;
-  Piece piece{.role = Piece::Role::events, .when = {chunk.first, chunk.first}};
+  LogEntry entry{.role = LogEntry::Role::events, .when = {chunk.first, chunk.first}};
   try {
     decode(chunk, [&](const Event& event) {
       tracks_.add(event, latest_->apply(event), *latest_);
-      piece.when.end = event.time;
-      ++piece.event_count;
+      entry.when.end = event.time;
+      ++entry.event_count;
     });
   } catch (const InvalidInput&) {
     fault = std::current_exception();
   }
-  piece.parts.push_back(log_.store(std::move(chunk), std::move(reload)));
-  keep(std::move(piece));
+  entry.parts.push_back(log_.store(std::move(chunk), std::move(reload)));
+  keep(std::move(entry));
   require_room_for_model(*latest_, limit_);
   if (fault) std::rethrow_exception(fault);
 }
 
-void Intake::take_checkpoint(Chunk chunk, History::Reload reload) {
+void Ingester::take_checkpoint(Chunk chunk, History::Reload reload) {
   if (chunk.first != chunk.last || chunk.event_count == 0) throw InvalidInput{"a checkpoint describes no one moment"};
   if (chunk.kind == ChunkKind::checkpoint_start) {
     const bool repeats = follows_on(chunk);
     if (!repeats && (next_sequence_ || in_gap_)) lose_until(chunk.first);
-    arriving_ = {
-        .piece = {.role = repeats ? Piece::Role::repeat : Piece::Role::restart, .when = {chunk.first, chunk.last}},
-        .model = repeats ? nullptr : std::make_unique<HeapModel>()};
+    arriving_ = {.entry = {.role = repeats ? LogEntry::Role::repeat : LogEntry::Role::restart,
+                           .when = {chunk.first, chunk.last}},
+                 .model = repeats ? nullptr : std::make_unique<HeapModel>()};
   }
   if (!arriving_) return;
-  auto& [piece, model] = *arriving_;
-  const bool belongs = chunk.part == piece.parts.size() && chunk.first == piece.when.begin &&
-                       (piece.parts.empty() || chunk.sequence == piece.parts.front().chunk.sequence);
+  auto& [entry, model] = *arriving_;
+  const bool belongs = chunk.part == entry.parts.size() && chunk.first == entry.when.begin &&
+                       (entry.parts.empty() || chunk.sequence == entry.parts.front().chunk.sequence);
   if (!belongs) {
     arriving_.reset();
     return;
@@ -86,9 +86,9 @@ void Intake::take_checkpoint(Chunk chunk, History::Reload reload) {
     decode(chunk, [&fresh = *model](const Event& event) { fresh.apply(event); });
     require_room_for_model(*model, limit_);
   }
-  piece.event_count += chunk.event_count;
-  piece.parts.push_back(log_.store(std::move(chunk), std::move(reload)));
-  const Chunk& stored = piece.parts.back().chunk;
+  entry.event_count += chunk.event_count;
+  entry.parts.push_back(log_.store(std::move(chunk), std::move(reload)));
+  const Chunk& stored = entry.parts.back().chunk;
   if (!stored.closes) return;
 
   if (model) {
@@ -97,13 +97,13 @@ void Intake::take_checkpoint(Chunk chunk, History::Reload reload) {
     next_sequence_ = stored.sequence;
     in_gap_ = false;
   }
-  keep(std::move(piece));
+  keep(std::move(entry));
   arriving_.reset();
 }
 
-void Intake::keep(Piece piece) {
-  if (piece.role != Piece::Role::repeat) event_count_ += piece.event_count;
-  if (log_.add(std::move(piece))) tracks_.forget_before(log_.extent().begin);
+void Ingester::keep(LogEntry entry) {
+  if (entry.role != LogEntry::Role::repeat) event_count_ += entry.event_count;
+  if (log_.add(std::move(entry))) tracks_.forget_before(log_.extent().begin);
   ++revision_;
 }
 

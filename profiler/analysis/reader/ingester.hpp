@@ -16,9 +16,9 @@ namespace tidemark::recording {
 
 /// The one pass over chunks as they come. It sees which of them follow on from those before, and with these it keeps
 /// the latest state, the summary and the log.
-class Intake {
+class Ingester {
  public:
-  explicit Intake(std::size_t max_bytes) : log_{max_bytes} {}
+  explicit Ingester(std::size_t max_bytes) : log_{max_bytes} {}
 
   // As History's.
   void expect_bytes(std::uint64_t count) noexcept { limit_.note_input_size(count); }
@@ -37,7 +37,7 @@ class Intake {
  private:
   /// A checkpoint of which more is to come.
   struct Arriving {
-    Piece piece;
+    LogEntry entry;
     std::unique_ptr<HeapModel> model;  ///< null for a repeat, which is not even decoded
   };
 
@@ -46,7 +46,7 @@ class Intake {
   void lose_until(Time time);
   void take_events(Chunk chunk, History::Reload reload);
   void take_checkpoint(Chunk chunk, History::Reload reload);
-  void keep(Piece piece);
+  void keep(LogEntry entry);
 
   std::unique_ptr<HeapModel> latest_ = std::make_unique<HeapModel>();
   Tracks tracks_;
