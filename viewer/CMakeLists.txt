@@ -14,22 +14,22 @@ add_library(tidemark_viewer STATIC
   src/compute/caches.cpp
   src/compute/calls.cpp
   src/compute/copies.cpp
+  src/compute/devices.cpp
   src/compute/findings.cpp
   src/compute/flame.cpp
+  src/compute/format.cpp
+  src/compute/history_info.cpp
   src/compute/inventory.cpp
   src/compute/kernels.cpp
-  src/compute/ledgers.cpp
   src/compute/listing.cpp
   src/compute/locality.cpp
   src/compute/map.cpp
   src/compute/navigator.cpp
-  src/compute/outline.cpp
   src/compute/owners.cpp
   src/compute/scene.cpp
   src/compute/streams.cpp
   src/compute/ticks.cpp
   src/compute/timeline.cpp
-  src/compute/words.cpp
   src/compute/worker.cpp
   src/screens/allocations_screen.cpp
   src/screens/caches_screen.cpp

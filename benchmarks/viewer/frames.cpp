@@ -132,7 +132,7 @@ Cost measure(Program& program, ScreenId screen, const Doing& doing) {
   const Clock::time_point opened = Clock::now();
   Scene& scene = viewer.application().open(program.feed(doing.live ? Source::State::live : Source::State::finished));
   scene.screen = screen;
-  scene.go_to({Landmark::Kind::end});
+  scene.go_to({NamedTime::Kind::end});
   viewer.settle();
   Cost cost{.first = seconds_since(opened)};
 
@@ -160,7 +160,7 @@ int run() {
 
   const auto times = [](double ratio) { return fmt::format("{:.2f}", ratio); };
   double worst = 0;
-  for (const ScreenFacts& screen : screen_facts) {
+  for (const ScreenInfo& screen : screen_infos) {
     for (const Doing& doing : doings) {
       if (!doing.on_every_screen && screen.id != ScreenId::allocations) continue;
       const Cost small = measure(few, screen.id, doing);

@@ -51,7 +51,7 @@ TEST_F(ViewerCommand, TakesAScreenshotWithNoDisplay) {
   EXPECT_EQ(pixels.front(), palette::background);
   // The block fills the plot, with no seam between the triangles of its steps.
   const auto row = pixels.begin() + std::ptrdiff_t{400} * 1200;
-  EXPECT_EQ(std::count(row + 300, row + 700, colour_of(Ink::requested)), 400);
+  EXPECT_EQ(std::count(row + 300, row + 700, colour_of(ColourRole::requested)), 400);
 }
 
 TEST_F(ViewerCommand, PutsTheCursorAndTheMarkWhereItIsTold) {

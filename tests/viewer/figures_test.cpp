@@ -1,9 +1,9 @@
 #include "compute/caches.hpp"
 #include "compute/calls.hpp"
 #include "compute/copies.hpp"
-#include "compute/ledgers.hpp"
+#include "compute/devices.hpp"
+#include "compute/history_info.hpp"
 #include "compute/locality.hpp"
-#include "compute/outline.hpp"
 #include "compute/owners.hpp"
 #include "viewer/support.hpp"
 
@@ -50,7 +50,7 @@ TEST_F(ViewerFigures, GrowthIsBetweenTwoMoments) {
   EXPECT_EQ(growth.bytes, -(1 << 20));
 }
 
-TEST_F(ViewerFigures, AStackKeepsThePeakAndTheLabelsInks) {
+TEST_F(ViewerFigures, AStackKeepsThePeakAndTheLabelsColours) {
   allocate(2_MiB, "weights", 1);
   script.wait(1s);
   script.free(allocate(6_MiB, "spike", 2));
@@ -58,13 +58,13 @@ TEST_F(ViewerFigures, AStackKeepsThePeakAndTheLabelsInks) {
   script.end();
 
   const auto history = script.history();
-  const Outline whole = outline_of(*history, 0, {});
+  const HistoryInfo whole = history_info(*history, 0, {});
   EXPECT_EQ(whole.heap_name, "cuda:0 device");
-  const Stack stack = memory_stack(*history, heap, whole.extent, 5, StackBy::label, whole.labels);
+  const StackedCurve stack = memory_stack(*history, heap, whole.extent, 5, StackBy::label, whole.labels);
   ASSERT_EQ(stack.layers.size(), 2);
   EXPECT_EQ(std::ranges::max(stack.layers.back().top), 8_MiB);
   for (const Portion& portion : stack.at(whole.extent.end)) {
-    EXPECT_EQ(portion.ink, whole.labels.of(portion.name));
+    EXPECT_EQ(portion.role, whole.labels.of(portion.name));
     EXPECT_EQ(portion.bytes, portion.name == "weights" ? 2_MiB : 0);
   }
 }
@@ -99,10 +99,10 @@ TEST_F(ViewerFigures, RatesAreOfTheLastSecond) {
 TEST_F(ViewerFigures, ADevicesTotalIsKnownBeforeItsFirstReading) {
   allocate(2_MiB, "weights", 1);
   const HeapModel early{script.model()};
-  EXPECT_TRUE(device_accounts(early, early).at(0).parts.empty());
+  EXPECT_TRUE(device_breakdowns(early, early).at(0).parts.empty());
 
   script.reading("tidemark_device_capacity_bytes", {{"device", "cuda:0"}}, 10_MiB);
-  const DeviceAccount account = device_accounts(early, script.model()).at(0);
+  const DeviceBreakdown account = device_breakdowns(early, script.model()).at(0);
   EXPECT_EQ(account.total, 10_MiB);
   EXPECT_EQ(account.parts.at(1).name, "free or held by others");
   EXPECT_EQ(account.parts.at(1).bytes, 8_MiB);

@@ -38,7 +38,7 @@ TEST_F(ViewerListing, EveryWordOfAFilterMustHold) {
   EXPECT_EQ(listed({" train.cpp  pending "}), (Names{"scratch"}));
   EXPECT_EQ(listed({"-pending -bias"}), (Names{"Weights"}));
   EXPECT_EQ(listed({">1KiB <4MiB"}), (Names{"Weights"}));
-  EXPECT_EQ(listed({.site = words_for(recording::site_of(script.model(), at_line("bias", 20)))}), (Names{"bias"}));
+  EXPECT_EQ(listed({.site = site_text(recording::site_of(script.model(), at_line("bias", 20)))}), (Names{"bias"}));
 }
 
 TEST_F(ViewerListing, ABadSizeIsExplainedAndTheRestApplies) {
@@ -106,7 +106,7 @@ TEST_F(ViewerListing, AFlameAddsUpTheListedBytesByScopeLineAndLabel) {
   EXPECT_EQ(flame.nodes[path[1]].children.front(), path[2]);
   EXPECT_EQ(flame.nodes[path[4]].bytes, 5_MiB);
   EXPECT_EQ(flame.nodes[path[4]].blocks, 2);
-  EXPECT_EQ(flame.nodes[path[4]].ink, series_ink(0));
+  EXPECT_EQ(flame.nodes[path[4]].role, series_role(0));
 }
 
 }  // namespace

@@ -52,7 +52,7 @@ TEST_F(ViewerMap, ABlockWrapsFromRowToRow) {
   allocate(1_MiB, "b", 2);
   std::vector<std::tuple<std::uint32_t, float, float>> runs;
   for (const MapPicture::Run& run : picture(ColourBy::label).runs) {
-    if (run.ink == series_ink(1)) runs.emplace_back(run.row, run.begin, run.end);
+    if (run.role == series_role(1)) runs.emplace_back(run.row, run.begin, run.end);
   }
   EXPECT_EQ(runs, (decltype(runs){{0, 4, 8}, {1, 0, 4}}));
 }
@@ -62,7 +62,7 @@ TEST_F(ViewerMap, OneSmallBlockInALargeHoleStillShows) {
   allocate(512, "b", 2);
   script.free(hole);
   const MapPicture::Run last = picture(ColourBy::label).runs.back();
-  EXPECT_EQ(last.ink, series_ink(1));
+  EXPECT_EQ(last.role, series_role(1));
   EXPECT_EQ(last.fill, 0.25F);
 }
 
@@ -84,8 +84,8 @@ TEST_F(ViewerMap, TheOldestAndTheYoungestAreAtTheEndsOfTheAges) {
   allocate(1_MiB, "a", 1);
   const std::vector<Portion> legend = picture(ColourBy::age).legend;
   ASSERT_EQ(legend.size(), 2);
-  EXPECT_EQ(legend[0].ink, age_ink(0));
-  EXPECT_EQ(legend[1].ink, age_ink(age_inks - 1));
+  EXPECT_EQ(legend[0].role, age_role(0));
+  EXPECT_EQ(legend[1].role, age_role(age_role_count - 1));
 }
 
 TEST_F(ViewerMap, RunsAreBoundedByTheGridAtAnyZoom) {

@@ -2,7 +2,7 @@
 #include <latch>
 #include <stdexcept>
 
-#include "compute/derived.hpp"
+#include "compute/async_memo.hpp"
 #include "compute/navigator.hpp"
 #include "viewer/support.hpp"
 
@@ -90,7 +90,7 @@ int doubled(Gate& gate, int number) {
 
 TEST(ViewerDerived, NeverWaitsAndSkipsTheArgumentsThatCameAndWent) {
   Worker worker;
-  Derived<doubled> derived;
+  AsyncMemo<doubled> derived;
   const auto gate = std::make_shared<Gate>();
   for (int number = 1; number <= 10; ++number) EXPECT_EQ(derived.get(worker, gate, number), nullptr);
 
@@ -104,7 +104,7 @@ TEST(ViewerDerived, NeverWaitsAndSkipsTheArgumentsThatCameAndWent) {
 
 TEST(ViewerDerived, AFailureIsReportedAndLeavesTheLastResult) {
   Worker worker;
-  Derived<doubled> derived;
+  AsyncMemo<doubled> derived;
   const auto gate = std::make_shared<Gate>();
   gate->open.count_down();
   for (const int number : {1, -1, -1, -1}) {

@@ -162,7 +162,7 @@ TEST_F(ViewerScreens, ALiveViewFollowsPausesAndOutlastsTheProgram) {
   status = {.state = Source::State::finished, .truncated = true};
   catch_up();
   EXPECT_THAT(viewer.text(), testing::AllOf(HasSubstr("Disconnected"), HasSubstr("third")));
-  EXPECT_EQ(viewer.application().patience(), std::nullopt) << "nothing more can come, so it may sleep";
+  EXPECT_EQ(viewer.application().idle_timeout(), std::nullopt) << "nothing more can come, so it may sleep";
 }
 
 TEST_F(ViewerScreens, ARecordingPlaysOnlyAsTheClockMoves) {

@@ -1,7 +1,6 @@
-#include "compute/words.hpp"
-
 #include "tidemark/error.hpp"
 
+#include "compute/format.hpp"
 #include "compute/scene.hpp"
 #include "compute/ticks.hpp"
 #include "viewer/support.hpp"
@@ -56,10 +55,10 @@ TEST(ViewerWords, TicksAreRoundInHumanUnits) {
 }
 
 TEST(ViewerWords, AMomentIsANameOrATime) {
-  EXPECT_EQ(parse_landmark("peak").kind, Landmark::Kind::peak);
-  EXPECT_EQ(parse_landmark("1.5").time, 1500ms);
-  EXPECT_EQ(parse_landmark("250 ms").time, 250ms);
-  for (const char* text : {"", "soon", "-1s", "nan", "1e30", "3h"}) EXPECT_THROW(parse_landmark(text), InvalidInput);
+  EXPECT_EQ(parse_named_time("peak").kind, NamedTime::Kind::peak);
+  EXPECT_EQ(parse_named_time("1.5").time, 1500ms);
+  EXPECT_EQ(parse_named_time("250 ms").time, 250ms);
+  for (const char* text : {"", "soon", "-1s", "nan", "1e30", "3h"}) EXPECT_THROW(parse_named_time(text), InvalidInput);
 }
 
 }  // namespace

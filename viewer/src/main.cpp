@@ -42,13 +42,13 @@ struct Request {
 
 std::string screen_names() {
   std::string names;
-  for (const ScreenFacts& facts : screen_facts) names += fmt::format("{}{}", names.empty() ? "" : ", ", facts.name);
+  for (const ScreenInfo& facts : screen_infos) names += fmt::format("{}{}", names.empty() ? "" : ", ", facts.name);
   return names;
 }
 
 ScreenId parse_screen(std::string_view name) {
-  const auto* found = std::ranges::find(screen_facts, name, &ScreenFacts::name);
-  if (found == screen_facts.end()) throw InvalidInput{quote(name) + " is not a screen: choose from " + screen_names()};
+  const auto* found = std::ranges::find(screen_infos, name, &ScreenInfo::name);
+  if (found == screen_infos.end()) throw InvalidInput{quote(name) + " is not a screen: choose from " + screen_names()};
   return found->id;
 }
 
@@ -71,8 +71,8 @@ Geometry parse_geometry(std::string_view size, float scale) {
   return {side(size.substr(0, cross), 640), side(size.substr(std::min(cross + 1, size.size())), 400), scale};
 }
 
-std::optional<Landmark> landmark_if_given(const std::string& text) {
-  return text.empty() ? std::nullopt : std::optional{parse_landmark(text)};
+std::optional<NamedTime> landmark_if_given(const std::string& text) {
+  return text.empty() ? std::nullopt : std::optional{parse_named_time(text)};
 }
 
 /// Null if the user is to pick from a list.
@@ -85,8 +85,8 @@ Shared<recording::Group> group_of(std::vector<std::string> targets) {
 void view(const Request& request) {
   const ScreenId screen = parse_screen(request.screen);
   const Geometry geometry = parse_geometry(request.size, request.scale);
-  const std::optional<Landmark> at = landmark_if_given(request.at);
-  const std::optional<Landmark> since = landmark_if_given(request.since);
+  const std::optional<NamedTime> at = landmark_if_given(request.at);
+  const std::optional<NamedTime> since = landmark_if_given(request.since);
   const bool in_window = request.screenshot.empty() && !request.text;
   if (in_window && !request.keys.empty()) throw InvalidInput{"--keys needs --screenshot or --text"};
   refuse_to_overwrite_recording(request.screenshot);

@@ -12,14 +12,14 @@
 
 namespace tidemark::viewer {
 
-Application::Opened::Opened(Worker& worker, Feed feed)
+Application::OpenScene::OpenScene(Worker& worker, Feed feed)
     : scene{worker, std::move(feed)},
       screens{make_overview_screen(), make_timeline_screen(), make_map_screen(),   make_allocations_screen(),
               make_caches_screen(),   make_locality_screen(), make_calls_screen(), make_leaks_screen()} {}
 
 Scene& Application::open(Feed feed) {
-  worker_.retire(std::make_shared<Company>(std::exchange(company_, {})));
-  worker_.retire(std::exchange(opened_, std::make_shared<Opened>(worker_, std::move(feed))));
+  worker_.retire(std::make_shared<GroupState>(std::exchange(group_, {})));
+  worker_.retire(std::exchange(opened_, std::make_shared<OpenScene>(worker_, std::move(feed))));
   picking_ = false;
   picker_.problem.clear();
   return opened_->scene;
@@ -29,7 +29,7 @@ void Application::open(Shared<Group> group, const Group::Member& first, Prepare 
   const Shared<Source> source = group->open(first);
   Scene& scene = open(feed_from(source));
   if (prepare) prepare(scene, *source);
-  company_ = {std::move(group), std::move(prepare), {}, {{first.key, opened_}}, first.key};
+  group_ = {std::move(group), std::move(prepare), {}, {{first.key, opened_}}, first.key};
 }
 
 void Application::open(const std::string& target) {
@@ -45,16 +45,16 @@ void Application::open(const std::string& target) {
 }
 
 void Application::show(const Group::Member& member) {
-  if (!company_.visited.contains(member.key)) {
-    const Shared<Source> source = company_.group->open(member);
-    const auto opened = std::make_shared<Opened>(worker_, feed_from(source));
-    if (company_.prepare) company_.prepare(opened->scene, *source);
-    company_.visited.emplace(member.key, opened);
+  if (!group_.visited.contains(member.key)) {
+    const Shared<Source> source = group_.group->open(member);
+    const auto opened = std::make_shared<OpenScene>(worker_, feed_from(source));
+    if (group_.prepare) group_.prepare(opened->scene, *source);
+    group_.visited.emplace(member.key, opened);
   }
   const ScreenId screen = opened_->scene.screen;
-  opened_ = company_.visited.at(member.key);
+  opened_ = group_.visited.at(member.key);
   opened_->scene.screen = screen;
-  company_.shown = member.key;
+  group_.shown = member.key;
 }
 
 void Application::switch_to(const Group::Member& member) {
@@ -67,12 +67,12 @@ void Application::switch_to(const Group::Member& member) {
 }
 
 void Application::follow_group() {
-  if (!company_.group) return;
-  const std::vector<Group::Member>& members = company_.members = company_.group->members();
-  std::erase_if(company_.visited,
+  if (!group_.group) return;
+  const std::vector<Group::Member>& members = group_.members = group_.group->members();
+  std::erase_if(group_.visited,
                 [&](const auto& entry) { return std::ranges::count(members, entry.first, &Group::Member::key) == 0; });
   const int step = static_cast<int>(typed('n')) - static_cast<int>(typed('N'));
-  if (step != 0) switch_to(recording::neighbour(members, company_.shown, step));
+  if (step != 0) switch_to(recording::neighbour(members, group_.shown, step));
 }
 
 void Application::draw(double now) {
@@ -111,10 +111,10 @@ void Application::draw(double now) {
   if (helping_) helping_ = draw_help(window);
 }
 
-std::optional<double> Application::patience() const {
+std::optional<double> Application::idle_timeout() const {
   if (picking_) return 1;
   if (opened_->scene.navigator.playing()) return 0;
-  const bool may_grow = company_.group && company_.group->may_grow();
+  const bool may_grow = group_.group && group_.group->may_grow();
   return opened_->scene.expects_more() || may_grow || !worker_.idle() ? std::optional{0.25} : std::nullopt;
 }
 
@@ -126,8 +126,8 @@ void Application::draw_header(Box box) {
   draw_brand(box);
   Box buttons = box.take_right(button_width("Programs") + button_width("Keys") + px(6), px(16));
   if (!picking_) {
-    if (const Group::Member* chosen = draw_process_choice(company_.members, company_.shown, box)) switch_to(*chosen);
-    draw_source(opened_->scene, company_.members.size() > 1, box);
+    if (const Group::Member* chosen = draw_process_choice(group_.members, group_.shown, box)) switch_to(*chosen);
+    draw_source(opened_->scene, group_.members.size() > 1, box);
   }
   if (button(buttons, "Programs", "List the running programs, or open a recording (L)", picking_) && opened_) {
     picking_ = !picking_;

@@ -37,23 +37,23 @@ class Application {
   void draw(double now);
   /// How many seconds may pass before the next frame, if neither the user nor the worker does anything.
   /// Nothing for any number.
-  std::optional<double> patience() const;
+  std::optional<double> idle_timeout() const;
   std::string title() const;
 
  private:
-  struct Opened {
-    Opened(Worker& worker, Feed feed);
+  struct OpenScene {
+    OpenScene(Worker& worker, Feed feed);
 
     Scene scene;
-    std::array<std::unique_ptr<Screen>, screen_facts.size()> screens;
+    std::array<std::unique_ptr<Screen>, screen_infos.size()> screens;
   };
 
   /// The user's place in each member that has been shown is kept.
-  struct Company {
+  struct GroupState {
     Shared<Group> group;
     Prepare prepare;
     std::vector<Group::Member> members;  ///< as they were at the start of the frame
-    std::map<std::uint64_t, std::shared_ptr<Opened>> visited;
+    std::map<std::uint64_t, std::shared_ptr<OpenScene>> visited;
     std::uint64_t shown = 0;
   };
 
@@ -64,8 +64,8 @@ class Application {
   void draw_scene(Box box);
 
   Worker& worker_;
-  std::shared_ptr<Opened> opened_;
-  Company company_;
+  std::shared_ptr<OpenScene> opened_;
+  GroupState group_;
   Picker picker_;
   bool picking_ = true;
   bool helping_ = false;

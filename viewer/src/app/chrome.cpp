@@ -30,13 +30,13 @@ Badge state_badge(const Scene& scene) {
 }
 
 void draw_heap_choice(Scene& scene, Box& row) {
-  const Outline& whole = scene.outline();
+  const HistoryInfo& whole = scene.info();
   if (whole.heaps.empty()) return;
   const std::string label = whole.heap_name + (whole.heaps.size() > 1 ? "  ▾" : "");
   const Box box = row.take_right(menu_width(label), px(8));
-  write_back(row, "Heap", look::muted, px(20));
+  write_right(row, "Heap", style::muted, px(20));
   const auto entry = [&](std::size_t index) {
-    const Outline::HeapChoice& heap = whole.heaps[index];
+    const HistoryInfo::HeapChoice& heap = whole.heaps[index];
     return MenuEntry{heap.name, "peak " + format_size(heap.peak), heap.id == whole.heap};
   };
   const char* const help = "The heap that the timeline, map, allocations and growth show (H)";
@@ -57,7 +57,7 @@ void draw_notice(Box& box, Colour colour, std::string_view headline, std::string
   const Box notice = box.take_top(px(32), gutter());
   fill(notice, with_alpha(colour, 36), px(7));
   Box row = notice.inset(px(12), 0);
-  write_on(row, headline, {colour, Face::strong});
+  write_left(row, headline, {colour, Face::strong});
   write(row, detail);
 }
 
@@ -68,10 +68,10 @@ void draw_brand(Box& row) {
   const Box logo = row.take_left(px(20), px(9)).inset(0, (row.height() - px(20)) / 2);
   Box bars = logo;
   for (const float height : {9.0F, 15.0F, 6.0F}) {
-    fill(bars.take_left(px(6), px(1)).take_bottom(px(height)), colour_of(Ink::requested));
+    fill(bars.take_left(px(6), px(1)).take_bottom(px(height)), colour_of(ColourRole::requested));
   }
-  fill(Box{logo}.take_top(px(2)), colour_of(Ink::pending));
-  write_on(row, "Tidemark", look::heading, px(22));
+  fill(Box{logo}.take_top(px(2)), colour_of(ColourRole::pending));
+  write_left(row, "Tidemark", style::heading, px(22));
 }
 
 const recording::Group::Member* draw_process_choice(std::span<const recording::Group::Member> members,
@@ -95,13 +95,13 @@ void draw_source(Scene& scene, bool is_one_of_several, Box row) {
   write(pill, badge.text, {badge.colour, Face::small}, Align::centre);
 
   if (scene.ready()) draw_heap_choice(scene, row);
-  if (scene.feed().is_file) write_on(row, printable(std::filesystem::path{scene.feed().name}.filename().string()));
+  if (scene.feed().is_file) write_left(row, printable(std::filesystem::path{scene.feed().name}.filename().string()));
   if (!scene.ready()) return;
-  const recording::Process& process = scene.outline().latest->process();
+  const recording::Process& process = scene.info().latest->process();
   // With no rank, the choice of process has given the id.
   if (!scene.feed().is_file && (process.rank || !is_one_of_several))
-    write_on(row, fmt::format("process {}", process.id));
-  write(row, scene.outline().command, look::muted);
+    write_left(row, fmt::format("process {}", process.id));
+  write(row, scene.info().command, style::muted);
   if (!hovering(row)) return;
   show_tooltip(printable(scene.feed().name),
                std::vector<Fact>{{"Command", printable(process.command)},
@@ -109,23 +109,23 @@ void draw_source(Scene& scene, bool is_one_of_several, Box row) {
                                  {"Rank", process.rank ? std::to_string(*process.rank) : ""},
                                  {"Machine", printable(process.machine)},
                                  {"Tidemark", printable(process.version)},
-                                 {"Events", format_count(scene.outline().events)}});
+                                 {"Events", format_count(scene.info().events)}});
 }
 
 void draw_tabs(Scene& scene, Box row) {
-  if (scene.lagging()) write_back(row, "Working…", look::muted);
+  if (scene.lagging()) write_right(row, "Working…", style::muted);
   const float margin = px(row.width() < px(860) ? 2 : 10);
-  for (const ScreenFacts& facts : screen_facts) {
+  for (const ScreenInfo& facts : screen_infos) {
     const int number = static_cast<int>(facts.id) + 1;
     const Box tab = row.take_left(width_of(facts.title, Face::strong) + px(18) + 2 * margin);
-    const Touch touched = touch("tab", tab, number);
+    const MouseState touched = mouse_area("tab", tab, number);
     if (touched.clicked) scene.screen = facts.id;
     if (touched.hovered) show_tooltip(facts.purpose);
 
     const bool current = scene.screen == facts.id;
     Box inside = tab.inset(margin + px(1), 0);
     if (current) fill(Box{inside}.take_bottom(px(2)), palette::accent);
-    inscribe(inside.take_left(px(15)), fmt::format("{}", number), look::note);
+    write_plain(inside.take_left(px(15)), fmt::format("{}", number), style::note);
     write(inside, facts.title, {current || touched.hovered ? palette::text : palette::muted, Face::strong});
   }
 }

@@ -58,11 +58,11 @@ void draw_bindings(Box column, std::span<const Binding> bindings) {
     if (keys.empty()) column.take_top(px(10));
     Box row = column.take_top(px(25));
     if (!keys.empty()) write(row.take_left(px(100)), keys, {palette::accent, Face::strong});
-    write(row, action, keys.empty() ? look::muted : Look{});
+    write(row, action, keys.empty() ? style::muted : TextStyle{});
   }
 }
 
-void take_cursor_keys(Navigator& navigator, const Outline& whole) {
+void take_cursor_keys(Navigator& navigator, const HistoryInfo& whole) {
   const double step = ImGui::GetIO().KeyShift ? 0.05 : 0.005;
   if (pressed(ImGuiKey_LeftArrow)) navigator.step_cursor(-step);
   if (pressed(ImGuiKey_RightArrow)) navigator.step_cursor(step);
@@ -83,7 +83,7 @@ void take_zoom_keys(Navigator& navigator) {
 }
 
 void go_to_next_refusal(Scene& scene) {
-  const auto refusals = scene.outline().latest->oom_events();
+  const auto refusals = scene.info().latest->oom_events();
   if (refusals.empty()) return;
   const auto after = std::ranges::upper_bound(refusals, scene.navigator.cursor(), {}, &recording::OomEvent::time);
   const recording::OomEvent& next = after == refusals.end() ? refusals.front() : *after;
@@ -92,18 +92,18 @@ void go_to_next_refusal(Scene& scene) {
 }
 
 void choose_next_heap(Scene& scene) {
-  const auto& heaps = scene.outline().heaps;
-  const auto current = std::ranges::find(heaps, scene.heap(), &Outline::HeapChoice::id);
+  const auto& heaps = scene.info().heaps;
+  const auto current = std::ranges::find(heaps, scene.heap(), &HistoryInfo::HeapChoice::id);
   if (current != heaps.end()) scene.choose_heap((current + 1 == heaps.end() ? heaps.front() : current[1]).id);
 }
 
 }  // namespace
 
 void take_scene_keys(Scene& scene) {
-  for (const ScreenFacts& facts : screen_facts) {
+  for (const ScreenInfo& facts : screen_infos) {
     if (typed(static_cast<char>('1' + static_cast<int>(facts.id)))) scene.screen = facts.id;
   }
-  take_cursor_keys(scene.navigator, scene.outline());
+  take_cursor_keys(scene.navigator, scene.info());
   if (scene.screen != ScreenId::map) take_zoom_keys(scene.navigator);  // the map zooms through addresses
   if (typed('o')) go_to_next_refusal(scene);
   if (typed('h')) choose_next_heap(scene);
@@ -119,7 +119,7 @@ bool draw_help(const Box& window) {
   Box body = panel(card, "Keys", "Esc closes this").body;
   draw_bindings(body.take_left(body.width() / 2), time_bindings);
   draw_bindings(body, screen_bindings);
-  const bool clicked = touch("close", window).clicked;
+  const bool clicked = mouse_area("close", window).clicked;
   ImGui::End();
   return !clicked;
 }

@@ -36,7 +36,7 @@ class Offscreen {
   void press(ImGuiKey key);
 
   // Of the last frame.
-  const std::string& text() const { return canvas_.transcript(); }
+  const std::string& text() const { return canvas_.frame_text(); }
   static Image image() { return rasterise(*ImGui::GetDrawData()); }
 
  private:

@@ -28,7 +28,7 @@ std::optional<std::string> Picker::draw(Worker& worker, Box box, double now) {
                                   "run.tidemark   ( / )", typed_);
   if ((button(row, "Open", "") || entered) && !typed_.empty()) chosen = typed_;
   if (problem.empty()) {
-    write(body, "Or drop a file on this window. TIDEMARK_RECORD=run.tidemark makes one.", look::muted);
+    write(body, "Or drop a file on this window. TIDEMARK_RECORD=run.tidemark makes one.", style::muted);
   } else {
     write(body, problem, {palette::fault});
   }
@@ -47,8 +47,8 @@ std::optional<std::string> Picker::draw_programs(Worker& worker, const Box& box,
 
   const auto cells = [&](std::size_t row) -> std::vector<Cell> {
     const recording::Running& program = (*running)[row];
-    return {{std::to_string(program.process), look::muted},
-            {program.rank ? std::to_string(*program.rank) : "", look::muted},
+    return {{std::to_string(program.process), style::muted},
+            {program.rank ? std::to_string(*program.rank) : "", style::muted},
             {.text = without_folders(program.command), .whole = printable(program.command)}};
   };
   if (table_.draw(body, running->size(), cells) < Table::Event::clicked) return std::nullopt;

@@ -7,12 +7,12 @@
 
 #include "tidemark/recording/source.hpp"
 
-#include "compute/derived.hpp"
+#include "compute/async_memo.hpp"
 #include "widgets/table.hpp"
 
 namespace tidemark::viewer {
 
-/// `second` makes a Derived look again.
+/// `second` makes a AsyncMemo look again.
 std::vector<recording::Running> running_at(std::int64_t second);
 
 /// The programs that can be attached to, and a place to name anything else.
@@ -28,7 +28,7 @@ class Picker {
  private:
   std::optional<std::string> draw_programs(Worker& worker, const Box& box, double now);
 
-  Derived<running_at> running_;
+  AsyncMemo<running_at> running_;
   Table table_;
   std::string typed_;
 };

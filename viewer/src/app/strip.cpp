@@ -11,15 +11,15 @@ namespace {
 void draw_transport(Scene& scene, Box box) {
   Navigator& navigator = scene.navigator;
   Box readout = box.take_top(box.height() - px(30), px(4));
-  write_on(readout, format_time(navigator.cursor(), seconds(navigator.view()) / 500), look::heading, px(7));
-  write_on(readout, "of " + format_time(navigator.extent().end), look::muted);
+  write_left(readout, format_time(navigator.cursor(), seconds(navigator.view()) / 500), style::heading, px(7));
+  write_left(readout, "of " + format_time(navigator.extent().end), style::muted);
 
   const char* resume = scene.expects_more() ? "Follow" : "Play";
   const char* pause = navigator.following() || navigator.playing() ? "Pause" : resume;
   if (button(box, pause, "Stop the cursor, or let it move with time (Space)", false, button_width("Follow"))) {
     navigator.toggle_pause();
   }
-  const History::Peak& peak = scene.outline().peak;
+  const History::Peak& peak = scene.info().peak;
   if (button(box, "Peak", "Go to when the most was requested (P)",
              peak.requested > 0 && navigator.cursor() == peak.time)) {
     navigator.move_cursor(peak.time);
@@ -37,7 +37,7 @@ void draw_strip(Scene& scene, Box box) {
   box = box.inset(px(12), px(8));
   draw_transport(scene, box.take_left(px(232), px(8)));
 
-  const Outline& whole = scene.outline();
+  const HistoryInfo& whole = scene.info();
   const Axis x = time_axis(whole.extent, box.width());
   label_x(box.take_bottom(px(16), px(2)), x);
   Plot{"strip", box, x, {0, std::max(whole.states.most, 1.0) * 1.05}}.stack(whole.states);
@@ -53,7 +53,7 @@ void draw_strip(Scene& scene, Box box) {
   for (const Time time : whole.refusals) mark_time(box, whole.extent, time, palette::fault, "OOM");
   mark_cursor(box, whole.extent, scene.navigator);
 
-  if (const std::optional<Time> time = steer("steer strip", box, whole.extent, scene.navigator)) {
+  if (const std::optional<Time> time = navigate_with_mouse("steer strip", box, whole.extent, scene.navigator)) {
     std::vector<Fact> facts;
     for (const Portion& portion : whole.states.at(*time)) facts.push_back({portion.name, format_size(portion.bytes)});
     show_tooltip(whole.heap_name + " at " + format_time(*time), facts);

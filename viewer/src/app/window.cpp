@@ -108,14 +108,14 @@ void take_window_keys(GLFWwindow* window, float& zoom) {
 }
 
 /// Returns whether something came before the time was up.
-bool wait_for_events(std::optional<double> patience) {
+bool wait_for_events(std::optional<double> idle_timeout) {
   const double began = glfwGetTime();
-  if (patience) {
-    glfwWaitEventsTimeout(*patience);
+  if (idle_timeout) {
+    glfwWaitEventsTimeout(*idle_timeout);
   } else {
     glfwWaitEvents();
   }
-  return !patience || glfwGetTime() - began < *patience;
+  return !idle_timeout || glfwGetTime() - began < *idle_timeout;
 }
 
 }  // namespace
@@ -149,14 +149,15 @@ void run_window(const std::filesystem::path& prefix, Geometry geometry,
     if (application.title() != title) glfwSetWindowTitle(window.get(), (title = application.title()).c_str());
     std::this_thread::sleep_until(next_frame);
 
-    std::optional<double> patience = application.patience();
-    if (woken) patience = std::min(patience.value_or(0.25), 0.25);  // one more frame, for the layout of new results
+    std::optional<double> idle_timeout = application.idle_timeout();
+    if (woken)
+      idle_timeout = std::min(idle_timeout.value_or(0.25), 0.25);  // one more frame, for the layout of new results
     if (stirrings.frames_due > 0) {
       --stirrings.frames_due;
-      patience = 0;
+      idle_timeout = 0;
     }
-    if (glfwGetWindowAttrib(window.get(), GLFW_ICONIFIED) == GLFW_TRUE) patience.reset();
-    woken = wait_for_events(patience);
+    if (glfwGetWindowAttrib(window.get(), GLFW_ICONIFIED) == GLFW_TRUE) idle_timeout.reset();
+    woken = wait_for_events(idle_timeout);
   }
 }
 

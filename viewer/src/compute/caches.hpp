@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "compute/words.hpp"
+#include "compute/format.hpp"
 
 namespace tidemark::viewer {
 

@@ -31,7 +31,7 @@ CopyLog copy_log_of(const History& history, std::uint64_t /*edition*/) {
     const auto [entry, fresh] = lines.try_emplace({site, direction, copy->name, copy->device}, log.lines.size());
     if (fresh) {
       log.lines.push_back(
-          {{words_for(site), direction, printable(model.text(copy->name)), printable(model.text(copy->device))}});
+          {{site_text(site), direction, printable(model.text(copy->name)), printable(model.text(copy->device))}});
     }
     CopyLog::Line& line = log.lines[entry->second];
     CopyRow::Total& total = line.row.total;

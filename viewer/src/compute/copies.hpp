@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "compute/words.hpp"
+#include "compute/format.hpp"
 
 namespace tidemark::viewer {
 
@@ -17,7 +17,7 @@ struct CopyRow {
     double seconds = 0;  ///< on the host
   };
 
-  SiteWords site;
+  SiteText site;
   std::string_view direction;
   std::string reason;
   std::string device;
@@ -34,7 +34,7 @@ struct CopyLog {
   std::vector<Line> lines;
 };
 
-/// It goes through all the events. `edition` makes a Derived do so again.
+/// It goes through all the events. `edition` makes a AsyncMemo do so again.
 CopyLog copy_log_of(const History& history, std::uint64_t edition);
 /// An edition that changes whenever a growing history has a twentieth more events, so that going through them all
 /// stays a small share of the time.

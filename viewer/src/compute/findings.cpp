@@ -36,7 +36,7 @@ std::vector<FindingRow> finding_rows(const History& history, const Shared<HeapMo
                     .is_error = finding.kind->severity == FindingKind::Severity::error,
                     .what = printable(finding.what),
                     .detail = printable(finding.detail) + more,
-                    .site = finding.site ? std::optional{words_for(*finding.site)} : std::nullopt,
+                    .site = finding.site ? std::optional{site_text(*finding.site)} : std::nullopt,
                     .screen = screen_for(finding.kind->topic),
                     .heap = finding.heap,
                     .time = finding.time});

@@ -7,8 +7,8 @@
 
 #include "tidemark/recording/source.hpp"
 
+#include "compute/format.hpp"
 #include "compute/screen_id.hpp"
-#include "compute/words.hpp"
 
 namespace tidemark::viewer {
 
@@ -18,7 +18,7 @@ struct FindingRow {
   bool is_error = false;
   std::string what;
   std::string detail;
-  std::optional<SiteWords> site;
+  std::optional<SiteText> site;
   ScreenId screen{};
   HeapId heap{};             ///< 0 if any will do
   std::optional<Time> time;  ///< nothing for the end

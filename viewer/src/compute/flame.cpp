@@ -34,7 +34,8 @@ std::vector<std::uint32_t> Flame::follow(const std::vector<std::string>& names) 
   return path;
 }
 
-Flame flame_of(const Listing& listing, const HeapModel& model, recording::StackResolver& resolver, const Inks& labels) {
+Flame flame_of(const Listing& listing, const HeapModel& model, recording::StackResolver& resolver,
+               const ColourKey& labels) {
   const Inventory& inventory = *listing.inventory;
   struct Total {
     std::uint64_t bytes = 0;
@@ -65,7 +66,7 @@ Flame flame_of(const Listing& listing, const HeapModel& model, recording::StackR
     std::vector<std::uint32_t> path{0};
     for (const std::string& frame : frames_of(origin, model, resolver)) path.push_back(child_of(path.back(), frame));
     path.push_back(child_of(path.back(), origin.site.label));
-    flame.nodes[path.back()].ink = labels.of(origin.site.label);
+    flame.nodes[path.back()].role = labels.of(origin.site.label);
     for (const std::uint32_t node : path) {
       flame.nodes[node].bytes += totals[index].bytes;
       flame.nodes[node].blocks += totals[index].blocks;

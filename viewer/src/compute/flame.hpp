@@ -6,7 +6,7 @@
 
 #include "tidemark/recording/stacks.hpp"
 
-#include "compute/ink.hpp"
+#include "compute/colour_role.hpp"
 #include "compute/listing.hpp"
 
 namespace tidemark::viewer {
@@ -16,7 +16,7 @@ namespace tidemark::viewer {
 struct Flame {
   struct Node {
     std::string name;
-    Ink ink = Ink::free;  ///< a label's, or one that all frames share
+    ColourRole role = ColourRole::free;  ///< a label's, or one that all frames share
     std::uint64_t bytes = 0;
     std::uint64_t blocks = 0;
     std::vector<std::uint32_t> children;  ///< the most bytes first
@@ -28,7 +28,8 @@ struct Flame {
   std::vector<std::uint32_t> follow(const std::vector<std::string>& names) const;
 };
 
-Flame flame_of(const Listing& listing, const HeapModel& model, recording::StackResolver& resolver, const Inks& labels);
+Flame flame_of(const Listing& listing, const HeapModel& model, recording::StackResolver& resolver,
+               const ColourKey& labels);
 
 struct StackLine {
   std::string function;

@@ -89,7 +89,7 @@ class InventoryBuilder {
     if (fresh) {
       const recording::Origin& origin = model_.origin(id);
       const std::string_view stream = model_.text(origin.stream);
-      inventory_.origins.push_back({words_for(recording::site_of(model_, id)),
+      inventory_.origins.push_back({site_text(recording::site_of(model_, id)),
                                     stream.empty() ? "host" : printable(stream), origin.thread, origin.stack});
     }
     return entry->second;

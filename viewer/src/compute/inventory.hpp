@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "compute/words.hpp"
+#include "compute/format.hpp"
 
 namespace tidemark::viewer {
 
@@ -14,7 +14,7 @@ struct Inventory {
   static constexpr std::uint32_t none = UINT32_MAX;
 
   struct Origin {
-    SiteWords site;
+    SiteText site;
     std::string stream;  ///< "host" for none
     std::uint32_t thread = 0;
     recording::StackId stack{};

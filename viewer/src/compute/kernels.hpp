@@ -4,7 +4,7 @@
 
 #include "tidemark/recording/kernel_figures.hpp"
 
-#include "compute/words.hpp"
+#include "compute/format.hpp"
 
 namespace tidemark::viewer {
 

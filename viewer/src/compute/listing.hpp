@@ -13,7 +13,7 @@ struct Filter {
   /// Words that must all occur, in any letter case, in an item's label, line, function, scopes, stream or status.
   /// One that begins with "-" must not occur, and ">1MiB" and "<4KiB" bound the size.
   std::string text;
-  std::optional<SiteWords> site;
+  std::optional<SiteText> site;
 
   bool operator==(const Filter&) const = default;
 };

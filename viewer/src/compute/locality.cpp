@@ -11,7 +11,7 @@ Locality locality_in(const HeapModel& model) {
   Locality locality;
   for (const recording::LocalityChecks& row : recording::pointer_checks(model)) {
     for (const auto& [name, usable, count] : row.verdicts) {
-      locality.checks.push_back({words_for(row.site), printable(row.device), printable(name), usable, count});
+      locality.checks.push_back({site_text(row.site), printable(row.device), printable(name), usable, count});
       locality.checked += count;
     }
     locality.unusable += row.unusable;
@@ -19,10 +19,10 @@ Locality locality_in(const HeapModel& model) {
   std::ranges::stable_sort(locality.checks, {}, &Locality::Check::usable);
 
   for (const recording::PageableCopies& row : recording::pageable_copies(model)) {
-    locality.pageable.push_back({words_for(row.site), printable(row.device), row.copies, row.repeated});
+    locality.pageable.push_back({site_text(row.site), printable(row.device), row.copies, row.repeated});
   }
   for (const recording::BounceTotals& row : recording::bounce_totals(model)) {
-    locality.bounces.push_back({words_for(row.site), printable(row.device), row.transfers, row.bytes});
+    locality.bounces.push_back({site_text(row.site), printable(row.device), row.transfers, row.bytes});
   }
   return locality;
 }

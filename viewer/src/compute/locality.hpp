@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "compute/words.hpp"
+#include "compute/format.hpp"
 
 namespace tidemark::viewer {
 
 struct Locality {
   struct Check {
-    SiteWords site;
+    SiteText site;
     std::string device;
     std::string verdict;
     bool usable = false;
@@ -18,14 +18,14 @@ struct Locality {
   };
 
   struct Pageable {
-    SiteWords site;
+    SiteText site;
     std::string device;
     std::uint64_t copies = 0;
     std::uint64_t repeated = 0;
   };
 
   struct Bounce {
-    SiteWords site;
+    SiteText site;
     std::string device;
     std::uint64_t transfers = 0;
     std::uint64_t bytes = 0;

@@ -11,36 +11,36 @@ namespace {
 /// Which ink each block gets, and what the inks are called.
 class Colouring {
  public:
-  Colouring(const Inventory& inventory, ColourBy by, const Inks& labels) : by_{by}, now_{seconds(inventory.time)} {
-    name(Ink::requested, "requested");
-    name(Ink::padding, "padding");
-    name(Ink::pending, "pending");
-    name(Ink::cached, by == ColourBy::state ? "cached" : "cached or pending");
+  Colouring(const Inventory& inventory, ColourBy by, const ColourKey& labels) : by_{by}, now_{seconds(inventory.time)} {
+    name(ColourRole::requested, "requested");
+    name(ColourRole::padding, "padding");
+    name(ColourRole::pending, "pending");
+    name(ColourRole::cached, by == ColourBy::state ? "cached" : "cached or pending");
     if (by == ColourBy::label) use(labels, "other labels");
-    if (by == ColourBy::stream) use(stream_inks(inventory), "other streams");
+    if (by == ColourBy::stream) use(stream_key(inventory), "other streams");
     if (by == ColourBy::age) choose_ages(inventory);
     for (const Inventory::Origin& origin : inventory.origins) {
       of_origin_.push_back(inks_.of(by == ColourBy::stream ? origin.stream : origin.site.label));
     }
   }
 
-  Ink of(const Inventory::Item& block) const {
-    if (block.pending) return by_ == ColourBy::state ? Ink::pending : Ink::cached;
-    if (by_ == ColourBy::state) return Ink::requested;
+  ColourRole of(const Inventory::Item& block) const {
+    if (block.pending) return by_ == ColourBy::state ? ColourRole::pending : ColourRole::cached;
+    if (by_ == ColourBy::state) return ColourRole::requested;
     if (by_ != ColourBy::age) return of_origin_[block.origin];
-    if (block.born < Time{}) return Ink::others;
+    if (block.born < Time{}) return ColourRole::others;
     const double age = now_ - seconds(block.born);
-    return age_ink(static_cast<std::size_t>(std::ranges::lower_bound(age_bounds_, age) - age_bounds_.begin()));
+    return age_role(static_cast<std::size_t>(std::ranges::lower_bound(age_bounds_, age) - age_bounds_.begin()));
   }
 
   /// Only by state does padding differ from its block, and pending from cached: labels need those colours.
-  Ink of_padding(const Inventory::Item& block) const {
-    return by_ == ColourBy::state && !block.pending ? Ink::padding : of(block);
+  ColourRole of_padding(const Inventory::Item& block) const {
+    return by_ == ColourBy::state && !block.pending ? ColourRole::padding : of(block);
   }
 
   std::vector<Portion> legend(const AddressSpace& space) const {
-    std::array<std::uint64_t, ink_count> bytes{};
-    std::uint64_t& cached = bytes[static_cast<std::size_t>(Ink::cached)];
+    std::array<std::uint64_t, role_count> bytes{};
+    std::uint64_t& cached = bytes[static_cast<std::size_t>(ColourRole::cached)];
     for (const AddressSpace::Region& region : space.regions) cached += region.bytes;
     for (std::size_t index = 0; index < space.inventory->blocks; ++index) {
       const Inventory::Item& block = space.inventory->items[index];
@@ -49,31 +49,31 @@ class Colouring {
       bytes[static_cast<std::size_t>(of_padding(block))] += block.padding;
     }
     std::vector<Portion> portions;
-    for (std::size_t ink = 0; ink < ink_count; ++ink) {
-      if (bytes[ink] > 0) portions.push_back({names_[ink], static_cast<Ink>(ink), bytes[ink]});
+    for (std::size_t role = 0; role < role_count; ++role) {
+      if (bytes[role] > 0) portions.push_back({names_[role], static_cast<ColourRole>(role), bytes[role]});
     }
-    std::ranges::stable_partition(portions, [](const Portion& portion) { return portion.ink != Ink::others; });
-    std::ranges::stable_partition(portions, [](const Portion& portion) { return portion.ink != Ink::cached; });
+    std::ranges::stable_partition(portions, [](const Portion& portion) { return portion.role != ColourRole::others; });
+    std::ranges::stable_partition(portions, [](const Portion& portion) { return portion.role != ColourRole::cached; });
     return portions;
   }
 
  private:
-  /// In order of name, so that a stream keeps its ink as the cursor moves.
-  static Inks stream_inks(const Inventory& inventory) {
-    Inks inks;
-    for (const Inventory::Origin& origin : inventory.origins) inks.names.push_back(origin.stream);
-    std::ranges::sort(inks.names);
-    inks.names.erase(std::ranges::unique(inks.names).begin(), inks.names.end());
-    inks.names.resize(std::min(inks.names.size(), series_inks));
-    return inks;
+  /// In order of name, so that a stream keeps its colour as the cursor moves.
+  static ColourKey stream_key(const Inventory& inventory) {
+    ColourKey roles;
+    for (const Inventory::Origin& origin : inventory.origins) roles.names.push_back(origin.stream);
+    std::ranges::sort(roles.names);
+    roles.names.erase(std::ranges::unique(roles.names).begin(), roles.names.end());
+    roles.names.resize(std::min(roles.names.size(), series_role_count));
+    return roles;
   }
 
-  void name(Ink ink, std::string text) { names_[static_cast<std::size_t>(ink)] = std::move(text); }
+  void name(ColourRole role, std::string text) { names_[static_cast<std::size_t>(role)] = std::move(text); }
 
-  void use(Inks inks, const char* rest) {
-    inks_ = std::move(inks);
+  void use(ColourKey roles, const char* rest) {
+    inks_ = std::move(roles);
     for (const std::string& text : inks_.names) name(inks_.of(text), text);
-    name(Ink::others, rest);
+    name(ColourRole::others, rest);
   }
 
   /// Each step is four times as old as the one before, and the last holds what is over half as old as the oldest.
@@ -83,20 +83,20 @@ class Colouring {
       if (item.born >= Time{}) first = std::min(first, item.born);
     }
     double bound = seconds({first, inventory.time}) / 2;
-    name(age_ink(age_bounds_.size()), "over " + format_seconds(bound));
+    name(age_role(age_bounds_.size()), "over " + format_seconds(bound));
     for (std::size_t step = age_bounds_.size(); step-- > 0; bound /= 4) {
       age_bounds_[step] = bound;
-      name(age_ink(step), "up to " + format_seconds(bound));
+      name(age_role(step), "up to " + format_seconds(bound));
     }
-    name(Ink::others, "from before the recording");
+    name(ColourRole::others, "from before the recording");
   }
 
   ColourBy by_;
   double now_;
-  Inks inks_;
-  std::vector<Ink> of_origin_;
-  std::array<double, age_inks - 1> age_bounds_{};
-  std::array<std::string, ink_count> names_;
+  ColourKey inks_;
+  std::vector<ColourRole> of_origin_;
+  std::array<double, age_role_count - 1> age_bounds_{};
+  std::array<std::string, role_count> names_;
 };
 
 /// Turns stretches of positions, given in order, into runs. One that is too short to see alone is pooled in its cell.
@@ -104,21 +104,21 @@ class Painter {
  public:
   explicit Painter(MapPicture& picture) : picture_{picture}, cells_(picture.grid.rows * picture.grid.columns) {}
 
-  void paint(double position, std::uint64_t bytes, Ink ink, std::uint32_t item = Inventory::none) {
+  void paint(double position, std::uint64_t bytes, ColourRole role, std::uint32_t item = Inventory::none) {
     const double start = (position - picture_.begin) / picture_.cell;
     const double width = static_cast<double>(bytes) / picture_.cell;
     const double begin = std::max(start, 0.0);
     const double end = std::min(start + width, static_cast<double>(cells_.size()));
     if (begin >= end) return;
     if (width >= 2) {
-      add_runs(wide_, begin, end, {.ink = ink, .item = item});
+      add_runs(wide_, begin, end, {.role = role, .item = item});
       cells_[static_cast<std::size_t>(begin)].hidden += std::ceil(begin) - begin;
       cells_[static_cast<std::size_t>(std::ceil(end)) - 1].hidden += end - std::floor(end);
       return;
     }
     for (auto cell = static_cast<std::size_t>(begin); static_cast<double>(cell) < end; ++cell) {
       const auto left = static_cast<double>(cell);
-      cells_[cell].add(ink, std::min(end, left + 1) - std::max(begin, left));
+      cells_[cell].add(role, std::min(end, left + 1) - std::max(begin, left));
     }
   }
 
@@ -127,10 +127,10 @@ class Painter {
     for (std::size_t first = 0; first < cells_.size();) {
       const Cell& cell = cells_[first];
       std::size_t last = first + 1;
-      while (last < cells_.size() && cells_[last].ink == cell.ink && cells_[last].fill() == cell.fill()) ++last;
+      while (last < cells_.size() && cells_[last].role == cell.role && cells_[last].fill() == cell.fill()) ++last;
       if (cell.fill() > 0) {
         add_runs(picture_.runs, static_cast<double>(first), static_cast<double>(last),
-                 {.ink = cell.ink, .fill = cell.fill()});
+                 {.role = cell.role, .fill = cell.fill()});
       }
       first = last;
     }
@@ -142,14 +142,14 @@ class Painter {
     double covered = 0;
     double hidden = 0;  ///< behind the end of a wide run
     double lead = 0;
-    Ink ink{};
+    ColourRole role{};
 
     /// A running vote, which an ink that covers more than all the others together is sure to win.
-    void add(Ink voter, double width) {
+    void add(ColourRole voter, double width) {
       covered += width;
-      lead += voter == ink ? width : -width;
+      lead += voter == role ? width : -width;
       if (lead >= 0) return;
-      ink = voter;
+      role = voter;
       lead = -lead;
     }
     /// Rounded up to a quarter, so that one small block in a large hole still shows.
@@ -184,7 +184,7 @@ MapWindow MapWindow::panned(double fraction) const {
 }
 
 MapPicture picture_of(const Shared<AddressSpace>& space, MapWindow window, MapGrid grid, ColourBy by,
-                      const Inks& labels) {
+                      const ColourKey& labels) {
   const Inventory& inventory = *space->inventory;
   const Colouring colouring{inventory, by, labels};
   MapPicture picture{.space = space,
@@ -195,18 +195,19 @@ MapPicture picture_of(const Shared<AddressSpace>& space, MapWindow window, MapGr
   if (picture.cell <= 0) return picture;
 
   Painter ground{picture};
-  for (const AddressSpace::Region& region : space->regions) ground.paint(region.position, region.bytes, Ink::cached);
+  for (const AddressSpace::Region& region : space->regions)
+    ground.paint(region.position, region.bytes, ColourRole::cached);
   ground.finish();
 
   Painter blocks{picture};
   for (std::uint32_t index = 0; index < inventory.blocks; ++index) {
     const Inventory::Item& block = inventory.items[index];
     const double position = space->position_of(block.address);
-    const Ink ink = colouring.of(block);
-    if (const Ink padding = colouring.of_padding(block); padding == ink) {
-      blocks.paint(position, block.bytes + block.padding, ink, index);
+    const ColourRole role = colouring.of(block);
+    if (const ColourRole padding = colouring.of_padding(block); padding == role) {
+      blocks.paint(position, block.bytes + block.padding, role, index);
     } else {
-      blocks.paint(position, block.bytes, ink, index);
+      blocks.paint(position, block.bytes, role, index);
       blocks.paint(position + static_cast<double>(block.bytes), block.padding, padding);
     }
   }

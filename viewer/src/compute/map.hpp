@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "compute/address_space.hpp"
-#include "compute/ink.hpp"
+#include "compute/colour_role.hpp"
 
 namespace tidemark::viewer {
 
@@ -36,7 +36,7 @@ struct MapPicture {
     std::uint32_t row = 0;
     float begin = 0;  ///< in columns
     float end = 0;
-    Ink ink{};
+    ColourRole role{};
     float fill = 1;                        ///< how much of a run of blocks smaller than a cell is in use
     std::uint32_t item = Inventory::none;  ///< if it is all or part of one block
   };
@@ -54,6 +54,6 @@ struct MapPicture {
 };
 
 MapPicture picture_of(const Shared<AddressSpace>& space, MapWindow window, MapGrid grid, ColourBy by,
-                      const Inks& labels);
+                      const ColourKey& labels);
 
 }  // namespace tidemark::viewer

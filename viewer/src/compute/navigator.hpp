@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "compute/vocabulary.hpp"
+#include "compute/types.hpp"
 
 namespace tidemark::viewer {
 

@@ -7,13 +7,13 @@
 
 namespace tidemark::viewer {
 
-std::vector<Portion> label_portions(const Owners& owners, const Stack& stack) {
+std::vector<Portion> label_portions(const Owners& owners, const StackedCurve& stack) {
   std::vector<Portion> portions;
   std::uint64_t rest = owners.bytes;
-  for (const Stack::Layer& layer : stack.layers) {
+  for (const StackedCurve::Layer& layer : stack.layers) {
     const auto found = owners.by_label.find(layer.name);
     const std::uint64_t own = found == owners.by_label.end() ? 0 : found->second;
-    portions.push_back({layer.name, layer.ink, layer.ink == Ink::others ? rest : own});
+    portions.push_back({layer.name, layer.role, layer.role == ColourRole::others ? rest : own});
     rest -= portions.back().bytes;
   }
   return portions;
@@ -23,7 +23,7 @@ Owners owners_in(const HeapModel& model, HeapId heap) {
   Owners owners;
   for (const recording::Owner& owner : recording::owners(model, heap)) {
     owners.rows.push_back(
-        {words_for(owner.site), static_cast<std::uint64_t>(owner.bytes), static_cast<std::uint64_t>(owner.blocks)});
+        {site_text(owner.site), static_cast<std::uint64_t>(owner.bytes), static_cast<std::uint64_t>(owner.blocks)});
     owners.bytes += owners.rows.back().bytes;
     owners.by_label[owners.rows.back().site.label] += owners.rows.back().bytes;
   }
@@ -43,7 +43,7 @@ Growth growth_since(const Baseline& baseline, const HeapModel& model, HeapId hea
 
   Growth growth;
   for (const recording::Owner& change : recording::growth(baseline.owners, now)) {
-    growth.rows.push_back({words_for(change.site), change.bytes, change.blocks, held[change.site]});
+    growth.rows.push_back({site_text(change.site), change.bytes, change.blocks, held[change.site]});
     growth.bytes += change.bytes;
     growth.blocks += change.blocks;
     growth.largest = std::max(growth.largest, std::abs(static_cast<double>(change.bytes)));
@@ -51,15 +51,15 @@ Growth growth_since(const Baseline& baseline, const HeapModel& model, HeapId hea
   return growth;
 }
 
-std::vector<Failure> failures_in(const HeapModel& model) {
+std::vector<OomRow> oom_rows(const HeapModel& model) {
   constexpr std::ptrdiff_t most_lines = 100;
-  std::vector<Failure> failures;
+  std::vector<OomRow> failures;
   for (const auto& [time, what] : model.oom_events()) {
-    Failure& failure = failures.emplace_back(Failure{.time = time,
-                                                     .heap = what.heap,
-                                                     .heap_name = printable(recording::heap_name(model, what.heap)),
-                                                     .bytes = what.bytes,
-                                                     .site = words_for(recording::site_of(model, what.origin))});
+    OomRow& failure = failures.emplace_back(OomRow{.time = time,
+                                                   .heap = what.heap,
+                                                   .heap_name = printable(recording::heap_name(model, what.heap)),
+                                                   .bytes = what.bytes,
+                                                   .site = site_text(recording::site_of(model, what.origin))});
     for (const auto line : std::views::split(what.explanation, '\n') | std::views::take(most_lines)) {
       failure.explanation.push_back(printable({line.begin(), line.end()}));
     }

@@ -5,15 +5,15 @@
 #include <string>
 #include <vector>
 
+#include "compute/format.hpp"
 #include "compute/timeline.hpp"
-#include "compute/words.hpp"
 
 namespace tidemark::viewer {
 
 /// Live requested bytes by site, the most first.
 struct Owners {
   struct Row {
-    SiteWords site;
+    SiteText site;
     std::uint64_t bytes = 0;
     std::uint64_t blocks = 0;
   };
@@ -24,7 +24,7 @@ struct Owners {
 };
 
 /// The owners' bytes in each layer of a stack by label.
-std::vector<Portion> label_portions(const Owners& owners, const Stack& stack);
+std::vector<Portion> label_portions(const Owners& owners, const StackedCurve& stack);
 
 Owners owners_in(const HeapModel& model, HeapId heap);
 Owners owners_at(const History& history, Time time, HeapId heap);
@@ -38,7 +38,7 @@ Baseline baseline_at(const History& history, Time time, HeapId heap);
 
 struct Growth {
   struct Row {
-    SiteWords site;
+    SiteText site;
     std::int64_t bytes = 0;
     std::int64_t blocks = 0;
     std::uint64_t held = 0;  ///< at the later moment
@@ -52,16 +52,16 @@ struct Growth {
 
 Growth growth_since(const Baseline& baseline, const HeapModel& model, HeapId heap);
 
-struct Failure {
+struct OomRow {
   Time time{};
   HeapId heap{};
   std::string heap_name;
   std::uint64_t bytes = 0;
-  SiteWords site;
+  SiteText site;
   std::vector<std::string> explanation;  ///< its lines
 };
 
 /// The allocations that were refused, in order of time.
-std::vector<Failure> failures_in(const HeapModel& model);
+std::vector<OomRow> oom_rows(const HeapModel& model);
 
 }  // namespace tidemark::viewer

@@ -13,9 +13,9 @@ Feed feed_from(const Shared<Source>& source) {
   return {source->name(), source->is_file(), {source, &source->history()}, [source] { return source->status(); }};
 }
 
-Landmark parse_landmark(std::string_view text) {
-  if (text == "peak") return {Landmark::Kind::peak};
-  if (text == "end") return {Landmark::Kind::end};
+NamedTime parse_named_time(std::string_view text) {
+  if (text == "peak") return {NamedTime::Kind::peak};
+  if (text == "end") return {NamedTime::Kind::end};
 
   constexpr std::array<std::pair<std::string_view, double>, 6> units{
       {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"µs", 1e3}, {"ns", 1}}};
@@ -25,7 +25,7 @@ Landmark parse_landmark(std::string_view text) {
   if (given.starts_with(' ')) given.remove_prefix(1);
   for (const auto& [unit, nanoseconds] : units) {
     if (error == std::errc{} && given == unit && number >= 0 && number * nanoseconds < 0x1p62) {
-      return {Landmark::Kind::time, std::chrono::round<Time>(Time{1} * (number * nanoseconds))};
+      return {NamedTime::Kind::time, std::chrono::round<Time>(Time{1} * (number * nanoseconds))};
     }
   }
   throw InvalidInput{quote(text) + " is not a moment: give peak, end, or a time such as 1.5s or 250ms"};
@@ -49,20 +49,19 @@ void Scene::update(double now) {
   const bool idle = worker_.idle();
   if (std::exchange(was_idle_, idle) || idle) idle_at_ = now;
   look_at_feed(now);
-  if (!outline_.get(worker_, feed_.history, revision_, chosen_heap_)) return;
+  if (!info_.get(worker_, feed_.history, revision_, chosen_heap_)) return;
 
-  complete_ = status_.state == Source::State::finished && outline().revision == revision_;
-  navigator.set_extent(outline().extent, !complete_);
-  navigator.rest_at(facts_of(screen).counts || outline().peak.requested == 0 ? outline().extent.end
-                                                                             : outline().peak.time);
+  complete_ = status_.state == Source::State::finished && info().revision == revision_;
+  navigator.set_extent(info().extent, !complete_);
+  navigator.rest_at(info_of(screen).counts || info().peak.requested == 0 ? info().extent.end : info().peak.time);
   navigator.play_for(std::min(elapsed, 0.1));
   if (complete_ || !feed_.is_file) seek();
 
   const Time cursor = navigator.cursor();
-  moment_.get(worker_, feed_.history, cursor, cursor == outline().extent.end ? outline().latest : nullptr);
+  moment_.get(worker_, feed_.history, cursor, cursor == info().extent.end ? info().latest : nullptr);
 }
 
-void Scene::show_blocks_of(const SiteWords& site) {
+void Scene::show_blocks_of(const SiteText& site) {
   navigator.move_cursor(navigator.cursor());
   filter = {.site = site};
   selection.reset();
@@ -88,16 +87,16 @@ void Scene::look_at_feed(double now) {
 
 void Scene::seek() {
   if (chosen_heap_ != HeapId{} && chosen_heap_ != heap()) return;  // the peak would be another heap's
-  const auto time_of = [this](Landmark landmark) {
-    if (landmark.kind == Landmark::Kind::time) return landmark.time;
-    return landmark.kind == Landmark::Kind::peak ? outline().peak.time : outline().extent.end;
+  const auto time_of = [this](NamedTime named) {
+    if (named.kind == NamedTime::Kind::time) return named.time;
+    return named.kind == NamedTime::Kind::peak ? info().peak.time : info().extent.end;
   };
-  if (const auto landmark = std::exchange(mark_destination_, std::nullopt)) navigator.set_mark(time_of(*landmark));
-  if (const auto landmark = std::exchange(destination_, std::nullopt)) {
-    if (landmark->kind == Landmark::Kind::end) {
+  if (const auto named = std::exchange(mark_destination_, std::nullopt)) navigator.set_mark(time_of(*named));
+  if (const auto named = std::exchange(destination_, std::nullopt)) {
+    if (named->kind == NamedTime::Kind::end) {
       navigator.go_to_end();
     } else {
-      navigator.move_cursor(time_of(*landmark));
+      navigator.move_cursor(time_of(*named));
     }
   }
 }

@@ -7,10 +7,10 @@
 #include "tidemark/recording/source.hpp"
 #include "tidemark/recording/stacks.hpp"
 
-#include "compute/derived.hpp"
+#include "compute/async_memo.hpp"
+#include "compute/history_info.hpp"
 #include "compute/listing.hpp"
 #include "compute/navigator.hpp"
-#include "compute/outline.hpp"
 #include "compute/screen_id.hpp"
 
 namespace tidemark::viewer {
@@ -28,7 +28,7 @@ struct Feed {
 Feed feed_from(const Shared<Source>& source);
 
 /// A moment that can be named before the history has been read.
-struct Landmark {
+struct NamedTime {
   enum class Kind : std::uint8_t { peak, end, time };
 
   Kind kind{};
@@ -36,7 +36,7 @@ struct Landmark {
 };
 
 /// "peak", "end", or a time such as "1.5", "1.5s", "250ms" or "40us". Throws InvalidInput for anything else.
-Landmark parse_landmark(std::string_view text);
+NamedTime parse_named_time(std::string_view text);
 
 struct Moment {
   Time time{};  ///< the model's own is that of its last event
@@ -61,14 +61,14 @@ class Scene {
   /// Whether the worker has been busy for long enough that the user should be told.
   bool lagging() const { return updated_at_ - idle_at_ > 0.5; }
   /// Whether the outline and the model are there. The functions below that refer to them need that.
-  bool ready() const { return outline_.value() && moment_.value(); }
+  bool ready() const { return info_.value() && moment_.value(); }
 
   Worker& worker() const { return worker_; }
   const Feed& feed() const { return feed_; }
   const Source::Status& status() const { return status_; }
   const std::shared_ptr<recording::StackResolver>& resolver() const { return resolver_; }
-  const Outline& outline() const { return *outline_.value(); }
-  HeapId heap() const { return outline().heap; }
+  const HistoryInfo& info() const { return *info_.value(); }
+  HeapId heap() const { return info().heap; }
   /// At the cursor, or where it lately was.
   const Moment& moment() const { return *moment_.value(); }
   const Shared<HeapModel>& model() const { return moment().model; }
@@ -79,11 +79,11 @@ class Scene {
 
   void choose_heap(HeapId heap) { chosen_heap_ = heap; }
   /// The cursor goes there once a file has been read, or at once for a running program.
-  void go_to(Landmark landmark) { destination_ = landmark; }
+  void go_to(NamedTime named) { destination_ = named; }
   /// The mark does, in the same way.
-  void mark_at(Landmark landmark) { mark_destination_ = landmark; }
+  void mark_at(NamedTime named) { mark_destination_ = named; }
   /// Opens the allocations that come from one site.
-  void show_blocks_of(const SiteWords& site);
+  void show_blocks_of(const SiteText& site);
 
   Navigator navigator;
   ScreenId screen = ScreenId::overview;
@@ -101,8 +101,8 @@ class Scene {
   std::uint64_t revision_ = 0;
   bool complete_ = false;
   HeapId chosen_heap_{};
-  std::optional<Landmark> destination_;
-  std::optional<Landmark> mark_destination_;
+  std::optional<NamedTime> destination_;
+  std::optional<NamedTime> mark_destination_;
 
   std::optional<double> looked_at_;
   std::optional<double> caught_up_at_;  ///< when the worker was first idle after that
@@ -111,9 +111,9 @@ class Scene {
 
   bool was_idle_ = true;
 
-  Derived<outline_of> outline_;
-  Derived<moment_at> moment_;
-  Derived<inventory_within_limit> inventory_;
+  AsyncMemo<history_info> info_;
+  AsyncMemo<moment_at> moment_;
+  AsyncMemo<inventory_within_limit> inventory_;
 };
 
 }  // namespace tidemark::viewer

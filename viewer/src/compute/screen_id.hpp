@@ -8,7 +8,7 @@ namespace tidemark::viewer {
 
 enum class ScreenId : std::uint8_t { overview, timeline, map, allocations, caches, locality, calls, leaks };
 
-struct ScreenFacts {
+struct ScreenInfo {
   ScreenId id{};
   std::string_view name;  ///< on the command line
   std::string_view title;
@@ -19,7 +19,7 @@ struct ScreenFacts {
 };
 
 /// In order of id.
-inline constexpr std::array<ScreenFacts, 8> screen_facts{{
+inline constexpr std::array<ScreenInfo, 8> screen_infos{{
     {ScreenId::overview, "overview", "Overview", "What is wrong, and where each device's memory is"},
     {ScreenId::timeline, "timeline", "Timeline", "Memory over time, with ops, transfers and spills"},
     {ScreenId::map, "map", "Memory map", "Where the blocks and the holes lie"},
@@ -31,6 +31,6 @@ inline constexpr std::array<ScreenFacts, 8> screen_facts{{
     {ScreenId::leaks, "leaks", "Leaks and OOM", "What grew between two moments, and why an allocation failed", true},
 }};
 
-constexpr const ScreenFacts& facts_of(ScreenId id) { return screen_facts[static_cast<std::size_t>(id)]; }
+constexpr const ScreenInfo& info_of(ScreenId id) { return screen_infos[static_cast<std::size_t>(id)]; }
 
 }  // namespace tidemark::viewer

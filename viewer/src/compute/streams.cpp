@@ -54,7 +54,7 @@ std::vector<StreamLane> stream_lanes(const History& history, const HeapModel& la
     lane.marks.push_back({.work = work,
                           .name = printable(latest.text(work.longest.name)),
                           .op = printable(site.label),
-                          .site = words_for(site),
+                          .site = site_text(site),
                           .fullness = std::min(share_of(seconds(work.busy), std::max(seconds(work.when), step)), 1.0)});
     lane.count += work.count;
     lane.busy_seconds += seconds(work.busy);

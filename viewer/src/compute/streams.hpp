@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "compute/words.hpp"
+#include "compute/format.hpp"
 
 namespace tidemark::viewer {
 
@@ -15,7 +15,7 @@ struct StreamLane {
     recording::WorkMark work;
     std::string name;  ///< of the longest, like the rest
     std::string op;
-    SiteWords site;
+    SiteText site;
     double fullness = 1;  ///< how much of its time, or of a step if that is more, the stream was busy
   };
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "compute/vocabulary.hpp"
+#include "compute/types.hpp"
 
 namespace tidemark::viewer {
 

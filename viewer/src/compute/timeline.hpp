@@ -4,18 +4,18 @@
 #include <string>
 #include <vector>
 
-#include "compute/ink.hpp"
-#include "compute/words.hpp"
+#include "compute/colour_role.hpp"
+#include "compute/format.hpp"
 
 namespace tidemark::viewer {
 
 enum class StackBy : std::uint8_t { label, state };
 
 /// Memory over time, in layers that lie on each other. Every step has a point at each end, so the edges are upright.
-struct Stack {
+struct StackedCurve {
   struct Layer {
     std::string name;
-    Ink ink{};
+    ColourRole role{};
     std::vector<double> top;  ///< with all the layers beneath it
   };
 
@@ -30,18 +30,18 @@ struct Stack {
   std::vector<Portion> at(Time time) const;
 };
 
-Inks label_inks(const recording::MemoryCurve& curve);
-Stack stack_of(const recording::MemoryCurve& curve, Interval interval, StackBy by, const Inks& labels);
-Stack memory_stack(const History& history, HeapId heap, Interval interval, std::size_t steps, StackBy by,
-                   const Inks& labels);
+ColourKey label_key(const recording::MemoryCurve& curve);
+StackedCurve stacked_curve(const recording::MemoryCurve& curve, Interval interval, StackBy by, const ColourKey& labels);
+StackedCurve memory_stack(const History& history, HeapId heap, Interval interval, std::size_t steps, StackBy by,
+                          const ColourKey& labels);
 
 /// One kind of activity.
-struct Lane {
+struct ActivityLane {
   struct Mark {
     Interval when;
     std::size_t row = 0;  ///< a scope lies below the one that encloses it
     std::string name;     ///< of the first, like the site and device
-    SiteWords site;
+    SiteText site;
     std::string device;
     std::uint64_t count = 0;
     std::uint64_t bytes = 0;
@@ -56,6 +56,7 @@ struct Lane {
 };
 
 /// A lane for each kind that the history has anywhere, so that none comes or goes with the zoom.
-std::vector<Lane> activity_lanes(const History& history, const HeapModel& latest, Interval interval, std::size_t steps);
+std::vector<ActivityLane> activity_lanes(const History& history, const HeapModel& latest, Interval interval,
+                                         std::size_t steps);
 
 }  // namespace tidemark::viewer

@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include "compute/vocabulary.hpp"
+#include "compute/types.hpp"
 
 namespace tidemark::viewer {
 

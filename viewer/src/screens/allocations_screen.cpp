@@ -29,7 +29,7 @@ constexpr std::array item_columns{
 
 Cell age_cell(const Inventory& inventory, Time time) {
   if (time >= Time{}) return {format_age(inventory, time)};
-  return {.text = "earlier", .look = look::muted, .whole = "Before the recording began"};
+  return {.text = "earlier", .style = style::muted, .whole = "Before the recording began"};
 }
 
 Cell use_cell(const Inventory& inventory, const std::vector<Inventory::Use>& uses) {
@@ -40,14 +40,14 @@ Cell use_cell(const Inventory& inventory, const std::vector<Inventory::Use>& use
   return cell;
 }
 
-std::vector<Cell> item_cells(const Inventory& inventory, std::size_t index, const Inks& labels) {
+std::vector<Cell> item_cells(const Inventory& inventory, std::size_t index, const ColourKey& labels) {
   const Inventory::Item& item = inventory.items[index];
   const Inventory::Origin& origin = inventory.origins[item.origin];
   const Inventory::Buffer* buffer = item.buffer == Inventory::none ? nullptr : &inventory.buffers[item.buffer];
   return {label_cell(origin.site, labels),
           {format_size(item.bytes)},
           place_cell(origin.site),
-          {inventory.statuses[item.status], buffer != nullptr ? Look{} : look::muted},
+          {inventory.statuses[item.status], buffer != nullptr ? TextStyle{} : style::muted},
           buffer != nullptr ? Cell{std::string{buffer->current}} : dash_cell(),
           {origin.stream},
           index < inventory.blocks ? age_cell(inventory, item.born) : dash_cell(),
@@ -65,7 +65,7 @@ void draw_filter(Box row, Filter& filter, const Listing& listing) {
     fill(chip, palette::selected, px(5));
     write(chip.inset(px(10), 0), words);
     explain(chip, "Click, or press Esc, to see all lines");
-    if (touch("site", chip).clicked) filter.site.reset();
+    if (mouse_area("site", chip).clicked) filter.site.reset();
   }
   if (pressed(ImGuiKey_Escape)) filter = {};
 
@@ -76,7 +76,7 @@ void draw_filter(Box row, Filter& filter, const Listing& listing) {
   const std::size_t all = listing.inventory->items.size();
   const std::string rows = listing.rows.size() == all ? "" : format_count(listing.rows.size()) + " of ";
   write(row, fmt::format("{}{}, with {} live in this heap", rows, counted(all, "row"), format_size(listing.bytes)),
-        look::muted, Align::right);
+        style::muted, Align::right);
 }
 
 /// The first row stands in until the user selects one.
@@ -99,7 +99,7 @@ class AllocationsScreen final : public Screen {
     draw_table(scene, body, *listing);
 
     const Box flame_box = panel(lower, "Live bytes", "by where they were asked for; click to zoom").body;
-    const auto& flame = flame_.get(scene.worker(), listing, scene.model(), scene.resolver(), scene.outline().labels);
+    const auto& flame = flame_.get(scene.worker(), listing, scene.model(), scene.resolver(), scene.info().labels);
     if (flame && flame->nodes[0].blocks > 0) flame_graph_.draw(flame_box, *flame);
     item_panel_.draw(scene, side, *listing->inventory, shown_item(scene, *listing));
   }
@@ -118,17 +118,15 @@ class AllocationsScreen final : public Screen {
 
     const std::optional<std::size_t> item = shown_item(scene, listing);
     table_.selected = item ? listing.row_of_item[*item] : Inventory::none;
-    const auto cells = [&](std::size_t row) {
-      return item_cells(inventory, listing.rows[row], scene.outline().labels);
-    };
+    const auto cells = [&](std::size_t row) { return item_cells(inventory, listing.rows[row], scene.info().labels); };
     if (table_.draw(box, listing.rows.size(), cells) != Table::Event::none) {
       scene.selection = inventory.key_of(listing.rows[table_.selected.value_or(0)]);
     }
   }
 
   Table table_{"items", item_columns, Order{Listing::size}};
-  Derived<listing_of> listing_;
-  Derived<flame_of> flame_;
+  AsyncMemo<listing_of> listing_;
+  AsyncMemo<flame_of> flame_;
   FlameGraph flame_graph_;
   ItemPanel item_panel_;
 };

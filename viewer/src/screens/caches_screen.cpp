@@ -49,13 +49,14 @@ void draw_cache(Scene& scene, const Box& box, const HitRateCurve& curve, const C
   auto [header, body] = panel(box, curve.name, curve.device);
   const Box totals = body.take_top(px(18), px(10));
   if (found == counts.caches.end()) {
-    write(totals, "No requests " + up_to_cursor(scene), look::note);
+    write(totals, "No requests " + up_to_cursor(scene), style::note);
   } else {
-    write_back(header, format_share(share_of(found->hits, found->hits + found->misses)), {palette::text, Face::figure});
+    write_right(header, format_share(share_of(found->hits, found->hits + found->misses)),
+                {palette::text, Face::figure});
     write(totals,
           fmt::format("{} and {} {}", counted(found->hits, "hit"), counted(found->misses, "miss", "misses"),
                       up_to_cursor(scene)),
-          look::note);
+          style::note);
   }
 
   const Interval view = scene.navigator.view();
@@ -67,11 +68,11 @@ void draw_cache(Scene& scene, const Box& box, const HitRateCurve& curve, const C
   {
     const Plot plot{"rate", body, x, y};
     plot.line(curve.seconds, curve.overall, palette::muted);
-    plot.dots(curve.seconds, curve.shares, colour_of(Ink::requested));
+    plot.dots(curve.seconds, curve.shares, colour_of(ColourRole::requested));
   }
   mark_cursor(body, view, scene.navigator);
 
-  const std::optional<Time> time = steer("steer", body, view, scene.navigator, false);
+  const std::optional<Time> time = navigate_with_mouse("steer", body, view, scene.navigator, false);
   if (!time) return;
   const auto point =
       static_cast<std::size_t>(std::ranges::lower_bound(curve.seconds, seconds(*time)) - curve.seconds.begin());
@@ -108,8 +109,7 @@ class CachesScreen final : public Screen {
  public:
   void draw(Scene& scene, Box box) override {
     const auto& counts = counts_.get(scene.worker(), scene.model());
-    const auto& curves =
-        curves_.get(scene.worker(), scene.feed().history, scene.outline().latest, scene.navigator.view());
+    const auto& curves = curves_.get(scene.worker(), scene.feed().history, scene.info().latest, scene.navigator.view());
     if (!counts || !curves) return;
 
     const float height = panel_trim() + table_.height_for(std::clamp<std::size_t>(counts->workspaces.size(), 1, 6));
@@ -119,9 +119,9 @@ class CachesScreen final : public Screen {
                   {"The program's counters are read a few times a second."});
     } else {
       Box key = box.take_top(px(18), px(6)).inset(px(12), 0);
-      write_on(key, "●", {colour_of(Ink::requested), Face::small}, px(6));
-      write_on(key, "hit rate since the reading before", look::note, px(18));
-      write_on(key, "—  overall", look::note);
+      write_left(key, "●", {colour_of(ColourRole::requested), Face::small}, px(6));
+      write_left(key, "hit rate since the reading before", style::note, px(18));
+      write_left(key, "—  overall", style::note);
       draw_caches(scene, box, *curves, *counts);
     }
 
@@ -134,8 +134,8 @@ class CachesScreen final : public Screen {
   }
 
  private:
-  Derived<cache_counts> counts_;
-  Derived<hit_rate_curves> curves_;
+  AsyncMemo<cache_counts> counts_;
+  AsyncMemo<hit_rate_curves> curves_;
   Table table_{"workspaces", workspace_columns};
 };
 

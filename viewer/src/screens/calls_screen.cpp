@@ -40,7 +40,7 @@ std::vector<Cell> call_cells(const CallRow& row) {
   total.bar = row.share;
   return {{row.name},
           {format_count(row.count)},
-          {format_count(row.errors), row.errors > 0 ? look::fault : look::muted},
+          {format_count(row.errors), row.errors > 0 ? style::fault : style::muted},
           total,
           figure(row.host, &Timing::mean),
           figure(row.host, &Timing::median),
@@ -79,7 +79,7 @@ void draw_histogram(const char* id, Box box, const Timing& timing) {
   const double top = std::max(std::ranges::max(heights), 1.0) * 1.1;
   const Axis y{0, top, count_ticks(top, box.height() / px(34))};
   label_y({names.left, box.top, names.right, box.bottom}, y);
-  Plot{id, box, x, y}.bars(heights, colour_of(Ink::requested));
+  Plot{id, box, x, y}.bars(heights, colour_of(ColourRole::requested));
 
   if (!hovering(box)) return;
   const auto bucket =
@@ -142,7 +142,7 @@ class CallsScreen final : public Screen {
   std::optional<Subject> subject_;  ///< until the user chooses, calls unless there are only kernels
   KernelTables kernels_;
   Table table_{"calls", call_columns, Order{CallRow::by_total}};
-  Derived<call_rows> rows_;
+  AsyncMemo<call_rows> rows_;
   std::string chosen_;  ///< by name, as rows change places
 };
 

@@ -29,23 +29,23 @@ constexpr std::array library_columns{
 
 constexpr float ledger_points = 166;
 
-float libraries_height(const DeviceAccount& device) {
+float libraries_height(const DeviceBreakdown& device) {
   return device.libraries.empty() ? 0
                                   : Table{"libraries", library_columns}.height_for(device.libraries.size()) + px(10);
 }
 
-float device_height(const DeviceAccount& device) {
+float device_height(const DeviceBreakdown& device) {
   return panel_trim() + px(ledger_points) + libraries_height(device) +
          Table{"heaps", heap_columns}.height_for(device.heaps.size());
 }
 
 void draw_caption(Box row, std::string_view name, const std::string& size) {
-  write_on(row, name, look::muted);
-  write_on(row, size, look::strong);
+  write_left(row, name, style::muted);
+  write_left(row, size, style::strong);
 }
 
 /// Two bars, of which the second divides the first part of the first.
-void draw_ledger(Box& box, const DeviceAccount& device) {
+void draw_ledger(Box& box, const DeviceBreakdown& device) {
   const std::vector<Portion> states = portions_of(device.bytes);
   draw_caption(box.take_top(line_height(), px(2)), "Device total", format_known_size(device.total));
   portion_bar(box.take_top(px(24), px(2)), device.parts);
@@ -56,11 +56,11 @@ void draw_ledger(Box& box, const DeviceAccount& device) {
   legend(box, states);
 }
 
-void draw_libraries(const Box& box, const std::vector<DeviceAccount::Library>& libraries) {
+void draw_libraries(const Box& box, const std::vector<DeviceBreakdown::Library>& libraries) {
   const auto cells = [&](std::size_t index) -> std::vector<Cell> {
     const auto& [name, kind, reserved, peak] = libraries[index];
     return {{name},
-            {kind, look::muted},
+            {kind, style::muted},
             {format_known_size(reserved)},
             reserved ? Cell{format_count(*reserved)} : dash_cell(),
             peak ? Cell{format_size(*peak)} : dash_cell()};
@@ -68,7 +68,7 @@ void draw_libraries(const Box& box, const std::vector<DeviceAccount::Library>& l
   if (!libraries.empty()) Table{"libraries", library_columns}.draw(box, libraries.size(), cells, false);
 }
 
-void draw_device(Box& column, const DeviceAccount& device, float least_height) {
+void draw_device(Box& column, const DeviceBreakdown& device, float least_height) {
   Box body = panel(column.take_top(std::max(device_height(device), least_height)), device.name, device.model).body;
   Box ledger = body.take_top(px(ledger_points));
   draw_ledger(ledger, device);
@@ -88,19 +88,19 @@ void draw_device(Box& column, const DeviceAccount& device, float least_height) {
 
 }  // namespace
 
-float devices_height(const std::vector<DeviceAccount>& devices) {
+float devices_height(const std::vector<DeviceBreakdown>& devices) {
   float height = 0;
-  for (const DeviceAccount& device : devices) height += (height > 0 ? gutter() : 0) + device_height(device);
+  for (const DeviceBreakdown& device : devices) height += (height > 0 ? gutter() : 0) + device_height(device);
   return std::max(height, px(290));
 }
 
-void draw_devices(const Box& box, const std::vector<DeviceAccount>& devices) {
+void draw_devices(const Box& box, const std::vector<DeviceBreakdown>& devices) {
   if (devices.empty()) {
     empty_state(panel(box, "Devices").body, "No device has been used yet");
     return;
   }
   Scroller scroller{"devices", box};
-  for (int index = 0; const DeviceAccount& device : devices) {
+  for (int index = 0; const DeviceBreakdown& device : devices) {
     if (index > 0) scroller.rest.take_top(gutter());
     ImGui::PushID(index++);
     draw_device(scroller.rest, device, devices.size() == 1 ? box.height() : 0);

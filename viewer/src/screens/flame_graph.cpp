@@ -37,18 +37,18 @@ std::vector<PlacedNode> place_nodes(const Flame& flame, const std::vector<std::u
 }
 
 void draw_node(const Box& box, const Flame& flame, const Flame::Node& node) {
-  const bool is_label = node.ink != Ink::free;
+  const bool is_label = node.role != ColourRole::free;
   const bool hovered = hovering(box);
   const Colour frame = hovered ? palette::selected : palette::hovered;
-  fill(box, is_label ? colour_of(node.ink) : frame);
+  fill(box, is_label ? colour_of(node.role) : frame);
   if (box.width() > px(34)) {
     Box inside = box.inset(px(5), 0);
-    const Look look{text_colour_on(node.ink), Face::small};
+    const TextStyle style{text_colour_on(node.role), Face::small};
     const std::string size = format_size(node.bytes);
     const bool roomy = inside.width() > width_of(node.name, Face::small) + width_of(size, Face::small) + px(12);
     const Box end = inside.take_right(roomy ? width_of(size, Face::small) : 0);
-    write(inside, node.name, look);
-    if (roomy) write(end, size, look);
+    write(inside, node.name, style);
+    if (roomy) write(end, size, style);
   }
   if (!hovered) return;
   show_tooltip(node.name, std::vector<Fact>{{"Live", format_size(node.bytes) + " in " + counted(node.blocks, "block")},

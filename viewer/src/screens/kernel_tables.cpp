@@ -36,8 +36,8 @@ constexpr Order by_device_time{static_cast<std::size_t>(KernelColumn::total)};
 std::vector<Cell> kernel_cells(const KernelCost& cost, CallStats::Seconds all, bool is_owner) {
   const auto text = [](const std::string& words) { return words.empty() ? dash_cell() : Cell{words}; };
   std::vector<Cell> cells{text(cost.name),
-                          is_owner ? text(cost.scopes) : Cell{cost.kind, look::muted},
-                          {cost.device, look::muted},
+                          is_owner ? text(cost.scopes) : Cell{cost.kind, style::muted},
+                          {cost.device, style::muted},
                           {format_count(cost.runs)},
                           {.text = format_duration(cost.total), .bar = share_of(cost.total.count(), all.count())},
                           {format_duration(cost.mean())}};
@@ -68,8 +68,8 @@ void KernelTables::draw(const Scene& scene, Box box, bool by_owner) {
   }
 
   Box line = box.take_top(line_height(), px(4));
-  write_on(line, fmt::format("{} on the device in {}", format_duration(found.total), counted(found.runs, "run")),
-           look::muted);
+  write_left(line, fmt::format("{} on the device in {}", format_duration(found.total), counted(found.runs, "run")),
+             style::muted);
   write(line, describe_losses(found), {palette::warning});
   const std::vector<KernelCost>& rows = by_owner ? found.by_owner : found.by_name;
   (by_owner ? owners_ : names_).draw(box, rows.size(), [&](std::size_t row) {

@@ -19,7 +19,7 @@ class KernelTables {
  private:
   Table names_;
   Table owners_;
-  Derived<kernel_rows> rows_;
+  AsyncMemo<kernel_rows> rows_;
 };
 
 }  // namespace tidemark::viewer

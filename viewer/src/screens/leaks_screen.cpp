@@ -23,12 +23,12 @@ constexpr std::array growth_columns{
 };
 
 /// The one at or before the cursor, or else the first.
-std::size_t failure_at(const std::vector<Failure>& failures, Time cursor) {
-  const auto after = std::ranges::upper_bound(failures, cursor, {}, &Failure::time);
+std::size_t failure_at(const std::vector<OomRow>& failures, Time cursor) {
+  const auto after = std::ranges::upper_bound(failures, cursor, {}, &OomRow::time);
   return after == failures.begin() ? 0 : static_cast<std::size_t>(after - failures.begin()) - 1;
 }
 
-void go_to_failure(Scene& scene, const Failure& failure) {
+void go_to_failure(Scene& scene, const OomRow& failure) {
   scene.navigator.move_cursor(failure.time);
   scene.choose_heap(failure.heap);
 }
@@ -36,7 +36,7 @@ void go_to_failure(Scene& scene, const Failure& failure) {
 class LeaksScreen final : public Screen {
  public:
   void draw(Scene& scene, Box box) override {
-    const auto& failures = failures_.get(scene.worker(), scene.outline().latest);
+    const auto& failures = failures_.get(scene.worker(), scene.info().latest);
     if (!failures) return;
     const Box lower = box.take_bottom(failures->empty() ? px(100) : std::min(px(340), box.height() * 0.55F), gutter());
     draw_growth(scene, box);
@@ -51,9 +51,9 @@ class LeaksScreen final : public Screen {
   void draw_growth(Scene& scene, const Box& box) {
     Navigator& navigator = scene.navigator;
     const std::string from = navigator.has_mark() ? "the mark at " + format_time(navigator.mark()) : "the start";
-    auto [header, body] = panel(box, "Growth",
-                                fmt::format("{}, from {} to the cursor at {}", scene.outline().heap_name, from,
-                                            format_time(navigator.cursor())));
+    auto [header, body] = panel(
+        box, "Growth",
+        fmt::format("{}, from {} to the cursor at {}", scene.info().heap_name, from, format_time(navigator.cursor())));
     Box buttons = header.take_right(button_width("Mark the cursor") + button_width("From the start") + px(6), px(14));
     if (button(buttons, "Mark the cursor", "Measure from here, then move the cursor or let it follow (M)")) {
       navigator.set_mark(navigator.cursor());
@@ -70,27 +70,27 @@ class LeaksScreen final : public Screen {
       return;
     }
 
-    write_back(header, format_size_change(growth->bytes) + " in all", look::strong);
+    write_right(header, format_size_change(growth->bytes) + " in all", style::strong);
     const auto cells = [&](std::size_t index) -> std::vector<Cell> {
       const Growth::Row& row = growth->rows[index];
       return {{.text = format_size_change(row.bytes),
-               .look = row.bytes > 0 ? Look{} : look::muted,
+               .style = row.bytes > 0 ? TextStyle{} : style::muted,
                .bar = share_of(static_cast<double>(row.bytes), growth->largest)},
-              {format_count_change(row.blocks), look::muted},
+              {format_count_change(row.blocks), style::muted},
               {format_size(row.held)},
-              label_cell(row.site, scene.outline().labels),
+              label_cell(row.site, scene.info().labels),
               place_cell(row.site),
-              {row.site.scopes, look::muted},
-              {row.site.function, look::muted}};
+              {row.site.scopes, style::muted},
+              {row.site.function, style::muted}};
     };
     if (table_.draw(body, growth->rows.size(), cells) == Table::Event::opened) {
       scene.show_blocks_of(growth->rows[table_.selected.value_or(0)].site);
     }
   }
 
-  void draw_failure(Scene& scene, Box box, const std::vector<Failure>& failures) {
+  void draw_failure(Scene& scene, Box box, const std::vector<OomRow>& failures) {
     const std::size_t index = failure_at(failures, scene.navigator.cursor());
-    const Failure& failure = failures[index];
+    const OomRow& failure = failures[index];
     const Box right = box.take_right(box.width() * 0.45F, gutter());
 
     const std::string which = failures.size() > 1 ? fmt::format(", {} of {}", index + 1, failures.size()) : "";
@@ -101,12 +101,12 @@ class LeaksScreen final : public Screen {
       go_to_failure(scene, failures[(index + 1) % failures.size()]);
 
     Box row = body.take_top(line_height(), px(6));
-    write_on(row, format_size(failure.bytes) + " refused", look::fault);
-    write_on(row, failure.site.place, look::place);
-    write(row, fmt::format("for {}, in {}", failure.site.label, failure.heap_name), look::muted);
+    write_left(row, format_size(failure.bytes) + " refused", style::fault);
+    write_left(row, failure.site.place, style::place);
+    write(row, fmt::format("for {}, in {}", failure.site.label, failure.heap_name), style::muted);
     {
       Scroller scroller{"explanation", body};
-      for (const std::string& line : failure.explanation) write(scroller.rest.take_top(px(19)), line, look::code);
+      for (const std::string& line : failure.explanation) write(scroller.rest.take_top(px(19)), line, style::code);
     }
 
     const auto& owners = owners_.get(scene.worker(), scene.feed().history, failure.time, failure.heap);
@@ -114,10 +114,10 @@ class LeaksScreen final : public Screen {
     if (owners && owners_table_.draw(scene, owners_box, *owners, false)) go_to_failure(scene, failure);
   }
 
-  Derived<baseline_at> baseline_;
-  Derived<growth_since> growth_;
-  Derived<failures_in> failures_;
-  Derived<owners_at> owners_;
+  AsyncMemo<baseline_at> baseline_;
+  AsyncMemo<growth_since> growth_;
+  AsyncMemo<oom_rows> failures_;
+  AsyncMemo<owners_at> owners_;
   Table table_{"growth", growth_columns};
   OwnersTable owners_table_;
 };

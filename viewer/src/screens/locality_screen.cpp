@@ -93,12 +93,12 @@ class LocalityScreen final : public Screen {
     }
     const auto cells = [&](std::size_t index) -> std::vector<Cell> {
       const Locality::Check& check = locality.checks[index];
-      const Look verdict = check.usable ? Look{} : look::fault;
+      const TextStyle verdict = check.usable ? TextStyle{} : style::fault;
       return {place_cell(check.site),
               {check.verdict, verdict, check.usable ? palette::good : palette::fault},
               {check.usable ? "yes" : "no", verdict},
               {format_count(check.count)},
-              {std::string{meaning_of(check.verdict)}, check.usable ? look::muted : Look{}},
+              {std::string{meaning_of(check.verdict)}, check.usable ? style::muted : TextStyle{}},
               {check.site.label},
               {check.device}};
     };
@@ -110,10 +110,10 @@ class LocalityScreen final : public Screen {
     draw_table(of_pageable, body, locality.pageable.size(), [&](std::size_t index) -> std::vector<Cell> {
       const Locality::Pageable& row = locality.pageable[index];
       return {place_cell(row.site),
-              label_cell(row.site, scene.outline().labels),
+              label_cell(row.site, scene.info().labels),
               {format_count(row.copies)},
               {.text = format_count(row.repeated), .bar = share_of(row.repeated, locality.pageable.front().repeated)},
-              {row.site.scopes, look::muted},
+              {row.site.scopes, style::muted},
               {row.device}};
     });
   }
@@ -127,10 +127,10 @@ class LocalityScreen final : public Screen {
     const auto cells = [&](std::size_t index) -> std::vector<Cell> {
       const Locality::Bounce& bounce = locality.bounces[index];
       return {place_cell(bounce.site),
-              label_cell(bounce.site, scene.outline().labels),
+              label_cell(bounce.site, scene.info().labels),
               {format_count(bounce.transfers)},
               {.text = format_size(bounce.bytes), .bar = share_of(bounce.bytes, locality.bounces.front().bytes)},
-              {bounce.site.scopes, look::muted},
+              {bounce.site.scopes, style::muted},
               {bounce.device}};
     };
     draw_table(of_bounces, body, locality.bounces.size(), cells);
@@ -138,7 +138,7 @@ class LocalityScreen final : public Screen {
 
   void draw_copies(const Scene& scene, const Box& box) {
     const Box body = panel(box, "All copies", "by line, " + up_to_cursor(scene)).body;
-    const std::uint64_t edition = edition_for(scene.outline().events, scene.expects_more());
+    const std::uint64_t edition = edition_for(scene.info().events, scene.expects_more());
     const auto& log = log_.get(scene.worker(), scene.feed().history, edition);
     if (!log) {
       empty_state(body, "Adding them up");
@@ -153,7 +153,7 @@ class LocalityScreen final : public Screen {
     draw_table(of_copies, body, rows->size(), [&](std::size_t index) -> std::vector<Cell> {
       const CopyRow& row = (*rows)[index];
       return {place_cell(row.site),
-              label_cell(row.site, scene.outline().labels),
+              label_cell(row.site, scene.info().labels),
               {format_count(row.total.count)},
               {.text = format_size(row.total.bytes), .bar = share_of(row.total.bytes, rows->front().total.bytes)},
               {format_seconds(row.total.seconds)},
@@ -163,9 +163,9 @@ class LocalityScreen final : public Screen {
     });
   }
 
-  Derived<locality_in> locality_;
-  Derived<copy_log_of> log_;
-  Derived<copies_until> copies_;
+  AsyncMemo<locality_in> locality_;
+  AsyncMemo<copy_log_of> log_;
+  AsyncMemo<copies_until> copies_;
   std::array<Table, 4> tables_{{{"checks", check_columns},
                                 {"pageable", pageable_columns},
                                 {"bounces", bounce_columns},

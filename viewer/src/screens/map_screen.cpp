@@ -48,19 +48,18 @@ void draw_runs(const MapArea& area, const MapPicture& picture, std::optional<std
   for (const MapPicture::Run& run : picture.runs) {
     Box box = area.place(run);
     if (run.item == Inventory::none) {
-      fill(box, colour_of(run.ink));
+      fill(box, colour_of(run.role));
       continue;
     }
     box.right -= hairline;
-    fill(box, colour_of(run.ink));
+    fill(box, colour_of(run.role));
     if (run.item == selected) outlines.push_back(box);
     if (box.width() <= widest_unnamed || std::exchange(named, run.item) == run.item) continue;
     const Inventory::Item& block = inventory.items[run.item];
     const std::string& label = inventory.origins[block.origin].site.label;
-    const std::string words = box.width() > px(110) && label != label_words("")
-                                  ? format_size(block.bytes) + "  " + label
-                                  : format_size(block.bytes);
-    inscribe(box.inset(px(5), 0), words, {text_colour_on(run.ink), Face::small});
+    const std::string words = box.width() > px(110) && label != label_text("") ? format_size(block.bytes) + "  " + label
+                                                                               : format_size(block.bytes);
+    write_plain(box.inset(px(5), 0), words, {text_colour_on(run.role), Face::small});
   }
   for (const Box& box : outlines) outline(box, palette::text);
 }
@@ -69,8 +68,8 @@ void draw_addresses(const Box& margin, const MapArea& area, const MapPicture& pi
   for (std::size_t index = 0; index < picture.grid.rows; ++index) {
     const Box row = area.row(index);
     const auto address = picture.space->address_at(picture.position_at(index, 0));
-    inscribe({margin.left, row.top, margin.right, row.bottom}, address ? format_address(*address) : "no memory",
-             {palette::muted, Face::code}, Align::right);
+    write_plain({margin.left, row.top, margin.right, row.bottom}, address ? format_address(*address) : "no memory",
+                {palette::muted, Face::code}, Align::right);
   }
 }
 
@@ -87,7 +86,7 @@ std::optional<std::size_t> point_at(const MapArea& area, const MapPicture& pictu
     const AddressSpace::Region hole = space.hole_at(*address);
     show_tooltip(
         "Cached, and free for reuse",
-        std::vector<Fact>{{"Size", format_size(hole.bytes)}, {"Address", format_address(hole.address), look::code}});
+        std::vector<Fact>{{"Size", format_size(hole.bytes)}, {"Address", format_address(hole.address), style::code}});
   } else {
     show_tooltip("These addresses have no memory behind them. Long stretches of them are shortened.");
   }
@@ -101,9 +100,9 @@ class MapScreen final : public Screen {
     auto [header, body] = panel(box, "Address range", heap_and_time(scene));
     Box choices =
         header.take_right(width_of("Colour by") + width_of("labelstatestreamage") + 4 * button_width("") + px(27));
-    write_on(choices, "Colour by", look::muted);
+    write_left(choices, "Colour by", style::muted);
     // One label would make one colour.
-    ColourBy by = by_.value_or(scene.outline().labels.names.size() > 1 ? ColourBy::label : ColourBy::age);
+    ColourBy by = by_.value_or(scene.info().labels.names.size() > 1 ? ColourBy::label : ColourBy::age);
     if (choose(choices, {"label", "state", "stream", "age"}, by)) by_ = by;
 
     if (!scene.inventory()) return;
@@ -113,7 +112,7 @@ class MapScreen final : public Screen {
     const Box margin = body.take_left(px(116), px(10));
     const MapGrid grid{static_cast<std::size_t>(std::max(body.height() / px(26), 1.0F)),
                        static_cast<std::size_t>(std::max(body.width() / px(4), 1.0F))};
-    const auto& picture = picture_.get(scene.worker(), space, window_, grid, by, scene.outline().labels);
+    const auto& picture = picture_.get(scene.worker(), space, window_, grid, by, scene.info().labels);
     if (!picture) return;
 
     const Inventory& inventory = *picture->space->inventory;
@@ -138,7 +137,7 @@ class MapScreen final : public Screen {
   void take_input(Scene& scene, const MapArea& area, const MapPicture& picture) {
     const auto rows = static_cast<double>(picture.grid.rows);
     const double shortest = rows * static_cast<double>(picture.grid.columns) / picture.space->length;
-    const Touch touched = touch("map", area.box);
+    const MouseState touched = mouse_area("map", area.box);
     const ImGuiIO& io = ImGui::GetIO();
     const double under = area.fraction_at(io.MousePos);
 
@@ -162,16 +161,16 @@ class MapScreen final : public Screen {
   void draw_footer(Box row, const MapPicture& picture) const {
     const AddressSpace& space = *picture.space;
     const std::string holes = counted(space.holes, "hole") + ", the largest " + format_size(space.largest_hole);
-    write_on(row, counted(space.inventory->blocks, "block") + " and " + (space.holes > 0 ? holes : "no holes"));
+    write_left(row, counted(space.inventory->blocks, "block") + " and " + (space.holes > 0 ? holes : "no holes"));
     const std::string scale = "A row is " + format_bytes(picture.cell * static_cast<double>(picture.grid.columns));
-    write(row, scale + (window_.length < 1 ? ". Drag to move; F shows all" : ". Scroll to zoom"), look::note,
+    write(row, scale + (window_.length < 1 ? ". Drag to move; F shows all" : ". Scroll to zoom"), style::note,
           Align::right);
   }
 
   std::optional<ColourBy> by_;
   MapWindow window_;
-  Derived<address_space_of> space_;
-  Derived<picture_of> picture_;
+  AsyncMemo<address_space_of> space_;
+  AsyncMemo<picture_of> picture_;
   ItemPanel item_panel_;
 };
 

@@ -4,8 +4,8 @@
 
 #include "compute/caches.hpp"
 #include "compute/calls.hpp"
+#include "compute/devices.hpp"
 #include "compute/findings.hpp"
-#include "compute/ledgers.hpp"
 #include "screens/devices.hpp"
 #include "screens/parts.hpp"
 #include "screens/screen.hpp"
@@ -25,7 +25,7 @@ constexpr std::array slowest_columns{Column{"Call", 2.5}, Column{"Count", 1, Ali
 void draw_tile(const Box& box, std::string_view name, const std::string& figure, Colour colour, std::string_view help) {
   fill(box, palette::panel, px(7));
   Box inside = box.inset(px(12), px(9));
-  write(inside.take_top(px(18)), name, look::note);
+  write(inside.take_top(px(18)), name, style::note);
   write(inside, figure, {colour, Face::figure});
   explain(box, help);
 }
@@ -41,17 +41,17 @@ void draw_tiles(const Scene& scene, Box row, const Rates& rates) {
   };
   const auto whole = [](double count) { return format_count(static_cast<std::uint64_t>(std::min(count + 0.5, 1e18))); };
 
-  const History::Peak& peak = scene.outline().peak;
+  const History::Peak& peak = scene.info().peak;
   draw_tile(row.take_left(width, gutter()), "Peak requested", format_size(peak.requested), palette::text,
-            fmt::format("In {}, at {}. P goes there", scene.outline().heap_name, format_time(peak.time)));
+            fmt::format("In {}, at {}. P goes there", scene.info().heap_name, format_time(peak.time)));
   rate_tile("Allocations", whole(rates.allocations));
   rate_tile("Frees", whole(rates.frees));
   rate_tile("Ops", whole(rates.ops));
   rate_tile("Uploads", format_bytes(rates.uploaded));
   rate_tile("Downloads", format_bytes(rates.downloaded));
-  const std::uint64_t dropped = scene.outline().latest->dropped();
+  const std::uint64_t dropped = scene.info().latest->dropped();
   draw_tile(row, "Dropped events", format_count(dropped), dropped > 0 ? palette::warning : palette::text,
-            "Events that a full ring lost, of " + format_count(scene.outline().events) + " that were kept");
+            "Events that a full ring lost, of " + format_count(scene.info().events) + " that were kept");
 }
 
 class OverviewScreen final : public Screen {
@@ -60,9 +60,9 @@ class OverviewScreen final : public Screen {
 
   void draw(Scene& scene, Box box) override {
     Worker& worker = scene.worker();
-    const auto& findings = findings_.get(worker, scene.feed().history, scene.outline().latest, scene.status());
+    const auto& findings = findings_.get(worker, scene.feed().history, scene.info().latest, scene.status());
     const auto& rates = rates_.get(worker, scene.feed().history, scene.model(), scene.moment().time);
-    const auto& devices = devices_.get(worker, scene.model(), scene.outline().latest);
+    const auto& devices = devices_.get(worker, scene.model(), scene.info().latest);
     const auto& owners = owners_.get(worker, scene.model(), scene.heap());
     if (!findings || !rates || !devices || !owners) return;
 
@@ -85,8 +85,8 @@ class OverviewScreen final : public Screen {
       fill(card, palette::panel, px(7));
       Box row = card.inset(px(12), 0);
       swatch(row, palette::good);
-      write_on(row, "Nothing needs attention", look::heading, px(12));
-      write(row, "No OOM, leak, unusable pointer, bouncing buffer or spill has been seen.", look::muted);
+      write_left(row, "Nothing needs attention", style::heading, px(12));
+      write(row, "No OOM, leak, unusable pointer, bouncing buffer or spill has been seen.", style::muted);
       return;
     }
 
@@ -99,14 +99,14 @@ class OverviewScreen final : public Screen {
               {finding.what},
               finding.site ? place_cell(*finding.site) : Cell{},
               finding.site ? Cell{finding.site->label} : Cell{},
-              {finding.detail, look::muted}};
+              {finding.detail, style::muted}};
     };
     if (finding_table_.draw(body, findings.size(), cells) < Table::Event::clicked) return;
 
     const FindingRow& finding = findings[finding_table_.selected.value_or(0)];
     scene.screen = finding.screen;
     if (finding.heap != HeapId{}) scene.choose_heap(finding.heap);
-    scene.go_to(finding.time ? Landmark{Landmark::Kind::time, *finding.time} : Landmark{Landmark::Kind::end});
+    scene.go_to(finding.time ? NamedTime{NamedTime::Kind::time, *finding.time} : NamedTime{NamedTime::Kind::end});
   }
 
   void draw_hit_rates(Scene& scene, const Box& box) {
@@ -117,7 +117,7 @@ class OverviewScreen final : public Screen {
       const auto& [name, device, hits, misses] = counts->caches[index];
       const double share = share_of(hits, hits + misses);
       return {
-          {name}, {device, look::muted}, {format_count(hits + misses)}, {.text = format_share(share), .bar = share}};
+          {name}, {device, style::muted}, {format_count(hits + misses)}, {.text = format_share(share), .bar = share}};
     };
     if (counts->caches.empty()) {
       empty_state(body, "No request has been counted yet");
@@ -143,12 +143,12 @@ class OverviewScreen final : public Screen {
     }
   }
 
-  Derived<finding_rows> findings_;
-  Derived<cache_counts> caches_;
-  Derived<call_rows> calls_;
-  Derived<rates_before> rates_;
-  Derived<device_accounts> devices_;
-  Derived<owners_in> owners_;
+  AsyncMemo<finding_rows> findings_;
+  AsyncMemo<cache_counts> caches_;
+  AsyncMemo<call_rows> calls_;
+  AsyncMemo<rates_before> rates_;
+  AsyncMemo<device_breakdowns> devices_;
+  AsyncMemo<owners_in> owners_;
   Table finding_table_{"findings", finding_columns};
   Table cache_table_{"caches", hit_rate_columns};
   Table call_table_{"calls", slowest_columns};

@@ -20,32 +20,31 @@ constexpr std::array owner_columns{
 void add_uses(std::vector<Fact>& facts, const Inventory& inventory, const std::vector<Inventory::Use>& uses,
               std::string_view side) {
   for (const Inventory::Use& use : uses) {
-    const SiteWords& site = inventory.origins[use.origin].site;
+    const SiteText& site = inventory.origins[use.origin].site;
     facts.push_back({fmt::format("{} {}", side, use.writes ? "write" : "read"),
                      use.time < Time{} ? "before the recording" : format_age(inventory, use.time) + " ago"});
-    if (site.has_line) facts.push_back({"", site.place, look::place});
+    if (site.has_line) facts.push_back({"", site.place, style::place});
   }
 }
 
 }  // namespace
 
 std::string heap_and_time(const Scene& scene) {
-  return scene.outline().heap_name + " at " + format_time(scene.moment().time);
+  return scene.info().heap_name + " at " + format_time(scene.moment().time);
 }
 
 std::string up_to_cursor(const Scene& scene) { return "up to " + format_time(scene.moment().time); }
 
 void say_nothing_is_live(const Scene& scene, const Box& box) {
-  if (scene.outline().peak.requested == 0) {
-    empty_state(box, "Nothing has been allocated",
-                {scene.outline().heaps.size() > 1 ? "Press H for the next heap." : ""});
+  if (scene.info().peak.requested == 0) {
+    empty_state(box, "Nothing has been allocated", {scene.info().heaps.size() > 1 ? "Press H for the next heap." : ""});
   } else {
     empty_state(box, "Nothing is live at the cursor", {"Press P to go to the peak, or click the timeline below."});
   }
 }
 
 std::string_view counting_advice(const Scene& scene, std::string_view advice) {
-  const bool early = scene.navigator.cursor() < scene.outline().extent.end;
+  const bool early = scene.navigator.cursor() < scene.info().extent.end;
   return early ? "This is counted up to the cursor. Press End to count everything." : advice;
 }
 
@@ -59,10 +58,10 @@ bool OwnersTable::draw(Scene& scene, const Box& box, const Owners& owners, bool 
   const auto cells = [&](std::size_t index) -> std::vector<Cell> {
     const Owners::Row& row = owners.rows[index];
     return {{.text = format_size(row.bytes), .bar = share_of(row.bytes, owners.rows.front().bytes)},
-            {format_count(row.blocks), look::muted},
-            label_cell(row.site, scene.outline().labels),
+            {format_count(row.blocks), style::muted},
+            label_cell(row.site, scene.info().labels),
             place_cell(row.site),
-            {row.site.scopes, look::muted}};
+            {row.site.scopes, style::muted}};
   };
   if (table_.draw(box, owners.rows.size(), cells, keys) != Table::Event::opened) return false;
   scene.show_blocks_of(owners.rows[table_.selected.value_or(0)].site);
@@ -76,14 +75,14 @@ std::vector<Fact> facts_about(const Inventory& inventory, std::size_t item) {
   std::vector<Fact> facts{
       {"Size", format_size(about.bytes)},
       {"Padding", about.padding > 0 ? format_size(about.padding) : ""},
-      {"Line", origin.site.place, origin.site.has_line ? look::place : look::muted},
+      {"Line", origin.site.place, origin.site.has_line ? style::place : style::muted},
       {"Function", origin.site.function},
       {"Scopes", origin.site.scopes},
       {"Status", inventory.statuses[about.status]},
       {"Stream", origin.stream},
       {"Thread", origin.thread != 0 ? fmt::format("{}", origin.thread) : ""},
       {"Age", is_block ? format_age(inventory, about.born) : ""},
-      {"Address", about.address != 0 ? format_address(about.address) : "", look::code},
+      {"Address", about.address != 0 ? format_address(about.address) : "", style::code},
   };
   if (about.buffer == Inventory::none) return facts;
 
@@ -111,14 +110,14 @@ void ItemPanel::draw(Scene& scene, const Box& box, const Inventory& inventory, s
   Scroller scroller{"item", panel(box, origin.site.label).body};
   write_facts(scroller.rest, facts_about(inventory, *item), px(86));
   scroller.rest.take_top(px(10));
-  write(scroller.rest.take_top(line_height()), "Stack", look::strong);
+  write(scroller.rest.take_top(line_height()), "Stack", style::strong);
   if (origin.stack == recording::StackId{}) {
-    write(scroller.rest.take_top(line_height()), "None was recorded. To get stacks, run", look::muted);
-    write(scroller.rest.take_top(line_height()), "with TIDEMARK_STACKS=on.", look::muted);
+    write(scroller.rest.take_top(line_height()), "None was recorded. To get stacks, run", style::muted);
+    write(scroller.rest.take_top(line_height()), "with TIDEMARK_STACKS=on.", style::muted);
   } else if (const auto& lines = stack_.get(scene.worker(), scene.model(), scene.resolver(), origin.stack)) {
     for (const StackLine& line : *lines) {
       write(scroller.rest.take_top(px(21)), line.function);
-      if (!line.place.empty()) write(scroller.rest.take_top(px(19)).inset(px(12), 0), line.place, look::place);
+      if (!line.place.empty()) write(scroller.rest.take_top(px(19)).inset(px(12), 0), line.place, style::place);
     }
   }
 }

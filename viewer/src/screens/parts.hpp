@@ -41,7 +41,7 @@ class ItemPanel {
   void draw(Scene& scene, const Box& box, const Inventory& inventory, std::optional<std::size_t> item);
 
  private:
-  Derived<stack_lines> stack_;
+  AsyncMemo<stack_lines> stack_;
 };
 
 }  // namespace tidemark::viewer

@@ -22,7 +22,7 @@ void explain_work(const StreamLane& lane, const StreamLane::Mark& mark) {
       {"Size", longest.bytes > 0 ? format_size(longest.bytes) : ""},
       {"Op", mark.op},
       {"Scopes", mark.site.scopes},
-      {"Line", mark.site.has_line ? mark.site.place : "", look::place},
+      {"Line", mark.site.has_line ? mark.site.place : "", style::place},
       {"Stream", lane.whole_name},
   };
   show_tooltip(mark.name, facts);
@@ -33,7 +33,7 @@ void explain_work(const StreamLane& lane, const StreamLane::Mark& mark) {
 float stream_lane_height() { return px(18); }
 
 void draw_stream_lane(const Box& name, const Box& track, const StreamLane& lane, Interval view) {
-  write(name, lane.name, look::note, Align::right);
+  write(name, lane.name, style::note, Align::right);
   explain(name, fmt::format("{}: {} in view, taking {}", lane.whole_name, counted(lane.count, "run"),
                             format_seconds(lane.busy_seconds)));
   fill(track, with_alpha(palette::background, 130));
@@ -48,7 +48,7 @@ void draw_stream_lane(const Box& name, const Box& track, const StreamLane& lane,
     const float height = std::max(std::round(static_cast<float>(mark.fullness) * px(16)), px(4));
     const Box bar{left, track.bottom - px(1) - height, std::max(right - gap, left + px(2)), track.bottom - px(1)};
     fill(bar, mark.work.longest.kind == recording::DeviceWork::Kind::kernel ? palette::accent : palette::good);
-    if (bar.width() > px(44)) inscribe(bar.inset(px(4), 0), mark.name, {palette::background, Face::small});
+    if (bar.width() > px(44)) write_plain(bar.inset(px(4), 0), mark.name, {palette::background, Face::small});
     if (hovering({bar.left - px(1), track.top, bar.right + px(1), track.bottom})) explain_work(lane, mark);
   }
 }

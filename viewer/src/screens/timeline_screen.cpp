@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compute/ledgers.hpp"
+#include "compute/devices.hpp"
 #include "compute/timeline.hpp"
 #include "screens/parts.hpp"
 #include "screens/screen.hpp"
@@ -13,35 +13,35 @@
 namespace tidemark::viewer {
 namespace {
 
-float lane_height(const Lane& lane) { return px(18) * static_cast<float>(lane.rows); }
+float lane_height(const ActivityLane& lane) { return px(18) * static_cast<float>(lane.rows); }
 
 /// A copy's own name is only its reason.
-std::string title_of(const Lane& lane, const Lane::Mark& mark) {
+std::string title_of(const ActivityLane& lane, const ActivityLane::Mark& mark) {
   return lane.kind > recording::Activity::Kind::op ? mark.site.label + " (" + mark.name + ")" : mark.name;
 }
 
-void explain_mark(const Lane& lane, const Lane::Mark& mark) {
+void explain_mark(const ActivityLane& lane, const ActivityLane::Mark& mark) {
   const std::vector<Fact> facts{
       {lane.name, mark.count > 1 ? format_count(mark.count) + " here, of which this is the first" : ""},
       {"From", format_time(mark.when.begin)},
       {"For", format_seconds(seconds(mark.when)) + " on the host"},
       {"Size", mark.bytes > 0 ? format_size(mark.bytes) : ""},
 
-      {"Line", mark.site.has_line ? mark.site.place : "", look::place},
+      {"Line", mark.site.has_line ? mark.site.place : "", style::place},
       {"Device", mark.device},
   };
   show_tooltip(title_of(lane, mark), facts);
 }
 
-void draw_lane(const Box& name, const Box& track, const Lane& lane, Interval view) {
-  write({name.left, name.top, name.right, name.top + px(18)}, lane.name, look::note, Align::right);
+void draw_lane(const Box& name, const Box& track, const ActivityLane& lane, Interval view) {
+  write({name.left, name.top, name.right, name.top + px(18)}, lane.name, style::note, Align::right);
   explain(name, format_count(lane.count) + " in view" + (lane.bytes > 0 ? ", of " + format_size(lane.bytes) : ""));
   fill(track, with_alpha(palette::background, 130));
 
   // Only spills are a cause for worry. The rest are quiet, as every hue above them stands for a label.
   const bool spills = lane.kind == recording::Activity::Kind::spill;
-  const Colour colour = spills ? palette::warning : colour_of(Ink::others);
-  for (const Lane::Mark& mark : lane.marks) {
+  const Colour colour = spills ? palette::warning : colour_of(ColourRole::others);
+  for (const ActivityLane::Mark& mark : lane.marks) {
     if (mark.when.end < view.begin || mark.when.begin > view.end) continue;
     const float left = track.across(std::max(fraction_of(view, mark.when.begin), 0.0));
     const float right = track.across(std::min(fraction_of(view, mark.when.end), 1.0));
@@ -51,19 +51,20 @@ void draw_lane(const Box& name, const Box& track, const Lane& lane, Interval vie
     if (bar.width() > px(44)) {
       const std::string words =
           title_of(lane, mark) + (mark.count > 1 ? " and " + format_count(mark.count - 1) + " more" : "");
-      inscribe(bar.inset(px(4), 0), words, {palette::background, Face::small});
+      write_plain(bar.inset(px(4), 0), words, {palette::background, Face::small});
     }
     if (hovering({bar.left - px(2), bar.top, bar.right + px(2), bar.bottom})) explain_mark(lane, mark);
   }
 }
 
-void draw_memory(const Scene& scene, const Box& area, Interval view, const Axis& x, const Axis& y, const Stack& stack) {
+void draw_memory(const Scene& scene, const Box& area, Interval view, const Axis& x, const Axis& y,
+                 const StackedCurve& stack) {
   {
     const Plot plot{"memory", area, x, y};
     plot.stack(stack);
-    plot.line(stack.seconds, stack.reserved, colour_of(Ink::reserved));
+    plot.line(stack.seconds, stack.reserved, colour_of(ColourRole::reserved));
   }
-  const Outline& whole = scene.outline();
+  const HistoryInfo& whole = scene.info();
   if (const auto limit = static_cast<double>(whole.limit); limit > 0 && limit <= y.max) {
     const float level = std::round(area.bottom - static_cast<float>(limit / y.max) * area.height());
     fill({area.left, level - px(1), area.right, level}, palette::fault);
@@ -78,7 +79,7 @@ void draw_memory(const Scene& scene, const Box& area, Interval view, const Axis&
   for (const Time time : whole.refusals) mark_time(area, view, time, palette::fault, "OOM");
 }
 
-void explain_stack(const Stack& stack, Time time) {
+void explain_stack(const StackedCurve& stack, Time time) {
   std::vector<Fact> facts;
   for (const Portion& portion : stack.at(time)) {
     if (portion.bytes > 0) facts.push_back({portion.name, format_size(portion.bytes)});
@@ -99,10 +100,10 @@ class TimelineScreen final : public Screen {
 
  private:
   void draw_plot(Scene& scene, const Box& box) {
-    auto [header, body] = panel(box, "Memory", scene.outline().heap_name);
+    auto [header, body] = panel(box, "Memory", scene.info().heap_name);
     Box choices = header.take_right(width_of("Stack by") + button_width("label") + button_width("state") + px(17));
-    write_on(choices, "Stack by", look::muted);
-    StackBy by = by_.value_or(scene.outline().labels.names.size() > 1 ? StackBy::label : StackBy::state);
+    write_left(choices, "Stack by", style::muted);
+    StackBy by = by_.value_or(scene.info().labels.names.size() > 1 ? StackBy::label : StackBy::state);
     if (choose(choices, {"label", "state"}, by)) by_ = by;
 
     const Box whole = body;
@@ -110,10 +111,10 @@ class TimelineScreen final : public Screen {
     const Interval wanted = scene.navigator.view();
     const auto steps = static_cast<std::size_t>(std::max(body.width() / px(2), 1.0F));
     const auto& history = scene.feed().history;
-    const auto& stack = stack_.get(scene.worker(), history, scene.heap(), wanted, steps, by, scene.outline().labels);
-    const auto& lanes = lanes_.get(scene.worker(), history, scene.outline().latest, wanted, steps);
+    const auto& stack = stack_.get(scene.worker(), history, scene.heap(), wanted, steps, by, scene.info().labels);
+    const auto& lanes = lanes_.get(scene.worker(), history, scene.info().latest, wanted, steps);
     const auto room = static_cast<std::size_t>(body.height() * 0.4F / (stream_lane_height() + px(4)));
-    const auto& streams = streams_.get(scene.worker(), history, scene.outline().latest, wanted, steps, room);
+    const auto& streams = streams_.get(scene.worker(), history, scene.info().latest, wanted, steps, room);
     if (!stack || !lanes || !streams) return;
     if (scene.heap() == HeapId{} && streams->empty()) return say_nothing_is_live(scene, whole);
     // An axis that ran ahead of its curve would make the newest edge flicker.
@@ -123,7 +124,7 @@ class TimelineScreen final : public Screen {
     const Axis x = time_axis(view, body.width());
     label_x(body.take_bottom(px(20)), x);
     Box area = body;
-    for (const Lane& lane : *lanes) area.take_bottom(lane_height(lane) + px(4));
+    for (const ActivityLane& lane : *lanes) area.take_bottom(lane_height(lane) + px(4));
     area.take_bottom(static_cast<float>(streams->size()) * (stream_lane_height() + px(4)));
     const double top = std::max(stack->most, 1024.0) * 1.12;
     const Axis y{0, top, size_ticks(top, area.height() / px(44))};
@@ -131,7 +132,7 @@ class TimelineScreen final : public Screen {
     draw_memory(scene, area, view, x, y, *stack);
 
     Box tracks{body.left, area.bottom + px(4), body.right, body.bottom};
-    for (const Lane& lane : *lanes) {
+    for (const ActivityLane& lane : *lanes) {
       const Box track = tracks.take_top(lane_height(lane), px(4));
       draw_lane({names.left, track.top, names.right, track.bottom}, track, lane, view);
     }
@@ -140,25 +141,25 @@ class TimelineScreen final : public Screen {
       draw_stream_lane({names.left, track.top, names.right, track.bottom}, track, lane, view);
     }
     mark_cursor(body, view, scene.navigator);
-    if (const auto time = steer("steer", body, view, scene.navigator); time && hovering(area)) {
+    if (const auto time = navigate_with_mouse("steer", body, view, scene.navigator); time && hovering(area)) {
       explain_stack(*stack, *time);
     }
     draw_key(scene, key, *stack);
   }
 
   /// A step shows its fullest moment, so the sizes at the cursor itself come from the model.
-  void draw_key(const Scene& scene, Box box, const Stack& stack) const {
+  void draw_key(const Scene& scene, Box box, const StackedCurve& stack) const {
     const auto heaps = scene.model()->heaps();
     const auto figures = std::ranges::find(heaps, scene.heap(), [](const auto& one) { return one.heap.id; });
     const Ledger bytes = figures == heaps.end() ? Ledger{} : figures->bytes;
 
-    write(box.take_top(line_height()), "At the cursor", look::note);
+    write(box.take_top(line_height()), "At the cursor", style::note);
     Box row = box.take_top(line_height());
     const Box dash = row.take_left(px(10), px(7));
-    fill(dash.inset(0, dash.height() / 2 - px(1)), colour_of(Ink::reserved));
+    fill(dash.inset(0, dash.height() / 2 - px(1)), colour_of(ColourRole::reserved));
     const Box size = row.take_right(px(72));
     write(row, "reserved");
-    write(size, format_size(bytes.reserved), look::muted, Align::right);
+    write(size, format_size(bytes.reserved), style::muted, Align::right);
 
     std::vector<Portion> portions = portions_of(bytes);
     if (stack.by == StackBy::label)
@@ -168,10 +169,10 @@ class TimelineScreen final : public Screen {
   }
 
   std::optional<StackBy> by_;  ///< until the user chooses, by label if there are several
-  Derived<memory_stack> stack_;
-  Derived<activity_lanes> lanes_;
-  Derived<stream_lanes> streams_;
-  Derived<owners_in> owners_;
+  AsyncMemo<memory_stack> stack_;
+  AsyncMemo<activity_lanes> lanes_;
+  AsyncMemo<stream_lanes> streams_;
+  AsyncMemo<owners_in> owners_;
   OwnersTable owners_table_;
 };
 

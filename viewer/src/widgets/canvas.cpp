@@ -73,18 +73,18 @@ Canvas::Font Canvas::font(Face face) const {
 }
 
 void Canvas::begin_frame() {
-  transcript_.clear();
+  frame_text_.clear();
   ImGui::NewFrame();
 }
 
-void Canvas::transcribe(const Box& where, std::string_view text) {
-  if (!transcript_.empty()) {
+void Canvas::note_text(const Box& where, std::string_view text) {
+  if (!frame_text_.empty()) {
     const float middle = (where.top + where.bottom) / 2;
-    const bool same_row = middle > last_transcribed_.top && middle < last_transcribed_.bottom;
-    transcript_ += same_row ? "  " : "\n";
+    const bool same_row = middle > last_text_box_.top && middle < last_text_box_.bottom;
+    frame_text_ += same_row ? "  " : "\n";
   }
-  transcript_ += text;
-  last_transcribed_ = where;
+  frame_text_ += text;
+  last_text_box_ = where;
 }
 
 float px(float points) { return std::round(points * Canvas::current().scale()); }

@@ -39,9 +39,9 @@ class Canvas {
 
   void begin_frame();
   /// Notes a text that is being drawn there.
-  void transcribe(const Box& where, std::string_view text);
+  void note_text(const Box& where, std::string_view text);
   /// The text of the last frame, in the order of drawing, with a line for each row of it.
-  const std::string& transcript() const { return transcript_; }
+  const std::string& frame_text() const { return frame_text_; }
 
  private:
   std::unique_ptr<ImGuiContext, void (*)(ImGuiContext*)> imgui_;
@@ -50,8 +50,8 @@ class Canvas {
   ImFont* medium_ = nullptr;
   ImFont* mono_ = nullptr;
   float scale_ = 0;
-  std::string transcript_;
-  Box last_transcribed_;
+  std::string frame_text_;
+  Box last_text_box_;
 };
 
 /// Points, as whole pixels.

@@ -22,7 +22,7 @@ int rows_asked_for(int page) {
   return pressed(ImGuiKey_PageUp) ? -page : 0;
 }
 
-Touch touch(const char* id, const Box& box, int index) {
+MouseState mouse_area(const char* id, const Box& box, int index) {
   if (box.width() < 1 || box.height() < 1) return {};
   ImGui::SetCursorScreenPos(box.min());
   ImGui::PushID(index);
@@ -35,7 +35,7 @@ float button_width(const char* label) { return width_of(label) + px(22); }
 
 bool button(Box& row, const char* label, std::string_view help, bool lit, float least_width) {
   const Box box = row.take_left(std::max(button_width(label), least_width), px(4));
-  const Touch touched = touch(label, box);
+  const MouseState touched = mouse_area(label, box);
   const Colour unlit = touched.hovered ? palette::hovered : palette::raised;
   fill(box, lit ? palette::selected : unlit, px(5));
   write(box, label, {}, Align::centre);
@@ -57,7 +57,7 @@ float menu_width(std::string_view label) { return std::min(width_of(label) + px(
 
 std::optional<std::size_t> menu(const char* id, const Box& box, std::string_view label, std::string_view help,
                                 std::size_t count, const std::function<MenuEntry(std::size_t)>& entry_at) {
-  const Touch touched = touch(id, box);
+  const MouseState touched = mouse_area(id, box);
   fill(box, touched.hovered ? palette::hovered : palette::raised, px(5));
   write(box.inset(px(10), 0), label);
   if (touched.hovered) show_tooltip(help);
@@ -78,8 +78,8 @@ std::optional<std::size_t> menu(const char* id, const Box& box, std::string_view
     ImGui::PushID(static_cast<int>(index));
     if (ImGui::Selectable("", entry.is_current, 0, {line.width(), line.height()})) clicked = index;
     ImGui::PopID();
-    write_on(line, entry.name);
-    write(line, entry.note, look::note, Align::right);
+    write_left(line, entry.name);
+    write(line, entry.note, style::note, Align::right);
   }
   ImGui::EndPopup();
   return clicked;
@@ -95,7 +95,7 @@ bool text_field(const char* id, const Box& box, const char* hint, std::string& t
   ImGui::PopID();
   ImGui::PopStyleVar();
   if (ImGui::IsItemActive()) ImGui::GetWindowDrawList()->AddRect(box.min(), box.max(), palette::accent, px(5));
-  Canvas::current().transcribe(box, text.empty() ? hint : printable(text));
+  Canvas::current().note_text(box, text.empty() ? hint : printable(text));
   return entered;
 }
 

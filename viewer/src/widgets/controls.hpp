@@ -20,14 +20,14 @@ bool pressed(ImGuiKey key);
 /// How far the keys ask to move down a list.
 int rows_asked_for(int page);
 
-struct Touch {
+struct MouseState {
   bool hovered = false;
   bool clicked = false;  ///< with the left button, on its release
   bool held = false;     ///< with any button that went down there
 };
 
 /// Makes a box take the mouse. `id` and `index` tell it from the others, and are never a user's text.
-Touch touch(const char* id, const Box& box, int index = 0);
+MouseState mouse_area(const char* id, const Box& box, int index = 0);
 
 /// Cuts a button from the left of a row. `label` is its id too.
 bool button(Box& row, const char* label, std::string_view help, bool lit = false, float least_width = 0);

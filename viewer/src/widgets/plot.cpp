@@ -56,12 +56,12 @@ Plot::~Plot() {
   if (open_) ImPlot::EndPlot();
 }
 
-void Plot::stack(const Stack& stack) const {
+void Plot::stack(const StackedCurve& stack) const {
   if (!open_) return;
   const std::vector<double> floor(stack.seconds.size());
   const std::vector<double>* beneath = &floor;
-  for (const Stack::Layer& layer : stack.layers) {
-    ImPlot::SetNextFillStyle(ImGui::ColorConvertU32ToFloat4(colour_of(layer.ink)));
+  for (const StackedCurve::Layer& layer : stack.layers) {
+    ImPlot::SetNextFillStyle(ImGui::ColorConvertU32ToFloat4(colour_of(layer.role)));
     ImPlot::PlotShaded("", stack.seconds.data(), beneath->data(), layer.top.data(), static_cast<int>(floor.size()));
     beneath = &layer.top;
   }
@@ -75,16 +75,16 @@ void Plot::line(std::span<const double> x, std::span<const double> y, Colour col
 
 void Plot::dots(std::span<const double> x, std::span<const double> y, Colour colour) const {
   if (!open_) return;
-  const ImVec4 ink = ImGui::ColorConvertU32ToFloat4(colour);
-  ImPlot::SetNextMarkerStyle(ImPlotMarker_Circle, px(3), ink, 1, ink);
+  const ImVec4 role = ImGui::ColorConvertU32ToFloat4(colour);
+  ImPlot::SetNextMarkerStyle(ImPlotMarker_Circle, px(3), role, 1, role);
   ImPlot::PlotScatter("", x.data(), y.data(), static_cast<int>(x.size()));
 }
 
 void Plot::bars(std::span<const double> heights, Colour colour) const {
   if (!open_) return;
-  const ImVec4 ink = ImGui::ColorConvertU32ToFloat4(colour);
-  ImPlot::SetNextFillStyle(ink);
-  ImPlot::SetNextLineStyle(ink);
+  const ImVec4 role = ImGui::ColorConvertU32ToFloat4(colour);
+  ImPlot::SetNextFillStyle(role);
+  ImPlot::SetNextLineStyle(role);
   ImPlot::PlotBars("", heights.data(), static_cast<int>(heights.size()), 0.86);
 }
 
@@ -93,7 +93,7 @@ void label_x(const Box& box, const Axis& axis) {
     const float width = width_of(tick.label, Face::small);
     const float centred = box.across(fraction_along(axis, tick.value)) - width / 2;
     const float left = std::min(std::max(centred, box.left), box.right - width);
-    inscribe({left, box.top, left + width, box.bottom}, tick.label, look::note);
+    write_plain({left, box.top, left + width, box.bottom}, tick.label, style::note);
   }
 }
 
@@ -101,7 +101,7 @@ void label_y(const Box& box, const Axis& axis) {
   for (const Tick& tick : axis.ticks) {
     const float level = box.bottom - static_cast<float>(fraction_along(axis, tick.value)) * box.height();
     const float y = std::min(level, box.bottom - px(6));
-    inscribe({box.left, y, box.right, y}, tick.label, look::note, Align::right);
+    write_plain({box.left, y, box.right, y}, tick.label, style::note, Align::right);
   }
 }
 
@@ -115,7 +115,7 @@ void mark_time(const Box& box, Interval shown, Time time, Colour colour, std::st
   const float left = x + width > box.right ? x - width : x;
   const Box flag{left, box.top, left + width, box.top + px(17)};
   fill(flag, colour);
-  inscribe(flag, name, {palette::background, Face::small}, Align::centre);
+  write_plain(flag, name, {palette::background, Face::small}, Align::centre);
 }
 
 void mark_gaps(const Box& box, Interval shown, std::span<const Interval> gaps) {
@@ -133,8 +133,9 @@ void mark_cursor(const Box& box, Interval shown, const Navigator& navigator) {
   mark_time(box, shown, navigator.following() ? shown.end : navigator.cursor(), palette::text);
 }
 
-std::optional<Time> steer(const char* id, const Box& box, Interval shown, Navigator& navigator, bool wheel) {
-  const Touch touched = touch(id, box);
+std::optional<Time> navigate_with_mouse(const char* id, const Box& box, Interval shown, Navigator& navigator,
+                                        bool wheel) {
+  const MouseState touched = mouse_area(id, box);
   const ImGuiIO& io = ImGui::GetIO();
   const Time under = time_within(shown, box.fraction_at(io.MousePos.x));
   if (touched.hovered && io.MouseWheel != 0 && (wheel || io.KeyCtrl)) {

@@ -28,7 +28,7 @@ class Plot {
   Plot& operator=(const Plot&) = delete;
   ~Plot();
 
-  void stack(const Stack& stack) const;
+  void stack(const StackedCurve& stack) const;
   void line(std::span<const double> x, std::span<const double> y, Colour colour) const;
   void dots(std::span<const double> x, std::span<const double> y, Colour colour) const;
   /// At 0, 1, 2 and so on.
@@ -52,6 +52,7 @@ void mark_cursor(const Box& box, Interval shown, const Navigator& navigator);
 
 /// Lets the mouse move the cursor, zoom and pan in a box that shows `shown`. Returns the time under an idle mouse.
 /// Without `wheel`, only Ctrl and the wheel zoom, and the wheel alone is left to scroll.
-std::optional<Time> steer(const char* id, const Box& box, Interval shown, Navigator& navigator, bool wheel = true);
+std::optional<Time> navigate_with_mouse(const char* id, const Box& box, Interval shown, Navigator& navigator,
+                                        bool wheel = true);
 
 }  // namespace tidemark::viewer

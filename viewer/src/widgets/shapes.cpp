@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "compute/words.hpp"
+#include "compute/format.hpp"
 #include "widgets/controls.hpp"
 
 namespace tidemark::viewer {
@@ -28,8 +28,8 @@ Panel panel(const Box& box, std::string_view title, std::string_view remark) {
   fill(box, palette::panel, px(7));
   Box body = box.inset(px(12), px(8));
   Box header = body.take_top(px(28), px(4));
-  write_on(header, title, look::heading, px(12));
-  write_on(header, remark, look::muted);
+  write_left(header, title, style::heading, px(12));
+  write_left(header, remark, style::muted);
   return {header, body};
 }
 
@@ -38,12 +38,12 @@ float panel_trim() { return 2 * px(8) + px(28) + px(4); }
 void empty_state(const Box& box, std::string_view headline, std::initializer_list<std::string_view> advice) {
   const float height = px(28) + line_height() * static_cast<float>(advice.size());
   Box lines = box.inset(px(8), std::max((box.height() - height) / 2, 0.0F));
-  write(lines.take_top(px(28)), headline, look::strong, Align::centre);
-  for (const std::string_view line : advice) write(lines.take_top(line_height()), line, look::muted, Align::centre);
+  write(lines.take_top(px(28)), headline, style::strong, Align::centre);
+  for (const std::string_view line : advice) write(lines.take_top(line_height()), line, style::muted, Align::centre);
 }
 
 void portion_bar(const Box& box, std::span<const Portion> portions) {
-  fill(box, colour_of(Ink::free));
+  fill(box, colour_of(ColourRole::free));
   double total = 0;
   for (const Portion& portion : portions) total += static_cast<double>(portion.bytes);
   double before = 0;
@@ -52,11 +52,11 @@ void portion_bar(const Box& box, std::span<const Portion> portions) {
     const double share = static_cast<double>(portion.bytes) / total;
     const Box part{box.across(before), box.top, box.across(before + share), box.bottom};
     before += share;
-    fill(part, colour_of(portion.ink));
+    fill(part, colour_of(portion.role));
     if (part.width() > px(56)) {
       const std::string named = format_share(share) + " " + portion.name;
-      inscribe(part, width_of(named) < part.width() ? named : format_share(share),
-               {text_colour_on(portion.ink), Face::small}, Align::centre);
+      write_plain(part, width_of(named) < part.width() ? named : format_share(share),
+                  {text_colour_on(portion.role), Face::small}, Align::centre);
     }
     if (hovering(part)) show_tooltip(portion.name + ": " + format_size(portion.bytes) + ", " + format_share(share));
   }
@@ -68,19 +68,19 @@ void legend(Box& box, std::span<const Portion> portions) {
     const std::string size = format_size(portion.bytes);
     const float name = std::min(width_of(portion.name), px(220));
     if (row.left > box.left && px(26) + name + width_of(size) > row.width()) row = box.take_top(line_height());
-    swatch(row, colour_of(portion.ink));
-    write(row.take_left(name, px(6)), portion.name, look::muted);
-    write_on(row, size, {}, px(20));
+    swatch(row, colour_of(portion.role));
+    write(row.take_left(name, px(6)), portion.name, style::muted);
+    write_left(row, size, {}, px(20));
   }
 }
 
 void legend_list(Box& box, std::span<const Portion> portions) {
   for (const Portion& portion : portions) {
     Box row = box.take_top(line_height());
-    swatch(row, colour_of(portion.ink));
+    swatch(row, colour_of(portion.role));
     const Box size = row.take_right(px(72), px(6));
     write(row, portion.name);
-    write(size, format_size(portion.bytes), look::muted, Align::right);
+    write(size, format_size(portion.bytes), style::muted, Align::right);
   }
 }
 

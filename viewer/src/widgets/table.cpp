@@ -20,10 +20,10 @@ void draw_cell(Box box, const Cell& cell, Align align) {
   Box track = box.inset(0, box.height() / 2 - px(4));
   track.take_right(px(74));  // for the figure
   if (const float width = track.width() * static_cast<float>(std::min(cell.bar, 1.0)); width >= 1) {
-    fill(track.take_right(width), with_alpha(colour_of(Ink::requested), 170), px(2));
+    fill(track.take_right(width), with_alpha(colour_of(ColourRole::requested), 170), px(2));
   }
   if (cell.swatch) swatch(box, *cell.swatch);
-  write(box, cell.text, cell.look, align);
+  write(box, cell.text, cell.style, align);
   if (!cell.whole.empty()) explain(box, cell.whole);
 }
 
@@ -46,18 +46,18 @@ void copy_to_clipboard(const std::vector<Cell>& cells) {
 
 }  // namespace
 
-Cell place_cell(const SiteWords& site) {
-  if (!site.has_line) return {site.place, look::muted};
+Cell place_cell(const SiteText& site) {
+  if (!site.has_line) return {site.place, style::muted};
   return {.text = site.place,
-          .look = look::place,
+          .style = style::place,
           .whole = site.function.empty() ? site.path : site.path + " in " + site.function};
 }
 
-Cell label_cell(const SiteWords& site, const Inks& labels) {
+Cell label_cell(const SiteText& site, const ColourKey& labels) {
   return {.text = site.label, .swatch = colour_of(labels.of(site.label))};
 }
 
-Cell dash_cell() { return {"–", look::muted}; }
+Cell dash_cell() { return {"–", style::muted}; }
 
 Table::Event Table::draw(const Box& box, std::size_t count, const Rows& rows, bool keys) {
   if (selected >= count) selected.reset();
@@ -105,7 +105,7 @@ void Table::draw_header() {
     std::string title = column.title;
     if (sorted) title += order().descending ? " ▾" : " ▴";
     write(*box, title, {sorted ? palette::text : palette::muted, Face::small}, column.align);
-    const Touch touched = touch("header", *box, static_cast<int>(index));
+    const MouseState touched = mouse_area("header", *box, static_cast<int>(index));
     if (touched.hovered) show_tooltip(column.help);
     if (touched.clicked && order_) sort_by(index);
   }

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "compute/ink.hpp"
-#include "compute/words.hpp"
+#include "compute/colour_role.hpp"
+#include "compute/format.hpp"
 #include "widgets/text.hpp"
 
 namespace tidemark::viewer {
@@ -23,14 +23,14 @@ struct Column {
 
 struct Cell {
   std::string text;
-  Look look;
+  TextStyle style;
   std::optional<Colour> swatch;
   double bar = 0;     ///< a share, shown beside a figure
   std::string whole;  ///< for the tooltip and the clipboard, if the text is a short form
 };
 
-Cell place_cell(const SiteWords& site);
-Cell label_cell(const SiteWords& site, const Inks& labels);
+Cell place_cell(const SiteText& site);
+Cell label_cell(const SiteText& site, const ColourKey& labels);
 /// For a figure that does not apply to its row.
 Cell dash_cell();
 

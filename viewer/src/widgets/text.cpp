@@ -14,15 +14,15 @@ std::pair<std::string_view, float> fitting(const Canvas::Font& font, std::string
 }
 
 /// Returns whether all of it fitted.
-bool draw_line(const Box& box, std::string_view text, Look look, Align align) {
-  const Canvas::Font font = Canvas::current().font(look.face);
+bool draw_line(const Box& box, std::string_view text, TextStyle style, Align align) {
+  const Canvas::Font font = Canvas::current().font(style.face);
   auto [shown, width] = fitting(font, text, box.width() + 1);
   const bool whole = shown.size() == text.size();
   std::string ellipsis;
   if (!whole) {
     ellipsis = "…";
-    if (look.keeps_line) ellipsis += text.substr(std::min(text.rfind(':'), text.size()));
-    const float room = box.width() - width_of(ellipsis, look.face);
+    if (style.keeps_line) ellipsis += text.substr(std::min(text.rfind(':'), text.size()));
+    const float room = box.width() - width_of(ellipsis, style.face);
     if (room <= 0) return false;
     std::tie(shown, width) = fitting(font, text, room);
     align = Align::left;
@@ -31,8 +31,8 @@ bool draw_line(const Box& box, std::string_view text, Look look, Align align) {
   const ImVec2 at{std::round(box.left + (align == Align::centre ? slack / 2 : slack)),
                   std::round((box.top + box.bottom - font.size) / 2)};
   ImDrawList& list = *ImGui::GetWindowDrawList();
-  list.AddText(font.font, font.size, at, look.colour, shown.data(), shown.data() + shown.size());
-  if (!whole) list.AddText(font.font, font.size, {at.x + width, at.y}, look.colour, ellipsis.c_str());
+  list.AddText(font.font, font.size, at, style.colour, shown.data(), shown.data() + shown.size());
+  if (!whole) list.AddText(font.font, font.size, {at.x + width, at.y}, style.colour, ellipsis.c_str());
   return whole;
 }
 
@@ -52,30 +52,30 @@ float width_of(std::string_view text, Face face) {
 
 float line_height() { return px(23); }
 
-void write(const Box& box, std::string_view text, Look look, Align align) {
+void write(const Box& box, std::string_view text, TextStyle style, Align align) {
   if (text.empty() || !ImGui::IsRectVisible(box.min(), box.max())) return;
-  Canvas::current().transcribe(box, text);
-  if (!draw_line(box, text, look, align)) explain(box, text);
+  Canvas::current().note_text(box, text);
+  if (!draw_line(box, text, style, align)) explain(box, text);
 }
 
-void write_on(Box& row, std::string_view text, Look look, float gap) {
-  if (!text.empty()) write(row.take_left(width_of(text, look.face), gap), text, look);
+void write_left(Box& row, std::string_view text, TextStyle style, float gap) {
+  if (!text.empty()) write(row.take_left(width_of(text, style.face), gap), text, style);
 }
 
-void write_back(Box& row, std::string_view text, Look look, float gap) {
-  if (!text.empty()) write(row.take_right(width_of(text, look.face), gap), text, look);
+void write_right(Box& row, std::string_view text, TextStyle style, float gap) {
+  if (!text.empty()) write(row.take_right(width_of(text, style.face), gap), text, style);
 }
 
-void inscribe(const Box& box, std::string_view text, Look look, Align align) {
-  if (!text.empty()) draw_line(box, text, look, align);
+void write_plain(const Box& box, std::string_view text, TextStyle style, Align align) {
+  if (!text.empty()) draw_line(box, text, style, align);
 }
 
 void write_facts(Box& box, std::span<const Fact> facts, float name_width) {
   for (const Fact& fact : facts) {
     if (fact.value.empty()) continue;
     Box row = box.take_top(line_height());
-    write(row.take_left(name_width, px(12)), fact.name, look::muted);
-    write(row, fact.value, fact.look);
+    write(row.take_left(name_width, px(12)), fact.name, style::muted);
+    write(row, fact.value, fact.style);
   }
 }
 
@@ -87,7 +87,7 @@ void show_tooltip(std::string_view text) {
   ImGui::TextUnformatted(text.begin(), text.end());
   ImGui::PopTextWrapPos();
   const ImVec2 at = ImGui::GetItemRectMin();
-  Canvas::current().transcribe({at.x, at.y, at.x, at.y}, text);
+  Canvas::current().note_text({at.x, at.y, at.x, at.y}, text);
   ImGui::EndTooltip();
 }
 
@@ -98,7 +98,7 @@ void show_tooltip(std::string_view title, std::span<const Fact> facts) {
   for (const Fact& fact : facts) {
     if (fact.value.empty()) continue;
     names = std::max(names, width_of(fact.name));
-    values = std::max(values, width_of(fact.value, fact.look.face));
+    values = std::max(values, width_of(fact.value, fact.style.face));
     height += line_height();
   }
   const float width = std::min(std::max(width_of(title, Face::strong), names + px(14) + values), px(560));
@@ -106,7 +106,7 @@ void show_tooltip(std::string_view title, std::span<const Fact> facts) {
   const ImVec2 at = ImGui::GetCursorScreenPos();
   ImGui::Dummy({width, height});
   Box box{at.x, at.y, at.x + width, at.y + height};
-  write(box.take_top(line_height()), title, look::strong);
+  write(box.take_top(line_height()), title, style::strong);
   write_facts(box, facts, names);
   ImGui::EndTooltip();
 }

@@ -13,39 +13,39 @@ namespace tidemark::viewer {
 
 enum class Align : std::uint8_t { left, centre, right };
 
-struct Look {
+struct TextStyle {
   Colour colour = palette::text;
   Face face = Face::body;
   bool keeps_line = false;  ///< whether an ellipsis goes before the last colon, and not at the end
 };
 
-namespace look {
-inline constexpr Look muted{palette::muted};
-inline constexpr Look note{palette::muted, Face::small};
-inline constexpr Look strong{palette::text, Face::strong};
-inline constexpr Look heading{palette::text, Face::heading};
-inline constexpr Look code{palette::text, Face::code};
-inline constexpr Look place{palette::accent, Face::code, true};  ///< a file and line, wherever one is named
-inline constexpr Look fault{palette::fault, Face::strong};
-}  // namespace look
+namespace style {
+inline constexpr TextStyle muted{palette::muted};
+inline constexpr TextStyle note{palette::muted, Face::small};
+inline constexpr TextStyle strong{palette::text, Face::strong};
+inline constexpr TextStyle heading{palette::text, Face::heading};
+inline constexpr TextStyle code{palette::text, Face::code};
+inline constexpr TextStyle place{palette::accent, Face::code, true};  ///< a file and line, wherever one is named
+inline constexpr TextStyle fault{palette::fault, Face::strong};
+}  // namespace style
 
 float width_of(std::string_view text, Face face = Face::body);
 /// What a line of text takes in a list.
 float line_height();
 
 /// One line, in the middle of the box's height. What does not fit ends in an ellipsis, and is whole in a tooltip.
-void write(const Box& box, std::string_view text, Look look = {}, Align align = Align::left);
+void write(const Box& box, std::string_view text, TextStyle style = {}, Align align = Align::left);
 /// Cuts the text's width, and then a gap, from the left of a row.
-void write_on(Box& row, std::string_view text, Look look = {}, float gap = px(10));
+void write_left(Box& row, std::string_view text, TextStyle style = {}, float gap = px(10));
 /// The same from the right.
-void write_back(Box& row, std::string_view text, Look look = {}, float gap = px(10));
+void write_right(Box& row, std::string_view text, TextStyle style = {}, float gap = px(10));
 /// Like `write`, with no tooltip and no place in the transcript: for the marks on an axis, or inside a shape.
-void inscribe(const Box& box, std::string_view text, Look look = {}, Align align = Align::left);
+void write_plain(const Box& box, std::string_view text, TextStyle style = {}, Align align = Align::left);
 
 struct Fact {
   std::string name;
   std::string value;
-  Look look;
+  TextStyle style;
 };
 
 /// Cuts a line for each from the top of the box. Those with no value are left out.

@@ -2,7 +2,7 @@
 
 #include <imgui.h>
 
-#include "compute/ink.hpp"
+#include "compute/colour_role.hpp"
 
 namespace tidemark::viewer {
 
@@ -37,9 +37,9 @@ inline constexpr Colour good = rgb(0x44bb99);
 
 }  // namespace palette
 
-Colour colour_of(Ink ink);
+Colour colour_of(ColourRole role);
 /// Dark or light, whichever can be read on that ink.
-Colour text_colour_on(Ink ink);
+Colour text_colour_on(ColourRole role);
 
 /// Sets the style of ImGui and ImPlot afresh.
 void apply_theme(float scale);

@@ -1,4 +1,4 @@
-#include "compute/ledgers.hpp"
+#include "compute/devices.hpp"
 
 #include <algorithm>
 #include <tuple>
@@ -15,31 +15,33 @@ double total_over_heaps(const HeapModel& model, std::uint64_t recording::HeapFig
 }
 
 std::vector<Portion> parts_of(const recording::DeviceMemory& ledger) {
-  const Portion ours{"reserved by this process", Ink::reserved, ledger.bytes.reserved};
+  const Portion ours{"reserved by this process", ColourRole::reserved, ledger.bytes.reserved};
   if (ledger.others && ledger.free && ledger.unattributed) {
-    return {{"reserved", ours.ink, ours.bytes},
-            {"unattributed", Ink::unattributed, *ledger.unattributed},
-            {"others", Ink::others, *ledger.others},
-            {"free", Ink::free, *ledger.free}};
+    return {{"reserved", ours.role, ours.bytes},
+            {"unattributed", ColourRole::unattributed, *ledger.unattributed},
+            {"others", ColourRole::others, *ledger.others},
+            {"free", ColourRole::free, *ledger.free}};
   }
   if (ledger.others && ledger.free) {
-    return {ours, {"other processes and libraries", Ink::others, *ledger.others}, {"free", Ink::free, *ledger.free}};
+    return {ours,
+            {"other processes and libraries", ColourRole::others, *ledger.others},
+            {"free", ColourRole::free, *ledger.free}};
   }
   if (!ledger.total) return {};
-  return {ours, {"free or held by others", Ink::free, *ledger.total - std::min(*ledger.total, ours.bytes)}};
+  return {ours, {"free or held by others", ColourRole::free, *ledger.total - std::min(*ledger.total, ours.bytes)}};
 }
 
 }  // namespace
 
-std::vector<DeviceAccount> device_accounts(const HeapModel& model, const HeapModel& latest) {
+std::vector<DeviceBreakdown> device_breakdowns(const HeapModel& model, const HeapModel& latest) {
   const std::vector<recording::DeviceMemory> later = recording::device_memory(latest);
   const std::vector<recording::LibraryFigures> libraries = recording::libraries(model);
-  std::vector<DeviceAccount> accounts;
+  std::vector<DeviceBreakdown> accounts;
   for (recording::DeviceMemory& ledger : recording::device_memory(model)) {
     const auto same = std::ranges::find(later, ledger.device, &recording::DeviceMemory::device);
     if (!ledger.total && same != later.end()) std::tie(ledger.model, ledger.total) = std::tie(same->model, same->total);
-    DeviceAccount& account = accounts.emplace_back(
-        DeviceAccount{printable(ledger.device), printable(ledger.model), ledger.total, parts_of(ledger), ledger.bytes});
+    DeviceBreakdown& account = accounts.emplace_back(DeviceBreakdown{printable(ledger.device), printable(ledger.model),
+                                                                     ledger.total, parts_of(ledger), ledger.bytes});
     for (const recording::HeapFigures& figures : model.heaps()) {
       if (std::ranges::find(ledger.heaps, figures.heap.id) == ledger.heaps.end()) continue;
       account.heaps.push_back({printable(recording::heap_name(model, figures.heap.id)), figures});
@@ -49,16 +51,17 @@ std::vector<DeviceAccount> device_accounts(const HeapModel& model, const HeapMod
       account.libraries.push_back({printable(row.library), printable(row.kind), row.reserved, row.peak});
     }
     if (ledger.is_watched_at_driver) account.libraries.push_back({"(unattributed)", "device", ledger.unattributed});
-    std::ranges::stable_sort(account.heaps, {}, [](const DeviceAccount::Heap& heap) { return heap.figures.heap.kind; });
+    std::ranges::stable_sort(account.heaps, {},
+                             [](const DeviceBreakdown::Heap& heap) { return heap.figures.heap.kind; });
   }
   return accounts;
 }
 
 std::vector<Portion> portions_of(const Ledger& bytes) {
-  return {{"requested", Ink::requested, bytes.requested},
-          {"padding", Ink::padding, bytes.padding},
-          {"pending", Ink::pending, bytes.pending},
-          {"cached", Ink::cached, bytes.cached}};
+  return {{"requested", ColourRole::requested, bytes.requested},
+          {"padding", ColourRole::padding, bytes.padding},
+          {"pending", ColourRole::pending, bytes.pending},
+          {"cached", ColourRole::cached, bytes.cached}};
 }
 
 Rates rates_before(const History& history, const HeapModel& model, Time now) {

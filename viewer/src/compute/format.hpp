@@ -11,7 +11,7 @@
 #include "tidemark/recording/wording.hpp"
 #include "tidemark/units.hpp"
 
-#include "compute/vocabulary.hpp"
+#include "compute/types.hpp"
 
 namespace tidemark::viewer {
 
@@ -20,7 +20,7 @@ using recording::counted;
 inline constexpr std::string_view unavailable = "unavailable";
 
 /// A site as people read it.
-struct SiteWords {
+struct SiteText {
   std::string label;  ///< "(no label)" for none
   std::string place;  ///< "train.cpp:42"
   std::string path;   ///< the same with its folders
@@ -28,13 +28,13 @@ struct SiteWords {
   std::string scopes;
   bool has_line = false;
 
-  bool operator==(const SiteWords&) const = default;
+  bool operator==(const SiteText&) const = default;
 };
 
-SiteWords words_for(const recording::Site& site);
+SiteText site_text(const recording::Site& site);
 /// "demo::train" of "void demo::train(int)". What does not look like a signature stays whole.
 std::string_view function_name(std::string_view signature);
-std::string label_words(std::string_view label);
+std::string label_text(std::string_view label);
 
 /// A moment, with the digits needed to tell apart two that are `resolution` seconds apart: "1.25 s", "12:03.5".
 std::string format_time(Time time, double resolution);

@@ -1,4 +1,4 @@
-#include "compute/words.hpp"
+#include "compute/format.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -25,13 +25,13 @@ int decimals_for(double step) {
 
 }  // namespace
 
-SiteWords words_for(const recording::Site& site) {
+SiteText site_text(const recording::Site& site) {
   // What comes from Python or is seen at the driver has no line, so its scopes or its label say where it is.
   const std::string& around = site.scopes.empty() ? site.label : site.scopes;
   const std::string place =
       printable(site.file.empty() && !around.empty() ? "in " + around : recording::short_place(site));
   return {
-      .label = label_words(site.label),
+      .label = label_text(site.label),
       .place = place,
       .path = site.file.empty() ? place : fmt::format("{}:{}", printable(site.file), site.line),
       .function = printable(function_name(site.function)),
@@ -59,7 +59,7 @@ std::string_view function_name(std::string_view signature) {
   return signature;
 }
 
-std::string label_words(std::string_view label) { return printable(label.empty() ? recording::no_label : label); }
+std::string label_text(std::string_view label) { return printable(label.empty() ? recording::no_label : label); }
 
 std::string format_time(Time time, double resolution) {
   const double value = seconds(time);

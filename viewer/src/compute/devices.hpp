@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "compute/ink.hpp"
-#include "compute/words.hpp"
+#include "compute/colour_role.hpp"
+#include "compute/format.hpp"
 
 namespace tidemark::viewer {
 
 /// One device, from its total down to the bytes requested.
-struct DeviceAccount {
+struct DeviceBreakdown {
   struct Heap {
     std::string name;
     recording::HeapFigures figures;
@@ -34,7 +34,7 @@ struct DeviceAccount {
 };
 
 /// A device's model and total are taken from `latest`, since the first moments of a run come before any reading.
-std::vector<DeviceAccount> device_accounts(const HeapModel& model, const HeapModel& latest);
+std::vector<DeviceBreakdown> device_breakdowns(const HeapModel& model, const HeapModel& latest);
 
 /// The four states of reserved memory.
 std::vector<Portion> portions_of(const Ledger& bytes);

@@ -45,10 +45,10 @@ using Given = Input<Parameter>::Given;
 /// The latest result of the function `compute`, which runs on a worker, and only when its arguments have changed.
 /// It belongs to the thread that draws.
 template <auto compute>
-class Derived;
+class AsyncMemo;
 
 template <class Value, class... Parameters, Value (*compute)(Parameters...)>
-class Derived<compute> {
+class AsyncMemo<compute> {
  public:
   /// Never waits: the result is for earlier arguments until the worker has caught up, and null at first.
   /// There is one job at a time, so arguments that come and go while it runs cost nothing.

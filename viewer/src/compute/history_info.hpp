@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "compute/ink.hpp"
+#include "compute/colour_role.hpp"
 #include "compute/timeline.hpp"
 
 namespace tidemark::viewer {
 
 /// What is true of a whole history, wherever the cursor is.
-struct Outline {
+struct HistoryInfo {
   struct HeapChoice {
     HeapId id{};
     std::string name;
@@ -31,11 +31,11 @@ struct Outline {
   std::uint64_t limit = 0;
   History::Peak peak;
   std::vector<Time> refusals;
-  Inks labels;
-  Stack states;  ///< over the extent
+  ColourKey labels;
+  StackedCurve states;  ///< over the extent
 };
 
 /// With `heap` 0 it takes the main one. `revision` is one that the history has reached.
-Outline outline_of(const History& history, std::uint64_t revision, HeapId heap);
+HistoryInfo history_info(const History& history, std::uint64_t revision, HeapId heap);
 
 }  // namespace tidemark::viewer
