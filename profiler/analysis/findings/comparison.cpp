@@ -10,7 +10,7 @@ namespace tidemark::recording {
 
 namespace {
 
-/// A site as it stays when its file is edited or built in another folder.
+/// The parts of a site that do not change when its file is edited, or is built in another folder.
 Site without_position(Site site) {
   site.line = 0;
   site.file = short_place(site);

@@ -20,8 +20,9 @@ void add_heap(DeviceMemory& memory, const HeapFigures& heap) {
   }
 }
 
-/// The driver is read a few times a second, but the heaps are known at every event. What others hold changes more
-/// slowly than what is free, so it is the one that is carried over from the last reading.
+/// Makes the parts add up to the total. The driver is read a few times a second, but the heaps are known at every
+/// event. Other processes' memory changes more slowly than free memory, so it is kept from the last reading and `free`
+/// is derived.
 void balance(DeviceMemory& memory) {
   if (!memory.total || !memory.others) {
     memory.others.reset();

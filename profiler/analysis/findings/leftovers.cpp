@@ -15,12 +15,13 @@
 namespace tidemark::recording {
 namespace {
 
-/// A silence of this long before the end is put down to exiting. Python and a framework take a good part of it.
+/// Up to this much inactivity before the end counts as time spent exiting. Python and a framework need much of it.
 constexpr std::chrono::seconds time_to_exit{2};
 
-/// Cuts the youngest blocks into eight runs of equal count, and asks whether at the pace of all but the quickest run
-/// they would take at least half the time from the oldest of them to the end. A loop passes that at some count. A cache
-/// that warms up grows in bursts and then stops, and passes at none.
+/// Whether blocks were allocated at a steady rate until `end`. For each count, it splits the youngest blocks into eight
+/// runs of that count. The rate is steady if, at the pace of the second quickest run, the eight would fill at least
+/// half the time from their oldest block to `end`. A loop passes at some count. A cache that grows in bursts and then
+/// stops passes at none.
 bool come_steadily(std::vector<Time> births, Time end) {
   constexpr std::size_t runs = 8;
   std::ranges::sort(births, std::greater{});
@@ -62,8 +63,9 @@ std::set<Site> sites_that_come_steadily(const HeapModel& model, HeapId heap, con
   return sites;
 }
 
-/// For tensors, where a steady pace says nothing: the last step's gradients have one. Weights are all born early and
-/// gradients all lately, but a leak has survivors from most eighths of the work, and from its last quarter.
+/// The leak test for tensors. A steady rate proves nothing there, because the last step's gradients have one too.
+/// Weights are all allocated early and gradients all late, whereas a leak has live blocks from most eighths of the
+/// work, including its last quarter.
 std::set<Site> sites_that_come_all_along(const HeapModel& model, HeapId heap, const SiteFamilies& families,
                                          Interval work) {
   constexpr std::size_t slices = 8;

@@ -6,8 +6,8 @@
 namespace tidemark::recording {
 namespace {
 
-/// The metrics are read a few times a second, but the blocks are known at every event. They are all that a library has,
-/// unless some of the heap is a pool's to spare.
+/// The metrics are read a few times a second, but the blocks are known at every event, so the blocks' sum replaces a
+/// library's reading. If the heap also has a pool's cached memory, which is in no block, the larger of the two is kept.
 void correct_from_blocks(std::vector<LibraryFigures>& rows, const HeapModel& model, const HeapFigures& heap) {
   const std::string device{model.text(heap.heap.device)};
   const std::string kind{to_string(heap.heap.kind)};

@@ -28,7 +28,7 @@ std::vector<Holding> holdings_by_origin(const HeapModel& model, std::span<const 
   return holdings;
 }
 
-/// Equals stay in the order of their sites, so that a table does not flicker.
+/// Ties stay in the order of their sites, so that a table does not flicker.
 std::vector<Owner> most_bytes_first(std::vector<Owner> owners) {
   std::ranges::stable_sort(owners, std::greater{}, &Owner::bytes);
   return owners;

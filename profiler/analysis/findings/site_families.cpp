@@ -36,7 +36,8 @@ SiteFamilies::SiteFamilies(std::span<const Owner> owners) {
   for (const std::string& name : names) {
     for (std::optional<NameFamily> family = family_of(name); family; family = family_of(family->name)) {
       const std::size_t count = ++members[family->name];
-      // If the program ran out of room in a numbered family, it was large however few of its members are left.
+      // A name that the recorder has already folded, such as "step #", shows that its family was large, however few
+      // members are still live.
       const bool is_large = family->kind == NameFamily::Kind::numbered
                                 ? count > most_numbered_apart || names.contains(family->name)
                                 : count > most_prefixed_apart;

@@ -10,7 +10,7 @@
 
 namespace tidemark::recording {
 
-/// One chunk of events, or one whole checkpoint. It never changes once it is in the log.
+/// One chunk of events, or one whole checkpoint. It is immutable once it is in the log.
 struct LogEntry {
   enum class Role : std::uint8_t {
     events,
@@ -26,15 +26,15 @@ struct LogEntry {
   Role role{};
   Interval when;
   std::vector<Part> parts;
-  std::uint64_t event_count = 0;    ///< up to the fault, if it has one
-  std::uint64_t serial = 0;         ///< its place among all that the log has ever had
-  std::uint64_t events_before = 0;  ///< in those, checkpoints and all
+  std::uint64_t event_count = 0;    ///< for a malformed chunk, only those before the error
+  std::uint64_t serial = 0;         ///< counts every entry that was ever added, including forgotten ones
+  std::uint64_t events_before = 0;  ///< in all earlier entries, including checkpoints
 };
 
 /// Shared, so that they can be played with no lock held while the log grows and forgets.
 using LogEntries = std::vector<std::shared_ptr<const LogEntry>>;
 
-/// The pieces of a stream in order, beginning with a checkpoint.
+/// The entries of a stream in order, beginning with a checkpoint.
 class ChunkLog {
  public:
   explicit ChunkLog(std::size_t max_bytes) : max_bytes_{max_bytes} {}
@@ -47,7 +47,7 @@ class ChunkLog {
   Interval extent() const noexcept;
   /// The serial number of the last checkpoint that is not after `time`, or else of the first.
   std::uint64_t checkpoint_for(Time time) const noexcept;
-  /// The piece with that serial number, and the later ones that begin by `until`. None if it is not in the log.
+  /// The entry with that serial number, and the later ones that begin by `until`. None if it is not in the log.
   LogEntries entries(std::uint64_t from, Time until) const;
   /// About how many lie within the interval.
   std::uint64_t events_in(Interval interval) const noexcept;
@@ -58,7 +58,7 @@ class ChunkLog {
     std::uint64_t serial = 0;
   };
 
-  /// The place of the first piece that begins after `time`.
+  /// The place of the first entry that begins after `time`.
   std::size_t first_after(Time time) const noexcept;
 
   std::size_t max_bytes_;

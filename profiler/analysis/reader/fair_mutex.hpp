@@ -4,7 +4,8 @@
 
 namespace tidemark::recording {
 
-/// Whoever is waiting gets it next. With a plain mutex, a thread that is loading a file would take it back each time.
+/// A mutex that goes to a waiting thread next. With a plain mutex, the thread that loads a file would starve the
+/// others.
 class FairMutex {
  public:
   void lock() {

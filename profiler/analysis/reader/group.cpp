@@ -25,7 +25,7 @@ namespace tidemark::recording {
 namespace {
 
 constexpr std::chrono::milliseconds time_between_looks{200};
-/// However many there are, each gets this part of the memory: enough for some history.
+/// The memory is divided into at most this many shares, so that each process keeps some history.
 constexpr std::size_t most_shares = 16;
 
 /// The process that a target names by its id or by its socket.
@@ -88,7 +88,7 @@ struct Group::State {
     share_among(running.size());
     for (const Running& program : running) {
       const auto is_it = [&](const Member& member) { return member.process == program.process && !has_ended(member); };
-      // One that is stopped would keep the rest waiting.
+      // Attaching to a stopped process would block, and delay the others.
       if (std::ranges::any_of(members, is_it) || is_stopped(program.process)) continue;
       try {
         add({0, program.socket, program.process, program.rank,

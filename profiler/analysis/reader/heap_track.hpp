@@ -12,14 +12,15 @@
 
 namespace tidemark::recording {
 
-/// One heap over time. Of each cell it keeps the fullest moment and the last, so all that it shows has really been.
+/// One heap's sizes over time. For each cell of time it keeps the fullest moment and the last, so every value that it
+/// shows really occurred.
 class HeapTrack {
  public:
   /// It is empty at `start`.
   explicit HeapTrack(Time start) : present_{.time = start}, peak_{.time = start} {}
 
-  /// Comes before the changes of that time. The state that they replace counts only if it has lasted, which those
-  /// within a snapshot do not. Returns how many moments that has added.
+  /// Call it before applying the changes at `time`. The state that they replace is kept only if it lasted for some
+  /// time, which excludes the partial states within a snapshot. Returns how many moments were added.
   std::size_t advance(Time time, Resolution resolution) {
     return time != present_.time ? leave_present(time, resolution) : 0;
   }

@@ -18,7 +18,7 @@ namespace tidemark::recording {
 namespace {
 
 constexpr std::size_t labels_in_a_curve = 7;
-/// About half a second's work. A longer interval is shown from the summary, however coarse.
+/// About half a second's work. A longer interval is shown from the rollup, however coarse.
 constexpr std::uint64_t max_refined_events = 5'000'000;
 
 }  // namespace
@@ -27,7 +27,7 @@ constexpr std::uint64_t max_refined_events = 5'000'000;
 struct History::State {
   using Part = Resolution Tracks::Resolutions::*;
 
-  /// A second summary, of just what somebody has zoomed in on.
+  /// A second, finer rollup of only the interval that the user has zoomed in on.
   struct Detail {
     Interval covers;
     Player player;
@@ -80,7 +80,7 @@ struct History::State {
     return moment.model();
   }
 
-  /// Whether reading the interval's chunks would show much more than the summary does, and soon enough.
+  /// Whether reading the interval's chunks would show much more than the rollup does, and soon enough.
   static bool needs_detail(const Ingester& in, Part part, const Steps& steps) {
     const Interval extent = in.log().extent();
     return !(in.tracks().resolutions().*part).resolves(steps) && steps.span() <= (extent.end - extent.begin) / 2 &&
@@ -116,7 +116,7 @@ struct History::State {
     return *detail;
   }
 
-  /// Asks the summary if that is fine enough, and otherwise the detail.
+  /// Asks the rollup if that is fine enough, and otherwise the detail.
   auto ask(Part part, const Steps& steps, const auto& question) {
     auto answer = read([&](const Ingester& in) {
       return needs_detail(in, part, steps) ? std::nullopt : std::optional{question(in.tracks())};
@@ -133,7 +133,7 @@ struct History::State {
   Player moment;
   Time moment_time = Time::max();
 
-  /// Enough to read the intake, so that curves can be drawn while a large model is being copied.
+  /// Enough to read the ingester, so that curves can be drawn while a large model is being copied.
   FairMutex latest_mutex;
   std::shared_ptr<const HeapModel> latest;
   std::uint64_t latest_revision = 0;
@@ -213,8 +213,8 @@ std::vector<ActivityMark> History::activities(Interval interval, std::size_t ste
                                               : std::nullopt;
   });
 
-  // An activity is told when it ends. The detail goes on for long enough that any which ends later still, and reaches
-  // back into the interval, is too long for the summary to have joined it to others.
+  // An activity is recorded when it ends. The detail extends far enough past the interval that any activity which ends
+  // even later, and overlaps the interval, is too long for the rollup to have merged it with others.
   ActivityTrack result{cut.interval().begin, cut.width()};
   Time detailed_until = Time::min();
   if (cell_width) {
@@ -233,7 +233,8 @@ std::vector<WorkMark> History::device_work(Interval interval, std::size_t steps)
   const Steps cut{interval, steps};
   const auto part = &Tracks::Resolutions::work;
 
-  // Work is told long after it has ended. The detail has to go on until all that the summary has joined was told.
+  // Device work is recorded long after it has ended. The detail must extend until all the work that the rollup has
+  // merged was recorded.
   std::vector<WorkMark> marks;
   Time until = Time::min();
   const bool refines = state_->read([&](const Ingester& in) {

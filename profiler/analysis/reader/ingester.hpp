@@ -14,8 +14,8 @@
 
 namespace tidemark::recording {
 
-/// The one pass over chunks as they come. It sees which of them follow on from those before, and with these it keeps
-/// the latest state, the summary and the log.
+/// Makes the single pass over chunks as they arrive. It detects gaps in their sequence, and keeps the latest model, the
+/// rollup and the log up to date.
 class Ingester {
  public:
   explicit Ingester(std::size_t max_bytes) : log_{max_bytes} {}
@@ -30,12 +30,12 @@ class Ingester {
   const ReadLimit& limit() const noexcept { return limit_; }
   const ChunkLog& log() const noexcept { return log_; }
   const std::vector<Interval>& gaps() const noexcept { return gaps_; }
-  // These two need no lock. The revision rises with each piece in the log.
+  // These two need no lock. The revision rises with each entry in the log.
   std::uint64_t revision() const noexcept { return revision_; }
   std::uint64_t event_count() const noexcept { return event_count_; }
 
  private:
-  /// A checkpoint of which more is to come.
+  /// A checkpoint whose remaining chunks have not arrived yet.
   struct Arriving {
     LogEntry entry;
     std::unique_ptr<HeapModel> model;  ///< null for a repeat, which is not even decoded

@@ -32,10 +32,10 @@ class Input {
   std::string read_at(std::uint64_t offset, std::size_t count) const;
   /// A few bytes, to a program if it is still there.
   void send(std::string_view bytes) const noexcept;
-  /// Has a `read` from a program come to its end, on any thread.
+  /// Makes a blocked `read` from a program return. It may be called on any thread.
   void hang_up() const noexcept;
 
-  /// Whether a program is listening there. It does not notice that it was asked.
+  /// Whether a program is listening on the socket. The program sees no connection.
   static bool is_listening(const std::filesystem::path& socket);
 
  private:

@@ -21,10 +21,10 @@ struct NamedLabel {
   std::string name;
 };
 
-/// A heap's requested bytes by label, for the labels that have held the most so far: the leaders.
+/// A heap's requested bytes by label, for the top labels: those that have held the most so far.
 ///
-/// It can also tell what they held at a marked moment. Nearly every allocation of a growing heap is marked, so marking
-/// copies nothing: a leader saves its figure when it first changes afterwards.
+/// It can also give their sizes at a marked moment. Nearly every allocation in a growing heap is marked, so marking
+/// copies nothing: a top label saves its size when it first changes after the mark.
 class LabelShares {
  public:
   void add(TextId label, std::uint64_t bytes, const HeapModel& model);
@@ -57,7 +57,7 @@ class LabelShares {
 
   std::vector<TopLabel> top_labels_;
   tsl::robin_map<TextId, std::uint64_t> other_labels_;  ///< only while they hold something
-  std::uint64_t threshold_ = 0;                         ///< no leader's peak is lower
+  std::uint64_t threshold_ = 0;                         ///< no top label has a lower peak
   std::uint64_t marks_ = 0;
 };
 

@@ -50,7 +50,8 @@ bool Player::play_entry(const LogEntry& entry, Time until, const ReadLimit& limi
   } catch (const ReadLimitExceeded&) {
     throw;
   } catch (const InvalidInput&) {
-    // What lay before the fault stands. It was reported when the chunk came, unless a repeat has lied.
+    // Events before the error are kept. The error was reported when the chunk arrived, unless it is in a repeated
+    // checkpoint, which is not decoded then.
     if (visiting) throw;
     require_room_for_model(*model_, limit);
   }

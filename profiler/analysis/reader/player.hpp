@@ -13,7 +13,7 @@
 
 namespace tidemark::recording {
 
-/// Rebuilds a moment from a log's pieces, and can go on from there to a later one.
+/// Rebuilds a moment from a log's entries, and can go on from there to a later one.
 class Player {
  public:
   struct Listeners {
@@ -24,11 +24,11 @@ class Player {
   /// It will begin at the checkpoint with that serial number.
   explicit Player(std::uint64_t checkpoint = 0) : next_{checkpoint} {}
 
-  /// One that goes on with a model of its own, and so leaves this one's as it is.
+  /// A copy with a model of its own, so that playing it leaves this player's model unchanged.
   Player fork() const;
 
   /// `entries` begin with `next()`. It plays the first checkpoint whatever its time, and then the events up to `until`.
-  /// Nobody has decoded a repeated checkpoint before, so the limit is checked again.
+  /// Repeated checkpoints were not decoded on arrival, so the limit is checked again.
   void play(std::span<const std::shared_ptr<const LogEntry>> entries, Time until, const ReadLimit& limit,
             const Listeners& listeners);
 
@@ -38,13 +38,13 @@ class Player {
 
  private:
   void restart(const Listeners& listeners);
-  /// False if it has stopped short of the piece's end.
+  /// False if it has stopped short of the entry's end.
   bool play_entry(const LogEntry& entry, Time until, const ReadLimit& limit, const Listeners& listeners);
 
   std::shared_ptr<HeapModel> model_ = std::make_shared<HeapModel>();
   bool started_ = false;
   std::uint64_t next_;
-  std::uint64_t played_ = 0;  ///< events of the next piece
+  std::uint64_t played_ = 0;  ///< events of the next entry
 };
 
 }  // namespace tidemark::recording

@@ -14,14 +14,14 @@ namespace tidemark::recording {
 struct Run {
   /// Whether its launcher is still there.
   bool is_running() const;
-  /// Those that allow attaching, in order of rank and process.
+  /// The run's processes that allow attaching, in order of rank and process id.
   std::vector<Running> members() const;
 
   std::uint32_t launcher = 0;
   std::filesystem::path folder;
 };
 
-/// This user's, that go on.
+/// This user's runs whose launchers are still running.
 std::vector<Run> list_runs();
 /// The run whose launcher `process` is, or descends from.
 std::optional<Run> run_of(std::uint32_t process);

@@ -6,7 +6,7 @@
 
 #include "tidemark/recording/history.hpp"
 
-// The two ways in which time is cut up: as somebody asks, and as a summary keeps it.
+// Time is divided in two ways: into the steps that a query asks for, and into the cells that the rollup stores.
 namespace tidemark::recording {
 
 /// An interval in equal steps, to the nearest nanosecond.
@@ -39,7 +39,7 @@ class Steps {
   std::int64_t count_;
 };
 
-/// Cells of a power of two nanoseconds, within each of which a summary keeps only a little.
+/// The width of the rollup's cells, a power of two nanoseconds. The rollup keeps only a few points in each cell.
 class Resolution {
  public:
   Time width() const noexcept { return Time{std::int64_t{1} << shift_}; }

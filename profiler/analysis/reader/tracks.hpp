@@ -15,8 +15,8 @@
 
 namespace tidemark::recording {
 
-/// A summary of a run of events, built in one pass. It begins exact, and each of its four parts doubles its cells
-/// whenever it has outgrown its budget, so the whole stays under 120 MiB.
+/// The rollup: a downsampled copy of a stream for drawing curves, built in one pass. It starts exact, and each of its
+/// four parts doubles the width of its cells whenever it outgrows its budget, so the whole stays under 120 MiB.
 class Tracks {
  public:
   struct Resolutions {

@@ -16,11 +16,11 @@ using namespace recording;
 
 namespace {
 
-/// What a replay accepts. Further streams share these numbers.
+/// The most streams that a replay accepts. Further streams share these numbers.
 constexpr std::size_t max_csv_streams = 4096;
 /// Two cells of this many columns stay well within the longest line that it accepts.
 constexpr std::size_t max_cell_columns = 256;
-/// Those of a program's address space.
+/// The bits in a user-space address.
 constexpr unsigned address_bits = 48;
 
 /// Greater than any block's number.
@@ -36,8 +36,8 @@ std::string csv_cell(std::string_view text) {
   return cell + '"';
 }
 
-/// A replay insists that every free repeats a live block's size. So a row opens and closes just when the model's block
-/// does, across snapshots, damage and unmatched events.
+/// A replay requires every free to match a live block and its size. So rows are written exactly when the model's blocks
+/// appear and disappear, also across snapshots, damage and unmatched events.
 class CsvWriter {
  public:
   CsvWriter(std::span<const HeapId> heaps, std::FILE* out) : out_{out} {
@@ -72,7 +72,8 @@ class CsvWriter {
     std::string last;  ///< Stream, Label and Line
   };
 
-  /// Blocks are numbered, since a heap may be given the addresses at which one that has gone left blocks live.
+  /// Blocks are identified by number and not by address, because a new heap may reuse addresses at which a destroyed
+  /// heap left live blocks.
   void open(const Allocated& block, const HeapModel& model) {
     numbers_[block.heap][block.address] = ++blocks_numbered_;
     write("allocate", blocks_numbered_, block.bytes, cells_of(block.origin, model));

@@ -91,7 +91,7 @@ class TraceWriter {
   }
 
   void finish() {
-    // They are told in no order, and need one to be laid out.
+    // Device work is recorded in no particular order, and must be sorted to be laid out on tracks.
     std::ranges::sort(runs_, {}, &Run::start);
     for (const Run& run : runs_) add_run(run);
     for (auto& [heap, counter] : counters_) write_window(heap, counter);

@@ -35,7 +35,7 @@ std::vector<std::string_view> characters_of(std::string_view text) {
   return characters;
 }
 
-/// The size of those first characters that fit in `width`.
+/// The size in bytes of the leading characters that fit in `width` columns.
 template <class Iterator>
 std::size_t bytes_that_fit(Iterator first, const Iterator& last, std::size_t width) {
   std::size_t bytes = 0;

@@ -106,8 +106,8 @@ void add_refusals(Page& page, const Report& report) {
   const std::uint64_t count = report.ooms;
   const std::string kept = count > refusals.size() ? fmt::format(", with {} on record", refusals.size()) : "";
   page.heading("Out of memory: " + (count == 0 ? "never" : counted(count, "refusal") + kept));
-  // A loop that is refused again and again would bury the rest, so only each place's first is explained, and
-  // the last of all, which may have ended the program.
+  // A loop that keeps running out of memory would bury the rest. So only the first OOM of each site is explained, and
+  // the very last, which may have ended the program.
   std::set<std::pair<HeapId, Site>> explained;
   for (const OomEvent& refusal : refusals) {
     const bool is_new = explained.emplace(refusal.what.heap, site_of(*report.end, refusal.what.origin)).second;

@@ -14,7 +14,8 @@
 
 namespace tidemark::launcher {
 
-/// Carries plain values across a fork, until an exec. But for the constructor, it is async-signal-safe.
+/// Carries trivially copyable values between a parent and its forked child, until an exec. All but the constructor is
+/// async-signal-safe.
 class Channel {
  public:
   Channel() { events::require_success(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends_.data())); }
@@ -37,7 +38,7 @@ class Channel {
 
   void send(const auto& value) const { ::send(ends_[0], &value, sizeof value, MSG_NOSIGNAL); }
 
-  /// Waits for so long at most, until `receive` would not have to.
+  /// Returns whether `receive` would not block, after waiting at most `timeout` for that.
   bool is_ready_within(std::chrono::milliseconds timeout) const {
     pollfd end{.fd = ends_[0], .events = POLLIN};
     return poll(&end, 1, static_cast<int>(timeout.count())) > 0;

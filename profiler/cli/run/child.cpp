@@ -56,7 +56,8 @@ pid_t start_command(std::span<char*> command, std::vector<std::string> environme
   return child;
 }
 
-/// Whoever is at the other end of a pipe is to notice when the command closes it.
+/// Drops the launcher's copies of standard input and output, so that a pipe's other end sees when the command closes
+/// it.
 void release_streams() {
   const events::Descriptor nothing{open("/dev/null", O_RDWR | O_CLOEXEC)};
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) dup2(nothing.get(), stream);
@@ -77,7 +78,8 @@ int Child::wait() {
     const siginfo_t signal = BlockedSignals::take();
     if (signal.si_signo != SIGCHLD) pass_on(signal);
     if (const std::optional<int> status = note_changes()) return *status;
-    // A command that somebody has stopped by its own id will be continued by that, which would not wake the launcher.
+    // Stop along with the command only under job control. A command that was stopped by its own process id will be
+    // continued by that id too, which would leave the launcher stopped.
     if (stopped_by_ != 0 && (job_stops_ || heads_foreground_job()))
       BlockedSignals::raise_default(std::exchange(stopped_by_, 0));
   }

@@ -38,7 +38,7 @@ class Child {
   std::optional<int> note_changes();
 
   pid_t process_;
-  GroupSignalProbe probe_;  ///< after the command, so that it never vouches for a signal which that has missed
+  GroupSignalProbe probe_;  ///< started after the command, so it has no signal that the command missed
   int stopped_by_ = 0;      ///< the signal, while the command is stopped
   bool job_stops_ = false;  ///< whether the launcher has been asked to stop, and not yet to continue
 };

@@ -11,10 +11,11 @@
 namespace tidemark::launcher {
 namespace {
 
-/// A group's members are signalled one after another.
+/// The kernel signals a group's members one after another, so the helper's copy may be late.
 constexpr timespec signal_timeout{.tv_nsec = 20'000'000};
 
-/// If `pkill tidemark` or `pkill -f` found the witness too, the signal would pass for the group's and be lost.
+/// If `pkill tidemark` or `pkill -f` matched the helper too, the signal would look like the group's and not be
+/// forwarded.
 void hide_process_name(std::span<char*> words) {
   prctl(PR_SET_NAME, "signal-witness");
   std::fill(program_invocation_name, words.back() + std::strlen(words.back()), '\0');

@@ -9,9 +9,10 @@
 
 namespace tidemark::launcher {
 
-/// Tells a signal for the launcher alone, which must be passed on, from one for its whole process group, such as a
-/// terminal's Ctrl-C or a shell's `kill %1`, which the command has had already. Nothing in a signal says which it is.
-/// So this keeps one more process in the group, which blocks all signals, and asks whether that has had it too.
+/// Finds out whether a signal was sent to the launcher's whole process group, as by Ctrl-C or `kill %1`, or to the
+/// launcher alone. The command already has the first sort, and only the second must be forwarded. A signal does not say
+/// which it is, so this keeps a helper process in the group, with all signals blocked, and asks whether that received
+/// it too.
 class GroupSignalProbe {
  public:
   /// All signals must be blocked. `words` are any of main's arguments that end where they do. Throws SystemError.
@@ -20,7 +21,8 @@ class GroupSignalProbe {
   GroupSignalProbe& operator=(const GroupSignalProbe&) = delete;
   ~GroupSignalProbe();
 
-  /// Ask once about every signal.
+  /// Whether the helper received this signal too. Call it exactly once for each signal, as it consumes the helper's
+  /// copy.
   bool has_received(const siginfo_t& signal) const;
 
  private:

@@ -5,8 +5,9 @@
 
 namespace tidemark::launcher {
 
-/// For a run with no `--record`. Moves the recordings of its fullest processes to a folder that outlasts it, and clears
-/// away those of all but the latest few runs. Afterwards the tally names and counts only those that were moved.
+/// For a run with no `--record`. Moves the recordings of the processes with the highest peaks to a folder that outlasts
+/// the run, and deletes those of all but the latest few runs. Afterwards the summary names and counts only the moved
+/// files.
 void keep_recordings(RunSummary& summary, const RunFolder& folder);
 
 }  // namespace tidemark::launcher

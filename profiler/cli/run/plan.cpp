@@ -37,7 +37,8 @@ auto from_flag(const char* flag, const std::optional<std::string>& text, const c
 std::filesystem::path parse_recording(std::string_view text) {
   const std::filesystem::path asked{text};
   if (!asked.has_filename()) throw InvalidInput{quote(text) + " does not name a file"};
-  // Only the name of a process that inherits the launcher's rank is known yet. Others pass over what is in their way.
+  // Only a process that inherits the launcher's rank has a file name that is known in advance. Other processes skip
+  // names that are taken.
   events::RecordingFile::check_path(run::recording_name(asked, run::rank_from_environment(), 1));
   return std::filesystem::absolute(asked);
 }
@@ -58,13 +59,13 @@ Plan::Plan(const command::RunArguments& arguments) {
 
   if (arguments.kernels) variables_["TIDEMARK_KERNELS"] = "on";
   if (arguments.stacks) variables_["TIDEMARK_STACKS"] = "on";
-  // A mistake in one of these would cost every process its Profiler.
+  // A bad value in one of these variables would stop every process from starting its Profiler.
   for (const char* variable : {"TIDEMARK_KERNELS", "TIDEMARK_STACKS", "TIDEMARK_TIMING", "TIDEMARK_CALL_STACKS"}) {
     if (!variables_.contains(variable)) from_environment(variable, parse_switch);
   }
   const std::optional<bool> attach = from_environment("TIDEMARK_ATTACH", parse_switch);
   if (!attach) variables_["TIDEMARK_ATTACH"] = "on";
-  // Whoever reads a log has no use for this.
+  // The notice is only useful at a terminal, so it is left out of logs.
   if (attach.value_or(true) && isatty(STDERR_FILENO) == 1) {
     notices.push_back(
         fmt::format("watch from another terminal with `tidemark view {0}` or `tidemark top {0}`", getpid()));
@@ -76,7 +77,7 @@ Plan::Plan(const command::RunArguments& arguments) {
 }
 
 void Plan::choose_recording(const command::RunArguments& arguments) {
-  // Within another run, the variable is that one's.
+  // Inside another `tidemark run`, the variable belongs to the outer launcher.
   if (arguments.record || !environment_text(run::folder_variable)) {
     record = from_flag("--record", arguments.record, record_variable, parse_recording);
   }

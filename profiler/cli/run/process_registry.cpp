@@ -17,7 +17,8 @@
 namespace tidemark::launcher {
 namespace {
 
-/// A process greets as soon as it has connected. Connections that do not must not use up the launcher's descriptors.
+/// A process sends its handshake as soon as it has connected. Connections that stay silent must not use up the
+/// launcher's descriptors.
 constexpr std::ptrdiff_t max_silent_connections = 256;
 constexpr std::size_t accepts_per_round = 64;
 
@@ -32,7 +33,7 @@ ProcessRegistry::ProcessRegistry(const RunFolder& folder, ExitCallback exit_call
 void ProcessRegistry::close() {
   thread_ = {};
   const std::scoped_lock lock{mutex_};
-  // Each round frees descriptors for more of those that are waiting.
+  // Each round frees descriptors, so that more of the waiting connections can be accepted.
   do {
     while (serve_connections()) {
     }
@@ -76,7 +77,8 @@ void ProcessRegistry::listen(const std::stop_token& stop) {
 }
 
 void ProcessRegistry::poll_connections() {
-  // A caller that cannot be let in would wake this without end. It waits until somebody else has news.
+  // With no descriptor to spare, a waiting connection would make poll return at once, for ever. So the listening socket
+  // is left out until another connection has activity, or a second has passed.
   std::vector<pollfd> interests{{wake_.get(), POLLIN}, {is_short_of_descriptors_ ? -1 : folder_.socket(), POLLIN}};
   for (const Member& member : members_) interests.push_back({member.connection.get(), POLLIN});
   poll(interests.data(), interests.size(), is_short_of_descriptors_ ? 1000 : -1);
@@ -84,7 +86,7 @@ void ProcessRegistry::poll_connections() {
 
 bool ProcessRegistry::serve_connections() {
   const bool may_have_more = accept_connections();
-  // In order of arrival, so that a process's place is free for the one that follows it.
+  // In order of arrival, so that a process that has exited frees its ordinal before its successor takes one.
   for (auto member = members_.begin(); member != members_.end();) {
     if (receive_from(*member)) {
       ++member;

@@ -17,14 +17,14 @@
 
 namespace tidemark::launcher {
 
-/// The run's processes, each from its greeting to its end, which a thread of its own listens for. It reads none of
-/// their events, and asks for their metrics only when it is scraped. Thread-safe.
+/// Tracks each of the run's processes from its handshake to its exit, on a thread of its own. It reads none of their
+/// events, and asks for their metrics only when it is scraped. Thread-safe.
 class ProcessRegistry final : public prometheus::Collectable {
  public:
   /// The longest that a scrape waits. It does not wait again for a process that still owes an answer.
   static constexpr std::chrono::milliseconds timeout{500};
 
-  /// Told of every process once: when it ends, or else when the roster closes. It must not block.
+  /// Called once for every process: when it exits, or else when the registry closes. It must not block.
   using ExitCallback = std::function<void(run::Handshake process, bool has_ended)>;
 
   ProcessRegistry(const RunFolder& folder, ExitCallback exit_callback);
@@ -33,7 +33,7 @@ class ProcessRegistry final : public prometheus::Collectable {
   ~ProcessRegistry() override = default;
 
   run::Metrics Collect() const override;
-  /// Hears out whoever has called, and sees everybody off.
+  /// Drains pending messages, then runs each process's exit callback.
   void close();
 
  private:
@@ -52,11 +52,11 @@ class ProcessRegistry final : public prometheus::Collectable {
   void listen(const std::stop_token& stop);
   void poll_connections();
   // The rest are called under the lock.
-  /// Both return whether more callers may be waiting.
+  /// Both return whether more connections may be waiting to be accepted.
   bool serve_connections();
   bool accept_connections();
   void drop_silent_connections();
-  /// False once it has gone.
+  /// Reads the pending messages. Returns false once the connection has closed.
   bool receive_from(Member& member);
   void register_process(Member& member, run::Handshake handshake);
   void notify_exit(const Member& member, bool has_ended);

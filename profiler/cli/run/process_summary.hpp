@@ -11,7 +11,7 @@
 
 namespace tidemark::launcher {
 
-/// The little that the closing summary needs of one process's recording.
+/// What the launcher's summary needs from one process's Report.
 struct ProcessSummary {
   struct Holder {
     std::string name;

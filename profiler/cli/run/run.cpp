@@ -35,7 +35,7 @@ void fill_closed_streams() {
   close(number);
 }
 
-/// False if somebody will not wait.
+/// Returns false if the user interrupts the wait.
 bool await_reading(SummaryCollector& collector) {
   if (collector.wait_for(std::chrono::seconds{2})) return true;
   BlockedSignals::take_any_of({SIGINT});  // the Ctrl-C that ended the command may have come twice
@@ -64,7 +64,7 @@ int watch(const command::RunArguments& arguments) {
 
   const int status = Child{arguments.command, plan.environment(folder.path()), signals}.wait();
 
-  // From here on, nothing may cost the command its status.
+  // From here on, no failure may replace the command's exit status.
   try {
     registry->close();
     if (!await_reading(collector)) {

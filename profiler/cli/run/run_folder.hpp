@@ -24,7 +24,7 @@ class RunFolder {
   /// It is listening, and does not block.
   int socket() const { return socket_.get(); }
 
-  /// Lets the tools find a process by the launcher's id, until it is struck off.
+  /// Lets the tools find a process by the launcher's id, until `unpublish`.
   void publish(const run::Handshake& member) const;
   void unpublish(const run::Handshake& member) const;
   bool holds(const std::filesystem::path& file) const;

@@ -9,7 +9,7 @@
 
 namespace tidemark::launcher {
 
-/// What a run's processes have come to. Its size is bounded, however many there were.
+/// The combined results of a run's processes. Its size is bounded, however many there were.
 struct RunSummary {
   static constexpr std::size_t most_kept = 8;
 

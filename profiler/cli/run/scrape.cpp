@@ -14,7 +14,7 @@ constexpr const char* rank_label = "rank";
 constexpr const char* ordinal_label = "process";
 
 ClientMetric labelled(ClientMetric series, const ProcessMetrics& share) {
-  // A program's own labels give way as they do in Prometheus.
+  // A program's label that clashes with one of ours is renamed, as Prometheus does it.
   for (ClientMetric::Label& label : series.label) {
     if (label.name == rank_label || label.name == ordinal_label) label.name.insert(0, "exported_");
   }

@@ -5,17 +5,17 @@
 
 namespace tidemark::launcher {
 
-/// Blocks every signal for good, so that the launcher takes them one at a time and installs no handler. Make it before
-/// any thread. It remembers how signals stood, which is how the command must find them.
+/// Blocks every signal permanently, so that the launcher takes them one at a time and installs no handler. Construct it
+/// before any thread. It saves the original signal state, which the command must inherit.
 class BlockedSignals {
  public:
   BlockedSignals();
 
   /// Waits for the next.
   static siginfo_t take();
-  /// Takes one of these if it has come, and returns whether it had.
+  /// Consumes one of these signals if any is pending, and returns whether one was.
   static bool take_any_of(std::initializer_list<int> numbers);
-  /// Has the signal do to this process what it does by default. It returns if that was to stop, once continued.
+  /// Raises the signal with its default action. If that stops the process, this returns once it is continued.
   static void raise_default(int number);
 
   /// For the command, between fork and exec. Async-signal-safe.
@@ -26,7 +26,7 @@ class BlockedSignals {
   struct sigaction on_child_{};
 };
 
-/// Dies as a process did whose `wait_status` this is, or else returns the status to exit with.
+/// Ends as the process with this `wait_status` did: raises the signal that killed it, or else returns its exit status.
 int exit_like(int wait_status);
 
 }  // namespace tidemark::launcher

@@ -15,8 +15,8 @@
 
 namespace tidemark::launcher {
 
-/// Reads each process's recording as it ends, on threads of its own, and discards the temporary ones that the
-/// tally has no use for, and the earlier ones that they supersede. Thread-safe.
+/// Reads each process's recording when the process exits, on threads of its own. It deletes temporary recordings that
+/// the summary will not name, and earlier runs' recordings that this run's replace. Thread-safe.
 class SummaryCollector {
  public:
   SummaryCollector(const RunFolder& folder, EarlierRecordings& earlier);

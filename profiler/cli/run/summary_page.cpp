@@ -31,7 +31,7 @@ std::string shown_path(const std::filesystem::path& file) {
   return near.starts_with('-') ? "./" + near : near;
 }
 
-/// As a shell must be given it.
+/// Quoted for a shell, if it needs to be.
 std::string shell_word(std::string_view text) {
   const auto is_plain = [](unsigned char byte) {
     return std::isalnum(byte) != 0 || std::string_view{"/._-+,:@"}.find(static_cast<char>(byte)) != std::string::npos;
@@ -140,7 +140,8 @@ void add_caveats(Page& page, const RunSummary& summary) {
   }
 }
 
-/// That of the process with the first finding, or else of the fullest. Empty if there is none.
+/// The recording of the process with the first finding, or else of the one with the highest peak. Empty if there is
+/// none.
 std::filesystem::path recording_to_read(const RunSummary& summary) {
   const std::vector<MergedFindings::Entry> findings = summary.findings.entries();
   std::filesystem::path chosen;
@@ -177,7 +178,7 @@ void add_next_steps(Page& page, const RunSummary& summary, const Plan& plan) {
 
 std::string why_nothing(const RunSummary& summary, const Plan& plan) {
   if (!plan.cannot_watch_reason.empty()) return plan.cannot_watch_reason;
-  // A process that could not have CUPTI has said so itself, and its recording is like an idle one's.
+  // A process that could not load CUPTI has printed why, and its recording looks like an idle process's.
   return summary.idle > 0 ? "the command allocated no GPU memory, or CUPTI was unavailable"
                           : "the command did not use CUDA, or there is no GPU";
 }

@@ -103,7 +103,7 @@ ExitStatus run_top(const TopArguments& arguments) {
 
   Watch watch{group, first, std::chrono::duration_cast<Watch::Clock::duration>(arguments.interval)};
   if (!arguments.once) follow(watch);
-  // If reading has ended for want of memory, this throws, and the program is not said to have gone.
+  // If reading stopped because memory ran out, this throws, so that it is not mistaken for the program's exit.
   if (watch.program_has_gone()) {
     for (const Group::Member& member : group.members()) member.source->wait_until_ready();
   }

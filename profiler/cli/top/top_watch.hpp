@@ -24,13 +24,13 @@ class Watch {
   const Table& processes() const { return processes_; }
   /// Of the process in the frame.
   recording::Source::Status status() const { return shown_.source->status(); }
-  /// All of it. If so, the frame is its last.
+  /// Whether all of the program's processes have ended. If so, the frame is the last.
   bool program_has_gone() const { return gone_; }
   Clock::time_point next_poll() const;
 
   /// Returns whether there is a new frame.
   bool update();
-  /// Goes on so many processes.
+  /// Shows the process that is this many places further on, wrapping around.
   void step(int places);
 
  private:

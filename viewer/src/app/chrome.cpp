@@ -45,7 +45,7 @@ void draw_heap_choice(Scene& scene, Box& row) {
   }
 }
 
-/// What tells it from another of its title, and whether it has gone.
+/// What distinguishes a process from another with the same title, and whether it has ended.
 std::string note_on(const recording::Group::Member& member) {
   if (!member.source) return printable(std::filesystem::path{member.target}.filename().native());
   const Source::Status status = member.source->status();

@@ -13,7 +13,7 @@ namespace tidemark::viewer {
 
 /// Cuts the product's name from the left of a row.
 void draw_brand(Box& row);
-/// Cuts it from the left of a row, if there are several. Returns the one that the user has picked, or null.
+/// Draws the process menu at the left of a row, if there are several processes. Returns the one just picked, or null.
 const recording::Group::Member* draw_process_choice(std::span<const recording::Group::Member> members,
                                                     std::uint64_t shown, Box& row);
 /// What is being shown, how its reading is going, and the choice of heap.
@@ -26,7 +26,7 @@ void draw_loading(const Scene& scene, const Box& box);
 /// The whole history, with the cursor and the controls that move it.
 void draw_strip(Scene& scene, Box box);
 
-/// Those that work on every screen.
+/// Handles the keys that work on every screen.
 void take_scene_keys(Scene& scene);
 /// In front of everything. Returns false once the user has clicked it away.
 bool draw_help(const Box& window);

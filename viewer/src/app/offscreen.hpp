@@ -29,7 +29,8 @@ class Offscreen {
 
   /// One frame, this many seconds after the last.
   void frame(double elapsed = 0);
-  /// Frames, until the worker has nothing more to add. Throws what a job has thrown, as the picture would lack a part.
+  /// Draws frames until the worker has nothing more to add. Rethrows a job's exception, as the picture would be
+  /// incomplete.
   void settle();
   /// Types each character and settles. A newline is Enter.
   void type(std::string_view keys);

@@ -12,7 +12,7 @@
 
 namespace tidemark::viewer {
 
-/// `second` makes a AsyncMemo look again.
+/// `second` is unused. Passing the current second makes an AsyncMemo list the programs again.
 std::vector<recording::Running> running_at(std::int64_t second);
 
 /// The programs that can be attached to, and a place to name anything else.

@@ -11,7 +11,7 @@ namespace tidemark::viewer {
 inline constexpr std::size_t series_role_count = 8;
 inline constexpr std::size_t age_role_count = 6;
 
-/// What a colour means. The theme says which colour that is, once for all screens.
+/// What a colour stands for. The theme maps each role to a colour, once for all screens.
 enum class ColourRole : std::uint8_t {
   requested,
   padding,
@@ -19,7 +19,7 @@ enum class ColourRole : std::uint8_t {
   cached,
   reserved,  ///< those four together
   unattributed,
-  others,  ///< other processes' memory, or the labels and streams that have no ink of their own
+  others,  ///< other processes' memory, or the labels and streams that have no colour of their own
   free,
   first_series,
   first_age = first_series + series_role_count,  ///< the youngest
@@ -36,7 +36,7 @@ constexpr ColourRole age_role(std::size_t step) {
   return static_cast<ColourRole>(static_cast<std::size_t>(ColourRole::first_age) + step);
 }
 
-/// Gives each of the first few names an ink of its own.
+/// Assigns a series colour to each of the first few names.
 struct ColourKey {
   std::vector<std::string> names;
 

@@ -34,7 +34,7 @@ struct CopyLog {
   std::vector<Line> lines;
 };
 
-/// It goes through all the events. `edition` makes a AsyncMemo do so again.
+/// It goes through all the events. `edition` makes an AsyncMemo do so again.
 CopyLog copy_log_of(const History& history, std::uint64_t edition);
 /// An edition that changes whenever a growing history has a twentieth more events, so that going through them all
 /// stays a small share of the time.

@@ -9,7 +9,7 @@
 
 namespace tidemark::viewer {
 
-/// What is true of a whole history, wherever the cursor is.
+/// Facts about a whole history, which do not depend on the cursor.
 struct HistoryInfo {
   struct HeapChoice {
     HeapId id{};

@@ -8,7 +8,7 @@
 namespace tidemark::viewer {
 namespace {
 
-/// Which ink each block gets, and what the inks are called.
+/// Which colour each block gets, and what the colours are called.
 class Colouring {
  public:
   Colouring(const Inventory& inventory, ColourBy by, const ColourKey& labels) : by_{by}, now_{seconds(inventory.time)} {
@@ -33,7 +33,8 @@ class Colouring {
     return age_role(static_cast<std::size_t>(std::ranges::lower_bound(age_bounds_, age) - age_bounds_.begin()));
   }
 
-  /// Only by state does padding differ from its block, and pending from cached: labels need those colours.
+  /// Padding and pending memory get their own colours only when colouring by state. In the other modes, labels need
+  /// those colours.
   ColourRole of_padding(const Inventory::Item& block) const {
     return by_ == ColourBy::state && !block.pending ? ColourRole::padding : of(block);
   }
@@ -144,7 +145,7 @@ class Painter {
     double lead = 0;
     ColourRole role{};
 
-    /// A running vote, which an ink that covers more than all the others together is sure to win.
+    /// The Boyer-Moore majority vote: a colour that covers more than all the others together is sure to win.
     void add(ColourRole voter, double width) {
       covered += width;
       lead += voter == role ? width : -width;

@@ -69,8 +69,8 @@ void Scene::show_blocks_of(const SiteText& site) {
 }
 
 void Scene::look_at_feed(double now) {
-  // It rests for as long as the last look kept the worker busy, so that a huge heap is refreshed less often and does
-  // not take a whole core.
+  // Between refreshes it waits as long as the last one kept the worker busy, so that a huge heap is refreshed less
+  // often and does not take a whole core.
   constexpr double shortest_rest = 0.2;
   constexpr double longest_rest = 2;
   if (looked_at_) {
@@ -80,7 +80,7 @@ void Scene::look_at_feed(double now) {
   }
   looked_at_ = now;
   caught_up_at_.reset();
-  // In this order, a feed that has finished has no revision after this one.
+  // The status is read first, so that a feed that has finished has no revision after this one.
   status_ = feed_.status();
   revision_ = feed_.history->revision();
 }

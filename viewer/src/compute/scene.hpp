@@ -60,7 +60,7 @@ class Scene {
   bool expects_more() const { return !complete_; }
   /// Whether the worker has been busy for long enough that the user should be told.
   bool lagging() const { return updated_at_ - idle_at_ > 0.5; }
-  /// Whether the outline and the model are there. The functions below that refer to them need that.
+  /// Whether `info` and `model` have been computed. The functions below that use them require it.
   bool ready() const { return info_.value() && moment_.value(); }
 
   Worker& worker() const { return worker_; }

@@ -13,7 +13,7 @@ class KernelTables {
 
   /// Null at first.
   const Shared<recording::KernelFigures>& figures(Scene& scene);
-  /// Once there are findings.
+  /// Call it only once `figures` is not null.
   void draw(const Scene& scene, Box box, bool by_owner);
 
  private:

@@ -101,7 +101,7 @@ class MapScreen final : public Screen {
     Box choices =
         header.take_right(width_of("Colour by") + width_of("labelstatestreamage") + 4 * button_width("") + px(27));
     write_left(choices, "Colour by", style::muted);
-    // One label would make one colour.
+    // With a single label, colouring by label would show nothing.
     ColourBy by = by_.value_or(scene.info().labels.names.size() > 1 ? ColourBy::label : ColourBy::age);
     if (choose(choices, {"label", "state", "stream", "age"}, by)) by_ = by;
 

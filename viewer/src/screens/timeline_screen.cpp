@@ -15,7 +15,7 @@ namespace {
 
 float lane_height(const ActivityLane& lane) { return px(18) * static_cast<float>(lane.rows); }
 
-/// A copy's own name is only its reason.
+/// A copy's recorded name is only its reason, such as "demand".
 std::string title_of(const ActivityLane& lane, const ActivityLane::Mark& mark) {
   return lane.kind > recording::Activity::Kind::op ? mark.site.label + " (" + mark.name + ")" : mark.name;
 }
@@ -38,7 +38,8 @@ void draw_lane(const Box& name, const Box& track, const ActivityLane& lane, Inte
   explain(name, format_count(lane.count) + " in view" + (lane.bytes > 0 ? ", of " + format_size(lane.bytes) : ""));
   fill(track, with_alpha(palette::background, 130));
 
-  // Only spills are a cause for worry. The rest are quiet, as every hue above them stands for a label.
+  // Only spills get a warning colour. The other lanes are muted, because the colours in the plot above stand for
+  // labels.
   const bool spills = lane.kind == recording::Activity::Kind::spill;
   const Colour colour = spills ? palette::warning : colour_of(ColourRole::others);
   for (const ActivityLane::Mark& mark : lane.marks) {

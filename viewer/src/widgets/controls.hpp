@@ -26,7 +26,7 @@ struct MouseState {
   bool held = false;     ///< with any button that went down there
 };
 
-/// Makes a box take the mouse. `id` and `index` tell it from the others, and are never a user's text.
+/// Makes a box respond to the mouse. `id` and `index` identify it to ImGui, and are never a user's text.
 MouseState mouse_area(const char* id, const Box& box, int index = 0);
 
 /// Cuts a button from the left of a row. `label` is its id too.

@@ -147,7 +147,7 @@ std::optional<Time> navigate_with_mouse(const char* id, const Box& box, Interval
   } else if (touched.held && io.MouseDown[ImGuiMouseButton_Left]) {
     navigator.move_cursor(under);
   } else if (touched.held && io.MouseDelta.x != 0 && seconds(navigator.view()) > 0) {
-    // A plot of the view is pulled along. On one of everything, it is the view that is.
+    // Dragging a zoomed plot moves its contents with the mouse. Dragging the plot of the whole history moves the view.
     const double moved = io.MouseDelta.x / box.width();
     navigator.pan(shown == navigator.view() ? -moved : moved * seconds(shown) / seconds(navigator.view()));
   }

@@ -45,7 +45,7 @@ class Scroller {
   Scroller& operator=(const Scroller&) = delete;
   ~Scroller();
 
-  /// It has no bottom to speak of. What is cut from its top is what there is to scroll through.
+  /// The area to draw in. Its height is unlimited, and whatever is cut from its top becomes the scrollable content.
   Box rest;
 };
 

@@ -37,7 +37,7 @@ Cell dash_cell();
 /// Rows in columns. It asks only for the rows that can be seen.
 class Table {
  public:
-  /// After any but the first, a row is selected. Each does all that the one before it does.
+  /// After any event but `none`, a row is selected. Each event implies the ones before it.
   enum class Event : std::uint8_t { none, moved, clicked, opened };
   using Rows = std::function<std::vector<Cell>(std::size_t row)>;
 

@@ -39,7 +39,7 @@ void write(const Box& box, std::string_view text, TextStyle style = {}, Align al
 void write_left(Box& row, std::string_view text, TextStyle style = {}, float gap = px(10));
 /// The same from the right.
 void write_right(Box& row, std::string_view text, TextStyle style = {}, float gap = px(10));
-/// Like `write`, with no tooltip and no place in the transcript: for the marks on an axis, or inside a shape.
+/// Like `write`, but with no tooltip and left out of the frame's text: for the labels on an axis, or inside a shape.
 void write_plain(const Box& box, std::string_view text, TextStyle style = {}, Align align = Align::left);
 
 struct Fact {

@@ -38,7 +38,7 @@ inline constexpr Colour good = rgb(0x44bb99);
 }  // namespace palette
 
 Colour colour_of(ColourRole role);
-/// Dark or light, whichever can be read on that ink.
+/// Dark or light, whichever can be read on that colour.
 Colour text_colour_on(ColourRole role);
 
 /// Sets the style of ImGui and ImPlot afresh.

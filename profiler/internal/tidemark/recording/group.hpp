@@ -41,7 +41,7 @@ class Group {
 
   /// In order of rank. A run may have none yet, but never goes back to none.
   std::vector<Member> members() const;
-  /// Whether it is a run that goes on.
+  /// Whether more members may appear, because it is a run whose launcher is still running.
   bool may_grow() const;
   /// The member that was named, or else the first. Throws InvalidInput if the run ends without one, and gives nothing
   /// if the time is up.

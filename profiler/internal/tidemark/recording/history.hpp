@@ -73,7 +73,7 @@ struct WorkMark {
   Time reported_at{};  ///< the time of the last of their events
 };
 
-/// Every moment of one stream. It keeps the chunks as they came, and a summary; a moment is rebuilt from the checkpoint
+/// Every moment of one stream. It keeps the chunks as they came, and a rollup; a moment is rebuilt from the checkpoint
 /// before it. One thread may append while any others ask.
 ///
 /// Appending, and whatever rebuilds a moment, throws ReadLimitExceeded if the stream expands past its ReadLimit.
@@ -120,7 +120,7 @@ class History {
   /// When the most was first requested, within the extent.
   Peak peak(HeapId heap) const;
 
-  // However long the history, these take time mostly in proportion to `steps`. Where the summary is too coarse
+  // However long the history, these take time mostly in proportion to `steps`. Where the rollup is too coarse
   // for the steps, the first to ask waits while the chunks of the interval are read. Where it is not, a moment may
   // still count for a step that it misses by less than half a step.
   MemoryCurve memory(HeapId heap, Interval interval, std::size_t steps) const;
