@@ -16,7 +16,7 @@ namespace {
 
 using Findings = std::vector<Finding>;
 
-/// One finding for each site and heap, which describes the first refusal there.
+/// One finding for each site and heap, which describes the first OOM there.
 Findings detect_ooms(const Summary& summary) {
   const HeapModel& model = *summary.end;
   if (summary.ooms > 0 && model.oom_events().empty()) {
@@ -25,12 +25,12 @@ Findings detect_ooms(const Summary& summary) {
              .count = summary.ooms}};
   }
   std::map<std::pair<HeapId, Site>, std::vector<const OomEvent*>> by_place;
-  for (const OomEvent& refusal : model.oom_events()) {
-    by_place[{refusal.what.heap, site_of(model, refusal.what.origin)}].push_back(&refusal);
+  for (const OomEvent& oom : model.oom_events()) {
+    by_place[{oom.what.heap, site_of(model, oom.what.origin)}].push_back(&oom);
   }
   Findings findings;
-  for (const auto& [place, refusals] : by_place) {
-    const auto& [time, first] = *refusals.front();
+  for (const auto& [place, ooms] : by_place) {
+    const auto& [time, first] = *ooms.front();
     findings.push_back(
         {.what = format_size(first.bytes) + " refused",
          .detail = fmt::format("it did not fit in {} at {}", heap_name(model, first.heap), format_duration(time)),
@@ -38,7 +38,7 @@ Findings detect_ooms(const Summary& summary) {
          .heap = first.heap,
          .time = time,
          .bytes = first.bytes,
-         .count = refusals.size()});
+         .count = ooms.size()});
   }
   return findings;
 }

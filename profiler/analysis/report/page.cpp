@@ -86,8 +86,8 @@ std::string lay_out(const Table& table, const std::vector<std::size_t>& widths, 
 }
 
 bool shows_tones(std::FILE* file) {
-  const char* const refusal = std::getenv("NO_COLOR");  // NOLINT(concurrency-mt-unsafe): nothing here sets a variable
-  return isatty(fileno(file)) == 1 && (refusal == nullptr || *refusal == '\0');
+  const char* const no_colour = std::getenv("NO_COLOR");  // NOLINT(concurrency-mt-unsafe): nothing here sets a variable
+  return isatty(fileno(file)) == 1 && (no_colour == nullptr || *no_colour == '\0');
 }
 
 }  // namespace

@@ -85,33 +85,33 @@ void add_copies(Page& page, const Report& report) {
   page.table(all);
 }
 
-void add_refusal(Page& page, const Report& report, const OomEvent& refusal, bool with_details) {
-  const Site site = site_of(*report.end, refusal.what.origin);
+void add_oom(Page& page, const Report& report, const OomEvent& oom, bool with_details) {
+  const Site site = site_of(*report.end, oom.what.origin);
   const std::string who = !site.file.empty() ? short_place(site) : site.label.empty() ? "the program" : site.label;
-  page.line(fmt::format("  {} asked for {}{}, at {}", who, format_size(refusal.what.bytes),
-                        site.scopes.empty() ? "" : " in " + site.scopes, format_duration(refusal.time)));
+  page.line(fmt::format("  {} asked for {}{}, at {}", who, format_size(oom.what.bytes),
+                        site.scopes.empty() ? "" : " in " + site.scopes, format_duration(oom.time)));
   if (!with_details) return;
-  for (const std::string& frame : stack_lines(report, refusal.what.origin)) {
+  for (const std::string& frame : stack_lines(report, oom.what.origin)) {
     page.line("      " + frame, Page::Tone::faint);
   }
-  for (std::string_view rest = refusal.what.explanation; !rest.empty();) {
+  for (std::string_view rest = oom.what.explanation; !rest.empty();) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     page.line(fmt::format("    {}", line));
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
   }
 }
 
-void add_refusals(Page& page, const Report& report) {
-  const auto refusals = report.end->oom_events();
+void add_ooms(Page& page, const Report& report) {
+  const auto ooms = report.end->oom_events();
   const std::uint64_t count = report.ooms;
-  const std::string kept = count > refusals.size() ? fmt::format(", with {} on record", refusals.size()) : "";
+  const std::string kept = count > ooms.size() ? fmt::format(", with {} on record", ooms.size()) : "";
   page.heading("Out of memory: " + (count == 0 ? "never" : counted(count, "refusal") + kept));
   // A loop that keeps running out of memory would bury the rest. So only the first OOM of each site is explained, and
   // the very last, which may have ended the program.
   std::set<std::pair<HeapId, Site>> explained;
-  for (const OomEvent& refusal : refusals) {
-    const bool is_new = explained.emplace(refusal.what.heap, site_of(*report.end, refusal.what.origin)).second;
-    add_refusal(page, report, refusal, is_new || &refusal == &refusals.back());
+  for (const OomEvent& oom : ooms) {
+    const bool is_new = explained.emplace(oom.what.heap, site_of(*report.end, oom.what.origin)).second;
+    add_oom(page, report, oom, is_new || &oom == &ooms.back());
   }
 }
 
@@ -197,7 +197,7 @@ void add_sections(Page& page, const Report& report) {
   add_peaks(page, report);
   add_leaks(page, report);
   add_libraries(page, report);
-  add_refusals(page, report);
+  add_ooms(page, report);
   add_copies(page, report);
   if (!only_driver) {
     add_locality(page, report);

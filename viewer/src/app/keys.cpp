@@ -82,11 +82,11 @@ void take_zoom_keys(Navigator& navigator) {
   if (typed('f')) navigator.show_all();
 }
 
-void go_to_next_refusal(Scene& scene) {
-  const auto refusals = scene.info().latest->oom_events();
-  if (refusals.empty()) return;
-  const auto after = std::ranges::upper_bound(refusals, scene.navigator.cursor(), {}, &recording::OomEvent::time);
-  const recording::OomEvent& next = after == refusals.end() ? refusals.front() : *after;
+void go_to_next_oom(Scene& scene) {
+  const auto ooms = scene.info().latest->oom_events();
+  if (ooms.empty()) return;
+  const auto after = std::ranges::upper_bound(ooms, scene.navigator.cursor(), {}, &recording::OomEvent::time);
+  const recording::OomEvent& next = after == ooms.end() ? ooms.front() : *after;
   scene.navigator.move_cursor(next.time);
   scene.choose_heap(next.what.heap);
 }
@@ -105,7 +105,7 @@ void take_scene_keys(Scene& scene) {
   }
   take_cursor_keys(scene.navigator, scene.info());
   if (scene.screen != ScreenId::map) take_zoom_keys(scene.navigator);  // the map zooms through addresses
-  if (typed('o')) go_to_next_refusal(scene);
+  if (typed('o')) go_to_next_oom(scene);
   if (typed('h')) choose_next_heap(scene);
 }
 

@@ -50,7 +50,7 @@ void draw_strip(Scene& scene, Box box) {
     outline({left, box.top, right, box.bottom}, palette::accent, px(1));
   }
   mark_gaps(box, whole.extent, whole.gaps);
-  for (const Time time : whole.refusals) mark_time(box, whole.extent, time, palette::fault, "OOM");
+  for (const Time time : whole.ooms) mark_time(box, whole.extent, time, palette::fault, "OOM");
   mark_cursor(box, whole.extent, scene.navigator);
 
   if (const std::optional<Time> time = navigate_with_mouse("steer strip", box, whole.extent, scene.navigator)) {

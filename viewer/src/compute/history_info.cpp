@@ -19,8 +19,8 @@ HistoryInfo history_info(const History& history, std::uint64_t revision, HeapId 
   info.command = without_folders(model.process().command);
   info.heap = heap == HeapId{} ? recording::main_heap(model) : heap;
 
-  for (const recording::OomEvent& refusal : model.oom_events()) {
-    if (refusal.what.heap == info.heap) info.refusals.push_back(refusal.time);
+  for (const recording::OomEvent& oom : model.oom_events()) {
+    if (oom.what.heap == info.heap) info.ooms.push_back(oom.time);
   }
   for (const recording::HeapFigures& figures : model.heaps()) {
     const HeapId id = figures.heap.id;

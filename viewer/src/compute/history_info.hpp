@@ -30,7 +30,7 @@ struct HistoryInfo {
   std::string heap_name;
   std::uint64_t limit = 0;
   History::Peak peak;
-  std::vector<Time> refusals;
+  std::vector<Time> ooms;
   ColourKey labels;
   StackedCurve states;  ///< over the extent
 };

@@ -77,7 +77,7 @@ void draw_memory(const Scene& scene, const Box& area, Interval view, const Axis&
     const Box lower{area.left, area.top + px(19), area.right, area.bottom};
     mark_time(lower, view, whole.peak.time, palette::muted, "peak " + format_size(whole.peak.requested));
   }
-  for (const Time time : whole.refusals) mark_time(area, view, time, palette::fault, "OOM");
+  for (const Time time : whole.ooms) mark_time(area, view, time, palette::fault, "OOM");
 }
 
 void explain_stack(const StackedCurve& stack, Time time) {

@@ -44,7 +44,7 @@ struct Finding {
 
   // What it is ranked by, within its kind.
   std::optional<std::uint64_t> bytes;
-  std::optional<std::uint64_t> count;  ///< of refusals, checks, blocks, copies or events
+  std::optional<std::uint64_t> count;  ///< of OOMs, checks, blocks, copies or events
 
   /// How many lesser findings of its kind are left out after it. Only the last of a kind has any.
   std::uint64_t omitted = 0;

@@ -69,7 +69,7 @@ struct Summary {
   void add_leftovers(HeapId heap, bool is_on_device, Time end_of_work);
 };
 
-/// It may be more than the refusals that the model keeps.
+/// It may be more than the OOM events that the model keeps.
 std::uint64_t oom_count(const HeapModel& model);
 
 }  // namespace tidemark::recording
