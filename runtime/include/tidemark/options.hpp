@@ -54,8 +54,8 @@ struct RuntimeOptions {
   /// Whether compute-sanitizer can see an overrun or a use after free: blocks get red zones, freed ones are kept from
   /// reuse for a while, and the backing is segments. Off by default. TIDEMARK_DEBUG
   std::optional<bool> debug;
-  /// Says that the program leaves memory live when it exits, as Python does. Reports then call only blocks that kept
-  /// coming a leak. It has no variable.
+  /// Says that the program leaves memory live when it exits, as Python does. Reports then count a leak only where
+  /// blocks kept accumulating. It has no variable.
   bool held_at_exit = false;
 };
 

@@ -25,7 +25,7 @@ struct Policy {
   std::size_t red_zone = 0;  ///< bytes after each block that nobody may touch
 
   /// Whether a stream may reuse a block while its own earlier work on it is still queued. The host does not take part
-  /// in stream order, so that is wrong for memory it can touch. Debug mode reuses nothing in a hurry.
+  /// in stream order, so that is wrong for memory it can touch. Debug mode also delays all reuse.
   bool stream_ordered() const { return kind == MemoryKind::device && !debug; }
 };
 

@@ -11,10 +11,11 @@
 namespace tidemark::detail {
 
 /// Handles a cache miss: a request that the stream's own free memory cannot meet. It tries these steps in order. Each
-/// costs more than the one before, and nothing waits until step 6.
+/// costs more than the one before, and nothing waits until step 6. span.hpp defines *clean* and *timeline*, and
+/// backing_store.hpp *idle* and *zone*.
 ///
-///  1. Take memory that other streams are done with, or reuse an alias of holes that were stitched before (see
-///     Stitcher). For a small request, frameworks' streams are polled only after step 2.
+///  1. Take memory that other streams are done with, or reuse holes that were stitched before (see Stitcher). Framework
+///     streams are asked last, and only after step 2 if the request is under 32 MiB or under 1/128 of the peak.
 ///  2. While reserved memory stays near the peak of requested bytes: stitch holes if that saves much growth, or else
 ///     map new pages.
 ///  3. Map new pages, up to the limit. If several streams allocate and the pool is far above its peak, step 5 comes
@@ -23,9 +24,11 @@ namespace tidemark::detail {
 ///  5. Unmap idle pages, from holes and from the stream caches, and map them under the request.
 ///  6. Make the stream wait on the device for memory that is still in use.
 ///  7. Make the host wait for a stream, and start again.
-///  8. For a small block, use room in another stream's cache.
+///  8. Repeat step 5 with a full search. Then, for a small block, borrow room in another stream's cache.
 ///
-/// If all of that fails, the caller spills buffers and tries again, and then throws OutOfMemory.
+/// Steps 6 to 8 are skipped if the request and the live blocks alone exceed the limit.
+///
+/// If all of that fails, the ResidencyManager spills buffers and tries again, and then throws OutOfMemory.
 class SlowPath {
  public:
   struct Request {
@@ -41,8 +44,8 @@ class SlowPath {
   /// `lock` holds the pool's lock.
   SlowPath(PoolState& state, const Policy& policy, std::unique_lock<SpinLock>& lock, const Request& request);
 
-  /// Returns a live block that is not counted yet, or one with a null span if there is no room. The pool's lock is
-  /// released while the host waits.
+  /// Returns a live block for the caller to count, or one with a null span if there is no room. The pool's lock is
+  /// released while the host waits, except in step 8 and after many waits in step 7.
   Block resolve();
 
   /// Whether memory had to be fetched from the driver or moved, which is what the metrics call a miss.

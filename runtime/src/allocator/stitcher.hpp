@@ -23,8 +23,8 @@ class Stitcher {
   struct Plan {
     std::vector<PageRun> runs;  ///< whole pages
     std::size_t bytes = 0;
-    /// The block falls short of `bytes` by less than this. It is the size of one of the pages, so stitching puts no
-    /// more out of reach than a large page can anyway.
+    /// The block is smaller than `bytes` by less than this. It is the size of one of the pages, so stitching wastes no
+    /// more than a large page does.
     std::size_t rounding = 0;
   };
 
@@ -35,8 +35,8 @@ class Stitcher {
   /// A live block from an alias whose holes are all clean or `timeline`'s own, or null. `timeline` may be no_timeline.
   Span* take(std::size_t size, TimelineId timeline);
 
-  /// The largest such holes, which may add up to less than `size`. Nothing if there is no room for another alias,
-  /// or if it would cost too much beside remapping `otherwise_moved` bytes.
+  /// Picks the largest holes that are clean or `timeline`'s own. They may add up to less than `size`. Nothing if there
+  /// is no room for another alias, or if it would cost too much compared with remapping `otherwise_moved` bytes.
   std::optional<Plan> plan(std::size_t size, TimelineId timeline, std::size_t otherwise_moved) const;
   /// Adds an alias for `take` to find, and returns how many pages it has.
   std::size_t map(const Plan& plan);

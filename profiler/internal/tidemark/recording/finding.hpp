@@ -24,7 +24,7 @@ struct FindingKind {
   enum class Topic : std::uint8_t { owners, locality, timeline, calls };
 
   std::string_view id;     ///< in JSON, so it must not change
-  std::string_view title;  ///< for people
+  std::string_view title;  ///< for people; one word
   Severity severity{};
   Topic topic{};
   /// All findings of this kind, in any order. It leaves their `kind` and `omitted` for `detect_findings` to set.

@@ -51,7 +51,7 @@ struct Summary {
   std::uint64_t held_bytes = 0;
 
   // In heaps of every kind, the most bytes first.
-  std::vector<Leftover> leaks;  ///< unless it `reaches_end`, all that is live
+  std::vector<Leftover> leaks;  ///< the leaks if it `reaches_end`, and otherwise all that is live
   std::vector<Leftover> held;   ///< what had stopped growing in a heap that is `held_at_exit`
 
   std::vector<DeviceMemory> devices;
