@@ -32,12 +32,14 @@ constexpr std::array<std::string_view, 13> library_domains{"CCCL",     "CUB",   
 /// Its address is the handle of them all.
 constinit char ignored_domain = 0;
 
+bool is_ignored(const void* domain) { return domain == &ignored_domain; }
+
 /// Each domain has a stack of its own, and scopes have one between them. So a range that is popped from under another
 /// domain's stays a scope until that one has gone too.
 struct OpenRanges {
   struct Range {
     Slot<Scope> scope;
-    const void* domain = nullptr;
+    nvtxDomainHandle_t domain = nullptr;
     bool is_popped = false;
   };
 
@@ -71,8 +73,8 @@ Label label_of(const nvtxEventAttributes_t* range) noexcept {
 }
 
 /// It and `pop` return the depth of the range, from 0.
-int push(const void* domain, const auto* name) noexcept {
-  if (domain == &ignored_domain) return NVTX_NO_PUSH_POP_TRACKING;
+int push(nvtxDomainHandle_t domain, const auto* name) noexcept {
+  if (is_ignored(domain)) return NVTX_NO_PUSH_POP_TRACKING;
   OpenRanges& open = open_ranges;
   if (open.count == open.ranges.size()) return static_cast<int>(open.count + open.too_deep++);
   OpenRanges::Range& range = open.ranges[open.count];
@@ -82,8 +84,8 @@ int push(const void* domain, const auto* name) noexcept {
   return static_cast<int>(open.count++);
 }
 
-int pop(const void* domain) noexcept {
-  if (domain == &ignored_domain) return NVTX_NO_PUSH_POP_TRACKING;
+int pop(nvtxDomainHandle_t domain) noexcept {
+  if (is_ignored(domain)) return NVTX_NO_PUSH_POP_TRACKING;
   OpenRanges& open = open_ranges;
   if (open.too_deep > 0) return static_cast<int>(open.count + --open.too_deep);
 
@@ -107,8 +109,8 @@ nvtxDomainHandle_t create_domain(const Letter* name) noexcept {
 }
 
 template <class Letter>
-nvtxStringHandle_t register_string(const void* domain, const Letter* text) noexcept {
-  return std::bit_cast<nvtxStringHandle_t>(domain == &ignored_domain ? Label{} : label_of(text));
+nvtxStringHandle_t register_string(nvtxDomainHandle_t domain, const Letter* text) noexcept {
+  return std::bit_cast<nvtxStringHandle_t>(is_ignored(domain) ? Label{} : label_of(text));
 }
 
 template <class Name>
