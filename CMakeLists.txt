@@ -14,6 +14,7 @@ cmake_dependent_option(TIDEMARK_TESTS "Build the tests and examples" ${alone} "T
 cmake_dependent_option(TIDEMARK_BENCHMARKS "Build the benchmarks" ${alone} "TIDEMARK_OPS;TIDEMARK_TOOLS" OFF)
 cmake_dependent_option(TIDEMARK_INSTALL "Install Tidemark with the project that has it inside" OFF "NOT alone" ON)
 option(TIDEMARK_UNITY "Compile the files of a folder together" ON)
+option(TIDEMARK_PRECOMPILE "Precompile the headers of the standard library, fmt and GoogleTest" OFF)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
@@ -65,4 +66,10 @@ if(TIDEMARK_TESTS)
 endif()
 if(TIDEMARK_BENCHMARKS)
   add_subdirectory(benchmarks)
+endif()
+
+# The tests have theirs already. For the rest, they repay only in a build that spends no time on optimising.
+if(CMAKE_BUILD_TYPE STREQUAL "Debug")
+  tidemark_precompiled_headers(tidemark_headers ${tidemark_common_headers})
+  tidemark_reuse_headers_below("${PROJECT_SOURCE_DIR}" tidemark_headers)
 endif()

@@ -1,6 +1,7 @@
 # How each kind of target is compiled, where it lands and how it is installed.
 
 include("${CMAKE_CURRENT_LIST_DIR}/Exports.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/PrecompiledHeaders.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/Unity.cmake")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -20,6 +21,8 @@ if(PROJECT_IS_TOP_LEVEL)
   endif()
   add_compile_options(
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wconversion;-Wno-missing-field-initializers>")
+  # The code keeps to GCC's meaning of these two. Clang's is wider.
+  add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-shadow;-Wno-conversion>")
 else()
   # A parent's choice of warnings is for its own code. Ours is silent under them, in its headers too.
   add_compile_options(-w)

@@ -5,6 +5,17 @@ add_library(test_support STATIC support/http.cpp support/process.cpp)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC GTest::gmock tidemark_fmt)
 
+# Tests take longer to optimise than to run.
+set(test_options $<$<CONFIG:Release>:-O1>)
+# UBSan's checks of every pointer are a third of a test's compile time. The libraries keep them.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=.*undefined")
+  list(APPEND test_options $<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize=null,alignment,vptr,object-size,pointer-overflow>)
+endif()
+
+tidemark_precompiled_headers(test_headers ${tidemark_common_headers} <gmock/gmock.h> <gtest/gtest.h>)
+target_link_libraries(test_headers PRIVATE GTest::gmock)
+target_compile_options(test_headers PRIVATE ${test_options})
+
 # A GoogleTest program. Every one is named *_test, which is how a package's are found and run.
 #
 #   tidemark_test(TARGET SOURCE... [NOT_UNDER_TSAN PATTERN...])
@@ -16,13 +27,8 @@ function(tidemark_test target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" NOT_UNDER_TSAN)
   add_executable(${target} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${target} PRIVATE test_support GTest::gmock_main)
-  # Tests take longer to optimise than to run.
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1> $<$<CONFIG:Debug>:-O0>)
-  # UBSan's checks of every pointer are a third of a test's compile time. The libraries keep them.
-  if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=.*undefined")
-    target_compile_options(${target} PRIVATE
-      $<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize=null,alignment,vptr,object-size,pointer-overflow>)
-  endif()
+  target_compile_options(${target} PRIVATE ${test_options})
+  tidemark_reuse_headers(${target} test_headers)
   tidemark_place_check(${target})
 
   set(left_out "")
@@ -62,4 +68,11 @@ add_subdirectory(ops)
 add_subdirectory(e2e)
 if(TIDEMARK_VIEWER)
   add_subdirectory(viewer)
+endif()
+
+# The long tests spend their time in these, so under a sanitizer they alone repay the time that optimising takes.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  foreach(target simulator tidemark_device tidemark_ops_host tidemark_placement tidemark_profiler tidemark_runtime)
+    target_compile_options(${target} PRIVATE -O1)
+  endforeach()
 endif()

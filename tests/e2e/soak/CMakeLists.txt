@@ -12,6 +12,8 @@ add_executable(soak
   worker.cpp)
 target_link_libraries(soak PRIVATE tidemark::ops test_support)
 target_compile_options(soak PRIVATE $<$<CONFIG:Release>:-O1>)
+# Most of a run goes on making and comparing patterns.
+set_source_files_properties(patterns.cpp PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 add_dependencies(soak tidemark)
 if(TIDEMARK_CUDA)
   target_link_libraries(soak PRIVATE test_kernels)

@@ -22,8 +22,7 @@ constexpr std::array subject_names{"raw blocks", "raw blocks of the host's", "bu
 /// The host works a stretch at a time with memcpy and memcmp, which stay quick under a sanitizer.
 using Stretch = std::array<std::uint32_t, 1024>;
 
-[[gnu::no_sanitize("address", "thread", "undefined"), gnu::optimize("O3")]] void generate(std::uint32_t* stretch,
-                                                                                          std::uint32_t first) {
+[[gnu::no_sanitize("address", "thread", "undefined")]] void generate(std::uint32_t* stretch, std::uint32_t first) {
   for (std::uint32_t i = 0; i < std::tuple_size_v<Stretch>; ++i) stretch[i] = first + i * 2654435761U;
 }
 

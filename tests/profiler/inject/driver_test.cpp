@@ -74,14 +74,15 @@ TEST(Decode, MemoryIsPlacedWhereTheCallSays) {
       MemoryKind::write_combined);
 
   CUmemGenericAllocationHandle handle = 9;
-  CUmemAllocationProp properties{.location = {CU_MEM_LOCATION_TYPE_DEVICE, {3}}};
+  CUmemAllocationProp properties{.location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = 3}};
   const cuMemCreate_params create{&handle, 2_MiB, &properties};
   EXPECT_EQ(decoded<HandleCreation>("cuMemCreate", create, {.device = 1}).place, (Place{3, MemoryKind::device}));
   properties.location.type = CU_MEM_LOCATION_TYPE_HOST_NUMA;
   EXPECT_EQ(decoded<HandleCreation>("cuMemCreate", create, {.device = 1}).place, (Place{1, MemoryKind::pinned}));
 
   CUgraphNodeParams node{.type = CU_GRAPH_NODE_TYPE_MEM_ALLOC};
-  node.alloc = {.poolProps = {.location = {CU_MEM_LOCATION_TYPE_DEVICE, {2}}}, .bytesize = 77, .dptr = 0x1000};
+  node.alloc = {
+      .poolProps = {.location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = 2}}, .bytesize = 77, .dptr = 0x1000};
   const auto added = decoded<GraphAllocation>("cuGraphAddNode_v2", cuGraphAddNode_v2_params{.nodeParams = &node});
   EXPECT_EQ(std::tie(added.device, added.address, added.bytes), std::tuple(2, 0x1000, 77));
 }
