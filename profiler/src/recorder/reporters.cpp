@@ -36,7 +36,7 @@ void post(const Payload& payload, std::span<void* const> stack = {}) noexcept {
   ThreadQueue* queue = EventQueues::of_this_thread();
   QueueEntry* entry = queue != nullptr ? queue->begin(encode, sizeof(Payload), stack.size()) : nullptr;
   if (entry == nullptr) return;
-  Payload* copy = new (entry + 1) Payload{payload};
+  auto* copy = new (entry + 1) Payload{payload};
   if (!stack.empty()) std::memcpy(static_cast<void*>(copy + 1), std::as_bytes(stack).data(), stack.size_bytes());
   queue->commit();
 }

@@ -108,9 +108,9 @@ TEST_F(Tensors, AnExternalStreamMayBeDestroyedBeforeItsTensorsAreFreed) {
   void* block = tensor(external);
   device->destroy_stream(external.handle);
   memory->free(block);
-  const TorchStream heir = make_stream();
-  ASSERT_EQ(heir.handle, external.handle);
-  EXPECT_NE(temporary(heir), block);
+  const TorchStream successor = make_stream();
+  ASSERT_EQ(successor.handle, external.handle);
+  EXPECT_NE(temporary(successor), block);
   expect_all_returned();
 }
 
