@@ -1,5 +1,6 @@
 // A detector for each kind of finding, and at the end the table that names and ranks the kinds.
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <utility>
@@ -19,11 +20,6 @@ using Findings = std::vector<Finding>;
 /// One finding for each site and heap, which describes the first OOM there.
 Findings detect_ooms(const Summary& summary) {
   const HeapModel& model = *summary.end;
-  if (summary.ooms > 0 && model.oom_events().empty()) {
-    return {{.what = counted(summary.ooms, "refusal") + " not on record",
-             .detail = "the allocator counted them, but the recording does not have their events",
-             .count = summary.ooms}};
-  }
   std::map<std::pair<HeapId, Site>, std::vector<const OomEvent*>> by_place;
   for (const OomEvent& oom : model.oom_events()) {
     by_place[{oom.what.heap, site_of(model, oom.what.origin)}].push_back(&oom);
@@ -39,6 +35,11 @@ Findings detect_ooms(const Summary& summary) {
          .time = time,
          .bytes = first.bytes,
          .count = ooms.size()});
+  }
+  if (const std::uint64_t missing = summary.ooms - model.oom_events().size(); missing > 0) {
+    findings.push_back({.what = counted(missing, "refusal") + " not on record",
+                        .detail = "the allocator counted them, but their events were not kept",
+                        .count = missing});
   }
   return findings;
 }
@@ -60,7 +61,11 @@ Finding finding_on_owner(const Summary& summary, HeapId heap, const Owner& owner
                          std::string_view detail) {
   const auto bytes = static_cast<std::uint64_t>(owner.bytes);
   const auto blocks = static_cast<std::uint64_t>(owner.blocks);
-  return {.what = fmt::format("{} {}", format_size(bytes), what),
+  // One line can own memory of several kinds, and the rows must tell them apart.
+  const auto figures = std::ranges::find(summary.heaps, heap, [](const HeapFigures& each) { return each.heap.id; });
+  const MemoryKind kind = figures == summary.heaps.end() ? MemoryKind::device : figures->heap.kind;
+  const std::string of_kind = kind == MemoryKind::device ? "" : fmt::format(" {}", to_string(kind));
+  return {.what = fmt::format("{}{} {}", format_size(bytes), of_kind, what),
           .detail = fmt::format("{} in {}, {}", counted(blocks, "block"), heap_name(*summary.end, heap), detail),
           .site = owner.site,
           .heap = heap,
@@ -86,7 +91,9 @@ Findings detect_growth(const Summary& summary) {
   Findings findings;
   for (const HeapFigures& figures : summary.heaps) {
     for (const Owner& owner : growing_owners(*summary.end, figures.heap.id, watched)) {
-      findings.push_back(finding_on_owner(summary, figures.heap.id, owner, "and growing", detail));
+      // A program that is loading accumulates blocks too, but frees next to nothing meanwhile.
+      if (std::cmp_less(figures.frees, owner.blocks)) continue;
+      findings.push_back(finding_on_owner(summary, figures.heap.id, owner, "may be leaking", detail));
     }
   }
   return findings;

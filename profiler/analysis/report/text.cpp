@@ -37,7 +37,7 @@ void add_provenance(Page& page, const Report& report) {
 }
 
 void add_peaks(Page& page, const Report& report) {
-  if (report.peaks.empty()) page.heading("Peak: no device memory was allocated");
+  if (report.peaks.empty()) page.heading("Peak: no device memory is on record");
   for (const OwnedPeak& peak : report.peaks) {
     const std::string headline = fmt::format("Peak: {} live on {}", format_size(peak.bytes), peak.device);
     const std::string when = format_duration(peak.recorded.time);

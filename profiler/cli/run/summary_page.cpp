@@ -201,7 +201,7 @@ Page summary_page(const RunSummary& summary, const Plan& plan) {
     add_processes(page, summary);
     if (!fullest.peaks.empty()) add_peak(page, fullest.peaks.front(), " in " + name_of(fullest.process));
   }
-  if (fullest.peaks.empty()) add_fact(page, "Peak", fullest.is_read ? "no device memory was allocated" : "unavailable");
+  if (fullest.peaks.empty()) add_fact(page, "Peak", fullest.is_read ? "no device memory is on record" : "unavailable");
   if (!fullest.kernels.empty()) {
     add_fact(page, "Kernels", (summary.active > 1 ? "in " + name_of(fullest.process) + ", " : "") + fullest.kernels);
   }

@@ -134,7 +134,7 @@ Allocated Script::block_at(std::uint64_t address) const {
   const std::optional<Block> held =
       model_.find_block(HeapId{static_cast<std::uint32_t>(address >> arena_bits)}, address);
   invariant(held.has_value(), "a script names only blocks that it has allocated");
-  return held->block;
+  return held->block;  // NOLINT(bugprone-unchecked-optional-access): `invariant` has checked it
 }
 
 void Script::recycle(const Allocated& block) {

@@ -8,6 +8,7 @@ namespace tidemark::test {
 namespace {
 
 using testing::ElementsAre;
+using testing::HasSubstr;
 using testing::IsEmpty;
 
 class Findings : public Scripted {
@@ -37,6 +38,26 @@ TEST_F(Findings, BeforeTheExitOnlyWhatKeepsComingIsOne) {
   EXPECT_THAT(found(), ElementsAre("growth:3"));
   script.end();
   EXPECT_THAT(found(), ElementsAre("leak:1", "leak:2", "leak:3"));
+}
+
+TEST_F(Findings, AProgramThatIsLoadingIsNotGrowing) {
+  for (int layer = 0; layer < 16; ++layer) {
+    script.wait(std::chrono::seconds{1});
+    allocate(1_MiB, "weights", 1);
+  }
+  EXPECT_THAT(found(), IsEmpty());
+}
+
+TEST_F(Findings, RefusalsThatWereNotKeptAreCounted) {
+  script.reading("tidemark_ooms_total", {{"device", "cuda:0"}}, 20);
+  for (int retry = 0; retry < 20; ++retry) script.refuse(heap, 1_KiB, at_line(6), "no room");
+  EXPECT_THAT(output_of({"report", saved()}), HasSubstr("4 refusals not on record"));
+}
+
+TEST_F(Findings, ALeakSaysItsKindOfMemoryUnlessItIsTheDevices) {
+  script.allocate(script.heap("cuda:0", MemoryKind::pinned), 1_MiB, at_line(1));
+  script.end();
+  EXPECT_THAT(output_of({"report", saved()}), HasSubstr("1.00 MiB pinned never freed"));
 }
 
 TEST_F(Findings, AreRankedByKindAndThenBySizeAndNoKindCrowdsOutAnother) {

@@ -33,6 +33,7 @@ std::string troubled_program(bool exits) {
   script.locality(at_line(12), "freed", false);
   for (int step = 0; step < 16; ++step) {
     script.wait(std::chrono::seconds{1});
+    script.free(script.allocate(heap, 1_KiB, at_line(6)));
     for (std::uint32_t line = 1; line <= 5; ++line) script.allocate(heap, line * 1_KiB, at_line(line));
   }
   script.refuse(heap, 1_GiB, at_line(13), "no room");

@@ -64,7 +64,7 @@ class Torch {
   void read(Tensor tensor, TorchStream stream) const {
     device->launch(stream.handle, tensor.data, tensor.bytes, test::Access::read);
   }
-  void free(Tensor tensor) { memory->free(tensor.data); }
+  void free(Tensor tensor) const { memory->free(tensor.data); }
 
   Event record(TorchStream stream) const {
     const Event event{new EventHandle{device->create_event()}, [on = device](const EventHandle* handle) {
