@@ -13,7 +13,7 @@ check_own_allocator() {
   passes env TIDEMARK_RECORD=slots.tidemark "$1/own_allocator"
   says 'tidemark_memory_bytes\{[^}]*state="requested"[^}]*\} 2097152 '
   passes "$tidemark" report slots.tidemark
-  says 'leak 2\.00 MiB never freed own_allocator\.cpp:[0-9]+ history step'
+  says 'leak 2\.00 MiB pageable never freed own_allocator\.cpp:[0-9]+ history step'
   passes readelf --dynamic "$1/own_allocator"
   if grep --quiet libtidemark_runtime log; then fail "the profiler brought the runtime along"; fi
 }
