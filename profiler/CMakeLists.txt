@@ -46,6 +46,7 @@ add_subdirectory(src/cupti/kernels)
 add_subdirectory(src/session)
 
 add_subdirectory(inject)
+add_subdirectory(frameworks)
 if(TIDEMARK_TOOLS)
   add_subdirectory(analysis)
   add_subdirectory(cli)

@@ -13,6 +13,7 @@ namespace {
 /// The parts of a site that do not change when its file is edited, or is built in another folder.
 Site without_position(Site site) {
   site.line = 0;
+  site.source.clear();
   site.file = short_place(site);
   return site;
 }

@@ -46,6 +46,7 @@ std::string heap_name(const HeapModel& model, HeapId heap) {
   const SiblingHeaps siblings = model.siblings(heap);
   std::string name = fmt::format("{} {}", model.text(found.device), to_string(found.kind));
   if (found.from_driver && siblings.all > 1) name += " (libraries)";
+  if (found.framework != TextId{}) name += fmt::format(" ({})", model.text(found.framework));
   if (siblings.alike > 1) name += fmt::format(" #{}", siblings.number);
   return name;
 }

@@ -32,7 +32,22 @@ std::string scope_path(const HeapModel& model, ScopeId innermost) {
   return fmt::to_string(fmt::join(names.rbegin(), names.rend(), "/"));
 }
 
+std::string_view source_of(const HeapModel& model, const Origin& origin) {
+  for (const CallFrame* frame : python_stack(model, origin.id)) {
+    if (frame->file == origin.file && frame->line == origin.line) return model.text(frame->source);
+  }
+  return {};
+}
+
 }  // namespace
+
+std::vector<const CallFrame*> python_stack(const HeapModel& model, OriginId origin) {
+  std::vector<const CallFrame*> frames;
+  for (FrameId id = model.origin(origin).frame; id != FrameId{} && frames.size() < max_python_frames;) {
+    id = frames.emplace_back(&model.frame(id))->caller;
+  }
+  return frames;
+}
 
 Site site_of(const HeapModel& model, OriginId origin) {
   const Origin& ids = model.origin(origin);
@@ -40,7 +55,8 @@ Site site_of(const HeapModel& model, OriginId origin) {
           .scopes = end_of(scope_path(model, ids.scope)),
           .file = end_of(model.text(ids.file)),
           .line = ids.line,
-          .function = start_of(model.text(ids.function))};
+          .function = start_of(model.text(ids.function)),
+          .source = start_of(source_of(model, ids))};
 }
 
 std::string short_place(const Site& site) {

@@ -12,10 +12,14 @@
 #include <cpptrace/basic.hpp>
 #include <fmt/format.h>
 
+#include "tidemark/recording/site.hpp"
+
 #include "analysis/reader/module_file.hpp"
 
 namespace tidemark::recording {
 namespace {
+
+constexpr std::size_t max_frame_text_bytes = 1024;
 
 /// Null if there is none.
 const Module* module_with(const HeapModel& model, std::uint64_t address) {
@@ -109,6 +113,15 @@ std::vector<Frame> StackResolver::resolve(const HeapModel& model, StackId stack)
     }
   }
   return result;
+}
+
+std::vector<Frame> StackResolver::resolve(const HeapModel& model, OriginId origin) {
+  std::vector<Frame> frames = resolve(model, model.origin(origin).stack);
+  const auto text = [&](TextId id) { return std::string{model.text(id).substr(0, max_frame_text_bytes)}; };
+  for (const CallFrame* frame : python_stack(model, origin)) {
+    frames.push_back({text(frame->function), text(frame->file), frame->line, text(frame->source), frame->is_users});
+  }
+  return frames;
 }
 
 }  // namespace tidemark::recording

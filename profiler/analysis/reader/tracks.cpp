@@ -64,6 +64,8 @@ void Tracks::add(const Event& event, HeapModel::Released released, const HeapMod
     replace_block({.heap = freed->heap}, released, model);
   } else if (const auto* held = std::get_if<Held>(body)) {
     replace_block(held->pending ? Allocated{.heap = held->block.heap} : held->block, released, model);
+  } else if (const auto* reassigned = std::get_if<Reassigned>(body)) {
+    replace_block({.heap = reassigned->heap, .bytes = released.bytes, .origin = reassigned->origin}, released, model);
   } else if (const auto* settled = std::get_if<Settled>(body)) {
     update(settled->heap, model);
   } else if (const auto* mapped = std::get_if<Mapped>(body)) {

@@ -25,9 +25,6 @@ Report Report::read(std::string_view target, std::size_t max_bytes) {
 Report::Report(const History& history, std::shared_ptr<const HeapModel> latest, Source::Status source_status)
     : Summary{history, std::move(latest), std::move(source_status)}, findings{detect_findings(*this)} {}
 
-std::vector<Frame> Report::stack_of(OriginId origin) const {
-  const StackId stack = end->origin(origin).stack;
-  return stack == StackId{} ? std::vector<Frame>{} : resolver_->resolve(*end, stack);
-}
+std::vector<Frame> Report::stack_of(OriginId origin) const { return resolver_->resolve(*end, origin); }
 
 }  // namespace tidemark::recording

@@ -14,8 +14,17 @@ namespace tidemark {
 /// Nested scopes, from the outermost in. It is valid for ever, and 0 is outside them all. See Scope.
 enum class ScopePath : std::uint32_t {};
 
+/// Where in a Python program something happened, and what for: a stack, a module and a category. It is valid for ever,
+/// and 0 says nothing.
+enum class Provenance : std::uint32_t {};
+
+namespace events {
+using ProvenanceProvider = Provenance (*)() noexcept;
+}  // namespace events
+
 namespace detail {
 TIDEMARK_API extern std::atomic<bool> events_wanted;
+TIDEMARK_API extern std::atomic<events::ProvenanceProvider> provenance_provider;
 /// The TLS model makes it a load, with no call.
 [[gnu::tls_model("initial-exec")]] TIDEMARK_API extern constinit thread_local ScopePath scope_path;
 }  // namespace detail
@@ -23,6 +32,12 @@ TIDEMARK_API extern std::atomic<bool> events_wanted;
 inline ScopePath current_scope() noexcept { return detail::scope_path; }
 /// As in "step/forward". Empty outside all scopes.
 TIDEMARK_API std::string to_string(ScopePath path);
+
+/// That of the calling thread. It takes no interpreter's lock, and outside Python it costs a load and a branch.
+inline Provenance current_provenance() noexcept {
+  const events::ProvenanceProvider provider = detail::provenance_provider.load(std::memory_order_acquire);
+  return provider != nullptr ? provider() : Provenance{};
+}
 
 // What a program tells recordings and viewers. An allocator reports through events/heap_reporter.hpp.
 //
@@ -39,6 +54,7 @@ struct Origin {
   Label stream;  ///< none for the host
   std::source_location where = std::source_location::current();
   ScopePath scope = current_scope();
+  Provenance provenance{};  ///< from `current_provenance`. Its line is the one recorded if `where` is empty
 };
 
 /// Something for the timeline.

@@ -29,11 +29,15 @@ struct ChunkWriter::State {
   }
 
   /// As one piece of code, in which the writer stays in registers. The recorder has to outrun a thread that allocates.
-  [[gnu::flatten]] bool try_add(const Event& event, const auto& body) {
+  template <class Body>
+  [[gnu::flatten]] bool try_add(const Event& event, const Body& body) {
+    constexpr bool is_long = HasLaterFields<const Body, FieldWriter>;
     const Time time = std::max(event.time, last);
     FieldWriter writer{room, plain_bytes, last_address};
-    writer(std::uint64_t{event.body.index()}, static_cast<std::uint64_t>(event_count == 0 ? 0 : (time - last).count()));
+    writer(event.body.index() + (is_long ? with_later_fields : 0),
+           static_cast<std::uint64_t>(event_count == 0 ? 0 : (time - last).count()));
     fields(body, writer);
+    if constexpr (is_long) later_fields(body, writer);
     if (writer.used() > max_plain_bytes) return false;
     plain_bytes = writer.used();
     if (event_count++ == 0) first = time;

@@ -17,11 +17,20 @@
 namespace tidemark::recording {
 namespace {
 
+constexpr const char* unknown_sort = "an event is of no known sort";
+
 template <std::size_t Number>
-void read_body(FieldReader& reader, Event::Body& body) {
-  // Every field is overwritten, so the last event will do if it is of the same sort.
-  auto* const same = std::get_if<Number>(&body);
-  fields(same != nullptr ? *same : body.emplace<Number>(), reader);
+void read_body(FieldReader& reader, Event::Body& body, bool is_long) {
+  if constexpr (HasLaterFields<std::variant_alternative_t<Number, Event::Body>, FieldReader>) {
+    auto& fresh = body.emplace<Number>();
+    fields(fresh, reader);
+    if (is_long) later_fields(fresh, reader);
+  } else {
+    if (is_long) malformed(unknown_sort);
+    // Every field is overwritten, so the last event will do if it is of the same sort.
+    auto* const same = std::get_if<Number>(&body);
+    fields(same != nullptr ? *same : body.emplace<Number>(), reader);
+  }
 }
 
 constexpr auto body_readers = []<std::size_t... Numbers>(std::index_sequence<Numbers...>) {
@@ -48,11 +57,12 @@ void decode(const Chunk& chunk, const std::function<void(const Event&)>& visit) 
   FieldReader reader{plain};
   Event event{.time = Time{std::int64_t{header->first}}};
   for (std::size_t index = 0; index < header->event_count; ++index) {
-    const std::uint64_t number = reader.number_up_to(body_readers.size() - 1, "an event is of no known sort");
+    const std::uint64_t number = reader.number_up_to((2 * with_later_fields) - 1, unknown_sort);
+    if (number % with_later_fields >= body_readers.size()) malformed(unknown_sort);
     const std::uint64_t delay = reader.wide_number();
     if (std::cmp_greater(delay, header->last - event.time.count())) malformed("an event is later than its chunk");
     event.time += Time{delay};
-    body_readers[number](reader, event.body);
+    body_readers[number % with_later_fields](reader, event.body, number >= with_later_fields);
     visit(event);
   }
   if (!reader.at_end()) malformed("bytes follow its last event");

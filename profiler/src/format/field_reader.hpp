@@ -101,6 +101,7 @@ class FieldReader {
   void take(double& value) { std::memcpy(&value, bytes(sizeof value).data(), sizeof value); }
   void take(std::string& text) { text = bytes(number_up_to(max_text_bytes, "a text is too long")); }
   void take(std::pair<std::string, std::string>& pair) { (*this)(pair.first, pair.second); }
+  void take(Holder& holder) { fields(holder, *this); }
 
   template <class Item>
   void take(std::vector<Item>& list) {

@@ -76,6 +76,7 @@ class FieldWriter {
   }
 
   void put(const std::pair<std::string, std::string>& pair) { (*this)(pair.first, pair.second); }
+  void put(const Holder& holder) { fields(holder, *this); }
 
   template <class Item>
   void put(const std::vector<Item>& list) {

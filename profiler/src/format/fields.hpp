@@ -21,6 +21,10 @@ Address(Number&) -> Address<Number>;
 constexpr MemoryKind last_of(MemoryKind /*type*/) { return MemoryKind::pageable; }
 constexpr Activity::Kind last_of(Activity::Kind /*type*/) { return Activity::Kind::spill; }
 constexpr DeviceWork::Kind last_of(DeviceWork::Kind /*type*/) { return DeviceWork::Kind::memset; }
+constexpr Category last_of(Category /*type*/) { return Category::graph_pools; }
+constexpr Heap::Role last_of(Heap::Role /*type*/) { return Heap::Role::sampled_cache; }
+constexpr Relocated::Residency last_of(Relocated::Residency /*type*/) { return Relocated::Residency::asleep; }
+constexpr HoldersFound::Occasion last_of(HoldersFound::Occasion /*type*/) { return HoldersFound::Occasion::request; }
 
 /// T when it is read, and const T when it is written.
 template <class Given, class T>
@@ -67,6 +71,26 @@ void fields(Is<Ended> auto& /*it*/, auto& io) { io(); }
 void fields(Is<DeviceWork> auto& it, auto& io) {
   io(it.kind, it.name, it.device, it.stream, it.origin, it.ago, it.duration, it.lead, it.bytes);
 }
+
+void fields(Is<CallFrame> auto& it, auto& io) {
+  io(it.id, it.caller, it.file, it.line, it.function, it.source, it.is_users);
+}
+void fields(Is<Reassigned> auto& it, auto& io) { io(it.heap, Address{it.address}, it.origin); }
+void fields(Is<Relocated> auto& it, auto& io) { io(it.heap, Address{it.address}, it.bytes, it.to); }
+void fields(Is<StepEnded> auto& it, auto& io) { io(it.number); }
+void fields(Is<ExitBegan> auto& it, auto& io) { io(it.ago); }
+void fields(Is<Holder> auto& it, auto& io) { io(it.origin, it.bytes, it.blocks, it.name, it.description, it.chain); }
+void fields(Is<HoldersFound> auto& it, auto& io) { io(it.occasion, it.holders); }
+
+/// Added to an event's number if its `later_fields` follow its `fields`. Version 1 has none.
+inline constexpr std::uint64_t with_later_fields = 64;
+
+void later_fields(Is<Origin> auto& it, auto& io) { io(it.frame, it.category, it.module, it.pool); }
+void later_fields(Is<Heap> auto& it, auto& io) { io(it.role, it.parent, it.framework, it.library); }
+void later_fields(Is<LocalityChecked> auto& it, auto& io) { io(it.bytes, it.duration); }
+
+template <class Body, class Io>
+concept HasLaterFields = requires(Body& body, Io& io) { later_fields(body, io); };
 
 // Signed numbers are folded so that those near 0, on either side, are short.
 constexpr std::uint64_t fold_sign(std::uint64_t bits) { return (bits << 1) ^ (0 - (bits >> 63)); }

@@ -70,9 +70,17 @@ void Definitions::apply(const Stack& stack) {
   stacks.add(stack);
 }
 
+void Definitions::apply(const CallFrame& frame) {
+  if (!frames.is_next(frame.id, max_entries, "frames")) return;
+  require(frame.caller, frame.file, frame.function, frame.source);  // so no frame is its own caller
+  frames.add(frame);
+}
+
 void Definitions::apply(const Origin& origin) {
   if (!origins.is_next(origin.id, max_entries, "origins")) return;
-  require(origin.label, origin.scope, origin.file, origin.function, origin.stream, origin.stack);
+  require(origin.label, origin.scope, origin.file, origin.function, origin.stream, origin.stack, origin.frame,
+          origin.module, origin.pool);
+  if (static_cast<std::size_t>(origin.category) >= category_names.size()) throw_out_of_range("category");
   origins.add(origin);
 }
 
@@ -89,7 +97,7 @@ void Definitions::apply(const Series& one) {
 
 std::size_t Definitions::memory_bytes() const noexcept {
   return bytes_ + texts.all().size_bytes() + scopes.all().size_bytes() + stacks.all().size_bytes() +
-         origins.all().size_bytes() + series.all().size_bytes();
+         frames.all().size_bytes() + origins.all().size_bytes() + series.all().size_bytes();
 }
 
 void Definitions::describe(const Describe& emit) const {
@@ -98,6 +106,7 @@ void Definitions::describe(const Describe& emit) const {
   for (const ScopeName& scope : scopes.all()) emit(scope);
   for (const Module& module : modules) emit(module);
   for (const Stack& stack : stacks.all()) emit(stack);
+  for (const CallFrame& frame : frames.all()) emit(frame);
   for (const Origin& origin : origins.all()) emit(origin);
   for (const Series& one : series.all()) emit(one);
 }

@@ -49,6 +49,7 @@ class Definitions {
   void apply(const ScopeName& scope);
   void apply(const Module& module);
   void apply(const Stack& stack);
+  void apply(const CallFrame& frame);
   void apply(const Origin& origin);
   void apply(const Series& one);
   void describe(const Describe& emit) const;
@@ -61,6 +62,7 @@ class Definitions {
   DefinitionTable<Text> texts;
   DefinitionTable<ScopeName> scopes;
   DefinitionTable<Stack> stacks;
+  DefinitionTable<CallFrame> frames;
   DefinitionTable<Origin> origins;
   DefinitionTable<Series> series;
   std::vector<Module> modules;  ///< in order of `begin`
@@ -69,6 +71,7 @@ class Definitions {
   void require_one(TextId id) const { texts.require(id, "text"); }
   void require_one(ScopeId id) const { scopes.require(id, "scope"); }
   void require_one(StackId id) const { stacks.require(id, "stack"); }
+  void require_one(FrameId id) const { frames.require(id, "frame"); }
   void require_one(OriginId id) const { origins.require(id, "origin"); }
 
   /// Counts the contents of a definition's texts and lists, less those of one that it replaces.

@@ -22,21 +22,38 @@ struct HeapModel::State {
   }
 
   void apply(const Heap& heap, Time /*now*/) {
-    definitions.require(heap.device);
+    definitions.require(heap.device, heap.framework, heap.library);
+    if (heap.parent != HeapId{}) heaps.require(heap.parent);
     heaps.apply(heap, definitions.texts[heap.device].text);
+  }
+
+  /// Takes a block that has ended out of its category, and puts one that has begun in its own.
+  Released count_categories(HeapId heap, Released ended, Released begun = {}) {
+    CategoryBytes& bytes = heaps.categories(heap);
+    bytes[static_cast<std::size_t>(definitions.origins[ended.origin].category)] -= ended.bytes;
+    bytes[static_cast<std::size_t>(definitions.origins[begun.origin].category)] += begun.bytes;
+    return ended;
   }
 
   Released apply(const Allocated& allocated, Time now) {
     definitions.require(allocated.origin);
-    return heaps.apply(allocated, now);
+    return count_categories(allocated.heap, heaps.apply(allocated, now), {allocated.origin, allocated.bytes});
   }
 
   Released apply(const Held& held, Time /*now*/) {
     definitions.require(held.block.origin);
-    return heaps.apply(held);
+    return count_categories(held.block.heap, heaps.apply(held),
+                            {held.block.origin, held.pending ? 0 : held.block.bytes});
   }
 
-  Released apply(const Freed& freed, Time /*now*/) { return heaps.apply(freed); }
+  Released apply(const Reassigned& reassigned, Time /*now*/) {
+    definitions.require(reassigned.origin);
+    const Released before = heaps.apply(reassigned);
+    return count_categories(reassigned.heap, before, {reassigned.origin, before.bytes});
+  }
+
+  Released apply(const Freed& freed, Time /*now*/) { return count_categories(freed.heap, heaps.apply(freed)); }
+  void apply(const Relocated& relocated, Time /*now*/) { heaps.apply(relocated); }
   void apply(const Mapped& mapped, Time /*now*/) { heaps.apply(mapped); }
   void apply(const Settled& settled, Time /*now*/) { heaps.apply(settled); }
   void apply(const HeapReset& reset, Time /*now*/) { heaps.apply(reset); }
@@ -91,12 +108,21 @@ struct HeapModel::State {
     observations.apply(reading);
   }
 
+  void apply(const HoldersFound& found, Time /*now*/) {
+    for (const Holder& holder : found.holders) definitions.require(holder.origin);
+    observations.apply(found);
+  }
+
+  void apply(const StepEnded& step, Time /*now*/) { steps = std::max(steps, step.number); }
+  void apply(const ExitBegan& began, Time now) { exit_began = before(now, began.ago); }
   void apply(const Dropped& lost, Time /*now*/) { count_up(dropped, lost.count); }
   void apply(const Ended& /*event*/, Time /*now*/) { ended = true; }
 
   Time time{};
   bool ended = false;
   std::uint64_t dropped = 0;
+  std::uint64_t steps = 0;
+  std::optional<Time> exit_began;
   Definitions definitions;
   HeapTable heaps;
   BufferTable buffers;
@@ -134,6 +160,8 @@ void HeapModel::describe(const std::function<void(const Event&)>& visit) const {
   state.heaps.describe(emit);
   state.buffers.describe(emit, state.time);
   state.observations.describe(emit, state.time);
+  if (state.steps != 0) emit(StepEnded{state.steps});
+  if (state.exit_began) emit(ExitBegan{state.time - *state.exit_began});
   if (state.dropped != 0) emit(Dropped{state.dropped});
   if (state.ended) emit(Ended{});
 }
@@ -148,10 +176,13 @@ Time HeapModel::time() const noexcept { return state_->time; }
 bool HeapModel::ended() const noexcept { return state_->ended; }
 std::uint64_t HeapModel::dropped() const noexcept { return state_->dropped; }
 const Process& HeapModel::process() const noexcept { return state_->definitions.process; }
+std::uint64_t HeapModel::steps() const noexcept { return state_->steps; }
+std::optional<Time> HeapModel::exit_began() const noexcept { return state_->exit_began; }
 
 std::string_view HeapModel::text(TextId id) const noexcept { return state_->definitions.texts[id].text; }
 const ScopeName& HeapModel::scope(ScopeId id) const noexcept { return state_->definitions.scopes[id]; }
 const Stack& HeapModel::stack(StackId id) const noexcept { return state_->definitions.stacks[id]; }
+const CallFrame& HeapModel::frame(FrameId id) const noexcept { return state_->definitions.frames[id]; }
 const Origin& HeapModel::origin(OriginId id) const noexcept { return state_->definitions.origins[id]; }
 std::span<const Module> HeapModel::modules() const noexcept { return state_->definitions.modules; }
 
@@ -178,6 +209,10 @@ void HeapModel::for_each_buffer(const std::function<void(const BufferRecord&)>& 
 std::vector<LocalityChecked> HeapModel::locality() const { return state_->observations.locality(); }
 std::vector<Bounced> HeapModel::bounces() const { return state_->observations.bounces(); }
 std::span<const OomEvent> HeapModel::oom_events() const noexcept { return state_->observations.oom_events(); }
+
+std::span<const Holder> HeapModel::holders(HoldersFound::Occasion occasion) const noexcept {
+  return state_->observations.holders(occasion);
+}
 
 std::span<const Series> HeapModel::series() const noexcept { return state_->definitions.series.all(); }
 std::optional<double> HeapModel::value(SeriesId id) const noexcept { return state_->observations.value(id); }

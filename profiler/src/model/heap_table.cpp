@@ -89,9 +89,12 @@ void HeapTable::erase(std::size_t place, std::uint64_t address) {
 
 void HeapTable::apply(const Heap& heap, std::string_view device) {
   if (heap.kind > MemoryKind::pageable) throw_out_of_range("kind of memory");
+  if (heap.role > Heap::Role::sampled_cache) throw_out_of_range("role of a heap");
   if (is_next_id(static_cast<std::uint32_t>(heap.id), figures_.size(), max_heaps, "heaps")) {
     contents_.emplace_back();
-    numbers_.push_back(++heap_counts_[{std::string{device}, heap.kind}].at(heap.from_driver ? 1 : 0));
+    HeapCounts& counts = heap_counts_[{std::string{device}, heap.kind}];
+    ++counts.all;
+    numbers_.push_back(++counts.alike[{heap.from_driver, heap.framework}]);
     figures_.push_back({.heap = heap});
   } else {
     figures_[index_of(heap.id)].heap.limit = heap.limit;
@@ -114,6 +117,36 @@ void HeapTable::apply(const Mapped& mapped) {
   }
   range_count_ += ranges.ends().size();
   balance(place);
+  if (!mapped.present) relocate(place, {mapped.heap, mapped.address, mapped.bytes, Relocated::Residency::device});
+}
+
+void HeapTable::apply(const Relocated& relocated) {
+  const std::size_t place = require(relocated.heap);
+  if (relocated.to > Relocated::Residency::asleep) throw_out_of_range("residency");
+  require_heap_size(relocated.bytes);
+  require_heap_size(figures_[place].on_host + figures_[place].asleep + relocated.bytes);
+  require_no_wrap(relocated.address, relocated.bytes);
+  require_at_most(range_count_ + 2, max_entries, "mappings");
+  relocate(place, relocated);
+}
+
+void HeapTable::relocate(std::size_t place, const Relocated& relocated) {
+  using enum Relocated::Residency;
+  Contents& contents = contents_[place];
+  const std::uint64_t end = relocated.address + relocated.bytes;
+  range_count_ -= contents.range_count();
+  contents.on_host.remove(relocated.address, end);
+  contents.asleep.remove(relocated.address, end);
+  if (relocated.to != device) (relocated.to == host ? contents.on_host : contents.asleep).add(relocated.address, end);
+  range_count_ += contents.range_count();
+  figures_[place].on_host = contents.on_host.bytes();
+  figures_[place].asleep = contents.asleep.bytes();
+}
+
+HeapTable::Released HeapTable::apply(const Reassigned& reassigned) {
+  Block* const held = contents_[require(reassigned.heap)].find_to_change(reassigned.address);
+  if (held == nullptr || held->pending) return {};
+  return {.origin = std::exchange(held->block.origin, reassigned.origin), .bytes = held->block.bytes};
 }
 
 HeapTable::Released HeapTable::apply(const Allocated& allocated, Time now) {
@@ -158,7 +191,7 @@ void HeapTable::apply(const Settled& settled) {
 void HeapTable::apply(const HeapReset& reset) {
   const std::size_t place = require(reset.heap);
   block_count_ -= contents_[place].blocks.size() + contents_[place].packed.size();
-  range_count_ -= contents_[place].mapped.ends().size();
+  range_count_ -= contents_[place].range_count();
   contents_[place] = {};
   figures_[place] = {.heap = figures_[place].heap,
                      .allocations = reset.allocations,
@@ -181,6 +214,10 @@ void HeapTable::describe(const Describe& emit) const {
     for (const Mapped& mapped : mappings(heap)) emit(mapped);
 
     const Contents& contents = contents_[index_of(heap)];
+    for (const auto& [ranges, residency] :
+         {std::pair{&contents.on_host, Relocated::Residency::host}, {&contents.asleep, Relocated::Residency::asleep}}) {
+      for (const auto& [begin, end] : ranges->ends()) emit(Relocated{heap, begin, end - begin, residency});
+    }
     const auto others = contents.blocks.in_order();
     auto other = others.begin();
     contents.packed.for_each([&](const Block& held) {
@@ -206,9 +243,9 @@ std::optional<Block> HeapTable::find(HeapId heap, std::uint64_t address) const n
 
 SiblingHeaps HeapTable::siblings(HeapId heap, std::string_view device) const {
   const Heap& own = figures_[index_of(heap)].heap;
-  const auto [of_allocators, of_driver] = heap_counts_.at({std::string{device}, own.kind});
-  return {.all = of_allocators + of_driver,
-          .alike = own.from_driver ? of_driver : of_allocators,
+  const HeapCounts& counts = heap_counts_.at({std::string{device}, own.kind});
+  return {.all = counts.all,
+          .alike = counts.alike.at({own.from_driver, own.framework}),
           .number = numbers_[index_of(heap)]};
 }
 

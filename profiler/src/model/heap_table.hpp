@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -32,6 +31,8 @@ class HeapTable {
   void apply(const Settled& settled);
   void apply(const HeapReset& reset);
   Released apply(const Held& held);
+  Released apply(const Reassigned& reassigned);
+  void apply(const Relocated& relocated);
   void describe(const Describe& emit) const;
 
   /// Its place. Throws InvalidInput unless it is defined.
@@ -41,6 +42,8 @@ class HeapTable {
   }
 
   std::span<const HeapFigures> figures() const noexcept { return figures_; }
+  /// For the caller to keep up to date, as it knows the origins. The heap must be defined.
+  CategoryBytes& categories(HeapId heap) noexcept { return figures_[index_of(heap)].by_category; }
   // A heap that is not defined has none of these.
   void for_each_block(HeapId heap, const std::function<void(const Block&)>& visit) const;
   std::optional<Block> find(HeapId heap, std::uint64_t address) const noexcept;
@@ -62,19 +65,27 @@ class HeapTable {
     SlabMap<Block, address_of> blocks;
     PackedBlocks packed;
     Ranges mapped;
+    Ranges on_host;
+    Ranges asleep;
+
+    std::size_t range_count() const { return mapped.ends().size() + on_host.ends().size() + asleep.ends().size(); }
   };
 
   /// Enters a block, in place of any at its address. One that is `fresh` counts as an allocation.
   Released enter(const Block& held, bool fresh);
   void erase(std::size_t place, std::uint64_t address);
+  void relocate(std::size_t place, const Relocated& relocated);
   /// Brings `reserved`, `cached` and the peaks up to date.
   void balance(std::size_t place);
 
   std::vector<HeapFigures> figures_;
   std::vector<Contents> contents_;      ///< in the same places
   std::vector<std::uint32_t> numbers_;  ///< in the same places; see SiblingHeaps
-  /// By device and kind, how many heaps are allocators' and how many the driver's.
-  std::map<std::pair<std::string, MemoryKind>, std::array<std::uint32_t, 2>> heap_counts_;
+  struct HeapCounts {
+    std::uint32_t all = 0;
+    std::map<std::pair<bool, TextId>, std::uint32_t> alike;  ///< by `from_driver` and `framework`
+  };
+  std::map<std::pair<std::string, MemoryKind>, HeapCounts> heap_counts_;  ///< by device and kind
   std::size_t block_count_ = 0;
   std::size_t range_count_ = 0;
 };

@@ -30,7 +30,12 @@ auto list_of(const Sums& sums) {
 
 void Observations::apply(const LocalityChecked& checked) {
   const std::tuple key{checked.origin, checked.verdict, checked.usable, checked.device};
-  if (auto* const sum = sum_for(locality_, key, checked, "locality findings")) count_up(sum->count, checked.count);
+  if (checked.duration < Time{} || checked.duration > max_time) throw_out_of_range("duration");
+  if (auto* const sum = sum_for(locality_, key, checked, "locality findings")) {
+    count_up(sum->count, checked.count);
+    count_up(sum->bytes, checked.bytes);
+    sum->duration = std::min(sum->duration + checked.duration, max_time);
+  }
 }
 
 void Observations::apply(const Bounced& bounced) {
@@ -50,6 +55,17 @@ void Observations::apply(const Refused& refused, Time now) {
   if (oom_events_.size() > kept_oom_events) oom_events_.erase(oom_events_.begin() + 1);
 }
 
+void Observations::apply(const HoldersFound& found) {
+  if (found.occasion > HoldersFound::Occasion::request) throw_out_of_range("occasion");
+  require_at_most(found.holders.size(), max_list_length, "holders");
+  for (const Holder& holder : found.holders) {
+    require_at_most(holder.bytes, max_heap_bytes, "bytes of a holder");
+    require_at_most(holder.name.size() + holder.description.size() + holder.chain.size(), max_holder_bytes,
+                    "bytes in a holder's texts");
+  }
+  searches_[found.occasion] = found;
+}
+
 void Observations::apply(const Reading& reading) {
   const std::size_t place = index_of(reading.series);
   if (place >= values_.size()) values_.resize(place + 1);
@@ -63,6 +79,7 @@ void Observations::describe(const Describe& emit, Time now) const {
     oom.what.ago = now - oom.time;
     emit(std::move(oom.what));
   }
+  for (const auto& [occasion, found] : searches_) emit(found);
   for (std::uint32_t number = 1; number <= values_.size(); ++number) {
     if (const auto known = value(SeriesId{number})) emit(Reading{.series = SeriesId{number}, .value = *known});
   }
@@ -71,6 +88,11 @@ void Observations::describe(const Describe& emit, Time now) const {
 std::vector<LocalityChecked> Observations::locality() const { return list_of(locality_); }
 
 std::vector<Bounced> Observations::bounces() const { return list_of(bounces_); }
+
+std::span<const Holder> Observations::holders(HoldersFound::Occasion occasion) const noexcept {
+  const auto search = searches_.find(occasion);
+  return search != searches_.end() ? search->second.holders : std::span<const Holder>{};
+}
 
 std::optional<double> Observations::value(SeriesId id) const noexcept {
   return index_of(id) < values_.size() ? values_[index_of(id)] : std::nullopt;

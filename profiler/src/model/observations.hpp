@@ -13,12 +13,13 @@
 
 namespace tidemark::recording {
 
-/// What the program has noticed about itself: the findings of checks, refusals, and the values of its metrics.
+/// What the program has noticed about itself: the findings of checks, refusals, holders, and the values of its metrics.
 class Observations {
  public:
   void apply(const LocalityChecked& checked);
   void apply(const Bounced& bounced);
   void apply(const Refused& refused, Time now);
+  void apply(const HoldersFound& found);
   /// Its series must be defined.
   void apply(const Reading& reading);
   void describe(const Describe& emit, Time now) const;
@@ -26,6 +27,7 @@ class Observations {
   std::vector<LocalityChecked> locality() const;
   std::vector<Bounced> bounces() const;
   std::span<const OomEvent> oom_events() const noexcept { return oom_events_; }
+  std::span<const Holder> holders(HoldersFound::Occasion occasion) const noexcept;
   std::optional<double> value(SeriesId id) const noexcept;
   std::size_t memory_bytes() const noexcept { return (locality_.size() + bounces_.size()) * map_node_bytes; }
 
@@ -36,6 +38,7 @@ class Observations {
   std::map<std::tuple<OriginId, TextId, bool, TextId>, LocalityChecked> locality_;
   std::map<std::tuple<OriginId, TextId>, Bounced> bounces_;
   std::vector<OomEvent> oom_events_;
+  std::map<HoldersFound::Occasion, HoldersFound> searches_;
   std::vector<std::optional<double>> values_;
 };
 

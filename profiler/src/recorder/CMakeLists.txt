@@ -1,4 +1,9 @@
 target_sources(tidemark_profiler PRIVATE
+  annotations.cpp
+  category_gauges.cpp
+  frame_tree.cpp
+  provenance.cpp
+  source_lines.cpp
   intern_table.cpp
   dispatcher.cpp
   event_writer.cpp
@@ -15,6 +20,8 @@ target_sources(tidemark_profiler PRIVATE
   sources.cpp
   event_pipeline.cpp
   event_encoder.cpp
+  event_encoder_annotations.cpp
   event_encoder_heaps.cpp
-  viewer_connection.cpp)
+  viewer_connection.cpp
+  watched_caches.cpp)
 target_link_libraries(tidemark_profiler PRIVATE tsl::robin_map)

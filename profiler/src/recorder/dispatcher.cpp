@@ -50,6 +50,13 @@ void Dispatcher::flush() {
   if (pipeline_) pipeline_->flush();
 }
 
+void Dispatcher::with_encoder(const std::function<void(EventEncoder&)>& work) {
+  if (!pipeline_) return;
+  pipeline_->work();
+  work(pipeline_->encoder());
+  pipeline_->flush();
+}
+
 void Dispatcher::finish_all() {
   while (!files_.empty()) finish(*std::shared_ptr{files_.back()});
   listen(nullptr);

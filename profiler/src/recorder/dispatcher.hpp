@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -35,6 +36,8 @@ class Dispatcher {
   /// Accepts viewers on `listener`. Null stops listening, sends each viewer its final chunk and disconnects it.
   void listen(std::shared_ptr<Listener> listener);
   void flush();
+  /// Runs `work` once all events so far are encoded, and flushes. It does not run if there is no file and no viewer.
+  void with_encoder(const std::function<void(EventEncoder&)>& work);
   /// Flushes and closes every output, and stops listening.
   void finish_all();
   /// Drops every output and the listener without flushing. For use after a failure.

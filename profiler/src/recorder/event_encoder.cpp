@@ -50,19 +50,21 @@ void EventEncoder::encode(const QueueEntry& entry, const payloads::Released& pay
 
 EventEncoder::Total EventEncoder::rise(std::uint32_t source, const Origin& origin, Label what, Total total) {
   const std::uint64_t line = word_of(origin.where);
-  Total& known = totals_[{source, line != 0 ? line : hash_of(origin.label, origin.scope), word_of(what)}];
+  Total& known =
+      totals_[{source, line != 0 ? line : hash_of(origin.label, origin.scope, origin.provenance), word_of(what)}];
   if (total.count <= known.count) return {};
   const Total before = std::exchange(known, total);
-  return {total.count - before.count, total.bytes - before.bytes};
+  return {total.count - before.count, total.bytes - before.bytes, total.duration - before.duration};
 }
 
 void EventEncoder::encode(const QueueEntry& entry, const payloads::From<payloads::On<CheckTotal>>& payload) {
   const auto& [device, total] = payload.what;
-  const Total more = rise(payload.source, total.origin, total.verdict, {total.count});
+  const Total more = rise(payload.source, total.origin, total.verdict, {total.count, total.bytes, total.duration});
   if (more.count == 0) return;
   writer_.advance(entry.ticks);
   writer_.add(recording::LocalityChecked{interned_.text(device), interned_.origin(total.origin),
-                                         interned_.text(total.verdict), total.usable, more.count});
+                                         interned_.text(total.verdict), total.usable, more.count, more.bytes,
+                                         more.duration});
 }
 
 void EventEncoder::encode(const QueueEntry& entry, const payloads::From<payloads::On<BounceTotal>>& payload) {

@@ -5,8 +5,10 @@
 #include <tuple>
 #include <vector>
 
+#include <tsl/robin_map.h>
 #include <tsl/robin_set.h>
 
+#include "tidemark/events/annotations.hpp"
 #include "tidemark/limit_notice.hpp"
 
 #include "recorder/event_queues.hpp"
@@ -38,6 +40,13 @@ class EventEncoder {
   /// Encodes a snapshot. All the payloads queued before `snapshot.moment`, and no later ones, must have been encoded.
   void encode(std::uint32_t source, const HeapInfo& info, const HeapSnapshot& snapshot);
 
+  // In event_encoder_annotations.cpp.
+  void encode(const QueueEntry& entry, const payloads::StepEnded& payload);
+  void encode(const QueueEntry& entry, const payloads::ExitBegan& payload);
+  void encode(const QueueEntry& entry, const payloads::Classified& payload);
+  void encode(recording::HoldersFound::Occasion occasion, const std::vector<HeldBlocks>& holders);
+  std::vector<LiveBlock> live_blocks() const;
+
   // In event_encoder.cpp.
   void encode(const QueueEntry& entry, const payloads::On<Buffer>& payload);
   void encode(const QueueEntry& entry, const BufferUse& use);
@@ -64,12 +73,30 @@ class EventEncoder {
   struct Total {
     std::uint64_t count = 0;
     std::uint64_t bytes = 0;
+    recording::Time duration{};
+  };
+
+  struct SizeAtOrigin {
+    recording::OriginId origin;
+    std::uint64_t bytes;
+
+    bool operator==(const SizeAtOrigin&) const = default;
+  };
+
+  struct SizeHash {
+    std::size_t operator()(const SizeAtOrigin& key) const noexcept { return hash_of(key.origin, key.bytes); }
   };
 
   FollowedHeap& heap_of(std::uint32_t source);
   /// Advances the writer's time to `ticks`, and returns the id of the source's heap, or 0 if that heap is not being
   /// followed.
   recording::HeapId follow(std::uint32_t source, std::uint64_t ticks);
+  /// Gives the heap an id if it has none.
+  void define(FollowedHeap& heap, recording::HeapId parent);
+  /// The driver's heap that a framework's cache has its memory from, or 0.
+  recording::HeapId parent_of(const HeapInfo& cache);
+  /// With the category that blocks of this size from this origin have turned out to have.
+  recording::OriginId as_classified(recording::OriginId origin, std::uint64_t bytes) const;
   recording::Held held(recording::HeapId heap, const Block& block, bool pending);
   /// How much a cumulative total has grown since it was last reported.
   Total rise(std::uint32_t source, const Origin& origin, Label what, Total total);
@@ -77,6 +104,7 @@ class EventEncoder {
   EventWriter& writer_;
   InternTable interned_;
   std::vector<FollowedHeap> heaps_;  // by source
+  tsl::robin_map<SizeAtOrigin, recording::OriginId, SizeHash> classified_;
   tsl::robin_set<std::uint64_t, WordHash> buffers_;
   std::map<std::tuple<std::uint32_t, std::uint64_t, std::uint64_t>, Total> totals_;
   std::map<Readings::Name, recording::SeriesId> series_;

@@ -22,11 +22,43 @@ inline recording::HeapId EventEncoder::follow(std::uint32_t source, std::uint64_
   }
   writer_.advance_roughly(ticks);
   if (heap.id == recording::HeapId{}) [[unlikely]] {
-    const recording::HeapId id{static_cast<std::uint32_t>(writer_.model().heaps().size() + 1)};
-    const auto& [device, kind, limit, from_driver, held_at_exit] = heap.info;
-    if (writer_.add(recording::Heap{id, interned_.text(device), kind, limit, from_driver, held_at_exit})) heap.id = id;
+    define(heap, heap.info.framework != Label{} ? parent_of(heap.info) : recording::HeapId{});
   }
   return heap.id;
+}
+
+void EventEncoder::define(FollowedHeap& heap, recording::HeapId parent) {
+  using Role = recording::Heap::Role;
+  if (heap.id != recording::HeapId{}) return;
+  const HeapInfo& info = heap.info;
+  const Role cache = info.is_sampled ? Role::sampled_cache : Role::cache;
+  const recording::Heap definition{
+      .id = recording::HeapId{static_cast<std::uint32_t>(writer_.model().heaps().size() + 1)},
+      .device = interned_.text(info.device),
+      .kind = info.kind,
+      .limit = info.limit,
+      .from_driver = info.from_driver,
+      .held_at_exit = info.held_at_exit,
+      .role = info.framework != Label{} ? cache : Role::allocator,
+      .parent = parent,
+      .framework = interned_.text(info.framework),
+      .library = interned_.text(info.library)};
+  if (writer_.add(definition)) heap.id = definition.id;
+}
+
+recording::HeapId EventEncoder::parent_of(const HeapInfo& cache) {
+  const auto parent = std::ranges::find_if(heaps_, [&](const FollowedHeap& heap) {
+    return heap.info.from_driver && heap.info.device == cache.device && heap.info.kind == cache.kind;
+  });
+  if (parent == heaps_.end()) return {};
+  define(*parent, {});
+  return parent->id;
+}
+
+inline recording::OriginId EventEncoder::as_classified(recording::OriginId origin, std::uint64_t bytes) const {
+  if (classified_.empty()) return origin;
+  const auto known = classified_.find({origin, bytes});
+  return known != classified_.end() ? known->second : origin;
 }
 
 void EventEncoder::encode(const QueueEntry& /*entry*/, const payloads::From<payloads::Opened>& payload) {
@@ -71,8 +103,9 @@ void EventEncoder::encode(const QueueEntry& entry, const payloads::From<payloads
 void EventEncoder::encode(const QueueEntry& entry, const payloads::From<Block>& payload) {
   const Block& block = payload.what;
   if (const auto heap = follow(payload.source, entry.ticks); heap != recording::HeapId{}) {
+    const recording::OriginId origin = interned_.origin(block.origin, entry.thread, entry.stack());
     writer_.add(recording::Allocated{heap, number_of(block.address), block.bytes, block.padding,
-                                     interned_.origin(block.origin, entry.thread, entry.stack())});
+                                     as_classified(origin, block.bytes)});
   }
 }
 
@@ -103,7 +136,7 @@ void EventEncoder::encode(const QueueEntry& entry, const payloads::From<payloads
   }
 }
 
-/// A block that the model has already keeps its age, thread and stack, which a snapshot does not know.
+/// A block that the model has already keeps its age, thread, stack and category, which a snapshot does not know.
 recording::Held EventEncoder::held(recording::HeapId heap, const Block& block, bool pending) {
   const recording::HeapModel& model = writer_.model();
   const auto owner = [&](const recording::Allocated& one) {
@@ -111,7 +144,7 @@ recording::Held EventEncoder::held(recording::HeapId heap, const Block& block, b
     return std::tuple{one.bytes, origin.label, origin.scope, origin.file, origin.line};
   };
   const recording::Allocated found{heap, number_of(block.address), block.bytes, block.padding,
-                                   interned_.origin(block.origin)};
+                                   as_classified(interned_.origin(block.origin), block.bytes)};
   const std::optional<recording::Held> known = model.find_block(heap, found.address);
   if (known && owner(known->block) == owner(found) && known->block.padding == found.padding) {
     return {known->block, known->born, pending};

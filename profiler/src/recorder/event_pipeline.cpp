@@ -57,6 +57,7 @@ void EventPipeline::work() {
   }
   read_until(EventQueues::next_sequence());
   queues_.reclaim();
+  category_gauges_.update(writer_.model());
   update_outputs();
 }
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "recorder/category_gauges.hpp"
 #include "recorder/event_encoder.hpp"
 #include "recorder/event_queues.hpp"
 #include "recorder/event_writer.hpp"
@@ -39,6 +40,7 @@ class EventPipeline {
   void work();
   /// As `work`, and delivers the partly filled chunk too.
   void flush();
+  EventEncoder& encoder() { return encoder_; }
 
  private:
   void read_until(std::uint64_t end);
@@ -56,6 +58,7 @@ class EventPipeline {
   std::vector<Output*> given_checkpoint_;
   EventWriter writer_{[this](const recording::Chunk& chunk) { deliver(chunk); }};
   EventEncoder encoder_{writer_};
+  CategoryGauges category_gauges_;
   std::vector<std::shared_ptr<SnapshotProvider>> awaiting_snapshot_;  // no complete snapshot of these yet
   bool has_begun_ = false;                                            // whether the first snapshots have been taken
   std::chrono::steady_clock::time_point flushed_at_;

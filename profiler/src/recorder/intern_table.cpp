@@ -47,6 +47,27 @@ recording::ScopeId InternTable::scope(ScopePath path) {
   return outer;
 }
 
+recording::FrameId InternTable::frame(FramePath path) {
+  std::vector<FramePath> undefined;  // the innermost first
+  for (; path != FramePath{} && !frames_.contains(path); path = frame_node(path).caller) undefined.push_back(path);
+
+  recording::FrameId caller = path != FramePath{} ? frames_.at(path) : recording::FrameId{};
+  for (; !undefined.empty(); undefined.pop_back()) {
+    const auto& [file, function, line, is_users] = frame_node(undefined.back()).info;
+    const auto id = id_after<recording::FrameId>(frames_);
+    const recording::TextId source = intern(is_users ? source_lines_.line(file, line) : "");
+    if (!writer_.add(recording::CallFrame{id, caller, intern(file), line, intern(function), source, is_users})) break;
+    caller = frames_[undefined.back()] = id;
+  }
+  return caller;
+}
+
+InternTable::Site InternTable::site(FramePath path) {
+  const FramePath users = frame_node(path).users;
+  const FrameInfo& info = frame_node(users != FramePath{} ? users : path).info;
+  return {intern(info.file), info.line, intern(info.function)};
+}
+
 InternTable::Site InternTable::site(std::source_location where) {
   if (const auto known = sites_.find(word_of(where)); known != sites_.end()) return known->second;
   const CallSite read = read_call_site(where);
@@ -77,6 +98,7 @@ recording::OriginId InternTable::origin(const Origin& who, std::uint32_t thread,
                       .stream = who.stream,
                       .where = word_of(who.where),
                       .scope = who.scope,
+                      .provenance = who.provenance,
                       .thread = thread,
                       .stack = stack.empty() ? recording::StackId{} : stack_id(stack)};
   const auto known = origins_.find(key);
@@ -84,29 +106,54 @@ recording::OriginId InternTable::origin(const Origin& who, std::uint32_t thread,
 }
 
 [[gnu::noinline]] recording::OriginId InternTable::define_origin(OriginKey key, std::source_location where) {
-  if (origins_.size() >= max_detailed_origins) {
+  if (origin_count_ >= max_detailed_origins) {
     detailed_origins_full_.send(max_detailed_origins, "allocation sites with a thread and stack in a recording",
                                 "new ones are recorded without those");
     key.thread = 0;
     key.stack = {};
     if (const auto known = origins_.find(key); known != origins_.end()) return known->second;
-    if (origins_.size() == max_origins) {
+    if (origin_count_ >= max_origins) {
       origins_full_.send(max_origins, "allocation sites in a recording", "new ones are recorded as unknown");
       return {};
     }
   }
-  const Site place = site(where);
-  const auto id = id_after<recording::OriginId>(origins_);
-  const bool added = writer_.add(recording::Origin{.id = id,
-                                                   .label = text(key.label),
-                                                   .scope = scope(key.scope),
-                                                   .file = place.file,
-                                                   .line = place.line,
-                                                   .function = place.function,
-                                                   .stream = text(key.stream),
-                                                   .thread = key.thread,
-                                                   .stack = key.stack});
-  return added ? origins_[key] = id : recording::OriginId{};
+  const Attribution& attribution = attribution_of(key.provenance);
+  Site place = site(where);
+  if (place.file == recording::TextId{}) place = site(attribution.frames);
+  const recording::OriginId id = add({.label = text(key.label),
+                                      .scope = scope(key.scope),
+                                      .file = place.file,
+                                      .line = place.line,
+                                      .function = place.function,
+                                      .stream = text(key.stream),
+                                      .thread = key.thread,
+                                      .stack = key.stack,
+                                      .frame = frame(attribution.frames),
+                                      .category = attribution.category,
+                                      .module = text(attribution.module),
+                                      .pool = text(attribution.pool)});
+  if (id != recording::OriginId{}) origins_[key] = id;
+  return id;
+}
+
+recording::OriginId InternTable::add(recording::Origin origin) {
+  origin.id = recording::OriginId{static_cast<std::uint32_t>(origin_count_ + 1)};
+  if (!writer_.add(origin)) return {};
+  ++origin_count_;
+  return origin.id;
+}
+
+recording::OriginId InternTable::reclassified(recording::OriginId origin, Category category, Label module) {
+  recording::Origin changed = writer_.model().origin(origin);
+  const recording::TextId in_module = module != Label{} ? text(module) : changed.module;
+  if (changed.category == category && changed.module == in_module) return origin;
+  const std::tuple key{origin, category, in_module};
+  if (const auto known = reclassified_.find(key); known != reclassified_.end()) return known->second;
+  if (origin_count_ >= max_detailed_origins) return origin;
+  changed.category = category;
+  changed.module = in_module;
+  const recording::OriginId id = add(changed);
+  return id != recording::OriginId{} ? reclassified_[key] = id : origin;
 }
 
 }  // namespace tidemark::events

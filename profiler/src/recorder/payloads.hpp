@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "tidemark/category.hpp"
 #include "tidemark/events/buffer_reporter.hpp"
 #include "tidemark/events/heap_reporter.hpp"
 
@@ -65,6 +66,18 @@ struct Released {
 struct Timed {
   Activity activity;
   std::uint64_t start;  ///< in ticks
+};
+
+struct StepEnded {
+  std::uint64_t number;
+};
+
+struct alignas(std::uint64_t) ExitBegan {};
+
+struct Classified {
+  const void* address;
+  Category category;
+  Label module;
 };
 
 }  // namespace tidemark::events::payloads

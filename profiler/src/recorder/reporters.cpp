@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstring>
 #include <new>
 #include <type_traits>
@@ -10,6 +11,7 @@
 #include <execinfo.h>
 
 #include "tidemark/calls/clock.hpp"
+#include "tidemark/events/annotations.hpp"
 #include "tidemark/events/self_reported.hpp"
 
 #include "base/text.hpp"
@@ -73,6 +75,18 @@ void Stopwatch::report(const Activity& activity) const noexcept {
 }
 
 void report(const kernels::Work& work) noexcept { post(work); }
+
+void step_ended() noexcept {
+  // Steps are counted while nobody watches too, so that a viewer that attaches late has the program's own numbers.
+  static constinit std::atomic<std::uint64_t> steps = 0;
+  post(payloads::StepEnded{++steps});
+}
+
+void exit_began() noexcept { post(payloads::ExitBegan{}); }
+
+void classify(const void* address, Category category, Label module) noexcept {
+  post(payloads::Classified{address, category, module});
+}
 
 Moment Moment::now() noexcept { return {EventQueues::next_sequence(), call_clock.now()}; }
 

@@ -1,4 +1,6 @@
 tidemark_component(python)
 file(GLOB package_files CONFIGURE_DEPENDS tidemark/*.py)
 tidemark_place_files(share/tidemark/python/tidemark ${package_files} tidemark/py.typed)
+file(GLOB watch_files CONFIGURE_DEPENDS tidemark/_watch/*.py)
+tidemark_place_files(share/tidemark/python/tidemark/_watch ${watch_files})
 tidemark_place_files(share/tidemark/python/startup startup/sitecustomize.py)

@@ -23,6 +23,11 @@ struct HeapInfo {
   bool from_driver = false;
   /// Whether its users leave blocks live when the process exits. Reports then call only those that kept coming a leak.
   bool held_at_exit = false;
+
+  // For a framework's own cache, which is watched from outside and whose memory the driver's heap leaves out.
+  Label framework;          ///< "PyTorch"
+  Label library;            ///< the library that takes its memory from the driver
+  bool is_sampled = false;  ///< whether its blocks only stand for changes in a total that is read now and then
 };
 
 /// Addresses with memory behind them.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -39,7 +40,7 @@ struct BufferUse {
 };
 
 // The next two carry running totals, so that one report makes up for any that were not recorded. Totals are keyed by
-// their line, or if they have none, by their label and scope.
+// their line, or if they have none, by their label, scope and provenance.
 
 /// The checks of pointers at `origin.where` that have had one verdict.
 struct CheckTotal {
@@ -47,6 +48,9 @@ struct CheckTotal {
   Label verdict;
   bool usable = false;
   std::uint64_t count = 0;
+  // Of pageable copies.
+  std::uint64_t bytes = 0;
+  std::chrono::nanoseconds duration{};
 };
 
 /// The copies with which `origin.where` has pulled the buffers of one label back from the other side.

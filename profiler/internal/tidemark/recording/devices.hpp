@@ -13,7 +13,7 @@
 namespace tidemark::recording {
 
 /// "cuda:0 device", "cuda:0 pinned"; with a number as well if several heaps would have that name. Beside an
-/// allocator's, the driver's is "cuda:0 device (libraries)".
+/// allocator's, the driver's is "cuda:0 device (libraries)". A framework's cache is "cuda:0 device (PyTorch)".
 std::string heap_name(const HeapModel& model, HeapId heap);
 /// The device heap that has had the most requested, or failing that any. 0 if there is none.
 HeapId main_heap(const HeapModel& model);

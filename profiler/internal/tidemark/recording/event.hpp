@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "tidemark/category.hpp"
 #include "tidemark/memory_stats.hpp"
 
 // The one stream of events behind the live view, recordings and reports.
@@ -24,13 +25,14 @@ using Time = std::chrono::nanoseconds;
 inline constexpr Time max_time{std::int64_t{1} << 61};
 /// For any one string in an event, and for all of a Series's together.
 inline constexpr std::size_t max_text_bytes = 65'536;
-/// For a Stack's returns and a Series's labels.
+/// For any one list in an event.
 inline constexpr std::size_t max_list_length = 256;
 
 // Each sort of id counts up from 1 and is defined before it is used. 0 stands for none, or for the empty text.
 enum class TextId : std::uint32_t {};
 enum class ScopeId : std::uint32_t {};
 enum class StackId : std::uint32_t {};
+enum class FrameId : std::uint32_t {};
 enum class OriginId : std::uint32_t {};
 enum class HeapId : std::uint32_t {};
 enum class SeriesId : std::uint32_t {};
@@ -66,12 +68,25 @@ struct Module {
   std::uint64_t end = 0;
 };
 
+/// A native stack, which the tools resolve from the modules' files.
 struct Stack {
   StackId id{};
   std::vector<std::uint64_t> returns;  ///< the innermost first
 };
 
-/// Who did something, and where in the program.
+/// A frame of Python's. It names the whole stack that leads to it, through its callers.
+struct CallFrame {
+  FrameId id{};
+  FrameId caller{};
+  TextId file{};
+  std::uint32_t line = 0;
+  TextId function{};
+  TextId source{};        ///< the text of the line, if it is the user's and could be read
+  bool is_users = false;  ///< whether the program's author wrote it, as opposed to a library or a compiler
+};
+
+/// Who did something, and where in the program. With a `frame`, the file, line and function are those of the innermost
+/// frame that is the user's own.
 struct Origin {
   OriginId id{};
   TextId label{};
@@ -82,16 +97,30 @@ struct Origin {
   TextId stream{};           ///< none for the host
   std::uint32_t thread = 0;  ///< the system's id, or 0 if it was not noted
   StackId stack{};
+  FrameId frame{};  ///< the innermost
+  Category category{};
+  TextId module{};  ///< the path of a model's module
+  TextId pool{};    ///< the framework's private pool, if any
 };
 
-/// One allocator's memory of one kind.
+/// One allocator's memory of one kind. No byte is in two heaps, so their figures add up.
 struct Heap {
+  enum class Role : std::uint8_t {
+    allocator,      ///< it reports its own events, or is the driver's
+    cache,          ///< a framework's own allocator, every block of which is seen
+    sampled_cache,  ///< the same, but its blocks only stand for changes in a total that is read now and then
+  };
+
   HeapId id{};
   TextId device{};
   MemoryKind kind{};
   std::uint64_t limit = 0;
   bool from_driver = false;   ///< whether its blocks are the driver's, each labelled with the library that took it
   bool held_at_exit = false;  ///< whether a block may be live at the end without being a leak
+  Role role{};
+  HeapId parent{};     ///< an earlier heap that a cache has its memory from, and that leaves that memory out
+  TextId framework{};  ///< whose cache it is: "PyTorch"
+  TextId library{};    ///< the library under which the parent's metrics count the cache
 };
 
 /// One series of the process's metrics, named as in Prometheus's text format: a histogram's have `_bucket`, `_sum` and
@@ -129,6 +158,23 @@ struct Freed {
 struct Settled {
   HeapId heap{};
   std::uint64_t address = 0;
+};
+
+/// A live block has turned out to have another origin, such as one with its category. It keeps its age.
+struct Reassigned {
+  HeapId heap{};
+  std::uint64_t address = 0;
+  OriginId origin{};
+};
+
+/// The contents of these mapped addresses have moved, and the addresses stay valid.
+struct Relocated {
+  enum class Residency : std::uint8_t { device, host, asleep };
+
+  HeapId heap{};
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  Residency to{};
 };
 
 struct Refused {
@@ -219,6 +265,9 @@ struct LocalityChecked {
   TextId verdict{};
   bool usable = false;
   std::uint64_t count = 1;
+  // Of pageable copies. Version 1 has neither.
+  std::uint64_t bytes = 0;
+  Time duration{};  ///< how long the calls kept their threads
 };
 
 /// Adds to the copies of a line that keeps pulling a buffer back from the other side.
@@ -259,10 +308,42 @@ constexpr const char* to_string(DeviceWork::Kind kind) noexcept {
   return kind == DeviceWork::Kind::copy ? "copy" : "memset";
 }
 
+// The course of the program.
+
+/// One repetition of its main loop is over.
+struct StepEnded {
+  std::uint64_t number = 0;  ///< from 1
+};
+
+/// Its own work is over. What is freed from here on is freed because it is exiting.
+struct ExitBegan {
+  Time ago{};  ///< 0, except in a snapshot
+};
+
+/// An object of the program's that keeps blocks of one owner alive. The texts have names, types and sizes, and none of
+/// the program's data.
+struct Holder {
+  OriginId origin{};  ///< of one of the blocks. They all have its label, file and line
+  std::uint64_t bytes = 0;
+  std::uint64_t blocks = 0;
+  std::string name;         ///< as the user would write it: "__main__.trainer.history"
+  std::string description;  ///< "a list of 40"
+  std::string chain;        ///< every reference from a name to one of the blocks, one on each line
+};
+
+/// The result of a search of the program's objects. It replaces the last one on the same kind of occasion.
+struct HoldersFound {
+  enum class Occasion : std::uint8_t { exit, oom, request };
+
+  Occasion occasion{};
+  std::vector<Holder> holders;  ///< the most bytes first
+};
+
 struct Event {
   using Body = std::variant<Process, Text, ScopeName, Module, Stack, Origin, Heap, Series, Mapped, Allocated, Freed,
                             Settled, Refused, HeapReset, Held, Dropped, BufferChanged, BufferAccessed, BufferReleased,
-                            Activity, LocalityChecked, Bounced, Reading, Ended, DeviceWork>;
+                            Activity, LocalityChecked, Bounced, Reading, Ended, DeviceWork, CallFrame, Reassigned,
+                            Relocated, StepEnded, ExitBegan, HoldersFound>;
 
   /// It never falls. Outside snapshots it rises with each event on memory, so that a time names one state of a heap.
   Time time{};

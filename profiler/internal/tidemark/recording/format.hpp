@@ -15,7 +15,7 @@
 // The bytes of a recording, which are also those of a live socket: a header, and then chunks that each decode alone.
 namespace tidemark::recording {
 
-inline constexpr std::uint32_t format_version = 1;
+inline constexpr std::uint32_t format_version = 2;
 inline constexpr std::size_t max_chunk_events = 16'384;
 /// Before compression and after. No single event may be larger either.
 inline constexpr std::size_t max_chunk_bytes = std::size_t{4} << 20;

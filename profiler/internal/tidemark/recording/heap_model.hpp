@@ -15,8 +15,8 @@
 
 namespace tidemark::recording {
 
-// What one model holds at most. Texts, scopes, stacks, origins, mappings, locality findings and bounces are each
-// limited by `max_entries`.
+// What one model holds at most. Texts, scopes, stacks, frames, origins, mappings, locality findings and bounces are
+// each limited by `max_entries`.
 inline constexpr std::size_t max_entries = std::size_t{1} << 20;
 inline constexpr std::size_t max_definition_bytes = std::size_t{256} << 20;
 inline constexpr std::size_t max_modules = 4096;
@@ -24,6 +24,8 @@ inline constexpr std::size_t max_heaps = 4096;
 inline constexpr std::size_t max_series = std::size_t{1} << 18;
 inline constexpr std::size_t max_blocks = std::size_t{1} << 24;
 inline constexpr std::size_t max_buffers = std::size_t{1} << 22;
+/// For the texts of one holder together, so that a whole search fits a chunk.
+inline constexpr std::size_t max_holder_bytes = 8192;
 /// For each heap. The bytes of all of them together fit a signed 64-bit number.
 inline constexpr std::uint64_t max_heap_bytes = std::uint64_t{1} << 50;
 
@@ -31,6 +33,9 @@ inline constexpr std::uint64_t max_heap_bytes = std::uint64_t{1} << 50;
 using Block = Held;
 
 struct HeapFigures {
+  /// Whether any live block has a category besides `other`.
+  bool has_categories() const noexcept { return by_category.front() != bytes.requested; }
+
   Heap heap;
   Ledger bytes;  ///< `reserved` is what is mapped, or what the blocks take if that is more
   std::uint64_t live_blocks = 0;
@@ -40,12 +45,16 @@ struct HeapFigures {
   std::uint64_t unmatched = 0;  ///< frees of no live block, and allocations at the address of one
   std::uint64_t peak_requested = 0;
   std::uint64_t peak_reserved = 0;
+  CategoryBytes by_category{};  ///< they add up to `bytes.requested`
+  // Mapped bytes whose contents are not on the device now.
+  std::uint64_t on_host = 0;
+  std::uint64_t asleep = 0;
 };
 
 /// Counts of the heaps that share one heap's device and kind of memory, itself included.
 struct SiblingHeaps {
   std::uint32_t all = 0;
-  std::uint32_t alike = 0;   ///< those that are the driver's if it is, and otherwise those that are not
+  std::uint32_t alike = 0;   ///< those that are the driver's, or one framework's, or neither, as it is
   std::uint32_t number = 0;  ///< its own among those alike, from 1
 };
 
@@ -73,7 +82,8 @@ struct OomEvent {
 /// the tools to show any moment. Its const functions may run at once.
 class TIDEMARK_API HeapModel {
  public:
-  /// The live block that an event has ended, by freeing it or by taking its address. With none, `bytes` is 0.
+  /// The live block that an event has ended, by freeing it, by taking its address or by reassigning it.
+  /// With none, `bytes` is 0.
   struct Released {
     OriginId origin{};
     std::uint64_t bytes = 0;
@@ -98,11 +108,16 @@ class TIDEMARK_API HeapModel {
   bool ended() const noexcept;
   std::uint64_t dropped() const noexcept;
   const Process& process() const noexcept;
+  /// How many steps have ended. 0 for a program in which none was found.
+  std::uint64_t steps() const noexcept;
+  /// Nothing unless the program has said that it is exiting.
+  std::optional<Time> exit_began() const noexcept;
 
   // For an id that is 0 or not yet defined, these give an empty one.
   std::string_view text(TextId id) const noexcept;
   const ScopeName& scope(ScopeId id) const noexcept;
   const Stack& stack(StackId id) const noexcept;
+  const CallFrame& frame(FrameId id) const noexcept;
   const Origin& origin(OriginId id) const noexcept;
   /// In order of address.
   std::span<const Module> modules() const noexcept;
@@ -125,6 +140,8 @@ class TIDEMARK_API HeapModel {
   std::vector<Bounced> bounces() const;
   /// The first and the latest few, in order of time.
   std::span<const OomEvent> oom_events() const noexcept;
+  /// From the latest search on that kind of occasion, the most bytes first.
+  std::span<const Holder> holders(HoldersFound::Occasion occasion) const noexcept;
 
   /// In order of id.
   std::span<const Series> series() const noexcept;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "tidemark/recording/heap_model.hpp"
 
@@ -15,9 +17,15 @@ struct Site {
   std::string file;    ///< empty if it is not known
   std::uint32_t line = 0;
   std::string function;
+  std::string source;  ///< the text of the line, if the recording has it
 
   auto operator<=>(const Site&) const = default;
 };
+
+/// The frames of an origin's Python stack, the innermost first. A stack that is deeper than `max_python_frames` loses
+/// its outermost ones.
+inline constexpr std::size_t max_python_frames = 512;
+std::vector<const CallFrame*> python_stack(const HeapModel& model, OriginId origin);
 
 Site site_of(const HeapModel& model, OriginId origin);
 /// "train.cpp:42", without the folders; "unknown line" if there is no file.

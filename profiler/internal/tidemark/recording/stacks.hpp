@@ -14,6 +14,8 @@ struct Frame {
   std::string function;  ///< "libfoo.so+0x1a2b" if the module is missing, has changed or has no symbol there
   std::string file;      ///< empty without debug information
   std::uint32_t line = 0;
+  std::string source;     ///< the text of the line, if the recording has it
+  bool is_users = false;  ///< whether it is known to be the program's own code
 };
 
 /// Turns a stream's addresses into names, from the modules' files on this machine, and remembers them. Thread-safe.
@@ -26,6 +28,8 @@ class StackResolver {
 
   /// The innermost first, from the program's call of Tidemark on.
   std::vector<Frame> resolve(const HeapModel& model, StackId stack);
+  /// An origin's whole stack, the innermost first: its native frames, if any, and then its Python ones.
+  std::vector<Frame> resolve(const HeapModel& model, OriginId origin);
 
  private:
   struct State;

@@ -1,0 +1,1 @@
+target_sources(tidemark_frameworks PRIVATE exit.cpp)

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "tidemark/api.hpp"
+#include "tidemark/category.hpp"
+#include "tidemark/events.hpp"
+
+// What lies behind a Provenance: an interpreter's stack, and what a framework says the memory is for.
+//
+// Both tables belong to the process and only grow, so a handle is valid for ever and costs a block four bytes. All
+// functions are thread-safe, and may be called under an allocator's lock.
+namespace tidemark::events {
+
+/// A stack, named by its innermost frame in a tree whose nodes point to their callers. 0 is the empty stack.
+enum class FramePath : std::uint32_t {};
+
+struct FrameInfo {
+  std::string_view file;
+  std::string_view function;
+  std::uint32_t line = 0;
+  bool is_users = false;  ///< whether the program's author wrote it, as opposed to a library or a compiler
+};
+
+struct FrameNode {
+  FrameInfo info;  ///< its texts last as long as the process
+  FramePath caller{};
+  FramePath users{};  ///< the innermost frame of the user's own, which may be this one; 0 if there is none
+};
+
+inline constexpr std::size_t max_frame_paths = std::size_t{1} << 18;
+
+/// The stack of `caller` with one more frame. It takes a lock and compares texts, so cache the result. Once the tree is
+/// full, a diagnostic says so and new stacks keep only their innermost frames.
+TIDEMARK_API FramePath extend_frames(FramePath caller, const FrameInfo& frame);
+/// Takes no lock.
+TIDEMARK_API const FrameNode& frame_node(FramePath path) noexcept;
+
+/// Says that a line of generated code was compiled from the frames in `source`, the outermost first. A stack that is
+/// extended with that line afterwards gets those frames too, as its callees.
+TIDEMARK_API void map_generated_line(std::string_view file, std::uint32_t line, std::span<const FrameInfo> source);
+
+struct Attribution {
+  FramePath frames{};
+  Category category{};
+  Label module;  ///< the path of a model's module, as in "Llama.layers.3.mlp"
+  Label pool;    ///< the framework's private pool that the block is in, if any
+
+  bool operator==(const Attribution&) const = default;
+};
+
+inline constexpr std::size_t max_provenances = std::size_t{1} << 18;
+
+/// Takes a lock only if the attribution is new. Once the table is full, a diagnostic says so and a new attribution
+/// loses its module, or failing that everything.
+TIDEMARK_API Provenance intern(const Attribution& attribution) noexcept;
+/// Takes no lock.
+TIDEMARK_API const Attribution& attribution_of(Provenance provenance) noexcept;
+
+/// Replaces what `current_provenance` calls. The provider runs on the program's threads under allocators' locks, so it
+/// must not wait for an interpreter's lock. It must stay loaded until the process exits.
+TIDEMARK_API void set_provenance_provider(ProvenanceProvider provider) noexcept;
+
+}  // namespace tidemark::events

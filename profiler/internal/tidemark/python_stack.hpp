@@ -1,0 +1,26 @@
+#pragma once
+
+#include "tidemark/api.hpp"
+#include "tidemark/events/provenance.hpp"
+
+// Reads the calling thread's Python stack without the interpreter's lock.
+namespace tidemark::python {
+
+/// If the process has a supported CPython, `current_provenance` gives its stacks from now on, unless another provider
+/// has been set. It takes no lock of the interpreter's, and a second call does nothing.
+TIDEMARK_API void start() noexcept;
+
+struct Position {
+  events::FramePath frames{};
+  /// The first argument of the innermost running call of the method that `note_receivers_of` named, or null. It is a
+  /// PyObject that stays alive while the calling thread is in that call.
+  const void* receiver = nullptr;
+};
+
+/// Empty before `start`, on a thread that runs no Python, and once the interpreter is being finalised.
+TIDEMARK_API Position current_position() noexcept;
+
+/// Names the method, by its code object, whose `self` a Position carries. The caller keeps that object alive.
+TIDEMARK_API void note_receivers_of(const void* code) noexcept;
+
+}  // namespace tidemark::python

@@ -1,0 +1,40 @@
+"""Sees inside the frameworks of a program that knows nothing of Tidemark.
+
+Under `tidemark run`, the start-up hook calls `start` once each framework has been imported. Nothing here may change
+what the program does, so a part that fails says so and is left out.
+"""
+
+import atexit
+import functools
+import importlib
+import sys
+
+from tidemark._watch._native import native
+
+#: For each framework, the modules of this package whose `start` is called, in order.
+_PARTS: dict[str, tuple[str, ...]] = {
+    "torch": (),
+    "cupy": (),
+    "jax": (),
+    "numba": (),
+}
+
+
+def start(framework: str) -> None:
+    _watch_the_exit()
+    for part in _PARTS[framework]:
+        start_part(part)
+
+
+@functools.cache
+def start_part(name: str) -> None:
+    """Starts one module of this package, once."""
+    try:
+        importlib.import_module(f"{__name__}.{name}").start()
+    except Exception as error:
+        print(f"tidemark: {name.replace('_', ' ')} is not watched: {error}", file=sys.stderr)
+
+
+@functools.cache
+def _watch_the_exit() -> None:
+    atexit.register(native.tidemark_watch_exit_began)
