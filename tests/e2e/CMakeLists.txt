@@ -1,6 +1,7 @@
 add_subdirectory(compatibility)
 add_subdirectory(consumers)
 add_subdirectory(demo)
+add_subdirectory(diagnosis)
 add_subdirectory(failures)
 add_subdirectory(fleet)
 add_subdirectory(soak)

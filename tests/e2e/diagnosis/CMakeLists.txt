@@ -1,0 +1,5 @@
+tidemark_python_tests()
+file(GLOB programs CONFIGURE_DEPENDS programs/*.py programs/*.cu)
+tidemark_place_files(libexec/tidemark/pytest/diagnosis/programs ${programs} COMPONENT checks)
+file(GLOB recordings CONFIGURE_DEPENDS recordings/*.tidemark)
+tidemark_place_files(libexec/tidemark/pytest/diagnosis/recordings ${recordings} COMPONENT checks)
