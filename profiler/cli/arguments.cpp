@@ -119,7 +119,7 @@ ExitStatus run_main(Words words) {
   add_text(app, "--metrics", "ADDRESS", arguments.metrics, "Serve every process's metrics on PORT or HOST:PORT");
   app.add_flag("--kernels", arguments.kernels, "Time kernels, copies and memsets on the device");
   app.add_flag("--stacks", arguments.stacks, "Note each allocation's native stack");
-  app.add_flag("--allocator", arguments.allocator, "Have PyTorch use Tidemark's allocator, which shows each tensor");
+  app.add_flag("--allocator", arguments.allocator, "Have PyTorch and CuPy use Tidemark's allocator");
   app.footer("The exit status is the command's; 126 or 127 if it cannot be started, and 2 for bad options.");
 
   const Words own = words.first(count_own_words(app, words));

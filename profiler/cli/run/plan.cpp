@@ -16,6 +16,7 @@
 namespace tidemark::launcher {
 namespace {
 
+constexpr const char* allocator_variable = "TIDEMARK_ALLOCATOR";
 constexpr const char* metrics_variable = "TIDEMARK_METRICS";
 constexpr const char* record_variable = "TIDEMARK_RECORD";
 constexpr const char* limit_variable = "TIDEMARK_RECORD_LIMIT";
@@ -73,7 +74,8 @@ Plan::Plan(const command::RunArguments& arguments) {
 
   const std::filesystem::path prefix = std::filesystem::canonical("/proc/self/exe").parent_path().parent_path();
   inject(prefix / "lib/libtidemark_inject.so");
-  if (arguments.allocator) use_allocator(prefix / "share/tidemark/python/startup");
+  hook_python(prefix / "share/tidemark/python/startup",
+              arguments.allocator || from_environment(allocator_variable, parse_switch).value_or(false));
 }
 
 void Plan::choose_recording(const command::RunArguments& arguments) {
@@ -105,8 +107,10 @@ void Plan::inject(const std::filesystem::path& library) {
   }
 }
 
-void Plan::use_allocator(const std::filesystem::path& startup) {
+void Plan::hook_python(const std::filesystem::path& startup, bool with_allocator) {
+  if (with_allocator) variables_[allocator_variable] = "on";
   if (!std::filesystem::exists(startup / "sitecustomize.py")) {
+    if (!with_allocator) return;
     throw InvalidInput{"--allocator needs Tidemark's Python package, which is not in " + quote(startup.native())};
   }
   const std::optional<std::string> rest = environment_text("PYTHONPATH");

@@ -28,7 +28,7 @@ class Plan {
  private:
   void choose_recording(const command::RunArguments& arguments);
   void inject(const std::filesystem::path& library);
-  void use_allocator(const std::filesystem::path& startup);
+  void hook_python(const std::filesystem::path& startup, bool with_allocator);
 
   std::map<std::string, std::string> variables_;  ///< those that it sets
 };

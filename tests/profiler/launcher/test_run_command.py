@@ -232,7 +232,9 @@ def test_the_allocators_hook_goes_in_front_of_pythons_path(shell, prefix):
     assert variables_under(shell, "--allocator", PYTHONPATH="/mine")[0]["PYTHONPATH"] == f"{hook}:/mine"
     # An empty entry would stand for the working folder.
     assert variables_under(shell, "--allocator", PYTHONPATH="")[0]["PYTHONPATH"] == str(hook)
-    assert variables_under(shell, PYTHONPATH="/mine")[0]["PYTHONPATH"] == "/mine"
+    assert variables_under(shell, "--allocator")[0]["TIDEMARK_ALLOCATOR"] == "on"
+    plain = variables_under(shell, PYTHONPATH="/mine")[0]
+    assert (plain["PYTHONPATH"], plain.get("TIDEMARK_ALLOCATOR")) == (f"{hook}:/mine", None)
 
 
 def test_another_tools_injection_is_left_alone(shell, prefix):

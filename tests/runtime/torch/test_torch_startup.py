@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -32,9 +33,10 @@ def python(startup, tmp_path):
     """Runs source code behind the hook, with a folder of the user's after it."""
     write(tmp_path / "torch/__init__.py", STAND_IN.format(cuda=None, backend="native", started=False))
 
-    def run(source, hooks=(startup,)):
-        variables = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, [*hooks, tmp_path]))}
-        command = [sys.executable, "-B", "-c", textwrap.dedent(source)]
+    def run(source, hooks=(startup,), allocator="on", interpreter=sys.executable):
+        path = os.pathsep.join(map(str, [*hooks, tmp_path]))
+        variables = os.environ | {"PYTHONPATH": path, "TIDEMARK_ALLOCATOR": allocator}
+        command = [interpreter, "-B", "-c", textwrap.dedent(source)]
         result = subprocess.run(command, env=variables, cwd="/", capture_output=True, text=True, timeout=60)
         assert result.returncode == 0, result.stderr
         return result
@@ -44,7 +46,8 @@ def python(startup, tmp_path):
 
 def test_a_process_that_does_not_import_pytorch_loads_nothing_more(python, tmp_path):
     write(tmp_path / "sitecustomize.py", "")
-    show = "import importlib.util, sys; importlib.util.find_spec('torch'); print(sorted(sys.modules), sys.path)"
+    show = "import importlib.util, sys; importlib.util.find_spec('torch'); "
+    show += "print(sorted(set(sys.modules) - {'_tidemark_hook'}), sys.path)"
     hooked = python(show)
     assert (hooked.stdout, hooked.stderr) == (python(show, hooks=()).stdout, "")
 
@@ -64,7 +67,7 @@ def test_a_failure_is_reported_and_the_program_goes_on(python, tmp_path, state, 
     result = python("import torch, tidemark; print(torch.__version__, tidemark.torch.is_installed())")
     assert result.stdout == "9.9 False\n"
     assert result.stderr.startswith(KEPT + reason)
-    assert result.stderr.count("\n") == 1
+    assert result.stderr.count(KEPT) == 1
 
 
 def test_it_fires_after_a_look_that_did_not_import_and_leaves_pytorch_its_loader(python):
@@ -130,8 +133,67 @@ def test_a_wheels_hook_uses_that_wheels_package_even_in_front_of_another_hook(py
     write(package / "__init__.py", "")
     write(package / "torch.py", "def install(): print('from the wheel')")
     in_wheel = shutil.copytree(startup, package / "_prefix/share/tidemark/python/startup")
-    result = python("import torch", hooks=(startup, in_wheel))
+    result = python("import torch", hooks=(in_wheel, startup))
     assert (set(result.stdout.splitlines()), result.stderr) == ({"from the wheel"}, "")
+
+
+@pytest.fixture
+def announcing_hook(startup, tmp_path):
+    """The hook, beside a package that only says what is asked of it."""
+    package = tmp_path / "python/tidemark"
+    write(package / "__init__.py", "")
+    write(package / "_watch.py", "def start(name): print('watch', name)")
+    write(package / "torch.py", "def install(): print('install torch')")
+    write(package / "cupy.py", "import cupy\ndef install(): print('install cupy')")
+    write(tmp_path / "torch/__init__.py", STAND_IN.format(cuda="13.0", backend="native", started=False))
+    for framework in ("cupy", "jax", "numba"):
+        write(tmp_path / framework / "__init__.py", "")
+    return [shutil.copytree(startup, tmp_path / "python/startup")]
+
+
+def test_each_framework_is_watched_once_and_keeps_its_allocator(python, announcing_hook):
+    source = "import torch, cupy, jax, numba, importlib; importlib.reload(torch)"
+    result = python(source, announcing_hook, allocator="")
+    assert (result.stdout, result.stderr) == ("watch torch\nwatch cupy\nwatch jax\nwatch numba\n", "")
+
+
+@pytest.mark.parametrize("module", ["torch", "cupy", "tidemark.cupy"])
+def test_the_allocator_is_installed_before_the_watching_starts(python, announcing_hook, module):
+    name = module.rpartition(".")[2]
+    result = python(f"import {module}", announcing_hook)
+    assert (result.stdout, result.stderr) == (f"install {name}\nwatch {name}\n", "")
+
+
+def test_a_pytorch_without_cuda_and_a_script_with_a_frameworks_name_are_left_alone(python, tmp_path):
+    write(tmp_path / "jax.py", "")
+    result = python("import sys, torch, jax; print('tidemark' in sys.modules)", allocator="")
+    assert (result.stdout, result.stderr) == ("False\n", "")
+
+
+def test_watching_starts_no_thread(python, tmp_path):
+    write(tmp_path / "numba/__init__.py", "")
+    result = python(
+        "import os, sys, numba; print('tidemark._watch' in sys.modules, len(os.listdir('/proc/self/task')))"
+    )
+    assert (result.stdout, result.stderr) == ("True 1\n", "")
+
+
+def test_old_pythons_notice_nothing(python, tmp_path):
+    interpreters = [
+        *Path.home().glob(".pyenv/versions/2.7.*/bin/python"),
+        *Path.home().glob(".pyenv/versions/3.[0-9].*/bin/python"),
+        *filter(None, map(shutil.which, ["/usr/bin/python2.7", "/usr/bin/python3.8", "/usr/bin/python3.9"])),
+    ]
+    if not interpreters:
+        pytest.skip("there is no Python older than 3.10")
+    write(tmp_path / "numba/__init__.py", "")
+    for theirs in (False, True):
+        if theirs:
+            write(tmp_path / "sitecustomize.py", "mark = 1")
+        for interpreter in interpreters:
+            source = "import numba, sitecustomize; print(hasattr(sitecustomize, 'mark'))"
+            result = python(source, allocator="", interpreter=interpreter)
+            assert (result.stdout, result.stderr) == (f"{theirs}\n", ""), interpreter
 
 
 @pytest.mark.parametrize(("limit", "fraction"), [("", 1.0), ("25%", 0.25), ("4GiB", 0.5), ("1TiB", 1.0)])

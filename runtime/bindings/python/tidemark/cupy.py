@@ -13,7 +13,7 @@ from typing import Any
 
 import cupy  # type: ignore[import-not-found]
 
-from tidemark import _errors
+from tidemark import _errors, _watch
 from tidemark._errors import InvalidInputError
 from tidemark._library import c_unsigned, library, made_by
 from tidemark._runtime import Runtime, Stream, allocate_raw
@@ -48,6 +48,7 @@ def install() -> None:
     """From now on, arrays get their memory from `tidemark.runtime` of their GPU. Earlier ones stay valid."""
     _hear_of_captures()
     cupy.cuda.set_allocator(_allocate)
+    _watch.start("cupy")
 
 
 def use_on(array: cupy.ndarray, stream: cupy.cuda.Stream) -> None:
