@@ -39,6 +39,7 @@ set_property(SOURCE src/base/version.cpp PROPERTY COMPILE_DEFINITIONS TIDEMARK_V
 add_subdirectory(src/format)
 add_subdirectory(src/model)
 add_subdirectory(src/recorder)
+add_subdirectory(src/python)
 if(TIDEMARK_CUDA)
   add_subdirectory(src/cupti)
 endif()

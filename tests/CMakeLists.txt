@@ -57,8 +57,8 @@ function(tidemark_python_tests)
   set_tests_properties(pytest.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in [^\n]*\n$")
 endfunction()
 set(pytest_results "${PROJECT_BINARY_DIR}/Testing/pytest")
-tidemark_place_files(libexec/tidemark/pytest support/conftest.py support/pytest.ini support/requirements.py
-  COMPONENT checks)
+tidemark_place_files(libexec/tidemark/pytest support/conftest.py support/interpreters.py support/pytest.ini
+  support/requirements.py COMPONENT checks)
 install(PROGRAMS ../cmake/run-tests.sh DESTINATION libexec/tidemark RENAME run-tests COMPONENT checks EXCLUDE_FROM_ALL)
 
 add_subdirectory(support/skips)

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from interpreters import VERSIONS, find_interpreter
 from requirements import require_gpu, require_package
 
 # A line of the summary that pytest.ini asks for. A skip by a mark on a whole file has no line number.
@@ -21,6 +22,12 @@ def pytest_runtest_setup(item):
 def prefix():
     """The folder that holds bin/, lib/ and share/."""
     return Path(__file__).resolve().parents[3]
+
+
+@pytest.fixture(scope="session", params=VERSIONS)
+def every_python(request):
+    """The path of each supported CPython in turn. It has no packages: put share/tidemark/python on its PYTHONPATH."""
+    return find_interpreter(request.param)
 
 
 @pytest.fixture

@@ -23,6 +23,12 @@ std::size_t hash_of(auto... values) noexcept {
   return hash;
 }
 
+/// Every bit of the result depends on every bit of both words, so it can stand for them. It costs one multiplication.
+inline std::uint64_t strong_hash_of(std::uint64_t first, std::uint64_t second) noexcept {
+  const __uint128_t product = __uint128_t{first ^ 0x9e3779b97f4a7c15} * (second ^ 0xd6e8feb86659fd93);
+  return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64U);
+}
+
 struct WordHash {
   std::size_t operator()(auto value) const noexcept { return hash_of(value); }
 };

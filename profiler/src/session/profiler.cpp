@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "tidemark/environment.hpp"
+#include "tidemark/python_stack.hpp"
 
 #include "base/locks.hpp"
 #include "calls/call.hpp"
@@ -65,6 +66,7 @@ Profiler::Profiler(const ProfilerOptions& options) : state_{std::make_unique<Sta
   auto request = std::make_unique<kernels::Request>(options.kernels);
   server.reset(options.metrics ? join_server(*options.metrics)
                                : from_environment("TIDEMARK_METRICS", join_server).value_or(nullptr));
+  python::start();
   recording_session = std::make_unique<events::RecordingSession>(options);
 
   // Last, so that a constructor that throws has changed nothing.

@@ -24,7 +24,7 @@ def test_peers(attempt):
 
 @pytest.fixture
 def run(tmp_path):
-    for name in ("conftest.py", "pytest.ini", "requirements.py"):
+    for name in ("conftest.py", "interpreters.py", "pytest.ini", "requirements.py"):
         shutil.copy(Path(__file__).parents[1] / name, tmp_path)
 
     def lines_printed(source, **variables):
