@@ -1,10 +1,14 @@
 # The translation from the driver's calls to events. It is apart from the callbacks so that tests can drive it.
 add_library(tidemark_tracker STATIC
+  tracker/call_origin.cpp
   tracker/driver_heap.cpp
   tracker/memory_refs.cpp
   tracker/driver_tracker.cpp
+  tracker/driver_tracker_copies.cpp
   tracker/driver_tracker_pools.cpp
   tracker/driver_tracker_reports.cpp
+  tracker/loop_detector.cpp
+  tracker/pageable_copies.cpp
   tracker/pool.cpp
   tracker/copy_counters.cpp)
 target_include_directories(tidemark_tracker PUBLIC .. ../src)
@@ -16,12 +20,14 @@ endif()
 
 target_sources(tidemark_tracker PRIVATE
   driver/array_bytes.cpp
-  driver/calling_library.cpp
   driver/decode_copies.cpp
   driver/decode_memory.cpp
   driver/gpu_gauges.cpp
   driver/host_memory.cpp
-  driver/own_usage.cpp)
+  driver/native_caller.cpp
+  driver/own_usage.cpp
+  driver/static_runtime.cpp
+  driver/unwind_cache.cpp)
 target_include_directories(tidemark_tracker SYSTEM PUBLIC "${TIDEMARK_CUPTI_HEADERS}" ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(tidemark_tracker PRIVATE ${CMAKE_DL_LIBS})
 

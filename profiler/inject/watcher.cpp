@@ -5,6 +5,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstdlib>
 #include <exception>
 #include <optional>
@@ -17,10 +18,10 @@
 #include "tidemark/open_captures.hpp"
 
 #include "inject/capture_watcher.hpp"
-#include "inject/driver/calling_library.hpp"
 #include "inject/driver/decode.hpp"
 #include "inject/driver/gpu_gauges.hpp"
 #include "inject/driver/host_memory.hpp"
+#include "inject/driver/native_caller.hpp"
 #include "inject/slot.hpp"
 #include "inject/tracker/driver_tracker.hpp"
 
@@ -30,6 +31,7 @@ namespace {
 struct TrackedApi {
   const Api* api;
   Call call;
+  bool is_copy;
 };
 
 struct Watcher {
@@ -65,6 +67,7 @@ struct OpenCall {
   unsigned depth = 0;  ///< what the driver calls within a call is a part of that one
   Slot<Caller> caller;
   Slot<CallScope> scope;
+  std::chrono::steady_clock::time_point copy_began;
 };
 constinit thread_local OpenCall open_call;
 
@@ -90,22 +93,25 @@ void guarded(const auto& work) noexcept {
 void begin_call(const TrackedApi& tracked, const CUpti_CallbackData& data) {
   const Caller& caller = open_call.caller.fill(Caller{.context = number(data.context),
                                                       .device = watcher->device_of(data.context),
-                                                      .library = calling_library,
+                                                      .native = native_caller,
                                                       .is_host_memory = is_host_memory,
+                                                      .fingerprint = fingerprint,
                                                       .self_reported = events::SelfReported::is_open(),
                                                       .ticket = watcher->tracker.ticket()});
   if (tracked.api->id == CUPTI_DRIVER_TRACE_CBID_cuMemPoolDestroy) {
     watcher->tracker.record(tracked.api->decode(data.functionParams, {}), caller);
   }
   if (!caller.self_reported) open_call.scope.fill(tracked.call);
+  if (tracked.is_copy) open_call.copy_began = std::chrono::steady_clock::now();
 }
 
 void end_call(const TrackedApi& tracked, const CUpti_CallbackData& data) {
   const CUresult status = *static_cast<const CUresult*>(data.functionReturnValue);
   if (CallScope* scope = open_call.scope.get(); scope != nullptr && status != CUDA_SUCCESS) scope->fail();
   open_call.scope.clear();
-  const Caller caller = *open_call.caller.get();
+  Caller caller = *open_call.caller.get();
   open_call.caller.clear();
+  if (tracked.is_copy) caller.duration = std::chrono::steady_clock::now() - open_call.copy_began;
 
   const Api& api = *tracked.api;
   const Outcome outcome{.succeeded = status == CUDA_SUCCESS, .device = caller.device};
@@ -160,7 +166,7 @@ void watch_driver(cupti::Client& client) {
   std::vector<CUpti_CallbackId> calls = capture_calls();
   for (const std::span<const Api> apis : {memory_apis(), copy_apis()}) {
     for (const Api& api : apis) {
-      watcher->tracked.at(api.id).emplace(&api, Call{api.name(), CallKind::driver});
+      watcher->tracked.at(api.id).emplace(&api, Call{api.name(), CallKind::driver}, apis.data() == copy_apis().data());
       calls.push_back(api.id);
     }
   }

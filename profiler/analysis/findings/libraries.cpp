@@ -17,6 +17,12 @@ void correct_from_blocks(std::vector<LibraryFigures>& rows, const HeapModel& mod
     sum.reserved += held.block.bytes + held.block.padding;
     ++sum.allocations;
   });
+  // What a library has taken for a framework's cache is in that cache's heap instead.
+  for (const HeapFigures& other : model.heaps()) {
+    const Heap& cache = other.heap;
+    if (cache.library == TextId{} || cache.device != heap.heap.device || cache.kind != heap.heap.kind) continue;
+    live[model.text(cache.library)].reserved += other.bytes.reserved;
+  }
 
   for (LibraryFigures& row : rows) {
     if (row.device != device || row.kind != kind) continue;

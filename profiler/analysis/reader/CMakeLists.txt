@@ -9,6 +9,7 @@ target_sources(tidemark_reading PRIVATE
   label_shares.cpp
   memory_cost.cpp
   module_file.cpp
+  own_code.cpp
   player.cpp
   reading_tracks.cpp
   running.cpp

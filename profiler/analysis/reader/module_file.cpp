@@ -68,4 +68,24 @@ std::optional<ModuleFile> inspect_module(const std::string& path) {
   return found;
 }
 
+std::vector<std::uint64_t> function_starts(const std::string& path) {
+  std::ifstream file{path, std::ios::binary};
+  Elf64_Ehdr header{};
+  std::vector<std::uint64_t> starts;
+  if (!read_into(file, 0, header)) return starts;
+  Elf64_Shdr table{};
+  for (std::uint64_t index = 0;
+       index < header.e_shnum && read_into(file, header.e_shoff + (index * sizeof table), table); ++index) {
+    if (table.sh_type != SHT_SYMTAB && table.sh_type != SHT_DYNSYM) continue;
+    file.seekg(static_cast<std::streamoff>(table.sh_offset));
+    Elf64_Sym symbol{};
+    for (std::uint64_t left = table.sh_size / sizeof symbol;
+         left > 0 && file.read(reinterpret_cast<char*>(&symbol), sizeof symbol); --left) {
+      if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC) starts.push_back(symbol.st_value);
+    }
+  }
+  std::ranges::sort(starts);
+  return starts;
+}
+
 }  // namespace tidemark::recording

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace tidemark::recording {
 
@@ -15,5 +17,9 @@ struct ModuleFile {
 /// Nothing unless the path is absolute and leads to a regular 64-bit ELF file. It may come from anybody's recording, so
 /// nothing else is even opened.
 std::optional<ModuleFile> inspect_module(const std::string& path);
+
+/// The addresses at which the functions in the symbol tables begin, in order. `inspect_module` must have accepted the
+/// path.
+std::vector<std::uint64_t> function_starts(const std::string& path);
 
 }  // namespace tidemark::recording

@@ -1,10 +1,14 @@
 #include "tidemark/recording/site.hpp"
 
+#include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+
+#include "tidemark/recording/stacks.hpp"
 
 namespace tidemark::recording {
 namespace {
@@ -39,6 +43,19 @@ std::string_view source_of(const HeapModel& model, const Origin& origin) {
   return {};
 }
 
+/// An origin that has no line of its own has that of its native stack.
+Frame place_of(const HeapModel& model, const Origin& origin) {
+  if (origin.file == TextId{} && origin.stack != StackId{}) {
+    // Never destroyed, as a tool's other threads may still be at work while it exits.
+    static auto& resolver = *new StackResolver;
+    if (const std::optional<Frame> own = resolver.own_frame(model, origin.stack)) {
+      return {start_of(own->function), end_of(own->file), own->line, own->source};
+    }
+  }
+  return {start_of(model.text(origin.function)), end_of(model.text(origin.file)), origin.line,
+          start_of(source_of(model, origin))};
+}
+
 }  // namespace
 
 std::vector<const CallFrame*> python_stack(const HeapModel& model, OriginId origin) {
@@ -51,16 +68,17 @@ std::vector<const CallFrame*> python_stack(const HeapModel& model, OriginId orig
 
 Site site_of(const HeapModel& model, OriginId origin) {
   const Origin& ids = model.origin(origin);
+  Frame place = place_of(model, ids);
   return {.label = start_of(model.text(ids.label)),
           .scopes = end_of(scope_path(model, ids.scope)),
-          .file = end_of(model.text(ids.file)),
-          .line = ids.line,
-          .function = start_of(model.text(ids.function)),
-          .source = start_of(source_of(model, ids))};
+          .file = std::move(place.file),
+          .line = place.line,
+          .function = std::move(place.function),
+          .source = std::move(place.source)};
 }
 
 std::string short_place(const Site& site) {
-  if (site.file.empty()) return "unknown line";
+  if (site.file.empty()) return site.function.empty() ? "unknown line" : site.function;
   const std::size_t slash = site.file.rfind('/');
   return fmt::format("{}:{}", slash == std::string::npos ? site.file : site.file.substr(slash + 1), site.line);
 }

@@ -1,20 +1,26 @@
 #include "tidemark/recording/stacks.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <iterator>
 #include <map>
 #include <mutex>
 #include <optional>
 #include <span>
 #include <string_view>
+#include <system_error>
+#include <tuple>
 #include <utility>
 
 #include <cpptrace/basic.hpp>
+#include <cpptrace/utils.hpp>
 #include <fmt/format.h>
 
 #include "tidemark/recording/site.hpp"
 
 #include "analysis/reader/module_file.hpp"
+#include "analysis/reader/own_code.hpp"
+#include "recorder/source_lines.hpp"
 
 namespace tidemark::recording {
 namespace {
@@ -36,19 +42,16 @@ std::string name_by_offset(const Module& module, std::uint64_t address) {
   return fmt::format("{}+{:#x}", file_name_of(module), address - module.bias);
 }
 
-/// Without the innermost frames that lie in Tidemark's libraries.
-std::span<const std::uint64_t> from_the_program(const HeapModel& model, std::span<const std::uint64_t> returns) {
-  const auto is_ours = [&](std::uint64_t address) {
+/// Without the innermost frames that lie between the caller and the recorder.
+std::span<const std::uint64_t> without_plumbing(const HeapModel& model, std::span<const std::uint64_t> returns) {
+  const auto is_between = [&](std::uint64_t address) {
     const Module* const module = module_with(model, address);
-    return module != nullptr && file_name_of(*module).starts_with("libtidemark_");
+    return module != nullptr && is_plumbing(module->path);
   };
   // A sanitizer puts a frame of its own inside them.
-  const bool intercepted = returns.size() > 1 && is_ours(returns[1]);
-  return {std::find_if_not(returns.begin() + (intercepted ? 1 : 0), returns.end(), is_ours), returns.end()};
+  const bool intercepted = returns.size() > 1 && is_between(returns[1]);
+  return {std::find_if_not(returns.begin() + (intercepted ? 1 : 0), returns.end(), is_between), returns.end()};
 }
-
-/// Templates and inline functions are compiled into the program.
-bool in_our_headers(const Frame& frame) { return frame.file.find("include/tidemark/") != std::string::npos; }
 
 /// A file that has been built again would give wrong lines. With no build id to go by, its date has to do.
 bool is_unchanged(const ModuleFile& file, const Module& module, const HeapModel& model) {
@@ -59,59 +62,107 @@ bool is_unchanged(const ModuleFile& file, const Module& module, const HeapModel&
   return file.build_id.empty() && file.modified_at <= loaded_by;
 }
 
-/// One frame, after any that were inlined into it.
-std::vector<Frame> look_up(const Module& module, std::uint64_t address) {
-  // The call lies just before where it returns to, which may be on another line.
-  const cpptrace::object_trace trace{{{address - 1, address - 1 - module.bias, module.path}}};
-  std::vector<Frame> frames;
-  for (const cpptrace::stacktrace_frame& found : trace.resolve()) {
-    const std::uint32_t line = found.line.value_or(0);
-    frames.push_back({.function = found.symbol.empty() ? name_by_offset(module, address) : found.symbol,
-                      .file = line != 0 ? found.filename : "",
-                      .line = line});
-  }
-  return frames;
+/// A source file that has been edited since the build would give the wrong line's text.
+bool is_older(const std::string& source, const std::string& module) {
+  std::error_code error;
+  return source.starts_with('/') &&
+         std::filesystem::last_write_time(source, error) <= std::filesystem::last_write_time(module, error);
 }
+
+/// Resolves addresses in one build of one module, and remembers them.
+class ModuleFrames {
+ public:
+  explicit ModuleFrames(const Module& module)
+      : file_{inspect_module(module.path)}, is_third_party_{is_third_party_module(module.path)} {}
+
+  bool is_third_party() const { return is_third_party_; }
+
+  /// One frame, after any that were inlined into it.
+  const std::vector<Frame>& at(const HeapModel& model, const Module& module, std::uint64_t address) {
+    std::vector<Frame>& frames = frames_[address - module.bias];
+    if (frames.empty() && file_ && is_unchanged(*file_, module, model)) frames = look_up(module, address);
+    if (frames.empty()) frames = {{.function = name_by_offset(module, address), .is_users = !is_third_party_}};
+    return frames;
+  }
+
+ private:
+  std::vector<Frame> look_up(const Module& module, std::uint64_t address) {
+    // The call lies just before where it returns to, which may be on another line.
+    const cpptrace::object_trace trace{{{address - 1, address - 1 - module.bias, module.path}}};
+    std::vector<Frame> frames;
+    for (const cpptrace::stacktrace_frame& found : trace.resolve()) {
+      const std::uint32_t line = found.line.value_or(0);
+      Frame& frame = frames.emplace_back(Frame{found.symbol, line != 0 ? found.filename : "", line});
+      frame.is_users = !is_third_party_ && !is_third_party_frame(frame);
+      if (frame.function.empty()) {
+        frame.function = name_by_offset(module, address);
+      } else if (frame.is_users && line == 0) {
+        frame.function = name_by_function(frame.function, module, address);
+      }
+      if (frame.is_users && is_older(frame.file, module.path)) frame.source = source_lines_.line(frame.file, line);
+    }
+    return frames;
+  }
+
+  std::string name_by_function(const std::string& symbol, const Module& module, std::uint64_t address) {
+    if (!function_starts_) function_starts_ = function_starts(module.path);
+    const std::uint64_t in_file = address - module.bias;
+    const auto later = std::ranges::lower_bound(*function_starts_, in_file);
+    if (later == function_starts_->begin()) return name_by_offset(module, address);
+    return fmt::format("{}+{:#x}", cpptrace::prune_symbol(symbol), in_file - *std::prev(later));
+  }
+
+  std::optional<ModuleFile> file_;
+  bool is_third_party_;
+  std::optional<std::vector<std::uint64_t>> function_starts_;
+  events::SourceLines source_lines_;
+  std::map<std::uint64_t, std::vector<Frame>> frames_;  ///< by address in the file
+};
 
 }  // namespace
 
 struct StackResolver::State {
-  struct Known {
-    std::optional<ModuleFile> file;
-    std::map<std::uint64_t, std::vector<Frame>> frames;  ///< by address in the file
-  };
-
-  std::vector<Frame> frames_at(const HeapModel& model, std::uint64_t address) {
-    const Module* const module = module_with(model, address);
-    if (module == nullptr) return {{.function = fmt::format("{:#x}", address)}};
-
-    const auto [entry, is_new] = by_path.try_emplace(module->path);
-    Known& known = entry->second;
-    if (is_new) known.file = inspect_module(module->path);
-    if (known.file && is_unchanged(*known.file, *module, model)) {
-      std::vector<Frame>& frames = known.frames[address - module->bias];
-      if (frames.empty()) frames = look_up(*module, address);
-      if (!frames.empty()) return frames;
-    }
-    return {{.function = name_by_offset(*module, address)}};
+  ModuleFrames& frames_of(const HeapModel& model, const Module& module) {
+    // With no build id, whether a file is the one that ran depends on when the process did.
+    const std::int64_t started_at = module.build_id.empty() ? model.process().started_at : 0;
+    const auto known = builds.find(std::tie(module.path, module.build_id, started_at));
+    if (known != builds.end()) return known->second;
+    return builds.try_emplace({module.path, module.build_id, started_at}, module).first->second;
   }
 
   std::mutex mutex;
-  std::map<std::string, Known> by_path;
+  std::map<std::tuple<std::string, std::string, std::int64_t>, ModuleFrames, std::less<>> builds;
 };
 
 StackResolver::StackResolver() : state_{std::make_unique<State>()} {}
 
 StackResolver::~StackResolver() = default;
 
+std::optional<Frame> StackResolver::own_frame(const HeapModel& model, StackId stack) {
+  const std::scoped_lock lock{state_->mutex};
+  for (const std::uint64_t address : without_plumbing(model, model.stack(stack).returns)) {
+    const Module* const module = module_with(model, address);
+    if (module == nullptr) continue;
+    ModuleFrames& known = state_->frames_of(model, *module);
+    if (known.is_third_party()) continue;  // which saves reading its symbols
+    const std::vector<Frame>& frames = known.at(model, *module, address);
+    if (const auto own = std::ranges::find_if(frames, &Frame::is_users); own != frames.end()) return *own;
+  }
+  return std::nullopt;
+}
+
 std::vector<Frame> StackResolver::resolve(const HeapModel& model, StackId stack) {
   std::vector<Frame> result;
   const std::scoped_lock lock{state_->mutex};
-  for (const std::uint64_t address : from_the_program(model, model.stack(stack).returns)) {
-    for (Frame& frame : state_->frames_at(model, address)) {
-      if (!result.empty() || !in_our_headers(frame)) result.push_back(std::move(frame));
+  for (const std::uint64_t address : without_plumbing(model, model.stack(stack).returns)) {
+    if (const Module* const module = module_with(model, address)) {
+      std::ranges::copy(state_->frames_of(model, *module).at(model, *module, address), std::back_inserter(result));
+    } else {
+      result.push_back({.function = fmt::format("{:#x}", address)});
     }
   }
+  const auto own = std::ranges::find_if(result, &Frame::is_users);
+  if (own != result.end()) result.erase(result.begin(), own);
   return result;
 }
 

@@ -2,13 +2,8 @@
 
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <string_view>
-#include <tuple>
-#include <unordered_map>
 #include <utility>
-
-#include "tidemark/events/buffer_reporter.hpp"
 
 #include "inject/tracker/driver_call.hpp"
 #include "inject/tracker/memory_refs.hpp"
@@ -28,14 +23,10 @@ struct Route {
 /// Classifies a copy. Host memory counts as pageable unless the driver has been seen to pin it.
 Route route_of(const Copy& copy, const AddressMap& addresses, const Caller& caller);
 
-/// Counts the copies made in one device's contexts. The caller holds `guard` around every call but the destructor.
+/// Counts the copies made in one device's contexts.
 class CopyCounters {
  public:
-  CopyCounters(Label device, std::mutex& guard);
-
   void count(Route route, std::size_t bytes);
-  /// Adds an upload or a download to the locality finding for the origin's library and scopes.
-  void flag_pageable(const Copy& copy, Route::Direction direction, const events::Origin& origin);
   void add_to(MemoryReport& report) const;
 
  private:
@@ -44,14 +35,7 @@ class CopyCounters {
     std::uint64_t bytes = 0;
   };
 
-  /// Records the copy, and returns whether it is one that the program keeps repeating.
-  bool repeats(const Copy& copy, Route::Direction direction);
-
-  std::map<std::pair<Route, std::string_view>, Total> totals_;                            // by route and size
-  std::map<std::tuple<std::string_view, ScopePath, bool>, events::CheckTotal> pageable_;  // the last is `repeats`
-  std::unordered_map<Address, std::uint64_t> uploads_to_;
-  std::unordered_map<Address, std::uint64_t> downloads_from_;
-  events::BufferReporter reporter_;  // last, as a snapshot may begin at once
+  std::map<std::pair<Route, std::string_view>, Total> totals_;  // by route and size
 };
 
 }  // namespace tidemark::inject

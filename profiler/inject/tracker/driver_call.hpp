@@ -1,12 +1,15 @@
 #pragma once
 
+#include <chrono>
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <variant>
 #include <vector>
 
 #include "tidemark/events.hpp"
+#include "tidemark/events/provenance.hpp"
 #include "tidemark/memory_stats.hpp"
 
 // The effects of CUDA driver calls on memory, as plain structs that use none of CUDA's types.
@@ -24,14 +27,24 @@ struct Place {
   auto operator<=>(const Place&) const = default;
 };
 
+enum class Unwind : std::uint8_t { to_library, whole_stack };
+
+/// The code that has called CUDA.
+struct NativeCaller {
+  Label library;
+  const events::NativeStack* stack = nullptr;  ///< from that library outwards, if the whole stack was unwound
+};
+
 /// The circumstances of a call.
 struct Caller {
   Handle context = 0;
   int device = 0;
-  /// Names the calling library. It may unwind the stack, so it is called with no lock held, and never for a free.
-  Label (*library)() = nullptr;
+  /// It may unwind the stack, so it is called with no lock held, at most once, and never for a free.
+  NativeCaller (*native)(Unwind extent) = nullptr;
   /// Classifies an address that the driver was not seen to allocate, when a copy does not say which side it is on.
   bool (*is_host_memory)(Address address) = nullptr;
+  /// Tells whether an upload has the same data as an earlier one. It may be null.
+  std::optional<std::uint64_t> (*fingerprint)(Address address, std::size_t bytes) = nullptr;
   /// Whether a Tidemark allocator reports this call itself. The tracker then learns its addresses, but does not count
   /// its bytes.
   bool self_reported = false;
@@ -42,6 +55,7 @@ struct Caller {
   /// ticket.
   std::uint64_t ticket = 0;
   events::Stopwatch stopwatch;
+  std::chrono::nanoseconds duration{};  ///< of a copy's call
 };
 
 /// Memory that is freed with its context: plain, pitched, managed, pinned or registered.

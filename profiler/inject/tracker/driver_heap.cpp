@@ -67,6 +67,13 @@ DriverHeap::TrackedBlock::~TrackedBlock() {
   }
 }
 
+DriverHeap::CacheSegment::CacheSegment(DriverHeap& heap, const events::Block& block)
+    : library_{heap.libraries_[block.origin.label.text()]}, bytes_{span_of(block)} {
+  heap.settle();
+  library_.reserve(bytes_);
+  ++library_.allocations;
+}
+
 void DriverHeap::record_free(const events::Block& block) noexcept {
   reporter_.freed(block.address);
   reporter_.unmapped(block.address, span_of(block));
@@ -106,9 +113,13 @@ Address DriverHeap::synthetic_address(std::size_t bytes) noexcept {
   return std::exchange(next_synthetic_, next_synthetic_ + bytes);
 }
 
+void DriverHeap::Library::reserve(std::size_t bytes) noexcept {
+  reserved += bytes;
+  peak = std::max(peak, reserved);
+}
+
 void DriverHeap::reserve(Library& library, std::size_t bytes) noexcept {
-  library.reserved += bytes;
-  library.peak = std::max(library.peak, library.reserved);
+  library.reserve(bytes);
   stats_.bytes.reserved += bytes;
   stats_.peak_reserved = std::max(stats_.peak_reserved, stats_.bytes.reserved);
 }
@@ -121,6 +132,12 @@ void DriverHeap::give_back(Library& library, std::size_t bytes) noexcept {
 void DriverHeap::report_oom(std::size_t bytes, const events::Origin& origin,
                             std::string_view explanation) const noexcept {
   reporter_.refused(bytes, origin, explanation);
+}
+
+std::size_t DriverHeap::reserved_by_libraries() const noexcept {
+  std::size_t sum = 0;
+  for (const auto& [name, account] : libraries_) sum += account.reserved;
+  return sum;
 }
 
 std::string DriverHeap::largest_libraries() const {

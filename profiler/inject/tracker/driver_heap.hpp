@@ -22,6 +22,8 @@ class DriverHeap {
     std::size_t reserved = 0;
     std::size_t peak = 0;
     std::uint64_t allocations = 0;
+
+    void reserve(std::size_t bytes) noexcept;
   };
 
  public:
@@ -38,6 +40,20 @@ class DriverHeap {
     DriverHeap& heap_;
     Library& library_;
     std::pmr::list<events::Block>::iterator block_;
+  };
+
+  /// Counts memory under its library for as long as this object lives, and nowhere else. It belongs to a framework's
+  /// cache, which has a heap of its own.
+  class CacheSegment {
+   public:
+    CacheSegment(DriverHeap& heap, const events::Block& block);
+    CacheSegment(const CacheSegment&) = delete;
+    CacheSegment& operator=(const CacheSegment&) = delete;
+    ~CacheSegment() { library_.reserved -= bytes_; }
+
+   private:
+    Library& library_;
+    std::size_t bytes_;
   };
 
   /// Memory that a pool has reserved but that holds no block. The driver does not say where it is, so its address is
@@ -70,7 +86,8 @@ class DriverHeap {
   /// Records a failed allocation, and waits until the recorder has written it.
   void report_oom(std::size_t bytes, const events::Origin& origin, std::string_view explanation) const noexcept;
 
-  std::size_t reserved() const noexcept { return stats_.bytes.reserved; }
+  /// With the segments of frameworks' caches.
+  std::size_t reserved_by_libraries() const noexcept;
   /// The few libraries that hold the most, as in "libtorch 3.00 GiB, libnccl 512 MiB". Empty if none holds any memory.
   std::string largest_libraries() const;
   /// Adds what is allocated now.

@@ -1,4 +1,4 @@
-// Plain allocations, arrays, virtual memory, contexts and copies.
+// Plain allocations, arrays, virtual memory and contexts.
 
 #include "inject/tracker/driver_tracker.hpp"
 
@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "tidemark/events/watched_caches.hpp"
 #include "tidemark/limit_notice.hpp"
 
 namespace tidemark::inject {
@@ -14,17 +15,10 @@ namespace {
 constexpr std::size_t max_named_streams = 1024;
 constinit LimitNotice stream_names_full;
 
-std::optional<events::Activity::Kind> activity_of(Route::Direction direction) {
-  using enum events::Activity::Kind;
-  if (direction == Route::Direction::upload) return upload;
-  if (direction == Route::Direction::download) return download;
-  return direction == Route::Direction::peer ? std::optional{peer_copy} : std::nullopt;
-}
-
 }  // namespace
 
 DriverTracker::Device::Device(int ordinal, std::mutex& guard)
-    : name{fmt::format("cuda:{}", ordinal)}, copy_counters{name, guard} {}
+    : name{fmt::format("cuda:{}", ordinal)}, pageable_copies{name, guard} {}
 
 // A snapshot may be in progress, so the heaps are emptied under the lock, and destroyed outside it.
 DriverTracker::~DriverTracker() {
@@ -68,10 +62,12 @@ void DriverTracker::for_each_heap(void (*visit)(DriverHeap&)) {
 void DriverTracker::close() {
   const std::scoped_lock no_reading{gauges_mutex_};
   closed_ = true;
+  const std::scoped_lock lock{mutex_};
+  for (auto& [ordinal, gpu] : devices_) gpu.pageable_copies.settle();
 }
 
-events::Origin DriverTracker::origin_of(const Caller& caller) {
-  return {.label = caller.self_reported ? Label{} : caller.library(), .where = {}};
+bool DriverTracker::is_for_cache(MemoryKind kind, const events::Origin& origin) {
+  return kind == MemoryKind::device && events::watched_caches::is_for_cache(origin.label);
 }
 
 DriverTracker::Device& DriverTracker::device(int ordinal) {
@@ -94,20 +90,25 @@ Label DriverTracker::stream_name(Handle stream) {
   return streams_[stream] = stream == 0 ? "default" : fmt::format("stream {:#x}", stream);
 }
 
-MemoryRef DriverTracker::track(Place place, const events::Block& block, const Caller& caller) {
-  return {
-      .entry = caller.self_reported ? nullptr : std::make_shared<const DriverHeap::TrackedBlock>(heap(place), block),
-      .place = place,
-      .context = caller.context,
-      .ticket = tickets_++};
+MemoryRef DriverTracker::track(Place place, const events::Block& block, const Caller& caller, bool for_cache) {
+  MemoryRef ref{.place = place, .context = caller.context, .ticket = tickets_++};
+  if (caller.self_reported) return ref;
+  if (for_cache) {
+    ref.entry = std::make_shared<const DriverHeap::CacheSegment>(heap(place), block);
+  } else {
+    ref.entry = std::make_shared<const DriverHeap::TrackedBlock>(heap(place), block);
+  }
+  return ref;
 }
 
 void DriverTracker::apply(const Allocation& call, const Caller& caller) {
   if (call.bytes == 0) return;
-  const events::Block block{reinterpret_cast<const void*>(call.address), call.bytes, call.padding, origin_of(caller)};
+  const events::Block block{reinterpret_cast<const void*>(call.address), call.bytes, call.padding,
+                            origin_of_allocation(caller)};
   const std::scoped_lock lock{mutex_};
-  addresses_.replace(call.address, call.bytes + call.padding,
-                     [&] { return track({caller.device, call.kind}, block, caller); });
+  addresses_.replace(call.address, call.bytes + call.padding, [&] {
+    return track({caller.device, call.kind}, block, caller, is_for_cache(call.kind, block.origin));
+  });
 }
 
 void DriverTracker::apply(const Release& call, const Caller& caller) {
@@ -118,7 +119,7 @@ void DriverTracker::apply(const Release& call, const Caller& caller) {
 
 void DriverTracker::apply(const ArrayCreation& call, const Caller& caller) {
   if (call.bytes == 0) return;
-  const events::Block block{.bytes = call.bytes, .origin = origin_of(caller)};
+  const events::Block block{.bytes = call.bytes, .origin = origin_of_allocation(caller)};
   const std::scoped_lock lock{mutex_};
   arrays_.erase_stale(call.array);
   arrays_.add(call.array, track({caller.device, MemoryKind::device}, block, caller));
@@ -130,10 +131,10 @@ void DriverTracker::apply(const ArrayDestruction& call, const Caller& caller) {
 }
 
 void DriverTracker::apply(const HandleCreation& call, const Caller& caller) {
-  const events::Block block{.bytes = call.bytes, .origin = origin_of(caller)};
+  const events::Block block{.bytes = call.bytes, .origin = origin_of_allocation(caller)};
   const std::scoped_lock lock{mutex_};
   physical_.erase_stale(call.handle);
-  physical_.add(call.handle, track(call.place, block, caller));
+  physical_.add(call.handle, track(call.place, block, caller, is_for_cache(call.place.kind, block.origin)));
 }
 
 void DriverTracker::apply(const HandleRetention& call, const Caller& /*caller*/) {
@@ -160,23 +161,6 @@ void DriverTracker::apply(const Mapping& call, const Caller& caller) {
 void DriverTracker::apply(const Unmapping& call, const Caller& caller) {
   const std::scoped_lock lock{mutex_};
   addresses_.release(call.address, call.bytes, caller.ticket);
-}
-
-void DriverTracker::apply(const Copies& call, const Caller& caller) {
-  if (caller.self_reported || caller.captured) return;
-  events::Origin origin = origin_of(caller);
-  const std::scoped_lock lock{mutex_};
-  Device& gpu = device(caller.device);
-  for (const Copy& copy : call.list) {
-    const Route route = route_of(copy, addresses_, caller);
-    gpu.copy_counters.count(route, copy.bytes);
-    const auto kind = activity_of(route.direction);
-    if (!kind) continue;
-    if (route.memory == MemoryKind::pageable) gpu.copy_counters.flag_pageable(copy, route.direction, origin);
-    if (!caller.stopwatch.is_running()) continue;
-    origin.stream = stream_name(call.stream);
-    caller.stopwatch.report({*kind, to_string(route.memory), gpu.name, origin, copy.bytes});
-  }
 }
 
 }  // namespace tidemark::inject

@@ -11,12 +11,14 @@
 #include <string>
 #include <string_view>
 
+#include "inject/tracker/call_origin.hpp"
 #include "inject/tracker/copy_counters.hpp"
 #include "inject/tracker/driver_call.hpp"
 #include "inject/tracker/driver_heap.hpp"
 #include "inject/tracker/free_list_resource.hpp"
 #include "inject/tracker/gauges.hpp"
 #include "inject/tracker/memory_refs.hpp"
+#include "inject/tracker/pageable_copies.hpp"
 #include "inject/tracker/pool.hpp"
 
 namespace tidemark::inject {
@@ -45,7 +47,8 @@ class DriverTracker {
   void context_destroyed(Handle context);
 
   /// Call it when the process is exiting and the driver is about to shut down. The gauges are no longer read, and
-  /// memory left in a context stays counted, since the program never freed it.
+  /// memory left in a context stays counted, since the program never freed it. Pageable copies that
+  /// have not turned out to be a loop's are reported now.
   void close();
   /// Call it when driver calls will be missed from now on. The metrics then say so, and omit what is currently
   /// allocated. It takes no lock, so it may be called from anywhere.
@@ -62,6 +65,7 @@ class DriverTracker {
     std::map<MemoryKind, DriverHeap> heaps;
     std::optional<GraphMemory> graphs;
     CopyCounters copy_counters;
+    PageableCopies pageable_copies;
     std::optional<MemorySource> source;
   };
 
@@ -76,14 +80,18 @@ class DriverTracker {
   void apply(const HandleRelease& call, const Caller& caller);
   void apply(const Mapping& call, const Caller& caller);
   void apply(const Unmapping& call, const Caller& caller);
-  void apply(const Copies& call, const Caller& caller);
-  static events::Origin origin_of(const Caller& caller);
+  /// Whether an allocation that is made now, on this thread, is for a framework's cache that has a heap of its own.
+  static bool is_for_cache(MemoryKind kind, const events::Origin& origin);
   // These need the lock.
   Device& device(int ordinal);
   DriverHeap& heap(Place place);
   void for_each_heap(void (*visit)(DriverHeap&));
   Label stream_name(Handle stream);
-  MemoryRef track(Place place, const events::Block& block, const Caller& caller);
+  MemoryRef track(Place place, const events::Block& block, const Caller& caller, bool for_cache = false);
+
+  // In driver_tracker_copies.cpp. The second needs the lock.
+  void apply(const Copies& call, const Caller& caller);
+  CopyFacts facts_of(const Copy& copy, bool is_upload, const Caller& caller) const;
 
   // In driver_tracker_pools.cpp. The last two need the lock.
   void apply(const PoolAllocation& call, const Caller& caller);

@@ -26,7 +26,7 @@ void DriverTracker::apply(const PoolAllocation& call, const Caller& caller) {
   if (call.bytes == 0) return;
   if (caller.captured) return apply(GraphAllocation{caller.device, call.address, call.bytes}, caller);
 
-  events::Block block{reinterpret_cast<const void*>(call.address), call.bytes, 0, origin_of(caller)};
+  events::Block block{reinterpret_cast<const void*>(call.address), call.bytes, 0, origin_of_allocation(caller)};
   const Place here{caller.device, MemoryKind::device};
   const std::scoped_lock lock{mutex_};
   const auto chosen = chosen_pools_.find(here);
@@ -44,7 +44,7 @@ void DriverTracker::apply(const PoolAllocation& call, const Caller& caller) {
 }
 
 void DriverTracker::apply(const GraphAllocation& call, const Caller& caller) {
-  const events::Origin origin = origin_of(caller);
+  const events::Origin origin = origin_of_allocation(caller);
   const Place place{call.device, MemoryKind::device};
   const std::scoped_lock lock{mutex_};
   Device& gpu = device(call.device);

@@ -106,7 +106,11 @@ MemoryReport DriverTracker::report(int ordinal) {
 void DriverTracker::report_oom(const DriverCall& call, const Caller& caller, std::string_view name) {
   const std::optional<Request> request = request_in(call, caller.device);
   if (!request || caller.self_reported) return;
-  const events::Origin origin = origin_of(caller);
+  const events::Origin origin = origin_of_allocation(caller);
+  // A cache frees what it can and asks again, and reports the OOM itself if that fails too.
+  const bool may_be_a_segment =
+      std::holds_alternative<Allocation>(call) || std::holds_alternative<HandleCreation>(call);
+  if (may_be_a_segment && is_for_cache(request->place.kind, origin)) return;
   std::unique_lock lock{mutex_};
   DriverHeap& exhausted = heap(request->place);
   exhausted.count_oom();
@@ -133,7 +137,7 @@ std::string DriverTracker::explain(Place place, std::size_t bytes, const events:
     row("process", size_if_known(gpu.reading.process_bytes, " by the driver's count"));
     const std::size_t total = gpu.reading.total_bytes;
     row("free", size_if_known(gpu.reading.free_bytes, total != 0 ? " of " + format_size(total) : ""));
-    row("cause", cause_of(bytes, exhausted.reserved(), gpu.reading));
+    row("cause", cause_of(bytes, exhausted.reserved_by_libraries(), gpu.reading));
   }
   return text + "\n  An allocator that keeps a cache may have emptied it, asked again and succeeded.";
 }

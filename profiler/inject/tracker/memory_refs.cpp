@@ -5,23 +5,30 @@
 
 namespace tidemark::inject {
 
+AddressMap::Ranges::iterator AddressMap::erase(Ranges::iterator range) {
+  device_bytes_ -= range->second.device_bytes();
+  return ranges_.erase(range);
+}
+
 AddressMap::Ranges::iterator AddressMap::erase_stale(Address start, std::size_t bytes) {
   auto range = ranges_.lower_bound(start);
   if (range != ranges_.begin()) {
-    if (const auto before = std::prev(range); start - before->first < before->second.bytes) ranges_.erase(before);
+    if (const auto before = std::prev(range); start - before->first < before->second.bytes) erase(before);
   }
-  while (range != ranges_.end() && range->first - start < bytes) range = ranges_.erase(range);
+  while (range != ranges_.end() && range->first - start < bytes) range = erase(range);
   return range;
 }
 
 void AddressMap::release(Address start, std::size_t bytes, std::uint64_t ticket) {
   for (auto range = ranges_.lower_bound(start); range != ranges_.end() && range->first - start < bytes;) {
-    range = range->second.ref.ticket < ticket ? ranges_.erase(range) : std::next(range);
+    range = range->second.ref.ticket < ticket ? erase(range) : std::next(range);
   }
 }
 
 void AddressMap::release_context(Handle context) {
-  std::erase_if(ranges_, [context](const auto& range) { return range.second.ref.context == context; });
+  for (auto range = ranges_.begin(); range != ranges_.end();) {
+    range = range->second.ref.context == context ? erase(range) : std::next(range);
+  }
 }
 
 const MemoryRef* AddressMap::find(Address address) const {

@@ -30,28 +30,37 @@ class AddressMap {
   /// that has not returned yet. It is removed before `make_ref` is called.
   void replace(Address start, std::size_t bytes, const auto& make_ref) {
     const auto after = erase_stale(start, bytes);
-    ranges_.emplace_hint(after, start, Range{bytes, make_ref()});
+    device_bytes_ += ranges_.emplace_hint(after, start, Range{bytes, make_ref()})->second.device_bytes();
   }
   /// Drops the references that start in this range and are older than the ticket.
   void release(Address start, std::size_t bytes, std::uint64_t ticket);
   void release_context(Handle context);
-  void clear() noexcept { ranges_.clear(); }
+  void clear() noexcept {
+    ranges_.clear();
+    device_bytes_ = 0;
+  }
 
   /// Null for an address that the driver has not been seen to allocate.
   const MemoryRef* find(Address address) const;
+  /// The sum of the ranges of device memory, whoever reports them.
+  std::size_t device_bytes() const noexcept { return device_bytes_; }
 
  private:
   struct Range {
     std::size_t bytes = 0;
     MemoryRef ref;
+
+    std::size_t device_bytes() const noexcept { return ref.place.kind == MemoryKind::device ? bytes : 0; }
   };
 
   using Ranges = std::pmr::map<Address, Range>;
 
   /// Erases the ranges that overlap this one, and returns the first range after them.
   Ranges::iterator erase_stale(Address start, std::size_t bytes);
+  Ranges::iterator erase(Ranges::iterator range);
 
   Ranges ranges_;
+  std::size_t device_bytes_ = 0;
 };
 
 class HandleMap {

@@ -9,6 +9,7 @@ target_sources(tidemark_profiler PRIVATE
   event_writer.cpp
   listener.cpp
   modules.cpp
+  native_stacks.cpp
   process.cpp
   event_queues.cpp
   recorder.cpp

@@ -118,6 +118,7 @@ recording::OriginId InternTable::origin(const Origin& who, std::uint32_t thread,
     }
   }
   const Attribution& attribution = attribution_of(key.provenance);
+  const bool has_native_stack = attribution.native_stack != nullptr && origin_count_ < max_detailed_origins;
   Site place = site(where);
   if (place.file == recording::TextId{}) place = site(attribution.frames);
   const recording::OriginId id = add({.label = text(key.label),
@@ -127,7 +128,7 @@ recording::OriginId InternTable::origin(const Origin& who, std::uint32_t thread,
                                       .function = place.function,
                                       .stream = text(key.stream),
                                       .thread = key.thread,
-                                      .stack = key.stack,
+                                      .stack = has_native_stack ? stack_id(*attribution.native_stack) : key.stack,
                                       .frame = frame(attribution.frames),
                                       .category = attribution.category,
                                       .module = text(attribution.module),

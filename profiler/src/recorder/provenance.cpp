@@ -28,8 +28,8 @@ constinit LimitNotice provenances_full;
 
 /// The slot that holds the attribution, or else the empty one where it belongs, and what was in it.
 std::pair<std::atomic<Provenance>*, Provenance> find_provenance(const Attribution& wanted) {
-  const std::size_t hash =
-      hash_of(wanted.frames, static_cast<std::uint32_t>(wanted.category), wanted.module, wanted.pool);
+  const std::size_t hash = hash_of(wanted.frames, static_cast<std::uint32_t>(wanted.category), wanted.module,
+                                   wanted.pool, wanted.native_stack);
   for (std::size_t i = hash;; ++i) {
     std::atomic<Provenance>& slot = provenance_slots[i % provenance_slots.size()];
     const Provenance found = slot.load(std::memory_order_acquire);

@@ -12,6 +12,7 @@
 
 #include "tidemark/calls/clock.hpp"
 #include "tidemark/events/annotations.hpp"
+#include "tidemark/events/provenance.hpp"
 #include "tidemark/events/self_reported.hpp"
 
 #include "base/text.hpp"
@@ -27,6 +28,9 @@ namespace tidemark::events {
 namespace {
 
 constexpr std::size_t max_frames = 64;
+
+/// Steps are counted while nobody watches too, so that a viewer that attaches late has the program's own numbers.
+constinit std::atomic<std::uint64_t> step_count = 0;
 
 template <class Payload>
 void post(const Payload& payload, std::span<void* const> stack = {}) noexcept {
@@ -52,7 +56,9 @@ template <class Payload>
 
 template <class Payload>
 void post_allocation(const Payload& payload) noexcept {
-  if (EventQueues::with_stacks()) return post_with_stack(payload);
+  if (EventQueues::with_stacks() && attribution_of(payload.what.origin.provenance).native_stack == nullptr) {
+    return post_with_stack(payload);
+  }
   post(payload);
 }
 
@@ -76,11 +82,9 @@ void Stopwatch::report(const Activity& activity) const noexcept {
 
 void report(const kernels::Work& work) noexcept { post(work); }
 
-void step_ended() noexcept {
-  // Steps are counted while nobody watches too, so that a viewer that attaches late has the program's own numbers.
-  static constinit std::atomic<std::uint64_t> steps = 0;
-  post(payloads::StepEnded{++steps});
-}
+void step_ended() noexcept { post(payloads::StepEnded{++step_count}); }
+
+std::uint64_t steps_ended() noexcept { return step_count.load(std::memory_order_relaxed); }
 
 void exit_began() noexcept { post(payloads::ExitBegan{}); }
 

@@ -5,10 +5,12 @@
 #include <string_view>
 #include <vector>
 
+#include "tidemark/api.hpp"
+
 namespace tidemark::events {
 
 /// Reads lines of the program's source files, so that a recording shows them wherever it is opened.
-class SourceLines {
+class TIDEMARK_API SourceLines {
  public:
   /// Without its indentation and line ending. Empty unless `file` is a readable regular file that has the line.
   std::string_view line(std::string_view file, std::uint32_t number);

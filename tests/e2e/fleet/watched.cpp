@@ -51,8 +51,9 @@ void Watched::step(bool faulty) {
 }
 
 void Watched::tell(const inject::DriverCall& call) {
-  tracker_.record(call,
-                  {.context = context, .library = [] { return Label{"libmodel.so"}; }, .ticket = tracker_.ticket()});
+  tracker_.record(call, {.context = context,
+                         .native = [](inject::Unwind /*extent*/) { return inject::NativeCaller{"libmodel.so"}; },
+                         .ticket = tracker_.ticket()});
 }
 
 }  // namespace tidemark::test

@@ -1,9 +1,10 @@
-tidemark_test(inject_test tracker_test.cpp leftovers_test.cpp NOT_UNDER_TSAN AtExit.*)
+tidemark_test(inject_test copies_test.cpp origins_test.cpp tracker_test.cpp leftovers_test.cpp NOT_UNDER_TSAN AtExit.*)
 target_link_libraries(inject_test PRIVATE tidemark_tracker tidemark::reading recording_test_support)
 if(NOT TIDEMARK_CUDA)
   return()
 endif()
-target_sources(inject_test PRIVATE driver_test.cpp)
+target_sources(inject_test PRIVATE driver_test.cpp native_caller_test.cpp)
+target_link_libraries(inject_test PRIVATE CUDA::cudart_static)
 
 # The rest is for the Python tests.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")

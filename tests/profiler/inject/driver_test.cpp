@@ -3,9 +3,9 @@
 
 #include <sys/mman.h>
 
-#include "inject/driver/calling_library.hpp"
 #include "inject/driver/decode.hpp"
 #include "inject/driver/host_memory.hpp"
+#include "inject/driver/native_caller.hpp"
 #include "inject/driver/own_usage.hpp"
 #include "profiler/inject/support.hpp"
 
@@ -130,7 +130,7 @@ TEST(CallingLibrary, IsNamedAsPeopleKnowIt) {
   EXPECT_EQ(library_name("/env/site-packages/torchvision.libs/libcudart.41118559.so.13"), "libcudart");
   EXPECT_EQ(library_name("/opt/train-20260101"), "train-20260101");
   EXPECT_EQ(library_name("/opt/heat.solver"), "heat.solver");
-  EXPECT_EQ(calling_library().text(), "inject_test");
+  EXPECT_EQ(native_caller(Unwind::to_library).library.text(), "inject_test");
 }
 
 TEST(OwnUsage, IsUnavailableUntilAHostsIdCanBeToldFromTheOthers) {

@@ -37,7 +37,7 @@ class DriverTrackerTest : public testing::Test {
  protected:
   inject::Caller caller() const {
     return {.context = 1,
-            .library = [] { return Label{"libone"}; },
+            .native = [](inject::Unwind /*extent*/) { return inject::NativeCaller{"libone"}; },
             .is_host_memory = [](inject::Address /*address*/) { return true; },
             .ticket = tracker.ticket()};
   }

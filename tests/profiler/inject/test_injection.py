@@ -185,7 +185,7 @@ def test_a_leak_a_pageable_copy_and_an_oom_are_named(program):
     assert by_site(found["leaks"], "bytes") == {(GUEST, "history"): 40 * MIB}
     assert by_site(found["held"], "bytes") == {(GUEST, ""): 512 * MIB}
     assert by_site(found["locality"], "verdicts") == {
-        (GUEST, "load"): {"pageable_copy": 3, "repeated_pageable_copy": 37},
+        (GUEST, "load"): {"repeated_pageable_copy": 40},
         (GUEST, ""): {"pageable_copy": 320},
     }
     [refusal] = found["ooms"]
@@ -196,7 +196,7 @@ def test_a_leak_a_pageable_copy_and_an_oom_are_named(program):
 
     text = " ".join(tidemark(program.prefix, "report", program.recording).stdout.split())
     assert f"leak 40.0 MiB never freed {GUEST} history" in text
-    assert f"copies 37 repeated pageable copies {GUEST} load" in text
+    assert f"copies 40 repeated pageable copies {GUEST} load" in text
 
 
 def test_loading_a_model_is_listed_but_is_no_lead(program):

@@ -202,35 +202,11 @@ TEST_F(DriverTrackerTest, CopiesAreToldApartByWhatIsKnownOfTheirEnds) {
   EXPECT_EQ(figure("copied_bytes_total", R"(direction="download",kind="pageable")"), 8);
   EXPECT_EQ(figure("copied_bytes_total", "peer"), 16);
   EXPECT_EQ(figure("copies_total", R"(direction="device",kind="device",size="large")"), 1);
+  tracker.close();
   const auto findings = recording::locality_checks(*recorded());
   ASSERT_EQ(findings.size(), 1);
   EXPECT_EQ(findings[0].site, (recording::Site{.label = "libone", .scopes = "load"}));
   EXPECT_EQ(findings[0].unusable, 3);
-}
-
-TEST_F(DriverTrackerTest, PageableCopiesRepeatOnlyInALoop) {
-  using enum CopyEnd::Side;
-  constexpr Address on_host = 0x1000;
-  start_recording();
-  for (int pass = 0; pass < 3; ++pass) {
-    for (Address tensor = 0; tensor < 20; ++tensor) {
-      call(Copies{{{{host, on_host}, {device, base + tensor}, 1},  // through one buffer on the host
-                   {{device, base + tensor}, {host, on_host}, 1},
-                   {{host, on_host + tensor}, {device}, 1}}});
-    }
-  }
-  for (Address step = 0; step < 10; ++step) {
-    const Scope loop{"loop"};
-    call(
-        Copies{{{{host, on_host + step}, {device, base + 100}, 1}, {{device, base + 200}, {host, on_host + step}, 1}}});
-  }
-
-  const auto findings = recording::pageable_copies(*recorded());
-  ASSERT_EQ(findings.size(), 2);
-  EXPECT_EQ(findings[0].site.scopes, "loop");
-  EXPECT_EQ(findings[0].repeated, 2 * 7);
-  EXPECT_EQ(findings[1].copies, 3 * 20 * 3);
-  EXPECT_EQ(findings[1].repeated, 0);
 }
 
 TEST_F(DriverTrackerTest, AnOomReportSaysWhoHasTheMemory) {

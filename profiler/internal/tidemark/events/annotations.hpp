@@ -13,6 +13,9 @@
 // is in, and an address at which no live block starts is ignored. With nobody recording or watching, these do nothing.
 namespace tidemark::events {
 
+/// How often `step_ended` has been called, whether or not anybody was watching.
+TIDEMARK_API std::uint64_t steps_ended() noexcept;
+
 // These three only queue an event.
 
 /// One repetition of the program's main loop, such as an optimizer's step, is over.

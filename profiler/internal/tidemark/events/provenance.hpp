@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "tidemark/api.hpp"
 #include "tidemark/category.hpp"
@@ -11,7 +12,7 @@
 
 // What lies behind a Provenance: an interpreter's stack, and what a framework says the memory is for.
 //
-// Both tables belong to the process and only grow, so a handle is valid for ever and costs a block four bytes. All
+// The tables belong to the process and only grow, so a handle is valid for ever and costs a block four bytes. All
 // functions are thread-safe, and may be called under an allocator's lock.
 namespace tidemark::events {
 
@@ -43,11 +44,21 @@ TIDEMARK_API const FrameNode& frame_node(FramePath path) noexcept;
 /// extended with that line afterwards gets those frames too, as its callees.
 TIDEMARK_API void map_generated_line(std::string_view file, std::uint32_t line, std::span<const FrameInfo> source);
 
+/// Return addresses, the innermost first.
+using NativeStack = std::vector<std::uint64_t>;
+
+inline constexpr std::size_t max_native_stacks = std::size_t{1} << 15;
+
+/// The process's one copy of this stack. It takes a lock, so cache the result. Once the table is half full, a
+/// diagnostic says so and new stacks keep only their innermost frames. Null if it is full, or the stack is empty.
+TIDEMARK_API const NativeStack* intern_stack(std::span<const std::uint64_t> returns);
+
 struct Attribution {
   FramePath frames{};
   Category category{};
-  Label module;  ///< the path of a model's module, as in "Llama.layers.3.mlp"
-  Label pool;    ///< the framework's private pool that the block is in, if any
+  Label module;                               ///< the path of a model's module, as in "Llama.layers.3.mlp"
+  Label pool;                                 ///< the framework's private pool that the block is in, if any
+  const NativeStack* native_stack = nullptr;  ///< from `intern_stack`
 
   bool operator==(const Attribution&) const = default;
 };

@@ -27,8 +27,10 @@ struct Site {
 inline constexpr std::size_t max_python_frames = 512;
 std::vector<const CallFrame*> python_stack(const HeapModel& model, OriginId origin);
 
+/// The place of an origin that has only a native stack is `StackResolver::own_frame`, from the modules' files on this
+/// machine. Thread-safe.
 Site site_of(const HeapModel& model, OriginId origin);
-/// "train.cpp:42", without the folders; "unknown line" if there is no file.
+/// "train.cpp:42", without the folders; with no file, the function, or else "unknown line".
 std::string short_place(const Site& site);
 
 }  // namespace tidemark::recording

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,10 +12,12 @@
 namespace tidemark::recording {
 
 struct Frame {
-  std::string function;  ///< "libfoo.so+0x1a2b" if the module is missing, has changed or has no symbol there
-  std::string file;      ///< empty without debug information
+  /// "step+0x4f" without debug information, and "libfoo.so+0x1a2b" if the module is missing, has changed or has no
+  /// symbol there.
+  std::string function;
+  std::string file;  ///< empty without debug information
   std::uint32_t line = 0;
-  std::string source;     ///< the text of the line, if the recording has it
+  std::string source;     ///< the text of the line, if the recording or this machine has it
   bool is_users = false;  ///< whether it is known to be the program's own code
 };
 
@@ -26,7 +29,9 @@ class StackResolver {
   StackResolver& operator=(const StackResolver&) = delete;
   ~StackResolver();
 
-  /// The innermost first, from the program's call of Tidemark on.
+  /// The innermost frame of the program's own code, as opposed to CUDA's, Tidemark's, a framework's or the system's.
+  std::optional<Frame> own_frame(const HeapModel& model, StackId stack);
+  /// The innermost first, from `own_frame` on. If there is none, from whatever called CUDA or Tidemark.
   std::vector<Frame> resolve(const HeapModel& model, StackId stack);
   /// An origin's whole stack, the innermost first: its native frames, if any, and then its Python ones.
   std::vector<Frame> resolve(const HeapModel& model, OriginId origin);

@@ -1,12 +1,15 @@
-#include "inject/driver/calling_library.hpp"
+#include "inject/driver/native_caller.hpp"
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <vector>
 
 #include <unwind.h>
 
+#include "inject/driver/static_runtime.hpp"
+#include "inject/driver/unwind_cache.hpp"
 #include "recorder/modules.hpp"
 
 namespace tidemark::inject {
@@ -15,10 +18,14 @@ namespace {
 constexpr std::array<std::string_view, 5> go_betweens{"libcuda", "libcudart", "libcupti", "libtidemark_inject",
                                                       "libtidemark_profiler"};
 
+/// Enough to reach the program through an unoptimised Thrust.
+constexpr std::size_t max_stack_frames = 64;
+
 struct SeenLibrary {
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
-  Label name;  ///< none for a go-between
+  Label name;               ///< none for a go-between
+  bool is_runtime = false;  ///< whether it is CUDA's
   const SeenLibrary* next = nullptr;
 };
 
@@ -34,60 +41,62 @@ const SeenLibrary* library_at(std::uint64_t address) {
   if (!module) return nullptr;
   const std::string name = library_name(module->path);
   const bool is_go_between = std::ranges::find(go_betweens, name) != go_betweens.end();
-  auto* const added = new SeenLibrary{module->begin, module->end, is_go_between ? Label{} : Label{name}};
+  auto* const added =
+      new SeenLibrary{module->begin, module->end, is_go_between ? Label{} : Label{name}, name == "libcudart"};
   while (!seen_libraries.compare_exchange_weak(added->next, added)) {
   }
   return added;
 }
 
-/// A cached unwind from `calling_library` up to a library: the return addresses on the way, with their positions on the
-/// stack. Unwinding takes microseconds, while checking that the same addresses are in the same positions takes
-/// nanoseconds.
-struct Path {
-  struct Return {
-    std::size_t offset = 0;  ///< in words, from the frame of `calling_library`
-    std::uintptr_t address = 0;
-  };
-
-  /// It stops at the first difference, so it reads only from frames that it has shown to be there.
-  [[gnu::no_sanitize_address]] bool leads_from(const std::uintptr_t* frame) const {
-    for (std::size_t i = 0; i < length; ++i) {
-      if (frame[returns[i].offset] != returns[i].address) return false;
-    }
-    return length > 0;
-  }
-
-  std::array<Return, 24> returns{};
-  std::size_t length = 0;
-  Label library;
-};
-
-/// The oldest is replaced first.
-struct KnownPaths {
-  std::array<Path, 16> paths{};
-  std::size_t added = 0;
-};
-constinit thread_local KnownPaths known_paths;
-
 struct Walk {
   const std::uintptr_t* start;
-  Path path;
-  bool can_be_kept = true;
+  Unwind extent;
+  std::vector<ReturnSlot> slots;
+  bool can_be_cached = true;
+  bool has_shared_runtime = false;
+  Label library;
+  events::NativeStack stack;  ///< from the library on
 };
 
 _Unwind_Reason_Code visit_frame(_Unwind_Context* frame, void* state) {
   Walk& walk = *static_cast<Walk*>(state);
   const std::uintptr_t address = _Unwind_GetIP(frame);
+  if (address == 0) return _URC_NORMAL_STOP;
   // This is where x86-64 keeps it. On a processor that does not, every call is unwound.
   const auto* const slot = reinterpret_cast<const std::uintptr_t*>(_Unwind_GetCFA(frame)) - 1;
   if (slot < walk.start) return _URC_NO_REASON;
-  walk.can_be_kept = walk.can_be_kept && walk.path.length < walk.path.returns.size() && *slot == address;
-  if (walk.can_be_kept) walk.path.returns[walk.path.length++] = {static_cast<std::size_t>(slot - walk.start), address};
+  walk.can_be_cached = walk.can_be_cached && *slot == address;
+  walk.slots.push_back({slot, address});
 
-  const SeenLibrary* library = library_at(address);
-  if (library != nullptr && library->name == Label{}) return _URC_NO_REASON;
-  if (library != nullptr) walk.path.library = library->name;
-  return _URC_NORMAL_STOP;
+  if (walk.stack.empty()) {
+    const SeenLibrary* library = library_at(address);
+    if (library != nullptr && library->is_runtime) walk.has_shared_runtime = true;
+    if (library != nullptr && library->name == Label{}) return _URC_NO_REASON;
+    if (library != nullptr) walk.library = library->name;
+  }
+  walk.stack.push_back(address);
+  return walk.extent == Unwind::to_library || walk.stack.size() == max_stack_frames ? _URC_NORMAL_STOP : _URC_NO_REASON;
+}
+
+NativeCaller result_of(const Walk& walk) {
+  const Label library = walk.library != Label{} ? walk.library : Label{"(unknown)"};
+  if (walk.extent == Unwind::to_library) return {library};
+  const std::span stack{walk.stack};
+  return {library, events::intern_stack(stack.subspan(walk.has_shared_runtime ? 0 : static_runtime_frames(stack)))};
+}
+
+/// Null once the thread's own objects have been destroyed. The program's static objects may call CUDA after that.
+UnwindCache* this_threads_cache(Unwind extent) {
+  static constinit thread_local bool is_destroyed = false;
+  struct Caches {
+    ~Caches() { is_destroyed = true; }
+
+    UnwindCache to_library;
+    UnwindCache whole_stack;
+  };
+  if (is_destroyed) return nullptr;
+  static thread_local Caches caches;
+  return extent == Unwind::to_library ? &caches.to_library : &caches.whole_stack;
 }
 
 /// A wheel that bundles a library puts eight hex digits after its name: "libcudart-9335f6a2".
@@ -115,18 +124,16 @@ std::string library_name(std::string_view path) {
   return std::string{inside.substr(0, inside.find_first_of("/."))};
 }
 
-[[gnu::noinline]] Label calling_library() {
+[[gnu::noinline]] NativeCaller native_caller(Unwind extent) {
   const auto* const frame = static_cast<const std::uintptr_t*>(__builtin_frame_address(0));
-  KnownPaths& known = known_paths;
-  for (const Path& path : known.paths) {
-    if (path.leads_from(frame)) return path.library;
-  }
+  UnwindCache* const cache = this_threads_cache(extent);
+  if (const auto known = cache != nullptr ? cache->find(frame) : std::nullopt) return *known;
 
-  Walk walk{frame};
+  Walk walk{.start = frame, .extent = extent};
   _Unwind_Backtrace(visit_frame, &walk);
-  if (walk.path.library == Label{}) return "(unknown)";
-  if (walk.can_be_kept) known.paths[known.added++ % known.paths.size()] = walk.path;
-  return walk.path.library;
+  const NativeCaller result = result_of(walk);
+  if (cache != nullptr && walk.can_be_cached && walk.library != Label{}) cache->add(frame, walk.slots, result);
+  return result;
 }
 
 }  // namespace tidemark::inject

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "tidemark/events.hpp"
+
+#include "inject/tracker/driver_call.hpp"
+
+namespace tidemark::inject {
+
+/// The calling library and the Python stack. Where there is no Python stack, `extent` says whether the native one is
+/// wanted. It may unwind, so hold no lock.
+events::Origin origin_of(const Caller& caller, Unwind extent = Unwind::whole_stack);
+
+/// The same, and if one of NVIDIA's libraries is the caller, the memory is its workspace.
+events::Origin origin_of_allocation(const Caller& caller);
+
+}  // namespace tidemark::inject
