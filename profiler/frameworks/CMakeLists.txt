@@ -1,8 +1,8 @@
 # What the Python package loads to see inside a framework that keeps its own allocator. It needs neither a framework nor
 # CUDA to build. The logic is a target of its own so that tests can drive it.
-add_library(tidemark_framework_watch OBJECT cache_heap.cpp)
+add_library(tidemark_framework_watch OBJECT cache_heap.cpp cache_oom.cpp)
 target_include_directories(tidemark_framework_watch PUBLIC .. ../src)
-target_link_libraries(tidemark_framework_watch PUBLIC tidemark::profiler tidemark_fmt tsl::robin_map)
+target_link_libraries(tidemark_framework_watch PUBLIC tidemark::profiler tidemark_fmt tsl::robin_map ${CMAKE_DL_LIBS})
 tidemark_unity(tidemark_framework_watch)
 
 # It is never unloaded, as the frameworks keep pointers into it.
@@ -15,3 +15,4 @@ tidemark_unity(tidemark_frameworks)
 install(TARGETS tidemark_frameworks LIBRARY DESTINATION lib)
 
 add_subdirectory(python)
+add_subdirectory(torch)

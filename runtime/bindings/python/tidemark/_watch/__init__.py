@@ -13,7 +13,7 @@ from tidemark._watch._native import native
 
 #: For each framework, the modules of this package whose `start` is called, in order.
 _PARTS: dict[str, tuple[str, ...]] = {
-    "torch": (),
+    "torch": ("torch_cache",),
     "cupy": (),
     "jax": (),
     "numba": (),

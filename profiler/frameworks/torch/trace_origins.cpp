@@ -1,0 +1,45 @@
+#include "frameworks/torch/trace_origins.hpp"
+
+#include <fmt/format.h>
+
+#include "tidemark/events/provenance.hpp"
+
+namespace tidemark::frameworks {
+namespace {
+
+/// PyTorch has 128 streams of its own on a device, but a program may wrap any number.
+constexpr std::size_t max_named_streams = 1024;
+
+}  // namespace
+
+events::Origin TraceOrigins::of(const torch_abi::TraceEntry& request) {
+  const Provenance provenance = current_provenance();
+  return {.stream = name_of(request.stream),
+          .where = {},
+          .provenance = request.pool == torch_abi::PoolId{} ? provenance : in_private_pool(provenance, request)};
+}
+
+Label TraceOrigins::name_of(void* stream) {
+  if (stream == nullptr) return default_stream_;
+  if (const auto known = streams_.find(stream); known != streams_.end()) return known->second;
+  if (streams_.size() == max_named_streams) streams_.clear();
+  return streams_[stream] = fmt::format("stream {}", stream);
+}
+
+Provenance TraceOrigins::in_private_pool(Provenance provenance, const torch_abi::TraceEntry& request) {
+  const auto [of_graph, of_user] = request.pool;
+  if (request.pool != last_pool_) {
+    last_pool_name_ = fmt::format("({}, {})", of_graph, of_user);
+    last_pool_ = request.pool;
+  }
+  if (of_graph == 0 && !captured_pools_.contains(of_user) && is_capturing_(request.stream)) {
+    captured_pools_.insert(of_user);
+  }
+
+  events::Attribution attribution = events::attribution_of(provenance);
+  attribution.pool = last_pool_name_;
+  if (of_graph != 0 || captured_pools_.contains(of_user)) attribution.category = Category::graph_pools;
+  return events::intern(attribution);
+}
+
+}  // namespace tidemark::frameworks
