@@ -45,7 +45,8 @@ SAME_ACTION(oom, OOM);
 
 static_assert(std::is_same_v<decltype(&CUDAAllocator::attachAllocatorTraceTracker),
                              void (CUDAAllocator::*)(std::function<void(const theirs::TraceEntry&)>)>);
-static_assert(std::is_same_v<decltype(&CUDAAllocator::attachOutOfMemoryObserver), void (CUDAAllocator::*)(ours::OomObserver)>);
+static_assert(
+    std::is_same_v<decltype(&CUDAAllocator::attachOutOfMemoryObserver), void (CUDAAllocator::*)(ours::OomObserver)>);
 static_assert(std::is_same_v<decltype(theirs::allocator), std::atomic<CUDAAllocator*>>);
 
 // Until 2.10 these are in no header that the allocator's includes.

@@ -15,8 +15,8 @@ struct CacheOom {
   std::size_t bytes = 0;
   PoolStats cache;
   std::size_t device_free = 0;
-  std::size_t ceiling = 0;  ///< the most that the cache may reserve: its limit, or else the device's capacity
-  std::string_view limit_setting;         ///< what sets such a limit
+  std::size_t ceiling = 0;         ///< the most that the cache may reserve: its limit, or else the device's capacity
+  std::string_view limit_setting;  ///< what sets such a limit
   std::string_view fragmentation_remedy;  ///< what to try against fragmentation, if anything
 };
 

@@ -7,7 +7,9 @@
 
 namespace tidemark::frameworks {
 
-void BlockSizes::segment_added(std::uintptr_t address, std::size_t bytes) { segments_[address] = {address + bytes, {}}; }
+void BlockSizes::segment_added(std::uintptr_t address, std::size_t bytes) {
+  segments_[address] = {address + bytes, {}};
+}
 
 void BlockSizes::segment_removed(std::uintptr_t address) { segments_.erase(address); }
 
