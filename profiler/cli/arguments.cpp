@@ -70,6 +70,11 @@ ExitStatus check_main(Words words) {
   add_text(app, "--max-peak", "SIZE", arguments.max_peak, "The most that may be live on one device: 12GiB, or bytes");
   app.add_flag("--no-leaks", arguments.no_leaks,
                "Fail on what `tidemark report` lists as a leak, in any kind of memory");
+  app.add_option(
+         "--allow", arguments.allowed,
+         "An owner that may leak: FILE:LINE, a file, a function, a label, scopes or a holder. It may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("OWNER");
   app.footer("Exit status: 0 if all is well, 1 for a breach or a recording that cannot rule one out, 2 for bad input.");
   return parse_and_run(app, words, arguments, run_check);
 }

@@ -72,30 +72,63 @@ bool check_peak(Page& page, const Report& report, std::size_t limit) {
   return is_certain;
 }
 
-bool check_leaks(Page& page, const Report& report) {
-  if (report.reaches_end() && !report.leaks.empty()) {
-    page.field("FAILED", "leaked " + describe_leaks(report), Page::Tone::warning);
-    page.table(leak_table(report, culprits_shown));
+/// Whether `name` is `text`, or its last parts: "train.py" for "src/train.py", and "history" for "__main__.history".
+bool names(std::string_view name, std::string_view text, std::string_view separators) {
+  if (name.empty() || !text.ends_with(name)) return false;
+  return text.size() == name.size() || separators.find(text[text.size() - name.size() - 1]) != std::string_view::npos;
+}
+
+bool is_named(const Report::Leftover& leak, std::string_view name) {
+  const auto has_name = [&](const Owner& owner) {
+    const Site& site = owner.site;
+    return names(name, fmt::format("{}:{}", site.file, site.line), "/") || names(name, site.file, "/") ||
+           names(name, site.function, ".") || names(name, site.label, "") || names(name, site.scopes, "");
+  };
+  if (has_name(leak.owner)) return true;
+  return leak.growth && leak.growth->holder && names(name, leak.growth->holder->name, ". ");
+}
+
+/// Takes the leaks that are allowed out of the list, and says so.
+void allow_leaks(Page& page, std::vector<Report::Leftover>& leaks, const std::vector<std::string>& allowed) {
+  for (const std::string& name : allowed) {
+    std::uint64_t bytes = 0;
+    for (const Report::Leftover& leak : leaks)
+      bytes += is_named(leak, name) ? static_cast<std::uint64_t>(leak.owner.bytes) : 0;
+    const auto count = std::erase_if(leaks, [&](const Report::Leftover& leak) { return is_named(leak, name); });
+    page.field("allowed", count == 0 ? fmt::format("{}, which names no leak", name)
+                                     : fmt::format("{}, which leaked {}", name, format_size(bytes)));
+  }
+}
+
+bool check_leaks(Page& page, const Report& report, const std::vector<std::string>& allowed) {
+  std::vector<Report::Leftover> leaks = report.reaches_end() ? report.leaks : std::vector<Report::Leftover>{};
+  allow_leaks(page, leaks, allowed);
+  if (!leaks.empty()) {
+    page.field("FAILED", "leaked " + describe_leftovers(*report.end, leaks), Page::Tone::warning);
+    page.table(leftover_table(report, leaks, culprits_shown));
     return false;
   }
-  if (is_complete(report)) {
-    const std::string held =
-        fmt::format("; {} that had stopped growing is held at exit", format_size(report.held_bytes));
-    page.field("ok", "nothing leaked" + (report.held.empty() ? "" : held));
-  } else {
-    page.field("UNKNOWN", "only a whole recording can show that nothing leaked", Page::Tone::warning);
+  if (!is_complete(report) || report.unwatched_bytes > 0) {
+    page.field("UNKNOWN",
+               is_complete(report) ? describe_unwatched(report) : "only a whole recording can show that nothing leaked",
+               Page::Tone::warning);
+    return false;
   }
-  return is_complete(report);
+  const std::string held = fmt::format("; {} is held at exit", format_size(report.held_bytes));
+  page.field("ok",
+             fmt::format("nothing {}leaked{}", report.leaks.empty() ? "" : "else ", report.held.empty() ? "" : held));
+  return true;
 }
 
 /// Adds a verdict for each condition that was asked for, and returns whether all are met.
-bool judge(Page& page, const Report& report, const std::optional<std::size_t>& max_peak, bool no_leaks) {
+bool judge(Page& page, const Report& report, const std::optional<std::size_t>& max_peak,
+           const CheckArguments& arguments) {
   if (!has_blocks(report)) {
     page.field("UNKNOWN", "no allocation was recorded, so there is nothing to judge", Page::Tone::warning);
     return false;
   }
   const bool peak_is_good = !max_peak || check_peak(page, report, *max_peak);
-  const bool leaks_are_good = !no_leaks || check_leaks(page, report);
+  const bool leaks_are_good = !arguments.no_leaks || check_leaks(page, report, arguments.allowed);
   return peak_is_good && leaks_are_good;
 }
 
@@ -105,6 +138,7 @@ ExitStatus run_check(const CheckArguments& arguments) {
   if (!arguments.max_peak && !arguments.no_leaks) {
     throw InvalidInput{"there is nothing to check: give --max-peak SIZE, --no-leaks or both"};
   }
+  if (!arguments.allowed.empty() && !arguments.no_leaks) throw InvalidInput{"--allow needs --no-leaks"};
   std::optional<std::size_t> limit;
   if (arguments.max_peak) limit = parse_limit(*arguments.max_peak);
   const Report report = Report::read(arguments.target);
@@ -112,7 +146,7 @@ ExitStatus run_check(const CheckArguments& arguments) {
   Page page;
   page.field("Recording", fmt::format("{}, on {}, {}", report.name, device_names(*report.end), describe_state(report)));
   for (const std::string& problem : report.status.problems) page.field("Damage", problem);
-  const bool passes = judge(page, report, limit, arguments.no_leaks);
+  const bool passes = judge(page, report, limit, arguments);
   add_findings(page, "Findings", report.findings);
   page.print();
   return passes ? success : failure;

@@ -30,6 +30,7 @@ struct CheckArguments {
   std::string target;
   std::optional<std::string> max_peak;
   bool no_leaks = false;
+  std::vector<std::string> allowed;
 };
 ExitStatus run_check(const CheckArguments& arguments);
 

@@ -4,11 +4,14 @@ target_sources(tidemark_reading PRIVATE
   devices.cpp
   finding.cpp
   heap_changes.cpp
-  leftovers.cpp
+  leak_rules.cpp
+  leaks.cpp
   libraries.cpp
   locality.cpp
+  ooms.cpp
   owners.cpp
   peaks.cpp
   site_families.cpp
   summary.cpp
+  trend.cpp
   wording.cpp)

@@ -2,39 +2,96 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <utility>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "tidemark/recording/finding.hpp"
-#include "tidemark/recording/leftovers.hpp"
 #include "tidemark/recording/wording.hpp"
 #include "tidemark/units.hpp"
+
+#include "analysis/reader/numbers.hpp"
+#include "model/rules.hpp"
 
 namespace tidemark::recording {
 namespace {
 
 using Findings = std::vector<Finding>;
 
+/// A leak goes on growing, so it ranks above time that is wasted in the same proportion.
+constexpr double weight_of_leaks = 10;
+/// Less than this, or smaller copies on average, are not worth pinning memory for.
+constexpr std::uint64_t min_pageable_bytes = 128_MiB;
+constexpr std::uint64_t min_pageable_copy = 64_KiB;
+/// Ranks copies whose time was not measured. It is about the speed of a pageable copy, in bytes a second.
+constexpr double nominal_copy_rate = 10e9;
+
+double share_of_run(const Summary& summary, std::uint64_t bytes, std::optional<CallStats::Seconds> measured = {}) {
+  const double seconds = measured ? measured->count() : static_cast<double>(bytes) / nominal_copy_rate;
+  return seconds / std::max(CallStats::Seconds{summary.end->time()}.count(), std::max(seconds, 1.0));
+}
+
+double share_of_peak(const Summary& summary, std::uint64_t bytes) {
+  std::uint64_t peak = std::max<std::uint64_t>(bytes, 1);
+  for (const HeapFigures& figures : summary.heaps) peak = std::max(peak, figures.peak_requested);
+  return static_cast<double>(bytes) / static_cast<double>(peak);
+}
+
+/// "4.00 MiB", or "4.00 MiB pinned". One line can own memory of several kinds, and findings must tell them apart.
+std::string size_in(const HeapModel& model, HeapId heap, std::uint64_t bytes) {
+  const MemoryKind kind = model.heaps()[index_of(heap)].heap.kind;
+  return kind == MemoryKind::device ? format_size(bytes) : fmt::format("{} {}", format_size(bytes), to_string(kind));
+}
+
+/// "train.py:38", or a label where there is no line.
+std::string name_of(const Site& site) {
+  return !site.file.empty() ? short_place(site) : site.label.empty() ? std::string{no_label} : site.label;
+}
+
+std::string cause_in_words(const OomSite& oom) {
+  const std::string live = format_size(oom.bytes.requested);
+  if (oom.cause == OomSite::Cause::fragmentation) {
+    return fmt::format(
+        "Fragmentation is the cause: {} was free in the cache, but not in one piece. Try `tidemark run --allocator`.",
+        format_size(oom.bytes.cached));
+  }
+  if (oom.cause == OomSite::Cause::request) {
+    return fmt::format(
+        "Fragmentation is not the cause: the request is larger than the {} that was live. Do this work in smaller "
+        "pieces.",
+        live);
+  }
+  return fmt::format("Fragmentation is not the cause: {} was live. Free or shrink its largest owners.", live);
+}
+
+std::vector<std::string> advice_on(const OomSite& oom) {
+  if (oom.cause == OomSite::Cause::unknown) return {};
+  std::vector<std::string> owners;
+  owners.reserve(oom.owners.size());
+  for (const Owner& owner : oom.owners) {
+    owners.push_back(fmt::format("{} {}", name_of(owner.site), format_size(static_cast<std::uint64_t>(owner.bytes))));
+  }
+  if (owners.empty()) return {cause_in_words(oom)};
+  if (oom.holder) owners.front() += fmt::format(" (held by {})", describe(*oom.holder));
+  return {cause_in_words(oom), fmt::format("The largest owners: {}.", fmt::join(owners, ", "))};
+}
+
 /// One finding for each site and heap, which describes the first OOM there.
 Findings detect_ooms(const Summary& summary) {
   const HeapModel& model = *summary.end;
-  std::map<std::pair<HeapId, Site>, std::vector<const OomEvent*>> by_place;
-  for (const OomEvent& oom : model.oom_events()) {
-    by_place[{oom.what.heap, site_of(model, oom.what.origin)}].push_back(&oom);
-  }
   Findings findings;
-  for (const auto& [place, ooms] : by_place) {
-    const auto& [time, first] = *ooms.front();
+  for (const OomSite& oom : summary.oom_sites) {
+    const auto& [time, first] = oom.first;
     findings.push_back(
-        {.what = format_size(first.bytes) + " refused",
+        {.what = size_in(model, first.heap, first.bytes) + " refused",
          .detail = fmt::format("it did not fit in {} at {}", heap_name(model, first.heap), format_duration(time)),
-         .site = place.second,
+         .site = oom.site,
          .heap = first.heap,
          .time = time,
+         .advice = advice_on(oom),
          .bytes = first.bytes,
-         .count = ooms.size()});
+         .count = oom.count});
   }
   if (const std::uint64_t missing = summary.ooms - model.oom_events().size(); missing > 0) {
     findings.push_back({.what = counted(missing, "refusal") + " not on record",
@@ -56,58 +113,72 @@ Findings detect_unusable_pointers(const Summary& summary) {
   return findings;
 }
 
-/// `what` follows the owner's size, and `detail` its blocks and heap.
-Finding finding_on_owner(const Summary& summary, HeapId heap, const Owner& owner, std::string_view what,
-                         std::string_view detail) {
-  const auto bytes = static_cast<std::uint64_t>(owner.bytes);
-  const auto blocks = static_cast<std::uint64_t>(owner.blocks);
-  // One line can own memory of several kinds, and the rows must tell them apart.
-  const auto figures = std::ranges::find(summary.heaps, heap, [](const HeapFigures& each) { return each.heap.id; });
-  const MemoryKind kind = figures == summary.heaps.end() ? MemoryKind::device : figures->heap.kind;
-  const std::string of_kind = kind == MemoryKind::device ? "" : fmt::format(" {}", to_string(kind));
-  return {.what = fmt::format("{}{} {}", format_size(bytes), of_kind, what),
-          .detail = fmt::format("{} in {}, {}", counted(blocks, "block"), heap_name(*summary.end, heap), detail),
-          .site = owner.site,
-          .heap = heap,
-          .bytes = bytes,
-          .count = blocks};
+void add_evidence(Finding& finding, const SteadyGrowth& growth) {
+  finding.detail +=
+      fmt::format(", added from {} to {}", format_duration(growth.when.begin), format_duration(growth.when.end));
+  if (growth.parts.size() > 1)
+    finding.detail += fmt::format(" here and at {}", counted(growth.parts.size() - 1, "other site"));
+  if (!growth.holder) return;
+  finding.held_by = describe(*growth.holder);
+  finding.chain = growth.holder->chain;
+}
+
+Findings findings_on(const Summary& summary, const std::vector<Summary::Leftover>& leaks) {
+  Findings findings;
+  for (const Summary::Leftover& leak : leaks) {
+    const auto bytes = static_cast<std::uint64_t>(leak.owner.bytes);
+    const auto blocks = static_cast<std::uint64_t>(leak.owner.blocks);
+    Finding& finding =
+        findings.emplace_back(Finding{.what = size_in(*summary.end, leak.heap, bytes),
+                                      .detail = fmt::format("{} in {}", counted(blocks, "block"), leak.heap_name),
+                                      .site = leak.owner.site,
+                                      .heap = leak.heap,
+                                      .bytes = bytes,
+                                      .count = blocks,
+                                      .share = weight_of_leaks * share_of_peak(summary, bytes)});
+    finding.what += leak.growth && !leak.is_never_freed ? ", " + leak.growth->rate() : " never freed";
+    if (leak.growth) add_evidence(finding, *leak.growth);
+    if (leak.is_never_freed) finding.detail += ", still live at exit";
+  }
+  return findings;
 }
 
 Findings detect_leaks(const Summary& summary) {
-  if (!summary.reaches_end()) return {};
-  Findings findings;
-  for (const Summary::Leftover& leak : summary.leaks) {
-    findings.push_back(finding_on_owner(summary, leak.heap, leak.owner, "never freed", "still live at exit"));
-  }
-  return findings;
+  return summary.reaches_end() ? findings_on(summary, summary.leaks) : Findings{};
 }
 
 /// What may turn out to be a leak, in a program whose exit has not been seen.
-Findings detect_growth(const Summary& summary) {
-  if (summary.reaches_end()) return {};
-  // From the stream's time 0, and not from `extent.begin`: the tools keep different amounts of a program's past.
-  const Interval watched{Time{}, summary.end->time()};
-  const std::string detail = "from all through the " + format_duration(watched.end) + " on record";
-  Findings findings;
-  for (const HeapFigures& figures : summary.heaps) {
-    for (const Owner& owner : growing_owners(*summary.end, figures.heap.id, watched)) {
-      // A program that is loading accumulates blocks too, but frees next to nothing meanwhile.
-      if (std::cmp_less(figures.frees, owner.blocks)) continue;
-      findings.push_back(finding_on_owner(summary, figures.heap.id, owner, "may be leaking", detail));
-    }
+Findings detect_growth(const Summary& summary) { return findings_on(summary, summary.growing); }
+
+/// A version 1 recording has the bytes only of all its copies together.
+std::uint64_t all_pageable_bytes(const Summary& summary) {
+  std::uint64_t bytes = 0;
+  for (const CopyFigures& copies : summary.copies) {
+    if (copies.kind == "pageable" && copies.direction != "host") add_to(bytes, copies.bytes);
   }
-  return findings;
+  return bytes;
 }
 
 /// Copies that are made only once, as when a model is loaded, are not worth pinning memory for.
 Findings detect_pageable_copies(const Summary& summary) {
+  const std::uint64_t upper_bound = all_pageable_bytes(summary);
   Findings findings;
   for (const PageableCopies& copies : summary.pageable_copies) {
-    if (copies.repeated == 0) continue;
-    findings.push_back({.what = counted(copies.repeated, "repeated pageable copy", "repeated pageable copies"),
-                        .detail = fmt::format("the driver stages each for {}, so pin the host memory", copies.device),
-                        .site = copies.site,
-                        .count = copies.repeated});
+    const std::uint64_t at_most = copies.bytes != 0 ? copies.bytes : upper_bound;
+    if (copies.repeated == 0 || at_most < min_pageable_bytes || at_most / copies.repeated < min_pageable_copy) continue;
+    const std::string count = counted(copies.repeated, "repeated pageable copy", "repeated pageable copies");
+    Finding& finding =
+        findings.emplace_back(Finding{.what = count,
+                                      .detail = fmt::format("{}, which the driver stages for {}", count, copies.device),
+                                      .site = copies.site,
+                                      .advice = {"Pin the host memory, or keep the data on the device."},
+                                      .count = copies.repeated,
+                                      .share = share_of_run(summary, at_most)});
+    if (copies.bytes == 0) continue;
+    finding.what = fmt::format("{} pageable, {}", format_size(copies.bytes), format_duration(copies.duration));
+    finding.bytes = copies.bytes;
+    finding.seconds = copies.duration;
+    finding.share = share_of_run(summary, copies.bytes, copies.duration);
   }
   return findings;
 }
@@ -120,7 +191,8 @@ Findings detect_bouncing_buffers(const Summary& summary) {
                                               bounce.device),
                         .site = bounce.site,
                         .bytes = bounce.bytes,
-                        .count = bounce.transfers});
+                        .count = bounce.transfers,
+                        .share = share_of_run(summary, bounce.bytes)});
   }
   return findings;
 }
@@ -129,7 +201,8 @@ Findings detect_spills(const Summary& summary) {
   if (summary.spilled_bytes == 0) return {};
   return {{.what = format_size(summary.spilled_bytes) + " spilled",
            .detail = "buffers left the device to make room",
-           .bytes = summary.spilled_bytes}};
+           .bytes = summary.spilled_bytes,
+           .share = share_of_run(summary, summary.spilled_bytes)}};
 }
 
 Findings detect_unmatched_events(const Summary& summary) {
@@ -171,21 +244,19 @@ Findings detect_dropped_kernels(const Summary& summary) {
 std::span<const FindingKind> finding_kinds() noexcept {
   using enum FindingKind::Severity;
   using Topic = FindingKind::Topic;
+  using Tier = FindingKind::Tier;
   static constexpr auto kinds = std::to_array<FindingKind>({
-      // What breaks the program.
-      {"oom", "OOM", error, Topic::owners, detect_ooms},
-      {"unusable_pointer", "locality", error, Topic::locality, detect_unusable_pointers},
-      {"leak", "leak", error, Topic::owners, detect_leaks},
-      // What wastes its memory or its time.
-      {"growth", "growth", warning, Topic::owners, detect_growth},
-      {"pageable_copies", "copies", warning, Topic::locality, detect_pageable_copies},
-      {"bouncing_buffer", "bouncing", warning, Topic::locality, detect_bouncing_buffers},
-      {"spills", "spills", warning, Topic::timeline, detect_spills},
-      // What makes its figures less certain.
-      {"unmatched_events", "unmatched", warning, Topic::timeline, detect_unmatched_events},
-      {"missed_calls", "missed", warning, Topic::timeline, detect_missed_calls},
-      {"dropped_events", "dropped", warning, Topic::timeline, detect_dropped_events},
-      {"dropped_kernels", "dropped", warning, Topic::calls, detect_dropped_kernels},
+      {"oom", "OOM", error, Topic::owners, Tier::failure, detect_ooms},
+      {"unusable_pointer", "locality", error, Topic::locality, Tier::failure, detect_unusable_pointers},
+      {"leak", "leak", error, Topic::owners, Tier::waste, detect_leaks},
+      {"growth", "growth", warning, Topic::owners, Tier::waste, detect_growth},
+      {"pageable_copies", "copies", warning, Topic::locality, Tier::waste, detect_pageable_copies},
+      {"bouncing_buffer", "bouncing", warning, Topic::locality, Tier::waste, detect_bouncing_buffers},
+      {"spills", "spills", warning, Topic::timeline, Tier::waste, detect_spills},
+      {"unmatched_events", "unmatched", warning, Topic::timeline, Tier::recording, detect_unmatched_events},
+      {"missed_calls", "missed", warning, Topic::timeline, Tier::recording, detect_missed_calls},
+      {"dropped_events", "dropped", warning, Topic::timeline, Tier::recording, detect_dropped_events},
+      {"dropped_kernels", "dropped", warning, Topic::calls, Tier::recording, detect_dropped_kernels},
   });
   return kinds;
 }

@@ -7,6 +7,8 @@
 namespace tidemark::recording {
 
 bool ranks_before(const Finding& one, const Finding& other) noexcept {
+  if (one.kind->tier != other.kind->tier) return one.kind->tier < other.kind->tier;
+  if (one.share != other.share) return one.share > other.share;
   // Kinds are elements of one array, so their addresses are in its order.
   if (one.kind != other.kind) return one.kind < other.kind;
   return std::tie(one.bytes, one.count) > std::tie(other.bytes, other.count);
@@ -25,6 +27,7 @@ std::vector<Finding> detect_findings(const Summary& summary) {
     }
     std::ranges::move(found, std::back_inserter(ranked));
   }
+  std::ranges::stable_sort(ranked, ranks_before);
   return ranked;
 }
 

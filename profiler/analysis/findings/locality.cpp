@@ -69,9 +69,13 @@ std::vector<PageableCopies> pageable_copies(const HeapModel& model) {
   std::vector<PageableCopies> rows =
       by_place(model, checks, &PageableCopies::copies, [&](PageableCopies& row, const LocalityChecked& check) {
         add_to(row.copies, check.count);
-        if (model.text(check.verdict) == repeated_pageable_copy) add_to(row.repeated, check.count);
+        if (model.text(check.verdict) != repeated_pageable_copy) return;
+        add_to(row.repeated, check.count);
+        add_to(row.bytes, check.bytes);
+        row.duration = std::min(row.duration + check.duration, max_time);
       });
-  std::ranges::stable_sort(rows, std::greater{}, &PageableCopies::repeated);
+  std::ranges::stable_sort(rows, std::greater{},
+                           [](const PageableCopies& row) { return std::pair{row.bytes, row.repeated}; });
   return rows;
 }
 

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
+
+#include "tidemark/label.hpp"
 
 #include "analysis/findings/heap_changes.hpp"
 #include "analysis/reader/numbers.hpp"
@@ -42,6 +45,35 @@ std::uint64_t sum_of_peaks(const HeapModel& model, const std::vector<HeapId>& he
   return sum;
 }
 
+void break_down(OwnedPeak& peak, const HeapModel& then, const Summary& summary) {
+  std::set<OriginId> leaking;
+  for (const auto* list : {&summary.leaks, &summary.growing}) {
+    for (const Summary::Leftover& leak : *list) {
+      if (leak.growth) leaking.insert(leak.growth->origins.begin(), leak.growth->origins.end());
+    }
+  }
+
+  std::map<TextId, ModuleShare> modules;
+  for (const HeapId heap : peak.heaps) {
+    then.for_each_block(heap, [&](const Block& held) {
+      if (held.pending) return;
+      const Origin& origin = then.origin(held.block.origin);
+      const auto category = static_cast<std::size_t>(origin.category);
+      add_to(peak.categories[category], held.block.bytes);
+      // An origin with no line has the rest of the program's memory too.
+      if (origin.file != TextId{} && leaking.contains(origin.id)) add_to(peak.leaked[category], held.block.bytes);
+      if (origin.module == TextId{}) return;
+      ModuleShare& share = modules[origin.module];
+      add_to(share.bytes, held.block.bytes);
+      add_to(share.categories[category], held.block.bytes);
+    });
+  }
+  for (auto& [name, share] : modules) {
+    peak.modules.emplace_back(std::move(share)).module = then.text(name).substr(0, Label::max_bytes);
+  }
+  std::ranges::stable_sort(peak.modules, std::greater{}, &ModuleShare::bytes);
+}
+
 }  // namespace
 
 std::vector<DevicePeak> device_peaks(const History& history, const HeapModel& model) {
@@ -65,12 +97,15 @@ std::vector<DevicePeak> device_peaks(const History& history, const HeapModel& mo
   return peaks;
 }
 
-std::vector<OwnedPeak> owned_peaks(const History& history, const HeapModel& model) {
+std::vector<OwnedPeak> owned_peaks(const History& history, const Summary& summary) {
   std::vector<OwnedPeak> peaks;
-  for (const DevicePeak& peak : device_peaks(history, model)) {
+  for (const DevicePeak& peak : device_peaks(history, *summary.end)) {
     const std::uint64_t earlier =
         peak.heaps.size() > 1 ? sum_of_peaks(*history.at(history.extent().begin), peak.heaps) : 0;
-    peaks.push_back({peak, owners_in(*history.at(peak.recorded.time), peak.heaps), earlier});
+    const auto then = history.at(peak.recorded.time);
+    OwnedPeak& owned = peaks.emplace_back(OwnedPeak{peak, owners_in(*then, peak.heaps), earlier});
+    if (then->steps() < summary.end->steps()) owned.step = then->steps() + 1;
+    break_down(owned, *then, summary);
   }
   return peaks;
 }

@@ -18,12 +18,12 @@ class SiteFamilies {
  public:
   explicit SiteFamilies(std::span<const Owner> owners);
 
-  /// With each name that is of a large family replaced by the family's.
-  Site shared_site(Site site) const;
   /// One owner for each shared site, the most bytes first. `owners` must have the most bytes first too.
   std::vector<Owner> merge(std::span<const Owner> owners) const;
 
  private:
+  /// With each name that is of a large family replaced by the family's.
+  Site shared_site(Site site) const;
   std::string shared_name(std::string_view name) const;
 
   std::set<std::string, std::less<>> large_;

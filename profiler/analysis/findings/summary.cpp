@@ -1,10 +1,12 @@
 #include "tidemark/recording/summary.hpp"
 
 #include <algorithm>
+#include <map>
 
-#include "tidemark/recording/leftovers.hpp"
-
+#include "analysis/findings/leak_rules.hpp"
+#include "analysis/findings/site_families.hpp"
 #include "analysis/reader/numbers.hpp"
+#include "model/rules.hpp"
 
 namespace tidemark::recording {
 
@@ -16,6 +18,7 @@ Summary::Summary(const History& history, std::shared_ptr<const HeapModel> latest
       ooms{oom_count(*end)},
       spilled_bytes{process_figures(*end).spilled_bytes},
       ledger_stopped{process_figures(*end).ledger_stopped},
+      oom_sites{recording::oom_sites(history, *end)},
       devices{device_memory(*end)},
       libraries{recording::libraries(*end)},
       copies{driver_copies(*end)},
@@ -25,32 +28,70 @@ Summary::Summary(const History& history, std::shared_ptr<const HeapModel> latest
       caches{recording::caches(*end)},
       calls{recording::calls(*end)},
       kernels{kernel_figures(*end)} {
-  const Time last_work = reaches_end() ? end_of_work(history, *end) : end->time();
+  add_growth(history);
   for (const HeapFigures& figures : end->heaps()) {
     if (figures.allocations > 0 || figures.peak_requested > 0 || figures.peak_reserved > 0) heaps.push_back(figures);
     add_to(unmatched_events, figures.unmatched);
-    const bool is_on_device = figures.heap.kind == MemoryKind::device;
-    if (is_on_device) {
+    if (figures.heap.kind == MemoryKind::device) {
       add_to(allocations, figures.allocations);
       add_to(frees, figures.frees);
     }
-    if (figures.live_blocks > 0) add_leftovers(figures.heap.id, is_on_device, last_work);
+    if (figures.live_blocks > 0 && !is_unknown(figures.heap.id)) add_leftovers(figures);
+  }
+  for (const Leftover& leak : leaks) {
+    const bool is_on_device = end->heaps()[index_of(leak.heap)].heap.kind == MemoryKind::device;
+    add_to(is_on_device ? leaked_bytes : leaked_host_bytes, static_cast<std::uint64_t>(leak.owner.bytes));
   }
   for (std::vector<Leftover>* list : {&leaks, &held}) {
     std::ranges::stable_sort(*list, std::greater{}, [](const Leftover& left) { return left.owner.bytes; });
   }
 }
 
-void Summary::add_leftovers(HeapId heap, bool is_on_device, Time end_of_work) {
-  const std::string name = heap_name(*end, heap);
-  Leftovers left = reaches_end() ? leftovers(*end, heap, end_of_work) : Leftovers{owners(*end, heap)};
-  for (Owner& owner : left.held) {
-    add_to(held_bytes, static_cast<std::uint64_t>(owner.bytes));
-    held.push_back({heap, name, std::move(owner)});
+bool Summary::is_unknown(HeapId heap) const {
+  return reaches_end() && ledger_stopped && end->heaps()[index_of(heap)].heap.from_driver;
+}
+
+void Summary::add_growth(const History& history) {
+  for (SteadyGrowth& growth : steady_growth(history, *end)) {
+    if (is_unknown(growth.heap)) continue;
+    std::vector<Leftover>& list = !growth.doubt.empty() ? unclear : reaches_end() ? leaks : growing;
+    list.push_back({growth.heap, heap_name(*end, growth.heap), growth.owner, std::move(growth)});
   }
-  for (Owner& owner : left.leaked) {
-    add_to(is_on_device ? leaked_bytes : leaked_host_bytes, static_cast<std::uint64_t>(owner.bytes));
-    leaks.push_back({heap, name, std::move(owner)});
+}
+
+void Summary::add_leftovers(const HeapFigures& figures) {
+  const HeapId heap = figures.heap.id;
+  // What is live at a site that has leaked by growing is in that leak already, up to the leak's size.
+  std::map<OriginId, std::size_t> leak_of_origin;
+  for (std::size_t leak = 0; leak < leaks.size(); ++leak) {
+    const std::optional<SteadyGrowth>& growth = leaks[leak].growth;
+    if (!growth || growth->heap != heap) continue;
+    for (const OriginId origin : growth->origins) leak_of_origin[origin] = leak;
+  }
+  std::map<std::size_t, Owner> counted;
+  std::vector<Owner> rest;
+  for (Owner& owner : owners(*end, heap)) {
+    if (is_unwatched_reserve(*end, heap, owner.origin))
+      add_to(unwatched_bytes, static_cast<std::uint64_t>(owner.bytes));
+    if (const auto leak = leak_of_origin.find(owner.origin); leak != leak_of_origin.end()) {
+      const Owner& whole = leaks[leak->second].owner;
+      Owner& taken = counted[leak->second];
+      for (const auto figure : {&Owner::bytes, &Owner::blocks}) {
+        const std::int64_t share = std::min(owner.*figure, whole.*figure - taken.*figure);
+        owner.*figure -= share;
+        taken.*figure += share;
+      }
+    }
+    if (owner.bytes > 0 || owner.blocks > 0) rest.push_back(std::move(owner));
+  }
+
+  const std::string name = heap_name(*end, heap);
+  const bool is_held = reaches_end() && figures.heap.held_at_exit;
+  for (const auto& [leak, taken] : counted)
+    leaks[leak].is_never_freed = !is_held && taken.bytes == leaks[leak].owner.bytes;
+  for (Owner& owner : reaches_end() && !is_held ? SiteFamilies{rest}.merge(rest) : rest) {
+    if (is_held) add_to(held_bytes, static_cast<std::uint64_t>(owner.bytes));
+    (is_held ? held : leaks).push_back({heap, name, std::move(owner), std::nullopt, reaches_end() && !is_held});
   }
 }
 

@@ -1,7 +1,9 @@
 target_sources(tidemark_reading PRIVATE
   activity_track.cpp
+  call_paths.cpp
   chunk_log.cpp
   group.cpp
+  growth_track.cpp
   heap_track.cpp
   history.cpp
   ingester.cpp
@@ -17,6 +19,7 @@ target_sources(tidemark_reading PRIVATE
   site.cpp
   source.cpp
   stacks.cpp
+  stair_builder.cpp
   tracks.cpp
   work_track.cpp)
 target_link_libraries(tidemark_reading PRIVATE cpptrace::cpptrace tsl::robin_map)

@@ -190,6 +190,10 @@ History::Peak History::peak(HeapId heap) const {
   });
 }
 
+std::vector<Staircase> History::staircases() const {
+  return state_->read([](const Ingester& in) { return in.growth().staircases(in.latest()); });
+}
+
 MemoryCurve History::memory(HeapId heap, Interval interval, std::size_t steps) const {
   const Steps cut{interval, steps};
   const std::vector<NamedLabel> labels =

@@ -51,7 +51,9 @@ void Ingester::take_events(Chunk chunk, History::Reload reload) {
   LogEntry entry{.role = LogEntry::Role::events, .when = {chunk.first, chunk.first}};
   try {
     decode(chunk, [&](const Event& event) {
-      tracks_.add(event, latest_->apply(event), *latest_);
+      const HeapModel::Released released = latest_->apply(event);
+      tracks_.add(event, released, *latest_);
+      growth_.add(event, released, *latest_);
       entry.when.end = event.time;
       ++entry.event_count;
     });
@@ -94,6 +96,7 @@ void Ingester::take_checkpoint(Chunk chunk, History::Reload reload) {
   if (model) {
     latest_ = std::move(model);
     tracks_.restart(*latest_);
+    growth_ = GrowthTrack{*latest_};
     next_sequence_ = stored.sequence;
     in_gap_ = false;
   }

@@ -10,6 +10,7 @@
 #include "tidemark/recording/history.hpp"
 
 #include "analysis/reader/chunk_log.hpp"
+#include "analysis/reader/growth_track.hpp"
 #include "analysis/reader/tracks.hpp"
 
 namespace tidemark::recording {
@@ -27,6 +28,7 @@ class Ingester {
 
   const HeapModel& latest() const noexcept { return *latest_; }
   const Tracks& tracks() const noexcept { return tracks_; }
+  const GrowthTrack& growth() const noexcept { return growth_; }
   const ReadLimit& limit() const noexcept { return limit_; }
   const ChunkLog& log() const noexcept { return log_; }
   const std::vector<Interval>& gaps() const noexcept { return gaps_; }
@@ -50,6 +52,7 @@ class Ingester {
 
   std::unique_ptr<HeapModel> latest_ = std::make_unique<HeapModel>();
   Tracks tracks_;
+  GrowthTrack growth_;
   ChunkLog log_;
   std::vector<Interval> gaps_;
   ReadLimit limit_;

@@ -28,11 +28,14 @@ struct Total {
 };
 
 std::vector<Total> totals(const Report& before, const Report& after) {
+  // Before a program's end, these figures are all that is live.
+  const bool has_ended = before.reaches_end() && after.reaches_end();
   return {{"peak live", "peak_live_bytes", true, before.peak_live_bytes(), after.peak_live_bytes()},
           {"allocations", "allocations", false, before.allocations, after.allocations},
           {"frees", "frees", false, before.frees, after.frees},
-          {"leaked", "leaked_bytes", true, before.leaked_bytes, after.leaked_bytes},
-          {"leaked on the host", "leaked_host_bytes", true, before.leaked_host_bytes, after.leaked_host_bytes},
+          {has_ended ? "leaked" : "left at the end", "leaked_bytes", true, before.leaked_bytes, after.leaked_bytes},
+          {has_ended ? "leaked on the host" : "left on the host", "leaked_host_bytes", true, before.leaked_host_bytes,
+           after.leaked_host_bytes},
           {"OOMs", "oom_count", false, before.ooms, after.ooms}};
 }
 
@@ -109,7 +112,8 @@ Page diff_page(const Report& before, const Report& after) {
   add_findings(page, "Findings in B", after.findings);
   add_totals(page, totals(before, after));
   add_owner_changes(page, "Owners at the peak", comparison.peak_owners);
-  add_owner_changes(page, "Leaks", comparison.leak_owners);
+  add_owner_changes(page, before.reaches_end() && after.reaches_end() ? "Leaks" : "Left at the end",
+                    comparison.leak_owners);
   add_pairs(page, "Caches", {{{"cache", true}, {"hit rate A"}, {"hit rate B"}, {"misses A"}, {"misses B"}}},
             comparison.caches, hit_rate, [](const CacheStats& cache) { return format_count(cache.misses); });
   add_pairs(

@@ -18,8 +18,10 @@ Table finding_table(std::span<const recording::Finding> findings) {
       cells.resize(table.columns.size());
       table.rows.push_back({std::move(cells), {finding.detail}});
     }
-    if (finding.omitted > 0)
-      table.rows.back().notes.push_back(fmt::format("and {} more", format_count(finding.omitted)));
+    std::vector<std::string>& notes = table.rows.back().notes;
+    if (!finding.held_by.empty()) notes.push_back("held by " + finding.held_by);
+    notes.insert(notes.end(), finding.advice.begin(), finding.advice.end());
+    if (finding.omitted > 0) notes.push_back(fmt::format("and {} more", format_count(finding.omitted)));
   }
   return table;
 }

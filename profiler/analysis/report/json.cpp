@@ -11,18 +11,22 @@ namespace {
 /// Resolving a stack reads debug information, which is slow.
 constexpr std::size_t owners_with_stacks = 100;
 
+Json text_or_null(std::string_view text) { return text.empty() ? Json{} : Json(text); }
+
 Json site_json(const Site& site) {
   return {{"label", site.label},
           {"scopes", site.scopes},
           {"file", site.file.empty() ? Json{} : Json(site.file)},
           {"line", site.file.empty() ? Json{} : Json(site.line)},
-          {"function", site.function}};
+          {"function", site.function},
+          {"source", site.source}};
 }
 
 void add_stack(Json& row, const Report& report, OriginId origin) {
   for (const Frame& frame : report.stack_of(origin)) {
     Json& added = row["stack"].emplace_back(Json{{"function", frame.function}});
     if (!frame.file.empty()) added.update({{"file", frame.file}, {"line", frame.line}});
+    if (!frame.source.empty()) added["source"] = frame.source;
   }
 }
 
@@ -54,23 +58,53 @@ Json devices_json(const Report& report) {
   return list;
 }
 
+Json categories_json(const CategoryBytes& bytes) {
+  Json json = Json::object();
+  for (std::size_t category = 0; category < bytes.size(); ++category) json[category_names[category]] = bytes[category];
+  return json;
+}
+
 Json peaks_json(const Report& report) {
   Json list = Json::array();
   for (const OwnedPeak& peak : report.peaks) {
     Json owners = Json::array();
     for (const Owner& owner : peak.owners) append_owner(owners, report, owner);
+    Json modules = Json::array();
+    for (const ModuleShare& share : peak.modules) {
+      modules.push_back(
+          {{"module", share.module}, {"bytes", share.bytes}, {"categories", categories_json(share.categories)}});
+    }
     list.push_back({{"device", peak.device},
                     {"bytes", peak.bytes},
                     {"recorded_bytes", peak.recorded.requested},
                     {"at_seconds", or_null(peak.recorded.time)},
+                    {"step", or_null(peak.step)},
+                    {"categories", categories_json(peak.categories)},
+                    {"leaked", categories_json(peak.leaked)},
+                    {"modules", std::move(modules)},
                     {"owners", std::move(owners)}});
   }
   return list;
 }
 
+Json growth_json(const SteadyGrowth& growth) {
+  Json parts = Json::array();
+  for (const Owner& part : growth.parts) parts.push_back(owner_json(part));
+  return {{"repetitions", growth.repetitions},
+          {"in_steps", growth.is_in_steps},
+          {"from_seconds", or_null(growth.when.begin)},
+          {"to_seconds", or_null(growth.when.end)},
+          {"held_by", growth.holder ? Json(describe(*growth.holder)) : Json{}},
+          {"doubt", text_or_null(growth.doubt)},
+          {"parts", std::move(parts)}};
+}
+
 Json leftovers_json(const Report& report, const std::vector<Report::Leftover>& leftovers) {
   Json list = Json::array();
-  for (const Report::Leftover& left : leftovers) append_owner(list, report, left.owner)["heap"] = left.heap_name;
+  for (const Report::Leftover& left : leftovers) {
+    append_owner(list, report, left.owner)
+        .update({{"heap", left.heap_name}, {"growth", left.growth ? growth_json(*left.growth) : Json{}}});
+  }
   return list;
 }
 
@@ -105,20 +139,25 @@ Json heaps_json(const Report& report) {
   Json list = Json::array();
   for (const HeapFigures& heap : report.heaps) {
     const std::string name = heap_name(model, heap.heap.id);
-    std::uint64_t leaked = heap.bytes.requested;
-    for (const Report::Leftover& held : report.held) {
-      if (held.heap == heap.heap.id) leaked -= static_cast<std::uint64_t>(held.owner.bytes);
+    std::uint64_t leaked = 0;
+    for (const Report::Leftover& leak : report.leaks) {
+      if (leak.heap == heap.heap.id) leaked += static_cast<std::uint64_t>(leak.owner.bytes);
     }
     list.push_back({{"heap", name},
                     {"device", model.text(heap.heap.device)},
                     {"kind", to_string(heap.heap.kind)},
                     {"from_driver", heap.heap.from_driver},
                     {"held_at_exit", heap.heap.held_at_exit},
+                    {"framework", text_or_null(model.text(heap.heap.framework))},
+                    {"sampled", heap.heap.role == Heap::Role::sampled_cache},
+                    {"parent", heap.heap.parent == HeapId{} ? Json{} : Json(heap_name(model, heap.heap.parent))},
                     {"limit_bytes", heap.heap.limit == 0 ? Json{} : Json(heap.heap.limit)},
                     {"peak_live_bytes", heap.peak_requested},
                     {"peak_reserved_bytes", heap.peak_reserved},
                     {"allocations", heap.allocations},
                     {"frees", heap.frees},
+                    {"live_bytes", heap.bytes.requested},
+                    {"categories", categories_json(heap.by_category)},
                     {"leaked_bytes", leaked}});
   }
   return list;
@@ -230,6 +269,8 @@ Json totals_json(const Report& report) {
           {"frees", report.frees},
           {"leaked_bytes", report.leaked_bytes},
           {"leaked_host_bytes", report.leaked_host_bytes},
+          {"unwatched_bytes", report.unwatched_bytes},
+          {"steps", report.end->steps()},
           {"oom_count", report.ooms},
           {"truncated", report.status.truncated},
           {"damaged", !report.status.problems.empty()},
@@ -252,7 +293,11 @@ Json findings_json(const Report& report) {
     row.update(site_json(finding.site.value_or(Site{})));
     row.update({{"heap", finding.heap == HeapId{} ? Json{} : Json(heap_name(*report.end, finding.heap))},
                 {"at_seconds", finding.time ? or_null(*finding.time) : Json{}},
+                {"held_by", text_or_null(finding.held_by)},
+                {"chain", text_or_null(finding.chain)},
+                {"advice", finding.advice},
                 {"bytes", or_null(finding.bytes)},
+                {"seconds", or_null(finding.seconds)},
                 {"count", or_null(finding.count)},
                 {"omitted", finding.omitted}});
   }
@@ -274,6 +319,8 @@ Json report_json(const Report& report) {
   json["peaks"] = peaks_json(report);
   json["leaks"] = leftovers_json(report, report.leaks);
   json["held"] = leftovers_json(report, report.held);
+  json["growing"] = leftovers_json(report, report.growing);
+  json["unclear"] = leftovers_json(report, report.unclear);
   json["libraries"] = libraries_json(report);
   json["copies"] = copies_json(report);
   json["ooms"] = ooms_json(report);

@@ -18,7 +18,7 @@ Report Report::read(std::string_view target, std::size_t max_bytes) {
   }
   Report report{history, history.latest(), std::move(source_status)};
   report.name = source.name();
-  report.peaks = owned_peaks(history, *report.end);
+  report.peaks = owned_peaks(history, report);
   return report;
 }
 

@@ -1,6 +1,8 @@
 #include "analysis/report/tables.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -16,6 +18,8 @@ namespace {
 
 constexpr std::size_t rows_with_stacks = 3;
 constexpr std::size_t frames_shown = 8;
+constexpr std::size_t parts_shown = 4;
+constexpr std::size_t links_shown = 16;
 
 /// After its size, `detail` and blocks.
 void add_owner(Table& table, const Report& report, const Owner& owner, std::string detail) {
@@ -26,23 +30,45 @@ void add_owner(Table& table, const Report& report, const Owner& owner, std::stri
   if (table.rows.size() <= rows_with_stacks) row.notes = stack_lines(report, owner.origin);
 }
 
-Table leftover_table(const Report& report, const std::vector<Report::Leftover>& list, std::size_t most) {
-  Table table = table_of_sites({{"size"}, {"heap", true}, {"blocks"}});
-  for (const Report::Leftover& left : list) add_owner(table, report, left.owner, left.heap_name);
-  keep_first(table, most);
-  return table;
+std::vector<std::string> evidence_lines(const SteadyGrowth& growth) {
+  std::vector lines{fmt::format("{}, from {} to {}", growth.rate(), format_duration(growth.when.begin),
+                                format_duration(growth.when.end))};
+  if (!growth.doubt.empty()) lines.push_back(growth.doubt);
+  for (const Owner& part : growth.parts | std::views::take(parts_shown) | std::views::drop(1)) {
+    lines.push_back(fmt::format("{} of it at {}  {}", format_size(static_cast<std::uint64_t>(part.bytes)),
+                                short_place(part.site), part.site.source));
+  }
+  if (!growth.holder) return lines;
+  lines.push_back("held by " + describe(*growth.holder));
+  for (const auto link : std::views::split(growth.holder->chain, '\n') | std::views::take(links_shown)) {
+    lines.push_back("  " + std::string{link.begin(), link.end()});
+  }
+  return lines;
 }
 
 }  // namespace
 
+Table leftover_table(const Report& report, const std::vector<Report::Leftover>& list, std::size_t most) {
+  Table table = table_of_sites({{"size"}, {"heap", true}, {"blocks"}});
+  for (const Report::Leftover& left : list) {
+    add_owner(table, report, left.owner, left.heap_name);
+    if (!left.growth) continue;
+    const std::vector<std::string> evidence = evidence_lines(*left.growth);
+    std::vector<std::string>& notes = table.rows.back().notes;
+    notes.insert(notes.begin(), evidence.begin(), evidence.end());
+  }
+  keep_first(table, most);
+  return table;
+}
+
 Table table_of_sites(std::vector<Table::Column> columns) {
-  columns.insert(columns.end(), {{"line", true}, {"label", true}, {"scopes", true}});
+  columns.insert(columns.end(), {{"line", true}, {"source", true}, {"label", true}, {"scopes", true}});
   return {.columns = std::move(columns)};
 }
 
 Table::Row& add_site(Table& table, std::vector<std::string> cells, const Site& site) {
-  // Nothing from C, Python or the driver has a line, and a column with nothing in it is left out.
-  cells.insert(cells.end(), {site.file.empty() ? "" : short_place(site),
+  // A column with nothing in it is left out. Native code with no debug information has only a function.
+  cells.insert(cells.end(), {site.file.empty() ? site.function : short_place(site), site.source,
                              site == Site{} ? std::string{no_label} : site.label, site.scopes});
   return table.rows.emplace_back(Table::Row{.cells = std::move(cells)});
 }
@@ -63,15 +89,28 @@ Table peak_table(const Report& report, const OwnedPeak& peak, std::size_t most) 
   return table;
 }
 
-Table leak_table(const Report& report, std::size_t most) { return leftover_table(report, report.leaks, most); }
-
-Table held_table(const Report& report, std::size_t most) { return leftover_table(report, report.held, most); }
+Table module_table(const OwnedPeak& peak, std::size_t most) {
+  Table table{.columns = {{"module", true}, {"size"}}};
+  for (const std::string_view name : category_names) table.columns.push_back({name});
+  for (const ModuleShare& share : peak.modules | std::views::take(most)) {
+    std::vector cells{share.module, format_size(share.bytes)};
+    for (const std::uint64_t bytes : share.categories) cells.push_back(bytes == 0 ? "" : format_size(bytes));
+    table.rows.push_back({std::move(cells)});
+  }
+  table.rows.resize(peak.modules.size());
+  keep_first(table, most);
+  return table;
+}
 
 std::vector<std::string> stack_lines(const Report& report, OriginId origin) {
   std::vector<Frame> frames = report.stack_of(origin);
   // What calls main is the same in every stack.
   if (const auto last = std::ranges::find(frames, "main", &Frame::function); last != frames.end()) {
     frames.erase(last + 1, frames.end());
+  }
+  // A model's call takes dozens of frames in libraries. The user's own, and the innermost, say what was going on.
+  if (std::ranges::any_of(frames, &Frame::is_users)) {
+    frames.erase(std::remove_if(frames.begin() + 1, frames.end(), std::not_fn(&Frame::is_users)), frames.end());
   }
   std::vector<std::string> lines;
   for (const Frame& frame : frames) {

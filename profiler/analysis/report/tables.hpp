@@ -12,17 +12,18 @@
 // The tables that several subcommands show.
 namespace tidemark::command {
 
-/// These columns, and then a site's line, label and scopes.
+/// These columns, and then a site's line, source, label and scopes.
 Table table_of_sites(std::vector<Table::Column> columns);
 /// A row for such a table.
 Table::Row& add_site(Table& table, std::vector<std::string> cells, const recording::Site& site);
 /// Says under the last row how many are left out.
 void keep_first(Table& table, std::size_t most);
 
-/// These three keep the first `most` rows, and show the stacks of the first few.
+// These keep the first `most` rows. The first two show the stacks of the first few.
 Table peak_table(const recording::Report& report, const recording::OwnedPeak& peak, std::size_t most);
-Table leak_table(const recording::Report& report, std::size_t most);
-Table held_table(const recording::Report& report, std::size_t most);
+Table leftover_table(const recording::Report& report, const std::vector<recording::Report::Leftover>& list,
+                     std::size_t most);
+Table module_table(const recording::OwnedPeak& peak, std::size_t most);
 /// A line for each of the innermost frames.
 std::vector<std::string> stack_lines(const recording::Report& report, recording::OriginId origin);
 

@@ -40,7 +40,7 @@ void add_peaks(Page& page, const Report& report) {
   if (report.peaks.empty()) page.heading("Peak: no device memory is on record");
   for (const OwnedPeak& peak : report.peaks) {
     const std::string headline = fmt::format("Peak: {} live on {}", format_size(peak.bytes), peak.device);
-    const std::string when = format_duration(peak.recorded.time);
+    const std::string when = format_duration(peak.recorded.time) + describe_step(peak);
     if (peak.bytes == peak.recorded.requested) {
       page.heading(fmt::format("{}, at {}", headline, when));
     } else {
@@ -48,7 +48,10 @@ void add_peaks(Page& page, const Report& report) {
       page.line(
           fmt::format("  The fullest recorded moment had {}, at {}.", format_size(peak.recorded.requested), when));
     }
+    if (const std::string categories = describe_categories(peak); !categories.empty()) page.line("  " + categories);
     page.table(peak_table(report, peak, report_rows));
+    if (!peak.modules.empty()) page.heading("Modules at that peak");
+    page.table(module_table(peak, report_rows));
   }
 }
 
@@ -58,11 +61,16 @@ void add_leaks(Page& page, const Report& report) {
   if (report.status.truncated) {
     page.line("  The recording stops before the program's end, so what was live at the cut need not be a leak.");
   }
-  page.table(leak_table(report, report_rows));
+  if (report.unwatched_bytes > 0) page.line("  " + describe_unwatched(report));
+  page.table(leftover_table(report, report.leaks, report_rows));
+  if (!report.growing.empty()) page.heading("Growing: these keep adding memory across repeated work");
+  page.table(leftover_table(report, report.growing, report_rows));
+  if (!report.unclear.empty())
+    page.heading("Unclear: these grew steadily, but the recording cannot tell whether they leak");
+  page.table(leftover_table(report, report.unclear, report_rows));
   if (report.held.empty()) return;
-  page.heading(fmt::format("Held at exit: {} in weights, caches and the like, which had stopped growing",
-                           format_size(report.held_bytes)));
-  page.table(held_table(report, report_rows));
+  page.heading(fmt::format("Held at exit: {} in weights, caches and the like", format_size(report.held_bytes)));
+  page.table(leftover_table(report, report.held, report_rows));
 }
 
 void add_libraries(Page& page, const Report& report) {

@@ -1,13 +1,16 @@
 #include "analysis/report/wording.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "tidemark/units.hpp"
 
+#include "analysis/reader/numbers.hpp"
 #include "analysis/report/page.hpp"
+#include "model/rules.hpp"
 
 namespace tidemark::command {
 
@@ -70,16 +73,52 @@ std::string device_names(const HeapModel& model) {
   return names.empty() ? "no device" : fmt::to_string(fmt::join(names, ", "));
 }
 
-std::string describe_leaks(const Report& report) {
-  if (report.leaks.empty()) return report.ledger_stopped ? "unknown" : "none";
+std::string describe_leftovers(const HeapModel& model, const std::vector<Report::Leftover>& list) {
+  std::map<MemoryKind, std::uint64_t> by_kind;
   std::uint64_t blocks = 0;
-  for (const Report::Leftover& leak : report.leaks) blocks += static_cast<std::uint64_t>(leak.owner.blocks);
-  const std::string on_device = format_size(report.leaked_bytes) + " of device memory";
-  const std::string on_host = format_size(report.leaked_host_bytes) + " of host memory";
-  const std::string sizes = report.leaked_host_bytes == 0 ? on_device
-                            : report.leaked_bytes == 0    ? on_host
-                                                          : on_device + " and " + on_host;
-  return fmt::format("{} in {}", sizes, counted(blocks, "block"));
+  for (const Report::Leftover& left : list) {
+    add_to(by_kind[model.heaps()[index_of(left.heap)].heap.kind], static_cast<std::uint64_t>(left.owner.bytes));
+    add_to(blocks, static_cast<std::uint64_t>(left.owner.blocks));
+  }
+  std::vector<std::string> sizes;
+  sizes.reserve(by_kind.size());
+  for (const auto& [kind, bytes] : by_kind)
+    sizes.push_back(fmt::format("{} of {} memory", format_size(bytes), to_string(kind)));
+  return fmt::format("{} in {}", fmt::join(sizes, " and "), counted(blocks, "block"));
+}
+
+std::string describe_leaks(const Report& report) {
+  if (!report.leaks.empty()) return describe_leftovers(*report.end, report.leaks);
+  if (report.ledger_stopped || report.unwatched_bytes > 0) return "unknown";
+  return report.unclear.empty() ? "none" : "none for certain";
+}
+
+std::string describe_categories(const OwnedPeak& peak) {
+  std::multimap<std::uint64_t, std::string_view, std::greater<>> by_size;
+  std::uint64_t leaked = 0;
+  for (std::size_t category = 0; category < category_names.size(); ++category) {
+    leaked += peak.leaked[category];
+    by_size.emplace(peak.categories[category] - peak.leaked[category], category_names[category]);
+  }
+  by_size.emplace(leaked, "leaked");
+  by_size.erase(0);
+  if (by_size.empty() || (by_size.size() == 1 && by_size.begin()->second == to_string(Category::other))) return "";
+
+  std::vector<std::string> parts;
+  parts.reserve(by_size.size());
+  for (const auto& [bytes, name] : by_size) parts.push_back(fmt::format("{} {}", name, format_size(bytes)));
+  std::string text = fmt::to_string(fmt::join(parts, ", "));
+  std::ranges::replace(text, '_', ' ');
+  return text;
+}
+
+std::string describe_step(const OwnedPeak& peak) { return peak.step ? " in step " + format_count(*peak.step) : ""; }
+
+std::string describe_unwatched(const Report& report) {
+  if (report.unwatched_bytes == 0) return "";
+  return fmt::format(
+      "A framework has reserved {} that this recording does not see into, so it cannot tell whether tensors leak.",
+      format_size(report.unwatched_bytes));
 }
 
 std::string describe_state(const Report& report) {

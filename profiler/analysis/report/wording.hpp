@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tidemark/recording/report.hpp"
 #include "tidemark/recording/wording.hpp"
@@ -33,8 +34,16 @@ std::string describe_program(const recording::Process& process);
 std::string describe_device(const recording::DeviceMemory& device);
 /// "cuda:0, cuda:1", or "no device".
 std::string device_names(const recording::HeapModel& model);
-/// "4.00 MiB of device memory and 512 B of host memory in 5 blocks", or "none".
+/// "4.00 MiB of device memory and 512 B of pinned memory in 5 blocks"
+std::string describe_leftovers(const recording::HeapModel& model, const std::vector<recording::Report::Leftover>& list);
+/// The same for the leaks, or "none" or "unknown".
 std::string describe_leaks(const recording::Report& report);
+/// "leaked 9.77 GiB, activations 812 MiB, parameters 301 MiB". Empty if the peak has neither categories nor a leak.
+std::string describe_categories(const recording::OwnedPeak& peak);
+/// " in step 40", or nothing.
+std::string describe_step(const recording::OwnedPeak& peak);
+/// A sentence on the memory that the recording cannot see into. Empty if there is none.
+std::string describe_unwatched(const recording::Report& report);
 /// "complete", "cut short", "damaged" and so on.
 std::string describe_state(const recording::Report& report);
 

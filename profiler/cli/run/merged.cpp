@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <tuple>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -41,19 +42,19 @@ void MergedFindings::add(const recording::Finding& finding, const run::Handshake
 
   const auto place = std::ranges::upper_bound(entries_, finding, recording::ranks_before, &Entry::finding);
   entries_.insert(place, {finding, ProcessSet{process}});
-  const auto of_kind =
-      std::ranges::equal_range(entries_, finding.kind, {}, [](const Entry& entry) { return entry.finding.kind; });
-  if (of_kind.size() <= recording::max_findings_per_kind) return;
-  omitted_[finding.kind] += of_kind.back().processes.count;
-  entries_.erase(std::prev(of_kind.end()));
+  const auto is_of_kind = [&](const Entry& entry) { return entry.finding.kind == finding.kind; };
+  if (std::cmp_less_equal(std::ranges::count_if(entries_, is_of_kind), recording::max_findings_per_kind)) return;
+  const auto least = std::prev(std::find_if(entries_.rbegin(), entries_.rend(), is_of_kind).base());
+  omitted_[finding.kind] += least->processes.count;
+  entries_.erase(least);
 }
 
 std::vector<MergedFindings::Entry> MergedFindings::entries() const {
   std::vector<Entry> entries = entries_;
-  for (std::size_t index = 0; index < entries.size(); ++index) {
-    recording::Finding& finding = entries[index].finding;
-    const bool is_last_of_kind = index + 1 == entries.size() || entries[index + 1].finding.kind != finding.kind;
-    finding.omitted = is_last_of_kind ? omitted_.at(finding.kind) : 0;
+  auto omitted = omitted_;
+  // The last of each kind has the count.
+  for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
+    entry->finding.omitted = std::exchange(omitted.at(entry->finding.kind), 0);
   }
   return entries;
 }

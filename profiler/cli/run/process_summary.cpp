@@ -52,12 +52,15 @@ Holders by_label(const std::vector<recording::Owner>& owners) {
 ProcessSummary::Peak peak_of(const recording::Report& report, const recording::OwnedPeak& peak) {
   ProcessSummary::Peak result{.device = peak.device,
                               .bytes = peak.bytes,
+                              .step = command::describe_step(peak),
+                              .categories = command::describe_categories(peak),
                               .libraries = by_library(report, peak.device),
                               .is_recorded = peak.bytes == peak.recorded.requested};
-  const auto is_drivers = [&](recording::HeapId heap) {
-    return report.end->heaps()[static_cast<std::size_t>(heap) - 1].heap.from_driver;
-  };
-  if (result.libraries.empty() || !std::ranges::all_of(peak.heaps, is_drivers)) result.labels = by_label(peak.owners);
+  const bool has_own_labels = std::ranges::any_of(peak.owners, [&](const recording::Owner& owner) {
+    return !owner.site.label.empty() &&
+           std::ranges::count(report.libraries, owner.site.label, &recording::LibraryFigures::library) == 0;
+  });
+  if (has_own_labels) result.labels = by_label(peak.owners);
   for (const recording::DeviceMemory& device : report.devices) {
     if (device.device != peak.device) continue;
     result.description = command::describe_device(device);
@@ -69,7 +72,8 @@ ProcessSummary::Peak peak_of(const recording::Report& report, const recording::O
 std::string caveat_of(const recording::Report& report, bool has_ended) {
   if (!has_ended) return "still running";
   if (report.status.truncated) return "did not exit in good order, so leaks are unknown";
-  return report.status.problems.empty() ? "" : "damaged recording: " + report.status.problems.front();
+  if (!report.status.problems.empty()) return "damaged recording: " + report.status.problems.front();
+  return report.unwatched_bytes > 0 ? "its framework's cache was not watched, so leaks of tensors are unknown" : "";
 }
 
 }  // namespace

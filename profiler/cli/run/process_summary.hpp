@@ -21,9 +21,11 @@ struct ProcessSummary {
     std::string device;
     std::string description;  ///< of the device
     std::uint64_t bytes = 0;
+    std::string step;        ///< " in step 40", or nothing
+    std::string categories;  ///< empty if it has none
     // The most first. The last may stand for all others.
     std::vector<Holder> libraries;  ///< each at its own peak
-    std::vector<Holder> labels;     ///< at the fullest recorded moment; none if they would only repeat the libraries
+    std::vector<Holder> labels;     ///< at the fullest recorded moment; none unless the program gives labels
     bool is_recorded = false;       ///< whether that moment is the peak
     std::optional<std::uint64_t> unattributed;
   };

@@ -83,7 +83,8 @@ void add_holders(Page& page, std::string_view title, const std::vector<ProcessSu
 }
 
 void add_peak(Page& page, const ProcessSummary::Peak& peak, std::string_view whose) {
-  add_fact(page, "Peak", fmt::format("{}{} on {}", format_size(peak.bytes), whose, peak.description));
+  add_fact(page, "Peak", fmt::format("{}{}{} on {}", format_size(peak.bytes), peak.step, whose, peak.description));
+  if (!peak.categories.empty()) add_fact(page, "By category", peak.categories);
   add_holders(page, "By library", peak.libraries, "");
   add_holders(page, "By label", peak.labels, peak.is_recorded ? "" : ", at the fullest moment on record");
   add_fact(page, "Unattributed", command::size_or_unavailable(peak.unattributed));

@@ -114,7 +114,7 @@ struct HeapModel::State {
   }
 
   void apply(const StepEnded& step, Time /*now*/) { steps = std::max(steps, step.number); }
-  void apply(const ExitBegan& began, Time now) { exit_began = before(now, began.ago); }
+  void apply(const ExitBegan& began, Time now) { exit_began = exit_began.value_or(before(now, began.ago)); }
   void apply(const Dropped& lost, Time /*now*/) { count_up(dropped, lost.count); }
   void apply(const Ended& /*event*/, Time /*now*/) { ended = true; }
 

@@ -36,7 +36,7 @@ HeapModel::Released debit(HeapFigures& figures, const Block& held) {
   figures.bytes.requested -= held.block.bytes;
   figures.bytes.padding -= held.block.padding;
   --figures.live_blocks;
-  return {.origin = held.block.origin, .bytes = held.block.bytes};
+  return {.origin = held.block.origin, .bytes = held.block.bytes, .born = held.born};
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ TEST(Format, EventsAreStoredAsTheManualSays) {
   EXPECT_EQ(open.plain, "\x09\x00\x01\x80\x40\xAC\x02\xD4\x01\x02\x0A\xC8\x01\x01\x01\x01"s);
   EXPECT_EQ(open.fields, "\0\0\x02\0\0\0\0\0\0\0\0\0\xE8\x03\0\0\0\0\0\0\xB0\x04\0\0\0\0\0\0\0\0\0\0"s);
   EXPECT_EQ(open.sealed(), chunk.bytes);
-  EXPECT_EQ(stream_header(), "\x89TIDEMARK\r\n\x1a\x01\0\0\0"s);
+  EXPECT_EQ(stream_header(), "\x89TIDEMARK\r\n\x1a\x02\0\0\0"s);
 }
 
 TEST(Format, NumbersOfEveryLengthComeBack) {
@@ -98,7 +98,8 @@ TEST(Format, AWriterRefusesWhatNoReaderWouldTakeAndGoesOn) {
 
 TEST(Format, MalformedEventsAreRefusedBeforeAnythingIsAllocated) {
   const std::string huge = "\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\x7F";
-  const std::vector<std::pair<std::string, const char*>> cases{{"\x19\0"s, "no known sort"},
+  const std::vector<std::pair<std::string, const char*>> cases{{"\x3f\0"s, "no known sort"},
+                                                               {"\x49\0"s, "no known sort"},
                                                                {"\x17\x01", "later than its chunk"},
                                                                {"\x17\0\0"s, "follow its last event"},
                                                                {"\x0F\0"s, "ends within"},

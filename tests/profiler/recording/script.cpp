@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <tuple>
 
 #include "tidemark/error.hpp"
 #include "tidemark/invariant.hpp"
@@ -95,16 +96,44 @@ OriginId Script::origin(const Place& place) {
   return id;
 }
 
+OriginId Script::origin(const PythonPlace& place) {
+  Origin origin{.id = OriginId{++origin_count_}, .category = place.category, .module = text(place.module)};
+  for (const auto& [file, line, function, source] : place.frames) {
+    const CallFrame frame{FrameId{++frame_count_}, origin.frame, text(file),     line,
+                          text(function),          text(source), !source.empty()};
+    define(frame);
+    origin.frame = frame.id;
+    if (frame.is_users)
+      std::tie(origin.file, origin.line, origin.function) = std::tie(frame.file, frame.line, frame.function);
+  }
+  define(origin);
+  return origin.id;
+}
+
 OriginId Script::origin(std::string label, std::string file, std::uint32_t line) {
   return origin({.label = std::move(label), .file = std::move(file), .line = line});
 }
 
-HeapId Script::heap(std::string_view device, MemoryKind kind, std::uint64_t limit) {
-  const auto id = id_after<HeapId>(arenas_.size());
-  const std::uint64_t base = static_cast<std::uint64_t>(id) << arena_bits;
+HeapId Script::define_heap(Heap heap) {
+  heap.id = id_after<HeapId>(arenas_.size());
+  const std::uint64_t base = static_cast<std::uint64_t>(heap.id) << arena_bits;
   arenas_.push_back({.next = base, .mapped_until = base});
-  define(Heap{.id = id, .device = text(device), .kind = kind, .limit = limit});
-  return id;
+  define(heap);
+  return heap.id;
+}
+
+HeapId Script::heap(std::string_view device, MemoryKind kind, std::uint64_t limit) {
+  return define_heap({.device = text(device), .kind = kind, .limit = limit});
+}
+
+HeapId Script::cache(HeapId parent, std::string_view framework) {
+  const Heap outer = model_.heaps()[static_cast<std::size_t>(parent) - 1].heap;
+  return define_heap({.device = outer.device,
+                      .kind = outer.kind,
+                      .held_at_exit = true,
+                      .role = Heap::Role::cache,
+                      .parent = parent,
+                      .framework = text(framework)});
 }
 
 SeriesId Script::series(const std::string& metric, const Labels& labels) {

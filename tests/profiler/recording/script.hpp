@@ -50,6 +50,18 @@ class Script {
     std::vector<std::uint64_t> stack;
   };
 
+  struct PythonFrame {
+    std::string file;
+    std::uint32_t line = 0;
+    std::string function;
+    std::string source;  ///< a frame that has any is the user's
+  };
+  struct PythonPlace {
+    std::vector<PythonFrame> frames;  ///< the outermost first
+    Category category{};
+    std::string module;
+  };
+
   /// What `allocate` maps at a time.
   static constexpr std::uint64_t page_bytes = std::uint64_t{2} << 20;
 
@@ -61,9 +73,12 @@ class Script {
   recording::TextId text(std::string_view contents);
   recording::ScopeId scope(std::string_view path);
   recording::OriginId origin(const Place& place);
+  recording::OriginId origin(const PythonPlace& place);
   recording::OriginId origin(std::string label, std::string file, std::uint32_t line);
   recording::HeapId heap(std::string_view device = "cuda:0", MemoryKind kind = MemoryKind::device,
                          std::uint64_t limit = 0);
+  /// A framework's cache, which has its memory from `parent`.
+  recording::HeapId cache(recording::HeapId parent, std::string_view framework);
   recording::SeriesId series(const std::string& metric, const Labels& labels = {});
 
   /// Its address: that of a freed block of the same span, or else the next, with pages mapped as it needs them.
@@ -118,6 +133,7 @@ class Script {
   };
 
   void define(recording::Event::Body body);
+  recording::HeapId define_heap(recording::Heap heap);
   recording::Allocated block_at(std::uint64_t address) const;
   void recycle(const recording::Allocated& block);
 
@@ -134,6 +150,7 @@ class Script {
   std::map<std::pair<std::string, Labels>, recording::SeriesId> series_;
   std::vector<Arena> arenas_;
   std::uint32_t stack_count_ = 0;
+  std::uint32_t frame_count_ = 0;
   std::uint32_t origin_count_ = 0;
   std::uint64_t buffer_count_ = 0;
 };

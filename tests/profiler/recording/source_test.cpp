@@ -77,7 +77,7 @@ TEST_F(Sources, SayWhyATargetCannotBeOpened) {
   EXPECT_TRUE(cannot_open(folder.path(), "it is a folder"));
   EXPECT_TRUE(cannot_open(folder.write("empty", ""), "it is empty"));
   EXPECT_TRUE(cannot_open(folder.write("trace.csv", "Thread,Time,Action\n"), "it is not a Tidemark recording"));
-  EXPECT_TRUE(cannot_open(folder.write("newer", {"\x89TIDEMARK\r\n\x1a\2\0\0\0", 16}), "it is in format version 2"));
+  EXPECT_TRUE(cannot_open(folder.write("newer", {"\x89TIDEMARK\r\n\x1a\3\0\0\0", 16}), "it is in format version 3"));
   ASSERT_EQ(mkfifo((folder.path() / "pipe").c_str(), S_IRWXU), 0);
   EXPECT_TRUE(cannot_open(folder.path() / "pipe", "it is neither"));
   EXPECT_TRUE(cannot_open("2147483647", "there is no such process"));

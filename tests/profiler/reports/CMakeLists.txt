@@ -4,12 +4,13 @@ tidemark_test(reports_test
   export_test.cpp
   figures_test.cpp
   findings_test.cpp
+  leaks_test.cpp
   recorded_test.cpp
   report_test.cpp
   same_findings_test.cpp
   top_test.cpp
   untrusted_test.cpp
-  NOT_UNDER_TSAN Figures.* Findings.*)
+  NOT_UNDER_TSAN Figures.* Findings.* Leaks.* */Verdicts.*)
 target_link_libraries(reports_test PRIVATE
   recording_test_support tidemark::reading tidemark::runtime nlohmann_json::nlohmann_json util)
 add_dependencies(reports_test holding_program planted_faults_example tidemark tidemark-replay)

@@ -54,7 +54,7 @@ TEST_F(Diff, WhatIsHeldAtExitIsNoLeak) {
   later.add(recording::Allocated{kept, 4096, 1_MiB, 0, later.origin("weights", "train.cpp", 10)});
   const std::string file = later_ended();
   EXPECT_EQ(json_of({"diff", ended(), file})["leaks"], Json::array());
-  EXPECT_THAT(output_of({"check", file, "--no-leaks"}), HasSubstr("1.00 MiB that had stopped growing is held"));
+  EXPECT_THAT(output_of({"check", file, "--no-leaks"}), HasSubstr("1.00 MiB is held"));
 }
 
 TEST_F(Diff, WarnsOfARecordingThatIsCutShort) {

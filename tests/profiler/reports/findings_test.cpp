@@ -33,7 +33,7 @@ TEST_F(Findings, BeforeTheExitOnlyWhatKeepsComingIsOne) {
   for (int step = 0; step < 16; ++step) {
     script.wait(std::chrono::seconds{1});
     script.free(std::exchange(activations, allocate(8_MiB, "activations", 2)));
-    allocate(1_KiB, "history", 3);
+    allocate(128_KiB, "history", 3);
   }
   EXPECT_THAT(found(), ElementsAre("growth:3"));
   script.end();
@@ -60,7 +60,7 @@ TEST_F(Findings, ALeakSaysItsKindOfMemoryUnlessItIsTheDevices) {
   EXPECT_THAT(output_of({"report", saved()}), HasSubstr("1.00 MiB pinned never freed"));
 }
 
-TEST_F(Findings, AreRankedByKindAndThenBySizeAndNoKindCrowdsOutAnother) {
+TEST_F(Findings, AreRankedByCostAndNoKindCrowdsOutAnother) {
   script.add(recording::Dropped{5});
   script.bounce(at_line(7), 4, 1_GiB);
   for (std::uint32_t line = 1; line <= 5; ++line) allocate(line * 1_MiB, "history", line);
@@ -77,6 +77,12 @@ TEST_F(Findings, UsablePointersAndCopiesThatDoNotRepeatAreNone) {
   script.locality(at_line(2), recording::pageable_copy, false, 320);
   EXPECT_THAT(found(), IsEmpty());
   script.locality(at_line(2), recording::repeated_pageable_copy, false, 7);
+  // With no bytes of their own, as in version 1, copies are judged by the total.
+  const Script::Labels labels{{"device", "cuda:0"}, {"direction", "upload"}, {"kind", "pageable"}, {"size", "large"}};
+  script.reading("tidemark_copies_total", labels, 7);
+  script.reading("tidemark_copied_bytes_total", labels, 350);
+  EXPECT_THAT(found(), IsEmpty());
+  script.reading("tidemark_copied_bytes_total", labels, 1_GiB);
   script.locality(at_line(2), "freed", false);
   EXPECT_THAT(found(), ElementsAre("unusable_pointer:2", "pageable_copies:2"));
 }
@@ -91,7 +97,8 @@ TEST_F(Findings, HaveTheirFiguresInJson) {
   EXPECT_EQ(json_of({"report", ended()})["findings"], Json::parse(R"([{
     "kind": "leak", "severity": "error", "what": "2.00 MiB never freed",
     "detail": "2 blocks in cuda:0 device, still live at exit",
-    "label": "history", "scopes": "", "file": "src/train.cpp", "line": 10, "function": "main",
+    "label": "history", "scopes": "", "file": "src/train.cpp", "line": 10, "function": "main", "source": "",
+    "held_by": null, "chain": null, "advice": [], "seconds": null,
     "heap": "cuda:0 device", "at_seconds": null, "bytes": 2097152, "count": 2, "omitted": 0}])"));
 }
 

@@ -29,12 +29,14 @@ std::string troubled_program(bool exits) {
   script.reading("tidemark_ledger_stopped", {}, 1);
   script.reading("tidemark_kernel_records_dropped_total", {{"reason", "full"}}, 7);
   script.bounce(at_line(10), 4, 8_MiB);
-  script.locality(at_line(11), recording::repeated_pageable_copy, false, 9);
+  script.add(recording::LocalityChecked{script.text("cuda:0"), at_line(11),
+                                        script.text(recording::repeated_pageable_copy), false, 9, 1_GiB,
+                                        std::chrono::seconds{1}});
   script.locality(at_line(12), "freed", false);
   for (int step = 0; step < 16; ++step) {
     script.wait(std::chrono::seconds{1});
     script.free(script.allocate(heap, 1_KiB, at_line(6)));
-    for (std::uint32_t line = 1; line <= 5; ++line) script.allocate(heap, line * 1_KiB, at_line(line));
+    for (std::uint32_t line = 1; line <= 5; ++line) script.allocate(heap, line * 1_MiB, at_line(line));
   }
   script.refuse(heap, 1_GiB, at_line(13), "no room");
   script.refuse(heap, 2_GiB, at_line(14), "no room");

@@ -315,7 +315,7 @@ struct StepEnded {
   std::uint64_t number = 0;  ///< from 1
 };
 
-/// Its own work is over. What is freed from here on is freed because it is exiting.
+/// Its own work is over. What is freed from here on is freed because it is exiting. The first one stands.
 struct ExitBegan {
   Time ago{};  ///< 0, except in a snapshot
 };

@@ -23,10 +23,14 @@ struct FindingKind {
   /// Which figures explain a finding. The viewer opens the screen that has them.
   enum class Topic : std::uint8_t { owners, locality, timeline, calls };
 
+  /// What breaks the program ranks first, and what is wrong with the recording last.
+  enum class Tier : std::uint8_t { failure, waste, recording };
+
   std::string_view id;     ///< in JSON, so it must not change
   std::string_view title;  ///< for people; one word
   Severity severity{};
   Topic topic{};
+  Tier tier{};
   /// All findings of this kind, in any order. It leaves their `kind` and `omitted` for `detect_findings` to set.
   std::vector<Finding> (*detect)(const Summary&) = nullptr;
 };
@@ -41,10 +45,16 @@ struct Finding {
   std::optional<Site> site;           ///< nothing if it is about the whole process or a whole heap
   HeapId heap{};                      ///< 0 unless it is about one heap
   std::optional<Time> time;           ///< nothing unless it happened at one moment
+  std::string held_by;                ///< "__main__.history, a list of 40"; empty if that is not known
+  std::string chain;                  ///< the references from there to a block, one on each line
+  std::vector<std::string> advice;    ///< the cause and what to try, a sentence each
 
-  // What it is ranked by, within its kind.
+  // Its cost.
   std::optional<std::uint64_t> bytes;
+  std::optional<CallStats::Seconds> seconds;
   std::optional<std::uint64_t> count;  ///< of OOMs, checks, blocks, copies or events
+  /// What waste is ranked by: its bytes as a share of the peak, or its seconds as a share of the run.
+  double share = 0;
 
   /// How many lesser findings of its kind are left out after it. Only the last of a kind has any.
   std::uint64_t omitted = 0;
@@ -53,7 +63,7 @@ struct Finding {
 /// So that a kind with many findings cannot push another kind out of sight.
 inline constexpr std::size_t max_findings_per_kind = 3;
 
-/// By the order of their kinds, then the most bytes first, and then the highest count.
+/// By tier, then the largest share first, then by the order of their kinds, their bytes and their count.
 bool ranks_before(const Finding& one, const Finding& other) noexcept;
 
 /// The highest-ranked findings of each kind, in order of rank.

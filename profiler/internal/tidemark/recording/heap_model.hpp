@@ -87,6 +87,7 @@ class TIDEMARK_API HeapModel {
   struct Released {
     OriginId origin{};
     std::uint64_t bytes = 0;
+    Time born{};
   };
 
   HeapModel();

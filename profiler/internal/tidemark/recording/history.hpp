@@ -11,6 +11,7 @@
 #include "tidemark/read_limit.hpp"
 #include "tidemark/recording/format.hpp"
 #include "tidemark/recording/heap_model.hpp"
+#include "tidemark/recording/staircase.hpp"
 
 // Part of tidemark::reading, which the tools link and a watched program does not.
 namespace tidemark::recording {
@@ -119,6 +120,8 @@ class History {
   std::shared_ptr<const HeapModel> latest() const { return at(Time::max()); }
   /// When the most was first requested, within the extent.
   Peak peak(HeapId heap) const;
+  /// Of the call paths that have risen at least `min_stairs` times, as of the latest event.
+  std::vector<Staircase> staircases() const;
 
   // However long the history, these take time mostly in proportion to `steps`. Where the rollup is too coarse
   // for the steps, the first to ask waits while the chunks of the interval are read. Where it is not, a moment may

@@ -41,8 +41,11 @@ struct PageableCopies {
   std::string device;
   std::uint64_t copies = 0;
   std::uint64_t repeated = 0;  ///< those of them that came in a loop; loading a model has none
+  // Of the repeated ones. Version 1 recordings have neither.
+  std::uint64_t bytes = 0;
+  Time duration{};
 };
-/// The most repeated first, and then the most copies.
+/// The most bytes first, then the most repeated, and then the most copies.
 std::vector<PageableCopies> pageable_copies(const HeapModel& model);
 
 struct BounceTotals {

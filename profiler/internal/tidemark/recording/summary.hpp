@@ -2,13 +2,16 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "tidemark/recording/devices.hpp"
 #include "tidemark/recording/figures.hpp"
 #include "tidemark/recording/kernel_figures.hpp"
+#include "tidemark/recording/leaks.hpp"
 #include "tidemark/recording/locality.hpp"
+#include "tidemark/recording/ooms.hpp"
 #include "tidemark/recording/owners.hpp"
 #include "tidemark/recording/source.hpp"
 
@@ -17,18 +20,23 @@ namespace tidemark::recording {
 
 /// The figures of a recording at its end, or of a running program now. Findings are detected from these alone.
 struct Summary {
-  /// An owner with blocks that are still live in one heap.
+  /// An owner that has leaked in one heap, or has blocks that are still live there.
   struct Leftover {
     HeapId heap{};
     std::string heap_name;
     Owner owner;
+    /// If it is a leak because it kept growing. The owner then has the bytes that it added, which may have been freed
+    /// before the end.
+    std::optional<SteadyGrowth> growth;
+    bool is_never_freed = false;  ///< whether it is a leak for being live at the end of a heap that should be empty
   };
 
-  /// `latest` is the history's latest model. It takes time in proportion to the live blocks, not to the events.
+  /// `latest` is the history's latest model. It takes time in proportion to the live blocks and call paths, not to the
+  /// events.
   Summary(const History& history, std::shared_ptr<const HeapModel> latest, Source::Status source_status);
 
   bool is_running() const noexcept { return status.state != Source::State::finished; }
-  /// Whether the recording includes the program's exit. Only then can a live block be a leak.
+  /// Whether the recording includes the program's exit. Only then is a leak certain.
   bool reaches_end() const noexcept { return end->ended() && !status.truncated; }
   CallStats::Seconds duration() const noexcept { return extent.end - extent.begin; }
 
@@ -51,8 +59,14 @@ struct Summary {
   std::uint64_t held_bytes = 0;
 
   // In heaps of every kind, the most bytes first.
-  std::vector<Leftover> leaks;  ///< the leaks if it `reaches_end`, and otherwise all that is live
-  std::vector<Leftover> held;   ///< what had stopped growing in a heap that is `held_at_exit`
+  std::vector<Leftover> leaks;    ///< the leaks if it `reaches_end`, and otherwise all that is live
+  std::vector<Leftover> held;     ///< what else is live at the end in a heap that is `held_at_exit`
+  std::vector<Leftover> growing;  ///< what would be a leak if the program ended now; none if it `reaches_end`
+  std::vector<Leftover> unclear;  ///< steady growth with a doubt
+  /// What frameworks have reserved whose caches were not watched. A leak inside it would not show.
+  std::uint64_t unwatched_bytes = 0;
+
+  std::vector<OomSite> oom_sites;
 
   std::vector<DeviceMemory> devices;
   std::vector<HeapFigures> heaps;  ///< those that have ever had a block or any memory
@@ -66,7 +80,10 @@ struct Summary {
   KernelFigures kernels;
 
  private:
-  void add_leftovers(HeapId heap, bool is_on_device, Time end_of_work);
+  /// Whether any of its blocks may have been freed unseen.
+  bool is_unknown(HeapId heap) const;
+  void add_growth(const History& history);
+  void add_leftovers(const HeapFigures& figures);
 };
 
 /// It may be more than the OOM events that the model keeps.

@@ -1,0 +1,107 @@
+#include "analysis/findings/leak_rules.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "model/rules.hpp"
+
+namespace tidemark::recording {
+namespace {
+
+constexpr auto libraries_with_caches =
+    std::to_array<std::string_view>({"libc10_cuda", "xla_cuda_plugin", "libtensorflow_framework"});
+
+/// A path with this many temporaries for each stair is work in itself, whatever else the loop does.
+constexpr std::uint64_t allocations_of_real_work = 16;
+/// With no other sign of a loop, it takes this many blocks.
+constexpr std::uint64_t min_lone_blocks = 8;
+
+constexpr std::string_view like_a_cache = "it stopped growing while its loop went on, as a cache does once it is full";
+constexpr std::string_view like_loading = "it grew before the program's later work, as when a data set is prepared";
+constexpr std::string_view like_loading_now = "nothing else is going on, so the program may still be loading";
+constexpr std::string_view like_a_kv_cache = "it grew inside a model, as a KV cache does during one request";
+
+/// What the rules ask of one path.
+struct Suspect {
+  const Staircase& staircase;
+  const Staircase::Context& context;
+  const Trend& trend;
+  const Origin& origin;
+  const HeapFigures& heap;
+  const HeapModel& model;
+
+  bool is_in_a_model() const { return origin.category == Category::activations; }
+  bool is_sampled() const { return heap.heap.role == Heap::Role::sampled_cache; }
+  bool has_own_work() const { return staircase.allocations / trend.rises >= allocations_of_real_work; }
+  bool is_released() const { return staircase.bytes_at_exit < trend.bytes / 2; }
+
+  /// For memory with no sign of the work around it, only the time shows whether the program went on without it.
+  bool lasts_to_the_end() const {
+    return model.exit_began().value_or(model.time()) - trend.when.end <= trend.when.end - trend.when.begin;
+  }
+};
+
+/// Nothing for what is no leak, an empty text for a leak, and otherwise the doubt.
+using Ruling = std::optional<std::string_view>;
+constexpr std::string_view leak;
+
+/// One tensor that keeps being replaced by a larger one is also what decoding does, to its tokens and its KV cache.
+Ruling rule_on_replacement(const Suspect& suspect) {
+  if (suspect.trend.bytes < suspect.heap.peak_requested / 100) return std::nullopt;
+  if (suspect.is_in_a_model()) return suspect.is_released() ? Ruling{} : like_a_kv_cache;
+  // A library's own loop, such as `generate`, lets go of such a tensor as it returns.
+  const bool is_users_own = suspect.origin.frame == FrameId{} || suspect.model.frame(suspect.origin.frame).is_users;
+  return is_users_own || !suspect.is_released() ? leak : Ruling{};
+}
+
+/// A loop that frees nothing is loading or copying a model, unless it makes one and the same result again and again.
+Ruling rule_on_lone_growth(const Suspect& suspect) {
+  const auto& [staircase, context, trend, origin, heap, model] = suspect;
+  const bool is_repetitive = staircase.has_one_size && trend.blocks >= min_lone_blocks;
+  const bool is_uploaded = context.uploads >= trend.rises / 2;
+  if (!is_repetitive || is_uploaded || context.precedes_a_loop || model.steps() > 0) return std::nullopt;
+  if (!model.ended() && !model.exit_began()) return like_loading_now;
+  return !heap.heap.from_driver || suspect.lasts_to_the_end() ? leak : Ruling{};
+}
+
+/// An early loop leaks if it does more than convert what it keeps.
+Ruling rule_on_early_growth(const Suspect& suspect) {
+  const bool does_work = suspect.context.companions >= 2 || suspect.is_in_a_model() || suspect.has_own_work() ||
+                         suspect.origin.scope != ScopeId{};
+  return does_work && !suspect.context.precedes_steps ? leak : like_loading;
+}
+
+Ruling rule_on(const Suspect& suspect) {
+  const Staircase::Context& context = suspect.context;
+  if (suspect.is_sampled()) return suspect.lasts_to_the_end() ? leak : like_loading;
+  if (context.is_outlasted) return suspect.is_released() ? Ruling{} : like_a_cache;
+  // Whatever else it is, no memory should pile up from one training step to the next.
+  if (suspect.trend.steps > 0) return leak;
+  if (suspect.staircase.is_model_state || context.captures_graphs || context.is_released_early) return std::nullopt;
+  if (suspect.trend.replaces) return rule_on_replacement(suspect);
+  if (context.companions == 0 && !suspect.has_own_work() && !suspect.is_in_a_model())
+    return rule_on_lone_growth(suspect);
+  return context.precedes_a_loop || context.precedes_steps ? rule_on_early_growth(suspect) : leak;
+}
+
+}  // namespace
+
+bool is_unwatched_reserve(const HeapModel& model, HeapId heap, OriginId origin) {
+  const HeapFigures& figures = model.heaps()[index_of(heap)];
+  // The same library may take each tensor from the driver, and then frees most of them.
+  return figures.heap.from_driver && figures.heap.kind == MemoryKind::device &&
+         figures.frees <= figures.allocations / 2 &&
+         std::ranges::count(libraries_with_caches, model.text(model.origin(origin).label)) != 0;
+}
+
+std::optional<Verdict> judge(const Staircase& staircase, const HeapModel& model) {
+  const Origin& origin = model.origin(staircase.origins.back());
+  if (is_unwatched_reserve(model, staircase.heap, origin.id)) return std::nullopt;
+  const HeapFigures& heap = model.heaps()[index_of(staircase.heap)];
+  const std::optional<Trend> trend = find_trend(staircase, is_mixed(origin));
+  if (!trend) return std::nullopt;
+  const Ruling doubt = rule_on({staircase, staircase.context, *trend, origin, heap, model});
+  return doubt ? std::optional{Verdict{*trend, *doubt}} : std::nullopt;
+}
+
+}  // namespace tidemark::recording

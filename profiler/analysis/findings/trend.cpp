@@ -1,0 +1,99 @@
+#include "analysis/findings/trend.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+#include <span>
+
+namespace tidemark::recording {
+namespace {
+
+using Stair = Staircase::Stair;
+using Stairs = std::span<const Stair>;
+
+/// A stair is evidence once it has lasted this many times as long as anything that the path has given up.
+constexpr std::uint64_t lifetimes_of_proof = 2;
+
+std::uint64_t length_of(Stairs stairs) { return stairs.back().allocation - stairs.front().allocation; }
+
+std::uint64_t rise_of(Stairs stairs) { return stairs.back().bytes - stairs.front().bytes; }
+
+std::uint64_t count_of(Stairs stairs) { return stairs.back().rank - stairs.front().rank + 1; }
+
+/// From the last stair at or before `allocation` on.
+Stairs from_allocation(Stairs stairs, std::uint64_t allocation) {
+  return {std::prev(std::ranges::upper_bound(stairs, allocation, {}, &Stair::allocation)), stairs.end()};
+}
+
+/// Whether each third of its length has at least an eighth of its rise. A cache that fills ever more slowly has not.
+bool is_steady(Stairs stairs) {
+  std::uint64_t level = stairs.front().bytes;
+  for (std::uint64_t third = 1; third <= 3; ++third) {
+    const std::uint64_t next =
+        from_allocation(stairs, stairs.front().allocation + (length_of(stairs) * third / 3)).front().bytes;
+    if (next - level < rise_of(stairs) / 8) return false;
+    level = next;
+  }
+  return true;
+}
+
+/// The longest steady run of stairs that ends at the top.
+std::optional<Stairs> steady_top(Stairs stairs, std::uint64_t min_length) {
+  for (; stairs.size() >= min_stairs && length_of(stairs) > min_length; stairs = stairs.subspan(1)) {
+    if (is_steady(stairs)) return stairs;
+  }
+  return std::nullopt;
+}
+
+std::uint64_t scaled(std::uint64_t value, std::uint64_t by, std::uint64_t over) {
+  const double result = static_cast<double>(value) * static_cast<double>(by) / static_cast<double>(over);
+  return static_cast<std::uint64_t>(std::min(std::round(result), static_cast<double>(max_heap_bytes)));
+}
+
+Trend measure(const Staircase& staircase, Stairs steady, bool is_mixed) {
+  const Stair& top = steady.back();
+  const std::uint64_t gaps = count_of(steady) - 1;
+  const std::uint64_t per_stair = std::max<std::uint64_t>(rise_of(steady) / gaps, 1);
+  // On a path of its own, the few blocks under the first stair are the start of the same growth.
+  const bool starts_low = !is_mixed && steady.front().bytes <= 3 * per_stair;
+  const Stair base = starts_low ? Stair{} : steady.front();
+
+  // The growth is taken to have gone on over the stairs that are too young to tell, and the last allocation.
+  const std::uint64_t young = (lifetimes_of_proof * staircase.longest_life) + (length_of(steady) / gaps);
+  const std::uint64_t unseen = std::min(staircase.allocations - top.allocation, young);
+  std::uint64_t level = std::min(top.bytes + scaled(rise_of(steady), unseen, length_of(steady)),
+                                 staircase.stairs.back().bytes + per_stair);
+  // What is still there at exit is known exactly.
+  if (staircase.bytes_at_exit >= top.bytes && (!is_mixed || staircase.bytes_at_exit < level))
+    level = staircase.bytes_at_exit;
+
+  const std::uint64_t bytes = level - base.bytes;
+  const std::uint64_t more_blocks = top.blocks - std::min(steady.front().blocks, top.blocks);
+  const bool replaces = more_blocks < gaps / 4;
+  const std::uint64_t steps = top.steps - steady.front().steps;
+  return {.bytes = bytes,
+          .blocks = replaces ? top.blocks : scaled(more_blocks, bytes, rise_of(steady)),
+          .rises = std::max<std::uint64_t>(scaled(gaps, bytes, rise_of(steady)), 1),
+          .steps = steps + 1 >= min_stairs ? scaled(steps, bytes, rise_of(steady)) : 0,
+          .when = {steady.front().time, staircase.stairs.back().time},
+          .proven_until = top.time,
+          .replaces = replaces};
+}
+
+}  // namespace
+
+std::optional<Trend> find_trend(const Staircase& staircase, bool is_mixed) {
+  const std::uint64_t proof = lifetimes_of_proof * staircase.longest_life;
+  const Stairs all{staircase.stairs};
+  const Stairs old{all.begin(), std::ranges::find_if(all, [&](const Stair& stair) {
+                     return staircase.allocations - stair.allocation <= proof;
+                   })};
+  const std::optional<Stairs> steady = steady_top(old, proof);
+  // The end of a curve that flattens out looks straight, so on one path the steady part must be most of the rise.
+  if (!steady || (!is_mixed && rise_of(*steady) < rise_of(old) / 2)) return std::nullopt;
+  // A mixed path's first stair has the model's loading on top of it.
+  const bool starts_with_loading = is_mixed && steady->data() == all.data() && steady->size() > min_stairs;
+  return measure(staircase, steady->subspan(starts_with_loading ? 1 : 0), is_mixed);
+}
+
+}  // namespace tidemark::recording

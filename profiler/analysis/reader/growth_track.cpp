@@ -1,0 +1,209 @@
+#include "analysis/reader/growth_track.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <ranges>
+#include <utility>
+#include <variant>
+
+#include <fmt/ranges.h>
+
+#include "tidemark/recording/site.hpp"
+
+namespace tidemark::recording {
+namespace {
+
+constexpr std::uint64_t stairs_before_adoption = 4;
+constexpr std::size_t followed_companions = 4;
+/// A path that allocates this much more rarely than at first has mostly filled its cache.
+constexpr double cache_slowdown = 4;
+
+bool is_model_state(Category category) {
+  using enum Category;
+  return category == parameters || category == gradients || category == optimizer || category == graph_pools;
+}
+
+std::string scopes_without_counters(std::string_view scopes) {
+  std::vector<std::string> names;
+  for (const auto name : std::views::split(scopes, '/')) names.push_back(without_counters({name.begin(), name.end()}));
+  return fmt::to_string(fmt::join(names, "/"));
+}
+
+void name_counters(Staircase& staircase, const HeapModel& model) {
+  const auto varies = [&](auto Origin::* field) {
+    return std::ranges::any_of(staircase.origins, [&](OriginId id) {
+      return model.origin(id).*field != model.origin(staircase.origins.front()).*field;
+    });
+  };
+  const Site site = site_of(model, staircase.origins.front());
+  if (varies(&Origin::label)) staircase.label = without_counters(site.label);
+  if (varies(&Origin::scope)) staircase.scopes = scopes_without_counters(site.scopes);
+}
+
+}  // namespace
+
+GrowthTrack::GrowthTrack(const HeapModel& model) {
+  std::vector<Block> dated;
+  for (const HeapFigures& figures : model.heaps()) {
+    model.for_each_block(figures.heap.id, [&](const Block& held) {
+      if (held.pending) return;
+      if (held.born >= Time{}) return dated.push_back(held);
+      paths_[number_of(figures.heap.id, held.block.origin, model)].builder.add(held.block.bytes);
+    });
+  }
+  std::ranges::sort(dated, {}, &Block::born);
+  // The lost time counts as just enough steps for a trend, so only growth in every part of it is one.
+  const Time step = (model.time() / Time::rep{min_stairs}) + Time{1};
+  for (const Block& held : dated) allocate(held.block, held.born, ~static_cast<std::uint64_t>(held.born / step), model);
+}
+
+std::uint32_t GrowthTrack::number_of(HeapId heap, OriginId origin, const HeapModel& model) {
+  const auto [number, is_new_origin] = numbers_.find(heap, origin, model);
+  if (is_new_origin) {
+    if (number == paths_.size()) paths_.emplace_back();
+    Staircase& staircase = paths_[number].builder.staircase();
+    staircase.heap = heap;
+    staircase.origins.push_back(origin);
+    staircase.is_model_state = staircase.is_model_state || is_model_state(model.origin(origin).category);
+  }
+  return number;
+}
+
+void GrowthTrack::add(const Event& event, HeapModel::Released released, const HeapModel& model) {
+  const Event::Body* const body = &event.body;
+  if (const auto* allocated = std::get_if<Allocated>(body)) {
+    free(allocated->heap, released, model);
+    allocate(*allocated, model.time(), model.steps(), model);
+  } else if (const auto* freed = std::get_if<Freed>(body)) {
+    free(freed->heap, released, model);
+  } else if (const auto* activity = std::get_if<Activity>(body)) {
+    copy(*activity);
+  } else if (const auto* reassigned = std::get_if<Reassigned>(body)) {
+    reassign(*reassigned, released, model);
+  } else if (const auto* held = std::get_if<Held>(body)) {
+    free(held->block.heap, released, model);
+    if (!held->pending) paths_[number_of(held->block.heap, held->block.origin, model)].builder.add(held->block.bytes);
+  } else if (const auto* reset = std::get_if<HeapReset>(body)) {
+    for (const std::uint32_t number : numbers_.paths_in(reset->heap)) paths_[number].builder.remove_all();
+  } else if (std::holds_alternative<StepEnded>(*body)) {
+    first_step_ = first_step_.value_or(now_);
+    recent_steps_ = {recent_steps_.back(), now_};
+  } else if (std::holds_alternative<ExitBegan>(*body) && !std::exchange(has_exit_begun_, true)) {
+    for (Path& path : paths_) path.bytes_at_exit = path.builder.live_bytes();
+  }
+}
+
+void GrowthTrack::allocate(const Allocated& block, Time time, std::uint64_t step, const HeapModel& model) {
+  if (block.bytes == 0) return;
+  const std::uint32_t number = number_of(block.heap, block.origin, model);
+  Path& path = paths_[number];
+  Staircase& staircase = path.builder.staircase();
+  recent_paths_[++now_ % recent_paths_.size()] = number;
+  if (staircase.allocations == 0) {
+    path.first = now_;
+    path.uploads_before = uploads_;
+  }
+  path.last = now_;
+  staircase.context.uploads = uploads_ - path.uploads_before;
+
+  for (Companion& companion : path.companions) {
+    const std::uint64_t count = paths_[companion.path].builder.staircase().allocations;
+    companion.longest_gap = std::max(companion.longest_gap, count - std::exchange(companion.at_last, count));
+  }
+  if (!path.builder.allocate(block.bytes, time, step)) return;
+  if (path.companions.empty() && path.builder.height() >= stairs_before_adoption) adopt_companions(number, model);
+  path.last_stair = now_;
+}
+
+void GrowthTrack::free(HeapId heap, HeapModel::Released released, const HeapModel& model) {
+  if (released.bytes == 0) return;
+  Path& path = paths_[number_of(heap, released.origin, model)];
+  path.builder.free(released.bytes, released.born);
+  path.last_free = now_;
+}
+
+void GrowthTrack::reassign(const Reassigned& reassigned, HeapModel::Released released, const HeapModel& model) {
+  if (released.bytes == 0) return;
+  paths_[number_of(reassigned.heap, reassigned.origin, model)].builder.add(released.bytes);
+  StairBuilder& before = paths_[number_of(reassigned.heap, released.origin, model)].builder;
+  before.remove(released.bytes);
+  if (is_model_state(model.origin(reassigned.origin).category)) before.staircase().is_model_state = true;
+}
+
+void GrowthTrack::copy(const Activity& activity) {
+  if (activity.kind != Activity::Kind::upload && activity.kind != Activity::Kind::download) return;
+  if (activity.kind == Activity::Kind::upload) ++uploads_;
+  recent_paths_[++now_ % recent_paths_.size()] = no_path;
+  recent_copies_[copy_count_++ % recent_copies_.size()] = now_;
+}
+
+// The candidates allocated both before the path's last stair and since, and give memory back.
+void GrowthTrack::adopt_companions(std::uint32_t number, const HeapModel& model) {
+  Path& path = paths_[number];
+  Staircase& staircase = path.builder.staircase();
+  std::vector<std::uint32_t> found;
+  for (Tick tick = now_ - 1; tick > path.last_stair && now_ - tick < recent_paths_.size(); --tick) {
+    const std::uint32_t other = recent_paths_[tick % recent_paths_.size()];
+    if (other == no_path || other == number) continue;
+    const OriginId origin = paths_[other].builder.staircase().origins.front();
+    if (model.origin(origin).category == Category::graph_pools) staircase.context.captures_graphs = true;
+    if (paths_[other].first < path.last_stair && paths_[other].last_free) found.push_back(other);
+  }
+
+  // A cache's miss has temporaries of its own. The loop around it has the paths that have allocated most often.
+  const auto count_of = [&](std::uint32_t other) { return paths_[other].builder.staircase().allocations; };
+  std::ranges::sort(found, std::greater{}, [&](std::uint32_t other) { return std::pair{count_of(other), other}; });
+  found.erase(std::ranges::unique(found).begin(), found.end());
+  staircase.context.companions = found.size();
+  path.allocations_at_adoption = staircase.allocations;
+  for (const std::uint32_t other : found | std::views::take(followed_companions)) {
+    path.companions.push_back({.path = other, .at_adoption = count_of(other), .at_last = count_of(other)});
+  }
+}
+
+bool GrowthTrack::is_outlasted(const Path& path) const {
+  const auto per = [](std::uint64_t count, std::uint64_t own) {
+    return static_cast<double>(count) / static_cast<double>(own);
+  };
+  const std::uint64_t own_since = path.builder.staircase().allocations - path.allocations_at_adoption;
+  return std::ranges::any_of(path.companions, [&](const Companion& companion) {
+    const std::uint64_t count = paths_[companion.path].builder.staircase().allocations;
+    // The loop may end before its last repetition reaches the path, so a gap or two after it is no sign.
+    const std::uint64_t tail = count - companion.at_last;
+    const bool has_stopped =
+        tail > 2 * companion.longest_gap && per(tail, min_stairs) > per(count, path.builder.staircase().allocations);
+    const double at_first = per(companion.at_adoption, path.allocations_at_adoption);
+    return has_stopped || per(count - companion.at_adoption, own_since + 1) > cache_slowdown * at_first;
+  });
+}
+
+GrowthTrack::Tick GrowthTrack::start_of_last_loop() const {
+  Tick start = std::max(recent_steps_.front(), std::ranges::min(recent_copies_));
+  for (const Path& path : paths_) {
+    if (path.builder.staircase().allocations >= min_stairs && path.last_free) start = std::max(start, path.first);
+  }
+  return start;
+}
+
+std::vector<Staircase> GrowthTrack::staircases(const HeapModel& model) const {
+  const Tick last_loop = start_of_last_loop();
+  std::vector<Staircase> found;
+  for (const Path& path : paths_) {
+    if (path.builder.height() < min_stairs) continue;
+    Staircase& staircase = found.emplace_back(path.builder.staircase());
+    name_counters(staircase, model);
+    staircase.bytes_at_exit = path.bytes_at_exit.value_or(path.builder.live_bytes());
+    const bool is_released = staircase.bytes_at_exit < staircase.stairs.back().bytes / 2;
+    Staircase::Context& context = staircase.context;
+    context.is_outlasted = is_outlasted(path);
+    context.precedes_steps = first_step_ && path.last <= *first_step_;
+    context.precedes_a_loop = path.last < last_loop;
+    // Work that is as long as a part of the growth counts even if nothing in it repeats, as in a backward pass.
+    const Tick released = path.last_free.value_or(now_);
+    context.is_released_early =
+        is_released && (released < last_loop || now_ - path.last > (path.last - path.first) / 2);
+  }
+  return found;
+}
+
+}  // namespace tidemark::recording

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "tidemark/recording/heap_model.hpp"
+#include "tidemark/recording/staircase.hpp"
+
+#include "analysis/reader/call_paths.hpp"
+#include "analysis/reader/stair_builder.hpp"
+
+namespace tidemark::recording {
+
+/// Follows every call path's Staircase in one pass over a stream, and notes what the rest of the program does around
+/// it. Its memory is bounded by the number of paths, however long the stream is.
+class GrowthTrack {
+ public:
+  GrowthTrack() = default;
+  /// Starts from a checkpoint, whose blocks' ages stand in for the events before it.
+  explicit GrowthTrack(const HeapModel& model);
+
+  /// The model has just applied the event, and `released` is what that returned.
+  void add(const Event& event, HeapModel::Released released, const HeapModel& model);
+
+  /// Those with at least `min_stairs`. `model` is the latest.
+  std::vector<Staircase> staircases(const HeapModel& model) const;
+
+ private:
+  /// Counts allocations and copies. It is the clock by which "before" and "after" are told.
+  using Tick = std::uint64_t;
+
+  /// Another path in the same loop, whose allocations count that loop's repetitions.
+  struct Companion {
+    std::uint32_t path = 0;
+    std::uint64_t at_adoption = 0;  ///< its count of allocations then
+    std::uint64_t at_last = 0;      ///< the same at the last allocation of the path that adopted it
+    std::uint64_t longest_gap = 0;  ///< the most that it has made between two of those
+  };
+
+  struct Path {
+    StairBuilder builder;
+    Tick first = 0;
+    Tick last = 0;
+    Tick last_stair = 0;
+    std::optional<Tick> last_free;
+    std::uint64_t uploads_before = 0;
+    std::optional<std::uint64_t> bytes_at_exit;
+    std::vector<Companion> companions;
+    std::uint64_t allocations_at_adoption = 0;
+  };
+
+  std::uint32_t number_of(HeapId heap, OriginId origin, const HeapModel& model);
+  void allocate(const Allocated& block, Time time, std::uint64_t step, const HeapModel& model);
+  void free(HeapId heap, HeapModel::Released released, const HeapModel& model);
+  void reassign(const Reassigned& reassigned, HeapModel::Released released, const HeapModel& model);
+  void copy(const Activity& activity);
+  void adopt_companions(std::uint32_t number, const HeapModel& model);
+
+  bool is_outlasted(const Path& path) const;
+  /// The latest tick after which some work has still been repeated several times.
+  Tick start_of_last_loop() const;
+
+  CallPaths numbers_;
+  std::vector<Path> paths_;
+  Tick now_ = 0;
+  std::uint64_t uploads_ = 0;
+  std::optional<Tick> first_step_;
+  bool has_exit_begun_ = false;
+
+  static constexpr std::uint32_t no_path = ~std::uint32_t{0};
+  std::array<std::uint32_t, 256> recent_paths_{};  ///< by tick, modulo its size
+  // The ticks of the last few of each, modulo their size. The oldest says since when such work has been repeated.
+  std::array<Tick, 8> recent_copies_{};
+  std::array<Tick, 2> recent_steps_{};
+  std::uint64_t copy_count_ = 0;
+};
+
+}  // namespace tidemark::recording

@@ -1,0 +1,77 @@
+#include "analysis/reader/stair_builder.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+#include <vector>
+
+namespace tidemark::recording {
+
+void StairBuilder::add(std::uint64_t bytes) noexcept {
+  live_bytes_ += bytes;
+  ++live_blocks_;
+}
+
+void StairBuilder::remove(std::uint64_t bytes) noexcept {
+  live_bytes_ -= std::min(bytes, live_bytes_);
+  live_blocks_ -= std::min<std::uint64_t>(1, live_blocks_);
+}
+
+bool StairBuilder::allocate(std::uint64_t bytes, Time time, std::uint64_t step) {
+  std::vector<Staircase::Stair>& stairs = staircase_.stairs;
+  staircase_.longest_life = std::max(staircase_.longest_life, std::exchange(ended_life_, 0));
+  if (staircase_.allocations == 0) first_size_ = bytes;
+  staircase_.has_one_size = staircase_.has_one_size && bytes == first_size_;
+
+  const bool rises = stairs.empty() || live_bytes_ > stairs.back().bytes;
+  if (rises) {
+    if (stairs.size() == max_stairs) thin_out();
+    const Staircase::Stair below = stairs.empty() ? Staircase::Stair{} : stairs.back();
+    const bool is_new_step = std::exchange(step_of_top_, step) != step || stairs.empty();
+    stairs.push_back({.bytes = live_bytes_,
+                      .blocks = live_blocks_,
+                      .allocation = staircase_.allocations,
+                      .time = time,
+                      .rank = below.rank + 1,
+                      .steps = below.steps + (is_new_step ? 1 : 0)});
+  } else if (live_bytes_ < stairs.back().bytes) {
+    lower_to_present();
+  }
+  ++staircase_.allocations;
+  add(bytes);
+  return rises;
+}
+
+// The level has been at least the present one ever since the lowest of the stairs that go, so that stair is kept.
+void StairBuilder::lower_to_present() {
+  std::vector<Staircase::Stair>& stairs = staircase_.stairs;
+  auto lost = std::ranges::upper_bound(stairs, live_bytes_, {}, &Staircase::Stair::bytes);
+  staircase_.longest_life = std::max(staircase_.longest_life, staircase_.allocations - lost->allocation);
+  if (lost == stairs.begin() || std::prev(lost)->bytes < live_bytes_) {
+    lost->bytes = live_bytes_;
+    lost->blocks = live_blocks_;
+    ++lost;
+  }
+  stairs.erase(lost, stairs.end());
+}
+
+void StairBuilder::free(std::uint64_t bytes, Time born) {
+  remove(bytes);
+  // Only a block that is part of an earlier level shows that the path recycles what it keeps, as a ring buffer does.
+  const std::vector<Staircase::Stair>& stairs = staircase_.stairs;
+  if (stairs.size() < 3 || born >= stairs[stairs.size() - 3].time) return;
+  const auto above = std::ranges::upper_bound(stairs, born, {}, &Staircase::Stair::time);
+  ended_life_ = std::max(ended_life_, stairs.back().allocation - above->allocation);
+}
+
+void StairBuilder::thin_out() {
+  std::vector<Staircase::Stair>& stairs = staircase_.stairs;
+  const std::uint64_t spacing = ((stairs.back().allocation - stairs.front().allocation) / (max_stairs * 3 / 4)) + 1;
+  auto kept = stairs.begin();
+  for (auto stair = std::next(kept); stair != stairs.end(); ++stair) {
+    if (stair->allocation - kept->allocation >= spacing || std::next(stair) == stairs.end()) *++kept = *stair;
+  }
+  stairs.erase(std::next(kept), stairs.end());
+}
+
+}  // namespace tidemark::recording

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tidemark/recording/history.hpp"
+#include "tidemark/recording/owners.hpp"
+
+// Part of tidemark::reading. Texts are still the program's own: pass them through `printable` before showing them.
+namespace tidemark::recording {
+
+/// The OOMs of one site in one heap, and the heap as it was at the first of them.
+struct OomSite {
+  enum class Cause : std::uint8_t {
+    unknown,        ///< that moment is not in the recording, or was not looked at
+    fragmentation,  ///< the cache had enough free memory, but not in one piece
+    request,        ///< the request is larger than all that was live
+    live_memory,
+  };
+
+  Site site;
+  OomEvent first;
+  std::uint64_t count = 0;
+  Cause cause{};
+  Ledger bytes;
+  std::vector<Owner> owners;     ///< the few largest
+  std::optional<Holder> holder;  ///< of the largest
+};
+
+/// The largest request first. It rebuilds the moments of the first few.
+std::vector<OomSite> oom_sites(const History& history, const HeapModel& model);
+
+}  // namespace tidemark::recording
