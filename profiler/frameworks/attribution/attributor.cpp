@@ -1,0 +1,66 @@
+#include "frameworks/attribution/attributor.hpp"
+
+#include <algorithm>
+#include <new>
+#include <optional>
+
+namespace tidemark::frameworks::attribution {
+namespace {
+
+/// More nodes than this in a row with no allocation are on the CPU, and filing them would hold up the allocator.
+constexpr std::uint64_t max_nodes_filed_at_once = 4096;
+
+}  // namespace
+
+void Attributor::backward_began(events::FramePath call) noexcept {
+  backward_call_.store(events::intern({.frames = call}), std::memory_order_release);
+}
+
+Provenance Attributor::attribute(const Autograd& autograd, Thread& thread, python::Position position) noexcept {
+  const std::uint64_t made = autograd.nodes_made();
+  const bool has_new_nodes = made != thread.nodes_filed;
+  // An op may allocate several times.
+  const bool is_in_op = has_new_nodes || (position.frames == thread.last_op && position.frames != events::FramePath{});
+  thread.last_op = is_in_op ? position.frames : events::FramePath{};
+
+  events::Attribution attribution{.frames = position.frames};
+  if (const int pass = autograd.pass(); pass != Autograd::no_pass) {
+    attribution = in_backward(origin_of_running_node(autograd, thread, pass), position);
+  } else if (is_in_op || position.receiver != nullptr) {
+    attribution.category = Category::activations;
+    attribution.module = modules_.find(position.receiver);
+  }
+  const Provenance provenance = events::intern(attribution);
+  if (has_new_nodes) file_nodes(autograd, thread, made, provenance);
+  return provenance;
+}
+
+Provenance Attributor::origin_of_running_node(const Autograd& autograd, Thread& thread, int pass) noexcept {
+  if (thread.pass != pass) thread.last_node = {};
+  thread.pass = pass;
+  const std::optional<NodeId> node = autograd.running_node();
+  // AccumulateGrad runs as soon as its gradient has been computed, so it goes with the node before it.
+  if (!node || node->sequence != NodeId::unnumbered) thread.last_node = node ? nodes_.find(*node) : Provenance{};
+  return thread.last_node != Provenance{} ? thread.last_node : backward_call_.load(std::memory_order_acquire);
+}
+
+events::Attribution Attributor::in_backward(Provenance node_origin, python::Position position) noexcept {
+  events::Attribution attribution = events::attribution_of(node_origin);
+  attribution.category = Category::activations;
+  try {
+    const auto [frames, calls_module] = stacks_.join(attribution.frames, position.frames);
+    attribution.frames = frames;
+    if (calls_module) attribution.module = modules_.find(position.receiver);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the forward stack has the right line too
+  }
+  return attribution;
+}
+
+void Attributor::file_nodes(const Autograd& autograd, Thread& thread, std::uint64_t made, Provenance origin) noexcept {
+  if (thread.id == 0) thread.id = autograd.thread();
+  const std::uint64_t first = std::max(thread.nodes_filed, made - std::min(made, max_nodes_filed_at_once));
+  for (std::uint64_t sequence = first; sequence < made; ++sequence) nodes_.file({thread.id, sequence}, origin);
+  thread.nodes_filed = made;
+}
+
+}  // namespace tidemark::frameworks::attribution

@@ -1,0 +1,151 @@
+// The provenance provider for PyTorch, and what tidemark/_watch/torch_*.py call. They hold Python's lock meanwhile.
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tidemark/error.hpp"
+#include "tidemark/events/annotations.hpp"
+#include "tidemark/python_stack.hpp"
+
+#include "frameworks/attribution/attributor.hpp"
+#include "frameworks/attribution/loaded_torch.hpp"
+#include "frameworks/attribution/wakeups.hpp"
+
+namespace tidemark::frameworks::attribution {
+
+/// Has the interpreter call `function` with one of the two arguments as soon as it next runs Python code.
+struct PendingCalls {
+  using Function = int (*)(void* argument);
+
+  /// Py_AddPendingCall, or with an `interpreter`, _PyEval_AddPendingCall. Neither needs Python's lock.
+  void* add;
+  void* interpreter;
+  Function function;
+  void* at_module_call;
+  void* at_deadline;
+
+  bool post(void* argument) const noexcept {
+    if (interpreter == nullptr) return reinterpret_cast<int (*)(Function, void*)>(add)(function, argument) == 0;
+    return reinterpret_cast<int (*)(void*, Function, void*, int)>(add)(interpreter, function, argument, 0) == 0;
+  }
+};
+
+struct SourceFrame {
+  const char* file;
+  const char* function;
+  std::uint32_t line;
+};
+
+namespace {
+
+/// For a release whose layouts were not checked. Backward allocations then have only their own thread's stack.
+class UnknownAutograd final : public Autograd {
+ public:
+  std::uint64_t thread() const noexcept override { return 1; }
+  std::uint64_t nodes_made() const noexcept override { return 0; }
+  int pass() const noexcept override { return no_pass; }
+  std::optional<NodeId> running_node() const noexcept override { return std::nullopt; }
+};
+
+/// A model may be loaded by any allocation outside a pass. Of the others, one in this many looks at the clock.
+constexpr unsigned activations_per_clock_reading = 256;
+
+struct ProviderThread {
+  Attributor::Thread attribution;
+  unsigned activations = 0;
+};
+
+// None of these is ever destroyed, as tensors are allocated until the very end.
+constinit Attributor attributor;
+constinit Wakeups wakeups;
+constinit const LoadedTorch* loaded_torch = nullptr;
+constinit const Autograd* autograd = nullptr;
+constinit std::atomic<const PendingCalls*> pending_calls = nullptr;
+constinit thread_local ProviderThread provider_thread;
+
+void wake_python(ProviderThread& thread, bool is_in_module, Category category) noexcept {
+  const PendingCalls* const calls = pending_calls.load(std::memory_order_acquire);
+  if (calls == nullptr) return;
+  if (is_in_module && wakeups.take_module_call() && !calls->post(calls->at_module_call)) {
+    wakeups.request_at_module_call();
+  }
+  if (category == Category::activations && ++thread.activations % activations_per_clock_reading != 0) return;
+  if (wakeups.take_deadline() && !calls->post(calls->at_deadline)) wakeups.request_after({});
+}
+
+Provenance provide() noexcept {
+  ProviderThread& thread = provider_thread;
+  const python::Position position = python::current_position();
+  const Provenance provenance = attributor.attribute(*autograd, thread.attribution, position);
+  wake_python(thread, position.receiver != nullptr, events::attribution_of(provenance).category);
+  return provenance;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-exception-escape): only if there is no host memory for a name
+extern "C" {
+
+/// Call it once. `module_call` is the code of Module._call_impl, and `minor` is x of a checked release 2.x, or 0.
+TIDEMARK_API void tidemark_torch_attribute(const void* module_call, int minor) noexcept {
+  try {
+    if (minor != 0) autograd = loaded_torch = new LoadedTorch{minor};
+  } catch (const InvalidInput& error) {
+    diagnose(std::string{"backward passes will not name their forward lines: "} + error.what());
+  }
+  if (autograd == nullptr) autograd = new UnknownAutograd;
+  python::start();
+  python::note_receivers_of(module_call);
+  events::set_provenance_provider(provide);
+}
+
+TIDEMARK_API void tidemark_torch_backward_began() noexcept {
+  attributor.backward_began(python::current_position().frames);
+}
+
+TIDEMARK_API void tidemark_torch_step_ended() noexcept { events::step_ended(); }
+
+TIDEMARK_API void tidemark_torch_name_module(const void* module, const char* path) noexcept {
+  attributor.modules().set(module, path);
+}
+
+TIDEMARK_API void tidemark_torch_forget_module(const void* module) noexcept { attributor.modules().erase(module); }
+
+/// `module` may be null.
+TIDEMARK_API void tidemark_torch_classify(const void* address, Category category, const void* module) noexcept {
+  events::classify(address, category, attributor.modules().find(module));
+}
+
+TIDEMARK_API void tidemark_torch_classify_workspaces() noexcept {
+  if (loaded_torch == nullptr) return;
+  for (const void* address : loaded_torch->blas_workspaces()) events::classify(address, Category::workspaces, {});
+}
+
+/// `calls` must last until the process exits. Null stops the wake-ups.
+TIDEMARK_API void tidemark_torch_wake_through(const PendingCalls* calls) noexcept { pending_calls = calls; }
+
+TIDEMARK_API void tidemark_torch_wake_at_module_call() noexcept { wakeups.request_at_module_call(); }
+
+TIDEMARK_API void tidemark_torch_wake_after(std::int64_t nanoseconds) noexcept {
+  wakeups.request_after(std::chrono::nanoseconds{nanoseconds});
+}
+
+TIDEMARK_API void tidemark_torch_map_line(const char* file, std::uint32_t line, const SourceFrame* frames,
+                                          std::size_t count) noexcept {
+  std::vector<events::FrameInfo> source;
+  for (const SourceFrame& frame : std::span{frames, count}) {
+    source.push_back({frame.file, frame.function, frame.line, python::is_users_file(frame.file)});
+  }
+  events::map_generated_line(file, line, source);
+}
+
+}  // extern "C"
+// NOLINTEND(bugprone-exception-escape)
+
+}  // namespace tidemark::frameworks::attribution

@@ -1,0 +1,240 @@
+"""Finds the blocks that are parameters, gradients, optimizer state and cuBLAS's workspaces.
+
+A survey walks over all modules and optimizers, which takes a few microseconds for each tensor. The recorder applies
+what it is told to later blocks of the same origin and size, so surveys can be rare.
+"""
+
+import atexit
+import ctypes
+import enum
+import sys
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import torch  # type: ignore[import-not-found]
+
+from tidemark._watch._native import native
+from tidemark._watch._torch_hooks import bookkeeping, uncompiled
+from tidemark._watch.torch_modules import Module, registry
+
+Tensor: TypeAlias = Any
+
+native.tidemark_torch_classify.argtypes = [ctypes.c_void_p, ctypes.c_uint8, ctypes.c_void_p]
+native.tidemark_torch_wake_after.argtypes = [ctypes.c_int64]
+
+#: The program's live optimizers, by address.
+optimizers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+#: How deep tensors are looked for, in containers and in tensor subclasses.
+_MAX_DEPTH = 4
+
+
+class _Category(enum.IntEnum):
+    """As in tidemark/category.hpp."""
+
+    PARAMETERS = 1
+    GRADIENTS = 2
+    OPTIMIZER = 3
+
+
+def _plain_tensors(value: Any, depth: int = _MAX_DEPTH) -> Iterator[Tensor]:  # noqa: ANN401
+    """The tensors that own the memory of `value`: a DTensor's local shard, a quantised tensor's data and scales."""
+    kind = type(value)
+    parts: Any = ()
+    if issubclass(kind, torch.Tensor):
+        if hasattr(kind, "__tensor_flatten__"):
+            parts = [getattr(value, name) for name in value.__tensor_flatten__()[0]]
+        elif kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+            return  # such as the fake tensors that a model has while it is being compiled
+        elif value.is_sparse:
+            parts = [value._indices(), value._values()]
+        elif value.is_cuda or value.is_cpu:
+            yield value
+    elif issubclass(kind, dict):
+        parts = list(dict.values(value))
+    elif kind in (list, tuple):
+        parts = value
+    for part in parts if depth > 0 else ():
+        yield from _plain_tensors(part, depth - 1)
+
+
+def _weights(module: Module) -> list[Tensor]:
+    """Its own parameters, and all its saved buffers if it is a quantised layer that keeps its weights in those."""
+    fields = vars(module)
+    # Under torch.func.functional_call, the table has computed tensors.
+    weights = [one for one in list(fields.get("_parameters", {}).values()) if one is not None and one.is_leaf]
+    if buffers := fields.get("_buffers"):
+        unsaved = fields.get("_non_persistent_buffers_set", ())
+        saved = [one for name, one in list(buffers.items()) if one is not None and name not in unsaved]
+        if any(one.dim() > 1 and _is_quantised(one.dtype) for one in saved):
+            weights += saved
+    return weights
+
+
+def _is_quantised(dtype: Any) -> bool:  # noqa: ANN401
+    return dtype is torch.int32 or (dtype.itemsize == 1 and dtype is not torch.bool)
+
+
+class _Survey:
+    def __init__(self) -> None:
+        self._blocks: dict[int, tuple[_Category, int | None]] = {}  # by address, with the address of the module
+        self.parameter_bytes = 0
+
+    def run(self, *, with_training_state: bool) -> None:
+        """Gradients may be read only while no backward pass can be changing them."""
+        weights: dict[int, tuple[Tensor, int | None]] = {}
+        for module in registry.modules():
+            for weight in _weights(module):
+                weights.setdefault(id(weight), (weight, id(module)))
+        stepping = list(optimizers.values())
+        for optimizer in stepping:
+            for group in vars(optimizer).get("param_groups", ()):
+                for weight in group["params"]:
+                    weights.setdefault(id(weight), (weight, None))
+
+        for weight, owner in weights.values():
+            self._add(weight, _Category.PARAMETERS, owner)
+        if with_training_state:
+            for weight, owner in weights.values():
+                if weight.is_leaf:
+                    self._add(weight.grad, _Category.GRADIENTS, owner)
+            for optimizer in stepping:
+                for weight, state in list(vars(optimizer).get("state", {}).items()):
+                    self._add(state, _Category.OPTIMIZER, weights.get(id(weight), (None, None))[1])
+
+        for address, (category, owner) in self._blocks.items():
+            native.tidemark_torch_classify(address, category, owner)
+        native.tidemark_torch_classify_workspaces()
+
+    def _add(self, value: object, category: _Category, owner: int | None) -> None:
+        """A block that several tensors share, such as a flat parameter or a bucket of DDP's, goes to the first."""
+        for tensor in _plain_tensors(value):
+            try:
+                # Asking for the storage would give it a Python object, which changes its count of users.
+                address = tensor.data_ptr() - tensor.storage_offset() * tensor.element_size()
+            except (RuntimeError, ValueError):
+                continue  # it has no storage, as under vmap or in a lazy module
+            if address > 0 and address not in self._blocks:
+                self._blocks[address] = category, owner
+                if category is _Category.PARAMETERS:
+                    self.parameter_bytes += tensor.numel() * tensor.element_size()
+
+
+def survey(*, with_training_state: bool, renaming: bool = False) -> int:
+    """Returns the bytes of all parameters."""
+    if renaming or registry.has_unnamed:
+        registry.name_all()
+    found = _Survey()
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+        found.run(with_training_state=with_training_state)
+    return found.parameter_bytes
+
+
+class Budget:
+    """Holds one kind of survey to a thousandth of the program's time, beyond a first allowance."""
+
+    _SHARE = 1000
+
+    def __init__(self, allowance_seconds: float = 0) -> None:
+        self._allowance = allowance_seconds * self._SHARE
+        self._paid_until = 0.0
+
+    def allows(self) -> bool:
+        return self._paid_until <= time.monotonic() + self._allowance
+
+    def spend_on(self, work: Callable[[], object]) -> None:
+        began = time.monotonic()
+        try:
+            work()
+        finally:
+            self._paid_until = max(self._paid_until, began) + (time.monotonic() - began) * self._SHARE
+
+
+class _Loading:
+    """Finds models as they are loaded and first called, in programs that train nothing too."""
+
+    # The pause after a survey, as a multiple of its length. It is short while parameters grow, and then lengthens.
+    _SHORTEST_PAUSE = 8
+    _LONGEST_PAUSE = 1000
+
+    def __init__(self) -> None:
+        self._pause = self._SHORTEST_PAUSE
+        self._most_bytes = 0
+        self._awaits_first_call = False
+        self._first_calls = Budget(allowance_seconds=0.25)
+
+    def at_deadline(self) -> None:
+        began = time.monotonic_ns()
+        try:
+            self._note_new_models()
+            found = survey(with_training_state=False)
+            self._pause = self._SHORTEST_PAUSE if found > self._most_bytes else min(4 * self._pause, self._LONGEST_PAUSE)
+            self._most_bytes = max(self._most_bytes, found)
+        finally:
+            native.tidemark_torch_wake_after((time.monotonic_ns() - began) * self._pause)
+
+    def at_module_call(self) -> None:
+        """A module has been made since the last survey. Some programs make a loss or a slice of layers in every call."""
+        self._note_new_models()
+        if self._awaits_first_call and self._first_calls.allows():
+            self._awaits_first_call = False
+            self._first_calls.spend_on(lambda: survey(with_training_state=False, renaming=True))
+
+    def _note_new_models(self) -> None:
+        if any(vars(module).get("_parameters") for module in registry.unnamed()):
+            self._awaits_first_call = True
+
+
+class _PendingCall:
+    """What the interpreter is asked to call. PyObject_IsTrue has a pending call's signature: given this object, it
+    returns 0, or -1 to pass on an exception such as KeyboardInterrupt, which a callback of ctypes' would swallow.
+    """
+
+    def __init__(self, action: Callable[[], None]) -> None:
+        self._action = bookkeeping(action)
+
+    @uncompiled
+    def __bool__(self) -> bool:
+        self._action()
+        return False
+
+
+class _PendingCalls(ctypes.Structure):
+    _fields_ = (
+        ("add", ctypes.c_void_p),
+        ("interpreter", ctypes.c_void_p),
+        ("function", ctypes.c_void_p),
+        ("at_module_call", ctypes.py_object),
+        ("at_deadline", ctypes.py_object),
+    )
+
+
+def _pending_calls(loading: _Loading) -> _PendingCalls:
+    def address_of(name: str) -> int | None:
+        return ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value
+
+    # The public function waits for the main thread, which in a server may never run again.
+    if (3, 12) <= sys.version_info < (3, 15):
+        add = address_of("_PyEval_AddPendingCall")
+        interpreter = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyInterpreterState_Get", ctypes.pythonapi))()
+    else:
+        add, interpreter = address_of("Py_AddPendingCall"), None
+    actions = _PendingCall(loading.at_module_call), _PendingCall(loading.at_deadline)
+    calls = _PendingCalls(add, interpreter, address_of("PyObject_IsTrue"), *actions)
+    # A call may still be pending while the interpreter takes modules apart, so this is never freed.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(calls))
+    return calls
+
+
+@bookkeeping
+def _at_exit() -> None:
+    native.tidemark_torch_wake_through(None)
+    survey(with_training_state=True, renaming=True)
+
+
+def start() -> None:
+    native.tidemark_torch_wake_through(ctypes.byref(_pending_calls(_Loading())))
+    native.tidemark_torch_wake_after(0)
+    atexit.register(_at_exit)
