@@ -121,9 +121,8 @@ registry = Registry()
 
 @bookkeeping
 def _on_new_module(module: Module) -> None:
-    if not registry.has_unnamed:
-        native.tidemark_torch_wake_at_module_call()
     registry.add(module)
+    native.tidemark_torch_wake_at_module_call()
 
 
 def start() -> None:
