@@ -14,5 +14,6 @@ tidemark_export_only(tidemark_frameworks tidemark_*)
 tidemark_unity(tidemark_frameworks)
 install(TARGETS tidemark_frameworks LIBRARY DESTINATION lib)
 
+add_subdirectory(attribution)
 add_subdirectory(python)
 add_subdirectory(torch)

@@ -1,3 +1,4 @@
+add_subdirectory(attribution)
 add_subdirectory(core)
 add_subdirectory(events)
 add_subdirectory(kernels)

@@ -140,7 +140,7 @@ TIDEMARK_API void tidemark_torch_map_line(const char* file, std::uint32_t line, 
                                           std::size_t count) noexcept {
   std::vector<events::FrameInfo> source;
   for (const SourceFrame& frame : std::span{frames, count}) {
-    source.push_back({frame.file, frame.function, frame.line, python::is_users_file(frame.file)});
+    source.push_back(python::with_author({frame.file, frame.function, frame.line}));
   }
   events::map_generated_line(file, line, source);
 }

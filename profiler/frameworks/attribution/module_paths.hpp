@@ -14,7 +14,7 @@ namespace tidemark::frameworks::attribution {
 /// changes it.
 class ModulePaths {
  public:
-  static constexpr std::size_t capacity = std::size_t{1} << 18;
+  static constexpr std::size_t capacity = std::size_t{1} << 17;
 
   /// If there is no room, the module stays without a path.
   void set(const void* module, Label path) noexcept {

@@ -15,7 +15,7 @@ namespace tidemark::frameworks::attribution {
 /// Where the most recent autograd nodes were made. A newer node takes an older one's place. Lock-free.
 class NodeOrigins {
  public:
-  static constexpr std::size_t capacity = std::size_t{1} << 19;
+  static constexpr std::size_t capacity = std::size_t{1} << 18;
 
   void file(NodeId node, Provenance origin) noexcept {
     slots_[index_of(node)].store({tag_of(node), origin}, std::memory_order_release);

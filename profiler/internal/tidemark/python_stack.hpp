@@ -23,4 +23,7 @@ TIDEMARK_API Position current_position() noexcept;
 /// Names the method, by its code object, whose `self` a Position carries. The caller keeps that object alive.
 TIDEMARK_API void note_receivers_of(const void* code) noexcept;
 
+/// A frame that a compiler has told of, with `is_users` set as it would be in a stack. Throws std::bad_alloc.
+TIDEMARK_API events::FrameInfo with_author(events::FrameInfo frame);
+
 }  // namespace tidemark::python

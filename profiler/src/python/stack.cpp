@@ -140,4 +140,11 @@ Position current_position() noexcept {
 
 void note_receivers_of(const void* code) noexcept { receivers_code = reinterpret_cast<std::uintptr_t>(code); }
 
+events::FrameInfo with_author(events::FrameInfo frame) {
+  const PythonProcess* process = python_process.load(std::memory_order_acquire);
+  const SourceLine source{.file = std::string{frame.file}, .function = std::string{frame.function}, .line = frame.line};
+  frame.is_users = process != nullptr && is_users_code(process->program, {}, source);
+  return frame;
+}
+
 }  // namespace tidemark::python

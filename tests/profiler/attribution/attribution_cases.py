@@ -105,7 +105,8 @@ def test_a_later_optimizer_takes_over_from_one_that_has_finished():
     train(model, second, 2)
     before = steps()
     train(model, second, 3)
-    assert steps() - before == 3
+    train(model, torch.optim.SGD(model.parameters()), 2)
+    assert steps() - before == 5
 
 
 # Lines and modules.
@@ -304,7 +305,7 @@ def test_compiled_code_names_the_models_lines(compiling, occasion):
     compiled = torch.compile(model, fullgraph=True)
     optimizer, before = torch.optim.SGD(model.parameters()), steps()
     train(compiled, optimizer, 3)
-    assert steps() - before in (2, 3)
+    assert steps() - before == 3
     assert compiling["stats"]["unique_graphs"] == 1
     assert occasion == "first" or compiling["inductor"]["fxgraph_cache_hit"] > 0
     assert block_of(compiled(batch(5, 32))).source == "return self.head(x)"

@@ -13,7 +13,7 @@ from tidemark._watch._native import native
 
 #: For each framework, the modules of this package whose `start` is called, in order.
 _PARTS: dict[str, tuple[str, ...]] = {
-    "torch": ("torch_cache",),
+    "torch": ("torch_cache", "torch_lines", "torch_modules", "torch_categories", "torch_steps"),
     "cupy": (),
     "jax": (),
     "numba": (),

@@ -25,7 +25,7 @@ native.tidemark_torch_classify.argtypes = [ctypes.c_void_p, ctypes.c_uint8, ctyp
 native.tidemark_torch_wake_after.argtypes = [ctypes.c_int64]
 
 #: The program's live optimizers, by address.
-optimizers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+_optimizers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 #: How deep tensors are looked for, in containers and in tensor subclasses.
 _MAX_DEPTH = 4
@@ -88,7 +88,7 @@ class _Survey:
         for module in registry.modules():
             for weight in _weights(module):
                 weights.setdefault(id(weight), (weight, id(module)))
-        stepping = list(optimizers.values())
+        stepping = list(_optimizers.values())
         for optimizer in stepping:
             for group in vars(optimizer).get("param_groups", ()):
                 for weight in group["params"]:
@@ -122,7 +122,7 @@ class _Survey:
                     self.parameter_bytes += tensor.numel() * tensor.element_size()
 
 
-def survey(*, with_training_state: bool, renaming: bool = False) -> int:
+def _survey(*, with_training_state: bool, renaming: bool = False) -> int:
     """Returns the bytes of all parameters."""
     if renaming or registry.has_unnamed:
         registry.name_all()
@@ -132,7 +132,7 @@ def survey(*, with_training_state: bool, renaming: bool = False) -> int:
     return found.parameter_bytes
 
 
-class Budget:
+class _Budget:
     """Holds one kind of survey to a thousandth of the program's time, beyond a first allowance."""
 
     _SHARE = 1000
@@ -152,6 +152,36 @@ class Budget:
             self._paid_until = max(self._paid_until, began) + (time.monotonic() - began) * self._SHARE
 
 
+class TrainingSurveys:
+    """Surveys on the 1st, 2nd, 4th, 8th... occasion since a new model or optimizer, and between them now and then."""
+
+    def __init__(self) -> None:
+        self._occasions = 0
+        self._since_restart = 0
+        self._restarts = _Budget(allowance_seconds=0.25)
+        self._others = _Budget()
+
+    def restart(self) -> None:
+        self._since_restart = 0
+
+    def on_occasion(self) -> None:
+        self._occasions += 1
+        self._since_restart += 1
+        if self._occasions.bit_count() == 1 or self._others.allows():
+            self._others.spend_on(lambda: _survey(with_training_state=True))
+        elif self._since_restart.bit_count() == 1 and self._restarts.allows():
+            self._restarts.spend_on(lambda: _survey(with_training_state=True))
+
+
+after_passes = TrainingSurveys()
+after_steps = TrainingSurveys()
+
+
+def add_optimizer(optimizer: object) -> None:
+    _optimizers[id(optimizer)] = optimizer
+    after_steps.restart()
+
+
 class _Loading:
     """Finds models as they are loaded and first called, in programs that train nothing too."""
 
@@ -163,13 +193,13 @@ class _Loading:
         self._pause = self._SHORTEST_PAUSE
         self._most_bytes = 0
         self._awaits_first_call = False
-        self._first_calls = Budget(allowance_seconds=0.25)
+        self._first_calls = _Budget(allowance_seconds=0.25)
 
     def at_deadline(self) -> None:
         began = time.monotonic_ns()
         try:
             self._note_new_models()
-            found = survey(with_training_state=False)
+            found = _survey(with_training_state=False)
             self._pause = self._SHORTEST_PAUSE if found > self._most_bytes else min(4 * self._pause, self._LONGEST_PAUSE)
             self._most_bytes = max(self._most_bytes, found)
         finally:
@@ -180,7 +210,8 @@ class _Loading:
         self._note_new_models()
         if self._awaits_first_call and self._first_calls.allows():
             self._awaits_first_call = False
-            self._first_calls.spend_on(lambda: survey(with_training_state=False, renaming=True))
+            after_passes.restart()
+            self._first_calls.spend_on(lambda: _survey(with_training_state=False, renaming=True))
 
     def _note_new_models(self) -> None:
         if any(vars(module).get("_parameters") for module in registry.unnamed()):
@@ -231,7 +262,7 @@ def _pending_calls(loading: _Loading) -> _PendingCalls:
 @bookkeeping
 def _at_exit() -> None:
     native.tidemark_torch_wake_through(None)
-    survey(with_training_state=True, renaming=True)
+    _survey(with_training_state=True, renaming=True)
 
 
 def start() -> None:

@@ -10,25 +10,12 @@ import torch  # type: ignore[import-not-found]
 
 from tidemark._watch._native import native
 from tidemark._watch._torch_hooks import before_method, bookkeeping, uncompiled
-from tidemark._watch.torch_categories import Budget, optimizers, survey
+from tidemark._watch.torch_categories import add_optimizer, after_passes, after_steps
 
 Optimizer: TypeAlias = Any
 
 #: How many frames may lie between a wrapping or inheriting optimizer's `step` and the inner one.
 _NESTING_FRAMES = 8
-
-
-class _Surveys:
-    """Surveys on the 1st, 2nd, 4th, 8th... occasion, and between them as the budget allows."""
-
-    def __init__(self) -> None:
-        self._occasions = 0
-        self._budget = Budget()
-
-    def on_occasion(self) -> None:
-        self._occasions += 1
-        if self._occasions.bit_count() == 1 or self._budget.allows():
-            self._budget.spend_on(lambda: survey(with_training_state=True))
 
 
 class _Steps:
@@ -37,32 +24,28 @@ class _Steps:
     def __init__(self) -> None:
         self._leader: weakref.ref[Optimizer] | None = None
         self._followers: set[int] = set()  # the addresses of those that have stepped since the leader
-        self._after_steps = _Surveys()
-        self._after_passes = _Surveys()
-        self._first_steps = Budget(allowance_seconds=0.1)
-        self._has_stepped: weakref.WeakValueDictionary[int, Optimizer] = weakref.WeakValueDictionary()
+        self._has_had_optimizer = False
+
+    def optimizer_made(self, optimizer: Optimizer) -> None:
+        add_optimizer(optimizer)
+        self._has_had_optimizer = True
+        self._leader = None
 
     def optimizer_stepped(self, optimizer: Optimizer, caller: FrameType) -> None:
         if _is_inside_another_step(caller):
             return
         leader = self._leader and self._leader()
-        is_first = id(optimizer) not in self._has_stepped
-        if is_first:
-            self._has_stepped[id(optimizer)] = optimizer
         if leader is None or leader is optimizer or id(optimizer) in self._followers:
             self._leader = weakref.ref(optimizer)
             self._followers.clear()
-            self._after_steps.on_occasion()
+            after_steps.on_occasion()
             native.tidemark_torch_step_ended()
         else:
             self._followers.add(id(optimizer))
-            # It has just made its state.
-            if is_first and self._first_steps.allows():
-                self._first_steps.spend_on(lambda: survey(with_training_state=True))
 
     def pass_ended(self) -> None:
-        self._after_passes.on_occasion()
-        if not optimizers and self._leader is None:
+        after_passes.on_occasion()
+        if not self._has_had_optimizer:
             native.tidemark_torch_step_ended()
 
 
@@ -78,11 +61,6 @@ def _is_inside_another_step(step: FrameType) -> bool:
 _steps = _Steps()
 _optimizer_stepped = bookkeeping(_steps.optimizer_stepped)
 _pass_ended = bookkeeping(_steps.pass_ended)
-
-
-@bookkeeping
-def _on_new_optimizer(optimizer: Optimizer) -> None:
-    optimizers[id(optimizer)] = optimizer
 
 
 @uncompiled
@@ -114,6 +92,6 @@ def _watch_backward_passes() -> None:
 
 def start() -> None:
     # Both the constructor and unpickling call this method.
-    before_method(torch.optim.Optimizer, "_patch_step_function", _on_new_optimizer)
+    before_method(torch.optim.Optimizer, "_patch_step_function", bookkeeping(_steps.optimizer_made))
     sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(_after_step)
     _watch_backward_passes()
