@@ -1,3 +1,2 @@
 target_sources(tidemark_framework_watch PRIVATE attributor.cpp backward_stacks.cpp loaded_torch.cpp)
-target_link_libraries(tidemark_framework_watch PUBLIC ${CMAKE_DL_LIBS})
 target_sources(tidemark_frameworks PRIVATE exports.cpp)

@@ -4,10 +4,14 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <exception>
+#include <memory>
+#include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
+
+#include <fmt/format.h>
 
 #include "tidemark/error.hpp"
 #include "tidemark/events/annotations.hpp"
@@ -16,6 +20,7 @@
 #include "frameworks/attribution/attributor.hpp"
 #include "frameworks/attribution/loaded_torch.hpp"
 #include "frameworks/attribution/wakeups.hpp"
+#include "frameworks/torch/native_allocator.hpp"
 
 namespace tidemark::frameworks::attribution {
 
@@ -66,6 +71,7 @@ constinit Attributor attributor;
 constinit Wakeups wakeups;
 constinit const LoadedTorch* loaded_torch = nullptr;
 constinit const Autograd* autograd = nullptr;
+constinit const std::string* unsaid_refusal = nullptr;  // it matters only to a program that runs a backward pass
 constinit std::atomic<const PendingCalls*> pending_calls = nullptr;
 constinit thread_local ProviderThread provider_thread;
 
@@ -92,20 +98,22 @@ Provenance provide() noexcept {
 // NOLINTBEGIN(bugprone-exception-escape): only if there is no host memory for a name
 extern "C" {
 
-/// Call it once. `module_call` is the code of Module._call_impl, and `minor` is x of a checked release 2.x, or 0.
-TIDEMARK_API void tidemark_torch_attribute(const void* module_call, int minor) noexcept {
+/// Call it once. `module_call` is the code of Module._call_impl, and `version` is `torch.__version__`.
+TIDEMARK_API void tidemark_torch_attribute(const void* module_call, const char* version) noexcept {
   try {
-    if (minor != 0) autograd = loaded_torch = new LoadedTorch{minor};
+    autograd = loaded_torch = new LoadedTorch{layout_of_torch(version).minor};
   } catch (const InvalidInput& error) {
-    diagnose(std::string{"backward passes will not name their forward lines: "} + error.what());
+    autograd = new UnknownAutograd;
+    unsaid_refusal = new std::string{
+        fmt::format("under PyTorch {}, backward passes do not name their forward lines: {}", version, error.what())};
   }
-  if (autograd == nullptr) autograd = new UnknownAutograd;
   python::start();
   python::note_receivers_of(module_call);
   events::set_provenance_provider(provide);
 }
 
 TIDEMARK_API void tidemark_torch_backward_began() noexcept {
+  if (const std::unique_ptr<const std::string> refusal{std::exchange(unsaid_refusal, nullptr)}) diagnose(*refusal);
   attributor.backward_began(python::current_position().frames);
 }
 

@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <exception>
+#include <optional>
 #include <source_location>
 #include <string>
+#include <utility>
+
+#include "tidemark/events/annotations.hpp"
 
 namespace tidemark::pytorch {
 namespace {
@@ -57,9 +61,13 @@ void* TensorMemory::allocate(std::size_t bytes, TorchStream stream, Label label)
 
   std::unique_lock lock{mutex_};
   const Stream& usual = wrappers_of(stream).allocating;
-  const Stream chosen = graphs_.join(usual).value_or(usual);
+  std::optional<Stream> capturing = graphs_.join(usual);
+  const bool is_captured = capturing.has_value();
+  const Stream chosen = std::move(capturing).value_or(usual);
   lock.unlock();
-  return runtime_.allocate_raw(bytes, chosen, options);
+  void* const block = runtime_.allocate_raw(bytes, chosen, options);
+  if (is_captured) events::classify(block, Category::graph_pools, {});
+  return block;
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only if there is no host memory for a message

@@ -39,6 +39,7 @@ def emitted(prefix, tmp_path_factory):
         series = scrape(address)
         metrics = {one.metric for one in series}
         assert {"tidemark_spills_total", "tidemark_op_device_seconds"} <= metrics
+        assert "tidemark_steps_total" in metrics or "tidemark_run_processes" not in metrics
         assert "tidemark_kernel_runs_total" in metrics or "tidemark_kernel_tracing" not in metrics
         return series
 

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/events/annotations.hpp"
 #include "tidemark/kernels.hpp"
 #include "tidemark/scope.hpp"
 #include "tidemark/units.hpp"
@@ -45,6 +46,8 @@ void Watched::step(bool faulty) {
   using enum inject::CopyEnd::Side;
   const Scope scope{"step"};
   tell(inject::Copies{.list = {{{host, faulty ? heap : staging}, {device, weights}, 1_GiB}}});
+  events::classify(reinterpret_cast<const void*>(weights), Category::parameters, "Model");
+  events::step_ended();
   if (gpu_ == nullptr) return;
   gpu_->upload(1_GiB);
   gpu_->launch(100, 0);

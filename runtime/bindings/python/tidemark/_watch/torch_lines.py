@@ -20,7 +20,7 @@ class _SourceFrame(ctypes.Structure):
     _fields_ = (("file", ctypes.c_char_p), ("function", ctypes.c_char_p), ("line", ctypes.c_uint32))
 
 
-native.tidemark_torch_attribute.argtypes = [ctypes.py_object, ctypes.c_int]
+native.tidemark_torch_attribute.argtypes = [ctypes.py_object, ctypes.c_char_p]
 native.tidemark_torch_map_line.argtypes = [ctypes.c_char_p, ctypes.c_uint32, ctypes.c_void_p, ctypes.c_size_t]
 
 _MODULE_CALL = torch.nn.Module._call_impl.__code__
@@ -65,5 +65,5 @@ def _watch_generated_code(codecache: ModuleType) -> None:
 
 
 def start() -> None:
-    native.tidemark_torch_attribute(_MODULE_CALL, int(torch.__version__.split(".")[1]))
+    native.tidemark_torch_attribute(_MODULE_CALL, str(torch.__version__).encode())
     after_import("torch._inductor.codecache", _watch_generated_code)
