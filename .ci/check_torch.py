@@ -1,6 +1,6 @@
 """Checks what Tidemark assumes of PyTorch's binary interface against real releases.
 
-For each, it compiles torch_layouts.cpp with the release's headers, compares the slots with the allocator's table in the
+For each, it compiles torch_layouts/ with the release's headers, compares the slots with the allocator's table in the
 release's CUDA library, and looks for every symbol that the profiler finds by name. pip fetches each wheel, of 500 to
 900 MB, once; the parts that are needed stay in .cache/torch/.
 """
@@ -18,8 +18,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = ROOT / ".cache/torch"
-WATCHERS = ROOT / "profiler/frameworks"
-LAYOUTS = WATCHERS / "torch/layouts.hpp"
+SOURCES = ROOT / ".ci/torch_layouts"
+LAYOUTS = ROOT / "profiler/frameworks/torch/layouts.hpp"
 
 HEADERS = tuple(f"torch/include/{folder}/" for folder in ("ATen", "c10", "fmt", "torch"))
 ALLOCATOR_LIBRARY = "libc10_cuda.so"
@@ -57,18 +57,19 @@ def fetch(version: str) -> Path:
         return release.rename(kept)
 
 
-def check_headers(version: str, include: Path) -> dict[str, int]:
-    """Returns each method's slot, and under "slots" their number."""
+def check_headers(version: str, include: Path) -> list[str]:
+    """Returns the lines that allocator.cpp prints."""
     major, minor = version.split(".")[:2]
-    cuda = Path(sys.prefix) / "targets/x86_64-linux/include"
+    compiler = (
+        *(os.environ.get("CXX", "c++"), "-std=c++20", "-w", "-I", ROOT / "profiler"),
+        *("-isystem", include, "-isystem", Path(sys.prefix) / "targets/x86_64-linux/include"),
+        *("-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", f"-DTORCH_MAJOR={major}", f"-DTORCH_MINOR={minor}"),
+    )
+    output(*compiler, "-fsyntax-only", "-fno-access-control", SOURCES / "autograd.cpp")
     with tempfile.TemporaryDirectory() as scratch:
-        program = Path(scratch) / "torch_layouts"
-        output(
-            *(os.environ.get("CXX", "c++"), "-std=c++20", "-w", "-O1", "-I", ROOT / "profiler"),
-            *("-isystem", include, "-isystem", cuda, "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE"),
-            *(f"-DTORCH_MAJOR={major}", f"-DTORCH_MINOR={minor}", ROOT / ".ci/torch_layouts.cpp", "-o", program),
-        )
-        return {method: int(slot) for slot, method in map(str.split, output(program).splitlines())}
+        program = Path(scratch) / "allocator"
+        output(*compiler, "-O1", SOURCES / "allocator.cpp", "-o", program)
+        return output(program).splitlines()
 
 
 def native_table(library: Path) -> list[str]:
@@ -83,20 +84,17 @@ def native_table(library: Path) -> list[str]:
     ]
 
 
-def library_faults(release: Path, slots: dict[str, int]) -> Iterator[str]:
+def library_faults(release: Path, expected: list[str]) -> Iterator[str]:
     table = native_table(release / ALLOCATOR_LIBRARY)
-    for method, slot in slots.items():
-        if method == "slots":
-            if slot != len(table):
-                yield f"the native allocator has {len(table)} slots, not {slot}"
-        elif method not in table[slot]:
-            yield f"slot {slot} of the native allocator is not {method}"
-
     exports = set((release / "exports").read_text().split())
-    for source in sorted(WATCHERS.rglob("*.?pp")):
-        for symbol in re.findall(r'"(_Z\w+)"', re.sub(r'"\s+"', "", source.read_text())):
-            if symbol not in exports:
-                yield f"{source.relative_to(ROOT)} looks for {symbol}, which is not exported"
+    for line in expected:
+        match line.split():
+            case ["slots", count] if int(count) != len(table):
+                yield f"the native allocator has {len(table)} slots, not {count}"
+            case [method, slot] if method != "slots" and method not in table[int(slot)]:
+                yield f"slot {slot} of the native allocator is not {method}"
+            case [symbol] if symbol not in exports:
+                yield f"no library exports {symbol}"
 
 
 def faults_of(version: str, include: Path | None) -> list[str]:

@@ -52,6 +52,10 @@ inline constexpr std::size_t min_block_bytes = 512;
 /// Larger blocks have segments of their own kind, in which a remainder of up to this size is not split off.
 inline constexpr std::size_t max_small_bytes = std::size_t{1} << 20;
 
+// Both are found through libtorch_cuda.so.
+inline constexpr const char* current_allocator = "_ZN3c104cuda20CUDACachingAllocator9allocatorE";
+inline constexpr const char* plug_in_table = "_ZTVN5torch4cuda22CUDAPluggableAllocator22CUDAPluggableAllocatorE";
+
 /// Places in CUDAAllocator's table of virtual functions, in PyTorch 2.`minor`.
 struct Layout {
   int minor;

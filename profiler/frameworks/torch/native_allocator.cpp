@@ -28,7 +28,7 @@ void* cuda_library_symbol(const char* name) {
 /// The native allocator's methods have no public names. The plug-in class has the same base, and its methods do, so its
 /// table shows whether a patched build has moved anything.
 void compare_with_plug_in_class(const torch_abi::Layout& layout) {
-  void* const table = cuda_library_symbol("_ZTVN5torch4cuda22CUDAPluggableAllocator22CUDAPluggableAllocatorE");
+  void* const table = cuda_library_symbol(torch_abi::plug_in_table);
   Dl_info place{};
   void* symbol = nullptr;
   dladdr1(table, &place, &symbol, RTLD_DL_SYMENT);
@@ -65,7 +65,7 @@ const torch_abi::Layout& layout_of_torch(std::string_view version) {
 
 NativeAllocator::NativeAllocator(const torch_abi::Layout& layout)
     : layout_{layout},
-      object_{*static_cast<Object**>(cuda_library_symbol("_ZN3c104cuda20CUDACachingAllocator9allocatorE"))} {
+      object_{*static_cast<Object**>(cuda_library_symbol(torch_abi::current_allocator))} {
   const std::string_view type = static_cast<const std::type_info*>(object_->methods[-1])->name();
   if (!type.ends_with("NativeCachingAllocatorE")) throw InvalidInput{"its allocator is not the native one"};
   compare_with_plug_in_class(layout);

@@ -8,9 +8,8 @@ import sys
 import threading
 from collections import Counter
 
-import torch
-
 import tidemark
+import torch
 
 MIB = 1 << 20
 pairs = {}

@@ -1,14 +1,17 @@
 // Compares the watcher's layouts with those in one PyTorch's real headers. check_torch.py compiles and runs it.
 //
-// A slot's number is not a constant expression, so those are compared at run time. Each is printed as "SLOT METHOD".
+// A slot's number is not a constant expression, so those are compared at run time. It prints what the release's
+// libraries must agree with: each slot as "METHOD SLOT", and each symbol alone on a line.
 
 #include <bit>
 #include <cstddef>
 #include <cstdio>
 #include <type_traits>
+#include <vector>
 
 #include <c10/cuda/CUDACachingAllocator.h>
 
+#include "frameworks/attribution/torch_abi.hpp"
 #include "frameworks/torch/layouts.hpp"
 
 namespace {
@@ -66,10 +69,19 @@ std::size_t slot_of(Method method) {
 }
 
 bool agrees(const char* name, std::size_t real, std::size_t ours::Layout::* assumed) {
-  std::printf("%zu %s\n", real, name);
+  std::printf("%s %zu\n", name, real);
   if (layout != nullptr && layout->*assumed == real) return true;
   std::fprintf(stderr, "layouts.hpp should have %zu for %s\n", real, name);
   return false;
+}
+
+void print_symbols() {
+  namespace attribution = tidemark::frameworks::attribution::torch_abi;
+  std::vector symbols{ours::current_allocator, ours::plug_in_table, attribution::peek_sequence_number, attribution::current_thread_id, attribution::current_graph_task_id, attribution::current_node};
+  if (TORCH_MINOR >= attribution::workspace_mutex_since) {
+    symbols.insert(symbols.end(), attribution::workspace_maps.begin(), attribution::workspace_maps.end());
+  }
+  for (const char* symbol : symbols) std::puts(symbol);
 }
 
 }  // namespace
@@ -80,5 +92,6 @@ int main() {
                &ours::Layout::attach_oom_observer);
   ok &= agrees("attachAllocatorTraceTracker", slot_of(&CUDAAllocator::attachAllocatorTraceTracker),
                &ours::Layout::attach_trace_tracker);
+  print_symbols();
   return ok ? 0 : 1;
 }
