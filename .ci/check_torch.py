@@ -61,7 +61,7 @@ def check_headers(version: str, include: Path) -> list[str]:
     """Returns the lines that allocator.cpp prints."""
     major, minor = version.split(".")[:2]
     compiler = (
-        *(os.environ.get("CXX", "c++"), "-std=c++20", "-w", "-I", ROOT / "profiler"),
+        *(os.environ.get("CXX", "c++"), "-std=c++20", "-w", "-I", ROOT / "profiler", "-I", SOURCES),
         *("-isystem", include, "-isystem", Path(sys.prefix) / "targets/x86_64-linux/include"),
         *("-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", f"-DTORCH_MAJOR={major}", f"-DTORCH_MINOR={minor}"),
     )

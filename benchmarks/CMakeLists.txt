@@ -34,5 +34,5 @@ endif()
 install(PROGRAMS compare.py compare_training.py record_trace.py scaling.py DESTINATION libexec/tidemark COMPONENT checks
   EXCLUDE_FROM_ALL)
 install(FILES buffer_comparison.py comparison.py contender.hpp cuda_contender.hpp op_comparison.py plain_cuda.hpp
-  pytorch_contender.cpp pytorch_ops.py resnet_steps.py run_comparison.py samples.py training_comparison.py
-  training_workloads.py DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)
+  pytorch_contender.cpp pytorch_ops.py resnet_steps.py run_comparison.py samples.py tensor_steps.py
+  training_comparison.py training_workloads.py DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)

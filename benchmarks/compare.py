@@ -4,7 +4,7 @@
 Run it with the Python that has PyTorch. Without a GPU it measures Tidemark alone, on the host device.
 With --buffers it compares buffers and workspaces with plain CUDA instead, which needs a GPU and no PyTorch.
 With --ops it compares ops with plain CUDA and with PyTorch, which needs a GPU.
-With --run it measures what `tidemark run` adds to a training step, which needs a GPU, PyTorch and torchvision.
+With --run it measures what `tidemark run` adds to a step and a tensor, which needs a GPU, PyTorch and torchvision.
 """
 
 import argparse

@@ -77,7 +77,12 @@ bool agrees(const char* name, std::size_t real, std::size_t ours::Layout::* assu
 
 void print_symbols() {
   namespace attribution = tidemark::frameworks::attribution::torch_abi;
-  std::vector symbols{ours::current_allocator, ours::plug_in_table, attribution::peek_sequence_number, attribution::current_thread_id, attribution::current_graph_task_id, attribution::current_node};
+  std::vector symbols{ours::current_allocator,
+                      ours::plug_in_table,
+                      attribution::peek_sequence_number,
+                      attribution::current_thread_id,
+                      attribution::current_graph_task_id,
+                      attribution::current_node};
   if (TORCH_MINOR >= attribution::workspace_mutex_since) {
     symbols.insert(symbols.end(), attribution::workspace_maps.begin(), attribution::workspace_maps.end());
   }

@@ -64,8 +64,7 @@ const torch_abi::Layout& layout_of_torch(std::string_view version) {
 }
 
 NativeAllocator::NativeAllocator(const torch_abi::Layout& layout)
-    : layout_{layout},
-      object_{*static_cast<Object**>(cuda_library_symbol(torch_abi::current_allocator))} {
+    : layout_{layout}, object_{*static_cast<Object**>(cuda_library_symbol(torch_abi::current_allocator))} {
   const std::string_view type = static_cast<const std::type_info*>(object_->methods[-1])->name();
   if (!type.ends_with("NativeCachingAllocatorE")) throw InvalidInput{"its allocator is not the native one"};
   compare_with_plug_in_class(layout);
