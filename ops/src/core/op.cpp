@@ -88,10 +88,11 @@ Op::~Op() {
 }
 
 void Op::report() const noexcept {
-  stopwatch_.report({.kind = events::Activity::Kind::op,
-                     .name = name_.label,
-                     .device = tidemark::detail::device_name(stream_.stream),
-                     .origin = {.stream = stream_.stream.name(), .where = stream_.where}});
+  stopwatch_.report(
+      {.kind = events::Activity::Kind::op,
+       .name = name_.label,
+       .device = tidemark::detail::device_name(stream_.stream),
+       .origin = {.stream = stream_.stream.name(), .where = stream_.where, .provenance = current_provenance()}});
 }
 
 void Op::claim_launches() noexcept { launching_.emplace(name_.label, stream_.stream.name(), stream_.where); }

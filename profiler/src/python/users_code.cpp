@@ -68,6 +68,13 @@ bool is_in_command(std::string_view command, events::FramePath caller, const Sou
   return source.function.starts_with('<') || has("def " + source.function) || has("class " + source.function);
 }
 
+/// In a worker that multiprocessing has spawned, the program is whatever the worker was started to call.
+bool is_the_program(std::string_view package, const Program& program, events::FramePath caller) {
+  const events::FrameNode& node = events::frame_node(caller);
+  if (node.users != events::FramePath{}) return installed_package(events::frame_node(node.users).info.file) == package;
+  return package == program.package || node.info.file.ends_with("/multiprocessing/process.py");
+}
+
 bool is_typed_in(std::string_view file) {
   constexpr std::array prompts{"<stdin",  "<python-input-", "<ipython-input-", "<console>",
                                "<input>", "<cell",          "<command-"};
@@ -81,11 +88,7 @@ bool is_users_code(const Program& program, events::FramePath caller, const Sourc
   if (file == "<string>") return is_in_command(program.command, caller, source);
   if (file.empty() || file.starts_with('<')) return is_typed_in(file);
   if (is_tidemarks(file)) return false;
-  if (const auto package = installed_package(file)) {
-    const events::FramePath users = events::frame_node(caller).users;
-    return *package == program.package &&
-           (users == events::FramePath{} || installed_package(events::frame_node(users).info.file) == package);
-  }
+  if (const auto package = installed_package(file)) return is_the_program(*package, program, caller);
   if (!program.launcher.empty() && file.ends_with(program.launcher)) return false;
   return !is_standard_library(file) && !is_generated_or_downloaded(file);
 }

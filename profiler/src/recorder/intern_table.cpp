@@ -63,8 +63,7 @@ recording::FrameId InternTable::frame(FramePath path) {
 }
 
 InternTable::Site InternTable::site(FramePath path) {
-  const FramePath users = frame_node(path).users;
-  const FrameInfo& info = frame_node(users != FramePath{} ? users : path).info;
+  const FrameInfo& info = site_frame(path);
   return {intern(info.file), info.line, intern(info.function)};
 }
 

@@ -27,7 +27,9 @@ Scope::~Scope() {
   nvtx::pop();
   detail::scope_path = outer_;
   if (stopwatch_.is_running()) [[unlikely]] {
-    stopwatch_.report({.kind = events::Activity::Kind::scope, .name = name_, .origin = {.where = where_}});
+    stopwatch_.report({.kind = events::Activity::Kind::scope,
+                       .name = name_,
+                       .origin = {.where = where_, .provenance = current_provenance()}});
   }
 }
 

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <iterator>
 #include <optional>
+#include <vector>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/events/provenance.hpp"
 #include "tidemark/units.hpp"
 
 #include "allocator/pool_totals.hpp"
@@ -40,10 +43,14 @@ std::string cause(const PoolState& state, const Policy& policy, const Ledger& us
                      policy.backing == Backing::pages ? "pages" : "segments");
 }
 
+std::string place_of(std::string_view file, std::uint32_t line) { return fmt::format("{}:{}", printable(file), line); }
+
 std::string name_of(const Owner& owner) {
-  if (owner.scope == ScopePath{}) return owner.label.empty() ? "no label" : quote(owner.label);
-  const std::string scopes = "under " + quote(to_string(owner.scope));
-  return owner.label.empty() ? scopes : quote(owner.label) + " " + scopes;
+  std::vector<std::string> parts;
+  if (!owner.label.empty()) parts.push_back(quote(owner.label));
+  if (owner.scope != ScopePath{}) parts.push_back("under " + quote(to_string(owner.scope)));
+  if (owner.line != 0) parts.push_back((parts.empty() ? "" : "at ") + place_of(owner.file, owner.line));
+  return parts.empty() ? "no label" : fmt::to_string(fmt::join(parts, " "));
 }
 
 std::optional<std::size_t> free_on_device(Device& device) {
@@ -71,6 +78,8 @@ std::string explain_oom(const PoolState& state, const Policy& policy, const Allo
     fmt::format_to(out, "\n  {:<13}{}", name, value);
   };
 
+  const events::FrameInfo& site = events::site_frame(events::attribution_of(request.provenance).frames);
+  if (site.line != 0) row("asked at", place_of(site.file, site.line));
   row("cause", cause(state, policy, usage, request.requested, shortage));
   row("limit", format_size(policy.limit));
   row("reserved", format_size(usage.reserved));

@@ -58,8 +58,11 @@ class Pool {
   /// Null unless the stream has free memory that fits. `bytes` is not 0 and the alignment is valid.
   void* take_warm(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options) {
     if (bytes > policy_.limit) return nullptr;
-    if (!state_.caches().enabled() || options.alignment > min_alignment) return take_any(bytes, stream, options);
-    return bytes <= small_size_ ? take_small(bytes, stream, options) : take_large(bytes, stream, options);
+    const Provenance provenance = current_provenance();  // before any lock, as it may walk a stack
+    if (!state_.caches().enabled() || options.alignment > min_alignment)
+      return take_any(bytes, stream, options, provenance);
+    return bytes <= small_size_ ? take_small(bytes, stream, options, provenance)
+                                : take_large(bytes, stream, options, provenance);
   }
   /// For a request that take_warm could not meet.
   void* allocate_missed(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
@@ -99,18 +102,19 @@ class Pool {
   using Lock = std::unique_lock<SpinLock>;
 
   static AllocationInfo info_for(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options) {
-    return {bytes, options.label, options.where, stream.sync_point(), current_scope()};
+    return {bytes, options.label, options.where, stream.sync_point(), current_scope(), current_provenance()};
   }
 
   /// Field by field: a whole AllocationInfo would be put together on the stack, and copying it from there stalls.
   static void assign(Span& block, const StreamTimeline& taker, std::size_t bytes, const StreamTimeline& stream,
-                     const AllocationOptions& options) {
+                     const AllocationOptions& options, Provenance provenance) {
     block.sync_point = taker.sync_point();
     block.info.requested = bytes;
     block.info.label = options.label;
     block.info.where = options.where;
     block.info.stream = stream.sync_point();
     block.info.scope = current_scope();
+    block.info.provenance = provenance;
     block.info.shared = false;
   }
 
@@ -120,13 +124,16 @@ class Pool {
   Zone zone_for(BlockShape shape) const { return shape.padded_size() <= small_size_ ? Zone::small : Zone::large; }
 
   // In pool_warm.cpp.
-  void* take_small(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options);
-  void* take_large(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options);
-  void* take_any(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options);
-  void* take_cached(BlockShape shape, std::size_t bytes, const StreamTimeline& stream,
-                    const AllocationOptions& options);
+  void* take_small(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
+                   Provenance provenance);
+  void* take_large(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
+                   Provenance provenance);
+  void* take_any(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
+                 Provenance provenance);
+  void* take_cached(BlockShape shape, std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
+                    Provenance provenance);
   Span* take_uncached(Zone zone, BlockShape shape, std::size_t bytes, const StreamTimeline& stream,
-                      const AllocationOptions& options);
+                      const AllocationOptions& options, Provenance provenance);
   void recount_peak(StreamCache& asker);
   BlockStatus free_small(StreamCache& cache, void* address) noexcept;
   BlockStatus free_large(std::size_t offset) noexcept;

@@ -11,7 +11,8 @@ events::Origin Pool::origin_of(const AllocationInfo& info) const {
   const StreamTimeline& timeline = state_.timelines()[info.stream.timeline];
   // Buffers allocate their host memory on the context's timeline to get clean memory, so that names no stream.
   const bool for_host = timeline.kind() == StreamTimeline::Kind::context && policy_.kind != MemoryKind::device;
-  return {info.label, for_host ? Label{} : timeline.name_at(info.stream.epoch), info.where, info.scope};
+  return {info.label, for_host ? Label{} : timeline.name_at(info.stream.epoch), info.where, info.scope,
+          info.provenance};
 }
 
 events::Block Pool::block_of(const void* address, const Span& span) const {

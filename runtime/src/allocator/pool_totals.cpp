@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <tuple>
 
+#include "tidemark/events/provenance.hpp"
 #include "tidemark/invariant.hpp"
 
 namespace tidemark::detail {
@@ -75,12 +77,14 @@ PoolTotals count_totals(const PoolState& state) {
 }
 
 std::vector<Owner> find_owners(const PoolState& state) {
-  std::map<std::pair<std::string_view, ScopePath>, Owner> by_name;
+  std::map<std::tuple<std::string_view, ScopePath, std::string_view, std::uint32_t>, Owner> by_name;
   {
     const auto locks = state.caches().lock_all();
     for_each_span(state, [&](Zone /*zone*/, const Span& span) {
       if (span.state != Span::State::live) return;
-      Owner& owner = by_name[{span.info.label.text(), span.info.scope}];
+      const events::FrameInfo& site = events::site_frame(events::attribution_of(span.info.provenance).frames);
+      const Owner named{span.info.label.text(), span.info.scope, site.file, site.line};
+      Owner& owner = by_name.try_emplace({named.label, named.scope, named.file, named.line}, named).first->second;
       owner.bytes += span.info.requested;
       ++owner.blocks;
     });
@@ -88,7 +92,7 @@ std::vector<Owner> find_owners(const PoolState& state) {
 
   std::vector<Owner> owners;
   owners.reserve(by_name.size());
-  for (const auto& [name, owner] : by_name) owners.push_back({name.first, name.second, owner.bytes, owner.blocks});
+  for (const auto& [name, owner] : by_name) owners.push_back(owner);
   std::ranges::stable_sort(owners, std::greater{}, &Owner::bytes);
   return owners;
 }

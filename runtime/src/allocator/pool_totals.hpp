@@ -27,11 +27,13 @@ PoolTotals count_totals(const PoolState& state);
 struct Owner {
   std::string_view label;
   ScopePath scope{};
+  std::string_view file;  ///< of Python, or empty
+  std::uint32_t line = 0;
   std::size_t bytes = 0;
   std::size_t blocks = 0;
 };
 
-/// Live bytes by label and scopes, the most first. It visits every block.
+/// Live bytes by label, scopes and Python line, the most first. It visits every block.
 std::vector<Owner> find_owners(const PoolState& state);
 
 /// Checks the running totals against the spans themselves, and aborts if they differ.

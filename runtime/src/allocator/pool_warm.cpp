@@ -12,14 +12,14 @@
 namespace tidemark::detail {
 
 inline void* Pool::take_cached(BlockShape shape, std::size_t bytes, const StreamTimeline& stream,
-                               const AllocationOptions& options) {
+                               const AllocationOptions& options, Provenance provenance) {
   const StreamTimeline& timeline = stream.active();
   StreamCache* cache = state_.caches().of(timeline.id());
   if (cache == nullptr) return nullptr;
   std::unique_lock cache_lock{cache->lock};
   Span* span = cache->size_classes.take(shape);
   if (span == nullptr) return nullptr;
-  assign(*span, timeline, bytes, stream, options);
+  assign(*span, timeline, bytes, stream, options, provenance);
   cache->counters.count_allocation(*span);
   ++cache->counters.hits;
   void* address = note_allocation(state_.caches().address(*span), *span);
@@ -37,12 +37,12 @@ inline void* Pool::take_cached(BlockShape shape, std::size_t bytes, const Stream
 
 /// The pool must be locked.
 inline Span* Pool::take_uncached(Zone zone, BlockShape shape, std::size_t bytes, const StreamTimeline& stream,
-                                 const AllocationOptions& options) {
+                                 const AllocationOptions& options, Provenance provenance) {
   const StreamTimeline& timeline = stream.active();
   Span* span = state_.store().heap(zone).take(shape, timeline.id());
   if (span == nullptr) return nullptr;
   BlockCounters& counters = state_.counters(zone);
-  assign(*span, timeline, bytes, stream, options);
+  assign(*span, timeline, bytes, stream, options, provenance);
   counters.count_allocation(*span);
   ++counters.hits;
   const std::size_t outside = requested_outside_caches();
@@ -52,23 +52,25 @@ inline Span* Pool::take_uncached(Zone zone, BlockShape shape, std::size_t bytes,
   return span;
 }
 
-void* Pool::take_small(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options) {
-  return take_cached({round_up(bytes, min_alignment)}, bytes, stream, options);
+void* Pool::take_small(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
+                       Provenance provenance) {
+  return take_cached({round_up(bytes, min_alignment)}, bytes, stream, options, provenance);
 }
 
-void* Pool::take_large(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options) {
+void* Pool::take_large(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
+                       Provenance provenance) {
   const std::scoped_lock lock{lock_};
-  const Span* span = take_uncached(Zone::large, {round_up(bytes, min_alignment)}, bytes, stream, options);
+  const Span* span = take_uncached(Zone::large, {round_up(bytes, min_alignment)}, bytes, stream, options, provenance);
   return span != nullptr ? note_allocation(large_zone_.data() + span->offset, *span) : nullptr;
 }
 
 [[gnu::noinline]] void* Pool::take_any(std::size_t bytes, const StreamTimeline& stream,
-                                       const AllocationOptions& options) {
+                                       const AllocationOptions& options, Provenance provenance) {
   const BlockShape shape = shape_for(bytes, options);
   const Zone zone = zone_for(shape);
-  if (zone == Zone::small && state_.caches().enabled()) return take_cached(shape, bytes, stream, options);
+  if (zone == Zone::small && state_.caches().enabled()) return take_cached(shape, bytes, stream, options, provenance);
   const std::scoped_lock lock{lock_};
-  const Span* span = take_uncached(zone, shape, bytes, stream, options);
+  const Span* span = take_uncached(zone, shape, bytes, stream, options, provenance);
   return span != nullptr ? hand_out(state_.store().address({zone, span->offset}), *span) : nullptr;
 }
 

@@ -166,7 +166,7 @@ void BufferState::await_on_host(Lock& held, const Fences& fences, std::uint64_t 
   }
 
   Use& use = last_uses_[(access.stream ? 2U : 0U) + (writes ? 1U : 0U)];
-  use = {stream, request.where, current_scope(), writes, true};
+  use = {stream, request.where, current_scope(), current_provenance(), writes, true};
   if (events::wanted()) [[unlikely]] {
     report_use(use, false);
   }

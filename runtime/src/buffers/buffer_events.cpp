@@ -34,7 +34,7 @@ BufferState::ReportedState BufferState::state_to_report() {
 [[gnu::noinline]] void BufferState::report_state() {
   reported_ = state_to_report();
   core_->reporter.changed({.id = id_,
-                           .origin = {.label = label_, .where = where_, .scope = scope_},
+                           .origin = {.label = label_, .where = where_, .scope = scope_, .provenance = provenance_},
                            .type = to_string(type_),
                            .bytes = bytes_,
                            .status = to_string(status_),
@@ -44,8 +44,10 @@ BufferState::ReportedState BufferState::state_to_report() {
 }
 
 [[gnu::noinline]] void BufferState::report_use(const Use& use, bool earlier) const {
-  events::BufferReporter::accessed(
-      {.id = id_, .origin = {label_, use.stream, use.where, use.scope}, .writes = use.writes, .earlier = earlier});
+  events::BufferReporter::accessed({.id = id_,
+                                    .origin = {label_, use.stream, use.where, use.scope, use.provenance},
+                                    .writes = use.writes,
+                                    .earlier = earlier});
 }
 
 bool BufferState::try_report() {
@@ -63,7 +65,11 @@ void BufferState::report_activity(const events::Stopwatch& stopwatch, const Core
                                   std::string_view reason, std::source_location access_site) const {
   if (!stopwatch.is_running()) return;
   const std::source_location where = access_site.line() != 0 ? access_site : where_;
-  stopwatch.report({kind, reason, core.reporter.device(), {.label = label_, .where = where}, bytes_});
+  stopwatch.report({kind,
+                    reason,
+                    core.reporter.device(),
+                    {.label = label_, .where = where, .provenance = current_provenance()},
+                    bytes_});
 }
 
 }  // namespace tidemark::detail

@@ -128,6 +128,7 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
     Label stream;  ///< none for the host
     std::source_location where;
     ScopePath scope{};
+    Provenance provenance{};
     bool writes = false;
     bool happened = false;
   };
@@ -194,6 +195,7 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   const Label label_;
   const std::source_location where_;
   const ScopePath scope_ = current_scope();
+  const Provenance provenance_ = current_provenance();
   const ElementType type_;
   const std::size_t size_;
   const std::size_t bytes_;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "tidemark/events/buffer_reporter.hpp"
+#include "tidemark/python_stack.hpp"
 
 #include "allocator/allocator.hpp"
 #include "buffers/extension_slot.hpp"
@@ -18,6 +19,7 @@ struct Core {
 
   /// A forked child leaks its copy, since the locks and the driver's handles in it belong to the parent.
   static std::shared_ptr<Core> create(std::shared_ptr<Device> device, const RuntimeOptions& options) {
+    python::start();  // for the lines in an OOM's message, and for a viewer that attaches later
     return {new Core{std::move(device), options}, [](const Core* core) {
               if (!core->allocator.forked()) delete core;
             }};

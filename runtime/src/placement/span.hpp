@@ -38,6 +38,7 @@ struct AllocationInfo {
   std::source_location where;
   SyncPoint stream;  ///< where it was allocated
   ScopePath scope{};
+  Provenance provenance{};
   bool shared = false;  ///< whether use_on has named another stream
 };
 

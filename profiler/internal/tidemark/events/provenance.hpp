@@ -40,6 +40,12 @@ TIDEMARK_API FramePath extend_frames(FramePath caller, const FrameInfo& frame);
 /// Takes no lock.
 TIDEMARK_API const FrameNode& frame_node(FramePath path) noexcept;
 
+/// The frame that stands for a stack: the user's innermost, or else the innermost. Its line is 0 for the empty stack.
+inline const FrameInfo& site_frame(FramePath path) noexcept {
+  const FramePath users = frame_node(path).users;
+  return frame_node(users != FramePath{} ? users : path).info;
+}
+
 /// Says that a line of generated code was compiled from the frames in `source`, the outermost first. A stack that is
 /// extended with that line afterwards gets those frames too, as its callees.
 TIDEMARK_API void map_generated_line(std::string_view file, std::uint32_t line, std::span<const FrameInfo> source);

@@ -1,0 +1,1 @@
+tidemark_python_tests()
