@@ -21,16 +21,20 @@ using namespace recording;
 
 namespace {
 
-enum class Format : std::uint8_t { perfetto, csv };
+enum class Format : std::uint8_t { perfetto, csv, snapshot };
 
 Format choose_format(const ExportArguments& arguments) {
   if (arguments.format == "perfetto") return Format::perfetto;
   if (arguments.format == "csv") return Format::csv;
-  if (arguments.format) throw InvalidInput{quote(*arguments.format) + " is not a format: write perfetto or csv"};
+  if (arguments.format == "snapshot") return Format::snapshot;
+  if (arguments.format) {
+    throw InvalidInput{quote(*arguments.format) + " is not a format: write perfetto, csv or snapshot"};
+  }
   if (arguments.output.ends_with(".json")) return Format::perfetto;
   if (arguments.output.ends_with(".csv")) return Format::csv;
+  if (arguments.output.ends_with(".pickle") || arguments.output.ends_with(".pkl")) return Format::snapshot;
   throw InvalidInput{quote(arguments.output) +
-                     " ends in neither .json nor .csv: add --format perfetto or --format csv"};
+                     " does not end in .json, .csv or .pickle: add --format perfetto, csv or snapshot"};
 }
 
 /// A replay runs on one device.
@@ -61,6 +65,8 @@ void write_export(const Source& source, Format format, const std::optional<std::
   const std::size_t known_problems = source.status().problems.size();
   if (format == Format::csv) {
     write_csv(source.history(), choose_heaps(source, device), out);
+  } else if (format == Format::snapshot) {
+    write_snapshot(source.history(), out);
   } else {
     write_perfetto(source.history(), out);
   }
@@ -83,10 +89,15 @@ void warn_of_gaps(const Source& source) {
 }  // namespace
 
 ExitStatus run_export(const ExportArguments& arguments) {
-  if (arguments.output != "-") refuse_to_overwrite_recording(arguments.output);
+  if (arguments.output != "-") {
+    refuse_to_overwrite_recording(arguments.output);
+    if (is_same_file(arguments.target, arguments.output)) {
+      throw InvalidInput{quote(arguments.output) + " is the input: choose another output"};
+    }
+  }
   const Format format = choose_format(arguments);
   if (arguments.device && format != Format::csv)
-    throw InvalidInput{"--device is for CSV; a Perfetto trace has them all"};
+    throw InvalidInput{"--device is for CSV; the other formats have them all"};
 
   const Source source{arguments.target};
   source.wait_until_ready();

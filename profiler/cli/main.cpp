@@ -49,7 +49,7 @@ constexpr std::array subcommands{
     Subcommand{"report", "name the lines behind a peak, a leak, an OOM or a slow copy", report_main},
     Subcommand{"diff", "compare two recordings", diff_main},
     Subcommand{"check", "fail if a recording has too high a peak, or a leak", check_main},
-    Subcommand{"export", "write a recording for Perfetto or for replay", export_main},
+    Subcommand{"export", "write a recording for Perfetto, memory_viz or replay", export_main},
     Subcommand{"replay", "run an allocation trace through the allocator", exec_sibling},
     Subcommand{"demo", "train a small network", exec_sibling},
 };

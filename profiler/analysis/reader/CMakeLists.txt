@@ -25,3 +25,4 @@ target_sources(tidemark_reading PRIVATE
 target_link_libraries(tidemark_reading PRIVATE cpptrace::cpptrace tsl::robin_map)
 
 add_subdirectory(figures)
+add_subdirectory(snapshot)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <exception>
+#include <limits>
 #include <mutex>
 #include <new>
 #include <optional>
@@ -14,9 +15,11 @@
 #include "tidemark/error.hpp"
 #include "tidemark/error_message.hpp"
 #include "tidemark/read_limit.hpp"
+#include "tidemark/recording/snapshot_file.hpp"
 #include "tidemark/units.hpp"
 
 #include "analysis/reader/input.hpp"
+#include "analysis/reader/snapshot/import.hpp"
 
 namespace tidemark::recording {
 namespace {
@@ -28,7 +31,7 @@ bool has_readings(const HeapModel& model) {
   return std::ranges::any_of(model.series(), [&](const Series& series) { return model.value(series.id).has_value(); });
 }
 
-std::string cannot_open(std::string_view target, const Error& cause) {
+std::string cannot_open(std::string_view target, const std::exception& cause) {
   return fmt::format("cannot open \"{}\": {}", printable(target), cause.what());
 }
 
@@ -47,10 +50,13 @@ void list_gaps(const std::vector<Interval>& gaps, std::vector<std::string>& prob
 }  // namespace
 
 struct Source::Reader {
-  Reader(std::string_view target, std::size_t max_bytes) : name{target}, input{target}, history{max_bytes} {
+  Reader(std::string_view target, std::size_t max_bytes) : name{target}, input{target}, is_snapshot{input.is_file() && is_snapshot_file(target)},
+        // A snapshot's chunks cannot be read again, and are a small fraction of its size.
+        history{is_snapshot ? std::numeric_limits<std::size_t>::max() : max_bytes} {
     status.state = input.is_file() ? State::loading : State::live;
+    status.is_snapshot = is_snapshot;
     history.expect_bytes(input.size());
-    read_stream_header();
+    if (!is_snapshot) read_stream_header();
     thread = std::jthread{[this](const std::stop_token& stop) { run(stop); }};
   }
 
@@ -73,9 +79,10 @@ struct Source::Reader {
     bool ended = false;
     std::exception_ptr fatal;
     try {
-      for (std::string_view bytes; !stop.stop_requested() && !(bytes = input.read(buffer)).empty();) {
-        chunks.feed(bytes);
-        take_chunks(stop);
+      if (is_snapshot) {
+        read_snapshot(stop);
+      } else {
+        read_recording(stop);
       }
       ended = !stop.stop_requested() && history.latest()->ended();
     } catch (const ReadLimitExceeded& error) {
@@ -85,6 +92,8 @@ struct Source::Reader {
       fatal = std::current_exception();
       note_unread_rest(error);
     } catch (const std::exception& error) {
+      // Unlike a recording, a snapshot has no part that stands alone.
+      if (is_snapshot) fatal = std::make_exception_ptr(InvalidInput{cannot_open(name, error)});
       note_unread_rest(error);
     }
     update([&] {
@@ -93,6 +102,37 @@ struct Source::Reader {
       status.progress = 1;
       status.truncated = !ended;
     });
+  }
+
+  void read_recording(const std::stop_token& stop) {
+    for (std::string_view bytes; !stop.stop_requested() && !(bytes = input.read(buffer)).empty();) {
+      chunks.feed(bytes);
+      take_chunks(stop);
+    }
+  }
+
+  void read_snapshot(const std::stop_token& stop) {
+    const auto stop_if_asked = [&] {
+      if (stop.stop_requested()) throw SystemError{"the file was closed"};
+    };
+    std::uint64_t position = 0;
+    const auto read = [&](std::span<char> room) {
+      stop_if_asked();
+      update([&] { note_progress(position); });
+      const std::size_t count = input.read(room).size();
+      position += count;
+      return count;
+    };
+    snapshot::import_snapshot(read, input.size(), [&](Chunk chunk) {
+      stop_if_asked();
+      history.append(std::move(chunk));
+    });
+  }
+
+  /// Under the lock.
+  void note_progress(std::uint64_t position) {
+    if (input.size() == 0) return;
+    status.progress = std::min(1.0, static_cast<double>(position) / static_cast<double>(input.size()));
   }
 
   void take_chunks(const std::stop_token& stop) {
@@ -108,10 +148,7 @@ struct Source::Reader {
         // The history sees from the chunks' numbers whether this has cost it any events.
         note_problem(error.what());
       }
-      update([&] {
-        if (input.size() == 0) return;
-        status.progress = std::min(1.0, static_cast<double>(chunks.position()) / static_cast<double>(input.size()));
-      });
+      update([&] { note_progress(chunks.position()); });
     }
   }
 
@@ -153,6 +190,7 @@ struct Source::Reader {
 
   std::string name;
   Input input;
+  bool is_snapshot;
   History history;
   ChunkReader chunks;
   std::vector<char> buffer = std::vector<char>(64_KiB);

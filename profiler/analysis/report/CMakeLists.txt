@@ -1,12 +1,15 @@
 target_sources(tidemark_reading PRIVATE
+  device_trace.cpp
   diff.cpp
   driver_tables.cpp
   export_csv.cpp
   export_perfetto.cpp
+  export_snapshot.cpp
   finding_table.cpp
   json.cpp
   kernel_costs.cpp
   page.cpp
+  pickler.cpp
   report.cpp
   tables.cpp
   text.cpp

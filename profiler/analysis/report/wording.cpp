@@ -122,6 +122,7 @@ std::string describe_unwatched(const Report& report) {
 }
 
 std::string describe_state(const Report& report) {
+  if (report.status.is_snapshot) return "a PyTorch snapshot";
   const bool damaged = !report.status.problems.empty();
   if (report.reaches_end() && !damaged && report.ledger_stopped) return "incomplete";
   if (report.reaches_end()) return damaged ? "damaged" : report.end->dropped() > 0 ? "with drops" : "complete";

@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <map>
 
+#include "tidemark/api.hpp"
+
 namespace tidemark::recording {
 
 /// A set of addresses, as ranges that neither overlap nor touch. Adding or removing some twice does no harm.
-class Ranges {
+class TIDEMARK_API Ranges {
  public:
   void add(std::uint64_t begin, std::uint64_t end);
   void remove(std::uint64_t begin, std::uint64_t end);

@@ -1,3 +1,4 @@
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -7,6 +8,7 @@
 #include "tools/replay/player.hpp"
 #include "tools/replay/progress.hpp"
 #include "tools/replay/report.hpp"
+#include "tools/replay/snapshot_trace.hpp"
 #include "tools/replay/trace.hpp"
 
 namespace tidemark::replay {
@@ -15,11 +17,12 @@ namespace {
 constexpr command::Usage usage{
     .name = "tidemark replay",
     .summary = "Send a log of allocations through Tidemark's allocator, and report its footprint and speed.",
-    .input = {"TRACE", "An RMM allocation log, .csv or .csv.zst"},
+    .input = {"TRACE", "An RMM allocation log, .csv or .csv.zst; or a PyTorch memory snapshot"},
     .rounds = {"--passes", "How many times to replay it; by default once"},
     .default_rounds = 1};
 
 Trace read_with_progress(const std::string& path) {
+  if (std::optional<Trace> snapshot = read_snapshot_trace(path)) return std::move(*snapshot);
   Progress progress;
   const auto show = [&progress](std::uint32_t lines) {
     if (progress.is_due()) progress.show(fmt::format("Reading the trace: {} lines", format_count(lines)));

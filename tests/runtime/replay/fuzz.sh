@@ -6,7 +6,7 @@ cd "$(dirname "$0")/../../.."
 out=$(realpath "${1:?usage: $0 BUILD_FOLDER [LIBFUZZER_OPTIONS]}")/fuzz
 mkdir -p "$out/traces"
 
-printf '#include "%s"\n' tests/runtime/replay/fuzz_target.cpp runtime/tools/replay/{line_reader,log_reader,trace}.cpp |
+printf '#include "%s"\n' tests/runtime/replay/fuzz_target.cpp runtime/tools/replay/{line_reader,log_reader,trace*}.cpp |
   clang++-22 -x c++ - -std=c++20 -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
     -DFMT_HEADER_ONLY -D_GLIBCXX_ASSERTIONS -I. -Iprofiler/{include,internal} -Iruntime \
     -isystem "$CONDA_PREFIX/include" -L"$out/../lib" -L"$CONDA_PREFIX/lib" -ltidemark_profiler -lzstd \

@@ -26,7 +26,7 @@ struct Running {
 /// In order of process. It attaches to none of them.
 std::vector<Running> list_running();
 
-/// A recording or a running program, which a thread of its own reads into a history. Thread-safe.
+/// A recording, a PyTorch snapshot or a running program, which a thread of its own reads into a history. Thread-safe.
 class Source {
  public:
   enum class State : std::uint8_t {
@@ -40,6 +40,8 @@ class Source {
     double progress = 0;     ///< through a file, from 0 to 1
     bool truncated = false;  ///< whether it has finished with no Ended: the file was cut, or the program vanished
     std::vector<std::string> problems;  ///< for people: the damage that was passed over
+    /// Whether it is one of PyTorch's snapshots, which ends at a moment when its program was still running.
+    bool is_snapshot = false;
 
     bool operator==(const Status&) const = default;
   };
@@ -63,8 +65,8 @@ class Source {
   void request(std::string_view line) const noexcept;
 
   /// Until a file has been read, or a program's opening snapshot and first readings have come. It gives up on a
-  /// program after a few seconds. If reading has had to stop, it throws the cause: InvalidInput past the ReadLimit, or
-  /// std::bad_alloc. What had been read by then must not pass for the whole.
+  /// program after a few seconds. If reading has had to stop, it throws the cause: InvalidInput past the ReadLimit or
+  /// for any fault in a snapshot, or std::bad_alloc. What had been read by then must not pass for the whole.
   void wait_until_ready() const;
 
  private:
