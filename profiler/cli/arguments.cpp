@@ -5,7 +5,8 @@
 namespace tidemark::command {
 namespace {
 
-constexpr const char* target_help = "A recording or a PyTorch snapshot; or a process id or socket, for a running program as it is now";
+constexpr const char* target_help =
+    "A recording or a PyTorch snapshot; or a process id or socket, for a running program as it is now";
 constexpr const char* json_help = "Print one JSON object instead";
 
 /// CLI11 would read an empty value as no flag at all, so that `--max-peak "$UNSET"` checked nothing.
@@ -81,12 +82,15 @@ ExitStatus check_main(Words words) {
 
 ExitStatus export_main(Words words) {
   ExportArguments arguments;
-  CLI::App app{"Write a recording as a trace for Perfetto, a snapshot for PyTorch's memory_viz, or the CSV that `tidemark replay` reads."};
+  CLI::App app{
+      "Write a recording as a trace for Perfetto, a snapshot for PyTorch's memory_viz, or the CSV that `tidemark "
+      "replay` reads."};
   add_input(app, "FILE", arguments.target, "A recording");
   app.add_option("-o,--output", arguments.output, "Where to write; - for standard output")
       ->required()
       ->type_name("OUT");
-  add_text(app, "--format", "NAME", arguments.format, "perfetto, csv or snapshot; by default, as OUT ends in .json, .csv or .pickle");
+  add_text(app, "--format", "NAME", arguments.format,
+           "perfetto, csv or snapshot; by default, as OUT ends in .json, .csv or .pickle");
   add_text(app, "--device", "NAME", arguments.device, "Whose blocks go in the CSV; by default the fullest device's");
   return parse_and_run(app, words, arguments, run_export);
 }

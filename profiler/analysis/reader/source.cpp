@@ -50,7 +50,10 @@ void list_gaps(const std::vector<Interval>& gaps, std::vector<std::string>& prob
 }  // namespace
 
 struct Source::Reader {
-  Reader(std::string_view target, std::size_t max_bytes) : name{target}, input{target}, is_snapshot{input.is_file() && is_snapshot_file(target)},
+  Reader(std::string_view target, std::size_t max_bytes)
+      : name{target},
+        input{target},
+        is_snapshot{input.is_file() && is_snapshot_file(target)},
         // A snapshot's chunks cannot be read again, and are a small fraction of its size.
         history{is_snapshot ? std::numeric_limits<std::size_t>::max() : max_bytes} {
     status.state = input.is_file() ? State::loading : State::live;

@@ -90,7 +90,12 @@ bool is_users_code(const Program& program, events::FramePath caller, const Sourc
   if (is_tidemarks(file)) return false;
   if (const auto package = installed_package(file)) return is_the_program(*package, program, caller);
   if (!program.launcher.empty() && file.ends_with(program.launcher)) return false;
-  return !is_standard_library(file) && !is_generated_or_downloaded(file);
+  return is_users_file(file);
+}
+
+bool is_users_file(std::string_view file) {
+  if (file.empty() || file.starts_with('<')) return is_typed_in(file);
+  return !installed_package(file) && !is_standard_library(file) && !is_generated_or_downloaded(file);
 }
 
 }  // namespace tidemark::python

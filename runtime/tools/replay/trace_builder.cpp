@@ -61,7 +61,8 @@ Event TraceBuilder::allocate(std::uint64_t pointer, Event event) {
     throw InvalidInput{
         fmt::format("allocate of {:#x}, which is still live from line {}", pointer, trace_.lines[entry->second])};
   }
-  if (event.bytes > SIZE_MAX - live_bytes_) throw InvalidInput{"the sizes of the live blocks add up to more than 64 bits"};
+  if (event.bytes > SIZE_MAX - live_bytes_)
+    throw InvalidInput{"the sizes of the live blocks add up to more than 64 bits"};
   live_bytes_ += event.bytes;
   trace_.peak_live_bytes = std::max(trace_.peak_live_bytes, live_bytes_);
 
@@ -77,8 +78,8 @@ Event TraceBuilder::free(std::uint64_t pointer, Event event) {
     throw InvalidInput{fmt::format("free of {:#x}, which is not live: never allocated, or already freed", pointer)};
   const Event& allocation = trace_.events[entry.mapped()];
   if (event.bytes != allocation.bytes) {
-    throw InvalidInput{fmt::format("free of {:#x} with size {}, but line {} allocated it with size {}", pointer, event.bytes,
-                            trace_.lines[entry.mapped()], allocation.bytes)};
+    throw InvalidInput{fmt::format("free of {:#x} with size {}, but line {} allocated it with size {}", pointer,
+                                   event.bytes, trace_.lines[entry.mapped()], allocation.bytes)};
   }
   live_bytes_ -= event.bytes;
 
@@ -89,10 +90,10 @@ Event TraceBuilder::free(std::uint64_t pointer, Event event) {
 }
 
 std::uint16_t TraceBuilder::stream_number(std::uint64_t handle) {
-  const std::uint16_t number =
-      streams_.try_emplace(handle, static_cast<std::uint16_t>(streams_.size())).first->second;
+  const std::uint16_t number = streams_.try_emplace(handle, static_cast<std::uint16_t>(streams_.size())).first->second;
   if (number == Trace::max_streams) {
-    throw InvalidInput{fmt::format("the trace has more than the limit of {} streams", format_count(Trace::max_streams))};
+    throw InvalidInput{
+        fmt::format("the trace has more than the limit of {} streams", format_count(Trace::max_streams))};
   }
   return number;
 }

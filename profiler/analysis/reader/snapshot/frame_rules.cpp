@@ -6,6 +6,8 @@
 
 #include <fnmatch.h>
 
+#include "python/users_code.hpp"
+
 namespace tidemark::recording::snapshot {
 namespace {
 
@@ -24,11 +26,10 @@ struct FramePattern {
   std::string_view functions;
 };
 
-/// Installed packages, Python's own library, a checkout of PyTorch, and generated or downloaded code.
+/// Besides the libraries that the recorder knows: a checkout of PyTorch, and Python's own library on Windows.
 constexpr std::string_view library_paths =
-    "*site-packages/* *dist-packages/* */lib/python[23]* */Python3*/Lib/* */torch/_* */torch/nn/* */torch/optim/* "
-    "*/torch/autograd/* */torch/cuda/* */torch/amp/* */torch/fx/* */torch/utils/* */torch/distributed/* "
-    "*/torch/functional.py */torchinductor_* */transformers_modules/*";
+    "*/torch/_* */torch/nn/* */torch/optim/* */torch/autograd/* */torch/cuda/* */torch/amp/* */torch/fx/* "
+    "*/torch/utils/* */torch/distributed/* */torch/functional.py */Python3*/Lib/*";
 
 /// A program's own file with one of these names is taken for PyTorch's, and then the line that calls it is named.
 constexpr std::string_view layer_files =
@@ -45,7 +46,8 @@ constexpr auto library_frames = std::to_array<FramePattern>({
     {layer_files, "forward _* reset_parameters"},
     {"module.py", "_call_impl _wrapped_call_impl inner _apply convert to cuda half bfloat16 float <lambda> load*"},
     {"optimizer.py", "wrapper _use_grad maybe_fallback _group_tensors_by_device_and_dtype _process_value_*"},
-    {"adam.py adamw.py sgd.py rmsprop.py adagrad.py", "_*_tensor_* _fused_* _init_group adam adamw sgd rmsprop adagrad"},
+    {"adam.py adamw.py sgd.py rmsprop.py adagrad.py",
+     "_*_tensor_* _fused_* _init_group adam adamw sgd rmsprop adagrad"},
     {"lr_scheduler.py", "wrapper"},
     {"__init__.py", "backward grad _make_grads"},
     {"function.py", "apply"},
@@ -86,7 +88,7 @@ constexpr auto library_phases = std::to_array<PhaseRule>({
 });
 
 bool is_python(const SourceFrame& frame) {
-  if (matches(frame.file, "*.py *.pyw *.ipynb <*>*")) return true;
+  if (matches(frame.file, "*.py *.pyw *.ipynb <*")) return true;
   // A script need have no extension, and nor has a header of C++'s library. But only Python's names are plain.
   const std::size_t last_mark = frame.file.find_last_of("./");
   return frame.line != 0 && !frame.file.empty() && (last_mark == std::string::npos || frame.file[last_mark] == '/') &&
@@ -129,8 +131,7 @@ FrameTraits::Author author_of(const SourceFrame& frame, const FrameNames& names)
   if (!is_python(frame)) return native;
   // `python -c` and a library's `exec` both run "<string>".
   if (names.path == "<string>") return as_caller;
-  if (names.path.starts_with('<')) return matches(names.path, "<stdin>* <ipython-* <python-input-*") ? user : library;
-  if (is_inductor_module(names.file)) return library;
+  if (!python::is_users_file(names.path) || is_inductor_module(names.file)) return library;
   if (names.path != names.file) return matches('/' + names.path, library_paths) ? library : user;
   if (names.match_any(library_frames)) return library;
   return names.match_any(common_frames) ? as_caller : user;

@@ -149,7 +149,13 @@ class Importer {
     Context context = block.context;
     context.category = training_.category_of(life);
     return {heaps_[block.device], block.address, block.bytes, block.padding,
-            origins_.origin(context, training_.is_from_backward_thread(life))};
+            origins_.origin(context, default_label(life))};
+  }
+
+  /// Says why a block has no line.
+  std::string_view default_label(const Lifetime& life) const {
+    if (training_.is_from_backward_thread(life)) return "backward pass";
+    return life.born == Lifetime::before_trace && life.block.context.stack == 0 ? "before the trace" : "";
   }
 
   void apply(const Change& change) {
@@ -175,11 +181,12 @@ class Importer {
       return;
     }
     ++oom_counts_[entry.device];
-    stream_.add(Refused{.heap = heap,
-                        .bytes = entry.bytes,
-                        .origin = origins_.origin(entry.context, false),
-                        .explanation = fmt::format("PyTorch could not allocate {} on cuda:{}, which had {} free",
-                                                   format_size(entry.bytes), entry.device, format_size(entry.address))});
+    stream_.add(
+        Refused{.heap = heap,
+                .bytes = entry.bytes,
+                .origin = origins_.origin(entry.context),
+                .explanation = fmt::format("PyTorch could not allocate {} on cuda:{}, which had {} free",
+                                           format_size(entry.bytes), entry.device, format_size(entry.address))});
   }
 
   void end_steps_before(Time time) {

@@ -109,7 +109,8 @@ class Rewinder {
   void undo_allocation(const TraceEntry& entry, Slot& slot) {
     if (slot.occupant && *slot.occupant < final_count_) {
       const ActiveBlock& last = found_.all[*slot.occupant].block;
-      if (entry.bytes != last.bytes && entry.bytes != last.bytes + last.padding) add_missing_allocation(slot, entry.time);
+      if (entry.bytes != last.bytes && entry.bytes != last.bytes + last.padding)
+        add_missing_allocation(slot, entry.time);
     }
     if (!slot.occupant) {
       slot.occupant = add(entry);

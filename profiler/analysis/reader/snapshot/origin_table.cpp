@@ -56,20 +56,19 @@ const OriginTable::StackEnds& OriginTable::stack(std::uint32_t place) {
   return known.emplace(ends);
 }
 
-OriginId OriginTable::origin(const Context& context, bool is_from_backward_thread) {
+OriginId OriginTable::origin(const Context& context, std::string_view default_label) {
   const auto [entry, is_new] =
-      origins_.try_emplace({context, is_from_backward_thread}, static_cast<OriginId>(origins_.size() + 1));
+      origins_.try_emplace({context, default_label}, static_cast<OriginId>(origins_.size() + 1));
   if (!is_new) return entry->second;
 
   const StackEnds& ends = stack(context.stack);
   const PrivatePool& pool = snapshot_.pools[context.pool];
-  Origin made{
-      .id = entry->second,
-      .label = text(context.label == 0 && is_from_backward_thread ? "backward" : snapshot_.labels[context.label]),
-      .stream = text(context.stream == 0 ? "default" : fmt::format("stream {:#x}", context.stream)),
-      .frame = ends.innermost,
-      .category = context.category.value_or(Category::other),
-      .pool = context.pool == 0 ? TextId{} : text(fmt::format("({}, {})", pool.capture, pool.number))};
+  Origin made{.id = entry->second,
+              .label = text(context.label == 0 ? default_label : snapshot_.labels[context.label]),
+              .stream = text(context.stream == 0 ? "default" : fmt::format("stream {:#x}", context.stream)),
+              .frame = ends.innermost,
+              .category = context.category.value_or(Category::other),
+              .pool = context.pool == 0 ? TextId{} : text(fmt::format("({}, {})", pool.capture, pool.number))};
   if (ends.site != nullptr) {
     made.file = text(ends.site->file);
     made.line = ends.site->line;

@@ -24,8 +24,8 @@ class OriginTable {
   OriginTable(const Snapshot& snapshot, std::span<const FrameTraits> traits, Define define);
 
   TextId text(std::string_view text);
-  /// Blocks from the backward thread have no line, so they get a label that says where they are from.
-  OriginId origin(const Context& context, bool is_from_backward_thread);
+  /// `default_label` is for a context that has no label of its own. It must outlive the table.
+  OriginId origin(const Context& context, std::string_view default_label = {});
 
  private:
   struct StackEnds {
@@ -42,7 +42,7 @@ class OriginTable {
   std::map<std::string, TextId, std::less<>> texts_;
   std::map<std::pair<FrameId, std::uint32_t>, FrameId> frames_;
   std::vector<std::optional<StackEnds>> stacks_;
-  std::map<std::pair<Context, bool>, OriginId> origins_;
+  std::map<std::pair<Context, std::string_view>, OriginId> origins_;
 };
 
 }  // namespace tidemark::recording::snapshot

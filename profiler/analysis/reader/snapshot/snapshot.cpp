@@ -91,8 +91,8 @@ class SnapshotReader {
   Items visit(Value container) {
     const Items items = pickle_.items(container);
     if (items.size() > items_left_) {
-      throw InvalidInput{fmt::format("the pickle repeats its values past the limit of {} for each of its bytes",
-                                     max_items_per_byte)};
+      throw InvalidInput{
+          fmt::format("the pickle repeats its values past the limit of {} for each of its bytes", max_items_per_byte)};
     }
     items_left_ -= items.size();
     return items;
@@ -196,8 +196,9 @@ class SnapshotReader {
                     .label = read_label(find(fields, key_.user_metadata))};
     if (const std::string_view name = pickle_.text(find(fields, key_.category)); !name.empty()) {
       const auto* const known = std::ranges::find(snapshot_categories, name);
-      context.category =
-          known == snapshot_categories.end() ? Category::other : static_cast<Category>(known - snapshot_categories.begin());
+      context.category = known == snapshot_categories.end()
+                             ? Category::other
+                             : static_cast<Category>(known - snapshot_categories.begin());
     }
     return context;
   }
