@@ -99,7 +99,8 @@ TEST_F(ViewerListing, AFlameAddsUpTheListedBytesByScopeLineAndLabel) {
   in_scope("step", "hidden", 9_MiB);
 
   recording::StackResolver resolver;
-  const Flame flame = flame_of(listing_of(inventory(), {"-hidden"}, {}), script.model(), resolver, {{"gradients"}});
+  const Flame flame = flame_of(listing_of(inventory(), {"-hidden"}, {}), script.model(), resolver, {{"gradients"}},
+                               LibraryFrames::folded);
   const std::vector<std::uint32_t> path = flame.follow({"step", "backward", "net.cpp:7", "gradients", "no more"});
   ASSERT_EQ(path.size(), 5);
   EXPECT_EQ(flame.nodes[0].bytes, 6_MiB);
@@ -107,6 +108,35 @@ TEST_F(ViewerListing, AFlameAddsUpTheListedBytesByScopeLineAndLabel) {
   EXPECT_EQ(flame.nodes[path[4]].bytes, 5_MiB);
   EXPECT_EQ(flame.nodes[path[4]].blocks, 2);
   EXPECT_EQ(flame.nodes[path[4]].role, series_role(0));
+}
+
+TEST_F(ViewerListing, AFlameFollowsPythonStacksAndFoldsLibraries) {
+  const auto under = [&](const char* innermost, Category category, std::uint64_t bytes) {
+    const test::Script::PythonPlace place{{{"/src/train.py", 9, "<module>", "main()"},
+                                           {"/src/train.py", 5, "main", "model(batch)"},
+                                           {"/env/site-packages/peft/model.py", 7, "forward"},
+                                           {"/env/site-packages/torch/nn/linear.py", 1, innermost}},
+                                          category};
+    script.allocate(heap, bytes, script.origin(place));
+  };
+  under("linear", Category::activations, 3_MiB);
+  under("dropout", Category::activations, 2_MiB);
+  under("linear", Category::workspaces, 1_MiB);
+
+  recording::StackResolver resolver;
+  const Listing listing = listing_of(inventory(), {}, {});
+  const Flame folded = flame_of(listing, script.model(), resolver, {}, LibraryFrames::folded);
+  const auto path = folded.follow({"<module> (train.py:9)", "main (train.py:5)", "[peft, torch]", "activations"});
+  ASSERT_EQ(path.size(), 5);
+  EXPECT_EQ(folded.nodes[path[2]].source, "model(batch)");
+  EXPECT_EQ(folded.nodes[path[4]].bytes, 5_MiB);
+  EXPECT_EQ(folded.nodes[path[4]].role, category_role("activations"));
+
+  const Flame whole = flame_of(listing, script.model(), resolver, {}, LibraryFrames::all);
+  const auto deep =
+      whole.follow({"<module> (train.py:9)", "main (train.py:5)", "forward (model.py:7)", "linear (linear.py:1)"});
+  ASSERT_EQ(deep.size(), 5);
+  EXPECT_EQ(whole.nodes[deep[4]].bytes, 4_MiB);
 }
 
 }  // namespace

@@ -67,6 +67,31 @@ TEST_F(ViewerScreens, ALabelIsPlainTextOnEveryScreen) {
   }
 }
 
+TEST_F(ViewerScreens, APythonProgramHasItsCategoriesLinesAndCache) {
+  allocate(1_MiB, "cuBLAS", 1);
+  const HeapId cache = script.cache(heap, "PyTorch");
+  const auto tensor = [&](std::uint32_t line, const char* source, Category category, std::uint64_t bytes) {
+    const test::Script::PythonPlace place{{{"/src/train.py", line, "main", source}}, category, "encoder.fc"};
+    return script.allocate(cache, bytes, script.origin(place));
+  };
+  const std::uint64_t first = tensor(3, "warm_up()", Category::other, 2_MiB);
+  tensor(4, "model.cuda()", Category::parameters, 10_MiB);
+  script.free(tensor(3, "warm_up()", Category::other, 6_MiB));
+  script.free(first);
+  tensor(8, "loss.backward()", Category::gradients, 4_MiB);
+  script.reading("tidemark_cache_hits_total", {{"cache", "PyTorch"}, {"device", "cuda:0"}}, 9);
+  script.reading("tidemark_cache_misses_total", {{"cache", "PyTorch"}, {"device", "cuda:0"}}, 1);
+  script.end();
+  open();
+  scene->go_to({NamedTime::Kind::end});
+
+  EXPECT_THAT(after("1"), testing::ContainsRegex("└ PyTorch's cache +14.0 MiB +22.0 MiB +18.0 MiB +2 +90.0% +25.0%"));
+  EXPECT_THAT(after("2"), testing::ContainsRegex("gradients +4.00 MiB(.|\n)*parameters +10.0 MiB"));
+  EXPECT_THAT(after("c"), testing::ContainsRegex("train.py:8 +4.00 MiB\n.*loss.backward"));
+  EXPECT_THAT(after("4"),
+              testing::AllOf(HasSubstr("main (train.py:4)"), HasSubstr("model.cuda()"), HasSubstr("encoder.fc")));
+}
+
 TEST_F(ViewerScreens, EveryScreenOfAnEmptyRecordingSaysWhyItIsEmpty) {
   script.end();
   open();

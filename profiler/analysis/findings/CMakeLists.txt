@@ -3,6 +3,7 @@ target_sources(tidemark_reading PRIVATE
   detectors.cpp
   devices.cpp
   finding.cpp
+  flame_graph.cpp
   heap_changes.cpp
   leak_rules.cpp
   leaks.cpp

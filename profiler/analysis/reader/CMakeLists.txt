@@ -8,7 +8,6 @@ target_sources(tidemark_reading PRIVATE
   history.cpp
   ingester.cpp
   input.cpp
-  label_shares.cpp
   memory_cost.cpp
   module_file.cpp
   own_code.cpp
@@ -16,6 +15,7 @@ target_sources(tidemark_reading PRIVATE
   reading_tracks.cpp
   running.cpp
   runs.cpp
+  shares.cpp
   site.cpp
   source.cpp
   stacks.cpp

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <iterator>
+#include <span>
+#include <type_traits>
 #include <utility>
 
 namespace tidemark::recording {
@@ -15,30 +17,56 @@ constexpr std::array<std::pair<const char*, std::size_t Ledger::*>, 4> ledger_la
     {"cached", &Ledger::cached},
 }};
 
-MemoryCurve empty_curve(std::span<const NamedLabel> labels) {
+constexpr ForEachGrouping<std::vector<MemoryCurve::Layer> MemoryCurve::*> grouped_layers{
+    &MemoryCurve::by_label, &MemoryCurve::by_category, &MemoryCurve::by_line};
+
+MemoryCurve empty_curve(const LayerGroups& groups) {
   MemoryCurve curve;
   for (const auto& [name, figure] : ledger_layers) curve.by_state.push_back({.name = name});
-  for (const NamedLabel& label : labels) curve.by_label.push_back({.name = label.name});
-  curve.by_label.push_back({.name = "others"});
+  for (std::size_t grouping = 0; grouping < groups.size(); ++grouping) {
+    std::vector<MemoryCurve::Layer>& layers = curve.*grouped_layers[grouping];
+    for (const NamedGroup& group : groups[grouping]) layers.push_back({.name = group.name, .source = group.source});
+    layers.push_back({.name = "others"});
+  }
   return curve;
 }
 
-void add_step(MemoryCurve& curve, std::span<const NamedLabel> labels, const Ledger& bytes,
-              std::span<const LabelShare> shares) {
-  for (std::size_t layer = 0; layer < ledger_layers.size(); ++layer) {
-    curve.by_state[layer].bytes.push_back(static_cast<double>(bytes.*ledger_layers[layer].second));
-  }
-  std::uint64_t others = bytes.requested;
-  for (std::size_t layer = 0; layer < labels.size(); ++layer) {
-    const auto share = std::ranges::find(shares, labels[layer].id, &LabelShare::label);
+void add_step(std::vector<MemoryCurve::Layer>& layers, std::span<const NamedGroup> groups, std::uint64_t requested,
+              std::span<const Share> shares) {
+  std::uint64_t others = requested;
+  for (std::size_t layer = 0; layer < groups.size(); ++layer) {
+    const auto share = std::ranges::find(shares, groups[layer].key, &Share::key);
     const std::uint64_t held = share != shares.end() ? share->bytes : 0;
-    curve.by_label[layer].bytes.push_back(static_cast<double>(held));
+    layers[layer].bytes.push_back(static_cast<double>(held));
     others -= held;
   }
-  curve.by_label.back().bytes.push_back(static_cast<double>(others));
+  layers.back().bytes.push_back(static_cast<double>(others));
+}
+
+template <class Get>
+auto for_each_grouping(const ForEachGrouping<Shares>& shares, const Get& get) {
+  ForEachGrouping<std::invoke_result_t<Get, const Shares&>> results;
+  std::ranges::transform(shares, results.begin(), get);
+  return results;
 }
 
 }  // namespace
+
+void HeapTrack::add(OriginId origin, std::uint64_t bytes, const HeapModel& model) {
+  if (bytes == 0) return;
+  const Origin& whose = model.origin(origin);
+  for (Shares& shares : shares_) shares.add(whose, bytes, model);
+}
+
+void HeapTrack::subtract(OriginId origin, std::uint64_t bytes, const HeapModel& model) {
+  if (bytes == 0) return;
+  const Origin& whose = model.origin(origin);
+  for (Shares& shares : shares_) shares.subtract(whose, bytes);
+}
+
+void HeapTrack::subtract_all() {
+  for (Shares& shares : shares_) shares.subtract_all();
+}
 
 void HeapTrack::note_for_peak(Time time, const Ledger& bytes) noexcept {
   if (bytes.requested > peak_.requested) peak_ = {time, bytes.requested};
@@ -47,7 +75,7 @@ void HeapTrack::note_for_peak(Time time, const Ledger& bytes) noexcept {
 std::size_t HeapTrack::leave_present(Time time, Resolution resolution) {
   if (!fullest_ || present_.bytes.requested > fullest_->bytes.requested) {
     fullest_ = present_;
-    labels_.mark();
+    for (Shares& shares : shares_) shares.mark();
     note_for_peak(present_.time, present_.bytes);
   }
   const std::size_t count_before = moments_.size();
@@ -61,8 +89,8 @@ std::size_t HeapTrack::leave_present(Time time, Resolution resolution) {
 
 void HeapTrack::close_cell(std::vector<Moment>& moments) const {
   if (fullest_ && fullest_->time != present_.time)
-    moments.push_back({fullest_->time, fullest_->bytes, labels_.at_mark()});
-  moments.push_back({present_.time, present_.bytes, labels_.now()});
+    moments.push_back({fullest_->time, fullest_->bytes, for_each_grouping(shares_, &Shares::at_mark)});
+  moments.push_back({present_.time, present_.bytes, for_each_grouping(shares_, &Shares::now)});
 }
 
 std::size_t HeapTrack::downsample(Resolution resolution) {
@@ -109,7 +137,11 @@ History::Peak HeapTrack::peak() const noexcept {
   return present_.bytes.requested > peak_.requested ? History::Peak{present_.time, present_.bytes.requested} : peak_;
 }
 
-MemoryCurve HeapTrack::curve(const Steps& steps, std::span<const NamedLabel> labels) const {
+LayerGroups HeapTrack::greatest(std::size_t count) const {
+  return for_each_grouping(shares_, [count](const Shares& shares) { return shares.greatest(count); });
+}
+
+MemoryCurve HeapTrack::curve(const Steps& steps, const LayerGroups& groups) const {
   std::vector<Moment> open;
   close_cell(open);
   const std::size_t count = moments_.size() + open.size();
@@ -120,7 +152,7 @@ MemoryCurve HeapTrack::curve(const Steps& steps, std::span<const NamedLabel> lab
   const Moment nothing;
   const Moment* holding = &nothing;
   std::size_t next = 0;
-  MemoryCurve curve = empty_curve(labels);
+  MemoryCurve curve = empty_curve(groups);
   for (std::size_t step = 0; step < steps.count(); ++step) {
     const Interval during = steps[step];
     while (next < count && moment_at(next).time <= during.begin) holding = &moment_at(next++);
@@ -130,7 +162,12 @@ MemoryCurve HeapTrack::curve(const Steps& steps, std::span<const NamedLabel> lab
       if (holding->bytes.requested > fullest->bytes.requested) fullest = holding;
     }
     curve.times.push_back(during.begin);
-    add_step(curve, labels, fullest->bytes, fullest->shares);
+    for (std::size_t layer = 0; layer < ledger_layers.size(); ++layer) {
+      curve.by_state[layer].bytes.push_back(static_cast<double>(fullest->bytes.*ledger_layers[layer].second));
+    }
+    for (std::size_t grouping = 0; grouping < groups.size(); ++grouping) {
+      add_step(curve.*grouped_layers[grouping], groups[grouping], fullest->bytes.requested, fullest->shares[grouping]);
+    }
   }
   return curve;
 }

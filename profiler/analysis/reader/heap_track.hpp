@@ -1,16 +1,23 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "tidemark/recording/history.hpp"
 
-#include "analysis/reader/label_shares.hpp"
+#include "analysis/reader/shares.hpp"
 #include "analysis/reader/steps.hpp"
 
 namespace tidemark::recording {
+
+/// One for each Grouping, in the enumerators' order.
+template <class Value>
+using ForEachGrouping = std::array<Value, 3>;
+
+/// The groups that have a layer of their own in a curve.
+using LayerGroups = ForEachGrouping<std::vector<NamedGroup>>;
 
 /// One heap's sizes over time. For each cell of time it keeps the fullest moment and the last, so every value that it
 /// shows really occurred.
@@ -25,23 +32,27 @@ class HeapTrack {
     return time != present_.time ? leave_present(time, resolution) : 0;
   }
   void set(const Ledger& bytes) noexcept { present_.bytes = bytes; }
-  LabelShares& labels() noexcept { return labels_; }
-  const LabelShares& labels() const noexcept { return labels_; }
+  void add(OriginId origin, std::uint64_t bytes, const HeapModel& model);
+  /// No more than was added.
+  void subtract(OriginId origin, std::uint64_t bytes, const HeapModel& model);
+  void subtract_all();
 
   // These return how many moments are left.
   std::size_t downsample(Resolution resolution);
   std::size_t forget_before(Time time);
 
   History::Peak peak() const noexcept;
-  MemoryCurve curve(const Steps& steps, std::span<const NamedLabel> labels) const;
+  /// The `count` of each grouping that have held the most.
+  LayerGroups greatest(std::size_t count) const;
+  MemoryCurve curve(const Steps& steps, const LayerGroups& groups) const;
 
  private:
   struct Moment {
     Time time{};
     Ledger bytes;
-    std::vector<LabelShare> shares;
+    ForEachGrouping<std::vector<Share>> shares;
   };
-  /// A moment whose shares are still in `labels_`.
+  /// A moment whose shares are still in `shares_`.
   struct Level {
     Time time{};
     Ledger bytes;
@@ -54,8 +65,8 @@ class HeapTrack {
 
   std::vector<Moment> moments_;  ///< in order of time
   Level present_;
-  std::optional<Level> fullest_;  ///< of this cell, before the present. It is the labels' mark
-  LabelShares labels_;
+  std::optional<Level> fullest_;  ///< of this cell, before the present. It is the shares' mark
+  ForEachGrouping<Shares> shares_{Shares{Grouping::label}, Shares{Grouping::category}, Shares{Grouping::line}};
   History::Peak peak_;  ///< before the present
 };
 

@@ -17,7 +17,8 @@
 namespace tidemark::recording {
 namespace {
 
-constexpr std::size_t labels_in_a_curve = 7;
+constexpr std::size_t groups_in_a_curve = 7;
+static_assert(category_names.size() <= groups_in_a_curve);
 /// About half a second's work. A longer interval is shown from the rollup, however coarse.
 constexpr std::uint64_t max_refined_events = 5'000'000;
 
@@ -196,10 +197,19 @@ std::vector<Staircase> History::staircases() const {
 
 MemoryCurve History::memory(HeapId heap, Interval interval, std::size_t steps) const {
   const Steps cut{interval, steps};
-  const std::vector<NamedLabel> labels =
-      state_->read([&](const Ingester& in) { return in.tracks().heap(heap).labels().greatest(labels_in_a_curve); });
+  const LayerGroups groups =
+      state_->read([&](const Ingester& in) { return in.tracks().heap(heap).greatest(groups_in_a_curve); });
   return state_->ask(&Tracks::Resolutions::memory, cut,
-                     [&](const Tracks& tracks) { return tracks.heap(heap).curve(cut, labels); });
+                     [&](const Tracks& tracks) { return tracks.heap(heap).curve(cut, groups); });
+}
+
+std::vector<StepMark> History::step_ends(Interval interval, std::size_t most) const {
+  return state_->read([&](const Ingester& in) {
+    const std::deque<StepMark>& all = in.tracks().step_ends();
+    const auto first = std::ranges::lower_bound(all, interval.begin, {}, &StepMark::time);
+    const auto last = std::ranges::upper_bound(first, all.end(), interval.end, {}, &StepMark::time);
+    return std::cmp_less_equal(last - first, most) ? std::vector(first, last) : std::vector<StepMark>{};
+  });
 }
 
 std::vector<double> History::readings(SeriesId series, Interval interval, std::size_t steps) const {

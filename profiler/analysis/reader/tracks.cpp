@@ -7,7 +7,7 @@
 
 namespace tidemark::recording {
 
-LabelShares& Tracks::update(HeapId id, const HeapModel& model) {
+HeapTrack& Tracks::update(HeapId id, const HeapModel& model) {
   const std::size_t place = index_of(id);
   const Time now = model.time();
   while (heaps_.size() <= place) heaps_.emplace_back(now);
@@ -21,13 +21,13 @@ LabelShares& Tracks::update(HeapId id, const HeapModel& model) {
     for (HeapTrack& each : heaps_) moment_count_ += each.downsample(resolutions_.memory);
     return moment_count_;
   });
-  return track.labels();
+  return track;
 }
 
 void Tracks::replace_block(const Allocated& added, HeapModel::Released released, const HeapModel& model) {
-  LabelShares& labels = update(added.heap, model);
-  if (released.bytes != 0) labels.subtract(model.origin(released.origin).label, released.bytes);
-  if (added.bytes != 0) labels.add(model.origin(added.origin).label, added.bytes, model);
+  HeapTrack& track = update(added.heap, model);
+  track.subtract(released.origin, released.bytes, model);
+  track.add(added.origin, added.bytes, model);
 }
 
 void Tracks::add_activity(const Activity& activity, Time end) {
@@ -56,6 +56,11 @@ void Tracks::add_reading(SeriesId series, const HeapModel& model) {
                             [&] { return readings_.downsample(resolutions_.readings); });
 }
 
+void Tracks::add_step_end(StepMark mark) {
+  if (step_ends_.size() == step_budget) step_ends_.pop_front();
+  step_ends_.push_back(mark);
+}
+
 void Tracks::add(const Event& event, HeapModel::Released released, const HeapModel& model) {
   const Event::Body* const body = &event.body;
   if (const auto* allocated = std::get_if<Allocated>(body)) {
@@ -78,16 +83,18 @@ void Tracks::add(const Event& event, HeapModel::Released released, const HeapMod
     add_work(*work, model);
   } else if (const auto* reading = std::get_if<Reading>(body)) {
     add_reading(reading->series, model);
+  } else if (const auto* step = std::get_if<StepEnded>(body)) {
+    add_step_end({model.time(), step->number});
   }
 }
 
 void Tracks::restart(const HeapModel& model) {
   // Whatever the model lacks is emptied too.
   for (std::uint32_t number = 1; number <= std::max(heaps_.size(), model.heaps().size()); ++number) {
-    LabelShares& labels = update(HeapId{number}, model);
-    labels.subtract_all();
+    HeapTrack& track = update(HeapId{number}, model);
+    track.subtract_all();
     model.for_each_block(HeapId{number}, [&](const Block& held) {
-      if (!held.pending) labels.add(model.origin(held.block.origin).label, held.block.bytes, model);
+      if (!held.pending) track.add(held.block.origin, held.block.bytes, model);
     });
   }
   for (std::uint32_t number = 1; number <= std::max(series_count_, model.series().size()); ++number) {
@@ -101,6 +108,7 @@ void Tracks::forget_before(Time time) {
   activities_.forget_before(time);
   readings_.forget_before(time);
   work_.forget_before(time);
+  step_ends_.erase(step_ends_.begin(), std::ranges::lower_bound(step_ends_, time, {}, &StepMark::time));
 }
 
 const HeapTrack& Tracks::heap(HeapId id) const {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <vector>
 
@@ -16,7 +17,7 @@
 namespace tidemark::recording {
 
 /// The rollup: a downsampled copy of a stream for drawing curves, built in one pass. It starts exact, and each of its
-/// four parts doubles the width of its cells whenever it outgrows its budget, so the whole stays under 120 MiB.
+/// four parts doubles the width of its cells whenever it outgrows its budget, so the whole stays under 150 MiB.
 class Tracks {
  public:
   struct Resolutions {
@@ -39,18 +40,22 @@ class Tracks {
   const ReadingTracks& readings() const noexcept { return readings_; }
   const WorkTrack& work() const noexcept { return work_; }
   const std::map<DeviceStream, StreamLoad>& streams() const noexcept { return streams_; }
+  /// The latest, in order of time.
+  const std::deque<StepMark>& step_ends() const noexcept { return step_ends_; }
 
  private:
   static constexpr std::size_t moment_budget = 32'768;
   static constexpr std::size_t mark_budget = 131'072;
   static constexpr std::size_t point_budget = 4 * max_series;
+  static constexpr std::size_t step_budget = 131'072;
 
-  /// Moves the heap's track on to the model's time and ledger. Its labels are left to the caller.
-  LabelShares& update(HeapId id, const HeapModel& model);
+  /// Moves the heap's track on to the model's time and ledger. Its shares are left to the caller.
+  HeapTrack& update(HeapId id, const HeapModel& model);
   void replace_block(const Allocated& added, HeapModel::Released released, const HeapModel& model);
   void add_activity(const Activity& activity, Time end);
   void add_work(const DeviceWork& work, const HeapModel& model);
   void add_reading(SeriesId series, const HeapModel& model);
+  void add_step_end(StepMark mark);
 
   Resolutions resolutions_;
   std::vector<HeapTrack> heaps_;
@@ -59,6 +64,7 @@ class Tracks {
   ReadingTracks readings_;
   WorkTrack work_;
   std::map<DeviceStream, StreamLoad> streams_;
+  std::deque<StepMark> step_ends_;
   std::size_t series_count_ = 0;  ///< the highest id that has been read
 };
 

@@ -32,7 +32,8 @@ void expect_exact(const History& history, const RandomHeap& program, Interval in
       layers[RandomHeap::labels[label]] = due.by_label[label];
     }
     for (const auto* stack : {&curve.by_state, &curve.by_label}) {
-      for (const auto& [name, bytes] : *stack) ASSERT_EQ(bytes[step], layers.at(name)) << name << ", step " << step;
+      for (const auto& [name, bytes, source] : *stack)
+        ASSERT_EQ(bytes[step], layers.at(name)) << name << ", step " << step;
     }
   }
 }
@@ -87,10 +88,51 @@ TEST(Curves, NameTheLabelsThatHaveHeldTheMost) {
   script.end();
 
   std::string layers;
-  for (const auto& [name, bytes] : script.history()->memory(heap, {script.now(), script.now()}, 1).by_label) {
+  for (const auto& [name, bytes, source] : script.history()->memory(heap, {script.now(), script.now()}, 1).by_label) {
     layers += name + "=" + std::to_string(std::lround(bytes[0])) + " ";
   }
   EXPECT_EQ(layers, "1=1 100=100 99=99 98=98 97=97 96=96 95=95 others=4464 ");
+}
+
+TEST(Curves, FollowABlockToItsNewCategoryAndAddUpEachLine) {
+  Script script;
+  const HeapId heap = script.heap();
+  const auto python = [&](std::uint32_t line, const char* source, Category category) {
+    return script.origin(Script::PythonPlace{{{"/src/train.py", line, "main", source}}, category});
+  };
+  const std::uint64_t weights = script.allocate(heap, 300, python(3, "model.cuda()", Category::other));
+  script.allocate(heap, 20, python(9, "loss.backward()", Category::gradients));
+  script.allocate(heap, 50, python(9, "loss.backward()", Category::activations));
+  script.allocate(heap, 1);
+  const Time before = script.now();
+  script.add(Reassigned{heap, weights, python(3, "model.cuda()", Category::parameters)});
+
+  const auto history = script.history();
+  const auto layers_at = [&](Time time, std::vector<MemoryCurve::Layer> MemoryCurve::* grouping) {
+    std::map<std::string, double> layers;
+    for (const auto& [name, bytes, source] : history->memory(heap, {time, time}, 1).*grouping) {
+      if (bytes[0] > 0) layers[name + source] = bytes[0];
+    }
+    return layers;
+  };
+  using Layers = std::map<std::string, double>;
+  EXPECT_EQ(layers_at(before, &MemoryCurve::by_category),
+            (Layers{{"other", 301}, {"gradients", 20}, {"activations", 50}}));
+  EXPECT_EQ(layers_at(script.now(), &MemoryCurve::by_category),
+            (Layers{{"parameters", 300}, {"other", 1}, {"gradients", 20}, {"activations", 50}}));
+  EXPECT_EQ(layers_at(script.now(), &MemoryCurve::by_line),
+            (Layers{{"/src/train.py:3model.cuda()", 300}, {"/src/train.py:9loss.backward()", 70}, {"", 1}}));
+}
+
+TEST(Curves, MarkStepsOnlyWhereThereAreFew) {
+  Script script{{.tick = Time{10}}};
+  for (std::uint64_t number = 1; number <= 100; ++number) script.add(StepEnded{number});
+  const auto history = script.history();
+  EXPECT_TRUE(history->step_ends(history->extent(), 99).empty());
+  const std::vector<StepMark> marks = history->step_ends({Time{200}, Time{230}}, 4);
+  ASSERT_EQ(marks.size(), 4);
+  EXPECT_EQ(marks.front().number, 20);
+  EXPECT_EQ(marks.back().time, Time{230});
 }
 
 TEST(Curves, JoinShortActivitiesAndKeepLongOnesApartAtAnyZoom) {

@@ -38,9 +38,11 @@ void check_curves(const History& history, Interval interval) {
     const MemoryCurve curve = history.memory(heap, interval, steps);
     const auto peak = static_cast<double>(history.peak(heap).requested);
     for (std::size_t step = 0; step < steps; ++step) {
-      double labelled = 0;
-      for (const MemoryCurve::Layer& layer : curve.by_label) labelled += layer.bytes[step];
-      invariant(labelled == curve.by_state[0].bytes[step] && labelled <= peak, "the layers add up within the peak");
+      for (const auto* layers : {&curve.by_label, &curve.by_category, &curve.by_line}) {
+        double sum = 0;
+        for (const MemoryCurve::Layer& layer : *layers) sum += layer.bytes[step];
+        invariant(sum == curve.by_state[0].bytes[step] && sum <= peak, "the layers add up within the peak");
+      }
     }
   }
   for (const ActivityMark& mark : history.activities(interval, steps)) {

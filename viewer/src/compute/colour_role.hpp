@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "tidemark/category.hpp"
+
 namespace tidemark::viewer {
 
 inline constexpr std::size_t series_role_count = 8;
@@ -34,6 +36,12 @@ constexpr ColourRole series_role(std::size_t rank) {
 
 constexpr ColourRole age_role(std::size_t step) {
   return static_cast<ColourRole>(static_cast<std::size_t>(ColourRole::first_age) + step);
+}
+
+/// A category has the same colour in every recording.
+constexpr ColourRole category_role(std::string_view name) {
+  const auto number = static_cast<std::size_t>(std::ranges::find(category_names, name) - category_names.begin());
+  return number == 0 || number == category_names.size() ? ColourRole::others : series_role(number - 1);
 }
 
 /// Assigns a series colour to each of the first few names.

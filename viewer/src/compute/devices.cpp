@@ -1,9 +1,12 @@
 #include "compute/devices.hpp"
 
 #include <algorithm>
+#include <span>
 #include <tuple>
 
 #include "tidemark/recording/devices.hpp"
+
+#include "compute/address_space.hpp"
 
 namespace tidemark::viewer {
 namespace {
@@ -31,6 +34,44 @@ std::vector<Portion> parts_of(const recording::DeviceMemory& ledger) {
   return {ours, {"free or held by others", ColourRole::free, *ledger.total - std::min(*ledger.total, ours.bytes)}};
 }
 
+std::optional<double> hit_rate_of(const HeapModel& model, const recording::Heap& heap) {
+  if (heap.kind != MemoryKind::device) return std::nullopt;
+  for (const auto& cache : recording::caches(model)) {
+    if (cache.device != model.text(heap.device) || cache.counts.name != model.text(heap.framework)) continue;
+    return share_of(cache.counts.hits, cache.counts.hits + cache.counts.misses);
+  }
+  return std::nullopt;
+}
+
+std::optional<double> fragmentation_of(const HeapModel& model, const recording::HeapFigures& figures) {
+  constexpr std::uint64_t most_blocks = 250'000;  // as it lists them all at each refresh
+  if (figures.bytes.cached == 0 || figures.live_blocks > most_blocks) return std::nullopt;
+  const auto inventory = std::make_shared<Inventory>(inventory_of(model, figures.heap.id, model.time()));
+  return std::max(1 - share_of(address_space_of(inventory).largest_hole, figures.bytes.cached), 0.0);
+}
+
+/// By kind of memory, and each cache after its parent.
+std::vector<DeviceBreakdown::Heap> nested_heaps(const HeapModel& model, std::span<const HeapId> ids) {
+  const auto is_listed = [&](HeapId id) { return std::ranges::find(ids, id) != ids.end(); };
+  std::vector<DeviceBreakdown::Heap> heaps;
+  for (const recording::HeapFigures& figures : model.heaps()) {
+    const recording::Heap& heap = figures.heap;
+    if (!is_listed(heap.id)) continue;
+    auto& row = heaps.emplace_back(
+        DeviceBreakdown::Heap{printable(recording::heap_name(model, heap.id)), figures, is_listed(heap.parent)});
+    if (row.is_nested && heap.framework != recording::TextId{})
+      row.name = printable(model.text(heap.framework)) + "'s cache";
+    if (heap.role != recording::Heap::Role::cache) continue;
+    row.hit_rate = hit_rate_of(model, heap);
+    row.fragmentation = fragmentation_of(model, figures);
+  }
+  std::ranges::stable_sort(heaps, {}, [](const DeviceBreakdown::Heap& row) {
+    const recording::Heap& heap = row.figures.heap;
+    return std::pair{heap.kind, row.is_nested ? heap.parent : heap.id};
+  });
+  return heaps;
+}
+
 }  // namespace
 
 std::vector<DeviceBreakdown> device_breakdowns(const HeapModel& model, const HeapModel& latest) {
@@ -42,17 +83,12 @@ std::vector<DeviceBreakdown> device_breakdowns(const HeapModel& model, const Hea
     if (!ledger.total && same != later.end()) std::tie(ledger.model, ledger.total) = std::tie(same->model, same->total);
     DeviceBreakdown& account = accounts.emplace_back(DeviceBreakdown{printable(ledger.device), printable(ledger.model),
                                                                      ledger.total, parts_of(ledger), ledger.bytes});
-    for (const recording::HeapFigures& figures : model.heaps()) {
-      if (std::ranges::find(ledger.heaps, figures.heap.id) == ledger.heaps.end()) continue;
-      account.heaps.push_back({printable(recording::heap_name(model, figures.heap.id)), figures});
-    }
+    account.heaps = nested_heaps(model, ledger.heaps);
     for (const recording::LibraryFigures& row : libraries) {
       if (row.device != ledger.device) continue;
       account.libraries.push_back({printable(row.library), printable(row.kind), row.reserved, row.peak});
     }
     if (ledger.is_watched_at_driver) account.libraries.push_back({"(unattributed)", "device", ledger.unattributed});
-    std::ranges::stable_sort(account.heaps, {},
-                             [](const DeviceBreakdown::Heap& heap) { return heap.figures.heap.kind; });
   }
   return accounts;
 }

@@ -15,6 +15,10 @@ struct DeviceBreakdown {
   struct Heap {
     std::string name;
     recording::HeapFigures figures;
+    bool is_nested = false;  ///< whether it is a framework's cache, which follows the heap that it has its memory from
+    // Of a cache.
+    std::optional<double> hit_rate;
+    std::optional<double> fragmentation;  ///< the share of its cached bytes that lie outside its largest hole
   };
 
   struct Library {

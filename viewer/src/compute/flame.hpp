@@ -4,22 +4,19 @@
 #include <string>
 #include <vector>
 
-#include "tidemark/recording/stacks.hpp"
+#include "tidemark/recording/flame_graph.hpp"
 
 #include "compute/colour_role.hpp"
 #include "compute/listing.hpp"
 
 namespace tidemark::viewer {
 
-/// Live bytes by where they were asked for: the native stack if one was recorded and otherwise the scopes, then the
-/// line, then the label.
+using recording::LibraryFrames;
+
+/// The flame graph of the listed blocks.
 struct Flame {
-  struct Node {
-    std::string name;
-    ColourRole role = ColourRole::free;  ///< a label's, or one that all frames share
-    std::uint64_t bytes = 0;
-    std::uint64_t blocks = 0;
-    std::vector<std::uint32_t> children;  ///< the most bytes first
+  struct Node : recording::FlameGraph::Node {
+    ColourRole role = ColourRole::free;  ///< a label's or a category's, or one that all frames share
   };
 
   std::vector<Node> nodes;  ///< the root first
@@ -29,15 +26,16 @@ struct Flame {
 };
 
 Flame flame_of(const Listing& listing, const HeapModel& model, recording::StackResolver& resolver,
-               const ColourKey& labels);
+               const ColourKey& labels, LibraryFrames library_frames);
 
 struct StackLine {
   std::string function;
-  std::string place;  ///< empty if it is not known
+  std::string place;   ///< empty if it is not known
+  std::string source;  ///< likewise
 };
 
 /// The innermost first.
 std::vector<StackLine> stack_lines(const HeapModel& model, recording::StackResolver& resolver,
-                                   recording::StackId stack);
+                                   recording::OriginId origin);
 
 }  // namespace tidemark::viewer

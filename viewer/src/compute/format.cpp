@@ -37,6 +37,7 @@ SiteText site_text(const recording::Site& site) {
       .function = printable(function_name(site.function)),
       .scopes = printable(site.scopes),
       .has_line = !site.file.empty(),
+      .source = printable(site.source),
   };
 }
 

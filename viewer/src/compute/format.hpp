@@ -27,6 +27,7 @@ struct SiteText {
   std::string function;
   std::string scopes;
   bool has_line = false;
+  std::string source;  ///< the text of the line, if the recording has it
 
   bool operator==(const SiteText&) const = default;
 };

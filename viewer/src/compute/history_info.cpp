@@ -36,6 +36,7 @@ HistoryInfo history_info(const History& history, std::uint64_t revision, HeapId 
   info.peak = history.peak(info.heap);
   const recording::MemoryCurve curve = history.memory(info.heap, info.extent, strip_steps);
   info.labels = label_key(curve);
+  info.stacking = default_stacking(curve);
   info.states = stacked_curve(curve, info.extent, StackBy::state, info.labels);
   return info;
 }

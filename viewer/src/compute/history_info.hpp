@@ -32,7 +32,8 @@ struct HistoryInfo {
   History::Peak peak;
   std::vector<Time> ooms;
   ColourKey labels;
-  StackedCurve states;  ///< over the extent
+  StackBy stacking = StackBy::state;  ///< until the user chooses
+  StackedCurve states;                ///< over the extent
 };
 
 /// With `heap` 0 it takes the main one. `revision` is one that the history has reached.

@@ -4,6 +4,8 @@
 #include <span>
 #include <unordered_map>
 
+#include "tidemark/label.hpp"
+
 namespace tidemark::viewer {
 namespace {
 
@@ -90,7 +92,8 @@ class InventoryBuilder {
       const recording::Origin& origin = model_.origin(id);
       const std::string_view stream = model_.text(origin.stream);
       inventory_.origins.push_back({site_text(recording::site_of(model_, id)),
-                                    stream.empty() ? "host" : printable(stream), origin.thread, origin.stack});
+                                    stream.empty() ? "host" : printable(stream), origin.thread, id, origin.category,
+                                    printable(model_.text(origin.module).substr(0, Label::max_bytes))});
     }
     return entry->second;
   }

@@ -17,7 +17,9 @@ struct Inventory {
     SiteText site;
     std::string stream;  ///< "host" for none
     std::uint32_t thread = 0;
-    recording::StackId stack{};
+    recording::OriginId id{};
+    Category category{};
+    std::string module;
   };
 
   struct Use {

@@ -24,8 +24,11 @@ class Sieve {
       if (end > start) add_word(filter.text.substr(start, end - start));
       start = end + 1;
     }
-    for (const auto& [site, stream, thread, stack] : inventory.origins) {
-      in_origin_.push_back(words_in({site.label, site.place, site.function, site.scopes, stream}));
+    for (const Inventory::Origin& origin : inventory.origins) {
+      const SiteText& site = origin.site;
+      in_origin_.push_back(
+          words_in({site.label, site.place, site.function, site.scopes, site.source, origin.stream, origin.module,
+                    origin.category == Category::other ? "" : to_string(origin.category)}));
       at_site_.push_back(!filter.site || site == *filter.site);
     }
     for (const std::string& status : inventory.statuses) in_status_.push_back(words_in({status}));

@@ -5,15 +5,18 @@
 #include <map>
 #include <ranges>
 
+#include "compute/devices.hpp"
+
 namespace tidemark::viewer {
 
-std::vector<Portion> label_portions(const Owners& owners, const StackedCurve& stack) {
+std::vector<Portion> layer_portions(const Owners& owners, const StackedCurve& stack) {
+  if (stack.by == StackBy::state) return portions_of(owners.states);
   std::vector<Portion> portions;
   std::uint64_t rest = owners.bytes;
   for (const StackedCurve::Layer& layer : stack.layers) {
-    const auto found = owners.by_label.find(layer.name);
-    const std::uint64_t own = found == owners.by_label.end() ? 0 : found->second;
-    portions.push_back({layer.name, layer.role, layer.role == ColourRole::others ? rest : own});
+    const auto found = owners.by_layer.find({stack.by, layer.key});
+    const std::uint64_t own = found == owners.by_layer.end() ? 0 : found->second;
+    portions.push_back({layer.name, layer.role, layer.key.empty() ? rest : std::min(own, rest)});
     rest -= portions.back().bytes;
   }
   return portions;
@@ -24,8 +27,17 @@ Owners owners_in(const HeapModel& model, HeapId heap) {
   for (const recording::Owner& owner : recording::owners(model, heap)) {
     owners.rows.push_back(
         {site_text(owner.site), static_cast<std::uint64_t>(owner.bytes), static_cast<std::uint64_t>(owner.blocks)});
-    owners.bytes += owners.rows.back().bytes;
-    owners.by_label[owners.rows.back().site.label] += owners.rows.back().bytes;
+    const auto& [site, bytes, blocks] = owners.rows.back();
+    owners.bytes += bytes;
+    owners.by_layer[{StackBy::label, site.label}] += bytes;
+    owners.by_layer[{StackBy::line, site.has_line ? site.path : recording::short_place({})}] += bytes;
+  }
+  for (const recording::HeapFigures& figures : model.heaps()) {
+    if (figures.heap.id != heap) continue;
+    owners.states = figures.bytes;
+    for (std::size_t index = 0; index < category_names.size(); ++index) {
+      owners.by_layer[{StackBy::category, std::string{category_names[index]}}] = figures.by_category[index];
+    }
   }
   return owners;
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "compute/format.hpp"
@@ -20,11 +21,12 @@ struct Owners {
 
   std::vector<Row> rows;
   std::uint64_t bytes = 0;
-  std::map<std::string, std::uint64_t> by_label;
+  std::map<std::pair<StackBy, std::string>, std::uint64_t> by_layer;
+  Ledger states;
 };
 
-/// The owners' bytes in each layer of a stack by label.
-std::vector<Portion> label_portions(const Owners& owners, const StackedCurve& stack);
+/// The owners' bytes in each layer of a stack.
+std::vector<Portion> layer_portions(const Owners& owners, const StackedCurve& stack);
 
 Owners owners_in(const HeapModel& model, HeapId heap);
 Owners owners_at(const History& history, Time time, HeapId heap);

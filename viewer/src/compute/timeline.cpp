@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <span>
 
 namespace tidemark::viewer {
 namespace {
@@ -14,11 +15,55 @@ void pile(std::vector<double>& heights, const std::vector<double>& bytes) {
   for (std::size_t point = 0; point < heights.size(); ++point) heights[point] += bytes[point / 2];
 }
 
-void add_layer(StackedCurve& stack, std::string name, ColourRole role, const std::vector<double>& bytes) {
-  std::vector<double> top = stack.layers.empty() ? std::vector<double>(stack.seconds.size()) : stack.layers.back().top;
-  pile(top, bytes);
-  for (const double height : top) stack.most = std::max(stack.most, height);
-  stack.layers.push_back({std::move(name), role, std::move(top)});
+using CurveLayers = std::vector<recording::MemoryCurve::Layer>;
+
+void add_layer(StackedCurve& stack, StackedCurve::Layer layer, const std::vector<double>& bytes) {
+  layer.top = stack.layers.empty() ? std::vector<double>(stack.seconds.size()) : stack.layers.back().top;
+  pile(layer.top, bytes);
+  for (const double height : layer.top) stack.most = std::max(stack.most, height);
+  stack.layers.push_back(std::move(layer));
+}
+
+/// Without the last, which is all the other groups.
+std::span<const recording::MemoryCurve::Layer> named_layers(const CurveLayers& layers) {
+  return std::span{layers}.first(layers.empty() ? 0 : layers.size() - 1);
+}
+
+void add_rest(StackedCurve& stack, const char* name, const std::vector<double>& rest) {
+  if (std::ranges::any_of(rest, [](double bytes) { return bytes > 0; }))
+    add_layer(stack, {name, ColourRole::others}, rest);
+}
+
+void add_categories(StackedCurve& stack, const CurveLayers& layers) {
+  for (const auto& layer : named_layers(layers)) {
+    add_layer(stack, {.name = layer.name, .role = category_role(layer.name), .key = layer.name}, layer.bytes);
+  }
+}
+
+void add_lines(StackedCurve& stack, const CurveLayers& layers) {
+  for (const auto& layer : named_layers(layers)) {
+    const std::string path = layer.name.empty() ? recording::short_place({}) : printable(layer.name);
+    add_layer(stack,
+              {.name = path.substr(path.rfind('/') + 1),
+               .role = series_role(stack.layers.size()),
+               .key = path,
+               .source = printable(layer.source)},
+              layer.bytes);
+  }
+  add_rest(stack, "other lines", layers.back().bytes);
+}
+
+void add_labels(StackedCurve& stack, const CurveLayers& layers, const ColourKey& labels) {
+  std::vector<double> rest = layers.back().bytes;
+  for (const auto& layer : named_layers(layers)) {
+    const std::string name = label_text(layer.name);
+    if (const ColourRole role = labels.of(name); role == ColourRole::others) {
+      std::ranges::transform(rest, layer.bytes, rest.begin(), std::plus{});
+    } else {
+      add_layer(stack, {.name = name, .role = role, .key = name}, layer.bytes);
+    }
+  }
+  add_rest(stack, "other labels", rest);
 }
 
 std::string lane_name(Kind kind) {
@@ -56,12 +101,15 @@ std::vector<Portion> StackedCurve::at(Time time) const {
   return portions;
 }
 
+StackBy default_stacking(const recording::MemoryCurve& curve) {
+  if (curve.has_categories()) return StackBy::category;
+  if (curve.has_lines()) return StackBy::line;
+  return named_layers(curve.by_label).size() > 1 ? StackBy::label : StackBy::state;
+}
+
 ColourKey label_key(const recording::MemoryCurve& curve) {
   ColourKey roles;
-  // The last layer is all the other labels.
-  for (std::size_t rank = 0; rank + 1 < curve.by_label.size() && rank < series_role_count; ++rank) {
-    roles.names.push_back(label_text(curve.by_label[rank].name));
-  }
+  for (const auto& layer : named_layers(curve.by_label)) roles.names.push_back(label_text(layer.name));
   return roles;
 }
 
@@ -76,26 +124,22 @@ StackedCurve stacked_curve(const recording::MemoryCurve& curve, Interval interva
   for (const auto& layer : curve.by_state) pile(stack.reserved, layer.bytes);
   for (const double height : stack.reserved) stack.most = std::max(stack.most, height);
 
-  if (by == StackBy::state) {
-    // Both begin with requested, padding, pending and cached.
-    for (const auto& layer : curve.by_state) {
-      add_layer(stack, layer.name, static_cast<ColourRole>(stack.layers.size()), layer.bytes);
-    }
-    return stack;
-  }
-
-  std::vector<double> rest(curve.times.size());
-  for (const auto& layer : curve.by_label) {
-    std::string name = label_text(layer.name);
-    const ColourRole role = &layer == &curve.by_label.back() ? ColourRole::others : labels.of(name);
-    if (role == ColourRole::others) {
-      std::ranges::transform(rest, layer.bytes, rest.begin(), std::plus{});
-    } else {
-      add_layer(stack, std::move(name), role, layer.bytes);
-    }
-  }
-  if (std::ranges::any_of(rest, [](double bytes) { return bytes > 0; })) {
-    add_layer(stack, "other labels", ColourRole::others, rest);
+  switch (by) {
+    case StackBy::category:
+      add_categories(stack, curve.by_category);
+      break;
+    case StackBy::line:
+      add_lines(stack, curve.by_line);
+      break;
+    case StackBy::label:
+      add_labels(stack, curve.by_label, labels);
+      break;
+    case StackBy::state:
+      // Both begin with requested, padding, pending and cached.
+      for (const auto& layer : curve.by_state) {
+        add_layer(stack, {layer.name, static_cast<ColourRole>(stack.layers.size())}, layer.bytes);
+      }
+      break;
   }
   return stack;
 }
@@ -103,6 +147,10 @@ StackedCurve stacked_curve(const recording::MemoryCurve& curve, Interval interva
 StackedCurve memory_stack(const History& history, HeapId heap, Interval interval, std::size_t steps, StackBy by,
                           const ColourKey& labels) {
   return stacked_curve(history.memory(heap, interval, steps), interval, by, labels);
+}
+
+std::vector<recording::StepMark> step_ends(const History& history, Interval interval, std::size_t most) {
+  return history.step_ends(interval, most);
 }
 
 std::vector<ActivityLane> activity_lanes(const History& history, const HeapModel& latest, Interval interval,

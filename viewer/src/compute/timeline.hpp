@@ -9,7 +9,7 @@
 
 namespace tidemark::viewer {
 
-enum class StackBy : std::uint8_t { label, state };
+enum class StackBy : std::uint8_t { category, line, label, state };
 
 /// Memory over time, in layers that lie on each other. Every step has a point at each end, so the edges are upright.
 struct StackedCurve {
@@ -17,6 +17,8 @@ struct StackedCurve {
     std::string name;
     ColourRole role{};
     std::vector<double> top;  ///< with all the layers beneath it
+    std::string key;          ///< its name in Owners::by_layer; empty for one that holds what is left
+    std::string source;
   };
 
   Interval interval;
@@ -30,10 +32,15 @@ struct StackedCurve {
   std::vector<Portion> at(Time time) const;
 };
 
+/// The most telling way that the curve has: by category, by line, by label if there are several, or else by state.
+StackBy default_stacking(const recording::MemoryCurve& curve);
 ColourKey label_key(const recording::MemoryCurve& curve);
 StackedCurve stacked_curve(const recording::MemoryCurve& curve, Interval interval, StackBy by, const ColourKey& labels);
 StackedCurve memory_stack(const History& history, HeapId heap, Interval interval, std::size_t steps, StackBy by,
                           const ColourKey& labels);
+
+/// None if there are more than `most`.
+std::vector<recording::StepMark> step_ends(const History& history, Interval interval, std::size_t most);
 
 /// One kind of activity.
 struct ActivityLane {

@@ -93,18 +93,26 @@ class AllocationsScreen final : public Screen {
     if (!listing) return;
 
     const Box side = box.take_right(px(300), gutter());
-    const Box lower = box.take_bottom(box.height() * 0.32F, gutter());
+    const Box lower = box.take_bottom(box.height() * 0.4F, gutter());
     Box body = panel(box, "Blocks and buffers", heap_and_time(scene)).body;
     draw_filter(body.take_top(px(28), px(4)), scene.filter, *listing);
     draw_table(scene, body, *listing);
 
-    const Box flame_box = panel(lower, "Live bytes", "by where they were asked for; click to zoom").body;
-    const auto& flame = flame_.get(scene.worker(), listing, scene.model(), scene.resolver(), scene.info().labels);
-    if (flame && flame->nodes[0].blocks > 0) flame_graph_.draw(flame_box, *flame);
+    draw_flame(scene, lower, listing);
     item_panel_.draw(scene, side, *listing->inventory, shown_item(scene, *listing));
   }
 
  private:
+  void draw_flame(Scene& scene, const Box& box, const Shared<Listing>& listing) {
+    auto [header, body] = panel(box, "Live bytes", "by where they were asked for; click to zoom");
+    Box choices = header.take_right(width_of("Library frames") + button_width("folded") + button_width("all") + px(17));
+    write_left(choices, "Library frames", style::muted);
+    choose(choices, {"folded", "all"}, library_frames_);
+    const auto& flame =
+        flame_.get(scene.worker(), listing, scene.model(), scene.resolver(), scene.info().labels, library_frames_);
+    if (flame && flame->nodes[0].blocks > 0) flame_graph_.draw(body, *flame);
+  }
+
   void draw_table(Scene& scene, const Box& box, const Listing& listing) {
     const Inventory& inventory = *listing.inventory;
     if (inventory.items.empty()) {
@@ -126,6 +134,7 @@ class AllocationsScreen final : public Screen {
 
   Table table_{"items", item_columns, Order{Listing::size}};
   AsyncMemo<listing_of> listing_;
+  LibraryFrames library_frames_ = LibraryFrames::folded;
   AsyncMemo<flame_of> flame_;
   FlameGraph flame_graph_;
   ItemPanel item_panel_;

@@ -1,5 +1,6 @@
 #include "screens/devices.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "widgets/shapes.hpp"
@@ -16,6 +17,18 @@ constexpr std::array heap_columns{
     Column{"Limit", 1, Align::right, "The most that may be reserved"},
     Column{"Live blocks", 1, Align::right},
     Column{"Allocations", 1, Align::right, "Since the allocator began"},
+};
+
+/// For a device on which a framework has a cache.
+constexpr std::array cached_heap_columns{
+    Column{"Heap", 2.3F, Align::left,
+           "A framework's cache has its memory from the heap above it, and is counted only in its own row"},
+    heap_columns[1],
+    heap_columns[2],
+    heap_columns[3],
+    Column{"Blocks", 0.8F, Align::right, "Those that are live"},
+    Column{"Hit rate", 0.9F, Align::right, "The requests that took nothing more from the driver"},
+    Column{"Fragmented", 1.15F, Align::right, "The share of the cached bytes that lie outside the largest hole"},
 };
 
 constexpr std::array library_columns{
@@ -68,22 +81,36 @@ void draw_libraries(const Box& box, const std::vector<DeviceBreakdown::Library>&
   if (!libraries.empty()) Table{"libraries", library_columns}.draw(box, libraries.size(), cells, false);
 }
 
+void draw_heaps(const Box& box, const std::vector<DeviceBreakdown::Heap>& heaps) {
+  const bool has_cache = std::ranges::any_of(heaps, [](const DeviceBreakdown::Heap& heap) {
+    return heap.figures.heap.role != recording::Heap::Role::allocator;
+  });
+  const auto share_cell = [](std::optional<double> share) { return share ? Cell{format_share(*share)} : dash_cell(); };
+  const auto cells = [&](std::size_t index) {
+    const auto& [name, figures, is_nested, hit_rate, fragmentation] = heaps[index];
+    std::vector<Cell> row{{is_nested ? "  └ " + name : name},
+                          {format_size(figures.bytes.requested)},
+                          {format_size(figures.bytes.reserved)},
+                          {format_size(figures.peak_requested)}};
+    const Cell blocks{format_count(figures.live_blocks)};
+    const Cell limit = figures.heap.limit > 0 ? Cell{format_size(figures.heap.limit)} : dash_cell();
+    if (has_cache) {
+      row.insert(row.end(), {blocks, share_cell(hit_rate), share_cell(fragmentation)});
+    } else {
+      row.insert(row.end(), {limit, blocks, Cell{format_count(figures.allocations)}});
+    }
+    return row;
+  };
+  (has_cache ? Table{"cached heaps", cached_heap_columns} : Table{"heaps", heap_columns})
+      .draw(box, heaps.size(), cells, false);
+}
+
 void draw_device(Box& column, const DeviceBreakdown& device, float least_height) {
   Box body = panel(column.take_top(std::max(device_height(device), least_height)), device.name, device.model).body;
   Box ledger = body.take_top(px(ledger_points));
   draw_ledger(ledger, device);
   draw_libraries(body.take_top(libraries_height(device)), device.libraries);
-  const auto cells = [&](std::size_t index) -> std::vector<Cell> {
-    const auto& [name, figures] = device.heaps[index];
-    return {{name},
-            {format_size(figures.bytes.requested)},
-            {format_size(figures.bytes.reserved)},
-            {format_size(figures.peak_requested)},
-            figures.heap.limit > 0 ? Cell{format_size(figures.heap.limit)} : dash_cell(),
-            {format_count(figures.live_blocks)},
-            {format_count(figures.allocations)}};
-  };
-  Table{"heaps", heap_columns}.draw(body, device.heaps.size(), cells, false);
+  draw_heaps(body, device.heaps);
 }
 
 }  // namespace

@@ -37,22 +37,30 @@ std::vector<PlacedNode> place_nodes(const Flame& flame, const std::vector<std::u
 }
 
 void draw_node(const Box& box, const Flame& flame, const Flame::Node& node) {
-  const bool is_label = node.role != ColourRole::free;
+  const bool is_leaf = node.role != ColourRole::free;
   const bool hovered = hovering(box);
-  const Colour frame = hovered ? palette::selected : palette::hovered;
-  fill(box, is_label ? colour_of(node.role) : frame);
+  const bool is_users = node.kind == recording::FlameGraph::Kind::users_frame;
+  const Colour frame = hovered ? palette::hovered : (is_users ? palette::selected : palette::raised);
+  fill(box, is_leaf ? colour_of(node.role) : frame);
   if (box.width() > px(34)) {
     Box inside = box.inset(px(5), 0);
     const TextStyle style{text_colour_on(node.role), Face::small};
     const std::string size = format_size(node.bytes);
     const bool roomy = inside.width() > width_of(node.name, Face::small) + width_of(size, Face::small) + px(12);
     const Box end = inside.take_right(roomy ? width_of(size, Face::small) : 0);
-    write(inside, node.name, style);
+    if (!node.source.empty() && inside.width() > width_of(node.name, Face::small) + px(80)) {
+      write_left(inside, node.name, style);
+      write_plain(inside, node.source, {palette::accent, Face::small});
+    } else {
+      write(inside, node.name, style);
+    }
     if (roomy) write(end, size, style);
   }
   if (!hovered) return;
   show_tooltip(node.name, std::vector<Fact>{{"Live", format_size(node.bytes) + " in " + counted(node.blocks, "block")},
-                                            {"Share", format_share(share_of(node.bytes, flame.nodes[0].bytes))}});
+                                            {"Share", format_share(share_of(node.bytes, flame.nodes[0].bytes))},
+                                            {"Line", node.path, style::place},
+                                            {"Source", node.source, style::code}});
 }
 
 }  // namespace

@@ -16,10 +16,10 @@ constexpr std::array growth_columns{
     Column{"Growth", 1.8F, Align::right, "At the cursor, less at the mark. Double-click a row to see its blocks"},
     Column{"Blocks", 0.7F, Align::right},
     Column{"Live", 0.9F, Align::right, "At the cursor"},
-    Column{"Label", 2},
-    Column{"Line", 2.2F},
-    Column{"Scopes", 1.8F},
-    Column{"Function", 2.4F},
+    Column{"Label", 1.6F},
+    Column{"Line", 2},
+    Column{"Source", 3.2F, Align::left, "The text of the line, or failing that its scopes"},
+    Column{"Function", 1.6F},
 };
 
 /// The one at or before the cursor, or else the first.
@@ -80,7 +80,7 @@ class LeaksScreen final : public Screen {
               {format_size(row.held)},
               label_cell(row.site, scene.info().labels),
               place_cell(row.site),
-              {row.site.scopes, style::muted},
+              source_cell(row.site),
               {row.site.function, style::muted}};
     };
     if (table_.draw(body, growth->rows.size(), cells) == Table::Event::opened) {

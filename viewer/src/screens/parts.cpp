@@ -12,9 +12,9 @@ namespace {
 constexpr std::array owner_columns{
     Column{"Live", 1.35F, Align::right, "Requested bytes. Double-click a row to see its blocks"},
     Column{"Blocks", 0.75, Align::right},
-    Column{"Label", 1.5},
-    Column{"Line", 2.7F},
-    Column{"Scopes", 1},
+    Column{"Label", 1.3F},
+    Column{"Line", 1.9F},
+    Column{"Source", 2.6F, Align::left, "The text of the line, or failing that its scopes"},
 };
 
 void add_uses(std::vector<Fact>& facts, const Inventory& inventory, const std::vector<Inventory::Use>& uses,
@@ -61,7 +61,7 @@ bool OwnersTable::draw(Scene& scene, const Box& box, const Owners& owners, bool 
             {format_count(row.blocks), style::muted},
             label_cell(row.site, scene.info().labels),
             place_cell(row.site),
-            {row.site.scopes, style::muted}};
+            source_cell(row.site)};
   };
   if (table_.draw(box, owners.rows.size(), cells, keys) != Table::Event::opened) return false;
   scene.show_blocks_of(owners.rows[table_.selected.value_or(0)].site);
@@ -76,8 +76,11 @@ std::vector<Fact> facts_about(const Inventory& inventory, std::size_t item) {
       {"Size", format_size(about.bytes)},
       {"Padding", about.padding > 0 ? format_size(about.padding) : ""},
       {"Line", origin.site.place, origin.site.has_line ? style::place : style::muted},
+      {"Source", origin.site.source, style::code},
       {"Function", origin.site.function},
       {"Scopes", origin.site.scopes},
+      {"Category", origin.category == Category::other ? "" : std::string{to_string(origin.category)}},
+      {"Module", origin.module},
       {"Status", inventory.statuses[about.status]},
       {"Stream", origin.stream},
       {"Thread", origin.thread != 0 ? fmt::format("{}", origin.thread) : ""},
@@ -111,14 +114,16 @@ void ItemPanel::draw(Scene& scene, const Box& box, const Inventory& inventory, s
   write_facts(scroller.rest, facts_about(inventory, *item), px(86));
   scroller.rest.take_top(px(10));
   write(scroller.rest.take_top(line_height()), "Stack", style::strong);
-  if (origin.stack == recording::StackId{}) {
+  const auto& lines = stack_.get(scene.worker(), scene.model(), scene.resolver(), origin.id);
+  if (!lines) return;
+  if (lines->empty()) {
     write(scroller.rest.take_top(line_height()), "None was recorded. To get stacks, run", style::muted);
     write(scroller.rest.take_top(line_height()), "with TIDEMARK_STACKS=on.", style::muted);
-  } else if (const auto& lines = stack_.get(scene.worker(), scene.model(), scene.resolver(), origin.stack)) {
-    for (const StackLine& line : *lines) {
-      write(scroller.rest.take_top(px(21)), line.function);
-      if (!line.place.empty()) write(scroller.rest.take_top(px(19)).inset(px(12), 0), line.place, style::place);
-    }
+  }
+  for (const StackLine& line : *lines) {
+    write(scroller.rest.take_top(px(21)), line.function);
+    if (!line.place.empty()) write(scroller.rest.take_top(px(19)).inset(px(12), 0), line.place, style::place);
+    if (!line.source.empty()) write(scroller.rest.take_top(px(19)).inset(px(12), 0), line.source, style::code);
   }
 }
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
+#include <span>
 
-#include "compute/devices.hpp"
 #include "compute/timeline.hpp"
 #include "screens/parts.hpp"
 #include "screens/screen.hpp"
@@ -80,6 +80,21 @@ void draw_memory(const Scene& scene, const Box& area, Interval view, const Axis&
   for (const Time time : whole.ooms) mark_time(area, view, time, palette::fault, "OOM");
 }
 
+/// A line at the end of each step, with as many of their numbers as there is room for.
+void mark_steps(const Box& area, Interval view, std::span<const recording::StepMark> ends) {
+  float free_from = area.left;
+  for (const auto& [time, number] : ends) {
+    if (time < view.begin || time > view.end) continue;
+    const float x = std::round(area.across(fraction_of(view, time)));
+    fill({x - px(1), area.top, x, area.bottom}, with_alpha(palette::text, 28));
+    const std::string name = (free_from == area.left ? "step " : "") + format_count(number);
+    const Box words{x - width_of(name, Face::small) - px(4), area.top, x, area.top + px(17)};
+    if (words.left < free_from) continue;
+    write_plain(words, name, style::note);
+    free_from = x + px(12);
+  }
+}
+
 void explain_stack(const StackedCurve& stack, Time time) {
   std::vector<Fact> facts;
   for (const Portion& portion : stack.at(time)) {
@@ -102,10 +117,13 @@ class TimelineScreen final : public Screen {
  private:
   void draw_plot(Scene& scene, const Box& box) {
     auto [header, body] = panel(box, "Memory", scene.info().heap_name);
-    Box choices = header.take_right(width_of("Stack by") + button_width("label") + button_width("state") + px(17));
+    const std::initializer_list<const char*> stackings{"category", "line", "label", "state"};
+    float choices_width = width_of("Stack by") + px(11);
+    for (const char* stacking : stackings) choices_width += button_width(stacking) + px(3);
+    Box choices = header.take_right(choices_width);
     write_left(choices, "Stack by", style::muted);
-    StackBy by = by_.value_or(scene.info().labels.names.size() > 1 ? StackBy::label : StackBy::state);
-    if (choose(choices, {"label", "state"}, by)) by_ = by;
+    StackBy by = by_.value_or(scene.info().stacking);
+    if (choose(choices, stackings, by)) by_ = by;
 
     const Box whole = body;
     const Box key = body.take_right(px(230), px(16));
@@ -131,6 +149,8 @@ class TimelineScreen final : public Screen {
     const Axis y{0, top, size_ticks(top, area.height() / px(44))};
     label_y({names.left, area.top, names.right, area.bottom}, y);
     draw_memory(scene, area, view, x, y, *stack);
+    const auto most_marks = static_cast<std::size_t>(std::max(area.width(), 0.0F) / px(10));
+    if (const auto& ends = step_ends_.get(scene.worker(), history, wanted, most_marks)) mark_steps(area, view, *ends);
 
     Box tracks{body.left, area.bottom + px(4), body.right, body.bottom};
     for (const ActivityLane& lane : *lanes) {
@@ -145,32 +165,33 @@ class TimelineScreen final : public Screen {
     if (const auto time = navigate_with_mouse("steer", body, view, scene.navigator); time && hovering(area)) {
       explain_stack(*stack, *time);
     }
-    draw_key(scene, key, *stack);
+    if (owners_.value()) draw_key(key, *stack, *owners_.value());
   }
 
   /// A step shows its fullest moment, so the sizes at the cursor itself come from the model.
-  void draw_key(const Scene& scene, Box box, const StackedCurve& stack) const {
-    const auto heaps = scene.model()->heaps();
-    const auto figures = std::ranges::find(heaps, scene.heap(), [](const auto& one) { return one.heap.id; });
-    const Ledger bytes = figures == heaps.end() ? Ledger{} : figures->bytes;
-
+  static void draw_key(Box box, const StackedCurve& stack, const Owners& owners) {
     write(box.take_top(line_height()), "At the cursor", style::note);
     Box row = box.take_top(line_height());
     const Box dash = row.take_left(px(10), px(7));
     fill(dash.inset(0, dash.height() / 2 - px(1)), colour_of(ColourRole::reserved));
     const Box size = row.take_right(px(72));
     write(row, "reserved");
-    write(size, format_size(bytes.reserved), style::muted, Align::right);
+    write(size, format_size(owners.states.reserved), style::muted, Align::right);
 
-    std::vector<Portion> portions = portions_of(bytes);
-    if (stack.by == StackBy::label)
-      portions = owners_.value() ? label_portions(*owners_.value(), stack) : std::vector<Portion>{};
-    std::ranges::reverse(portions);
-    legend_list(box, portions);
+    const std::vector<Portion> portions = layer_portions(owners, stack);
+    const bool has_room_for_source = box.height() > (line_height() + px(17)) * static_cast<float>(portions.size());
+    for (std::size_t layer = portions.size(); layer-- > 0;) {
+      legend_list(box, {&portions[layer], 1});
+      if (!has_room_for_source || stack.layers[layer].source.empty()) continue;
+      Box below = box.take_top(px(17));
+      below.take_left(px(17));
+      write(below, stack.layers[layer].source, style::note);
+    }
   }
 
-  std::optional<StackBy> by_;  ///< until the user chooses, by label if there are several
+  std::optional<StackBy> by_;
   AsyncMemo<memory_stack> stack_;
+  AsyncMemo<step_ends> step_ends_;
   AsyncMemo<activity_lanes> lanes_;
   AsyncMemo<stream_lanes> streams_;
   AsyncMemo<owners_in> owners_;

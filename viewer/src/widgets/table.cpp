@@ -53,6 +53,13 @@ Cell place_cell(const SiteText& site) {
           .whole = site.function.empty() ? site.path : site.path + " in " + site.function};
 }
 
+Cell source_cell(const SiteText& site) {
+  if (site.source.empty()) return {site.scopes, style::muted};
+  return {.text = site.source,
+          .style = style::code,
+          .whole = site.scopes.empty() ? "" : site.source + " in " + site.scopes};
+}
+
 Cell label_cell(const SiteText& site, const ColourKey& labels) {
   return {.text = site.label, .swatch = colour_of(labels.of(site.label))};
 }

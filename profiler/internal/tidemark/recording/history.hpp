@@ -29,7 +29,17 @@ struct MemoryCurve {
   struct Layer {
     std::string name;
     std::vector<double> bytes;  ///< one for each step
+    std::string source;         ///< the text of a line, if the recording has it
   };
+
+  /// Whether a layer has a category besides `other`.
+  bool has_categories() const noexcept {
+    return by_category.size() > 1 && by_category.front().name != to_string(Category::other);
+  }
+  /// Whether a layer has a line that is known.
+  bool has_lines() const noexcept {
+    return by_line.size() > 2 || (by_line.size() == 2 && !by_line.front().name.empty());
+  }
 
   std::vector<Time> times;  ///< where each step begins
   /// requested, padding, pending and cached.
@@ -38,6 +48,17 @@ struct MemoryCurve {
   /// named "others". Blocks with no label have the empty name. A label counts among the others for as long as 32 more
   /// have each held more than it.
   std::vector<Layer> by_label;
+  /// The same for categories. Each that has held anything has a layer, so "others" is empty. They are in the
+  /// enumerators' order, but with `other` on top.
+  std::vector<Layer> by_category;
+  /// The same for lines, named as in "/src/train.py:38". Blocks whose line is not known have the empty name.
+  std::vector<Layer> by_line;
+};
+
+/// The end of one repetition of the program's main loop.
+struct StepMark {
+  Time time{};
+  std::uint64_t number = 0;
 };
 
 /// Activities of one kind that follow each other within a step. One that is as long as a step stands alone.
@@ -130,6 +151,8 @@ class History {
   std::vector<ActivityMark> activities(Interval interval, std::size_t steps) const;
   /// By stream, and then in the order in which they end.
   std::vector<WorkMark> device_work(Interval interval, std::size_t steps) const;
+  /// None if the interval has more than `most`. Only the latest 131,072 are kept.
+  std::vector<StepMark> step_ends(Interval interval, std::size_t most) const;
   /// All that have had work, in order.
   std::vector<StreamLoad> device_streams() const;
   /// The value at the end of each step; NaN before its first reading.

@@ -19,6 +19,16 @@ struct Owner {
   std::int64_t blocks = 0;
 };
 
+/// The live blocks of one origin.
+struct Holding {
+  OriginId origin{};
+  std::uint64_t bytes = 0;
+  std::uint64_t blocks = 0;
+};
+
+/// In order of origin. There may be millions of blocks, so this touches no text.
+std::vector<Holding> holdings_in(const HeapModel& model, std::span<const HeapId> heaps);
+
 /// Live requested bytes by site, the most first. With no heap, of all of them.
 std::vector<Owner> owners(const HeapModel& model, std::optional<HeapId> heap);
 /// The same for several heaps together.
