@@ -143,7 +143,7 @@ def test_the_example_finds_its_leak(tmp_path):
     assert (leak["label"], leak["scopes"], leak["bytes"]) == ("loss", "step/forward", 20 * MIB)
 
 
-def test_what_is_merely_live_at_exit_is_no_leak_and_needs_no_line(tmp_path):
+def test_what_is_merely_live_at_exit_is_no_leak_and_has_its_line(tmp_path):
     source = """
         import time, tidemark
         stream = tidemark.runtime().make_stream()
@@ -163,6 +163,6 @@ def test_what_is_merely_live_at_exit_is_no_leak_and_needs_no_line(tmp_path):
     command("check", tmp_path / "run", "--no-leaks")
     text = " ".join(command("report", tmp_path / "run").decode().split())
     assert "Leaks: none Held at exit: 160 KiB" in text
-    assert "20 (no label)" in text
-    assert "the program asked for" in text
+    assert "<string>:5" in text
+    assert "<string>:12 asked for" in text
     assert "unknown line" not in text
