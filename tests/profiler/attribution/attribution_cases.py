@@ -311,3 +311,27 @@ def test_compiled_code_names_the_models_lines(compiling, occasion):
     assert block_of(compiled(batch(5, 32))).source == "return self.head(x)"
     assert block_of(model.first.weight.grad) == Block("gradients", "Net.first", "x = self.first(x)", True)
     assert_sums(list(model.parameters()), optimizer)
+
+
+def test_a_compiled_optimizers_step_shows_at_the_next_pass(compiling):
+    model = Net().to(DEVICE)
+    optimizer, before = torch.optim.SGD(model.parameters(), momentum=0.9), steps()
+    step = torch.compile(lambda: optimizer.step(), backend="aot_eager")
+    for _ in range(4):
+        for _ in range(2):
+            model(batch(5, 32)).sum().backward()
+        step()
+    assert compiling["stats"]["unique_graphs"] > 0
+    assert steps() - before == 3
+    assert_sums(list(model.parameters()), optimizer)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_torchscript_still_compiles_modules_and_profiler_ranges():
+    class Ranged(nn.Linear):
+        def forward(self, x):
+            with torch.autograd.profiler.record_function("range"):
+                return x @ self.weight
+
+    model, x = Ranged(8, 8).to(DEVICE), batch(8, 8)
+    assert torch.equal(torch.jit.script(model)(x), model(x))

@@ -10,6 +10,7 @@ import enum
 import sys
 import time
 import weakref
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -64,7 +65,8 @@ def _weights(module: Module) -> list[Tensor]:
     """Its own parameters, and all its saved buffers if it is a quantised layer that keeps its weights in those."""
     fields = vars(module)
     # Under torch.func.functional_call, the table has computed tensors.
-    weights = [one for one in list(fields.get("_parameters", {}).values()) if one is not None and one.is_leaf]
+    listed = list(fields.get("_parameters", {}).values())
+    weights = [one for one in listed if issubclass(type(one), torch.Tensor) and one.is_leaf]
     if buffers := fields.get("_buffers"):
         unsaved = fields.get("_non_persistent_buffers_set", ())
         saved = [one for name, one in list(buffers.items()) if one is not None and name not in unsaved]
@@ -80,7 +82,7 @@ def _is_quantised(dtype: Any) -> bool:  # noqa: ANN401
 class _Survey:
     def __init__(self) -> None:
         self._blocks: dict[int, tuple[_Category, int | None]] = {}  # by address, with the address of the module
-        self.parameter_bytes = 0
+        self.parameter_bytes: Counter[int] = Counter()  # by device
 
     def run(self, *, with_training_state: bool) -> None:
         """Gradients may be read only while no backward pass can be changing them."""
@@ -119,11 +121,11 @@ class _Survey:
             if address > 0 and address not in self._blocks:
                 self._blocks[address] = category, owner
                 if category is _Category.PARAMETERS:
-                    self.parameter_bytes += tensor.numel() * tensor.element_size()
+                    self.parameter_bytes[tensor.get_device()] += tensor.numel() * tensor.element_size()
 
 
-def _survey(*, with_training_state: bool, renaming: bool = False) -> int:
-    """Returns the bytes of all parameters."""
+def _survey(*, with_training_state: bool, renaming: bool = False) -> Counter[int]:
+    """Returns the bytes of parameters on each device."""
     if renaming or registry.has_unnamed:
         registry.name_all()
     found = _Survey()
@@ -191,31 +193,33 @@ class _Loading:
 
     def __init__(self) -> None:
         self._pause = self._SHORTEST_PAUSE
-        self._most_bytes = 0
+        self._most_bytes: Counter[int] = Counter()  # on each device, since the last new model
         self._awaits_first_call = False
-        self._first_calls = _Budget(allowance_seconds=0.25)
+        self._new_models = _Budget(allowance_seconds=0.25)
 
     def at_deadline(self) -> None:
         began = time.monotonic_ns()
         try:
             self._note_new_models()
             found = _survey(with_training_state=False)
-            self._pause = self._SHORTEST_PAUSE if found > self._most_bytes else min(4 * self._pause, self._LONGEST_PAUSE)
-            self._most_bytes = max(self._most_bytes, found)
+            has_grown = bool(found - self._most_bytes)
+            self._most_bytes |= found
+            self._pause = self._SHORTEST_PAUSE if has_grown else min(4 * self._pause, self._LONGEST_PAUSE)
         finally:
             native.tidemark_torch_wake_after((time.monotonic_ns() - began) * self._pause)
 
     def at_module_call(self) -> None:
-        """A module has been made since the last survey. Some programs make a loss or a slice of layers in every call."""
+        """A module has been made lately. Some programs make a loss or a slice of their layers in every call."""
         self._note_new_models()
-        if self._awaits_first_call and self._first_calls.allows():
+        if self._awaits_first_call:
             self._awaits_first_call = False
             after_passes.restart()
-            self._first_calls.spend_on(lambda: _survey(with_training_state=False, renaming=True))
+            self._new_models.spend_on(lambda: _survey(with_training_state=False, renaming=True))
 
     def _note_new_models(self) -> None:
-        if any(vars(module).get("_parameters") for module in registry.unnamed()):
+        if self._new_models.allows() and any(vars(module).get("_parameters") for module in registry.unnamed()):
             self._awaits_first_call = True
+            self._most_bytes.clear()
 
 
 class _PendingCall:

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch  # type: ignore[import-not-found]
 
-from tidemark._watch._imports import after_import
+from tidemark._watch._torch_imports import after_import
 from tidemark._watch._native import native
 from tidemark._watch._torch_hooks import bookkeeping, uncompiled
 

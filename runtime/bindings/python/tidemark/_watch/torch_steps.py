@@ -1,6 +1,8 @@
-"""Finds the iterations of a training loop, and surveys gradients and optimizer state while they exist."""
+"""Finds the iterations of a training loop, and has gradients and optimizer state surveyed while they exist."""
 
+import atexit
 import functools
+import itertools
 import sys
 import weakref
 from types import FrameType
@@ -14,64 +16,101 @@ from tidemark._watch.torch_categories import add_optimizer, after_passes, after_
 
 Optimizer: TypeAlias = Any
 
+#: The code that PyTorch puts around every optimizer's `step`.
+_STEP_CODE = torch.optim.Optimizer.profile_hook_step(lambda: None).__code__
 #: How many frames may lie between a wrapping or inheriting optimizer's `step` and the inner one.
 _NESTING_FRAMES = 8
+#: How many of an optimizer's parameters are looked at for a sign of a step.
+_WITNESSES = 8
 
 
 class _Steps:
     """One optimizer leads, and its steps are the program's. Another takes over if it steps twice in one of those."""
 
     def __init__(self) -> None:
-        self._leader: weakref.ref[Optimizer] | None = None
+        self._newest: weakref.ref[Optimizer] | None = None
+        self._leader: weakref.ref[Optimizer] | None = None  # none until a step has been seen since the newest was made
         self._followers: set[int] = set()  # the addresses of those that have stepped since the leader
-        self._has_had_optimizer = False
+        self._versions: list[int] | None = None  # of the newest's parameters, after the last pass
 
     def optimizer_made(self, optimizer: Optimizer) -> None:
         add_optimizer(optimizer)
-        self._has_had_optimizer = True
-        self._leader = None
+        self._newest, self._leader, self._versions = weakref.ref(optimizer), None, None
 
-    def optimizer_stepped(self, optimizer: Optimizer, caller: FrameType) -> None:
-        if _is_inside_another_step(caller):
+    def optimizer_stepped(self, step: FrameType) -> None:
+        if _is_inside_another_step(step):
             return
+        optimizer = step.f_locals["self"]
         leader = self._leader and self._leader()
         if leader is None or leader is optimizer or id(optimizer) in self._followers:
             self._leader = weakref.ref(optimizer)
             self._followers.clear()
-            after_steps.on_occasion()
-            native.tidemark_torch_step_ended()
+            _end_step()
         else:
             self._followers.add(id(optimizer))
 
     def pass_ended(self) -> None:
         after_passes.on_occasion()
-        if not self._has_had_optimizer:
+        if self._newest is None:
             native.tidemark_torch_step_ended()
+        else:
+            self.infer_step()
+
+    def infer_step(self) -> None:
+        """A compiled optimizer runs none of our code. Its steps show later, as changes to its parameters."""
+        optimizer = self._newest and self._newest()
+        if optimizer is None or self._leader is not None:
+            return
+        earlier, self._versions = self._versions, _versions_of(optimizer)
+        if earlier is not None and earlier != self._versions:
+            _end_step()
+
+
+def _end_step() -> None:
+    after_steps.on_occasion()
+    native.tidemark_torch_step_ended()
+
+
+def _versions_of(optimizer: Optimizer) -> list[int]:
+    weights = (weight for group in optimizer.param_groups for weight in group["params"] if weight.requires_grad)
+    with torch._C.DisableTorchFunction():
+        return [weight._version for weight in itertools.islice(weights, _WITNESSES)]
 
 
 def _is_inside_another_step(step: FrameType) -> bool:
     frame = step.f_back
     for _ in range(_NESTING_FRAMES):
-        if frame is None or frame.f_code is step.f_code:
+        if frame is None or frame.f_code is _STEP_CODE:
             return frame is not None
         frame = frame.f_back
     return False
 
 
-_steps = _Steps()
-_optimizer_stepped = bookkeeping(_steps.optimizer_stepped)
-_pass_ended = bookkeeping(_steps.pass_ended)
+def _watch_optimizers(steps: _Steps) -> None:
+    """Dynamo would trace a step hook and guard on it. It never enters the profiler's range around a step."""
+    profiled_range = torch.autograd.profiler.record_function
+    leave = profiled_range.__exit__
+    optimizer_stepped = bookkeeping(steps.optimizer_stepped)
+
+    @functools.wraps(leave)
+    @uncompiled
+    def leave_and_count(self: object, exc_type: object, exc_value: object, traceback: object) -> object:
+        outcome = leave(self, exc_type, exc_value, traceback)
+        caller = sys._getframe().f_back
+        if exc_type is None and caller is not None and caller.f_code is _STEP_CODE:
+            optimizer_stepped(caller)
+        return outcome
+
+    profiled_range.__exit__ = leave_and_count
+    # Both the constructor and unpickling call this method.
+    before_method(torch.optim.Optimizer, "_patch_step_function", bookkeeping(steps.optimizer_made))
 
 
-@uncompiled
-def _after_step(optimizer: Optimizer, *_: object) -> None:
-    if not torch.compiler.is_dynamo_compiling():
-        _optimizer_stepped(optimizer, sys._getframe(1))
-
-
-def _watch_backward_passes() -> None:
+def _watch_backward_passes(steps: _Steps) -> None:
     run_backward = torch.autograd._engine_run_backward
     fake_mode = torch._C._TorchDispatchModeKey.FAKE
+    pass_began = native.tidemark_torch_backward_began
+    pass_ended = bookkeeping(steps.pass_ended)
 
     @functools.wraps(run_backward)
     @uncompiled
@@ -79,19 +118,19 @@ def _watch_backward_passes() -> None:
         # Checkpointing starts passes within a pass, and torch.compile runs passes on fake tensors.
         if torch._C._current_graph_task_id() != -1 or torch._C._get_dispatch_mode(fake_mode) is not None:
             return run_backward(*arguments, **keywords)
-        native.tidemark_torch_backward_began()
+        pass_began()
         gradients = run_backward(*arguments, **keywords)
-        # A pass that makes a graph, as for a gradient penalty, is part of the forward pass of another.
-        creates_graph = keywords.get("create_graph", arguments[3:4] == (True,))
+        # `torch.autograd.grad` with `create_graph`, as for a gradient penalty, is part of another pass's forward.
+        creates_graph = keywords.get("create_graph", len(arguments) > 3 and arguments[3])
         if keywords.get("accumulate_grad") or not creates_graph:
-            _pass_ended()
+            pass_ended()
         return gradients
 
     torch.autograd._engine_run_backward = watched
 
 
 def start() -> None:
-    # Both the constructor and unpickling call this method.
-    before_method(torch.optim.Optimizer, "_patch_step_function", bookkeeping(_steps.optimizer_made))
-    sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(_after_step)
-    _watch_backward_passes()
+    steps = _Steps()
+    _watch_optimizers(steps)
+    _watch_backward_passes(steps)
+    atexit.register(bookkeeping(steps.infer_step))

@@ -1,10 +1,12 @@
-"""Runs code once a module has been imported, without importing it."""
+"""Runs code once one of PyTorch's modules has been imported, without importing it."""
 
 import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
+
+from tidemark._watch._torch_hooks import uncompiled
 
 
 class _Watcher:
@@ -15,6 +17,7 @@ class _Watcher:
         self._action = action
         self._loader: Any = None
 
+    @uncompiled
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name != self._name:
             return None
@@ -26,9 +29,11 @@ class _Watcher:
                 return spec
         return None
 
+    @uncompiled
     def create_module(self, spec: ModuleSpec) -> object:
         return self._loader.create_module(spec)
 
+    @uncompiled
     def exec_module(self, module: ModuleType) -> None:
         module.__loader__ = self._loader
         if module.__spec__ is not None:
