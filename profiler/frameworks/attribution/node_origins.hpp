@@ -34,7 +34,9 @@ class NodeOrigins {
   };
 
   // A thread's nodes lie side by side, so a pass walks through memory in order.
-  static std::size_t index_of(NodeId node) noexcept { return (events::hash_of(node.thread) + node.sequence) % capacity; }
+  static std::size_t index_of(NodeId node) noexcept {
+    return (events::hash_of(node.thread) + node.sequence) % capacity;
+  }
   static std::uint32_t tag_of(NodeId node) noexcept {
     return static_cast<std::uint32_t>(events::hash_of(node.thread, node.sequence / capacity));
   }

@@ -47,7 +47,8 @@ void EventEncoder::encode(const QueueEntry& entry, const payloads::Classified& p
   if (origin == block->origin) return;
   writer_.advance_roughly(entry.ticks);
   writer_.add(recording::Reassigned{block->heap, block->address, origin});
-  // These share their origin with ordinary tensors: the op that first needs a workspace, and code that also runs eagerly.
+  // These share their origin with ordinary tensors: the op that first needs a workspace, and code that also runs
+  // eagerly.
   if (payload.category == Category::workspaces || payload.category == Category::graph_pools) return;
   // An origin with no stack stands for unrelated blocks, so nothing can be learnt from it.
   const bool has_stack = writer_.model().origin(block->origin).frame != recording::FrameId{};

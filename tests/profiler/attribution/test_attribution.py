@@ -25,7 +25,9 @@ def python(prefix, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("mode", ["cpu", *(pytest.param(one, marks=pytest.mark.gpu) for one in ("native", "allocator"))])
+@pytest.mark.parametrize(
+    "mode", ["cpu", *(pytest.param(one, marks=pytest.mark.gpu) for one in ("native", "allocator"))]
+)
 def test_cases(python, adopt_cases, tmp_path, mode):
     variables = {"ATTRIBUTION_MODE": mode, "ATTRIBUTION_RECORDING": str(tmp_path / "run.tidemark")}
     adopt_cases(python("-m", "pytest", "-q", HERE / "attribution_cases.py", **variables))

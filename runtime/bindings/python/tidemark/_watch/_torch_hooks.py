@@ -32,7 +32,6 @@ def _report(fault: str) -> None:
 def bookkeeping(function: Callable[_P, None]) -> Callable[_P, None]:
     """Marks an entry into our own code. Dynamo compiles nothing under it, and a fault is reported and not raised."""
 
-    @functools.wraps(function)
     def contained(*arguments: _P.args, **keywords: _P.kwargs) -> None:
         try:
             function(*arguments, **keywords)
@@ -41,7 +40,7 @@ def bookkeeping(function: Callable[_P, None]) -> Callable[_P, None]:
 
     actions = _frames._FrameAction
     _frames.set_code_exec_strategy(contained.__code__, _frames._FrameExecStrategy(actions.SKIP, actions.SKIP))
-    return contained
+    return functools.wraps(function)(contained)
 
 
 def before_method(owner: type, name: str, observer: Callable[[object], None]) -> None:

@@ -7,13 +7,16 @@ import os
 import re
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TypeAlias
 
 import torch  # type: ignore[import-not-found]
 
-from tidemark._watch._torch_imports import after_import
 from tidemark._watch._native import native
 from tidemark._watch._torch_hooks import bookkeeping, uncompiled
+from tidemark._watch._torch_imports import after_import
+
+#: For each node of a graph, its first line in the generated code, and its stack in the model as a traceback.
+_LineMap: TypeAlias = list[tuple[int, str | None]]
 
 
 class _SourceFrame(ctypes.Structure):
@@ -36,8 +39,7 @@ def _frames_of(stack_trace: str) -> ctypes.Array[_SourceFrame]:
 
 
 @bookkeeping
-def _map_lines(path: str, linemap: list[tuple[int, str | None]]) -> None:
-    """Each entry has the first generated line of a node of the graph, and that node's stack as a traceback."""
+def _map_lines(path: str, linemap: _LineMap) -> None:
     try:
         code = Path(path).read_bytes().splitlines()
     except OSError:
@@ -56,7 +58,9 @@ def _watch_generated_code(codecache: ModuleType) -> None:
 
     @functools.wraps(load)
     @uncompiled
-    def load_and_map(cache: type, key: str, path: str, linemap: Any = None, *rest: object, **named: object) -> object:  # noqa: ANN401
+    def load_and_map(
+        cache: type, /, key: str, path: str, linemap: _LineMap | None = None, *rest: object, **named: object
+    ) -> object:
         if linemap:
             _map_lines(path, linemap)
         return load(cache, key, path, linemap, *rest, **named)

@@ -12,9 +12,9 @@ from typing import Any, TypeAlias
 
 import torch  # type: ignore[import-not-found]
 
-from tidemark._watch._torch_imports import after_import
 from tidemark._watch._native import native
 from tidemark._watch._torch_hooks import before_method, bookkeeping
+from tidemark._watch._torch_imports import after_import
 
 Module: TypeAlias = Any
 
