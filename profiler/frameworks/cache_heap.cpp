@@ -40,6 +40,7 @@ std::size_t largest_gap(const std::vector<Range>& segments, const std::vector<Ra
 
 CacheHeap::CacheHeap(const events::HeapInfo& info)
     : device_{info.device},
+      is_sampled_{info.is_sampled},
       stats_{.kind = info.kind, .limit = info.limit, .caches = {{std::string{info.framework.text()}}}},
       reporter_{info, [this] { return snapshot(); }},
       source_{[this] { return MemoryReport{.device = std::string{device_.text()}, .pools = {stats()}}; }} {}
@@ -199,6 +200,7 @@ PoolStats CacheHeap::stats() const {
   bytes.reserved = std::max(bytes.reserved, in_blocks);
   bytes.cached = bytes.reserved - in_blocks;
   if (bytes.cached != 0) now.largest_hole = std::min(bytes.cached, largest_gap(segments, taken_ranges()));
+  if (is_sampled_) now.caches.clear();  // its blocks are no requests, so they neither hit nor miss
   return now;
 }
 

@@ -72,6 +72,7 @@ class CacheHeap {
   events::HeapSnapshot snapshot() const;
 
   const Label device_;
+  const bool is_sampled_;
   const BirthProcess birth_;
   mutable std::mutex mutex_;
   PoolStats stats_;

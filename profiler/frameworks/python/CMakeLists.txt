@@ -1,1 +1,1 @@
-target_sources(tidemark_frameworks PRIVATE exit.cpp)
+target_sources(tidemark_frameworks PRIVATE caches.cpp exit.cpp)

@@ -127,6 +127,7 @@ class DriverTracker {
   AddressMap addresses_{nodes_};
   HandleMap arrays_;
   HandleMap physical_;
+  std::uint64_t uploaded_bytes_ = 0;
 };
 
 }  // namespace tidemark::inject

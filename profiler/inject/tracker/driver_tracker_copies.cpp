@@ -38,6 +38,7 @@ CopyFacts DriverTracker::facts_of(const Copy& copy, bool is_upload, const Caller
           .block_ticket = block != nullptr ? std::optional{block->ticket} : std::nullopt,
           .ticket = caller.ticket,
           .device_bytes = addresses_.device_bytes(),
+          .uploaded_bytes = uploaded_bytes_,
           .steps = events::steps_ended(),
           .fingerprint = caller.fingerprint};
 }
@@ -53,6 +54,7 @@ void DriverTracker::apply(const Copies& call, const Caller& caller) {
     const Route route = route_of(copy, addresses_, caller);
     gpu.copy_counters.count(route, copy.bytes);
     all_bytes += copy.bytes;
+    if (route.direction == Route::Direction::upload) uploaded_bytes_ += copy.bytes;
     if (const auto kind = activity_of(route.direction)) transfers.push_back({&copy, route, *kind});
   }
   lock.unlock();

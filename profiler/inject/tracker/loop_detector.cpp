@@ -76,11 +76,15 @@ bool LoopDetector::revisits(Address address) {
 }
 
 bool LoopDetector::is_explained_by_growth(const CopyFacts& copy, std::size_t growth) {
-  largest_copy_ = std::max(largest_copy_, copy.bytes);
-  if (growth <= std::max(max_expansion * largest_copy_, max_segment_bytes)) {
+  // Other sites may be loading other tensors of the same model meanwhile.
+  const std::uint64_t uploaded = copy.uploaded_bytes - last_.uploaded_bytes;
+  if (growth <= (max_expansion * (last_.bytes + uploaded)) + max_segment_bytes) {
     // Growth that comes in a few small pieces, as when a loop warms up, must not add up to excuse all that follows.
     explained_bytes_ = std::max(explained_bytes_, max_shrinkage * growth);
+    excess_growth_ += growth;
   }
+  excess_growth_ = rise(max_expansion * uploaded, excess_growth_);
+  if (excess_growth_ > 2 * max_segment_bytes) explained_bytes_ = 0;
   const bool is_explained = explained_bytes_ >= copy.bytes;
   explained_bytes_ -= std::min(explained_bytes_, copy.bytes);
   return is_explained;

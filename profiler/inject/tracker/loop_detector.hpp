@@ -18,6 +18,7 @@ struct CopyFacts {
   std::optional<std::uint64_t> block_ticket;  ///< when the memory at `on_device` was allocated, if that was seen
   std::uint64_t ticket = 0;                   ///< now
   std::size_t device_bytes = 0;               ///< all the device memory that the process has from the driver
+  std::uint64_t uploaded_bytes = 0;           ///< by all sites so far
   std::uint64_t steps = 0;                    ///< that the program has ended
   decltype(Caller::fingerprint) fingerprint = nullptr;
 };
@@ -59,7 +60,7 @@ class LoopDetector {
   std::uint64_t same_data_in_a_row_ = 0;
   std::unordered_map<Address, Visits> visits_;
   std::size_t explained_bytes_ = 0;  ///< of the uploads to come
-  std::size_t largest_copy_ = 0;
+  std::size_t excess_growth_ = 0;    ///< beyond what any conversion would make of the uploads
   std::uint64_t growths_ = 0;
   std::uint64_t last_growth_ = 0;  ///< the number of the copy that followed it
 };

@@ -102,6 +102,15 @@ TEST_F(PageableCopyTest, ALeakThatMovesTheTemporaryDoesNotHideUploads) {
   EXPECT_EQ(repeated_bytes(), 640_MiB);
 }
 
+TEST_F(PageableCopyTest, GrowthOutOfProportionExplainsNoUploads) {
+  const Address buffer = allocate(4_MiB);
+  for (int step = 0; step < 40; ++step) {
+    allocate(30_MiB);
+    upload(buffer, 4_MiB);
+  }
+  EXPECT_EQ(repeated_bytes(), 160_MiB);
+}
+
 TEST_F(PageableCopyTest, ACopyInEveryStepIsALoops) {
   for (int step = 0; step < 40; ++step) {
     upload(allocate(layer));

@@ -4,7 +4,6 @@ import ctypes
 import json
 import os
 import sys
-import time
 
 from inject_support import MIB, Scrape
 
@@ -58,15 +57,14 @@ def pytorch():
 def pytorch_with_faults():
     torch, step = torch_steps()
     pageable = torch.ones(MIB)
-    history = []
+    history = globals()["history"] = []
     step()
     for _ in range(40):
         with torch.cuda.nvtx.range("load"):
             pageable.cuda()
         step()
-        with torch.cuda.nvtx.range("history"):  # too large for any block in the cache, so the cache grows here
+        with torch.cuda.nvtx.range("history"):
             history.append(torch.empty(128 * MIB, dtype=torch.uint8, device="cuda"))
-        time.sleep(0.075)  # so that a busy driver's stall is brief beside the loop
     return {}
 
 

@@ -3,24 +3,33 @@
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
+import sys
+import textwrap
 import urllib.request
+from pathlib import Path
 
 MIB = 1 << 20
 
 
-def watched(prefix, recording):
+def watched(prefix, recording, with_hook=False):
     """The environment of a program that is watched, with its metrics on a free port."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     library = str(prefix / "lib/libtidemark_inject.so")
-    return os.environ | {
-        "CUDA_INJECTION64_PATH": library,
-        "NVTX_INJECTION64_PATH": library,
-        "TIDEMARK_RECORD": str(recording),
-        "TIDEMARK_METRICS": f"127.0.0.1:{port}",
-    }
+    hook = {"PYTHONPATH": str(prefix / "share/tidemark/python/startup")} if with_hook else {}
+    return (
+        os.environ
+        | hook
+        | {
+            "CUDA_INJECTION64_PATH": library,
+            "NVTX_INJECTION64_PATH": library,
+            "TIDEMARK_RECORD": str(recording),
+            "TIDEMARK_METRICS": f"127.0.0.1:{port}",
+        }
+    )
 
 
 class Scrape:
@@ -50,3 +59,46 @@ def report(prefix, recording):
 
 def by_site(rows, figure):
     return {(row["label"], row["scopes"]): row[figure] for row in rows}
+
+
+GUEST = "inject_guest"
+
+# Does what the driver does as it starts, and defines the guest's functions.
+PROLOGUE = """
+import ctypes, os, signal, sys, time
+from inject_support import MIB, Scrape
+if preloaded := os.environ.get("PRELOADED_CUPTI"):
+    ctypes.CDLL(preloaded)
+guest = ctypes.CDLL(sys.argv[1])
+guest.launches_are_followed.restype = ctypes.c_bool
+for function in (guest.allocate, guest.allocate_self_reported, guest.upload):
+    function.argtypes = [ctypes.c_uint64, ctypes.c_uint64]
+guest.release.argtypes = [ctypes.c_uint64]
+assert ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).InitializeInjection() == 1
+"""
+
+
+class Program:
+    def __init__(self, prefix, folder):
+        self.prefix = prefix
+        self.recording = folder / "run.tidemark"
+        self.guest = prefix / f"libexec/tidemark/{GUEST}.so"
+        self.cupti = shutil.copy(prefix / "libexec/tidemark/inject_fake_cupti.so", folder / "libcupti.so.13")
+
+    def run(self, body, status=0, **variables):
+        environment = watched(self.prefix, self.recording) | {"PRELOADED_CUPTI": str(self.cupti)} | variables
+        script = self.recording.with_name("program.py")
+        script.write_text(PROLOGUE + textwrap.dedent(body))
+        outcome = subprocess.run(
+            [sys.executable, "-B", script, self.guest],
+            env=environment | {"PYTHONPATH": str(Path(__file__).parent)},
+            capture_output=True,
+            text=True,
+            timeout=60,
+            check=False,
+        )
+        assert outcome.returncode == status, outcome.stderr
+        return outcome
+
+    def report(self):
+        return report(self.prefix, self.recording)

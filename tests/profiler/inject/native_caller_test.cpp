@@ -27,7 +27,8 @@ using namespace inject;
 TEST(NativeStacks, TellCallSitesApartWhetherCachedOrNot) {
   std::jthread{[] {
     std::array<std::set<const events::NativeStack*>, 3> seen;
-    for (volatile int round = 0; round < 3; round = round + 1) {
+    const volatile int rounds = 3;  // an unrolled loop would have more call sites
+    for (int round = 0; round < rounds; ++round) {
       seen[0].insert(stack_at_depth(2));
       seen[1].insert(stack_at_depth(2));
       seen[2].insert(stack_at_depth(5));

@@ -1,55 +1,11 @@
 """The injection library in a real process, with a stand-in for CUPTI and the driver."""
 
+import re
 import shutil
 import signal
-import subprocess
-import sys
-import textwrap
-from pathlib import Path
 
 import pytest
-from inject_support import MIB, by_site, report, tidemark, watched
-
-GUEST = "inject_guest"
-
-# Does what the driver does as it starts, and defines the guest's functions.
-PROLOGUE = """
-import ctypes, os, signal, sys, time
-from inject_support import MIB, Scrape
-if preloaded := os.environ.get("PRELOADED_CUPTI"):
-    ctypes.CDLL(preloaded)
-guest = ctypes.CDLL(sys.argv[1])
-guest.launches_are_followed.restype = ctypes.c_bool
-for function in (guest.allocate, guest.allocate_self_reported, guest.upload):
-    function.argtypes = [ctypes.c_uint64, ctypes.c_uint64]
-guest.release.argtypes = [ctypes.c_uint64]
-assert ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).InitializeInjection() == 1
-"""
-
-
-class Program:
-    def __init__(self, prefix, folder):
-        self.prefix = prefix
-        self.recording = folder / "run.tidemark"
-        self.guest = prefix / f"libexec/tidemark/{GUEST}.so"
-        self.cupti = shutil.copy(prefix / "libexec/tidemark/inject_fake_cupti.so", folder / "libcupti.so.13")
-
-    def run(self, body, status=0, **variables):
-        environment = watched(self.prefix, self.recording) | {"PRELOADED_CUPTI": str(self.cupti)} | variables
-        outcome = subprocess.run(
-            [sys.executable, "-B", "-c", PROLOGUE + textwrap.dedent(body), self.guest],
-            env=environment,
-            cwd=Path(__file__).parent,
-            capture_output=True,
-            text=True,
-            timeout=60,
-            check=False,
-        )
-        assert outcome.returncode == status, outcome.stderr
-        return outcome
-
-    def report(self):
-        return report(self.prefix, self.recording)
+from inject_support import GUEST, MIB, Program, by_site, tidemark
 
 
 @pytest.fixture
@@ -177,9 +133,10 @@ def test_a_leak_a_pageable_copy_and_an_oom_are_named(program):
             guest.allocate((step + 1) * MIB, MIB)
             guest.pop()
             guest.push(b"load")
-            guest.upload(1 << 40, 4096)
+            guest.allocate(1 << 41, 16 * MIB)
+            guest.upload(1 << 41, 16 * MIB)
+            guest.release(1 << 41)
             guest.pop()
-            time.sleep(0.05)  # so that a busy machine's stall is brief beside the loop
     """)
     found = program.report()
     assert by_site(found["leaks"], "bytes") == {(GUEST, "history"): 40 * MIB}
@@ -195,8 +152,8 @@ def test_a_leak_a_pageable_copy_and_an_oom_are_named(program):
     assert next(call["errors"] for call in found["calls"] if call["call"] == "cuMemAlloc") == 1
 
     text = " ".join(tidemark(program.prefix, "report", program.recording).stdout.split())
-    assert f"leak 40.0 MiB never freed {GUEST} history" in text
-    assert f"copies 40 repeated pageable copies {GUEST} load" in text
+    assert re.search(r"leak 40.0 MiB.* program.py:\d+ guest.allocate\(\(step", text)
+    assert re.search(r"copies 640 MiB pageable.* program.py:\d+ guest.upload\(1 << 41", text)
 
 
 def test_loading_a_model_is_listed_but_is_no_lead(program):
@@ -207,7 +164,7 @@ def test_loading_a_model_is_listed_but_is_no_lead(program):
     """)
     text = " ".join(tidemark(program.prefix, "report", program.recording).stdout.split())
     assert "Look here first" not in text
-    assert f"copies repeated device label 320 0 cuda:0 {GUEST}" in text
+    assert "320 0 cuda:0 program.py:" in text
 
 
 def test_a_recording_opens_after_sigkill(program):

@@ -117,20 +117,20 @@ def runs(prefix, tmp_path_factory):
     folder = tmp_path_factory.mktemp("frameworks")
     started, packages = {}, {}
 
-    def start(package, name, program, plain_too, **variables):
+    def start(package, name, program, plain_too, with_hook=False, **variables):
         packages[name] = package
         if not is_installed(package):
             return
-        started[name] = Run(program, watched(prefix, folder / f"{name}.tidemark") | variables)
+        started[name] = Run(program, watched(prefix, folder / f"{name}.tidemark", with_hook) | variables)
         if plain_too:
             started[f"{name} plain"] = Run(program, os.environ | variables)
 
     for mode, setting in PYTORCH_MODES.items():
         start("torch", mode, "pytorch", True, PYTORCH_CUDA_ALLOC_CONF=setting)
-    start("torch", "faults", "pytorch_with_faults", False)
+    start("torch", "faults", "pytorch_with_faults", False, with_hook=True)
     start("torch", "taken", "cupti_taken", False)
-    start("cupy", "cupy", "cupy", True)
-    start("jax", "jax", "jax", True, XLA_PYTHON_CLIENT_MEM_FRACTION="0.02")
+    start("cupy", "cupy", "cupy", True, with_hook=True)
+    start("jax", "jax", "jax", True, with_hook=True, XLA_PYTHON_CLIENT_MEM_FRACTION="0.02")
     packages["allocator"] = "torch"
     if is_installed("torch"):
         environment = os.environ | {"TIDEMARK_RECORD": str(folder / "allocator.tidemark")}
@@ -162,11 +162,10 @@ def test_a_framework_is_unchanged_and_its_pool_matches(prefix, runs, name):
 def test_planted_faults_in_pytorch_are_named(prefix, runs):
     runs("faults").output()
     found = report(prefix, runs("faults").recording)
-    assert by_site(found["leaks"], "bytes") == {("libc10_cuda", "history"): 40 * 128 * MIB}
+    assert by_site(found["leaks"], "bytes") == {("", "history"): 40 * 128 * MIB}
     worst = found["locality"][0]
     assert (worst["label"], worst["scopes"], worst["unusable"]) == ("libtorch_cuda", "load", 40)
-    text = " ".join(tidemark(prefix, "report", runs("faults").recording).stdout.split())
-    assert "repeated pageable copies libtorch_cuda load" in text
+    assert (worst["source"], worst["verdicts"]) == ("pageable.cuda()", {"repeated_pageable_copy": 40})
 
 
 def test_pytorch_on_tidemarks_allocator_is_counted_once(prefix, runs):

@@ -14,8 +14,8 @@ from tidemark._watch._native import native
 #: For each framework, the modules of this package whose `start` is called, in order.
 _PARTS: dict[str, tuple[str, ...]] = {
     "torch": ("torch_cache", "torch_lines", "torch_modules", "torch_categories", "torch_steps"),
-    "cupy": (),
-    "jax": (),
+    "cupy": ("cupy_cache",),
+    "jax": ("jax_cache",),
     "numba": (),
 }
 
