@@ -13,6 +13,7 @@
 
 #include "tidemark/call.hpp"
 #include "tidemark/error.hpp"
+#include "tidemark/events/annotations.hpp"
 #include "tidemark/events/self_reported.hpp"
 #include "tidemark/fork.hpp"
 #include "tidemark/open_captures.hpp"
@@ -155,6 +156,7 @@ void on_resource(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id, const voi
 /// on after it, and has what the program's static objects free.
 void take_last_reading() {
   if (!watcher->birth.is_current()) return;
+  events::exit_began();
   events::flush();
   watcher->tracker.close();
 }

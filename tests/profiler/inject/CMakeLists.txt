@@ -1,4 +1,4 @@
-tidemark_test(inject_test copies_test.cpp origins_test.cpp tracker_test.cpp NOT_UNDER_TSAN AtExit.*)
+tidemark_test(inject_test copies_test.cpp origins_test.cpp tracker_test.cpp)
 target_link_libraries(inject_test PRIVATE tidemark_tracker tidemark::reading recording_test_support)
 if(NOT TIDEMARK_CUDA)
   return()
