@@ -9,6 +9,7 @@ target_sources(tidemark_reading PRIVATE
   json.cpp
   kernel_costs.cpp
   page.cpp
+  live_holders.cpp
   pickler.cpp
   report.cpp
   tables.cpp

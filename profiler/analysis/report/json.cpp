@@ -184,6 +184,23 @@ Json locality_json(const Report& report) {
   });
 }
 
+Json holders_json(const Report& report) {
+  using enum HoldersFound::Occasion;
+  Json list = Json::array();
+  for (const auto& [occasion, word] : {std::pair{exit, "exit"}, {oom, "oom"}, {request, "request"}}) {
+    for (const Holder& holder : report.end->holders(occasion)) {
+      list.emplace_back(site_json(site_of(*report.end, holder.origin)))
+          .update({{"found_at", word},
+                   {"name", holder.name},
+                   {"description", holder.description},
+                   {"chain", holder.chain},
+                   {"bytes", holder.bytes},
+                   {"blocks", holder.blocks}});
+    }
+  }
+  return list;
+}
+
 Json bounces_json(const Report& report) {
   return list_by_site(report.bounces, [](const BounceTotals& row) {
     return Json{{"device", row.device}, {"transfers", row.transfers}, {"bytes", row.bytes}};
@@ -326,6 +343,7 @@ Json report_json(const Report& report) {
   json["ooms"] = ooms_json(report);
   json["locality"] = locality_json(report);
   json["bounces"] = bounces_json(report);
+  json["holders"] = holders_json(report);
   json["caches"] = caches_json(report);
   json["calls"] = calls_json(report);
   json["kernels"] = kernels_json(report);

@@ -5,11 +5,14 @@
 #include "tidemark/error.hpp"
 #include "tidemark/units.hpp"
 
+#include "analysis/report/live_holders.hpp"
+
 namespace tidemark::recording {
 
 Report Report::read(std::string_view target, std::size_t max_bytes) {
   const Source source{target, max_bytes};
   source.wait_until_ready();
+  await_live_holders(source);
   const History& history = source.history();
   // The status is taken before the model, so that a source that has finished has no events after the model's.
   Source::Status source_status = source.status();

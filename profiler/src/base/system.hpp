@@ -37,7 +37,7 @@ TIDEMARK_API void require_success(long result);
 /// process. Throws SystemError.
 std::thread start_joinable_thread(const char* name, std::function<void()> work);
 /// The same, for a thread that nobody joins.
-void start_thread(const char* name, std::function<void()> work);
+TIDEMARK_API void start_thread(const char* name, std::function<void()> work);
 
 std::uint32_t this_thread_id() noexcept;
 

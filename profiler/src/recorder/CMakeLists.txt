@@ -2,6 +2,7 @@ target_sources(tidemark_profiler PRIVATE
   annotations.cpp
   category_gauges.cpp
   frame_tree.cpp
+  holder_search.cpp
   provenance.cpp
   source_lines.cpp
   intern_table.cpp

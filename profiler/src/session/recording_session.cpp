@@ -10,6 +10,8 @@
 #include <fmt/format.h>
 
 #include "tidemark/environment.hpp"
+#include "tidemark/events/holder_search.hpp"
+#include "tidemark/recording/attach.hpp"
 #include "tidemark/units.hpp"
 
 #include "base/locks.hpp"
@@ -81,10 +83,15 @@ std::shared_ptr<Output> open_by_variable(Requests& requests, std::optional<std::
   return from_environment(record_variable, open).value_or(nullptr);
 }
 
+void handle_tool_request(std::string_view line) noexcept {
+  if (line == recording::holders_request) return request_holders();
+  kernels::handle_viewer_request(line);
+}
+
 /// A program that `tidemark run` has asked to listen runs on if it cannot, as when it has become another user.
 std::shared_ptr<Listener> open_listener(bool stacks, bool is_for_run) {
   try {
-    return Listener::open(stacks, kernels::handle_viewer_request);
+    return Listener::open(stacks, handle_tool_request);
   } catch (const InvalidInput& error) {
     if (!is_for_run) throw;
     diagnose(error.what());

@@ -11,9 +11,12 @@ namespace tidemark::recording {
 /// It may not exist yet.
 TIDEMARK_API std::filesystem::path socket_folder();
 
-// Whoever attaches may send one of these lines, and nothing else is read. The answer is in the readings of
-// tidemark_kernel_tracing.
+// Whoever attaches may send one of these lines, and nothing else is read.
+
+// The answer is in the readings of tidemark_kernel_tracing.
 inline constexpr std::string_view kernels_on_request = "kernels on\n";
 inline constexpr std::string_view kernels_off_request = "kernels off\n";
+/// The answer is a HoldersFound event.
+inline constexpr std::string_view holders_request = "holders\n";
 
 }  // namespace tidemark::recording

@@ -14,12 +14,15 @@ from tidemark._profiler import Profiler, metrics_text, trace_kernels
 from tidemark._runtime import Block, MemoryKind, Runtime, Stats, Stream
 from tidemark._scopes import scope
 from tidemark._shared import reset_peaks, runtime, runtimes, stats, trim
+from tidemark._watch.holders import find_holders
+from tidemark._watch.holders_tree import Holder
 
 __version__: str = _version()
 
 __all__ = [
     "Block",
     "Error",
+    "Holder",
     "InvalidInputError",
     "MemoryKind",
     "OutOfMemoryError",
@@ -28,6 +31,7 @@ __all__ = [
     "Stats",
     "Stream",
     "SystemCallError",
+    "find_holders",
     "metrics_text",
     "reset_peaks",
     "runtime",

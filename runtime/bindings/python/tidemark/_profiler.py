@@ -6,7 +6,9 @@ import ctypes
 import os
 import weakref
 
+from tidemark import _watch
 from tidemark._library import ProfilerOptions, c_option, c_path, c_switch, library, made_by, quick
+from tidemark._watch import holders
 
 # A program that starts a profiler and keeps no reference to it wants it to run.
 _running: set[Profiler] = set()
@@ -45,6 +47,8 @@ class Profiler:
         handle = made_by("tidemark_profiler_create", options)
         self._destroy = weakref.finalize(self, library.tidemark_profiler_destroy, handle)
         _running.add(self)
+        self._is_recording = record is not None
+        _watch.start_part("program_exit")
 
         address, path = quick.tidemark_profiler_metrics_address(handle), quick.tidemark_profiler_socket_path(handle)
         #: "127.0.0.1:9464", with the port that was really bound, if metrics are served.
@@ -60,6 +64,8 @@ class Profiler:
 
     def close(self) -> None:
         """Finishes the recording, and closes the port and the socket. A second call does nothing."""
+        if self._is_recording and self._destroy.alive:
+            holders.search(holders.Occasion.EXIT)  # as far as the recording goes, the program ends here
         self._destroy()
         _running.discard(self)
         self.metrics_address = self.socket_path = None

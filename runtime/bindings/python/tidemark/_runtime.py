@@ -8,9 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Literal, get_args
 
-from tidemark import _scope_stack
-from tidemark._errors import InvalidInputError
+from tidemark import _scope_stack, _watch
+from tidemark._errors import InvalidInputError, OutOfMemoryError
 from tidemark._library import AllocationOptions, DeviceInfo, PoolStats, c_text, c_unsigned, library, made_by, quick
+from tidemark._watch import holders
 
 MemoryKind = Literal["device", "pinned", "write_combined", "managed", "pageable"]
 _KINDS = get_args(MemoryKind)  # in the C API's order
@@ -67,6 +68,7 @@ class Runtime:
     """The memory of one device, which `tidemark.runtime` gives. Any thread may use it."""
 
     def __init__(self, *, _handle: int) -> None:
+        _watch.start_part("program_exit")
         info = DeviceInfo()
         quick.tidemark_runtime_device(_handle, info)
         self.handle = _handle  #: the tidemark_runtime*, for an extension module
@@ -121,7 +123,11 @@ class Runtime:
 
 def allocate_raw(runtime: Runtime, size: int, stream: Stream, options: AllocationOptions | None) -> int:
     """An address that the caller frees, filed under the scopes of the running task."""
-    return _scope_stack.call_in_context(made_by, "tidemark_allocate", runtime.handle, size, stream.handle, options)
+    try:
+        return _scope_stack.call_in_context(made_by, "tidemark_allocate", runtime.handle, size, stream.handle, options)
+    except OutOfMemoryError:
+        holders.search(holders.Occasion.OOM)
+        raise
 
 
 class Stream:

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tidemark/environment.hpp"
+#include "tidemark/events/holder_search.hpp"
 #include "tidemark/scope.hpp"
 
 #include "bindings/torch/attribution.hpp"
@@ -99,6 +100,7 @@ TIDEMARK_API void* tidemark_torch_allocate(std::size_t bytes, int device, Stream
     tell_profiler(state, memory, device, block, static_cast<std::int64_t>(bytes));
     return block;
   } catch (const OutOfMemory& error) {
+    events::search_for_holders_after_oom();
     // Libraries that retry with a smaller batch look for the first sentence.
     state.torch.throw_out_of_memory(std::string{"CUDA out of memory. Tidemark is "} + error.what());
   }

@@ -4,16 +4,13 @@ Under `tidemark run`, the start-up hook calls `start` once each framework has be
 what the program does, so a part that fails says so and is left out.
 """
 
-import atexit
 import functools
 import importlib
 import sys
 
-from tidemark._watch._native import native
-
 #: For each framework, the modules of this package whose `start` is called, in order.
 _PARTS: dict[str, tuple[str, ...]] = {
-    "torch": ("torch_cache", "torch_lines", "torch_modules", "torch_categories", "torch_steps"),
+    "torch": ("torch_cache", "torch_lines", "torch_modules", "torch_categories", "torch_steps", "holders_torch"),
     "cupy": ("cupy_cache",),
     "jax": ("jax_cache",),
     "numba": (),
@@ -21,7 +18,7 @@ _PARTS: dict[str, tuple[str, ...]] = {
 
 
 def start(framework: str) -> None:
-    _watch_the_exit()
+    start_part("program_exit")
     for part in _PARTS[framework]:
         start_part(part)
 
@@ -33,8 +30,3 @@ def start_part(name: str) -> None:
         importlib.import_module(f"{__name__}.{name}").start()
     except Exception as error:
         print(f"tidemark: {name.replace('_', ' ')} is not watched: {error}", file=sys.stderr)
-
-
-@functools.cache
-def _watch_the_exit() -> None:
-    atexit.register(native.tidemark_watch_exit_began)

@@ -14,6 +14,7 @@ from typing import Any
 
 import cupy  # type: ignore[import-not-found]
 
+from tidemark._watch import holders
 from tidemark._watch._native import native
 
 _FRAMEWORK = b"CuPy"
@@ -95,6 +96,7 @@ def _report_oom(pool: MemoryPool, size: int) -> None:
         free, capacity = cupy.cuda.runtime.memGetInfo()
         ceiling = pool.get_limit() or capacity
         _refused(_heaps[device], _FRAMEWORK, device, operator.index(size), free, ceiling, _LIMIT_SETTING)
+        holders.search(holders.Occasion.OOM)
 
 
 def start() -> None:

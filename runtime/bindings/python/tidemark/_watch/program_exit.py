@@ -1,0 +1,41 @@
+"""Notices that the program's own work is over, while its objects are still there."""
+
+import atexit
+import contextlib
+import functools
+import os
+import sys
+import threading
+
+from tidemark._watch import holders
+from tidemark._watch._native import native
+
+
+def start() -> None:
+    holders.start()
+    atexit.register(_at_exit)
+    # It is the only hook that runs before the program's atexit handlers. It refuses once the exit has begun.
+    with contextlib.suppress(RuntimeError):
+        threading._register_atexit(_as_main_thread_ends)  # type: ignore[attr-defined]
+
+
+def _as_main_thread_ends() -> None:
+    processes = sys.modules.get("multiprocessing.process")
+    if processes is not None and processes.parent_process() is not None:
+        _at_exit()  # a forked worker leaves through os._exit, which runs no handlers
+    else:
+        # Other threads finish first. The latest handler then runs before any that might free the program's memory.
+        atexit.register(_at_exit)
+
+
+def _at_exit() -> None:
+    _end_process(os.getpid())
+
+
+@functools.cache
+def _end_process(_process: int) -> None:
+    try:
+        holders.search(holders.Occasion.EXIT)
+    finally:
+        holders.stop()
+        native.tidemark_watch_exit_began()
