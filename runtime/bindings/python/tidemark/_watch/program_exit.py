@@ -6,9 +6,13 @@ import functools
 import os
 import sys
 import threading
+from collections.abc import Callable
 
 from tidemark._watch import holders
 from tidemark._watch._native import native
+
+#: What other parts have left to say about the live blocks. These run first.
+last_calls: list[Callable[[], None]] = []
 
 
 def start() -> None:
@@ -35,6 +39,8 @@ def _at_exit() -> None:
 @functools.cache
 def _end_process(_process: int) -> None:
     try:
+        for call in last_calls:
+            call()
         holders.search(holders.Occasion.EXIT)
     finally:
         holders.stop()

@@ -4,7 +4,6 @@ A survey walks over all modules and optimizers, which takes a few microseconds f
 what it is told to later blocks of the same origin and size, so surveys can be rare.
 """
 
-import atexit
 import ctypes
 import enum
 import sys
@@ -16,6 +15,7 @@ from typing import Any, TypeAlias
 
 import torch  # type: ignore[import-not-found]
 
+from tidemark._watch import program_exit
 from tidemark._watch._native import native
 from tidemark._watch._torch_hooks import bookkeeping, uncompiled
 from tidemark._watch.torch_modules import Module, registry
@@ -272,4 +272,4 @@ def _at_exit() -> None:
 def start() -> None:
     native.tidemark_torch_wake_through(ctypes.byref(_pending_calls(_Loading())))
     native.tidemark_torch_wake_after(0)
-    atexit.register(_at_exit)
+    program_exit.last_calls.append(_at_exit)
