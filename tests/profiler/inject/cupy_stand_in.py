@@ -85,4 +85,4 @@ def empty(size):
 def install(guest):
     global driver
     driver = guest
-    sys.modules["cupy"] = sys.modules[__name__]
+    sys.modules["cupy"] = sys.modules["cupy.cuda.memory"] = sys.modules[__name__]

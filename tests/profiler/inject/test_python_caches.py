@@ -105,6 +105,7 @@ def test_cupys_oom_is_recorded_once_and_reaches_the_program(program):
         CUPY,
         """
         _watch.start("cupy")
+        kept = [cupy.empty(MIB) for _ in range(3)]
         try:
             cupy.empty(2048 * MIB)
         except cupy.OutOfMemoryError as error:
@@ -116,6 +117,7 @@ def test_cupys_oom_is_recorded_once_and_reaches_the_program(program):
     [oom] = found["ooms"]
     assert (oom["source"], oom["bytes"]) == ("cupy.empty(2048 * MIB)", 2048 * MIB)
     assert "the request is larger than the device" in oom["explanation"]
+    assert ("oom", "__main__.kept") in [(holder["found_at"], holder["name"]) for holder in found["holders"]]
 
 
 def test_another_allocator_of_cupys_is_left_alone(program):
