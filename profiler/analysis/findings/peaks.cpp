@@ -48,8 +48,8 @@ std::uint64_t sum_of_peaks(const HeapModel& model, const std::vector<HeapId>& he
 void break_down(OwnedPeak& peak, const HeapModel& then, const Summary& summary) {
   std::set<OriginId> leaking;
   for (const auto* list : {&summary.leaks, &summary.growing}) {
-    for (const Summary::Leftover& leak : *list) {
-      if (leak.growth) leaking.insert(leak.growth->origins.begin(), leak.growth->origins.end());
+    for (const Summary::Leftover& owner : *list) {
+      if (owner.growth) leaking.insert(owner.growth->origins.begin(), owner.growth->origins.end());
     }
   }
 

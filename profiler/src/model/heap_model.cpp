@@ -28,11 +28,11 @@ struct HeapModel::State {
   }
 
   /// Takes a block that has ended out of its category, and puts one that has begun in its own.
-  Released count_categories(HeapId heap, Released ended, Released begun = {}) {
+  Released count_categories(HeapId heap, Released gone, Released begun = {}) {
     CategoryBytes& bytes = heaps.categories(heap);
-    bytes[static_cast<std::size_t>(definitions.origins[ended.origin].category)] -= ended.bytes;
+    bytes[static_cast<std::size_t>(definitions.origins[gone.origin].category)] -= gone.bytes;
     bytes[static_cast<std::size_t>(definitions.origins[begun.origin].category)] += begun.bytes;
-    return ended;
+    return gone;
   }
 
   Released apply(const Allocated& allocated, Time now) {

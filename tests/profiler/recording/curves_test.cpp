@@ -110,7 +110,8 @@ TEST(Curves, FollowABlockToItsNewCategoryAndAddUpEachLine) {
   const auto history = script.history();
   const auto layers_at = [&](Time time, std::vector<MemoryCurve::Layer> MemoryCurve::* grouping) {
     std::map<std::string, double> layers;
-    for (const auto& [name, bytes, source] : history->memory(heap, {time, time}, 1).*grouping) {
+    const MemoryCurve curve = history->memory(heap, {time, time}, 1);
+    for (const auto& [name, bytes, source] : curve.*grouping) {
       if (bytes[0] > 0) layers[name + source] = bytes[0];
     }
     return layers;
