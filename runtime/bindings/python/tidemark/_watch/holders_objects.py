@@ -37,10 +37,10 @@ def class_namespaces(cls: type) -> list[Mapping[str, Any]]:
 
 def instance_dict(value: object) -> Namespace | None:
     for namespace in class_namespaces(type(value)):
-        descriptor = namespace.get("__dict__")
+        descriptor: Any = namespace.get("__dict__")
         if is_a(descriptor, (GetSetDescriptorType, MemberDescriptorType)):
             attributes = descriptor.__get__(value)
-            return attributes if is_a(attributes, dict) else None  # type: ignore[no-any-return]
+            return attributes if is_a(attributes, dict) else None
     return None
 
 

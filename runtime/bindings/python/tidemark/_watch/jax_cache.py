@@ -5,7 +5,6 @@ JAX keeps with its live arrays. Nothing here initialises a backend or waits for 
 """
 
 import _thread
-import atexit
 import collections
 import ctypes
 import functools
@@ -21,6 +20,7 @@ from collections.abc import Callable, Iterable
 from ctypes import c_bool, c_char_p, c_int, c_size_t, c_uint32, c_void_p
 from typing import Any, NamedTuple
 
+from tidemark._watch import program_exit
 from tidemark._watch._native import native
 
 _FRAMEWORK = b"JAX"
@@ -182,7 +182,7 @@ def _sample_after_dispatches(hook: Callable[..., None]) -> None:
 def _watch(backend: object) -> None:
     try:
         sampler = _Sampler(backend)
-        atexit.register(sampler.finish)
+        program_exit.last_calls.append(sampler.finish)
         _sample_after_dispatches(sampler.after_dispatch)
         # The threading module would list it among the program's own.
         _thread.start_new_thread(sampler.run_timer, ())
