@@ -41,7 +41,8 @@ def _end_process(_process: int) -> None:
     try:
         for call in last_calls:
             call()
+        # The time of the search must not pass for the program's own, which a leak's verdict weighs.
+        native.tidemark_watch_exit_began()
         holders.search(holders.Occasion.EXIT)
     finally:
         holders.stop()
-        native.tidemark_watch_exit_began()
