@@ -208,7 +208,7 @@ const std::vector<Case> healthy{
      }},
     {"CachesByShape",
      [](auto& p) {
-       std::set<unsigned> seen;
+       std::set<std::uint64_t> seen;
        p.train(200, [&](int) {
          if (seen.insert(p.random() % 24).second) keep(p);
        });
