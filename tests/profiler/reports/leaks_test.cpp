@@ -106,7 +106,7 @@ struct Case {
 void grow_by_replacing(PythonProgram& program, std::uint64_t bytes, Category category = Category::other) {
   const std::uint64_t larger = program.tensor(1, bytes, category);
   program.free(program.kept);
-  program.kept = {larger};
+  program.kept.push_back(larger);
 }
 
 void keep(PythonProgram& program, std::uint64_t bytes = 8_MiB) { program.kept.push_back(program.tensor(1, bytes)); }
