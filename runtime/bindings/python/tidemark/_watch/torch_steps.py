@@ -1,6 +1,5 @@
 """Finds the iterations of a training loop, and has gradients and optimizer state surveyed while they exist."""
 
-import atexit
 import functools
 import itertools
 import sys
@@ -10,6 +9,7 @@ from typing import Any, TypeAlias
 
 import torch  # type: ignore[import-not-found]
 
+from tidemark._watch import program_exit
 from tidemark._watch._native import native
 from tidemark._watch._torch_hooks import before_method, bookkeeping, uncompiled
 from tidemark._watch.torch_categories import add_optimizer, after_passes, after_steps
@@ -133,4 +133,4 @@ def start() -> None:
     steps = _Steps()
     _watch_optimizers(steps)
     _watch_backward_passes(steps)
-    atexit.register(bookkeeping(steps.infer_step))
+    program_exit.last_calls.append(bookkeeping(steps.infer_step))
