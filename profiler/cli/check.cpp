@@ -114,9 +114,11 @@ bool check_leaks(Page& page, const Report& report, const std::vector<std::string
                Page::Tone::warning);
     return false;
   }
-  const std::string held = fmt::format("; {} is held at exit", format_size(report.held_bytes));
-  page.field("ok",
-             fmt::format("nothing {}leaked{}", report.leaks.empty() ? "" : "else ", report.held.empty() ? "" : held));
+  const bool is_snapshot = report.status.is_snapshot;
+  const std::string held =
+      fmt::format("; {} is held at {}", format_size(report.held_bytes), is_snapshot ? "its end" : "exit");
+  page.field("ok", fmt::format("nothing {}leaked{}{}", report.leaks.empty() ? "" : "else ",
+                               is_snapshot ? " within the snapshot's trace" : "", report.held.empty() ? "" : held));
   return true;
 }
 

@@ -69,7 +69,8 @@ void add_leaks(Page& page, const Report& report) {
     page.heading("Unclear: these grew steadily, but the recording cannot tell whether they leak");
   page.table(leftover_table(report, report.unclear, report_rows));
   if (report.held.empty()) return;
-  page.heading(fmt::format("Held at exit: {} in weights, caches and the like", format_size(report.held_bytes)));
+  page.heading(fmt::format("Held at {}: {} in weights, caches and the like",
+                           report.status.is_snapshot ? "the snapshot" : "exit", format_size(report.held_bytes)));
   page.table(leftover_table(report, report.held, report_rows));
 }
 

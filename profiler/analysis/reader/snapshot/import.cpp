@@ -153,9 +153,10 @@ class Importer {
   }
 
   /// Says why a block has no line.
-  std::string_view default_label(const Lifetime& life) const {
-    if (training_.is_from_backward_thread(life)) return "backward pass";
-    return life.born == Lifetime::before_trace && life.block.context.stack == 0 ? "before the trace" : "";
+  TextId default_label(const Lifetime& life) {
+    if (training_.is_from_backward_thread(life)) return origins_.text("backward pass");
+    return life.born == Lifetime::before_trace && life.block.context.stack == 0 ? origins_.text("before the trace")
+                                                                                : TextId{};
   }
 
   void apply(const Change& change) {

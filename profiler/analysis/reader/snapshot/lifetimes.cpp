@@ -18,6 +18,8 @@ class Rewinder {
     for (const Segment& segment : snapshot.segments) {
       if (segment.pool != 0) pool_segments_.emplace(std::pair{segment.device, segment.address}, segment);
     }
+    // Only the pages that are used cost anything, whereas growing would copy them all.
+    found_.all.reserve(snapshot.blocks.size() + trace_.size());
     found_.changes.reserve(trace_.size());
     for (const ActiveBlock& block : snapshot.blocks) {
       slots_[block.device][block.address] = {.occupant = add(block)};

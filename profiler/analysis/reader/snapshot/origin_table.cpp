@@ -7,7 +7,11 @@
 namespace tidemark::recording::snapshot {
 
 OriginTable::OriginTable(const Snapshot& snapshot, std::span<const FrameTraits> traits, Define define)
-    : snapshot_{snapshot}, traits_{traits}, define_{std::move(define)}, stacks_(snapshot.stacks.size()) {}
+    : snapshot_{snapshot},
+      traits_{traits},
+      define_{std::move(define)},
+      stacks_(snapshot.stacks.size()),
+      origins_(snapshot.stacks.size()) {}
 
 TextId OriginTable::text(std::string_view text) {
   if (text.empty()) return {};
@@ -56,15 +60,15 @@ const OriginTable::StackEnds& OriginTable::stack(std::uint32_t place) {
   return known.emplace(ends);
 }
 
-OriginId OriginTable::origin(const Context& context, std::string_view default_label) {
-  const auto [entry, is_new] =
-      origins_.try_emplace({context, default_label}, static_cast<OriginId>(origins_.size() + 1));
+OriginId OriginTable::origin(const Context& context, TextId default_label) {
+  const auto [entry, is_new] = origins_[context.stack].try_emplace({context, default_label});
   if (!is_new) return entry->second;
+  entry->second = static_cast<OriginId>(++origin_count_);
 
   const StackEnds& ends = stack(context.stack);
   const PrivatePool& pool = snapshot_.pools[context.pool];
   Origin made{.id = entry->second,
-              .label = text(context.label == 0 ? default_label : snapshot_.labels[context.label]),
+              .label = context.label == 0 ? default_label : text(snapshot_.labels[context.label]),
               .stream = text(context.stream == 0 ? "default" : fmt::format("stream {:#x}", context.stream)),
               .frame = ends.innermost,
               .category = context.category.value_or(Category::other),

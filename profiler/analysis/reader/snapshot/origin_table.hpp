@@ -24,8 +24,8 @@ class OriginTable {
   OriginTable(const Snapshot& snapshot, std::span<const FrameTraits> traits, Define define);
 
   TextId text(std::string_view text);
-  /// `default_label` is for a context that has no label of its own. It must outlive the table.
-  OriginId origin(const Context& context, std::string_view default_label = {});
+  /// `default_label` is for a context that has no label of its own.
+  OriginId origin(const Context& context, TextId default_label = {});
 
  private:
   struct StackEnds {
@@ -42,7 +42,9 @@ class OriginTable {
   std::map<std::string, TextId, std::less<>> texts_;
   std::map<std::pair<FrameId, std::uint32_t>, FrameId> frames_;
   std::vector<std::optional<StackEnds>> stacks_;
-  std::map<std::pair<Context, std::string_view>, OriginId> origins_;
+  /// For each stack. Few have more than one.
+  std::vector<std::map<std::pair<Context, TextId>, OriginId>> origins_;
+  std::uint32_t origin_count_ = 0;
 };
 
 }  // namespace tidemark::recording::snapshot

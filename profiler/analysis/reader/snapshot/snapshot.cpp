@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <fmt/format.h>
+#include <tsl/robin_map.h>
 
 #include "tidemark/error.hpp"
 #include "tidemark/read_limit.hpp"
@@ -81,6 +82,11 @@ class SnapshotReader {
           frames = in.add_text("frames"), filename = in.add_text("filename"), line = in.add_text("line"),
           name = in.add_text("name"), source = in.add_text("source"), is_users = in.add_text("is_users");
     // clang-format on
+  };
+
+  struct NamedAction {
+    Value name;
+    TraceEntry::Action action;
   };
 
   [[noreturn]] static void refuse(std::string_view cause) {
@@ -187,7 +193,7 @@ class SnapshotReader {
 
     std::vector<std::uint32_t> stack;
     for (const Value frame : visit(frames)) stack.push_back(read_frame(frame));
-    return entry->second = place_in(snapshot_.stacks, stacks_, stack, [&] { return stack; });
+    return entry.value() = place_in(snapshot_.stacks, stacks_, stack, [&] { return stack; });
   }
 
   Context read_context(Items fields) {
@@ -244,14 +250,9 @@ class SnapshotReader {
     return {.bytes = bytes, .padding = span - bytes, .context = read_context(fields)};
   }
 
-  static std::optional<TraceEntry::Action> action_named(std::string_view name) {
-    using enum TraceEntry::Action;
-    if (name == "alloc") return alloc;
-    if (name == "free_requested" || name == "free") return free_requested;
-    if (name == "free_completed") return free_completed;
-    if (name == "segment_alloc" || name == "segment_map") return map;
-    if (name == "segment_free" || name == "segment_unmap") return unmap;
-    return name == "oom" ? std::optional{oom} : std::nullopt;
+  std::optional<TraceEntry::Action> action_named(Value name) const {
+    const auto* const known = std::ranges::find(actions_, name, &NamedAction::name);
+    return known == actions_.end() ? std::nullopt : std::optional{known->action};
   }
 
   /// Since 1970.
@@ -269,7 +270,7 @@ class SnapshotReader {
     Time time{};
     for (const Value value : entries) {
       const Items fields = dict(value, what);
-      const std::optional<TraceEntry::Action> action = action_named(pickle_.text(find(fields, key_.action)));
+      const std::optional<TraceEntry::Action> action = action_named(find(fields, key_.action));
       if (!action) continue;
       // A device's entries are in the order of its lock, even where the clock disagrees.
       time = std::max(time, read_time(fields).value_or(time));
@@ -315,6 +316,17 @@ class SnapshotReader {
 
   Pickle& pickle_;
   Words key_{pickle_};
+  std::array<NamedAction, 9> actions_{{
+      {pickle_.add_text("alloc"), TraceEntry::Action::alloc},
+      {pickle_.add_text("free_requested"), TraceEntry::Action::free_requested},
+      {pickle_.add_text("free_completed"), TraceEntry::Action::free_completed},
+      {pickle_.add_text("free"), TraceEntry::Action::free_requested},
+      {pickle_.add_text("segment_alloc"), TraceEntry::Action::map},
+      {pickle_.add_text("segment_map"), TraceEntry::Action::map},
+      {pickle_.add_text("segment_free"), TraceEntry::Action::unmap},
+      {pickle_.add_text("segment_unmap"), TraceEntry::Action::unmap},
+      {pickle_.add_text("oom"), TraceEntry::Action::oom},
+  }};
   std::uint64_t items_left_;
   ReadLimit limit_;
   std::uint64_t memory_ = 0;
@@ -327,7 +339,7 @@ class SnapshotReader {
   std::map<std::tuple<Value, Value, std::uint32_t>, std::uint32_t> frames_;
   std::unordered_map<Value, std::uint32_t> frames_by_handle_;
   std::map<std::vector<std::uint32_t>, std::uint32_t> stacks_{{{}, 0}};
-  std::unordered_map<const Value*, std::uint32_t> stacks_by_items_;
+  tsl::robin_pg_map<const Value*, std::uint32_t> stacks_by_items_;
 };
 
 }  // namespace
