@@ -6,6 +6,7 @@ tidemark_program(tidemark
   export.cpp
   kernels.cpp
   main.cpp
+  output.cpp
   report.cpp
   top/terminal.cpp
   top/top.cpp

@@ -50,8 +50,11 @@ ExitStatus report_main(Words words) {
   CLI::App app{
       "Name the lines behind a program's peak, leaks, OOMs and misplaced memory, and show its hit rates and "
       "slowest calls."};
-  add_input(app, "FILE", arguments.target, target_help);
-  app.add_flag("--json", arguments.json, json_help);
+  app.add_option("FILE", arguments.targets, target_help)->required()->type_name("");
+  CLI::Option* const json = app.add_flag("--json", arguments.json, json_help);
+  add_text(app, "--html", "OUT", arguments.html, "Write one page for a browser instead; - for standard output")
+      ->excludes(json);
+  app.footer("Several recordings, such as those of a job's ranks, give one report that says which stands out.");
   return parse_and_run(app, words, arguments, run_report);
 }
 

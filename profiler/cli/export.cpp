@@ -1,18 +1,17 @@
 #include <algorithm>
 #include <cstdio>
 #include <optional>
-#include <system_error>
 
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
-#include "tidemark/output_file.hpp"
 #include "tidemark/recording/peaks.hpp"
 #include "tidemark/recording/source.hpp"
 #include "tidemark/units.hpp"
 
 #include "analysis/report/exporters.hpp"
 #include "analysis/report/wording.hpp"
+#include "cli/output.hpp"
 #include "cli/subcommands.hpp"
 
 namespace tidemark::command {
@@ -53,14 +52,6 @@ std::vector<HeapId> choose_heaps(const Source& source, const std::optional<std::
   return chosen->heaps;
 }
 
-OutputFile create(const std::string& path) {
-  try {
-    return OutputFile{path};
-  } catch (const std::system_error& error) {
-    throw InvalidInput{fmt::format("cannot write {}: {}", quote(path), error.code().message())};
-  }
-}
-
 void write_export(const Source& source, Format format, const std::optional<std::string>& device, std::FILE* out) {
   const std::size_t known_problems = source.status().problems.size();
   if (format == Format::csv) {
@@ -89,29 +80,14 @@ void warn_of_gaps(const Source& source) {
 }  // namespace
 
 ExitStatus run_export(const ExportArguments& arguments) {
-  if (arguments.output != "-") {
-    refuse_to_overwrite_recording(arguments.output);
-    if (is_same_file(arguments.target, arguments.output)) {
-      throw InvalidInput{quote(arguments.output) + " is the input: choose another output"};
-    }
-  }
+  check_output(arguments.output, {&arguments.target, 1});
   const Format format = choose_format(arguments);
   if (arguments.device && format != Format::csv)
     throw InvalidInput{"--device is for CSV; the other formats have them all"};
 
   const Source source{arguments.target};
   source.wait_until_ready();
-  if (arguments.output == "-") {
-    write_export(source, format, arguments.device, stdout);
-  } else {
-    OutputFile file = create(arguments.output);
-    try {
-      write_export(source, format, arguments.device, file.stream());
-      file.commit();
-    } catch (const std::system_error& error) {
-      throw std::system_error{error.code(), "cannot write to " + quote(arguments.output)};
-    }
-  }
+  write_output(arguments.output, [&](std::FILE* file) { write_export(source, format, arguments.device, file); });
   warn_of_gaps(source);
   return success;
 }

@@ -14,8 +14,9 @@ namespace tidemark::command {
 enum ExitStatus : std::uint8_t { success = 0, failure = 1, bad_input = 2 };
 
 struct ReportArguments {
-  std::string target;
+  std::vector<std::string> targets;  ///< at least one
   bool json = false;
+  std::optional<std::string> html;
 };
 ExitStatus run_report(const ReportArguments& arguments);
 

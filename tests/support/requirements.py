@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import shutil
 from importlib.util import find_spec
 
 import pytest
@@ -33,3 +34,12 @@ def require_package(package):
     if not is_installed(package):
         give_up = skip_unless_promised if package in PROMISED_PACKAGES else pytest.skip
         give_up(f"{package} is not installed")
+
+
+def require_tool(tool):
+    """Skips the test if `tool` is not on PATH, or fails it where TIDEMARK_REQUIRE_TOOLS is on."""
+    if shutil.which(tool):
+        return
+    if os.environ.get("TIDEMARK_REQUIRE_TOOLS") == "1":
+        pytest.fail(f"{tool} is not on PATH")
+    pytest.skip(f"{tool} is not on PATH")

@@ -92,6 +92,34 @@ TEST_F(ViewerScreens, APythonProgramHasItsCategoriesLinesAndCache) {
               testing::AllOf(HasSubstr("main (train.py:4)"), HasSubstr("model.cuda()"), HasSubstr("encoder.fc")));
 }
 
+TEST_F(ViewerScreens, ALeakHasItsEvidenceAndItsHolder) {
+  const HeapId cache = script.cache(heap, "PyTorch");
+  const recording::OriginId kept =
+      script.origin(test::Script::PythonPlace{{{"train.py", 38, "step", "out = model(x)"}}});
+  for (std::uint64_t step = 1; step <= 40; ++step) {
+    script.allocate(cache, 2_MiB, kept);
+    script.add(recording::StepEnded{step});
+  }
+  open({Source::State::live}, false);
+  EXPECT_THAT(after("8"), testing::ContainsRegex("growing +80.0 MiB +\\+2.00 MiB in each of 40 steps +train.py:38"));
+
+  script.add(
+      recording::HoldersFound{.holders = {{kept, 80_MiB, 40, "history", "a list of 40", "history\nhistory[0]"}}});
+  script.end();
+  status = {Source::State::finished};
+  catch_up();
+  EXPECT_THAT(after("8"),
+              testing::ContainsRegex("leak +80.0 MiB.*out = model.x. +history, a list of 40(.|\n)*history.0."));
+  EXPECT_THAT(after("1"), HasSubstr("held by history, a list of 40"));
+}
+
+TEST_F(ViewerScreens, ARecordingThatIsCutShortGivesNoAllClear) {
+  allocate(1_MiB, "weights", 1);
+  open({.state = Source::State::finished, .truncated = true});
+  EXPECT_THAT(after("1"), testing::AllOf(HasSubstr("Cannot tell whether it leaks"), Not(HasSubstr("Nothing needs"))));
+  EXPECT_THAT(after("8"), HasSubstr("cannot tell. The recording stops before the program's end."));
+}
+
 TEST_F(ViewerScreens, EveryScreenOfAnEmptyRecordingSaysWhyItIsEmpty) {
   script.end();
   open();

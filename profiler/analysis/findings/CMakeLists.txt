@@ -9,9 +9,11 @@ target_sources(tidemark_reading PRIVATE
   leaks.cpp
   libraries.cpp
   locality.cpp
+  merged.cpp
   ooms.cpp
   owners.cpp
   peaks.cpp
+  ranks.cpp
   site_families.cpp
   summary.cpp
   trend.cpp

@@ -38,13 +38,6 @@ void follow_edits(std::vector<Owner>& before, const std::vector<Owner>& after) {
   }
 }
 
-std::vector<Owner> changes(std::vector<Owner> before, const std::vector<Owner>& after) {
-  follow_edits(before, after);
-  std::vector<Owner> changed = growth(before, after);
-  std::ranges::stable_sort(changed, std::greater{}, [](const Owner& owner) { return std::abs(owner.bytes); });
-  return changed;
-}
-
 std::vector<Owner> owners_at_peak(std::span<const OwnedPeak> peaks) {
   return peaks.empty() ? std::vector<Owner>{} : peaks.front().owners;
 }
@@ -101,10 +94,17 @@ std::vector<Both<Figures>> side_by_side(const std::vector<Figures>& before, cons
 
 }  // namespace
 
+std::vector<Owner> owner_changes(std::vector<Owner> before, const std::vector<Owner>& after) {
+  follow_edits(before, after);
+  std::vector<Owner> changed = growth(before, after);
+  std::ranges::stable_sort(changed, std::greater{}, [](const Owner& owner) { return std::abs(owner.bytes); });
+  return changed;
+}
+
 Comparison::Comparison(const Summary& before, std::span<const OwnedPeak> peaks_before, const Summary& after,
                        std::span<const OwnedPeak> peaks_after)
-    : peak_owners{changes(owners_at_peak(peaks_before), owners_at_peak(peaks_after))},
-      leak_owners{changes(leak_owners_of(before), leak_owners_of(after))},
+    : peak_owners{owner_changes(owners_at_peak(peaks_before), owners_at_peak(peaks_after))},
+      leak_owners{owner_changes(leak_owners_of(before), leak_owners_of(after))},
       caches{side_by_side<CacheStats>(caches_by_name(before), caches_by_name(after),
                                       [](const CacheStats& cache) { return static_cast<double>(cache.misses); })},
       calls{side_by_side<CallStats>(host_calls(before), host_calls(after),

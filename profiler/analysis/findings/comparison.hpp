@@ -20,6 +20,9 @@ struct Both {
   std::optional<Figures> after;
 };
 
+/// What each site has more or less in `after`, the largest change first. A site is followed across edits of its file.
+std::vector<Owner> owner_changes(std::vector<Owner> before, const std::vector<Owner>& after);
+
 /// Two recordings side by side. Each list has its largest change first, whichever way it goes.
 struct Comparison {
   Comparison(const Summary& before, std::span<const OwnedPeak> peaks_before, const Summary& after,

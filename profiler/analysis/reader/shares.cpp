@@ -1,6 +1,7 @@
 #include "analysis/reader/shares.hpp"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <utility>
 
@@ -112,8 +113,11 @@ std::vector<NamedGroup> Shares::greatest(std::size_t count) const {
   result.reserve(ranked.size());
   for (const TopGroup* top : ranked) result.push_back(top->group);
   if (grouping_ == Grouping::category) {
-    std::ranges::sort(result, {},
-                      [](const NamedGroup& group) { return std::pair{group.key == GroupKey{}, group.key}; });
+    // What changes least lies lowest, where it does not make the layers above it ragged.
+    using enum Category;
+    static constexpr std::array order{parameters, optimizer, workspaces, graph_pools, gradients, activations, other};
+    std::ranges::sort(
+        result, {}, [](const NamedGroup& group) { return std::ranges::find(order, static_cast<Category>(group.key)); });
   }
   return result;
 }

@@ -6,6 +6,8 @@ target_sources(tidemark_reading PRIVATE
   export_perfetto.cpp
   export_snapshot.cpp
   finding_table.cpp
+  html.cpp
+  job.cpp
   json.cpp
   kernel_costs.cpp
   page.cpp
@@ -16,3 +18,5 @@ target_sources(tidemark_reading PRIVATE
   text.cpp
   wording.cpp)
 target_link_libraries(tidemark_reading PRIVATE nlohmann_json::nlohmann_json)
+
+add_subdirectory(html)

@@ -1,5 +1,7 @@
 #include "analysis/report/finding_table.hpp"
 
+#include <vector>
+
 #include <fmt/format.h>
 
 #include "tidemark/units.hpp"
@@ -23,6 +25,17 @@ Table finding_table(std::span<const recording::Finding> findings) {
     notes.insert(notes.end(), finding.advice.begin(), finding.advice.end());
     if (finding.omitted > 0) notes.push_back(fmt::format("and {} more", format_count(finding.omitted)));
   }
+  return table;
+}
+
+Table merged_finding_table(std::span<const recording::MergedFindings::Entry> entries, bool names_processes) {
+  std::vector<recording::Finding> findings;
+  findings.reserve(entries.size());
+  for (const auto& entry : entries) findings.push_back(entry.finding);
+  Table table = finding_table(findings);
+  if (!names_processes) return table;
+  table.columns.push_back({"in", true});
+  for (std::size_t row = 0; row < entries.size(); ++row) table.rows[row].cells.push_back(entries[row].processes.name());
   return table;
 }
 

@@ -299,24 +299,29 @@ Json totals_json(const Report& report) {
           {"unmatched_events", report.unmatched_events}};
 }
 
+Json finding_json(const Finding& finding, Json heap) {
+  Json row{{"kind", finding.kind->id},
+           {"severity", finding.kind->severity == FindingKind::Severity::error ? "error" : "warning"},
+           {"what", finding.what},
+           {"detail", finding.detail}};
+  row.update(site_json(finding.site.value_or(Site{})));
+  row.update({{"heap", std::move(heap)},
+              {"at_seconds", finding.time ? or_null(*finding.time) : Json{}},
+              {"held_by", text_or_null(finding.held_by)},
+              {"chain", text_or_null(finding.chain)},
+              {"advice", finding.advice},
+              {"bytes", or_null(finding.bytes)},
+              {"seconds", or_null(finding.seconds)},
+              {"count", or_null(finding.count)},
+              {"omitted", finding.omitted}});
+  return row;
+}
+
 Json findings_json(const Report& report) {
   Json list = Json::array();
   for (const Finding& finding : report.findings) {
-    Json& row = list.emplace_back(
-        Json{{"kind", finding.kind->id},
-             {"severity", finding.kind->severity == FindingKind::Severity::error ? "error" : "warning"},
-             {"what", finding.what},
-             {"detail", finding.detail}});
-    row.update(site_json(finding.site.value_or(Site{})));
-    row.update({{"heap", finding.heap == HeapId{} ? Json{} : Json(heap_name(*report.end, finding.heap))},
-                {"at_seconds", finding.time ? or_null(*finding.time) : Json{}},
-                {"held_by", text_or_null(finding.held_by)},
-                {"chain", text_or_null(finding.chain)},
-                {"advice", finding.advice},
-                {"bytes", or_null(finding.bytes)},
-                {"seconds", or_null(finding.seconds)},
-                {"count", or_null(finding.count)},
-                {"omitted", finding.omitted}});
+    list.push_back(
+        finding_json(finding, finding.heap == HeapId{} ? Json{} : Json(heap_name(*report.end, finding.heap))));
   }
   return list;
 }

@@ -24,6 +24,8 @@ Json cache_json(const CacheStats& cache);
 Json times_json(const CallStats& call);
 /// The fields at the top of a report, which hold no lists.
 Json totals_json(const recording::Report& report);
+/// `heap` is the name of its heap, or null.
+Json finding_json(const recording::Finding& finding, Json heap);
 Json findings_json(const recording::Report& report);
 Json report_json(const recording::Report& report);
 

@@ -9,8 +9,9 @@
 
 namespace tidemark::recording {
 
-Report Report::read(std::string_view target, std::size_t max_bytes) {
-  const Source source{target, max_bytes};
+Report Report::read(std::string_view target, std::size_t max_bytes) { return read(Source{target, max_bytes}); }
+
+Report Report::read(const Source& source) {
   source.wait_until_ready();
   await_live_holders(source);
   const History& history = source.history();

@@ -56,8 +56,7 @@ void add_peaks(Page& page, const Report& report) {
 }
 
 void add_leaks(Page& page, const Report& report) {
-  const char* const title = report.reaches_end() ? "Leaks" : report.is_running() ? "Live now" : "Live at the cut";
-  page.heading(fmt::format("{}: {}", title, describe_leaks(report)));
+  page.heading(fmt::format("{}: {}", leaks_title(report), describe_leaks(report)));
   if (report.status.truncated) {
     page.line("  The recording stops before the program's end, so what was live at the cut need not be a leak.");
   }

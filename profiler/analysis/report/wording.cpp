@@ -1,6 +1,7 @@
 #include "analysis/report/wording.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 
 #include <fmt/format.h>
@@ -53,13 +54,27 @@ std::optional<CallStats::Seconds> if_timed(const CallStats& call, CallStats::Sec
   return figure;
 }
 
-std::string describe_program(const Process& process) {
-  if (process.id == 0) return "unavailable";
+namespace {
+
+std::string describe_command(const Process& process) {
   std::string_view command = process.command;
   const std::size_t slash = command.substr(0, command.find(' ')).rfind('/');
   if (slash != std::string_view::npos) command.remove_prefix(slash + 1);
+  return shorten(command, 80);
+}
+
+}  // namespace
+
+std::string title_of(const Report& report) {
+  const std::string command = describe_command(report.end->process());
+  return command.empty() ? shorten(report.name.substr(report.name.rfind('/') + 1), 80) : command;
+}
+
+std::string describe_program(const Process& process) {
+  if (process.id == 0) return "unavailable";
   const std::string rank = process.rank ? fmt::format("rank {}, ", *process.rank) : "";
-  return fmt::format("{} ({}process {} on {})", shorten(command, 80), rank, process.id, shorten(process.machine, 64));
+  return fmt::format("{} ({}process {} on {})", describe_command(process), rank, process.id,
+                     shorten(process.machine, 64));
 }
 
 std::string describe_device(const DeviceMemory& device) {
@@ -119,6 +134,28 @@ std::string describe_unwatched(const Report& report) {
   return fmt::format(
       "A framework has reserved {} that this recording does not see into, so it cannot tell whether tensors leak.",
       format_size(report.unwatched_bytes));
+}
+
+std::string describe_caveat(const Report& report) {
+  if (report.is_running()) return "still running";
+  if (report.status.truncated) return "did not exit in good order, so leaks are unknown";
+  if (!report.status.problems.empty()) return "damaged recording: " + report.status.problems.front();
+  if (report.unwatched_bytes > 0) return "its framework's cache was not watched, so leaks of tensors are unknown";
+  return report.unclear.empty() ? "" : "some memory grew steadily, but the recording cannot tell whether it leaks";
+}
+
+const char* leaks_title(const Report& report) {
+  return report.reaches_end() ? "Leaks" : report.is_running() ? "Live now" : "Live at the cut";
+}
+
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](unsigned char byte) {
+    return std::isalnum(byte) != 0 || std::string_view{"/._-+,:@"}.find(static_cast<char>(byte)) != std::string::npos;
+  };
+  if (std::ranges::all_of(text, is_plain)) return std::string{text};
+  std::string word = "'";
+  for (const char character : text) word += character == '\'' ? "'\\''" : std::string{character};
+  return word + "'";
 }
 
 std::string describe_state(const Report& report) {

@@ -28,7 +28,9 @@ std::string duration_or_dash(std::optional<CallStats::Seconds> duration);
 /// Nothing for a call that was only counted.
 std::optional<CallStats::Seconds> if_timed(const CallStats& call, CallStats::Seconds figure);
 
-/// "train --steps 9 (process 4242 on gpu-07)", without the program's folders.
+/// "train --steps 9", without the program's folders; or the file's name, if it does not have the command.
+std::string title_of(const recording::Report& report);
+/// "train --steps 9 (process 4242 on gpu-07)"
 std::string describe_program(const recording::Process& process);
 /// "cuda:0, NVIDIA H100"
 std::string describe_device(const recording::DeviceMemory& device);
@@ -44,6 +46,12 @@ std::string describe_categories(const recording::OwnedPeak& peak);
 std::string describe_step(const recording::OwnedPeak& peak);
 /// A sentence on the memory that the recording cannot see into. Empty if there is none.
 std::string describe_unwatched(const recording::Report& report);
+/// Why its figures may not be the whole story. Empty if they are.
+std::string describe_caveat(const recording::Report& report);
+/// "Leaks", or for a recording that lacks the program's end, "Live now" or "Live at the cut".
+const char* leaks_title(const recording::Report& report);
+/// Quoted for a shell, if it needs to be.
+std::string shell_word(std::string_view text);
 /// "complete", "cut short", "damaged" and so on.
 std::string describe_state(const recording::Report& report);
 

@@ -5,7 +5,6 @@ add_library(tidemark_launcher OBJECT
   earlier_recordings.cpp
   group_signal_probe.cpp
   kept_recordings.cpp
-  merged.cpp
   plan.cpp
   process_registry.cpp
   process_summary.cpp

@@ -9,6 +9,7 @@
 #include "tidemark/recording/report.hpp"
 #include "tidemark/units.hpp"
 
+#include "analysis/findings/ranks.hpp"
 #include "analysis/report/kernel_costs.hpp"
 #include "analysis/report/wording.hpp"
 
@@ -69,13 +70,6 @@ ProcessSummary::Peak peak_of(const recording::Report& report, const recording::O
   return result;
 }
 
-std::string caveat_of(const recording::Report& report, bool has_ended) {
-  if (!has_ended) return "still running";
-  if (report.status.truncated) return "did not exit in good order, so leaks are unknown";
-  if (!report.status.problems.empty()) return "damaged recording: " + report.status.problems.front();
-  return report.unwatched_bytes > 0 ? "its framework's cache was not watched, so leaks of tensors are unknown" : "";
-}
-
 }  // namespace
 
 ProcessSummary::ProcessSummary(run::Handshake handshake, bool has_ended)
@@ -85,10 +79,11 @@ ProcessSummary::ProcessSummary(run::Handshake handshake, bool has_ended)
     const auto report = recording::Report::read(process.recording, bytes_in_memory);
     program = command::describe_program(report.end->process());
     for (const recording::OwnedPeak& peak : report.peaks) peaks.push_back(peak_of(report, peak));
+    peak_lines = recording::lines_at_peak(report.peaks);
     findings = report.findings;
     kernels = command::describe_kernels(report);
     has_worked = !report.heaps.empty() || report.kernels.runs > 0;
-    caveat = caveat_of(report, has_ended);
+    caveat = has_ended ? command::describe_caveat(report) : "still running";
     is_read = true;
   } catch (const std::exception& error) {
     caveat = std::string{"no recording to read: "} + error_message(error);

@@ -39,9 +39,10 @@ struct ProcessSummary {
 
   run::Handshake process;
   std::string program;
-  std::string kernels;      ///< what they cost, if they were traced
-  std::string caveat;       ///< why the figures may not be the whole story
-  std::vector<Peak> peaks;  ///< the highest first
+  std::string kernels;                       ///< what they cost, if they were traced
+  std::string caveat;                        ///< why the figures may not be the whole story
+  std::vector<Peak> peaks;                   ///< the highest first
+  std::vector<recording::Owner> peak_lines;  ///< at the highest
   std::vector<recording::Finding> findings;
   bool is_read = false;
   bool has_worked = false;

@@ -11,6 +11,7 @@ std::optional<run::Handshake> RunSummary::add(ProcessSummary outcome) {
   ++(outcome.is_idle() ? idle : active);
   if (outcome.is_idle()) return std::move(outcome.process);
 
+  peaks.add(outcome.process, outcome.highest_peak(), outcome.peak_lines);
   for (const recording::Finding& finding : outcome.findings) findings.add(finding, outcome.process);
   if (!outcome.caveat.empty()) caveats.add(outcome.caveat, outcome.process);
   const auto place =

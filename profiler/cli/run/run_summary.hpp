@@ -4,7 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "cli/run/merged.hpp"
+#include "analysis/findings/merged.hpp"
+#include "analysis/findings/ranks.hpp"
 #include "cli/run/process_summary.hpp"
 
 namespace tidemark::launcher {
@@ -17,8 +18,9 @@ struct RunSummary {
   std::optional<run::Handshake> add(ProcessSummary outcome);
 
   std::vector<ProcessSummary> fullest;  ///< of those that are not idle, the highest peak first
-  MergedFindings findings;
-  MergedCaveats caveats;
+  recording::RankPeaks peaks;
+  recording::MergedFindings findings;
+  recording::MergedCaveats caveats;
   std::size_t active = 0;
   std::size_t idle = 0;
   std::size_t recordings = 0;

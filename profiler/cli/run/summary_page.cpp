@@ -1,9 +1,7 @@
 #include "cli/run/summary_page.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
-#include <iterator>
 #include <string>
 #include <system_error>
 #include <tuple>
@@ -21,7 +19,10 @@ namespace tidemark::launcher {
 namespace {
 
 using command::Page;
+using command::shell_word;
 using command::Table;
+using recording::MergedFindings;
+using recording::process_name;
 
 /// From the working folder, if the file is in that.
 std::string shown_path(const std::filesystem::path& file) {
@@ -29,17 +30,6 @@ std::string shown_path(const std::filesystem::path& file) {
   const std::string near = std::filesystem::proximate(file, unknown);
   if (near.empty() || near.starts_with("..")) return file;
   return near.starts_with('-') ? "./" + near : near;
-}
-
-/// Quoted for a shell, if it needs to be.
-std::string shell_word(std::string_view text) {
-  const auto is_plain = [](unsigned char byte) {
-    return std::isalnum(byte) != 0 || std::string_view{"/._-+,:@"}.find(static_cast<char>(byte)) != std::string::npos;
-  };
-  if (std::ranges::all_of(text, is_plain)) return std::string{text};
-  std::string word = "'";
-  for (const char character : text) word += character == '\'' ? "'\\''" : std::string{character};
-  return word + "'";
 }
 
 /// What the names of all a run's recordings begin and end with.
@@ -122,16 +112,8 @@ void add_merged_findings(Page& page, const RunSummary& summary) {
     add_fact(page, "Findings", std::ranges::any_of(summary.fullest, &ProcessSummary::is_read) ? "none" : "unavailable");
     return;
   }
-  std::vector<recording::Finding> findings;
-  std::ranges::transform(entries, std::back_inserter(findings), &MergedFindings::Entry::finding);
-  Table table = command::finding_table(findings);
-  if (summary.active > 1) {
-    table.columns.push_back({"in", true});
-    for (std::size_t row = 0; row < entries.size(); ++row)
-      table.rows[row].cells.push_back(entries[row].processes.name());
-  }
   page.heading("  Findings", Page::Tone::warning);
-  page.table(table);
+  page.table(command::merged_finding_table(entries, summary.active > 1));
   page.line("");
 }
 
@@ -170,6 +152,7 @@ void add_next_steps(Page& page, const RunSummary& summary, const Plan& plan) {
                     others == 0 ? "" : fmt::format(", which also matches {} not from this run", format_count(others))));
   }
   add_fact(page, "Next", "tidemark view " + (summary.recordings == 1 ? file : family.pattern()));
+  if (summary.recordings > 1 && summary.active > 1) add_fact(page, "", "tidemark report " + family.pattern());
   add_fact(page, "", "tidemark report " + file);
   if (plan.record) return;
   add_fact(page, "Another time",
@@ -195,16 +178,20 @@ Page summary_page(const RunSummary& summary, const Plan& plan) {
 
   const ProcessSummary& fullest = summary.fullest.front();
   if (summary.active == 1) {
-    page.line("tidemark: " + (fullest.is_read ? fullest.program : name_of(fullest.process)), Page::Tone::strong);
+    page.line("tidemark: " + (fullest.is_read ? fullest.program : process_name(fullest.process)), Page::Tone::strong);
     for (const ProcessSummary::Peak& peak : fullest.peaks) add_peak(page, peak, "");
   } else {
     page.line(fmt::format("tidemark: {} processes", format_count(summary.active)), Page::Tone::strong);
     add_processes(page, summary);
-    if (!fullest.peaks.empty()) add_peak(page, fullest.peaks.front(), " in " + name_of(fullest.process));
+    if (!fullest.peaks.empty()) add_peak(page, fullest.peaks.front(), " in " + process_name(fullest.process));
   }
   if (fullest.peaks.empty()) add_fact(page, "Peak", fullest.is_read ? "no device memory is on record" : "unavailable");
   if (!fullest.kernels.empty()) {
-    add_fact(page, "Kernels", (summary.active > 1 ? "in " + name_of(fullest.process) + ", " : "") + fullest.kernels);
+    add_fact(page, "Kernels",
+             (summary.active > 1 ? "in " + process_name(fullest.process) + ", " : "") + fullest.kernels);
+  }
+  if (const recording::RankVerdict verdict = summary.peaks.verdict(); verdict.compared > 1) {
+    add_fact(page, "Ranks", verdict.describe(), verdict.outlier ? Page::Tone::warning : Page::Tone::plain);
   }
   add_merged_findings(page, summary);
   add_caveats(page, summary);

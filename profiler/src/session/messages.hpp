@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,16 +9,13 @@
 
 #include "tidemark/api.hpp"
 
+#include "base/process_identity.hpp"
+
 // The protocol from a process to its launcher. The process sends a handshake, and then its metrics once for each byte
 // that it receives. A message is a four-byte length, followed by fields encoded as in a recording.
 namespace tidemark::run {
 
-struct Handshake {
-  std::uint32_t process = 0;
-  std::optional<std::uint32_t> rank;
-  std::string recording;  ///< empty if the process could not open one
-};
-
+using Handshake = ProcessIdentity;
 using Metrics = std::vector<prometheus::MetricFamily>;
 
 std::string encode(const Handshake& handshake);

@@ -3,7 +3,6 @@
 import http.client
 import os
 import re
-import shutil
 import socket
 import subprocess
 import threading
@@ -12,18 +11,7 @@ from collections import namedtuple
 from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import pytest
-
 Series = namedtuple("Series", "metric type labels")
-
-
-def require(tool):
-    """Skips the test if `tool` is not on PATH, or fails it where TIDEMARK_REQUIRE_TOOLS is on."""
-    if shutil.which(tool):
-        return
-    if os.environ.get("TIDEMARK_REQUIRE_TOOLS") == "1":
-        pytest.fail(f"{tool} is not on PATH")
-    pytest.skip(f"{tool} is not on PATH")
 
 
 def assert_eventually(check, patience=60):

@@ -15,7 +15,8 @@ from types import SimpleNamespace
 
 import pytest
 from fleet_prometheus import prometheus
-from fleet_support import assert_eventually, launched, linked, require, serving
+from fleet_support import assert_eventually, launched, linked, serving
+from requirements import require_tool
 
 UUID = "GPU-00000000-0000-0000-0000-000000000001"
 DCGM_LABELS = f'gpu="0",UUID="{UUID}",pci_bus_id="00000000:07:00.0",device="nvidia0",modelName="None",Hostname="node"'
@@ -39,7 +40,7 @@ def identity(alert):
 
 @pytest.fixture(scope="module")
 def fleet(prefix, tmp_path_factory):
-    require("prometheus")
+    require_tool("prometheus")
     folder = tmp_path_factory.mktemp("fleet")
     shipped = prefix / "share/tidemark/fleet"
     never, trigger = folder / "never", folder / "trigger"

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from fleet_support import require
+from requirements import require_tool
 
 
 @pytest.fixture
@@ -13,7 +13,7 @@ def shipped(prefix):
 
 
 def promtool(*arguments):
-    require("promtool")
+    require_tool("promtool")
     outcome = subprocess.run(["promtool", *arguments], capture_output=True, text=True)
     assert outcome.returncode == 0, outcome.stdout + outcome.stderr
     return outcome.stdout

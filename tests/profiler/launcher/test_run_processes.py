@@ -222,6 +222,12 @@ def test_the_findings_of_all_ranks_are_ranked_together(shell):
     assert re.search(r"OOM +512 MiB refused .* rank 1\n +leak +1.00 MiB never freed .* rank 0\n", result.stderr)
 
 
+def test_the_summary_names_the_rank_that_stands_out_and_the_report_that_says_so(shell):
+    result = shell.launch("sh", "-c", "for rank in 0 1 2; do RANK=$rank holding_program $((rank == 1 ? 12 : 4)); done")
+    verdict = re.search(r"Ranks +(rank 1 stands out: .* 8.00 MiB more at holding_program.cpp:\d+)\n", result.stderr)[1]
+    assert verdict in shell.run("sh", "-c", re.search(r"tidemark report .*\*.*", result.stderr)[0]).stdout
+
+
 def test_what_to_type_next_can_be_pasted(shell):
     result = shell.launch("--record", "it's a run.tidemark", "holding_program", "2")
     pasted = shell.run("sh", "-c", result.stderr.splitlines()[-1])
@@ -237,8 +243,9 @@ def test_many_processes_leave_eight_recordings_and_a_short_summary(shell):
     assert "70 processes" in summary
     assert "71.0 MiB in process" in summary
     assert "512 MiB refused" in summary
-    assert "and 68 more" in summary
-    assert len(summary.splitlines()) < 28
+    leaks = re.search(r"\n  leak (.|\n)*?\n\n", summary)[0]
+    assert leaks.count("never freed") + sum(map(int, re.findall(r"and (\d+) more", leaks))) == 69
+    assert len(summary.splitlines()) < 30
     kept = shell.run("sh", "-c", next_step(summary, "view").replace("tidemark view", "ls")).stdout.split()
     assert sorted(shell.report(file)["peak_live_bytes"] // MIB for file in kept) == list(range(64, 72))
     assert len(shell.leftovers()) == 8

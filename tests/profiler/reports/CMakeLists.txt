@@ -5,6 +5,7 @@ tidemark_test(reports_test
   figures_test.cpp
   findings_test.cpp
   leaks_test.cpp
+  job_test.cpp
   recorded_test.cpp
   report_test.cpp
   same_findings_test.cpp

@@ -8,6 +8,7 @@
 #include "tidemark/recording/stacks.hpp"
 
 #include "compute/async_memo.hpp"
+#include "compute/findings.hpp"
 #include "compute/history_info.hpp"
 #include "compute/listing.hpp"
 #include "compute/navigator.hpp"
@@ -76,6 +77,8 @@ class Scene {
   const Shared<Inventory>& inventory() {
     return inventory_.get(worker_, feed_.history, model(), heap(), moment().time);
   }
+  /// Of the whole history. Null at first.
+  const Shared<Diagnosis>& diagnosis() { return diagnosis_.get(worker_, feed_.history, info().latest, status_); }
 
   void choose_heap(HeapId heap) { chosen_heap_ = heap; }
   /// The cursor goes there once a file has been read, or at once for a running program.
@@ -112,6 +115,7 @@ class Scene {
   bool was_idle_ = true;
 
   AsyncMemo<history_info> info_;
+  AsyncMemo<diagnosis_of> diagnosis_;
   AsyncMemo<moment_at> moment_;
   AsyncMemo<inventory_within_limit> inventory_;
 };

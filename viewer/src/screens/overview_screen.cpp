@@ -1,6 +1,7 @@
 #include <array>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "compute/caches.hpp"
 #include "compute/calls.hpp"
@@ -14,13 +15,28 @@
 namespace tidemark::viewer {
 namespace {
 
-constexpr std::array finding_columns{Column{"", 0.9F}, Column{"", 1.8F}, Column{"", 1.6F}, Column{"", 1.1F},
+constexpr std::array finding_columns{Column{"", 0.85F}, Column{"", 2.3F}, Column{"", 1.6F}, Column{"", 1.8F},
                                      Column{"", 4}};
 
 constexpr std::array hit_rate_columns{Column{"Cache", 2}, Column{"Device", 1}, Column{"Requests", 1, Align::right},
                                       Column{"Hit rate", 3, Align::right}};
 constexpr std::array slowest_columns{Column{"Call", 2.5}, Column{"Count", 1, Align::right},
                                      Column{"Total", 2, Align::right}};
+
+std::string circumstances_of(const FindingRow& finding) {
+  const std::string holder = finding.held_by.empty() ? "" : "held by " + finding.held_by + "; ";
+  return fmt::format("{}{}{}{}", holder, finding.detail, finding.advice.empty() ? "" : ". ",
+                     fmt::join(finding.advice, " "));
+}
+
+void draw_no_findings(const Box& card, const std::string& doubt) {
+  fill(card, palette::panel, px(7));
+  Box row = card.inset(px(12), 0);
+  swatch(row, doubt.empty() ? palette::good : palette::warning);
+  write_left(row, doubt.empty() ? "Nothing needs attention" : "Cannot tell whether it leaks", style::heading, px(12));
+  write(row, doubt.empty() ? "No OOM, leak, unusable pointer, bouncing buffer or spill has been seen." : doubt,
+        style::muted);
+}
 
 void draw_tile(const Box& box, std::string_view name, const std::string& figure, Colour colour, std::string_view help) {
   fill(box, palette::panel, px(7));
@@ -60,13 +76,13 @@ class OverviewScreen final : public Screen {
 
   void draw(Scene& scene, Box box) override {
     Worker& worker = scene.worker();
-    const auto& findings = findings_.get(worker, scene.feed().history, scene.info().latest, scene.status());
+    const auto& diagnosis = scene.diagnosis();
     const auto& rates = rates_.get(worker, scene.feed().history, scene.model(), scene.moment().time);
     const auto& devices = devices_.get(worker, scene.model(), scene.info().latest);
     const auto& owners = owners_.get(worker, scene.model(), scene.heap());
-    if (!findings || !rates || !devices || !owners) return;
+    if (!diagnosis || !rates || !devices || !owners) return;
 
-    draw_findings(scene, box, *findings);
+    draw_findings(scene, box, *diagnosis);
     draw_tiles(scene, box.take_top(px(68), gutter()), *rates);
     const float split = box.width() * 0.52F;
     if (const float spare = box.height() - devices_height(*devices) - gutter(); spare > px(130)) {
@@ -75,20 +91,14 @@ class OverviewScreen final : public Screen {
       draw_slowest(scene, lower);
     }
     draw_devices(box.take_left(split, gutter()), *devices);
-    owners_table_.draw(scene, panel(box, "Largest owners", heap_and_time(scene)).body, *owners, findings->empty());
+    owners_table_.draw(scene, panel(box, "Largest owners", heap_and_time(scene)).body, *owners,
+                       diagnosis->findings.empty());
   }
 
  private:
-  void draw_findings(Scene& scene, Box& box, const std::vector<FindingRow>& findings) {
-    if (findings.empty()) {
-      const Box card = box.take_top(px(44), gutter());
-      fill(card, palette::panel, px(7));
-      Box row = card.inset(px(12), 0);
-      swatch(row, palette::good);
-      write_left(row, "Nothing needs attention", style::heading, px(12));
-      write(row, "No OOM, leak, unusable pointer, bouncing buffer or spill has been seen.", style::muted);
-      return;
-    }
+  void draw_findings(Scene& scene, Box& box, const Diagnosis& diagnosis) {
+    const std::vector<FindingRow>& findings = diagnosis.findings;
+    if (findings.empty()) return draw_no_findings(box.take_top(px(44), gutter()), diagnosis.doubt);
 
     const float height = std::min(panel_trim() + finding_table_.height_for(findings.size()), box.height() * 0.42F);
     const Box body = panel(box.take_top(height, gutter()), "Needs attention", "click one to see more").body;
@@ -98,8 +108,8 @@ class OverviewScreen final : public Screen {
       return {{std::string{finding.title}, {colour, Face::strong}, colour},
               {finding.what},
               finding.site ? place_cell(*finding.site) : Cell{},
-              finding.site ? Cell{finding.site->label} : Cell{},
-              {finding.detail, style::muted}};
+              finding.site ? source_or_label_cell(*finding.site) : Cell{},
+              {circumstances_of(finding), style::muted}};
     };
     if (finding_table_.draw(body, findings.size(), cells) < Table::Event::clicked) return;
 
@@ -143,7 +153,6 @@ class OverviewScreen final : public Screen {
     }
   }
 
-  AsyncMemo<finding_rows> findings_;
   AsyncMemo<cache_counts> caches_;
   AsyncMemo<call_rows> calls_;
   AsyncMemo<rates_before> rates_;

@@ -60,6 +60,8 @@ Cell source_cell(const SiteText& site) {
           .whole = site.scopes.empty() ? "" : site.source + " in " + site.scopes};
 }
 
+Cell source_or_label_cell(const SiteText& site) { return site.source.empty() ? Cell{site.label} : source_cell(site); }
+
 Cell label_cell(const SiteText& site, const ColourKey& labels) {
   return {.text = site.label, .swatch = colour_of(labels.of(site.label))};
 }

@@ -32,6 +32,7 @@ struct Cell {
 Cell place_cell(const SiteText& site);
 /// The text of the site's line, or failing that its scopes.
 Cell source_cell(const SiteText& site);
+Cell source_or_label_cell(const SiteText& site);
 Cell label_cell(const SiteText& site, const ColourKey& labels);
 /// For a figure that does not apply to its row.
 Cell dash_cell();

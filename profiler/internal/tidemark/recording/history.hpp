@@ -48,8 +48,8 @@ struct MemoryCurve {
   /// named "others". Blocks with no label have the empty name. A label counts among the others for as long as 32 more
   /// have each held more than it.
   std::vector<Layer> by_label;
-  /// The same for categories. Each that has held anything has a layer, so "others" is empty. They are in the
-  /// enumerators' order, but with `other` on top.
+  /// The same for categories. Each that has held anything has a layer, so "others" is empty. The steadiest
+  /// come first, and `other` is last.
   std::vector<Layer> by_category;
   /// The same for lines, named as in "/src/train.py:38". Blocks whose line is not known have the empty name.
   std::vector<Layer> by_line;

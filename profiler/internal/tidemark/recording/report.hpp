@@ -20,6 +20,8 @@ namespace tidemark::recording {
 struct Report : Summary {
   /// Reads all of a file, or a running program's present state. It blocks and throws as a Source does.
   static Report read(std::string_view target, std::size_t max_bytes = History::default_max_bytes);
+  /// The same, for a caller that needs the history too.
+  static Report read(const Source& source);
 
   /// For a display that refreshes. It has the same findings as `read` gives, but no `name`, and no `peaks` because
   /// finding those may take a pass over every event.

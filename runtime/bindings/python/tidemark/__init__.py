@@ -5,7 +5,6 @@ under it.
 """
 
 import importlib
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 from tidemark._errors import Error, InvalidInputError, OutOfMemoryError, SystemCallError
@@ -22,17 +21,22 @@ __version__: str = _version()
 __all__ = [
     "Block",
     "Error",
+    "Finding",
     "Holder",
     "InvalidInputError",
     "MemoryKind",
     "OutOfMemoryError",
+    "Owner",
+    "Peak",
     "Profiler",
+    "Report",
     "Runtime",
     "Stats",
     "Stream",
     "SystemCallError",
     "find_holders",
     "metrics_text",
+    "report",
     "reset_peaks",
     "runtime",
     "runtimes",
@@ -45,10 +49,13 @@ __all__ = [
 if TYPE_CHECKING:  # where a __getattr__ would make every misspelt name look like a module
     from tidemark import cupy as cupy
     from tidemark import torch as torch
+    from tidemark._report import Finding, Owner, Peak, Report, report
 else:
 
-    def __getattr__(name: str) -> ModuleType:
-        """An adapter imports its framework, so it is not loaded until it is named."""
+    def __getattr__(name: str) -> object:
+        """These import a framework, or modules that a watched program does not need, so they wait until named."""
         if name in ("cupy", "torch"):
             return importlib.import_module(f"tidemark.{name}")
+        if name in ("Finding", "Owner", "Peak", "Report", "report"):
+            return getattr(importlib.import_module("tidemark._report"), name)
         raise AttributeError(f"module 'tidemark' has no attribute {name!r}")
