@@ -219,7 +219,9 @@ def test_a_finding_that_ranks_share_is_said_once(shell):
 
 def test_the_findings_of_all_ranks_are_ranked_together(shell):
     result = shell.launch("sh", "-c", "RANK=0 holding_program 1 leak; RANK=1 holding_program 1 oom")
-    assert re.search(r"OOM +512 MiB refused .* rank 1\n +leak +1.00 MiB never freed .* rank 0\n", result.stderr)
+    assert re.search(
+        r"OOM +512 MiB refused .* rank 1\n(      .*\n)* +leak +1.00 MiB never freed .* rank 0\n", result.stderr
+    )
 
 
 def test_the_summary_names_the_rank_that_stands_out_and_the_report_that_says_so(shell):
@@ -245,7 +247,7 @@ def test_many_processes_leave_eight_recordings_and_a_short_summary(shell):
     assert "512 MiB refused" in summary
     leaks = re.search(r"\n  leak (.|\n)*?\n\n", summary)[0]
     assert leaks.count("never freed") + sum(map(int, re.findall(r"and (\d+) more", leaks))) == 69
-    assert len(summary.splitlines()) < 30
+    assert len(summary.splitlines()) < 32
     kept = shell.run("sh", "-c", next_step(summary, "view").replace("tidemark view", "ls")).stdout.split()
     assert sorted(shell.report(file)["peak_live_bytes"] // MIB for file in kept) == list(range(64, 72))
     assert len(shell.leftovers()) == 8

@@ -87,9 +87,8 @@ class Chromium:
         self.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
 
     def texts(self, selector):
-        return self.evaluate(
-            f"[...document.querySelectorAll({selector!r})].map(one => one.innerText ?? one.textContent)"
-        )
+        found = f"[...document.querySelectorAll({selector!r})]"
+        return self.evaluate(f"{found}.map(one => one.innerText ?? one.textContent)")
 
     def text(self, selector):
         (only,) = self.texts(selector)

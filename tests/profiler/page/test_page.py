@@ -70,9 +70,8 @@ def test_the_timeline_explains_a_moment_in_each_stacking(show):
     assert re.search(r"finetune.py:38\s+9.77 GiB", hover(0.999))
     page.click("#timeline button", "state")
     assert re.search(r"requested\s+11.3 GiB", hover(0.999))
-    page.evaluate(
-        "{ const menu = document.querySelector('select'); menu.selectedIndex = 1; menu.dispatchEvent(new Event('change')) }"
-    )
+    page.evaluate("document.querySelector('select').selectedIndex = 1")
+    page.evaluate("document.querySelector('select').dispatchEvent(new Event('change'))")
     assert re.search(r"requested\s+64.0 MiB", hover(0.5))
 
 

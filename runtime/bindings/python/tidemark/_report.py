@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
 from tidemark._errors import InvalidInputError, SystemCallError
@@ -78,7 +79,7 @@ def _absolute(path: _Path) -> str:
         raise InvalidInputError(f"{path!r} is not the path of a recording") from None
     if not name or "\0" in name:
         raise InvalidInputError(f"{name!r} is not the path of a recording")
-    return os.path.join(os.getcwd(), name)
+    return str(Path(name).absolute())
 
 
 class Report:
