@@ -21,6 +21,7 @@
 #include "frameworks/attribution/loaded_torch.hpp"
 #include "frameworks/attribution/wakeups.hpp"
 #include "frameworks/torch/native_allocator.hpp"
+#include "frameworks/torch/trace_origins.hpp"
 
 namespace tidemark::frameworks::attribution {
 
@@ -115,6 +116,7 @@ TIDEMARK_API void tidemark_torch_attribute(const void* module_call, const char* 
 TIDEMARK_API void tidemark_torch_backward_began() noexcept {
   if (const std::unique_ptr<const std::string> refusal{std::exchange(unsaid_refusal, nullptr)}) diagnose(*refusal);
   attributor.backward_began(python::current_position().frames);
+  TraceOrigins::lend_scopes([] { return autograd != nullptr && autograd->pass() != Autograd::no_pass; });
 }
 
 TIDEMARK_API void tidemark_torch_step_ended() noexcept { events::step_ended(); }

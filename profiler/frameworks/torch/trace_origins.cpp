@@ -1,5 +1,7 @@
 #include "frameworks/torch/trace_origins.hpp"
 
+#include <atomic>
+
 #include <fmt/format.h>
 
 #include "tidemark/events/provenance.hpp"
@@ -10,12 +12,27 @@ namespace {
 /// PyTorch has 128 streams of its own on a device, but a program may wrap any number.
 constexpr std::size_t max_named_streams = 1024;
 
+constinit std::atomic<bool (*)()> is_borrower = nullptr;
+constinit std::atomic<ScopePath> lent_scope{};
+
+ScopePath own_or_lent_scope() {
+  const ScopePath own = current_scope();
+  const ScopePath lent = lent_scope.load();
+  return own == ScopePath{} && lent != ScopePath{} && is_borrower.load()() ? lent : own;
+}
+
 }  // namespace
+
+void TraceOrigins::lend_scopes(bool (*is_in_backward)()) noexcept {
+  is_borrower = is_in_backward;
+  lent_scope = current_scope();
+}
 
 events::Origin TraceOrigins::of(const torch_abi::TraceEntry& request) {
   const Provenance provenance = current_provenance();
   return {.stream = name_of(request.stream),
           .where = {},
+          .scope = own_or_lent_scope(),
           .provenance = request.pool == torch_abi::PoolId{} ? provenance : in_private_pool(provenance, request)};
 }
 

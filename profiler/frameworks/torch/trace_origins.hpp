@@ -23,6 +23,10 @@ class TraceOrigins {
 
   events::Origin of(const torch_abi::TraceEntry& request);
 
+  /// Called before a backward pass: PyTorch's threads, which have no scopes, allocate under this one's while
+  /// `is_in_backward` holds for them. Thread-safe.
+  static void lend_scopes(bool (*is_in_backward)()) noexcept;
+
  private:
   Label name_of(void* stream);
   Provenance in_private_pool(Provenance provenance, const torch_abi::TraceEntry& request);

@@ -174,6 +174,23 @@ TEST_F(TorchTrace, ABlockHasItsStreamScopesAndPool) {
   EXPECT_EQ(allocate(4, side, {0, 2}).category, Category::graph_pools) << "as graph trees restore a checkpoint";
 }
 
+TEST_F(TorchTrace, OnlyABackwardPassBorrowsTheScopesThatStartedIt) {
+  static bool is_in_backward = false;
+  const auto lend = [] { TraceOrigins::lend_scopes([] { return is_in_backward; }); };
+  trace.follow({.action = segment_alloc, .address = base, .bytes = 2_MiB});
+  {
+    const Scope scope{"backward"};
+    lend();
+  }
+  for (const bool borrows : {true, false}) {
+    is_in_backward = borrows;
+    const std::uintptr_t address = borrows ? base : base + 512;
+    trace.follow({.action = alloc, .address = address, .bytes = 8});
+    EXPECT_EQ(origin_at(address).scope != recording::ScopeId{}, borrows);
+  }
+  lend();
+}
+
 TEST_F(TorchTrace, ALateTraceLeavesEarlierSegmentsToTheDriversHeap) {
   DeviceTrace late{1, true, is_the_capturing_one};
   late.follow({.action = segment_alloc, .address = base + 2_MiB, .bytes = 2_MiB});
