@@ -91,15 +91,17 @@ bool CacheHeap::is_mapped(const void* address, std::size_t bytes) const {
   return later != segments_.begin() && number_of(address) + bytes <= std::prev(later)->second.end;
 }
 
-inline void CacheHeap::add(const events::Block& block, Slot::State state) {
+inline bool CacheHeap::add(const events::Block& block, Slot::State state) {
   if (unused_slots_.empty()) {
     slots_.emplace_back();
     unused_slots_.push_back(static_cast<std::uint32_t>(slots_.size() - 1));
   }
   const std::uint32_t index = unused_slots_.back();
-  slot_at_.emplace(block.address, index);
+  if (!slot_at_.try_emplace(block.address, index).second) return false;
   unused_slots_.pop_back();
-  slots_[index] = {block, state};
+  slots_[index].block = block;
+  slots_[index].state = state;
+  return true;
 }
 
 inline void CacheHeap::remove(SlotIndex::iterator entry) {
@@ -108,11 +110,10 @@ inline void CacheHeap::remove(SlotIndex::iterator entry) {
   slot_at_.erase_fast(entry);
 }
 
-void CacheHeap::allocated(const events::Block& block) {
+[[gnu::flatten]] void CacheHeap::allocated(const events::Block& block) {
   if (!birth_.is_current()) return;
   const std::scoped_lock lock{mutex_};
-  if (slot_at_.contains(block.address)) return;
-  add(block, Slot::State::live);
+  if (!add(block, Slot::State::live)) return;
   ++(std::exchange(has_grown_, false) ? stats_.caches.front().misses : stats_.caches.front().hits);
   ++stats_.allocations;
   stats_.bytes.requested += block.bytes;
@@ -143,8 +144,7 @@ std::size_t CacheHeap::freed(const void* address, bool pending) {
 void CacheHeap::withheld(const void* address, std::size_t bytes) {
   if (!birth_.is_current()) return;
   const std::scoped_lock lock{mutex_};
-  if (slot_at_.contains(address)) return;
-  add({.address = address, .bytes = bytes, .origin = {.where = {}, .scope = {}}}, Slot::State::pending);
+  if (!add({.address = address, .bytes = bytes, .origin = {.where = {}, .scope = {}}}, Slot::State::pending)) return;
   stats_.bytes.pending += bytes;
   reporter_.withheld(address, bytes);
 }

@@ -64,7 +64,7 @@ class CacheHeap {
   using SlotIndex = tsl::robin_map<const void*, std::uint32_t, events::WordHash>;
 
   // These need the lock.
-  void add(const events::Block& block, Slot::State state);
+  bool add(const events::Block& block, Slot::State state);  ///< false if there is a block at that address
   void remove(SlotIndex::iterator entry);
 
   /// What live and pending blocks take, in order.

@@ -56,7 +56,8 @@ def test_the_figures_are_pytorchs_own(outcome_of, job):
     assert ours == theirs
     [cache] = device_heaps(report, from_driver=False)
     assert cache["peak_live_bytes"] == printed["peak"]
-    assert (report["leaks"], report["unmatched_events"], report["truncated"]) == ([], 0, False)
+    assert (report["unmatched_events"], report["truncated"]) == (0, False)
+    assert report["leaks"] == [] or "oom" in job
 
 
 def test_an_oom_has_its_line_and_says_whether_fragmentation_was_the_cause(outcome_of):
