@@ -19,16 +19,30 @@ const void* synthetic(std::uintptr_t address) { return reinterpret_cast<const vo
 
 // Everything shrinks before anything grows, so that no peak is made up.
 void SampledCache::update(const Reading& reading, Provenance moment) {
-  std::map<Provenance, std::size_t> wanted;
+  std::map<Provenance, Share> wanted;
   std::size_t rest = reading.in_use;
-  for (const Share& share : reading.shares) rest -= wanted[share.owner] = std::min(share.bytes, rest);
+  for (Share share : reading.shares) {
+    share.bytes = std::min(share.bytes, rest);
+    share.new_bytes = std::min(share.new_bytes, share.bytes);
+    rest -= share.bytes;
+    wanted[share.owner] = share;
+  }
 
   reserved_ = reading.reserved;
-  for (auto& [owner, stack] : by_owner_) shrink(stack, wanted[owner]);
+  std::map<Provenance, std::size_t> replaced;
+  for (auto& [owner, stack] : by_owner_) {
+    const Share& share = wanted[owner];
+    const std::size_t before = stack.bytes;
+    shrink(stack, share.bytes - share.new_bytes);
+    replaced[owner] = std::min(before - stack.bytes, share.new_bytes);
+  }
   std::erase_if(by_owner_, [](const auto& entry) { return entry.second.blocks.empty(); });
   shrink(unowned_, rest);
-  for (const auto& [owner, bytes] : wanted) {
-    if (bytes > 0) grow(by_owner_[owner], bytes, owner);
+  for (const auto& [owner, share] : wanted) {
+    if (share.bytes == 0) continue;
+    // What replaces other memory goes on top, as it is likely to be replaced in turn.
+    grow(by_owner_[owner], share.bytes - replaced[owner], owner);
+    grow(by_owner_[owner], share.bytes, owner);
   }
   grow(unowned_, rest, moment);
 
@@ -52,10 +66,10 @@ void SampledCache::grow(Stack& stack, std::size_t bytes, Provenance owner) {
 }
 
 void SampledCache::push(Stack& stack, std::size_t bytes, Provenance owner) {
-  const events::Block& block =
-      stack.blocks.emplace_back(events::Block{.address = synthetic(sampled_blocks_start + next_offset_),
-                                              .bytes = bytes,
-                                              .origin = {.where = {}, .scope = {}, .provenance = owner}});
+  const events::Block& block = stack.blocks.emplace_back(
+      events::Block{.address = synthetic(sampled_blocks_start + next_offset_),
+                    .bytes = bytes,
+                    .origin = {.label = stack.label, .where = {}, .scope = {}, .provenance = owner}});
   next_offset_ = (next_offset_ + bytes) % sampled_blocks_span;
   stack.bytes += bytes;
   live_ += bytes;

@@ -11,7 +11,8 @@
 namespace tidemark::frameworks {
 
 /// A framework's pool of which only totals can be read. Each owner's memory is a stack of synthetic blocks: growth
-/// pushes one, and shrinking pops them. What is old stays old, so a leak looks as it does in any other heap.
+/// pushes one, and shrinking pops them. What is old stays old, so a leak looks as it does in any other heap. Memory
+/// that has been replaced is popped and pushed again, so a loop that does not grow is seen to be at work.
 ///
 /// One thread at a time may use it.
 class SampledCache {
@@ -20,6 +21,7 @@ class SampledCache {
   struct Share {
     Provenance owner{};
     std::size_t bytes = 0;
+    std::size_t new_bytes = 0;  ///< the part that it has allocated since the last reading
   };
 
   struct Reading {
@@ -40,6 +42,7 @@ class SampledCache {
 
  private:
   struct Stack {
+    Label label;
     std::vector<events::Block> blocks;
     std::size_t bytes = 0;
   };
@@ -52,7 +55,7 @@ class SampledCache {
   void balance();
 
   std::map<Provenance, Stack> by_owner_;
-  Stack unowned_;
+  Stack unowned_{.label = "(in no array)"};
   std::size_t live_ = 0;
   std::size_t peak_ = 0;
   std::size_t reserved_ = 0;

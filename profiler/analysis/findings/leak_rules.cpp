@@ -71,9 +71,18 @@ Ruling rule_on_early_growth(const Suspect& suspect) {
   return does_work && !suspect.context.precedes_steps ? leak : like_loading;
 }
 
+/// Samples miss most temporaries. A line that replaces some results while it keeps others is a loop's step all the
+/// same.
+Ruling rule_on_samples(const Suspect& suspect) {
+  // Only memory that is in no array has a label. It rises while the host queues work ahead of the device.
+  if (suspect.origin.label != TextId{} && suspect.is_released()) return std::nullopt;
+  const bool carries_state = 2 * suspect.staircase.allocations >= 3 * suspect.staircase.stairs.back().rank;
+  return !suspect.context.precedes_a_loop && (carries_state || suspect.lasts_to_the_end()) ? leak : like_loading;
+}
+
 Ruling rule_on(const Suspect& suspect) {
   const Staircase::Context& context = suspect.context;
-  if (suspect.is_sampled()) return suspect.lasts_to_the_end() ? leak : like_loading;
+  if (suspect.is_sampled()) return rule_on_samples(suspect);
   if (context.is_outlasted) return suspect.is_released() ? Ruling{} : like_a_cache;
   // Whatever else it is, no memory should pile up from one training step to the next.
   if (suspect.trend.steps > 0) return leak;

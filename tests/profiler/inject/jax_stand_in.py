@@ -62,13 +62,14 @@ bridge = types.SimpleNamespace(_init_backend=lambda platform: Backend())
 api = types.SimpleNamespace(_post_hook_state=Hook())
 
 
-def compute(size, scratch=0):
-    """Dispatches a program that has one result, and needs `scratch` more bytes while it runs."""
+def compute(size, scratch=0, results=1):
+    """Dispatches a program that has results of this size, and needs `scratch` more bytes while it runs."""
     if not backends:
         backends["cuda"] = bridge._init_backend("cuda")
     if size > POOL_BYTES:
         raise RuntimeError(f"RESOURCE_EXHAUSTED: Out of memory while trying to allocate {size / (1 << 30):.2f}GiB.")
-    result = Array(size, Traceback(sys._getframe(1)))
+    stack = Traceback(sys._getframe(1))
+    result = [Array(size, stack) for _ in range(results)]
     device.peak = max(device.peak, device.memory_stats()["bytes_in_use"] + scratch)
     if api._post_hook_state.value is not None:
         api._post_hook_state.value(compute, (), {}, result)

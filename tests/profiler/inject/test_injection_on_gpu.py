@@ -59,7 +59,7 @@ def test_copies_are_told_apart(every_api):
         ("download", "pageable", "small"): (1, 700),
         ("device", "device", "small"): (1, 40),
     }
-    assert by_site(found["locality"], "unusable") == {(EVERY_API, ""): 3}
+    assert [(row["label"], row["unusable"]) for row in found["locality"]] == [(EVERY_API, 1)] * 3, "three call sites"
 
 
 def test_an_oom_and_a_leak_outlast_the_runtimes_exit(every_api):

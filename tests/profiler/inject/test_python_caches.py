@@ -149,6 +149,45 @@ def test_jaxs_leak_is_put_down_to_the_line_whose_arrays_stay(program):
     assert [heap["peak_reserved_bytes"] for heap in found["heaps"] if not heap["from_driver"]] == [4096 * MIB]
 
 
+def test_a_brief_jax_loop_leaks_however_long_the_exit_takes(program):
+    found = program.run_with(
+        JAX,
+        """
+        kept = []
+        for step in range(40):
+            weights, result = jax.compute(16 * MIB, results=2)
+            kept.append(result)
+        time.sleep(0.5)
+        """,
+    )
+    assert [leak["bytes"] for leak in found["leaks"]] == [pytest.approx(640 * MIB, rel=0.1)]
+
+
+def test_slow_loading_before_a_brief_jax_loop_is_no_leak(program):
+    found = program.run_with(
+        JAX,
+        """
+        weights = [(jax.compute(16 * MIB), time.sleep(0.02)) for layer in range(24)]
+        for step in range(40):
+            result = jax.compute(MIB)
+        """,
+    )
+    assert found["findings"] == []
+
+
+def test_work_that_jax_has_queued_is_no_leak(program):
+    found = program.run_with(
+        JAX,
+        """
+        for step in range(30):
+            jax.device.scratch += 16 * MIB
+            result = jax.compute(MIB)
+        jax.device.scratch = 0
+        """,
+    )
+    assert (found["findings"], found["unclear"]) == ([], [])
+
+
 def test_jaxs_peak_between_samples_is_kept_and_is_no_leak(program):
     found = program.run_with(JAX, "for step in range(40):\n    result = jax.compute(MIB, scratch=256 * MIB)")
     assert (found["peak_live_bytes"], found["leaks"]) == (258 * MIB, [])

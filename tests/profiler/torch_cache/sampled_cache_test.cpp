@@ -42,6 +42,12 @@ TEST_F(SampledCacheTest, SharesNeverExceedWhatIsInUse) {
   EXPECT_EQ(stats.peak_requested, 10_MiB);
 }
 
+TEST_F(SampledCacheTest, ReplacedMemoryIsFreedAndAllocatedAgain) {
+  for (int step = 0; step < 5; ++step) read(10_MiB, 0, std::array{SampledCache::Share{Provenance{}, 10_MiB, 10_MiB}});
+  EXPECT_EQ(stats.allocations, 5);
+  EXPECT_EQ(stats.peak_requested, 10_MiB);
+}
+
 TEST_F(SampledCacheTest, SlowGrowthTakesFewBlocks) {
   for (std::size_t in_use = 500_MiB; in_use < 501_MiB; in_use += 1_KiB) read(in_use);
   EXPECT_LT(stats.allocations, 5);

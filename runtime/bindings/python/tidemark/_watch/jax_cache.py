@@ -39,7 +39,7 @@ _REFUSED_SIZE = re.compile(
 
 
 class _Share(ctypes.Structure):
-    _fields_ = (("owner", c_uint32), ("bytes", c_size_t))
+    _fields_ = (("owner", c_uint32), ("bytes", c_size_t), ("new_bytes", c_size_t))
 
 
 _add_library = ctypes.PYFUNCTYPE(None, c_char_p)(("tidemark_cache_add_library", native))
@@ -131,7 +131,7 @@ class _Sampler:
             shares = self._bytes_by_owner(backend)
             for device in backend.local_devices():
                 if stats := device.memory_stats():
-                    owners = [_Share(*share) for share in sorted(shares[device].items())]
+                    owners = [_Share(owner, *sizes) for owner, sizes in sorted(shares[device].items())]
                     figures = (stats.get(name) or 0 for name in ("bytes_in_use", "peak_bytes_in_use", "pool_bytes"))
                     cache = _cache_on(device.local_hardware_id)
                     _update(cache, *figures, (_Share * len(owners))(*owners), len(owners), is_programs_thread)
@@ -141,15 +141,17 @@ class _Sampler:
             self._is_over = True
             print(f"tidemark: JAX's pool is no longer sampled: {error}", file=sys.stderr)
 
-    def _bytes_by_owner(self, backend: Any) -> dict[object, dict[int, int]]:  # noqa: ANN401
-        """For each device. It holds the arrays only weakly, so that none outlives the program's last use of it."""
+    def _bytes_by_owner(self, backend: Any) -> dict[object, dict[int, list[int]]]:  # noqa: ANN401
+        """Each device's bytes by owner, and the new ones among them. No array is kept beyond the program's last use."""
         known = self._arrays
         references = list(map(weakref.ref, backend.live_arrays()))
         self._arrays = {id(one): known.get(id(one)) or _describe(one) for one in references}
-        shares: dict[object, dict[int, int]] = collections.defaultdict(collections.Counter)
-        for _, owner, size, devices in self._arrays.values():
+        shares: dict[object, dict[int, list[int]]] = collections.defaultdict(dict)
+        for key, (_, owner, size, devices) in self._arrays.items():
             for device in devices:
-                shares[device][owner] += size
+                sizes = shares[device].setdefault(owner, [0, 0])
+                sizes[0] += size
+                sizes[1] += 0 if key in known else size
         return shares
 
     def _report_fatal_oom(self) -> None:
