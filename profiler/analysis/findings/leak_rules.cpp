@@ -60,7 +60,9 @@ Ruling rule_on_lone_growth(const Suspect& suspect) {
   const bool is_repetitive = staircase.has_one_size && trend.blocks >= min_lone_blocks;
   const bool is_uploaded = context.uploads >= trend.rises / 2;
   if (!is_repetitive || is_uploaded || context.precedes_a_loop || model.steps() > 0) return std::nullopt;
-  if (!model.ended() && !model.exit_began()) return like_loading_now;
+  // A framework's snapshot ends with no exit, and a program that links the allocator does not announce its own.
+  const bool has_exited = model.exit_began() || (model.ended() && heap.heap.role == Heap::Role::allocator);
+  if (!has_exited) return like_loading_now;
   return !heap.heap.from_driver || suspect.lasts_to_the_end() ? leak : Ruling{};
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "tidemark/label.hpp"
 
@@ -46,10 +45,14 @@ std::uint64_t sum_of_peaks(const HeapModel& model, const std::vector<HeapId>& he
 }
 
 void break_down(OwnedPeak& peak, const HeapModel& then, const Summary& summary) {
-  std::set<OriginId> leaking;
+  // A leak's origins have temporaries too, so no more than its own size counts as leaked.
+  std::vector<std::uint64_t> uncounted;
+  std::map<OriginId, std::size_t> leak_of_origin;
   for (const auto* list : {&summary.leaks, &summary.growing}) {
-    for (const Summary::Leftover& owner : *list) {
-      if (owner.growth) leaking.insert(owner.growth->origins.begin(), owner.growth->origins.end());
+    for (const Summary::Leftover& leak : *list) {
+      if (!leak.growth || peak.recorded.time < leak.growth->when.begin) continue;
+      for (const OriginId origin : leak.growth->origins) leak_of_origin[origin] = uncounted.size();
+      uncounted.push_back(static_cast<std::uint64_t>(leak.owner.bytes));
     }
   }
 
@@ -60,8 +63,11 @@ void break_down(OwnedPeak& peak, const HeapModel& then, const Summary& summary) 
       const Origin& origin = then.origin(held.block.origin);
       const auto category = static_cast<std::size_t>(origin.category);
       add_to(peak.categories[category], held.block.bytes);
-      // An origin with no line has the rest of the program's memory too.
-      if (origin.file != TextId{} && leaking.contains(origin.id)) add_to(peak.leaked[category], held.block.bytes);
+      if (const auto leak = leak_of_origin.find(origin.id); leak != leak_of_origin.end()) {
+        const std::uint64_t leaked = std::min(held.block.bytes, uncounted[leak->second]);
+        uncounted[leak->second] -= leaked;
+        peak.leaked[category] += leaked;
+      }
       if (origin.module == TextId{}) return;
       ModuleShare& share = modules[origin.module];
       add_to(share.bytes, held.block.bytes);

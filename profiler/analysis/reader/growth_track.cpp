@@ -23,6 +23,11 @@ bool is_model_state(Category category) {
   return category == parameters || category == gradients || category == optimizer || category == graph_pools;
 }
 
+auto line_of(const Staircase& staircase, const HeapModel& model) {
+  const Origin& origin = model.origin(staircase.origins.front());
+  return std::tuple{origin.file, origin.line, origin.module, origin.label};
+}
+
 std::string scopes_without_counters(std::string_view scopes) {
   std::vector<std::string> names;
   for (const auto name : std::views::split(scopes, '/')) names.push_back(without_counters({name.begin(), name.end()}));
@@ -65,6 +70,7 @@ std::uint32_t GrowthTrack::number_of(HeapId heap, OriginId origin, const HeapMod
     staircase.heap = heap;
     staircase.origins.push_back(origin);
     staircase.is_model_state = staircase.is_model_state || is_model_state(model.origin(origin).category);
+    if (model.origin(origin).category == Category::graph_pools) paths_[number].has_graph_memory = true;
   }
   return number;
 }
@@ -111,7 +117,7 @@ void GrowthTrack::allocate(const Allocated& block, Time time, std::uint64_t step
     companion.longest_gap = std::max(companion.longest_gap, count - std::exchange(companion.at_last, count));
   }
   if (!path.builder.allocate(block.bytes, time, step)) return;
-  if (path.companions.empty() && path.builder.height() >= stairs_before_adoption) adopt_companions(number, model);
+  if (path.companions.empty() && path.builder.height() >= stairs_before_adoption) adopt_companions(number);
   path.last_stair = now_;
 }
 
@@ -138,15 +144,14 @@ void GrowthTrack::copy(const Activity& activity) {
 }
 
 // The candidates allocated both before the path's last stair and since, and give memory back.
-void GrowthTrack::adopt_companions(std::uint32_t number, const HeapModel& model) {
+void GrowthTrack::adopt_companions(std::uint32_t number) {
   Path& path = paths_[number];
   Staircase& staircase = path.builder.staircase();
   std::vector<std::uint32_t> found;
   for (Tick tick = now_ - 1; tick > path.last_stair && now_ - tick < recent_paths_.size(); --tick) {
     const std::uint32_t other = recent_paths_[tick % recent_paths_.size()];
     if (other == no_path || other == number) continue;
-    const OriginId origin = paths_[other].builder.staircase().origins.front();
-    if (model.origin(origin).category == Category::graph_pools) staircase.context.captures_graphs = true;
+    if (paths_[other].has_graph_memory) staircase.context.captures_graphs = true;
     if (paths_[other].first < path.last_stair && paths_[other].last_free) found.push_back(other);
   }
 
@@ -177,6 +182,17 @@ bool GrowthTrack::is_outlasted(const Path& path) const {
   });
 }
 
+std::map<GrowthTrack::Line, GrowthTrack::Tick> GrowthTrack::starts_of_temporaries(const HeapModel& model) const {
+  std::map<Line, Tick> starts;
+  for (const Path& path : paths_) {
+    const Staircase& staircase = path.builder.staircase();
+    if (staircase.allocations < min_stairs || path.builder.height() > 2) continue;
+    Tick& start = starts[line_of(staircase, model)];
+    start = std::max(start, path.first);
+  }
+  return starts;
+}
+
 GrowthTrack::Tick GrowthTrack::start_of_last_loop() const {
   Tick start = std::max(recent_steps_.front(), std::ranges::min(recent_copies_));
   for (const Path& path : paths_) {
@@ -187,6 +203,7 @@ GrowthTrack::Tick GrowthTrack::start_of_last_loop() const {
 
 std::vector<Staircase> GrowthTrack::staircases(const HeapModel& model) const {
   const Tick last_loop = start_of_last_loop();
+  std::map<Line, Tick> temporaries = starts_of_temporaries(model);
   std::vector<Staircase> found;
   for (const Path& path : paths_) {
     if (path.builder.height() < min_stairs) continue;
@@ -195,7 +212,8 @@ std::vector<Staircase> GrowthTrack::staircases(const HeapModel& model) const {
     staircase.bytes_at_exit = path.bytes_at_exit.value_or(path.builder.live_bytes());
     const bool is_released = staircase.bytes_at_exit < staircase.stairs.back().bytes / 2;
     Staircase::Context& context = staircase.context;
-    context.is_outlasted = is_outlasted(path);
+    // A line that goes on by another way, as when a hook has been removed, was no cache's miss.
+    context.is_outlasted = is_outlasted(path) && temporaries[line_of(staircase, model)] <= path.last;
     context.precedes_steps = first_step_ && path.last <= *first_step_;
     context.precedes_a_loop = path.last < last_loop;
     // Work that is as long as a part of the growth counts even if nothing in it repeats, as in a backward pass.

@@ -3,7 +3,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "tidemark/recording/heap_model.hpp"
@@ -32,6 +34,9 @@ class GrowthTrack {
   /// Counts allocations and copies. It is the clock by which "before" and "after" are told.
   using Tick = std::uint64_t;
 
+  /// A file, a line, a module and a label.
+  using Line = std::tuple<TextId, std::uint32_t, TextId, TextId>;
+
   /// Another path in the same loop, whose allocations count that loop's repetitions.
   struct Companion {
     std::uint32_t path = 0;
@@ -46,6 +51,7 @@ class GrowthTrack {
     Tick last = 0;
     Tick last_stair = 0;
     std::optional<Tick> last_free;
+    bool has_graph_memory = false;
     std::uint64_t uploads_before = 0;
     std::optional<std::uint64_t> bytes_at_exit;
     std::vector<Companion> companions;
@@ -57,9 +63,11 @@ class GrowthTrack {
   void free(HeapId heap, HeapModel::Released released, const HeapModel& model);
   void reassign(const Reassigned& reassigned, HeapModel::Released released, const HeapModel& model);
   void copy(const Activity& activity);
-  void adopt_companions(std::uint32_t number, const HeapModel& model);
+  void adopt_companions(std::uint32_t number);
 
   bool is_outlasted(const Path& path) const;
+  /// For each line, the latest tick at which a path began there that allocates repeatedly and keeps nothing.
+  std::map<Line, Tick> starts_of_temporaries(const HeapModel& model) const;
   /// The latest tick after which some work has still been repeated several times.
   Tick start_of_last_loop() const;
 

@@ -325,6 +325,13 @@ TEST_F(Leaks, CanBeAllowedByLineOrHolder) {
   expect_refusal({"check", file, "--max-peak", "1GiB", "--allow", "history"}, "--allow needs --no-leaks");
 }
 
+TEST_F(Leaks, IncludeOneWhoseLineGoesOnThroughOtherFrames) {
+  const auto with_hook = script.origin(Script::PythonPlace{{{"train.py", 1, "main", "x = f(x)"}, {"module.py", 9, "hook"}}});
+  train(20, [&](int) { script.allocate(heap, 8_MiB, with_hook); });
+  train(40, [&](int) { script.free(tensor(1, 8_MiB)); });
+  EXPECT_EQ(exit().leaked_bytes, 160_MiB);
+}
+
 TEST_F(Leaks, AreOnlyGrowthUntilTheExit) {
   train(10, [&](int) { keep(*this); });
   const recording::Report found = report();
