@@ -11,5 +11,6 @@ trap 'rm -rf "$staging"' EXIT
 cmake/stage.py "$build" "$staging/$name"
 
 mkdir -p dist
-tar --create --directory="$staging" --owner=0 --group=0 --sort=name "$name" | xz -2 --threads=0 >"dist/$name.tar.xz"
+tar --create --directory="$staging" --owner=0 --group=0 --sort=name "$name" | xz -2 --threads=0 >"dist/$name.partial"
+mv "dist/$name.partial" "dist/$name.tar.xz"
 echo "dist/$name.tar.xz"

@@ -18,7 +18,7 @@ constexpr std::uint64_t min_lone_blocks = 8;
 
 constexpr std::string_view like_a_cache = "it stopped growing while its loop went on, as a cache does once it is full";
 constexpr std::string_view like_loading = "it grew before the program's later work, as when a data set is prepared";
-constexpr std::string_view like_loading_now = "nothing else is going on, so the program may still be loading";
+constexpr std::string_view like_only_loading = "no other work came with it or after it, so it may be loading";
 constexpr std::string_view like_a_kv_cache = "it grew inside a model, as a KV cache does during one request";
 
 /// What the rules ask of one path.
@@ -57,13 +57,12 @@ Ruling rule_on_replacement(const Suspect& suspect) {
 /// A loop that frees nothing is loading or copying a model, unless it makes one and the same result again and again.
 Ruling rule_on_lone_growth(const Suspect& suspect) {
   const auto& [staircase, context, trend, origin, heap, model] = suspect;
-  const bool is_repetitive = staircase.has_one_size && trend.blocks >= min_lone_blocks;
-  const bool is_uploaded = context.uploads >= trend.rises / 2;
-  if (!is_repetitive || is_uploaded || context.precedes_a_loop || model.steps() > 0) return std::nullopt;
+  if (context.precedes_a_loop || model.steps() > 0 || trend.blocks < min_lone_blocks) return std::nullopt;
+  if (heap.heap.from_driver && !suspect.lasts_to_the_end()) return std::nullopt;
   // A framework's snapshot ends with no exit, and a program that links the allocator does not announce its own.
   const bool has_exited = model.exit_began() || (model.ended() && heap.heap.role == Heap::Role::allocator);
-  if (!has_exited) return like_loading_now;
-  return !heap.heap.from_driver || suspect.lasts_to_the_end() ? leak : Ruling{};
+  const bool is_uploaded = context.uploads >= trend.rises / 2;
+  return has_exited && staircase.has_one_size && !is_uploaded ? leak : like_only_loading;
 }
 
 /// An early loop leaks if it does more than convert what it keeps.

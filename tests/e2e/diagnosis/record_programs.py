@@ -55,7 +55,7 @@ class Run:
 RUNS = [Run(program, mode) for program in PROGRAMS.values() for mode in program.modes]
 
 
-def judge_recordings(tidemark: Path, run: Run, folder: Path) -> list[str]:
+def judge_recordings(tidemark: Path, run: Run, folder: Path, *, has_executable: bool = False) -> list[str]:
     """What is wrong in the reports of a run's recordings."""
     reports = []
     for recording in run.recordings(folder):
@@ -63,7 +63,7 @@ def judge_recordings(tidemark: Path, run: Run, folder: Path) -> list[str]:
         if result.returncode != 0:
             return [f"cannot report {recording.name}: {' '.join(result.stderr.split())}"]
         reports.append(json.loads(result.stdout))
-    return judge(run.program, reports)
+    return judge(run.program, reports, has_executable=has_executable)
 
 
 def record_and_judge(tidemark: Path, run: Run, folder: Path, timeout: float = TIMEOUT_SECONDS) -> list[str]:
@@ -90,7 +90,7 @@ def record_and_judge(tidemark: Path, run: Run, folder: Path, timeout: float = TI
         expected = 1 if program.fault and program.fault.kind == "oom" else 0
         differences = [] if status == expected else [f"exit status {status}, expected {expected}"]
         # Native frames are resolved from the executable, so it must still be there.
-        return differences + judge_recordings(tidemark, run, folder)
+        return differences + judge_recordings(tidemark, run, folder, has_executable=True)
 
 
 def command_line(program: Program) -> list[str]:

@@ -2,13 +2,16 @@
 
 from pathlib import PurePath
 
-from expectations import Program
+from expectations import Command, Program
 
 SIZE_TOLERANCE = 0.1
 
 
-def judge(program: Program, reports: list[dict]) -> list[str]:
-    """What is wrong in the reports of one run, which has a report for each process. Empty if the verdict is right."""
+def judge(program: Program, reports: list[dict], *, has_executable: bool = True) -> list[str]:
+    """What is wrong in the reports of one run, which has a report for each process. Empty if the verdict is right.
+
+    A native program's lines are in its executable, so without that they are not judged.
+    """
     if len(reports) < program.processes:
         return [f"{len(reports)} recordings, expected {program.processes}"]
     differences = [
@@ -25,7 +28,9 @@ def judge(program: Program, reports: list[dict]) -> list[str]:
         elif not suspect["findings"]:
             differences.append(f"no finding, expected {fault.kind}")
         else:
-            differences += _compare(program, suspect["findings"][0])
+            differences += _compare(
+                program, suspect["findings"][0], has_executable or program.command is not Command.NVCC
+            )
 
     for report in reports:
         if report is not suspect:
@@ -35,14 +40,14 @@ def judge(program: Program, reports: list[dict]) -> list[str]:
     return differences
 
 
-def _compare(program: Program, finding: dict) -> list[str]:
+def _compare(program: Program, finding: dict, has_lines: bool) -> list[str]:
     fault = program.fault
     if finding["kind"] != fault.kind:
         return [f"first finding is {_describe(finding)}, expected {fault.kind}"]
 
     differences = []
     places = [f"{program.source.name}:{program.line_number(text)}" for text in fault.lines]
-    if _place(finding) not in places:
+    if has_lines and _place(finding) not in places:
         differences.append(f"names {_place(finding)}, expected {' or '.join(places)}")
     if abs((finding["bytes"] or 0) - fault.bytes) > SIZE_TOLERANCE * fault.bytes:
         differences.append(f"has {_size(finding['bytes'])}, expected {_size(fault.bytes)}")

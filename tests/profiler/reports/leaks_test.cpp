@@ -326,7 +326,8 @@ TEST_F(Leaks, CanBeAllowedByLineOrHolder) {
 }
 
 TEST_F(Leaks, IncludeOneWhoseLineGoesOnThroughOtherFrames) {
-  const auto with_hook = script.origin(Script::PythonPlace{{{"train.py", 1, "main", "x = f(x)"}, {"module.py", 9, "hook"}}});
+  const auto with_hook =
+      script.origin(Script::PythonPlace{{{"train.py", 1, "main", "x = f(x)"}, {"module.py", 9, "hook"}}});
   train(20, [&](int) { script.allocate(heap, 8_MiB, with_hook); });
   train(40, [&](int) { script.free(tensor(1, 8_MiB)); });
   EXPECT_EQ(exit().leaked_bytes, 160_MiB);

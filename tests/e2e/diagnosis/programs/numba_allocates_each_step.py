@@ -3,6 +3,8 @@
 import numpy
 from numba import cuda
 
+numpy.row_stack = numpy.vstack  # Numba needs this name, which NumPy 2.5 has dropped.
+
 SAMPLES = 1 << 21
 
 
