@@ -8,6 +8,7 @@ import pickle
 import signal
 import sys
 import threading
+import time
 import weakref
 
 import pytest
@@ -250,26 +251,6 @@ def test_a_quantised_layers_buffers_are_parameters_and_a_mask_is_not():
     assert [block_of(one).category for one in (model.first.packed, model.head.mask)] == ["parameters", "other"]
 
 
-@pytest.mark.usefixtures("process_group")
-def test_gradients_in_ddps_buckets():
-    model = nn.parallel.DistributedDataParallel(Net().to(DEVICE), gradient_as_bucket_view=True)
-    optimizer = torch.optim.Adam(model.parameters())
-    train(model, optimizer, 5)
-    assert_sums(list(model.parameters()), optimizer)
-    assert block_of(model(batch(5, 32))).module == "Net.head"
-
-
-@pytest.mark.usefixtures("process_group")
-def test_sharded_parameters():
-    from torch.distributed.fsdp import fully_shard
-
-    mesh = torch.distributed.device_mesh.init_device_mesh(DEVICE, (1,))
-    model = fully_shard(Net().to(DEVICE), mesh=mesh, reshard_after_forward=True)
-    optimizer = torch.optim.Adam(model.parameters())
-    train(model, optimizer, 3)
-    assert_sums(list(model.parameters()), optimizer, lambda one: getattr(one, "_local_tensor", one))
-
-
 if MODE != "cpu":
 
     @pytest.mark.skipif(not "2.10" <= torch.__version__ < "2.16", reason="PyTorch keeps no list that is safe to read")
@@ -335,3 +316,29 @@ def test_torchscript_still_compiles_modules_and_profiler_ranges():
 
     model, x = Ranged(8, 8).to(DEVICE), batch(8, 8)
     assert torch.equal(torch.jit.script(model)(x), model(x))
+
+
+# Distributed models. DDP comes last, as NCCL holds on to its buckets after the model has gone.
+
+
+@pytest.mark.usefixtures("process_group")
+def test_sharded_parameters():
+    from torch.distributed.fsdp import fully_shard
+
+    mesh = torch.distributed.device_mesh.init_device_mesh(DEVICE, (1,))
+    model = fully_shard(Net().to(DEVICE), mesh=mesh, reshard_after_forward=True)
+    optimizer = torch.optim.Adam(model.parameters())
+    train(model, optimizer, 3)
+    assert_sums(list(model.parameters()), optimizer, lambda one: getattr(one, "_local_tensor", one))
+
+
+@pytest.mark.usefixtures("process_group")
+def test_gradients_in_ddps_buckets():
+    model = nn.parallel.DistributedDataParallel(Net().to(DEVICE), gradient_as_bucket_view=True)
+    optimizer = torch.optim.Adam(model.parameters())
+    train(model, optimizer, 2)
+    # DDP has replaced its first buckets by now, but NCCL holds them until its watchdog has seen their reduction end.
+    time.sleep(1)
+    train(model, optimizer, 3)
+    assert_sums(list(model.parameters()), optimizer)
+    assert block_of(model(batch(5, 32))).module == "Net.head"
