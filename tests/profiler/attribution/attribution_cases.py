@@ -307,6 +307,7 @@ def test_a_compiled_optimizers_step_shows_at_the_next_pass(compiling):
     assert_sums(list(model.parameters()), optimizer)
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this release has no TorchScript")
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_torchscript_still_compiles_modules_and_profiler_ranges():
     class Ranged(nn.Linear):
