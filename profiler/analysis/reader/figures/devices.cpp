@@ -9,7 +9,8 @@ namespace {
 
 void add_reading(DeviceFigures& device, const HeapModel& model, const Series& series) {
   if (series.metric == "tidemark_device_info") {
-    device.model = label_of(series, "model");
+    // The categories' gauges do not know the hardware, and outlast the allocator that does.
+    if (!label_of(series, "model").empty()) device.model = label_of(series, "model");
   } else if (series.metric == "tidemark_device_capacity_bytes") {
     device.capacity = count_of(model, series.id);
   } else if (series.metric == "tidemark_device_memory_bytes" && label_of(series, "state") == "other") {
