@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <cstdint>
 
@@ -10,13 +9,12 @@
 // is identified by its address and a generation, which changes whenever one dies there.
 namespace tidemark::python {
 
-/// Many addresses share a counter, so a death costs no lock or search. At worst, a live object is looked at afresh.
-inline constinit std::array<std::atomic<std::uint32_t>, 4096> code_generations{};
+/// The generation at the address of a code object that the calling thread is running. From now on, its death also
+/// changes `stack_generation`.
+std::uint32_t watch_generation(std::uintptr_t code) noexcept;
 
-inline std::atomic<std::uint32_t>& generation_at(std::uintptr_t code) noexcept {
-  constexpr std::uintptr_t alignment = 16;
-  return code_generations[(code / alignment) % code_generations.size()];
-}
+/// Changes whenever a watched code object dies, so it stands for the generations of all the frames of a known stack.
+inline constinit std::atomic<std::uint64_t> stack_generation = 0;
 
 /// Wraps the destructor of code objects, for the rest of the process's life. Call it once.
 void count_code_generations(const Interpreter& interpreter) noexcept;

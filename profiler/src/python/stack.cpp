@@ -28,6 +28,9 @@ using events::FramePath;
 /// A deeper stack keeps this many of its innermost frames, and the user's innermost.
 constexpr std::size_t max_python_frames = 256;
 
+/// Spreads a code object's address over the whole word, so that no instruction's position can make up for it.
+constexpr std::uint64_t code_multiplier = 0xd6e8feb86659fd93;
+
 struct PythonProcess {
   Interpreter interpreter;
   Program program;
@@ -42,7 +45,7 @@ constinit PathCache paths_by_call;
 /// Identifies the instruction that a frame is running, among all that the process ever runs.
 std::uint64_t instruction_key(const Interpreter& interpreter, const Frame* frame) noexcept {
   const std::uintptr_t code = interpreter.code_of(frame);
-  const std::uint64_t generation = generation_at(code).load(std::memory_order_relaxed);
+  const std::uint64_t generation = watch_generation(code);
   return events::strong_hash_of(code, interpreter.instruction_of(frame) + std::rotr(generation, 16));
 }
 
@@ -129,9 +132,11 @@ Position current_position() noexcept {
   const Frame* method_call = nullptr;
   std::uint64_t hash = 0;
   for (const Frame* frame = innermost; frame != nullptr; frame = interpreter.caller_of(frame)) {
-    if (interpreter.code_of(frame) == method && method_call == nullptr) method_call = frame;
-    hash = events::hash_of(hash ^ instruction_key(interpreter, frame));
+    const std::uintptr_t code = interpreter.code_of(frame);
+    if (code == method && method_call == nullptr) method_call = frame;
+    hash = events::hash_of(hash ^ ((code * code_multiplier) + interpreter.instruction_of(frame)));
   }
+  hash = events::strong_hash_of(hash, stack_generation.load());
 
   const std::optional<FramePath> known = paths_by_stack.find(hash);
   return {known ? *known : add_stack(*process, innermost, hash),
