@@ -6,7 +6,7 @@ target_link_libraries(torch_cache_test PRIVATE tidemark_framework_watch tidemark
 add_library(torch_stand_in MODULE stand_in.cpp)
 target_include_directories(torch_stand_in PRIVATE "${PROJECT_SOURCE_DIR}/profiler")
 target_link_options(torch_stand_in PRIVATE LINKER:-soname,libtorch_cuda.so)
-set_target_properties(torch_stand_in PROPERTIES CXX_VISIBILITY_PRESET default VISIBILITY_INLINES_HIDDEN OFF)
+set_target_properties(torch_stand_in PROPERTIES CXX_VISIBILITY_PRESET default)
 tidemark_place_check(torch_stand_in)
 
 tidemark_python_tests()

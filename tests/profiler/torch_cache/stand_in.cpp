@@ -25,12 +25,16 @@ struct Slots<2> {
 };
 
 struct Allocator : Slots<torch_abi::find_layout(2, 11)->attach_oom_observer> {
-  virtual void attachOutOfMemoryObserver(torch_abi::OomObserver given) { observer = std::move(given); }
-  virtual void attachAllocatorTraceTracker(torch_abi::TraceTracker given) { tracker = std::move(given); }
+  virtual void attachOutOfMemoryObserver(torch_abi::OomObserver given);
+  virtual void attachAllocatorTraceTracker(torch_abi::TraceTracker given);
 
   torch_abi::OomObserver observer;
   torch_abi::TraceTracker tracker;
 };
+
+// Inline functions would have no public names.
+void Allocator::attachOutOfMemoryObserver(torch_abi::OomObserver given) { observer = std::move(given); }
+void Allocator::attachAllocatorTraceTracker(torch_abi::TraceTracker given) { tracker = std::move(given); }
 
 struct NativeCachingAllocator : Allocator {};
 
