@@ -108,9 +108,10 @@ std::vector<std::string> stack_lines(const Report& report, OriginId origin) {
   if (const auto last = std::ranges::find(frames, "main", &Frame::function); last != frames.end()) {
     frames.erase(last + 1, frames.end());
   }
-  // A model's call takes dozens of frames in libraries. The user's own, and the innermost, say what was going on.
-  if (std::ranges::any_of(frames, &Frame::is_users)) {
-    frames.erase(std::remove_if(frames.begin() + 1, frames.end(), std::not_fn(&Frame::is_users)), frames.end());
+  // A model's call takes dozens of frames in libraries, and a lone frame of the user's would only repeat the site.
+  if (report.end->origin(origin).frame != FrameId{} && std::ranges::any_of(frames, &Frame::is_users)) {
+    std::erase_if(frames, std::not_fn(&Frame::is_users));
+    if (frames.size() == 1) return {};
   }
   std::vector<std::string> lines;
   for (const Frame& frame : frames) {
