@@ -86,6 +86,8 @@ TEST_F(ViewerScreens, APythonProgramHasItsCategoriesLinesAndCache) {
   scene->go_to({NamedTime::Kind::end});
 
   EXPECT_THAT(after("1"), testing::ContainsRegex("└ PyTorch's cache +14.0 MiB +22.0 MiB +18.0 MiB +2 +90.0% +25.0%"));
+  EXPECT_THAT(after("1"), testing::ContainsRegex("parameters +10.0 MiB +gradients +4.00 MiB +other +1.00 MiB"));
+  EXPECT_THAT(after("1"), testing::ContainsRegex("14.0 MiB +parameters +encoder.fc"));
   EXPECT_THAT(after("2"), testing::ContainsRegex("gradients +4.00 MiB(.|\n)*parameters +10.0 MiB"));
   EXPECT_THAT(after("c"), testing::ContainsRegex("train.py:8 +4.00 MiB\n.*loss.backward"));
   EXPECT_THAT(after("4"),

@@ -56,7 +56,6 @@ void break_down(OwnedPeak& peak, const HeapModel& then, const Summary& summary) 
     }
   }
 
-  std::map<TextId, ModuleShare> modules;
   for (const HeapId heap : peak.heaps) {
     then.for_each_block(heap, [&](const Block& held) {
       if (held.pending) return;
@@ -68,16 +67,9 @@ void break_down(OwnedPeak& peak, const HeapModel& then, const Summary& summary) 
         uncounted[leak->second] -= leaked;
         peak.leaked[category] += leaked;
       }
-      if (origin.module == TextId{}) return;
-      ModuleShare& share = modules[origin.module];
-      add_to(share.bytes, held.block.bytes);
-      add_to(share.categories[category], held.block.bytes);
     });
   }
-  for (auto& [name, share] : modules) {
-    peak.modules.emplace_back(std::move(share)).module = then.text(name).substr(0, Label::max_bytes);
-  }
-  std::ranges::stable_sort(peak.modules, std::greater{}, &ModuleShare::bytes);
+  peak.modules = module_shares(then, peak.heaps);
 }
 
 }  // namespace
@@ -103,6 +95,27 @@ std::vector<DevicePeak> device_peaks(const History& history, const HeapModel& mo
   return peaks;
 }
 
+std::vector<ModuleShare> module_shares(const HeapModel& model, std::span<const HeapId> heaps) {
+  std::map<TextId, ModuleShare> by_module;
+  for (const Holding& holding : holdings_in(model, heaps)) {
+    const Origin& origin = model.origin(holding.origin);
+    if (origin.module == TextId{}) continue;
+    ModuleShare& share = by_module[origin.module];
+    add_to(share.bytes, holding.bytes);
+    add_to(share.categories[static_cast<std::size_t>(origin.category)], holding.bytes);
+  }
+  std::vector<ModuleShare> shares;
+  shares.reserve(by_module.size());
+  for (auto& [name, share] : by_module)
+    shares.emplace_back(std::move(share)).module = model.text(name).substr(0, Label::max_bytes);
+  std::ranges::stable_sort(shares, std::greater{}, &ModuleShare::bytes);
+  return shares;
+}
+
+std::optional<std::uint64_t> step_in_progress(const HeapModel& then, const HeapModel& latest) {
+  return then.steps() < latest.steps() ? std::optional{then.steps() + 1} : std::nullopt;
+}
+
 std::vector<OwnedPeak> owned_peaks(const History& history, const Summary& summary) {
   std::vector<OwnedPeak> peaks;
   for (const DevicePeak& peak : device_peaks(history, *summary.end)) {
@@ -110,7 +123,7 @@ std::vector<OwnedPeak> owned_peaks(const History& history, const Summary& summar
         peak.heaps.size() > 1 ? sum_of_peaks(*history.at(history.extent().begin), peak.heaps) : 0;
     const auto then = history.at(peak.recorded.time);
     OwnedPeak& owned = peaks.emplace_back(OwnedPeak{peak, owners_in(*then, peak.heaps), earlier});
-    if (then->steps() < summary.end->steps()) owned.step = then->steps() + 1;
+    owned.step = step_in_progress(*then, *summary.end);
     break_down(owned, *then, summary);
   }
   return peaks;

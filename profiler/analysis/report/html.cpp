@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <ranges>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -117,8 +118,8 @@ Json layers_json(const std::vector<MemoryCurve::Layer>& layers, bool ends_with_r
   return list;
 }
 
-Json heap_timeline_json(const Report& report, const History& history, HeapId heap, std::size_t slices) {
-  const MemoryCurve curve = history.memory(heap, report.extent, slices);
+Json heap_timeline_json(const Report& report, const History& history, HeapId heap, Interval shown, std::size_t slices) {
+  const MemoryCurve curve = history.memory(heap, shown, slices);
   // The page opens with the first.
   Json stackings = Json::object();
   if (curve.has_categories()) stackings["category"] = layers_json(curve.by_category, true);
@@ -139,25 +140,42 @@ Json heap_timeline_json(const Report& report, const History& history, HeapId hea
           {"stackings", std::move(stackings)}};
 }
 
+/// From just before the first memory or OOM. A program may import for a minute, and then work for seconds.
+Interval shown_interval(const Report& report, const History& history, std::span<const HeapFigures> heaps) {
+  constexpr std::size_t slices = 100;
+  Time first = report.end->oom_events().empty() ? report.extent.end : report.end->oom_events().front().time;
+  for (const HeapFigures& figures : heaps) {
+    const MemoryCurve curve = history.memory(figures.heap.id, report.extent, slices);
+    for (std::size_t slice = 0; slice < slices && curve.times[slice] < first; ++slice) {
+      const auto holds_any = [slice](const MemoryCurve::Layer& state) { return state.bytes[slice] > 0; };
+      if (std::ranges::any_of(curve.by_state, holds_any)) first = curve.times[slice];
+    }
+  }
+  return {std::max(report.extent.begin, first - ((report.extent.end - report.extent.begin) / 100)), report.extent.end};
+}
+
 Json timeline_json(const Report& report, const History& history) {
-  Json json{{"from_seconds", in_seconds(report.extent.begin)},
-            {"to_seconds", in_seconds(report.extent.end)},
+  std::vector<HeapFigures> heaps = report.heaps;
+  std::ranges::stable_sort(heaps, std::greater{}, [](const HeapFigures& figures) {
+    return std::pair{figures.heap.kind == MemoryKind::device, figures.peak_requested};
+  });
+  heaps.resize(std::min(heaps.size(), html_heaps));
+  const Interval shown = shown_interval(report, history, heaps);
+
+  Json json{{"from_seconds", in_seconds(shown.begin)},
+            {"to_seconds", in_seconds(shown.end)},
             {"step_ends", Json::array()},
             {"gaps", Json::array()},
             {"heaps", Json::array()}};
-  for (const auto& [time, number] : history.step_ends(report.extent, html_marks))
+  for (const auto& [time, number] : history.step_ends(shown, html_marks))
     json["step_ends"].push_back(Json::array({in_seconds(time), number}));
   for (const auto& [begin, end] : history.gaps()) {
     if (json["gaps"].size() < html_marks) json["gaps"].push_back(Json::array({in_seconds(begin), in_seconds(end)}));
   }
 
-  std::vector<HeapFigures> heaps = report.heaps;
-  std::ranges::stable_sort(heaps, std::greater{}, [](const HeapFigures& figures) {
-    return std::pair{figures.heap.kind == MemoryKind::device, figures.peak_requested};
-  });
-  for (const HeapFigures& figures : heaps | std::views::take(html_heaps)) {
+  for (const HeapFigures& figures : heaps) {
     const std::size_t slices = json["heaps"].empty() ? html_main_slices : html_other_slices;
-    json["heaps"].push_back(heap_timeline_json(report, history, figures.heap.id, slices));
+    json["heaps"].push_back(heap_timeline_json(report, history, figures.heap.id, shown, slices));
   }
   return json;
 }

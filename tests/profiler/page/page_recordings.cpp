@@ -25,6 +25,7 @@ PythonFrames operator+(PythonFrames outer, const PythonFrames& inner) {
 void write_finetune(const std::filesystem::path& file, std::uint32_t rank, std::uint64_t kept) {
   Script script{{.tick = 2ms}};
   script.add(Process{.id = 4242 + rank, .command = "python finetune.py --epochs 3", .machine = "node-1", .rank = rank});
+  script.wait(60s);  // for its imports
   const HeapId driver = script.heap();
   const HeapId cache = script.cache(driver, "PyTorch");
   const std::uint64_t workspace = script.allocate(driver, 64_MiB, script.origin({.label = "cuBLAS", .function = ""}));

@@ -72,6 +72,17 @@ std::vector<DeviceBreakdown::Heap> nested_heaps(const HeapModel& model, std::spa
   return heaps;
 }
 
+std::vector<Portion> categories_of(const std::vector<DeviceBreakdown::Heap>& heaps) {
+  CategoryBytes sums{};
+  bool has_categories = false;
+  for (const DeviceBreakdown::Heap& heap : heaps) {
+    if (heap.figures.heap.kind != MemoryKind::device) continue;
+    has_categories = has_categories || heap.figures.has_categories();
+    std::ranges::transform(sums, heap.figures.by_category, sums.begin(), std::plus{});
+  }
+  return has_categories ? portions_of(sums) : std::vector<Portion>{};
+}
+
 }  // namespace
 
 std::vector<DeviceBreakdown> device_breakdowns(const HeapModel& model, const HeapModel& latest) {
@@ -84,6 +95,7 @@ std::vector<DeviceBreakdown> device_breakdowns(const HeapModel& model, const Hea
     DeviceBreakdown& account = accounts.emplace_back(DeviceBreakdown{printable(ledger.device), printable(ledger.model),
                                                                      ledger.total, parts_of(ledger), ledger.bytes});
     account.heaps = nested_heaps(model, ledger.heaps);
+    account.categories = categories_of(account.heaps);
     for (const recording::LibraryFigures& row : libraries) {
       if (row.device != ledger.device) continue;
       account.libraries.push_back({printable(row.library), printable(row.kind), row.reserved, row.peak});
@@ -91,6 +103,16 @@ std::vector<DeviceBreakdown> device_breakdowns(const HeapModel& model, const Hea
     if (ledger.is_watched_at_driver) account.libraries.push_back({"(unattributed)", "device", ledger.unattributed});
   }
   return accounts;
+}
+
+std::vector<Portion> portions_of(const CategoryBytes& bytes) {
+  std::vector<Portion> portions;
+  for (std::size_t index = 0; index < bytes.size(); ++index) {
+    const std::string_view name = category_names[index];
+    if (bytes[index] > 0) portions.push_back({std::string{name}, category_role(name), bytes[index]});
+  }
+  std::ranges::stable_sort(portions, std::greater{}, &Portion::bytes);
+  return portions;
 }
 
 std::vector<Portion> portions_of(const Ledger& bytes) {

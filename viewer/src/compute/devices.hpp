@@ -33,6 +33,7 @@ struct DeviceBreakdown {
   std::optional<std::uint64_t> total;
   std::vector<Portion> parts;  ///< of the total, as far as they are known
   Ledger bytes;
+  std::vector<Portion> categories;  ///< of what is requested; none unless the program has categories
   std::vector<Heap> heaps;
   std::vector<Library> libraries;  ///< and last what is unattributed; none unless the driver was watched
 };
@@ -40,6 +41,8 @@ struct DeviceBreakdown {
 /// A device's model and total are taken from `latest`, since the first moments of a run come before any reading.
 std::vector<DeviceBreakdown> device_breakdowns(const HeapModel& model, const HeapModel& latest);
 
+/// Those that have any bytes, the most first.
+std::vector<Portion> portions_of(const CategoryBytes& bytes);
 /// The four states of reserved memory.
 std::vector<Portion> portions_of(const Ledger& bytes);
 

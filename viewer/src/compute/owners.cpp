@@ -44,6 +44,12 @@ Owners owners_in(const HeapModel& model, HeapId heap) {
 
 Owners owners_at(const History& history, Time time, HeapId heap) { return owners_in(*history.at(time), heap); }
 
+std::vector<recording::ModuleShare> modules_in(const HeapModel& model, HeapId heap) {
+  std::vector<recording::ModuleShare> shares = recording::module_shares(model, {&heap, 1});
+  for (recording::ModuleShare& share : shares) share.module = printable(share.module);
+  return shares;
+}
+
 Baseline baseline_at(const History& history, Time time, HeapId heap) {
   return {recording::owners(*history.at(time), heap)};
 }

@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "tidemark/recording/peaks.hpp"
+
 #include "compute/format.hpp"
 #include "compute/timeline.hpp"
 
@@ -30,6 +32,9 @@ std::vector<Portion> layer_portions(const Owners& owners, const StackedCurve& st
 
 Owners owners_in(const HeapModel& model, HeapId heap);
 Owners owners_at(const History& history, Time time, HeapId heap);
+
+/// The most bytes first.
+std::vector<recording::ModuleShare> modules_in(const HeapModel& model, HeapId heap);
 
 /// The earlier of the two moments that growth is measured between.
 struct Baseline {

@@ -40,7 +40,8 @@ constexpr std::array library_columns{
     Column{"Peak", 1, Align::right},
 };
 
-constexpr float ledger_points = 166;
+/// With room for the categories' legend to take two lines.
+float ledger_height(const DeviceBreakdown& device) { return px(device.categories.empty() ? 166 : 270); }
 
 float libraries_height(const DeviceBreakdown& device) {
   return device.libraries.empty() ? 0
@@ -48,7 +49,7 @@ float libraries_height(const DeviceBreakdown& device) {
 }
 
 float device_height(const DeviceBreakdown& device) {
-  return panel_trim() + px(ledger_points) + libraries_height(device) +
+  return panel_trim() + ledger_height(device) + libraries_height(device) +
          Table{"heaps", heap_columns}.height_for(device.heaps.size());
 }
 
@@ -57,7 +58,7 @@ void draw_caption(Box row, std::string_view name, const std::string& size) {
   write_left(row, size, style::strong);
 }
 
-/// Two bars, of which the second divides the first part of the first.
+/// Each bar divides the first part of the one above it.
 void draw_ledger(Box& box, const DeviceBreakdown& device) {
   const std::vector<Portion> states = portions_of(device.bytes);
   draw_caption(box.take_top(line_height(), px(2)), "Device total", format_known_size(device.total));
@@ -67,6 +68,11 @@ void draw_ledger(Box& box, const DeviceBreakdown& device) {
   draw_caption(box.take_top(line_height(), px(2)), "Reserved by this process", format_size(device.bytes.reserved));
   portion_bar(box.take_top(px(24), px(2)), states);
   legend(box, states);
+  if (device.categories.empty()) return;
+  box.take_top(px(8));
+  draw_caption(box.take_top(line_height(), px(2)), "Requested", format_size(device.bytes.requested));
+  portion_bar(box.take_top(px(24), px(2)), device.categories);
+  legend(box, device.categories);
 }
 
 void draw_libraries(const Box& box, const std::vector<DeviceBreakdown::Library>& libraries) {
@@ -107,7 +113,7 @@ void draw_heaps(const Box& box, const std::vector<DeviceBreakdown::Heap>& heaps)
 
 void draw_device(Box& column, const DeviceBreakdown& device, float least_height) {
   Box body = panel(column.take_top(std::max(device_height(device), least_height)), device.name, device.model).body;
-  Box ledger = body.take_top(px(ledger_points));
+  Box ledger = body.take_top(ledger_height(device));
   draw_ledger(ledger, device);
   draw_libraries(body.take_top(libraries_height(device)), device.libraries);
   draw_heaps(body, device.heaps);

@@ -20,6 +20,7 @@ constexpr std::array finding_columns{Column{"", 0.85F}, Column{"", 2.3F}, Column
 
 constexpr std::array hit_rate_columns{Column{"Cache", 2}, Column{"Device", 1}, Column{"Requests", 1, Align::right},
                                       Column{"Hit rate", 3, Align::right}};
+constexpr std::array module_columns{Column{"Live", 1.2F, Align::right}, Column{"Mostly", 1}, Column{"Module", 3.5F}};
 constexpr std::array slowest_columns{Column{"Call", 2.5}, Column{"Count", 1, Align::right},
                                      Column{"Total", 2, Align::right}};
 
@@ -88,7 +89,11 @@ class OverviewScreen final : public Screen {
     if (const float spare = box.height() - devices_height(*devices) - gutter(); spare > px(130)) {
       Box lower = box.take_bottom(spare, gutter());
       draw_hit_rates(scene, lower.take_left(split, gutter()));
-      draw_slowest(scene, lower);
+      if (const auto& modules = modules_.get(worker, scene.model(), scene.heap()); modules && !modules->empty()) {
+        draw_modules(scene, lower, *modules);
+      } else {
+        draw_slowest(scene, lower);
+      }
     }
     draw_devices(box.take_left(split, gutter()), *devices);
     owners_table_.draw(scene, panel(box, "Largest owners", heap_and_time(scene)).body, *owners,
@@ -136,6 +141,18 @@ class OverviewScreen final : public Screen {
     }
   }
 
+  void draw_modules(const Scene& scene, const Box& box, const std::vector<recording::ModuleShare>& modules) {
+    const auto cells = [&](std::size_t index) -> std::vector<Cell> {
+      const auto& [name, bytes, categories] = modules[index];
+      const std::vector<Portion> portions = portions_of(categories);
+      return {{.text = format_size(bytes), .bar = share_of(bytes, modules.front().bytes)},
+              portions.empty() ? dash_cell()
+                               : Cell{.text = portions.front().name, .swatch = colour_of(portions.front().role)},
+              {name, style::code}};
+    };
+    module_table_.draw(panel(box, "Largest modules", heap_and_time(scene)).body, modules.size(), cells, false);
+  }
+
   void draw_slowest(Scene& scene, const Box& box) {
     const Box body = panel(box, "Most host time", up_to_cursor(scene)).body;
     const auto& rows = calls_.get(scene.worker(), scene.model(), Order{CallRow::by_total});
@@ -158,8 +175,10 @@ class OverviewScreen final : public Screen {
   AsyncMemo<rates_before> rates_;
   AsyncMemo<device_breakdowns> devices_;
   AsyncMemo<owners_in> owners_;
+  AsyncMemo<modules_in> modules_;
   Table finding_table_{"findings", finding_columns};
   Table cache_table_{"caches", hit_rate_columns};
+  Table module_table_{"modules", module_columns};
   Table call_table_{"calls", slowest_columns};
   OwnersTable owners_table_;
 };

@@ -30,7 +30,9 @@ void add_uses(std::vector<Fact>& facts, const Inventory& inventory, const std::v
 }  // namespace
 
 std::string heap_and_time(const Scene& scene) {
-  return scene.info().heap_name + " at " + format_time(scene.moment().time);
+  const auto step = recording::step_in_progress(*scene.model(), *scene.info().latest);
+  return scene.info().heap_name + " at " + format_time(scene.moment().time) +
+         (step ? ", in step " + format_count(*step) : "");
 }
 
 std::string up_to_cursor(const Scene& scene) { return "up to " + format_time(scene.moment().time); }

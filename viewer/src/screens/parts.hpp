@@ -11,7 +11,7 @@
 // What several screens show alike.
 namespace tidemark::viewer {
 
-/// "cuda:0 device at 1.25 s"
+/// "cuda:0 device at 1.25 s, in step 7"
 std::string heap_and_time(const Scene& scene);
 /// "up to 1.25 s"
 std::string up_to_cursor(const Scene& scene);

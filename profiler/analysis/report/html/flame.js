@@ -33,7 +33,11 @@ class FlameGraph {
         left += width;
       }
     }
-    fill(this.element, { style: { height: `${(placed.at(-1).depth + 1) * flameRowHeight}px` } }, placed.map((one) => this.bar(one)));
+    fill(
+      this.element,
+      { style: { height: `${(placed.at(-1).depth + 1) * flameRowHeight}px` } },
+      placed.map((one) => this.bar(one)),
+    );
   }
 
   bar({ node, left, width, depth }) {

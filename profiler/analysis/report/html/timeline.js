@@ -49,9 +49,20 @@ class Timeline {
     this.stackingChoices = html("span");
     this.resetButton = html("button", { onclick: () => this.zoom(this.whole) }, "Show all");
 
-    const heaps = menu("Heap", data.heaps.map((heap) => heap.name), (index) => this.showHeap(data.heaps[index]));
+    const heaps = menu(
+      "Heap",
+      data.heaps.map((heap) => heap.name),
+      (index) => this.showHeap(data.heaps[index]),
+    );
     const remark = `${data.heaps.length === 1 ? `${data.heaps[0].name}; ` : ""}drag to zoom`;
-    this.element = section("timeline", "Timeline", remark, [heaps, this.stackingChoices, this.resetButton], this.plot, this.legend);
+    this.element = section(
+      "timeline",
+      "Timeline",
+      remark,
+      [heaps, this.stackingChoices, this.resetButton],
+      this.plot,
+      this.legend,
+    );
     this.showHeap(data.heaps[0]);
     new ResizeObserver(() => this.plot.clientWidth !== this.width && this.draw()).observe(this.plot);
   }
@@ -152,7 +163,9 @@ class Timeline {
     const mark = (seconds, name, y, tone) => {
       const [offset, anchor] = this.x(seconds) > this.width / 2 ? [-4, "end"] : [4, "start"];
       const words = svg("text", { x: this.x(seconds) + offset, y, "text-anchor": anchor }, name);
-      return this.isInView(seconds) && svg("g", { class: `mark ${tone}` }, this.upright(seconds, { y1: y - 10 }), words);
+      return (
+        this.isInView(seconds) && svg("g", { class: `mark ${tone}` }, this.upright(seconds, { y1: y - 10 }), words)
+      );
     };
     const { peak_bytes: peakBytes, peak_seconds: peakSeconds, oom_seconds: ooms } = this.heap;
     const steps = this.data.step_ends.filter(([seconds]) => this.isInView(seconds));
@@ -173,16 +186,36 @@ class Timeline {
     let top = this.reserved.map(() => 0);
     const shown = this.layers.filter((layer) => !layer.hidden);
     const tops = shown.map((layer) => (top = top.map((height, slice) => height + layer.bytes[slice])));
-    const highest = (this.outline.hidden ? top : this.reserved).slice(this.sliceAt(this.view[0]), this.sliceAt(this.view[1]) + 1);
+    const highest = (this.outline.hidden ? top : this.reserved).slice(
+      this.sliceAt(this.view[0]),
+      this.sliceAt(this.view[1]) + 1,
+    );
     this.most = 1.04 * Math.max(1024, ...highest);
 
     // Each area reaches down to the axis, and the lower ones are painted over it, which leaves no seams.
     const floor = `V${this.y(0)}H${plotMargin.left}Z`;
-    const areas = shown.map((layer, rank) => svg("path", { class: "area", d: this.edge(tops[rank]) + floor, style: { fill: layer.colour } }));
+    const areas = shown.map((layer, rank) =>
+      svg("path", { class: "area", d: this.edge(tops[rank]) + floor, style: { fill: layer.colour } }),
+    );
     const outline = !this.outline.hidden && svg("path", { class: "reserved", d: this.edge(this.reserved) });
     const cursor = svg("rect", { class: "selection" });
-    const attributes = { width: this.width, height: plotHeight, role: "img", "aria-label": `Memory over time in ${this.heap.name}` };
-    this.plot.replaceChildren(svg("svg", { ...attributes, ...this.listeners(cursor) }, this.axes(), areas.reverse(), outline, this.marks(), cursor));
+    const attributes = {
+      width: this.width,
+      height: plotHeight,
+      role: "img",
+      "aria-label": `Memory over time in ${this.heap.name}`,
+    };
+    this.plot.replaceChildren(
+      svg(
+        "svg",
+        { ...attributes, ...this.listeners(cursor) },
+        this.axes(),
+        areas.reverse(),
+        outline,
+        this.marks(),
+        cursor,
+      ),
+    );
   }
 
   listeners(cursor) {
@@ -215,14 +248,20 @@ class Timeline {
 
   explain(seconds) {
     const slice = this.sliceAt(seconds);
-    const row = (name, bytes) => html("tr", {}, html("td", {}, name), html("td", { class: "figure" }, formatSize(bytes)));
+    const row = (name, bytes) =>
+      html("tr", {}, html("td", {}, name), html("td", { class: "figure" }, formatSize(bytes)));
     const held = this.layers.filter((layer) => layer.bytes[slice] > 0).reverse();
     const step = this.data.step_ends.find(([end]) => end >= seconds);
     const inGap = this.data.gaps.some(([from, to]) => seconds >= from && seconds <= to);
     return [
       html("strong", {}, `At ${formatDuration(seconds)}`, step && `, in step ${formatCount(step[1])}`),
       inGap && html("p", {}, "Events are missing here."),
-      html("table", {}, held.map((layer) => row([swatch(layer.colour), layer.name], layer.bytes[slice])), row(muted("reserved"), this.reserved[slice])),
+      html(
+        "table",
+        {},
+        held.map((layer) => row([swatch(layer.colour), layer.name], layer.bytes[slice])),
+        row(muted("reserved"), this.reserved[slice]),
+      ),
     ];
   }
 }

@@ -35,7 +35,9 @@ function disclosure(title, ...body) {
 
 /** A button for each name, of which one is pressed. */
 function choices(names, current, choose) {
-  const buttons = names.map((name) => html("button", { "aria-pressed": name === current, onclick: () => press(name) }, name));
+  const buttons = names.map((name) =>
+    html("button", { "aria-pressed": name === current, onclick: () => press(name) }, name),
+  );
   function press(chosen) {
     names.forEach((name, index) => buttons[index].setAttribute("aria-pressed", name === chosen));
     choose(chosen);
@@ -58,8 +60,18 @@ function table(columns, rows, shownAtFirst = 10) {
   if (rows.length === 0) return null;
   const used = columns.filter((column) => rows.some(column.cell));
   const style = (column) => ({ class: column.figure ? "figure" : "" });
-  const lines = rows.map((row) => html("tr", {}, used.map((column) => html("td", style(column), column.cell(row)))));
-  const head = html("tr", {}, used.map((column) => html("th", style(column), column.title)));
+  const lines = rows.map((row) =>
+    html(
+      "tr",
+      {},
+      used.map((column) => html("td", style(column), column.cell(row))),
+    ),
+  );
+  const head = html(
+    "tr",
+    {},
+    used.map((column) => html("th", style(column), column.title)),
+  );
   const body = html("tbody", {}, lines.slice(0, shownAtFirst));
   const onclick = (event) => {
     body.append(...lines.slice(shownAtFirst));
@@ -70,7 +82,11 @@ function table(columns, rows, shownAtFirst = 10) {
 }
 
 function shareBar(share, colour = "") {
-  return html("div", { class: "share" }, html("div", { style: { width: `${100 * clamp(share, 0, 1)}%`, background: colour } }));
+  return html(
+    "div",
+    { class: "share" },
+    html("div", { style: { width: `${100 * clamp(share, 0, 1)}%`, background: colour } }),
+  );
 }
 
 function swatch(colour) {

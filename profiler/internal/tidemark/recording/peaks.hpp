@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,12 @@ struct ModuleShare {
   std::uint64_t bytes = 0;
   CategoryBytes categories{};
 };
+
+/// The most bytes first.
+std::vector<ModuleShare> module_shares(const HeapModel& model, std::span<const HeapId> heaps);
+
+/// From 1. Nothing after the last step that `latest` has seen end.
+std::optional<std::uint64_t> step_in_progress(const HeapModel& then, const HeapModel& latest);
 
 /// A peak, and who held the memory.
 struct OwnedPeak : DevicePeak {
