@@ -8,6 +8,7 @@ target_sources(tidemark_reading PRIVATE
   history.cpp
   ingester.cpp
   input.cpp
+  line_layers.cpp
   memory_cost.cpp
   module_file.cpp
   own_code.cpp

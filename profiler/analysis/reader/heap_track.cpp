@@ -137,8 +137,9 @@ History::Peak HeapTrack::peak() const noexcept {
   return present_.bytes.requested > peak_.requested ? History::Peak{present_.time, present_.bytes.requested} : peak_;
 }
 
-LayerGroups HeapTrack::greatest(std::size_t count) const {
-  return for_each_grouping(shares_, [count](const Shares& shares) { return shares.greatest(count); });
+LayerGroups HeapTrack::greatest(std::size_t count, std::size_t line_count) const {
+  const auto& [labels, categories, lines] = shares_;
+  return {labels.greatest(count), categories.greatest(count), lines.greatest(line_count)};
 }
 
 MemoryCurve HeapTrack::curve(const Steps& steps, const LayerGroups& groups) const {

@@ -42,8 +42,8 @@ class HeapTrack {
   std::size_t forget_before(Time time);
 
   History::Peak peak() const noexcept;
-  /// The `count` of each grouping that have held the most.
-  LayerGroups greatest(std::size_t count) const;
+  /// Those that have held the most: `count` of each grouping, but `line_count` lines.
+  LayerGroups greatest(std::size_t count, std::size_t line_count) const;
   MemoryCurve curve(const Steps& steps, const LayerGroups& groups) const;
 
  private:

@@ -9,6 +9,7 @@
 
 #include "analysis/reader/fair_mutex.hpp"
 #include "analysis/reader/ingester.hpp"
+#include "analysis/reader/line_layers.hpp"
 #include "analysis/reader/memory_cost.hpp"
 #include "analysis/reader/player.hpp"
 #include "analysis/reader/steps.hpp"
@@ -197,10 +198,18 @@ std::vector<Staircase> History::staircases() const {
 
 MemoryCurve History::memory(HeapId heap, Interval interval, std::size_t steps) const {
   const Steps cut{interval, steps};
-  const LayerGroups groups =
-      state_->read([&](const Ingester& in) { return in.tracks().heap(heap).greatest(groups_in_a_curve); });
-  return state_->ask(&Tracks::Resolutions::memory, cut,
-                     [&](const Tracks& tracks) { return tracks.heap(heap).curve(cut, groups); });
+  LayerGroups groups = state_->read(
+      [&](const Ingester& in) { return in.tracks().heap(heap).greatest(groups_in_a_curve, Shares::max_top_groups); });
+  std::shared_ptr<const HeapModel> model;
+  for (NamedGroup& group : groups[static_cast<std::size_t>(Grouping::line)]) {
+    if (!group.awaits_name) continue;
+    if (!model) model = latest();
+    name_by_line(group, *model);
+  }
+  MemoryCurve curve = state_->ask(&Tracks::Resolutions::memory, cut,
+                                  [&](const Tracks& tracks) { return tracks.heap(heap).curve(cut, groups); });
+  curve.by_line = merge_lines(std::move(curve.by_line), groups_in_a_curve);
+  return curve;
 }
 
 std::vector<StepMark> History::step_ends(Interval interval, std::size_t most) const {

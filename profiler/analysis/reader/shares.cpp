@@ -5,11 +5,9 @@
 #include <functional>
 #include <utility>
 
-#include <fmt/format.h>
-
 #include "tidemark/label.hpp"
-#include "tidemark/recording/site.hpp"
 
+#include "analysis/reader/line_layers.hpp"
 #include "base/hash.hpp"
 
 namespace tidemark::recording {
@@ -21,20 +19,20 @@ std::size_t Shares::KeyHash::operator()(GroupKey key) const noexcept {
 GroupKey Shares::key_of(const Origin& origin) const noexcept {
   if (grouping_ == Grouping::label) return static_cast<GroupKey>(origin.label);
   if (grouping_ == Grouping::category) return static_cast<GroupKey>(origin.category);
-  if (origin.file == TextId{}) return {};
+  if (origin.file == TextId{}) return static_cast<GroupKey>(origin.stack);
   return GroupKey{(static_cast<std::uint64_t>(origin.file) << 32) | origin.line};
 }
 
 NamedGroup Shares::group_of(const Origin& origin, const HeapModel& model) const {
-  NamedGroup group{key_of(origin)};
+  NamedGroup group{.key = key_of(origin), .origin = origin.id};
   if (grouping_ == Grouping::label) {
     group.name = model.text(origin.label).substr(0, Label::max_bytes);
   } else if (grouping_ == Grouping::category) {
     group.name = to_string(origin.category);
   } else if (origin.file != TextId{}) {
-    Site site = site_of(model, origin.id);
-    group.name = fmt::format("{}:{}", site.file, site.line);
-    group.source = std::move(site.source);
+    name_by_line(group, model);
+  } else {
+    group.awaits_name = origin.stack != StackId{};
   }
   return group;
 }

@@ -27,6 +27,8 @@ struct NamedGroup {
   GroupKey key{};
   std::string name;
   std::string source;
+  OriginId origin{};         ///< of one of its blocks
+  bool awaits_name = false;  ///< whether it is a native stack, which `name_by_line` has yet to resolve
 };
 
 /// A heap's requested bytes by group, for the top groups: those that have held the most so far.
@@ -35,6 +37,8 @@ struct NamedGroup {
 /// copies nothing: a top group saves its size when it first changes after the mark.
 class Shares {
  public:
+  static constexpr std::size_t max_top_groups = 32;
+
   explicit Shares(Grouping grouping) : grouping_{grouping} {}
 
   void add(const Origin& origin, std::uint64_t bytes, const HeapModel& model);
@@ -50,8 +54,6 @@ class Shares {
   std::vector<NamedGroup> greatest(std::size_t count) const;
 
  private:
-  static constexpr std::size_t max_top_groups = 32;
-
   struct TopGroup {
     NamedGroup group;
     std::uint64_t bytes = 0;

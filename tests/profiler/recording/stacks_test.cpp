@@ -52,6 +52,20 @@ TEST_F(Stacks, NameTheFunctionAndTheLineOfTheCall) {
   EXPECT_EQ(frames[0].line, call.line);
 }
 
+TEST_F(Stacks, ThatEndAtOneLineAreOneLayerOfACurve) {
+  if (read_file(library.path).find(".debug_line") == std::string::npos) GTEST_SKIP() << "the library is stripped";
+  script.add(library);
+  const HeapId heap = script.heap();
+  script.allocate(heap, 300, script.origin({.stack = {call.address, 0x10}}));
+  script.allocate(heap, 20, script.origin({.stack = {call.address, 0x20}}));
+  script.allocate(heap, 1, script.origin({.stack = {0x30}}));
+  const auto lines = script.history()->memory(heap, {script.now(), script.now()}, 1).by_line;
+  ASSERT_EQ(lines.size(), 3);
+  EXPECT_TRUE(lines[0].name.ends_with(fmt::format("caller.cpp:{}", call.line))) << lines[0].name;
+  EXPECT_EQ(lines[0].bytes[0], 320);
+  EXPECT_EQ(lines[1].name, "");
+}
+
 TEST_F(Stacks, BeginWhereTheProgramCalledTidemark) {
   script.add(Module{.path = "/opt/lib/libtidemark_runtime.so.0", .bias = 0x1000, .begin = 0x1000, .end = 0x2000});
   const std::vector<Frame> frames = resolve({0x1100, 0x1200, call.address, 0x1300});

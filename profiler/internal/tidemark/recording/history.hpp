@@ -147,6 +147,7 @@ class History {
   // However long the history, these take time mostly in proportion to `steps`. Where the rollup is too coarse
   // for the steps, the first to ask waits while the chunks of the interval are read. Where it is not, a moment may
   // still count for a step that it misses by less than half a step.
+  /// To name a native program's lines it reads debug information, which is slow the first time.
   MemoryCurve memory(HeapId heap, Interval interval, std::size_t steps) const;
   std::vector<ActivityMark> activities(Interval interval, std::size_t steps) const;
   /// By stream, and then in the order in which they end.
