@@ -79,11 +79,11 @@ def test_the_timeline_zooms_and_hides_layers(show):
     page = show("rank2")
     whole = page.texts(".plot text")
     assert len(page.texts(".step")) == 40
-    assert "peak 12.7 GiB" in whole
+    assert "heap's peak 12.7 GiB" in whole
     assert next(tick for tick in whole if tick.endswith(" s")).startswith("59"), "the idle start is left out"
     page.drag(page.box(".plot svg"), 0.5, 0.7)
     assert 9 <= len(page.texts(".step")) <= 15
-    assert "peak 12.7 GiB" not in page.texts(".plot text")
+    assert "heap's peak 12.7 GiB" not in page.texts(".plot text")
     page.click("#timeline button", "Show all")
     assert page.texts(".plot text") == whole
 

@@ -48,9 +48,12 @@ float libraries_height(const DeviceBreakdown& device) {
                                   : Table{"libraries", library_columns}.height_for(device.libraries.size()) + px(10);
 }
 
+float heaps_height(const DeviceBreakdown& device) {
+  return Table{"heaps", heap_columns}.height_for(device.heaps.size());
+}
+
 float device_height(const DeviceBreakdown& device) {
-  return panel_trim() + ledger_height(device) + libraries_height(device) +
-         Table{"heaps", heap_columns}.height_for(device.heaps.size());
+  return panel_trim() + ledger_height(device) + libraries_height(device) + heaps_height(device);
 }
 
 void draw_caption(Box row, std::string_view name, const std::string& size) {
@@ -115,8 +118,8 @@ void draw_device(Box& column, const DeviceBreakdown& device, float least_height)
   Box body = panel(column.take_top(std::max(device_height(device), least_height)), device.name, device.model).body;
   Box ledger = body.take_top(ledger_height(device));
   draw_ledger(ledger, device);
-  draw_libraries(body.take_top(libraries_height(device)), device.libraries);
-  draw_heaps(body, device.heaps);
+  draw_heaps(body.take_top(heaps_height(device), px(10)), device.heaps);
+  draw_libraries(body, device.libraries);
 }
 
 }  // namespace

@@ -89,13 +89,12 @@ class OverviewScreen final : public Screen {
     if (const float spare = box.height() - devices_height(*devices) - gutter(); spare > px(130)) {
       Box lower = box.take_bottom(spare, gutter());
       draw_hit_rates(scene, lower.take_left(split, gutter()));
-      if (const auto& modules = modules_.get(worker, scene.model(), scene.heap()); modules && !modules->empty()) {
-        draw_modules(scene, lower, *modules);
-      } else {
-        draw_slowest(scene, lower);
-      }
+      draw_slowest(scene, lower);
     }
     draw_devices(box.take_left(split, gutter()), *devices);
+    if (const auto& modules = modules_.get(worker, scene.model(), scene.heap()); modules && !modules->empty()) {
+      draw_modules(scene, box.take_bottom(box.height() / 2, gutter()), *modules);
+    }
     owners_table_.draw(scene, panel(box, "Largest owners", heap_and_time(scene)).body, *owners,
                        diagnosis->findings.empty());
   }

@@ -12,9 +12,9 @@ namespace {
 constexpr std::array owner_columns{
     Column{"Live", 1.35F, Align::right, "Requested bytes. Double-click a row to see its blocks"},
     Column{"Blocks", 0.75, Align::right},
-    Column{"Label", 1.3F},
-    Column{"Line", 1.9F},
-    Column{"Source", 2.6F, Align::left, "The text of the line, or failing that its scopes"},
+    Column{"Label", 1.25F},
+    Column{"Line", 2.4F},
+    Column{"Source", 2.2F, Align::left, "The text of the line, or failing that its scopes"},
 };
 
 void add_uses(std::vector<Fact>& facts, const Inventory& inventory, const std::vector<Inventory::Use>& uses,

@@ -173,7 +173,7 @@ class Timeline {
     return [
       steps.length <= this.width / 10 && steps.map(([seconds]) => this.upright(seconds, { class: "step" })),
       gaps.map((gap) => svg("rect", { class: "gap", ...this.band(...gap) })),
-      peakBytes > 0 && mark(peakSeconds, `peak ${formatSize(peakBytes)}`, plotMargin.top - 8, ""),
+      peakBytes > 0 && mark(peakSeconds, `heap's peak ${formatSize(peakBytes)}`, plotMargin.top - 8, ""),
       ooms.map((seconds) => mark(seconds, "OOM", plotMargin.top + 12, "error")),
     ];
   }
