@@ -30,6 +30,13 @@ std::string circumstances_of(const FindingRow& finding) {
                      fmt::join(finding.advice, " "));
 }
 
+/// The modules of one model differ at the end of their paths.
+std::string innermost_names(const std::string& path) {
+  constexpr std::size_t most_bytes = 36;
+  const std::size_t dot = path.size() > most_bytes ? path.find('.', path.size() - most_bytes) : std::string::npos;
+  return dot == std::string::npos ? path : "…" + path.substr(dot + 1);
+}
+
 void draw_no_findings(const Box& card, const std::string& doubt) {
   fill(card, palette::panel, px(7));
   Box row = card.inset(px(12), 0);
@@ -147,7 +154,7 @@ class OverviewScreen final : public Screen {
       return {{.text = format_size(bytes), .bar = share_of(bytes, modules.front().bytes)},
               portions.empty() ? dash_cell()
                                : Cell{.text = portions.front().name, .swatch = colour_of(portions.front().role)},
-              {name, style::code}};
+              {.text = innermost_names(name), .style = style::code, .whole = name}};
     };
     module_table_.draw(panel(box, "Largest modules", heap_and_time(scene)).body, modules.size(), cells, false);
   }
