@@ -43,7 +43,7 @@ struct Suspect {
 
 /// Nothing for what is no leak, an empty text for a leak, and otherwise the doubt.
 using Ruling = std::optional<std::string_view>;
-constexpr std::string_view leak;
+constexpr std::string_view certain_leak;
 
 /// One tensor that keeps being replaced by a larger one is also what decoding does, to its tokens and its KV cache.
 Ruling rule_on_replacement(const Suspect& suspect) {
@@ -51,7 +51,7 @@ Ruling rule_on_replacement(const Suspect& suspect) {
   if (suspect.is_in_a_model()) return suspect.is_released() ? Ruling{} : like_a_kv_cache;
   // A library's own loop, such as `generate`, lets go of such a tensor as it returns.
   const bool is_users_own = suspect.origin.frame == FrameId{} || suspect.model.frame(suspect.origin.frame).is_users;
-  return is_users_own || !suspect.is_released() ? leak : Ruling{};
+  return is_users_own || !suspect.is_released() ? certain_leak : Ruling{};
 }
 
 /// A loop that frees nothing is loading or copying a model, unless it makes one and the same result again and again.
@@ -62,14 +62,14 @@ Ruling rule_on_lone_growth(const Suspect& suspect) {
   // A framework's snapshot ends with no exit, and a program that links the allocator does not announce its own.
   const bool has_exited = model.exit_began() || (model.ended() && heap.heap.role == Heap::Role::allocator);
   const bool is_uploaded = context.uploads >= trend.rises / 2;
-  return has_exited && staircase.has_one_size && !is_uploaded ? leak : like_only_loading;
+  return has_exited && staircase.has_one_size && !is_uploaded ? certain_leak : like_only_loading;
 }
 
 /// An early loop leaks if it does more than convert what it keeps.
 Ruling rule_on_early_growth(const Suspect& suspect) {
   const bool does_work = suspect.context.companions >= 2 || suspect.is_in_a_model() || suspect.has_own_work() ||
                          suspect.origin.scope != ScopeId{};
-  return does_work && !suspect.context.precedes_steps ? leak : like_loading;
+  return does_work && !suspect.context.precedes_steps ? certain_leak : like_loading;
 }
 
 /// Samples miss most temporaries. A line that replaces some results while it keeps others is a loop's step all the
@@ -78,7 +78,8 @@ Ruling rule_on_samples(const Suspect& suspect) {
   // Only memory that is in no array has a label. It rises while the host queues work ahead of the device.
   if (suspect.origin.label != TextId{} && suspect.is_released()) return std::nullopt;
   const bool carries_state = 2 * suspect.staircase.allocations >= 3 * suspect.staircase.stairs.back().rank;
-  return !suspect.context.precedes_a_loop && (carries_state || suspect.lasts_to_the_end()) ? leak : like_loading;
+  return !suspect.context.precedes_a_loop && (carries_state || suspect.lasts_to_the_end()) ? certain_leak
+                                                                                           : like_loading;
 }
 
 Ruling rule_on(const Suspect& suspect) {
@@ -86,12 +87,12 @@ Ruling rule_on(const Suspect& suspect) {
   if (suspect.is_sampled()) return rule_on_samples(suspect);
   if (context.is_outlasted) return suspect.is_released() ? Ruling{} : like_a_cache;
   // Whatever else it is, no memory should pile up from one training step to the next.
-  if (suspect.trend.steps > 0) return leak;
+  if (suspect.trend.steps > 0) return certain_leak;
   if (suspect.staircase.is_model_state || context.captures_graphs || context.is_released_early) return std::nullopt;
   if (suspect.trend.replaces) return rule_on_replacement(suspect);
   if (context.companions == 0 && !suspect.has_own_work() && !suspect.is_in_a_model())
     return rule_on_lone_growth(suspect);
-  return context.precedes_a_loop || context.precedes_steps ? rule_on_early_growth(suspect) : leak;
+  return context.precedes_a_loop || context.precedes_steps ? rule_on_early_growth(suspect) : certain_leak;
 }
 
 }  // namespace

@@ -97,7 +97,8 @@ class Chromium:
     def box(self, selector, containing=""):
         """Of the first element that has the text, after scrolling to it."""
         return self.evaluate(f"""{{
-            const one = [...document.querySelectorAll({selector!r})].find(one => one.textContent.includes({containing!r}));
+            const all = [...document.querySelectorAll({selector!r})];
+            const one = all.find(one => one.textContent.includes({containing!r}));
             one.scrollIntoView({{block: "nearest"}});
             one.getBoundingClientRect().toJSON();
         }}""")
