@@ -1,6 +1,6 @@
 # What the Python package loads to see inside a framework that keeps its own allocator. It needs neither a framework nor
 # CUDA to build. The logic is a target of its own so that tests can drive it.
-add_library(tidemark_framework_watch OBJECT cache_heap.cpp cache_oom.cpp sampled_cache.cpp)
+add_library(tidemark_framework_watch OBJECT cache_blocks.cpp cache_heap.cpp cache_oom.cpp sampled_cache.cpp)
 target_include_directories(tidemark_framework_watch PUBLIC .. ../src)
 target_link_libraries(tidemark_framework_watch PUBLIC tidemark::profiler tidemark_fmt tsl::robin_map ${CMAKE_DL_LIBS})
 tidemark_unity(tidemark_framework_watch)

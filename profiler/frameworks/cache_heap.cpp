@@ -2,38 +2,22 @@
 
 #include <algorithm>
 #include <iterator>
-#include <span>
 #include <string>
-#include <thread>
 #include <utility>
 
 namespace tidemark::frameworks {
 namespace {
 
-/// A scrape reads this many under one hold of the lock, which takes about ten microseconds.
-constexpr std::size_t slots_per_turn = 4096;
+/// A recording's readings empty the log several times a second. With none, the program's thread does at this length.
+constexpr std::size_t max_logged_changes = std::size_t{1} << 16;
+constexpr std::size_t changes_prefetched = 4;
 
 std::uintptr_t number_of(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
 
 const void* address_of(std::uintptr_t number) { return reinterpret_cast<const void*>(number); }
 
-std::size_t span_of(const events::Block& block) { return block.bytes + block.padding; }
-
-/// Both lists are in order of address.
-template <class Range>
-std::size_t largest_gap(const std::vector<Range>& segments, const std::vector<Range>& taken) {
-  std::size_t largest = 0;
-  std::uintptr_t free_from = 0;
-  auto block = taken.begin();
-  for (const auto& [begin, end] : segments) {
-    free_from = std::max(free_from, begin);
-    for (; block != taken.end() && block->begin < end; ++block) {
-      if (block->begin > free_from) largest = std::max(largest, block->begin - free_from);
-      free_from = std::max(free_from, block->end);
-    }
-    if (end > free_from) largest = std::max(largest, end - free_from);
-  }
-  return largest;
+events::Block anonymous_block(const void* address, std::size_t bytes = 0) {
+  return {.address = address, .bytes = bytes, .origin = {.where = {}, .scope = {}}};
 }
 
 }  // namespace
@@ -78,7 +62,7 @@ void CacheHeap::unmapped(const void* address, std::size_t bytes) {
     segments_.erase(first);
     if (first < begin) segments_[first] = {begin, segment.is_expandable};
     if (segment.end > end) segments_[end] = segment;
-    const Range gone{std::max(first, begin), std::min(segment.end, end)};
+    const CacheBlocks::Range gone{std::max(first, begin), std::min(segment.end, end)};
     stats_.bytes.reserved -= gone.end - gone.begin;
     reporter_.unmapped(address_of(gone.begin), gone.end - gone.begin);
   }
@@ -91,72 +75,45 @@ bool CacheHeap::is_mapped(const void* address, std::size_t bytes) const {
   return later != segments_.begin() && number_of(address) + bytes <= std::prev(later)->second.end;
 }
 
-inline bool CacheHeap::add(const events::Block& block, Slot::State state) {
-  if (unused_slots_.empty()) {
-    slots_.emplace_back();
-    unused_slots_.push_back(static_cast<std::uint32_t>(slots_.size() - 1));
-  }
-  const std::uint32_t index = unused_slots_.back();
-  if (!slot_at_.try_emplace(block.address, index).second) return false;
-  unused_slots_.pop_back();
-  slots_[index].block = block;
-  slots_[index].state = state;
-  return true;
+void CacheHeap::catch_up(const auto& observe) const {
+  std::unique_lock lock{mutex_};
+  observe();
+  log_.swap(spare_log_);
+  lock.unlock();
+  for (const Change& change : spare_log_) blocks_.apply(change);
+  spare_log_.clear();
 }
 
-inline void CacheHeap::remove(SlotIndex::iterator entry) {
-  slots_[entry->second].state = Slot::State::unused;
-  unused_slots_.push_back(entry->second);
-  slot_at_.erase_fast(entry);
-}
-
-[[gnu::flatten]] void CacheHeap::allocated(const events::Block& block) {
+inline void CacheHeap::change(const Change& change, const auto& report) {
   if (!birth_.is_current()) return;
-  const std::scoped_lock lock{mutex_};
-  if (!add(block, Slot::State::live)) return;
-  ++(std::exchange(has_grown_, false) ? stats_.caches.front().misses : stats_.caches.front().hits);
-  ++stats_.allocations;
-  stats_.bytes.requested += block.bytes;
-  stats_.bytes.padding += block.padding;
-  stats_.peak_requested = std::max(stats_.peak_requested, stats_.bytes.requested);
-  reporter_.allocated(block);
+  std::unique_lock lock{mutex_};
+  report();
+  log_.push_back(change);
+  __builtin_prefetch(log_.data() + std::min(log_.size() + changes_prefetched, log_.capacity()), 1);
+  if (log_.size() < max_logged_changes) return;
+  lock.unlock();
+  const std::scoped_lock blocks_lock{blocks_mutex_};
+  catch_up([] {});
 }
 
-std::size_t CacheHeap::freed(const void* address, bool pending) {
-  if (!birth_.is_current()) return 0;
-  const std::scoped_lock lock{mutex_};
-  const auto entry = slot_at_.find(address);
-  if (entry == slot_at_.end() || slots_[entry->second].state != Slot::State::live) return 0;
-  Slot& slot = slots_[entry->second];
-  ++stats_.frees;
-  stats_.bytes.requested -= slot.block.bytes;
-  stats_.bytes.padding -= slot.block.padding;
-  if (pending) {
-    slot.state = Slot::State::pending;
-    stats_.bytes.pending += span_of(slot.block);
-  } else {
-    remove(entry);
-  }
-  reporter_.freed(address, pending);
-  return span_of(slot.block);
+void CacheHeap::allocated(const events::Block& block) {
+  change({Change::Kind::allocated, block}, [&] {
+    if (std::exchange(has_grown_, false)) ++stats_.caches.front().misses;
+    reporter_.allocated(block);
+  });
+}
+
+void CacheHeap::freed(const void* address, bool pending) {
+  change({pending ? Change::Kind::freed_pending : Change::Kind::freed, anonymous_block(address)},
+         [&] { reporter_.freed(address, pending); });
 }
 
 void CacheHeap::withheld(const void* address, std::size_t bytes) {
-  if (!birth_.is_current()) return;
-  const std::scoped_lock lock{mutex_};
-  if (!add({.address = address, .bytes = bytes, .origin = {.where = {}, .scope = {}}}, Slot::State::pending)) return;
-  stats_.bytes.pending += bytes;
-  reporter_.withheld(address, bytes);
+  change({Change::Kind::withheld, anonymous_block(address, bytes)}, [&] { reporter_.withheld(address, bytes); });
 }
 
 void CacheHeap::settled(const void* address) {
-  if (!birth_.is_current()) return;
-  const std::scoped_lock lock{mutex_};
-  const auto entry = slot_at_.find(address);
-  if (entry == slot_at_.end() || slots_[entry->second].state != Slot::State::pending) return;
-  stats_.bytes.pending -= span_of(slots_[entry->second].block);
-  remove(entry);
-  reporter_.settled(address);
+  change({Change::Kind::settled, anonymous_block(address)}, [&] { reporter_.settled(address); });
 }
 
 void CacheHeap::refused(std::size_t bytes, const events::Origin& origin, std::string_view explanation) {
@@ -167,55 +124,37 @@ void CacheHeap::refused(std::size_t bytes, const events::Origin& origin, std::st
   reporter_.refused(bytes, origin, explanation);
 }
 
-std::vector<CacheHeap::Range> CacheHeap::taken_ranges() const {
-  std::vector<Range> taken;
-  for (std::size_t first = 0;; first += slots_per_turn) {
-    // Growing the list is slow, and this leaves a waiting thread time to take the lock.
-    if (taken.capacity() < taken.size() + slots_per_turn) taken.reserve((2 * taken.size()) + slots_per_turn);
-    if (first != 0) std::this_thread::yield();
-
-    const std::scoped_lock lock{mutex_};
-    const std::span rest = std::span{slots_}.subspan(first);
-    for (const auto& [block, state] : rest.first(std::min(rest.size(), slots_per_turn))) {
-      const std::uintptr_t begin = number_of(block.address);
-      if (state != Slot::State::unused) taken.push_back({begin, begin + span_of(block)});
-    }
-    if (rest.size() <= slots_per_turn) break;
-  }
-  std::ranges::sort(taken, {}, &Range::begin);
-  return taken;
-}
-
 PoolStats CacheHeap::stats() const {
   if (!birth_.is_current()) return {};
-  std::vector<Range> segments;
-  std::unique_lock lock{mutex_};
-  PoolStats now = stats_;
-  segments.reserve(segments_.size());
-  for (const auto& [begin, segment] : segments_) segments.push_back({begin, segment.end});
-  lock.unlock();
+  PoolStats now;
+  std::vector<CacheBlocks::Range> segments;
+  const std::scoped_lock blocks_lock{blocks_mutex_};
+  catch_up([&] {
+    now = stats_;
+    segments.reserve(segments_.size());
+    for (const auto& [begin, segment] : segments_) segments.push_back({begin, segment.end});
+  });
+  blocks_.add_to(now);
 
   Ledger& bytes = now.bytes;
   const std::size_t in_blocks = bytes.requested + bytes.padding + bytes.pending;
   bytes.reserved = std::max(bytes.reserved, in_blocks);
   bytes.cached = bytes.reserved - in_blocks;
-  if (bytes.cached != 0) now.largest_hole = std::min(bytes.cached, largest_gap(segments, taken_ranges()));
+  if (bytes.cached != 0) now.largest_hole = std::min(bytes.cached, blocks_.largest_hole(segments));
+  now.caches.front().hits = now.allocations - now.caches.front().misses;
   if (is_sampled_) now.caches.clear();  // its blocks are no requests, so they neither hit nor miss
   return now;
 }
 
 events::HeapSnapshot CacheHeap::snapshot() const {
-  const std::scoped_lock lock{mutex_};
-  events::HeapSnapshot heap{events::Moment::now()};
-  heap.allocations = stats_.allocations;
-  heap.frees = stats_.frees;
-  heap.peak_requested = stats_.peak_requested;
-  heap.peak_reserved = stats_.peak_reserved;
-  for (const auto& [begin, segment] : segments_) heap.mappings.push_back({address_of(begin), segment.end - begin});
-  heap.live.reserve(slot_at_.size());
-  for (const auto& [block, state] : slots_) {
-    if (state != Slot::State::unused) (state == Slot::State::live ? heap.live : heap.pending).push_back(block);
-  }
+  events::HeapSnapshot heap{events::Moment{}};
+  const std::scoped_lock blocks_lock{blocks_mutex_};
+  catch_up([&] {
+    heap.moment = events::Moment::now();
+    heap.peak_reserved = stats_.peak_reserved;
+    for (const auto& [begin, segment] : segments_) heap.mappings.push_back({address_of(begin), segment.end - begin});
+  });
+  blocks_.add_to(heap);
   return heap;
 }
 

@@ -7,12 +7,10 @@
 #include <string_view>
 #include <vector>
 
-#include <tsl/robin_map.h>
-
 #include "tidemark/events/heap_reporter.hpp"
 #include "tidemark/fork.hpp"
 
-#include "base/hash.hpp"
+#include "frameworks/cache_blocks.hpp"
 
 namespace tidemark::frameworks {
 
@@ -21,6 +19,9 @@ namespace tidemark::frameworks {
 ///
 /// A framework may have allocated before it was watched, so an address that is not known is ignored. So is every
 /// change in a forked child, where the framework still frees what it has inherited.
+///
+/// Looking a block up would miss the CPU's cache in a real training step. So the program's threads only append to a
+/// log, and whoever asks for the figures applies it.
 class CacheHeap {
  public:
   explicit CacheHeap(const events::HeapInfo& info);
@@ -34,53 +35,43 @@ class CacheHeap {
   bool is_mapped(const void* address, std::size_t bytes) const;
 
   void allocated(const events::Block& block);
-  /// A `pending` block cannot be reused until it has settled. Returns its size with the padding, or 0 if it is unknown.
-  std::size_t freed(const void* address, bool pending);
+  /// A `pending` block cannot be reused until it has settled.
+  void freed(const void* address, bool pending);
   /// Makes a block that has been freed pending after all.
   void withheld(const void* address, std::size_t bytes);
   void settled(const void* address);
   /// Counts an OOM, and waits until it is in the recording.
   void refused(std::size_t bytes, const events::Origin& origin, std::string_view explanation);
 
-  /// It keeps allocations waiting only for microseconds at a time. So if thousands of blocks are live and they change
-  /// meanwhile, the largest hole is approximate.
+  /// It keeps allocations waiting only while it copies the list of segments.
   PoolStats stats() const;
 
  private:
-  struct Slot {
-    enum class State : std::uint8_t { unused, live, pending };
+  using Change = CacheBlocks::Change;
 
-    events::Block block;
-    State state{};
-  };
   struct Segment {
     std::uintptr_t end;
     bool is_expandable;
   };
-  struct Range {
-    std::uintptr_t begin;
-    std::uintptr_t end;
-  };
-  using SlotIndex = tsl::robin_map<const void*, std::uint32_t, events::WordHash>;
 
-  // These need the lock.
-  bool add(const events::Block& block, Slot::State state);  ///< false if there is a block at that address
-  void remove(SlotIndex::iterator entry);
-
-  /// What live and pending blocks take, in order.
-  std::vector<Range> taken_ranges() const;
+  /// Logs the change and calls `report`, both under the lock.
+  void change(const Change& change, const auto& report);
+  /// Brings `blocks_` up to the moment at which it calls `observe`, under the lock. The caller holds `blocks_mutex_`.
+  void catch_up(const auto& observe) const;
   events::HeapSnapshot snapshot() const;
 
   const Label device_;
   const bool is_sampled_;
   const BirthProcess birth_;
+
+  mutable std::mutex blocks_mutex_;  ///< taken before `mutex_`
+  mutable CacheBlocks blocks_;
+  mutable std::vector<Change> spare_log_;
+
   mutable std::mutex mutex_;
-  PoolStats stats_;
+  mutable std::vector<Change> log_;
   bool has_grown_ = false;  ///< since the last allocation
-  // A block keeps its slot, so that a scrape can go through them a few at a time.
-  std::vector<Slot> slots_;
-  std::vector<std::uint32_t> unused_slots_;
-  SlotIndex slot_at_;
+  PoolStats stats_;         ///< without what `blocks_` has
   std::map<std::uintptr_t, Segment> segments_;
 
   // Last, as a snapshot or a scrape may begin at once.

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <vector>
 
 namespace tidemark::frameworks {
@@ -19,18 +18,25 @@ class BlockSizes {
 
   /// Returns the block's size.
   std::size_t taken(std::uintptr_t address, std::size_t requested);
+  /// What `taken` returned for a block that has not been released.
+  std::size_t size_of(std::uintptr_t address, std::size_t requested);
   /// The block can be used again.
   void released(std::uintptr_t address, std::size_t requested);
 
  private:
+  struct Block {
+    std::uintptr_t address;
+    std::size_t bytes;
+  };
   struct Segment {
+    std::uintptr_t begin;
     std::uintptr_t end;
-    std::vector<std::uintptr_t> blocks;  ///< where the large ones begin, in order
+    std::vector<Block> blocks;  ///< the large ones, in order
   };
 
   Segment* segment_of_large(std::uintptr_t address, std::size_t requested);
 
-  std::map<std::uintptr_t, Segment> segments_;
+  std::vector<Segment> segments_;  ///< in order
 };
 
 }  // namespace tidemark::frameworks

@@ -38,14 +38,15 @@ void DeviceTrace::follow(const torch_abi::TraceEntry& entry) {
   const auto* address = reinterpret_cast<const void*>(entry.address);
   const events::Mapping earlier = std::exchange(just_freed_, {});
   const bool completes_free = entry.action == free_completed && address == earlier.address;
-  if (earlier.bytes != 0 && !completes_free) heap_.withheld(earlier.address, earlier.bytes);
+  if (earlier.bytes != 0 && !completes_free) withhold(earlier);
 
   switch (entry.action) {
     case alloc:
       allocated(entry);
       break;
     case free_requested:
-      just_freed_ = {address, heap_.freed(address, false)};
+      heap_.freed(address, false);
+      just_freed_ = {address, entry.bytes};
       break;
     case free_completed:
       sizes_.released(entry.address, entry.bytes);
@@ -79,6 +80,11 @@ inline void DeviceTrace::allocated(const torch_abi::TraceEntry& entry) {
   if (is_late_ && !heap_.is_mapped(address, entry.bytes)) return;
   const std::size_t padding = sizes_.taken(entry.address, entry.bytes) - entry.bytes;
   heap_.allocated({address, entry.bytes, padding, origins_.of(entry)});
+}
+
+void DeviceTrace::withhold(events::Mapping freed) {
+  if (is_late_ && !heap_.is_mapped(freed.address, freed.bytes)) return;
+  heap_.withheld(freed.address, sizes_.size_of(reinterpret_cast<std::uintptr_t>(freed.address), freed.bytes));
 }
 
 void DeviceTrace::out_of_memory(std::size_t ceiling, std::size_t device_free) {

@@ -30,6 +30,7 @@ class DeviceTrace {
 
  private:
   void allocated(const torch_abi::TraceEntry& entry);
+  void withhold(events::Mapping freed);
 
   const Label device_;
   const bool is_late_;

@@ -111,7 +111,10 @@ void EventEncoder::encode(const QueueEntry& entry, const payloads::From<Block>& 
 
 void EventEncoder::encode(const QueueEntry& entry, const payloads::From<payloads::Freed>& payload) {
   if (const auto heap = follow(payload.source, entry.ticks); heap != recording::HeapId{}) {
-    writer_.add(recording::Freed{heap, number_of(payload.what.address), payload.what.pending});
+    const std::uint64_t address = number_of(payload.what.address);
+    // A framework also frees what it had allocated before it was watched.
+    if (heap_of(payload.source).info.framework != Label{} && !writer_.model().find_block(heap, address)) return;
+    writer_.add(recording::Freed{heap, address, payload.what.pending});
   }
 }
 

@@ -34,13 +34,13 @@ TEST_F(CacheHeapTest, AHoleSpansExpandableMappingsButNotSeparateSegments) {
 TEST_F(CacheHeapTest, WhatItHasNotSeenIsIgnored) {
   heap.mapped(at(0), 2_MiB);
   heap.allocated({at(0), 100, 412});
-  EXPECT_EQ(heap.freed(at(512), false), 0);
+  heap.freed(at(512), false);
   heap.settled(at(0));
   heap.unmapped(at(2_MiB), 2_MiB);
   EXPECT_EQ(heap.stats().bytes, (Ledger{2_MiB, 100, 412, 0, 2_MiB - 512}));
 
-  EXPECT_EQ(heap.freed(at(0), true), 512);
-  EXPECT_EQ(heap.freed(at(0), true), 0);
+  heap.freed(at(0), true);
+  heap.freed(at(0), true);
   EXPECT_EQ(heap.stats().bytes, (Ledger{2_MiB, 0, 0, 512, 2_MiB - 512}));
 }
 
