@@ -199,16 +199,26 @@ def test_a_recomputation_and_its_gradients_have_the_models_lines(reentrant):
     assert block_of(model.head.weight.grad)[1:] == ("Net.head", "return self.head(x)", True)
 
 
-def test_a_signal_handlers_exception_passes_through_a_survey():
+@pytest.mark.parametrize("error", [TimeoutError, RuntimeError])
+def test_a_signal_handlers_exception_passes_through_a_survey(error):
     from tidemark._watch import torch_categories
 
     def interrupt(*_):
-        raise TimeoutError
+        raise error
 
     previous = signal.signal(signal.SIGUSR1, interrupt)
-    with pytest.raises(TimeoutError):
+    with pytest.raises(error):
         bool(torch_categories._PendingCall(lambda: signal.raise_signal(signal.SIGUSR1)))
     signal.signal(signal.SIGUSR1, previous)
+
+
+def test_a_fault_in_a_survey_is_only_reported_even_with_a_closed_stderr(monkeypatch, capfd, tmp_path):
+    from tidemark._watch import torch_categories
+
+    with (tmp_path / "log").open("w") as log:
+        monkeypatch.setattr(sys, "stderr", log)
+    assert not torch_categories._PendingCall(lambda: 1 / 0)
+    assert "ZeroDivisionError in <lambda>" in capfd.readouterr().err
 
 
 # Categories.
@@ -249,6 +259,14 @@ def test_a_quantised_layers_buffers_are_parameters_and_a_mask_is_not():
     model.head.register_buffer("mask", torch.zeros(64, 64, device=DEVICE))
     model(batch(5, 32))
     assert [block_of(one).category for one in (model.first.packed, model.head.mask)] == ["parameters", "other"]
+
+
+def test_a_copy_on_write_parameter_is_not_copied():
+    model, original = Net().to(DEVICE), batch(8, 96)
+    model.head.weight = nn.Parameter(original._lazy_clone())
+    model.first(batch(5, 32))
+    assert torch._C._data_address(model.head.weight) == torch._C._data_address(original)
+    assert category_bytes("parameters") == bytes_of(model.parameters())
 
 
 if MODE != "cpu":
@@ -317,6 +335,23 @@ def test_torchscript_still_compiles_modules_and_profiler_ranges():
 
     model, x = Ranged(8, 8).to(DEVICE), batch(8, 8)
     assert torch.equal(torch.jit.script(model)(x), model(x))
+
+
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this release has no TorchScript")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_survey_adds_nothing_to_a_trace():
+    from tidemark._watch import torch_categories
+
+    class Surveyed(nn.Linear):
+        def forward(self, x):
+            torch_categories.TrainingSurveys().on_occasion()
+            return super().forward(x)
+
+    bystander, model, x = Net().to(DEVICE), Surveyed(8, 8).to(DEVICE), batch(8, 8)
+    bystander.table = nn.Parameter(batch(4, 4).to_sparse())
+    traced = torch.jit.trace(model, x)
+    assert [node.kind() for node in traced.graph.nodes()] == ["prim::GetAttr", "prim::GetAttr", "aten::linear"]
+    assert block_of(bystander.head.weight)[:2] == ("parameters", "Net.head")
 
 
 # Distributed models. DDP comes last, as NCCL holds on to its buckets after the model has gone.

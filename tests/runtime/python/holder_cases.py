@@ -204,7 +204,8 @@ def case_cycles_are_named_and_not_collected():
 
 def case_data_is_not_recorded():
     global kept
-    for key in ("alice@example.com", "x" * 41, 4711, ("secret",)):
+    read_from_a_request = b"alice hf_aBcDeF0123 user.name".decode().split()
+    for key in ("alice@example.com", "x" * 41, 4711, ("secret",), *read_from_a_request):
         kept = {key: blocks()}
         expect("__main__.kept[...]", "a list of 3")
 

@@ -6,7 +6,8 @@ what the program does, so a part that fails says so and is left out.
 
 import functools
 import importlib
-import sys
+
+from tidemark._watch._notices import say
 
 #: For each framework, the modules of this package whose `start` is called, in order.
 _PARTS: dict[str, tuple[str, ...]] = {
@@ -29,4 +30,4 @@ def start_part(name: str) -> None:
     try:
         importlib.import_module(f"{__name__}.{name}").start()
     except Exception as error:
-        print(f"tidemark: {name.replace('_', ' ')} is not watched: {error}", file=sys.stderr)
+        say(f"{name.replace('_', ' ')} is not watched: {error}")

@@ -16,6 +16,7 @@ from struct import Struct
 from tidemark._errors import InvalidInputError
 from tidemark._watch import start_part
 from tidemark._watch._native import native
+from tidemark._watch._notices import say
 from tidemark._watch.holders_arrays import Kinds
 from tidemark._watch.holders_roots import find_roots
 from tidemark._watch.holders_search import Block, Search
@@ -93,15 +94,14 @@ class _Searcher:
             try:
                 holders = _find(waiting_thread, began)
             except Exception as error:
-                # The waiting thread may have sys.stderr's lock.
-                os.write(2, f"tidemark: the search for holders failed: {error!r}\n".encode(errors="replace"))
+                say(f"the search for holders failed: {error!r}")
                 holders = []
+            self._resume_collector()
             _record(occasion, holders)
             if occasion == Occasion.REQUEST:
                 self.latest_requested = holders
             elif occasion == Occasion.OOM:
                 self._oom_seconds += time.monotonic() - began
-            self._resume_collector()
 
     def _resume_collector(self) -> None:
         if self._has_paused_collector:

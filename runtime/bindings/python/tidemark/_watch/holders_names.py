@@ -5,6 +5,7 @@ import functools
 import gc
 import operator
 import re
+import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import compress, repeat
@@ -146,8 +147,14 @@ def _index_of(sequence: object, item: object) -> int:
 def _key_of(mapping: Any, value: object, *, is_variable: bool = False) -> str | None:  # noqa: ANN401
     """None unless the key is a name. Any other key may be the program's data."""
     key = next(compress(dict.keys(mapping), map(operator.is_, dict.values(mapping), repeat(value))), None)
-    is_name = _is_short_name(key) or (is_variable and type(key) is str and (key.isidentifier() or key.isdigit()))
-    return key if is_name else None
+    if is_variable:
+        return key if type(key) is str and (_is_short_name(key) or key.isidentifier() or key.isdigit()) else None
+    return key if type(key) is str and _is_short_name(key) and _is_literal(key) else None
+
+
+def _is_literal(name: str) -> bool:
+    """The compiler interns the names in the source. A user id or a token may look the same, but is not interned."""
+    return sys.intern(name[:1] + name[1:]) is name
 
 
 def _is_short_name(key: object) -> bool:

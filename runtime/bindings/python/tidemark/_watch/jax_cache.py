@@ -22,6 +22,7 @@ from typing import Any, NamedTuple
 
 from tidemark._watch import program_exit
 from tidemark._watch._native import native
+from tidemark._watch._notices import say
 
 _FRAMEWORK = b"JAX"
 _LIBRARY = b"xla_cuda_plugin"
@@ -139,7 +140,7 @@ class _Sampler:
             pass  # The program is near the limit, and the next sample will do.
         except Exception as error:
             self._is_over = True
-            print(f"tidemark: JAX's pool is no longer sampled: {error}", file=sys.stderr)
+            say(f"JAX's pool is no longer sampled: {error}")
 
     def _bytes_by_owner(self, backend: Any) -> dict[object, dict[int, list[int]]]:  # noqa: ANN401
         """Each device's bytes by owner, and the new ones among them. No array is kept beyond the program's last use."""
@@ -189,7 +190,7 @@ def _watch(backend: object) -> None:
         # The threading module would list it among the program's own.
         _thread.start_new_thread(sampler.run_timer, ())
     except Exception as error:
-        print(f"tidemark: JAX's pool is not sampled: {error}", file=sys.stderr)
+        say(f"JAX's pool is not sampled: {error}")
 
 
 def start() -> None:

@@ -2,11 +2,11 @@
 
 import ctypes
 import os
-import sys
 
 import torch  # type: ignore[import-not-found]
 
 from tidemark._watch._native import native
+from tidemark._watch._notices import say
 
 
 def start() -> None:
@@ -21,8 +21,8 @@ def _attach_or_say_why_not() -> None:
         notice = _attach() if _is_caching() else None
     except Exception as error:
         notice = f"PyTorch {torch.__version__} is seen only through the driver, without its tensors: {error}"
-    if notice and sys.stderr is not None:
-        print(f"tidemark: {notice}", file=sys.stderr)
+    if notice:
+        say(notice)
 
 
 def _is_caching() -> bool:

@@ -17,7 +17,7 @@ import torch  # type: ignore[import-not-found]
 
 from tidemark._watch import program_exit
 from tidemark._watch._native import native
-from tidemark._watch._torch_hooks import bookkeeping, uncompiled
+from tidemark._watch._torch_hooks import bookkeeping, is_from_signal_handler, uncompiled, unobserved
 from tidemark._watch.torch_modules import Module, registry
 
 Tensor: TypeAlias = Any
@@ -114,14 +114,16 @@ class _Survey:
         """A block that several tensors share, such as a flat parameter or a bucket of DDP's, goes to the first."""
         for tensor in _plain_tensors(value):
             try:
-                # Asking for the storage would give it a Python object, which changes its count of users.
-                address = tensor.data_ptr() - tensor.storage_offset() * tensor.element_size()
-            except (RuntimeError, ValueError):
+                # `data_ptr` would copy a copy-on-write tensor, and asking for the storage changes its count of users.
+                address = torch._C._data_address(tensor)
+            except (RuntimeError, ValueError) as error:
+                if is_from_signal_handler(error):
+                    raise
                 continue  # it has no storage, as under vmap or in a lazy module
             if address > 0 and address not in self._blocks:
                 self._blocks[address] = category, owner
                 if category is _Category.PARAMETERS:
-                    self.parameter_bytes[tensor.get_device()] += tensor.numel() * tensor.element_size()
+                    self.parameter_bytes[tensor.get_device()] += tensor.nbytes
 
 
 def _survey(*, with_training_state: bool, renaming: bool = False) -> Counter[int]:
@@ -129,7 +131,7 @@ def _survey(*, with_training_state: bool, renaming: bool = False) -> Counter[int
     if renaming or registry.has_unnamed:
         registry.name_all()
     found = _Survey()
-    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+    with unobserved():
         found.run(with_training_state=with_training_state)
     return found.parameter_bytes
 

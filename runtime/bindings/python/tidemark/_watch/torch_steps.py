@@ -11,7 +11,7 @@ import torch  # type: ignore[import-not-found]
 
 from tidemark._watch import program_exit
 from tidemark._watch._native import native
-from tidemark._watch._torch_hooks import before_method, bookkeeping, uncompiled
+from tidemark._watch._torch_hooks import before_method, bookkeeping, uncompiled, unobserved
 from tidemark._watch.torch_categories import add_optimizer, after_passes, after_steps
 
 Optimizer: TypeAlias = Any
@@ -73,7 +73,7 @@ def _end_step() -> None:
 
 def _versions_of(optimizer: Optimizer) -> list[int]:
     weights = (weight for group in optimizer.param_groups for weight in group["params"] if weight.requires_grad)
-    with torch._C.DisableTorchFunction():
+    with unobserved():
         return [weight._version for weight in itertools.islice(weights, _WITNESSES)]
 
 
