@@ -5,6 +5,8 @@
 #include "tidemark/label.hpp"
 #include "tidemark/name_family.hpp"
 
+#include "model/rules.hpp"
+
 namespace tidemark::recording {
 
 std::string without_counters(std::string_view name) {
@@ -38,9 +40,12 @@ std::uint32_t CallPaths::add(HeapId heap, const Origin& origin, const HeapModel&
           origin.module};
   if (paths_.size() >= max_detailed && !paths_.contains(key)) key = {heap, origin.file, origin.line, 0, 0, {}, {}, {}};
   if (paths_.size() >= 2 * max_detailed && !paths_.contains(key)) key = {heap, {}, 0, 0, 0, {}, {}, {}};
-  const auto [path, is_new] = paths_.try_emplace(key, paths_.size());
-  if (is_new) by_heap_[heap].push_back(path->second);
-  return path->second;
+  return paths_.try_emplace(key, paths_.size()).first->second;
+}
+
+std::size_t CallPaths::memory_bytes() const noexcept {
+  constexpr std::size_t bucket_bytes = 24;
+  return (by_origin_.bucket_count() * bucket_bytes) + (paths_.size() * map_node_bytes);
 }
 
 }  // namespace tidemark::recording

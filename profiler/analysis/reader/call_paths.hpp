@@ -12,6 +12,8 @@
 
 #include "tidemark/recording/heap_model.hpp"
 
+#include "base/hash.hpp"
+
 namespace tidemark::recording {
 
 /// A label or a scope's name with '#' for its counters and ids, as in "step #".
@@ -34,24 +36,21 @@ class CallPaths {
     if (const auto known = by_origin_.find(pair); known != by_origin_.end()) return {known->second};
     return {by_origin_[pair] = add(heap, model.origin(origin), model), true};
   }
-  const std::vector<std::uint32_t>& paths_in(HeapId heap) { return by_heap_[heap]; }
+
+  /// An estimate, for a ReadLimit.
+  std::size_t memory_bytes() const noexcept;
 
  private:
   /// A heap, a file and a line; then a label, scopes, a stack, a frame and a module.
   using Key = std::tuple<HeapId, TextId, std::uint32_t, std::uint32_t, std::uint32_t, StackId, FrameId, TextId>;
-
-  struct PairHash {
-    std::size_t operator()(std::uint64_t pair) const noexcept { return pair + (pair >> 32) * 7919; }
-  };
 
   std::uint32_t add(HeapId heap, const Origin& origin, const HeapModel& model);
   // These give equal numbers to names and scopes that differ only in counters.
   std::uint32_t name_number(std::string_view name);
   std::uint32_t scope_number(ScopeId scope, const HeapModel& model);
 
-  tsl::robin_map<std::uint64_t, std::uint32_t, PairHash> by_origin_;
+  tsl::robin_map<std::uint64_t, std::uint32_t, events::WordHash> by_origin_;
   std::map<Key, std::uint32_t> paths_;
-  std::map<HeapId, std::vector<std::uint32_t>> by_heap_;
   std::map<std::string, std::uint32_t> names_;
   std::map<std::pair<std::uint32_t, std::uint32_t>, std::uint32_t> scopes_;  ///< by the outer scope's and the name's
   std::vector<std::uint32_t> scope_numbers_{0};                              ///< by id

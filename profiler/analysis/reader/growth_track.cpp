@@ -72,6 +72,7 @@ std::uint32_t GrowthTrack::number_of(HeapId heap, OriginId origin, const HeapMod
     staircase.is_model_state = staircase.is_model_state || is_model_state(model.origin(origin).category);
     if (model.origin(origin).category == Category::graph_pools) paths_[number].has_graph_memory = true;
   }
+  if (!std::exchange(paths_[number].is_used_since_reset, true)) used_since_reset_[heap].push_back(number);
   return number;
 }
 
@@ -89,8 +90,8 @@ void GrowthTrack::add(const Event& event, HeapModel::Released released, const He
   } else if (const auto* held = std::get_if<Held>(body)) {
     free(held->block.heap, released, model);
     if (!held->pending) paths_[number_of(held->block.heap, held->block.origin, model)].builder.add(held->block.bytes);
-  } else if (const auto* reset = std::get_if<HeapReset>(body)) {
-    for (const std::uint32_t number : numbers_.paths_in(reset->heap)) paths_[number].builder.remove_all();
+  } else if (const auto* emptied = std::get_if<HeapReset>(body)) {
+    reset(emptied->heap);
   } else if (std::holds_alternative<StepEnded>(*body)) {
     first_step_ = first_step_.value_or(now_);
     recent_steps_ = {recent_steps_.back(), now_};
@@ -116,7 +117,9 @@ void GrowthTrack::allocate(const Allocated& block, Time time, std::uint64_t step
     const std::uint64_t count = paths_[companion.path].builder.staircase().allocations;
     companion.longest_gap = std::max(companion.longest_gap, count - std::exchange(companion.at_last, count));
   }
+  const std::size_t room = staircase.stairs.capacity();
   if (!path.builder.allocate(block.bytes, time, step)) return;
+  room_for_stairs_ += staircase.stairs.capacity() - room;
   if (path.companions.empty() && path.builder.height() >= stairs_before_adoption) adopt_companions(number);
   path.last_stair = now_;
 }
@@ -134,6 +137,13 @@ void GrowthTrack::reassign(const Reassigned& reassigned, HeapModel::Released rel
   StairBuilder& before = paths_[number_of(reassigned.heap, released.origin, model)].builder;
   before.remove(released.bytes);
   if (is_model_state(model.origin(reassigned.origin).category)) before.staircase().is_model_state = true;
+}
+
+void GrowthTrack::reset(HeapId heap) {
+  for (const std::uint32_t number : std::exchange(used_since_reset_[heap], {})) {
+    paths_[number].builder.remove_all();
+    paths_[number].is_used_since_reset = false;
+  }
 }
 
 void GrowthTrack::copy(const Activity& activity) {
@@ -222,6 +232,10 @@ std::vector<Staircase> GrowthTrack::staircases(const HeapModel& model) const {
         is_released && (released < last_loop || now_ - path.last > (path.last - path.first) / 2);
   }
   return found;
+}
+
+std::size_t GrowthTrack::memory_bytes() const noexcept {
+  return numbers_.memory_bytes() + (paths_.capacity() * sizeof(Path)) + (room_for_stairs_ * sizeof(Staircase::Stair));
 }
 
 }  // namespace tidemark::recording

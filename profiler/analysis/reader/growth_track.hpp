@@ -17,7 +17,7 @@
 namespace tidemark::recording {
 
 /// Follows every call path's Staircase in one pass over a stream, and notes what the rest of the program does around
-/// it. Its memory is bounded by the number of paths, however long the stream is.
+/// it. Its memory is bounded by the number of paths and origins, however long the stream is.
 class GrowthTrack {
  public:
   GrowthTrack() = default;
@@ -29,6 +29,9 @@ class GrowthTrack {
 
   /// Those with at least `min_stairs`. `model` is the latest.
   std::vector<Staircase> staircases(const HeapModel& model) const;
+
+  /// An estimate, for a ReadLimit.
+  std::size_t memory_bytes() const noexcept;
 
  private:
   /// Counts allocations and copies. It is the clock by which "before" and "after" are told.
@@ -52,6 +55,7 @@ class GrowthTrack {
     Tick last_stair = 0;
     std::optional<Tick> last_free;
     bool has_graph_memory = false;
+    bool is_used_since_reset = false;
     std::uint64_t uploads_before = 0;
     std::optional<std::uint64_t> bytes_at_exit;
     std::vector<Companion> companions;
@@ -62,6 +66,7 @@ class GrowthTrack {
   void allocate(const Allocated& block, Time time, std::uint64_t step, const HeapModel& model);
   void free(HeapId heap, HeapModel::Released released, const HeapModel& model);
   void reassign(const Reassigned& reassigned, HeapModel::Released released, const HeapModel& model);
+  void reset(HeapId heap);
   void copy(const Activity& activity);
   void adopt_companions(std::uint32_t number);
 
@@ -73,6 +78,8 @@ class GrowthTrack {
 
   CallPaths numbers_;
   std::vector<Path> paths_;
+  std::map<HeapId, std::vector<std::uint32_t>> used_since_reset_;  ///< so that a reset visits no other path
+  std::size_t room_for_stairs_ = 0;                                ///< in all paths
   Tick now_ = 0;
   std::uint64_t uploads_ = 0;
   std::optional<Tick> first_step_;

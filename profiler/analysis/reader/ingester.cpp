@@ -63,6 +63,7 @@ void Ingester::take_events(Chunk chunk, History::Reload reload) {
   entry.parts.push_back(log_.store(std::move(chunk), std::move(reload)));
   keep(std::move(entry));
   require_room_for_model(*latest_, limit_);
+  limit_.require(growth_.memory_bytes());
   if (fault) std::rethrow_exception(fault);
 }
 

@@ -26,7 +26,7 @@ void require_room_for_rows(const HeapModel& model, const ReadLimit& limit) {
   const auto add_row = [&](OriginId origin, TextId device) {
     const Site site = site_of(model, origin);
     bytes += row_copies * (bytes_per_row + site.label.size() + site.scopes.size() + site.file.size() +
-                           site.function.size() + model.text(device).size());
+                           site.function.size() + site.source.size() + model.text(device).size());
     limit.require(bytes);
   };
 

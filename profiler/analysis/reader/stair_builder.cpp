@@ -60,7 +60,8 @@ void StairBuilder::free(std::uint64_t bytes, Time born) {
   // Only a block that is part of an earlier level shows that the path recycles what it keeps, as a ring buffer does.
   const std::vector<Staircase::Stair>& stairs = staircase_.stairs;
   if (stairs.size() < 3 || born >= stairs[stairs.size() - 3].time) return;
-  const auto above = std::ranges::upper_bound(stairs, born, {}, &Staircase::Stair::time);
+  // The search stops short of the end, as a damaged checkpoint's ages may leave the times out of order.
+  const auto above = std::ranges::upper_bound(stairs.begin(), stairs.end() - 3, born, {}, &Staircase::Stair::time);
   ended_life_ = std::max(ended_life_, stairs.back().allocation - above->allocation);
 }
 

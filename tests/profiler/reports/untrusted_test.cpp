@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <ctime>
 #include <random>
+#include <vector>
 
 #include "support.hpp"
 
@@ -46,6 +48,31 @@ TEST_F(Untrusted, SoIsOneWhoseOwnersAllRepeatALongText) {
   for (std::uint32_t line = 1; line <= 2000; ++line) allocate(512, std::string(1000, 'x'), line);
   const ScopedVariable limit{"TIDEMARK_READ_LIMIT", "1MiB"};
   expect_all_refuse(ended(), "raise TIDEMARK_READ_LIMIT");
+}
+
+TEST_F(Untrusted, SoIsOneThatUsesEveryOriginInEveryHeap) {
+  std::vector<recording::OriginId> origins;
+  for (std::uint32_t line = 1; line <= 300; ++line) origins.push_back(script.origin("", "train.py", line));
+  for (int count = 0; count < 100; ++count) {
+    const recording::HeapId other = script.heap();
+    for (const recording::OriginId origin : origins) script.add(recording::Allocated{other, 512, 512, 0, origin});
+  }
+  const ScopedVariable limit{"TIDEMARK_READ_LIMIT", "1MiB"};
+  expect_all_refuse(ended(), "raise TIDEMARK_READ_LIMIT");
+}
+
+// At the worst, each origin would be compared with every other, and each reset would visit every origin.
+TEST_F(Untrusted, ManyOriginsInTwoHeapsAndManyResetsTakeLinearTime) {
+  constexpr std::uint32_t count = 30'000;
+  const recording::HeapId other = script.heap("cuda:1");
+  for (std::uint32_t line = 1; line <= count; ++line) {
+    const recording::OriginId origin = script.origin("", "train.py", line);
+    for (const recording::HeapId each : {heap, other}) script.add(recording::Allocated{each, 512, 512, 0, origin});
+  }
+  for (std::uint32_t reset = 0; reset < count; ++reset) script.add(recording::HeapReset{.heap = other});
+  const std::clock_t began = std::clock();
+  EXPECT_EQ(script.history()->latest()->heaps().front().allocations, count);
+  EXPECT_LT(std::clock() - began, 20 * CLOCKS_PER_SEC);
 }
 
 TEST_F(Untrusted, SoIsTheExportOfMoreKernelsThanItCanSort) {
