@@ -4,7 +4,9 @@ from attribution_support import DEVICE, MODE, Block, batch, block_of, category_b
 
 import copy
 import gc
+import linecache
 import pickle
+import runpy
 import signal
 import sys
 import threading
@@ -310,6 +312,19 @@ def test_compiled_code_names_the_models_lines(compiling, occasion):
     assert block_of(compiled(batch(5, 32))).source == "return self.head(x)"
     assert block_of(model.first.weight.grad) == Block("gradients", "Net.first", "x = self.first(x)", True)
     assert_sums(list(model.parameters()), optimizer)
+
+
+def test_code_from_inductors_cache_names_the_lines_of_the_present_source(compiling, tmp_path):
+    source = "def multiply(x):\n    square = x @ x\n    return square @ x\n"
+    for name, heading in [("model.py", ""), ("model.py", "\n"), ("copy.py", "\n\n")]:
+        torch.compiler.reset()
+        sys.modules["torch._inductor.codecache"].PyCodeCache.cache_clear()
+        linecache.clearcache()
+        (tmp_path / name).write_text(heading + source)
+        compiled = torch.compile(runpy.run_path(str(tmp_path / name))["multiply"])
+        assert block_of(compiled(batch(7, 7))).source == "return square @ x"
+        (tmp_path / name).write_text("")
+    assert compiling["inductor"]["fxgraph_cache_hit"] >= 2
 
 
 def test_a_compiled_optimizers_step_shows_at_the_next_pass(compiling):
