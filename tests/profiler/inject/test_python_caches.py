@@ -211,6 +211,7 @@ def test_jax_is_sampled_on_a_timer_if_the_program_has_the_hook(program):
 def test_an_oom_that_ends_a_jax_program_is_recorded(program):
     [oom] = program.run_with(JAX, "jax.compute(6144 * MIB)", status=1)["ooms"]
     assert (oom["source"], oom["bytes"]) == ("jax.compute(6144 * MIB)", 6144 * MIB)
+    assert oom["explanation"] == "JAX could not allocate 6.00 GiB"  # and nothing else of the exception's text
 
 
 @pytest.mark.parametrize(

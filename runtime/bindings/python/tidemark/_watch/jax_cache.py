@@ -164,7 +164,9 @@ class _Sampler:
         frames = traceback.walk_tb(error.__traceback__)
         provenance = _provenance_of((frame.f_code.co_filename, frame.f_code.co_name, line) for frame, line in frames)
         fullest = max(backend.local_devices(), key=lambda device: (device.memory_stats() or {}).get("bytes_in_use", 0))
-        _refused(_cache_on(fullest.local_hardware_id), size, provenance, str(error).encode(errors="replace"))
+        # The program may have wrapped XLA's message in one of its own, with its data.
+        explanation = f"JAX could not allocate {found[1]} {found[2]}{'iB' if found[2] else 'bytes'}"
+        _refused(_cache_on(fullest.local_hardware_id), size, provenance, explanation.encode())
 
 
 @functools.cache
