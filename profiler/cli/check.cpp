@@ -85,7 +85,9 @@ bool is_named(const Report::Leftover& leak, std::string_view name) {
            names(name, site.function, ".") || names(name, site.label, "") || names(name, site.scopes, "");
   };
   if (has_name(leak.owner)) return true;
-  return leak.growth && leak.growth->holder && names(name, leak.growth->holder->name, ". ");
+  if (!leak.growth || !leak.growth->holder) return false;
+  const std::string_view holder = leak.growth->holder->name;
+  return names(name, holder, ". ") || names(name, holder.substr(0, holder.find('[')), ". ");
 }
 
 /// Takes the leaks that are allowed out of the list, and says so.
@@ -95,8 +97,9 @@ void allow_leaks(Page& page, std::vector<Report::Leftover>& leaks, const std::ve
     for (const Report::Leftover& leak : leaks)
       bytes += is_named(leak, name) ? static_cast<std::uint64_t>(leak.owner.bytes) : 0;
     const auto count = std::erase_if(leaks, [&](const Report::Leftover& leak) { return is_named(leak, name); });
-    page.field("allowed", count == 0 ? fmt::format("{}, which names no leak", name)
-                                     : fmt::format("{}, which leaked {}", name, format_size(bytes)));
+    page.field(count == 0 ? "unused" : "allowed", count == 0
+                                                      ? fmt::format("--allow {} names no leak", name)
+                                                      : fmt::format("{}, which leaked {}", name, format_size(bytes)));
   }
 }
 
@@ -119,6 +122,9 @@ bool check_leaks(Page& page, const Report& report, const std::vector<std::string
       fmt::format("; {} is held at {}", format_size(report.held_bytes), is_snapshot ? "its end" : "exit");
   page.field("ok", fmt::format("nothing {}leaked{}{}", report.leaks.empty() ? "" : "else ",
                                is_snapshot ? " within the snapshot's trace" : "", report.held.empty() ? "" : held));
+  if (report.unclear.empty()) return true;
+  page.field("unclear", describe_leftovers(*report.end, report.unclear) + " grew steadily, but need not be a leak");
+  page.table(leftover_table(report, report.unclear, culprits_shown));
   return true;
 }
 

@@ -15,6 +15,7 @@ target_sources(tidemark_reading PRIVATE
   peaks.cpp
   ranks.cpp
   site_families.cpp
+  stack_clues.cpp
   summary.cpp
   trend.cpp
   wording.cpp)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include <fmt/format.h>
@@ -49,32 +50,44 @@ std::string name_of(const Site& site) {
   return !site.file.empty() ? short_place(site) : site.label.empty() ? std::string{no_label} : site.label;
 }
 
-std::string cause_in_words(const OomSite& oom) {
+std::string cause_in_words(const Summary& summary, const OomSite& oom) {
   const std::string live = format_size(oom.bytes.requested);
-  if (oom.cause == OomSite::Cause::fragmentation) {
-    return fmt::format(
-        "Fragmentation is the cause: {} was free in the cache, but not in one piece. Try `tidemark run --allocator`.",
-        format_size(oom.bytes.cached));
+  const std::string cached = format_size(oom.bytes.cached);
+  const Refused& request = oom.first.what;
+  const std::string_view name = summary.end->text(summary.end->heaps()[index_of(request.heap)].heap.device);
+  const auto device = std::ranges::find(summary.devices, name, &DeviceMemory::device);
+  if (device != summary.devices.end() && device->total && request.bytes > *device->total) {
+    return fmt::format("The request is larger than the whole device, which has {}. Do this work in smaller pieces.",
+                       format_size(*device->total));
   }
-  if (oom.cause == OomSite::Cause::request) {
-    return fmt::format(
-        "Fragmentation is not the cause: the request is larger than the {} that was live. Do this work in smaller "
-        "pieces.",
-        live);
+  switch (oom.cause) {
+    case OomSite::Cause::fragmentation:
+      return fmt::format(
+          "Fragmentation is the cause: {} was free in the cache, but not in one piece. Try `tidemark run --allocator`.",
+          cached);
+    case OomSite::Cause::request:
+      return fmt::format(
+          "Fragmentation is not the cause: the request is larger than the {} that was live. Do this work in smaller "
+          "pieces.",
+          live);
+    default:
+      return fmt::format(
+          "Fragmentation is not the cause: {} was live, and only {} free in the cache. Free or shrink the largest "
+          "owners.",
+          live, cached);
   }
-  return fmt::format("Fragmentation is not the cause: {} was live. Free or shrink its largest owners.", live);
 }
 
-std::vector<std::string> advice_on(const OomSite& oom) {
+std::vector<std::string> advice_on(const Summary& summary, const OomSite& oom) {
   if (oom.cause == OomSite::Cause::unknown) return {};
   std::vector<std::string> owners;
   owners.reserve(oom.owners.size());
   for (const Owner& owner : oom.owners) {
     owners.push_back(fmt::format("{} {}", name_of(owner.site), format_size(static_cast<std::uint64_t>(owner.bytes))));
   }
-  if (owners.empty()) return {cause_in_words(oom)};
+  if (owners.empty()) return {cause_in_words(summary, oom)};
   if (oom.holder) owners.front() += fmt::format(" (held by {})", describe(*oom.holder));
-  return {cause_in_words(oom), fmt::format("The largest owners: {}.", fmt::join(owners, ", "))};
+  return {cause_in_words(summary, oom), fmt::format("The largest owners: {}.", fmt::join(owners, ", "))};
 }
 
 /// One finding for each site and heap, which describes the first OOM there.
@@ -89,7 +102,7 @@ Findings detect_ooms(const Summary& summary) {
          .site = oom.site,
          .heap = first.heap,
          .time = time,
-         .advice = advice_on(oom),
+         .advice = advice_on(summary, oom),
          .bytes = first.bytes,
          .count = oom.count});
   }
@@ -118,6 +131,8 @@ void add_evidence(Finding& finding, const SteadyGrowth& growth) {
       fmt::format(", added from {} to {}", format_duration(growth.when.begin), format_duration(growth.when.end));
   if (growth.parts.size() > 1)
     finding.detail += fmt::format(" here and at {}", counted(growth.parts.size() - 1, "other site"));
+  if (growth.is_released)
+    finding.advice = {"It was freed before the exit, so look for a local variable that keeps it."};
   if (!growth.holder) return;
   finding.held_by = describe(*growth.holder);
   finding.chain = growth.holder->chain;
@@ -159,6 +174,15 @@ std::uint64_t all_pageable_bytes(const Summary& summary) {
   return bytes;
 }
 
+/// Whether a site's bytes are those of the model's parameters, copied whole a few times, perhaps at another precision.
+/// Saving or loading a model through one temporary looks like a loop to the driver.
+bool is_the_model(const Summary& summary, std::uint64_t bytes) {
+  const double models =
+      static_cast<double>(bytes) / static_cast<double>(std::max<std::uint64_t>(summary.parameter_bytes, 1));
+  return std::ranges::any_of(std::array{0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0},
+                             [&](double multiple) { return std::abs((models / multiple) - 1) < 0.005; });
+}
+
 /// Copies that are made only once, as when a model is loaded, are not worth pinning memory for.
 Findings detect_pageable_copies(const Summary& summary) {
   const std::uint64_t upper_bound = all_pageable_bytes(summary);
@@ -166,6 +190,7 @@ Findings detect_pageable_copies(const Summary& summary) {
   for (const PageableCopies& copies : summary.pageable_copies) {
     const std::uint64_t at_most = copies.bytes != 0 ? copies.bytes : upper_bound;
     if (copies.repeated == 0 || at_most < min_pageable_bytes || at_most / copies.repeated < min_pageable_copy) continue;
+    if (is_the_model(summary, copies.bytes)) continue;
     const std::string count = counted(copies.repeated, "repeated pageable copy", "repeated pageable copies");
     Finding& finding =
         findings.emplace_back(Finding{.what = count,

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <optional>
 
+#include "analysis/findings/stack_clues.hpp"
 #include "model/rules.hpp"
 
 namespace tidemark::recording {
@@ -15,11 +18,17 @@ constexpr auto libraries_with_caches =
 constexpr std::uint64_t allocations_of_real_work = 16;
 /// With no other sign of a loop, it takes this many blocks.
 constexpr std::uint64_t min_lone_blocks = 8;
+/// Numba frees dead arrays only once it has ten, beside the few that the loop still uses.
+constexpr std::uint64_t numbas_deferred_blocks = 13;
 
 constexpr std::string_view like_a_cache = "it stopped growing while its loop went on, as a cache does once it is full";
 constexpr std::string_view like_loading = "it grew before the program's later work, as when a data set is prepared";
 constexpr std::string_view like_only_loading = "no other work came with it or after it, so it may be loading";
-constexpr std::string_view like_a_kv_cache = "it grew inside a model, as a KV cache does during one request";
+constexpr std::string_view like_a_kv_cache = "it grew as a KV cache does during one request";
+constexpr std::string_view like_larger_inputs =
+    "one block kept being replaced by a larger one, as when inputs get longer";
+constexpr std::string_view like_one_result = "it grew within one call of `generate`, which returned it";
+constexpr std::string_view like_deferred_frees = "Numba frees dead arrays only several at a time";
 
 /// What the rules ask of one path.
 struct Suspect {
@@ -29,6 +38,7 @@ struct Suspect {
   const Origin& origin;
   const HeapFigures& heap;
   const HeapModel& model;
+  bool has_twin;  ///< whether another block grows to the very same size, as a cache's values do beside its keys
 
   bool is_in_a_model() const { return origin.category == Category::activations; }
   bool is_sampled() const { return heap.heap.role == Heap::Role::sampled_cache; }
@@ -45,23 +55,33 @@ struct Suspect {
 using Ruling = std::optional<std::string_view>;
 constexpr std::string_view certain_leak;
 
-/// One tensor that keeps being replaced by a larger one is also what decoding does, to its tokens and its KV cache.
+/// A tensor that larger ones keep replacing is also what longer inputs make, and what decoding does to its tokens and
+/// its KV cache.
 Ruling rule_on_replacement(const Suspect& suspect) {
-  if (suspect.trend.bytes < suspect.heap.peak_requested / 100) return std::nullopt;
-  if (suspect.is_in_a_model()) return suspect.is_released() ? Ruling{} : like_a_kv_cache;
+  const bool is_python = suspect.origin.frame != FrameId{};
+  const std::optional<bool> joins = is_python ? concatenates(suspect.model, suspect.origin.id) : true;
+  if (!joins.value_or(true) || suspect.trend.bytes < suspect.heap.peak_requested / 100) return std::nullopt;
+  if (!joins) return suspect.is_released() ? Ruling{} : like_larger_inputs;
+  if (suspect.trend.steps > 0) return certain_leak;
+  if (suspect.context.is_released_early) return std::nullopt;
+  const bool has_started_afresh = suspect.staircase.longest_life >= min_stairs;
+  if (suspect.is_in_a_model() || suspect.has_twin || has_started_afresh)
+    return suspect.is_released() ? Ruling{} : like_a_kv_cache;
   // A library's own loop, such as `generate`, lets go of such a tensor as it returns.
-  const bool is_users_own = suspect.origin.frame == FrameId{} || suspect.model.frame(suspect.origin.frame).is_users;
-  return is_users_own || !suspect.is_released() ? certain_leak : Ruling{};
+  const bool is_a_librarys = is_python && !user_concatenates(suspect.model, suspect.origin.id);
+  return is_a_librarys && suspect.is_released() ? Ruling{} : certain_leak;
 }
 
 /// A loop that frees nothing is loading or copying a model, unless it makes one and the same result again and again.
 Ruling rule_on_lone_growth(const Suspect& suspect) {
-  const auto& [staircase, context, trend, origin, heap, model] = suspect;
+  const auto& [staircase, context, trend, origin, heap, model, has_twin] = suspect;
   if (context.precedes_a_loop || model.steps() > 0 || trend.blocks < min_lone_blocks) return std::nullopt;
   if (heap.heap.from_driver && !suspect.lasts_to_the_end()) return std::nullopt;
   // A framework's snapshot ends with no exit, and a program that links the allocator does not announce its own.
   const bool has_exited = model.exit_began() || (model.ended() && heap.heap.role == Heap::Role::allocator);
   const bool is_uploaded = context.uploads >= trend.rises / 2;
+  const bool is_partly_freed = staircase.bytes_at_exit != 0 && staircase.bytes_at_exit < trend.bytes;
+  if (is_partly_freed || is_comprehension(model, origin.id)) return std::nullopt;
   return has_exited && staircase.has_one_size && !is_uploaded ? certain_leak : like_only_loading;
 }
 
@@ -86,10 +106,14 @@ Ruling rule_on(const Suspect& suspect) {
   const Staircase::Context& context = suspect.context;
   if (suspect.is_sampled()) return rule_on_samples(suspect);
   if (context.is_outlasted) return suspect.is_released() ? Ruling{} : like_a_cache;
+  if (suspect.trend.replaces) return rule_on_replacement(suspect);
+  if (suspect.trend.blocks <= numbas_deferred_blocks && is_in_numba(suspect.model, suspect.origin.id))
+    return like_deferred_frees;
   // Whatever else it is, no memory should pile up from one training step to the next.
   if (suspect.trend.steps > 0) return certain_leak;
   if (suspect.staircase.is_model_state || context.captures_graphs || context.is_released_early) return std::nullopt;
-  if (suspect.trend.replaces) return rule_on_replacement(suspect);
+  if (context.is_in_one_call && is_in_generate(suspect.model, suspect.origin.id))
+    return suspect.is_released() ? Ruling{} : like_one_result;
   if (context.companions == 0 && !suspect.has_own_work() && !suspect.is_in_a_model())
     return rule_on_lone_growth(suspect);
   return context.precedes_a_loop || context.precedes_steps ? rule_on_early_growth(suspect) : certain_leak;
@@ -105,14 +129,32 @@ bool is_unwatched_reserve(const HeapModel& model, HeapId heap, OriginId origin) 
          std::ranges::count(libraries_with_caches, model.text(model.origin(origin).label)) != 0;
 }
 
-std::optional<Verdict> judge(const Staircase& staircase, const HeapModel& model) {
-  const Origin& origin = model.origin(staircase.origins.back());
-  if (is_unwatched_reserve(model, staircase.heap, origin.id)) return std::nullopt;
-  const HeapFigures& heap = model.heaps()[index_of(staircase.heap)];
-  const std::optional<Trend> trend = find_trend(staircase, is_mixed(origin));
-  if (!trend) return std::nullopt;
-  const Ruling doubt = rule_on({staircase, staircase.context, *trend, origin, heap, model});
-  return doubt ? std::optional{Verdict{*trend, *doubt}} : std::nullopt;
+std::vector<Verdict> judge(std::span<const Staircase> staircases, const HeapModel& model) {
+  std::vector<Verdict> growing;
+  std::map<std::uint64_t, std::uint64_t> replaced_blocks;  // by the level of their path
+  for (const Staircase& staircase : staircases) {
+    // A running program's history may have moved on since the model was taken.
+    if (index_of(staircase.heap) >= model.heaps().size()) continue;
+    const Origin& origin = model.origin(staircase.origins.back());
+    if (is_unwatched_reserve(model, staircase.heap, origin.id)) continue;
+    if (const std::optional<Trend> trend = find_trend(staircase, is_mixed(origin))) {
+      growing.push_back({&staircase, *trend});
+      if (trend->replaces) replaced_blocks[staircase.stairs.back().bytes] += trend->blocks;
+    }
+  }
+
+  std::vector<Verdict> verdicts;
+  for (const auto& [staircase, trend, no_doubt] : growing) {
+    const Suspect suspect{*staircase,
+                          staircase->context,
+                          trend,
+                          model.origin(staircase->origins.back()),
+                          model.heaps()[index_of(staircase->heap)],
+                          model,
+                          replaced_blocks[staircase->stairs.back().bytes] >= 2};
+    if (const Ruling doubt = rule_on(suspect)) verdicts.push_back({staircase, trend, *doubt});
+  }
+  return verdicts;
 }
 
 }  // namespace tidemark::recording

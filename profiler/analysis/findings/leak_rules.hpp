@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <span>
 #include <string_view>
+#include <vector>
 
 #include "tidemark/recording/heap_model.hpp"
 #include "tidemark/recording/staircase.hpp"
@@ -13,6 +14,7 @@ namespace tidemark::recording {
 
 /// A call path whose growth is a leak, or may be one.
 struct Verdict {
+  const Staircase* staircase;
   Trend trend;
   std::string_view doubt;  ///< as SteadyGrowth's
 };
@@ -22,8 +24,9 @@ constexpr bool is_mixed(const Origin& origin) {
   return origin.file == TextId{} && origin.stack == StackId{} && origin.label == TextId{};
 }
 
-/// Nothing if the path does not grow steadily, or if its growth is loading, a cache or a request's own memory.
-std::optional<Verdict> judge(const Staircase& staircase, const HeapModel& model);
+/// In the same order, without the paths that do not grow steadily, or whose growth is loading, a cache or a request's
+/// own memory. The verdicts point into `staircases`.
+std::vector<Verdict> judge(std::span<const Staircase> staircases, const HeapModel& model);
 
 /// Whether the blocks of this origin are a framework's reserve, inside which the recording sees nothing.
 bool is_unwatched_reserve(const HeapModel& model, HeapId heap, OriginId origin);

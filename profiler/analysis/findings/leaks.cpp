@@ -71,6 +71,10 @@ SteadyGrowth growth_of(const HeapModel& model, const Staircase& staircase, const
               static_cast<std::int64_t>(trend.bytes), static_cast<std::int64_t>(trend.blocks)};
   owner.site.label = staircase.label.value_or(owner.site.label);
   owner.site.scopes = staircase.scopes.value_or(owner.site.scopes);
+  // A line may have made other blocks too, which something else holds.
+  const bool is_released = staircase.bytes_at_exit < trend.bytes / 2;
+  std::optional<Holder> holder = holder_of(model, owner.origin, HoldersFound::Occasion::exit);
+  if (is_released || (holder && holder->bytes < trend.bytes / 8)) holder.reset();
   return {.heap = staircase.heap,
           .owner = owner,
           .parts = {owner},
@@ -78,7 +82,9 @@ SteadyGrowth growth_of(const HeapModel& model, const Staircase& staircase, const
           .when = trend.when,
           .repetitions = trend.steps > 0 ? trend.steps : trend.rises,
           .is_in_steps = trend.steps > 0,
-          .holder = holder_of(model, owner.origin, HoldersFound::Occasion::exit),
+          .is_sampled = model.heaps()[index_of(staircase.heap)].heap.role == Heap::Role::sampled_cache,
+          .is_released = is_released,
+          .holder = std::move(holder),
           .doubt = std::string{verdict.doubt}};
 }
 
@@ -115,7 +121,9 @@ void sort_by_bytes(std::vector<SteadyGrowth>& list) {
 std::string SteadyGrowth::rate() const {
   return fmt::format("+{} in each of {}",
                      format_size(static_cast<std::uint64_t>(owner.bytes) / std::max<std::uint64_t>(repetitions, 1)),
-                     counted(repetitions, is_in_steps ? "step" : "repetition"));
+                     counted(repetitions, is_in_steps  ? "step"
+                                          : is_sampled ? "sample"
+                                                       : "allocation"));
 }
 
 std::vector<SteadyGrowth> steady_growth(const History& history, const HeapModel& model) {
@@ -123,15 +131,13 @@ std::vector<SteadyGrowth> steady_growth(const History& history, const HeapModel&
   std::vector<Staircase> staircases = history.staircases();
   std::ranges::stable_sort(staircases, std::greater{}, [](const Staircase& one) { return one.stairs.back().bytes; });
   bool may_rebuild = true;  // one moment, as that is slow
-  for (const Staircase& staircase : staircases) {
-    // A running program's history may have moved on since the model was taken.
-    const bool is_known = index_of(staircase.heap) < model.heaps().size();
-    if (std::optional<Verdict> verdict = is_known ? judge(staircase, model) : std::nullopt) {
-      if (is_mixed(model.origin(staircase.origins.back())) && std::exchange(may_rebuild, false))
-        count_survivors(verdict->trend, history, staircase);
-      SteadyGrowth growth = growth_of(model, staircase, *verdict);
-      by_cause[cause_of(model, growth, verdict->doubt)].push_back(std::move(growth));
+  for (Verdict& verdict : judge(staircases, model)) {
+    const Staircase& staircase = *verdict.staircase;
+    if (is_mixed(model.origin(staircase.origins.back())) && std::exchange(may_rebuild, false)) {
+      count_survivors(verdict.trend, history, staircase);
     }
+    SteadyGrowth growth = growth_of(model, staircase, verdict);
+    by_cause[cause_of(model, growth, verdict.doubt)].push_back(std::move(growth));
   }
 
   std::vector<SteadyGrowth> found;

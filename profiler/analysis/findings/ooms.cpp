@@ -17,7 +17,9 @@ constexpr std::size_t owners_at_an_oom = 3;
 
 OomSite::Cause cause_of_oom(const HeapFigures& heap, std::uint64_t request) {
   // Tidemark's own allocator joins its holes before it gives up, and the driver's heap has none.
-  if (heap.heap.role == Heap::Role::cache && heap.bytes.cached >= request) return OomSite::Cause::fragmentation;
+  // A few holes are what any full cache has, and joining them would only put the OOM off.
+  const bool has_room = heap.bytes.cached >= std::max(request, heap.bytes.reserved / 8);
+  if (heap.heap.role == Heap::Role::cache && has_room) return OomSite::Cause::fragmentation;
   return request > heap.bytes.requested ? OomSite::Cause::request : OomSite::Cause::live_memory;
 }
 

@@ -17,6 +17,7 @@ Summary::Summary(const History& history, std::shared_ptr<const HeapModel> latest
       events{history.event_count()},
       ooms{oom_count(*end)},
       spilled_bytes{process_figures(*end).spilled_bytes},
+      parameter_bytes{history.peak_parameter_bytes()},
       ledger_stopped{process_figures(*end).ledger_stopped},
       oom_sites{recording::oom_sites(history, *end)},
       devices{device_memory(*end)},

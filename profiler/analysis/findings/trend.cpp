@@ -50,13 +50,29 @@ std::uint64_t scaled(std::uint64_t value, std::uint64_t by, std::uint64_t over) 
   return static_cast<std::uint64_t>(std::min(std::round(result), static_cast<double>(max_heap_bytes)));
 }
 
-Trend measure(const Staircase& staircase, Stairs steady, bool is_mixed) {
+/// Whether its blocks stop adding up, once the first repetitions have made them.
+bool only_replaces(Stairs stairs) {
+  const Stairs later = from_allocation(stairs, stairs.front().allocation + (length_of(stairs) / 3));
+  const std::uint64_t more_blocks = later.back().blocks - std::min(later.front().blocks, later.back().blocks);
+  return more_blocks <= 2 && 2 * more_blocks < count_of(later) - 1;
+}
+
+/// Whether the first repetition has set up much that later ones do not, such as a model or a library's workspace.
+bool starts_with_a_jump(Stairs stairs) {
+  const Stairs rest = stairs.subspan(1);
+  return stairs.size() > min_stairs &&
+         rise_of(stairs.first(2)) / (count_of(stairs.first(2)) - 1) / 3 > rise_of(rest) / (count_of(rest) - 1);
+}
+
+/// With `follows_a_jump`, one stair's worth under the first is part of the growth.
+Trend measure(const Staircase& staircase, Stairs steady, bool is_mixed, bool follows_a_jump) {
   const Stair& top = steady.back();
   const std::uint64_t gaps = count_of(steady) - 1;
   const std::uint64_t per_stair = std::max<std::uint64_t>(rise_of(steady) / gaps, 1);
   // On a path of its own, the few blocks under the first stair are the start of the same growth.
   const bool starts_low = !is_mixed && steady.front().bytes <= 3 * per_stair;
-  const Stair base = starts_low ? Stair{} : steady.front();
+  const std::uint64_t base =
+      starts_low ? 0 : steady.front().bytes - (follows_a_jump ? std::min(per_stair, steady.front().bytes) : 0);
 
   // The growth is taken to have gone on over the stairs that are too young to tell, and the last allocation.
   const std::uint64_t young = (lifetimes_of_proof * staircase.longest_life) + (length_of(steady) / gaps);
@@ -67,13 +83,15 @@ Trend measure(const Staircase& staircase, Stairs steady, bool is_mixed) {
   if (staircase.bytes_at_exit >= top.bytes && (!is_mixed || staircase.bytes_at_exit < level))
     level = staircase.bytes_at_exit;
 
-  const std::uint64_t bytes = level - base.bytes;
+  const std::uint64_t bytes = level - base;
   const std::uint64_t more_blocks = top.blocks - std::min(steady.front().blocks, top.blocks);
-  const bool replaces = more_blocks < gaps / 4;
+  const bool replaces = only_replaces(steady);
   const std::uint64_t steps = top.steps - steady.front().steps;
+  const std::uint64_t blocks = replaces ? top.blocks : scaled(more_blocks, bytes, rise_of(steady));
   return {.bytes = bytes,
-          .blocks = replaces ? top.blocks : scaled(more_blocks, bytes, rise_of(steady)),
-          .rises = std::max<std::uint64_t>(scaled(gaps, bytes, rise_of(steady)), 1),
+          .blocks = blocks,
+          .rises =
+              std::max<std::uint64_t>(scaled(replaces ? gaps : std::min(gaps, more_blocks), bytes, rise_of(steady)), 1),
           .steps = steps + 1 >= min_stairs ? scaled(steps, bytes, rise_of(steady)) : 0,
           .when = {steady.front().time, staircase.stairs.back().time},
           .proven_until = top.time,
@@ -93,7 +111,8 @@ std::optional<Trend> find_trend(const Staircase& staircase, bool is_mixed) {
   if (!steady || (!is_mixed && rise_of(*steady) < rise_of(old) / 2)) return std::nullopt;
   // A mixed path's first stair has the model's loading on top of it.
   const bool starts_with_loading = is_mixed && steady->data() == all.data() && steady->size() > min_stairs;
-  return measure(staircase, steady->subspan(starts_with_loading ? 1 : 0), is_mixed);
+  const bool jumps = starts_with_loading || (!only_replaces(*steady) && starts_with_a_jump(*steady));
+  return measure(staircase, steady->subspan(jumps ? 1 : 0), is_mixed, jumps);
 }
 
 }  // namespace tidemark::recording

@@ -37,9 +37,12 @@ std::uint32_t CallPaths::add(HeapId heap, const Origin& origin, const HeapModel&
           scope_number(origin.scope, model),
           origin.stack,
           origin.frame,
-          origin.module};
-  if (paths_.size() >= max_detailed && !paths_.contains(key)) key = {heap, origin.file, origin.line, 0, 0, {}, {}, {}};
-  if (paths_.size() >= 2 * max_detailed && !paths_.contains(key)) key = {heap, {}, 0, 0, 0, {}, {}, {}};
+          origin.module,
+          origin.category == Category::workspaces};
+  if (paths_.size() >= max_detailed && !paths_.contains(key)) {
+    key = {heap, origin.file, origin.line, 0, 0, {}, {}, {}, false};
+  }
+  if (paths_.size() >= 2 * max_detailed && !paths_.contains(key)) key = {heap, {}, 0, 0, 0, {}, {}, {}, false};
   return paths_.try_emplace(key, paths_.size()).first->second;
 }
 

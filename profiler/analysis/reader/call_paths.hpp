@@ -41,8 +41,8 @@ class CallPaths {
   std::size_t memory_bytes() const noexcept;
 
  private:
-  /// A heap, a file and a line; then a label, scopes, a stack, a frame and a module.
-  using Key = std::tuple<HeapId, TextId, std::uint32_t, std::uint32_t, std::uint32_t, StackId, FrameId, TextId>;
+  /// A heap, a file and a line; then a label, scopes, a stack, a frame, a module and whether it is a workspace.
+  using Key = std::tuple<HeapId, TextId, std::uint32_t, std::uint32_t, std::uint32_t, StackId, FrameId, TextId, bool>;
 
   std::uint32_t add(HeapId heap, const Origin& origin, const HeapModel& model);
   // These give equal numbers to names and scopes that differ only in counters.

@@ -10,6 +10,8 @@
 
 #include "tidemark/recording/site.hpp"
 
+#include "model/rules.hpp"
+
 namespace tidemark::recording {
 namespace {
 
@@ -26,6 +28,12 @@ bool is_model_state(Category category) {
 auto line_of(const Staircase& staircase, const HeapModel& model) {
   const Origin& origin = model.origin(staircase.origins.front());
   return std::tuple{origin.file, origin.line, origin.module, origin.label};
+}
+
+FrameId users_frame(const Staircase& staircase, const HeapModel& model) {
+  const std::vector<const CallFrame*> frames = python_stack(model, staircase.origins.front());
+  const auto frame = std::ranges::find_if(frames, &CallFrame::is_users);
+  return frame != frames.end() ? (*frame)->id : FrameId{};
 }
 
 std::string scopes_without_counters(std::string_view scopes) {
@@ -56,6 +64,7 @@ GrowthTrack::GrowthTrack(const HeapModel& model) {
       paths_[number_of(figures.heap.id, held.block.origin, model)].builder.add(held.block.bytes);
     });
   }
+  for (const HeapFigures& figures : model.heaps()) note_parameters(figures.heap.id, model);
   std::ranges::sort(dated, {}, &Block::born);
   // The lost time counts as just enough steps for a trend, so only growth in every part of it is one.
   const Time step = (model.time() / Time::rep{min_stairs}) + Time{1};
@@ -133,9 +142,18 @@ void GrowthTrack::free(HeapId heap, HeapModel::Released released, const HeapMode
 
 void GrowthTrack::reassign(const Reassigned& reassigned, HeapModel::Released released, const HeapModel& model) {
   if (released.bytes == 0) return;
-  paths_[number_of(reassigned.heap, reassigned.origin, model)].builder.add(released.bytes);
-  StairBuilder& before = paths_[number_of(reassigned.heap, released.origin, model)].builder;
-  before.remove(released.bytes);
+  const std::uint32_t to = number_of(reassigned.heap, reassigned.origin, model);
+  const std::uint32_t from = number_of(reassigned.heap, released.origin, model);
+  note_parameters(reassigned.heap, model);
+  if (from == to) return;
+  paths_[to].builder.add(released.bytes);
+  StairBuilder& before = paths_[from].builder;
+  // Model state stays in the stairs, since a program that keeps making models leaks them.
+  if (model.origin(reassigned.origin).category == Category::workspaces) {
+    before.withdraw(released.bytes, released.born);
+  } else {
+    before.remove(released.bytes);
+  }
   if (is_model_state(model.origin(reassigned.origin).category)) before.staircase().is_model_state = true;
 }
 
@@ -144,6 +162,11 @@ void GrowthTrack::reset(HeapId heap) {
     paths_[number].builder.remove_all();
     paths_[number].is_used_since_reset = false;
   }
+}
+
+void GrowthTrack::note_parameters(HeapId heap, const HeapModel& model) {
+  const CategoryBytes& bytes = model.heaps()[index_of(heap)].by_category;
+  peak_parameter_bytes_ = std::max(peak_parameter_bytes_, bytes[static_cast<std::size_t>(Category::parameters)]);
 }
 
 void GrowthTrack::copy(const Activity& activity) {
@@ -203,6 +226,18 @@ std::map<GrowthTrack::Line, GrowthTrack::Tick> GrowthTrack::starts_of_temporarie
   return starts;
 }
 
+// A call's first allocations are made once for each call, however long its own loop runs. Paths are in that order.
+std::map<FrameId, std::uint64_t> GrowthTrack::calls_of_lines(const HeapModel& model) const {
+  constexpr std::size_t first_paths = 3;
+  std::map<FrameId, std::uint64_t> calls;
+  std::map<FrameId, std::size_t> seen;
+  for (const Path& path : paths_) {
+    const FrameId line = users_frame(path.builder.staircase(), model);
+    if (seen[line]++ < first_paths) calls[line] = std::max(calls[line], path.builder.staircase().allocations);
+  }
+  return calls;
+}
+
 GrowthTrack::Tick GrowthTrack::start_of_last_loop() const {
   Tick start = std::max(recent_steps_.front(), std::ranges::min(recent_copies_));
   for (const Path& path : paths_) {
@@ -214,6 +249,7 @@ GrowthTrack::Tick GrowthTrack::start_of_last_loop() const {
 std::vector<Staircase> GrowthTrack::staircases(const HeapModel& model) const {
   const Tick last_loop = start_of_last_loop();
   std::map<Line, Tick> temporaries = starts_of_temporaries(model);
+  std::map<FrameId, std::uint64_t> calls = calls_of_lines(model);
   std::vector<Staircase> found;
   for (const Path& path : paths_) {
     if (path.builder.height() < min_stairs) continue;
@@ -224,6 +260,7 @@ std::vector<Staircase> GrowthTrack::staircases(const HeapModel& model) const {
     Staircase::Context& context = staircase.context;
     // A line that goes on by another way, as when a hook has been removed, was no cache's miss.
     context.is_outlasted = is_outlasted(path) && temporaries[line_of(staircase, model)] <= path.last;
+    context.is_in_one_call = calls[users_frame(staircase, model)] < min_stairs;
     context.precedes_steps = first_step_ && path.last <= *first_step_;
     context.precedes_a_loop = path.last < last_loop;
     // Work that is as long as a part of the growth counts even if nothing in it repeats, as in a backward pass.

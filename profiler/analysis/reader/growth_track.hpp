@@ -29,6 +29,7 @@ class GrowthTrack {
 
   /// Those with at least `min_stairs`. `model` is the latest.
   std::vector<Staircase> staircases(const HeapModel& model) const;
+  std::uint64_t peak_parameter_bytes() const noexcept { return peak_parameter_bytes_; }
 
   /// An estimate, for a ReadLimit.
   std::size_t memory_bytes() const noexcept;
@@ -67,12 +68,15 @@ class GrowthTrack {
   void free(HeapId heap, HeapModel::Released released, const HeapModel& model);
   void reassign(const Reassigned& reassigned, HeapModel::Released released, const HeapModel& model);
   void reset(HeapId heap);
+  void note_parameters(HeapId heap, const HeapModel& model);
   void copy(const Activity& activity);
   void adopt_companions(std::uint32_t number);
 
   bool is_outlasted(const Path& path) const;
   /// For each line, the latest tick at which a path began there that allocates repeatedly and keeps nothing.
   std::map<Line, Tick> starts_of_temporaries(const HeapModel& model) const;
+  /// About how often each of the user's lines has been run.
+  std::map<FrameId, std::uint64_t> calls_of_lines(const HeapModel& model) const;
   /// The latest tick after which some work has still been repeated several times.
   Tick start_of_last_loop() const;
 
@@ -82,6 +86,7 @@ class GrowthTrack {
   std::size_t room_for_stairs_ = 0;                                ///< in all paths
   Tick now_ = 0;
   std::uint64_t uploads_ = 0;
+  std::uint64_t peak_parameter_bytes_ = 0;
   std::optional<Tick> first_step_;
   bool has_exit_begun_ = false;
 

@@ -196,6 +196,10 @@ std::vector<Staircase> History::staircases() const {
   return state_->read([](const Ingester& in) { return in.growth().staircases(in.latest()); });
 }
 
+std::uint64_t History::peak_parameter_bytes() const {
+  return state_->read([](const Ingester& in) { return in.growth().peak_parameter_bytes(); });
+}
+
 MemoryCurve History::memory(HeapId heap, Interval interval, std::size_t steps) const {
   const Steps cut{interval, steps};
   LayerGroups groups = state_->read(

@@ -17,6 +17,25 @@ void StairBuilder::remove(std::uint64_t bytes) noexcept {
   live_blocks_ -= std::min<std::uint64_t>(1, live_blocks_);
 }
 
+void StairBuilder::withdraw(std::uint64_t bytes, Time born) {
+  remove(bytes);
+  std::vector<Staircase::Stair> kept;
+  std::uint64_t dropped = 0;
+  for (Staircase::Stair stair : staircase_.stairs) {
+    if (stair.time > born) {
+      stair.bytes -= std::min(bytes, stair.bytes);
+      stair.blocks -= std::min<std::uint64_t>(1, stair.blocks);
+    }
+    if (!kept.empty() && stair.bytes <= kept.back().bytes) {
+      ++dropped;
+      continue;
+    }
+    stair.rank -= dropped;
+    kept.push_back(stair);
+  }
+  staircase_.stairs = std::move(kept);
+}
+
 bool StairBuilder::allocate(std::uint64_t bytes, Time time, std::uint64_t step) {
   std::vector<Staircase::Stair>& stairs = staircase_.stairs;
   staircase_.longest_life = std::max(staircase_.longest_life, std::exchange(ended_life_, 0));

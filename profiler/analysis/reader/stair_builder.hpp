@@ -17,6 +17,8 @@ class StairBuilder {
   // For blocks that come or go with no allocation or free: in a snapshot, or by being reassigned.
   void add(std::uint64_t bytes) noexcept;
   void remove(std::uint64_t bytes) noexcept;
+  /// As `remove`, and takes the block out of the stairs too, as if it had never been this path's.
+  void withdraw(std::uint64_t bytes, Time born);
   void remove_all() noexcept { live_bytes_ = live_blocks_ = 0; }
 
   std::uint64_t live_bytes() const noexcept { return live_bytes_; }

@@ -4,6 +4,7 @@ add_library(tidemark_launcher OBJECT
   child.cpp
   earlier_recordings.cpp
   group_signal_probe.cpp
+  idle_recordings.cpp
   kept_recordings.cpp
   plan.cpp
   process_registry.cpp

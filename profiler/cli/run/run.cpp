@@ -15,6 +15,7 @@
 
 #include "cli/run/child.hpp"
 #include "cli/run/earlier_recordings.hpp"
+#include "cli/run/idle_recordings.hpp"
 #include "cli/run/kept_recordings.hpp"
 #include "cli/run/process_registry.hpp"
 #include "cli/run/summary_collector.hpp"
@@ -73,7 +74,11 @@ int watch(const command::RunArguments& arguments) {
       _exit(exit_like(status));
     }
     RunSummary summary = collector.summary();
-    if (!plan.record) keep_recordings(summary, folder);
+    if (plan.record) {
+      drop_idle_recordings(summary, *plan.record, earlier);
+    } else {
+      keep_recordings(summary, folder);
+    }
     summary_page(summary, plan).print(stderr);
   } catch (const std::exception& error) {
     diagnose(std::string{"there is no summary: "} + error_message(error));

@@ -9,7 +9,10 @@ namespace tidemark::launcher {
 std::optional<run::Handshake> RunSummary::add(ProcessSummary outcome) {
   if (!outcome.process.recording.empty()) ++recordings;
   ++(outcome.is_idle() ? idle : active);
-  if (outcome.is_idle()) return std::move(outcome.process);
+  if (outcome.is_idle()) {
+    if (idle_recordings.size() < most_idle_kept) idle_recordings.emplace_back(outcome.process.recording);
+    return std::move(outcome.process);
+  }
 
   peaks.add(outcome.process, outcome.highest_peak(), outcome.peak_lines);
   for (const recording::Finding& finding : outcome.findings) findings.add(finding, outcome.process);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <optional>
 #include <vector>
 
@@ -13,6 +14,7 @@ namespace tidemark::launcher {
 /// The combined results of a run's processes. Its size is bounded, however many there were.
 struct RunSummary {
   static constexpr std::size_t most_kept = 8;
+  static constexpr std::size_t most_idle_kept = 1024;
 
   /// Returns the process, this or an earlier one, that now has no place among the fullest.
   std::optional<run::Handshake> add(ProcessSummary outcome);
@@ -21,6 +23,7 @@ struct RunSummary {
   recording::RankPeaks peaks;
   recording::MergedFindings findings;
   recording::MergedCaveats caveats;
+  std::vector<std::filesystem::path> idle_recordings;  ///< the first `most_idle_kept`
   std::size_t active = 0;
   std::size_t idle = 0;
   std::size_t recordings = 0;

@@ -146,7 +146,8 @@ void HeapTable::relocate(std::size_t place, const Relocated& relocated) {
 HeapTable::Released HeapTable::apply(const Reassigned& reassigned) {
   Block* const held = contents_[require(reassigned.heap)].find_to_change(reassigned.address);
   if (held == nullptr || held->pending) return {};
-  return {.origin = std::exchange(held->block.origin, reassigned.origin), .bytes = held->block.bytes};
+  return {
+      .origin = std::exchange(held->block.origin, reassigned.origin), .bytes = held->block.bytes, .born = held->born};
 }
 
 HeapTable::Released HeapTable::apply(const Allocated& allocated, Time now) {

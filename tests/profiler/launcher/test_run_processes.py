@@ -211,6 +211,15 @@ def test_an_injected_program_is_summed_up_by_library(shell, prefix):
     assert idle.stderr == "tidemark: nothing was seen: the command allocated no GPU memory, or CUPTI was unavailable\n"
 
 
+@pytest.mark.parametrize(("ranks", "names"), [([0], ["run"]), ([0, 1], ["run.rank0", "run.rank1"])])
+def test_a_helper_that_allocates_nothing_leaves_no_recording(shell, prefix, ranks, names):
+    idle = f"PYTHONPATH={prefix}/share/tidemark/python {sys.executable} -c 'import tidemark; tidemark.Profiler()'"
+    workers = "; ".join(f"RANK={rank} WORLD_SIZE=2 holding_program 3" for rank in ranks)
+    shell.run("tidemark", "run", "--record", "run.tidemark", "--", "sh", "-c", f"{idle}; {workers}")
+    assert shell.files() == [f"{name}.tidemark" for name in names]
+    assert "Peak: 3.00 MiB" in shell.run("tidemark", "report", f"{names[0]}.tidemark").stdout
+
+
 def test_a_finding_that_ranks_share_is_said_once(shell):
     result = shell.launch("sh", "-c", "for rank in 0 1 2; do RANK=$rank holding_program $((3 - rank)) oom; done")
     (finding,) = [line for line in result.stderr.splitlines() if "OOM" in line]

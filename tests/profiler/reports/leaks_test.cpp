@@ -28,7 +28,7 @@ class PythonProgram {
 
   recording::OriginId at(std::uint32_t line, Category category = Category::other) {
     const auto [entry, is_new] = origins_.try_emplace({line, category});
-    if (is_new) entry->second = script.origin(Script::PythonPlace{{{"train.py", line, "main", "x = f(x)"}}, category});
+    if (is_new) entry->second = script.origin(Script::PythonPlace{{{"train.py", line, "main", source}}, category});
     return entry->second;
   }
 
@@ -89,6 +89,7 @@ class PythonProgram {
   recording::HeapId heap = script.cache(script.heap(), "PyTorch");
   std::mt19937 random;
   Blocks kept;
+  std::string source = "x = f(x)";  ///< of the lines that are first used from now on
 
  private:
   std::map<std::pair<std::uint32_t, Category>, recording::OriginId> origins_;
@@ -104,6 +105,7 @@ struct Case {
 };
 
 void grow_by_replacing(PythonProgram& program, std::uint64_t bytes, Category category = Category::other) {
+  program.source = "x = torch.cat([x, y])";
   const std::uint64_t larger = program.tensor(1, bytes, category);
   program.free(program.kept);
   program.kept.push_back(larger);
@@ -122,6 +124,16 @@ auto keep_when(PythonProgram& program, std::function<bool(int)> is_kept) {
 }
 
 const std::vector<Case> faulty{
+    {"AfterALibrarysWorkspace", [](auto& p) { p.train(20, [&](int step) { keep(p, step == 0 ? 37_MiB : 4_MiB); }); },
+     80_MiB},
+    {"OfEachRequestsKvCache",
+     [](auto& p) {
+       p.serve(12, [&](int) {
+         for (int token = 1; token <= 8; ++token) grow_by_replacing(p, token * 1_MiB, Category::activations);
+         p.kept.clear();
+       });
+     },
+     96_MiB},
     {"InEveryStep", [](auto& p) { p.train(40, [&](int) { keep(p); }); }, 320_MiB},
     {"InEveryRequest", [](auto& p) { p.serve(12, [&](int) { keep(p); }); }, 96_MiB},
     {"InALongRun", [](auto& p) { p.train(3000, [&](int) { keep(p, 1_KiB); }); }, 3000_KiB},
@@ -170,6 +182,30 @@ const std::vector<Case> faulty{
 };
 
 const std::vector<Case> healthy{
+    {"TrainsOnEverLongerInputs",
+     [](auto& p) {
+       p.at(1);
+       p.train(30, [&](int step) { grow_by_replacing(p, (step + 1) * 1_MiB); });
+     }},
+    {"DecodesByHand",
+     [](auto& p) {
+       p.source = "k = torch.cat([k, new])";
+       p.serve(100, [&](int token) {
+         Blocks earlier = std::exchange(p.kept, {p.tensor(1, (token + 1) * 1_MiB), p.tensor(2, (token + 1) * 1_MiB)});
+         p.free(earlier);
+       });
+     }},
+    {"MakesItsBuffersAtOnce",
+     [](auto& p) {
+       p.source = "pages = [empty(n) for _ in range(30)]";
+       for (int page = 0; page < 30; ++page) keep(p);
+     }},
+    {"GetsAWorkspaceOnEachStream",
+     [](auto& p) {
+       p.serve(24, [&](int) { keep(p, 32_MiB); });
+       for (const auto block : p.kept)
+         p.script.add(recording::Reassigned{p.heap, block, p.at(1, Category::workspaces)});
+     }},
     {"LoadsAModel",
      [](auto& p) {
        for (int layer = 0; layer < 100; ++layer) keep(p);
@@ -276,7 +312,7 @@ INSTANTIATE_TEST_SUITE_P(NoLeakInAProgramThat, Verdicts, testing::ValuesIn(healt
 class Leaks : public testing::Test, protected PythonProgram {
  protected:
   void hold(std::uint32_t line, const std::string& name) {
-    holders.holders.push_back({at(line), 1_MiB, 1, name, "a list of 40", "[0]"});
+    holders.holders.push_back({at(line), 10_GiB, 1, name, "a list of 40", "[0]"});
     script.add(holders);
   }
 
@@ -331,6 +367,28 @@ TEST_F(Leaks, IncludeOneWhoseLineGoesOnThroughOtherFrames) {
   train(20, [&](int) { script.allocate(heap, 8_MiB, with_hook); });
   train(40, [&](int) { script.free(tensor(1, 8_MiB)); });
   EXPECT_EQ(exit().leaked_bytes, 160_MiB);
+}
+
+TEST_F(Leaks, HaveNoHolderOnceTheyAreFreed) {
+  train(20, [&](int) { keep(*this); });
+  free(kept);
+  hold(1, "__main__.model");
+  const recording::Report found = exit();
+  ASSERT_EQ(found.findings.size(), 1);
+  EXPECT_EQ(found.findings[0].held_by, "");
+  EXPECT_THAT(found.findings[0].advice, ElementsAre(HasSubstr("local variable")));
+}
+
+TEST_F(Leaks, CopiesOfTheWholeModelAreNoLoop) {
+  script.add(recording::Reassigned{heap, tensor(1, 600_MiB), at(1, Category::parameters)});
+  for (const std::uint32_t line : {3, 4}) {
+    script.add(recording::LocalityChecked{script.text("cuda:0"), at(line),
+                                          script.text(recording::repeated_pageable_copy), false, 50, line * 100_MiB,
+                                          1s});
+  }
+  const recording::Report found = exit();
+  ASSERT_EQ(found.findings.size(), 1);
+  EXPECT_EQ(found.findings[0].bytes, 400_MiB);
 }
 
 TEST_F(Leaks, AreOnlyGrowthUntilTheExit) {

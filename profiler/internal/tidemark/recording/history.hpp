@@ -143,6 +143,8 @@ class History {
   Peak peak(HeapId heap) const;
   /// Of the call paths that have risen at least `min_stairs` times, as of the latest event.
   std::vector<Staircase> staircases() const;
+  /// The most that has been known to be parameters in one heap.
+  std::uint64_t peak_parameter_bytes() const;
 
   // However long the history, these take time mostly in proportion to `steps`. Where the rollup is too coarse
   // for the steps, the first to ask waits while the chunks of the interval are read. Where it is not, a moment may

@@ -26,7 +26,10 @@ struct SteadyGrowth {
   std::vector<OriginId> origins;  ///< all that are part of it
   Interval when;
   std::uint64_t repetitions = 0;
-  bool is_in_steps = false;  ///< whether the repetitions are the program's steps
+  bool is_in_steps =
+      false;                ///< whether the repetitions are the program's steps, or else the largest path's allocations
+  bool is_sampled = false;  ///< whether those allocations only stand for samples of a total
+  bool is_released = false;  ///< whether it was freed before the program's exit began
   std::optional<Holder> holder;
   /// Why the recording cannot tell whether this is a leak. Empty if it is one.
   std::string doubt;

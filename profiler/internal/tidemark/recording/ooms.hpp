@@ -15,7 +15,7 @@ namespace tidemark::recording {
 struct OomSite {
   enum class Cause : std::uint8_t {
     unknown,        ///< that moment is not in the recording, or was not looked at
-    fragmentation,  ///< the cache had enough free memory, but not in one piece
+    fragmentation,  ///< an eighth or more of the cache was free, which was enough, but not in one piece
     request,        ///< the request is larger than all that was live
     live_memory,
   };

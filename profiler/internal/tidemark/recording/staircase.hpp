@@ -35,6 +35,8 @@ struct Staircase {
     bool captures_graphs = false;  ///< whether that loop does
     /// Whether that loop has gone on while the path's allocations stopped or became rare, as a cache's misses do.
     bool is_outlasted = false;
+    /// Whether the user's line that it lies under has run only once or twice, so that the loop is a library's.
+    bool is_in_one_call = false;
     std::uint64_t uploads = 0;       ///< from its first allocation to its last
     bool precedes_steps = false;     ///< whether the program's first step ended after its last allocation
     bool precedes_a_loop = false;    ///< whether other work has been repeated since its last allocation

@@ -47,7 +47,8 @@ struct Summary {
   std::uint64_t unmatched_events = 0;
   std::uint64_t ooms = 0;
   std::uint64_t spilled_bytes = 0;
-  bool ledger_stopped = false;  ///< as in ProcessFigures
+  std::uint64_t parameter_bytes = 0;  ///< at their peak
+  bool ledger_stopped = false;        ///< as in ProcessFigures
 
   // Summed over the heaps of device memory.
   std::uint64_t allocations = 0;
