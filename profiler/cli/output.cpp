@@ -4,6 +4,7 @@
 
 #include "tidemark/error.hpp"
 #include "tidemark/output_file.hpp"
+#include "tidemark/units.hpp"
 
 namespace tidemark::command {
 namespace {

@@ -6,6 +6,7 @@
 
 #include "tidemark/error.hpp"
 #include "tidemark/recording/snapshot_file.hpp"
+#include "tidemark/units.hpp"
 
 #include "analysis/report/html.hpp"
 #include "analysis/report/job.hpp"

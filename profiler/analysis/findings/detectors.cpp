@@ -30,7 +30,7 @@ constexpr double nominal_copy_rate = 10e9;
 
 double share_of_run(const Summary& summary, std::uint64_t bytes, std::optional<CallStats::Seconds> measured = {}) {
   const double seconds = measured ? measured->count() : static_cast<double>(bytes) / nominal_copy_rate;
-  return seconds / std::max(CallStats::Seconds{summary.end->time()}.count(), std::max(seconds, 1.0));
+  return seconds / std::max({CallStats::Seconds{summary.end->time()}.count(), seconds, 1.0});
 }
 
 double share_of_peak(const Summary& summary, std::uint64_t bytes) {
@@ -56,9 +56,10 @@ std::string cause_in_words(const Summary& summary, const OomSite& oom) {
   const Refused& request = oom.first.what;
   const std::string_view name = summary.end->text(summary.end->heaps()[index_of(request.heap)].heap.device);
   const auto device = std::ranges::find(summary.devices, name, &DeviceMemory::device);
-  if (device != summary.devices.end() && device->total && request.bytes > *device->total) {
+  const std::uint64_t total = device != summary.devices.end() ? device->total.value_or(0) : 0;
+  if (total != 0 && request.bytes > total) {
     return fmt::format("The request is larger than the whole device, which has {}. Do this work in smaller pieces.",
-                       format_size(*device->total));
+                       format_size(total));
   }
   switch (oom.cause) {
     case OomSite::Cause::fragmentation:

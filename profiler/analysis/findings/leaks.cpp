@@ -20,6 +20,9 @@
 namespace tidemark::recording {
 namespace {
 
+/// The highest ones. Each keeps a copy of its site and holder, and a recording's can be long.
+constexpr std::size_t max_paths_judged = 16'384;
+
 /// The user's line that called the model in which an origin lies, or else the origin's own line. A retained autograd
 /// graph or KV cache is spread over many lines of a model, and is kept by that one.
 std::pair<TextId, std::uint32_t> calling_line(const HeapModel& model, OriginId origin) {
@@ -130,6 +133,7 @@ std::vector<SteadyGrowth> steady_growth(const History& history, const HeapModel&
   std::map<Cause, std::vector<SteadyGrowth>> by_cause;
   std::vector<Staircase> staircases = history.staircases();
   std::ranges::stable_sort(staircases, std::greater{}, [](const Staircase& one) { return one.stairs.back().bytes; });
+  staircases.resize(std::min(staircases.size(), max_paths_judged));
   bool may_rebuild = true;  // one moment, as that is slow
   for (Verdict& verdict : judge(staircases, model)) {
     const Staircase& staircase = *verdict.staircase;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <ranges>
 #include <tuple>
 #include <utility>
 
@@ -59,7 +60,7 @@ void MergedFindings::add(const Finding& finding, const ProcessIdentity& process)
   entries_.insert(place, std::move(added));
   const auto is_of_kind = [&](const Entry& entry) { return entry.finding.kind == finding.kind; };
   if (std::cmp_less_equal(std::ranges::count_if(entries_, is_of_kind), max_findings_per_kind)) return;
-  const auto least = std::prev(std::find_if(entries_.rbegin(), entries_.rend(), is_of_kind).base());
+  const auto least = std::prev(std::ranges::find_if(entries_ | std::views::reverse, is_of_kind).base());
   omitted_[finding.kind] += least->processes.count;
   entries_.erase(least);
 }
@@ -68,8 +69,8 @@ std::vector<MergedFindings::Entry> MergedFindings::entries() const {
   std::vector<Entry> entries = entries_;
   auto omitted = omitted_;
   // The last of each kind has the count.
-  for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
-    entry->finding.omitted = std::exchange(omitted.at(entry->finding.kind), 0);
+  for (Entry& entry : entries | std::views::reverse) {
+    entry.finding.omitted = std::exchange(omitted.at(entry.finding.kind), 0);
   }
   return entries;
 }

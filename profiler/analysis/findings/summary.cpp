@@ -60,39 +60,42 @@ void Summary::add_growth(const History& history) {
   }
 }
 
+void Summary::subtract_leaks(std::vector<Owner>& live, const HeapFigures& figures) {
+  std::map<OriginId, Leftover*> leak_of_origin;
+  for (Leftover& leak : leaks) {
+    if (!leak.growth || leak.heap != figures.heap.id) continue;
+    for (const OriginId origin : leak.growth->origins) leak_of_origin[origin] = &leak;
+  }
+  std::map<const Leftover*, Owner> subtracted;
+  for (Owner& owner : live) {
+    const auto found = leak_of_origin.find(owner.origin);
+    if (found == leak_of_origin.end()) continue;
+    Leftover& leak = *found->second;
+    Owner& taken = subtracted[&leak];
+    for (const auto figure : {&Owner::bytes, &Owner::blocks}) {
+      const std::int64_t share = std::min(owner.*figure, leak.owner.*figure - taken.*figure);
+      owner.*figure -= share;
+      taken.*figure += share;
+    }
+    leak.is_never_freed = !figures.heap.held_at_exit && taken.bytes == leak.owner.bytes;
+  }
+  std::erase_if(live, [](const Owner& owner) { return owner.bytes == 0 && owner.blocks == 0; });
+}
+
 void Summary::add_leftovers(const HeapFigures& figures) {
   const HeapId heap = figures.heap.id;
-  // What is live at a site that has leaked by growing is in that leak already, up to the leak's size.
-  std::map<OriginId, std::size_t> leak_of_origin;
-  for (std::size_t leak = 0; leak < leaks.size(); ++leak) {
-    const std::optional<SteadyGrowth>& growth = leaks[leak].growth;
-    if (!growth || growth->heap != heap) continue;
-    for (const OriginId origin : growth->origins) leak_of_origin[origin] = leak;
-  }
-  std::map<std::size_t, Owner> counted;
-  std::vector<Owner> rest;
-  for (Owner& owner : owners(*end, heap)) {
-    if (is_unwatched_reserve(*end, heap, owner.origin))
-      add_to(unwatched_bytes, static_cast<std::uint64_t>(owner.bytes));
-    if (const auto leak = leak_of_origin.find(owner.origin); leak != leak_of_origin.end()) {
-      const Owner& whole = leaks[leak->second].owner;
-      Owner& taken = counted[leak->second];
-      for (const auto figure : {&Owner::bytes, &Owner::blocks}) {
-        const std::int64_t share = std::min(owner.*figure, whole.*figure - taken.*figure);
-        owner.*figure -= share;
-        taken.*figure += share;
-      }
-    }
-    if (owner.bytes > 0 || owner.blocks > 0) rest.push_back(std::move(owner));
-  }
+  std::vector<Owner> live = owners(*end, heap);
+  subtract_leaks(live, figures);
+  const bool is_held = reaches_end() && figures.heap.held_at_exit;
+  const bool is_never_freed = reaches_end() && !is_held;
+  if (is_never_freed) live = SiteFamilies{live}.merge(live);
 
   const std::string name = heap_name(*end, heap);
-  const bool is_held = reaches_end() && figures.heap.held_at_exit;
-  for (const auto& [leak, taken] : counted)
-    leaks[leak].is_never_freed = !is_held && taken.bytes == leaks[leak].owner.bytes;
-  for (Owner& owner : reaches_end() && !is_held ? SiteFamilies{rest}.merge(rest) : rest) {
-    if (is_held) add_to(held_bytes, static_cast<std::uint64_t>(owner.bytes));
-    (is_held ? held : leaks).push_back({heap, name, std::move(owner), std::nullopt, reaches_end() && !is_held});
+  for (Owner& owner : live) {
+    const auto bytes = static_cast<std::uint64_t>(owner.bytes);
+    if (is_unwatched_reserve(*end, heap, owner.origin)) add_to(unwatched_bytes, bytes);
+    if (is_held) add_to(held_bytes, bytes);
+    (is_held ? held : leaks).push_back({heap, name, std::move(owner), std::nullopt, is_never_freed});
   }
 }
 

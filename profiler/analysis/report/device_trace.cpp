@@ -45,6 +45,28 @@ std::uint64_t end_of(const Allocated& block) { return block.address + block.byte
 
 }  // namespace
 
+DeviceTrace::Blocks::iterator DeviceTrace::find(const Heap& heap, std::uint64_t address) {
+  const auto place = blocks_.find(viewer_address(heap, address));
+  return place != blocks_.end() && place->second.block.heap == heap.id ? place : blocks_.end();
+}
+
+void DeviceTrace::change_block(const Heap& heap, const Event::Body& body) {
+  if (const auto* freed = std::get_if<Freed>(&body)) {
+    const auto place = find(heap, freed->address);
+    if (place == blocks_.end() || place->second.pending) return;
+    request_free(place->second);
+    if (!freed->pending) release(place);
+  } else if (const auto* settled = std::get_if<Settled>(&body)) {
+    if (const auto place = find(heap, settled->address); place != blocks_.end() && place->second.pending)
+      release(place);
+  } else if (const auto* reassigned = std::get_if<Reassigned>(&body)) {
+    const auto place = find(heap, reassigned->address);
+    if (place == blocks_.end() || place->second.pending) return;
+    place->second.block.origin = reassigned->origin;
+    if (const std::optional<std::size_t> entry = place->second.entry) entries_[*entry].subject = place->second.block;
+  }
+}
+
 void DeviceTrace::add(const Event& event, const HeapModel& before) {
   const auto number = static_cast<std::size_t>(heap_of(event));
   if (number == 0 || number > before.heaps().size()) return;
@@ -52,10 +74,6 @@ void DeviceTrace::add(const Event& event, const HeapModel& before) {
   const auto moved = [&](auto body) {
     body.address = viewer_address(heap, body.address);
     return body;
-  };
-  const auto find = [&](std::uint64_t address) {
-    const auto place = blocks_.find(viewer_address(heap, address));
-    return place != blocks_.end() && place->second.block.heap == heap.id ? place : blocks_.end();
   };
   const auto change_mapping = [&](const Mapped& mapped, bool present) {
     const std::uint64_t begin = viewer_address(heap, mapped.address);
@@ -68,30 +86,18 @@ void DeviceTrace::add(const Event& event, const HeapModel& before) {
     allocate(moved(*allocated));
   } else if (const auto* held = std::get_if<Held>(&event.body)) {
     allocate(moved(held->block));
-    if (const auto place = find(held->block.address); place != blocks_.end() && held->pending) {
-      request_free(place->second);
-    }
-  } else if (const auto* freed = std::get_if<Freed>(&event.body)) {
-    const auto place = find(freed->address);
-    if (place == blocks_.end() || place->second.pending) return;
-    request_free(place->second);
-    if (!freed->pending) release(place);
-  } else if (const auto* settled = std::get_if<Settled>(&event.body)) {
-    if (const auto place = find(settled->address); place != blocks_.end() && place->second.pending) release(place);
-  } else if (const auto* reassigned = std::get_if<Reassigned>(&event.body)) {
-    const auto place = find(reassigned->address);
-    if (place == blocks_.end() || place->second.pending) return;
-    place->second.block.origin = reassigned->origin;
-    if (const std::optional<std::size_t> entry = place->second.entry) entries_[*entry].subject = place->second.block;
+    if (held->pending) change_block(heap, Freed{heap.id, held->block.address, true});
   } else if (const auto* mapped = std::get_if<Mapped>(&event.body)) {
     change_mapping(*mapped, mapped->present);
   } else if (const auto* refused = std::get_if<Refused>(&event.body)) {
     entries_.push_back({now_, {.bytes = refused->bytes, .origin = refused->origin}, Action::oom});
   } else if (std::holds_alternative<HeapReset>(event.body)) {
     before.for_each_block(heap.id, [&](const Block& old) {
-      if (const auto place = find(old.block.address); place != blocks_.end()) release(place);
+      if (const auto place = find(heap, old.block.address); place != blocks_.end()) release(place);
     });
     for (const Mapped& old : before.mappings(heap.id)) change_mapping(old, false);
+  } else {
+    change_block(heap, event.body);
   }
 }
 

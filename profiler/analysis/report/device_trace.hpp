@@ -49,6 +49,10 @@ class DeviceTrace {
  private:
   using Blocks = std::map<std::uint64_t, LiveBlock>;
 
+  /// `address` is the heap's own. The end, unless that heap has a block there.
+  Blocks::iterator find(const recording::Heap& heap, std::uint64_t address);
+  /// Applies a Freed, a Settled or a Reassigned, and ignores any other event.
+  void change_block(const recording::Heap& heap, const recording::Event::Body& body);
   void allocate(const recording::Allocated& block);
   void request_free(LiveBlock& live);
   Blocks::iterator release(Blocks::iterator place);

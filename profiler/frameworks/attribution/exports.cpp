@@ -25,6 +25,7 @@
 
 namespace tidemark::frameworks::attribution {
 
+// NOLINTBEGIN(misc-use-internal-linkage): exported functions take these, and would not be exported otherwise
 /// Has the interpreter call `function` with one of the two arguments as soon as it next runs Python code.
 struct PendingCalls {
   using Function = int (*)(void* argument);
@@ -35,8 +36,12 @@ struct PendingCalls {
   Function function;
   void* at_module_call;
   void* at_deadline;
+  int (*has_pythons_lock)();
 
   bool post(void* argument) const noexcept {
+    // From 3.13, a thread that must wait for the queue lets go of Python's lock. Getting that back under the
+    // allocator's could deadlock. Nearly every op allocates without it.
+    if (has_pythons_lock != nullptr && has_pythons_lock() != 0) return false;
     if (interpreter == nullptr) return reinterpret_cast<int (*)(Function, void*)>(add)(function, argument) == 0;
     return reinterpret_cast<int (*)(void*, Function, void*, int)>(add)(interpreter, function, argument, 0) == 0;
   }
@@ -47,6 +52,7 @@ struct SourceFrame {
   const char* function;
   std::uint32_t line;
 };
+// NOLINTEND(misc-use-internal-linkage)
 
 namespace {
 
@@ -96,7 +102,8 @@ Provenance provide() noexcept {
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-exception-escape): only if there is no host memory for a name
+// NOLINTBEGIN(bugprone-exception-escape,bugprone-unhandled-exception-at-new): only if there is no host memory for a
+// name
 extern "C" {
 
 /// Call it once. `module_call` is the code of Module._call_impl, and `version` is `torch.__version__`.
@@ -156,6 +163,6 @@ TIDEMARK_API void tidemark_torch_map_line(const char* file, std::uint32_t line, 
 }
 
 }  // extern "C"
-// NOLINTEND(bugprone-exception-escape)
+// NOLINTEND(bugprone-exception-escape,bugprone-unhandled-exception-at-new)
 
 }  // namespace tidemark::frameworks::attribution

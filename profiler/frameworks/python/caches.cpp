@@ -136,7 +136,8 @@ TIDEMARK_API void tidemark_cache_set_filling(bool is_filling) noexcept {
 
 TIDEMARK_API CacheHeap* tidemark_cache_open(const char* framework, const char* library, int device) noexcept {
   python::start();
-  return unless_out_of_memory([&] { return new CacheHeap{cache_info(framework, library, device, false)}; });
+  return unless_out_of_memory(
+      [&] { return std::make_unique<CacheHeap>(cache_info(framework, library, device, false)).release(); });
 }
 
 TIDEMARK_API void* tidemark_cache_lease_block_definition() noexcept { return &lease_block_definition; }
@@ -164,7 +165,8 @@ TIDEMARK_API void tidemark_cache_refused(CacheHeap* heap, const char* framework,
 
 TIDEMARK_API SampledCache* tidemark_sampled_open(const char* framework, const char* library, int device) noexcept {
   python::start();
-  return unless_out_of_memory([&] { return new SampledCache{cache_info(framework, library, device, true)}; });
+  return unless_out_of_memory(
+      [&] { return std::make_unique<SampledCache>(cache_info(framework, library, device, true)).release(); });
 }
 
 TIDEMARK_API void tidemark_sampled_update(SampledCache* cache, std::size_t in_use, std::size_t peak_in_use,

@@ -13,6 +13,7 @@ CUdeviceptr next_address = CUdeviceptr{1} << 40;
 
 }  // namespace
 
+// NOLINTBEGIN(misc-use-internal-linkage): the tests know these functions by their names
 // It stands in for a library of headers, whose frames are no call site.
 namespace thrust {
 
@@ -40,6 +41,8 @@ void release(CUdeviceptr address) {
   thrust::upload(buffer, batch);
   thrust::release(thrust::allocate(1 << 20));
 }
+
+// NOLINTEND(misc-use-internal-linkage)
 
 /// Takes the stand-in for CUPTI and the injection library.
 int main(int /*count*/, char** arguments) {

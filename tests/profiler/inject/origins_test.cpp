@@ -29,7 +29,8 @@ class BlockOriginTest : public DriverTrackerTest {
 };
 
 const recording::Origin& origin_at(const recording::HeapModel& model, Address address) {
-  return model.origin(model.find_block(model.heaps().front().heap.id, address).value().block.origin);
+  return model.origin(
+      model.find_block(model.heaps().front().heap.id, address).value_or(recording::Block{}).block.origin);
 }
 
 TEST_F(BlockOriginTest, ACachesSegmentsAreCountedOnce) {

@@ -309,6 +309,7 @@ TEST_P(Verdicts, AreRightAtAnySpeed) {
 INSTANTIATE_TEST_SUITE_P(ALeak, Verdicts, testing::ValuesIn(faulty), name_of);
 INSTANTIATE_TEST_SUITE_P(NoLeakInAProgramThat, Verdicts, testing::ValuesIn(healthy), name_of);
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): each test is the body of a program
 class Leaks : public testing::Test, protected PythonProgram {
  protected:
   void hold(std::uint32_t line, const std::string& name) {

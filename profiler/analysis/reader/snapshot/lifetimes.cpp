@@ -134,6 +134,7 @@ class Rewinder {
 
   /// The occupant came some time after `earlier`, when another block had its address.
   void add_missing_allocation(Slot& slot, Time earlier) {
+    if (!slot.occupant) return;
     const Time latest = std::min(found_.all[*slot.occupant].freed - Time{1}, end_);
     const Time born = std::max(latest, earlier);
     added_.push_back({born, *slot.occupant, Change::Kind::allocate});
@@ -141,6 +142,7 @@ class Rewinder {
   }
 
   void vacate(Slot& slot, Time born) {
+    if (!slot.occupant) return;
     Lifetime& life = found_.all[*slot.occupant];
     life.born = born;
     // A trace can be told to leave out the requests to free.

@@ -46,8 +46,9 @@ void Training::find_annotated_steps() {
     if (annotation.name != name) continue;
     if (!annotation.is_end) {
       if (depth++ == 0) step_begins_.push_back(annotation.time);
-    } else if (depth == 0 || --depth == 0) {
-      step_ends_.push_back(annotation.time + rest_of_microsecond);
+    } else {
+      if (depth > 0) --depth;
+      if (depth == 0) step_ends_.push_back(annotation.time + rest_of_microsecond);
     }
   }
 }

@@ -1,6 +1,7 @@
 #include "analysis/reader/snapshot/unpickler.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <memory>
@@ -28,16 +29,16 @@ class ByteWindow {
   /// Valid until the next call.
   std::string_view take(std::uint64_t count) {
     if (count > unread_.size()) refill(count);
-    const std::string_view taken{unread_.data(), count};
+    const std::string_view taken = unread_.substr(0, count);
     unread_.remove_prefix(count);
     return taken;
   }
 
   template <class Number>
   Number take() {
-    Number number{};
-    std::memcpy(&number, take(sizeof number).data(), sizeof number);
-    return number;
+    std::array<char, sizeof(Number)> bytes{};
+    take(bytes.size()).copy(bytes.data(), bytes.size());
+    return std::bit_cast<Number>(bytes);
   }
 
   std::uint64_t position() const noexcept { return bytes_read_ - unread_.size(); }

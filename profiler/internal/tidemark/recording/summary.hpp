@@ -84,6 +84,8 @@ struct Summary {
   /// Whether any of its blocks may have been freed unseen.
   bool is_unknown(HeapId heap) const;
   void add_growth(const History& history);
+  /// What is live at a site that has leaked by growing is in that leak already, up to the leak's size.
+  void subtract_leaks(std::vector<Owner>& live, const HeapFigures& figures);
   void add_leftovers(const HeapFigures& figures);
 };
 

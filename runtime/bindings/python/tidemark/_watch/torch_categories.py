@@ -245,6 +245,7 @@ class _PendingCalls(ctypes.Structure):
         ("function", ctypes.c_void_p),
         ("at_module_call", ctypes.py_object),
         ("at_deadline", ctypes.py_object),
+        ("has_pythons_lock", ctypes.c_void_p),
     )
 
 
@@ -259,7 +260,8 @@ def _pending_calls(loading: _Loading) -> _PendingCalls:
     else:
         add, interpreter = address_of("Py_AddPendingCall"), None
     actions = _PendingCall(loading.at_module_call), _PendingCall(loading.at_deadline)
-    calls = _PendingCalls(add, interpreter, address_of("PyObject_IsTrue"), *actions)
+    has_lock = address_of("PyGILState_Check") if sys.version_info >= (3, 13) else None
+    calls = _PendingCalls(add, interpreter, address_of("PyObject_IsTrue"), *actions, has_lock)
     # A call may still be pending while the interpreter takes modules apart, so this is never freed.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(calls))
     return calls
