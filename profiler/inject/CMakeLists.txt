@@ -33,7 +33,7 @@ target_link_libraries(tidemark_tracker PRIVATE ${CMAKE_DL_LIBS})
 
 # What CUDA's driver and NVTX load into a program that knows nothing of Tidemark. It is never unloaded, as they keep
 # pointers into it.
-add_library(tidemark_inject MODULE capture_watcher.cpp inject.cpp nvtx.cpp watcher.cpp)
+add_library(tidemark_inject MODULE inject.cpp nvtx.cpp watcher.cpp)
 target_link_libraries(tidemark_inject PRIVATE tidemark_tracker CUDA::nvtx3)
 target_link_options(tidemark_inject PRIVATE LINKER:-z,nodelete)
 tidemark_export_only(tidemark_inject InitializeInjection InitializeInjectionNvtx2)

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "tidemark/error.hpp"
+#include "tidemark/open_captures.hpp"
 #include "tidemark/profiler.hpp"
 
 #include "cupti/client.hpp"
@@ -18,6 +19,7 @@ constinit const Profiler* injected_profiler = nullptr;
 void start_watching() {
   try {
     injected_profiler = new Profiler;
+    open_captures::follow_driver();  // an allocator may open its GPU in the middle of a capture
     if (cupti::Client* client = cupti::Client::get()) watch_driver(*client);
   } catch (const std::exception& error) {
     diagnose(std::string{error.what()} + ". The program runs on unwatched");

@@ -16,9 +16,7 @@
 #include "tidemark/events/annotations.hpp"
 #include "tidemark/events/self_reported.hpp"
 #include "tidemark/fork.hpp"
-#include "tidemark/open_captures.hpp"
 
-#include "inject/capture_watcher.hpp"
 #include "inject/driver/decode.hpp"
 #include "inject/driver/gpu_gauges.hpp"
 #include "inject/driver/host_memory.hpp"
@@ -37,7 +35,7 @@ struct TrackedApi {
 
 struct Watcher {
   decltype(&cuptiGetDeviceId) get_device;
-  std::array<std::optional<TrackedApi>, CUPTI_DRIVER_TRACE_CBID_SIZE> tracked;
+  std::array<std::optional<TrackedApi>, cupti::Subscription::max_ids> tracked;
   BirthProcess birth;
   std::atomic<bool> has_failed = false;
   std::atomic<std::uint64_t> contexts_created = 0;
@@ -72,11 +70,8 @@ struct OpenCall {
 };
 constinit thread_local OpenCall open_call;
 
-/// From now on calls are missed, and among them the end of any capture.
-void stop_watching() noexcept {
-  watcher->tracker.stop();
-  open_captures::clear();
-}
+/// From now on calls are missed.
+void stop_watching() noexcept { watcher->tracker.stop(); }
 
 /// A tracker that has missed a call cannot be trusted, so the first failure stops it.
 void guarded(const auto& work) noexcept {
@@ -127,7 +122,7 @@ void on_call(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id, const void* d
   if (id >= watcher->tracked.size()) return;
   const std::optional<TrackedApi>& tracked = watcher->tracked[id];
   const auto& data = *static_cast<const CUpti_CallbackData*>(details);
-  if (!tracked) return guarded([&] { on_capture_call(id, data); });
+  if (!tracked) return;
   guarded([&] {
     if (data.callbackSite == CUPTI_API_ENTER) {
       if (open_call.depth++ == 0) begin_call(*tracked, data);
@@ -165,7 +160,7 @@ void take_last_reading() {
 
 void watch_driver(cupti::Client& client) {
   watcher = new Watcher{TIDEMARK_CUPTI(client.library(), cuptiGetDeviceId)};
-  std::vector<CUpti_CallbackId> calls = capture_calls();
+  std::vector<CUpti_CallbackId> calls;
   for (const std::span<const Api> apis : {memory_apis(), copy_apis()}) {
     for (const Api& api : apis) {
       watcher->tracked.at(api.id).emplace(&api, Call{api.name(), CallKind::driver}, apis.data() == copy_apis().data());

@@ -40,9 +40,13 @@ inline std::uint64_t number(unsigned long long value) { return value; }
 }  // namespace tidemark::inject
 
 /// The Api of that function, whose parameters `read` is given with their own type.
-#define TIDEMARK_DRIVER_API(function, read)                                                      \
-  Api {                                                                                          \
-    CUPTI_DRIVER_TRACE_CBID_##function, #function, [](const void* parameters, Outcome outcome) { \
-      return DriverCall{(read)(*static_cast<const function##_params*>(parameters), outcome)};    \
-    }                                                                                            \
+#define TIDEMARK_DRIVER_API(function, read) \
+  TIDEMARK_DRIVER_API_AS(CUPTI_DRIVER_TRACE_CBID_##function, #function, function##_params, read)
+
+/// The same, for a function that CUDA 13.0's headers lack. CUPTI never changes a function's id.
+#define TIDEMARK_DRIVER_API_AS(id, symbol, Parameters, read)                           \
+  Api {                                                                                \
+    id, symbol, [](const void* parameters, Outcome outcome) {                          \
+      return DriverCall{(read)(*static_cast<const Parameters*>(parameters), outcome)}; \
+    }                                                                                  \
   }

@@ -60,14 +60,39 @@ CopyEnd operand_end(const CUmemcpy3DOperand& operand) {
 }
 
 /// With an array at either end, the extent is in its elements, whose size only the driver knows. They count as bytes.
+Copy copy_of(const CUDA_MEMCPY3D_BATCH_OP& box) {
+  return {operand_end(box.src), operand_end(box.dst), box.extent.width * box.extent.height * box.extent.depth};
+}
+
 constexpr auto boxed_batch = [](const auto& call, Outcome) {
   Copies copies{.stream = stream_of(call)};
-  for (const CUDA_MEMCPY3D_BATCH_OP& box : std::span{call.opList, call.numOps}) {
-    copies.list.push_back(
-        {operand_end(box.src), operand_end(box.dst), box.extent.width * box.extent.height * box.extent.depth});
-  }
+  for (const CUDA_MEMCPY3D_BATCH_OP& box : std::span{call.opList, call.numOps}) copies.list.push_back(copy_of(box));
   return copies;
 };
+
+/// The parameters of cuMemcpyWithAttributesAsync, from CUDA 13.2.
+struct AttributedCopy {
+  CUdeviceptr to;
+  CUdeviceptr from;
+  std::size_t bytes;
+  const void* attributes;
+  CUstream stream;
+};
+
+Copies attributed(const AttributedCopy& call, Outcome /*outcome*/) {
+  return {{{{either, call.from}, {either, call.to}, call.bytes}}, number(call.stream)};
+}
+
+/// Those of cuMemcpy3DWithAttributesAsync.
+struct AttributedBox {
+  const CUDA_MEMCPY3D_BATCH_OP* box;
+  unsigned long long flags;
+  CUstream stream;
+};
+
+Copies attributed_box(const AttributedBox& call, Outcome /*outcome*/) {
+  return {{copy_of(*call.box)}, number(call.stream)};
+}
 
 // Each has a twin for programs in which every thread has a default stream of its own.
 constexpr std::array apis_for_copies{
@@ -127,6 +152,10 @@ constexpr std::array apis_for_copies{
     TIDEMARK_DRIVER_API(cuMemcpy3DBatchAsync_ptsz, boxed_batch),
     TIDEMARK_DRIVER_API(cuMemcpy3DBatchAsync_v2, boxed_batch),
     TIDEMARK_DRIVER_API(cuMemcpy3DBatchAsync_v2_ptsz, boxed_batch),
+    TIDEMARK_DRIVER_API_AS(837, "cuMemcpyWithAttributesAsync", AttributedCopy, attributed),
+    TIDEMARK_DRIVER_API_AS(838, "cuMemcpyWithAttributesAsync_ptsz", AttributedCopy, attributed),
+    TIDEMARK_DRIVER_API_AS(839, "cuMemcpy3DWithAttributesAsync", AttributedBox, attributed_box),
+    TIDEMARK_DRIVER_API_AS(840, "cuMemcpy3DWithAttributesAsync_ptsz", AttributedBox, attributed_box),
 };
 
 }  // namespace

@@ -169,6 +169,7 @@ constexpr std::array apis_for_memory{
     TIDEMARK_DRIVER_API(cuGraphAddMemAllocNode, allocating_node),
     TIDEMARK_DRIVER_API(cuGraphAddNode, any_node),
     TIDEMARK_DRIVER_API(cuGraphAddNode_v2, any_node),
+    TIDEMARK_DRIVER_API_AS(863, "cuGraphAddNode_v3", cuGraphAddNode_v2_params, any_node),
 };
 
 }  // namespace

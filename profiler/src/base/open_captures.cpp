@@ -31,10 +31,6 @@ void remove(std::uintptr_t stream) {
   if (const auto lock = lock_captures()) captures.streams.extract(stream);
 }
 
-void clear() {
-  if (const auto lock = lock_captures()) captures.streams.clear();
-}
-
 bool any() {
   const auto lock = lock_captures();
   return lock && !captures.streams.empty();

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <fstream>
 #include <limits>
+#include <mutex>
 #include <system_error>
 #include <utility>
 
@@ -119,6 +120,10 @@ void* Detours::add(std::string_view name, void* function, void* replacement) {
 }
 
 void Detours::apply() {
+  if (jumps_.empty()) return;
+  // Another set may be for the same pages, and would take away the right to write them.
+  static constinit std::mutex writing;
+  const std::scoped_lock lock{writing};
   protect(page_.data(), page_.size(), PROT_READ | PROT_EXEC);
   for (const auto& [from, to] : jumps_) write_near_jump(from, to);
 }

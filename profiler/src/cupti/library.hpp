@@ -13,14 +13,12 @@ namespace tidemark::cupti {
 /// The copy of CUPTI that Tidemark uses. It is never unloaded.
 class TIDEMARK_API Library {
  public:
-  /// A copy that is in the process already comes first; then the one that pip has installed beside the process's
-  /// Python packages, which is the one that they will ask for; then the loader's own search; and last the toolkit's.
-  /// Throws SystemError.
+  /// Loads it, and throws, as load_fitting_library does.
   Library();
 
   /// Null if this version lacks it.
   void* try_find(const char* name) const noexcept;
-  /// A function of CUPTI 13.0; see TIDEMARK_CUPTI. Throws SystemError if the library lacks it.
+  /// A function of CUPTI 12.8; see TIDEMARK_CUPTI. Throws SystemError if the library lacks it.
   void* find(const char* name) const;
   /// Makes `find` return the trampoline of a function that is about to be intercepted, so that Tidemark's own calls
   /// bypass the interception. `name` must be a literal. No other thread may be using this object yet.

@@ -25,6 +25,14 @@ struct SubscriberParameters {
 
 bool allows_multiple(const Library& library) { return library.try_find("cuptiActivityEnable_v2") != nullptr; }
 
+/// CUPTI 12 has only the form without parameters.
+CUptiResult subscribe_to(const Library& library, CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
+                         void* data, CUpti_SubscriberParams* parameters) {
+  if (library.try_find("cuptiSubscribe_v2") == nullptr)
+    return TIDEMARK_CUPTI(library, cuptiSubscribe)(handle, callback, data);
+  return TIDEMARK_CUPTI(library, cuptiSubscribe_v2)(handle, callback, data, parameters);
+}
+
 /// CUPTI knows the name only of a tool that has given it one, which compute-sanitizer does not.
 std::string name_of_holder(std::string_view given) {
   if (!given.empty() && !given.ends_with("<not provided>")) return printable(given);
@@ -55,12 +63,12 @@ void Subscription::open(bool allow_multiple) {
       .holder = holder.data(),
       .holder_size = holder.size() - 1,
       .allow_multiple = static_cast<std::uint8_t>(allow_multiple)};
-  const CUptiResult result = TIDEMARK_CUPTI(library_, cuptiSubscribe_v2)(
-      &handle_, dispatch, this, reinterpret_cast<CUpti_SubscriberParams*>(&parameters));
+  const CUptiResult result =
+      subscribe_to(library_, &handle_, dispatch, this, reinterpret_cast<CUpti_SubscriberParams*>(&parameters));
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
     throw SystemError{fmt::format("CUPTI serves one tool at a time, and {} holds it", name_of_holder(holder.data()))};
   }
-  library_.check(result, "cuptiSubscribe_v2");
+  library_.check(result, "cuptiSubscribe");
 }
 
 void Subscription::end() {
@@ -81,7 +89,7 @@ void Subscription::listen(CUpti_CallbackDomain domain, std::span<const CUpti_Cal
   handlers_.at(domain) = handler;
   for (const CUpti_CallbackId id : ids) {
     listened_.at(domain).at(id) = true;
-    library_.check(enable(domain, id, true), "cuptiEnableCallback");
+    enable_if_known(domain, id, true);
   }
 }
 
@@ -93,9 +101,7 @@ void Subscription::overhear(std::span<const CUpti_CallbackId> ids, Handler handl
   for (CUpti_CallbackId id = 0; id < max_ids; ++id) {
     const bool wanted = std::ranges::find(ids, id) != ids.end();
     if (overheard_[id].exchange(wanted) != wanted && !listened_[domain][id] && !enabled_by_program_[domain][id]) {
-      // CUPTI has names for calls that an older driver lacks, and refuses to enable those.
-      const CUptiResult result = enable(domain, id, wanted);
-      if (result != CUPTI_ERROR_INVALID_PARAMETER) library_.check(result, "cuptiEnableCallback");
+      enable_if_known(domain, id, wanted);
     }
   }
 }
@@ -106,6 +112,14 @@ bool Subscription::is_wanted_by_tidemark(CUpti_CallbackDomain domain, CUpti_Call
 
 CUptiResult Subscription::enable(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) const {
   return TIDEMARK_CUPTI(library_, cuptiEnableCallback)(on ? 1 : 0, handle_, domain, id);
+}
+
+// CUPTI refuses calls that are newer than it, and some that are newer than the driver. The program cannot make the
+// latter, and must not find the refusal as its last error.
+void Subscription::enable_if_known(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) const {
+  const CUptiResult result = enable(domain, id, on);
+  if (result != CUPTI_ERROR_INVALID_PARAMETER) return library_.check(result, "cuptiEnableCallback");
+  TIDEMARK_CUPTI(library_, cuptiGetLastError)();
 }
 
 // Tidemark comes first, as the program may unsubscribe or finalize in its callback.
@@ -141,7 +155,7 @@ CUptiResult Subscription::subscribe(CUpti_SubscriberHandle* handle, CUpti_Callba
     if (is_lent_ && asks_for_multiple(parameters)) {
       diagnose("the program has two profilers at once. CUPTI refuses the second, as Tidemark subscribed before either");
     }
-    return TIDEMARK_CUPTI(library_, cuptiSubscribe_v2)(handle, callback, data, parameters);
+    return subscribe_to(library_, handle, callback, data, parameters);
   }
   program_data_ = data;
   program_callback_ = callback;

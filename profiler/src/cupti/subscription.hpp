@@ -35,7 +35,7 @@ class TIDEMARK_API Subscription {
   /// Throws SystemError, as it does if another tool holds CUPTI.
   explicit Subscription(const Library& library);
 
-  /// Sends those callbacks to `handler` from now on. A domain has one handler.
+  /// Sends those callbacks to `handler` from now on, apart from any that this CUPTI lacks. A domain has one handler.
   void listen(CUpti_CallbackDomain domain, std::span<const CUpti_CallbackId> ids, Handler handler);
   /// Gives the driver's calls a second handler, which runs after the first. These ids replace its earlier ones.
   void overhear(std::span<const CUpti_CallbackId> ids, Handler handler);
@@ -75,6 +75,7 @@ class TIDEMARK_API Subscription {
   // These need the lock.
   bool is_wanted_by_tidemark(CUpti_CallbackDomain domain, CUpti_CallbackId id) const;
   CUptiResult enable(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) const;
+  void enable_if_known(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) const;
   void disable_for_program(std::size_t index);
 
   const Library& library_;

@@ -11,7 +11,9 @@ tidemark_unity(tidemark_device)
 
 if(TIDEMARK_CUDA)
   target_sources(tidemark_device PRIVATE
-    cuda/context.cpp cuda/cuda_device.cpp cuda/driver.cpp cuda/graph_watch.cpp cuda/memory.cpp cuda/sanitizer.cpp)
+    cuda/context.cpp cuda/cuda_device.cpp cuda/driver.cpp cuda/graph_watch.cpp cuda/memory.cpp
+    cuda/page_properties.cpp
+    cuda/pinned_memory.cpp cuda/sanitizer.cpp)
   # Headers only: the driver is loaded at run time.
   target_include_directories(tidemark_device SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 else()

@@ -67,6 +67,21 @@ TEST(Decode, ALocalityDomainIsOnItsDevice) {
   EXPECT_EQ(made.place, (Place{3, MemoryKind::device}));
 }
 
+TEST(Decode, CallsThatAreNewerThanTheHeadersAreFollowed) {
+  const std::array<std::uint64_t, 5> copy{0x2000, 0x1000, 77, 0, 0x30};
+  const auto copies = decoded<Copies>("cuMemcpyWithAttributesAsync", copy);
+  EXPECT_EQ(copies.list, (std::vector<Copy>{{{CopyEnd::Side::either, 0x1000}, {CopyEnd::Side::either, 0x2000}, 77}}));
+  EXPECT_EQ(copies.stream, 0x30);
+
+  const CUDA_MEMCPY3D_BATCH_OP box{.extent = {2, 3, 4}};
+  const std::array<std::uint64_t, 3> boxed{number(&box), 0, 0x30};
+  EXPECT_EQ(decoded<Copies>("cuMemcpy3DWithAttributesAsync", boxed).list.at(0).bytes, 24);
+
+  CUgraphNodeParams node{.type = CU_GRAPH_NODE_TYPE_MEM_ALLOC};
+  node.alloc.bytesize = 99;
+  EXPECT_EQ(decoded<GraphAllocation>("cuGraphAddNode_v3", cuGraphAddNode_v2_params{.nodeParams = &node}).bytes, 99);
+}
+
 TEST(Decode, MemoryIsPlacedWhereTheCallSays) {
   void* on_host = nullptr;
   EXPECT_EQ(

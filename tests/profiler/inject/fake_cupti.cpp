@@ -1,5 +1,6 @@
 // A stand-in for CUPTI's callback API, so that the injection library can be run with no GPU. A test copies it to a file
-// named libcupti.so.13. Like CUPTI 13.3, it takes several subscribers only if the first allowed that.
+// named libcupti.so.13. Like CUPTI 13.3, it takes several subscribers only if the first allowed that. With
+// FAKE_CUPTI_12 defined, it has only the functions and ids of 12.8.
 
 #include "profiler/inject/fake_cupti.hpp"
 
@@ -25,7 +26,11 @@ struct CUpti_Subscriber_st {  // NOLINT(readability-identifier-naming): CUPTI's 
 
 namespace {
 
+#ifdef FAKE_CUPTI_12
+constexpr CUpti_CallbackId ids_in_a_domain = 782;
+#else
 constexpr CUpti_CallbackId ids_in_a_domain = CUPTI_DRIVER_TRACE_CBID_SIZE;
+#endif
 
 struct Callbacks {
   std::mutex mutex;
@@ -62,6 +67,26 @@ void* own_handle() {
   Dl_info library{};
   dladdr(reinterpret_cast<void*>(own_handle), &library);
   return dlopen(library.dli_fname, RTLD_NOW | RTLD_NOLOAD);
+}
+
+CUptiResult add_subscriber(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void* data,
+                           CUpti_SubscriberParams* parameters) {
+  if (const char* holder = std::getenv("FAKE_CUPTI_HOLDER")) {  // NOLINT(concurrency-mt-unsafe): nothing calls setenv
+    if (parameters != nullptr)
+      std::string_view{holder}.copy(parameters->oldSubscriberName, parameters->oldSubscriberSize);
+    return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  }
+  constexpr std::size_t allow_multiple_at = 32;
+  const bool allows_multiple = parameters != nullptr && parameters->structSize > allow_multiple_at &&
+                               reinterpret_cast<const char*>(parameters)[allow_multiple_at] != 0;
+  if (!tidemark::test::attach_cupti()) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  const std::scoped_lock lock{state.mutex};
+  if (!state.allows_multiple) state.allows_multiple = allows_multiple;
+  if (state.allows_multiple != allows_multiple || !(allows_multiple || state.subscribers.empty())) {
+    return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  }
+  *handle = &state.subscribers.emplace_back(callback, data);
+  return CUPTI_SUCCESS;
 }
 
 }  // namespace
@@ -106,27 +131,23 @@ bool tidemark::test::report_call(CUpti_CallbackId id, const void* parameters, CU
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name): CUPTI's names
 extern "C" {
 
-CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void* data,
-                              CUpti_SubscriberParams* parameters) {
-  if (const char* holder = std::getenv("FAKE_CUPTI_HOLDER")) {  // NOLINT(concurrency-mt-unsafe): nothing calls setenv
-    std::string_view{holder}.copy(parameters->oldSubscriberName, parameters->oldSubscriberSize);
-    return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-  }
-  constexpr std::size_t allow_multiple_at = 32;
-  const bool allows_multiple = parameters != nullptr && parameters->structSize > allow_multiple_at &&
-                               reinterpret_cast<const char*>(parameters)[allow_multiple_at] != 0;
-  if (!tidemark::test::attach_cupti()) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-  const std::scoped_lock lock{state.mutex};
-  if (!state.allows_multiple) state.allows_multiple = allows_multiple;
-  if (state.allows_multiple != allows_multiple || !(allows_multiple || state.subscribers.empty())) {
-    return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-  }
-  *handle = &state.subscribers.emplace_back(callback, data);
+#ifdef FAKE_CUPTI_12
+CUptiResult cuptiGetVersion(uint32_t* version) {
+  *version = std::getenv("FAKE_CUPTI_IS_OLD") != nullptr ? 24 : 26;  // NOLINT(concurrency-mt-unsafe)
   return CUPTI_SUCCESS;
 }
+#else
+CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void* data,
+                              CUpti_SubscriberParams* parameters) {
+  return add_subscriber(handle, callback, data, parameters);
+}
+
+/// Only its presence counts: it marks the versions that take several subscribers.
+CUptiResult cuptiActivityEnable_v2() { return CUPTI_ERROR_NOT_SUPPORTED; }
+#endif
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void* data) {
-  return cuptiSubscribe_v2(handle, callback, data, nullptr);
+  return add_subscriber(handle, callback, data, nullptr);
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
@@ -159,9 +180,6 @@ CUptiResult cuptiGetCallbackState(uint32_t* on, CUpti_SubscriberHandle handle, C
 }
 
 CUptiResult cuptiGetLastError() { return CUPTI_SUCCESS; }
-
-/// Only its presence counts: it marks the versions that take several subscribers.
-CUptiResult cuptiActivityEnable_v2() { return CUPTI_ERROR_NOT_SUPPORTED; }
 
 CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t* device) {
   if (std::getenv("FAKE_CUPTI_THROWS") != nullptr) throw std::bad_alloc{};  // NOLINT(concurrency-mt-unsafe)

@@ -12,6 +12,7 @@ namespace {
 
 bool call_driver(CUpti_CallbackId id, const void* parameters, CUresult result = CUDA_SUCCESS) {
   void* cupti = dlopen("libcupti.so.13", RTLD_NOW | RTLD_NOLOAD);
+  if (cupti == nullptr) cupti = dlopen("libcupti.so.12", RTLD_NOW | RTLD_NOLOAD);
   void* function = cupti != nullptr ? dlsym(cupti, "fake_driver_call") : nullptr;
   return function != nullptr && reinterpret_cast<decltype(&call_driver)>(function)(id, parameters, result);
 }

@@ -223,3 +223,54 @@ def test_cupti_is_found_among_the_programs_python_packages(program, tmp_path):
     program.guest = shutil.copy(program.guest, packages / "framework/_core.cpython-312-x86_64-linux-gnu.so")
     program.run("guest.allocate(MIB, 77)", PRELOADED_CUPTI="", LD_LIBRARY_PATH=str(program.prefix / "lib"))
     assert by_site(program.report()["held"], "bytes") == {("framework", ""): 77}
+
+
+def test_cupti_12_keeps_the_ledger_and_is_shared_with_the_program(program):
+    cupti = program.prefix / "libexec/tidemark/inject_fake_cupti_12.so"
+    outcome = program.run(
+        """
+        cupti = ctypes.CDLL("libcupti.so.12")
+        assert not hasattr(cupti, "cuptiSubscribe_v2")
+        assert cupti.cuptiSubscribe(ctypes.byref(ctypes.c_void_p()), None, None) == 0
+        assert cupti.cuptiSubscribe(ctypes.byref(ctypes.c_void_p()), None, None) != 0
+        guest.allocate(MIB, 77)
+        """,
+        PRELOADED_CUPTI=str(cupti),
+    )
+    assert (outcome.stderr, program.report()["peak_live_bytes"]) == ("", 77)
+
+
+def run_among_packages(program, folder, runtime, installed, **variables):
+    """Runs on a stand-in driver, with that CUDA runtime. Returns the CUPTIs that it has loaded, and its messages."""
+    built, packages = program.prefix / "libexec/tidemark", folder / "site-packages"
+    files = {f"framework.libs/libcudart-9335f6a2.so.{runtime}": "inject_guest.so"}
+    if 12 in installed:
+        files["nvidia/cuda_cupti/lib/libcupti.so.12"] = "inject_fake_cupti_12.so"
+    if 13 in installed:
+        files["nvidia/cu13/lib/libcupti.so.13"] = "inject_fake_cupti.so"
+    for path, source in files.items():
+        (packages / path).parent.mkdir(parents=True)
+        shutil.copy(built / source, packages / path)
+    program.guest = packages / next(iter(files))
+    outcome = program.run(
+        "print(*{line.split('.')[-1].strip() for line in open('/proc/self/maps') if 'libcupti.so' in line})",
+        PRELOADED_CUPTI="",
+        LD_PRELOAD=str(built / "libstand_in_driver.so"),
+        LD_LIBRARY_PATH=str(program.prefix / "lib"),
+        **variables,
+    )
+    return outcome.stdout.split(), outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("runtime", "driver", "chosen"),
+    [("12.8.90", "13000", "12"), ("13.0.96", "13000", "13"), ("13.0.96", "12080", "12")],
+)
+def test_the_cupti_that_fits_the_program_and_the_driver_is_chosen(program, tmp_path, runtime, driver, chosen):
+    assert run_among_packages(program, tmp_path, runtime, [12, 13], STAND_IN_VERSION=driver) == ([chosen], "")
+
+
+def test_an_unfit_cupti_is_not_kept_and_the_message_says_how_to_install_one(program, tmp_path):
+    loaded, message = run_among_packages(program, tmp_path, "12.6.0", [12, 13], FAKE_CUPTI_IS_OLD="1")
+    assert loaded == []
+    assert "pip install 'nvidia-cuda-cupti-cu12>=12.8'" in message

@@ -8,13 +8,15 @@ tidemark_test(device_test
 target_link_libraries(device_test PRIVATE simulator)
 
 if(TIDEMARK_CUDA)
-  target_sources(device_test PRIVATE cuda_device_test.cpp)
+  target_sources(device_test PRIVATE cuda_device_test.cpp stand_in_driver_test.cpp)
   target_link_libraries(device_test PRIVATE CUDA::cudart_static)
 
   # Once loaded, it answers to the driver's name.
-  add_library(old_driver MODULE old_driver.cpp)
-  target_include_directories(old_driver SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-  target_link_options(old_driver PRIVATE LINKER:-soname,libcuda.so.1)
-  tidemark_place_check(old_driver)
-  add_dependencies(device_test old_driver)
+  add_library(stand_in_driver MODULE stand_in_driver.cpp)
+  target_include_directories(stand_in_driver SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_options(stand_in_driver PRIVATE LINKER:-soname,libcuda.so.1)
+  # Tidemark moves the first instructions of some of its functions, and an optimised one may begin with a call.
+  target_compile_options(stand_in_driver PRIVATE -O0 -fno-sanitize=all)
+  tidemark_place_check(stand_in_driver)
+  add_dependencies(device_test stand_in_driver)
 endif()

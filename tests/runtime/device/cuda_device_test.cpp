@@ -198,15 +198,6 @@ TEST(CudaDriver, SaysThatThereIsNoDriverOrNoGpu) {
   EXPECT_EXIT(say_why_there_is_no_gpu(), ExitedWithCode(0), "no NVIDIA driver|sees no GPU");
 }
 
-TEST(CudaDriver, SaysThatItIsTooOld) {
-  const auto with_old_driver = [] {
-    dlopen((prefix() / "libexec/tidemark/libold_driver.so").c_str(), RTLD_NOW);
-    say_why_there_is_no_gpu();
-  };
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_EXIT(with_old_driver(), ExitedWithCode(0), "cannot open cuda:0: .* too old: it has CUDA 12.8");
-}
-
 /// Made before the driver is loaded, so destroyed after the driver has shut down.
 struct LateOwner {
   ~LateOwner() {

@@ -34,7 +34,8 @@ print(torch.cuda.get_allocator_backend(), doubled[0].item())
 
 # A library captures on a stream that PyTorch has never seen, while a request looks for another stream's memory.
 FOREIGN_CAPTURE = """
-import ctypes, torch
+import ctypes, torch, tidemark.torch
+tidemark.torch.install()
 torch.empty(1 << 28, device="cuda")
 side = torch.cuda.Stream()
 driver, stream, graph = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
@@ -86,7 +87,7 @@ def output_of(prefix, recording):
         "too late": ([python, "-c", TOO_LATE], with_package),
         "fraction": ([python, "-c", FRACTION], with_package),
         "unedited": ([*launcher, python, "-c", UNEDITED], os.environ),
-        "foreign capture": ([*launcher[:3], "--", python, "-c", FOREIGN_CAPTURE], os.environ),
+        "foreign capture": ([python, "-c", FOREIGN_CAPTURE], with_package),
     }
     for strategy in STRATEGIES:
         training = [python, HERE / "prefetched_training.py", strategy]

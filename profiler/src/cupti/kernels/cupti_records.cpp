@@ -1,4 +1,5 @@
-// The structs here are those of CUPTI 13.0. Later versions only add fields at their ends.
+// The structs here are those of CUPTI 13.0. Versions from 12.8 on differ only in fields at their ends, which are not
+// read.
 
 #include "cupti/kernels/cupti_records.hpp"
 

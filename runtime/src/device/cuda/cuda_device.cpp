@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/open_captures.hpp"
 #include "tidemark/units.hpp"
 
 #include "device/cuda/context.hpp"
@@ -45,7 +46,7 @@ DeviceInfo inspect(const Driver& driver, const Context& context) {
 
 class CudaDevice final : public Device {
  public:
-  explicit CudaDevice(unsigned ordinal) : context_{driver_, ordinal} {}
+  explicit CudaDevice(unsigned ordinal) : context_{driver_, ordinal} { open_captures::follow_driver(); }
 
   const DeviceInfo& info() const noexcept override { return info_; }
 

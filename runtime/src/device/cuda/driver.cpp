@@ -9,7 +9,7 @@
 namespace tidemark::cuda {
 namespace {
 
-constexpr int api_version = 13000;
+constexpr int api_version = 12080;
 
 Symbol require(const char* name, void* address) {
   if (address == nullptr) throw InvalidInput{fmt::format("the NVIDIA driver lacks {}", name)};
@@ -27,7 +27,7 @@ Symbol load() {
   int version = 0;
   if (get_version(&version).failed()) throw InvalidInput{"there is no NVIDIA driver (libcuda.so.1 is a stub)"};
   if (version < api_version) {
-    throw InvalidInput{fmt::format("the NVIDIA driver is too old: it has CUDA {}.{}, and 13.0 (driver 580) is needed",
+    throw InvalidInput{fmt::format("the NVIDIA driver is too old: it has CUDA {}.{}, and 12.8 (driver 570) is needed",
                                    version / 1000, version % 1000 / 10)};
   }
   return exported("cuGetProcAddress_v2");

@@ -56,19 +56,19 @@ class Entry<CUresult (*)(Parameters...)> {
   Call call_;
 };
 
-/// libcuda, loaded for good. The constructor throws InvalidInput if it is missing or older than CUDA 13.0.
+/// libcuda, loaded for good. The constructor throws InvalidInput if it is missing or older than CUDA 12.8.
 class Library {
  public:
   Library();
 
-  /// The function as CUDA 13.0 defines it, with stream 0 meaning the process's default stream.
+  /// The function as CUDA 12.8 defines it, with stream 0 meaning the process's default stream.
   Symbol find(const char* name) const;
 
  private:
   Entry<PFN_cuGetProcAddress_v12000> get_proc_address_;
 };
 
-/// The functions that Tidemark calls. Each type is the newest in cudaTypedefs.h that is no later than version 13000.
+/// The functions that Tidemark calls. Each type is the newest in cudaTypedefs.h that is no later than version 12080.
 struct Driver : private Library {
   /// Loads it on first use, and throws as Library does. It lasts until the process has ended.
   static const Driver& get();
@@ -109,6 +109,8 @@ struct Driver : private Library {
   Entry<PFN_cuMemFreeHost_v2000> mem_free_host{find("cuMemFreeHost")};
   Entry<PFN_cuMemGetInfo_v3020> mem_get_info{find("cuMemGetInfo")};
   Entry<PFN_cuMemHostAlloc_v2020> mem_host_alloc{find("cuMemHostAlloc")};
+  Entry<PFN_cuMemHostRegister_v6050> mem_host_register{find("cuMemHostRegister")};
+  Entry<PFN_cuMemHostUnregister_v4000> mem_host_unregister{find("cuMemHostUnregister")};
   Entry<PFN_cuPointerGetAttributes_v7000> pointer_get_attributes{find("cuPointerGetAttributes")};
 
   Entry<PFN_cuStreamCreate_v2000> stream_create{find("cuStreamCreate")};

@@ -10,6 +10,8 @@
 #include "tidemark/error.hpp"
 #include "tidemark/units.hpp"
 
+#include "device/cuda/page_properties.hpp"
+
 namespace tidemark::cuda {
 namespace {
 
@@ -17,18 +19,14 @@ constexpr std::align_val_t pageable_alignment{4_KiB};
 
 bool is_pinned(MemoryKind kind) { return kind == MemoryKind::pinned || kind == MemoryKind::write_combined; }
 
-CUmemAllocationProp page_properties(CUdevice device) {
-  return {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device}};
-}
-
 CUmemAccessDesc access_for(CUdevice device) {
-  return {page_properties(device).location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  return {private_page_properties(device).location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
 }
 
 }  // namespace
 
 std::size_t Memory::page_size_of(const Driver& driver, const Context& context) {
-  const CUmemAllocationProp properties = page_properties(context.device());
+  const CUmemAllocationProp properties = private_page_properties(context.device());
   std::size_t bytes = 0;
   context.call<Context::Relaxed>(driver.mem_get_granularity, &bytes, &properties, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
   return bytes;
@@ -47,8 +45,14 @@ void Memory::release_range(std::byte* start, std::size_t bytes) noexcept {
   context_.release(driver_.mem_address_free, address_of(start), bytes);
 }
 
+CUmemAllocationProp Memory::page_properties() {
+  const std::scoped_lock lock{mapping_mutex_};
+  if (!page_properties_) page_properties_ = shareable_page_properties(driver_, context_, page_size_);
+  return *page_properties_;
+}
+
 Page Memory::create_page(std::size_t bytes) {
-  const CUmemAllocationProp properties = page_properties(context_.device());
+  const CUmemAllocationProp properties = page_properties();
   CUmemGenericAllocationHandle page = 0;
   context_.call<Context::Relaxed>(driver_.mem_create, &page, bytes, &properties, 0);
   return {page, bytes};
@@ -98,12 +102,7 @@ std::byte* Memory::allocate_pageable(std::size_t bytes) const {
 
 std::byte* Memory::allocate(MemoryKind kind, std::size_t bytes) {
   if (kind == MemoryKind::pageable) return allocate_pageable(bytes);
-  if (is_pinned(kind)) {
-    const unsigned combining = kind == MemoryKind::write_combined ? CU_MEMHOSTALLOC_WRITECOMBINED : 0;
-    void* start = nullptr;
-    context_.call<Context::Relaxed>(driver_.mem_host_alloc, &start, bytes, CU_MEMHOSTALLOC_PORTABLE | combining);
-    return static_cast<std::byte*>(start);
-  }
+  if (is_pinned(kind)) return pinned_.allocate(kind, bytes);
   CUdeviceptr start = 0;
   if (kind == MemoryKind::managed) {
     context_.call<Context::Relaxed>(driver_.mem_alloc_managed, &start, bytes, CU_MEM_ATTACH_GLOBAL);
@@ -117,7 +116,7 @@ void Memory::free(MemoryKind kind, std::byte* start) noexcept {
   if (kind == MemoryKind::pageable) {
     operator delete(start, pageable_alignment);
   } else if (is_pinned(kind)) {
-    context_.release(driver_.mem_free_host, start);
+    pinned_.free(start);
   } else {
     context_.release(driver_.mem_free, address_of(start));
   }

@@ -11,6 +11,7 @@
 
 #include "device/cuda/context.hpp"
 #include "device/cuda/driver.hpp"
+#include "device/cuda/pinned_memory.hpp"
 
 namespace tidemark::cuda {
 
@@ -37,15 +38,18 @@ class Memory {
   std::optional<PointerInfo> locate(const void* address);
 
  private:
+  CUmemAllocationProp page_properties();
   std::byte* allocate_pageable(std::size_t bytes) const;
 
   const Driver& driver_;
   const Context& context_;
   std::size_t page_size_;
+  PinnedMemory pinned_{driver_, context_};
 
   std::mutex mapping_mutex_;
-  std::vector<CUmemAccessDesc> access_;        // this GPU's, and those of the peers that its pages are open to
-  std::map<CUdeviceptr, std::size_t> mapped_;  // each page's size, for a peer that comes later
+  std::optional<CUmemAllocationProp> page_properties_;  // chosen for the first page
+  std::vector<CUmemAccessDesc> access_;                 // this GPU's, and those of the peers that its pages are open to
+  std::map<CUdeviceptr, std::size_t> mapped_;           // each page's size, for a peer that comes later
 };
 
 }  // namespace tidemark::cuda
