@@ -58,7 +58,7 @@ def fetch(version: str) -> Path:
 
 
 def check_headers(version: str, include: Path) -> list[str]:
-    """Returns the lines that allocator.cpp prints."""
+    """Returns the lines that the programs print."""
     major, minor = version.split(".")[:2]
     compiler = (
         *(os.environ.get("CXX", "c++"), "-std=c++20", "-w", "-I", ROOT / "profiler", "-I", SOURCES),
@@ -67,9 +67,11 @@ def check_headers(version: str, include: Path) -> list[str]:
     )
     output(*compiler, "-fsyntax-only", "-fno-access-control", SOURCES / "autograd.cpp")
     with tempfile.TemporaryDirectory() as scratch:
-        program = Path(scratch) / "allocator"
+        program, host_program = Path(scratch) / "allocator", Path(scratch) / "host_allocator"
         output(*compiler, "-O1", SOURCES / "allocator.cpp", "-o", program)
-        return output(program).splitlines()
+        private = ("-fno-access-control", "-fno-strict-aliasing", "-I", ROOT / "runtime")
+        output(*compiler, *private, "-O1", SOURCES / "host_allocator.cpp", "-o", host_program)
+        return output(program).splitlines() + output(host_program).splitlines()
 
 
 def native_table(library: Path) -> list[str]:

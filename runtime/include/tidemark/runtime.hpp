@@ -99,6 +99,8 @@ class TIDEMARK_API Runtime {
   /// Gives idle memory back to the driver, waiting for the work that still uses it, and returns how many bytes. Gives
   /// nothing back during a graph capture.
   std::size_t trim();
+  /// The same for one pool.
+  std::size_t trim(MemoryKind kind);
 
   /// A consistent snapshot of one pool. It makes no driver call.
   PoolStats stats(MemoryKind kind = MemoryKind::device) const;

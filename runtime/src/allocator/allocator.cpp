@@ -100,6 +100,11 @@ std::size_t Allocator::trim() {
   return bytes;
 }
 
+std::size_t Allocator::trim(MemoryKind kind) {
+  graphs_.poll_patiently(false);
+  return pool(kind).trim();
+}
+
 void Allocator::report_graph_memory(bool held) noexcept {
   for (Pool& pool : pools_) pool.report_graph_memory(held);
 }

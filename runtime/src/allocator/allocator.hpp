@@ -61,6 +61,7 @@ class Allocator {
   void use_on(const void* block, const StreamTimeline& stream);
   std::optional<PointerLookup> look_up(const void* address);
   std::size_t trim();
+  std::size_t trim(MemoryKind kind);
   /// As Pool::report_graph_memory, for every pool.
   void report_graph_memory(bool held) noexcept;
 

@@ -1,7 +1,9 @@
 #include "allocator/segment_store.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <iterator>
+#include <set>
 #include <utility>
 
 namespace tidemark::detail {
@@ -9,6 +11,10 @@ namespace {
 
 /// Offsets are never reused. Asking the driver for 100 GiB a second would take a year to use these up.
 constexpr std::size_t offset_space = std::size_t{1} << 62;
+
+constexpr std::size_t host_page = 4096;
+/// A pinned segment may waste this fraction of itself.
+constexpr std::size_t tolerated_tail_share = 128;
 
 std::uintptr_t number(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
 
@@ -45,9 +51,27 @@ std::optional<Location> SegmentStore::locate(const void* address) const {
   return Location{segment.location.zone, segment.location.offset + offset};
 }
 
-std::optional<Growth> SegmentStore::plan(Zone zone, BlockShape shape, TimelineId /*timeline*/,
-                                         Effort /*effort*/) const {
-  const std::size_t bytes = round_up(shape.padded_size(), page_);
+/// Whether two idle segments of different sizes each fall a little short of `bytes`.
+bool SegmentStore::is_outgrowing(std::size_t bytes) const {
+  std::set<std::size_t> sizes;
+  for (const Span* segment : idle_segments()) {
+    if (segment->size > bytes / 2 && segment->size < bytes) sizes.insert(segment->size);
+  }
+  return sizes.size() >= 2;
+}
+
+/// Pinned memory is locked RAM, so a segment ends where blocks of this size would leave off. But requests that keep
+/// growing would then each need a new one, and get the next power of two, unless memory is short.
+std::size_t SegmentStore::segment_size(std::size_t block, Effort effort) const {
+  const std::size_t whole_pages = round_up(block, page_);
+  if (kind_ != MemoryKind::pinned || annotations_ != nullptr) return whole_pages;
+  if (effort == Effort::quick && is_outgrowing(block)) return std::bit_ceil(whole_pages);
+  const std::size_t tail = whole_pages % block;
+  return tail > whole_pages / tolerated_tail_share ? round_up(whole_pages - tail, host_page) : whole_pages;
+}
+
+std::optional<Growth> SegmentStore::plan(Zone zone, BlockShape shape, TimelineId /*timeline*/, Effort effort) const {
+  const std::size_t bytes = segment_size(shape.padded_size(), effort);
   if (next_offset_ + bytes + page_ > offset_space) return std::nullopt;
   return Growth{.zone = zone, .shape = shape, .bytes = bytes};
 }
@@ -55,7 +79,7 @@ std::optional<Growth> SegmentStore::plan(Zone zone, BlockShape shape, TimelineId
 std::vector<Span*> SegmentStore::idle_segments() const {
   std::vector<Span*> idle;
   for (const Zone zone : zones()) {
-    for (Span* span : heap(zone).free_spans(no_timeline, page_)) {
+    for (Span* span : heap(zone).free_spans(no_timeline, page_ / 2)) {
       if ((span->before == nullptr || span->before->is_gap()) && span->after->is_gap()) idle.push_back(span);
     }
   }
@@ -73,7 +97,7 @@ Span& SegmentStore::grow(const Growth& growth, std::size_t recycle) {
   std::byte* start = device_.allocate(kind_, growth.bytes);
   // An offset that is aligned then means an address that is.
   const std::size_t offset = next_offset_ + number(start) % page_;
-  next_offset_ += growth.bytes + 2 * page_;
+  next_offset_ += round_up(growth.bytes, page_) + 2 * page_;
   addresses_.emplace(offset, start);
   segments_.emplace(number(start), Segment{{growth.zone, offset}, growth.bytes});
   reserved_ += growth.bytes;

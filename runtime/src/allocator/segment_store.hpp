@@ -12,7 +12,7 @@
 
 namespace tidemark::detail {
 
-/// Memory in separate allocations from the driver, each rounded up to whole pages and given back only whole.
+/// Memory in separate allocations from the driver, each larger than half a page and given back only whole.
 ///
 /// Segments lie in the heaps at made-up offsets with gaps between, since no block may span two, even where their
 /// addresses touch.
@@ -36,6 +36,8 @@ class SegmentStore final : public BackingStore {
     std::size_t size;
   };
 
+  bool is_outgrowing(std::size_t bytes) const;
+  std::size_t segment_size(std::size_t block, Effort effort) const;
   std::vector<Span*> idle_segments() const;
   void free_segment(std::byte* start) noexcept;
 

@@ -224,6 +224,12 @@ std::size_t Runtime::trim() {
   return scope.result(state_->checked().trim());
 }
 
+std::size_t Runtime::trim(MemoryKind kind) {
+  const CallScope scope{calls::trim};
+  scope.describe([&](CallLine& line) { describe(line, device()).argument("kind", to_string(kind)); });
+  return scope.result(state_->checked().trim(kind));
+}
+
 PoolStats Runtime::stats(MemoryKind kind) const {
   const CallScope scope{calls::stats};
   scope.describe([&](CallLine& line) { describe(line, device()).argument("kind", to_string(kind)); });

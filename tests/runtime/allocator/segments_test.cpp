@@ -72,6 +72,29 @@ TEST_F(Segments, ServeADeviceWithoutVirtualMemory) {
   EXPECT_EQ(runtime.trim(), 64_MiB);
 }
 
+TEST_F(Segments, PinnedOnesAreWithinTwoPercentOfTheirBlocks) {
+  Runtime& runtime = start();
+  const Stream stream = runtime.make_stream();
+  for (const std::size_t size : {std::size_t{700'000}, 1_MiB + 1, 2_MiB + 4_KiB, 9_MiB + 4}) {
+    std::vector<Allocation> blocks(10);
+    for (Allocation& block : blocks) block = runtime.allocate(size, stream, {.kind = MemoryKind::pinned});
+    const std::size_t reserved = usage(MemoryKind::pinned).reserved;
+    EXPECT_LE(reserved, size * blocks.size() * 102 / 100) << size;
+    blocks.clear();
+    EXPECT_EQ(runtime.trim(MemoryKind::device), 0);
+    EXPECT_EQ(runtime.trim(MemoryKind::pinned), reserved);
+  }
+}
+
+TEST_F(Segments, APinnedBlockThatKeepsGrowingLeavesFewBehind) {
+  Runtime& runtime = start();
+  const Stream stream = runtime.make_stream();
+  for (std::size_t size = 100_KiB; size <= 32_MiB; size += 100_KiB) {
+    const Allocation block = runtime.allocate(size, stream, {.kind = MemoryKind::pinned});
+  }
+  EXPECT_LE(usage(MemoryKind::pinned).reserved, 3 * 32_MiB);
+}
+
 TEST_F(Segments, NoBlockSpansTwo) {
   Runtime& runtime = start({.backing = Backing::segments});
   const Stream stream = runtime.make_stream();

@@ -8,7 +8,7 @@ from __future__ import annotations
 import threading
 from typing import TYPE_CHECKING
 
-from tidemark import _torch_shim, _watch
+from tidemark import _torch_pinned, _torch_shim, _watch
 from tidemark._errors import InvalidInputError
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ def install() -> None:
         from tidemark import _torch_patches
 
         _torch_patches.apply()
+        _torch_pinned.install(torch.__version__)
     _watch.start("torch")
 
 

@@ -1,0 +1,134 @@
+// Compares the layouts of the pinned tensors' hook with one PyTorch's real headers. check_torch.py compiles and runs
+// it.
+//
+// It prints each symbol that the release's libraries must export.
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdio>
+#include <functional>
+#include <optional>
+#include <type_traits>
+
+#include <ATen/core/CachingHostAllocator.h>
+#include <c10/cuda/CUDAFunctions.h>
+#include <c10/cuda/CUDAStream.h>
+
+#include "bindings/torch/pinned/host_abi.hpp"
+
+namespace {
+
+namespace ours = tidemark::pytorch::host_abi;
+using at::HostAllocator;
+
+constexpr const ours::Layout* layout = ours::find_layout(TORCH_MAJOR, TORCH_MINOR);
+static_assert(layout != nullptr, "host_abi.hpp lacks this version");
+
+#define SAME_FIELD(Ours, our_field, Theirs, their_field)                     \
+  static_assert(offsetof(Ours, our_field) == offsetof(Theirs, their_field)); \
+  static_assert(sizeof(Ours::our_field) == sizeof(Theirs::their_field))
+
+static_assert(static_cast<int>(ours::DeviceType::cpu) == static_cast<int>(c10::kCPU));
+static_assert(static_cast<int>(ours::DeviceType::cuda) == static_cast<int>(c10::kCUDA));
+SAME_FIELD(ours::Device, type, c10::Device, type_);
+SAME_FIELD(ours::Device, index, c10::Device, index_);
+SAME_FIELD(ours::Stream, device, c10::Stream, device_);
+SAME_FIELD(ours::Stream, id, c10::Stream, id_);
+static_assert(std::is_trivially_copyable_v<c10::Stream> && sizeof(c10::cuda::CUDAStream) == sizeof(ours::Stream));
+SAME_FIELD(ours::DataPtr, device, c10::DataPtr, device_);
+static_assert(sizeof(ours::DataPtr) == sizeof(c10::DataPtr));
+
+using Stat = decltype(at::HostStats::allocated_bytes);
+SAME_FIELD(ours::Stat, current, Stat, current);
+SAME_FIELD(ours::Stat, peak, Stat, peak);
+SAME_FIELD(ours::Stat, allocated, Stat, allocated);
+SAME_FIELD(ours::Stat, freed, Stat, freed);
+using DurationStat = decltype(at::HostStats::host_alloc_time);
+SAME_FIELD(ours::DurationStat, total, DurationStat, total);
+SAME_FIELD(ours::DurationStat, max, DurationStat, max);
+SAME_FIELD(ours::DurationStat, min, DurationStat, min);
+SAME_FIELD(ours::DurationStat, count, DurationStat, count);
+
+using Stats = std::conditional_t<(TORCH_MINOR < ours::stats_since), ours::EarlyStats, ours::Stats>;
+#define SAME_STAT(our_field, their_field) SAME_FIELD(Stats, our_field, at::HostStats, their_field)
+static_assert(sizeof(Stats) == sizeof(at::HostStats));
+#if TORCH_MINOR < 10
+SAME_STAT(blocks, allocation);
+SAME_STAT(block_bytes, allocated_bytes);
+SAME_STAT(segments, segment);
+SAME_STAT(segment_bytes, reserved_bytes);
+#else
+SAME_STAT(blocks, active_requests);
+SAME_STAT(block_bytes, active_bytes);
+SAME_STAT(segments, allocations);
+SAME_STAT(segment_bytes, allocated_bytes);
+SAME_STAT(segments_by_size, bucket_allocation);
+static_assert(std::is_same_v<decltype(Stats::segments_by_size), decltype(at::HostStats::bucket_allocation)>);
+#endif
+SAME_STAT(growing, host_alloc_time);
+SAME_STAT(shrinking, host_free_time);
+SAME_STAT(segments_made, num_host_alloc);
+SAME_STAT(segments_freed, num_host_free);
+
+// A mangled name does not say what a function returns.
+static_assert(std::is_same_v<decltype(at::getHostAllocator(c10::kCUDA)), HostAllocator*>);
+static_assert(std::is_same_v<decltype(c10::cuda::current_device()), std::int8_t>);
+static_assert(std::is_same_v<decltype(c10::cuda::getDeviceIndexWithPrimaryContext()), std::optional<std::int8_t>>);
+static_assert(std::is_same_v<decltype(std::declval<c10::cuda::CUDAStream>().stream()), cudaStream_t>);
+
+struct Extended : HostAllocator {
+  virtual void first_of_its_own() = 0;
+};
+
+/// The method must have that signature. In the Itanium C++ ABI, a pointer to it holds one more than its slot's offset.
+template <class Signature, class Class = HostAllocator>
+bool is_at(std::type_identity_t<Signature Class::*> method, std::size_t assumed, const char* name) {
+  const std::size_t real = (std::bit_cast<std::array<std::size_t, 2>>(method)[0] - 1) / sizeof(void*);
+  if (real != assumed) std::fprintf(stderr, "host_abi.hpp should have %zu for %s\n", real, name);
+  return real == assumed;
+}
+#define SAME_SLOT(method, ...) is_at<__VA_ARGS__>(&HostAllocator::method, layout->method, #method)
+
+bool slots_agree() {
+  bool ok = is_at<void(), Extended>(&Extended::first_of_its_own, layout->slots, "slots");
+  ok &= SAME_SLOT(allocate, c10::DataPtr(std::size_t));
+  ok &= SAME_SLOT(record_event, bool(void*, void*, c10::Stream));
+  ok &= SAME_SLOT(empty_cache, void());
+  ok &= SAME_SLOT(get_stats, at::HostStats());
+  ok &= SAME_SLOT(reset_accumulated_stats, void());
+  ok &= SAME_SLOT(reset_peak_stats, void());
+#if TORCH_MINOR >= 11
+  ok &= SAME_SLOT(begin_allocate_to_pool, void(ours::PoolId, std::function<bool(c10::Stream)>));
+  ok &= SAME_SLOT(end_allocate_to_pool, void(ours::PoolId));
+#endif
+#if TORCH_MINOR >= 14
+  ok &= SAME_SLOT(is_history_enabled, bool() const);
+#endif
+#if TORCH_MINOR >= 16
+  ok &= SAME_SLOT(begin_allocate_current_thread_to_pool, void(ours::PoolId));
+  ok &= SAME_SLOT(end_allocate_current_thread_to_pool, void(ours::PoolId));
+#endif
+  return ok;
+}
+
+/// Two of its fields are in a unique_ptr, which has no names for them.
+bool data_pointers_agree() {
+  char data = 0;
+  char context = 0;
+  const ours::DataPtr made{.data = &data, .deleter = [](void*) {}, .context = &context};
+  const auto& read = reinterpret_cast<const c10::DataPtr&>(made);
+  const bool ok = read.get() == &data && read.get_context() == &context && read.get_deleter() == made.deleter;
+  if (!ok) std::fputs("host_abi.hpp has the wrong DataPtr\n", stderr);
+  return ok;
+}
+
+}  // namespace
+
+int main() {
+  for (const char* symbol :
+       {ours::get_host_allocator, ours::handle_of_stream, ours::current_device, ours::device_with_context}) {
+    std::puts(symbol);
+  }
+  return slots_agree() && data_pointers_agree() ? 0 : 1;
+}
