@@ -1,6 +1,6 @@
 #include "bindings/torch/pinned/pinned_tensors.hpp"
 
-#include <optional>
+#include <memory>
 #include <vector>
 
 #include <sys/wait.h>
@@ -16,7 +16,7 @@ namespace {
 class PinnedTensorsTest : public Simulated {
  protected:
   void SetUp() override {
-    tensors.emplace(start({.host_limit = 64_MiB}));
+    tensors = std::make_unique<pytorch::PinnedTensors>(start({.host_limit = 64_MiB}));
     stream = device->create_stream();
   }
 
@@ -46,7 +46,7 @@ class PinnedTensorsTest : public Simulated {
     return all;
   }
 
-  std::optional<pytorch::PinnedTensors> tensors;
+  std::unique_ptr<pytorch::PinnedTensors> tensors;
   StreamHandle stream{};
 };
 
