@@ -69,6 +69,8 @@ bool is_older(const std::string& source, const std::string& module) {
          std::filesystem::last_write_time(source, error) <= std::filesystem::last_write_time(module, error);
 }
 
+}  // namespace
+
 /// Resolves addresses in one build of one module, and remembers them.
 class ModuleFrames {
  public:
@@ -118,8 +120,6 @@ class ModuleFrames {
   events::SourceLines source_lines_;
   std::map<std::uint64_t, std::vector<Frame>> frames_;  ///< by address in the file
 };
-
-}  // namespace
 
 struct StackResolver::State {
   ModuleFrames& frames_of(const HeapModel& model, const Module& module) {
