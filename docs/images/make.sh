@@ -28,12 +28,12 @@ picture() {
     --screenshot "$here/${name:-$screen}.png" "${@:3}"
 }
 
-picture overview "$faults"
+picture overview "$tune"
 picture timeline "$tune"
 picture map "$trace"
 picture allocations "$tune"
 picture caches "$demo"
 picture locality "$faults"
 picture calls "$demo"
-picture leaks "$faults"
+picture leaks "$tune"
 name=run picture timeline "$run"

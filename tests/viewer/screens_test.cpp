@@ -115,6 +115,15 @@ TEST_F(ViewerScreens, ALeakHasItsEvidenceAndItsHolder) {
   EXPECT_THAT(after("1"), HasSubstr("held by history, a list of 40"));
 }
 
+TEST_F(ViewerScreens, GrowthIsShownAsItWasBeforeTheProgramShutDown) {
+  const std::uint64_t kept = allocate(8_MiB, "history", 1);
+  script.add(recording::ExitBegan{});
+  script.free(kept);
+  script.end();
+  open();
+  EXPECT_THAT(after("8"), HasSubstr("+8.00 MiB in all"));
+}
+
 TEST_F(ViewerScreens, ARecordingThatIsCutShortGivesNoAllClear) {
   allocate(1_MiB, "weights", 1);
   open({.state = Source::State::finished, .truncated = true});

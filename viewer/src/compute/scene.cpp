@@ -53,7 +53,7 @@ void Scene::update(double now) {
 
   complete_ = status_.state == Source::State::finished && info().revision == revision_;
   navigator.set_extent(info().extent, !complete_);
-  navigator.rest_at(info_of(screen).counts || info().peak.requested == 0 ? info().extent.end : info().peak.time);
+  navigator.rest_at(resting_time());
   navigator.play_for(std::min(elapsed, 0.1));
   if (complete_ || !feed_.is_file) seek();
 
@@ -66,6 +66,12 @@ void Scene::show_blocks_of(const SiteText& site) {
   filter = {.site = site};
   selection.reset();
   screen = ScreenId::allocations;
+}
+
+Time Scene::resting_time() const {
+  // An interpreter frees what has leaked as it shuts down.
+  if (screen == ScreenId::leaks) return info().latest->exit_began().value_or(info().extent.end);
+  return info_of(screen).counts || info().peak.requested == 0 ? info().extent.end : info().peak.time;
 }
 
 void Scene::look_at_feed(double now) {

@@ -94,6 +94,7 @@ class Scene {
   std::optional<Inventory::Key> selection;
 
  private:
+  Time resting_time() const;
   void look_at_feed(double now);
   void seek();
 
