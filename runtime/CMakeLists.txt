@@ -25,6 +25,7 @@ tidemark_library(runtime
   src/allocator/policy.cpp
   src/allocator/pool.cpp
   src/allocator/pool_events.cpp
+  src/allocator/pool_figures.cpp
   src/allocator/pool_upkeep.cpp
   src/allocator/pool_warm.cpp
   src/allocator/segment_store.cpp
@@ -34,6 +35,7 @@ tidemark_library(runtime
   src/api/buffer.cpp
   src/api/describe.cpp
   src/api/extension.cpp
+  src/api/framework_pool.cpp
   src/api/graph_memory.cpp
   src/api/limit.cpp
   src/api/runtime.cpp

@@ -14,6 +14,10 @@ namespace tidemark {
 /// The GPUs that can be opened, as "cuda:N". Empty on a machine with no driver.
 TIDEMARK_API std::vector<std::string> list_gpus();
 
+/// Throws InvalidInput, with the reason, if the machine has an NVIDIA driver that Tidemark cannot use. It does not
+/// initialise the driver, so children that are forked later can still use a GPU.
+TIDEMARK_API void check_driver();
+
 /// Opens "cuda:N" or "host:N"; without a number, N is 0. Everyone who opens a name shares one device,
 /// which closes when the last of them lets go. A forked child can open a host device afresh, but not use its parent's.
 ///

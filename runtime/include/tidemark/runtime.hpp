@@ -101,6 +101,9 @@ class TIDEMARK_API Runtime {
   std::size_t trim();
   /// The same for one pool.
   std::size_t trim(MemoryKind kind);
+  /// Changes the most device memory to reserve, and trims as far as it takes to meet that. Live blocks stay, so a pool
+  /// may be above its new limit, and then does not grow.
+  void set_limit(Limit limit);
 
   /// A consistent snapshot of one pool. It makes no driver call.
   PoolStats stats(MemoryKind kind = MemoryKind::device) const;

@@ -31,6 +31,9 @@ class AddressSpace {
   /// Reserves the named zones' range.
   AddressSpace(Device& device, std::size_t limit, const Capacities& capacities);
 
+  /// Overflow zones make up for what the named ones lack.
+  void set_limit(std::size_t limit) { limit_ = limit; }
+
   std::span<std::byte> named_zones() const { return named_zones_; }
   std::span<std::byte> range_of(Zone zone) const { return ranges_.at(zone).addresses; }
   std::optional<Location> locate(const void* address) const;

@@ -70,6 +70,8 @@ class BackingStore {
   std::uint64_t remapped_pages() const { return remapped_pages_; }
   void count_remapped(std::size_t pages) { remapped_pages_ += pages; }
   std::size_t largest_page() const { return largest_page_; }
+  /// The addresses of the named zones, or nothing if they are not contiguous.
+  std::span<std::byte> range() const { return range_; }
   /// The large zone's addresses, or nothing if they are not contiguous.
   std::span<std::byte> large_zone() const { return large_zone_; }
 
@@ -85,6 +87,8 @@ class BackingStore {
   virtual std::optional<Growth> plan(Zone zone, BlockShape shape, TimelineId timeline, Effort effort) const = 0;
   /// Reserves addresses, after `plan` has found none. False if the system has no more to give.
   virtual bool add_addresses(Zone /*zone*/, BlockShape /*shape*/) { return false; }
+  /// Prepares for a limit that may be above the one that the store was made for.
+  virtual void allow(std::size_t /*limit*/) {}
   /// Whether addresses, and not the limit, keep the small zone from growing.
   virtual bool small_zone_is_full() const { return false; }
   /// The idle bytes that `growth` could recycle. It may stop counting at what `growth` needs.

@@ -15,8 +15,14 @@ struct BlockCounters {
   std::uint64_t hits = 0;
   std::uint64_t misses = 0;
   std::uint64_t frees = 0;
+  std::uint64_t total_requested = 0;
+  std::uint64_t total_occupied = 0;
+
+  std::size_t occupied() const { return requested + padding; }
 
   void count_allocation(const Span& block) {
+    total_requested += block.info.requested;
+    total_occupied += block.size;
     requested += block.info.requested;
     padding += block.size - block.info.requested;
   }
@@ -34,6 +40,8 @@ struct BlockCounters {
     hits += other.hits;
     misses += other.misses;
     frees += other.frees;
+    total_requested += other.total_requested;
+    total_occupied += other.total_occupied;
     return *this;
   }
 };

@@ -11,7 +11,9 @@ FrameworkStream::FrameworkStream(Allocator& allocator, StreamHandle handle, Labe
     : allocator_{allocator},
       handle_{handle},
       name_{name},
-      timeline_{allocator.timelines().open_framework(handle, name)} {}
+      timeline_{allocator.timelines().open_framework(handle, name)} {
+  if (is_default_stream(handle)) lasting_ = timeline_.get();
+}
 
 /// Asking for the id would break a capture, during which the timeline therefore stays as it is.
 CaptureId FrameworkStream::identify() {
@@ -24,6 +26,7 @@ CaptureId FrameworkStream::identify() {
     timeline_ = allocator_.timelines().open_framework(handle_, name_);
   }
   id_ = id;
+  if (is_lasting_.load()) lasting_.store(timeline_.get(), std::memory_order_release);
   return capture;
 }
 
@@ -35,7 +38,7 @@ bool FrameworkStream::may_replace_timeline() {
 }
 
 std::shared_ptr<StreamTimeline> FrameworkStream::timeline() {
-  if (is_default_stream(handle_)) return unowned(*timeline_);
+  if (StreamTimeline* lasting = lasting_timeline()) return unowned(*lasting);
   const std::scoped_lock lock{mutex_};
   if (timeline_->in_scope()) return timeline_;
   const CaptureId capture = identify();
@@ -45,7 +48,7 @@ std::shared_ptr<StreamTimeline> FrameworkStream::timeline() {
 
 std::shared_ptr<StreamTimeline> FrameworkStream::timeline_for_scope() {
   const std::scoped_lock lock{mutex_};
-  if (!is_default_stream(handle_) && !timeline_->in_scope()) identify();
+  if (lasting_.load() == nullptr && !timeline_->in_scope()) identify();
   return timeline_;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -24,6 +25,17 @@ class FrameworkStream {
   /// The same, but a capture is left to the scope that the caller is about to open.
   std::shared_ptr<StreamTimeline> timeline_for_scope();
 
+  /// Says that the stream which has the handle now is never destroyed.
+  void promise_lasting() { is_lasting_.store(true); }
+  /// As `timeline`, with no lock. Null unless the timeline is known to stay as it is.
+  StreamTimeline* lasting_timeline() {
+    StreamTimeline* timeline = lasting_.load(std::memory_order_acquire);
+    if (timeline != nullptr && !is_default_stream(handle_) && !timeline->in_scope()) {
+      allocator_.graphs().follow(*timeline, allocator_.device().capture_of(handle_));
+    }
+    return timeline;
+  }
+
  private:
   CaptureId identify();
   bool may_replace_timeline();
@@ -31,6 +43,8 @@ class FrameworkStream {
   Allocator& allocator_;
   const StreamHandle handle_;
   const Label name_;
+  std::atomic<bool> is_lasting_{false};
+  std::atomic<StreamTimeline*> lasting_{nullptr};  // timeline_, once it will never be replaced
 
   std::mutex mutex_;
   std::shared_ptr<StreamTimeline> timeline_;  // never null; for the default stream, never replaced

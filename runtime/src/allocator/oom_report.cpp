@@ -21,12 +21,12 @@ constexpr std::size_t owners_shown = 5;
 
 std::string cause(const PoolState& state, const Policy& policy, const Ledger& usage, std::size_t bytes,
                   Shortage shortage) {
-  const bool whole_device =
-      policy.kind == MemoryKind::device && policy.limit == state.timelines().device().info().capacity;
+  const bool whole_device = policy.kind == MemoryKind::device &&
+                            policy.limit + policy.reserved_outside == state.timelines().device().info().capacity;
   const char* bound = whole_device ? "device" : "limit";
   const std::size_t live = usage.requested + usage.padding;
 
-  if (bytes > policy.limit) return fmt::format("the request is larger than the {}", bound);
+  if (bytes > policy.limit + policy.reserved_outside) return fmt::format("the request is larger than the {}", bound);
   if (live + bytes > policy.limit) {
     return fmt::format("live blocks leave too little of the {}; it is short by {}", bound,
                        format_size(live + bytes - policy.limit));
@@ -81,7 +81,11 @@ std::string explain_oom(const PoolState& state, const Policy& policy, const Allo
   const events::FrameInfo& site = events::site_frame(events::attribution_of(request.provenance).frames);
   if (site.line != 0) row("asked at", place_of(site.file, site.line));
   row("cause", cause(state, policy, usage, request.requested, shortage));
-  row("limit", format_size(policy.limit));
+  row("limit", format_size(policy.limit + policy.reserved_outside));
+  if (policy.reserved_outside != 0) {
+    row("pools",
+        format_size(policy.reserved_outside) + " in the framework's private pools, such as those of CUDA graphs");
+  }
   row("reserved", format_size(usage.reserved));
   row("live", fmt::format("{}, and {} of padding", format_size(usage.requested), format_size(usage.padding)));
   row("pending", format_size(usage.pending));
@@ -90,10 +94,11 @@ std::string explain_oom(const PoolState& state, const Policy& policy, const Allo
   if (policy.kind == MemoryKind::device) {
     const std::optional<std::size_t> free = free_on_device(device);
     const std::size_t total = device.info().capacity;
-    row("others", free ? fmt::format("{} held by other processes and libraries; {} of {} free",
-                                     format_size(total - std::min(total, *free + usage.reserved)), format_size(*free),
-                                     format_size(total))
-                       : "unavailable");
+    row("others",
+        free ? fmt::format("{} held by other processes and libraries; {} of {} free",
+                           format_size(total - std::min(total, *free + usage.reserved + policy.reserved_outside)),
+                           format_size(*free), format_size(total))
+             : "unavailable");
   }
 
   const std::vector<Owner> owners = find_owners(state);

@@ -146,6 +146,11 @@ bool PageStore::add_addresses(Zone zone, BlockShape shape) {
   return true;
 }
 
+void PageStore::allow(std::size_t limit) {
+  limit_ = std::max(limit_, limit);
+  addresses_.set_limit(limit_);
+}
+
 bool PageStore::small_zone_is_full() const {
   const Heap& small = heap(Zone::small);
   return small.capacity() < limit_ && small.gaps().begin()->second->offset == small.capacity();

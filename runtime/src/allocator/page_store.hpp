@@ -30,6 +30,7 @@ class PageStore final : public BackingStore {
   std::vector<Zone> zones_for(Zone zone, BlockShape shape) const override;
   std::optional<Growth> plan(Zone zone, BlockShape shape, TimelineId timeline, Effort effort) const override;
   bool add_addresses(Zone zone, BlockShape shape) override;
+  void allow(std::size_t limit) override;
   bool small_zone_is_full() const override;
   std::size_t idle_bytes(const Growth& growth) const override;
   Span& grow(const Growth& growth, std::size_t recycle) override;

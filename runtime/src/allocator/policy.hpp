@@ -17,7 +17,8 @@ inline constexpr std::size_t largest_limit = std::size_t{1} << 46;
 struct Policy {
   MemoryKind kind = MemoryKind::device;
   Backing backing = Backing::segments;
-  std::size_t limit = 0;
+  std::size_t limit = 0;             ///< the most that the pool may reserve now
+  std::size_t reserved_outside = 0;  ///< the rest of the user's limit, which a framework's own memory takes up
   std::optional<std::size_t> max_cached;
   bool cross_stream_waits = true;
   bool debug = false;

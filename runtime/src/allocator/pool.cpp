@@ -67,8 +67,7 @@ Pool::Pool(Timelines& timelines, const Policy& policy)
     ++(search.grew() ? counters.misses : counters.hits);
     hand_out(address, *block.span);
   }
-  peak_.recount(requested_outside_caches(), state_.caches(), block.cache);
-  peak_reserved_ = std::max(peak_reserved_, state_.store().reserved());
+  recount_peaks(block.cache);
   return address;
 }
 

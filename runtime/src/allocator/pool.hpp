@@ -14,6 +14,7 @@
 #include "tidemark/allocation.hpp"
 #include "tidemark/events/heap_reporter.hpp"
 #include "tidemark/memory_stats.hpp"
+#include "tidemark/pool_figures.hpp"
 
 #include "allocator/oom_report.hpp"
 #include "allocator/peak.hpp"
@@ -57,7 +58,7 @@ class Pool {
 
   /// Null unless the stream has free memory that fits. `bytes` is not 0 and the alignment is valid.
   void* take_warm(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options) {
-    if (bytes > policy_.limit) return nullptr;
+    if (bytes > largest_limit) return nullptr;
     const Provenance provenance = current_provenance();  // before any lock, as it may walk a stack
     if (!state_.caches().enabled() || options.alignment > min_alignment)
       return take_any(bytes, stream, options, provenance);
@@ -78,7 +79,13 @@ class Pool {
   /// For any address, not only the start of a block. Nothing if it is not in this pool's memory.
   std::optional<PointerLookup> look_up(const void* address);
 
+  /// The addresses that are always the pool's, if it has any, and whether another may be. Neither takes a lock.
+  std::span<const std::byte> range() const { return state_.store().range(); }
+  bool may_hold(const void* address) const { return state_.store().may_hold(address); }
+
   std::size_t trim();
+  /// Gives back as much idle memory as the pool is above the new limit, waiting as `trim` does.
+  void set_limit(std::size_t bytes);
   /// Reclaims the memory that a reopened timeline's last user freed, which the graph that has it now would otherwise
   /// hold.
   void reset_timeline(const StreamTimeline& timeline);
@@ -90,6 +97,12 @@ class Pool {
   PoolStats stats() const;
   void reset_peaks();
   void validate() const;
+
+  // As those of FrameworkPool.
+  void set_outside(const OutsideMemory& outside);
+  PoolFigures figures() const;
+  std::optional<PoolSpan> find(const void* address);
+  std::vector<PoolSpan> spans() const;
 
   /// Sends an OOM to the recorder. No pool's lock may be held.
   void report_refusal(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
@@ -134,7 +147,7 @@ class Pool {
                     Provenance provenance);
   Span* take_uncached(Zone zone, BlockShape shape, std::size_t bytes, const StreamTimeline& stream,
                       const AllocationOptions& options, Provenance provenance);
-  void recount_peak(StreamCache& asker);
+  void lock_and_recount_peaks(StreamCache& asker);
   BlockStatus free_small(StreamCache& cache, void* address) noexcept;
   BlockStatus free_large(std::size_t offset) noexcept;
   BlockStatus free_any(void* address) noexcept;
@@ -144,6 +157,17 @@ class Pool {
   std::size_t requested_outside_caches() const {
     return state_.counters(Zone::small).requested + state_.counters(Zone::large).requested;
   }
+  std::size_t occupied_outside_caches() const {
+    return state_.counters(Zone::small).occupied() + state_.counters(Zone::large).occupied() + outside_.occupied;
+  }
+  /// Waits until all freed memory is clean. False if a capture prevents that.
+  bool await_idle(Lock& lock);
+
+  // In pool_figures.cpp. Each needs the pool's lock, and `moment` those of the caches too.
+  void recount_peaks(StreamCache* asker);
+  void share_limit();
+  PoolFigures::Moment moment() const;
+  PoolSpan describe_span(Zone zone, const Span& span) const;
 
   /// The timeline that may reuse a block as soon as it is freed, or null.
   const StreamTimeline* reusing_timeline(const Span& block) const {
@@ -187,15 +211,21 @@ class Pool {
   void find_withheld();
   events::HeapSnapshot snapshot();
 
-  const Policy policy_;
+  Policy policy_;  // only the limit changes, under the lock
   const std::size_t small_size_;
   const std::unique_ptr<SanitizerAnnotations> annotations_;  // only in debug mode
 
   mutable SpinLock lock_;
   PoolState state_;
   const std::span<std::byte> large_zone_;  // the store's, at hand; empty unless it is on pages
-  Peak peak_;
+  RequestedPeak peak_;
+  OccupiedPeak occupied_peak_;  // with the memory outside
+  OutsideMemory outside_;
+  PoolFigures::Moment at_peak_;
   std::size_t peak_reserved_ = 0;
+  std::size_t joint_peak_reserved_ = 0;
+  std::size_t limit_ = policy_.limit;  // the user's, for the pool and the memory outside together
+  bool was_squeezed_ = false;          // whether the limit has ever fallen below what was reserved
   std::uint64_t ooms_ = 0;
   TimelineId last_to_miss_ = no_timeline;
   bool contested_ = false;                                           // see SlowPath::Request

@@ -10,8 +10,7 @@
 
 namespace tidemark::detail {
 
-std::size_t Pool::trim() {
-  Lock lock{lock_};
+bool Pool::await_idle(Lock& lock) {
   const Timelines& timelines = state_.timelines();
   // A pending block waits for each of its timelines in turn, and only the next is known. Every timeline is waited for
   // once.
@@ -26,8 +25,12 @@ std::size_t Pool::trim() {
         timelines.await(*fences, lock);
     }
   }
-  if (timelines.capturing()) return 0;
+  return !timelines.capturing();
+}
 
+std::size_t Pool::trim() {
+  Lock lock{lock_};
+  if (!await_idle(lock)) return 0;
   const std::size_t before = state_.store().reserved();
   state_.store().shrink(before);
   return before - state_.store().reserved();
@@ -92,7 +95,7 @@ PoolStats Pool::stats_of(const PoolTotals& totals) const {
       // Another thread may have counted its allocation, and not yet raised the peak.
       .peak_requested = std::max(peak_.bytes(), usage.requested),
       .peak_reserved = std::max(peak_reserved_, usage.reserved),
-      .limit = policy_.limit,
+      .limit = limit_,
       .largest_hole = largest_hole,
       .allocations = small.hits + small.misses + large.hits + large.misses,
       .frees = small.frees + large.frees,
@@ -103,16 +106,10 @@ PoolStats Pool::stats_of(const PoolTotals& totals) const {
   };
 }
 
-void Pool::reset_peaks() {
-  const Lock lock{lock_};
-  peak_.reset(requested_outside_caches(), state_.caches());
-  peak_reserved_ = state_.store().reserved();
-}
-
 void Pool::validate() const {
   const Lock lock{lock_};
   validate_totals(state_);
-  invariant(state_.store().reserved() <= policy_.limit, "a pool stays within its limit");
+  invariant(was_squeezed_ || state_.store().reserved() <= policy_.limit, "a pool stays within its limit");
 }
 
 }  // namespace tidemark::detail

@@ -23,16 +23,16 @@ inline void* Pool::take_cached(BlockShape shape, std::size_t bytes, const Stream
   cache->counters.count_allocation(*span);
   ++cache->counters.hits;
   void* address = note_allocation(state_.caches().address(*span), *span);
-  if (cache->counters.requested > cache->allowance) [[unlikely]] {
+  if (RequestedPeak::may_have_risen(*cache) || OccupiedPeak::may_have_risen(*cache)) [[unlikely]] {
     cache_lock.unlock();
-    recount_peak(*cache);
+    lock_and_recount_peaks(*cache);
   }
   return address;
 }
 
-[[gnu::noinline]] void Pool::recount_peak(StreamCache& asker) {
+[[gnu::noinline]] void Pool::lock_and_recount_peaks(StreamCache& asker) {
   const Lock lock{lock_};
-  peak_.recount(requested_outside_caches(), state_.caches(), &asker);
+  recount_peaks(&asker);
 }
 
 /// The pool must be locked.
@@ -45,9 +45,9 @@ inline Span* Pool::take_uncached(Zone zone, BlockShape shape, std::size_t bytes,
   assign(*span, timeline, bytes, stream, options, provenance);
   counters.count_allocation(*span);
   ++counters.hits;
-  const std::size_t outside = requested_outside_caches();
-  if (peak_.may_have_risen(outside)) [[unlikely]] {
-    peak_.recount(outside, state_.caches(), nullptr);
+  if (peak_.may_have_risen(requested_outside_caches()) || occupied_peak_.may_have_risen(occupied_outside_caches()))
+      [[unlikely]] {
+    recount_peaks(nullptr);
   }
   return span;
 }

@@ -28,8 +28,9 @@ struct alignas(64) StreamCache {
   Heap heap;
   SizeClassCache size_classes;
   BlockCounters counters;
-  /// How far `counters.requested` may rise with no chance of a new peak. See Peak.
-  std::size_t allowance = 0;
+  // How far the requested and the occupied bytes may rise with no chance of a new peak. See Peak.
+  std::size_t requested_allowance = 0;
+  std::size_t occupied_allowance = 0;
 };
 
 /// The stream caches of one pool. The two lookups take no lock; the rest needs the pool's, which is taken first.

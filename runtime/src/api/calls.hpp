@@ -21,6 +21,7 @@ inline const Call free{"free", CallKind::api};
 inline const Call use_on{"use_on", CallKind::api};
 inline const Call share_with{"share_with", CallKind::api};
 inline const Call trim{"trim", CallKind::api};
+inline const Call set_limit{"set_limit", CallKind::api};
 inline const Call stats{"stats", CallKind::api};
 inline const Call reset_peaks{"reset_peaks", CallKind::api};
 inline const Call validate{"validate", CallKind::api};

@@ -1,5 +1,6 @@
 #include "tidemark/runtime.hpp"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -228,6 +229,14 @@ std::size_t Runtime::trim(MemoryKind kind) {
   const CallScope scope{calls::trim};
   scope.describe([&](CallLine& line) { describe(line, device()).argument("kind", to_string(kind)); });
   return scope.result(state_->checked().trim(kind));
+}
+
+void Runtime::set_limit(Limit limit) {
+  const CallScope scope{calls::set_limit};
+  const std::size_t capacity = device().info().capacity;
+  const std::size_t bytes = std::min(limit.of(capacity), capacity);
+  scope.describe([&](CallLine& line) { describe(line, device()).argument("bytes", bytes); });
+  state_->checked().pool(MemoryKind::device).set_limit(bytes);
 }
 
 PoolStats Runtime::stats(MemoryKind kind) const {

@@ -19,16 +19,30 @@ void* allocate_on(Core& core, std::size_t bytes, const StreamState& stream, cons
                              : core.allocate(bytes, timeline, options);
 }
 
+[[gnu::noinline]] void* try_on_foreign(Allocator& allocator, std::size_t bytes, const StreamState& stream,
+                                       const AllocationOptions& options) {
+  return allocator.allocate(bytes, *stream.timeline_for_blocks(), options, OnShortage::return_null);
+}
+
+void describe_request(CallLine& line, std::size_t bytes, const StreamState& stream, const AllocationOptions& options) {
+  describe(line, stream).argument("bytes", bytes).argument("label", options.label.text());
+  line.argument("kind", to_string(options.kind)).argument("alignment", options.alignment);
+}
+
 // For a thread's first call, and for any while there is a call log or an NVTX tool.
 
 [[gnu::noinline]] void* allocate_in_full_scope(Core& core, std::size_t bytes, const StreamState& stream,
                                                const AllocationOptions& options) {
   const CallScope scope{calls::allocate};
-  scope.describe([&](CallLine& line) {
-    describe(line, stream).argument("bytes", bytes).argument("label", options.label.text());
-    line.argument("kind", to_string(options.kind)).argument("alignment", options.alignment);
-  });
+  scope.describe([&](CallLine& line) { describe_request(line, bytes, stream, options); });
   return scope.result(allocate_on(core, bytes, stream, options));
+}
+
+[[gnu::noinline]] void* try_in_full_scope(Allocator& allocator, std::size_t bytes, const StreamState& stream,
+                                          const AllocationOptions& options) {
+  const CallScope scope{calls::allocate};
+  scope.describe([&](CallLine& line) { describe_request(line, bytes, stream, options); });
+  return scope.result(try_on_foreign(allocator, bytes, stream, options));
 }
 
 [[gnu::noinline]] bool free_in_full_scope(Allocator& allocator, void* block) noexcept {
@@ -41,7 +55,7 @@ void* allocate_on(Core& core, std::size_t bytes, const StreamState& stream, cons
 
 }  // namespace
 
-// All that these two reach is compiled into them, unless it is marked noinline. They have no array for a stack
+// All that these three reach is compiled into them, unless it is marked noinline. They have no array for a stack
 // protector to guard.
 
 [[gnu::flatten, gnu::noinline, gnu::no_stack_protector]] void* timed_allocate(Core& core, std::size_t bytes,
@@ -53,6 +67,25 @@ void* allocate_on(Core& core, std::size_t bytes, const StreamState& stream, cons
   const InlineCallScope scope{calls::allocate};
   try {
     return allocate_on(core, bytes, stream, options);
+  } catch (...) {
+    scope.fail();
+    throw;
+  }
+}
+
+[[gnu::flatten, gnu::noinline, gnu::no_stack_protector]] void* timed_try_allocate(Allocator& allocator,
+                                                                                  std::size_t bytes,
+                                                                                  const StreamState& stream,
+                                                                                  const AllocationOptions& options) {
+  if (!InlineCallScope::suffices()) [[unlikely]] {
+    return try_in_full_scope(allocator, bytes, stream, options);
+  }
+  const InlineCallScope scope{calls::allocate};
+  try {
+    allocator.require_own_process();
+    const StreamTimeline* lasting = stream.framework->lasting_timeline();
+    return lasting != nullptr ? allocator.allocate(bytes, *lasting, options, OnShortage::return_null)
+                              : try_on_foreign(allocator, bytes, stream, options);
   } catch (...) {
     scope.fail();
     throw;

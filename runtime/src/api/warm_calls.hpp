@@ -11,6 +11,9 @@
 namespace tidemark::detail {
 
 void* timed_allocate(Core& core, std::size_t bytes, const StreamState& stream, const AllocationOptions& options);
+/// For a framework's stream. Null on a shortage.
+void* timed_try_allocate(Allocator& allocator, std::size_t bytes, const StreamState& stream,
+                         const AllocationOptions& options);
 /// False, after a diagnostic, if it is no live block.
 bool timed_free(Allocator& allocator, void* block) noexcept;
 

@@ -68,6 +68,8 @@ std::shared_ptr<Device> open_cuda(unsigned ordinal) {
 
 }  // namespace
 
+void check_driver() { cuda::check_driver(); }
+
 std::vector<std::string> list_gpus() {
   try {
     std::vector<std::string> names(cuda::count_gpus());

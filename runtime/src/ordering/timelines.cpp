@@ -96,19 +96,35 @@ void Timelines::remove_capture(GraphWatch& watch) noexcept {
   std::erase(watches_, &watch);
 }
 
-void Timelines::open_scope(StreamTimeline& stream, const StreamTimeline& graph) {
-  std::vector contexts{unowned(context())};
+std::vector<std::shared_ptr<StreamTimeline>> Timelines::contexts() {
+  std::vector all{unowned(context())};
   for (const Peer& peer : peers()) {
     if (const std::shared_ptr<Timelines> timelines = peer.timelines.lock())
-      contexts.emplace_back(timelines, &timelines->context());
+      all.emplace_back(timelines, &timelines->context());
   }
-  // This is the last chance to fence what frameworks have freed so far, which can then be reused during the capture.
-  if (stream.kind() == StreamTimeline::Kind::framework && !device_.is_capturing(stream.handle())) {
-    for (const auto& context : contexts) context->fences_for(context->sync_point().epoch);
-  }
-  stream.open_scope(graph);
+  return all;
+}
+
+/// This is the last chance to fence what frameworks have freed so far, which can then be reused during the capture.
+void Timelines::fence_before_capture(StreamHandle origin) {
+  if (device_.is_capturing(origin)) return;
+  for (const auto& timeline : contexts()) timeline->fences_for(timeline->sync_point().epoch);
+}
+
+void Timelines::count_scope() {
   ++scopes_;
-  for (const auto& context : contexts) context->finish_recording();
+  for (const auto& timeline : contexts()) timeline->finish_recording();
+}
+
+void Timelines::open_scope(StreamTimeline& stream, const StreamTimeline& graph) {
+  if (stream.kind() == StreamTimeline::Kind::framework) fence_before_capture(stream.handle());
+  stream.open_scope(graph);
+  count_scope();
+}
+
+void Timelines::begin_foreign_capture(StreamHandle origin) {
+  fence_before_capture(origin);
+  count_scope();
 }
 
 void Timelines::close_scope(StreamTimeline& stream) noexcept {

@@ -80,6 +80,9 @@ class Timelines {
   void remove_capture(GraphWatch& watch) noexcept;
   void open_scope(StreamTimeline& stream, const StreamTimeline& graph);
   void close_scope(StreamTimeline& stream) noexcept;
+  /// For a capture that takes no memory from the runtime, and so diverts no stream.
+  void begin_foreign_capture(StreamHandle origin);
+  void end_foreign_capture() noexcept { --scopes_; }
 
   /// From now on, the context's work includes that of another device, for as long as its timelines live.
   void add_peer(std::shared_ptr<Device> device, const std::shared_ptr<Timelines>& timelines);
@@ -94,6 +97,10 @@ class Timelines {
     std::weak_ptr<Timelines> timelines;
   };
 
+  /// This context's timeline and those of its peers.
+  std::vector<std::shared_ptr<StreamTimeline>> contexts();
+  void fence_before_capture(StreamHandle origin);
+  void count_scope();
   bool finds_capture();
   std::vector<Peer> peers();
 

@@ -7,6 +7,7 @@
 #include <tuple>
 #include <utility>
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
@@ -216,6 +217,10 @@ class CudaDevice final : public Device {
 };
 
 }  // namespace
+
+void check_driver() {
+  if (dlopen("libcuda.so.1", RTLD_NOW) != nullptr) Driver::get();
+}
 
 unsigned count_gpus() {
   const Driver& driver = Driver::get();

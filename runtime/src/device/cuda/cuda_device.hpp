@@ -6,6 +6,9 @@
 
 namespace tidemark::cuda {
 
+/// As tidemark::check_driver.
+void check_driver();
+
 /// At least 1. Throws InvalidInput, with the reason, if no GPU can be used.
 unsigned count_gpus();
 

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "tidemark/api.hpp"
+#include "tidemark/pool_figures.hpp"
+#include "tidemark/runtime.hpp"
+
+namespace tidemark::detail {
+
+struct Core;
+
+/// A runtime's device pool, as a framework's allocator needs it when the framework keeps some memory of its own: the
+/// two share one limit and one set of peaks, and the framework captures its graphs itself.
+///
+/// It must not outlive the runtime. Thread-safe. A forked child may call only `holds` and `try_allocate`.
+class TIDEMARK_API FrameworkPool {
+ public:
+  explicit FrameworkPool(Runtime& runtime);
+
+  /// Promises that a stream from `framework_stream` is never destroyed, which saves a lock and a driver call on each
+  /// allocation.
+  static void promise_lasting(const Stream& stream) noexcept;
+
+  /// As Runtime::allocate_raw on a stream from `framework_stream`, but a shortage returns null: it spills no buffer,
+  /// and is not an OOM.
+  void* try_allocate(std::size_t bytes, const Stream& stream, const AllocationOptions& options) const;
+  /// Whether the address is in the pool's memory. On pages it nearly always takes no lock.
+  bool holds(const void* address) const {
+    return reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(range_.data()) <
+               range_.size() ||
+           holds_elsewhere(address);
+  }
+  /// The live block that has the address, which need not be its start.
+  std::optional<PoolSpan> find(const void* address) const;
+
+  /// Says how much memory the framework holds itself. It counts against the limit, and in PoolFigures' peaks.
+  void set_outside(const OutsideMemory& outside) const;
+  PoolFigures figures() const;
+  /// All of the pool's memory, by address. It visits every block.
+  std::vector<PoolSpan> spans() const;
+
+  /// Between these two, the pool makes no call that would break a capture. They nest, and the first comes before
+  /// `origin` begins to capture, if it can.
+  void begin_capture(StreamHandle origin) const;
+  void end_capture() const noexcept;
+  /// Counts the framework's live graphs. While there is one, each of its streams keeps the memory that it has freed.
+  void count_graphs(int change) const noexcept;
+
+ private:
+  bool holds_elsewhere(const void* address) const;
+
+  Core& core_;
+  std::span<const std::byte> range_;
+};
+
+}  // namespace tidemark::detail

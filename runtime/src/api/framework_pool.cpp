@@ -1,0 +1,47 @@
+#include "tidemark/framework_pool.hpp"
+
+#include "api/internals.hpp"
+#include "api/warm_calls.hpp"
+
+namespace tidemark::detail {
+namespace {
+
+Pool& device_pool_of(Core& core) { return core.allocator.pool(MemoryKind::device); }
+
+}  // namespace
+
+FrameworkPool::FrameworkPool(Runtime& runtime)
+    : core_{*Internals::core(runtime)}, range_{device_pool_of(core_).range()} {}
+
+void FrameworkPool::promise_lasting(const Stream& stream) noexcept {
+  Internals::state(stream).framework->promise_lasting();
+}
+
+void* FrameworkPool::try_allocate(std::size_t bytes, const Stream& stream, const AllocationOptions& options) const {
+  return timed_try_allocate(core_.allocator, bytes, Internals::state(stream), options);
+}
+
+bool FrameworkPool::holds_elsewhere(const void* address) const {
+  // A child may have inherited the pool's lock held.
+  if (core_.allocator.forked()) return device_pool_of(core_).may_hold(address);
+  return device_pool_of(core_).look_up(address).has_value();
+}
+
+std::optional<PoolSpan> FrameworkPool::find(const void* address) const { return device_pool_of(core_).find(address); }
+
+void FrameworkPool::set_outside(const OutsideMemory& outside) const { device_pool_of(core_).set_outside(outside); }
+
+PoolFigures FrameworkPool::figures() const { return device_pool_of(core_).figures(); }
+
+std::vector<PoolSpan> FrameworkPool::spans() const { return device_pool_of(core_).spans(); }
+
+void FrameworkPool::begin_capture(StreamHandle origin) const {
+  core_.allocator.timelines().begin_foreign_capture(origin);
+  for (const Pool& pool : core_.allocator.pools()) pool.finish_freeing();
+}
+
+void FrameworkPool::end_capture() const noexcept { core_.allocator.timelines().end_foreign_capture(); }
+
+void FrameworkPool::count_graphs(int change) const noexcept { core_.allocator.timelines().count_graphs(change); }
+
+}  // namespace tidemark::detail
