@@ -1,7 +1,7 @@
 """Checks what Tidemark assumes of PyTorch's binary interface against real releases.
 
 For each, it compiles torch_layouts/ with the release's headers, compares the slots with the allocator's table in the
-release's CUDA library, and looks for every symbol that the profiler finds by name. pip fetches each wheel, of 500 to
+release's CUDA library, and looks for every symbol that Tidemark finds by name. pip fetches each wheel, of 500 to
 900 MB, once; the parts that are needed stay in .cache/torch/.
 """
 
@@ -19,7 +19,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = ROOT / ".cache/torch"
 SOURCES = ROOT / ".ci/torch_layouts"
-LAYOUTS = ROOT / "profiler/frameworks/torch/layouts.hpp"
+LAYOUTS = ROOT / "profiler/internal/tidemark/torch/layouts.hpp"
 
 HEADERS = tuple(f"torch/include/{folder}/" for folder in ("ATen", "c10", "fmt", "torch"))
 ALLOCATOR_LIBRARY = "libc10_cuda.so"
@@ -60,18 +60,20 @@ def fetch(version: str) -> Path:
 def check_headers(version: str, include: Path) -> list[str]:
     """Returns the lines that the programs print."""
     major, minor = version.split(".")[:2]
-    compiler = (
-        *(os.environ.get("CXX", "c++"), "-std=c++20", "-w", "-I", ROOT / "profiler", "-I", SOURCES),
+    compiler: tuple[str | Path, ...] = (
+        *(os.environ.get("CXX", "c++"), "-std=c++20", "-w", "-I", SOURCES),
+        *(f"-I{ROOT / layer / part}" for layer in ("profiler", "runtime") for part in (".", "include", "internal")),
         *("-isystem", include, "-isystem", Path(sys.prefix) / "targets/x86_64-linux/include"),
         *("-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE", f"-DTORCH_MAJOR={major}", f"-DTORCH_MINOR={minor}"),
     )
     output(*compiler, "-fsyntax-only", "-fno-access-control", SOURCES / "autograd.cpp")
     with tempfile.TemporaryDirectory() as scratch:
-        program, host_program = Path(scratch) / "allocator", Path(scratch) / "host_allocator"
-        output(*compiler, "-O1", SOURCES / "allocator.cpp", "-o", program)
-        private = ("-fno-access-control", "-fno-strict-aliasing", "-I", ROOT / "runtime")
-        output(*compiler, *private, "-O1", SOURCES / "host_allocator.cpp", "-o", host_program)
-        return output(program).splitlines() + output(host_program).splitlines()
+        lines, program = [], Path(scratch) / "program"
+        private = ("-fno-access-control", "-fno-strict-aliasing")
+        for source in ("allocator.cpp", "backend.cpp", "host_allocator.cpp"):
+            output(*compiler, *private, "-O1", SOURCES / source, "-o", program)
+            lines += output(program).splitlines()
+        return lines
 
 
 def native_table(library: Path) -> list[str]:

@@ -4,6 +4,7 @@
 Run it with the Python that has PyTorch. Without a GPU it measures Tidemark alone, on the host device.
 With --buffers it compares buffers and workspaces with plain CUDA instead, which needs a GPU and no PyTorch.
 With --ops it compares ops with plain CUDA and with PyTorch, which needs a GPU.
+With --tensors it compares the two allocators of PyTorch through c10::Allocator::allocate, which needs a GPU.
 With --run it measures what `tidemark run` adds to a step and a tensor, which needs a GPU, PyTorch and torchvision.
 """
 
@@ -21,7 +22,7 @@ from functools import partial
 from pathlib import Path
 
 from buffer_comparison import format_buffer_comparison
-from comparison import ASYNC, EXPANDABLE, PYTORCH, TIDEMARK, UNTIMED, format_comparison
+from comparison import ASYNC, EXPANDABLE, PYTORCH, TIDEMARK, UNTIMED, format_comparison, format_tensor_comparison
 from op_comparison import format_op_comparison
 from pytorch_ops import measure_pytorch_ops
 from run_comparison import compare_runs, format_run_comparison
@@ -160,6 +161,20 @@ def compare(program: Path, traces: list[Path], rounds: int, seconds: float) -> R
     return results
 
 
+def compare_tensors(program: Path, prefix: Path, traces: list[Path], rounds: int, seconds: float) -> Results:
+    deadline = time.monotonic() + seconds
+    results = Results(traces=[trace.name for trace in traces])
+    with tempfile.TemporaryDirectory() as folder:
+        jobs = [job for job in peers(Path(folder), results) if job.name != ASYNC]
+        jobs = [Job(job.name, job.contender, job.variables | {"BENCHMARK_TENSORS": "pytorch"}) for job in jobs]
+        if jobs:
+            jobs.append(
+                Job(TIDEMARK, jobs[0].contender, {"BENCHMARK_TENSORS": str(prefix / "lib/libtidemark_torch.so")})
+            )
+        interleave({job.name: partial(measure, job, program, traces) for job in jobs}, results, rounds, deadline)
+    return results
+
+
 def compare_ops(program: Path, cases: list[str], rounds: int, seconds: float) -> Results:
     results = Results()
     # Tidemark goes first in the first round, as the names of its cases tell PyTorch what to do.
@@ -182,17 +197,18 @@ def main() -> int:
     subject.add_argument(
         "--ops", nargs="*", metavar="CASE", help="measure ops: the usual cases, or others such as max/f16/4096x50257/1"
     )
+    subject.add_argument("--tensors", action="store_true", help="measure the allocators through PyTorch's interface")
     subject.add_argument("--run", action="store_true", help="measure the overhead of tidemark run, and of --kernels")
     add_json_option(parser)
     parser.add_argument("--rounds", type=int, default=5, help="the most rounds, except with --run (default: 5)")
-    parser.add_argument("--seconds", type=float, help="start no round that would end later (default: 90; --run: 50)")
+    parser.add_argument("--seconds", type=float, help="start no round that would end later (90; --run, --tensors: 50)")
     parser.add_argument("--program", type=Path, default=program, help="where tidemark-benchmark is")
     arguments = parser.parse_args()
 
     if (arguments.buffers or arguments.run or arguments.ops is not None) and arguments.traces:
         parser.error("--buffers, --ops and --run take no traces")
     if arguments.seconds is None:
-        arguments.seconds = 50 if arguments.run else 90
+        arguments.seconds = 50 if arguments.run or arguments.tensors else 90
     program = arguments.program.resolve()
     prefix = (program.parent / "../..").resolve()
     if arguments.run:
@@ -211,6 +227,9 @@ def main() -> int:
         collect(Job(TIDEMARK), [str(program)], results)
     elif arguments.run:
         results, show = compare_runs(program, arguments.seconds), format_run_comparison
+    elif arguments.tensors:
+        results = compare_tensors(program, prefix, traces, arguments.rounds, arguments.seconds)
+        show = format_tensor_comparison
     elif arguments.ops is not None:
         results, show = compare_ops(program, arguments.ops, arguments.rounds, arguments.seconds), format_op_comparison
     else:

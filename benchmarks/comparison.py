@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from samples import Results
 
@@ -87,14 +88,26 @@ def bar(title: str, goal: str, value: float | None, style: str, is_met: Callable
     return [title, goal, style.format(value), "met" if is_met(value) else "**missed**"]
 
 
+def pairs_of(results: Results, peer: str, keys: list[str], ours: str = TIDEMARK) -> list[tuple[float, float]]:
+    return list(zip(results.medians(ours, keys), results.medians(peer, keys), strict=False))
+
+
+def factor_bar(title: str, goal: float, ratios: list[float]) -> Row:
+    factor = statistics.geometric_mean(ratios) if ratios else None
+    return bar(title, f"at least {goal}x", factor, "{:.2f}x", lambda value: value >= goal)
+
+
+def tensor_bar_rows(results: Results) -> Iterator[Row]:
+    yield ["Through c10::Allocator::allocate, timing on", "Bar", "Measured", ""]
+    for peer in (PYTORCH, EXPANDABLE):
+        times = pairs_of(results, peer, results.per_trace("replay/{}/ns_per_event"))
+        yield factor_bar(f"Warm speed against {peer}", 3, [theirs / ours for ours, theirs in times])
+        rates = pairs_of(results, peer, ["pairs/8/pairs_per_second"])
+        yield factor_bar(f"8 threads against {peer}", 30, [ours / theirs for ours, theirs in rates])
+
+
 def bar_rows(results: Results) -> Iterator[Row]:
-    def paired(peer: str, keys: list[str], ours: str = TIDEMARK) -> list[tuple[float, float]]:
-        return list(zip(results.medians(ours, keys), results.medians(peer, keys), strict=False))
-
-    def factor_bar(title: str, goal: float, ratios: list[float]) -> Row:
-        factor = statistics.geometric_mean(ratios) if ratios else None
-        return bar(title, f"at least {goal}x", factor, "{:.2f}x", lambda value: value >= goal)
-
+    paired = partial(pairs_of, results)
     yield ["Tidemark, timing on", "Bar", "Measured", ""]
     for peer, goal in ((PYTORCH, 2.5), (PYTORCH, 5), (EXPANDABLE, 2.5), (ASYNC, 6)):
         times = paired(peer, results.per_trace("replay/{}/ns_per_event"))
@@ -170,3 +183,7 @@ def footprints(results: Results) -> str:
 
 def format_comparison(results: Results) -> str:
     return "\n\n".join([figures(results), details(results), format_table(bar_rows(results))])
+
+
+def format_tensor_comparison(results: Results) -> str:
+    return "\n\n".join([figures(results), format_table(tensor_bar_rows(results))])

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import buffer_comparison
+import compare_drop_in
 import comparison
 import op_comparison
 import run_comparison
@@ -27,6 +28,8 @@ TABLES: dict[str, tuple[str, Callable[[Results], str]]] = {
     "allocator-details": ("allocator.json", comparison.details),
     "other-models": ("other-models.json", comparison.footprints),
     "training": ("training.json", training_comparison.figures),
+    "tensors": ("tensors.json", comparison.format_tensor_comparison),
+    "drop-in": ("drop-in.json", compare_drop_in.format_drop_in_comparison),
     "run": ("run.json", run_comparison.figures),
     "buffers": ("buffers.json", buffer_comparison.figures),
     "ops": ("ops.json", op_comparison.figures),

@@ -11,8 +11,9 @@
 
 #include <c10/cuda/CUDACachingAllocator.h>
 
+#include "tidemark/torch/layouts.hpp"
+
 #include "frameworks/attribution/torch_abi.hpp"
-#include "frameworks/torch/layouts.hpp"
 
 namespace {
 

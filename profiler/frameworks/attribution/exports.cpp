@@ -16,11 +16,11 @@
 #include "tidemark/error.hpp"
 #include "tidemark/events/annotations.hpp"
 #include "tidemark/python_stack.hpp"
+#include "tidemark/torch/native_allocator.hpp"
 
 #include "frameworks/attribution/attributor.hpp"
 #include "frameworks/attribution/loaded_torch.hpp"
 #include "frameworks/attribution/wakeups.hpp"
-#include "frameworks/torch/native_allocator.hpp"
 #include "frameworks/torch/trace_origins.hpp"
 
 namespace tidemark::frameworks::attribution {

@@ -103,8 +103,7 @@ bool serve_request() {
   return true;
 }
 
-constexpr events::HolderSearch python_holder_search{.after_oom = [] { unlock_and_search(SearchOccasion::oom); },
-                                                    .on_request = serve_request};
+constexpr events::HolderSearch python_holder_search{.on_request = serve_request};
 
 }  // namespace
 

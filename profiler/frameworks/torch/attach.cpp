@@ -11,9 +11,9 @@
 #include "tidemark/error.hpp"
 #include "tidemark/events/watched_caches.hpp"
 #include "tidemark/python_stack.hpp"
+#include "tidemark/torch/native_allocator.hpp"
 
 #include "frameworks/torch/device_trace.hpp"
-#include "frameworks/torch/native_allocator.hpp"
 
 namespace tidemark::frameworks {
 namespace {

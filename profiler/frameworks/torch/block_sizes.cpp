@@ -1,8 +1,8 @@
-#include "frameworks/torch/block_sizes.hpp"
+#include "tidemark/torch/block_sizes.hpp"
 
 #include <algorithm>
 
-#include "frameworks/torch/layouts.hpp"
+#include "tidemark/torch/layouts.hpp"
 
 namespace tidemark::frameworks {
 namespace {

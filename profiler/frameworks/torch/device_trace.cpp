@@ -53,6 +53,7 @@ void DeviceTrace::follow(const torch_abi::TraceEntry& entry) {
       if (!completes_free) heap_.settled(address);
       break;
     case segment_alloc:
+      refused_request.reset();  // Tidemark's backend has made room, and asked again
       sizes_.segment_added(entry.address, entry.bytes);
       heap_.mapped(address, entry.bytes);
       break;
@@ -61,6 +62,7 @@ void DeviceTrace::follow(const torch_abi::TraceEntry& entry) {
       heap_.unmapped(address, entry.bytes);
       break;
     case segment_map:
+      refused_request.reset();
       is_expandable_ = true;
       heap_.mapped(address, entry.bytes, true);
       break;

@@ -3,9 +3,10 @@
 #include <atomic>
 #include <cstddef>
 
+#include "tidemark/torch/block_sizes.hpp"
+#include "tidemark/torch/layouts.hpp"
+
 #include "frameworks/cache_heap.hpp"
-#include "frameworks/torch/block_sizes.hpp"
-#include "frameworks/torch/layouts.hpp"
 #include "frameworks/torch/trace_origins.hpp"
 
 namespace tidemark::frameworks {

@@ -1,4 +1,4 @@
-#include "frameworks/torch/native_allocator.hpp"
+#include "tidemark/torch/native_allocator.hpp"
 
 #include <cstdio>
 #include <memory>
@@ -13,39 +13,27 @@
 #include "tidemark/error.hpp"
 
 namespace tidemark::frameworks {
-namespace {
 
-/// In the Itanium C++ ABI, a table of virtual functions has an offset and the type before its first function.
-constexpr std::size_t table_header_slots = 2;
-
-void* cuda_library_symbol(const char* name) {
-  const std::unique_ptr<void, int (*)(void*)> library{dlopen("libtorch_cuda.so", RTLD_LAZY | RTLD_NOLOAD), dlclose};
-  void* symbol = library != nullptr ? dlsym(library.get(), name) : nullptr;
-  if (symbol == nullptr) throw InvalidInput{fmt::format("no libtorch_cuda.so with {} is loaded", name)};
+void* find_loaded_symbol(const char* library, const char* name) {
+  const std::unique_ptr<void, int (*)(void*)> handle{dlopen(library, RTLD_LAZY | RTLD_NOLOAD), dlclose};
+  void* symbol = handle != nullptr ? dlsym(handle.get(), name) : nullptr;
+  if (symbol == nullptr) throw InvalidInput{fmt::format("no {} with {} is loaded", library, name)};
   return symbol;
 }
 
-/// The native allocator's methods have no public names. The plug-in class has the same base, and its methods do, so its
-/// table shows whether a patched build has moved anything.
-void compare_with_plug_in_class(const torch_abi::Layout& layout) {
-  void* const table = cuda_library_symbol(torch_abi::plug_in_table);
+void expect_method_at(std::size_t slot, std::string_view method) {
+  void* const table = find_loaded_symbol(torch_abi::cuda_library, torch_abi::plug_in_table);
   Dl_info place{};
   void* symbol = nullptr;
   dladdr1(table, &place, &symbol, RTLD_DL_SYMENT);
   const std::size_t size = symbol != nullptr ? static_cast<const ElfW(Sym)*>(symbol)->st_size / sizeof(void*) : 0;
 
-  const auto expect = [&](std::size_t slot, std::string_view method) {
-    slot += table_header_slots;
-    const bool is_named = slot < size && dladdr(static_cast<void**>(table)[slot], &place) != 0 && place.dli_sname;
-    if (!is_named || std::string_view{place.dli_sname}.find(method) == std::string_view::npos) {
-      throw InvalidInput{fmt::format("this build's {} is not where the release has it", method)};
-    }
-  };
-  expect(layout.attach_oom_observer, "attachOutOfMemoryObserver");
-  expect(layout.attach_trace_tracker, "attachAllocatorTraceTracker");
+  slot += torch_abi::table_header_slots;
+  const bool is_named = slot < size && dladdr(static_cast<void**>(table)[slot], &place) != 0 && place.dli_sname;
+  if (!is_named || std::string_view{place.dli_sname}.find(method) == std::string_view::npos) {
+    throw InvalidInput{fmt::format("this build's {} is not where the release has it", method)};
+  }
 }
-
-}  // namespace
 
 const torch_abi::Layout& layout_of_torch(std::string_view version) {
   const std::string release{version.substr(0, version.find('+'))};
@@ -64,15 +52,18 @@ const torch_abi::Layout& layout_of_torch(std::string_view version) {
 }
 
 NativeAllocator::NativeAllocator(const torch_abi::Layout& layout)
-    : layout_{layout}, object_{*static_cast<Object**>(cuda_library_symbol(torch_abi::current_allocator))} {
+    : layout_{layout},
+      object_{*static_cast<torch_abi::Allocator**>(
+          find_loaded_symbol(torch_abi::cuda_library, torch_abi::current_allocator))} {
   const std::string_view type = static_cast<const std::type_info*>(object_->methods[-1])->name();
   if (!type.ends_with("NativeCachingAllocatorE")) throw InvalidInput{"its allocator is not the native one"};
-  compare_with_plug_in_class(layout);
+  expect_method_at(layout.attach_oom_observer, "attachOutOfMemoryObserver");
+  expect_method_at(layout.attach_trace_tracker, "attachAllocatorTraceTracker");
 }
 
 template <class Callback>
 void NativeAllocator::call(std::size_t slot, Callback callback) const {
-  reinterpret_cast<void (*)(Object*, Callback)>(object_->methods[slot])(object_, std::move(callback));
+  reinterpret_cast<void (*)(torch_abi::Allocator*, Callback)>(object_->methods[slot])(object_, std::move(callback));
 }
 
 void NativeAllocator::attach(torch_abi::TraceTracker tracker) const {

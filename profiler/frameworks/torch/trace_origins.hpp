@@ -6,9 +6,9 @@
 #include <tsl/robin_set.h>
 
 #include "tidemark/events.hpp"
+#include "tidemark/torch/layouts.hpp"
 
 #include "base/hash.hpp"
-#include "frameworks/torch/layouts.hpp"
 
 namespace tidemark::frameworks {
 

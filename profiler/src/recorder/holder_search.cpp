@@ -24,10 +24,6 @@ void answer_holders_request() {
 
 void set_holder_search(const HolderSearch& search) noexcept { holder_search = &search; }
 
-void search_for_holders_after_oom() {
-  if (const HolderSearch* search = holder_search.load()) search->after_oom();
-}
-
 void request_holders() noexcept {
   try {
     start_thread("tidemark-ask", answer_holders_request);

@@ -12,7 +12,10 @@ constinit thread_local ThreadLabel thread_label;
 
 }  // namespace
 
-void Attribution::set_label(Label label) const { thread_label = {label, current_pass_()}; }
+void Attribution::set_label(Label label) {
+  has_labelled_.store(true, std::memory_order_relaxed);
+  thread_label = {label, current_pass_()};
+}
 
 Label Attribution::label() const {
   const auto [label, pass] = thread_label;

@@ -18,15 +18,21 @@ class Attribution {
   explicit Attribution(CurrentPass current_pass) : current_pass_{current_pass} {}
 
   /// Labels what this thread allocates until the next call. One that is set in a backward pass holds only in that.
-  void set_label(Label label) const;
+  void set_label(Label label);
   Label label() const;
 
   /// Called before a backward pass: its threads allocate under this one's scopes.
   void lend_scope();
   ScopePath scope() const;
 
+  /// If not, there is no label, and each thread's scope is its own.
+  bool is_in_use() const {
+    return has_labelled_.load(std::memory_order_relaxed) || lent_.load(std::memory_order_relaxed) != ScopePath{};
+  }
+
  private:
   CurrentPass current_pass_;
+  std::atomic<bool> has_labelled_{false};
   std::atomic<ScopePath> lent_{};
 };
 

@@ -3,11 +3,8 @@
 #include <algorithm>
 #include <exception>
 #include <optional>
-#include <source_location>
 #include <string>
 #include <utility>
-
-#include "tidemark/events/annotations.hpp"
 
 namespace tidemark::pytorch {
 namespace {
@@ -49,40 +46,46 @@ const TensorMemory::Wrappers& TensorMemory::wrappers_of(TorchStream stream) {
   Wrappers& wrappers = known->second;
   if (stream.lasting && !wrappers.borrowed) {
     wrappers.borrowed = runtime_.borrow_stream(stream.handle, wrappers.allocating.name());
+    add_lasting(wrappers.allocating);
   }
   return wrappers;
 }
 
+void TensorMemory::add_lasting(const Stream& stream) {
+  detail::FrameworkPool::promise_lasting(stream);
+  if (++lasting_streams_ > slots / 2) return;
+  std::size_t slot = slot_of(static_cast<std::uintptr_t>(stream.handle()));
+  while (lasting_[slot].stream.load() != nullptr) slot = (slot + 1) % slots;
+  lasting_[slot].handle = stream.handle();
+  lasting_[slot].stream.store(&stream, std::memory_order_release);
+}
+
+Stream TensorMemory::allocating_stream(TorchStream stream) {
+  // A child may have inherited the lock held, and the runtime will say why it cannot allocate.
+  if (is_inherited()) return any_stream_;
+  const std::scoped_lock lock{mutex_};
+  return wrappers_of(stream).allocating;
+}
+
 void* TensorMemory::allocate(std::size_t bytes, TorchStream stream, Label label) {
   if (bytes == 0) return nullptr;
-  const AllocationOptions options{.label = label, .where = std::source_location{}};
-  // A child may have inherited the lock held, and the runtime will say why it cannot allocate.
-  if (is_inherited()) return runtime_.allocate_raw(bytes, any_stream_, options);
-
-  std::unique_lock lock{mutex_};
-  const Stream& usual = wrappers_of(stream).allocating;
-  std::optional<Stream> capturing = graphs_.join(usual);
-  const bool is_captured = capturing.has_value();
-  const Stream chosen = std::move(capturing).value_or(usual);
-  lock.unlock();
-  void* const block = runtime_.allocate_raw(bytes, chosen, options);
-  if (is_captured) events::classify(block, Category::graph_pools, {});
-  return block;
+  if (void* block = try_allocate(bytes, stream, label)) return block;
+  return runtime_.allocate_raw(bytes, allocating_stream(stream), options_for(label));
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only if there is no host memory for a message
-void TensorMemory::free(void* block) noexcept {
-  if (is_inherited()) return;
+bool TensorMemory::follow_late_uses(void* block) noexcept {
+  if (is_inherited()) return false;
   try {
     const std::scoped_lock lock{mutex_};
-    follow_late_uses(block);
+    wait_for_late_uses(block);
+    return true;
   } catch (const DriverShutDown&) {
-    return;
+    return false;
   } catch (const std::exception& error) {
     diagnose(std::string{"a tensor's memory is not freed, as its last use is unknown: "} + error.what());
-    return;
+    return false;
   }
-  runtime_.free_raw(block);
 }
 
 bool TensorMemory::use_if_ours(void* block, const Stream& stream) {
@@ -96,21 +99,34 @@ bool TensorMemory::use_if_ours(void* block, const Stream& stream) {
 
 void TensorMemory::record_stream(void* block, TorchStream stream) {
   if (block == nullptr || is_inherited()) return;
+  // PyTorch's own allocator, too, drops the uses that are recorded in a capture.
+  if (private_pools_.is_captured(stream.handle)) return;
   const std::scoped_lock lock{mutex_};
   const Wrappers& user = wrappers_of(stream);
-  const bool ours = use_if_ours(block, graphs_.join(user.allocating).value_or(user.borrowed.value_or(user.allocating)));
-  if (ours && stream.handle == StreamHandle::process_default) used_on_default_.insert(block);
+  const bool ours = use_if_ours(block, user.borrowed.value_or(user.allocating));
+  if (!ours || stream.handle != StreamHandle::process_default) return;
+  note_late_use(block);
+  used_on_default_.insert(block);
+}
+
+void TensorMemory::note_late_use(void* block) {
+  if (!used_on_default_.contains(block) && !peer_uses_.contains(block)) ++late_uses_[slot_of(block)];
 }
 
 void TensorMemory::record_peer_stream(void* block, Device& peer, StreamHandle stream) {
   if (block == nullptr || is_inherited()) return;
   const std::scoped_lock lock{mutex_};
   if (!follower_) follower_ = runtime_.make_stream("other devices");
-  if (use_if_ours(block, *follower_)) peer_uses_[block].emplace(&peer, stream);
+  if (!use_if_ours(block, *follower_)) return;
+  note_late_use(block);
+  peer_uses_[block].emplace(&peer, stream);
 }
 
 /// The recorded streams that PyTorch's own allocator, too, looks at only when the block is freed.
-void TensorMemory::follow_late_uses(void* block) {
+void TensorMemory::wait_for_late_uses(void* block) {
+  if (!used_on_default_.contains(block) && !peer_uses_.contains(block)) return;
+  --late_uses_[slot_of(block)];
+
   // In a green context, the default stream is not the one that was borrowed.
   if (used_on_default_.erase(block) != 0 && runtime_.device().in_other_context()) runtime_.use_on(block, any_stream_);
 
@@ -123,33 +139,12 @@ void TensorMemory::follow_late_uses(void* block) {
   }
 }
 
-void TensorMemory::begin_capture(PoolId pool, TorchStream origin, StreamFilter takes_part) {
-  const std::scoped_lock lock{mutex_};
-  graphs_.begin(pool, wrappers_of(origin).allocating, std::move(takes_part));
-}
-
-void TensorMemory::end_capture(PoolId pool) {
-  const std::scoped_lock lock{mutex_};
-  graphs_.end(pool);
-}
-
-void TensorMemory::release_pool(PoolId pool) {
-  if (is_inherited()) return;
-  const std::scoped_lock lock{mutex_};
-  graphs_.release(pool);
-}
-
-void TensorMemory::empty_cache() {
-  if (is_inherited()) return;
-  std::unique_lock lock{mutex_};
-  if (graphs_.any_capture()) return;
-  lock.unlock();
-  runtime_.trim();
-}
+std::size_t TensorMemory::empty_cache() { return is_inherited() || private_pools_.any_capture() ? 0 : runtime_.trim(); }
 
 std::size_t TensorMemory::room() const {
   const PoolStats stats = runtime_.stats();
-  return stats.bytes.cached + std::min(stats.limit - stats.bytes.reserved, runtime_.device().free_bytes());
+  const std::size_t reserved = stats.bytes.reserved + pool_.figures().now.outside.reserved;
+  return stats.bytes.cached + std::min(stats.limit - std::min(stats.limit, reserved), runtime_.device().free_bytes());
 }
 
 }  // namespace tidemark::pytorch

@@ -72,7 +72,7 @@ def pytorch_with_a_large_tensor():
     torch, step = torch_steps()
     large = torch.empty(2048 * MIB, dtype=torch.uint8, device="cuda")
     step()
-    return {"backend": torch.cuda.get_allocator_backend(), "bytes": large.numel()}
+    return {"installed": sys.modules["tidemark.torch"].is_installed(), "bytes": large.numel()}
 
 
 def cupy():

@@ -170,7 +170,7 @@ def test_planted_faults_in_pytorch_are_named(prefix, runs):
 
 def test_pytorch_on_tidemarks_allocator_is_counted_once(prefix, runs):
     output = runs("allocator").output()
-    assert output["backend"] == "pluggable"
+    assert output["installed"]
     large = output["bytes"]  # far more than all else that the program has
     found = report(prefix, runs("allocator").recording)
     assert large <= found["peak_live_bytes"] < 2 * large

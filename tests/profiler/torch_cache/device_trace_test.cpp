@@ -9,9 +9,9 @@
 
 #include "tidemark/profiler.hpp"
 #include "tidemark/scope.hpp"
+#include "tidemark/torch/native_allocator.hpp"
 #include "tidemark/units.hpp"
 
-#include "frameworks/torch/native_allocator.hpp"
 #include "profiler/events/reader.hpp"
 
 namespace tidemark::frameworks {

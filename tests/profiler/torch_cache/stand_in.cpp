@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "frameworks/torch/layouts.hpp"
+#include "tidemark/torch/layouts.hpp"
 
 namespace torch_abi = tidemark::frameworks::torch_abi;
 

@@ -1,4 +1,5 @@
-tidemark_test(tensor_memory_test attribution_test.cpp contract_test.cpp tensor_memory_test.cpp NOT_UNDER_TSAN TorchContract.*)
+tidemark_test(tensor_memory_test attribution_test.cpp contract_test.cpp descriptor_server_test.cpp figures_test.cpp
+  tensor_memory_test.cpp NOT_UNDER_TSAN TorchContract.*)
 target_link_libraries(tensor_memory_test PRIVATE simulator tidemark_tensor_memory)
 
 tidemark_test(pinned_tensors_test pinned_tensors_test.cpp)

@@ -22,7 +22,7 @@ void on_another_thread(int pass, Work work) {
 }
 
 TEST(Attribution, ALabelIsTheThreadsOwnAndDoesNotOutliveAnAbandonedPass) {
-  const Attribution attribution{current_pass};
+  Attribution attribution{current_pass};
   on_another_thread(7, [&] {
     attribution.set_label("layer (backward)");
     EXPECT_EQ(attribution.label().text(), "layer (backward)");

@@ -15,11 +15,9 @@
 namespace tidemark::pytorch {
 namespace {
 
-using test::GraphId;
-
 constexpr TorchStream default_stream{StreamHandle::process_default, true};
-constexpr PoolId first_pool{1, 0};
-constexpr PoolId second_pool{2, 0};
+constexpr abi::PoolId first_pool{1, 0};
+constexpr abi::PoolId second_pool{2, 0};
 constexpr std::size_t size = 10_MiB;
 
 class Tensors : public test::Simulated {
@@ -35,27 +33,40 @@ class Tensors : public test::Simulated {
   TorchStream make_stream() { return {streams_.emplace_back(device->create_stream()), true}; }
 
   /// A block with a kernel queued on it.
-  void* tensor(TorchStream stream) {
-    void* block = memory->allocate(size, stream, {});
-    device->launch(stream.handle, block, size);
+  void* tensor(TorchStream stream, std::size_t bytes = size) {
+    void* block = memory->allocate(bytes, stream, {});
+    device->launch(stream.handle, block, bytes);
     return block;
   }
 
-  void* temporary(TorchStream stream) {
-    void* block = tensor(stream);
+  void* temporary(TorchStream stream, std::size_t bytes = size) {
+    void* block = tensor(stream, bytes);
     memory->free(block);
     return block;
   }
 
-  void begin_capture(PoolId pool, TorchStream origin, StreamHandle branch = {}) {
-    memory->begin_capture(pool, origin, [=](StreamHandle stream) { return stream == branch; });
+  PrivatePools& pools() const { return memory->private_pools(); }
+
+  /// As a CUDAGraph does.
+  void open_pool_for_capture(abi::PoolId pool, TorchStream origin) {
+    pools().begin(pool, origin.handle,
+                  [this](StreamHandle stream) { return device->capture_of(stream) != CaptureId::none; });
+  }
+
+  void begin_capture(abi::PoolId pool, TorchStream origin) {
+    open_pool_for_capture(pool, origin);
     device->begin_capture(origin.handle);
   }
 
-  GraphId end_capture(PoolId pool, TorchStream origin) {
-    const GraphId graph = device->end_capture(origin.handle);
-    memory->end_capture(pool);
-    return graph;
+  void end_capture(abi::PoolId pool, TorchStream origin) {
+    device->destroy_graph(device->end_capture(origin.handle));
+    pools().end(pool);
+  }
+
+  /// A request that makes the pool look at another stream's memory, which takes an event for the whole context.
+  void miss() {
+    temporary(make_stream(), 40_MiB);
+    temporary(make_stream(), 40_MiB);
   }
 
   /// Nothing is left behind, and nothing is unmapped under a kernel.
@@ -131,114 +142,119 @@ TEST_F(Tensors, TheRoomIsBoundedByTheLimitAndByOtherProcesses) {
   memory->free(block);
 }
 
-TEST_F(Tensors, ASharedPoolLastsUntilItsLastGraphAndItsReplaysOnAnyStream) {
+TEST_F(Tensors, OnlyRequestsThatAFilterAcceptsBelongToAPool) {
   const TorchStream origin = make_stream();
+  EXPECT_FALSE(pools().any_open());
   begin_capture(first_pool, origin);
-  void* scratch = temporary(origin);
-  memory->empty_cache();
+  EXPECT_TRUE(pools().takes(origin.handle));
+  EXPECT_FALSE(pools().takes(default_stream.handle));
   end_capture(first_pool, origin);
-  begin_capture(first_pool, origin);
-  EXPECT_EQ(temporary(origin), scratch);
-  const GraphId second = end_capture(first_pool, origin);
+  EXPECT_FALSE(pools().any_open());
+}
 
-  memory->release_pool(first_pool);
-  memory->empty_cache();
-  EXPECT_EQ(usage().pending, size);
-  device->launch_graph(second, make_stream().handle);
-  memory->release_pool(first_pool);
+TEST_F(Tensors, AMissOrAnEmptiedCacheLeavesACaptureAlone) {
+  const TorchStream origin = make_stream();
   temporary(origin);
+  begin_capture(first_pool, origin);
+  miss();
+  EXPECT_EQ(memory->empty_cache(), 0);
+  EXPECT_NE(device->capture_of(origin.handle), CaptureId::invalidated);
+  end_capture(first_pool, origin);
   expect_all_returned();
 }
 
-TEST_F(Tensors, AnOutputThatIsDroppedBetweenCapturesServesThePoolsNextGraph) {
+TEST_F(Tensors, ACaptureOutlastsThePoolThatAConditionalNodeRestarts) {
   const TorchStream origin = make_stream();
-  for (int graph = 0; graph < 20; ++graph) {
-    begin_capture(first_pool, origin);
-    void* output = tensor(origin);
-    device->launch_graph(end_capture(first_pool, origin), default_stream.handle);
-    memory->free(output);
-    device->drain();
-  }
-  EXPECT_EQ(usage(), (Ledger{.reserved = size, .pending = size}));
-  for (int graph = 0; graph < 20; ++graph) memory->release_pool(first_pool);
-  expect_all_returned();
+  begin_capture(first_pool, origin);
+  pools().end(first_pool);
+  miss();
+  open_pool_for_capture(first_pool, origin);
+  EXPECT_TRUE(pools().any_capture());
+  EXPECT_NE(device->capture_of(origin.handle), CaptureId::invalidated);
+  end_capture(first_pool, origin);
+  EXPECT_FALSE(pools().any_capture());
 }
 
-TEST_F(Tensors, OnlyStreamsThatJoinACaptureAllocateFromItsPool) {
-  const TorchStream origin = make_stream();
-  const TorchStream branch = make_stream();
-  const TorchStream stranger = make_stream();
-  begin_capture(first_pool, origin, branch.handle);
-  device->begin_capture(branch.handle);
-  device->begin_capture(stranger.handle);
-  void* captured = temporary(branch);
-  temporary(stranger);
+TEST_F(Tensors, AMemPoolIsNoCapture) {
   temporary(default_stream);
-  device->destroy_graph(device->end_capture(stranger.handle));
-  const GraphId graph = device->end_capture(branch.handle);
-  end_capture(first_pool, origin);
-  memory->empty_cache();
-  EXPECT_EQ(usage().pending, size);
-
-  device->launch_graph(graph, origin.handle);
-  EXPECT_NE(temporary(branch), captured);
-  memory->release_pool(first_pool);
-  expect_all_returned();
+  pools().begin(first_pool, default_stream.handle, [](StreamHandle /*stream*/) { return true; });
+  EXPECT_TRUE(pools().takes(default_stream.handle));
+  EXPECT_EQ(memory->empty_cache(), size);
 }
 
-TEST_F(Tensors, AGraphsOutputMayBeUsedAnywhereAfterTheGraphIsGone) {
-  const TorchStream external{make_stream().handle};
-  for (const TorchStream origin : {make_stream(), external}) {
-    begin_capture(first_pool, origin);
-    void* output = tensor(origin);
-    end_capture(first_pool, origin);
-    memory->release_pool(first_pool);
-    memory->empty_cache();
-
-    device->launch(default_stream.handle, output, size);
-    memory->free(output);
-    expect_all_returned();
-  }
-}
-
-TEST_F(Tensors, ACaptureThatFailedAndWasNeverEndedLeaksNothing) {
+TEST_F(Tensors, AStreamKeepsItsFreedMemoryWhileAGraphLives) {
   const TorchStream origin = make_stream();
-  memory->begin_capture(first_pool, origin, {});
-  std::thread{[&] { temporary(default_stream); }}.join();  // to which it must not look like a failure yet
+  begin_capture(first_pool, origin);
+  end_capture(first_pool, origin);
+  void* dropped = temporary(default_stream, 40_MiB);
+  device->drain();
+  void* other = tensor(origin, 40_MiB);
+  EXPECT_NE(other, dropped);
+
+  pools().forget(first_pool);
+  EXPECT_EQ(temporary(origin, 40_MiB), dropped);
+  memory->free(other);
+}
+
+TEST_F(Tensors, AUseThatIsRecordedInACaptureDelaysNothing) {
+  const TorchStream origin = make_stream();
+  void* input = tensor(default_stream);
+  begin_capture(first_pool, origin);
+  memory->record_stream(input, origin);
+  memory->free(input);
+  end_capture(first_pool, origin);
+  EXPECT_EQ(usage().pending, 0);
+}
+
+TEST_F(Tensors, ACaptureThatFailedAndWasNeverEndedIsForgotten) {
+  const TorchStream origin = make_stream();
+  open_pool_for_capture(first_pool, origin);
+  std::thread{[&] { EXPECT_TRUE(pools().any_capture()); }}.join();  // to which it must not look like a failure yet
   device->begin_capture(origin.handle);
-  temporary(origin);
-  EXPECT_EQ(usage().pending, size);
   device->end_capture(origin.handle);
 
   begin_capture(second_pool, origin);
-  temporary(origin);
   device->end_capture(origin.handle);
-  memory->empty_cache();
-  EXPECT_EQ(usage().reserved, 0);
+  temporary(origin);
+  EXPECT_EQ(memory->empty_cache(), size);
 }
 
-TEST_F(Tensors, ReleasingACaptureThatFailedLeavesThePoolToItsOtherGraphs) {
-  const TorchStream origin = make_stream();
-  const auto fail = [&] {
-    begin_capture(first_pool, origin);
-    device->end_capture(origin.handle);
-    memory->empty_cache();
-  };
-  fail();
-  begin_capture(first_pool, origin);
-  void* scratch = temporary(origin);
-  const GraphId graph = end_capture(first_pool, origin);
-  fail();
+TEST_F(Tensors, TheFrameworksOwnMemoryCountsAgainstTheLimit) {
+  memory->pool().set_outside({.reserved = 60_MiB});
+  EXPECT_EQ(memory->room(), 40_MiB);
+  EXPECT_EQ(memory->try_allocate(42_MiB, default_stream, {}), nullptr);
+  EXPECT_EQ(memory->runtime().stats().ooms, 0);
+  EXPECT_THAT(test::message_of<OutOfMemory>([&] { return tensor(default_stream, 42_MiB); }),
+              testing::HasSubstr("60.0 MiB in the framework's private pools"));
+  EXPECT_EQ(memory->runtime().stats().limit, 100_MiB);
+  memory->pool().set_outside({});
+  temporary(default_stream, 100_MiB);
+}
 
-  for (int failure = 0; failure < 2; ++failure) {
-    memory->release_pool(first_pool);
-    memory->empty_cache();
-    ASSERT_EQ(usage().pending, size);
+TEST_F(Tensors, ALowerLimitTrimsAndAHigherOneReachesBeyondTheFirstAddresses) {
+  void* kept = tensor(default_stream);
+  temporary(default_stream, 80_MiB);
+  memory->runtime().set_limit(30_MiB);
+  EXPECT_EQ(usage().reserved, 30_MiB);
+  memory->runtime().set_limit(0);
+  EXPECT_EQ(usage().reserved, size);
+  EXPECT_THROW(tensor(default_stream, 512), OutOfMemory);
+
+  memory->runtime().set_limit(Limit::share(1));
+  std::vector<void*> blocks{kept, tensor(default_stream, 700_MiB)};
+  while (blocks.size() < 250) blocks.push_back(tensor(default_stream, 1_MiB));
+  for (void* block : blocks) {
+    EXPECT_TRUE(memory->pool().holds(block));
+    memory->free(block);
   }
-  device->launch_graph(graph, origin.handle);
-  EXPECT_NE(temporary(default_stream), scratch);
-  memory->release_pool(first_pool);
   expect_all_returned();
+}
+
+TEST_F(Tensors, AnExternalStreamMayTurnOutToBeOneOfPyTorchs) {
+  const TorchStream lasting = make_stream();
+  void* block = temporary({lasting.handle});
+  EXPECT_EQ(temporary(lasting), block);
+  EXPECT_EQ(temporary({lasting.handle}), block);
 }
 
 TEST_F(Tensors, EachThreadsDefaultStreamReusesOnlyItsOwnBlocks) {
@@ -279,7 +295,7 @@ TEST_F(Tensors, ACaptureThatPyTorchKnowsNothingOfKeepsItsMemory) {
   const TorchStream stream = make_stream();
   device->begin_capture(stream.handle);
   temporary(stream);
-  const GraphId graph = device->end_capture(stream.handle);
+  const test::GraphId graph = device->end_capture(stream.handle);
   memory->empty_cache();
   temporary(default_stream);
   device->launch_graph(graph, stream.handle);
@@ -312,7 +328,6 @@ TEST(TensorsDeathTest, AForkedChildFreesNothingAndIsToldWhyItCannotAllocate) {
   const auto in_child = [&] {
     memory.record_stream(block, default_stream);
     memory.free(block);
-    memory.release_pool(first_pool);
     memory.empty_cache();
     diagnose(test::message_of<SystemError>([&] { return memory.allocate(4_KiB, default_stream, {}); }));
     _exit(0);

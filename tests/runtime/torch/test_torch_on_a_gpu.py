@@ -29,7 +29,8 @@ with torch.cuda.graph(graph):
     doubled = kept * 2
 graph.replay()
 threading.Thread(target=lambda held: threading.Event().wait(), args=[kept + 1], daemon=True).start()
-print(torch.cuda.get_allocator_backend(), doubled[0].item())
+import tidemark
+print(tidemark.torch.is_installed(), doubled[0].item())
 """
 
 # A library captures on a stream that PyTorch has never seen, while a request looks for another stream's memory.
@@ -49,6 +50,17 @@ torch.cuda.empty_cache()
 print(torch.cuda.memory_reserved())
 """
 
+# PyTorch frees the tensor very late in the exit, as the receiver had it when it was dropped.
+SENDER = """
+import torch
+inbox = torch.multiprocessing.get_context("spawn").SimpleQueue()
+inbox.put(torch.ones(1000, device="cuda"))
+receiver = torch.multiprocessing.get_context("spawn").Process(target=inbox.get)
+receiver.start()
+receiver.join()
+print(receiver.exitcode)
+"""
+
 TOO_LATE = """
 import tidemark, torch
 kept = torch.ones(8, device="cuda")
@@ -56,14 +68,13 @@ try:
     tidemark.torch.install()
 except tidemark.InvalidInputError as error:
     print(error)
-print(torch.cuda.get_allocator_backend(), torch.cuda.memory_allocated())
+print(tidemark.torch.is_installed(), torch.cuda.memory_allocated())
 """
 
 FRACTION = """
 import tidemark, torch
 tidemark.torch.install()
-print(torch.cuda.memory_allocated(), torch.cuda.memory_summary(), end="")
-print(f"{torch.cuda.get_per_process_memory_fraction():.3f}")
+print(f"{torch.cuda.get_per_process_memory_fraction():.3f}", torch.cuda.memory_allocated(), tidemark.runtimes())
 torch.cuda.set_per_process_memory_fraction(0.25)
 torch.ones(1 << 20, device="cuda")
 torch.cuda.set_per_process_memory_fraction(0.25)
@@ -88,6 +99,11 @@ def output_of(prefix, recording):
         "fraction": ([python, "-c", FRACTION], with_package),
         "unedited": ([*launcher, python, "-c", UNEDITED], os.environ),
         "foreign capture": ([python, "-c", FOREIGN_CAPTURE], with_package),
+        "sender": ([*launcher[:3], "--", python, "-c", SENDER], os.environ),
+        "sender on segments": (
+            [*launcher[:3], "--", python, "-c", SENDER],
+            os.environ | {"TIDEMARK_BACKING": "segments"},
+        ),
     }
     for strategy in STRATEGIES:
         training = [python, HERE / "prefetched_training.py", strategy]
@@ -126,6 +142,11 @@ def test_another_librarys_capture_survives_a_miss(output_of):
     assert output_of("foreign capture").split() == ["0", "0"]
 
 
+@pytest.mark.parametrize("job", ["sender", "sender on segments"])
+def test_a_process_that_has_sent_a_tensor_exits_cleanly(output_of, job):
+    assert output_of(job).startswith("0\n")
+
+
 def test_the_example_finds_a_batch_that_fits(output_of):
     printed = output_of("example")
     assert printed.startswith("A batch of 65,536 does not fit. CUDA out of memory.")
@@ -135,15 +156,15 @@ def test_the_example_finds_a_batch_that_fits(output_of):
 def test_installing_too_late_is_refused_and_changes_nothing(output_of):
     refusal, state = output_of("too late").splitlines()
     assert refusal.startswith("PyTorch has started CUDA with its own allocator")
-    assert state == "native 512"
+    assert state == "False 512"
 
 
 def test_the_memory_fraction_becomes_the_limit(output_of):
-    assert output_of("fraction") == "0 Tidemark on cuda:0: nothing has been allocated\n1.000\n0.250\n"
+    assert output_of("fraction") == "1.000 0 []\n0.250\n"
 
 
 def test_a_program_needs_no_edit_to_be_recorded(output_of, prefix, recording):
-    assert output_of("unedited").startswith("pluggable 2.0\n")
+    assert output_of("unedited").startswith("True 2.0\n")
     report = subprocess.run([prefix / "bin/tidemark", "report", "--json", recording], capture_output=True, check=True)
     report = json.loads(report.stdout)
     assert report["peak_live_bytes"] >= 128 << 20

@@ -1,4 +1,4 @@
-"""The start-up hook, install()'s refusals and the memory fraction, against a stand-in for PyTorch."""
+"""The start-up hook and install()'s refusals, against a stand-in for PyTorch."""
 
 import os
 import shutil
@@ -58,7 +58,7 @@ def test_a_process_that_does_not_import_pytorch_loads_nothing_more(python, tmp_p
         ({"cuda": None}, "PyTorch 9.9 was built without CUDA"),
         ({"backend": "pluggable"}, "another plug-in is PyTorch's allocator already"),
         ({"started": True}, "PyTorch has started CUDA with its own allocator: call tidemark.torch.install()"),
-        ({}, "PyTorch 9.9 is not supported: libtorch_cuda.so is not loaded"),
+        ({}, "Tidemark cannot serve PyTorch 9.9: only the releases 2.8 to "),
     ],
 )
 def test_a_failure_is_reported_and_the_program_goes_on(python, tmp_path, state, reason):
@@ -194,16 +194,3 @@ def test_old_pythons_notice_nothing(python, tmp_path):
             source = "import numba, sitecustomize; print(hasattr(sitecustomize, 'mark'))"
             result = python(source, allocator="", interpreter=interpreter)
             assert (result.stdout, result.stderr) == (f"{theirs}\n", ""), interpreter
-
-
-@pytest.mark.parametrize(("limit", "fraction"), [("", 1.0), ("25%", 0.25), ("4GiB", 0.5), ("1TiB", 1.0)])
-def test_asking_for_the_memory_fraction_opens_no_runtime(python, prefix, monkeypatch, limit, fraction):
-    monkeypatch.setenv("TIDEMARK_LIMIT", limit)
-    source = """
-        import tidemark, torch
-        from tidemark import _torch_stats
-        torch.cuda.device_count = lambda: 1
-        torch.cuda.get_device_properties = lambda _: torch.SimpleNamespace(total_memory=8 << 30)
-        print(_torch_stats.memory_fraction(0), tidemark.runtimes())
-    """
-    assert python(source, hooks=[prefix / "share/tidemark/python"]).stdout == f"{fraction} []\n"

@@ -2,6 +2,7 @@
 
 import copy
 import ctypes
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import tidemark.torch
@@ -48,28 +49,61 @@ def values():
     return torch.zeros(MIB, device="cuda")
 
 
-def test_graphs_of_one_stream_can_each_have_a_cublas_workspace(monkeypatch):
-    for name in ("capture_begin", "capture_end"):  # so that they are put back
-        monkeypatch.setattr(torch.cuda.CUDAGraph, name, getattr(torch.cuda.CUDAGraph, name))
-    tidemark._torch_patches._give_each_graph_its_own_workspace()
-    matrix = torch.ones(64, 1 << 16, device="cuda")
-    matrix @ matrix.T
-    graphs = [torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()]
+def in_pools():
+    """The bytes that PyTorch's own allocator keeps, once the cache has been emptied."""
+    settle()
+    return torch.cuda.memory_reserved() - tidemark.stats().reserved
+
+
+def test_a_shared_pool_costs_no_more_than_its_largest_graph():
+    source, pool, before = torch.ones(16 * MIB, device="cuda"), torch.cuda.graph_pool_handle(), in_pools()
+    results, graphs = torch.zeros(10, device="cuda"), [torch.cuda.CUDAGraph() for _ in range(10)]
+    for index, graph in enumerate(graphs):
+        with torch.cuda.graph(graph, pool=pool):
+            output = source[: (16 - index) * MIB] * 2 + 1
+            results[index] = output.max()
+        del output
     for graph in graphs:
-        with torch.cuda.graph(graph):
-            product = matrix @ matrix.T
-    del graphs[0]
-    torch._C._cuda_clearCublasWorkspaces()
-    assert settle().pending >= MIB
-    check_replays(graphs, matrix, product, lambda value: value * value << 16)
+        graph.replay()
+    assert results.unique().tolist() == [3]
+    assert in_pools() - before <= 132 * MIB
+
+
+def test_a_capture_survives_another_threads_miss(values):
+    def miss():
+        with torch.cuda.stream(streams[1]):
+            block(300)
+
+    graph, streams = torch.cuda.CUDAGraph(), [torch.cuda.Stream() for _ in range(3)]
+    with torch.cuda.stream(streams[0]):
+        block(200)
+    with torch.cuda.stream(streams[2]):
+        graph.capture_begin(capture_error_mode="thread_local")
+        with ThreadPoolExecutor(1) as other:
+            other.submit(miss).result()
+        output = work(values)
+        graph.capture_end()
+    check_replays([graph], values, output, expected)
+
+
+def test_a_tensor_in_a_mempool_is_held_for_a_recorded_stream():
+    pool, side = torch.cuda.MemPool(), torch.cuda.Stream()
+    with torch.cuda.use_mem_pool(pool):
+        first = block(20)
+        address = first.data_ptr()
+        with torch.cuda.stream(side):
+            torch.cuda._sleep(500_000_000)
+        first.record_stream(side)
+        del first
+        assert block(20).data_ptr() != address
 
 
 def test_a_graphs_memory_is_its_own_until_it_goes(values):
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    graph, stream, before = torch.cuda.CUDAGraph(), torch.cuda.Stream(), in_pools()
     with torch.cuda.graph(graph, stream=stream):
         output = work(values)
     check_replays([graph], values, output, expected, stream)
-    assert settle().pending > 0
+    assert in_pools() > before
 
     stall()
     graph.replay()
@@ -77,7 +111,7 @@ def test_a_graphs_memory_is_its_own_until_it_goes(values):
     scribble(stream)
     assert output.unique().tolist() == [expected(3)]
     del output
-    assert settle().pending == 0
+    assert in_pools() == before
 
 
 def test_graphs_that_share_a_pool_share_their_temporaries(values):
@@ -116,13 +150,13 @@ def test_a_side_stream_that_joins_the_capture(values):
 def test_a_capture_on_an_external_stream(values):
     driver, handle = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
     assert driver.cuStreamCreate(ctypes.byref(handle), 1) == 0
-    graph = torch.cuda.CUDAGraph()
+    graph, before = torch.cuda.CUDAGraph(), in_pools()
     with torch.cuda.graph(graph, stream=torch.cuda.ExternalStream(handle.value)):
         output = work(values)
     assert driver.cuStreamDestroy_v2(handle) == 0
     check_replays([graph], values, output, expected)
     del graph, output
-    assert settle().pending == 0
+    assert in_pools() == before
 
 
 def test_a_capture_survives_an_oom(values):
@@ -149,9 +183,8 @@ def test_graphed_callables_train_as_the_eager_model_does():
             torch.testing.assert_close(ours.grad, theirs.grad)
 
 
-def test_a_capture_that_cuda_rejects_leaks_nothing():
+def test_a_capture_that_cuda_rejects_does_not_keep_the_cache_from_being_emptied():
     """It comes last, as PyTorch's random generator does not recover from that."""
-    before = settle().pending
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.stream(torch.cuda.Stream()):
         graph.capture_begin()
@@ -161,6 +194,5 @@ def test_a_capture_that_cuda_rejects_leaks_nothing():
         with pytest.raises(RuntimeError):
             graph.capture_end()
     del graph
-    after = settle()
-    assert after.pending <= before
-    assert after.cached < 100 * MIB
+    block(200)
+    assert settle().cached < 100 * MIB

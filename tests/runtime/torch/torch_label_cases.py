@@ -158,7 +158,7 @@ def test_an_oom_names_the_modules():
         model(inputs())
     markers.clear()
     assert '601 MiB of device memory for "net.1"' in str(refusal.value)
-    assert 'blocks: "net.0"' in str(refusal.value)
+    assert '600 MiB in 1 block: "net.0"' in str(refusal.value)
 
 
 @pytest.mark.filterwarnings("ignore:Using `torch.compile")

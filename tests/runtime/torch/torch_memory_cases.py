@@ -24,7 +24,7 @@ def test_an_oom_is_pytorchs_error_with_our_explanation_and_the_program_goes_on()
     with pytest.raises(torch.OutOfMemoryError) as refusal:
         block(600)
     message = str(refusal.value)
-    assert message.startswith("CUDA out of memory. Tidemark is out of memory on cuda:0: cannot allocate 600 MiB")
+    assert message.startswith("CUDA out of memory. Tried to allocate 600.00 MiB. Tidemark is out of memory on cuda:0")
     assert "live blocks leave too little of the limit" in message
     del held, refusal
     assert block(600).fill_(3)[-1].item() == 3
@@ -67,19 +67,30 @@ def test_statistics_peaks_and_emptying_the_cache(api):
     assert api.max_memory_allocated() == live + kept.numel()
 
 
-def test_the_summary_is_ours():
-    summary = torch.cuda.memory_summary(abbreviated=True)
-    assert summary.startswith(f"Tidemark on cuda:0, {torch.cuda.get_device_name()}\n")
-    assert "  limit          1,024.0 MiB\n" in summary
+def test_the_summary_is_pytorchs_table_with_our_figures():
+    kept = block(100)
+    (row,) = (line for line in torch.cuda.memory_summary().splitlines() if line.startswith("| Allocated memory"))
+    assert row.split()[4:6] == [str(torch.cuda.memory_allocated() >> 10), "KiB"]
+    assert torch.cuda.memory_allocated() >= kept.numel()
 
 
-def test_installing_again_is_harmless_but_the_limit_is_fixed():
-    block(1)
+def test_the_fraction_can_change_at_any_time():
     tidemark.torch.install()
-    torch.cuda.set_per_process_memory_fraction(torch.cuda.get_per_process_memory_fraction())
-    with pytest.raises(tidemark.InvalidInputError, match="fixed at 1,024 MiB"):
-        torch.cuda.set_per_process_memory_fraction(0.9)
-    assert tidemark.stats().limit == LIMIT * MIB
+    whole, fraction = torch.cuda.mem_get_info()[1], torch.cuda.get_per_process_memory_fraction()
+    kept = block(100).fill_(1)
+    block(600)
+    try:
+        torch.cuda.set_per_process_memory_fraction(300 * MIB / whole)
+        assert torch.cuda.memory_reserved() <= 300 * MIB
+        with pytest.raises(torch.OutOfMemoryError):
+            block(300)
+        torch.cuda.set_per_process_memory_fraction(0.0)
+        assert kept[-1].item() == 1
+        torch.cuda.set_per_process_memory_fraction(16 * LIMIT * MIB / whole)
+        assert block(12 * LIMIT).fill_(2)[-1].item() == 2
+    finally:
+        torch.cuda.set_per_process_memory_fraction(fraction)
+    assert abs(tidemark.stats().limit - LIMIT * MIB) <= 1
 
 
 @pytest.mark.parametrize("search", [False, True])
@@ -106,21 +117,61 @@ def test_pytorchs_profiler_sees_allocations():
     assert usage["aten::empty"] == kept.numel()
 
 
-@pytest.mark.parametrize(
-    ("call", "advice"),
-    [
-        (torch.cuda.memory_snapshot, "TIDEMARK_RECORD"),
-        (torch.cuda.memory._record_memory_history, "TIDEMARK_RECORD"),
-        (torch.cuda.MemPool, "needs PyTorch's own allocator"),
-        (lambda: torch._C._cuda_attach_out_of_memory_observer(print), "catch torch.OutOfMemoryError"),
-    ],
-)
-def test_what_cannot_work_says_so(call, advice):
-    with pytest.raises(NotImplementedError, match=advice):
-        call()
+def test_one_limit_covers_the_private_pools_and_each_side_reclaims_the_others_cache():
+    block(800)
+    pool, ooms = torch.cuda.MemPool(), torch.cuda.memory_stats()["num_ooms"]
+    with torch.cuda.use_mem_pool(pool):
+        pooled = block(700)
+        with pytest.raises(torch.OutOfMemoryError, match="Those figures are of the private pools"):
+            block(700)
+    with pytest.raises(torch.OutOfMemoryError, match="700 MiB in the framework's private pools"):
+        block(700)
+    assert torch.cuda.memory_reserved() <= LIMIT * MIB
+    del pooled, pool
+
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        block(700).fill_(1)
+    del graph
+    assert block(800).fill_(5)[-1].item() == 5
+    assert torch.cuda.memory_stats()["num_ooms"] == ooms + 2
 
 
-def test_pages_cannot_be_sent_to_another_process():
-    with pytest.raises(RuntimeError, match="set TIDEMARK_BACKING=segments"):
-        block(1).untyped_storage()._share_cuda_()
-    assert torch.ones(4, device="cuda").sum().item() == 4
+def test_a_pool_for_ooms_serves_a_request_that_has_no_other_room():
+    pool = torch.cuda.MemPool(use_on_oom=True)
+    with torch.cuda.use_mem_pool(pool):
+        address = block(700).data_ptr()
+    assert block(600).data_ptr() == address
+
+
+def test_the_peaks_cover_both_sides_at_once():
+    live, pool = torch.cuda.memory_allocated(), torch.cuda.MemPool()
+    torch.cuda.reset_peak_memory_stats()
+    with torch.cuda.use_mem_pool(pool):
+        pooled = block(100)
+    block(200), torch.empty(1, device="cuda")
+    del pooled
+    block(250)
+    assert torch.cuda.max_memory_allocated() == live + 300 * MIB + 512
+
+
+def test_observers_hear_of_each_oom_once():
+    heard = []
+    torch._C._cuda_attach_out_of_memory_observer(lambda *arguments: heard.append(arguments[:3]))
+    with pytest.raises(torch.OutOfMemoryError):
+        block(2000)
+    assert heard == [(0, 2000 * MIB, tidemark.stats().limit)]
+    with pytest.raises(torch.OutOfMemoryError, match="more than 1EB"):
+        torch.empty(1 << 61, dtype=torch.uint8, device="cuda")
+
+
+def test_the_cache_can_be_switched_off():
+    kept = block(1)
+    before = tidemark.stats().allocations
+    torch.cuda.memory.caching_allocator_enable(False)
+    try:
+        assert block(2000).fill_(1)[-1].item() == 1
+        del kept
+    finally:
+        torch.cuda.memory.caching_allocator_enable(True)
+    assert tidemark.stats().allocations == before

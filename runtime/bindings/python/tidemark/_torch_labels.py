@@ -18,13 +18,13 @@ from typing import Any, TypeAlias
 
 import torch  # type: ignore[import-not-found]
 
-from tidemark import _torch_shim
+from tidemark import _torch_backend
 from tidemark._library import c_text
 
 Module: TypeAlias = Any
 
-_set_label = _torch_shim.library().tidemark_torch_set_label
-_get_label = _torch_shim.library().tidemark_torch_label
+_set_label = _torch_backend.library().tidemark_torch_set_label
+_get_label = _torch_backend.library().tidemark_torch_label
 _next_node_number = torch.autograd._get_sequence_nr
 
 

@@ -5,10 +5,11 @@ Importing this does not import PyTorch, so the start-up hook can use it from ins
 
 from __future__ import annotations
 
+import os
 import threading
 from typing import TYPE_CHECKING
 
-from tidemark import _torch_pinned, _torch_shim, _watch
+from tidemark import _torch_backend, _torch_pinned, _watch
 from tidemark._errors import InvalidInputError
 
 if TYPE_CHECKING:
@@ -23,7 +24,8 @@ _installed = False
 def install() -> None:
     """From now on, CUDA tensors get their memory from `tidemark.runtime` of their GPU.
 
-    Call it before PyTorch first uses a GPU. It starts nothing itself, and a second call does nothing.
+    Call it before PyTorch first uses a GPU. It starts nothing itself, and a second call does nothing. If it
+    raises InvalidInputError, which says why, PyTorch is as it was.
     """
     global _installed
     import torch  # type: ignore[import-not-found]
@@ -35,12 +37,14 @@ def install() -> None:
             raise InvalidInputError(f"PyTorch {torch.__version__} was built without CUDA")
         if torch.cuda.get_allocator_backend() == "pluggable":
             raise InvalidInputError("another plug-in is PyTorch's allocator already, and it cannot be replaced")
+        if os.environ.get("PYTORCH_NO_CUDA_MEMORY_CACHING") == "1":
+            raise InvalidInputError("PYTORCH_NO_CUDA_MEMORY_CACHING asks for no cache, and Tidemark's allocator is one")
         if torch.cuda.is_initialized():
             raise InvalidInputError(
                 "PyTorch has started CUDA with its own allocator: call tidemark.torch.install() straight after "
                 "importing torch, or start the program with `tidemark run --allocator`"
             )
-        _torch_shim.plug_in()
+        _torch_backend.install()
         _installed = True
         from tidemark import _torch_patches
 

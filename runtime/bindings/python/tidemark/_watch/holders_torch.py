@@ -1,4 +1,4 @@
-"""Has PyTorch's own allocator start a search for holders at an OOM. Tidemark's allocator does that itself."""
+"""Has PyTorch's allocator start a search for holders at an OOM."""
 
 import contextlib
 
@@ -13,6 +13,6 @@ def start() -> None:
 
 
 def _attach() -> None:
-    # Any other allocator refuses observers. PyTorch calls them after it has released the device's lock.
+    # A plug-in refuses observers. PyTorch calls them after it has released the device's lock.
     with contextlib.suppress(RuntimeError, AttributeError):
         torch._C._cuda_attach_out_of_memory_observer(holders.observe_oom)

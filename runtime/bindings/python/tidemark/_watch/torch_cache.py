@@ -7,6 +7,7 @@ import torch  # type: ignore[import-not-found]
 
 from tidemark._watch._native import native
 from tidemark._watch._notices import say
+from tidemark.torch import is_installed
 
 
 def start() -> None:
@@ -26,14 +27,15 @@ def _attach_or_say_why_not() -> None:
 
 
 def _is_caching() -> bool:
-    """If not, each tensor is a call to the driver or to Tidemark's allocator, and is seen there."""
+    """If not, each tensor is a call to the driver, and is seen there. Under Tidemark it still serves private pools."""
     return torch.cuda.get_allocator_backend() == "native" and os.environ.get("PYTORCH_NO_CUDA_MEMORY_CACHING") != "1"
 
 
 def _attach() -> str | None:
     # The public function has no figures until the initialisation, which this is part of, is over.
     devices = map(torch._C._cuda_memoryStats, range(torch._C._cuda_getDeviceCount()))
-    is_late = any(stats["reserved_bytes"]["all"]["current"] for stats in devices)
+    # Tidemark's allocator is installed in time, and its figures include CuPy's memory.
+    is_late = not is_installed() and any(stats["reserved_bytes"]["all"]["current"] for stats in devices)
     watch = native.tidemark_watch_torch_cache
     watch.argtypes, watch.restype = (ctypes.c_char_p, ctypes.c_bool), ctypes.c_char_p
     if refusal := watch(str(torch.__version__).encode(), is_late):

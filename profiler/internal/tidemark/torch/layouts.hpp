@@ -20,6 +20,7 @@ enum class Action : std::uint32_t {
   segment_unmap,
   snapshot,
   oom,
+  annotate,  ///< from 2.14
 };
 
 /// All zero for the default pool.
@@ -52,7 +53,16 @@ inline constexpr std::size_t min_block_bytes = 512;
 /// Larger blocks have segments of their own kind, in which a remainder of up to this size is not split off.
 inline constexpr std::size_t max_small_bytes = std::size_t{1} << 20;
 
-// Both are found through libtorch_cuda.so.
+/// A CUDAAllocator. A method is a function that takes it first.
+struct Allocator {
+  void* const* methods;
+};
+
+/// In the Itanium C++ ABI, a table of virtual functions has an offset and the type before its first function.
+inline constexpr std::size_t table_header_slots = 2;
+
+/// The symbols are found through it.
+inline constexpr const char* cuda_library = "libtorch_cuda.so";
 inline constexpr const char* current_allocator = "_ZN3c104cuda20CUDACachingAllocator9allocatorE";
 inline constexpr const char* plug_in_table = "_ZTVN5torch4cuda22CUDAPluggableAllocator22CUDAPluggableAllocatorE";
 

@@ -1,0 +1,124 @@
+#include "bindings/torch/backend/out_of_memory.hpp"
+
+#include <algorithm>
+#include <exception>
+#include <string>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "tidemark/units.hpp"
+
+#include "bindings/torch/backend/backend.hpp"
+#include "bindings/torch/backend/snapshots.hpp"
+
+namespace tidemark::pytorch {
+namespace {
+
+/// As PyTorch writes it, since libraries read the size from the message.
+std::string size_as_in_torch(std::size_t bytes) {
+  const auto in = [&](std::size_t unit, const char* name) {
+    return fmt::format("{:.2f} {}", static_cast<double>(bytes) / static_cast<double>(unit), name);
+  };
+  if (bytes <= 1_KiB) return fmt::format("{} bytes", bytes);
+  if (bytes <= 1_MiB) return in(1_KiB, "KiB");
+  return bytes <= 1_GiB ? in(1_MiB, "MiB") : in(1_GiB, "GiB");
+}
+
+void tell_oom_observers(Gpu& gpu, std::size_t bytes, std::size_t device_free) {
+  gpu.statistics.count_oom();
+  const std::size_t limit = gpu.figures().limit;
+  for (const abi::OomObserver& observer : Backend::get().oom_observers())
+    observer(gpu.index, bytes, limit, device_free);
+}
+
+/// Has PyTorch throw its own OutOfMemoryError, and gives that the message.
+[[noreturn]] void throw_out_of_memory(std::string message) {
+  const LibTorch& torch = Backend::get().torch;
+  try {
+    abi::DataPtr none;
+    torch[abi::allocate](&none, torch.allocator, abi::impossible_bytes);
+  } catch (std::exception& error) {
+    if (torch.is_out_of_memory(error)) torch.reword(error, [&](std::string& text) { text = std::move(message); });
+    throw;
+  }
+  throw OutOfMemory{message};
+}
+
+void* ask_native_allocator(Gpu& gpu, std::size_t bytes, StreamHandle stream) {
+  const LibTorch& torch = Backend::get().torch;
+  gpu.limit_native_allocator();
+  return torch[abi::raw_alloc_with_stream](torch.allocator, bytes, stream);
+}
+
+/// Null if PyTorch's own allocator has no room either.
+void* try_native_allocator(Gpu& gpu, std::size_t bytes, StreamHandle stream) {
+  try {
+    return ask_native_allocator(gpu, bytes, stream);
+  } catch (const std::exception& error) {
+    if (!Backend::get().torch.is_out_of_memory(error)) throw;
+    return nullptr;
+  }
+}
+
+/// Frees the tensors that other processes are done with, and the pools that have been released. PyTorch gives back
+/// nothing while a pool is open, as that would break a capture.
+bool reclaim_from_torch(Gpu& gpu) {
+  const Backend& backend = Backend::get();
+  const bool collected = backend.torch.collect_sent_tensors();
+  const std::size_t before = gpu.figures().now.outside.reserved;
+  const auto has_open_pool = [](const Gpu* each) {
+    return each->find_memory() != nullptr && each->find_memory()->private_pools().any_open();
+  };
+  if (before != 0 && std::ranges::none_of(backend.gpus(), has_open_pool)) {
+    backend.torch[abi::empty_cache](backend.torch.allocator, {});
+  }
+  return collected || gpu.figures().now.outside.reserved < before;
+}
+
+}  // namespace
+
+void* allocate_after_shortage(Gpu& gpu, std::size_t bytes, TorchStream stream, Label label) {
+  TensorMemory& memory = gpu.memory();
+  if (gpu.has_pools_for_oom()) {
+    if (void* block = try_native_allocator(gpu, bytes, stream.handle)) return block;
+  }
+  if (reclaim_from_torch(gpu)) gpu.statistics.count_retry();
+
+  std::string explanation;
+  try {
+    return memory.allocate(bytes, stream, label);
+  } catch (const OutOfMemory& error) {
+    explanation = error.what();
+  }
+  const std::size_t device_free = memory.runtime().device().free_bytes();
+  report_oom(gpu, bytes, stream.handle, device_free);
+  tell_oom_observers(gpu, bytes, device_free);
+  // Libraries that retry with a smaller batch look for the first sentence.
+  throw_out_of_memory(
+      fmt::format("CUDA out of memory. Tried to allocate {}. Tidemark is {}", size_as_in_torch(bytes), explanation));
+}
+
+void* allocate_natively(Gpu& gpu, std::size_t bytes, StreamHandle stream) {
+  const LibTorch& torch = Backend::get().torch;
+  for (bool is_retry = false;; is_retry = true) {
+    try {
+      return ask_native_allocator(gpu, bytes, stream);
+    } catch (std::exception& error) {
+      if (!torch.is_out_of_memory(error)) throw;
+      if (!is_retry && gpu.trim() != 0) continue;
+
+      tell_oom_observers(gpu, bytes, gpu.memory().runtime().device().free_bytes());
+      const PoolStats pool = gpu.memory().runtime().stats();
+      torch.reword(error, [&](std::string& text) {
+        text += fmt::format(
+            "\nThose figures are of the private pools. Outside them, Tidemark has reserved {} for {} of tensors, and "
+            "the limit for both together is {}.",
+            format_size(pool.bytes.reserved), format_size(pool.bytes.requested), format_size(pool.limit));
+      });
+      throw;
+    }
+  }
+}
+
+}  // namespace tidemark::pytorch

@@ -1,0 +1,57 @@
+#include "bindings/torch/descriptor_server.hpp"
+
+#include <string>
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "tidemark/posix.hpp"
+
+#include "runtime/allocator/simulated.hpp"
+
+namespace tidemark::pytorch {
+namespace {
+
+/// A key is the number of files to send, each of which has one letter.
+Ticket ticket_for(std::uint64_t files) {
+  static const Ticket server = serve_descriptors([](std::uint64_t key, const DescriptorSink& send) {
+    if (key == 0) throw InvalidInput{"it has been freed"};
+    for (std::uint64_t index = 0; index < key; ++index) {
+      const events::Descriptor file{memfd_create("page", MFD_CLOEXEC)};
+      const char letter = static_cast<char>('a' + index % 26);
+      events::require_success(write(file.get(), &letter, 1));
+      send(file.get(), 1);
+    }
+  });
+  return {server.server, server.secret, files};
+}
+
+std::string fetch_letters(const Ticket& ticket) {
+  std::string letters;
+  fetch_descriptors(ticket, [&](int descriptor, std::size_t bytes) {
+    events::require_success(pread(descriptor, &*letters.insert(letters.end(), '?'), bytes, 0));
+  });
+  return letters;
+}
+
+TEST(DescriptorServer, ATicketBringsItsDescriptorsInOrderAsOftenAsItIsShown) {
+  EXPECT_EQ(fetch_letters(ticket_for(3)), "abc");
+  EXPECT_EQ(fetch_letters(ticket_for(3)), "abc");
+  EXPECT_EQ(fetch_letters(ticket_for(3000)).size(), 3000);
+}
+
+TEST(DescriptorServer, EachFailureIsExplainedAndTheServerGoesOn) {
+  const auto refusal = [](const Ticket& ticket) {
+    return test::message_of<SystemError>([&] { return fetch_letters(ticket); });
+  };
+  const Ticket good = ticket_for(1);
+  EXPECT_EQ(refusal(ticket_for(0)), "it has been freed");
+  EXPECT_EQ(refusal({good.server, {}, 1}), "the sender hung up");
+  EXPECT_THAT(refusal({good.server + 1, good.secret, 1}), testing::StartsWith("the sender has exited"));
+  EXPECT_THROW(fetch_descriptors(ticket_for(3000), [](int, std::size_t) { throw InvalidInput{"no room"}; }),
+               InvalidInput);
+  EXPECT_EQ(fetch_letters(good), "a");
+}
+
+}  // namespace
+}  // namespace tidemark::pytorch
