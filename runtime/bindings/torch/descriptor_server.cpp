@@ -58,7 +58,7 @@ void send_reply(int socket, const Reply& reply, int descriptor = -1) {
   if (descriptor < 0) {
     message.header.msg_controllen = 0;
   } else {
-    cmsghdr& rights = *CMSG_FIRSTHDR(&message.header);
+    auto& rights = *reinterpret_cast<cmsghdr*>(message.control.data());
     rights.cmsg_len = CMSG_LEN(sizeof descriptor);
     rights.cmsg_level = SOL_SOCKET;
     rights.cmsg_type = SCM_RIGHTS;

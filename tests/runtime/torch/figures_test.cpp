@@ -34,13 +34,14 @@ class Figures : public test::Simulated {
     return {head, tail};
   }
 
+  detail::PoolSpan span_of(void* block) const { return memory->pool().find(block).value_or(detail::PoolSpan{}); }
   void* take_recorded(std::size_t bytes) {
     void* block = take(bytes);
-    history.allocated(memory->pool().find(block).value(), {history.gather(abi::RecordContext::state)}, memory->pool());
+    history.allocated(span_of(block), {history.gather(abi::RecordContext::state)}, memory->pool());
     return block;
   }
   void free_recorded(void* block) {
-    history.freed(memory->pool().find(block).value(), {history.gather(abi::RecordContext::all)});
+    history.freed(span_of(block), {history.gather(abi::RecordContext::all)});
     memory->free(block);
   }
   std::vector<abi::Action> actions() const {

@@ -86,7 +86,7 @@ double Gpu::memory_fraction() {
 
 void Gpu::set_memory_fraction(double fraction) {
   const std::size_t limit = share_of(fraction, capacity());
-  TensorMemory& opened = open(limit);
+  const TensorMemory& opened = open(limit);
   const detail::PoolFigures before = opened.pool().figures();
   opened.runtime().set_limit(limit);
   if (before.small_reserved + before.large_reserved + before.now.outside.reserved > limit) note_trim(opened, before);
