@@ -53,9 +53,10 @@ function(tidemark_python_tests)
   tidemark_place_files(libexec/tidemark/pytest/${name} ${files} COMPONENT checks)
   add_test(NAME pytest.${name} COMMAND python3 -m pytest -q "--junitxml=${pytest_results}/pytest.${name}.xml"
     "${PROJECT_BINARY_DIR}/libexec/tidemark/pytest/${name}")
-  # The last line says this only if nothing passed or failed.
-  set_tests_properties(pytest.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in [^\n]*\n$")
+  set_tests_properties(pytest.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "${pytest_skipped_all}")
 endfunction()
+# The last line begins with the skips only if nothing passed or failed. CTest would drop a newline that came first.
+set(pytest_skipped_all "(\n)[0-9]+ skipped in [^\n]*\n$")
 set(pytest_results "${PROJECT_BINARY_DIR}/Testing/pytest")
 tidemark_place_files(libexec/tidemark/pytest support/conftest.py support/interpreters.py support/pytest.ini
   support/requirements.py COMPONENT checks)
