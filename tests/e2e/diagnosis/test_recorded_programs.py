@@ -6,13 +6,12 @@ import pytest
 from record_programs import RUNS, judge_recordings
 
 RECORDINGS = Path(__file__).with_name("recordings")
-RECORDED = [run for run in RUNS if run.recordings(RECORDINGS)]
 
 
-@pytest.mark.parametrize("run", RECORDED, ids=str)
+@pytest.mark.parametrize("run", RUNS, ids=str)
 def test_verdict(prefix, run):
     assert judge_recordings(prefix / "bin/tidemark", run, RECORDINGS) == []
 
 
 def test_every_recording_is_judged():
-    assert {path for run in RECORDED for path in run.recordings(RECORDINGS)} == set(RECORDINGS.glob("*.tidemark"))
+    assert {path for run in RUNS for path in run.recordings(RECORDINGS)} == set(RECORDINGS.glob("*.tidemark"))
