@@ -50,7 +50,7 @@ FlameNode frame_node(const Frame& frame) {
 std::vector<Frame> outermost_first(const HeapModel& model, OriginId origin, StackResolver& resolver) {
   std::vector<Frame> frames = resolver.resolve(model, origin);
   // What calls a native program's main is the same everywhere.
-  const auto main = std::ranges::find(frames, "main", &Frame::function);
+  const auto main = std::ranges::find_if(frames, &Frame::is_main);
   if (main != frames.end() && model.origin(origin).frame == FrameId{}) frames.erase(main + 1, frames.end());
   std::ranges::reverse(frames);
   return frames;

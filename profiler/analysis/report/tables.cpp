@@ -105,7 +105,7 @@ Table module_table(const OwnedPeak& peak, std::size_t most) {
 std::vector<std::string> stack_lines(const Report& report, OriginId origin) {
   std::vector<Frame> frames = report.stack_of(origin);
   // What calls main is the same in every stack.
-  if (const auto last = std::ranges::find(frames, "main", &Frame::function); last != frames.end()) {
+  if (const auto last = std::ranges::find_if(frames, &Frame::is_main); last != frames.end()) {
     frames.erase(last + 1, frames.end());
   }
   // A model's call takes dozens of frames in libraries, and a lone frame of the user's would only repeat the site.

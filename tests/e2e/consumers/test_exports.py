@@ -17,7 +17,8 @@ def tool(*command):
 
 
 def versions_of_exports(library):
-    lines = tool("nm", "--dynamic", "--defined-only", "--demangle", "--format=just-symbols", library).splitlines()
+    options = "--dynamic", "--defined-only", "--extern-only", "--demangle", "--format=just-symbols"
+    lines = tool("nm", *options, library).splitlines()
     # Each version is a symbol too.
     return dict(line.partition("@@")[::2] for line in lines if not line.startswith("TIDEMARK_"))
 

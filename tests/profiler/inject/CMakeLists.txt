@@ -15,6 +15,8 @@ target_link_options(inject_fake_cupti PRIVATE LINKER:-soname,libcupti.so.13)
 add_library(inject_fake_cupti_12 MODULE fake_cupti.cpp)
 target_link_options(inject_fake_cupti_12 PRIVATE LINKER:-soname,libcupti.so.12)
 target_compile_definitions(inject_fake_cupti_12 PRIVATE FAKE_CUPTI_12)
+# Like the real one, it exports none of the standard library's unique symbols, which would keep it from being unloaded.
+tidemark_export_only(inject_fake_cupti_12 cupti* fake_*)
 foreach(target inject_fake_cupti inject_fake_cupti_12)
   target_include_directories(${target} PRIVATE ../..)
   target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})

@@ -90,8 +90,12 @@ def test_a_program_that_links_tidemark_is_counted_once(prefix, tmp_path):
     subprocess.run(example, env=watched(prefix, both), check=True, timeout=60)
     expected, found = report(prefix, alone), report(prefix, both)
     assert found["device"] == "cuda:0"
-    for figure in ("peak_live_bytes", "allocations", "frees", "leaked_bytes", "oom_count", "leaks", "locality"):
+    for figure in ("peak_live_bytes", "allocations", "frees", "leaked_bytes", "oom_count", "locality"):
         assert found[figure] == expected[figure]
+    # The evidence has times in it.
+    assert [leak | {"growth": None} for leak in found["leaks"]] == [
+        leak | {"growth": None} for leak in expected["leaks"]
+    ]
     assert (found["libraries"], found["copies"]) == ([], [])
 
 

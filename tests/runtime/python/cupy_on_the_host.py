@@ -72,4 +72,5 @@ def install():
     import tidemark.cupy
 
     tidemark.cupy.runtime = lambda device, **options: tidemark.runtime(on_the_host(device), **options)
+    tidemark._watch.start = lambda framework: None  # there is no pool of CuPy's own to watch
     tidemark.cupy.install()

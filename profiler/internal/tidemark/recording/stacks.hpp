@@ -19,6 +19,8 @@ struct Frame {
   std::uint32_t line = 0;
   std::string source;     ///< the text of the line, if the recording or this machine has it
   bool is_users = false;  ///< whether it is known to be the program's own code
+
+  bool is_main() const noexcept { return function == "main" || function.starts_with("main+"); }
 };
 
 /// Turns a stream's addresses into names, from the modules' files on this machine, and remembers them. Thread-safe.
