@@ -39,7 +39,7 @@ GPU_BOUND = "GPU-bound"
 LAUNCH_BOUND = "Launch-bound"
 ONE_TENSOR = "One tensor"
 # A batch's size, and the steps in a turn; or a stack's depth, and the tensors in a turn.
-LOADS = {GPU_BOUND: (128, 2), LAUNCH_BOUND: (4, 5), ONE_TENSOR: (50, 4000)}
+LOADS = {GPU_BOUND: (128, 1), LAUNCH_BOUND: (4, 2), ONE_TENSOR: (50, 4000)}
 TRAINING = (GPU_BOUND, LAUNCH_BOUND)
 LEAST_ROUNDS = 12  # however long the processes have taken to start
 BARS = {
