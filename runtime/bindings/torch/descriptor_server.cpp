@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/fork.hpp"
 #include "tidemark/posix.hpp"
 
 namespace tidemark::pytorch {
@@ -35,6 +36,12 @@ struct Reply {
 };
 
 int make_socket() { return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0); }
+
+/// A forked child that kept the socket open would leave askers waiting for ever once the sender had gone.
+struct Listener {
+  Descriptor socket{make_socket()};
+  CloseOnFork not_inherited{socket.get()};
+};
 
 struct SocketName {
   explicit SocketName(const Ticket& ticket) {
@@ -95,13 +102,13 @@ std::uint64_t random_word() {
 
 Ticket serve_descriptors(DescriptorSource source) {
   const Ticket ticket{random_word(), {random_word(), random_word()}};
-  const auto listener = std::make_shared<Descriptor>(make_socket());
-  require_success(bind(listener->get(), SocketName{ticket}.get(), sizeof(sockaddr_un)));
-  require_success(listen(listener->get(), SOMAXCONN));
+  const auto listener = std::make_shared<Listener>();
+  require_success(bind(listener->socket.get(), SocketName{ticket}.get(), sizeof(sockaddr_un)));
+  require_success(listen(listener->socket.get(), SOMAXCONN));
   events::start_thread("tidemark-share", [listener, ticket, source = std::move(source)] {
     for (;;) {
       try {
-        const Descriptor asker{accept4(listener->get(), nullptr, nullptr, SOCK_CLOEXEC)};
+        const Descriptor asker{accept4(listener->socket.get(), nullptr, nullptr, SOCK_CLOEXEC)};
         answer(asker.get(), ticket, source);
       } catch (const SystemError&) {
         // The asker has gone, or the process is out of descriptors for now.

@@ -139,7 +139,9 @@ void TensorMemory::wait_for_late_uses(void* block) {
   }
 }
 
-std::size_t TensorMemory::empty_cache() { return is_inherited() || private_pools_.any_capture() ? 0 : runtime_.trim(); }
+std::size_t TensorMemory::empty_cache() {
+  return is_inherited() || private_pools_.any_capture() ? 0 : runtime_.trim(MemoryKind::device);
+}
 
 std::size_t TensorMemory::room() const {
   const PoolStats stats = runtime_.stats();

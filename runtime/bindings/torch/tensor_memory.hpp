@@ -57,7 +57,7 @@ class TensorMemory {
   void record_stream(void* block, TorchStream stream);
   void record_peer_stream(void* block, Device& peer, StreamHandle stream);
 
-  /// Returns how many bytes went back to the driver.
+  /// Returns how many bytes went back to the driver. As in PyTorch, pinned memory stays cached.
   std::size_t empty_cache();
   /// The largest request that may succeed.
   std::size_t room() const;

@@ -3,6 +3,8 @@
 #include <string>
 
 #include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tidemark/posix.hpp"
@@ -51,6 +53,27 @@ TEST(DescriptorServer, EachFailureIsExplainedAndTheServerGoesOn) {
   EXPECT_THROW(fetch_descriptors(ticket_for(3000), [](int, std::size_t) { throw InvalidInput{"no room"}; }),
                InvalidInput);
   EXPECT_EQ(fetch_letters(good), "a");
+}
+
+int count_listening_sockets() {
+  int count = 0;
+  for (int descriptor = 0; descriptor < 1024; ++descriptor) {
+    int is_listening = 0;
+    socklen_t size = sizeof is_listening;
+    if (getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &is_listening, &size) == 0) count += is_listening;
+  }
+  return count;
+}
+
+TEST(DescriptorServer, AForkedChildDoesNotKeepTheSocketOpen) {
+  const Ticket ticket = ticket_for(1);
+  const int in_parent = count_listening_sockets();
+  const pid_t child = fork();
+  if (child == 0) _exit(count_listening_sockets() < in_parent ? 0 : 1);
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(fetch_letters(ticket), "a");
 }
 
 }  // namespace

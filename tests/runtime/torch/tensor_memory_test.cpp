@@ -133,6 +133,14 @@ TEST_F(Tensors, EmptyingTheCacheWaitsEvenForAStreamThatWasNotRecorded) {
   EXPECT_EQ(usage().reserved, 0);
 }
 
+TEST_F(Tensors, EmptyingTheCacheKeepsPinnedMemory) {
+  Runtime& runtime = memory->runtime();
+  runtime.allocate(size, runtime.make_stream("copies"), {.kind = MemoryKind::pinned}).reset();
+  temporary(default_stream);
+  EXPECT_EQ(memory->empty_cache(), size);
+  EXPECT_GE(runtime.stats(MemoryKind::pinned).bytes.reserved, size);
+}
+
 TEST_F(Tensors, TheRoomIsBoundedByTheLimitAndByOtherProcesses) {
   void* block = tensor(default_stream);
   temporary(default_stream);

@@ -61,6 +61,24 @@ receiver.join()
 print(receiver.exitcode)
 """
 
+# A launcher installs the allocator, and forks the worker that starts CUDA.
+FORKED_WORKER = """
+import multiprocessing, torch, tidemark.torch
+tidemark.torch.install()
+
+def work():
+    torch.ones(1 << 24, device="cuda")
+    torch.cuda.empty_cache()
+    print(torch.cuda.memory_allocated(), torch.cuda.memory_reserved())
+    pinned = torch.empty(1 << 20, dtype=torch.uint8, pin_memory=True)
+    print(tidemark.stats(kind="pinned").requested == pinned.nbytes, flush=True)
+
+worker = multiprocessing.get_context("fork").Process(target=work)
+worker.start()
+worker.join()
+print(worker.exitcode)
+"""
+
 TOO_LATE = """
 import tidemark, torch
 kept = torch.ones(8, device="cuda")
@@ -95,6 +113,7 @@ def output_of(prefix, recording):
     jobs = {
         **{name: ([python, "-m", "pytest", "-q", "--durations=3", HERE / name], with_package) for name in CASES},
         "example": ([python, prefix / "libexec/tidemark/examples/pytorch_training.py"], with_package),
+        "forked worker": ([python, "-c", FORKED_WORKER], with_package),
         "too late": ([python, "-c", TOO_LATE], with_package),
         "fraction": ([python, "-c", FRACTION], with_package),
         "unedited": ([*launcher, python, "-c", UNEDITED], os.environ),
@@ -145,6 +164,10 @@ def test_another_librarys_capture_survives_a_miss(output_of):
 @pytest.mark.parametrize("job", ["sender", "sender on segments"])
 def test_a_process_that_has_sent_a_tensor_exits_cleanly(output_of, job):
     assert output_of(job).startswith("0\n")
+
+
+def test_a_worker_that_was_forked_before_cuda_started_has_the_whole_allocator(output_of):
+    assert output_of("forked worker").splitlines() == ["0 0", "True", "0"]
 
 
 def test_the_example_finds_a_batch_that_fits(output_of):

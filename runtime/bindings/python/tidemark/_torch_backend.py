@@ -39,7 +39,7 @@ def _receive(handle: bytes) -> bytes:
     with _lock:
         if not _accepts_pages:
             _override_with("tidemark_torch_accept_pages")
-    return handle
+    return PagesHandle(handle)  # this process may only be passing it on
 
 
 class PagesHandle(bytes):

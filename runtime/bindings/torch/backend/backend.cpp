@@ -22,6 +22,7 @@ Backend& Backend::prepare(std::string_view version) {
 void Backend::add_gpus(int count) {
   const std::scoped_lock lock{mutex_};
   if (!gpus().empty()) return;
+  cuda_process_ = BirthProcess{};
   const std::size_t size = std::min(static_cast<std::size_t>(count), gpus_.size());
   for (std::size_t index = 0; index < size; ++index)
     gpus_[index] = new Gpu{torch, static_cast<abi::DeviceIndex>(index)};

@@ -46,9 +46,11 @@ class Backend {
   /// Comes after PyTorch's own allocator has been initialised.
   void add_gpus(int count);
 
-  /// False in a forked child, and once the process has begun to destroy its static objects. PyTorch frees the tensors
-  /// that it has sent to other processes later than that.
-  bool is_running() const { return birth_.is_current() && !is_exiting_.load(std::memory_order_relaxed); }
+  /// Whether the process has begun to destroy its static objects. PyTorch frees the tensors that it has sent to other
+  /// processes later than that.
+  bool is_exiting() const { return is_exiting_.load(std::memory_order_relaxed); }
+  /// False then, and in a child that was forked after PyTorch had initialised CUDA. Only once there are GPUs.
+  bool is_running() const { return cuda_process_.is_current() && !is_exiting(); }
 
   void add_oom_observer(abi::OomObserver observer);
   std::vector<abi::OomObserver> oom_observers();
@@ -65,7 +67,7 @@ class Backend {
 
   static inline constinit Backend* instance = nullptr;
 
-  const BirthProcess birth_;
+  BirthProcess cuda_process_;  // a launcher may install the backend, and then fork the workers that use the GPUs
   std::atomic<bool> is_exiting_{false};
   std::atomic<std::size_t> gpu_count_{0};
   std::array<Gpu*, std::numeric_limits<abi::DeviceIndex>::max()> gpus_{};

@@ -43,7 +43,7 @@ void set_memory_fraction(abi::Allocator* self, double fraction, abi::DeviceIndex
 void empty_cache(abi::Allocator* self, abi::PoolId pool) {
   const Backend& backend = Backend::get();
   backend.torch[abi::empty_cache](self, pool);
-  if (pool != abi::PoolId{} || !backend.is_running()) return;
+  if (pool != abi::PoolId{} || backend.gpus().empty() || !backend.is_running()) return;
   for (Gpu* gpu : backend.gpus()) gpu->trim();
 }
 

@@ -12,6 +12,7 @@
 
 #include "tidemark/devices.hpp"
 #include "tidemark/error.hpp"
+#include "tidemark/fork.hpp"
 #include "tidemark/posix.hpp"
 
 #include "bindings/torch/backend/backend.hpp"
@@ -80,7 +81,7 @@ class ImportedPages {
   ImportedPages& operator=(const ImportedPages&) = delete;
   // NOLINTNEXTLINE(bugprone-exception-escape): only if there is no host memory for a message
   ~ImportedPages() {
-    if (!Backend::get().is_running()) return;
+    if (!birth_.is_current() || Backend::get().is_exiting()) return;
     try {
       unmap();
     } catch (const DriverShutDown&) {
@@ -116,6 +117,7 @@ class ImportedPages {
     device_->unmap(start_, total_bytes(pages_));
   }
 
+  const BirthProcess birth_;
   std::shared_ptr<Device> device_;
   std::vector<Page> pages_;
   std::byte* start_ = nullptr;

@@ -67,13 +67,14 @@ class HostAllocator {
 
   /// Null if the request is for PyTorch's own cache.
   void* try_allocate(std::size_t bytes) {
-    if (bytes == 0 || open_pools_ > 0 || keeps_history() || !birth_.is_current()) return nullptr;
+    if (bytes == 0 || open_pools_ > 0 || keeps_history()) return nullptr;
     std::call_once(opened_, [this] { open_pool(); });
     return tensors() != nullptr ? tensors()->try_allocate(bytes) : nullptr;
   }
 
   bool use_on(const void* block, host_abi::Stream stream) {
-    if (tensors() == nullptr || stream.device.type != host_abi::DeviceType::cuda || !birth_.is_current()) return false;
+    if (tensors() == nullptr || tensors()->is_inherited() || stream.device.type != host_abi::DeviceType::cuda)
+      return false;
     return tensors()->use_on(block, gpu(stream.device.index), handle_of_(&stream));
   }
 
@@ -116,7 +117,6 @@ class HostAllocator {
   void* const* inherited_ = nullptr;
   std::vector<void*> table_;
 
-  const BirthProcess birth_;
   std::atomic<int> open_pools_ = 0;  // PyTorch's private ones that may claim a request
   std::once_flag opened_;
   std::atomic<PinnedTensors*> tensors_ = nullptr;

@@ -28,6 +28,9 @@ class PinnedTensors {
   /// The streams must be done with all blocks.
   ~PinnedTensors();
 
+  /// Whether this is a forked child of the process that made the object.
+  bool is_inherited() const { return !birth_.is_current(); }
+
   /// Null for 0 bytes, in a forked child, and if the pool cannot serve the request: PyTorch's own allocator then does,
   /// or raises its own error.
   void* try_allocate(std::size_t bytes) noexcept;
