@@ -9,6 +9,7 @@
 
 #include "tidemark/label.hpp"
 #include "tidemark/memory_stats.hpp"
+#include "tidemark/open_captures.hpp"
 #include "tidemark/profiler.hpp"
 
 #include "support.hpp"
@@ -39,6 +40,16 @@ TEST(Fork, ADescriptorIsClosedOnlyInChildrenAndOnlyWhileMarked) {
   }
   in_child([&] { EXPECT_TRUE(is_open(descriptor)); });
   EXPECT_EQ(close(descriptor), 0);
+}
+
+TEST(Fork, AChildFollowsItsOwnCaptures) {
+  open_captures::add(1);
+  in_child([] {
+    EXPECT_FALSE(open_captures::any());
+    open_captures::add(2);
+    EXPECT_TRUE(open_captures::any());
+  });
+  open_captures::remove(1);
 }
 
 TEST(Fork, NoLockIsInheritedHeld) {
