@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import ctypes
-import weakref
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Literal, get_args
 
 from tidemark import _scope_stack, _watch
 from tidemark._errors import InvalidInputError, OutOfMemoryError
 from tidemark._library import AllocationOptions, DeviceInfo, PoolStats, c_text, c_unsigned, library, made_by, quick
+from tidemark._release import Release
 from tidemark._watch import holders
 
 MemoryKind = Literal["device", "pinned", "write_combined", "managed", "pageable"]
@@ -21,14 +20,6 @@ def _kind_number(kind: MemoryKind) -> int:
     if kind not in _KINDS:
         raise InvalidInputError(f"kind: {kind!r} is not one of {', '.join(_KINDS)}")
     return _KINDS.index(kind)
-
-
-def release_with(owner: object, release: Callable[..., object], *handles: int) -> Callable[[], object]:
-    """Calls `release` once: when `owner` is collected, or earlier if the result is called."""
-    finalizer = weakref.finalize(owner, release, *handles)
-    # Other exit handlers and daemon threads may still be using it then.
-    finalizer.atexit = False  # type: ignore[misc]
-    return finalizer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,7 +128,7 @@ class Stream:
         self.runtime = _runtime
         self._owner = _owner  # an object's finalizers run before it lets go of its attributes
         self.handle = _handle  #: the tidemark_stream*, for an extension module
-        release_with(self, library.tidemark_stream_destroy, _handle)
+        Release(self, library.tidemark_stream_destroy, _handle)
 
     def __reduce__(self) -> str:
         raise TypeError("a tidemark.Stream cannot be copied or pickled")
@@ -159,7 +150,7 @@ class Block:
         self._stream = _stream
         self._size = _size
         self._address: int | None = _address
-        self._free = release_with(self, library.tidemark_free, _stream.runtime.handle, _address)
+        self._free = Release(self, library.tidemark_free, _stream.runtime.handle, _address)
 
     def __enter__(self) -> Block:
         return self
