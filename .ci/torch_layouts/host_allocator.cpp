@@ -29,15 +29,11 @@ static_assert(layout != nullptr, "host_abi.hpp lacks this version");
   static_assert(offsetof(Ours, our_field) == offsetof(Theirs, their_field)); \
   static_assert(sizeof(Ours::our_field) == sizeof(Theirs::their_field))
 
-static_assert(static_cast<int>(ours::DeviceType::cpu) == static_cast<int>(c10::kCPU));
-static_assert(static_cast<int>(ours::DeviceType::cuda) == static_cast<int>(c10::kCUDA));
-SAME_FIELD(ours::Device, type, c10::Device, type_);
-SAME_FIELD(ours::Device, index, c10::Device, index_);
+// backend.cpp checks the other types that both allocators use.
+static_assert(tidemark::pytorch::abi::Device::cpu == static_cast<int>(c10::kCPU));
 SAME_FIELD(ours::Stream, device, c10::Stream, device_);
 SAME_FIELD(ours::Stream, id, c10::Stream, id_);
 static_assert(std::is_trivially_copyable_v<c10::Stream> && sizeof(c10::cuda::CUDAStream) == sizeof(ours::Stream));
-SAME_FIELD(ours::DataPtr, device, c10::DataPtr, device_);
-static_assert(sizeof(ours::DataPtr) == sizeof(c10::DataPtr));
 
 using Stat = decltype(at::HostStats::allocated_bytes);
 SAME_FIELD(ours::Stat, current, Stat, current);
@@ -112,17 +108,6 @@ bool slots_agree() {
   return ok;
 }
 
-/// Two of its fields are in a unique_ptr, which has no names for them.
-bool data_pointers_agree() {
-  char data = 0;
-  char context = 0;
-  const ours::DataPtr made{.data = &data, .deleter = [](void*) {}, .context = &context};
-  const auto& read = reinterpret_cast<const c10::DataPtr&>(made);
-  const bool ok = read.get() == &data && read.get_context() == &context && read.get_deleter() == made.deleter;
-  if (!ok) std::fputs("host_abi.hpp has the wrong DataPtr\n", stderr);
-  return ok;
-}
-
 }  // namespace
 
 int main() {
@@ -130,5 +115,5 @@ int main() {
        {ours::get_host_allocator, ours::handle_of_stream, ours::current_device, ours::device_with_context}) {
     std::puts(symbol);
   }
-  return slots_agree() && data_pointers_agree() ? 0 : 1;
+  return slots_agree() ? 0 : 1;
 }

@@ -24,6 +24,7 @@ using Deleter = void (*)(void*);
 using StreamFilter = std::function<bool(StreamHandle)>;
 
 struct Device {
+  static constexpr std::int8_t cpu = 0;
   static constexpr std::int8_t cuda = 1;
   std::int8_t type = cuda;
   DeviceIndex index = 0;

@@ -7,37 +7,17 @@
 #include <utility>
 #include <vector>
 
+#include "bindings/torch/abi_types.hpp"
+
 // All that is assumed of the binary interface of PyTorch's at::HostAllocator. `./dev check-torch` compares this file
 // with each version's real headers and libraries, so add a version only once that passes for it.
 namespace tidemark::pytorch::host_abi {
 
-enum class DeviceType : std::int8_t { cpu, cuda };
-
-struct Device {
-  DeviceType type = DeviceType::cpu;
-  std::int8_t index = -1;
-};
-
-struct Stream {
-  Device device;
-  std::int64_t id = 0;
-};
-
-struct DataPtr {
-  void* data = nullptr;
-  void (*deleter)(void* context) = nullptr;
-  void* context = nullptr;
-  Device device;
-};
-
+using abi::DataPtr;
+using abi::Stat;
+using Stream = abi::CudaStream;  // a c10::Stream has the same fields
+using DeviceType = decltype(abi::Device::type);
 using PoolId = std::pair<unsigned long long, unsigned long long>;
-
-struct Stat {
-  std::int64_t current = 0;
-  std::int64_t peak = 0;
-  std::int64_t allocated = 0;
-  std::int64_t freed = 0;
-};
 
 /// In microseconds.
 struct DurationStat {

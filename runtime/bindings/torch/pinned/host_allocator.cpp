@@ -73,8 +73,7 @@ class HostAllocator {
   }
 
   bool use_on(const void* block, host_abi::Stream stream) {
-    if (tensors() == nullptr || tensors()->is_inherited() || stream.device.type != host_abi::DeviceType::cuda)
-      return false;
+    if (tensors() == nullptr || tensors()->is_inherited() || stream.device.type != abi::Device::cuda) return false;
     return tensors()->use_on(block, gpu(stream.device.index), handle_of_(&stream));
   }
 
@@ -108,7 +107,7 @@ class HostAllocator {
 
   const host_abi::Layout& layout_;
   Allocator* const native_ =
-      torch_function<Allocator*(host_abi::DeviceType)>(host_abi::get_host_allocator)(host_abi::DeviceType::cuda);
+      torch_function<Allocator*(host_abi::DeviceType)>(host_abi::get_host_allocator)(abi::Device::cuda);
   StreamHandle (*const handle_of_)(const host_abi::Stream*) =
       torch_function<StreamHandle(const host_abi::Stream*)>(host_abi::handle_of_stream);
   std::int8_t (*const current_device_)() = torch_function<std::int8_t()>(host_abi::current_device);
@@ -132,7 +131,10 @@ constinit HostAllocator* host = nullptr;
 host_abi::DataPtr allocate(Allocator* /*self*/, std::size_t bytes) {
   void* const block = host->try_allocate(bytes);
   if (block == nullptr) return host->call_inherited<host_abi::DataPtr>(host->layout().allocate, bytes);
-  return {.data = block, .deleter = [](void* freed) { host->tensors()->free(freed); }, .context = block};
+  return {.data = block,
+          .deleter = [](void* freed) { host->tensors()->free(freed); },
+          .context = block,
+          .device = {.type = abi::Device::cpu, .index = -1}};
 }
 
 /// The context is another's if the tensor was made from a pointer.
