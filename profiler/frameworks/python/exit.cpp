@@ -3,3 +3,5 @@
 #include "tidemark/events/annotations.hpp"
 
 extern "C" TIDEMARK_API void tidemark_watch_exit_began() noexcept { tidemark::events::exit_began(); }
+
+extern "C" TIDEMARK_API void tidemark_watch_finish() noexcept { tidemark::events::finish(); }

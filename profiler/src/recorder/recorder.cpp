@@ -9,6 +9,7 @@
 
 #include "tidemark/error.hpp"
 #include "tidemark/events.hpp"
+#include "tidemark/events/annotations.hpp"
 #include "tidemark/invariant.hpp"
 
 #include "base/locks.hpp"
@@ -29,9 +30,7 @@ void forget_recorder() noexcept {
 }
 
 /// This runs after the destructors of the program's static objects, so what they free is no leak.
-[[gnu::destructor]] void finish_at_exit() {
-  if (Recorder* recorder = Recorder::if_any()) recorder->sample_and_submit(&Dispatcher::finish_all);
-}
+[[gnu::destructor]] void finish_at_exit() { finish(); }
 
 /// Runs `work`, and sends a diagnostic if it throws.
 bool survive(const auto& work) noexcept {
@@ -62,6 +61,10 @@ void Recorder::catch_up() noexcept {
 
 void flush() noexcept {
   if (wanted()) Recorder::if_any()->sample_and_submit(&Dispatcher::flush);
+}
+
+void finish() noexcept {
+  if (Recorder* recorder = Recorder::if_any()) recorder->sample_and_submit(&Dispatcher::finish_all);
 }
 
 void Recorder::sample_and_submit(const std::function<void(Dispatcher&)>& request) noexcept {

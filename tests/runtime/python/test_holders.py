@@ -118,7 +118,9 @@ def test_a_worker_process(every_python, tmp_path, method):
     """
     (tmp_path / "program.py").write_text(textwrap.dedent(source))
     run(every_python, tmp_path / "program.py", tmp_path / "run.tidemark")
-    assert holders(report(tmp_path / "run.tidemark"), "exit") == [("__main__.kept", 3)]
+    found = report(tmp_path / "run.tidemark")
+    assert holders(found, "exit") == [("__main__.kept", 3)]
+    assert (found["truncated"], found["leaked_bytes"]) == (False, 0)
 
 
 @pytest.mark.parametrize("wait", ["sys.stdin.read()", "while not select.select([0], [], [], 0)[0]: pass"])

@@ -26,7 +26,10 @@ TIDEMARK_API void exit_began() noexcept;
 /// loop need not classify its gradients in every step. With no `module`, the block keeps the one that it has.
 TIDEMARK_API void classify(const void* address, Category category, Label module) noexcept;
 
-// These two wait for the recorder's thread, under the same rule about locks as `flush`.
+// These three wait for the recorder's thread, under the same rule about locks as `flush`.
+
+/// Ends every recording and viewer's stream in good order, as the exit does. It is for a process that will skip that.
+TIDEMARK_API void finish() noexcept;
 
 struct LiveBlock {
   std::uint64_t address = 0;

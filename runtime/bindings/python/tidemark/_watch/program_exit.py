@@ -2,11 +2,13 @@
 
 import atexit
 import contextlib
+import ctypes
 import functools
 import os
 import sys
 import threading
 from collections.abc import Callable
+from typing import NoReturn
 
 from tidemark._watch import holders
 from tidemark._watch._native import native
@@ -26,10 +28,17 @@ def start() -> None:
 def _as_main_thread_ends() -> None:
     processes = sys.modules.get("multiprocessing.process")
     if processes is not None and processes.parent_process() is not None:
-        _at_exit()  # a forked worker leaves through os._exit, which runs no handlers
+        # A forked worker leaves through os._exit, which runs no handlers.
+        _at_exit()
+        os._exit = functools.partial(_finish_and_exit, os._exit)
     else:
         # Other threads finish first. The latest handler then runs before any that might free the program's memory.
         atexit.register(_at_exit)
+
+
+def _finish_and_exit(exit_now: Callable[[int], NoReturn], status: int) -> NoReturn:
+    ctypes.CFUNCTYPE(None)(("tidemark_watch_finish", native))()  # without Python's lock, as it waits
+    exit_now(status)
 
 
 def _at_exit() -> None:
