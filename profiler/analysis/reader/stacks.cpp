@@ -72,6 +72,7 @@ bool is_older(const std::string& source, const std::string& module) {
 }  // namespace
 
 /// Resolves addresses in one build of one module, and remembers them.
+// NOLINTNEXTLINE(misc-use-internal-linkage): StackResolver::State has a member of this type
 class ModuleFrames {
  public:
   explicit ModuleFrames(const Module& module)

@@ -73,7 +73,10 @@ TEST(Decode, CallsThatAreNewerThanTheHeadersAreFollowed) {
   EXPECT_EQ(copies.list, (std::vector<Copy>{{{CopyEnd::Side::either, 0x1000}, {CopyEnd::Side::either, 0x2000}, 77}}));
   EXPECT_EQ(copies.stream, 0x30);
 
-  const CUDA_MEMCPY3D_BATCH_OP box{.extent = {2, 3, 4}};
+  const CUDA_MEMCPY3D_BATCH_OP box{.src = {.type = CU_MEMCPY_OPERAND_TYPE_POINTER},
+                                   .dst = {.type = CU_MEMCPY_OPERAND_TYPE_POINTER},
+                                   .extent = {2, 3, 4},
+                                   .srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
   const std::array<std::uint64_t, 3> boxed{number(&box), 0, 0x30};
   EXPECT_EQ(decoded<Copies>("cuMemcpy3DWithAttributesAsync", boxed).list.at(0).bytes, 24);
 

@@ -17,6 +17,7 @@ if(TIDEMARK_CUDA)
   target_link_options(stand_in_driver PRIVATE LINKER:-soname,libcuda.so.1)
   # Tidemark moves the first instructions of some of its functions, and an optimised one may begin with a call.
   target_compile_options(stand_in_driver PRIVATE -O0 -fno-sanitize=all)
+  set_target_properties(stand_in_driver PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
   tidemark_place_check(stand_in_driver)
   add_dependencies(device_test stand_in_driver)
 endif()
