@@ -82,7 +82,7 @@ Ruling rule_on_lone_growth(const Suspect& suspect) {
   const bool is_uploaded = context.uploads >= trend.rises / 2;
   const bool is_partly_freed = staircase.bytes_at_exit != 0 && staircase.bytes_at_exit < trend.bytes;
   if (is_partly_freed || is_comprehension(model, origin.id)) return std::nullopt;
-  return has_exited && staircase.has_one_size && !is_uploaded ? certain_leak : like_only_loading;
+  return has_exited && trend.has_one_size && !is_uploaded ? certain_leak : like_only_loading;
 }
 
 /// An early loop leaks if it does more than convert what it keeps.

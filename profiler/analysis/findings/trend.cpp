@@ -64,6 +64,15 @@ bool starts_with_a_jump(Stairs stairs) {
          rise_of(stairs.first(2)) / (count_of(stairs.first(2)) - 1) / 3 > rise_of(rest) / (count_of(rest) - 1);
 }
 
+/// The top quarter is left out, as the last repetition's temporaries may be among its stairs.
+bool has_one_size(Stairs stairs) {
+  const Stairs lower = stairs.first(stairs.size() - (stairs.size() / 4));
+  const std::uint64_t size = rise_of(lower) / std::max<std::uint64_t>(lower.back().blocks - lower.front().blocks, 1);
+  return std::ranges::all_of(lower, [&](const Stair& stair) {
+    return stair.bytes - lower.front().bytes == size * (stair.blocks - lower.front().blocks);
+  });
+}
+
 /// With `follows_a_jump`, one stair's worth under the first is part of the growth.
 Trend measure(const Staircase& staircase, Stairs steady, bool is_mixed, bool follows_a_jump) {
   const Stair& top = steady.back();
@@ -95,7 +104,8 @@ Trend measure(const Staircase& staircase, Stairs steady, bool is_mixed, bool fol
           .steps = steps + 1 >= min_stairs ? scaled(steps, bytes, rise_of(steady)) : 0,
           .when = {steady.front().time, staircase.stairs.back().time},
           .proven_until = top.time,
-          .replaces = replaces};
+          .replaces = replaces,
+          .has_one_size = has_one_size(steady)};
 }
 
 }  // namespace

@@ -39,8 +39,6 @@ void StairBuilder::withdraw(std::uint64_t bytes, Time born) {
 bool StairBuilder::allocate(std::uint64_t bytes, Time time, std::uint64_t step) {
   std::vector<Staircase::Stair>& stairs = staircase_.stairs;
   staircase_.longest_life = std::max(staircase_.longest_life, std::exchange(ended_life_, 0));
-  if (staircase_.allocations == 0) first_size_ = bytes;
-  staircase_.has_one_size = staircase_.has_one_size && bytes == first_size_;
 
   const bool rises = stairs.empty() || live_bytes_ > stairs.back().bytes;
   if (rises) {

@@ -35,7 +35,6 @@ class StairBuilder {
   Staircase staircase_;
   std::uint64_t live_bytes_ = 0;
   std::uint64_t live_blocks_ = 0;
-  std::uint64_t first_size_ = 0;
   std::uint64_t step_of_top_ = 0;
   /// The longest life among the blocks that were freed since the last allocation. It counts only if another follows.
   std::uint64_t ended_life_ = 0;

@@ -370,6 +370,16 @@ TEST_F(Leaks, IncludeOneWhoseLineGoesOnThroughOtherFrames) {
   EXPECT_EQ(exit().leaked_bytes, 160_MiB);
 }
 
+TEST_F(Leaks, IncludeALoopOfOneLineWithItsOwnTemporaries) {
+  PythonProgram loop;
+  for (int repetition = 0; repetition < 30; ++repetition) {
+    Blocks temporaries{loop.tensor(5, 4_MiB), loop.tensor(5, 3_MiB)};
+    loop.tensor(5, 1_MiB);
+    loop.free(temporaries);
+  }
+  EXPECT_EQ(loop.exit().leaked_bytes, 30_MiB);
+}
+
 TEST_F(Leaks, HaveNoHolderOnceTheyAreFreed) {
   train(20, [&](int) { keep(*this); });
   free(kept);
