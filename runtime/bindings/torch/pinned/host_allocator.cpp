@@ -13,11 +13,10 @@
 #include <string>
 #include <vector>
 
-#include <dlfcn.h>
-
 #include "tidemark/c_handles.hpp"
 #include "tidemark/devices.hpp"
 #include "tidemark/error.hpp"
+#include "tidemark/torch/native_allocator.hpp"
 
 #include "bindings/torch/pinned/host_abi.hpp"
 #include "bindings/torch/pinned/pinned_tensors.hpp"
@@ -27,15 +26,9 @@ namespace {
 
 using host_abi::Allocator;
 
-/// In the Itanium C++ ABI, a table of virtual functions has an offset and the type before its first function.
-constexpr std::size_t table_header = 2;
-
 template <class Function>
 Function* torch_function(const char* name) {
-  const std::unique_ptr<void, int (*)(void*)> library{dlopen("libtorch_cuda.so", RTLD_LAZY | RTLD_NOLOAD), dlclose};
-  void* const function = library != nullptr ? dlsym(library.get(), name) : nullptr;
-  if (function == nullptr) throw InvalidInput{std::string{"libtorch_cuda.so has no "} + name};
-  return reinterpret_cast<Function*>(function);
+  return reinterpret_cast<Function*>(frameworks::find_loaded_symbol("libtorch_cuda.so", name));
 }
 
 std::string gpu_name(std::int8_t index) { return "cuda:" + std::to_string(index); }
@@ -46,16 +39,16 @@ class HostAllocator {
   explicit HostAllocator(const host_abi::Layout& layout) : layout_{layout} {
     if (native_ == nullptr) throw InvalidInput{"PyTorch has no allocator of pinned memory"};
     inherited_ = native_->methods;
-    table_.assign(inherited_ - table_header, inherited_ + layout.slots);
+    table_.assign(inherited_ - abi::table_header_slots, inherited_ + layout.slots);
   }
 
   const host_abi::Layout& layout() const { return layout_; }
 
   template <class Method>
   void override_with(std::size_t slot, Method* method) {
-    if (slot != host_abi::absent) table_.at(table_header + slot) = reinterpret_cast<void*>(method);
+    if (slot != host_abi::absent) table_.at(abi::table_header_slots + slot) = reinterpret_cast<void*>(method);
   }
-  void take_over() const { native_->methods = &table_[table_header]; }
+  void take_over() const { native_->methods = &table_[abi::table_header_slots]; }
 
   template <class Result, class... Arguments>
   Result call_inherited(std::size_t slot, Arguments... arguments) const {
