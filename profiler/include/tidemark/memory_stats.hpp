@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -31,6 +32,13 @@ enum class MemoryKind : std::uint8_t {
 /// The enumerator's name, as it appears in metrics.
 TIDEMARK_API std::string_view to_string(MemoryKind kind) noexcept;
 
+/// Where the contents of a device's addresses are. The values are stored in recordings.
+enum class Residency : std::uint8_t {
+  device,
+  host,    ///< in host pages, which kernels reach at the same addresses, but slowly
+  asleep,  ///< nowhere that a kernel can reach, until the runtime wakes
+};
+
 /// Where a pool's bytes are. Always, reserved = requested + padding + pending + cached.
 struct Ledger {
   std::size_t reserved = 0;   ///< physical memory taken from the driver
@@ -48,6 +56,21 @@ struct CacheStats {
   std::uint64_t misses = 0;
 };
 
+/// What a device's pool keeps off the device. The device itself holds `reserved - overflowed - asleep`.
+struct ResidencyStats {
+  std::size_t overflowed = 0;      ///< the reserved memory that is in host pages
+  std::size_t asleep = 0;          ///< the reserved memory that the driver has until the runtime wakes
+  std::size_t offloaded = 0;       ///< what a framework has copied to the host and freed, to make room
+  std::size_t overflow_limit = 0;  ///< for `overflowed` and `offloaded` together; 0 if overflow is off
+
+  // Since the pool was made, by overflow and offloading but not by sleep.
+  std::uint64_t moved_to_host = 0;
+  std::uint64_t moved_to_device = 0;
+  std::chrono::nanoseconds stalled{};  ///< how long moves have held the program up
+
+  bool operator==(const ResidencyStats&) const = default;
+};
+
 /// One pool at one moment.
 struct PoolStats {
   MemoryKind kind{};
@@ -61,6 +84,10 @@ struct PoolStats {
   std::uint64_t remapped_pages = 0;
   std::uint64_t ooms = 0;
   std::vector<CacheStats> caches;  ///< each allocation is a hit or a miss in exactly one
+  ResidencyStats residency;
+
+  /// The reserved memory that counts against the limit.
+  std::size_t resident() const { return bytes.reserved - residency.overflowed - residency.asleep; }
 };
 
 /// One further figure about a device. Those with the same metric and labels add up. Over the life of the process a

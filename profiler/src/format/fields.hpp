@@ -23,7 +23,7 @@ constexpr Activity::Kind last_of(Activity::Kind /*type*/) { return Activity::Kin
 constexpr DeviceWork::Kind last_of(DeviceWork::Kind /*type*/) { return DeviceWork::Kind::memset; }
 constexpr Category last_of(Category /*type*/) { return Category::graph_pools; }
 constexpr Heap::Role last_of(Heap::Role /*type*/) { return Heap::Role::sampled_cache; }
-constexpr Relocated::Residency last_of(Relocated::Residency /*type*/) { return Relocated::Residency::asleep; }
+constexpr Residency last_of(Residency /*type*/) { return Residency::asleep; }
 constexpr HoldersFound::Occasion last_of(HoldersFound::Occasion /*type*/) { return HoldersFound::Occasion::request; }
 
 /// T when it is read, and const T when it is written.

@@ -117,12 +117,12 @@ void HeapTable::apply(const Mapped& mapped) {
   }
   range_count_ += ranges.ends().size();
   balance(place);
-  if (!mapped.present) relocate(place, {mapped.heap, mapped.address, mapped.bytes, Relocated::Residency::device});
+  if (!mapped.present) relocate(place, {mapped.heap, mapped.address, mapped.bytes, Residency::device});
 }
 
 void HeapTable::apply(const Relocated& relocated) {
   const std::size_t place = require(relocated.heap);
-  if (relocated.to > Relocated::Residency::asleep) throw_out_of_range("residency");
+  if (relocated.to > Residency::asleep) throw_out_of_range("residency");
   require_heap_size(relocated.bytes);
   require_heap_size(figures_[place].on_host + figures_[place].asleep + relocated.bytes);
   require_no_wrap(relocated.address, relocated.bytes);
@@ -131,7 +131,7 @@ void HeapTable::apply(const Relocated& relocated) {
 }
 
 void HeapTable::relocate(std::size_t place, const Relocated& relocated) {
-  using enum Relocated::Residency;
+  using enum Residency;
   Contents& contents = contents_[place];
   const std::uint64_t end = relocated.address + relocated.bytes;
   range_count_ -= contents.range_count();
@@ -216,7 +216,7 @@ void HeapTable::describe(const Describe& emit) const {
 
     const Contents& contents = contents_[index_of(heap)];
     for (const auto& [ranges, residency] :
-         {std::pair{&contents.on_host, Relocated::Residency::host}, {&contents.asleep, Relocated::Residency::asleep}}) {
+         {std::pair{&contents.on_host, Residency::host}, {&contents.asleep, Residency::asleep}}) {
       for (const auto& [begin, end] : ranges->ends()) emit(Relocated{heap, begin, end - begin, residency});
     }
     const auto others = contents.blocks.in_order();

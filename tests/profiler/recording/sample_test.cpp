@@ -119,9 +119,8 @@ std::vector<Event::Body> bodies_of_version_2() {
   added.insert(
       added.end(),
       {Mapped{cache, 0x10'0000, 0x8000}, Allocated{cache, 0x10'0000, 700, 324, OriginId{3}},
-       Reassigned{cache, 0x10'0000, OriginId{5}}, Relocated{cache, 0x10'0000, 0x4000, Relocated::Residency::host},
-       Relocated{cache, 0x10'3000, 0x2000, Relocated::Residency::asleep},
-       Relocated{cache, 0x10'0000, 0x400, Relocated::Residency::device},
+       Reassigned{cache, 0x10'0000, OriginId{5}}, Relocated{cache, 0x10'0000, 0x4000, Residency::host},
+       Relocated{cache, 0x10'3000, 0x2000, Residency::asleep}, Relocated{cache, 0x10'0000, 0x400, Residency::device},
        LocalityChecked{device, OriginId{3}, TextId{3}, false, 6, 4096, Time{70}}, StepEnded{12},
        HoldersFound{Occasion::oom}, HoldersFound{Occasion::request},
        HoldersFound{Occasion::exit, {{OriginId{5}, 700, 1, "__main__.kept", "a list of 1", "[0]"}}},

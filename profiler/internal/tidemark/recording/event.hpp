@@ -169,8 +169,6 @@ struct Reassigned {
 
 /// The contents of these mapped addresses have moved, and the addresses stay valid.
 struct Relocated {
-  enum class Residency : std::uint8_t { device, host, asleep };
-
   HeapId heap{};
   std::uint64_t address = 0;
   std::uint64_t bytes = 0;
