@@ -24,6 +24,7 @@ constexpr DeviceWork::Kind last_of(DeviceWork::Kind /*type*/) { return DeviceWor
 constexpr Category last_of(Category /*type*/) { return Category::graph_pools; }
 constexpr Heap::Role last_of(Heap::Role /*type*/) { return Heap::Role::sampled_cache; }
 constexpr Residency last_of(Residency /*type*/) { return Residency::asleep; }
+constexpr Moved::Kind last_of(Moved::Kind /*type*/) { return Moved::Kind::wake; }
 constexpr HoldersFound::Occasion last_of(HoldersFound::Occasion /*type*/) { return HoldersFound::Occasion::request; }
 
 /// T when it is read, and const T when it is written.
@@ -81,6 +82,7 @@ void fields(Is<StepEnded> auto& it, auto& io) { io(it.number); }
 void fields(Is<ExitBegan> auto& it, auto& io) { io(it.ago); }
 void fields(Is<Holder> auto& it, auto& io) { io(it.origin, it.bytes, it.blocks, it.name, it.description, it.chain); }
 void fields(Is<HoldersFound> auto& it, auto& io) { io(it.occasion, it.holders); }
+void fields(Is<Moved> auto& it, auto& io) { io(it.heap, it.kind, it.owner, it.cause, it.count, it.bytes, it.stalled); }
 
 /// Added to an event's number if its `later_fields` follow its `fields`. Version 1 has none.
 inline constexpr std::uint64_t with_later_fields = 64;

@@ -101,6 +101,12 @@ struct HeapModel::State {
     observations.apply(bounced);
   }
 
+  void apply(const Moved& moved, Time /*now*/) {
+    heaps.require(moved.heap);
+    definitions.require(moved.owner, moved.cause);
+    observations.apply(moved);
+  }
+
   void apply(const Reading& reading, Time /*now*/) {
     if (index_of(reading.series) >= definitions.series.all().size()) {
       throw_undefined("series", static_cast<std::uint32_t>(reading.series));
@@ -201,6 +207,7 @@ std::optional<Block> HeapModel::find_block(HeapId heap, std::uint64_t address) c
 }
 
 std::vector<Mapped> HeapModel::mappings(HeapId heap) const { return state_->heaps.mappings(heap); }
+std::vector<Relocated> HeapModel::relocations(HeapId heap) const { return state_->heaps.relocations(heap); }
 
 void HeapModel::for_each_buffer(const std::function<void(const BufferRecord&)>& visit) const {
   state_->buffers.for_each(visit);
@@ -208,6 +215,7 @@ void HeapModel::for_each_buffer(const std::function<void(const BufferRecord&)>& 
 
 std::vector<LocalityChecked> HeapModel::locality() const { return state_->observations.locality(); }
 std::vector<Bounced> HeapModel::bounces() const { return state_->observations.bounces(); }
+std::vector<Moved> HeapModel::moves() const { return state_->observations.moves(); }
 std::span<const OomEvent> HeapModel::oom_events() const noexcept { return state_->observations.oom_events(); }
 
 std::span<const Holder> HeapModel::holders(HoldersFound::Occasion occasion) const noexcept {

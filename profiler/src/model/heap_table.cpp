@@ -213,12 +213,9 @@ void HeapTable::describe(const Describe& emit) const {
                    .peak_requested = figures.peak_requested,
                    .peak_reserved = figures.peak_reserved});
     for (const Mapped& mapped : mappings(heap)) emit(mapped);
+    for (const Relocated& relocated : relocations(heap)) emit(relocated);
 
     const Contents& contents = contents_[index_of(heap)];
-    for (const auto& [ranges, residency] :
-         {std::pair{&contents.on_host, Residency::host}, {&contents.asleep, Residency::asleep}}) {
-      for (const auto& [begin, end] : ranges->ends()) emit(Relocated{heap, begin, end - begin, residency});
-    }
     const auto others = contents.blocks.in_order();
     auto other = others.begin();
     contents.packed.for_each([&](const Block& held) {
@@ -262,6 +259,17 @@ std::vector<Mapped> HeapTable::mappings(HeapId heap) const {
   if (index_of(heap) >= contents_.size()) return result;
   for (const auto& [begin, end] : contents_[index_of(heap)].mapped.ends()) {
     result.push_back({.heap = heap, .address = begin, .bytes = end - begin});
+  }
+  return result;
+}
+
+std::vector<Relocated> HeapTable::relocations(HeapId heap) const {
+  std::vector<Relocated> result;
+  if (index_of(heap) >= contents_.size()) return result;
+  const Contents& contents = contents_[index_of(heap)];
+  for (const auto& [ranges, residency] :
+       {std::pair{&contents.on_host, Residency::host}, {&contents.asleep, Residency::asleep}}) {
+    for (const auto& [begin, end] : ranges->ends()) result.push_back({heap, begin, end - begin, residency});
   }
   return result;
 }

@@ -48,6 +48,7 @@ class HeapTable {
   void for_each_block(HeapId heap, const std::function<void(const Block&)>& visit) const;
   std::optional<Block> find(HeapId heap, std::uint64_t address) const noexcept;
   std::vector<Mapped> mappings(HeapId heap) const;
+  std::vector<Relocated> relocations(HeapId heap) const;
 
   /// The heap must be defined, and be on that device.
   SiblingHeaps siblings(HeapId heap, std::string_view device) const;

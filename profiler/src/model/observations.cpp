@@ -45,6 +45,16 @@ void Observations::apply(const Bounced& bounced) {
   }
 }
 
+void Observations::apply(const Moved& moved) {
+  if (moved.kind > Moved::Kind::wake) throw_out_of_range("kind of move");
+  if (moved.stalled < Time{} || moved.stalled > max_time) throw_out_of_range("duration");
+  if (auto* const sum = sum_for(moves_, {moved.heap, moved.kind, moved.owner, moved.cause}, moved, "sums of moves")) {
+    count_up(sum->count, moved.count);
+    count_up(sum->bytes, moved.bytes);
+    sum->stalled = std::min(sum->stalled + moved.stalled, max_time);
+  }
+}
+
 void Observations::apply(const Refused& refused, Time now) {
   require_at_most(refused.explanation.size(), max_text_bytes, "bytes in a text");
   OomEvent oom{.time = before(now, refused.ago), .what = refused};
@@ -75,6 +85,7 @@ void Observations::apply(const Reading& reading) {
 void Observations::describe(const Describe& emit, Time now) const {
   for (const auto& [key, sum] : locality_) emit(sum);
   for (const auto& [key, sum] : bounces_) emit(sum);
+  for (const auto& [key, sum] : moves_) emit(sum);
   for (OomEvent oom : oom_events_) {
     oom.what.ago = now - oom.time;
     emit(std::move(oom.what));
@@ -88,6 +99,8 @@ void Observations::describe(const Describe& emit, Time now) const {
 std::vector<LocalityChecked> Observations::locality() const { return list_of(locality_); }
 
 std::vector<Bounced> Observations::bounces() const { return list_of(bounces_); }
+
+std::vector<Moved> Observations::moves() const { return list_of(moves_); }
 
 std::span<const Holder> Observations::holders(HoldersFound::Occasion occasion) const noexcept {
   const auto search = searches_.find(occasion);

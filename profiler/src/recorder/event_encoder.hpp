@@ -32,6 +32,9 @@ class EventEncoder {
   void encode(const QueueEntry& entry, const payloads::From<payloads::Opened>& payload);
   void encode(const QueueEntry& entry, const payloads::From<payloads::Closed>& payload);
   void encode(const QueueEntry& entry, const payloads::From<payloads::Mapped>& payload);
+  void encode(const QueueEntry& entry, const payloads::From<payloads::Relocated>& payload);
+  void encode(const QueueEntry& entry, const payloads::From<Move>& payload);
+  void encode(const QueueEntry& entry, const payloads::From<payloads::LimitChanged>& payload);
   void encode(const QueueEntry& entry, const payloads::From<Block>& payload);
   void encode(const QueueEntry& entry, const payloads::From<payloads::Freed>& payload);
   void encode(const QueueEntry& entry, const payloads::From<payloads::Withheld>& payload);
@@ -93,6 +96,8 @@ class EventEncoder {
   recording::HeapId follow(std::uint32_t source, std::uint64_t ticks);
   /// Gives the heap an id if it has none.
   void define(FollowedHeap& heap, recording::HeapId parent);
+  /// Defines the heap again if its limit is another.
+  void set_limit(recording::HeapId heap, std::uint64_t limit);
   /// The driver's heap that a framework's cache has its memory from, or 0.
   recording::HeapId parent_of(const HeapInfo& cache);
   /// With the category that blocks of this size from this origin have turned out to have.

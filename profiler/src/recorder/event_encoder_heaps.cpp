@@ -1,4 +1,4 @@
-// The events of heaps: mappings, allocations, frees, OOMs and snapshots.
+// The events of heaps: mappings, moves, allocations, frees, OOMs and snapshots.
 
 #include <algorithm>
 #include <string>
@@ -44,6 +44,11 @@ void EventEncoder::define(FollowedHeap& heap, recording::HeapId parent) {
       .framework = interned_.text(info.framework),
       .library = interned_.text(info.library)};
   if (writer_.add(definition)) heap.id = definition.id;
+}
+
+void EventEncoder::set_limit(recording::HeapId heap, std::uint64_t limit) {
+  recording::Heap definition = writer_.model().heaps()[static_cast<std::size_t>(heap) - 1].heap;
+  if (std::exchange(definition.limit, limit) != limit) writer_.add(definition);
 }
 
 recording::HeapId EventEncoder::parent_of(const HeapInfo& cache) {
@@ -97,6 +102,31 @@ void EventEncoder::encode(const QueueEntry& entry, const payloads::From<payloads
   const auto& [mapping, present] = payload.what;
   if (const auto heap = follow(payload.source, entry.ticks); heap != recording::HeapId{}) {
     writer_.add(recording::Mapped{heap, number_of(mapping.address), mapping.bytes, present});
+  }
+}
+
+void EventEncoder::encode(const QueueEntry& entry, const payloads::From<payloads::Relocated>& payload) {
+  const auto& [memory, to] = payload.what;
+  if (const auto heap = follow(payload.source, entry.ticks); heap != recording::HeapId{}) {
+    writer_.add(recording::Relocated{heap, number_of(memory.address), memory.bytes, to});
+  }
+}
+
+void EventEncoder::encode(const QueueEntry& entry, const payloads::From<Move>& payload) {
+  const Move& move = payload.what;
+  if (const auto heap = follow(payload.source, entry.ticks); heap != recording::HeapId{}) {
+    writer_.add(recording::Moved{.heap = heap,
+                                 .kind = move.kind,
+                                 .owner = interned_.origin(move.owner),
+                                 .cause = interned_.origin(move.cause),
+                                 .bytes = move.bytes,
+                                 .stalled = move.stalled});
+  }
+}
+
+void EventEncoder::encode(const QueueEntry& entry, const payloads::From<payloads::LimitChanged>& payload) {
+  if (const auto heap = follow(payload.source, entry.ticks); heap != recording::HeapId{}) {
+    set_limit(heap, payload.what.bytes);
   }
 }
 
@@ -163,6 +193,7 @@ void EventEncoder::encode(std::uint32_t source, const HeapInfo& info, const Heap
   if (followed.id == recording::HeapId{} && has_nothing) return;
   const recording::HeapId heap = follow(source, snapshot.moment.ticks);
   if (heap == recording::HeapId{}) return;
+  set_limit(heap, info.limit);
 
   std::vector<recording::Held> blocks;
   blocks.reserve(snapshot.live.size() + snapshot.pending.size());
@@ -180,6 +211,11 @@ void EventEncoder::encode(std::uint32_t source, const HeapInfo& info, const Heap
                            .peak_reserved = std::max<std::uint64_t>(before.peak_reserved, snapshot.peak_reserved)});
   for (const Mapping& mapping : snapshot.mappings) {
     writer_.add(recording::Mapped{heap, number_of(mapping.address), mapping.bytes});
+  }
+  for (const auto& [ranges, to] :
+       {std::pair{&snapshot.on_host, Residency::host}, {&snapshot.asleep, Residency::asleep}}) {
+    for (const Mapping& range : *ranges)
+      writer_.add(recording::Relocated{heap, number_of(range.address), range.bytes, to});
   }
   for (recording::Held& block : blocks) {
     if (is_new) block.born = unknown_time;

@@ -101,7 +101,9 @@ bool EventPipeline::take_snapshot(SnapshotProvider& provider) {
 
   if (snapshot) {
     read_until(snapshot->moment.sequence);
-    encoder_.encode(provider.id, provider.info, *snapshot);
+    HeapInfo info = provider.info;
+    info.limit = provider.limit;
+    encoder_.encode(provider.id, info, *snapshot);
   }
   ++progress_;
   return is_whole;

@@ -32,6 +32,15 @@ struct Mapped {
   bool present;
 };
 
+struct Relocated {
+  Mapping memory;
+  Residency to;
+};
+
+struct LimitChanged {
+  std::size_t bytes;
+};
+
 struct Freed {
   const void* address;
   bool pending;

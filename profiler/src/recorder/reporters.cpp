@@ -117,6 +117,17 @@ void HeapReporter::unmapped(const void* address, std::size_t bytes) const noexce
   post(from(id_, payloads::Mapped{{address, bytes}, false}));
 }
 
+void HeapReporter::relocated(const void* address, std::size_t bytes, Residency to) const noexcept {
+  post(from(id_, payloads::Relocated{{address, bytes}, to}));
+}
+
+void HeapReporter::moved(const Move& move) const noexcept { post(from(id_, move)); }
+
+void HeapReporter::limit_changed(std::size_t bytes) const noexcept {
+  source_->set_limit(bytes);
+  post(from(id_, payloads::LimitChanged{bytes}));
+}
+
 [[gnu::flatten]] void HeapReporter::allocated(const Block& block) const noexcept {
   if (wanted()) post_allocation(from(id_, block));
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -24,6 +26,7 @@ struct SnapshotProvider {
   /// for this mutex.
   std::mutex mutex;
   BirthProcess birth;
+  std::atomic<std::size_t> limit = info.limit;  ///< the heap's, as it is now
 };
 
 /// Registers a SnapshotProvider with the process for as long as this object lives. Each reporter has one.
@@ -41,6 +44,7 @@ class Source {
   ~Source();
 
   bool is_inherited() const noexcept { return !provider_->birth.is_current(); }
+  void set_limit(std::size_t bytes) noexcept { provider_->limit = bytes; }
 
  private:
   std::shared_ptr<SnapshotProvider> provider_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -43,6 +44,26 @@ struct Block {
   Origin origin;
 };
 
+/// One block's part in a move between the device and the host.
+struct Move {
+  /// The values are stored in recordings.
+  enum class Kind : std::uint8_t {
+    overflow,    ///< to host pages, at the same addresses
+    bring_back,  ///< from host pages
+    offload,     ///< copied to the host by a framework, which then frees the block
+    prefetch,    ///< from such a copy
+    sleep,
+    wake,
+  };
+
+  Kind kind{};
+  Origin owner;  ///< of the block
+  /// Of the request that found no room, if there was one.
+  Origin cause{.label = {}, .stream = {}, .where = {}, .scope = {}};
+  std::size_t bytes = 0;
+  std::chrono::nanoseconds stalled{};  ///< the block's share of the time for which the program was held up
+};
+
 /// A place in the order of all events.
 struct TIDEMARK_API Moment {
   static Moment now() noexcept;
@@ -62,6 +83,9 @@ struct HeapSnapshot {
   std::size_t peak_requested = 0;
   std::size_t peak_reserved = 0;
   std::vector<Mapping> mappings;
+  // The parts of `mappings` whose contents are not on the device.
+  std::vector<Mapping> on_host;
+  std::vector<Mapping> asleep;
   std::vector<Block> live;
   std::vector<Block> pending;
 };
@@ -81,6 +105,13 @@ class TIDEMARK_API HeapReporter {
 
   void mapped(const void* address, std::size_t bytes) const noexcept;
   void unmapped(const void* address, std::size_t bytes) const noexcept;
+
+  /// The contents of these mapped addresses have moved. Addresses that are unmapped count as on the device again.
+  void relocated(const void* address, std::size_t bytes, Residency to) const noexcept;
+  /// Says whose memory has moved, why, and at what cost. It changes nothing in the heap, and needs no lock.
+  void moved(const Move& move) const noexcept;
+  /// Replaces `HeapInfo::limit`, in later snapshots too.
+  void limit_changed(std::size_t bytes) const noexcept;
 
   /// The block lies in mapped memory.
   void allocated(const Block& block) const noexcept;

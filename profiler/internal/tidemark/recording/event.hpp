@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "tidemark/category.hpp"
+#include "tidemark/events/heap_reporter.hpp"
 #include "tidemark/memory_stats.hpp"
 
 // The one stream of events behind the live view, recordings and reports.
@@ -173,6 +174,19 @@ struct Relocated {
   std::uint64_t address = 0;
   std::uint64_t bytes = 0;
   Residency to{};
+};
+
+/// Adds to the moves of one kind that one request has caused for one owner's blocks. Relocated says where memory is.
+struct Moved {
+  using Kind = events::Move::Kind;
+
+  HeapId heap{};
+  Kind kind{};
+  OriginId owner{};
+  OriginId cause{};  ///< the request that found no room, if any
+  std::uint64_t count = 1;
+  std::uint64_t bytes = 0;
+  Time stalled{};  ///< how long the program was held up
 };
 
 struct Refused {
@@ -341,7 +355,7 @@ struct Event {
   using Body = std::variant<Process, Text, ScopeName, Module, Stack, Origin, Heap, Series, Mapped, Allocated, Freed,
                             Settled, Refused, HeapReset, Held, Dropped, BufferChanged, BufferAccessed, BufferReleased,
                             Activity, LocalityChecked, Bounced, Reading, Ended, DeviceWork, CallFrame, Reassigned,
-                            Relocated, StepEnded, ExitBegan, HoldersFound>;
+                            Relocated, StepEnded, ExitBegan, HoldersFound, Moved>;
 
   /// It never falls. Outside snapshots it rises with each event on memory, so that a time names one state of a heap.
   Time time{};

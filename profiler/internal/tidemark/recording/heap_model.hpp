@@ -15,8 +15,8 @@
 
 namespace tidemark::recording {
 
-// What one model holds at most. Texts, scopes, stacks, frames, origins, mappings, locality findings and bounces are
-// each limited by `max_entries`.
+// What one model holds at most. Texts, scopes, stacks, frames, origins, mappings, locality findings, bounces and moves
+// are each limited by `max_entries`.
 inline constexpr std::size_t max_entries = std::size_t{1} << 20;
 inline constexpr std::size_t max_definition_bytes = std::size_t{256} << 20;
 inline constexpr std::size_t max_modules = 4096;
@@ -133,12 +133,16 @@ class TIDEMARK_API HeapModel {
   std::optional<Block> find_block(HeapId heap, std::uint64_t address) const noexcept;
   /// In order of address, with neighbours joined.
   std::vector<Mapped> mappings(HeapId heap) const;
+  /// The mapped addresses whose contents are on the host, and then those asleep, each as `mappings` has them.
+  std::vector<Relocated> relocations(HeapId heap) const;
 
   /// In no order.
   void for_each_buffer(const std::function<void(const BufferRecord&)>& visit) const;
   /// Summed by origin and verdict, and by origin.
   std::vector<LocalityChecked> locality() const;
   std::vector<Bounced> bounces() const;
+  /// Summed by heap, kind, owner and cause.
+  std::vector<Moved> moves() const;
   /// The first and the latest few, in order of time.
   std::span<const OomEvent> oom_events() const noexcept;
   /// From the latest search on that kind of occasion, the most bytes first.
