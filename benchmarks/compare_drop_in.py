@@ -2,68 +2,132 @@
 """Compare whole PyTorch workloads on Tidemark and on PyTorch's own allocator, and print the result as Markdown.
 
 They are the ones that ask the most of an allocator: graph trees, empty_cache() in every step, and varying lengths. It
-needs a GPU, PyTorch and transformers, and takes under a minute on 16 cores, most of it to compile.
+needs a GPU with 60 GiB, PyTorch and transformers, and takes about 80 seconds on 16 cores, half of it to compile.
 """
 
 import argparse
+import math
 import multiprocessing
+import os
+import random
+import statistics
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import drop_in_workloads
-from comparison import EXPANDABLE, PYTORCH, TIDEMARK, Row, Section, bar, describe_rounds, format_figures, section_rows
+from comparison import EXPANDABLE, PYTORCH, TIDEMARK, Row, Section, bar, format_figures, section_rows
 from drop_in_workloads import WORKLOADS
 from samples import Results, add_json_option, describe_machine, save
 
 HERE = Path(__file__).resolve().parent
-ALLOCATORS = (TIDEMARK, PYTORCH, EXPANDABLE)
-#: How much longer than on PyTorch's default allocator each may take.
-TIME_BARS = {"static-cache generate()": 0.01, "reduce-overhead step": 0.01, "step with empty_cache()": 0.0}
+#: Every process is forked from one that has imported these. That saves time, and gives all one layout in memory.
+PRELOADED = ["torch", "torch._inductor.compile_fx", "transformers.models.llama.modeling_llama"]
+VARIABLES = {
+    "TIDEMARK_TIMING": "on",
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # or an import could start CUDA before the fork
+}
+#: Student's t for an interval of 95%, by the degrees of freedom.
+STUDENT = {2: 4.30, 4: 2.78, 6: 2.45, 8: 2.31, 10: 2.23, 12: 2.18}
 
 
-def compare(rounds: int) -> Results:
+@dataclass(frozen=True)
+class Plan:
+    """How a workload is timed. Identical processes differ, so there are several for each of the two allocators."""
+
+    processes: int
+    rounds: int
+    bar: float | None  # how much longer than on PyTorch's default allocator it may take
+
+
+PLANS = {
+    "static-cache generate()": Plan(processes=6, rounds=16, bar=0.01),
+    "reduce-overhead step": Plan(processes=2, rounds=8, bar=0.01),
+    "step with empty_cache()": Plan(processes=3, rounds=10, bar=0.0),
+    "varying lengths": Plan(processes=1, rounds=3, bar=None),
+}
+
+Contenders = list[tuple[str, ProcessPoolExecutor]]
+
+
+def take_turns(results: Results, workload: str, contenders: Contenders, call: Callable[[], dict[str, float]]) -> None:
+    """The turns come in a random order, and the samples in that of the processes."""
+    turns = random.sample(contenders, len(contenders))
+    figures = {process: process.submit(call).result() for _, process in turns}
+    for name, process in contenders:
+        for figure, value in figures[process].items():
+            results.samples[name][f"{workload}/{figure}"].append(value)
+
+
+def compare() -> Results:
     """All the processes warm up at once, and then take turns."""
-    context = multiprocessing.get_context("spawn")
-    processes = {(workload, name): ProcessPoolExecutor(1, context) for workload in WORKLOADS for name in ALLOCATORS}
-    started = []
-    for (workload, name), process in processes.items():
-        variables = {
-            "TIDEMARK_TIMING": "on",
-            "PYTORCH_CUDA_ALLOC_CONF": f"expandable_segments:{name == EXPANDABLE}",
-            "TORCHINDUCTOR_COMPILE_THREADS": "1",
-        }
-        started.append(process.submit(drop_in_workloads.start, workload, name == TIDEMARK, variables))
+    os.environ.update(VARIABLES)
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(PRELOADED)
+    contenders = {
+        workload: [
+            (name, ProcessPoolExecutor(1, context)) for name in [TIDEMARK, PYTORCH] * plan.processes + [EXPANDABLE]
+        ]
+        for workload, plan in PLANS.items()
+    }
+    started = [
+        process.submit(drop_in_workloads.start, workload, name == TIDEMARK, f"expandable_segments:{name == EXPANDABLE}")
+        for workload in PLANS
+        for name, process in contenders[workload]
+    ]
     (device,) = {each.result() for each in started}
 
-    results = Results(device=device, rounds=rounds)
-    for workload in WORKLOADS:
-        for index, call in enumerate([drop_in_workloads.measure] * rounds + [drop_in_workloads.finish]):
-            first = index % len(ALLOCATORS)
-            for name in ALLOCATORS[first:] + ALLOCATORS[:first]:
-                for figure, value in processes[workload, name].submit(call).result().items():
-                    results.samples[name][f"{workload}/{figure}"].append(value)
-    for process in processes.values():
-        process.shutdown(wait=False)
+    results = Results(device=device)
+    for workload, plan in PLANS.items():
+        for call in [drop_in_workloads.measure] * plan.rounds + [drop_in_workloads.finish]:
+            take_turns(results, workload, contenders[workload], call)
+    for workload in PLANS:
+        for _, process in contenders[workload]:
+            process.shutdown(wait=False)
     return results
 
 
-def bar_rows(results: Results) -> Iterator[Row]:
-    def excess(key: str, *peers: str) -> float | None:
-        ours, theirs = results.median(TIDEMARK, key), [results.median(peer, key) for peer in peers]
-        return ours / min(filter(None, theirs)) - 1 if ours and all(theirs) else None
+def by_process(results: Results, name: str, workload: str, figure: str) -> list[list[float]]:
+    samples = results.samples[name]
+    processes = len(samples[f"{workload}/replays"])
+    return [samples[f"{workload}/{figure}"][first::processes] for first in range(processes)]
 
+
+def time_excess(results: Results, workload: str) -> tuple[float, float]:
+    """How much longer Tidemark takes than PyTorch's default, and the half width of that figure's 95% interval.
+
+    The machine's speed drifts, so each time is taken relative to the median of its round. A process's rounds are not
+    independent, so it counts as one sample: their median.
+    """
+    times = [by_process(results, name, workload, "ms") for name in (TIDEMARK, PYTORCH)]
+    typical = [statistics.median(each) for each in zip(*times[0], *times[1], strict=True)]
+    ours, theirs = (
+        [statistics.median(math.log(ms / usual) for ms, usual in zip(each, typical, strict=True)) for each in processes]
+        for processes in times
+    )
+    error = math.sqrt((statistics.variance(ours) + statistics.variance(theirs)) / len(ours))
+    return math.expm1(statistics.mean(ours) - statistics.mean(theirs)), STUDENT[2 * len(ours) - 2] * error
+
+
+def bar_rows(results: Results) -> Iterator[Row]:
     yield ["Tidemark, timing on", "Bar", "Measured", ""]
-    for workload in WORKLOADS:
-        ours, theirs = (results.samples[name][f"{workload}/result"] for name in (TIDEMARK, PYTORCH))
-        differing = sum(one != other for one, other in zip(ours, theirs, strict=True))
+    for workload, plan in PLANS.items():
+        expected = by_process(results, PYTORCH, workload, "result")[0]
+        processes = by_process(results, TIDEMARK, workload, "result")
+        differing = sum(one != other for ours in processes for one, other in zip(ours, expected, strict=True))
         yield bar(f"{workload}: rounds with other results", "0", differing, "{}", lambda value: value == 0)
-        if (most := TIME_BARS.get(workload)) is not None:
+        if plan.bar is not None:
+            excess, margin = time_excess(results, workload)
             yield bar(
-                f"{workload}: time", f"at most {most:+.0%}", excess(f"{workload}/ms", PYTORCH), "{:+.1%}", most.__ge__
+                f"{workload}: time", f"at most {plan.bar:+.0%}", excess, f"{{:+.1%}} ± {margin:.1%}", plan.bar.__ge__
             )
-        reserved = excess(f"{workload}/reserved_mib", PYTORCH, EXPANDABLE)
+        ours, *theirs = (
+            max(results.samples[name][f"{workload}/reserved_mib"]) for name in (TIDEMARK, PYTORCH, EXPANDABLE)
+        )
+        reserved = ours / min(theirs) - 1
         yield bar(f"{workload}: peak reserved", "at most +1%", reserved, "{:+.1%}", lambda value: value <= 0.01)
 
 
@@ -74,23 +138,22 @@ def format_drop_in_comparison(results: Results) -> str:
             ("ms a round", "ms", ",.1f"),
             ("Peak reserved, MiB", "reserved_mib", ",.0f"),
             ("Graphs replayed in a round", "replays", ",.0f"),
+            ("Graphs recorded again after the warm-up", "captures", ",.0f"),
         )
     ]
-    return format_figures(results, describe_rounds(results), section_rows(results, *sections), bar_rows(results))
+    method = "Medians of interleaved rounds in several processes. Intervals are of 95%, over the processes."
+    return format_figures(results, method, section_rows(results, *sections), bar_rows(results))
 
 
 def main() -> None:
     prefix = HERE.parent / "build" if HERE.name == "benchmarks" else HERE.parents[1]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7, help="for each workload (default: 7)")
     parser.add_argument("--prefix", type=Path, default=prefix, help="where Tidemark is built or unpacked")
     add_json_option(parser)
     arguments = parser.parse_args()
-    if arguments.rounds < 1:
-        parser.error("--rounds must be at least 1")
 
     sys.path.insert(0, str(arguments.prefix / "share/tidemark/python"))
-    results = compare(arguments.rounds)
+    results = compare()
     describe_machine(results, arguments.prefix)
     if arguments.json:
         save(results, arguments.json)

@@ -3,6 +3,7 @@
 import os
 import random
 import time
+from collections import Counter
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
@@ -12,6 +13,7 @@ Round = Callable[[], float]
 
 torch: Any = None
 _round: Round
+_graph_calls: Counter[str] = Counter()
 
 
 def generate() -> Round:
@@ -55,17 +57,29 @@ WORKLOADS: dict[str, Callable[[], Round]] = {
 }
 
 
-def start(workload: str, on_tidemark: bool, variables: dict[str, str]) -> str:
-    """Warms the workload up, and returns the device's name. PyTorch reads its variables as it is imported."""
+def _count_calls(method: str) -> None:
+    """Of a CUDAGraph's."""
+    original = getattr(torch.cuda.CUDAGraph, method)
+
+    def counted(*arguments: object, **keywords: object) -> None:
+        _graph_calls[method] += 1
+        original(*arguments, **keywords)
+
+    setattr(torch.cuda.CUDAGraph, method, counted)
+
+
+def start(workload: str, on_tidemark: bool, settings: str) -> str:
+    """Warms the workload up with these settings for PyTorch's allocator, and returns the device's name."""
     global torch, _round
-    os.environ.update(variables)
     torch = import_module("torch")
+    torch._C._accelerator_setAllocatorSettings(settings)
     if on_tidemark:
         import_module("tidemark.torch").install()
     torch.manual_seed(0)
     _round = WORKLOADS[workload]()
     for _ in range(2):
         _round()
+    _count_calls("capture_end")
     return f"cuda:0, {torch.cuda.get_device_name()}"
 
 
@@ -80,7 +94,6 @@ def measure() -> dict[str, float]:
 def finish() -> dict[str, float]:
     """Runs one more round, to count the graphs that it replays."""
     reserved = torch.cuda.max_memory_reserved() >> 20
-    replay, replays = torch.cuda.CUDAGraph.replay, []
-    torch.cuda.CUDAGraph.replay = lambda graph: replays.append(replay(graph))
+    _count_calls("replay")
     _round()
-    return {"reserved_mib": reserved, "replays": len(replays)}
+    return {"reserved_mib": reserved, "replays": _graph_calls["replay"], "captures": _graph_calls["capture_end"]}

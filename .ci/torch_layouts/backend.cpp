@@ -274,10 +274,10 @@ bool data_pointers_agree() {
 }  // namespace
 
 int main() {
-  for (const char* symbol :
-       {ours::current_device.name, ours::current_stream.name, ours::stream_handle.name, ours::current_graph_task.name,
-        ours::is_profiling_memory.name, ours::report_usage.name, ours::report_oom.name, ours::has_gpu_trace.name,
-        ours::collect_sent_tensors.name, ours::out_of_memory_type.name, ours::refresh_error.name}) {
+  for (const char* symbol : {ours::current_device.name, ours::current_stream.name, ours::stream_handle.name,
+                             ours::current_graph_task.name, ours::is_profiling_memory.name, ours::report_usage.name,
+                             ours::report_oom.name, ours::has_gpu_trace.name, ours::collect_sent_tensors.name,
+                             ours::pickle_snapshot.name, ours::out_of_memory_type.name, ours::refresh_error.name}) {
     std::puts(symbol);
   }
   return methods_agree() && data_pointers_agree() ? 0 : 1;

@@ -10,6 +10,7 @@
 #include <functional>
 #include <optional>
 #include <type_traits>
+#include <utility>
 
 #include <ATen/core/CachingHostAllocator.h>
 #include <c10/cuda/CUDAFunctions.h>
@@ -21,9 +22,9 @@ namespace {
 
 namespace ours = tidemark::pytorch::host_abi;
 using at::HostAllocator;
+using MempoolId = std::pair<unsigned long long, unsigned long long>;
 
-constexpr const ours::Layout* layout = ours::find_layout(TORCH_MAJOR, TORCH_MINOR);
-static_assert(layout != nullptr, "host_abi.hpp lacks this version");
+constexpr const auto& layout = *tidemark::pytorch::abi::find_layout(TORCH_MAJOR, TORCH_MINOR);
 
 #define SAME_FIELD(Ours, our_field, Theirs, their_field)                     \
   static_assert(offsetof(Ours, our_field) == offsetof(Theirs, their_field)); \
@@ -69,9 +70,7 @@ SAME_STAT(segments_freed, num_host_free);
 
 // A mangled name does not say what a function returns.
 static_assert(std::is_same_v<decltype(at::getHostAllocator(c10::kCUDA)), HostAllocator*>);
-static_assert(std::is_same_v<decltype(c10::cuda::current_device()), std::int8_t>);
 static_assert(std::is_same_v<decltype(c10::cuda::getDeviceIndexWithPrimaryContext()), std::optional<std::int8_t>>);
-static_assert(std::is_same_v<decltype(std::declval<c10::cuda::CUDAStream>().stream()), cudaStream_t>);
 
 struct Extended : HostAllocator {
   virtual void first_of_its_own() = 0;
@@ -84,26 +83,27 @@ bool is_at(std::type_identity_t<Signature Class::*> method, std::size_t assumed,
   if (real != assumed) std::fprintf(stderr, "host_abi.hpp should have %zu for %s\n", real, name);
   return real == assumed;
 }
-#define SAME_SLOT(method, ...) is_at<__VA_ARGS__>(&HostAllocator::method, layout->method, #method)
+#define SAME_SLOT(method, ...) is_at<__VA_ARGS__>(&HostAllocator::method, ours::method.slot_in(layout), #method)
 
 bool slots_agree() {
-  bool ok = is_at<void(), Extended>(&Extended::first_of_its_own, layout->slots, "slots");
+  bool ok = is_at<void(), Extended>(&Extended::first_of_its_own,
+                                    tidemark::pytorch::abi::slot_in(ours::table_size, layout), "slots");
   ok &= SAME_SLOT(allocate, c10::DataPtr(std::size_t));
   ok &= SAME_SLOT(record_event, bool(void*, void*, c10::Stream));
   ok &= SAME_SLOT(empty_cache, void());
-  ok &= SAME_SLOT(get_stats, at::HostStats());
+  ok &= is_at<at::HostStats()>(&HostAllocator::get_stats, ours::get_stats<Stats>.slot_in(layout), "get_stats");
   ok &= SAME_SLOT(reset_accumulated_stats, void());
   ok &= SAME_SLOT(reset_peak_stats, void());
 #if TORCH_MINOR >= 11
-  ok &= SAME_SLOT(begin_allocate_to_pool, void(ours::PoolId, std::function<bool(c10::Stream)>));
-  ok &= SAME_SLOT(end_allocate_to_pool, void(ours::PoolId));
+  ok &= SAME_SLOT(begin_allocate_to_pool, void(MempoolId, std::function<bool(c10::Stream)>));
+  ok &= SAME_SLOT(end_allocate_to_pool, void(MempoolId));
 #endif
 #if TORCH_MINOR >= 14
   ok &= SAME_SLOT(is_history_enabled, bool() const);
 #endif
 #if TORCH_MINOR >= 16
-  ok &= SAME_SLOT(begin_allocate_current_thread_to_pool, void(ours::PoolId));
-  ok &= SAME_SLOT(end_allocate_current_thread_to_pool, void(ours::PoolId));
+  ok &= SAME_SLOT(begin_allocate_current_thread_to_pool, void(MempoolId));
+  ok &= SAME_SLOT(end_allocate_current_thread_to_pool, void(MempoolId));
 #endif
   return ok;
 }
@@ -111,9 +111,6 @@ bool slots_agree() {
 }  // namespace
 
 int main() {
-  for (const char* symbol :
-       {ours::get_host_allocator, ours::handle_of_stream, ours::current_device, ours::device_with_context}) {
-    std::puts(symbol);
-  }
+  for (const char* symbol : {ours::get_host_allocator.name, ours::device_with_context.name}) std::puts(symbol);
   return slots_agree() ? 0 : 1;
 }

@@ -17,6 +17,10 @@ namespace tidemark::pytorch::abi {
 
 using Slots = std::array<std::uint8_t, layouts.size()>;
 
+constexpr std::size_t slot_in(const Slots& slots, const Layout& layout) {
+  return slots.at(static_cast<std::size_t>(layout.minor - layouts.front().minor));
+}
+
 /// A virtual function. Where it has a `result`, that is the address which the x86-64 ABI passes for a returned object:
 /// PyTorch constructs and destroys the object, so only the part that the backend touches needs a layout here.
 template <class Signature>
@@ -24,9 +28,7 @@ struct Method {
   const char* name;
   Slots slots;  ///< for each of `layouts`; 0 where the release has no such method
 
-  constexpr std::size_t slot_in(const Layout& layout) const {
-    return slots.at(static_cast<std::size_t>(layout.minor - layouts.front().minor));
-  }
+  constexpr std::size_t slot_in(const Layout& layout) const { return abi::slot_in(slots, layout); }
 };
 
 constexpr Slots slots_of(std::size_t Layout::* method) {
@@ -128,6 +130,7 @@ inline constexpr Symbol<void(std::int64_t, std::size_t, std::size_t, Device)> re
     "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"};
 inline constexpr Symbol<const bool> has_gpu_trace{"_ZN3c104impl8GPUTrace9haveStateE"};
 inline constexpr Symbol<bool()> collect_sent_tensors{"_ZN5torch14CudaIPCCollectEv"};
+inline constexpr Symbol<std::string()> pickle_snapshot{"_ZN5torch4cuda24_memory_snapshot_pickledB5cxx11Ev"};
 inline constexpr Symbol<const std::type_info> out_of_memory_type{"_ZTIN3c1016OutOfMemoryErrorE"};
 inline constexpr Symbol<void(std::exception*)> refresh_error{"_ZN3c105Error12refresh_whatEv"};
 

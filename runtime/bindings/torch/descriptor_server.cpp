@@ -4,7 +4,9 @@
 #include <chrono>
 #include <cstring>
 #include <exception>
+#include <list>
 #include <memory>
+#include <mutex>
 #include <random>
 #include <string>
 #include <string_view>
@@ -13,6 +15,7 @@
 
 #include <fmt/format.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -27,7 +30,7 @@ using events::Descriptor;
 using events::require_success;
 
 /// How long one asker may hold up the others.
-constexpr timeval asker_timeout{.tv_sec = 30, .tv_usec = 0};
+constexpr std::chrono::seconds asker_timeout{30};
 
 /// Each comes with a descriptor, except the last, which has no bytes.
 struct Reply {
@@ -37,20 +40,36 @@ struct Reply {
 
 int make_socket() { return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0); }
 
-/// A forked child that kept the socket open would leave askers waiting for ever once the sender had gone.
-struct Listener {
-  Descriptor socket{make_socket()};
-  CloseOnFork not_inherited{socket.get()};
-};
+void set_timeout(int socket, std::chrono::microseconds timeout) {
+  const timeval time{.tv_sec = timeout.count() / std::micro::den, .tv_usec = timeout.count() % std::micro::den};
+  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
+    require_success(setsockopt(socket, SOL_SOCKET, option, &time, sizeof time));
+}
 
 struct SocketName {
   explicit SocketName(const Ticket& ticket) {
-    fmt::format_to(&address.sun_path[1], "tidemark-pages-{:016x}", ticket.server);
+    ticket.socket().string().copy(address.sun_path, sizeof address.sun_path - 1);
   }
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&address); }
 
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
 };
+
+struct RemovedAtExit {
+  ~RemovedAtExit() {
+    if (owner.is_current()) unlink(path.c_str());
+  }
+
+  std::filesystem::path path;
+  BirthProcess owner;
+};
+
+void remove_at_exit(std::filesystem::path path) {
+  static std::mutex mutex;
+  static std::list<RemovedAtExit> files;
+  const std::scoped_lock lock{mutex};
+  files.emplace_back().path = std::move(path);
+}
 
 /// A reply with room for one descriptor.
 struct Message {
@@ -75,13 +94,7 @@ void send_reply(int socket, const Reply& reply, int descriptor = -1) {
 }
 
 void answer(int asker, const Ticket& own, const DescriptorSource& source) {
-  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
-    setsockopt(asker, SOL_SOCKET, option, &asker_timeout, sizeof asker_timeout);
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  require_success(getsockopt(asker, SOL_SOCKET, SO_PEERCRED, &peer, &size));
-  if (peer.uid != geteuid() && peer.uid != 0) return;
-
+  set_timeout(asker, asker_timeout);
   Ticket ticket;
   if (recv(asker, &ticket, sizeof ticket, 0) != sizeof ticket || ticket.secret != own.secret) return;
   Reply last;
@@ -100,15 +113,19 @@ std::uint64_t random_word() {
 
 }  // namespace
 
+std::filesystem::path Ticket::socket() const { return fmt::format("/dev/shm/tidemark-pages-{:016x}", server); }
+
 Ticket serve_descriptors(DescriptorSource source) {
   const Ticket ticket{random_word(), {random_word(), random_word()}};
-  const auto listener = std::make_shared<Listener>();
-  require_success(bind(listener->socket.get(), SocketName{ticket}.get(), sizeof(sockaddr_un)));
-  require_success(listen(listener->socket.get(), SOMAXCONN));
+  const auto listener = std::make_shared<Descriptor>(make_socket());
+  require_success(bind(listener->get(), SocketName{ticket}.get(), sizeof(sockaddr_un)));
+  remove_at_exit(ticket.socket());
+  require_success(chmod(ticket.socket().c_str(), S_IRUSR | S_IWUSR));
+  require_success(listen(listener->get(), SOMAXCONN));
   events::start_thread("tidemark-share", [listener, ticket, source = std::move(source)] {
     for (;;) {
       try {
-        const Descriptor asker{accept4(listener->socket.get(), nullptr, nullptr, SOCK_CLOEXEC)};
+        const Descriptor asker{accept4(listener->get(), nullptr, nullptr, SOCK_CLOEXEC)};
         answer(asker.get(), ticket, source);
       } catch (const SystemError&) {
         // The asker has gone, or the process is out of descriptors for now.
@@ -119,15 +136,17 @@ Ticket serve_descriptors(DescriptorSource source) {
   return ticket;
 }
 
-void fetch_descriptors(const Ticket& ticket, const DescriptorSink& receive) {
+void fetch_descriptors(const Ticket& ticket, const DescriptorSink& receive, std::chrono::microseconds timeout) {
   const Descriptor server{make_socket()};
+  set_timeout(server.get(), timeout);
   if (TEMP_FAILURE_RETRY(connect(server.get(), SocketName{ticket}.get(), sizeof(sockaddr_un))) != 0) {
-    throw SystemError{"the sender has exited, or is in another network namespace"};
+    throw SystemError{fmt::format("the sender has exited, or is out of reach ({})", events::last_error())};
   }
   require_success(TEMP_FAILURE_RETRY(send(server.get(), &ticket, sizeof ticket, MSG_NOSIGNAL)));
   for (;;) {
     Message message;
     const ssize_t size = TEMP_FAILURE_RETRY(recvmsg(server.get(), &message.header, MSG_CMSG_CLOEXEC));
+    if (size < 0 && errno == EAGAIN) throw SystemError{"the sender does not answer"};
     if (size != sizeof message.reply) throw SystemError{"the sender hung up"};
     message.reply.error.back() = '\0';
     if (message.reply.error.front() != '\0') throw SystemError{message.reply.error.data()};

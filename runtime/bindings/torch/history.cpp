@@ -19,7 +19,10 @@ constexpr auto action_names =
 void History::configure(Settings settings, bool clear, const detail::FrameworkPool* pool) {
   const std::scoped_lock lock{mutex_};
   if (!settings.is_enabled || clear) entries_.clear();
-  if (!settings.is_enabled) stacks_.clear();
+  if (!settings.is_enabled) {
+    stacks_.clear();
+    pending_.clear();
+  }
   if (settings.is_enabled && !settings_.is_enabled && pool != nullptr) mapped_ = mapped_ranges(pool->spans());
   settings_ = std::move(settings);
   settings_.max_entries = std::max<std::size_t>(settings_.max_entries, 1);
@@ -59,9 +62,21 @@ void History::append_mappings(const detail::FrameworkPool& pool, StreamHandle st
   }
 }
 
+void History::append_completions(const detail::FrameworkPool& pool, const Caller& caller) {
+  std::erase_if(pending_, [&](const PendingFree& pending) {
+    const detail::PoolSpan& block = pending.block;
+    if (pool.is_pending(block.start)) return false;
+    Caller completer = caller;
+    if (completer.stack == nullptr) completer.stack = pending.stack;
+    append(abi::Action::free_completed, range_of(block).begin, block.requested, block.stream, std::move(completer));
+    return true;
+  });
+}
+
 void History::allocated(const detail::PoolSpan& block, Caller caller, const detail::FrameworkPool& pool) {
   const std::scoped_lock lock{mutex_};
   if (!settings_.is_enabled) return;
+  append_completions(pool, caller);
   const AddressRange range = range_of(block);
   if (!subtract({&range, 1}, mapped_).empty()) append_mappings(pool, block.stream, caller);
   if (caller.stack != nullptr) stacks_[block.start] = caller.stack;
@@ -70,10 +85,15 @@ void History::allocated(const detail::PoolSpan& block, Caller caller, const deta
 
 void History::freed(const detail::PoolSpan& block, Caller caller) {
   const std::scoped_lock lock{mutex_};
+  if (!settings_.is_enabled) return;
   if (auto known = stacks_.extract(block.start); known && caller.stack == nullptr)
     caller.stack = std::move(known.mapped());
   append(abi::Action::free_requested, range_of(block).begin, block.requested, block.stream, caller);
-  append(abi::Action::free_completed, range_of(block).begin, block.requested, block.stream, std::move(caller));
+  if (block.is_shared) {
+    pending_.push_back({block, std::move(caller.stack)});
+  } else {
+    append(abi::Action::free_completed, range_of(block).begin, block.requested, block.stream, std::move(caller));
+  }
 }
 
 void History::add(abi::Action action, std::uintptr_t address, std::size_t bytes, StreamHandle stream, Caller caller) {
@@ -81,9 +101,11 @@ void History::add(abi::Action action, std::uintptr_t address, std::size_t bytes,
   append(action, address, bytes, stream, std::move(caller));
 }
 
-void History::follow_mappings(const detail::FrameworkPool& pool) {
+void History::catch_up(const detail::FrameworkPool& pool, const Caller& caller) {
   const std::scoped_lock lock{mutex_};
-  if (settings_.is_enabled) append_mappings(pool, StreamHandle::process_default, {});
+  if (!settings_.is_enabled) return;
+  append_completions(pool, caller);
+  append_mappings(pool, StreamHandle::process_default, caller);
 }
 
 abi::Context History::stack_of(const void* block) const {

@@ -57,15 +57,21 @@ class History {
   /// Comes before the free.
   void freed(const detail::PoolSpan& block, Caller caller);
   void add(abi::Action action, std::uintptr_t address, std::size_t bytes, StreamHandle stream, Caller caller);
-  /// Adds an event for each range that the pool has mapped or unmapped since the last call.
-  void follow_mappings(const detail::FrameworkPool& pool);
+  /// Adds an event for each pending block that has come back, and each range that the pool has mapped or unmapped.
+  void catch_up(const detail::FrameworkPool& pool, const Caller& caller);
 
   abi::Context stack_of(const void* block) const;
   /// The oldest first.
   std::vector<Entry> entries() const;
 
  private:
+  struct PendingFree {
+    detail::PoolSpan block;
+    abi::Context stack;
+  };
+
   // These need the lock.
+  void append_completions(const detail::FrameworkPool& pool, const Caller& caller);
   void append(abi::Action action, std::uintptr_t address, std::size_t bytes, StreamHandle stream, Caller caller);
   void append_mappings(const detail::FrameworkPool& pool, StreamHandle stream, const Caller& caller);
 
@@ -74,6 +80,7 @@ class History {
   Settings settings_;
   std::deque<Entry> entries_;
   std::unordered_map<const void*, abi::Context> stacks_;
+  std::vector<PendingFree> pending_;
   std::vector<AddressRange> mapped_;
 };
 

@@ -4,16 +4,14 @@ namespace tidemark::pytorch {
 
 bool NativeUsage::follow(const frameworks::torch_abi::TraceEntry& entry) {
   using enum frameworks::torch_abi::Action;
+  detail::BlockSum& live = entry.bytes <= frameworks::torch_abi::max_small_bytes ? totals_.small : totals_.large;
   switch (entry.action) {
     case alloc:
-      totals_.occupied += live_[entry.address] = sizes_.taken(entry.address, entry.bytes);
-      totals_.requested += entry.bytes;
+      live = live + detail::BlockSum{1, entry.bytes, live_[entry.address] = sizes_.taken(entry.address, entry.bytes)};
       return true;
     case free_requested:
-      if (const auto block = live_.extract(entry.address)) {
-        totals_.occupied -= block.mapped();
-        totals_.requested -= entry.bytes;
-      }
+      if (const auto block = live_.extract(entry.address))
+        live = live - detail::BlockSum{1, entry.bytes, block.mapped()};
       return true;
     case free_completed:
       sizes_.released(entry.address, entry.bytes);

@@ -3,27 +3,8 @@
 #include <algorithm>
 
 namespace tidemark::pytorch {
-namespace {
-
-using detail::BlockFigures;
+using detail::BlockSum;
 using detail::PoolFigures;
-
-/// In the order of a StatArray. The first has the memory outside too, if `with_outside`.
-std::array<BlockFigures, 3> by_size(const PoolFigures::Moment& moment, bool with_outside) {
-  const auto& [small, large, outside] = moment;
-  const BlockFigures all{.blocks = small.blocks + large.blocks,
-                         .requested = small.requested + large.requested + (with_outside ? outside.requested : 0),
-                         .occupied = small.occupied + large.occupied + (with_outside ? outside.occupied : 0),
-                         .pending = small.pending + large.pending,
-                         .total_blocks = small.total_blocks + large.total_blocks,
-                         .total_requested = small.total_requested + large.total_requested,
-                         .total_occupied = small.total_occupied + large.total_occupied};
-  return {all, small, large};
-}
-
-std::uint64_t misses_of(const PoolFigures& figures) { return figures.now.small.misses + figures.now.large.misses; }
-
-}  // namespace
 
 void Statistics::Series::update(std::uint64_t now, std::uint64_t total_added, std::uint64_t earlier_peak) {
   current = static_cast<std::int64_t>(now);
@@ -44,48 +25,42 @@ void Statistics::Series::add_to(abi::Stat& stat) {
 }
 
 void Statistics::update(const PoolFigures& figures) {
-  const std::array present = by_size(figures.now, false);
-  const std::array highest = by_size(figures.at_peak, true);
-  const std::array reserved{figures.small_reserved + figures.large_reserved, figures.small_reserved,
-                            figures.large_reserved};
-  for (std::size_t size = 0; size < present.size(); ++size) {
-    const BlockFigures& now = present[size];
-    const BlockFigures& then = highest[size];
-    blocks_[size].update(now.blocks, now.total_blocks, then.blocks);
-    allocated_[size].update(now.occupied, now.total_occupied, then.occupied);
-    active_[size].update(now.occupied + now.pending, now.total_occupied, then.occupied + then.pending);
-    requested_[size].update(now.requested, now.total_requested, then.requested);
-    reserved_[size].sample(reserved[size]);
+  const std::array by_size{&figures.all, &figures.small, &figures.large};
+  for (std::size_t size = 0; size < by_size.size(); ++size) {
+    const auto& [live, pending, total, reserved, peaks] = *by_size[size];
+    const BlockSum active = live + pending;
+    allocation_[size].update(live.blocks, total.blocks, peaks.live.blocks);
+    allocated_bytes_[size].update(live.occupied, total.occupied, peaks.live.occupied);
+    active_[size].update(active.blocks, total.blocks, peaks.active.blocks);
+    active_bytes_[size].update(active.occupied, total.occupied, peaks.active.occupied);
+    requested_bytes_[size].update(active.requested, total.requested, peaks.active.requested);
+    reserved_bytes_[size].sample(reserved);
   }
-  requested_[0].peak = std::max(requested_[0].peak, static_cast<std::int64_t>(figures.peak_requested));
-  reserved_[0].peak = std::max(reserved_[0].peak, static_cast<std::int64_t>(figures.peak_reserved));
+  reserved_bytes_[0].peak = std::max(reserved_bytes_[0].peak, static_cast<std::int64_t>(figures.peak_reserved));
 }
 
 void Statistics::add_to(abi::StatsHead& head, abi::StatsTail& tail, const PoolFigures& figures) {
   const std::scoped_lock lock{mutex_};
   update(figures);
-  for (std::size_t size = 0; size < blocks_.size(); ++size) {
-    Series{blocks_[size]}.add_to(head.active[size]);
-    blocks_[size].add_to(head.allocation[size]);
-    allocated_[size].add_to(head.allocated_bytes[size]);
-    reserved_[size].add_to(head.reserved_bytes[size]);
-    active_[size].add_to(tail.active_bytes[size]);
-    requested_[size].add_to(tail.requested_bytes[size]);
+  for (std::size_t size = 0; size < allocation_.size(); ++size) {
+    allocation_[size].add_to(head.allocation[size]);
+    allocated_bytes_[size].add_to(head.allocated_bytes[size]);
+    active_[size].add_to(head.active[size]);
+    active_bytes_[size].add_to(tail.active_bytes[size]);
+    requested_bytes_[size].add_to(tail.requested_bytes[size]);
+    reserved_bytes_[size].add_to(head.reserved_bytes[size]);
   }
   tail.num_ooms = counts_.ooms;  // PyTorch's own count includes the failures that a retry made good
   tail.num_alloc_retries += counts_.retries;
-  tail.num_sync_all_streams += counts_.trims;
-  tail.num_device_alloc += static_cast<std::int64_t>(misses_of(figures) - misses_at_reset_);
+  tail.num_device_alloc += static_cast<std::int64_t>(figures.misses - misses_at_reset_);
   tail.num_device_free += counts_.releases;
 }
 
 void Statistics::count_trim(const PoolFigures& before, const PoolFigures& after) {
   const std::scoped_lock lock{mutex_};
   update(before);
-  const std::int64_t reserved = reserved_[0].current;
   update(after);
-  ++counts_.trims;
-  if (reserved_[0].current < reserved) ++counts_.releases;
+  if (after.all.reserved < before.all.reserved) ++counts_.releases;
 }
 
 void Statistics::count_retry() {
@@ -116,7 +91,7 @@ void Statistics::reset_accumulated(const PoolFigures& figures) {
     }
   }
   counts_ = {};
-  misses_at_reset_ = misses_of(figures);
+  misses_at_reset_ = figures.misses;
 }
 
 }  // namespace tidemark::pytorch

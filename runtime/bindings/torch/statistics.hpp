@@ -12,9 +12,7 @@ namespace tidemark::pytorch {
 
 /// Adds a runtime's pool to the statistics of PyTorch's own allocator on one device. Thread-safe.
 ///
-/// The pool counts as expandable segments do, which add nothing to `segment` or `inactive_split`. The peaks of all
-/// allocated and all reserved bytes are tracked exactly. Each of the others is the most that was seen when the
-/// allocated bytes peaked, or when this was called.
+/// The pool counts as expandable segments do, which add nothing to `segment` or `inactive_split`.
 class Statistics {
  public:
   void add_to(abi::StatsHead& head, abi::StatsTail& tail, const detail::PoolFigures& figures);
@@ -46,16 +44,17 @@ class Statistics {
   struct Counts {
     std::int64_t retries = 0;
     std::int64_t ooms = 0;
-    std::int64_t trims = 0;
     std::int64_t releases = 0;
   };
 
   // These need the lock.
   void update(const detail::PoolFigures& figures);
-  std::array<Figure*, 5> all_figures() { return {&blocks_, &allocated_, &active_, &requested_, &reserved_}; }
+  std::array<Figure*, 6> all_figures() {
+    return {&allocation_, &allocated_bytes_, &active_, &active_bytes_, &requested_bytes_, &reserved_bytes_};
+  }
 
   std::mutex mutex_;
-  Figure blocks_, allocated_, active_, requested_, reserved_;
+  Figure allocation_, allocated_bytes_, active_, active_bytes_, requested_bytes_, reserved_bytes_;
   Counts counts_;
   std::uint64_t misses_at_reset_ = 0;
 };

@@ -27,7 +27,7 @@ class TIDEMARK_API FrameworkPool {
   static void promise_lasting(const Stream& stream) noexcept;
 
   /// As Runtime::allocate_raw on a stream from `framework_stream`, but a shortage returns null: it spills no buffer,
-  /// and is not an OOM.
+  /// and is not an OOM. Like PyTorch's own pool, it first takes back the pending blocks whose streams are done.
   void* try_allocate(std::size_t bytes, const Stream& stream, const AllocationOptions& options) const;
   /// Whether the address is in the pool's memory. On pages it nearly always takes no lock.
   bool holds(const void* address) const {
@@ -37,6 +37,8 @@ class TIDEMARK_API FrameworkPool {
   }
   /// The live block that has the address, which need not be its start.
   std::optional<PoolSpan> find(const void* address) const;
+  /// Whether the address is in a freed block that still waits for another stream.
+  bool is_pending(const void* address) const;
 
   /// Says how much memory the framework holds itself. It counts against the limit, and in PoolFigures' peaks.
   void set_outside(const OutsideMemory& outside) const;

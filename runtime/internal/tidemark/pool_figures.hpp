@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -8,42 +9,58 @@
 // What a pool can say of itself beyond PoolStats, for a framework that has statistics and snapshots of its own.
 namespace tidemark::detail {
 
+/// The size of some set of blocks.
+struct BlockSum {
+  std::size_t blocks = 0;
+  std::size_t requested = 0;
+  std::size_t occupied = 0;  ///< with their padding
+
+  friend BlockSum operator+(const BlockSum& one, const BlockSum& other) {
+    return {one.blocks + other.blocks, one.requested + other.requested, one.occupied + other.occupied};
+  }
+  friend BlockSum operator-(const BlockSum& one, const BlockSum& other) {
+    return {one.blocks - other.blocks, one.requested - other.requested, one.occupied - other.occupied};
+  }
+  /// Takes the higher of each figure.
+  void raise_to(const BlockSum& other) {
+    *this = {std::max(blocks, other.blocks), std::max(requested, other.requested), std::max(occupied, other.occupied)};
+  }
+};
+
 /// Memory that is not a pool's, but shares its limit.
 struct OutsideMemory {
   std::size_t reserved = 0;
-  std::size_t occupied = 0;  ///< by live blocks, with their padding
-  std::size_t requested = 0;
+  BlockSum small;
+  BlockSum large;
+
+  std::size_t occupied() const { return small.occupied + large.occupied; }
 };
 
-/// The small or the large blocks of a pool.
-struct BlockFigures {
-  std::uint64_t blocks = 0;
-  std::size_t requested = 0;
-  std::size_t occupied = 0;
-  std::size_t pending = 0;
+/// Of the blocks inside and outside a pool together.
+struct BlockPeaks {
+  BlockSum live;
+  BlockSum active;  ///< live or pending
+};
 
-  // Since the pool was made.
-  std::uint64_t total_blocks = 0;
-  std::uint64_t total_requested = 0;
-  std::uint64_t total_occupied = 0;
-  std::uint64_t misses = 0;
+/// The small blocks of a pool, the large ones or all.
+struct BlockFigures {
+  BlockSum live;
+  BlockSum pending;
+  BlockSum total;  ///< since the pool was made
+  std::size_t reserved = 0;
+  /// They are sampled whenever the occupied bytes of the whole peak, or any figure of one heap does. A figure that adds
+  /// up several heaps can be higher in between.
+  BlockPeaks peaks;
 };
 
 struct PoolFigures {
-  struct Moment {
-    BlockFigures small;
-    BlockFigures large;
-    OutsideMemory outside;
-  };
-
-  Moment now;
-  Moment at_peak;  ///< when the most memory was occupied, inside and outside together
-  std::size_t small_reserved = 0;
-  std::size_t large_reserved = 0;
-  std::size_t peak_requested = 0;  ///< of the pool alone
-  std::size_t peak_reserved = 0;   ///< inside and outside together
+  BlockFigures all;
+  BlockFigures small;
+  BlockFigures large;
+  OutsideMemory outside;
+  std::size_t peak_reserved = 0;  ///< inside and outside together
   std::size_t limit = 0;
-  std::uint64_t ooms = 0;
+  std::uint64_t misses = 0;
 };
 
 /// A block or a hole.
@@ -57,6 +74,7 @@ struct PoolSpan {
   // Not for a hole.
   std::size_t requested = 0;
   StreamHandle stream{};
+  bool is_shared = false;  ///< whether another stream uses it, so that a free leaves it pending
 };
 
 }  // namespace tidemark::detail

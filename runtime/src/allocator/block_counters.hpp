@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "tidemark/pool_figures.hpp"
+
 #include "placement/span.hpp"
 
 namespace tidemark::detail {
@@ -11,14 +13,19 @@ namespace tidemark::detail {
 struct BlockCounters {
   std::size_t requested = 0;
   std::size_t padding = 0;
-  std::size_t pending = 0;
   std::uint64_t hits = 0;
   std::uint64_t misses = 0;
   std::uint64_t frees = 0;
   std::uint64_t total_requested = 0;
   std::uint64_t total_occupied = 0;
+  BlockSum highest;  ///< of the live blocks, at any recount of the peaks
+  BlockSum pending;
 
   std::size_t occupied() const { return requested + padding; }
+  BlockSum live() const { return {hits + misses - frees, requested, occupied()}; }
+  bool is_above_highest() const {
+    return live().blocks > highest.blocks || requested > highest.requested || occupied() > highest.occupied;
+  }
 
   void count_allocation(const Span& block) {
     total_requested += block.info.requested;
@@ -33,10 +40,13 @@ struct BlockCounters {
     ++frees;
   }
 
+  void count_pending(const Span& block) { pending = pending + BlockSum{1, block.info.requested, block.size}; }
+  void count_settled(const Span& block) { pending = pending - BlockSum{1, block.info.requested, block.size}; }
+
   BlockCounters& operator+=(const BlockCounters& other) {
     requested += other.requested;
     padding += other.padding;
-    pending += other.pending;
+    pending = pending + other.pending;
     hits += other.hits;
     misses += other.misses;
     frees += other.frees;

@@ -23,12 +23,10 @@ class Peak {
   /// `outside` is the measure outside the caches.
   bool may_have_risen(std::size_t outside) const { return outside + allowances_ > peak_; }
 
-  /// `asker` is the cache that went over its allowance, if one did. The caches must be locked. Returns whether the peak
-  /// has risen.
-  bool recount(std::size_t outside, StreamCaches& caches, StreamCache* asker) {
+  /// `asker` is the cache that went over its allowance, if one did. The caches must be locked.
+  void recount(std::size_t outside, StreamCaches& caches, StreamCache* asker) {
     std::size_t total = outside;
     for (const StreamCache& cache : caches.all()) total += used_by(cache);
-    const bool has_risen = total > peak_;
     peak_ = std::max(peak_, total);
 
     // Caches keep what they had where they can, so threads with steady needs stop asking. Whoever asked gets half of
@@ -46,7 +44,6 @@ class Peak {
       asker->*allowance += room / 2;
       allowances_ += room / 2;
     }
-    return has_risen;
   }
 
   /// A recount must follow.

@@ -130,7 +130,7 @@ void Pool::free_after(void* address, std::vector<SyncPoint> uses) noexcept {
       return;
     }
     state_.counters(block).count_free(*block.span);
-    state_.counters(block).pending += block.span->size;
+    state_.counters(block).count_pending(*block.span);
     note_free(address, true);
   }
   sharers_.erase(block.span);

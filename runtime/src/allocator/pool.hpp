@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -101,8 +102,13 @@ class Pool {
   // As those of FrameworkPool.
   void set_outside(const OutsideMemory& outside);
   PoolFigures figures() const;
-  std::optional<PoolSpan> find(const void* address);
+  std::optional<PoolSpan> find(const void* address, PoolSpan::State state);
   std::vector<PoolSpan> spans() const;
+  /// Whether a pending block may be waiting for a single stream. It takes no lock.
+  bool awaits_streams() const { return state_.awaits_streams(); }
+  /// Frees those whose streams are done, unless a capture is under way.
+  void collect_from_streams();
+  void sample_peaks();
 
   /// Sends an OOM to the recorder. No pool's lock may be held.
   void report_refusal(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
@@ -158,15 +164,15 @@ class Pool {
     return state_.counters(Zone::small).requested + state_.counters(Zone::large).requested;
   }
   std::size_t occupied_outside_caches() const {
-    return state_.counters(Zone::small).occupied() + state_.counters(Zone::large).occupied() + outside_.occupied;
+    return state_.counters(Zone::small).occupied() + state_.counters(Zone::large).occupied() + outside_.occupied();
   }
   /// Waits until all freed memory is clean. False if a capture prevents that.
   bool await_idle(Lock& lock);
 
-  // In pool_figures.cpp. Each needs the pool's lock, and `moment` those of the caches too.
+  // In pool_figures.cpp. Each needs the pool's lock, and `block_figures` those of the caches too.
   void recount_peaks(StreamCache* asker);
   void share_limit();
-  PoolFigures::Moment moment() const;
+  PoolFigures block_figures() const;
   PoolSpan describe_span(Zone zone, const Span& span) const;
 
   /// The timeline that may reuse a block as soon as it is freed, or null.
@@ -221,7 +227,7 @@ class Pool {
   RequestedPeak peak_;
   OccupiedPeak occupied_peak_;  // with the memory outside
   OutsideMemory outside_;
-  PoolFigures::Moment at_peak_;
+  std::array<BlockPeaks, 3> block_peaks_;  // of all blocks, the small and the large
   std::size_t peak_reserved_ = 0;
   std::size_t joint_peak_reserved_ = 0;
   std::size_t limit_ = policy_.limit;  // the user's, for the pool and the memory outside together

@@ -8,41 +8,69 @@
 namespace tidemark::detail {
 namespace {
 
-BlockFigures figures_of(const BlockCounters& counters) {
-  const std::uint64_t allocations = counters.hits + counters.misses;
-  return {.blocks = allocations - counters.frees,
-          .requested = counters.requested,
-          .occupied = counters.occupied(),
+BlockFigures figures_of(const BlockCounters& counters, BlockPeaks peaks, const BlockSum& outside) {
+  peaks.live.raise_to(counters.live() + outside);
+  peaks.active.raise_to(counters.live() + counters.pending + outside);
+  return {.live = counters.live(),
           .pending = counters.pending,
-          .total_blocks = allocations,
-          .total_requested = counters.total_requested,
-          .total_occupied = counters.total_occupied,
-          .misses = counters.misses};
+          .total = {counters.hits + counters.misses, counters.total_requested, counters.total_occupied},
+          .peaks = peaks};
+}
+
+template <class Visit>
+void for_each_counters(PoolState& state, Visit visit) {
+  for (const Zone zone : {Zone::small, Zone::large}) visit(state.counters(zone));
+  for (StreamCache& cache : state.caches().all()) visit(cache.counters);
 }
 
 }  // namespace
 
-PoolFigures::Moment Pool::moment() const {
+PoolFigures Pool::block_figures() const {
   BlockCounters small = state_.counters(Zone::small);
   for (const StreamCache& cache : state_.caches().all()) small += cache.counters;
-  return {figures_of(small), figures_of(state_.counters(Zone::large)), outside_};
+  BlockCounters all = state_.counters(Zone::large);
+  all += small;
+  return {.all = figures_of(all, block_peaks_[0], outside_.small + outside_.large),
+          .small = figures_of(small, block_peaks_[1], outside_.small),
+          .large = figures_of(state_.counters(Zone::large), block_peaks_[2], outside_.large),
+          .outside = outside_,
+          .peak_reserved = joint_peak_reserved_,
+          .limit = limit_,
+          .misses = all.misses};
 }
 
 [[gnu::noinline]] void Pool::recount_peaks(StreamCache* asker) {
   const auto locks = state_.caches().lock_all();
   peak_.recount(requested_outside_caches(), state_.caches(), asker);
-  if (occupied_peak_.recount(occupied_outside_caches(), state_.caches(), asker)) at_peak_ = moment();
+  occupied_peak_.recount(occupied_outside_caches(), state_.caches(), asker);
+  for_each_counters(state_, [](BlockCounters& counters) { counters.highest.raise_to(counters.live()); });
+  const PoolFigures now = block_figures();
+  block_peaks_ = {now.all.peaks, now.small.peaks, now.large.peaks};
   peak_reserved_ = std::max(peak_reserved_, state_.store().reserved());
   joint_peak_reserved_ = std::max(joint_peak_reserved_, state_.store().reserved() + outside_.reserved);
+}
+
+void Pool::sample_peaks() {
+  const Lock lock{lock_};
+  recount_peaks(nullptr);
 }
 
 void Pool::reset_peaks() {
   const Lock lock{lock_};
   peak_.reset();
   occupied_peak_.reset();
-  at_peak_ = {};
+  {
+    const auto locks = state_.caches().lock_all();
+    for_each_counters(state_, [](BlockCounters& counters) { counters.highest = {}; });
+  }
+  block_peaks_ = {};
   peak_reserved_ = joint_peak_reserved_ = 0;
   recount_peaks(nullptr);
+}
+
+void Pool::collect_from_streams() {
+  const Lock lock{lock_};
+  if (!state_.timelines().capturing()) state_.collect_from_streams();
 }
 
 void Pool::share_limit() {
@@ -70,22 +98,18 @@ void Pool::set_outside(const OutsideMemory& outside) {
 PoolFigures Pool::figures() const {
   const Lock lock{lock_};
   const auto locks = state_.caches().lock_all();
-  const PoolFigures::Moment now = moment();
+  PoolFigures figures = block_figures();
 
   const Heap& small_zone = state_.store().heap(Zone::small);
-  std::size_t small = now.small.occupied + now.small.pending;
+  std::size_t small = (figures.small.live + figures.small.pending).occupied;
   for (const TimelineId timeline : small_zone.timelines()) small += small_zone.free_bytes(timeline);
   for (const StreamCache& cache : state_.caches().all()) {
     small += cache.heap.free_bytes(no_timeline) + cache.size_classes.bytes();
   }
-  return {.now = now,
-          .at_peak = at_peak_,
-          .small_reserved = small,
-          .large_reserved = state_.store().reserved() - small,
-          .peak_requested = peak_.bytes(),
-          .peak_reserved = joint_peak_reserved_,
-          .limit = limit_,
-          .ooms = ooms_};
+  figures.all.reserved = state_.store().reserved();
+  figures.small.reserved = small;
+  figures.large.reserved = figures.all.reserved - small;
+  return figures;
 }
 
 PoolSpan Pool::describe_span(Zone zone, const Span& span) const {
@@ -95,18 +119,19 @@ PoolSpan Pool::describe_span(Zone zone, const Span& span) const {
     described.state = span.state == Span::State::live ? PoolSpan::State::live : PoolSpan::State::pending;
     described.requested = span.info.requested;
     described.stream = state_.timelines()[span.info.stream.timeline].handle();
+    described.is_shared = span.info.shared;
   }
   return described;
 }
 
-std::optional<PoolSpan> Pool::find(const void* address) {
+std::optional<PoolSpan> Pool::find(const void* address, PoolSpan::State state) {
   const Lock lock{lock_};
   const std::optional<Location> location = state_.store().locate(address);
   if (!location) return std::nullopt;
   const Block place{.zone = location->zone, .cache = state_.caches().holding(address)};
   const auto cache_lock = place.lock_cache();
-  const Span& span = state_.heap(place).span_at(location->offset);
-  return span.state == Span::State::live ? std::optional{describe_span(location->zone, span)} : std::nullopt;
+  const PoolSpan span = describe_span(location->zone, state_.heap(place).span_at(location->offset));
+  return span.state == state ? std::optional{span} : std::nullopt;
 }
 
 std::vector<PoolSpan> Pool::spans() const {

@@ -45,11 +45,13 @@ void PoolState::keep_pending(PendingBlock pending) {
   if (!pending.waits.empty()) {
     const TimelineId timeline = pending.waits.back().timeline;
     pending_[timeline].push(std::move(pending));
+    if (timelines_[timeline].kind() == StreamTimeline::Kind::stream)
+      awaits_streams_.store(true, std::memory_order_relaxed);
     return;
   }
 
   const auto lock = block.lock_cache();
-  counters(block).pending -= block.span->size;
+  counters(block).count_settled(*block.span);
   if (events::wanted()) [[unlikely]] {
     store_->reporter().settled(store_->address({block.zone, block.span->offset}));
   }
@@ -66,14 +68,29 @@ void PoolState::quarantine(PendingBlock pending) {
   while (freed_since_oldest() >= quarantine_bytes) keep_pending(quarantined_.pop());
 }
 
+void PoolState::pass_on_finished(Queue& queue) {
+  while (!queue.blocks.empty() && timelines_.passed(queue.blocks.front().waits.back())) keep_pending(queue.pop());
+}
+
 void PoolState::collect_pending() {
   // A block moves on only to timelines with higher ids, so one pass takes it as far as it can go.
   for (auto entry = pending_.begin(); entry != pending_.end();) {
     auto& [timeline, queue] = *entry;
     if (!queue.blocks.empty()) timelines_[timeline].poll();
-    while (!queue.blocks.empty() && timelines_.passed(queue.blocks.front().waits.back())) keep_pending(queue.pop());
+    pass_on_finished(queue);
     entry = queue.blocks.empty() ? pending_.erase(entry) : std::next(entry);
   }
+}
+
+void PoolState::collect_from_streams() {
+  bool any_left = false;
+  for (auto& [timeline, queue] : pending_) {
+    if (queue.blocks.empty() || timelines_[timeline].kind() != StreamTimeline::Kind::stream) continue;
+    timelines_[timeline].poll_for(queue.blocks.back().waits.back().epoch);
+    pass_on_finished(queue);
+    any_left |= !queue.blocks.empty();
+  }
+  awaits_streams_.store(any_left, std::memory_order_relaxed);
 }
 
 bool PoolState::adopt_pending(StreamTimeline& timeline, Zone zone) {

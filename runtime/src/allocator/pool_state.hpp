@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <deque>
 #include <map>
@@ -74,6 +75,10 @@ class PoolState {
   void quarantine(PendingBlock pending);
   /// Frees the pending blocks whose waits are over. It polls, and does not block.
   void collect_pending();
+  /// The same for the blocks that wait for a single stream, which mostly takes one query of an event.
+  void collect_from_streams();
+  /// Whether there may be such a block. It needs no lock.
+  bool awaits_streams() const { return awaits_streams_.load(std::memory_order_relaxed); }
   /// Makes `timeline` wait on the device for its own oldest pending block in `zone`, and frees that. False if it has
   /// none.
   bool adopt_pending(StreamTimeline& timeline, Zone zone);
@@ -116,6 +121,7 @@ class PoolState {
         zone, span, sync_point,
         sync_point.timeline != no_timeline ? merge_for(timelines_[sync_point.timeline]) : Heap::Merge::absorb_clean);
   }
+  void pass_on_finished(Queue& queue);
   void reclaim_completed(TimelineId timeline, std::uint64_t completed) const;
   void release_stitched(Span& block, SyncPoint sync_point, Heap::Merge merge) const;
 
@@ -123,6 +129,7 @@ class PoolState {
   std::unique_ptr<BackingStore> store_;
   std::size_t page_;
   StreamCaches caches_;
+  std::atomic<bool> awaits_streams_{false};
   std::array<BlockCounters, 2> counters_;  // of small blocks, and of all others
   std::map<TimelineId, Queue> pending_;    // by the timeline of each block's last wait, oldest first
   Queue quarantined_;

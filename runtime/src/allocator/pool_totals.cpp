@@ -67,7 +67,7 @@ PoolTotals count_totals_locked(const PoolState& state) {
   usage.reserved = state.store().reserved();
   usage.requested = totals.small.requested + totals.large.requested;
   usage.padding = totals.small.padding + totals.large.padding;
-  usage.pending += totals.small.pending + totals.large.pending;
+  usage.pending += (totals.small.pending + totals.large.pending).occupied;
   return totals;
 }
 
@@ -116,7 +116,7 @@ void validate_totals(const PoolState& state) {
   const Ledger& usage = totals.usage;
   invariant(found.reserved == usage.reserved, "every reserved byte is in one span");
   invariant(found.requested == usage.requested && found.padding == usage.padding, "the live blocks add up");
-  invariant(found.pending == totals.small.pending + totals.large.pending, "the pending blocks add up");
+  invariant(found.pending == (totals.small.pending + totals.large.pending).occupied, "the pending blocks add up");
   invariant(usage.reserved == usage.requested + usage.padding + usage.pending + usage.cached, "the usage sums");
 }
 

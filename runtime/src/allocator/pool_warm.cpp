@@ -23,7 +23,8 @@ inline void* Pool::take_cached(BlockShape shape, std::size_t bytes, const Stream
   cache->counters.count_allocation(*span);
   ++cache->counters.hits;
   void* address = note_allocation(state_.caches().address(*span), *span);
-  if (RequestedPeak::may_have_risen(*cache) || OccupiedPeak::may_have_risen(*cache)) [[unlikely]] {
+  if (RequestedPeak::may_have_risen(*cache) || OccupiedPeak::may_have_risen(*cache) ||
+      cache->counters.is_above_highest()) [[unlikely]] {
     cache_lock.unlock();
     lock_and_recount_peaks(*cache);
   }
@@ -45,8 +46,8 @@ inline Span* Pool::take_uncached(Zone zone, BlockShape shape, std::size_t bytes,
   assign(*span, timeline, bytes, stream, options, provenance);
   counters.count_allocation(*span);
   ++counters.hits;
-  if (peak_.may_have_risen(requested_outside_caches()) || occupied_peak_.may_have_risen(occupied_outside_caches()))
-      [[unlikely]] {
+  if (peak_.may_have_risen(requested_outside_caches()) || occupied_peak_.may_have_risen(occupied_outside_caches()) ||
+      counters.is_above_highest()) [[unlikely]] {
     recount_peaks(nullptr);
   }
   return span;
@@ -83,7 +84,7 @@ BlockStatus Pool::free_small(StreamCache& cache, void* address) noexcept {
   const StreamTimeline* timeline = reusing_timeline(*span);
   if (timeline == nullptr || span->info.shared) [[unlikely]] {
     note_free(address, true);
-    cache.counters.pending += span->size;
+    cache.counters.count_pending(*span);
     cache_lock.unlock();
     const std::scoped_lock lock{lock_};
     defer_free(*span, Zone::small, &cache);
@@ -94,6 +95,10 @@ BlockStatus Pool::free_small(StreamCache& cache, void* address) noexcept {
   note_free(address, false);
   if (cache.counters.requested == 0) [[unlikely]] {
     // A program that has freed everything starts afresh, and so needs no more pages when it repeats itself.
+    cache.size_classes.release();
+  } else if (state_.timelines().any_graph() && timeline->kind() == StreamTimeline::Kind::framework) [[unlikely]] {
+    // PyTorch records a graph again whenever an input has moved. Without the size classes, an address depends on which
+    // blocks are live and not on the order of earlier frees, so a loop's tensors stay put, as in PyTorch's own pool.
     cache.size_classes.release();
   } else if (span->size <= SizeClassCache::largest && timeline->is_stream() && !policy_.max_cached) {
     // What a graph holds, and what max_cached bounds, is looked for only among the holes.
@@ -124,7 +129,7 @@ inline BlockStatus Pool::free_uncached(Location location, const void* address) {
     state_.release(location.zone, *span, timeline->sync_point(), PoolState::merge_for(*timeline));
   } else {
     note_free(address, true);
-    counters.pending += span->size;
+    counters.count_pending(*span);
     defer_free(*span, location.zone, nullptr);
   }
   if (policy_.max_cached) enforce_max_cached();

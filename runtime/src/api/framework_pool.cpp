@@ -18,7 +18,15 @@ void FrameworkPool::promise_lasting(const Stream& stream) noexcept {
 }
 
 void* FrameworkPool::try_allocate(std::size_t bytes, const Stream& stream, const AllocationOptions& options) const {
-  return timed_try_allocate(core_.allocator, bytes, Internals::state(stream), options);
+  Pool& pool = device_pool_of(core_);
+  if (!pool.awaits_streams()) [[likely]] {
+    return timed_try_allocate(core_.allocator, bytes, Internals::state(stream), options);
+  }
+  core_.allocator.require_own_process();
+  pool.collect_from_streams();
+  void* block = timed_try_allocate(core_.allocator, bytes, Internals::state(stream), options);
+  pool.sample_peaks();  // those that include pending blocks
+  return block;
 }
 
 bool FrameworkPool::holds_elsewhere(const void* address) const {
@@ -27,7 +35,13 @@ bool FrameworkPool::holds_elsewhere(const void* address) const {
   return device_pool_of(core_).look_up(address).has_value();
 }
 
-std::optional<PoolSpan> FrameworkPool::find(const void* address) const { return device_pool_of(core_).find(address); }
+std::optional<PoolSpan> FrameworkPool::find(const void* address) const {
+  return device_pool_of(core_).find(address, PoolSpan::State::live);
+}
+
+bool FrameworkPool::is_pending(const void* address) const {
+  return device_pool_of(core_).find(address, PoolSpan::State::pending).has_value();
+}
 
 void FrameworkPool::set_outside(const OutsideMemory& outside) const { device_pool_of(core_).set_outside(outside); }
 

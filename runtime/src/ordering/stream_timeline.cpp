@@ -134,6 +134,16 @@ Fences StreamTimeline::newest_fence() {
   return clock_.fences_.empty() ? Fences{} : Fences{clock_.fences_.back()};
 }
 
+void StreamTimeline::poll_for(std::uint64_t epoch) {
+  {
+    const std::scoped_lock lock{mutex_};
+    drop_done_fences();
+    const std::uint64_t covered = fences_.empty() ? completed() : fences_.back()->sync_point().epoch;
+    if (covered >= epoch || fences_.size() >= max_polled_fences) return;
+  }
+  poll();
+}
+
 void StreamTimeline::fence() {
   const std::scoped_lock lock{mutex_};
   if (kind_ == Kind::stream && can_record()) record(end_epoch());

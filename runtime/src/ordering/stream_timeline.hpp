@@ -65,6 +65,8 @@ class StreamTimeline {
   std::uint64_t completed() const { return clock_.completed_.load(std::memory_order_acquire); }
   /// As `completed`, after asking the driver. On a busy stream it records an event, so that a later poll gets further.
   std::uint64_t poll();
+  /// As `poll`, but while an unfinished event covers `epoch` it asks only about events.
+  void poll_for(std::uint64_t epoch);
   /// Events that together cover `epoch`, recording one if need be. Nothing if a capture or a graph prevents that.
   std::optional<Fences> fences_for(std::uint64_t epoch);
   /// Records an event now, so that whoever later waits for the work so far does not wait for what follows it too.

@@ -10,13 +10,13 @@ import types
 import weakref
 
 import tidemark
+from holder_support import run_cases
 from tidemark._watch import holders
 
 MIB = 1 << 20
 runtime = tidemark.runtime("host:0")
 stream = runtime.make_stream()
 kept = None
-holders._SEARCH_SECONDS = 60  # so that a busy machine finds the same
 
 
 def block(size=MIB):
@@ -253,10 +253,4 @@ def case_the_time_is_bounded():
 
 
 if __name__ == "__main__":
-    with tidemark.Profiler(record=sys.argv[1]):
-        for name, case in list(globals().items()):
-            if name.startswith("case_"):
-                case()
-                kept = None
-                gc.collect()
-                print(name)
+    run_cases()

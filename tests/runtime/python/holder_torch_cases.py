@@ -6,13 +6,12 @@ import sys
 
 import tidemark
 import torch
-from tidemark._watch import holders
+from holder_support import run_cases
 from torch.utils.checkpoint import checkpoint
 
 MIB = 1 << 20
 DEVICE = sys.argv[2]
 kept = None
-holders._SEARCH_SECONDS = 60  # so that a busy machine finds the same
 
 if DEVICE == "cuda":
     tidemark.torch.install()
@@ -137,10 +136,4 @@ def case_a_cycle():
     gc.enable()
 
 
-with tidemark.Profiler(record=sys.argv[1]):
-    for name, case in list(globals().items()):
-        if name.startswith("case_"):
-            case()
-            kept = None
-            gc.collect()
-            print(name)
+run_cases()

@@ -1,5 +1,4 @@
-#include <random>
-#include <string>
+#include <cstddef>
 
 #include <gtest/gtest.h>
 
@@ -13,14 +12,7 @@ namespace {
 TEST(Fuzz, MutatedTracesAreRefusedOrSound) {
   constexpr std::size_t rounds = 2000;
   for (const char* sample : {"two_streams.csv", "two_streams.csv.zst"}) {
-    const std::string original = read_file(prefix() / "share/tidemark/logs" / sample);
-    std::mt19937 random{1};
-    for (std::size_t round = 0; round < rounds; ++round) {
-      std::string bytes = original;
-      for (std::size_t edit = 0; edit <= round % 3; ++edit) mutate(bytes, random);
-      ASSERT_NO_THROW(LLVMFuzzerTestOneInput(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()))
-          << sample << ", round " << round;
-    }
+    fuzz(LLVMFuzzerTestOneInput, prefix() / "share/tidemark/logs" / sample, rounds);
   }
   EXPECT_GT(accepted_traces(), rounds / 20);
   EXPECT_LT(accepted_traces(), rounds);

@@ -1,5 +1,9 @@
 #include "bindings/torch/descriptor_server.hpp"
 
+#include <chrono>
+#include <filesystem>
+#include <latch>
+#include <memory>
 #include <string>
 
 #include <sys/mman.h>
@@ -16,16 +20,16 @@ namespace {
 
 /// A key is the number of files to send, each of which has one letter.
 Ticket ticket_for(std::uint64_t files) {
-  static const Ticket server = serve_descriptors([](std::uint64_t key, const DescriptorSink& send) {
-    if (key == 0) throw InvalidInput{"it has been freed"};
-    for (std::uint64_t index = 0; index < key; ++index) {
+  static const Ticket server = serve_descriptors([](const DescriptorKey& key, const DescriptorSink& send) {
+    if (key[0] == 0) throw InvalidInput{"it has been freed"};
+    for (std::uint64_t index = 0; index < key[0]; ++index) {
       const events::Descriptor file{memfd_create("page", MFD_CLOEXEC)};
       const char letter = static_cast<char>('a' + index % 26);
       events::require_success(write(file.get(), &letter, 1));
       send(file.get(), 1);
     }
   });
-  return {server.server, server.secret, files};
+  return {server.server, server.secret, {files}};
 }
 
 std::string fetch_letters(const Ticket& ticket) {
@@ -48,11 +52,24 @@ TEST(DescriptorServer, EachFailureIsExplainedAndTheServerGoesOn) {
   };
   const Ticket good = ticket_for(1);
   EXPECT_EQ(refusal(ticket_for(0)), "it has been freed");
-  EXPECT_EQ(refusal({good.server, {}, 1}), "the sender hung up");
-  EXPECT_THAT(refusal({good.server + 1, good.secret, 1}), testing::StartsWith("the sender has exited"));
+  EXPECT_EQ(refusal({good.server, {}, good.key}), "the sender hung up");
+  EXPECT_THAT(refusal({good.server + 1, good.secret, good.key}), testing::StartsWith("the sender has exited"));
   EXPECT_THROW(fetch_descriptors(ticket_for(3000), [](int, std::size_t) { throw InvalidInput{"no room"}; }),
                InvalidInput);
   EXPECT_EQ(fetch_letters(good), "a");
+}
+
+TEST(DescriptorServer, ASilentSenderIsAnErrorAndNoHang) {
+  const auto may_answer = std::make_shared<std::latch>(1);
+  const Ticket ticket = serve_descriptors([=](const DescriptorKey&, const DescriptorSink&) { may_answer->wait(); });
+  EXPECT_EQ(test::message_of<SystemError>([&] { fetch_descriptors(ticket, {}, std::chrono::milliseconds{10}); }),
+            "the sender does not answer");
+  may_answer->count_down();
+}
+
+TEST(DescriptorServer, OnlyItsUserMayOpenTheSocket) {
+  using std::filesystem::perms;
+  EXPECT_EQ(std::filesystem::status(ticket_for(1).socket()).permissions(), perms::owner_read | perms::owner_write);
 }
 
 int count_listening_sockets() {

@@ -1,6 +1,8 @@
 // The statistics, snapshots and history that PyTorch is given of a pool.
 
+#include <array>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -22,7 +24,15 @@ class Figures : public test::Simulated {
   void SetUp() override { memory = std::make_unique<TensorMemory>(start({.limit = 200_MiB})); }
   void TearDown() override {
     memory.reset();
+    if (user_) device->destroy_stream(user_->handle);
     Simulated::TearDown();
+  }
+
+  /// Gives a block a use on another stream, which does not run until it is forced.
+  void use_elsewhere(void* block) {
+    user_ = {device->create_stream(), true};
+    device->launch(user_->handle, block, 1);
+    memory->record_stream(block, *user_);
   }
 
   void* take(std::size_t bytes) const { return memory->allocate(bytes, {StreamHandle::process_default, true}, {}); }
@@ -53,6 +63,9 @@ class Figures : public test::Simulated {
   std::unique_ptr<TensorMemory> memory;
   Statistics statistics;
   History history;
+
+ private:
+  std::optional<TorchStream> user_;
 };
 
 TEST_F(Figures, ThePeakOfAllocatedBytesCountsPaddingAndTheMemoryOutside) {
@@ -61,7 +74,7 @@ TEST_F(Figures, ThePeakOfAllocatedBytesCountsPaddingAndTheMemoryOutside) {
   EXPECT_THAT(stats().first.allocated_bytes[0], FieldsAre(0, 1536, 2560, 2560));
   EXPECT_THAT(stats().second.requested_bytes[0], FieldsAre(0, 1000, 1003, 1003));
 
-  memory->pool().set_outside({.reserved = 40_MiB, .occupied = 30_MiB});
+  memory->pool().set_outside({.reserved = 40_MiB, .large = {1, 30_MiB, 30_MiB}});
   memory->free(take(20_MiB));
   memory->pool().set_outside({});
   memory->free(take(40_MiB));
@@ -91,6 +104,51 @@ TEST_F(Figures, SmallAndLargeBlocksAreAddedToPyTorchsOwnAndSurviveResets) {
   EXPECT_EQ(stats().second.num_device_alloc, 0);
 }
 
+TEST_F(Figures, EachSizeHasItsOwnPeaksWheneverTheyCome) {
+  // The memory is there already, and the whole stays below its peak from here on.
+  for (void* block : {take(100_MiB), take(512)}) memory->free(block);
+  for (void* block : {take(2_MiB), take(2_MiB), take(2_MiB)}) memory->free(block);
+  for (void* block : {take(1), take(1), take(1), take(1)}) memory->free(block);
+  memory->free(take(2000));
+  const auto [head, tail] = stats();
+  const auto peaks = [](const abi::StatArray& stat) { return std::array{stat[0].peak, stat[1].peak, stat[2].peak}; };
+  EXPECT_THAT(peaks(head.allocation), ElementsAre(4, 4, 3));
+  EXPECT_THAT(peaks(head.allocated_bytes), ElementsAre(100_MiB + 512, 2048, 100_MiB));
+  EXPECT_THAT(peaks(tail.requested_bytes), ElementsAre(100_MiB + 512, 2000, 100_MiB));
+}
+
+TEST_F(Figures, ABlockIsActiveUntilTheFirstAllocationAfterItsRecordedStreamIsDone) {
+  using enum abi::Action;
+  for (void* block : {take(20_MiB), take(512)}) memory->free(block);
+  history.configure({.is_enabled = true, .max_entries = 9}, false, &memory->pool());
+  void* block = take_recorded(15_MiB - 1);
+  use_elsewhere(block);
+  free_recorded(block);
+  void* first = take_recorded(512);
+  memory->free(take(5_MiB));
+  EXPECT_EQ(stats().first.active[0].current, 2);
+  EXPECT_EQ(stats().second.requested_bytes[0].current, 15_MiB + 511);
+  EXPECT_THAT(actions(), ElementsAre(alloc, free_requested, alloc));
+
+  device->drain();
+  void* second = take_recorded(512);
+  EXPECT_THAT(actions(), ElementsAre(alloc, free_requested, alloc, free_completed, alloc));
+  EXPECT_THAT(stats().first.active[0], FieldsAre(2, 3, 6, 4));
+  EXPECT_EQ(stats().second.active_bytes[0].current, 1024);
+  for (void* each : {first, second}) memory->free(each);
+}
+
+TEST_F(Figures, ThePeakOfActiveBytesCountsPendingBlocks) {
+  memory->free(take(40_MiB));
+  memory->runtime().reset_peaks();
+  void* block = take(20_MiB);
+  use_elsewhere(block);
+  memory->free(block);
+  memory->free(take(10_MiB));
+  EXPECT_EQ(stats().first.allocated_bytes[0].peak, 20_MiB);
+  EXPECT_EQ(stats().second.active_bytes[0].peak, 30_MiB);
+}
+
 TEST_F(Figures, SegmentsCoverTheReservedBytesAndJoinNeighbouringHoles) {
   const std::vector blocks{take(512), take(512), take(512), take(3_MiB)};
   memory->free(blocks[0]);
@@ -114,9 +172,10 @@ TEST_F(Figures, HistoryKeepsTheLatestEventsAndEachLiveBlocksStack) {
   EXPECT_NE(stack, nullptr);
   free_recorded(block);
   memory->empty_cache();
-  history.follow_mappings(memory->pool());
+  history.catch_up(memory->pool(), {stack});
   EXPECT_THAT(actions(), ElementsAre(segment_map, alloc, free_requested, free_completed, segment_unmap));
   EXPECT_EQ(history.entries()[2].caller.stack, stack);
+  EXPECT_EQ(history.entries()[4].caller.stack, stack);
   EXPECT_EQ(history.stack_of(block), nullptr);
 
   history.configure({true, gather, 2, abi::RecordContext::state, {"free_requested"}}, true, &memory->pool());
@@ -140,11 +199,11 @@ TEST(NativeUsage, FollowsSegmentsAndBlocksWithTheirUnsplitRemainders) {
   };
   follow(abi::Action::segment_alloc, 12_MiB);
   follow(abi::Action::alloc, 12_MiB - 4_KiB);
-  EXPECT_THAT(usage.totals(), FieldsAre(12_MiB, 12_MiB, 12_MiB - 4_KiB));
+  EXPECT_THAT(usage.totals(), FieldsAre(12_MiB, FieldsAre(0, 0, 0), FieldsAre(1, 12_MiB - 4_KiB, 12_MiB)));
   follow(abi::Action::free_requested, 12_MiB - 4_KiB);
   follow(abi::Action::free_completed, 12_MiB - 4_KiB);
   follow(abi::Action::segment_free, 12_MiB);
-  EXPECT_THAT(usage.totals(), FieldsAre(0, 0, 0));
+  EXPECT_THAT(usage.totals(), FieldsAre(0, FieldsAre(0, 0, 0), FieldsAre(0, 0, 0)));
 }
 
 }  // namespace

@@ -103,6 +103,46 @@ TEST_F(Tensors, ARecordedStreamKeepsTheBlockAndForeignMemoryIsIgnored) {
   expect_all_returned();
 }
 
+TEST_F(Tensors, ARecordedBlockComesBackAsSoonAsTheWorkFromBeforeItsFreeIsDone) {
+  const TorchStream side = make_stream();
+  void* batch = memory->allocate(512, side, {});
+  device->launch(default_stream.handle, batch, 512);
+  memory->record_stream(batch, default_stream);
+  memory->free(batch);
+  EXPECT_NE(temporary(side, 512), batch);
+
+  device->launch(default_stream.handle, nullptr, 0);
+  const std::size_t calls = device->calls();
+  temporary(side, 512);
+  EXPECT_LE(device->calls(), calls + 1);
+
+  device->advance(default_stream.handle, 2);  // the use and the event behind it, but not the later kernel
+  void* again = memory->allocate(2048, side, {});
+  EXPECT_EQ(usage().pending, 0);
+  memory->free(again);
+  expect_all_returned();
+}
+
+TEST_F(Tensors, WhileAGraphLivesAnAddressDoesNotDependOnTheOrderOfEarlierFrees) {
+  const TorchStream origin = make_stream();
+  void* weight = tensor(default_stream, 512);
+  for (void* block : {tensor(default_stream, 8), tensor(default_stream, 4_KiB)}) memory->free(block);
+  begin_capture(first_pool, origin);
+  end_capture(first_pool, origin);
+
+  const auto generate = [&] {
+    temporary(default_stream, 8);
+    std::vector<void*> cache;
+    for (const std::size_t bytes : {8_KiB, 1_KiB, 1_KiB, 1_KiB, 100_KiB})
+      cache.push_back(tensor(default_stream, bytes));
+    for (void* block : cache) memory->free(block);
+    return cache;
+  };
+  const std::vector<void*> first = generate();
+  EXPECT_EQ(generate(), first);
+  memory->free(weight);
+}
+
 TEST_F(Tensors, AStreamOfAnotherDeviceKeepsTheBlock) {
   const auto peer = device->make_peer({});
   device->open_pages_to(*peer);

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.needs("torch")
 
 PROGRAM = """
 import ctypes, pickle, sys, torch, tidemark.torch
-from tidemark._torch_backend import PagesHandle
+from tidemark._torch_sharing import PagesHandle
 from tidemark._watch._native import native
 
 if torch.version.cuda is None:
@@ -31,8 +31,13 @@ print("installed", tidemark.torch.is_installed(), allocator[0] == methods)
 # As every NCCL group does from 2.15: a snapshot, and a trace tracker.
 print(torch.cuda.memory_snapshot(), native.tidemark_watch_torch_cache(release.encode(), False))
 
-sent = pickle.dumps(PagesHandle(PagesHandle.MARK))
-print(pickle.dumps(pickle.loads(sent)) == sent)
+print(pickle.dumps(PagesHandle(PagesHandle.MARK)).hex())
+"""
+
+RECEIVER = """
+import importlib.util, pickle, sys
+print(importlib.util.find_spec("tidemark"))
+print(pickle.dumps(pickle.loads(bytes.fromhex(sys.argv[1]))).hex())
 """
 
 
@@ -49,5 +54,14 @@ def test_installing_is_all_or_nothing_and_the_calls_of_an_nccl_group_succeed(pri
     assert printed[:3] == ["refused False True", "installed True False", "[] 0"]
 
 
-def test_a_handle_that_is_passed_on_still_prepares_its_receiver(printed):
-    assert printed[3:] == ["True"]
+def receive(sent):
+    return subprocess.run([sys.executable, "-I", "-c", RECEIVER, sent], capture_output=True, text=True, timeout=120)
+
+
+def test_a_handle_prepares_a_receiver_that_lacks_the_package_and_can_be_passed_on(printed):
+    assert receive(printed[3]).stdout.split() == ["None", printed[3]]
+
+
+def test_a_receiver_that_cannot_see_the_senders_files_says_what_to_do(printed):
+    elsewhere = bytes.fromhex(printed[3]).replace(b"share/tidemark", b"share/nowhere_")
+    assert "ImportError: a CUDA tensor needs the package tidemark" in receive(elsewhere.hex()).stderr

@@ -18,6 +18,7 @@ pytestmark = [pytest.mark.gpu, pytest.mark.needs("torch")]
 
 HERE = Path(__file__).resolve().parent
 CASES = sorted(path.name for path in HERE.glob("torch_*_cases.py"))
+OBSERVATIONS = re.findall(r"^def observe_(\w+)", (HERE / "observations.py").read_text(), re.MULTILINE)
 STRATEGIES = ("fsdp2", "fsdp1", "ddp")
 
 # What a program leaves behind must not trouble its exit.
@@ -117,6 +118,8 @@ def output_of(prefix, recording):
         "too late": ([python, "-c", TOO_LATE], with_package),
         "fraction": ([python, "-c", FRACTION], with_package),
         "unedited": ([*launcher, python, "-c", UNEDITED], os.environ),
+        "observations": ([python, HERE / "observations.py"], os.environ),
+        "observations on Tidemark": ([*launcher[:3], "--", python, HERE / "observations.py"], os.environ),
         "foreign capture": ([python, "-c", FOREIGN_CAPTURE], with_package),
         "sender": ([*launcher[:3], "--", python, "-c", SENDER], os.environ),
         "sender on segments": (
@@ -146,6 +149,14 @@ def output_of(prefix, recording):
 @pytest.mark.parametrize("cases", CASES)
 def test_cases(output_of, adopt_cases, cases):
     adopt_cases(output_of(cases))
+
+
+@pytest.mark.parametrize("name", OBSERVATIONS)
+def test_a_program_observes_what_it_does_on_pytorchs_own_allocator(output_of, name):
+    def observed(job):
+        return json.loads(re.search(rf"^{name} (.*)$", output_of(job), re.MULTILINE)[1])
+
+    assert observed("observations on Tidemark") == observed("observations")
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)

@@ -24,7 +24,8 @@ def test_an_oom_is_pytorchs_error_with_our_explanation_and_the_program_goes_on()
     with pytest.raises(torch.OutOfMemoryError) as refusal:
         block(600)
     message = str(refusal.value)
-    assert message.startswith("CUDA out of memory. Tried to allocate 600.00 MiB. Tidemark is out of memory on cuda:0")
+    assert message.startswith("CUDA out of memory. Tried to allocate 600.00 MiB. GPU 0 has a total capacity of")
+    assert "is free. 1024.00 MiB allowed; Of the allocated memory 600.00 MiB is allocated by PyTorch" in message
     assert "live blocks leave too little of the limit" in message
     del held, refusal
     assert block(600).fill_(3)[-1].item() == 3

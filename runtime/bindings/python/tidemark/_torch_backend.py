@@ -35,17 +35,8 @@ def install() -> None:
         _override_with("tidemark_torch_install")
 
 
-def _receive(handle: bytes) -> bytes:
+def accept_pages() -> None:
+    """Lets this process open the tensors that another sends from Tidemark's pages, whichever allocator it has."""
     with _lock:
         if not _accepts_pages:
             _override_with("tidemark_torch_accept_pages")
-    return PagesHandle(handle)  # this process may only be passing it on
-
-
-class PagesHandle(bytes):
-    """The IPC handle of a tensor on Tidemark's pages. A process that unpickles one becomes able to open it."""
-
-    MARK = b"\x7fTidemark"
-
-    def __reduce__(self) -> tuple[object, tuple[bytes]]:
-        return _receive, (bytes(self),)

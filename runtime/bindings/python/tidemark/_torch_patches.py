@@ -4,7 +4,8 @@ import functools
 
 import torch  # type: ignore[import-not-found]
 
-from tidemark._torch_backend import PagesHandle, library
+from tidemark._torch_backend import library
+from tidemark._torch_sharing import PagesHandle
 
 
 def _lend_scopes_to_backward_passes() -> None:

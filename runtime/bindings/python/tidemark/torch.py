@@ -9,7 +9,7 @@ import os
 import threading
 from typing import TYPE_CHECKING
 
-from tidemark import _torch_backend, _torch_pinned, _watch
+from tidemark import _torch_backend, _watch
 from tidemark._errors import InvalidInputError
 
 if TYPE_CHECKING:
@@ -49,7 +49,6 @@ def install() -> None:
         from tidemark import _torch_patches
 
         _torch_patches.apply()
-        _torch_pinned.install(torch.__version__)
     _watch.start("torch")
 
 

@@ -81,22 +81,15 @@ void* raw_alloc_with_stream(abi::Allocator* self, std::size_t bytes, StreamHandl
                      current.handle == stream ? current : TorchStream{stream, stream == StreamHandle::process_default});
 }
 
-/// False if the block is not a runtime's.
-[[gnu::always_inline]] inline bool free_if_ours(const Backend& backend, void* block) {
-  Gpu* gpu = backend.owner_of(block);
-  if (gpu == nullptr) return false;
-  if (!backend.is_running()) [[unlikely]] {
-    return true;
-  }
-  if (is_reporting(backend.torch, *gpu)) [[unlikely]] {
-    report_free(*gpu, block);
-  }
-  gpu->find_memory()->free(block);
-  return true;
-}
-
+/// PyTorch's own allocator throws for an address that is no live block's.
 void raw_delete(abi::Allocator* self, void* block) {
-  if (!free_if_ours(Backend::get(), block)) Backend::get().torch[abi::raw_delete](self, block);
+  const Backend& backend = Backend::get();
+  if (const Gpu* gpu = backend.owner_of(block)) {
+    if (!backend.is_running()) return;
+    const std::optional<detail::PoolSpan> live = gpu->find_memory()->pool().find(block);
+    if (live && live->start == block) return free_block(block);
+  }
+  backend.torch[abi::raw_delete](self, block);
 }
 
 abi::Deleter raw_deleter(abi::Allocator* self) {
@@ -146,7 +139,16 @@ void attach_oom_observer(abi::Allocator* /*self*/, abi::OomObserver observer) {
 }  // namespace
 
 void free_block(void* block) {
-  if (!free_if_ours(Backend::get(), block)) Backend::get().native_deleter(block);
+  const Backend& backend = Backend::get();
+  Gpu* gpu = backend.owner_of(block);
+  if (gpu == nullptr) return backend.native_deleter(block);
+  if (!backend.is_running()) [[unlikely]] {
+    return;
+  }
+  if (is_reporting(backend.torch, *gpu)) [[unlikely]] {
+    report_free(*gpu, block);
+  }
+  gpu->find_memory()->free(block);
 }
 
 void override_allocation(Subclass& subclass) {

@@ -83,6 +83,8 @@ void override_snapshots(Subclass& subclass);
 void override_sending(Subclass& subclass);
 /// It needs none of the others, so a process that keeps PyTorch's allocator can have it alone.
 void override_receiving(Subclass& subclass);
+/// For PyTorch's other allocator, that of pinned memory. Throws InvalidInput.
+Subclass subclass_host_allocator();
 
 /// The deleter of every cached block, whichever allocator has it. Graph trees require that there is only one.
 void free_block(void* block);

@@ -43,6 +43,7 @@ TIDEMARK_API const char* tidemark_torch_install(const char* version) noexcept {
     override_snapshots(subclass);
     override_sending(subclass);
     override_receiving(subclass);
+    subclass_host_allocator().adopt();  // last, as nothing may fail once it has
   });
 }
 

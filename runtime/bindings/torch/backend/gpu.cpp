@@ -5,22 +5,14 @@
 
 #include <fmt/format.h>
 
-#include "tidemark/c_handles.hpp"
 #include "tidemark/environment.hpp"
+
+#include "bindings/torch/backend/snapshots.hpp"
 
 namespace tidemark::pytorch {
 namespace {
 
 constexpr abi::Symbol<int(std::size_t*, int)> driver_total_memory{"cuDeviceTotalMem_v2"};
-
-std::string name_of_gpu(int index) { return fmt::format("cuda:{}", index); }
-
-/// Null on failure.
-tidemark_runtime* open_shared_runtime(const std::string& device, const char* limit) {
-  const tidemark_runtime_options options{.struct_size = sizeof options, .device = device.c_str(), .limit = limit};
-  tidemark_runtime* runtime = nullptr;
-  return tidemark_runtime_shared(&options, &runtime) == TIDEMARK_OK ? runtime : nullptr;
-}
 
 std::size_t share_of(double fraction, std::size_t whole) {
   return static_cast<std::size_t>(fraction * static_cast<double>(whole));
@@ -31,6 +23,15 @@ double fraction_of(std::size_t part, std::size_t whole) {
 }
 
 }  // namespace
+
+std::string name_of_gpu(int index) { return fmt::format("cuda:{}", index); }
+
+tidemark_runtime* open_shared_runtime(int index, const char* limit) {
+  const std::string device = name_of_gpu(index);
+  const tidemark_runtime_options options{.struct_size = sizeof options, .device = device.c_str(), .limit = limit};
+  tidemark_runtime* runtime = nullptr;
+  return tidemark_runtime_shared(&options, &runtime) == TIDEMARK_OK ? runtime : nullptr;
+}
 
 /// It makes no context, as opening the device would.
 std::size_t Gpu::capacity() const {
@@ -50,11 +51,10 @@ std::size_t Gpu::capacity() const {
   if (!limit && configured < 1) limit = share_of(configured, capacity());
 
   // A limit that is given from the start also sizes the address range, and is the one that recordings show.
-  const std::string name = name_of_gpu(index);
-  tidemark_runtime* runtime = limit ? open_shared_runtime(name, std::to_string(*limit).c_str()) : nullptr;
-  if (runtime == nullptr) runtime = open_shared_runtime(name, nullptr);
+  tidemark_runtime* runtime = limit ? open_shared_runtime(index, std::to_string(*limit).c_str()) : nullptr;
+  if (runtime == nullptr) runtime = open_shared_runtime(index, nullptr);
   if (runtime == nullptr)
-    throw InvalidInput{fmt::format("Tidemark cannot allocate on {}: {}", name, tidemark_last_error())};
+    throw InvalidInput{fmt::format("Tidemark cannot allocate on {}: {}", name_of_gpu(index), tidemark_last_error())};
   if (limit) from_c(runtime).set_limit(*limit);
 
   owned_ = std::make_unique<TensorMemory>(from_c(runtime));
@@ -89,7 +89,7 @@ void Gpu::set_memory_fraction(double fraction) {
   const TensorMemory& opened = open(limit);
   const detail::PoolFigures before = opened.pool().figures();
   opened.runtime().set_limit(limit);
-  if (before.small_reserved + before.large_reserved + before.now.outside.reserved > limit) note_trim(opened, before);
+  if (JointTotals{before}.reserved > limit) note_trim(opened, before);
   native_fraction_ = -1;
   limit_native_allocator();
 }
@@ -97,7 +97,7 @@ void Gpu::set_memory_fraction(double fraction) {
 void Gpu::limit_native_allocator() {
   const std::size_t whole = memory().runtime().device().info().capacity;
   const detail::PoolFigures pool = figures();
-  const std::size_t room = pool.limit - std::min(pool.limit, pool.small_reserved + pool.large_reserved);
+  const std::size_t room = pool.limit - std::min(pool.limit, pool.all.reserved);
   // PyTorch rounds the product down.
   const double fraction = pool.limit < whole ? fraction_of(room + 1, whole) : 1;
   if (native_fraction_.exchange(fraction) != fraction)
@@ -120,7 +120,7 @@ std::size_t Gpu::trim() {
 
 void Gpu::note_trim(const TensorMemory& memory, const detail::PoolFigures& before) {
   statistics.count_trim(before, memory.pool().figures());
-  history.follow_mappings(memory.pool());
+  report_trim(*this);
 }
 
 void Gpu::set_use_on_oom(abi::PoolId pool, bool use) {

@@ -4,12 +4,11 @@
 #include <exception>
 #include <string>
 #include <string_view>
-#include <type_traits>
-#include <vector>
 
 #include "tidemark/torch/native_allocator.hpp"
 
 #include "bindings/torch/abi_methods.hpp"
+#include "bindings/torch/backend/subclass.hpp"
 #include "bindings/torch/tensor_memory.hpp"
 
 namespace tidemark::pytorch {
@@ -19,25 +18,13 @@ T* find_symbol(abi::Symbol<T> symbol, const char* library = abi::cuda_library) {
   return reinterpret_cast<T*>(frameworks::find_loaded_symbol(library, symbol.name));
 }
 
-/// The PyTorch that the process has loaded, with its allocator's methods as they were before any was overridden.
-class LibTorch {
+/// The PyTorch that the process has loaded, and the class of its allocator of device memory.
+class LibTorch : public BaseClass {
  public:
   /// Changes nothing. Throws InvalidInput if the release has not been checked, or does not match.
-  explicit LibTorch(std::string_view version);
+  explicit LibTorch(std::string_view version) : LibTorch{frameworks::layout_of_torch(version)} {}
 
-  const abi::Layout& layout;
   const frameworks::NativeAllocator native{layout};
-  abi::Allocator* const allocator = &native.object();
-
-  template <class Signature>
-  bool has(const abi::Method<Signature>& method) const {
-    return method.slot_in(layout) != 0;
-  }
-  /// PyTorch's own implementation.
-  template <class Signature>
-  Signature* operator[](const abi::Method<Signature>& method) const {
-    return reinterpret_cast<Signature*>(own_methods_[method.slot_in(layout)]);
-  }
 
   TorchStream describe(abi::CudaStream stream) const {
     if (stream.id == 0) return {StreamHandle::process_default, true};
@@ -64,31 +51,11 @@ class LibTorch {
   const bool* const has_gpu_trace = find_symbol(abi::has_gpu_trace);
 
  private:
-  void* const* own_methods_ = allocator->methods;
+  explicit LibTorch(const abi::Layout& release);
+
   const decltype(find_symbol(abi::stream_handle)) handle_of_ = find_symbol(abi::stream_handle);
   const decltype(find_symbol(abi::refresh_error)) refresh_error_ = find_symbol(abi::refresh_error);
   const std::type_info* out_of_memory_type_ = find_symbol(abi::out_of_memory_type);
-};
-
-/// A subclass of PyTorch's allocator, made at run time: a copy of its table of virtual functions. Whatever is not
-/// overridden stays PyTorch's.
-class Subclass {
- public:
-  explicit Subclass(const LibTorch& torch);
-
-  /// Does nothing if the release has no such method.
-  template <class Signature>
-  void override_with(const abi::Method<Signature>& method, std::type_identity_t<Signature>* replacement) {
-    if (torch_.has(method))
-      table_.at(abi::table_header_slots + method.slot_in(torch_.layout)) = reinterpret_cast<void*>(replacement);
-  }
-
-  /// Turns PyTorch's allocator into one of this class, with a single store.
-  void adopt() &&;
-
- private:
-  const LibTorch& torch_;
-  std::vector<void*> table_;
 };
 
 }  // namespace tidemark::pytorch

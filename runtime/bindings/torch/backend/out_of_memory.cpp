@@ -15,7 +15,6 @@
 namespace tidemark::pytorch {
 namespace {
 
-/// As PyTorch writes it, since libraries read the size from the message.
 std::string size_as_in_torch(std::size_t bytes) {
   const auto in = [&](std::size_t unit, const char* name) {
     return fmt::format("{:.2f} {}", static_cast<double>(bytes) / static_cast<double>(unit), name);
@@ -23,6 +22,19 @@ std::string size_as_in_torch(std::size_t bytes) {
   if (bytes <= 1_KiB) return fmt::format("{} bytes", bytes);
   if (bytes <= 1_MiB) return in(1_KiB, "KiB");
   return bytes <= 1_GiB ? in(1_MiB, "MiB") : in(1_GiB, "GiB");
+}
+
+/// In PyTorch's words, which libraries look for and read figures from.
+std::string describe_oom(Gpu& gpu, std::size_t bytes, std::size_t device_free) {
+  const std::size_t capacity = gpu.memory().runtime().device().info().capacity;
+  const detail::PoolFigures figures = gpu.figures();
+  const JointTotals totals{figures};
+  return fmt::format(
+      "CUDA out of memory. Tried to allocate {}. GPU {} has a total capacity of {} of which {} is free. {}Of the "
+      "allocated memory {} is allocated by PyTorch, and {} is reserved by PyTorch but unallocated.",
+      size_as_in_torch(bytes), int{gpu.index}, size_as_in_torch(capacity), size_as_in_torch(device_free),
+      figures.limit < capacity ? size_as_in_torch(figures.limit) + " allowed; " : "",
+      size_as_in_torch(totals.allocated), size_as_in_torch(totals.reserved - totals.allocated));
 }
 
 void tell_oom_observers(Gpu& gpu, std::size_t bytes, std::size_t device_free) {
@@ -63,17 +75,15 @@ void* try_native_allocator(Gpu& gpu, std::size_t bytes, StreamHandle stream) {
 
 /// Frees the tensors that other processes are done with, and the pools that have been released. PyTorch gives back
 /// nothing while a pool is open, as that would break a capture.
-bool reclaim_from_torch(Gpu& gpu) {
+void reclaim_from_torch(Gpu& gpu) {
   const Backend& backend = Backend::get();
-  const bool collected = backend.torch.collect_sent_tensors();
-  const std::size_t before = gpu.figures().now.outside.reserved;
+  backend.torch.collect_sent_tensors();
   const auto has_open_pool = [](const Gpu* each) {
     return each->find_memory() != nullptr && each->find_memory()->private_pools().any_open();
   };
-  if (before != 0 && std::ranges::none_of(backend.gpus(), has_open_pool)) {
+  if (gpu.figures().outside.reserved != 0 && std::ranges::none_of(backend.gpus(), has_open_pool)) {
     backend.torch[abi::empty_cache](backend.torch.allocator, {});
   }
-  return collected || gpu.figures().now.outside.reserved < before;
 }
 
 }  // namespace
@@ -83,7 +93,8 @@ void* allocate_after_shortage(Gpu& gpu, std::size_t bytes, TorchStream stream, L
   if (gpu.has_pools_for_oom()) {
     if (void* block = try_native_allocator(gpu, bytes, stream.handle)) return block;
   }
-  if (reclaim_from_torch(gpu)) gpu.statistics.count_retry();
+  reclaim_from_torch(gpu);
+  gpu.statistics.count_retry();
 
   std::string explanation;
   try {
@@ -93,10 +104,9 @@ void* allocate_after_shortage(Gpu& gpu, std::size_t bytes, TorchStream stream, L
   }
   const std::size_t device_free = memory.runtime().device().free_bytes();
   report_oom(gpu, bytes, stream.handle, device_free);
+  std::string message = fmt::format("{}\nTidemark is {}", describe_oom(gpu, bytes, device_free), explanation);
   tell_oom_observers(gpu, bytes, device_free);
-  // Libraries that retry with a smaller batch look for the first sentence.
-  throw_out_of_memory(
-      fmt::format("CUDA out of memory. Tried to allocate {}. Tidemark is {}", size_as_in_torch(bytes), explanation));
+  throw_out_of_memory(std::move(message));
 }
 
 void* allocate_natively(Gpu& gpu, std::size_t bytes, StreamHandle stream) {

@@ -5,8 +5,6 @@
 #include <string>
 #include <utility>
 
-#include <fmt/format.h>
-
 #include "tidemark/devices.hpp"
 
 #include "bindings/torch/backend/backend.hpp"
@@ -18,7 +16,7 @@ namespace {
 constexpr abi::Symbol<int(void*, int, const void*, int, std::size_t, StreamHandle)> cuda_copy_peer{
     "cudaMemcpyPeerAsync"};
 
-std::shared_ptr<Device> open_gpu(int index) { return open_device(fmt::format("cuda:{}", index)); }
+std::shared_ptr<Device> open_gpu(int index) { return open_device(name_of_gpu(index)); }
 
 abi::ShareableHandle share_ipc_handle(abi::Allocator* self, void* address) {
   Gpu* gpu = Backend::get().owner_of(address);
@@ -42,12 +40,11 @@ void enable_peer_access(abi::Allocator* self, abi::DeviceIndex user, abi::Device
   backend.find_gpu(owner)->memory().runtime().share_with(backend.find_gpu(user)->memory().runtime());
 }
 
-/// A plain copy cannot reach pages that have not been opened to the other GPU. A process that only receives pages
-/// opens them to no other.
+/// A plain copy cannot reach pages that have not been opened to the other GPU.
 int memcpy_async(abi::Allocator* self, void* to, int to_device, const void* from, int from_device, std::size_t bytes,
                  StreamHandle stream, bool has_peer_access) {
   const Backend& backend = Backend::get();
-  if (to_device == from_device || (has_peer_access && !backend.gpus().empty())) {
+  if (to_device == from_device || has_peer_access) {
     return backend.torch[abi::memcpy_async](self, to, to_device, from, from_device, bytes, stream, has_peer_access);
   }
   static auto* const copy_peer = find_symbol(cuda_copy_peer);

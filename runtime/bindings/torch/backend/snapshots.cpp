@@ -4,8 +4,11 @@
 #include <iterator>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
+
+#include <dlfcn.h>
 
 #include "bindings/torch/backend/backend.hpp"
 #include "bindings/torch/segments.hpp"
@@ -32,15 +35,6 @@ History::Caller describe_caller(const Gpu& gpu, abi::RecordContext level) {
   if (torch.has(abi::get_user_metadata)) caller.user_metadata = torch[abi::get_user_metadata](torch.allocator);
   return caller;
 }
-
-struct JointTotals {
-  explicit JointTotals(const detail::PoolFigures& pool)
-      : allocated{pool.now.small.occupied + pool.now.large.occupied + pool.now.outside.occupied},
-        reserved{pool.small_reserved + pool.large_reserved + pool.now.outside.reserved} {}
-
-  std::size_t allocated;
-  std::size_t reserved;
-};
 
 template <int minor>
 abi::SegmentInfo<minor> describe_segment(const Gpu& gpu, const Segment& segment) {
@@ -95,7 +89,7 @@ void add_runtimes(abi::SnapshotHead<minor>& snapshot, abi::PoolId pool, bool wit
     }
     const auto device = static_cast<std::uint8_t>(gpu->index);
     if (!with_traces || !gpu->history.is_enabled() || device >= snapshot.device_traces.size()) continue;
-    gpu->history.follow_mappings(memory->pool());
+    gpu->history.catch_up(memory->pool(), {});
     merge_history(*gpu, snapshot.device_traces[device]);
   }
   std::ranges::sort(snapshot.segments, {},
@@ -112,20 +106,26 @@ void add_runtimes_in_layout(void* snapshot, abi::PoolId pool, bool with_traces,
   (add_if_loaded.template operator()<abi::layouts[release].minor>(), ...);
 }
 
-void* complete_snapshot(void* snapshot, abi::PoolId pool, bool with_traces) {
-  if (snapshots_include_runtime)
+bool is_in_pickler(const void* code) {
+  Dl_info place{};
+  return dladdr(code, &place) != 0 && place.dli_sname != nullptr &&
+         std::string_view{place.dli_sname} == abi::pickle_snapshot.name;
+}
+
+void* complete_snapshot(void* snapshot, abi::PoolId pool, bool with_traces, const void* caller) {
+  if (snapshots_include_runtime || is_in_pickler(caller))
     add_runtimes_in_layout(snapshot, pool, with_traces, std::make_index_sequence<abi::layouts.size()>{});
   return snapshot;
 }
 
 void* snapshot(void* result, abi::Allocator* self, abi::PoolId pool, bool with_traces) {
   Backend::get().torch[abi::snapshot](result, self, pool, with_traces);
-  return complete_snapshot(result, pool, with_traces);
+  return complete_snapshot(result, pool, with_traces, __builtin_return_address(0));
 }
 
 void* short_snapshot(void* result, abi::Allocator* self, abi::PoolId pool) {
   Backend::get().torch[abi::short_snapshot](result, self, pool);
-  return complete_snapshot(result, pool, true);
+  return complete_snapshot(result, pool, true, __builtin_return_address(0));
 }
 
 void configure_histories(const History::Settings& settings, bool clear) {
@@ -193,6 +193,11 @@ void report_free(Gpu& gpu, void* block) {
   const JointTotals totals{pool.figures()};
   Backend::get().torch.report_usage(block, -static_cast<std::int64_t>(span->size), totals.allocated - span->size,
                                     totals.reserved, {.index = gpu.index});
+}
+
+void report_trim(Gpu& gpu) {
+  if (gpu.history.is_enabled())
+    gpu.history.catch_up(gpu.memory().pool(), describe_caller(gpu, abi::RecordContext::all));
 }
 
 void report_oom(Gpu& gpu, std::size_t bytes, StreamHandle stream, std::size_t device_free) {

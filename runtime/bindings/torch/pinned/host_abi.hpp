@@ -1,23 +1,23 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <utility>
+#include <functional>
+#include <optional>
 #include <vector>
 
-#include "bindings/torch/abi_types.hpp"
+#include "bindings/torch/abi_methods.hpp"
 
 // All that is assumed of the binary interface of PyTorch's at::HostAllocator. `./dev check-torch` compares this file
 // with each version's real headers and libraries, so add a version only once that passes for it.
 namespace tidemark::pytorch::host_abi {
 
-using abi::DataPtr;
+using abi::Allocator;
+using abi::Method;
+using abi::PoolId;
 using abi::Stat;
 using Stream = abi::CudaStream;  // a c10::Stream has the same fields
-using DeviceType = decltype(abi::Device::type);
-using PoolId = std::pair<unsigned long long, unsigned long long>;
+using StreamFilter = std::function<bool(Stream)>;
 
 /// In microseconds.
 struct DurationStat {
@@ -52,53 +52,32 @@ struct Stats {
 };
 inline constexpr int stats_since = 10;
 
-/// A method is a function that takes this first.
-struct Allocator {
-  void* const* methods;
-};
+inline constexpr abi::Slots table_size{11, 11, 11, 14, 14, 14, 20, 20, 27};
 
-// All are found through libtorch_cuda.so.
-inline constexpr const char* get_host_allocator = "_ZN2at16getHostAllocatorEN3c1010DeviceTypeE";
-inline constexpr const char* handle_of_stream = "_ZNK3c104cuda10CUDAStream6streamEv";
-inline constexpr const char* current_device = "_ZN3c104cuda14current_deviceEv";
-inline constexpr const char* device_with_context = "_ZN3c104cuda32getDeviceIndexWithPrimaryContextEv";
+inline constexpr Method<abi::DataPtr*(abi::DataPtr* result, Allocator*, std::size_t)> allocate{
+    "allocate", {2, 2, 2, 2, 2, 2, 2, 2, 2}};
+inline constexpr Method<bool(Allocator*, void* data, void* context, Stream)> record_event{"record_event",
+                                                                                          {6, 6, 6, 6, 6, 6, 6, 6, 7}};
+inline constexpr Method<void(Allocator*)> empty_cache{"empty_cache", {7, 7, 7, 7, 7, 7, 7, 7, 8}};
+/// For EarlyStats or Stats.
+template <class Result>
+inline constexpr Method<Result(Allocator*)> get_stats{"get_stats", {8, 8, 8, 8, 8, 8, 8, 8, 9}};
+inline constexpr Method<void(Allocator*)> reset_accumulated_stats{"reset_accumulated_stats",
+                                                                  {9, 9, 9, 9, 9, 9, 9, 9, 10}};
+inline constexpr Method<void(Allocator*)> reset_peak_stats{"reset_peak_stats", {10, 10, 10, 10, 10, 10, 10, 10, 11}};
+inline constexpr Method<void(Allocator*, PoolId, StreamFilter)> begin_allocate_to_pool{
+    "begin_allocate_to_pool", {0, 0, 0, 11, 11, 11, 11, 11, 12}};
+inline constexpr Method<void(Allocator*, PoolId)> end_allocate_to_pool{"end_allocate_to_pool",
+                                                                       {0, 0, 0, 12, 12, 12, 12, 12, 13}};
+inline constexpr Method<void(Allocator*, PoolId)> begin_allocate_current_thread_to_pool{
+    "begin_allocate_current_thread_to_pool", {0, 0, 0, 0, 0, 0, 0, 0, 16}};
+inline constexpr Method<void(Allocator*, PoolId)> end_allocate_current_thread_to_pool{
+    "end_allocate_current_thread_to_pool", {0, 0, 0, 0, 0, 0, 0, 0, 17}};
+inline constexpr Method<bool(Allocator*)> is_history_enabled{"is_history_enabled", {0, 0, 0, 0, 0, 0, 15, 15, 22}};
 
-/// The place of a method that a version lacks.
-inline constexpr std::size_t absent = 0;
-
-/// Places in the table of virtual functions, in PyTorch 2.`minor`.
-struct Layout {
-  int minor;
-  std::size_t slots;
-  std::size_t allocate;
-  std::size_t record_event;
-  std::size_t empty_cache;
-  std::size_t get_stats;
-  std::size_t reset_accumulated_stats;
-  std::size_t reset_peak_stats;
-  std::size_t begin_allocate_to_pool = absent;
-  std::size_t end_allocate_to_pool = absent;
-  std::size_t is_history_enabled = absent;
-  std::size_t begin_allocate_current_thread_to_pool = absent;
-  std::size_t end_allocate_current_thread_to_pool = absent;
-};
-
-inline constexpr auto layouts = std::to_array<Layout>({
-    {8, 11, 2, 6, 7, 8, 9, 10},
-    {9, 11, 2, 6, 7, 8, 9, 10},
-    {10, 11, 2, 6, 7, 8, 9, 10},
-    {11, 14, 2, 6, 7, 8, 9, 10, 11, 12},
-    {12, 14, 2, 6, 7, 8, 9, 10, 11, 12},
-    {13, 14, 2, 6, 7, 8, 9, 10, 11, 12},
-    {14, 20, 2, 6, 7, 8, 9, 10, 11, 12, 15},
-    {15, 20, 2, 6, 7, 8, 9, 10, 11, 12, 15},
-    {16, 27, 2, 7, 8, 9, 10, 11, 12, 13, 22, 16, 17},
-});
-
-/// Null for a version that has not been checked.
-constexpr const Layout* find_layout(int major, int minor) {
-  const auto* found = std::ranges::find(layouts, minor, &Layout::minor);
-  return major == 2 && found != layouts.end() ? found : nullptr;
-}
+inline constexpr abi::Symbol<Allocator*(std::int8_t device_type)> get_host_allocator{
+    "_ZN2at16getHostAllocatorEN3c1010DeviceTypeE"};
+inline constexpr abi::Symbol<std::optional<abi::DeviceIndex>()> device_with_context{
+    "_ZN3c104cuda32getDeviceIndexWithPrimaryContextEv"};
 
 }  // namespace tidemark::pytorch::host_abi
