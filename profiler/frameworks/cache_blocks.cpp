@@ -53,13 +53,17 @@ void CacheBlocks::add_to(events::HeapSnapshot& heap) const {
   for (const auto& [address, entry] : entries_) (entry.is_pending ? heap.pending : heap.live).push_back(entry.block);
 }
 
-std::size_t CacheBlocks::largest_hole(const std::vector<Range>& segments) const {
+std::vector<CacheBlocks::Range> CacheBlocks::ranges() const {
   std::vector<Range> taken;
   taken.reserve(entries_.size());
   for (const auto& [address, entry] : entries_) {
     const auto begin = reinterpret_cast<std::uintptr_t>(address);
     taken.push_back({begin, begin + entry.block.bytes + entry.block.padding});
   }
+  return taken;
+}
+
+std::size_t CacheBlocks::largest_hole(std::vector<Range> taken, const std::vector<Range>& segments) {
   std::ranges::sort(taken, {}, &Range::begin);
 
   std::size_t largest = 0;

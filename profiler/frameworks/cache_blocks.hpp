@@ -33,8 +33,10 @@ class CacheBlocks {
   /// Sets the bytes in blocks, their peak, and the counts of allocations and frees.
   void add_to(PoolStats& stats) const;
   void add_to(events::HeapSnapshot& heap) const;
-  /// The largest part of any segment that is in no block. The segments are in order of address.
-  std::size_t largest_hole(const std::vector<Range>& segments) const;
+  /// In no order.
+  std::vector<Range> ranges() const;
+  /// The largest part of any segment that is not `taken`. The segments are in order of address.
+  static std::size_t largest_hole(std::vector<Range> taken, const std::vector<Range>& segments);
 
  private:
   struct Entry {

@@ -4,13 +4,10 @@
 #include <iterator>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace tidemark::frameworks {
 namespace {
-
-/// A recording's readings empty the log several times a second. With none, the program's thread does at this length.
-constexpr std::size_t max_logged_changes = std::size_t{1} << 16;
-constexpr std::size_t changes_prefetched = 4;
 
 std::uintptr_t number_of(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
 
@@ -22,9 +19,10 @@ events::Block anonymous_block(const void* address, std::size_t bytes = 0) {
 
 }  // namespace
 
-CacheHeap::CacheHeap(const events::HeapInfo& info)
+CacheHeap::CacheHeap(const events::HeapInfo& info, CatchUp catch_up)
     : device_{info.device},
       is_sampled_{info.is_sampled},
+      catch_up_{std::move(catch_up)},
       stats_{.kind = info.kind, .limit = info.limit, .caches = {{std::string{info.framework.text()}}}},
       reporter_{info, [this] { return snapshot(); }},
       source_{[this] { return MemoryReport{.device = std::string{device_.text()}, .pools = {stats()}}; }} {}
@@ -75,25 +73,11 @@ bool CacheHeap::is_mapped(const void* address, std::size_t bytes) const {
   return later != segments_.begin() && number_of(address) + bytes <= std::prev(later)->second.end;
 }
 
-void CacheHeap::catch_up(const auto& observe) const {
-  std::unique_lock lock{mutex_};
-  observe();
-  log_.swap(spare_log_);
-  lock.unlock();
-  for (const Change& change : spare_log_) blocks_.apply(change);
-  spare_log_.clear();
-}
-
-inline void CacheHeap::change(const Change& change, const auto& report) {
+void CacheHeap::change(const Change& change, const auto& report) {
   if (!birth_.is_current()) return;
-  std::unique_lock lock{mutex_};
+  const std::scoped_lock lock{mutex_};
+  blocks_.apply(change);
   report();
-  log_.push_back(change);
-  __builtin_prefetch(log_.data() + std::min(log_.size() + changes_prefetched, log_.capacity()), 1);
-  if (log_.size() < max_logged_changes) return;
-  lock.unlock();
-  const std::scoped_lock blocks_lock{blocks_mutex_};
-  catch_up([] {});
 }
 
 void CacheHeap::allocated(const events::Block& block) {
@@ -126,34 +110,33 @@ void CacheHeap::refused(std::size_t bytes, const events::Origin& origin, std::st
 
 PoolStats CacheHeap::stats() const {
   if (!birth_.is_current()) return {};
-  PoolStats now;
-  std::vector<CacheBlocks::Range> segments;
-  const std::scoped_lock blocks_lock{blocks_mutex_};
-  catch_up([&] {
-    now = stats_;
-    segments.reserve(segments_.size());
-    for (const auto& [begin, segment] : segments_) segments.push_back({begin, segment.end});
-  });
+  if (catch_up_) catch_up_();
+  std::unique_lock lock{mutex_};
+  PoolStats now = stats_;
   blocks_.add_to(now);
+  std::vector<CacheBlocks::Range> blocks = blocks_.ranges();
+  std::vector<CacheBlocks::Range> segments;
+  segments.reserve(segments_.size());
+  for (const auto& [begin, segment] : segments_) segments.push_back({begin, segment.end});
+  lock.unlock();
 
   Ledger& bytes = now.bytes;
   const std::size_t in_blocks = bytes.requested + bytes.padding + bytes.pending;
   bytes.reserved = std::max(bytes.reserved, in_blocks);
   bytes.cached = bytes.reserved - in_blocks;
-  if (bytes.cached != 0) now.largest_hole = std::min(bytes.cached, blocks_.largest_hole(segments));
+  if (bytes.cached != 0)
+    now.largest_hole = std::min(bytes.cached, CacheBlocks::largest_hole(std::move(blocks), segments));
   now.caches.front().hits = now.allocations - now.caches.front().misses;
   if (is_sampled_) now.caches.clear();  // its blocks are no requests, so they neither hit nor miss
   return now;
 }
 
 events::HeapSnapshot CacheHeap::snapshot() const {
-  events::HeapSnapshot heap{events::Moment{}};
-  const std::scoped_lock blocks_lock{blocks_mutex_};
-  catch_up([&] {
-    heap.moment = events::Moment::now();
-    heap.peak_reserved = stats_.peak_reserved;
-    for (const auto& [begin, segment] : segments_) heap.mappings.push_back({address_of(begin), segment.end - begin});
-  });
+  const events::BacklogCut cut = catch_up_ ? catch_up_() : events::BacklogCut{};
+  const std::scoped_lock lock{mutex_};
+  events::HeapSnapshot heap{catch_up_ ? cut.moment : events::Moment::now()};
+  heap.peak_reserved = stats_.peak_reserved;
+  for (const auto& [begin, segment] : segments_) heap.mappings.push_back({address_of(begin), segment.end - begin});
   blocks_.add_to(heap);
   return heap;
 }

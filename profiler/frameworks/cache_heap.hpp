@@ -2,11 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <string_view>
-#include <vector>
 
+#include "tidemark/events/backlog.hpp"
 #include "tidemark/events/heap_reporter.hpp"
 #include "tidemark/fork.hpp"
 
@@ -19,12 +20,12 @@ namespace tidemark::frameworks {
 ///
 /// A framework may have allocated before it was watched, so an address that is not known is ignored. So is every
 /// change in a forked child, where the framework still frees what it has inherited.
-///
-/// Looking a block up would miss the CPU's cache in a real training step. So the program's threads only append to a
-/// log, and whoever asks for the figures applies it.
 class CacheHeap {
  public:
-  explicit CacheHeap(const events::HeapInfo& info);
+  /// If the changes come through a Backlog, this brings it up to date before the heap is read.
+  using CatchUp = std::function<events::BacklogCut()>;
+
+  explicit CacheHeap(const events::HeapInfo& info, CatchUp catch_up = nullptr);
 
   /// The cache has taken memory from the driver, so the next allocation counts as a miss. Memory that `is_expandable`
   /// forms one segment with any such memory that it touches.
@@ -43,7 +44,7 @@ class CacheHeap {
   /// Counts an OOM, and waits until it is in the recording.
   void refused(std::size_t bytes, const events::Origin& origin, std::string_view explanation);
 
-  /// It keeps allocations waiting only while it copies the list of segments.
+  /// It keeps changes waiting only while it copies the lists of segments and blocks.
   PoolStats stats() const;
 
  private:
@@ -54,22 +55,17 @@ class CacheHeap {
     bool is_expandable;
   };
 
-  /// Logs the change and calls `report`, both under the lock.
+  /// Applies the change and calls `report`, both under the lock.
   void change(const Change& change, const auto& report);
-  /// Brings `blocks_` up to the moment at which it calls `observe`, under the lock. The caller holds `blocks_mutex_`.
-  void catch_up(const auto& observe) const;
   events::HeapSnapshot snapshot() const;
 
   const Label device_;
   const bool is_sampled_;
+  const CatchUp catch_up_;
   const BirthProcess birth_;
 
-  mutable std::mutex blocks_mutex_;  ///< taken before `mutex_`
-  mutable CacheBlocks blocks_;
-  mutable std::vector<Change> spare_log_;
-
   mutable std::mutex mutex_;
-  mutable std::vector<Change> log_;
+  CacheBlocks blocks_;
   bool has_grown_ = false;  ///< since the last allocation
   PoolStats stats_;         ///< without what `blocks_` has
   std::map<std::uintptr_t, Segment> segments_;

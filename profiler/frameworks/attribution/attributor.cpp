@@ -16,26 +16,51 @@ void Attributor::backward_began(events::FramePath call) noexcept {
   backward_call_.store(events::intern({.frames = call}), std::memory_order_release);
 }
 
-Provenance Attributor::attribute(const Autograd& autograd, Thread& thread, python::Position position) noexcept {
+[[gnu::hot]] Provenance Attributor::attribute(const Autograd& autograd, Thread& thread,
+                                              python::Position position) noexcept {
   const std::uint64_t made = autograd.nodes_made();
   const bool has_new_nodes = made != thread.nodes_filed;
   // An op may allocate several times.
   const bool is_in_op = has_new_nodes || (position.frames == thread.last_op && position.frames != events::FramePath{});
   thread.last_op = is_in_op ? position.frames : events::FramePath{};
 
-  events::Attribution attribution{.frames = position.frames};
+  Circumstances now{.position = position};
   if (const int pass = autograd.pass(); pass != Autograd::no_pass) {
-    attribution = in_backward(origin_of_running_node(autograd, thread, pass), position);
-  } else if (is_in_op || position.receiver != nullptr) {
-    attribution.category = Category::activations;
-    attribution.module = modules_.find(position.receiver);
+    now.is_in_backward = true;
+    now.node_origin = origin_of_running_node(autograd, thread, pass);
   }
-  const Provenance provenance = events::intern(attribution);
-  if (has_new_nodes) file_nodes(autograd, thread, made, provenance);
+  if (now.is_in_backward || is_in_op || position.receiver != nullptr) now.category = Category::activations;
+  thread.last_category = now.category;
+
+  thread.last = provenance_of(now, thread.last);
+  if (has_new_nodes) file_nodes(autograd, thread, made, thread.last);
+  return thread.last;
+}
+
+// A loop comes by its provenances in the order in which they were numbered. So the thread's last and the one after it
+// are tried first, which reads memory in order, where each table behind `work_out` would miss the CPU's caches.
+inline Provenance Attributor::provenance_of(const Circumstances& now, Provenance last) noexcept {
+  using events::strong_hash_of;
+  using events::word_of;
+  const std::uint64_t ids = (word_of(now.position.frames) << 32U) | word_of(now.node_origin);
+  const std::uint64_t rest = (modules_.generation() << 9U) | (std::uint64_t{now.is_in_backward} << 8U) |
+                             static_cast<std::uint8_t>(now.category);
+  const std::uint64_t hash = strong_hash_of(strong_hash_of(ids, word_of(now.position.receiver)), rest);
+
+  const auto index = static_cast<std::uint32_t>(last);
+  if (std::atomic_ref{circumstances_[index]}.load(std::memory_order_acquire) == hash) return last;
+  if (std::atomic_ref{circumstances_[index + 1]}.load(std::memory_order_acquire) == hash) return Provenance{index + 1};
+  const Provenance provenance = work_out(now);
+  std::atomic_ref{circumstances_[word_of(provenance)]}.store(hash, std::memory_order_release);
   return provenance;
 }
 
-Provenance Attributor::origin_of_running_node(const Autograd& autograd, Thread& thread, int pass) noexcept {
+[[gnu::noinline]] Provenance Attributor::work_out(const Circumstances& now) noexcept {
+  if (now.is_in_backward) return events::intern(in_backward(now.node_origin, now.position));
+  return events::intern({now.position.frames, now.category, modules_.find(now.position.receiver)});
+}
+
+inline Provenance Attributor::origin_of_running_node(const Autograd& autograd, Thread& thread, int pass) noexcept {
   if (thread.pass != pass) thread.last_node = {};
   thread.pass = pass;
   const std::optional<NodeId> node = autograd.running_node();
@@ -56,7 +81,8 @@ events::Attribution Attributor::in_backward(Provenance node_origin, python::Posi
   return attribution;
 }
 
-void Attributor::file_nodes(const Autograd& autograd, Thread& thread, std::uint64_t made, Provenance origin) noexcept {
+inline void Attributor::file_nodes(const Autograd& autograd, Thread& thread, std::uint64_t made,
+                                   Provenance origin) noexcept {
   if (thread.id == 0) thread.id = autograd.thread();
   const std::uint64_t first = std::max(thread.nodes_filed, made - std::min(made, max_nodes_filed_at_once));
   for (std::uint64_t sequence = first; sequence < made; ++sequence) nodes_.file({thread.id, sequence}, origin);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 
@@ -29,6 +30,8 @@ class Attributor {
     events::FramePath last_op{};  ///< where the last of those was filed, until the thread allocates elsewhere
     int pass = Autograd::no_pass;
     Provenance last_node{};  ///< the origin of the last node that allocated in that pass
+    Provenance last{};       ///< of its last allocation
+    Category last_category{};
   };
 
   ModulePaths& modules() noexcept { return modules_; }
@@ -40,14 +43,27 @@ class Attributor {
   Provenance attribute(const Autograd& autograd, Thread& thread, python::Position position) noexcept;
 
  private:
+  /// With the modules' paths, this decides the attribution.
+  struct Circumstances {
+    python::Position position;
+    Category category{};
+    bool is_in_backward = false;
+    Provenance node_origin{};
+  };
+
+  Provenance provenance_of(const Circumstances& now, Provenance last) noexcept;
+  Provenance work_out(const Circumstances& now) noexcept;
   Provenance origin_of_running_node(const Autograd& autograd, Thread& thread, int pass) noexcept;
   events::Attribution in_backward(Provenance node_origin, python::Position position) noexcept;
   void file_nodes(const Autograd& autograd, Thread& thread, std::uint64_t made, Provenance origin) noexcept;
 
   ModulePaths modules_;
+  std::atomic<Provenance> backward_call_{};
+  /// For each provenance, a hash of the circumstances that last led to it. So many atomics would be too much for a
+  /// compiler to initialise, so it is used through std::atomic_ref.
+  std::array<std::uint64_t, events::max_provenances + 2> circumstances_{};
   NodeOrigins nodes_;
   BackwardStacks stacks_;
-  std::atomic<Provenance> backward_call_{};
 };
 
 }  // namespace tidemark::frameworks::attribution

@@ -92,11 +92,11 @@ void wake_python(ProviderThread& thread, bool is_in_module, Category category) n
   if (wakeups.take_deadline() && !calls->post(calls->at_deadline)) wakeups.request_after({});
 }
 
-Provenance provide() noexcept {
+[[gnu::hot]] Provenance provide() noexcept {
   ProviderThread& thread = provider_thread;
   const python::Position position = python::current_position();
   const Provenance provenance = attributor.attribute(*autograd, thread.attribution, position);
-  wake_python(thread, position.receiver != nullptr, events::attribution_of(provenance).category);
+  wake_python(thread, position.receiver != nullptr, thread.attribution.last_category);
   return provenance;
 }
 

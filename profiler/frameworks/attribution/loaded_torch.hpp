@@ -16,9 +16,9 @@ class LoadedTorch final : public Autograd {
   explicit LoadedTorch(int minor);
 
   std::uint64_t thread() const noexcept override { return thread_(); }
-  std::uint64_t nodes_made() const noexcept override { return nodes_made_(); }
-  int pass() const noexcept override { return pass_(); }
-  std::optional<NodeId> running_node() const noexcept override;
+  [[gnu::hot]] std::uint64_t nodes_made() const noexcept override { return nodes_made_(); }
+  [[gnu::hot]] int pass() const noexcept override { return pass_(); }
+  [[gnu::hot]] std::optional<NodeId> running_node() const noexcept override;
 
   /// Where cuBLAS's and cuBLASLt's workspaces start. It never waits, so it leaves out a list that is being changed, and
   /// all of them in a release that has no lock for them.

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 
 #include "tidemark/label.hpp"
 
@@ -23,12 +24,19 @@ class ModulePaths {
     if (index == none) return;
     slots_[index].path.store(path, std::memory_order_release);
     slots_[index].module.store(module, std::memory_order_release);
+    ++generation_;
   }
 
   /// Call it before the module's address can be reused.
   void erase(const void* module) noexcept {
-    if (const std::size_t index = index_of(module, module); index != none) slots_[index].module = nullptr;
+    const std::size_t index = index_of(module, module);
+    if (index == none) return;
+    slots_[index].module = nullptr;
+    ++generation_;
   }
+
+  /// Changes whenever a path has. Read it before `find`, to tell for how long the answer holds.
+  std::uint64_t generation() const noexcept { return generation_.load(std::memory_order_acquire); }
 
   /// Empty for null, and for a module that has no path.
   Label find(const void* module) const noexcept {
@@ -57,6 +65,7 @@ class ModulePaths {
   }
 
   std::array<Slot, capacity> slots_{};
+  std::atomic<std::uint64_t> generation_ = 0;
 };
 
 }  // namespace tidemark::frameworks::attribution

@@ -36,12 +36,8 @@ class TorchTraces {
 
   void follow(const torch_abi::TraceEntry& entry) noexcept try {
     if (entry.device < 0 || !birth_.is_current()) return;
-    std::unique_ptr<DeviceTrace>& trace = devices_[static_cast<std::uint8_t>(entry.device)];
-    if (trace == nullptr) {
-      // A snapshot has an entry for every device, even those that the program never uses.
-      if (entry.action == torch_abi::Action::snapshot) return;
-      trace = std::make_unique<DeviceTrace>(entry.device, is_late_, driver_is_capturing);
-    }
+    const std::unique_ptr<DeviceTrace>& trace = devices_[static_cast<std::uint8_t>(entry.device)];
+    if (trace == nullptr) return begin(entry);
     trace->follow(entry);
   } catch (const std::exception& error) {
     diagnose(error.what());
@@ -54,6 +50,14 @@ class TorchTraces {
   }
 
  private:
+  [[gnu::cold]] void begin(const torch_abi::TraceEntry& first) {
+    // A snapshot has an entry for every device, even those that the program never uses.
+    if (first.action == torch_abi::Action::snapshot) return;
+    std::unique_ptr<DeviceTrace>& trace = devices_[static_cast<std::uint8_t>(first.device)];
+    trace = std::make_unique<DeviceTrace>(first.device, is_late_, driver_is_capturing);
+    trace->follow(first);
+  }
+
   const bool is_late_;
   const BirthProcess birth_;
   /// Each is made under its device's lock.

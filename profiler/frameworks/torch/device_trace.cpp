@@ -24,64 +24,96 @@ constinit thread_local std::optional<RefusedRequest> refused_request;
 }  // namespace
 
 DeviceTrace::DeviceTrace(int device, bool is_late, TraceOrigins::IsCapturing is_capturing)
-    : device_{fmt::format("cuda:{}", device)},
+    : origins_{is_capturing},
+      device_{fmt::format("cuda:{}", device)},
       is_late_{is_late},
-      origins_{is_capturing},
       heap_{{.device = device_,
              .kind = MemoryKind::device,
              .held_at_exit = true,
              .framework = torch_name,
-             .library = torch_cache_library}} {}
+             .library = torch_cache_library},
+            [this] { return backlog_.catch_up(); }} {}
 
-void DeviceTrace::follow(const torch_abi::TraceEntry& entry) {
+DeviceTrace::~DeviceTrace() { backlog_.catch_up(); }
+
+[[gnu::hot]] void DeviceTrace::follow(const torch_abi::TraceEntry& entry) {
   using enum torch_abi::Action;
-  const auto* address = reinterpret_cast<const void*>(entry.address);
-  const events::Mapping earlier = std::exchange(just_freed_, {});
-  const bool completes_free = entry.action == free_completed && address == earlier.address;
-  if (earlier.bytes != 0 && !completes_free) withhold(earlier);
+  if (const std::uintptr_t freed = std::exchange(just_freed_, 0); freed != 0) {
+    if (entry.action == free_completed && entry.address == freed) return;
+    add_rare({.action = free_withheld});
+  }
 
-  switch (entry.action) {
+  Note note{entry.action, entry.address, entry.bytes};
+  if (entry.action == alloc) {
+    const events::Origin origin = origins_.of(entry);
+    note.stream = origin.stream;
+    note.scope = origin.scope;
+    note.provenance = origin.provenance;
+  } else if (entry.action == free_requested) {
+    just_freed_ = entry.address;
+  } else {
+    return follow_rare(entry);
+  }
+  backlog_.add(note);
+}
+
+[[gnu::noinline]] void DeviceTrace::add_rare(const Note& note) { backlog_.add(note); }
+
+[[gnu::noinline]] void DeviceTrace::follow_rare(const torch_abi::TraceEntry& entry) {
+  using enum torch_abi::Action;
+  if (entry.action == oom) refused_request = {entry.bytes, origins_.of(entry)};
+  // Tidemark's backend has made room, and asked again.
+  if (entry.action == segment_alloc || entry.action == segment_map) refused_request.reset();
+  add_rare({entry.action, entry.address, entry.bytes});
+}
+
+void DeviceTrace::replay(const Note& note) {
+  using enum torch_abi::Action;
+  const events::Mapping freed = std::exchange(last_freed_, {});
+  if (note.action == free_withheld) return withhold(freed);
+  sizes_.released(reinterpret_cast<std::uintptr_t>(freed.address), freed.bytes);
+
+  const auto* address = reinterpret_cast<const void*>(note.address);
+  switch (note.action) {
     case alloc:
-      allocated(entry);
+      allocated(note);
       break;
     case free_requested:
+      last_freed_ = {address, note.bytes};
       heap_.freed(address, false);
-      just_freed_ = {address, entry.bytes};
       break;
     case free_completed:
-      sizes_.released(entry.address, entry.bytes);
-      if (!completes_free) heap_.settled(address);
+      sizes_.released(note.address, note.bytes);
+      heap_.settled(address);
       break;
     case segment_alloc:
-      refused_request.reset();  // Tidemark's backend has made room, and asked again
-      sizes_.segment_added(entry.address, entry.bytes);
-      heap_.mapped(address, entry.bytes);
+      sizes_.segment_added(note.address, note.bytes);
+      heap_.mapped(address, note.bytes);
       break;
     case segment_free:
-      sizes_.segment_removed(entry.address);
-      heap_.unmapped(address, entry.bytes);
+      sizes_.segment_removed(note.address);
+      heap_.unmapped(address, note.bytes);
       break;
     case segment_map:
-      refused_request.reset();
       is_expandable_ = true;
-      heap_.mapped(address, entry.bytes, true);
+      heap_.mapped(address, note.bytes, true);
       break;
     case segment_unmap:
-      heap_.unmapped(address, entry.bytes);
+      heap_.unmapped(address, note.bytes);
       break;
-    case oom:
-      refused_request = {entry.bytes, origins_.of(entry)};
-      break;
-    default:  // snapshots and annotations
+    default:  // OOMs, snapshots and annotations
       break;
   }
 }
 
-inline void DeviceTrace::allocated(const torch_abi::TraceEntry& entry) {
-  const auto* address = reinterpret_cast<const void*>(entry.address);
-  if (is_late_ && !heap_.is_mapped(address, entry.bytes)) return;
-  const std::size_t padding = sizes_.taken(entry.address, entry.bytes) - entry.bytes;
-  heap_.allocated({address, entry.bytes, padding, origins_.of(entry)});
+void DeviceTrace::allocated(const Note& note) {
+  const auto* address = reinterpret_cast<const void*>(note.address);
+  if (is_late_ && !heap_.is_mapped(address, note.bytes)) return;
+  const std::size_t padding = sizes_.taken(note.address, note.bytes) - note.bytes;
+  heap_.allocated({address,
+                   note.bytes,
+                   padding,
+                   {.stream = note.stream, .where = {}, .scope = note.scope, .provenance = note.provenance}});
 }
 
 void DeviceTrace::withhold(events::Mapping freed) {
@@ -92,11 +124,12 @@ void DeviceTrace::withhold(events::Mapping freed) {
 void DeviceTrace::out_of_memory(std::size_t ceiling, std::size_t device_free) {
   const std::optional<RefusedRequest> request = std::exchange(refused_request, std::nullopt);
   if (!request) return;
+  const PoolStats cache = heap_.stats();  // first, as `is_expandable_` is then up to date
   heap_.refused(request->bytes, request->origin,
                 explain({.framework = torch_name,
                          .device = device_.text(),
                          .bytes = request->bytes,
-                         .cache = heap_.stats(),
+                         .cache = cache,
                          .device_free = device_free,
                          .ceiling = ceiling,
                          .limit_setting = "per_process_memory_fraction",

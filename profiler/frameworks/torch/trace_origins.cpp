@@ -28,22 +28,22 @@ void TraceOrigins::lend_scopes(bool (*is_in_backward)()) noexcept {
   lent_scope = current_scope();
 }
 
-events::Origin TraceOrigins::of(const torch_abi::TraceEntry& request) {
+[[gnu::hot]] events::Origin TraceOrigins::of(const torch_abi::TraceEntry& request) {
   const Provenance provenance = current_provenance();
-  return {.stream = name_of(request.stream),
+  return {.stream = request.stream == nullptr ? default_stream_ : name_of(request.stream),
           .where = {},
           .scope = own_or_lent_scope(),
           .provenance = request.pool == torch_abi::PoolId{} ? provenance : in_private_pool(provenance, request)};
 }
 
-Label TraceOrigins::name_of(void* stream) {
-  if (stream == nullptr) return default_stream_;
+[[gnu::noinline]] Label TraceOrigins::name_of(void* stream) {
   if (const auto known = streams_.find(stream); known != streams_.end()) return known->second;
   if (streams_.size() == max_named_streams) streams_.clear();
   return streams_[stream] = fmt::format("stream {}", stream);
 }
 
-Provenance TraceOrigins::in_private_pool(Provenance provenance, const torch_abi::TraceEntry& request) {
+[[gnu::noinline]] Provenance TraceOrigins::in_private_pool(Provenance provenance,
+                                                           const torch_abi::TraceEntry& request) {
   const auto [of_graph, of_user] = request.pool;
   if (request.pool != last_pool_) {
     last_pool_name_ = fmt::format("({}, {})", of_graph, of_user);

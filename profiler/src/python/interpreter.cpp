@@ -121,7 +121,7 @@ const void* Interpreter::type_of(const void* object) const noexcept {
   return field(object, layout_.object_header - sizeof(void*));
 }
 
-const void* Interpreter::first_argument_of(const Frame* frame) const noexcept {
+[[gnu::hot]] const void* Interpreter::first_argument_of(const Frame* frame) const noexcept {
   const auto local = [&](std::size_t index) {
     const auto reference = field<std::uintptr_t>(frame, layout_.frame_locals + (index * sizeof(void*)));
     return reinterpret_cast<const void*>(reference & ~reference_tags);

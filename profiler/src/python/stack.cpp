@@ -121,7 +121,7 @@ void start() noexcept {
   }
 }
 
-Position current_position() noexcept {
+[[gnu::hot]] Position current_position() noexcept {
   const PythonProcess* process = python_process.load(std::memory_order_acquire);
   if (process == nullptr) return {};
   const Interpreter& interpreter = process->interpreter;

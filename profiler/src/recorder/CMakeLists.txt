@@ -1,5 +1,6 @@
 target_sources(tidemark_profiler PRIVATE
   annotations.cpp
+  backlog.cpp
   category_gauges.cpp
   frame_tree.cpp
   holder_search.cpp

@@ -14,7 +14,14 @@ namespace tidemark::events {
 namespace {
 
 /// Outputs are updated between batches, so that a long backlog does not keep a file or a viewer waiting.
-constexpr std::uint64_t batch_events = 4096;
+constexpr std::size_t batch_events = 4096;
+
+void catch_up_with_backlogs() {
+  for (const std::shared_ptr<SnapshotProvider>& provider : Source::providers()) {
+    const std::scoped_lock lock{provider->mutex};
+    if (provider->catch_up) provider->catch_up();
+  }
+}
 
 }  // namespace
 
@@ -44,7 +51,7 @@ void EventPipeline::finish(Output& output) {
 
 void EventPipeline::work() {
   if (queues_.is_dropping()) {
-    read_until(EventQueues::next_sequence());
+    read_until(Moment::now());
     encoder_.mark_gap();
     writer_.count_lost(queues_.resume());
     awaiting_snapshot_ = Source::providers();
@@ -52,10 +59,10 @@ void EventPipeline::work() {
   if (!awaiting_snapshot_.empty()) take_snapshots();
   has_begun_ = true;
   if (std::optional<Readings> readings = sampler_.take()) {
-    read_until(readings->moment.sequence);
+    read_until(readings->moment);
     encoder_.encode(std::move(*readings));
   }
-  read_until(EventQueues::next_sequence());
+  read_until(Moment::now());
   queues_.reclaim();
   category_gauges_.update(writer_.model());
   update_outputs();
@@ -68,12 +75,13 @@ void EventPipeline::flush() {
   writer_.flush();
 }
 
-void EventPipeline::read_until(std::uint64_t end) {
-  while (queues_.position() < end) {
-    const std::uint64_t start = queues_.position();
-    queues_.read(std::min(end, start + batch_events), encoder_);
-    if (queues_.position() != start) {
+void EventPipeline::read_until(Moment end) {
+  catch_up_with_backlogs();
+  while (true) {
+    if (queues_.read(end, batch_events, encoder_) != 0) {
       ++progress_;
+    } else if (queues_.position() >= end.sequence) {
+      return;
     } else {
       // The thread that is writing the next event has been interrupted.
       std::this_thread::sleep_for(std::chrono::microseconds{50});
@@ -100,7 +108,7 @@ bool EventPipeline::take_snapshot(SnapshotProvider& provider) {
   }
 
   if (snapshot) {
-    read_until(snapshot->moment.sequence);
+    read_until(snapshot->moment);
     HeapInfo info = provider.info;
     info.limit = provider.limit;
     encoder_.encode(provider.id, info, *snapshot);

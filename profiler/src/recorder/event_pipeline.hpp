@@ -43,7 +43,7 @@ class EventPipeline {
   EventEncoder& encoder() { return encoder_; }
 
  private:
-  void read_until(std::uint64_t end);
+  void read_until(Moment end);
   void take_snapshots();
   /// Returns false if the snapshot is incomplete, and the provider must be asked again.
   bool take_snapshot(SnapshotProvider& provider);

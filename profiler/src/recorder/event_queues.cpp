@@ -5,6 +5,7 @@
 #include <functional>
 #include <new>
 #include <queue>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -15,6 +16,7 @@
 #include "tidemark/error.hpp"
 #include "tidemark/events.hpp"
 #include "tidemark/invariant.hpp"
+#include "tidemark/prefetch.hpp"
 
 #include "base/locks.hpp"
 #include "base/system.hpp"
@@ -22,6 +24,7 @@
 namespace tidemark {
 
 constinit std::atomic<bool> detail::events_wanted = false;
+constinit std::atomic<bool> detail::native_stacks_wanted = false;
 
 namespace events {
 namespace {
@@ -35,15 +38,21 @@ constinit pthread_key_t queue_key{};
 /// The writer and the reader each find a page in the other's CPU cache, so both prefetch this far ahead.
 constexpr std::size_t prefetch_bytes = 512;
 
-void prefetch_to_write(const std::byte* line) noexcept {
-#ifdef __x86_64__
-  asm("prefetchw %0" : : "m"(*line));  // the compiler's own asks only to read, unless it is told the processor
-#else
-  __builtin_prefetch(line, 1);
-#endif
+/// Several backlogs' events may have the same number, and the clock orders those.
+using QueueOrder = std::tuple<std::uint64_t, std::uint64_t>;
+
+QueueOrder order_of(const QueueEntry& entry) noexcept {
+  return {entry.sequence, entry.is_backdated ? entry.ticks : UINT64_MAX};
 }
 
 }  // namespace
+
+[[gnu::hot, gnu::flatten]] Stamp Stamp::now() noexcept {
+  const ThreadQueue* queue = EventQueues::of_this_thread();
+  // Whoever starts to watch later begins with a snapshot, and skips this event.
+  if (queue == nullptr) return {};
+  return {{queue->owner_.sequence_.load(std::memory_order_relaxed), call_clock.now()}, queue->thread_};
+}
 
 QueueEntry* ThreadQueue::begin(void (*encode)(EventEncoder&, const QueueEntry&), std::size_t payload_bytes,
                                std::size_t frames) noexcept {
@@ -55,14 +64,19 @@ QueueEntry* ThreadQueue::begin(void (*encode)(EventEncoder&, const QueueEntry&),
   const std::size_t ahead = std::min(written_ + prefetch_bytes, QueuePage::capacity - 128);
   prefetch_to_write(&tail_->bytes[ahead]);
   prefetch_to_write(&tail_->bytes[ahead + 64]);
-  // Any lock that orders two events also orders their sequence numbers, so relaxed ordering is enough.
+  // Any lock that orders two events also orders their sequence numbers. Whoever sees this number taken also sees
+  // what the thread has added to any backlog before.
+  const Stamp stamp =
+      backdated_to_ ? *backdated_to_
+                    : Stamp{{owner_.sequence_.fetch_add(1, std::memory_order_release), call_clock.now()}, thread_};
   return new (&tail_->bytes[std::exchange(written_, written_ + size)])
-      QueueEntry{.sequence = owner_.sequence_.fetch_add(1, std::memory_order_relaxed),
-                 .ticks = call_clock.now(),
+      QueueEntry{.sequence = stamp.moment.sequence,
+                 .ticks = stamp.moment.ticks,
                  .encode = encode,
-                 .thread = thread_,
+                 .thread = stamp.thread,
                  .payload_bytes = static_cast<std::uint16_t>(payload_bytes),
-                 .frames = static_cast<std::uint16_t>(frames)};
+                 .frames = static_cast<std::uint8_t>(frames),
+                 .is_backdated = is_backdated()};
 }
 
 [[gnu::noinline]] bool ThreadQueue::advance_page() noexcept {
@@ -105,37 +119,52 @@ ThreadQueue* EventQueues::of_this_thread() noexcept {
   return this_thread_queue != nullptr ? this_thread_queue : adopt();
 }
 
+ThreadQueue* EventQueues::new_queue() noexcept {
+  EventQueues* queues = process_queues.load(std::memory_order_acquire);
+  if (queues == nullptr) return nullptr;
+  auto* queue = new (std::nothrow) ThreadQueue{*queues};
+  if (queue == nullptr) {
+    ++queues->dropped_;
+    return nullptr;
+  }
+  const std::scoped_lock lock{table_mutex};
+  queue->next_ = queues->all_.load(std::memory_order_relaxed);
+  queues->all_.store(queue, std::memory_order_release);
+  return queue;
+}
+
+ThreadQueue* EventQueues::redirect_this_thread(ThreadQueue* queue) noexcept {
+  return std::exchange(this_thread_queue, queue);
+}
+
 [[gnu::noinline]] ThreadQueue* EventQueues::adopt() noexcept {
   EventQueues* queues = process_queues.load(std::memory_order_acquire);
   if (queues == nullptr) return nullptr;
-  const std::scoped_lock lock{table_mutex};
+  std::unique_lock lock{table_mutex};
   ThreadQueue* queue = queues->idle_;
-  if (queue != nullptr) {
-    queues->idle_ = queue->next_idle_;
-  } else {
-    queue = new (std::nothrow) ThreadQueue{*queues};
-    if (queue == nullptr) {
-      ++queues->dropped_;
-      return nullptr;
-    }
-    queue->next_ = queues->all_.load(std::memory_order_relaxed);
-    queues->all_.store(queue, std::memory_order_release);
-  }
+  if (queue != nullptr) queues->idle_ = queue->next_idle_;
+  lock.unlock();
+  if (queue == nullptr) queue = new_queue();
+  if (queue == nullptr) return nullptr;
   queue->thread_ = this_thread_id();
   pthread_setspecific(queue_key, queue);
   return this_thread_queue = queue;
 }
 
+void EventQueues::retire(ThreadQueue& queue) noexcept {
+  queue.backdated_to_.reset();
+  const std::scoped_lock lock{table_mutex};
+  queue.next_idle_ = std::exchange(queue.owner_.idle_, &queue);
+}
+
 void EventQueues::retire_queue(void* held) noexcept {
   this_thread_queue = nullptr;
-  auto* queue = static_cast<ThreadQueue*>(held);
-  const std::scoped_lock lock{table_mutex};
-  queue->next_idle_ = std::exchange(queue->owner_.idle_, queue);
+  retire(*static_cast<ThreadQueue*>(held));
 }
 
 std::uint64_t EventQueues::next_sequence() noexcept {
   const EventQueues* queues = process_queues.load(std::memory_order_acquire);
-  return queues != nullptr ? queues->sequence_.load(std::memory_order_relaxed) : 0;
+  return queues != nullptr ? queues->sequence_.load(std::memory_order_acquire) : 0;
 }
 
 void EventQueues::forget_parent() noexcept {
@@ -146,7 +175,7 @@ void EventQueues::forget_parent() noexcept {
 
 void EventQueues::set_wanted(bool wanted, bool stacks) noexcept {
   // Every hook reads these, and a write would take their cache line away from it.
-  if (stacks != with_stacks()) stacks_.store(stacks);
+  if (stacks != with_stacks()) detail::native_stacks_wanted.store(stacks);
   if (wanted != events::wanted()) detail::events_wanted.store(wanted);
 }
 
@@ -168,27 +197,34 @@ void EventQueues::give_back(const QueuePage& page) noexcept {
   pages_in_use_[index / 64].fetch_and(~(std::uint64_t{1} << index % 64), std::memory_order_release);
 }
 
-bool EventQueues::read(std::uint64_t end, EventEncoder& encoder) {
-  using Front = std::pair<std::uint64_t, ThreadQueue*>;
+bool EventQueues::is_due(const QueueEntry& entry, Moment end) const noexcept {
+  if (entry.sequence > position_) return false;
+  return entry.sequence < end.sequence || (entry.is_backdated && entry.ticks <= end.ticks);
+}
+
+std::size_t EventQueues::read(Moment end, std::size_t most, EventEncoder& encoder) {
+  using Front = std::pair<QueueOrder, ThreadQueue*>;
   std::priority_queue<Front, std::vector<Front>, std::greater<>> fronts;
   for (ThreadQueue* queue = all_.load(std::memory_order_acquire); queue != nullptr; queue = queue->next_) {
-    if (const QueueEntry* entry = queue->front()) fronts.emplace(entry->sequence, queue);
+    if (const QueueEntry* entry = queue->front()) fronts.emplace(order_of(*entry), queue);
   }
 
-  while (position_ < end) {
-    if (fronts.empty() || fronts.top().first != position_) return false;
+  std::size_t count = 0;
+  while (!fronts.empty()) {
     ThreadQueue* queue = fronts.top().second;
     fronts.pop();
     const QueueEntry* entry = queue->front();
-    for (; entry != nullptr && entry->sequence == position_ && position_ < end; entry = queue->front()) {
+    for (; entry != nullptr && (fronts.empty() || order_of(*entry) <= fronts.top().first); entry = queue->front()) {
+      if (count == most || !is_due(*entry, end)) return count;
       // The entry counts as read even if encoding throws. Its page stays valid until the next look at the queue.
       queue->pop(*entry);
-      ++position_;
+      ++count;
+      if (!entry->is_backdated) ++position_;
       if (entry->sequence >= first_wanted_) entry->encode(encoder, *entry);
     }
-    if (entry != nullptr) fronts.emplace(entry->sequence, queue);
+    if (entry != nullptr) fronts.emplace(order_of(*entry), queue);
   }
-  return true;
+  return count;
 }
 
 void EventQueues::reclaim() noexcept {

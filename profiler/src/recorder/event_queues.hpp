@@ -4,13 +4,18 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
+
+#include "tidemark/events/backlog.hpp"
 
 // The queues that carry events from the program's threads to the recorder's thread. Writers never lock or wait.
 //
 // Each thread writes to a queue of its own, which is a linked list of pages. All queues take their pages from one fixed
 // supply, so a busy thread can get far ahead of the reader while an idle thread costs one page. A process-wide sequence
 // number orders the events, and a missing number tells the reader that an event is still being written.
+//
+// A backdated event takes no number. It has the one that was next when it happened, and comes before that event.
 //
 // When the supply runs out, every event is dropped until the reader has caught up. The dropped events are therefore one
 // contiguous run, after everything that the reader can still read.
@@ -25,7 +30,8 @@ struct QueueEntry {
   void (*encode)(EventEncoder&, const QueueEntry&);
   std::uint32_t thread;
   std::uint16_t payload_bytes;
-  std::uint16_t frames;
+  std::uint8_t frames;
+  bool is_backdated;
 
   std::size_t size() const { return sizeof(QueueEntry) + payload_bytes + frames * sizeof(std::uint64_t); }
   const std::byte* payload() const { return reinterpret_cast<const std::byte*>(this + 1); }
@@ -54,6 +60,9 @@ class ThreadQueue {
   QueueEntry* begin(void (*encode)(EventEncoder&, const QueueEntry&), std::size_t payload_bytes,
                     std::size_t frames) noexcept;
   void commit() noexcept { tail_->filled.store(written_, std::memory_order_release); }
+  /// Later entries get this stamp, until the queue is retired.
+  void backdate(const Stamp& stamp) noexcept { backdated_to_ = stamp; }
+  bool is_backdated() const noexcept { return backdated_to_.has_value(); }
 
   /// The oldest entry that has been committed, or null.
   const QueueEntry* front() noexcept;
@@ -61,6 +70,7 @@ class ThreadQueue {
 
  private:
   friend class EventQueues;
+  friend struct Stamp;
 
   bool advance_page() noexcept;
 
@@ -72,6 +82,7 @@ class ThreadQueue {
   std::uint32_t thread_ = 0;
   QueuePage* tail_ = nullptr;
   std::size_t written_ = QueuePage::capacity;
+  std::optional<Stamp> backdated_to_;
 
   alignas(64) QueuePage* head_ = nullptr;
   std::size_t read_ = 0;
@@ -91,7 +102,13 @@ class EventQueues {
 
   /// The calling thread's queue, or null while events are not wanted.
   static ThreadQueue* of_this_thread() noexcept;
-  static bool with_stacks() noexcept { return stacks_.load(std::memory_order_relaxed); }
+  /// A queue that no thread has had. Null if there is no memory for one, or events have never been wanted.
+  static ThreadQueue* new_queue() noexcept;
+  /// Makes it the calling thread's queue, and returns the one that was. Either may be null.
+  static ThreadQueue* redirect_this_thread(ThreadQueue* queue) noexcept;
+  /// Leaves a queue for a later thread to reuse.
+  static void retire(ThreadQueue& queue) noexcept;
+  static bool with_stacks() noexcept { return detail::native_stacks_wanted.load(std::memory_order_relaxed); }
   /// The number that the next event will have.
   static std::uint64_t next_sequence() noexcept;
   /// Detaches a newly forked child from its parent's queues.
@@ -104,9 +121,9 @@ class EventQueues {
   std::uint64_t position() const noexcept { return position_; }
   /// Makes `read` discard all the events queued so far.
   void skip_earlier() noexcept { first_wanted_ = next_sequence(); }
-  /// Passes events to `encoder` in sequence, up to `end`. Stops early, and returns false, at an event that is still
-  /// being written.
-  bool read(std::uint64_t end, EventEncoder& encoder);
+  /// Passes at most `most` of the events before `end` to `encoder`, in order, and returns how many. It stops early at
+  /// an event that is still being written.
+  std::size_t read(Moment end, std::size_t most, EventEncoder& encoder);
   /// Reclaims the pages of threads that have exited, once their events have been read.
   void reclaim() noexcept;
 
@@ -116,13 +133,13 @@ class EventQueues {
 
  private:
   friend class ThreadQueue;
+  friend struct Stamp;
 
   static ThreadQueue* adopt() noexcept;
   static void retire_queue(void* held) noexcept;
+  bool is_due(const QueueEntry& entry, Moment end) const noexcept;
   QueuePage* take_page() noexcept;
   void give_back(const QueuePage& page) noexcept;
-
-  static inline constinit std::atomic<bool> stacks_ = false;
 
   QueuePage* pages_;
   std::atomic<ThreadQueue*> all_ = nullptr;

@@ -23,8 +23,7 @@ constexpr std::size_t max_with_module = max_provenances - (max_provenances / 4);
 // addressing.
 constinit std::array<Attribution, max_provenances + 1> attributions{};
 constinit std::array<std::atomic<Provenance>, 2 * max_provenances> provenance_slots{};
-constinit std::atomic<std::uint32_t> provenance_count = 0;
-[[gnu::tls_model("initial-exec")]] constinit thread_local Provenance last_provenance{};
+constinit std::uint32_t provenance_count = 0;  // guarded by table_mutex
 constinit LimitNotice provenances_full;
 
 /// The slot that holds the attribution, or else the empty one where it belongs, and what was in it.
@@ -51,14 +50,6 @@ std::pair<std::atomic<Provenance>*, Provenance> find_provenance(const Attributio
   return Provenance{added};
 }
 
-/// A loop comes by its attributions in the order in which they were added. So the thread's last and the one after it
-/// are tried first, which reads memory in order, where the slots would miss the CPU's caches. 0 if it is neither.
-Provenance predict_provenance(const Attribution& wanted) {
-  if (attribution_of(last_provenance) == wanted) return last_provenance;
-  const std::uint32_t next = static_cast<std::uint32_t>(last_provenance) + 1;
-  return next <= provenance_count && attributions[next] == wanted ? Provenance{next} : Provenance{};
-}
-
 }  // namespace
 
 const Attribution& attribution_of(Provenance provenance) noexcept {
@@ -68,9 +59,7 @@ const Attribution& attribution_of(Provenance provenance) noexcept {
 // NOLINTNEXTLINE(bugprone-exception-escape): only if there is no host memory for the diagnostic
 Provenance intern(const Attribution& attribution) noexcept {
   if (attribution == Attribution{}) return {};
-  Provenance known = predict_provenance(attribution);
-  if (known == Provenance{}) known = find_provenance(attribution).second;
-  if (known != Provenance{}) return last_provenance = known;
+  if (const Provenance known = find_provenance(attribution).second; known != Provenance{}) return known;
   if (const Provenance added = add_provenance(attribution); added != Provenance{}) return added;
   provenances_full.send(max_with_module, "distinct stacks and modules", "new allocations lose their module or line");
   return add_provenance({attribution.frames, attribution.category});

@@ -54,11 +54,14 @@ template <class Payload>
   post(payload, std::span{frames}.first(static_cast<std::size_t>(count)));
 }
 
+bool needs_this_threads_stack(const Origin& origin) noexcept {
+  const ThreadQueue* queue = EventQueues::of_this_thread();
+  return queue != nullptr && !queue->is_backdated() && attribution_of(origin.provenance).native_stack == nullptr;
+}
+
 template <class Payload>
 void post_allocation(const Payload& payload) noexcept {
-  if (EventQueues::with_stacks() && attribution_of(payload.what.origin.provenance).native_stack == nullptr) {
-    return post_with_stack(payload);
-  }
+  if (EventQueues::with_stacks() && needs_this_threads_stack(payload.what.origin)) return post_with_stack(payload);
   post(payload);
 }
 

@@ -37,6 +37,7 @@ Source::~Source() {
   const std::scoped_lock lock{provider_->mutex};
   provider_->heap = nullptr;
   provider_->buffers = nullptr;
+  provider_->catch_up = nullptr;
 }
 
 }  // namespace tidemark::events

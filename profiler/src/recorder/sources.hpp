@@ -14,13 +14,14 @@
 
 namespace tidemark::events {
 
-/// The callback with which the recorder takes a snapshot of one reporter's state. Either `heap` or `buffers` is set.
-/// Both are empty once the reporter has been destroyed.
+/// The callback with which the recorder takes a snapshot of one reporter's state. Either `heap` or `buffers` is set, or
+/// for a Backdater, `catch_up`. All are empty once the reporter has been destroyed.
 struct SnapshotProvider {
   std::uint32_t id;
   HeapInfo info;
   std::function<HeapSnapshot()> heap;
   std::function<bool(const BufferReporter::IsMissing&)> buffers;
+  std::function<void()> catch_up;
 
   /// Held while a callback runs. The callbacks take the allocator's locks, so only the reporter's destructor may wait
   /// for this mutex.

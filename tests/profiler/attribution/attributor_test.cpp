@@ -104,6 +104,18 @@ TEST_F(Attributing, ActivationsAreInAModuleOrInAnOpThatMadeANode) {
   EXPECT_EQ(forward.allocate(users(3)).category, Category::other);
 }
 
+TEST_F(Attributing, ALoopSeesItsModulesRenamedAndForgotten) {
+  const auto modules_in_a_pass = [&] {
+    return std::vector{forward.allocate(users(41), &attention).module.text(),
+                       forward.allocate(users(41), &mlp).module.text()};
+  };
+  for (int pass = 0; pass < 3; ++pass) EXPECT_THAT(modules_in_a_pass(), ElementsAre("Net.attention", "Net.mlp"));
+  attributor->modules().set(&attention, "Net.renamed");
+  EXPECT_THAT(modules_in_a_pass(), ElementsAre("Net.renamed", "Net.mlp"));
+  attributor->modules().erase(&mlp);
+  EXPECT_EQ(forward.allocate(users(41), &mlp).module.text(), "");
+}
+
 TEST_F(Attributing, BackwardHasTheForwardLineAndModuleButAStackOfItsOwn) {
   const NodeId first = forward.run_op(library("linear", users(1)), &attention);
   const NodeId second = forward.run_op(users(2), &mlp);

@@ -1,5 +1,5 @@
-tidemark_test(torch_cache_test ../events/reader.cpp cache_heap_test.cpp cache_oom_test.cpp device_trace_test.cpp
-  sampled_cache_test.cpp)
+tidemark_test(torch_cache_test ../events/reader.cpp backlog_test.cpp cache_heap_test.cpp cache_oom_test.cpp
+  device_trace_test.cpp sampled_cache_test.cpp)
 target_link_libraries(torch_cache_test PRIVATE tidemark_framework_watch tidemark::reading tidemark::runtime)
 
 # It is found by PyTorch's name for that library.
