@@ -25,7 +25,7 @@ from buffer_comparison import format_buffer_comparison
 from comparison import ASYNC, EXPANDABLE, PYTORCH, TIDEMARK, UNTIMED, format_comparison, format_tensor_comparison
 from op_comparison import format_op_comparison
 from pytorch_ops import measure_pytorch_ops
-from run_comparison import compare_runs, format_run_comparison
+from run_comparison import PARTS, compare_runs, format_run_comparison
 from samples import Results, add_json_option, describe_machine, save
 
 HERE = Path(__file__).resolve().parent
@@ -198,20 +198,26 @@ def main() -> int:
         "--ops", nargs="*", metavar="CASE", help="measure ops: the usual cases, or others such as max/f16/4096x50257/1"
     )
     subject.add_argument("--tensors", action="store_true", help="measure the allocators through PyTorch's interface")
-    subject.add_argument("--run", action="store_true", help="measure the overhead of tidemark run, and of --kernels")
+    subject.add_argument(
+        "--run", nargs="*", choices=PARTS, help="measure the overhead of tidemark run: every part, or only these"
+    )
+    parser.add_argument("--teams", type=int, default=6, help="with --run, the processes for each way of a step (6)")
     add_json_option(parser)
     parser.add_argument("--rounds", type=int, default=5, help="the most rounds, except with --run (default: 5)")
-    parser.add_argument("--seconds", type=float, help="start no round that would end later (90; --run, --tensors: 50)")
+    parser.add_argument("--seconds", type=float, help="start no round that would end later (90; --tensors: 50)")
     parser.add_argument("--program", type=Path, default=program, help="where tidemark-benchmark is")
     arguments = parser.parse_args()
 
-    if (arguments.buffers or arguments.run or arguments.ops is not None) and arguments.traces:
+    is_run = arguments.run is not None
+    if arguments.teams < 1:
+        parser.error("--teams must be at least 1")
+    if (arguments.buffers or is_run or arguments.ops is not None) and arguments.traces:
         parser.error("--buffers, --ops and --run take no traces")
     if arguments.seconds is None:
-        arguments.seconds = 50 if arguments.run or arguments.tensors else 90
+        arguments.seconds = 50 if arguments.tensors else 90
     program = arguments.program.resolve()
     prefix = (program.parent / "../..").resolve()
-    if arguments.run:
+    if is_run:
         program = prefix / "bin/tidemark"
     if arguments.buffers or arguments.ops is not None:
         program = program.with_name(f"tidemark-{'buffer' if arguments.buffers else 'op'}-benchmark")
@@ -225,8 +231,9 @@ def main() -> int:
     if arguments.buffers:
         results, show = Results(rounds=1), format_buffer_comparison
         collect(Job(TIDEMARK), [str(program)], results)
-    elif arguments.run:
-        results, show = compare_runs(program, arguments.seconds), format_run_comparison
+    elif is_run:
+        results = compare_runs(program, arguments.run or PARTS, arguments.teams, arguments.seconds)
+        show = format_run_comparison
     elif arguments.tensors:
         results = compare_tensors(program, prefix, traces, arguments.rounds, arguments.seconds)
         show = format_tensor_comparison

@@ -1,11 +1,14 @@
 """Measures what `tidemark run` adds to a ResNet-50 training step and to one tensor, and turns that into Markdown.
 
-Each way of running has one warm process, and they take short turns. A second plain one shows how much is noise.
-Two more have PyTorch's cudaMallocAsync backend, with which every tensor is a driver call for the ledger to enter.
-Meanwhile one more takes a million steps, to show that neither its recording nor its memory keeps growing.
+Two processes that run the same way differ by a percent or two for their whole lives. So each way has several warm
+processes, each in a team with one of every other way, and a team's members take short turns one after another. A second
+plain way is the control. Two more have PyTorch's cudaMallocAsync backend, with which every tensor is a driver call for
+the ledger to enter. Meanwhile one process takes a million steps, to show that neither its recording nor its memory
+keeps growing.
 """
 
 import json
+import math
 import operator
 import os
 import random
@@ -14,11 +17,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 from comparison import Row, bar, format_failures, format_figures, format_table
 from samples import Results
@@ -41,11 +45,14 @@ ONE_TENSOR = "One tensor"
 # A batch's size, and the steps in a turn; or a stack's depth, and the tensors in a turn.
 LOADS = {GPU_BOUND: (128, 1), LAUNCH_BOUND: (4, 2), ONE_TENSOR: (50, 4000)}
 TRAINING = (GPU_BOUND, LAUNCH_BOUND)
-LEAST_ROUNDS = 12  # however long the processes have taken to start
+# In their order, with their shares of the time. Only the first team has room on the GPU for the large batch.
+SCHEDULE = {ONE_TENSOR: 0.12, LAUNCH_BOUND: 0.73, GPU_BOUND: 0.15}
+LEAST_ROUNDS = 5  # however long the processes have taken to start
+FEW_TEAMS = 3  # for the ways whose cost is far above the differences between processes
 BARS = {
     (WATCHED, GPU_BOUND): 0.005,
     (WATCHED, LAUNCH_BOUND): 0.03,
-    (ASYNC_WATCHED, LAUNCH_BOUND): 0.05,
+    (ASYNC_WATCHED, LAUNCH_BOUND): 0.03,
     (TRACED, GPU_BOUND): 0.02,
 }
 MOST_OF_PYTORCHS_COST = 0.2
@@ -57,6 +64,7 @@ MOST_GROWTH = 8 * MIB
 
 @dataclass(frozen=True)
 class Way:
+    part: str  # its name on the command line
     launcher: tuple[str, ...] = ()  # what follows `tidemark`, if it runs under that
     baseline: str | None = ALONE
     backend: str = "native"
@@ -64,21 +72,23 @@ class Way:
     program: tuple[str, ...] = ("resnet_steps.py",)  # with its arguments
 
 
+TENSOR_STEPS = "tensor_steps.py"
 WAYS = {
-    ALONE: Way(baseline=None),
-    CONTROL: Way(),
-    WATCHED: Way(("run",)),
-    TRACED: Way(("run", "--kernels")),
-    SWITCHED_OFF: Way(("run", "--kernels")),
-    ASYNC_ALONE: Way(baseline=None, backend="cudaMallocAsync", loads=(LAUNCH_BOUND,)),
-    ASYNC_WATCHED: Way(("run",), ASYNC_ALONE, "cudaMallocAsync", (LAUNCH_BOUND,)),
-    TENSORS_ALONE: Way(baseline=None, loads=(ONE_TENSOR,), program=("tensor_steps.py",)),
-    TENSORS_WATCHED: Way(("run",), TENSORS_ALONE, loads=(ONE_TENSOR,), program=("tensor_steps.py",)),
-    TENSORS_IN_HISTORY: Way((), TENSORS_ALONE, loads=(ONE_TENSOR,), program=("tensor_steps.py", "history")),
+    ALONE: Way("step", baseline=None),
+    CONTROL: Way("step"),
+    WATCHED: Way("step", ("run",)),
+    TRACED: Way("kernels", ("run", "--kernels")),
+    SWITCHED_OFF: Way("kernels", ("run", "--kernels")),
+    ASYNC_ALONE: Way("async", (), None, "cudaMallocAsync", (LAUNCH_BOUND,)),
+    ASYNC_WATCHED: Way("async", ("run",), ASYNC_ALONE, "cudaMallocAsync", (LAUNCH_BOUND,)),
+    TENSORS_ALONE: Way("tensor", (), None, loads=(ONE_TENSOR,), program=(TENSOR_STEPS,)),
+    TENSORS_WATCHED: Way("tensor", ("run",), TENSORS_ALONE, loads=(ONE_TENSOR,), program=(TENSOR_STEPS,)),
+    TENSORS_IN_HISTORY: Way("tensor", (), TENSORS_ALONE, loads=(ONE_TENSOR,), program=(TENSOR_STEPS, "history")),
     LONG_RUN: Way(
-        ("run", f"--record-limit={LONG_RUN_LIMIT}"), None, loads=(), program=("tensor_steps.py", str(LONG_RUN_STEPS))
+        "long", ("run", f"--record-limit={LONG_RUN_LIMIT}"), None, loads=(), program=(TENSOR_STEPS, str(LONG_RUN_STEPS))
     ),
 }
+PARTS = tuple(dict.fromkeys(way.part for way in WAYS.values()))
 
 
 class Trainer:
@@ -114,10 +124,12 @@ class Trainer:
         with suppress(BrokenPipeError):  # `answer` says why
             print(*LOADS[load], file=self.process.stdin, flush=True)
 
-    def pin(self, cpus: list[int]) -> None:
+    def pin(self, stage: list[int], wings: list[int]) -> None:
+        """The main thread and autograd's go on the stage. They never run at once."""
         for thread in Path(f"/proc/{self.pid}/task").iterdir():
-            with suppress(ProcessLookupError):
-                os.sched_setaffinity(int(thread.name), cpus)
+            with suppress(ProcessLookupError, FileNotFoundError):
+                is_timed = thread.name == self.pid or (thread / "comm").read_text().startswith("pt_autograd")
+                os.sched_setaffinity(int(thread.name), stage if is_timed and self.way.loads else wings)
 
     def command(self, *words: str) -> str:
         command = [str(self.tidemark), *words, self.pid]
@@ -136,98 +148,182 @@ class Trainer:
         }
 
 
-def take_turns(trainers: dict[str, Trainer], results: Results, deadline: float) -> None:
-    # Whoever has the turn has the same few CPUs, and the others' threads keep off them.
-    cpus = sorted(os.sched_getaffinity(0))
-    stage, wings = cpus[-4:], cpus[:-4] or cpus
-    os.sched_setaffinity(0, wings)
-    for trainer in trainers.values():
-        trainer.pin(wings)
-
-    shuffler = random.Random(1)
-    while results.rounds < LEAST_ROUNDS or time.monotonic() < deadline:
-        for load in LOADS:
-            players = [(name, trainer) for name, trainer in trainers.items() if load in trainer.way.loads]
-            for name, trainer in shuffler.sample(players, len(players)):
-                trainer.pin(stage)
-                trainer.ask(load)
-                results.samples[name][load].append(float(trainer.answer()))
-                trainer.pin(wings)
-        results.rounds += 1
+Team: TypeAlias = dict[str, Trainer]
 
 
-def measure_trainers(tidemark: Path, stack: ExitStack, results: Results, deadline: float) -> None:
-    trainers = {name: Trainer(way, tidemark, stack) for name, way in WAYS.items()}
-    for trainer in trainers.values():
-        for load in trainer.way.loads:
-            trainer.ask(load)
-    for name, trainer in trainers.items():
+def sample_key(load: str, team: int) -> str:
+    return f"{load}/{team}" if team > 0 else load
+
+
+def members(teams: Iterable[Team]) -> list[Trainer]:
+    return [trainer for team in teams for trainer in team.values()]
+
+
+def line_up(parts: Collection[str], team_count: int) -> list[list[str]]:
+    """The ways in each team."""
+    sizes = {"step": team_count, "long": 1}
+    teams = []
+    for team in range(team_count):
+        chosen = [name for name, way in WAYS.items() if way.part in parts and team < sizes.get(way.part, FEW_TEAMS)]
+        teams.append([name for name in WAYS if name in chosen or any(WAYS[one].baseline == name for one in chosen)])
+    return teams
+
+
+def warm_up(trainers: list[Trainer], results: Results) -> None:
+    for trainer in trainers:
+        if trainer.way.loads:
+            trainer.ask(trainer.way.loads[-1])
+    for trainer in trainers:
         trainer.pid, backend, results.device = trainer.answer().split(" ", 2)
         if backend != trainer.way.backend:
-            raise ChildProcessError(f"{name}: PyTorch has taken the backend {backend}")
-        for _ in trainer.way.loads:
+            raise ChildProcessError(f"PyTorch has taken the backend {backend}, and not {trainer.way.backend}")
+        if trainer.way.loads:
             trainer.answer()
-    trainers[SWITCHED_OFF].command("kernels", "off")
 
-    before = {name: trainers[name].counts() for name in (SWITCHED_OFF, TRACED, ASYNC_WATCHED, TENSORS_WATCHED)}
-    take_turns(trainers, results, deadline)
+
+def dismiss(trainers: list[Trainer], cpus: list[int]) -> None:
+    """All at once, as each takes a second or two to exit."""
+    for trainer in trainers:
+        with suppress(OSError):
+            trainer.pin(cpus, cpus)
+        if trainer.process.stdin:
+            with suppress(BrokenPipeError):
+                trainer.process.stdin.close()
+    for trainer in trainers:
+        trainer.process.wait()
+
+
+def take_turns(teams: list[Team], load: str, results: Results, deadline: float) -> None:
+    shuffler = random.Random(1)
+    rounds = 0
+    while rounds < LEAST_ROUNDS or time.monotonic() < deadline:
+        for number, team in enumerate(teams):
+            players = [name for name, trainer in team.items() if load in trainer.way.loads]
+            for name in shuffler.sample(players, len(players)):
+                team[name].ask(load)
+                results.samples[name][sample_key(load, number)].append(float(team[name].answer()))
+        rounds += 1
+    results.rounds += rounds
+
+
+def measure_teams(teams: list[Team], cpus: list[int], results: Results, deadline: float) -> None:
+    warm_up(members(teams), results)
+    for team in teams:
+        if SWITCHED_OFF in team:
+            team[SWITCHED_OFF].command("kernels", "off")
+    first = teams[0]
+    counted = (SWITCHED_OFF, TRACED, ASYNC_WATCHED, TENSORS_WATCHED)
+    before = {name: first[name].counts() for name in counted if name in first}
+
+    # Every turn is on one CPU, which never idles. In a virtual machine, an idle one wakes up at another speed.
+    stage, wings = cpus[-1:], cpus[:-1] or cpus
+    os.sched_setaffinity(0, stage)
+    for trainer in members(teams):
+        trainer.pin(stage, wings)
+    shares = {load: share for load, share in SCHEDULE.items() if any(load in WAYS[name].loads for name in first)}
+    for load in list(shares):
+        if load == GPU_BOUND:
+            dismiss(members(teams[1:]), wings)
+        now = time.monotonic()
+        end = now + (deadline - now) / sum(shares.values()) * shares.pop(load)
+        take_turns([first] if load == GPU_BOUND else teams, load, results, end)
+
     for name, earlier in before.items():
-        for figure, count in trainers[name].counts().items():
+        for figure, count in first[name].counts().items():
             results.samples[name][figure].append(count - earlier[figure])
-
-    long_run = trainers[LONG_RUN]
-    results.samples[LONG_RUN]["resident"] = [float(long_run.answer()) for _ in range(10)]
-    results.samples[LONG_RUN]["recorded"].append(long_run.recording.stat().st_size)
-    for figure, count in long_run.counts().items():
-        results.samples[LONG_RUN][figure].append(count)
+    if LONG_RUN in first:
+        measure_long_run(first[LONG_RUN], results)
 
 
-def compare_runs(tidemark: Path, seconds: float) -> Results:
+def measure_long_run(trainer: Trainer, results: Results) -> None:
+    samples = results.samples[LONG_RUN]
+    samples["resident"] = [float(trainer.answer()) for _ in range(10)]
+    samples["recorded"].append(trainer.recording.stat().st_size)
+    for figure, count in trainer.counts().items():
+        samples[figure].append(count)
+
+
+def compare_runs(tidemark: Path, parts: Collection[str], team_count: int, seconds: float) -> Results:
+    deadline = time.monotonic() + seconds
+    cpus = sorted(os.sched_getaffinity(0))
     results = Results()
     try:
         with ExitStack() as stack:
-            measure_trainers(tidemark, stack, results, time.monotonic() + seconds)
+            teams = [
+                {name: Trainer(WAYS[name], tidemark, stack) for name in names} for names in line_up(parts, team_count)
+            ]
+            stack.callback(dismiss, members(teams), cpus)
+            measure_teams(teams, cpus, results, deadline)
     except OSError as error:
         return Results(device=results.device, failures={"ResNet-50": str(error)})
     return results
 
 
-def added_quartiles(results: Results, name: str, load: str) -> list[float]:
-    """Of the time that a way adds to its baseline, as a share, within each round."""
-    times, alone = (results.samples[each][load] for each in (name, WAYS[name].baseline or name))
-    return statistics.quantiles(ours / theirs - 1 for ours, theirs in zip(times, alone, strict=True))
+@dataclass(frozen=True)
+class Estimate:
+    """A mean, and half the width of its 95% confidence interval."""
+
+    value: float
+    margin: float
+
+    def interval(self, form: str) -> str:
+        return f"{self.value - self.margin:{form}} to {self.value + self.margin:{form}}"
+
+
+def estimate(values: list[float]) -> Estimate:
+    # Student's t, by its series in the degrees of freedom. From 2 of those, it is within 1%.
+    terms = (1.96, 2.372, 2.823, 2.556, 1.590)
+    t = sum(term / (len(values) - 1) ** power for power, term in enumerate(terms))
+    return Estimate(statistics.mean(values), t * statistics.stdev(values) / math.sqrt(len(values)))
+
+
+def times_by_team(results: Results, name: str, load: str) -> list[list[float]]:
+    samples = results.samples.get(name, {})
+    return [times for team in range(len(samples)) if (times := samples.get(sample_key(load, team)))]
+
+
+def typical_time(results: Results, name: str, load: str) -> float:
+    return statistics.mean(map(statistics.median, times_by_team(results, name, load)))
+
+
+def compared(results: Results, name: str, load: str, compare: Callable[[float, float], float]) -> list[float]:
+    """For each team, the median over its rounds of a way against its baseline. A lone team's rounds are divided up."""
+    ours, theirs = (times_by_team(results, each, load) for each in (name, WAYS[name].baseline or name))
+    groups = [list(map(compare, *pair)) for pair in zip(ours, theirs, strict=False)]
+    if len(groups) == 1:
+        size = len(groups[0]) // LEAST_ROUNDS
+        groups = [groups[0][block * size : (block + 1) * size] for block in range(LEAST_ROUNDS)]
+    return [statistics.median(group) for group in groups]
+
+
+def added_share(results: Results, name: str, load: str) -> Estimate:
+    return estimate(compared(results, name, load, lambda ours, theirs: ours / theirs - 1))
 
 
 def overhead_rows(results: Results, load: str) -> Iterator[Row]:
-    yield [f"{load}, batch {LOADS[load][0]}", "ms a step", "Added", "Middle half", "Over all rounds"]
+    yield [f"{load}, batch {LOADS[load][0]}", "Processes", "Turns each", "ms a step", "Added", "95% interval"]
     for name, way in WAYS.items():
-        if load not in way.loads:
-            continue
-        times = results.samples[name][load]
-        step = f"{statistics.median(times) * 1e3:.2f}"
-        if way.baseline is None:
-            yield [name, step, "", "", ""]
-            continue
-        low, added, high = added_quartiles(results, name, load)
-        overall = sum(times) / sum(results.samples[way.baseline][load]) - 1
-        yield [name, step, f"{added:+.1%}", f"{low:+.1%} to {high:+.1%}", f"{overall:+.1%}"]
+        if teams := times_by_team(results, name, load):
+            row = [name, str(len(teams)), str(len(teams[0])), f"{typical_time(results, name, load) * 1e3:.2f}"]
+            added = added_share(results, name, load)
+            yield [*row, f"{added.value:+.1%}", added.interval("+.1%")] if way.baseline else [*row, "", ""]
 
 
-def added_seconds(results: Results, name: str) -> float:
-    times, alone = (results.samples[each][ONE_TENSOR] for each in (name, TENSORS_ALONE))
-    return statistics.median(ours - theirs for ours, theirs in zip(times, alone, strict=True))
+def added_nanoseconds(results: Results, name: str) -> Estimate:
+    return estimate(compared(results, name, ONE_TENSOR, lambda ours, theirs: (ours - theirs) * 1e9))
 
 
 def tensor_rows(results: Results) -> Iterator[Row]:
-    yield [f"A tensor made and dropped under {LOADS[ONE_TENSOR][0]} frames", "ns", "Added"]
+    yield [f"A tensor made and dropped under {LOADS[ONE_TENSOR][0]} frames", "ns", "Added", "95% interval"]
     titles = {
         TENSORS_ALONE: ALONE,
         TENSORS_WATCHED: WATCHED,
         TENSORS_IN_HISTORY: '_record_memory_history(stacks="python")',
     }
     for name, title in titles.items():
-        added = f"{added_seconds(results, name) * 1e9:+,.0f}" if name != TENSORS_ALONE else ""
-        yield [title, f"{statistics.median(results.samples[name][ONE_TENSOR]) * 1e9:,.0f}", added]
+        row = [title, f"{typical_time(results, name, ONE_TENSOR) * 1e9:,.0f}"]
+        added = added_nanoseconds(results, name)
+        yield [*row, f"{added.value:+,.0f}", added.interval("+,.0f")] if WAYS[name].baseline else [*row, "", ""]
 
 
 def long_run_rows(results: Results) -> Iterator[Row]:
@@ -242,38 +338,44 @@ def long_run_rows(results: Results) -> Iterator[Row]:
     yield bar("Events dropped", "0", samples["dropped"][0], "{:,.0f}", operator.not_)
 
 
-def bar_rows(results: Results) -> Iterator[Row]:
-    def count_bar(title: str, name: str, figure: str, *, is_wanted: bool) -> Row:
-        goal = "some" if is_wanted else "0"
-        return bar(title, goal, results.median(name, figure), "{:,.0f}", lambda count: (count > 0) == is_wanted)
+#: The title, the way and the figure, and whether there should be any.
+COUNT_BARS = (
+    ("Tensors recorded", TENSORS_WATCHED, "allocations", True),
+    ("Events of tensors dropped", TENSORS_WATCHED, "dropped", False),
+    ("Runs traced with --kernels", TRACED, "runs", True),
+    ("Records and events dropped with --kernels", TRACED, "dropped", False),
+    ("Runs traced after switching off", SWITCHED_OFF, "runs", False),
+    ("Allocations entered on cudaMallocAsync", ASYNC_WATCHED, "allocations", True),
+    ("Events dropped on cudaMallocAsync", ASYNC_WATCHED, "dropped", False),
+)
 
+
+def bar_rows(results: Results) -> Iterator[Row]:
     yield ["During the rounds", "Bar", "Measured", ""]
     for (name, load), most in BARS.items():
-        _, added, _ = added_quartiles(results, name, load)
-        yield bar(f"{load}: {name}", f"at most {most:+.1%}", added, "{:+.1%}", partial(operator.ge, most))
-    share = added_seconds(results, TENSORS_WATCHED) / added_seconds(results, TENSORS_IN_HISTORY)
-    most = MOST_OF_PYTORCHS_COST
-    yield bar(
-        "Time added to a tensor ÷ PyTorch's recorder's", f"at most {most}", share, "{:.2f}", partial(operator.ge, most)
-    )
-    yield count_bar("Tensors recorded", TENSORS_WATCHED, "allocations", is_wanted=True)
-    yield count_bar("Events of tensors dropped", TENSORS_WATCHED, "dropped", is_wanted=False)
-    yield count_bar("Runs traced with --kernels", TRACED, "runs", is_wanted=True)
-    yield count_bar("Records and events dropped with --kernels", TRACED, "dropped", is_wanted=False)
-    yield count_bar("Runs traced after switching off", SWITCHED_OFF, "runs", is_wanted=False)
-    yield count_bar("Allocations entered on cudaMallocAsync", ASYNC_WATCHED, "allocations", is_wanted=True)
-    yield count_bar("Events dropped on cudaMallocAsync", ASYNC_WATCHED, "dropped", is_wanted=False)
+        if name in results.samples:
+            added = added_share(results, name, load).value
+            yield bar(f"{load}: {name}", f"at most {most:+.1%}", added, "{:+.1%}", partial(operator.ge, most))
+    if TENSORS_WATCHED in results.samples:
+        ours, theirs = (added_nanoseconds(results, name).value for name in (TENSORS_WATCHED, TENSORS_IN_HISTORY))
+        title, most = "Time added to a tensor ÷ PyTorch's recorder's", MOST_OF_PYTORCHS_COST
+        yield bar(title, f"at most {most}", ours / theirs, "{:.2f}", partial(operator.ge, most))
+    for title, name, figure, is_wanted in COUNT_BARS:
+        if name in results.samples:
+            goal, is_met = ("some", operator.truth) if is_wanted else ("0", operator.not_)
+            yield bar(title, goal, results.median(name, figure), "{:,.0f}", is_met)
 
 
 def figures(results: Results) -> str:
     if results.failures:
         return "\n\n".join(format_failures(results))
-    method = (
-        f"A ResNet-50 training step in {results.rounds} interleaved rounds. "
-        '"Added" is the median of the rounds, each against its own step alone.'
-    )
-    steps = (overhead_rows(results, load) for load in TRAINING)
-    return format_figures(results, method, *steps, tensor_rows(results), long_run_rows(results))
+    method = 'A ResNet-50 training step, in interleaved turns. "Added" compares each turn with a plain one beside it.'
+    tables = [overhead_rows(results, load) for load in TRAINING if ALONE in results.samples]
+    if TENSORS_ALONE in results.samples:
+        tables.append(tensor_rows(results))
+    if LONG_RUN in results.samples:
+        tables.append(long_run_rows(results))
+    return format_figures(results, method, *tables)
 
 
 def format_run_comparison(results: Results) -> str:
