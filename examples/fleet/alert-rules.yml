@@ -19,12 +19,13 @@ groups:
 
       # A scrape meets a step at any point, so it is the highest reading that counts. One spike, as when a library tries
       # out its algorithms, leaves the window before the alert fires. A pool that allocates nothing cannot run out, and
-      # one that spills is meant to be full.
+      # one that spills is meant to be full. One that may overflow is near its end only once that room is nearly gone too.
       - alert: TidemarkNearLimit
         expr: |
           max_over_time(pool:tidemark_memory_in_use:ratio[5m]) > 0.9
           and rate(tidemark_allocations_total[5m]) > 0
           unless pool:tidemark_spilled_bytes:rate5m > 0
+          unless max_over_time(pool:tidemark_memory_in_use_with_overflow:ratio[5m]) <= 0.9
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -34,7 +35,22 @@ groups:
           description: >-
             A slightly larger request will fail. If tidemark_device_memory_bytes{state="other"} is large, others are
             crowding it: move them or this job. Otherwise find the top owners with `tidemark top`, and lower the batch
-            size or raise the limit (TIDEMARK_LIMIT, or TIDEMARK_HOST_LIMIT for host memory).
+            size or raise the limit (TIDEMARK_LIMIT, TIDEMARK_OVERFLOW, or TIDEMARK_HOST_LIMIT for host memory).
+
+      # Overflow that comes and goes within a step may fall between scrapes, so the counter is asked too.
+      - alert: TidemarkOverflow
+        expr: |
+          max_over_time(pool:tidemark_overflow_bytes:sum[10m]) > 0
+          or sum without (direction) (increase(tidemark_overflow_moved_bytes_total{direction="download"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.instance }}{{ with $labels.rank }} rank {{ . }}{{ end }} has had memory of
+            {{ $labels.device }} on the host in the last 10 minutes, in place of an OOM
+          description: >-
+            It goes on, but more slowly: the rate of tidemark_overflow_stalled_seconds_total is the share of its time
+            that moves take, and kernels on host pages are slow too. `tidemark top` names the lines, and the memory
+            that it lacks. Raise the limit, move others off the device or lower the batch size.
 
       # For a whole hour, the floor has been above that of 15 minutes before by 16 MiB and by a quarter of a percent.
       # That outlasts a warm-up of 40 minutes.

@@ -6,9 +6,17 @@
 groups:
   - name: tidemark-pools
     rules:
+      # The part of what is reserved that the device does not hold.
+      - record: pool:tidemark_memory_off_device_bytes:sum
+        expr: tidemark_memory_overflowed_bytes + tidemark_memory_asleep_bytes
+
+      - record: pool:tidemark_memory_resident_bytes:sum
+        expr: |
+          tidemark_memory_reserved_bytes - pool:tidemark_memory_off_device_bytes:sum or tidemark_memory_reserved_bytes
+
       - record: pool:tidemark_memory_reserved_or_free_bytes:sum
         expr: |
-          tidemark_memory_reserved_bytes{kind="device"}
+          pool:tidemark_memory_resident_bytes:sum{kind="device"}
           + ignoring (kind, state) group_left tidemark_device_memory_bytes{state="free"}
 
       # What a pool could reserve if it had to: its limit, or less if others have taken the rest of the device.
@@ -19,9 +27,13 @@ groups:
           or pool:tidemark_memory_reserved_or_free_bytes:sum
           or tidemark_memory_limit_bytes > 0
 
-      # Cached memory is left out, as it goes to whatever request needs it.
+      # Cached memory is left out, as it goes to whatever request needs it, and so is what is off the device.
       - record: pool:tidemark_memory_in_use_bytes:sum
-        expr: sum without (state) (tidemark_memory_bytes{state!="cached"})
+        expr: |
+          clamp_min(
+            sum without (state) (tidemark_memory_bytes{state!="cached"}) - pool:tidemark_memory_off_device_bytes:sum, 0
+          )
+          or sum without (state) (tidemark_memory_bytes{state!="cached"})
 
       # Under `tidemark run` a pool also holds what libraries took straight from the driver, which no limit covers.
       - record: pool:tidemark_memory_in_use_of_limit:ratio
@@ -40,6 +52,16 @@ groups:
           pool:tidemark_memory_in_use_of_limit:ratio > pool:tidemark_memory_in_use_of_device:ratio
           or pool:tidemark_memory_in_use_of_device:ratio
           or pool:tidemark_memory_in_use_of_limit:ratio
+
+      # These two exist only where overflow is allowed.
+      - record: pool:tidemark_overflow_bytes:sum
+        expr: tidemark_memory_overflowed_bytes + tidemark_memory_offloaded_bytes
+
+      # Of all that the pool can have before an OOM, on the device and on the host.
+      - record: pool:tidemark_memory_in_use_with_overflow:ratio
+        expr: |
+          (pool:tidemark_memory_in_use:ratio * pool:tidemark_memory_ceiling_bytes:min + pool:tidemark_overflow_bytes:sum)
+          / (pool:tidemark_memory_ceiling_bytes:min + tidemark_overflow_limit_bytes)
 
       # The floor under the rise and fall of each step, which is where a leak shows.
       - record: pool:tidemark_memory_requested_bytes:min15m
@@ -92,8 +114,9 @@ groups:
   # all that is kept. Its series for MIG slices carry the whole GPU's UUID, and so cannot be joined.
   - name: tidemark-gpus
     rules:
+      # Without what is overflowed or asleep, which DCGM does not count.
       - record: gpu:tidemark_memory_reserved_bytes:sum
-        expr: sum by (uuid) (tidemark_memory_reserved_bytes{kind="device", uuid!=""})
+        expr: sum by (uuid) (pool:tidemark_memory_resident_bytes:sum{kind="device", uuid!=""})
 
       # DCGM counts in MiB, and repeats a GPU's figure for each pod that shares it.
       - record: gpu:dcgm_memory_used_bytes:max

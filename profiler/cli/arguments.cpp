@@ -69,7 +69,7 @@ ExitStatus diff_main(Words words) {
 
 ExitStatus check_main(Words words) {
   CheckArguments arguments;
-  CLI::App app{"Fail if a recorded program used too much memory or leaked."};
+  CLI::App app{"Fail if a recorded program used too much memory, leaked or overflowed."};
   add_input(app, "FILE", arguments.target, "A recording");
   add_text(app, "--max-peak", "SIZE", arguments.max_peak, "The most that may be live on one device: 12GiB, or bytes");
   app.add_flag("--no-leaks", arguments.no_leaks,
@@ -79,6 +79,7 @@ ExitStatus check_main(Words words) {
          "An owner that may leak: FILE:LINE, a file, a function, a label, scopes or a holder. It may be repeated")
       ->allow_extra_args(false)
       ->type_name("OWNER");
+  app.add_flag("--no-overflow", arguments.no_overflow, "Fail if any device memory went to the host for lack of room");
   app.footer("Exit status: 0 if all is well, 1 for a breach or a recording that cannot rule one out, 2 for bad input.");
   return parse_and_run(app, words, arguments, run_check);
 }
@@ -132,6 +133,8 @@ ExitStatus run_main(Words words) {
   app.add_flag("--kernels", arguments.kernels, "Time kernels, copies and memsets on the device");
   app.add_flag("--stacks", arguments.stacks, "Note each allocation's native stack");
   app.add_flag("--allocator", arguments.allocator, "Have PyTorch and CuPy use Tidemark's allocator");
+  add_text(app, "--overflow", "SIZE", arguments.overflow,
+           "Let that allocator keep this much on the host, in place of an OOM");
   app.footer("The exit status is the command's; 126 or 127 if it cannot be started, and 2 for bad options.");
 
   const Words own = words.first(count_own_words(app, words));

@@ -128,6 +128,29 @@ bool check_leaks(Page& page, const Report& report, const std::vector<std::string
   return true;
 }
 
+/// The allocator's own count of its moves shows those whose events are missing.
+bool check_overflow(Page& page, const Report& report) {
+  for (const Overflow& overflow : report.overflows) {
+    page.field("FAILED",
+               fmt::format("up to {} of {} overflowed to the host", format_size(overflow.peak),
+                           heap_name(*report.end, overflow.heap)),
+               Page::Tone::warning);
+    page.table(move_table(overflow.owners, culprits_shown));
+  }
+  if (!report.overflows.empty()) return false;
+  if (report.moved_to_host > 0) {
+    page.field("FAILED", format_size(report.moved_to_host) + " overflowed to the host, in moves that were not recorded",
+               Page::Tone::warning);
+    return false;
+  }
+  if (!is_complete(report)) {
+    page.field("UNKNOWN", "only a whole recording can show that nothing overflowed", Page::Tone::warning);
+    return false;
+  }
+  page.field("ok", "nothing overflowed");
+  return true;
+}
+
 /// Adds a verdict for each condition that was asked for, and returns whether all are met.
 bool judge(Page& page, const Report& report, const std::optional<std::size_t>& max_peak,
            const CheckArguments& arguments) {
@@ -137,14 +160,15 @@ bool judge(Page& page, const Report& report, const std::optional<std::size_t>& m
   }
   const bool peak_is_good = !max_peak || check_peak(page, report, *max_peak);
   const bool leaks_are_good = !arguments.no_leaks || check_leaks(page, report, arguments.allowed);
-  return peak_is_good && leaks_are_good;
+  const bool overflow_is_good = !arguments.no_overflow || check_overflow(page, report);
+  return peak_is_good && leaks_are_good && overflow_is_good;
 }
 
 }  // namespace
 
 ExitStatus run_check(const CheckArguments& arguments) {
-  if (!arguments.max_peak && !arguments.no_leaks) {
-    throw InvalidInput{"there is nothing to check: give --max-peak SIZE, --no-leaks or both"};
+  if (!arguments.max_peak && !arguments.no_leaks && !arguments.no_overflow) {
+    throw InvalidInput{"there is nothing to check: give --max-peak SIZE, --no-leaks or --no-overflow"};
   }
   if (!arguments.allowed.empty() && !arguments.no_leaks) throw InvalidInput{"--allow needs --no-leaks"};
   std::optional<std::size_t> limit;

@@ -31,6 +31,7 @@ struct CheckArguments {
   std::string target;
   std::optional<std::string> max_peak;
   bool no_leaks = false;
+  bool no_overflow = false;
   std::vector<std::string> allowed;
 };
 ExitStatus run_check(const CheckArguments& arguments);
@@ -57,6 +58,7 @@ struct RunArguments {
   bool kernels = false;
   bool stacks = false;
   bool allocator = false;
+  std::optional<std::string> overflow;
   std::span<char*> command;  ///< the end of main's arguments, so a null follows it
 };
 /// It ends as the command does, and so does not return if a signal killed that.

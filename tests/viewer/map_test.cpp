@@ -57,6 +57,16 @@ TEST_F(ViewerMap, ABlockWrapsFromRowToRow) {
   EXPECT_EQ(runs, (decltype(runs){{0, 4, 8}, {1, 0, 4}}));
 }
 
+TEST_F(ViewerMap, MarksThePartOfABlockThatIsOffTheDevice) {
+  const std::uint64_t block = allocate(8_MiB, "a", 1);
+  script.add(recording::Relocated{heap, block + 2_MiB, 4_MiB, Residency::host});
+  std::vector<std::tuple<std::uint32_t, float, float>> runs;
+  for (const MapPicture::Run& run : picture(ColourBy::age).off_device) runs.emplace_back(run.row, run.begin, run.end);
+  EXPECT_EQ(runs, (decltype(runs){{0, 4, 8}, {1, 0, 4}}));
+  EXPECT_EQ(described(picture(ColourBy::label).off_device_legend), Names{"overflowed 4.00 MiB"});
+  EXPECT_EQ(inventory()->off_device(block + 5_MiB, 2_MiB).overflowed, 1_MiB);
+}
+
 TEST_F(ViewerMap, OneSmallBlockInALargeHoleStillShows) {
   const std::uint64_t hole = allocate(64_MiB, "a", 1);
   allocate(512, "b", 2);

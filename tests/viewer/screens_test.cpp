@@ -94,6 +94,32 @@ TEST_F(ViewerScreens, APythonProgramHasItsCategoriesLinesAndCache) {
               testing::AllOf(HasSubstr("main (train.py:4)"), HasSubstr("model.cuda()"), HasSubstr("encoder.fc")));
 }
 
+TEST_F(ViewerScreens, MemoryOffTheDeviceAndEachLimitAreShown) {
+  const std::uint64_t model = allocate(1_GiB, "weights", 1);
+  script.reading("tidemark_device_capacity_bytes", {{"device", "cuda:0"}}, 1_GiB);
+  script.wait(1s);
+  script.add(recording::Heap{.id = heap, .limit = 768_MiB});
+  script.add(recording::Relocated{heap, model, 256_MiB, Residency::host});
+  script.add(recording::Relocated{heap, model + 512_MiB, 512_MiB, Residency::asleep});
+  script.wait(1s);
+  script.add(recording::ExitBegan{});
+  open();
+  scene->go_to({NamedTime::Kind::end});
+
+  EXPECT_THAT(after("1"),
+              testing::ContainsRegex("reserved by this process +256 MiB(.|\n)*256 MiB overflowed, 512 MiB asleep"));
+  const auto has_key = testing::ContainsRegex("asleep +512 MiB(.|\n)*overflowed +256 MiB");
+  EXPECT_THAT(after("2"), testing::AllOf(has_key, HasSubstr("limit 1.00 GiB"), HasSubstr("limit 768 MiB")));
+  EXPECT_THAT(after("3"), testing::ContainsRegex("overflowed +256 MiB(.|\n)*asleep +512 MiB"));
+  click(400, 300);
+  EXPECT_THAT(viewer.text(), testing::ContainsRegex("Off device +256 MiB overflowed"));
+
+  const StackedCurve& curve = scene->info().states;
+  EXPECT_TRUE(curve.off_device_at(500ms).empty());
+  EXPECT_EQ(curve.off_device_at(1500ms).at(1).bytes, 512_MiB);
+  EXPECT_EQ(curve.resident.back(), 256_MiB);
+}
+
 TEST_F(ViewerScreens, ALeakHasItsEvidenceAndItsHolder) {
   const HeapId cache = script.cache(heap, "PyTorch");
   const recording::OriginId kept =

@@ -14,6 +14,13 @@ tests:
         values: 3221225472
       - series: tidemark_memory_reserved_bytes{instance="run", rank="0", device="cuda:0", uuid="GPU-aa", kind="device"}
         values: 4294967296
+      # This one holds nothing on its GPU.
+      - series: tidemark_memory_reserved_bytes{instance="sleeps", device="cuda:0", uuid="GPU-aa", kind="device"}
+        values: 8589934592
+      - series: tidemark_memory_asleep_bytes{instance="sleeps", device="cuda:0", uuid="GPU-aa", kind="device"}
+        values: 6442450944
+      - series: tidemark_memory_overflowed_bytes{instance="sleeps", device="cuda:0", uuid="GPU-aa", kind="device"}
+        values: 2147483648
       # Neither of these is on a GPU.
       - series: tidemark_memory_reserved_bytes{instance="run", rank="0", device="cuda:0", uuid="GPU-aa", kind="pinned"}
         values: 1073741824

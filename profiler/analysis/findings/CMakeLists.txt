@@ -11,6 +11,7 @@ target_sources(tidemark_reading PRIVATE
   locality.cpp
   merged.cpp
   ooms.cpp
+  overflow.cpp
   owners.cpp
   peaks.cpp
   ranks.cpp

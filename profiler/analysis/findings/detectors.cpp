@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
+#include <map>
+#include <ranges>
 #include <utility>
 
 #include <fmt/format.h>
@@ -27,6 +30,7 @@ constexpr std::uint64_t min_pageable_bytes = 128_MiB;
 constexpr std::uint64_t min_pageable_copy = 64_KiB;
 /// Ranks copies whose time was not measured. It is about the speed of a pageable copy, in bytes a second.
 constexpr double nominal_copy_rate = 10e9;
+constexpr std::size_t overflowing_owners_named = 3;
 
 double share_of_run(const Summary& summary, std::uint64_t bytes, std::optional<CallStats::Seconds> measured = {}) {
   const double seconds = measured ? measured->count() : static_cast<double>(bytes) / nominal_copy_rate;
@@ -86,9 +90,13 @@ std::vector<std::string> advice_on(const Summary& summary, const OomSite& oom) {
   for (const Owner& owner : oom.owners) {
     owners.push_back(fmt::format("{} {}", name_of(owner.site), format_size(static_cast<std::uint64_t>(owner.bytes))));
   }
-  if (owners.empty()) return {cause_in_words(summary, oom)};
+  std::vector advice{cause_in_words(summary, oom)};
+  if (oom.off_device != OffDevice{})
+    advice.push_back(fmt::format("Off the device then: {}.", describe(oom.off_device)));
+  if (owners.empty()) return advice;
   if (oom.holder) owners.front() += fmt::format(" (held by {})", describe(*oom.holder));
-  return {cause_in_words(summary, oom), fmt::format("The largest owners: {}.", fmt::join(owners, ", "))};
+  advice.push_back(fmt::format("The largest owners: {}.", fmt::join(owners, ", ")));
+  return advice;
 }
 
 /// One finding for each site and heap, which describes the first OOM there.
@@ -231,6 +239,57 @@ Findings detect_spills(const Summary& summary) {
            .share = share_of_run(summary, summary.spilled_bytes)}};
 }
 
+std::vector<std::string> advice_on(const Overflow& overflow) {
+  std::vector<std::string> advice;
+  if (!overflow.causes.empty()) {
+    advice.push_back(fmt::format("Requests at {} found no room.", name_of(overflow.causes.front().site)));
+  }
+  // A model's line has a site for each of its modules.
+  std::map<std::string, std::uint64_t> by_name;
+  for (const MoveTotals& owner : overflow.owners) add_to(by_name[name_of(owner.site)], owner.bytes);
+  std::vector<std::pair<std::string, std::uint64_t>> lines{by_name.begin(), by_name.end()};
+  std::ranges::stable_sort(lines, std::greater{}, &decltype(lines)::value_type::second);
+  std::vector<std::string> owners;
+  for (const auto& [name, bytes] : lines | std::views::take(overflowing_owners_named)) {
+    owners.push_back(fmt::format("{} {}", name, format_size(bytes)));
+  }
+  if (!owners.empty()) advice.push_back(fmt::format("Moved to the host over the run: {}.", fmt::join(owners, ", ")));
+  advice.push_back(fmt::format("Another {} on the device would have avoided it: raise the limit, or shrink the peak.",
+                               format_size(overflow.peak)));
+  if (overflow.has_used_host_pages)
+    advice.emplace_back("Kernels that use host pages are slower too, which is not measured.");
+  return advice;
+}
+
+/// One finding for each heap. Its site is that of the requests that forced the most out, or else of the most that went.
+Findings detect_overflow(const Summary& summary) {
+  Findings findings;
+  for (const Overflow& overflow : summary.overflows) {
+    Finding& finding = findings.emplace_back(
+        Finding{.what = format_size(overflow.peak) + " on the host",
+                .detail = fmt::format("that much at once did not fit in {}", heap_name(*summary.end, overflow.heap)),
+                .heap = overflow.heap,
+                .advice = advice_on(overflow),
+                .bytes = overflow.peak,
+                // It was all that kept the program from an OOM, so it matters even if its moves were quick.
+                .share = std::max(share_of_peak(summary, overflow.peak), share_of_run(summary, 0, overflow.stalled))});
+    // A recording that began later has the pages, but not their moves.
+    if (overflow.owners.empty()) continue;
+    finding.what += ", " + format_duration(overflow.stalled);
+    finding.detail += fmt::format(", and moves held the program up for {}", format_duration(overflow.stalled));
+    finding.site = (overflow.causes.empty() ? overflow.owners : overflow.causes).front().site;
+    finding.seconds = overflow.stalled;
+    finding.count = overflow.moves;
+  }
+  if (findings.empty() && summary.moved_to_host > 0) {
+    findings.push_back({.what = format_size(summary.moved_to_host) + " moved to the host",
+                        .detail = "the allocator counted that, but its moves are not on record",
+                        .bytes = summary.moved_to_host,
+                        .share = share_of_run(summary, summary.moved_to_host)});
+  }
+  return findings;
+}
+
 Findings detect_unmatched_events(const Summary& summary) {
   Findings findings;
   for (const HeapFigures& figures : summary.end->heaps()) {
@@ -276,6 +335,7 @@ std::span<const FindingKind> finding_kinds() noexcept {
       {"unusable_pointer", "locality", error, Topic::locality, Tier::failure, detect_unusable_pointers},
       {"leak", "leak", error, Topic::owners, Tier::waste, detect_leaks},
       {"growth", "growth", warning, Topic::owners, Tier::waste, detect_growth},
+      {"overflow", "overflow", warning, Topic::timeline, Tier::waste, detect_overflow},
       {"pageable_copies", "copies", warning, Topic::locality, Tier::waste, detect_pageable_copies},
       {"bouncing_buffer", "bouncing", warning, Topic::locality, Tier::waste, detect_bouncing_buffers},
       {"spills", "spills", warning, Topic::timeline, Tier::waste, detect_spills},

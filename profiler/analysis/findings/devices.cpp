@@ -18,6 +18,9 @@ void add_heap(DeviceMemory& memory, const HeapFigures& heap) {
        {&Ledger::reserved, &Ledger::requested, &Ledger::padding, &Ledger::pending, &Ledger::cached}) {
     add_to(memory.bytes.*state, heap.bytes.*state);
   }
+  for (const auto state : {&OffDevice::overflowed, &OffDevice::asleep, &OffDevice::offloaded}) {
+    add_to(memory.off_device.*state, heap.off_device.*state);
+  }
 }
 
 /// Makes the parts add up to the total. The driver is read a few times a second, but the heaps are known at every
@@ -28,7 +31,7 @@ void balance(DeviceMemory& memory) {
     memory.others.reset();
     return;
   }
-  const std::uint64_t rest = *memory.total - std::min(memory.bytes.reserved, *memory.total);
+  const std::uint64_t rest = *memory.total - std::min(memory.resident(), *memory.total);
   memory.others = std::min(*memory.others, rest);
   memory.free = rest - *memory.others;
   if (!memory.unattributed) return;

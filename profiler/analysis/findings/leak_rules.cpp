@@ -5,6 +5,8 @@
 #include <map>
 #include <optional>
 
+#include "tidemark/recording/overflow.hpp"
+
 #include "analysis/findings/stack_clues.hpp"
 #include "model/rules.hpp"
 
@@ -130,13 +132,15 @@ bool is_unwatched_reserve(const HeapModel& model, HeapId heap, OriginId origin) 
 }
 
 std::vector<Verdict> judge(std::span<const Staircase> staircases, const HeapModel& model) {
+  const HostCopies host_copies{model};
   std::vector<Verdict> growing;
   std::map<std::uint64_t, std::uint64_t> replaced_blocks;  // by the level of their path
   for (const Staircase& staircase : staircases) {
     // A running program's history may have moved on since the model was taken.
     if (index_of(staircase.heap) >= model.heaps().size()) continue;
     const Origin& origin = model.origin(staircase.origins.back());
-    if (is_unwatched_reserve(model, staircase.heap, origin.id)) continue;
+    if (is_unwatched_reserve(model, staircase.heap, origin.id) || host_copies.includes(staircase.heap, origin.id))
+      continue;
     if (const std::optional<Trend> trend = find_trend(staircase, is_mixed(origin))) {
       growing.push_back({&staircase, *trend});
       if (trend->replaces) replaced_blocks[staircase.stairs.back().bytes] += trend->blocks;

@@ -31,6 +31,7 @@ void explain(OomSite& oom, const History& history, const HeapModel& latest) {
   const HeapFigures& figures = then->heaps()[index_of(heap)];
   oom.cause = cause_of_oom(figures, oom.first.what.bytes);
   oom.bytes = figures.bytes;
+  oom.off_device = figures.off_device;
   oom.owners = owners(*then, heap);
   oom.owners.resize(std::min(oom.owners.size(), owners_at_an_oom));
   if (!oom.owners.empty()) oom.holder = holder_of(latest, oom.owners.front().origin, HoldersFound::Occasion::oom);

@@ -17,9 +17,11 @@ Summary::Summary(const History& history, std::shared_ptr<const HeapModel> latest
       events{history.event_count()},
       ooms{oom_count(*end)},
       spilled_bytes{process_figures(*end).spilled_bytes},
+      moved_to_host{process_figures(*end).moved_to_host},
       parameter_bytes{history.peak_parameter_bytes()},
       ledger_stopped{process_figures(*end).ledger_stopped},
       oom_sites{recording::oom_sites(history, *end)},
+      overflows{recording::overflows(*end)},
       devices{device_memory(*end)},
       libraries{recording::libraries(*end)},
       copies{driver_copies(*end)},
@@ -30,6 +32,7 @@ Summary::Summary(const History& history, std::shared_ptr<const HeapModel> latest
       calls{recording::calls(*end)},
       kernels{kernel_figures(*end)} {
   add_growth(history);
+  const HostCopies host_copies{*end};
   for (const HeapFigures& figures : end->heaps()) {
     if (figures.allocations > 0 || figures.peak_requested > 0 || figures.peak_reserved > 0) heaps.push_back(figures);
     add_to(unmatched_events, figures.unmatched);
@@ -37,7 +40,7 @@ Summary::Summary(const History& history, std::shared_ptr<const HeapModel> latest
       add_to(allocations, figures.allocations);
       add_to(frees, figures.frees);
     }
-    if (figures.live_blocks > 0 && !is_unknown(figures.heap.id)) add_leftovers(figures);
+    if (figures.live_blocks > 0 && !is_unknown(figures.heap.id)) add_leftovers(figures, host_copies);
   }
   for (const Leftover& leak : leaks) {
     const bool is_on_device = end->heaps()[index_of(leak.heap)].heap.kind == MemoryKind::device;
@@ -82,9 +85,11 @@ void Summary::subtract_leaks(std::vector<Owner>& live, const HeapFigures& figure
   std::erase_if(live, [](const Owner& owner) { return owner.bytes == 0 && owner.blocks == 0; });
 }
 
-void Summary::add_leftovers(const HeapFigures& figures) {
+void Summary::add_leftovers(const HeapFigures& figures, const HostCopies& host_copies) {
   const HeapId heap = figures.heap.id;
   std::vector<Owner> live = owners(*end, heap);
+  // The device blocks that they stand in for are judged.
+  std::erase_if(live, [&](const Owner& owner) { return host_copies.includes(heap, owner.origin); });
   subtract_leaks(live, figures);
   const bool is_held = reaches_end() && figures.heap.held_at_exit;
   const bool is_never_freed = reaches_end() && !is_held;

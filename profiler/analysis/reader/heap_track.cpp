@@ -17,12 +17,19 @@ constexpr std::array<std::pair<const char*, std::size_t Ledger::*>, 4> ledger_la
     {"cached", &Ledger::cached},
 }};
 
+constexpr std::array<std::pair<const char*, std::uint64_t OffDevice::*>, 3> off_device_layers{{
+    {"overflowed", &OffDevice::overflowed},
+    {"asleep", &OffDevice::asleep},
+    {"offloaded", &OffDevice::offloaded},
+}};
+
 constexpr ForEachGrouping<std::vector<MemoryCurve::Layer> MemoryCurve::*> grouped_layers{
     &MemoryCurve::by_label, &MemoryCurve::by_category, &MemoryCurve::by_line};
 
 MemoryCurve empty_curve(const LayerGroups& groups) {
   MemoryCurve curve;
   for (const auto& [name, figure] : ledger_layers) curve.by_state.push_back({.name = name});
+  for (const auto& [name, figure] : off_device_layers) curve.off_device.push_back({.name = name});
   for (std::size_t grouping = 0; grouping < groups.size(); ++grouping) {
     std::vector<MemoryCurve::Layer>& layers = curve.*grouped_layers[grouping];
     for (const NamedGroup& group : groups[grouping]) layers.push_back({.name = group.name, .source = group.source});
@@ -89,8 +96,8 @@ std::size_t HeapTrack::leave_present(Time time, Resolution resolution) {
 
 void HeapTrack::close_cell(std::vector<Moment>& moments) const {
   if (fullest_ && fullest_->time != present_.time)
-    moments.push_back({fullest_->time, fullest_->bytes, for_each_grouping(shares_, &Shares::at_mark)});
-  moments.push_back({present_.time, present_.bytes, for_each_grouping(shares_, &Shares::now)});
+    moments.push_back({*fullest_, for_each_grouping(shares_, &Shares::at_mark)});
+  moments.push_back({present_, for_each_grouping(shares_, &Shares::now)});
 }
 
 std::size_t HeapTrack::downsample(Resolution resolution) {
@@ -166,6 +173,11 @@ MemoryCurve HeapTrack::curve(const Steps& steps, const LayerGroups& groups) cons
     for (std::size_t layer = 0; layer < ledger_layers.size(); ++layer) {
       curve.by_state[layer].bytes.push_back(static_cast<double>(fullest->bytes.*ledger_layers[layer].second));
     }
+    for (std::size_t layer = 0; layer < off_device_layers.size(); ++layer) {
+      curve.off_device[layer].bytes.push_back(
+          static_cast<double>(fullest->off_device.*off_device_layers[layer].second));
+    }
+    curve.limit.push_back(static_cast<double>(fullest->limit));
     for (std::size_t grouping = 0; grouping < groups.size(); ++grouping) {
       add_step(curve.*grouped_layers[grouping], groups[grouping], fullest->bytes.requested, fullest->shares[grouping]);
     }

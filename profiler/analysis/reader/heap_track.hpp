@@ -31,7 +31,9 @@ class HeapTrack {
   std::size_t advance(Time time, Resolution resolution) {
     return time != present_.time ? leave_present(time, resolution) : 0;
   }
-  void set(const Ledger& bytes) noexcept { present_.bytes = bytes; }
+  void set(const HeapFigures& figures) noexcept {
+    present_ = {present_.time, figures.bytes, figures.off_device, figures.heap.limit};
+  }
   void add(OriginId origin, std::uint64_t bytes, const HeapModel& model);
   /// No more than was added.
   void subtract(OriginId origin, std::uint64_t bytes, const HeapModel& model);
@@ -47,15 +49,15 @@ class HeapTrack {
   MemoryCurve curve(const Steps& steps, const LayerGroups& groups) const;
 
  private:
-  struct Moment {
-    Time time{};
-    Ledger bytes;
-    ForEachGrouping<std::vector<Share>> shares;
-  };
   /// A moment whose shares are still in `shares_`.
   struct Level {
     Time time{};
     Ledger bytes;
+    OffDevice off_device;
+    std::uint64_t limit = 0;
+  };
+  struct Moment : Level {
+    ForEachGrouping<std::vector<Share>> shares;
   };
 
   std::size_t leave_present(Time time, Resolution resolution);

@@ -46,6 +46,10 @@ void require_room_for_rows(const HeapModel& model, const ReadLimit& limit) {
   }
   for (const LocalityChecked& checked : model.locality()) add_row(checked.origin, checked.device);
   for (const Bounced& bounced : model.bounces()) add_row(bounced.origin, bounced.device);
+  for (const Moved& moved : model.moves()) {
+    add_row(moved.owner, {});
+    add_row(moved.cause, {});
+  }
 }
 
 }  // namespace tidemark::recording

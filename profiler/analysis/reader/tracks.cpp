@@ -15,7 +15,8 @@ HeapTrack& Tracks::update(HeapId id, const HeapModel& model) {
   HeapTrack& track = heaps_[place];
   moment_count_ += track.advance(now, resolutions_.memory);
   const std::span<const HeapFigures> figures = model.heaps();
-  track.set(place < figures.size() ? figures[place].bytes : Ledger{});
+  static const HeapFigures none;
+  track.set(place < figures.size() ? figures[place] : none);
   resolutions_.memory.fit(moment_count_, moment_budget, [&] {
     moment_count_ = 0;
     for (HeapTrack& each : heaps_) moment_count_ += each.downsample(resolutions_.memory);
@@ -75,6 +76,12 @@ void Tracks::add(const Event& event, HeapModel::Released released, const HeapMod
     update(settled->heap, model);
   } else if (const auto* mapped = std::get_if<Mapped>(body)) {
     update(mapped->heap, model);
+  } else if (const auto* relocated = std::get_if<Relocated>(body)) {
+    update(relocated->heap, model);
+  } else if (const auto* offloaded = std::get_if<Offloaded>(body)) {
+    update(offloaded->heap, model);
+  } else if (const auto* heap = std::get_if<Heap>(body)) {
+    update(heap->id, model);
   } else if (const auto* reset = std::get_if<HeapReset>(body)) {
     update(reset->heap, model).subtract_all();
   } else if (const auto* activity = std::get_if<Activity>(body)) {

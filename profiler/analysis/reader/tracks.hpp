@@ -49,7 +49,7 @@ class Tracks {
   static constexpr std::size_t point_budget = 4 * max_series;
   static constexpr std::size_t step_budget = 131'072;
 
-  /// Moves the heap's track on to the model's time and ledger. Its shares are left to the caller.
+  /// Moves the heap's track on to the model's time and figures. Its shares are left to the caller.
   HeapTrack& update(HeapId id, const HeapModel& model);
   void replace_block(const Allocated& added, HeapModel::Released released, const HeapModel& model);
   void add_activity(const Activity& activity, Time end);

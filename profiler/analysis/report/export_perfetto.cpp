@@ -29,9 +29,10 @@ constexpr double counter_windows = 20'000;
 constexpr std::uint32_t unknown_thread = 1U << 30;
 constexpr std::size_t max_tracks_of_a_stream = 32;
 /// The metrics that become counters, by the start of their names.
-constexpr std::array<std::string_view, 4> plotted_metrics{"tidemark_cache_", "tidemark_kernel_records_dropped_total",
-                                                          "tidemark_device_memory_bytes",
-                                                          "tidemark_workspace_used_bytes"};
+constexpr auto plotted_metrics = std::to_array<std::string_view>(
+    {"tidemark_cache_", "tidemark_kernel_records_dropped_total", "tidemark_device_memory_bytes",
+     "tidemark_workspace_used_bytes", "tidemark_memory_overflowed_bytes", "tidemark_memory_offloaded_bytes",
+     "tidemark_memory_asleep_bytes"});
 
 double microseconds(Time time) { return std::chrono::duration<double, std::micro>{time}.count(); }
 

@@ -23,7 +23,7 @@ using namespace recording;
 
 namespace {
 
-// What keeps the page small. The curves take at most 2.3 MiB and their names 1 MiB, and the flame graphs 2 MiB.
+// What keeps the page small. The curves take at most 2.6 MiB and their names 1 MiB, and the flame graphs 2 MiB.
 constexpr std::size_t html_document_bytes = 1_MiB;  ///< for the report's, and again for a job's
 constexpr std::size_t html_heaps = 8;
 constexpr std::size_t html_main_slices = 2000;
@@ -83,7 +83,7 @@ Json fitted(Json document, std::size_t rows) {
 
 Json page_report_json(const Report& report) {
   Json document = report_json(report);
-  for (const char* unused : {"copies", "ooms", "holders", "locality", "bounces", "calls", "kernels"})
+  for (const char* unused : {"copies", "ooms", "overflows", "holders", "locality", "bounces", "calls", "kernels"})
     document.erase(unused);
   return fitted(std::move(document), 100);
 }
@@ -127,6 +127,9 @@ Json heap_timeline_json(const Report& report, const History& history, HeapId hea
   if (curve.by_label.size() > 2) stackings["label"] = layers_json(curve.by_label, true);
   stackings["state"] = layers_json(curve.by_state, false);
 
+  std::vector<MemoryCurve::Layer> off_device = curve.off_device;
+  std::erase_if(off_device, [](const MemoryCurve::Layer& layer) { return std::ranges::max(layer.bytes) == 0; });
+
   Json ooms = Json::array();
   for (const OomEvent& oom : report.end->oom_events()) {
     if (oom.what.heap == heap) ooms.push_back(in_seconds(oom.time));
@@ -137,7 +140,8 @@ Json heap_timeline_json(const Report& report, const History& history, HeapId hea
           {"peak_bytes", peak.requested},
           {"peak_seconds", in_seconds(peak.time)},
           {"oom_seconds", std::move(ooms)},
-          {"stackings", std::move(stackings)}};
+          {"stackings", std::move(stackings)},
+          {"off_device", layers_json(off_device, false)}};
 }
 
 /// From just before the first memory or OOM. A program may import for a minute, and then work for seconds.

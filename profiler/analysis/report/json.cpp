@@ -51,6 +51,9 @@ Json devices_json(const Report& report) {
                     {"model", device.model.empty() ? Json{} : Json(device.model)},
                     {"total_bytes", or_null(device.total)},
                     {"reserved_bytes", device.bytes.reserved},
+                    {"overflowed_bytes", device.off_device.overflowed},
+                    {"asleep_bytes", device.off_device.asleep},
+                    {"offloaded_bytes", device.off_device.offloaded},
                     {"unattributed_bytes", or_null(device.unattributed)},
                     {"other_bytes", or_null(device.others)},
                     {"free_bytes", or_null(device.free)}});
@@ -172,6 +175,23 @@ Json ooms_json(const Report& report) {
                 {"at_seconds", or_null(time)},
                 {"explanation", refused.explanation}});
     add_stack(row, report, refused.origin);
+  }
+  return list;
+}
+
+Json overflows_json(const Report& report) {
+  const auto moves_json = [](const MoveTotals& row) {
+    return Json{{"moves", row.moves}, {"bytes", row.bytes}, {"stalled_seconds", or_null(row.stalled)}};
+  };
+  Json list = Json::array();
+  for (const Overflow& overflow : report.overflows) {
+    list.push_back({{"heap", heap_name(*report.end, overflow.heap)},
+                    {"peak_bytes", overflow.peak},
+                    {"to_host_bytes", overflow.to_host},
+                    {"to_device_bytes", overflow.to_device},
+                    {"stalled_seconds", or_null(overflow.stalled)},
+                    {"owners", list_by_site(overflow.owners, moves_json)},
+                    {"causes", list_by_site(overflow.causes, moves_json)}});
   }
   return list;
 }
@@ -346,6 +366,7 @@ Json report_json(const Report& report) {
   json["libraries"] = libraries_json(report);
   json["copies"] = copies_json(report);
   json["ooms"] = ooms_json(report);
+  json["overflows"] = overflows_json(report);
   json["locality"] = locality_json(report);
   json["bounces"] = bounces_json(report);
   json["holders"] = holders_json(report);

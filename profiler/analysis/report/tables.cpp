@@ -61,6 +61,15 @@ Table leftover_table(const Report& report, const std::vector<Report::Leftover>& 
   return table;
 }
 
+Table move_table(const std::vector<MoveTotals>& sites, std::size_t most) {
+  Table table = table_of_sites({{"moved"}, {"moves"}, {"held up"}});
+  for (const auto& [site, moves, bytes, stalled] : sites) {
+    add_site(table, {format_size(bytes), format_count(moves), format_duration(stalled)}, site);
+  }
+  keep_first(table, most);
+  return table;
+}
+
 Table table_of_sites(std::vector<Table::Column> columns) {
   columns.insert(columns.end(), {{"line", true}, {"source", true}, {"label", true}, {"scopes", true}});
   return {.columns = std::move(columns)};

@@ -24,6 +24,7 @@ Table peak_table(const recording::Report& report, const recording::OwnedPeak& pe
 Table leftover_table(const recording::Report& report, const std::vector<recording::Report::Leftover>& list,
                      std::size_t most);
 Table module_table(const recording::OwnedPeak& peak, std::size_t most);
+Table move_table(const std::vector<recording::MoveTotals>& sites, std::size_t most);
 /// A line for each of the innermost frames.
 std::vector<std::string> stack_lines(const recording::Report& report, recording::OriginId origin);
 

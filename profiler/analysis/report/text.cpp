@@ -123,6 +123,20 @@ void add_ooms(Page& page, const Report& report) {
   }
 }
 
+void add_overflows(Page& page, const Report& report) {
+  for (const Overflow& overflow : report.overflows) {
+    page.heading(fmt::format("Overflow: up to {} of {} was on the host", format_size(overflow.peak),
+                             heap_name(*report.end, overflow.heap)));
+    if (overflow.owners.empty()) continue;
+    page.line(fmt::format("  {} went there and {} came back, which held the program up for {}.",
+                          format_size(overflow.to_host), format_size(overflow.to_device),
+                          format_duration(overflow.stalled)));
+    page.table(move_table(overflow.owners, report_rows));
+    if (!overflow.causes.empty()) page.heading("Requests that forced those moves");
+    page.table(move_table(overflow.causes, report_rows));
+  }
+}
+
 void add_locality(Page& page, const Report& report) {
   Table table = table_of_sites({{"verdicts", true}, {"device", true}});
   std::uint64_t checked = 0;
@@ -206,6 +220,7 @@ void add_sections(Page& page, const Report& report) {
   add_leaks(page, report);
   add_libraries(page, report);
   add_ooms(page, report);
+  add_overflows(page, report);
   add_copies(page, report);
   if (!only_driver) {
     add_locality(page, report);

@@ -18,6 +18,7 @@ namespace {
 
 constexpr const char* allocator_variable = "TIDEMARK_ALLOCATOR";
 constexpr const char* metrics_variable = "TIDEMARK_METRICS";
+constexpr const char* overflow_variable = "TIDEMARK_OVERFLOW";
 constexpr const char* record_variable = "TIDEMARK_RECORD";
 constexpr const char* limit_variable = "TIDEMARK_RECORD_LIMIT";
 
@@ -51,12 +52,19 @@ bool is_another_tool(const std::optional<std::string>& given, const std::filesys
   return given && std::filesystem::path{*given}.filename() != library.filename();
 }
 
+bool starts_python(const char* command) {
+  const std::string name = std::filesystem::path{command}.filename();
+  return name.starts_with("python") || name == "torchrun" || name.ends_with(".py");
+}
+
 }  // namespace
 
 Plan::Plan(const command::RunArguments& arguments) {
   if (arguments.command.empty()) throw InvalidInput{"name a command, as in `tidemark run -- python train.py`"};
   metrics = from_flag("--metrics", arguments.metrics, metrics_variable, Address::parse);
   choose_recording(arguments);
+  const bool with_allocator = arguments.allocator || from_environment(allocator_variable, parse_switch).value_or(false);
+  choose_overflow(arguments, with_allocator);
 
   if (arguments.kernels) variables_["TIDEMARK_KERNELS"] = "on";
   if (arguments.stacks) variables_["TIDEMARK_STACKS"] = "on";
@@ -74,8 +82,7 @@ Plan::Plan(const command::RunArguments& arguments) {
 
   const std::filesystem::path prefix = std::filesystem::canonical("/proc/self/exe").parent_path().parent_path();
   inject(prefix / "lib/libtidemark_inject.so");
-  hook_python(prefix / "share/tidemark/python/startup",
-              arguments.allocator || from_environment(allocator_variable, parse_switch).value_or(false));
+  hook_python(prefix / "share/tidemark/python/startup", with_allocator);
 }
 
 void Plan::choose_recording(const command::RunArguments& arguments) {
@@ -85,6 +92,24 @@ void Plan::choose_recording(const command::RunArguments& arguments) {
   }
   const auto limit = from_flag("--record-limit", arguments.record_limit, limit_variable, parse_limit);
   variables_[limit_variable] = std::to_string(limit.value_or(record ? kept_limit : passing_limit));
+}
+
+void Plan::choose_overflow(const command::RunArguments& arguments, bool with_allocator) {
+  const auto bytes = from_flag("--overflow", arguments.overflow, overflow_variable, parse_size);
+  if (!arguments.overflow) return;
+  variables_[overflow_variable] = std::to_string(bytes.value_or(0));
+  if (bytes == 0) return;
+  if (environment_text("TIDEMARK_BACKING") == "segments") {
+    throw InvalidInput{"--overflow moves pages, which TIDEMARK_BACKING=segments does not have"};
+  }
+  if (with_allocator) return;
+  if (starts_python(arguments.command[0])) {
+    throw InvalidInput{
+        "--overflow needs --allocator for a Python program. If the program installs Tidemark's allocator itself, set "
+        "TIDEMARK_OVERFLOW instead"};
+  }
+  // It may link the runtime, or it may be a script that starts Python.
+  notices.emplace_back("--overflow reaches only programs that link Tidemark; PyTorch and CuPy need --allocator too");
 }
 
 void Plan::inject(const std::filesystem::path& library) {

@@ -27,6 +27,7 @@ class Plan {
 
  private:
   void choose_recording(const command::RunArguments& arguments);
+  void choose_overflow(const command::RunArguments& arguments, bool with_allocator);
   void inject(const std::filesystem::path& library);
   void hook_python(const std::filesystem::path& startup, bool with_allocator);
 

@@ -23,13 +23,19 @@ namespace {
 constexpr std::size_t plain_owner_rows = 10;
 constexpr std::size_t widest_gauge = 72;
 
+/// Pages leave the device because blocks are in them, so what has left counts as live.
+std::uint64_t live_on(const DeviceMemory& device) {
+  const std::uint64_t held = device.bytes.reserved - std::min(device.bytes.requested, device.bytes.reserved);
+  return device.resident() - std::min(held, device.resident());
+}
+
 /// The device's memory from left to right, in the order of the line that goes under it.
 std::string gauge(const DeviceMemory& device, std::uint64_t total, std::size_t width) {
-  const auto reserved = static_cast<double>(device.bytes.reserved);
+  const auto reserved = static_cast<double>(device.resident());
   const double own = reserved + static_cast<double>(device.unattributed.value_or(0));
   std::string bar;
   std::size_t drawn = 0;
-  for (const auto& [mark, end] : {std::pair{"█", static_cast<double>(device.bytes.requested)},
+  for (const auto& [mark, end] : {std::pair{"█", static_cast<double>(live_on(device))},
                                   {"▓", reserved},
                                   {"▒", own},
                                   {"░", own + static_cast<double>(device.others.value_or(0))},
@@ -46,14 +52,18 @@ void add_device(Page& page, const DeviceMemory& device, std::optional<std::size_
     page.line("  " +
               gauge(device, *device.total, std::clamp<std::size_t>(width.value_or(80), 4, widest_gauge + 4) - 4));
   }
-  const std::string ours =
-      fmt::format("  █ live {}  ▓ held {}", format_size(device.bytes.requested),
-                  format_size(device.bytes.reserved - std::min(device.bytes.requested, device.bytes.reserved)));
+  const std::string ours = fmt::format("  █ live {}  ▓ held {}", format_size(live_on(device)),
+                                       format_size(device.resident() - live_on(device)));
   const std::string rest =
       fmt::format("  ░ others {}  · free {}", size_or_unavailable(device.others), size_or_unavailable(device.free));
-  if (!device.is_watched_at_driver) return page.line(ours + rest);
-  page.line(ours + "  ▒ unattributed " + size_or_unavailable(device.unattributed));
-  page.line(rest);
+  if (device.is_watched_at_driver) {
+    page.line(ours + "  ▒ unattributed " + size_or_unavailable(device.unattributed));
+    page.line(rest);
+  } else {
+    page.line(ours + rest);
+  }
+  if (device.off_device != OffDevice{})
+    page.line("  and off the device: " + describe(device.off_device), Page::Tone::strong);
 }
 
 /// By the stream's own clock, since events arrive in batches.

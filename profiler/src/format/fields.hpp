@@ -83,12 +83,14 @@ void fields(Is<ExitBegan> auto& it, auto& io) { io(it.ago); }
 void fields(Is<Holder> auto& it, auto& io) { io(it.origin, it.bytes, it.blocks, it.name, it.description, it.chain); }
 void fields(Is<HoldersFound> auto& it, auto& io) { io(it.occasion, it.holders); }
 void fields(Is<Moved> auto& it, auto& io) { io(it.heap, it.kind, it.owner, it.cause, it.count, it.bytes, it.stalled); }
+void fields(Is<Offloaded> auto& it, auto& io) { io(it.heap, it.bytes); }
 
 /// Added to an event's number if its `later_fields` follow its `fields`. Version 1 has none.
 inline constexpr std::uint64_t with_later_fields = 64;
 
 void later_fields(Is<Origin> auto& it, auto& io) { io(it.frame, it.category, it.module, it.pool); }
 void later_fields(Is<Heap> auto& it, auto& io) { io(it.role, it.parent, it.framework, it.library); }
+void later_fields(Is<HeapReset> auto& it, auto& io) { io(it.peak_overflow); }
 void later_fields(Is<LocalityChecked> auto& it, auto& io) { io(it.bytes, it.duration); }
 
 template <class Body, class Io>

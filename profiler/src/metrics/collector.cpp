@@ -1,6 +1,7 @@
 #include "metrics/collector.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <limits>
 #include <map>
 #include <utility>
@@ -80,6 +81,24 @@ void add_call(Exposition& out, const CallStats& call) {
             "Standard deviation of the calls since the process began.");
 }
 
+void add_residency(Exposition& out, const Labels& pool, const ResidencyStats& residency) {
+  out.gauge("tidemark_memory_overflowed_bytes", pool, residency.overflowed, "Reserved memory that lies in host pages.");
+  out.gauge("tidemark_memory_asleep_bytes", pool, residency.asleep,
+            "Reserved memory that the driver has until the runtime wakes.");
+  if (residency.overflow_limit == 0) return;
+  out.gauge("tidemark_memory_offloaded_bytes", pool, residency.offloaded,
+            "What a framework has copied to the host and freed, to make room.");
+  out.gauge("tidemark_overflow_limit_bytes", pool, residency.overflow_limit,
+            "The most that may be overflowed and offloaded together.");
+  for (const auto& [direction, bytes] :
+       {std::pair{"download", residency.moved_to_host}, {"upload", residency.moved_to_device}}) {
+    out.counter("tidemark_overflow_moved_bytes_total", with(pool, "direction", direction), bytes,
+                "What overflow and offloading have moved to the host, and back.");
+  }
+  out.counter("tidemark_overflow_stalled_seconds_total", pool, std::chrono::duration<double>{residency.stalled}.count(),
+              "How long those moves have held the program up.");
+}
+
 void add_pool(Exposition& out, const Labels& device, const PoolStats& pool) {
   const Labels labels = with(device, "kind", to_string(pool.kind));
   for (const auto& [state, bytes] : {std::pair{"requested", pool.bytes.requested},
@@ -88,18 +107,21 @@ void add_pool(Exposition& out, const Labels& device, const PoolStats& pool) {
                                      {"cached", pool.bytes.cached}}) {
     out.gauge("tidemark_memory_bytes", with(labels, "state", state), bytes, "Reserved memory, by what it is doing.");
   }
-  out.gauge("tidemark_memory_reserved_bytes", labels, pool.bytes.reserved, "Physical memory taken from the driver.");
+  out.gauge("tidemark_memory_reserved_bytes", labels, pool.bytes.reserved,
+            "Memory that the pool has, on the device or off it.");
   out.gauge("tidemark_memory_peak_requested_bytes", labels, pool.peak_requested,
             "The most memory requested at once since peaks were reset.");
   out.gauge("tidemark_memory_peak_reserved_bytes", labels, pool.peak_reserved,
             "The most memory reserved at once since peaks were reset.");
   if (pool.limit != 0)
-    out.gauge("tidemark_memory_limit_bytes", labels, pool.limit, "The most memory that may be reserved.");
+    out.gauge("tidemark_memory_limit_bytes", labels, pool.limit,
+              "The most memory that the pool may hold, apart from what is overflowed or asleep.");
   out.gauge("tidemark_memory_largest_hole_bytes", labels, pool.largest_hole, "The largest stretch of cached memory.");
   out.counter("tidemark_allocations_total", labels, pool.allocations, "Blocks allocated.");
   out.counter("tidemark_frees_total", labels, pool.frees, "Blocks freed.");
   out.counter("tidemark_remapped_pages_total", labels, pool.remapped_pages, "Idle pages moved to another address.");
   out.counter("tidemark_ooms_total", labels, pool.ooms, "Requests refused for lack of memory.");
+  if (pool.kind == MemoryKind::device) add_residency(out, labels, pool.residency);
 }
 
 /// Caches carry no kind, so those of one name in a device's pools make one series.
@@ -144,7 +166,7 @@ void add_device_totals(Exposition& out, const Labels& device, const MemoryReport
               "The device's memory: reserved by this process's allocators, used by anything else, or free.");
   };
   const auto pool = std::ranges::find(report.pools, MemoryKind::device, &PoolStats::kind);
-  const std::size_t reserved = pool == report.pools.end() ? 0 : pool->bytes.reserved;
+  const std::size_t reserved = pool == report.pools.end() ? 0 : pool->resident();
   add_state("reserved", reserved);
   if (const auto process = report.process_bytes) {
     out.gauge("tidemark_device_process_bytes", device, *process, "What the driver counts against this process.");

@@ -87,6 +87,20 @@ void add(CallStats& sum, const CallStats& op) {
     sum.histogram[i] += op.histogram[i];
 }
 
+void add_limit(std::size_t& sum, std::size_t limit) {
+  sum += std::min(limit, std::numeric_limits<std::size_t>::max() - sum);
+}
+
+void add(ResidencyStats& sum, const ResidencyStats& residency) {
+  sum.overflowed += residency.overflowed;
+  sum.asleep += residency.asleep;
+  sum.offloaded += residency.offloaded;
+  add_limit(sum.overflow_limit, residency.overflow_limit);
+  sum.moved_to_host += residency.moved_to_host;
+  sum.moved_to_device += residency.moved_to_device;
+  sum.stalled += residency.stalled;
+}
+
 void add(PoolStats& sum, const PoolStats& pool) {
   sum.bytes.reserved += pool.bytes.reserved;
   sum.bytes.requested += pool.bytes.requested;
@@ -95,12 +109,13 @@ void add(PoolStats& sum, const PoolStats& pool) {
   sum.bytes.cached += pool.bytes.cached;
   sum.peak_requested += pool.peak_requested;
   sum.peak_reserved += pool.peak_reserved;
-  sum.limit += std::min(pool.limit, std::numeric_limits<std::size_t>::max() - sum.limit);
+  add_limit(sum.limit, pool.limit);
   sum.largest_hole = std::max(sum.largest_hole, pool.largest_hole);
   sum.allocations += pool.allocations;
   sum.frees += pool.frees;
   sum.remapped_pages += pool.remapped_pages;
   sum.ooms += pool.ooms;
+  add(sum.residency, pool.residency);
   for (const CacheStats& cache : pool.caches) merge(sum.caches, cache, &CacheStats::name);
 }
 

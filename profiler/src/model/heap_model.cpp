@@ -54,6 +54,7 @@ struct HeapModel::State {
 
   Released apply(const Freed& freed, Time /*now*/) { return count_categories(freed.heap, heaps.apply(freed)); }
   void apply(const Relocated& relocated, Time /*now*/) { heaps.apply(relocated); }
+  void apply(const Offloaded& offloaded, Time /*now*/) { heaps.apply(offloaded); }
   void apply(const Mapped& mapped, Time /*now*/) { heaps.apply(mapped); }
   void apply(const Settled& settled, Time /*now*/) { heaps.apply(settled); }
   void apply(const HeapReset& reset, Time /*now*/) { heaps.apply(reset); }

@@ -39,6 +39,10 @@ HeapModel::Released debit(HeapFigures& figures, const Block& held) {
   return {.origin = held.block.origin, .bytes = held.block.bytes, .born = held.born};
 }
 
+void note_overflow(HeapFigures& figures) {
+  figures.peak_overflow = std::max(figures.peak_overflow, figures.off_device.overflowed + figures.off_device.offloaded);
+}
+
 }  // namespace
 
 inline Block* HeapTable::Contents::find_to_change(std::uint64_t address) {
@@ -124,7 +128,7 @@ void HeapTable::apply(const Relocated& relocated) {
   const std::size_t place = require(relocated.heap);
   if (relocated.to > Residency::asleep) throw_out_of_range("residency");
   require_heap_size(relocated.bytes);
-  require_heap_size(figures_[place].on_host + figures_[place].asleep + relocated.bytes);
+  require_heap_size(figures_[place].off_device.overflowed + figures_[place].off_device.asleep + relocated.bytes);
   require_no_wrap(relocated.address, relocated.bytes);
   require_at_most(range_count_ + 2, max_entries, "mappings");
   relocate(place, relocated);
@@ -139,8 +143,16 @@ void HeapTable::relocate(std::size_t place, const Relocated& relocated) {
   contents.asleep.remove(relocated.address, end);
   if (relocated.to != device) (relocated.to == host ? contents.on_host : contents.asleep).add(relocated.address, end);
   range_count_ += contents.range_count();
-  figures_[place].on_host = contents.on_host.bytes();
-  figures_[place].asleep = contents.asleep.bytes();
+  figures_[place].off_device.overflowed = contents.on_host.bytes();
+  figures_[place].off_device.asleep = contents.asleep.bytes();
+  note_overflow(figures_[place]);
+}
+
+void HeapTable::apply(const Offloaded& offloaded) {
+  HeapFigures& figures = figures_[require(offloaded.heap)];
+  require_heap_size(offloaded.bytes);
+  figures.off_device.offloaded = offloaded.bytes;
+  note_overflow(figures);
 }
 
 HeapTable::Released HeapTable::apply(const Reassigned& reassigned) {
@@ -199,7 +211,8 @@ void HeapTable::apply(const HeapReset& reset) {
                      .frees = reset.frees,
                      .unmatched = reset.unmatched,
                      .peak_requested = reset.peak_requested,
-                     .peak_reserved = reset.peak_reserved};
+                     .peak_reserved = reset.peak_reserved,
+                     .peak_overflow = reset.peak_overflow};
 }
 
 void HeapTable::describe(const Describe& emit) const {
@@ -211,9 +224,11 @@ void HeapTable::describe(const Describe& emit) const {
                    .frees = figures.frees,
                    .unmatched = figures.unmatched,
                    .peak_requested = figures.peak_requested,
-                   .peak_reserved = figures.peak_reserved});
+                   .peak_reserved = figures.peak_reserved,
+                   .peak_overflow = figures.peak_overflow});
     for (const Mapped& mapped : mappings(heap)) emit(mapped);
     for (const Relocated& relocated : relocations(heap)) emit(relocated);
+    if (figures.off_device.offloaded != 0) emit(Offloaded{heap, figures.off_device.offloaded});
 
     const Contents& contents = contents_[index_of(heap)];
     const auto others = contents.blocks.in_order();

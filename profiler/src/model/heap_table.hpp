@@ -33,6 +33,7 @@ class HeapTable {
   Released apply(const Held& held);
   Released apply(const Reassigned& reassigned);
   void apply(const Relocated& relocated);
+  void apply(const Offloaded& offloaded);
   void describe(const Describe& emit) const;
 
   /// Its place. Throws InvalidInput unless it is defined.

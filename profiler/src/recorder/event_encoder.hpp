@@ -33,6 +33,7 @@ class EventEncoder {
   void encode(const QueueEntry& entry, const payloads::From<payloads::Closed>& payload);
   void encode(const QueueEntry& entry, const payloads::From<payloads::Mapped>& payload);
   void encode(const QueueEntry& entry, const payloads::From<payloads::Relocated>& payload);
+  void encode(const QueueEntry& entry, const payloads::From<payloads::Offloaded>& payload);
   void encode(const QueueEntry& entry, const payloads::From<Move>& payload);
   void encode(const QueueEntry& entry, const payloads::From<payloads::LimitChanged>& payload);
   void encode(const QueueEntry& entry, const payloads::From<Block>& payload);

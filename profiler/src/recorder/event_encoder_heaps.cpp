@@ -112,6 +112,12 @@ void EventEncoder::encode(const QueueEntry& entry, const payloads::From<payloads
   }
 }
 
+void EventEncoder::encode(const QueueEntry& entry, const payloads::From<payloads::Offloaded>& payload) {
+  if (const auto heap = follow(payload.source, entry.ticks); heap != recording::HeapId{}) {
+    writer_.add(recording::Offloaded{heap, payload.what.total});
+  }
+}
+
 void EventEncoder::encode(const QueueEntry& entry, const payloads::From<Move>& payload) {
   const Move& move = payload.what;
   if (const auto heap = follow(payload.source, entry.ticks); heap != recording::HeapId{}) {
@@ -208,7 +214,8 @@ void EventEncoder::encode(std::uint32_t source, const HeapInfo& info, const Heap
                            .frees = snapshot.frees,
                            .unmatched = before.unmatched,
                            .peak_requested = std::max<std::uint64_t>(before.peak_requested, snapshot.peak_requested),
-                           .peak_reserved = std::max<std::uint64_t>(before.peak_reserved, snapshot.peak_reserved)});
+                           .peak_reserved = std::max<std::uint64_t>(before.peak_reserved, snapshot.peak_reserved),
+                           .peak_overflow = before.peak_overflow});
   for (const Mapping& mapping : snapshot.mappings) {
     writer_.add(recording::Mapped{heap, number_of(mapping.address), mapping.bytes});
   }
@@ -217,6 +224,7 @@ void EventEncoder::encode(std::uint32_t source, const HeapInfo& info, const Heap
     for (const Mapping& range : *ranges)
       writer_.add(recording::Relocated{heap, number_of(range.address), range.bytes, to});
   }
+  if (snapshot.offloaded != 0) writer_.add(recording::Offloaded{heap, snapshot.offloaded});
   for (recording::Held& block : blocks) {
     if (is_new) block.born = unknown_time;
     writer_.add(block);

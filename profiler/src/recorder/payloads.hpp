@@ -37,6 +37,10 @@ struct Relocated {
   Residency to;
 };
 
+struct Offloaded {
+  std::size_t total;
+};
+
 struct LimitChanged {
   std::size_t bytes;
 };

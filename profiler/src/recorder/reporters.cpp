@@ -124,6 +124,8 @@ void HeapReporter::relocated(const void* address, std::size_t bytes, Residency t
   post(from(id_, payloads::Relocated{{address, bytes}, to}));
 }
 
+void HeapReporter::offloaded(std::size_t total) const noexcept { post(from(id_, payloads::Offloaded{total})); }
+
 void HeapReporter::moved(const Move& move) const noexcept { post(from(id_, move)); }
 
 void HeapReporter::limit_changed(std::size_t bytes) const noexcept {

@@ -30,6 +30,7 @@ FAULTS = {
     "TidemarkOutOfMemory": "host:1",
     "TidemarkLocalityFaults": "host:1",
     "TidemarkSpillThrashing": "host:2",
+    "TidemarkOverflow": "host:3",
     "TidemarkPageableCopies": "cuda:0",
 }
 
@@ -188,5 +189,5 @@ def test_the_dashboards_variables_offer_what_there_is(fleet):
         "job": {"tidemark"},
         "instance": {fleet.healthy, fleet.faulty, fleet.run},
         "rank": {"0", "1"},
-        "device": {"host:0", "host:1", "host:2", "cuda:0"},
+        "device": {"host:0", "host:1", "host:2", "host:3", "cuda:0"},
     }

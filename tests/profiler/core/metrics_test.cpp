@@ -1,4 +1,5 @@
 #include <atomic>
+#include <chrono>
 #include <latch>
 #include <mutex>
 #include <thread>
@@ -46,6 +47,34 @@ std::optional<double> of_device(const std::string& name, const std::string& labe
 }
 
 std::optional<double> of_pool(const std::string& name) { return of_device(name, R"(kind="device")"); }
+
+TEST(Metrics, LeaveWhatIsOffTheDeviceOutOfItsTotals) {
+  const auto report = [] {
+    MemoryReport made = example_report();
+    made.process_bytes = 1500;
+    made.pools[0].residency = {.overflowed = 100,
+                               .asleep = 300,
+                               .offloaded = 50,
+                               .overflow_limit = 500,
+                               .moved_to_host = 70,
+                               .moved_to_device = 20,
+                               .stalled = std::chrono::milliseconds{250}};
+    return made;
+  };
+  const MemorySource one{report};
+  const MemorySource other{report};
+  EXPECT_EQ(of_pool("memory_reserved_bytes"), 2000);
+  EXPECT_EQ(of_pool("memory_overflowed_bytes"), 200);
+  EXPECT_EQ(of_pool("memory_asleep_bytes"), 600);
+  EXPECT_EQ(of_pool("memory_offloaded_bytes"), 100);
+  EXPECT_EQ(of_pool("overflow_limit_bytes"), 1000);
+  EXPECT_EQ(of_device("overflow_moved_bytes_total", R"(kind="device",direction="download")"), 140);
+  EXPECT_EQ(of_device("overflow_moved_bytes_total", R"(kind="device",direction="upload")"), 40);
+  EXPECT_EQ(of_pool("overflow_stalled_seconds_total"), 0.5);
+  EXPECT_EQ(of_device("device_memory_bytes", R"(state="reserved")"), 1200);
+  EXPECT_EQ(of_device("device_memory_bytes", R"(state="other")"), 1800);
+  EXPECT_EQ(of_device("device_unattributed_bytes"), 300);
+}
 
 TEST(Metrics, ShowEveryFigureOfAPool) {
   const MemorySource source{example_report};

@@ -1,5 +1,6 @@
 // What is rebuilt from the events must be what the allocator says of itself.
 
+#include <array>
 #include <future>
 #include <latch>
 #include <map>
@@ -52,6 +53,35 @@ TEST_F(RecordedHeaps, FollowsRandomProgramsFromTheStartOrFromLater) {
     expect_same_figures(reader->catch_up(), program.runtime());
     EXPECT_EQ(reader->read().dropped(), 0);
   }
+}
+
+TEST_F(RecordedHeaps, HaveWhatIsOffTheDeviceAndTheLimitInForceFromTheStartOrFromLater) {
+  std::array<char, 4096> memory{};
+  const events::HeapReporter reporter{{"own:0", MemoryKind::device, 100}, [&] {
+                                        events::HeapSnapshot snapshot{events::Moment::now()};
+                                        snapshot.mappings = {{memory.data(), memory.size()}};
+                                        snapshot.on_host = {{memory.data(), 1024}};
+                                        snapshot.asleep = {{&memory[2048], 512}};
+                                        snapshot.offloaded = 64;
+                                        return snapshot;
+                                      }};
+  reporter.limit_changed(200);
+  start();
+  const recording::HeapFigures first = figures_of(reader->catch_up());
+  EXPECT_EQ(first.heap.limit, 200);
+  EXPECT_EQ(first.off_device, (recording::OffDevice{.overflowed = 1024, .asleep = 512, .offloaded = 64}));
+
+  reporter.limit_changed(300);
+  reporter.offloaded(128);
+  reporter.relocated(memory.data(), 256, Residency::device);
+  reporter.moved({.kind = events::Move::Kind::bring_back, .owner = {"weights"}, .bytes = 256});
+  const recording::HeapModel& model = reader->catch_up();
+  EXPECT_EQ(figures_of(model).heap.limit, 300);
+  EXPECT_EQ(figures_of(model).off_device.overflowed, 768);
+  EXPECT_EQ(figures_of(model).peak_overflow, 1024 + 128);
+  ASSERT_EQ(model.moves().size(), 1);
+  EXPECT_EQ(model.text(model.origin(model.moves()[0].owner).label), "weights");
+  EXPECT_EQ(model.origin(model.moves()[0].cause).line, 0);
 }
 
 void expect_same_buffers(const recording::HeapModel& model, const std::vector<AnyBuffer>& buffers) {

@@ -190,6 +190,9 @@ def test_killing_the_launcher_kills_the_command_and_the_next_run_clears_up(shell
         (["--record", "notes"], {}, "it exists, and is not a recording"),
         (["--record", "."], {}, "it is not an ordinary file"),
         (["--record-limit", "1KiB"], {}, "--record-limit: a recording's limit is at least"),
+        (["--allocator", "--overflow", "lots"], {}, "--overflow: "),
+        (["--overflow", "1GiB"], {"TIDEMARK_BACKING": "segments"}, "--overflow moves pages"),
+        ([], {"TIDEMARK_OVERFLOW": "-1"}, "TIDEMARK_OVERFLOW"),
         (["--metrics", "a,b"], {}, "is not an address for metrics"),
         (["--metrics", "TAKEN"], {}, "the port is taken"),
         ([], {"TIDEMARK_STACKS": "maybe"}, "TIDEMARK_STACKS"),
@@ -205,6 +208,19 @@ def test_mistakes_are_refused_before_the_command_starts(shell, flags, variables,
     assert complaint in result.stderr
     assert shell.files() == ["notes"]
     assert (shell.folder / "notes").read_text() == "mine"
+
+
+@pytest.mark.parametrize("flags", [[], ["--allocator"]])
+def test_overflow_reaches_the_command(shell, flags):
+    result = shell.launch(*flags, "--overflow", "2MiB", "printenv", "TIDEMARK_OVERFLOW")
+    assert result.stdout == f"{2 << 20}\n"
+    assert ("only programs that link Tidemark" in result.stderr) == (not flags)
+
+
+def test_overflow_is_refused_for_python_without_the_allocator(shell):
+    result = shell.launch("--overflow", "1GiB", "python3", "-c", "print('started')")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "--overflow needs --allocator" in result.stderr
 
 
 def test_it_needs_a_command(shell):

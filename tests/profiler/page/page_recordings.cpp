@@ -111,6 +111,28 @@ void write_crowded(const std::filesystem::path& file) {
   script.write(file);
 }
 
+/// A long batch overflows, and then the rest goes to sleep.
+void write_overflowed(const std::filesystem::path& file) {
+  Script script{{.tick = 1ms}};
+  const HeapId heap = script.heap("cuda:0", MemoryKind::device, 1_GiB);
+  const OriginId weights = script.origin("weights", "serve.cpp", 10);
+  const OriginId batch = script.origin("batch", "serve.cpp", 20);
+  const std::uint64_t model = script.allocate(heap, 768_MiB, weights);
+  script.wait(1s);
+  script.add(Relocated{heap, model, 256_MiB, Residency::host});
+  script.add(Moved{heap, Moved::Kind::overflow, weights, batch, 1, 256_MiB, 20ms});
+  script.add(Offloaded{heap, 128_MiB});
+  const std::uint64_t inputs = script.allocate(heap, 512_MiB, batch);
+  script.wait(1s);
+  script.add(Offloaded{heap, 0});
+  script.add(Relocated{heap, model, 1280_MiB, Residency::asleep});
+  script.wait(1s);
+  script.free(inputs);
+  script.free(model);
+  script.end();
+  script.write(file);
+}
+
 void write_idle(const std::filesystem::path& file) {
   Script script;
   script.end();
@@ -129,5 +151,6 @@ int main(int argc, char** argv) {
   }
   test::write_awkward(folder / "awkward.tidemark");
   test::write_crowded(folder / "crowded.tidemark");
+  test::write_overflowed(folder / "overflowed.tidemark");
   test::write_idle(folder / "idle.tidemark");
 }

@@ -75,6 +75,18 @@ def test_the_timeline_explains_a_moment_in_each_stacking(show):
     assert re.search(r"requested\s+64.0 MiB", hover(0.5))
 
 
+def test_the_timeline_shows_what_is_off_the_device(show):
+    page = show("overflowed")
+    assert "384 MiB on the host" in page.text(".finding")
+    assert len(page.texts(".band")) == 3
+    page.mouse("Moved", page.box(".plot svg"), 0.5)
+    assert re.search(r"offloaded\s+128 MiB\s+overflowed\s+256 MiB\s+on the device\s+1.00 GiB", page.text("#tooltip"))
+    page.mouse("Moved", page.box(".plot svg"), 0.85)
+    assert re.search(r"asleep\s+1.25 GiB\s+on the device\s+0 B", page.text("#tooltip"))
+    page.click("#timeline .legend button", "asleep")
+    assert len(page.texts(".band")) == 2
+
+
 def test_the_timeline_zooms_and_hides_layers(show):
     page = show("rank2")
     whole = page.texts(".plot text")

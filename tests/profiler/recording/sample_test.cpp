@@ -123,8 +123,11 @@ std::vector<Event::Body> bodies_of_version_2() {
        Relocated{cache, 0x10'3000, 0x2000, Residency::asleep}, Relocated{cache, 0x10'0000, 0x400, Residency::device},
        LocalityChecked{device, OriginId{3}, TextId{3}, false, 6, 4096, Time{70}}, StepEnded{12},
        HoldersFound{Occasion::oom}, HoldersFound{Occasion::request},
-       HoldersFound{Occasion::exit, {{OriginId{5}, 700, 1, "__main__.kept", "a list of 1", "[0]"}}},
-       ExitBegan{Time{4}}});
+       HoldersFound{Occasion::exit, {{OriginId{5}, 700, 1, "__main__.kept", "a list of 1", "[0]"}}}, ExitBegan{Time{4}},
+       Offloaded{cache, 0x9000}, Offloaded{cache, 0x100}, HeapReset{.heap = HeapId{7}, .peak_overflow = 77}});
+  for (std::uint8_t kind = 0; kind <= static_cast<std::uint8_t>(Moved::Kind::wake); ++kind) {
+    added.emplace_back(Moved{cache, static_cast<Moved::Kind>(kind), OriginId{5}, OriginId{3}, 2, 700, Time{90}});
+  }
   std::vector<Event::Body> bodies = bodies_of_version_1();
   bodies.insert(bodies.end() - 1, added.begin(), added.end());
   return bodies;
@@ -180,8 +183,10 @@ TEST(Sample, WhatVersion2AddsSurvivesACheckpoint) {
   const HeapFigures& cache = model.heaps()[5];
   EXPECT_EQ(cache.heap.parent, HeapId{2});
   EXPECT_EQ(cache.by_category, (CategoryBytes{0, 0, 700}));
-  EXPECT_EQ(cache.on_host, 0x2C00);
-  EXPECT_EQ(cache.asleep, 0x2000);
+  EXPECT_EQ(cache.off_device, (OffDevice{.overflowed = 0x2C00, .asleep = 0x2000, .offloaded = 0x100}));
+  EXPECT_EQ(cache.peak_overflow, 0x2C00 + 0x9000);
+  ASSERT_EQ(model.moves().size(), 6);
+  EXPECT_EQ(model.moves()[0].stalled, Time{90});
   EXPECT_EQ(model.steps(), 12);
   EXPECT_EQ(model.exit_began(), whole.exit_began());
   EXPECT_EQ(model.text(model.frame(model.frame(FrameId{2}).caller).source), "y = model(x)");

@@ -6,6 +6,7 @@ tidemark_test(reports_test
   findings_test.cpp
   leaks_test.cpp
   job_test.cpp
+  overflow_test.cpp
   recorded_test.cpp
   report_test.cpp
   same_findings_test.cpp

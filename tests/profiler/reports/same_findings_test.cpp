@@ -28,6 +28,8 @@ std::string troubled_program(bool exits) {
   script.reading("tidemark_spilled_bytes_total", {{"device", "cuda:0"}}, 3_MiB);
   script.reading("tidemark_ledger_stopped", {}, 1);
   script.reading("tidemark_kernel_records_dropped_total", {{"reason", "full"}}, 7);
+  script.add(recording::Offloaded{heap, 16_MiB});
+  script.add(recording::Moved{heap, recording::Moved::Kind::offload, at_line(8), at_line(9), 1, 16_MiB});
   script.bounce(at_line(10), 4, 8_MiB);
   script.add(recording::LocalityChecked{script.text("cuda:0"), at_line(11),
                                         script.text(recording::repeated_pageable_copy), false, 9, 1_GiB,

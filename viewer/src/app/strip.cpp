@@ -56,6 +56,8 @@ void draw_strip(Scene& scene, Box box) {
   if (const std::optional<Time> time = navigate_with_mouse("steer strip", box, whole.extent, scene.navigator)) {
     std::vector<Fact> facts;
     for (const Portion& portion : whole.states.at(*time)) facts.push_back({portion.name, format_size(portion.bytes)});
+    for (const Portion& portion : whole.states.off_device_at(*time))
+      facts.push_back({portion.name, format_size(portion.bytes)});
     show_tooltip(whole.heap_name + " at " + format_time(*time), facts);
   }
 }

@@ -23,6 +23,10 @@ enum class ColourRole : std::uint8_t {
   unattributed,
   others,  ///< other processes' memory, or the labels and streams that have no colour of their own
   free,
+  // In the order of MemoryCurve::off_device.
+  overflowed,
+  asleep,
+  offloaded,
   first_series,
   first_age = first_series + series_role_count,  ///< the youngest
 };

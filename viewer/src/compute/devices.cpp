@@ -18,7 +18,7 @@ double total_over_heaps(const HeapModel& model, std::uint64_t recording::HeapFig
 }
 
 std::vector<Portion> parts_of(const recording::DeviceMemory& ledger) {
-  const Portion ours{"reserved by this process", ColourRole::reserved, ledger.bytes.reserved};
+  const Portion ours{"reserved by this process", ColourRole::reserved, ledger.resident()};
   if (ledger.others && ledger.free && ledger.unattributed) {
     return {{"reserved", ours.role, ours.bytes},
             {"unattributed", ColourRole::unattributed, *ledger.unattributed},
@@ -92,8 +92,9 @@ std::vector<DeviceBreakdown> device_breakdowns(const HeapModel& model, const Hea
   for (recording::DeviceMemory& ledger : recording::device_memory(model)) {
     const auto same = std::ranges::find(later, ledger.device, &recording::DeviceMemory::device);
     if (!ledger.total && same != later.end()) std::tie(ledger.model, ledger.total) = std::tie(same->model, same->total);
-    DeviceBreakdown& account = accounts.emplace_back(DeviceBreakdown{printable(ledger.device), printable(ledger.model),
-                                                                     ledger.total, parts_of(ledger), ledger.bytes});
+    DeviceBreakdown& account =
+        accounts.emplace_back(DeviceBreakdown{printable(ledger.device), printable(ledger.model), ledger.total,
+                                              parts_of(ledger), ledger.bytes, ledger.off_device});
     account.heaps = nested_heaps(model, ledger.heaps);
     account.categories = categories_of(account.heaps);
     for (const recording::LibraryFigures& row : libraries) {
@@ -120,6 +121,14 @@ std::vector<Portion> portions_of(const Ledger& bytes) {
           {"padding", ColourRole::padding, bytes.padding},
           {"pending", ColourRole::pending, bytes.pending},
           {"cached", ColourRole::cached, bytes.cached}};
+}
+
+std::vector<Portion> portions_of(const recording::OffDevice& bytes) {
+  std::vector<Portion> portions{{"overflowed", ColourRole::overflowed, bytes.overflowed},
+                                {"asleep", ColourRole::asleep, bytes.asleep},
+                                {"offloaded", ColourRole::offloaded, bytes.offloaded}};
+  std::erase_if(portions, [](const Portion& portion) { return portion.bytes == 0; });
+  return portions;
 }
 
 Rates rates_before(const History& history, const HeapModel& model, Time now) {

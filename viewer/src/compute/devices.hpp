@@ -33,6 +33,7 @@ struct DeviceBreakdown {
   std::optional<std::uint64_t> total;
   std::vector<Portion> parts;  ///< of the total, as far as they are known
   Ledger bytes;
+  recording::OffDevice off_device;
   std::vector<Portion> categories;  ///< of what is requested; none unless the program has categories
   std::vector<Heap> heaps;
   std::vector<Library> libraries;  ///< and last what is unattributed; none unless the driver was watched
@@ -45,6 +46,8 @@ std::vector<DeviceBreakdown> device_breakdowns(const HeapModel& model, const Hea
 std::vector<Portion> portions_of(const CategoryBytes& bytes);
 /// The four states of reserved memory.
 std::vector<Portion> portions_of(const Ledger& bytes);
+/// Those that have any bytes.
+std::vector<Portion> portions_of(const recording::OffDevice& bytes);
 
 /// Each second, in the whole process.
 struct Rates {

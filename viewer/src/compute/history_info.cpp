@@ -27,9 +27,7 @@ HistoryInfo history_info(const History& history, std::uint64_t revision, HeapId 
     const bool refused = std::ranges::any_of(model.oom_events(), [id](const auto& one) { return one.what.heap == id; });
     if (id != info.heap && figures.peak_requested == 0 && figures.peak_reserved == 0 && !refused) continue;
     info.heaps.push_back({id, printable(recording::heap_name(model, id)), figures.peak_requested});
-    if (id != info.heap) continue;
-    info.heap_name = info.heaps.back().name;
-    info.limit = figures.heap.limit;
+    if (id == info.heap) info.heap_name = info.heaps.back().name;
   }
   if (info.heap == HeapId{}) return info;
 

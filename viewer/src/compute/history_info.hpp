@@ -28,7 +28,6 @@ struct HistoryInfo {
   // Of one heap.
   HeapId heap{};  ///< 0 if there is none
   std::string heap_name;
-  std::uint64_t limit = 0;
   History::Peak peak;
   std::vector<Time> ooms;
   ColourKey labels;

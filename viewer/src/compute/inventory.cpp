@@ -112,6 +112,17 @@ class InventoryBuilder {
 
 }  // namespace
 
+recording::OffDevice Inventory::off_device(std::uint64_t address, std::uint64_t bytes) const {
+  const auto end_of = [](const recording::Relocated& range) { return range.address + range.bytes; };
+  recording::OffDevice found;
+  for (auto range = std::ranges::upper_bound(relocations, address, {}, end_of);
+       range != relocations.end() && range->address < address + bytes; ++range) {
+    (range->to == Residency::host ? found.overflowed : found.asleep) +=
+        std::min(end_of(*range), address + bytes) - std::max(range->address, address);
+  }
+  return found;
+}
+
 Inventory::Key Inventory::key_of(std::size_t item) const {
   if (item < blocks) return {items[item].address, items[item].born};
   return {.buffer = buffers[items[item].buffer].id};
@@ -136,6 +147,8 @@ Inventory inventory_of(const HeapModel& model, HeapId heap, Time now) {
     builder.add_blocks(figures);
     builder.add_buffers(figures.heap);
     inventory.mappings = model.mappings(heap);
+    inventory.relocations = model.relocations(heap);
+    std::ranges::sort(inventory.relocations, {}, &recording::Relocated::address);
   }
   return inventory;
 }

@@ -66,7 +66,10 @@ struct Inventory {
   std::vector<Buffer> buffers;
   std::vector<std::string> statuses;
   std::vector<recording::Mapped> mappings;
+  std::vector<recording::Relocated> relocations;  ///< in order of address
 
+  /// How much of these addresses is overflowed, and how much asleep.
+  recording::OffDevice off_device(std::uint64_t address, std::uint64_t bytes) const;
   Key key_of(std::size_t item) const;
   std::optional<std::size_t> find(const Key& key) const;
 };

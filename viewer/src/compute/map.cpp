@@ -5,6 +5,8 @@
 #include <cmath>
 #include <map>
 
+#include "compute/devices.hpp"
+
 namespace tidemark::viewer {
 namespace {
 
@@ -103,7 +105,7 @@ class Colouring {
 /// Turns stretches of positions, given in order, into runs. One that is too short to see alone is pooled in its cell.
 class Painter {
  public:
-  explicit Painter(MapPicture& picture) : picture_{picture}, cells_(picture.grid.rows * picture.grid.columns) {}
+  explicit Painter(const MapPicture& picture) : picture_{picture}, cells_(picture.grid.rows * picture.grid.columns) {}
 
   void paint(double position, std::uint64_t bytes, ColourRole role, std::uint32_t item = Inventory::none) {
     const double start = (position - picture_.begin) / picture_.cell;
@@ -123,19 +125,18 @@ class Painter {
     }
   }
 
-  /// Adds what has been painted to the picture, on top of what it has.
-  void finish() {
+  /// Appends what has been painted to some runs of the picture.
+  void finish(std::vector<MapPicture::Run>& runs) {
     for (std::size_t first = 0; first < cells_.size();) {
       const Cell& cell = cells_[first];
       std::size_t last = first + 1;
       while (last < cells_.size() && cells_[last].role == cell.role && cells_[last].fill() == cell.fill()) ++last;
       if (cell.fill() > 0) {
-        add_runs(picture_.runs, static_cast<double>(first), static_cast<double>(last),
-                 {.role = cell.role, .fill = cell.fill()});
+        add_runs(runs, static_cast<double>(first), static_cast<double>(last), {.role = cell.role, .fill = cell.fill()});
       }
       first = last;
     }
-    picture_.runs.insert(picture_.runs.end(), wide_.begin(), wide_.end());
+    runs.insert(runs.end(), wide_.begin(), wide_.end());
   }
 
  private:
@@ -168,7 +169,7 @@ class Painter {
     }
   }
 
-  MapPicture& picture_;
+  const MapPicture& picture_;
   std::vector<Cell> cells_;
   std::vector<MapPicture::Run> wide_;
 };
@@ -192,13 +193,14 @@ MapPicture picture_of(const Shared<AddressSpace>& space, MapWindow window, MapGr
                      .grid = grid,
                      .begin = window.begin * space->length,
                      .cell = window.length * space->length / static_cast<double>(grid.rows * grid.columns),
-                     .legend = colouring.legend(*space)};
+                     .legend = colouring.legend(*space),
+                     .off_device_legend = portions_of(inventory.off_device(0, UINT64_MAX))};
   if (picture.cell <= 0) return picture;
 
   Painter ground{picture};
   for (const AddressSpace::Region& region : space->regions)
     ground.paint(region.position, region.bytes, ColourRole::cached);
-  ground.finish();
+  ground.finish(picture.runs);
 
   Painter blocks{picture};
   for (std::uint32_t index = 0; index < inventory.blocks; ++index) {
@@ -212,7 +214,14 @@ MapPicture picture_of(const Shared<AddressSpace>& space, MapWindow window, MapGr
       blocks.paint(position + static_cast<double>(block.bytes), block.padding, padding);
     }
   }
-  blocks.finish();
+  blocks.finish(picture.runs);
+
+  Painter away{picture};
+  for (const recording::Relocated& range : inventory.relocations) {
+    away.paint(space->position_of(range.address), range.bytes,
+               range.to == Residency::host ? ColourRole::overflowed : ColourRole::asleep);
+  }
+  away.finish(picture.off_device);
   return picture;
 }
 

@@ -46,7 +46,9 @@ struct MapPicture {
   double begin = 0;             ///< a position
   double cell = 0;              ///< in bytes
   std::vector<Run> runs;        ///< in the order of drawing
+  std::vector<Run> off_device;  ///< to be drawn over those, however they are coloured
   std::vector<Portion> legend;  ///< of the whole heap
+  std::vector<Portion> off_device_legend;
 
   double position_at(std::size_t row, double column) const {
     return begin + (static_cast<double>(row * grid.columns) + column) * cell;

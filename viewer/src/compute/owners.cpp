@@ -35,6 +35,7 @@ Owners owners_in(const HeapModel& model, HeapId heap) {
   for (const recording::HeapFigures& figures : model.heaps()) {
     if (figures.heap.id != heap) continue;
     owners.states = figures.bytes;
+    owners.off_device = figures.off_device;
     for (std::size_t index = 0; index < category_names.size(); ++index) {
       owners.by_layer[{StackBy::category, std::string{category_names[index]}}] = figures.by_category[index];
     }

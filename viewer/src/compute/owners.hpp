@@ -25,6 +25,7 @@ struct Owners {
   std::uint64_t bytes = 0;
   std::map<std::pair<StackBy, std::string>, std::uint64_t> by_layer;
   Ledger states;
+  recording::OffDevice off_device;
 };
 
 /// The owners' bytes in each layer of a stack.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <optional>
 #include <span>
 
 namespace tidemark::viewer {
@@ -22,6 +23,41 @@ void add_layer(StackedCurve& stack, StackedCurve::Layer layer, const std::vector
   pile(layer.top, bytes);
   for (const double height : layer.top) stack.most = std::max(stack.most, height);
   stack.layers.push_back(std::move(layer));
+}
+
+void add_off_device(StackedCurve& stack, const CurveLayers& layers) {
+  std::vector<double> top(stack.seconds.size());
+  for (std::size_t index = 0; index < layers.size(); ++index) {
+    const auto role = static_cast<ColourRole>(static_cast<std::size_t>(ColourRole::overflowed) + index);
+    if (role == ColourRole::offloaded) {
+      const auto rest = [](double all, double away) { return std::max(all - away, 0.0); };
+      std::ranges::transform(stack.reserved, top, stack.resident.begin(), rest);
+    }
+    pile(top, layers[index].bytes);
+    if (std::ranges::any_of(layers[index].bytes, [](double bytes) { return bytes > 0; }))
+      stack.off_device.push_back({layers[index].name, role, top});
+  }
+  for (StackedCurve::Layer& band : stack.off_device) {
+    std::ranges::transform(band.top, stack.resident, band.top.begin(), std::plus{});
+    stack.most = std::max(stack.most, std::ranges::max(band.top));
+  }
+}
+
+/// The point of the step around a time. Nothing outside the steps.
+std::optional<std::size_t> point_at(const StackedCurve& stack, Time time) {
+  const double when = seconds(time);
+  if (stack.seconds.empty() || when < stack.seconds.front() || when > stack.seconds.back()) return std::nullopt;
+  return static_cast<std::size_t>(std::ranges::upper_bound(stack.seconds, when) - stack.seconds.begin()) - 1;
+}
+
+std::vector<Portion> portions_at(const std::vector<StackedCurve::Layer>& layers, std::size_t point, double beneath) {
+  std::vector<Portion> portions;
+  for (const StackedCurve::Layer& layer : layers) {
+    const double bytes = std::clamp(layer.top[point] - beneath, 0.0, 0x1p63);
+    portions.push_back({layer.name, layer.role, static_cast<std::uint64_t>(bytes)});
+    beneath = layer.top[point];
+  }
+  return portions;
 }
 
 /// Without the last, which is all the other groups.
@@ -88,16 +124,15 @@ void nest_scopes(ActivityLane& lane) {
 }  // namespace
 
 std::vector<Portion> StackedCurve::at(Time time) const {
-  const double when = viewer::seconds(time);
-  if (seconds.empty() || when < seconds.front() || when > seconds.back()) return {};
-  const auto point = static_cast<std::size_t>(std::ranges::upper_bound(seconds, when) - seconds.begin()) - 1;
-  std::vector<Portion> portions;
-  double beneath = 0;
-  for (const Layer& layer : layers) {
-    const double bytes = std::clamp(layer.top[point] - beneath, 0.0, 0x1p63);
-    portions.push_back({layer.name, layer.role, static_cast<std::uint64_t>(bytes)});
-    beneath = layer.top[point];
-  }
+  const std::optional<std::size_t> point = point_at(*this, time);
+  return point ? portions_at(layers, *point, 0) : std::vector<Portion>{};
+}
+
+std::vector<Portion> StackedCurve::off_device_at(Time time) const {
+  const std::optional<std::size_t> point = point_at(*this, time);
+  if (!point) return {};
+  std::vector<Portion> portions = portions_at(off_device, *point, resident[*point]);
+  std::erase_if(portions, [](const Portion& portion) { return portion.bytes == 0; });
   return portions;
 }
 
@@ -123,6 +158,10 @@ StackedCurve stacked_curve(const recording::MemoryCurve& curve, Interval interva
   stack.reserved.resize(stack.seconds.size());
   for (const auto& layer : curve.by_state) pile(stack.reserved, layer.bytes);
   for (const double height : stack.reserved) stack.most = std::max(stack.most, height);
+  stack.resident = stack.reserved;
+  add_off_device(stack, curve.off_device);
+  stack.limit.resize(stack.seconds.size());
+  if (!curve.limit.empty()) pile(stack.limit, curve.limit);
 
   switch (by) {
     case StackBy::category:

@@ -26,10 +26,16 @@ struct StackedCurve {
   std::vector<double> seconds;
   std::vector<Layer> layers;     ///< from the bottom
   std::vector<double> reserved;  ///< the top of all states
-  double most = 0;               ///< reserved, or in the layers if that is more
+  std::vector<double> resident;  ///< the part of that which is on the device
+  /// Bands that lie on each other from `resident` upwards, over the layers. Only those that have any bytes.
+  std::vector<Layer> off_device;
+  std::vector<double> limit;  ///< 0 where there is none
+  double most = 0;            ///< the top of everything but the limit
 
   /// Each layer's own bytes in the step around a time. Nothing outside the steps.
   std::vector<Portion> at(Time time) const;
+  /// The same for the bands, without those that are empty then.
+  std::vector<Portion> off_device_at(Time time) const;
 };
 
 /// The most telling way that the curve has: by category, by line, by label if there are several, or else by state.

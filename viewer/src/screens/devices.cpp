@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "tidemark/recording/wording.hpp"
+
 #include "widgets/shapes.hpp"
 #include "widgets/table.hpp"
 
@@ -12,9 +14,9 @@ namespace {
 constexpr std::array heap_columns{
     Column{"Heap", 1.7F},
     Column{"Requested", 1, Align::right, "Live blocks, as asked for"},
-    Column{"Reserved", 1, Align::right, "Physical memory taken from the driver"},
+    Column{"Reserved", 1, Align::right, "Memory taken from the driver, with any that is overflowed or asleep"},
     Column{"Peak", 1, Align::right, "The most that has been requested at once"},
-    Column{"Limit", 1, Align::right, "The most that may be reserved"},
+    Column{"Limit", 1, Align::right, "The most that the device may hold for it"},
     Column{"Live blocks", 1, Align::right},
     Column{"Allocations", 1, Align::right, "Since the allocator began"},
 };
@@ -56,9 +58,10 @@ float device_height(const DeviceBreakdown& device) {
   return panel_trim() + ledger_height(device) + libraries_height(device) + heaps_height(device);
 }
 
-void draw_caption(Box row, std::string_view name, const std::string& size) {
+void draw_caption(Box row, std::string_view name, const std::string& size, const std::string& remark = {}) {
   write_left(row, name, style::muted);
   write_left(row, size, style::strong);
+  write(row, remark, {palette::warning});
 }
 
 /// Each bar divides the first part of the one above it.
@@ -68,7 +71,9 @@ void draw_ledger(Box& box, const DeviceBreakdown& device) {
   portion_bar(box.take_top(px(24), px(2)), device.parts);
   legend(box, device.parts);
   box.take_top(px(8));
-  draw_caption(box.take_top(line_height(), px(2)), "Reserved by this process", format_size(device.bytes.reserved));
+  const std::string away = recording::describe(device.off_device);
+  draw_caption(box.take_top(line_height(), px(2)), "Reserved by this process", format_size(device.bytes.reserved),
+               away.empty() ? "" : "Off the device: " + away);
   portion_bar(box.take_top(px(24), px(2)), states);
   legend(box, states);
   if (device.categories.empty()) return;

@@ -2,6 +2,8 @@
 #include <cmath>
 #include <utility>
 
+#include "tidemark/recording/wording.hpp"
+
 #include "compute/map.hpp"
 #include "screens/parts.hpp"
 #include "screens/screen.hpp"
@@ -61,6 +63,12 @@ void draw_runs(const MapArea& area, const MapPicture& picture, std::optional<std
                                                                                : format_size(block.bytes);
     write_plain(box.inset(px(5), 0), words, {text_colour_on(run.role), Face::small});
   }
+  // A stripe leaves each block its own colour and name.
+  for (const MapPicture::Run& run : picture.off_device) {
+    Box box = area.place({.row = run.row, .begin = run.begin, .end = run.end});
+    fill(box, with_alpha(palette::background, 60));
+    fill(box.take_bottom(px(5)), colour_of(run.role));
+  }
   for (const Box& box : outlines) outline(box, palette::text);
 }
 
@@ -71,6 +79,12 @@ void draw_addresses(const Box& margin, const MapArea& area, const MapPicture& pi
     write_plain({margin.left, row.top, margin.right, row.bottom}, address ? format_address(*address) : "no memory",
                 {palette::muted, Face::code}, Align::right);
   }
+}
+
+void draw_map_key(Box& side, std::string_view title, const std::vector<Portion>& portions) {
+  const float height = panel_trim() + line_height() * static_cast<float>(portions.size());
+  Box key = panel(side.take_top(height, gutter()), title).body;
+  legend_list(key, portions);
 }
 
 /// Explains what is under the mouse, and returns it if it is a block.
@@ -86,7 +100,9 @@ std::optional<std::size_t> point_at(const MapArea& area, const MapPicture& pictu
     const AddressSpace::Region hole = space.hole_at(*address);
     show_tooltip(
         "Cached, and free for reuse",
-        std::vector<Fact>{{"Size", format_size(hole.bytes)}, {"Address", format_address(hole.address), style::code}});
+        std::vector<Fact>{{"Size", format_size(hole.bytes)},
+                          {"Off device", recording::describe(space.inventory->off_device(hole.address, hole.bytes))},
+                          {"Address", format_address(hole.address), style::code}});
   } else {
     show_tooltip("These addresses have no memory behind them. Long stretches of them are shortened.");
   }
@@ -127,9 +143,9 @@ class MapScreen final : public Screen {
       draw_footer(footer, *picture);
     }
 
-    const float key_height = panel_trim() + line_height() * static_cast<float>(picture->legend.size());
-    Box key = panel(side.take_top(key_height, gutter()), "In the heap").body;
-    legend_list(key, picture->legend);
+    draw_map_key(side, "In the heap", picture->legend);
+    if (!picture->off_device_legend.empty())
+      draw_map_key(side, "Underlined: off the device", picture->off_device_legend);
     item_panel_.draw(scene, side, inventory, selected);
   }
 

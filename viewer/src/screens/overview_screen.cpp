@@ -42,7 +42,8 @@ void draw_no_findings(const Box& card, const std::string& doubt) {
   Box row = card.inset(px(12), 0);
   swatch(row, doubt.empty() ? palette::good : palette::warning);
   write_left(row, doubt.empty() ? "Nothing needs attention" : "Cannot tell whether it leaks", style::heading, px(12));
-  write(row, doubt.empty() ? "No OOM, leak, unusable pointer, bouncing buffer or spill has been seen." : doubt,
+  write(row,
+        doubt.empty() ? "No OOM, leak, overflow, unusable pointer, bouncing buffer or spill has been seen." : doubt,
         style::muted);
 }
 

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "tidemark/recording/wording.hpp"
+
 #include "widgets/shapes.hpp"
 
 namespace tidemark::viewer {
@@ -84,6 +86,7 @@ std::vector<Fact> facts_about(const Inventory& inventory, std::size_t item) {
       {"Category", origin.category == Category::other ? "" : std::string{to_string(origin.category)}},
       {"Module", origin.module},
       {"Status", inventory.statuses[about.status]},
+      {"Off device", is_block ? recording::describe(inventory.off_device(about.address, about.bytes)) : ""},
       {"Stream", origin.stream},
       {"Thread", origin.thread != 0 ? fmt::format("{}", origin.thread) : ""},
       {"Age", is_block ? format_age(inventory, about.born) : ""},

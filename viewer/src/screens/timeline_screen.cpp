@@ -2,6 +2,7 @@
 #include <cmath>
 #include <span>
 
+#include "compute/devices.hpp"
 #include "compute/timeline.hpp"
 #include "screens/parts.hpp"
 #include "screens/screen.hpp"
@@ -58,6 +59,26 @@ void draw_lane(const Box& name, const Box& track, const ActivityLane& lane, Inte
   }
 }
 
+/// A level line for each stretch of time in which one limit held.
+void mark_limits(const Box& area, const Axis& x, const Axis& y, const StackedCurve& stack) {
+  const auto across = [&](std::size_t point) {
+    return area.across(std::clamp((stack.seconds[point] - x.min) / (x.max - x.min), 0.0, 1.0));
+  };
+  for (std::size_t first = 0, end = 0; first < stack.limit.size(); first = end) {
+    const double limit = stack.limit[first];
+    while (end < stack.limit.size() && stack.limit[end] == limit) ++end;
+    if (limit <= 0 || limit > y.max) continue;
+    const float level = std::round(area.bottom - static_cast<float>(limit / y.max) * area.height());
+    const Box line{across(first), level - px(1), across(end - 1), level};
+    fill(line, palette::fault);
+    const std::string name = "limit " + format_bytes(limit);
+    const Box words{line.left, level - px(19), line.left + width_of(name, Face::small) + px(12), level - px(1)};
+    if (words.right > line.right) continue;
+    fill(words, with_alpha(palette::background, 200));
+    write(words, name, {palette::fault, Face::small}, Align::centre);
+  }
+}
+
 void draw_memory(const Scene& scene, const Box& area, Interval view, const Axis& x, const Axis& y,
                  const StackedCurve& stack) {
   {
@@ -66,12 +87,7 @@ void draw_memory(const Scene& scene, const Box& area, Interval view, const Axis&
     plot.line(stack.seconds, stack.reserved, colour_of(ColourRole::reserved));
   }
   const HistoryInfo& whole = scene.info();
-  if (const auto limit = static_cast<double>(whole.limit); limit > 0 && limit <= y.max) {
-    const float level = std::round(area.bottom - static_cast<float>(limit / y.max) * area.height());
-    fill({area.left, level - px(1), area.right, level}, palette::fault);
-    write({area.left + px(6), level - px(18), area.right, level}, "limit " + format_size(whole.limit),
-          {palette::fault, Face::small});
-  }
+  mark_limits(area, x, y, stack);
   mark_gaps(area, view, whole.gaps);
   if (whole.peak.requested > 0) {
     const Box lower{area.left, area.top + px(19), area.right, area.bottom};
@@ -101,6 +117,9 @@ void explain_stack(const StackedCurve& stack, Time time) {
     if (portion.bytes > 0) facts.push_back({portion.name, format_size(portion.bytes)});
   }
   std::ranges::reverse(facts);
+  for (const Portion& portion : stack.off_device_at(time)) {
+    facts.push_back({portion.name, format_size(portion.bytes) + ", off the device", style::muted});
+  }
   show_tooltip("At " + format_time(time), facts);
 }
 
@@ -168,6 +187,17 @@ class TimelineScreen final : public Screen {
     if (owners_.value()) draw_key(key, *stack, *owners_.value());
   }
 
+  /// Cuts its rows from the bottom. A band that is in view has a row even if it is empty at the cursor.
+  static void draw_off_device(Box& box, const StackedCurve& stack, std::vector<Portion> portions) {
+    for (const StackedCurve::Layer& band : stack.off_device) {
+      if (std::ranges::count(portions, band.role, &Portion::role) == 0) portions.push_back({band.name, band.role});
+    }
+    std::ranges::sort(portions, std::greater{}, &Portion::role);
+    Box rows = box.take_bottom(line_height() * static_cast<float>(portions.size() + 1), px(8));
+    write(rows.take_top(line_height()), "Off the device", style::note);
+    legend_list(rows, portions);
+  }
+
   /// A step shows its fullest moment, so the sizes at the cursor itself come from the model.
   static void draw_key(Box box, const StackedCurve& stack, const Owners& owners) {
     write(box.take_top(line_height()), "At the cursor", style::note);
@@ -178,6 +208,9 @@ class TimelineScreen final : public Screen {
     write(row, "reserved");
     write(size, format_size(owners.states.reserved), style::muted, Align::right);
 
+    if (const std::vector<Portion> away = portions_of(owners.off_device); !away.empty() || !stack.off_device.empty()) {
+      draw_off_device(box, stack, away);
+    }
     const std::vector<Portion> portions = layer_portions(owners, stack);
     const bool has_room_for_source = box.height() > (line_height() + px(17)) * static_cast<float>(portions.size());
     for (std::size_t layer = portions.size(); layer-- > 0;) {

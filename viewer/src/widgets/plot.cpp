@@ -22,6 +22,15 @@ void set_up(ImAxis which, const Axis& axis) {
 
 double fraction_along(const Axis& axis, double value) { return (value - axis.min) / (axis.max - axis.min); }
 
+void shade(std::span<const double> x, std::span<const double> beneath, const std::vector<StackedCurve::Layer>& layers,
+           unsigned alpha) {
+  for (const StackedCurve::Layer& layer : layers) {
+    ImPlot::SetNextFillStyle(ImGui::ColorConvertU32ToFloat4(with_alpha(colour_of(layer.role), alpha)));
+    ImPlot::PlotShaded("", x.data(), beneath.data(), layer.top.data(), static_cast<int>(x.size()));
+    beneath = layer.top;
+  }
+}
+
 /// Shift and a drag choose a stretch to zoom to.
 void choose_stretch(const Box& box, Interval shown, Navigator& navigator, bool finished) {
   const ImGuiIO& io = ImGui::GetIO();
@@ -58,13 +67,8 @@ Plot::~Plot() {
 
 void Plot::stack(const StackedCurve& stack) const {
   if (!open_) return;
-  const std::vector<double> floor(stack.seconds.size());
-  const std::vector<double>* beneath = &floor;
-  for (const StackedCurve::Layer& layer : stack.layers) {
-    ImPlot::SetNextFillStyle(ImGui::ColorConvertU32ToFloat4(colour_of(layer.role)));
-    ImPlot::PlotShaded("", stack.seconds.data(), beneath->data(), layer.top.data(), static_cast<int>(floor.size()));
-    beneath = &layer.top;
-  }
+  shade(stack.seconds, std::vector<double>(stack.seconds.size()), stack.layers, 255);
+  shade(stack.seconds, stack.resident, stack.off_device, 225);
 }
 
 void Plot::line(std::span<const double> x, std::span<const double> y, Colour colour) const {

@@ -14,6 +14,7 @@ Colour colour_of(ColourRole role) {
   constexpr std::array<Colour, role_count> colours{
       rgb(0x77aadd), rgb(0xeedd88), rgb(0xee8866), rgb(0x3f4e68),  // the states
       rgb(0xc3d3e6), rgb(0xb08fd0), rgb(0x8a919c), rgb(0x2d3542),  // reserved, unattributed, others and free
+      rgb(0xcc4499), rgb(0x5f54a8), rgb(0xc99bdd),                 // overflowed, asleep and offloaded
       rgb(0x77aadd), rgb(0xee8866), rgb(0xeedd88), rgb(0x44bb99),  // the series
       rgb(0xffaabb), rgb(0x99ddff), rgb(0xaaaa00), rgb(0xdddddd), rgb(0xe8dc8a),
       rgb(0xa9d48e), rgb(0x68c0a4), rgb(0x52a8c4), rgb(0x5683cc), rgb(0x7560b8),
@@ -22,7 +23,8 @@ Colour colour_of(ColourRole role) {
 }
 
 Colour text_colour_on(ColourRole role) {
-  const bool dark = role == ColourRole::cached || role == ColourRole::free || role == age_role(age_role_count - 1);
+  const bool dark = role == ColourRole::cached || role == ColourRole::free || role == ColourRole::overflowed ||
+                    role == ColourRole::asleep || role == age_role(age_role_count - 1);
   return dark ? palette::text : palette::background;
 }
 

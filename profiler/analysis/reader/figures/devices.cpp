@@ -3,6 +3,7 @@
 #include "tidemark/recording/figures.hpp"
 
 #include "analysis/reader/figures/series.hpp"
+#include "analysis/reader/numbers.hpp"
 
 namespace tidemark::recording {
 namespace {
@@ -21,11 +22,22 @@ void add_reading(DeviceFigures& device, const HeapModel& model, const Series& se
   }
 }
 
+std::uint64_t moved_to_host(const HeapModel& model) {
+  std::uint64_t total = 0;
+  for (const Series& series : model.series()) {
+    if (series.metric == "tidemark_overflow_moved_bytes_total" && label_of(series, "direction") == "download") {
+      add_to(total, count_of(model, series.id).value_or(0));
+    }
+  }
+  return total;
+}
+
 }  // namespace
 
 ProcessFigures process_figures(const HeapModel& model) {
   return {.ooms = total_of(model, "tidemark_ooms_total"),
           .spilled_bytes = total_of(model, "tidemark_spilled_bytes_total"),
+          .moved_to_host = moved_to_host(model),
           .ledger_stopped = total_of(model, "tidemark_ledger_stopped") > 0};
 }
 

@@ -26,16 +26,33 @@ function timeTicks(from, to, count) {
   return ticks.map((tick) => [tick / scale, `${tick.toFixed(digits)} ${unit}`]);
 }
 
-/** A heap's layers for one way of stacking, from the bottom. They are stored as changes from slice to slice. */
+/** A layer is stored as its changes from slice to slice. */
+function levelsOf(changes) {
+  let level = 0;
+  return changes.map((change) => (level += change));
+}
+
+/** A heap's layers for one way of stacking, from the bottom. */
 function layersOf(heap, stacking) {
   return heap.stackings[stacking].map(({ name, source, changes, is_rest: isRest }, rank) => {
-    let level = 0;
-    const layer = { name, source, colour: seriesColour(rank), bytes: changes.map((change) => (level += change)) };
+    const layer = { name, source, colour: seriesColour(rank), bytes: levelsOf(changes) };
     if (isRest) return { ...layer, name: `other ${stacking}s`, colour: "var(--others)" };
     if (stacking === "category") return { ...layer, name: categoryName(name), colour: categoryColour(name) };
     if (stacking === "line") return { ...layer, name: withoutFolders(name) || "unknown line" };
     if (stacking === "label") return { ...layer, name: name || "(no label)" };
     return name === "cached" ? { ...layer, colour: "var(--cached)" } : layer;
+  });
+}
+
+/** What is off the device, as bands that lie on each other from the top of what the device holds. */
+function bandsOf(heap, reserved) {
+  const bands = heap.off_device.map(({ name, changes }) => ({ name, bytes: levelsOf(changes) }));
+  const ofReserved = bands.filter((band) => band.name !== "offloaded");
+  let top = reserved.map((bytes, slice) => Math.max(bytes - sum(ofReserved.map((band) => band.bytes[slice])), 0));
+  return bands.map((band) => {
+    const bottom = top;
+    top = bottom.map((height, slice) => height + band.bytes[slice]);
+    return { ...band, colour: `var(--${band.name})`, bottom, top };
   });
 }
 
@@ -80,7 +97,8 @@ class Timeline {
   stackBy(stacking) {
     this.layers = layersOf(this.heap, stacking).filter((layer) => layer.bytes.some(Boolean));
     this.outline = { name: "reserved", colour: "linear-gradient(transparent 4px, var(--muted) 0 6px, transparent 0)" };
-    const entries = [...this.layers, this.outline].map((layer) => {
+    this.bands = bandsOf(this.heap, this.reserved);
+    const entries = [...this.layers, this.outline, ...this.bands].map((layer) => {
       const onclick = (event) => {
         layer.hidden = !layer.hidden;
         event.currentTarget.setAttribute("aria-pressed", !layer.hidden);
@@ -186,9 +204,9 @@ class Timeline {
     let top = this.reserved.map(() => 0);
     const shown = this.layers.filter((layer) => !layer.hidden);
     const tops = shown.map((layer) => (top = top.map((height, slice) => height + layer.bytes[slice])));
-    const highest = (this.outline.hidden ? top : this.reserved).slice(
-      this.sliceAt(this.view[0]),
-      this.sliceAt(this.view[1]) + 1,
+    const bands = this.bands.filter((band) => !band.hidden);
+    const highest = [this.outline.hidden ? top : this.reserved, ...bands.map((band) => band.top)].flatMap((heights) =>
+      heights.slice(this.sliceAt(this.view[0]), this.sliceAt(this.view[1]) + 1),
     );
     this.most = 1.04 * Math.max(1024, ...highest);
 
@@ -196,6 +214,10 @@ class Timeline {
     const floor = `V${this.y(0)}H${plotMargin.left}Z`;
     const areas = shown.map((layer, rank) =>
       svg("path", { class: "area", d: this.edge(tops[rank]) + floor, style: { fill: layer.colour } }),
+    );
+    // The two areas cancel out where they overlap, which leaves the band between them.
+    const veils = bands.map(({ top, bottom, colour }) =>
+      svg("path", { class: "band", d: this.edge(top) + floor + this.edge(bottom) + floor, style: { fill: colour } }),
     );
     const outline = !this.outline.hidden && svg("path", { class: "reserved", d: this.edge(this.reserved) });
     const cursor = svg("rect", { class: "selection" });
@@ -211,6 +233,7 @@ class Timeline {
         { ...attributes, ...this.listeners(cursor) },
         this.axes(),
         areas.reverse(),
+        veils,
         outline,
         this.marks(),
         cursor,
@@ -250,7 +273,12 @@ class Timeline {
     const slice = this.sliceAt(seconds);
     const row = (name, bytes) =>
       html("tr", {}, html("td", {}, name), html("td", { class: "figure" }, formatSize(bytes)));
-    const held = this.layers.filter((layer) => layer.bytes[slice] > 0).reverse();
+    const rows = (layers) =>
+      layers
+        .filter((layer) => layer.bytes[slice] > 0)
+        .map((layer) => row([swatch(layer.colour), layer.name], layer.bytes[slice]))
+        .reverse();
+    const offDevice = rows(this.bands);
     const step = this.data.step_ends.find(([end]) => end >= seconds);
     const inGap = this.data.gaps.some(([from, to]) => seconds >= from && seconds <= to);
     return [
@@ -259,8 +287,10 @@ class Timeline {
       html(
         "table",
         {},
-        held.map((layer) => row([swatch(layer.colour), layer.name], layer.bytes[slice])),
+        rows(this.layers),
         row(muted("reserved"), this.reserved[slice]),
+        offDevice,
+        offDevice.length > 0 && row(muted("on the device"), this.bands[0].bottom[slice]),
       ),
     ];
   }

@@ -64,6 +64,10 @@ struct Move {
   std::chrono::nanoseconds stalled{};  ///< the block's share of the time for which the program was held up
 };
 
+// The labels of the pinned blocks that hold what has left the device. Reports do not call those blocks leaks.
+inline constexpr const char* asleep_label = "asleep";
+inline constexpr const char* offloaded_label = "offloaded";
+
 /// A place in the order of all events.
 struct TIDEMARK_API Moment {
   static Moment now() noexcept;
@@ -86,6 +90,7 @@ struct HeapSnapshot {
   // The parts of `mappings` whose contents are not on the device.
   std::vector<Mapping> on_host;
   std::vector<Mapping> asleep;
+  std::size_t offloaded = 0;  ///< as in ResidencyStats
   std::vector<Block> live;
   std::vector<Block> pending;
 };
@@ -108,6 +113,8 @@ class TIDEMARK_API HeapReporter {
 
   /// The contents of these mapped addresses have moved. Addresses that are unmapped count as on the device again.
   void relocated(const void* address, std::size_t bytes, Residency to) const noexcept;
+  /// Gives the new total of what a framework has copied to the host and freed, each time that it changes.
+  void offloaded(std::size_t total) const noexcept;
   /// Says whose memory has moved, why, and at what cost. It changes nothing in the heap, and needs no lock.
   void moved(const Move& move) const noexcept;
   /// Replaces `HeapInfo::limit`, in later snapshots too.

@@ -20,15 +20,18 @@ HeapId main_heap(const HeapModel& model);
 
 /// From a device's total down to the bytes requested. A figure that could not be had is empty.
 struct DeviceMemory {
+  std::uint64_t resident() const noexcept { return off_device.resident(bytes); }
+
   std::string device;
   std::string model;
   std::optional<std::uint64_t> total;
   std::optional<std::uint64_t> free;
-  std::optional<std::uint64_t> others;  ///< other processes and libraries: total − free − reserved − unattributed
-  /// What the driver counts against this process beyond `reserved`. Only a watch at the driver looks for it.
+  std::optional<std::uint64_t> others;  ///< other processes and libraries: total − free − resident − unattributed
+  /// What the driver counts against this process beyond `resident`. Only a watch at the driver looks for it.
   std::optional<std::uint64_t> unattributed;
   bool is_watched_at_driver = false;
-  Ledger bytes;               ///< of its device heaps
+  Ledger bytes;  ///< of its device heaps
+  OffDevice off_device;
   std::vector<HeapId> heaps;  ///< of every kind, that have ever had memory
 };
 std::vector<DeviceMemory> device_memory(const HeapModel& model);

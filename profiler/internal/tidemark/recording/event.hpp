@@ -176,6 +176,12 @@ struct Relocated {
   Residency to{};
 };
 
+/// A framework now keeps this much on the host that it has freed on the device, to make room.
+struct Offloaded {
+  HeapId heap{};
+  std::uint64_t bytes = 0;
+};
+
 /// Adds to the moves of one kind that one request has caused for one owner's blocks. Relocated says where memory is.
 struct Moved {
   using Kind = events::Move::Kind;
@@ -207,6 +213,7 @@ struct HeapReset {
   std::uint64_t unmatched = 0;
   std::uint64_t peak_requested = 0;
   std::uint64_t peak_reserved = 0;
+  std::uint64_t peak_overflow = 0;
 };
 
 /// A block that was there already, and is counted in the HeapReset.
@@ -355,7 +362,7 @@ struct Event {
   using Body = std::variant<Process, Text, ScopeName, Module, Stack, Origin, Heap, Series, Mapped, Allocated, Freed,
                             Settled, Refused, HeapReset, Held, Dropped, BufferChanged, BufferAccessed, BufferReleased,
                             Activity, LocalityChecked, Bounced, Reading, Ended, DeviceWork, CallFrame, Reassigned,
-                            Relocated, StepEnded, ExitBegan, HoldersFound, Moved>;
+                            Relocated, StepEnded, ExitBegan, HoldersFound, Moved, Offloaded>;
 
   /// It never falls. Outside snapshots it rises with each event on memory, so that a time names one state of a heap.
   Time time{};

@@ -18,6 +18,7 @@ namespace tidemark::recording {
 struct ProcessFigures {
   std::uint64_t ooms = 0;
   std::uint64_t spilled_bytes = 0;
+  std::uint64_t moved_to_host = 0;  ///< all that overflow and offloading have ever moved to the host
   /// Whether the driver's calls stopped being seen before the end. A block that seems live may then have been freed.
   bool ledger_stopped = false;
 };

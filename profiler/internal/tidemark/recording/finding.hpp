@@ -52,7 +52,7 @@ struct Finding {
   // Its cost.
   std::optional<std::uint64_t> bytes;
   std::optional<CallStats::Seconds> seconds;
-  std::optional<std::uint64_t> count;  ///< of OOMs, checks, blocks, copies or events
+  std::optional<std::uint64_t> count;  ///< of OOMs, checks, blocks, copies, moves or events
   /// What waste is ranked by: its bytes as a share of the peak, or its seconds as a share of the run.
   double share = 0;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -32,6 +33,20 @@ inline constexpr std::uint64_t max_heap_bytes = std::uint64_t{1} << 50;
 /// A block that is live, or freed and pending.
 using Block = Held;
 
+/// What a heap keeps off its device, as in ResidencyStats.
+struct OffDevice {
+  /// The part of the heap's reserved bytes that the device holds.
+  std::uint64_t resident(const Ledger& bytes) const noexcept {
+    return bytes.reserved - std::min(bytes.reserved, overflowed + asleep);
+  }
+
+  std::uint64_t overflowed = 0;
+  std::uint64_t asleep = 0;
+  std::uint64_t offloaded = 0;  ///< unlike the others, it is not part of what is reserved
+
+  bool operator==(const OffDevice&) const = default;
+};
+
 struct HeapFigures {
   /// Whether any live block has a category besides `other`.
   bool has_categories() const noexcept { return by_category.front() != bytes.requested; }
@@ -46,9 +61,8 @@ struct HeapFigures {
   std::uint64_t peak_requested = 0;
   std::uint64_t peak_reserved = 0;
   CategoryBytes by_category{};  ///< they add up to `bytes.requested`
-  // Mapped bytes whose contents are not on the device now.
-  std::uint64_t on_host = 0;
-  std::uint64_t asleep = 0;
+  OffDevice off_device;
+  std::uint64_t peak_overflow = 0;  ///< of overflowed and offloaded bytes together, while they were being recorded
 };
 
 /// Counts of the heaps that share one heap's device and kind of memory, itself included.

@@ -44,6 +44,9 @@ struct MemoryCurve {
   std::vector<Time> times;  ///< where each step begins
   /// requested, padding, pending and cached.
   std::vector<Layer> by_state;
+  /// overflowed and asleep, which are parts of those states' sum, and then offloaded, which is not.
+  std::vector<Layer> off_device;
+  std::vector<double> limit;  ///< 0 where there is none
   /// Requested bytes, for the few labels that have held the most in the whole history, and lastly for all others,
   /// named "others". Blocks with no label have the empty name. A label counts among the others for as long as 32 more
   /// have each held more than it.

@@ -25,6 +25,7 @@ struct OomSite {
   std::uint64_t count = 0;
   Cause cause{};
   Ledger bytes;
+  OffDevice off_device;
   std::vector<Owner> owners;     ///< the few largest
   std::optional<Holder> holder;  ///< of the largest
 };

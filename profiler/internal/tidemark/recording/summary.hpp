@@ -12,6 +12,7 @@
 #include "tidemark/recording/leaks.hpp"
 #include "tidemark/recording/locality.hpp"
 #include "tidemark/recording/ooms.hpp"
+#include "tidemark/recording/overflow.hpp"
 #include "tidemark/recording/owners.hpp"
 #include "tidemark/recording/source.hpp"
 
@@ -47,6 +48,7 @@ struct Summary {
   std::uint64_t unmatched_events = 0;
   std::uint64_t ooms = 0;
   std::uint64_t spilled_bytes = 0;
+  std::uint64_t moved_to_host = 0;    ///< as in ProcessFigures, so it includes moves that were not recorded
   std::uint64_t parameter_bytes = 0;  ///< at their peak
   bool ledger_stopped = false;        ///< as in ProcessFigures
 
@@ -68,6 +70,7 @@ struct Summary {
   std::uint64_t unwatched_bytes = 0;
 
   std::vector<OomSite> oom_sites;
+  std::vector<Overflow> overflows;
 
   std::vector<DeviceMemory> devices;
   std::vector<HeapFigures> heaps;  ///< those that have ever had a block or any memory
@@ -86,7 +89,7 @@ struct Summary {
   void add_growth(const History& history);
   /// What is live at a site that has leaked by growing is in that leak already, up to the leak's size.
   void subtract_leaks(std::vector<Owner>& live, const HeapFigures& figures);
-  void add_leftovers(const HeapFigures& figures);
+  void add_leftovers(const HeapFigures& figures, const HostCopies& host_copies);
 };
 
 /// It may be more than the OOM events that the model keeps.

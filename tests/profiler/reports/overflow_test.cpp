@@ -1,0 +1,137 @@
+// What the tools say of memory that is off the device.
+
+#include <chrono>
+
+#include "support.hpp"
+
+namespace tidemark::test {
+namespace {
+
+class Overflows : public Scripted {
+ protected:
+  using Kind = recording::Moved::Kind;
+
+  recording::OriginId at_line(const std::string& label, std::uint32_t line) {
+    return script.origin(label, "src/train.cpp", line);
+  }
+
+  void move(Kind kind, std::uint64_t address, std::uint64_t bytes, Residency to, recording::OriginId cause = {}) {
+    script.add(recording::Relocated{heap, address, bytes, to});
+    script.add(recording::Moved{heap, kind, weights, cause, 1, bytes, std::chrono::milliseconds{250}});
+  }
+
+  /// Twice, a long batch pushes 6 MiB of the weights out.
+  void train() {
+    const std::uint64_t model = script.allocate(heap, 10_MiB, weights);
+    for (int step = 0; step < 2; ++step) {
+      move(Kind::overflow, model, 6_MiB, Residency::host, at_line("batch", 20));
+      script.free(allocate(8_MiB, "batch", 20));
+      move(Kind::bring_back, model, 6_MiB, Residency::device);
+    }
+    script.free(model);
+  }
+
+  /// Pinned blocks that keep coming, and are never freed.
+  void keep_on_host(const char* label) {
+    const recording::HeapId pinned = script.heap("cuda:0", MemoryKind::pinned);
+    for (std::uint64_t step = 1; step <= 40; ++step) {
+      script.allocate(pinned, 2_MiB, at_line(label, 30));
+      script.add(recording::StepEnded{step});
+    }
+  }
+
+  const recording::OriginId weights = at_line("weights", 10);
+};
+
+TEST_F(Overflows, TheFindingHasThePeakTheLinesTheTimeAndTheRemedy) {
+  train();
+  const std::string file = ended();
+  const Json report = json_of({"report", file});
+  ASSERT_EQ(report["findings"].size(), 1);
+  const Json& finding = report["findings"][0];
+  EXPECT_EQ(finding["kind"], "overflow");
+  EXPECT_EQ(finding["line"], 20);
+  EXPECT_EQ(finding["bytes"], 6_MiB);
+  EXPECT_EQ(finding["seconds"], 1.0);
+  EXPECT_THAT(finding["advice"].dump(), testing::AllOf(HasSubstr("train.cpp:10 12.0 MiB"),
+                                                       HasSubstr("Another 6.00 MiB"), HasSubstr("not measured")));
+
+  const Json& overflow = report["overflows"][0];
+  EXPECT_EQ(overflow["to_host_bytes"], 12_MiB);
+  EXPECT_EQ(overflow["to_device_bytes"], 12_MiB);
+  EXPECT_EQ(overflow["owners"][0]["stalled_seconds"], 1.0);
+  EXPECT_EQ(overflow["causes"].size(), 1);
+  EXPECT_THAT(squeezed(output_of({"report", file})), HasSubstr("12.0 MiB 2 1.00 s train.cpp:10 weights"));
+}
+
+TEST_F(Overflows, OffloadedMemoryCountsAndHasNoSlowKernels) {
+  allocate(1_MiB, "weights", 10);
+  script.add(recording::Offloaded{heap, 3_MiB});
+  script.add(recording::Moved{heap, Kind::offload, at_line("hidden", 12), {}, 1, 3_MiB});
+  script.add(recording::Offloaded{heap, 0});
+  const Json finding = json_of({"report", saved()})["findings"][0];
+  EXPECT_EQ(finding["bytes"], 3_MiB);
+  EXPECT_EQ(finding["line"], 12);
+  EXPECT_THAT(finding["advice"].dump(), testing::AllOf(Not(HasSubstr("Kernels")), Not(HasSubstr("Requests"))));
+}
+
+TEST_F(Overflows, CheckFailsOnThem) {
+  train();
+  const Outcome outcome = command({"check", ended(), "--no-overflow"});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(squeezed(outcome.out), HasSubstr("FAILED up to 6.00 MiB of cuda:0 device overflowed"));
+}
+
+TEST_F(Overflows, CheckPassesOnlyOnAWholeRecordingWithNone) {
+  script.free(allocate(1_MiB, "weights", 10));
+  const Outcome cut_short = command({"check", saved(), "--no-overflow"});
+  EXPECT_EQ(cut_short.status, 1);
+  EXPECT_THAT(cut_short.out, HasSubstr("UNKNOWN"));
+  EXPECT_THAT(output_of({"check", ended(), "--no-overflow"}), HasSubstr("nothing overflowed"));
+}
+
+TEST_F(Overflows, TheAllocatorsCountShowsThoseFromBeforeTheRecording) {
+  script.free(allocate(1_MiB, "weights", 10));
+  script.reading("tidemark_overflow_moved_bytes_total", {{"direction", "download"}}, 5_MiB);
+  script.reading("tidemark_overflow_moved_bytes_total", {{"direction", "upload"}}, 5_MiB);
+  const Outcome outcome = command({"check", ended(), "--no-overflow"});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(squeezed(outcome.out), HasSubstr("overflow 5.00 MiB moved to the host"));
+}
+
+TEST_F(Overflows, SleepIsNoFindingAndItsCopiesAreNoLeak) {
+  const std::uint64_t model = script.allocate(heap, 10_MiB, weights);
+  move(Kind::sleep, model, 10_MiB, Residency::asleep);
+  keep_on_host(events::asleep_label);
+  move(Kind::wake, model, 10_MiB, Residency::device);
+  script.free(model);
+  EXPECT_THAT(output_of({"check", ended(), "--no-leaks", "--no-overflow"}), Not(HasSubstr("Findings")));
+}
+
+TEST_F(Overflows, OffloadedCopiesAreNoLeak) {
+  script.add(recording::Offloaded{heap, 80_MiB});
+  keep_on_host(events::offloaded_label);
+  EXPECT_EQ(json_of({"report", ended()})["leaks"], Json::array());
+}
+
+TEST_F(Overflows, AProgramsOwnBlocksLeakWhateverTheyAreCalled) {
+  keep_on_host(events::offloaded_label);
+  EXPECT_EQ(json_of({"report", ended()})["leaked_host_bytes"], 80_MiB);
+}
+
+TEST_F(Overflows, TheDevicesPartsAddUpWithoutWhatHasLeftIt) {
+  const std::uint64_t model = script.allocate(heap, 120_MiB, weights);
+  move(Kind::overflow, model, 30_MiB, Residency::host);
+  move(Kind::sleep, model + 30_MiB, 50_MiB, Residency::asleep);
+  script.reading("tidemark_device_capacity_bytes", {{"device", "cuda:0"}}, 100_MiB);
+  script.reading("tidemark_device_memory_bytes", {{"device", "cuda:0"}, {"state", "other"}}, 45_MiB);
+  const Json device = json_of({"report", saved()})["devices"][0];
+  EXPECT_EQ(device["reserved_bytes"], 120_MiB);
+  EXPECT_EQ(device["overflowed_bytes"], 30_MiB);
+  EXPECT_EQ(device["asleep_bytes"], 50_MiB);
+  EXPECT_EQ(device["other_bytes"], 45_MiB);
+  EXPECT_EQ(device["free_bytes"], 15_MiB);
+}
+
+}  // namespace
+}  // namespace tidemark::test
