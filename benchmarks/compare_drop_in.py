@@ -2,12 +2,12 @@
 """Compare whole PyTorch workloads on Tidemark and on PyTorch's own allocator, and print the result as Markdown.
 
 They are the ones that ask the most of an allocator: graph trees, empty_cache() in every step, and varying lengths. It
-needs a GPU with 60 GiB, PyTorch and transformers, and takes about 80 seconds on 16 cores, half of it to compile.
+needs a GPU with 70 GiB, PyTorch and transformers, and takes about 80 seconds on 16 cores, half of it to compile.
 """
 
 import argparse
-import math
 import multiprocessing
+import operator
 import os
 import random
 import statistics
@@ -20,7 +20,7 @@ from pathlib import Path
 import drop_in_workloads
 from comparison import EXPANDABLE, PYTORCH, TIDEMARK, Row, Section, bar, format_figures, section_rows
 from drop_in_workloads import WORKLOADS
-from samples import Results, add_json_option, describe_machine, save
+from samples import Estimate, Results, add_json_option, describe_machine, estimate, save
 
 HERE = Path(__file__).resolve().parent
 #: Every process is forked from one that has imported these. That saves time, and gives all one layout in memory.
@@ -30,32 +30,31 @@ VARIABLES = {
     "TORCHINDUCTOR_COMPILE_THREADS": "1",
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # or an import could start CUDA before the fork
 }
-#: Student's t for an interval of 95%, by the degrees of freedom.
-STUDENT = {2: 4.30, 4: 2.78, 6: 2.45, 8: 2.31, 10: 2.23, 12: 2.18}
 
 
 @dataclass(frozen=True)
 class Plan:
-    """How a workload is timed. Identical processes differ, so there are several for each of the two allocators."""
+    """How a workload is timed. Identical processes differ, so there are several pairs, with one on each allocator."""
 
-    processes: int
+    pairs: int
     rounds: int
     bar: float | None  # how much longer than on PyTorch's default allocator it may take
 
 
 PLANS = {
-    "static-cache generate()": Plan(processes=6, rounds=16, bar=0.01),
-    "reduce-overhead step": Plan(processes=2, rounds=8, bar=0.01),
-    "step with empty_cache()": Plan(processes=3, rounds=10, bar=0.0),
-    "varying lengths": Plan(processes=1, rounds=3, bar=None),
+    "static-cache generate()": Plan(pairs=8, rounds=15, bar=0.01),
+    "reduce-overhead step": Plan(pairs=3, rounds=6, bar=0.01),
+    "step with empty_cache()": Plan(pairs=4, rounds=10, bar=0.0),
+    "varying lengths": Plan(pairs=1, rounds=3, bar=None),
 }
 
 Contenders = list[tuple[str, ProcessPoolExecutor]]
 
 
 def take_turns(results: Results, workload: str, contenders: Contenders, call: Callable[[], dict[str, float]]) -> None:
-    """The turns come in a random order, and the samples in that of the processes."""
-    turns = random.sample(contenders, len(contenders))
+    """The two of a pair run one after the other, as the machine's speed drifts. Otherwise the order is random."""
+    pairs = [contenders[first : first + 2] for first in range(0, len(contenders), 2)]
+    turns = [each for pair in random.sample(pairs, len(pairs)) for each in random.sample(pair, len(pair))]
     figures = {process: process.submit(call).result() for _, process in turns}
     for name, process in contenders:
         for figure, value in figures[process].items():
@@ -68,9 +67,7 @@ def compare() -> Results:
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(PRELOADED)
     contenders = {
-        workload: [
-            (name, ProcessPoolExecutor(1, context)) for name in [TIDEMARK, PYTORCH] * plan.processes + [EXPANDABLE]
-        ]
+        workload: [(name, ProcessPoolExecutor(1, context)) for name in [TIDEMARK, PYTORCH] * plan.pairs + [EXPANDABLE]]
         for workload, plan in PLANS.items()
     }
     started = [
@@ -96,20 +93,10 @@ def by_process(results: Results, name: str, workload: str, figure: str) -> list[
     return [samples[f"{workload}/{figure}"][first::processes] for first in range(processes)]
 
 
-def time_excess(results: Results, workload: str) -> tuple[float, float]:
-    """How much longer Tidemark takes than PyTorch's default, and the half width of that figure's 95% interval.
-
-    The machine's speed drifts, so each time is taken relative to the median of its round. A process's rounds are not
-    independent, so it counts as one sample: their median.
-    """
-    times = [by_process(results, name, workload, "ms") for name in (TIDEMARK, PYTORCH)]
-    typical = [statistics.median(each) for each in zip(*times[0], *times[1], strict=True)]
-    ours, theirs = (
-        [statistics.median(math.log(ms / usual) for ms, usual in zip(each, typical, strict=True)) for each in processes]
-        for processes in times
-    )
-    error = math.sqrt((statistics.variance(ours) + statistics.variance(theirs)) / len(ours))
-    return math.expm1(statistics.mean(ours) - statistics.mean(theirs)), STUDENT[2 * len(ours) - 2] * error
+def time_excess(results: Results, workload: str) -> Estimate:
+    """How much longer Tidemark takes. A pair of processes is one sample, as its rounds are not independent."""
+    pairs = zip(*(by_process(results, name, workload, "ms") for name in (TIDEMARK, PYTORCH)), strict=True)
+    return estimate([statistics.median(map(operator.truediv, *pair)) - 1 for pair in pairs])
 
 
 def bar_rows(results: Results) -> Iterator[Row]:
@@ -120,10 +107,9 @@ def bar_rows(results: Results) -> Iterator[Row]:
         differing = sum(one != other for ours in processes for one, other in zip(ours, expected, strict=True))
         yield bar(f"{workload}: rounds with other results", "0", differing, "{}", lambda value: value == 0)
         if plan.bar is not None:
-            excess, margin = time_excess(results, workload)
-            yield bar(
-                f"{workload}: time", f"at most {plan.bar:+.0%}", excess, f"{{:+.1%}} ± {margin:.1%}", plan.bar.__ge__
-            )
+            excess = time_excess(results, workload)
+            style = f"{{:+.1%}} ({excess.interval('+.1%')})"
+            yield bar(f"{workload}: time", f"at most {plan.bar:+.0%}", excess.value, style, plan.bar.__ge__)
         ours, *theirs = (
             max(results.samples[name][f"{workload}/reserved_mib"]) for name in (TIDEMARK, PYTORCH, EXPANDABLE)
         )
@@ -141,7 +127,7 @@ def format_drop_in_comparison(results: Results) -> str:
             ("Graphs recorded again after the warm-up", "captures", ",.0f"),
         )
     ]
-    method = "Medians of interleaved rounds in several processes. Intervals are of 95%, over the processes."
+    method = "Medians of interleaved rounds in several processes. Intervals are of 95%, over pairs of processes."
     return format_figures(results, method, section_rows(results, *sections), bar_rows(results))
 
 

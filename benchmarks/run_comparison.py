@@ -8,7 +8,6 @@ keeps growing.
 """
 
 import json
-import math
 import operator
 import os
 import random
@@ -25,7 +24,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from comparison import Row, bar, format_failures, format_figures, format_table
-from samples import Results
+from samples import Estimate, Results, estimate
 
 ALONE = "Alone"
 CONTROL = "Alone again, as a control"
@@ -257,24 +256,6 @@ def compare_runs(tidemark: Path, parts: Collection[str], team_count: int, second
     except OSError as error:
         return Results(device=results.device, failures={"ResNet-50": str(error)})
     return results
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A mean, and half the width of its 95% confidence interval."""
-
-    value: float
-    margin: float
-
-    def interval(self, form: str) -> str:
-        return f"{self.value - self.margin:{form}} to {self.value + self.margin:{form}}"
-
-
-def estimate(values: list[float]) -> Estimate:
-    # Student's t, by its series in the degrees of freedom. From 2 of those, it is within 1%.
-    terms = (1.96, 2.372, 2.823, 2.556, 1.590)
-    t = sum(term / (len(values) - 1) ** power for power, term in enumerate(terms))
-    return Estimate(statistics.mean(values), t * statistics.stdev(values) / math.sqrt(len(values)))
 
 
 def times_by_team(results: Results, name: str, load: str) -> list[list[float]]:

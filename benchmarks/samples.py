@@ -3,6 +3,7 @@
 import argparse
 import importlib.metadata
 import json
+import math
 import os
 import re
 import statistics
@@ -36,6 +37,24 @@ class Results:
 
     def per_trace(self, key: str) -> list[str]:
         return [key.format(trace) for trace in self.traces]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean, and half the width of its 95% confidence interval."""
+
+    value: float
+    margin: float
+
+    def interval(self, form: str) -> str:
+        return f"{self.value - self.margin:{form}} to {self.value + self.margin:{form}}"
+
+
+def estimate(values: list[float]) -> Estimate:
+    # Student's t, by its series in the degrees of freedom. From 2 of those, it is within 1%.
+    terms = (1.96, 2.372, 2.823, 2.556, 1.590)
+    t = sum(term / (len(values) - 1) ** power for power, term in enumerate(terms))
+    return Estimate(statistics.mean(values), t * statistics.stdev(values) / math.sqrt(len(values)))
 
 
 def output_of(*command: str | Path) -> str:

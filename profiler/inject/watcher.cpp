@@ -15,6 +15,7 @@
 #include "tidemark/error.hpp"
 #include "tidemark/events/annotations.hpp"
 #include "tidemark/events/self_reported.hpp"
+#include "tidemark/events/watched_caches.hpp"
 #include "tidemark/fork.hpp"
 
 #include "inject/driver/decode.hpp"
@@ -71,7 +72,10 @@ struct OpenCall {
 constinit thread_local OpenCall open_call;
 
 /// From now on calls are missed.
-void stop_watching() noexcept { watcher->tracker.stop(); }
+void stop_watching() noexcept {
+  watcher->tracker.stop();
+  events::watched_caches::answer_with(nullptr);
+}
 
 /// A tracker that has missed a call cannot be trusted, so the first failure stops it.
 void guarded(const auto& work) noexcept {
@@ -172,6 +176,11 @@ void watch_driver(cupti::Client& client) {
   constexpr std::array<CUpti_CallbackId, 3> resources{CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
                                                       CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
                                                       CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED};
+  events::watched_caches::answer_with([](const void* address) noexcept {
+    bool is_counted = false;
+    guarded([&] { is_counted = watcher->tracker.counts(reinterpret_cast<Address>(address)); });
+    return is_counted;
+  });
   client.subscription().on_end(stop_watching);
   client.subscription().listen(CUPTI_CB_DOMAIN_RESOURCE, resources, on_resource);
   client.subscription().listen(CUPTI_CB_DOMAIN_DRIVER_API, calls, on_call);

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "tidemark/events/watched_caches.hpp"
+
 #include "frameworks/cache_oom.hpp"
 
 namespace tidemark::frameworks {
@@ -26,7 +28,7 @@ constinit thread_local std::optional<RefusedRequest> refused_request;
 DeviceTrace::DeviceTrace(int device, bool is_late, TraceOrigins::IsCapturing is_capturing)
     : origins_{is_capturing},
       device_{fmt::format("cuda:{}", device)},
-      is_late_{is_late},
+      lacks_segments_{is_late},
       heap_{{.device = device_,
              .kind = MemoryKind::device,
              .held_at_exit = true,
@@ -64,7 +66,9 @@ DeviceTrace::~DeviceTrace() { backlog_.catch_up(); }
   if (entry.action == oom) refused_request = {entry.bytes, origins_.of(entry)};
   // Tidemark's backend has made room, and asked again.
   if (entry.action == segment_alloc || entry.action == segment_map) refused_request.reset();
-  add_rare({entry.action, entry.address, entry.bytes});
+  const bool is_foreign = entry.action == segment_alloc && entry.pool != torch_abi::PoolId{} &&
+                          events::watched_caches::is_counted_elsewhere(reinterpret_cast<const void*>(entry.address));
+  add_rare({is_foreign ? segment_left_out : entry.action, entry.address, entry.bytes});
 }
 
 void DeviceTrace::replay(const Note& note) {
@@ -72,6 +76,7 @@ void DeviceTrace::replay(const Note& note) {
   const events::Mapping freed = std::exchange(last_freed_, {});
   if (note.action == free_withheld) return withhold(freed);
   sizes_.released(reinterpret_cast<std::uintptr_t>(freed.address), freed.bytes);
+  lacks_segments_ |= note.action == segment_left_out;
 
   const auto* address = reinterpret_cast<const void*>(note.address);
   switch (note.action) {
@@ -108,7 +113,7 @@ void DeviceTrace::replay(const Note& note) {
 
 void DeviceTrace::allocated(const Note& note) {
   const auto* address = reinterpret_cast<const void*>(note.address);
-  if (is_late_ && !heap_.is_mapped(address, note.bytes)) return;
+  if (lacks_segments_ && !heap_.is_mapped(address, note.bytes)) return;
   const std::size_t padding = sizes_.taken(note.address, note.bytes) - note.bytes;
   heap_.allocated({address,
                    note.bytes,
@@ -117,7 +122,7 @@ void DeviceTrace::allocated(const Note& note) {
 }
 
 void DeviceTrace::withhold(events::Mapping freed) {
-  if (is_late_ && !heap_.is_mapped(freed.address, freed.bytes)) return;
+  if (lacks_segments_ && !heap_.is_mapped(freed.address, freed.bytes)) return;
   heap_.withheld(freed.address, sizes_.size_of(reinterpret_cast<std::uintptr_t>(freed.address), freed.bytes));
 }
 

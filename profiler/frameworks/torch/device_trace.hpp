@@ -21,7 +21,7 @@ inline constexpr const char* torch_cache_library = "libc10_cuda";
 class DeviceTrace {
  public:
   /// If the trace `is_late`, the allocator has segments already. The driver's heap has those as blocks, so the tensors
-  /// in them are left out here.
+  /// in them are left out here. So is a segment that a MemPool gets from another allocator, if that is watched.
   DeviceTrace(int device, bool is_late, TraceOrigins::IsCapturing is_capturing);
   DeviceTrace(const DeviceTrace&) = delete;
   DeviceTrace& operator=(const DeviceTrace&) = delete;
@@ -48,6 +48,8 @@ class DeviceTrace {
 
   /// Stands for a free that the next entry has not completed.
   static constexpr auto free_withheld = torch_abi::Action{UINT32_MAX};
+  /// Stands for a new segment that is counted elsewhere.
+  static constexpr auto segment_left_out = torch_abi::Action{UINT32_MAX - 1};
 
   // The code that every tensor runs is kept short, and apart from these.
   void follow_rare(const torch_abi::TraceEntry& entry);
@@ -68,7 +70,7 @@ class DeviceTrace {
   // For the replay.
 
   const Label device_;
-  const bool is_late_;
+  bool lacks_segments_;
   std::atomic<bool> is_expandable_ = false;
   BlockSizes sizes_;
   events::Mapping last_freed_;  ///< still in `sizes_`, until the next note shows that it is not withheld

@@ -35,6 +35,12 @@ void DriverTracker::record(const DriverCall& call, const Caller& caller) {
   std::visit([&](const auto& what) { apply(what, caller); }, call);
 }
 
+bool DriverTracker::counts(Address address) {
+  const std::scoped_lock lock{mutex_};
+  const MemoryRef* memory = addresses_.find(address);
+  return memory != nullptr && !memory->is_for_cache;
+}
+
 void DriverTracker::context_created(Handle context, int ordinal) {
   const std::scoped_lock lock{mutex_};
   for_each_heap([](DriverHeap& one) { one.settle(); });
@@ -91,7 +97,10 @@ Label DriverTracker::stream_name(Handle stream) {
 }
 
 MemoryRef DriverTracker::track(Place place, const events::Block& block, const Caller& caller, bool for_cache) {
-  MemoryRef ref{.place = place, .context = caller.context, .ticket = tickets_++};
+  MemoryRef ref{.place = place,
+                .context = caller.context,
+                .ticket = tickets_++,
+                .is_for_cache = for_cache && !caller.self_reported};
   if (caller.self_reported) return ref;
   if (for_cache) {
     ref.entry = std::make_shared<const DriverHeap::CacheSegment>(heap(place), block);
@@ -154,7 +163,8 @@ void DriverTracker::apply(const Mapping& call, const Caller& caller) {
   addresses_.replace(call.address, call.bytes, [&] {
     return MemoryRef{.entry = physical != nullptr ? physical->entry : nullptr,
                      .place = physical != nullptr ? physical->place : Place{caller.device, MemoryKind::device},
-                     .ticket = tickets_++};
+                     .ticket = tickets_++,
+                     .is_for_cache = physical != nullptr && physical->is_for_cache};
   });
 }
 

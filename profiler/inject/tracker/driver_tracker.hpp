@@ -41,6 +41,9 @@ class DriverTracker {
   /// Records that the call `name` ran out of memory, and waits until that is in the recording.
   void report_oom(const DriverCall& call, const Caller& caller, std::string_view name);
 
+  /// Whether the driver has been seen to allocate the address, and not for a framework's cache.
+  bool counts(Address address);
+
   void context_created(Handle context, int ordinal);
   /// Frees the context's memory. If the program then exits, the recording keeps those blocks, since the program never
   /// freed them.

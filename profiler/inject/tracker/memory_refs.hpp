@@ -15,8 +15,9 @@ namespace tidemark::inject {
 struct MemoryRef {
   std::shared_ptr<const void> entry;  ///< null if the memory is not counted
   Place place;
-  Handle context = 0;        ///< none if it outlasts every context
-  std::uint64_t ticket = 0;  ///< when it was made; see Caller
+  Handle context = 0;         ///< none if it outlasts every context
+  std::uint64_t ticket = 0;   ///< when it was made; see Caller
+  bool is_for_cache = false;  ///< whether a framework's cache counts it, in a heap of its own
 };
 
 /// The ticket of a reference that no free releases, such as the address that a graph allocates again at each launch.

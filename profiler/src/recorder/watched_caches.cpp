@@ -8,6 +8,7 @@ namespace {
 
 /// Filled from the front. There is at most one for each framework that is watched.
 constinit std::array<std::atomic<Label>, 8> cache_libraries{};
+constinit std::atomic<bool (*)(const void*) noexcept> driver_answer{nullptr};
 constinit thread_local bool is_filling_cache = false;
 
 }  // namespace
@@ -29,5 +30,12 @@ bool is_for_cache(Label library) noexcept {
   }
   return false;
 }
+
+bool is_counted_elsewhere(const void* address) noexcept {
+  const auto answer = driver_answer.load();
+  return answer != nullptr && answer(address);
+}
+
+void answer_with(bool (*is_counted)(const void* address) noexcept) noexcept { driver_answer = is_counted; }
 
 }  // namespace tidemark::events::watched_caches

@@ -40,6 +40,9 @@ class TIDEMARK_API FrameworkPool {
   /// Whether the address is in a freed block that still waits for another stream.
   bool is_pending(const void* address) const;
 
+  /// Frees a live block of the runtime's pinned pool that no queued work uses, so that the next request can have it.
+  void free_idle_pinned(void* block) const noexcept;
+
   /// Says how much memory the framework holds itself. It counts against the limit, and in PoolFigures' peaks.
   void set_outside(const OutsideMemory& outside) const;
   PoolFigures figures() const;

@@ -1,5 +1,7 @@
 #include "tidemark/framework_pool.hpp"
 
+#include "api/calls.hpp"
+#include "api/describe.hpp"
 #include "api/internals.hpp"
 #include "api/warm_calls.hpp"
 
@@ -41,6 +43,12 @@ std::optional<PoolSpan> FrameworkPool::find(const void* address) const {
 
 bool FrameworkPool::is_pending(const void* address) const {
   return device_pool_of(core_).find(address, PoolSpan::State::pending).has_value();
+}
+
+void FrameworkPool::free_idle_pinned(void* block) const noexcept {
+  const CallScope scope{calls::free};
+  scope.describe([&](CallLine& line) { describe(line, core_.allocator.device()).argument("block", block); });
+  core_.allocator.pool(MemoryKind::pinned).free_after(block, {});
 }
 
 void FrameworkPool::set_outside(const OutsideMemory& outside) const { device_pool_of(core_).set_outside(outside); }

@@ -52,6 +52,8 @@ TEST_F(BlockOriginTest, ACachesSegmentsAreCountedOnce) {
   EXPECT_EQ(reserved(R"(kind="pinned")"), 4_MiB);
   EXPECT_EQ(figure("library_bytes", R"(kind="device",library="libcache")"), 23_MiB);
   EXPECT_EQ(figure("ooms_total"), 0);
+  EXPECT_FALSE(tracker.counts(start) || tracker.counts(start + 20_MiB) || tracker.counts(start + 3_GiB));
+  EXPECT_TRUE(tracker.counts(start + 2_GiB));
   EXPECT_EQ(figure("copied_bytes_total", R"(direction="device")"), 8);
   const auto model = recorded();
   EXPECT_TRUE(model->oom_events().empty());

@@ -7,6 +7,7 @@
 
 #include <gmock/gmock.h>
 
+#include "tidemark/events/watched_caches.hpp"
 #include "tidemark/profiler.hpp"
 #include "tidemark/scope.hpp"
 #include "tidemark/torch/native_allocator.hpp"
@@ -200,6 +201,23 @@ TEST_F(TorchTrace, ALateTraceLeavesEarlierSegmentsToTheDriversHeap) {
   late.follow({.action = free_requested, .address = base, .bytes = 512});
   late.follow({.action = free_completed, .address = base, .bytes = 512});
   late.follow({.action = segment_free, .address = base, .bytes = 2_MiB});
+
+  const recording::HeapFigures recorded = test::figures_of(reader.catch_up());
+  EXPECT_EQ(recorded.bytes, (Ledger{2_MiB, 1024, 0, 0, 2_MiB - 1024}));
+  EXPECT_EQ(recorded.unmatched, 0);
+}
+
+TEST_F(TorchTrace, APoolsSegmentFromAnotherAllocatorIsLeftToWhoeverCountsIt) {
+  events::watched_caches::answer_with(
+      [](const void* address) noexcept { return reinterpret_cast<std::uintptr_t>(address) == base; });
+  for (const std::uintptr_t address : {base, base + 2_MiB}) {
+    trace.follow({.action = segment_alloc, .address = address, .bytes = 2_MiB, .pool = {0, 1}});
+    trace.follow({.action = alloc, .address = address, .bytes = 1024, .pool = {0, 1}});
+  }
+  events::watched_caches::answer_with(nullptr);
+  EXPECT_EQ(trace.stats().bytes, (Ledger{2_MiB, 1024, 0, 0, 2_MiB - 1024}));
+  for (const auto action : {free_requested, free_completed, segment_free})
+    trace.follow({.action = action, .address = base, .bytes = action == segment_free ? 2_MiB : 1024, .pool = {0, 1}});
 
   const recording::HeapFigures recorded = test::figures_of(reader.catch_up());
   EXPECT_EQ(recorded.bytes, (Ledger{2_MiB, 1024, 0, 0, 2_MiB - 1024}));

@@ -195,11 +195,14 @@ TEST(AddressRanges, SubtractingCutsEndsAndMiddles) {
 TEST(NativeUsage, FollowsSegmentsAndBlocksWithTheirUnsplitRemainders) {
   NativeUsage usage;
   const auto follow = [&](abi::Action action, std::size_t bytes) {
-    usage.follow({.action = action, .address = 1_GiB, .bytes = bytes});
+    usage.follow({.action = action, .address = 1_GiB, .bytes = bytes, .pool = {0, 1}});
   };
   follow(abi::Action::segment_alloc, 12_MiB);
+  EXPECT_EQ(usage.unused_in({0, 1}), 12_MiB);
+  EXPECT_EQ(usage.unused_in({1, 0}), 0);
   follow(abi::Action::alloc, 12_MiB - 4_KiB);
   EXPECT_THAT(usage.totals(), FieldsAre(12_MiB, FieldsAre(0, 0, 0), FieldsAre(1, 12_MiB - 4_KiB, 12_MiB)));
+  EXPECT_EQ(usage.unused_in({0, 1}), 0);
   follow(abi::Action::free_requested, 12_MiB - 4_KiB);
   follow(abi::Action::free_completed, 12_MiB - 4_KiB);
   follow(abi::Action::segment_free, 12_MiB);

@@ -112,7 +112,7 @@ def observe_counts_of_events():
 def observe_messages_of_ooms():
     def refusal(size):
         kind, message = error_of(block, size)
-        return kind, re.sub(r"(?<=is free\. ).*?(?=N allowed|Of the)|(?<=unallocated\.).*", "", message)
+        return kind, re.sub(r"[^.]* has N memory in use\.|(?<=unallocated\.).*", "", message)
 
     with room_for(100 * MIB):
         limited = refusal(200 * MIB)
@@ -218,13 +218,15 @@ def observe_pools_beside_other_threads():
 
 def observe_a_pool_for_ooms_at_the_limit():
     private, spare = torch.cuda.MemPool(), torch.cuda.MemPool(use_on_oom=True)
-    with room_for(80 * MIB):
+    with room_for(80 * MIB), history():
         with torch.cuda.use_mem_pool(private):
             block(40 * MIB)
         with torch.cuda.use_mem_pool(spare):
             address = block(40 * MIB).data_ptr()
         kept = block(30 * MIB)
-        return kept.data_ptr() == address, error_of(block, 30 * MIB)[0], figures("num_ooms")
+        refusal, _ = error_of(block, 30 * MIB)
+        ooms = [event["size"] for event in trace() if event["action"] == "oom"]
+        return kept.data_ptr() == address, refusal, ooms, figures("num_ooms")
 
 
 def observe_figures_around_a_graph():

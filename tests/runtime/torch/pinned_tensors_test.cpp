@@ -52,10 +52,12 @@ class PinnedTensorsTest : public Simulated {
 
 TEST_F(PinnedTensorsTest, ABlockThatNoStreamUsedIsReusedAtOnce) {
   tensors->free(in_use_on(stream));
-  void* const block = take(4_MiB);
-  tensors->free(block);
-  EXPECT_EQ(take(4_MiB), block);
-  tensors->free(block);
+  for (const std::size_t bytes : {4_MiB, std::size_t{32}}) {
+    void* const block = take(bytes);
+    tensors->free(block);
+    EXPECT_EQ(take(bytes), block);
+    tensors->free(block);
+  }
   device->synchronize(stream);
 }
 

@@ -80,6 +80,27 @@ worker.join()
 print(worker.exitcode)
 """
 
+FOREIGN_POOL = """
+import ctypes, torch
+from ctypes import c_int, c_size_t, c_void_p
+driver = ctypes.CDLL("libcuda.so.1")
+
+@ctypes.CFUNCTYPE(c_void_p, c_size_t, c_int, c_void_p)
+def take(size, device, stream):
+    address = c_void_p()
+    driver.cuMemAlloc_v2(ctypes.byref(address), c_size_t(size))
+    return address.value
+
+functions = (ctypes.cast(each, c_void_p).value for each in (take, driver.cuMemFree_v2))
+allocator = torch._C._cuda_customAllocator(*functions)
+ours = torch.ones(64 << 20, dtype=torch.uint8, device="cuda")
+pool = torch.cuda.MemPool(allocator)
+with torch.cuda.use_mem_pool(pool):
+    pooled = torch.ones(256 << 20, dtype=torch.uint8, device="cuda")
+print(torch.cuda.memory_reserved() >> 20)
+del pooled, pool
+"""
+
 TOO_LATE = """
 import tidemark, torch
 kept = torch.ones(8, device="cuda")
@@ -120,6 +141,7 @@ def output_of(prefix, recording):
         "unedited": ([*launcher, python, "-c", UNEDITED], os.environ),
         "observations": ([python, HERE / "observations.py"], os.environ),
         "observations on Tidemark": ([*launcher[:3], "--", python, HERE / "observations.py"], os.environ),
+        "foreign pool": ([*launcher[:4], recording.with_stem("pool"), "--", python, "-c", FOREIGN_POOL], os.environ),
         "foreign capture": ([python, "-c", FOREIGN_CAPTURE], with_package),
         "sender": ([*launcher[:3], "--", python, "-c", SENDER], os.environ),
         "sender on segments": (
@@ -197,9 +219,17 @@ def test_the_memory_fraction_becomes_the_limit(output_of):
     assert output_of("fraction") == "1.000 0 []\n0.250\n"
 
 
+def report_of(prefix, recording):
+    return json.loads(subprocess.check_output([prefix / "bin/tidemark", "report", "--json", recording]))
+
+
+def test_a_pool_over_another_allocator_is_counted_once(output_of, prefix, recording):
+    assert output_of("foreign pool").startswith("320\n")
+    assert report_of(prefix, recording.with_stem("pool"))["peak_live_bytes"] == 320 << 20
+
+
 def test_a_program_needs_no_edit_to_be_recorded(output_of, prefix, recording):
     assert output_of("unedited").startswith("True 2.0\n")
-    report = subprocess.run([prefix / "bin/tidemark", "report", "--json", recording], capture_output=True, check=True)
-    report = json.loads(report.stdout)
+    report = report_of(prefix, recording)
     assert report["peak_live_bytes"] >= 128 << 20
     assert not report["truncated"]

@@ -15,4 +15,10 @@ TIDEMARK_API void set_filling(bool is_filling) noexcept;
 /// Whether an allocation that `library` makes now, on this thread, is for a watched cache.
 TIDEMARK_API bool is_for_cache(Label library) noexcept;
 
+/// A cache may get a segment from another allocator, as a MemPool of PyTorch's can. This says whether the memory at an
+/// address is counted already, by the driver's heap or by a pool of Tidemark's. False unless the driver is watched.
+TIDEMARK_API bool is_counted_elsewhere(const void* address) noexcept;
+/// Whoever watches the driver gives the answer to that. Null withdraws it.
+TIDEMARK_API void answer_with(bool (*is_counted)(const void* address) noexcept) noexcept;
+
 }  // namespace tidemark::events::watched_caches

@@ -129,9 +129,9 @@ void Gpu::set_use_on_oom(abi::PoolId pool, bool use) {
   if (use) pools_for_oom_.push_back(pool);
 }
 
-bool Gpu::has_pools_for_oom() {
+bool Gpu::has_pool_for_oom(std::size_t bytes) {
   const std::scoped_lock lock{mutex_};
-  return !pools_for_oom_.empty();
+  return std::ranges::any_of(pools_for_oom_, [&](abi::PoolId pool) { return native_usage_.unused_in(pool) >= bytes; });
 }
 
 }  // namespace tidemark::pytorch

@@ -62,7 +62,8 @@ class Gpu {
 
   /// For the pools that serve any request which would otherwise fail.
   void set_use_on_oom(abi::PoolId pool, bool use);
-  bool has_pools_for_oom();
+  /// Whether one of them may have room. It is not asked otherwise, as PyTorch would report its refusal as an OOM.
+  bool has_pool_for_oom(std::size_t bytes);
 
   const abi::DeviceIndex index;
   Statistics statistics;

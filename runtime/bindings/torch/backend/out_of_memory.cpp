@@ -90,7 +90,7 @@ void reclaim_from_torch(Gpu& gpu) {
 
 void* allocate_after_shortage(Gpu& gpu, std::size_t bytes, TorchStream stream, Label label) {
   TensorMemory& memory = gpu.memory();
-  if (gpu.has_pools_for_oom()) {
+  if (gpu.has_pool_for_oom(bytes)) {
     if (void* block = try_native_allocator(gpu, bytes, stream.handle)) return block;
   }
   reclaim_from_torch(gpu);

@@ -135,7 +135,7 @@ void PinnedTensors::release(const Block& block) {
   for (const Use& use : block.uses) {
     if (use.event) spare_events_.emplace(use.device, *use.event);
   }
-  runtime_.free_raw(block.start);
+  pool_.free_idle_pinned(block.start);
   stats_.block_returned(block.bytes);
 }
 

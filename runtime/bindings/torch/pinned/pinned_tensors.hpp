@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tidemark/fork.hpp"
+#include "tidemark/framework_pool.hpp"
 #include "tidemark/runtime.hpp"
 
 #include "bindings/torch/pinned/pinned_stats.hpp"
@@ -79,8 +80,9 @@ class PinnedTensors {
   EventHandle spare_event(Device& device);
 
   Runtime& runtime_;
+  const detail::FrameworkPool pool_{runtime_};
   const BirthProcess birth_;
-  const Stream idle_stream_;  // it never has work, so the pool can reuse whatever is freed on it
+  const Stream idle_stream_;  // it never has work
 
   std::mutex growth_mutex_;  // comes first; held while the pool grows or shrinks, which a copy need not wait for
   std::size_t reserved_ = 0;
