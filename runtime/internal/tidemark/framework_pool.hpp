@@ -42,6 +42,8 @@ class TIDEMARK_API FrameworkPool {
 
   /// Frees a live block of the runtime's pinned pool that no queued work uses, so that the next request can have it.
   void free_idle_pinned(void* block) const noexcept;
+  /// As in that pool's PoolStats, but cheap enough to ask at every allocation.
+  std::size_t pinned_reserved() const;
 
   /// Says how much memory the framework holds itself. It counts against the limit, and in PoolFigures' peaks.
   void set_outside(const OutsideMemory& outside) const;

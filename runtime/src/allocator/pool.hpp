@@ -96,6 +96,10 @@ class Pool {
   void finish_freeing() const { const std::scoped_lock lock{lock_}; }
 
   PoolStats stats() const;
+  std::size_t reserved() const {
+    const std::scoped_lock lock{lock_};
+    return state_.store().reserved();
+  }
   void reset_peaks();
   void validate() const;
 

@@ -51,6 +51,8 @@ void FrameworkPool::free_idle_pinned(void* block) const noexcept {
   core_.allocator.pool(MemoryKind::pinned).free_after(block, {});
 }
 
+std::size_t FrameworkPool::pinned_reserved() const { return core_.allocator.pool(MemoryKind::pinned).reserved(); }
+
 void FrameworkPool::set_outside(const OutsideMemory& outside) const { device_pool_of(core_).set_outside(outside); }
 
 PoolFigures FrameworkPool::figures() const { return device_pool_of(core_).figures(); }

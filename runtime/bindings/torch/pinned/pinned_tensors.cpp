@@ -62,14 +62,14 @@ void* PinnedTensors::allocate(std::size_t bytes) {
 }
 
 void PinnedTensors::note_growth(const void* block, PinnedStats::Duration time) {
-  const std::size_t before = std::exchange(reserved_, runtime_.stats(MemoryKind::pinned).bytes.reserved);
+  const std::size_t before = std::exchange(reserved_, pool_.pinned_reserved());
   if (reserved_ <= before) return;
   segments_.push_back({block, reserved_ - before});
   stats_.segment_made(reserved_ - before, time);
 }
 
 void PinnedTensors::note_shrinking(PinnedStats::Duration time) {
-  const std::size_t before = std::exchange(reserved_, runtime_.stats(MemoryKind::pinned).bytes.reserved);
+  const std::size_t before = std::exchange(reserved_, pool_.pinned_reserved());
   if (reserved_ >= before) return;
   const auto is_kept = [&](const Segment& segment) { return runtime_.device().locate(segment.address).has_value(); };
   const auto freed = std::ranges::partition(segments_, is_kept);
