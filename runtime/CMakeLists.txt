@@ -7,7 +7,7 @@ add_library(tidemark_placement OBJECT
   src/placement/heap.cpp
   src/placement/heap_validate.cpp
   src/placement/window.cpp)
-target_include_directories(tidemark_placement PUBLIC src)
+target_include_directories(tidemark_placement PUBLIC src include)
 target_link_libraries(tidemark_placement PUBLIC tidemark::profiler)
 tidemark_unity(tidemark_placement)
 
@@ -21,7 +21,9 @@ tidemark_library(runtime
   src/allocator/slow_path.cpp
   src/allocator/oom_report.cpp
   src/allocator/sanitizer_annotations.cpp
+  src/allocator/page_moves.cpp
   src/allocator/page_store.cpp
+  src/allocator/page_supply.cpp
   src/allocator/policy.cpp
   src/allocator/pool.cpp
   src/allocator/pool_events.cpp
@@ -38,6 +40,7 @@ tidemark_library(runtime
   src/api/framework_pool.cpp
   src/api/graph_memory.cpp
   src/api/limit.cpp
+  src/api/relocation.cpp
   src/api/runtime.cpp
   src/api/runtime_ref.cpp
   src/api/stream.cpp
@@ -58,7 +61,15 @@ tidemark_library(runtime
   src/locality/verdict.cpp
   src/ordering/fence.cpp
   src/ordering/stream_timeline.cpp
-  src/ordering/timelines.cpp)
+  src/ordering/timelines.cpp
+  src/relocation/block_names.cpp
+  src/relocation/coldness.cpp
+  src/relocation/extents.cpp
+  src/relocation/overflow.cpp
+  src/relocation/page_traffic.cpp
+  src/relocation/sleep.cpp
+  src/relocation/sleeping_holes.cpp
+  src/relocation/work_pause.cpp)
 add_library(tidemark::runtime ALIAS tidemark_runtime)
 target_link_libraries(tidemark_runtime PUBLIC tidemark::profiler PRIVATE tidemark_device tidemark_placement)
 # The warm path crosses several files, so they are optimised as one.

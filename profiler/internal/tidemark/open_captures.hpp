@@ -18,6 +18,7 @@ TIDEMARK_API void add(std::uintptr_t stream);
 /// Does nothing if the stream has none.
 TIDEMARK_API void remove(std::uintptr_t stream);
 
+/// It takes no lock.
 TIDEMARK_API bool any();
 /// Returns false if there is a capture, and otherwise what `work` does. None begins meanwhile.
 TIDEMARK_API bool run_unless_any(const std::function<bool()>& work);

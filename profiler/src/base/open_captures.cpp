@@ -1,5 +1,6 @@
 #include "tidemark/open_captures.hpp"
 
+#include <atomic>
 #include <mutex>
 #include <set>
 
@@ -11,6 +12,7 @@ namespace {
 struct Captures {
   std::mutex mutex;
   std::multiset<std::uintptr_t> streams;  // one is here twice while a second attempt to begin is about to fail
+  std::atomic<bool> any{false};
 };
 
 }  // namespace
@@ -19,17 +21,17 @@ void add(std::uintptr_t stream) {
   auto& captures = detail::per_process<Captures>();
   const std::scoped_lock lock{captures.mutex};
   captures.streams.insert(stream);
+  captures.any = true;
 }
 
 void remove(std::uintptr_t stream) {
   auto& captures = detail::per_process<Captures>();
   const std::scoped_lock lock{captures.mutex};
   captures.streams.extract(stream);
+  captures.any = !captures.streams.empty();
 }
 
-bool any() {
-  return !run_unless_any([] { return true; });
-}
+bool any() { return detail::per_process<Captures>().any; }
 
 bool run_unless_any(const std::function<bool()>& work) {
   auto& captures = detail::per_process<Captures>();

@@ -12,10 +12,9 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include "tidemark/detours.hpp"
 #include "tidemark/error.hpp"
 #include "tidemark/open_captures.hpp"
-
-#include "cupti/detours.hpp"
 
 namespace tidemark::open_captures {
 namespace {

@@ -1,4 +1,4 @@
-#include "cupti/detours.hpp"
+#include "tidemark/detours.hpp"
 
 #include <algorithm>
 #include <array>
@@ -14,7 +14,6 @@
 #include <sys/mman.h>
 
 #include "tidemark/error.hpp"
-#include "tidemark/invariant.hpp"
 
 #include "cupti/prologue.hpp"
 
@@ -99,9 +98,11 @@ void write_near_jump(std::uint8_t* place, const std::uint8_t* target) {
 }  // namespace
 
 void* Detours::add(std::string_view name, void* function, void* replacement) {
-  if (page_.empty()) page_ = map_page_near(function);
-  invariant(used_ + slot_bytes <= page_.size(), "a library's detours fit in one page");
-  std::uint8_t* const slot = &page_[used_];
+  if (pages_.empty() || used_ == page_bytes) {
+    pages_.push_back(map_page_near(function));
+    used_ = 0;
+  }
+  std::uint8_t* const slot = &pages_.back()[used_];
   std::uint8_t* const trampoline = write_far_jump(slot, replacement);
 
   auto* const code = static_cast<std::uint8_t*>(function);
@@ -124,7 +125,7 @@ void Detours::apply() {
   // Another set may be for the same pages, and would take away the right to write them.
   static constinit std::mutex writing;
   const std::scoped_lock lock{writing};
-  protect(page_.data(), page_.size(), PROT_READ | PROT_EXEC);
+  for (const std::span<std::uint8_t> page : pages_) protect(page.data(), page.size(), PROT_READ | PROT_EXEC);
   for (const auto& [from, to] : jumps_) write_near_jump(from, to);
 }
 

@@ -12,11 +12,11 @@
 #include <cuda.h>
 #include <dlfcn.h>
 
+#include "tidemark/detours.hpp"
 #include "tidemark/error.hpp"
 #include "tidemark/fork.hpp"
 
 #include "cupti/client.hpp"
-#include "cupti/detours.hpp"
 
 namespace tidemark::cupti {
 namespace {

@@ -7,10 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "tidemark/detours.hpp"
 #include "tidemark/error.hpp"
 #include "tidemark/fork.hpp"
-
-#include "cupti/detours.hpp"
 
 namespace tidemark::cupti {
 namespace {

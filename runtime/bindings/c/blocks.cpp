@@ -54,7 +54,14 @@ tidemark_status tidemark_stats(const tidemark_runtime* runtime, tidemark_memory_
                                .allocations = pool.allocations,
                                .frees = pool.frees,
                                .remapped_pages = pool.remapped_pages,
-                               .ooms = pool.ooms};
+                               .ooms = pool.ooms,
+                               .overflowed = pool.residency.overflowed,
+                               .asleep = pool.residency.asleep,
+                               .offloaded = pool.residency.offloaded,
+                               .overflow_limit = pool.residency.overflow_limit,
+                               .moved_to_host = pool.residency.moved_to_host,
+                               .moved_to_device = pool.residency.moved_to_device,
+                               .stalled_ns = static_cast<uint64_t>(pool.residency.stalled.count())};
     for (const CacheStats& cache : pool.caches) {
       result.hits += cache.hits;
       result.misses += cache.misses;

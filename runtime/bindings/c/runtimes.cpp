@@ -28,18 +28,19 @@ RuntimeOptions read_settings(const tidemark_runtime_options& options) {
           .max_cached = read_parsed(options.max_cached, "max_cached", parse_size),
           .cross_stream_waits = read_switch(options.cross_stream_waits, "cross_stream_waits"),
           .backing = read_parsed(options.backing, "backing", detail::parse_backing),
-          .debug = read_switch(options.debug, "debug")};
+          .debug = read_switch(options.debug, "debug"),
+          .overflow = read_parsed(options.overflow, "overflow", parse_size)};
 }
 
 /// The options besides the device, as they were written.
 struct RequestedOptions {
   explicit RequestedOptions(const tidemark_runtime_options& options)
       : texts{read_text(options.limit), read_text(options.host_limit), read_text(options.max_cached),
-              read_text(options.backing)},
+              read_text(options.backing), read_text(options.overflow)},
         switches{options.cross_stream_waits, options.debug} {}
   bool operator==(const RequestedOptions&) const = default;
 
-  std::array<std::optional<std::string>, 4> texts;
+  std::array<std::optional<std::string>, 5> texts;
   std::array<tidemark_switch, 2> switches;
 };
 

@@ -51,6 +51,7 @@ class TIDEMARK_API GraphWatch {
 struct Page {
   std::uint64_t handle = 0;
   std::size_t bytes = 0;
+  bool on_host = false;
 };
 
 inline std::size_t total_bytes(std::span<const Page> pages) noexcept {
@@ -75,6 +76,23 @@ struct PointerInfo {
   bool peer_access = false;  ///< whether it is another device's, and this one's kernels can use it all the same
   /// From the address to the end of its allocation or reserved range, if the driver knows that.
   std::size_t bytes_left = std::numeric_limits<std::size_t>::max();
+};
+
+/// Hears of the addresses in one range that kernels, copies and fills are given, on the thread that queues them. That
+/// is only a hint: it misses the launches of graphs, and addresses that a kernel reads from memory.
+class TIDEMARK_API WorkObserver {
+ public:
+  explicit WorkObserver(std::span<const std::byte> range) : range_{range} {}
+  WorkObserver(const WorkObserver&) = delete;
+  WorkObserver& operator=(const WorkObserver&) = delete;
+  virtual ~WorkObserver() = default;
+
+  std::span<const std::byte> range() const noexcept { return range_; }
+  /// It must not call the device.
+  virtual void note_use(std::size_t offset) noexcept = 0;
+
+ private:
+  std::span<const std::byte> range_;
 };
 
 /// The driver has shut the device down for good: after a kernel's fault, or as the process exits. Its data is gone.
@@ -111,6 +129,8 @@ class TIDEMARK_API Device {
   virtual void release_range(std::byte* start, std::size_t bytes) noexcept = 0;
   /// The size is a multiple of the page size.
   virtual Page create_page(std::size_t bytes) = 0;
+  /// The same in the host's RAM, so it takes none of the capacity. Once it is mapped, work uses it like any other.
+  virtual Page create_host_page(std::size_t bytes) = 0;
   /// It may not be mapped anywhere.
   virtual void destroy_page(Page page) noexcept = 0;
   /// Puts `pages` one after another at `start`, readable and writable. A page keeps its bytes when it moves, and
@@ -118,6 +138,18 @@ class TIDEMARK_API Device {
   virtual void map(std::byte* start, std::span<const Page> pages) = 0;
   /// Takes away whole mapped pages. It does not wait for work that still uses them.
   virtual void unmap(std::byte* start, std::size_t bytes) = 0;
+  /// Whether a network card or another process may have been given any of these mapped addresses. It makes no driver
+  /// call.
+  virtual bool is_exported(const void* start, std::size_t bytes) = 0;
+
+  /// Until it is removed, the observer hears of the work that any thread or library queues.
+  virtual void add_observer(WorkObserver& observer) = 0;
+  virtual void remove_observer(WorkObserver& observer) noexcept = 0;
+  /// Until this thread calls `release_work`, every other that tries to queue work on the device's memory waits,
+  /// whichever stream or library it uses. False, with nobody waiting, if calls that are under way have not returned in
+  /// time. The device must have had an observer since before that memory was mapped.
+  virtual bool hold_work(std::chrono::nanoseconds timeout) = 0;
+  virtual void release_work() noexcept = 0;
 
   /// A plain allocation from the driver, aligned to at least 512 bytes. Legacy IPC accepts the device kind. Pageable
   /// memory comes from the system instead, aligned to 4 KiB.
@@ -177,6 +209,8 @@ class TIDEMARK_API Device {
   /// Later work on `stream` follows what the event stands for now, even if it is recorded again.
   virtual void wait(StreamHandle stream, EventHandle event) = 0;
   virtual void synchronize(EventHandle event) = 0;
+  /// False if the event is not done in time.
+  virtual bool synchronize_within(EventHandle event, std::chrono::nanoseconds timeout) = 0;
   /// The device's time between two timing events, both of which are done.
   virtual std::chrono::duration<double> elapsed(EventHandle from, EventHandle to) = 0;
 

@@ -57,6 +57,9 @@ struct RuntimeOptions {
   /// Says that the program leaves memory live when it exits, as Python does. Reports then count a leak only where
   /// blocks kept accumulating. It has no variable.
   bool held_at_exit = false;
+  /// How much device memory may lie in host pages, at unchanged addresses, where there would have been an OOM. It
+  /// needs the pages backing. By default none. TIDEMARK_OVERFLOW
+  std::optional<std::size_t> overflow;
 };
 
 }  // namespace tidemark

@@ -3,16 +3,20 @@
 #include <cstddef>
 #include <memory>
 #include <source_location>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "tidemark/allocation.hpp"
 #include "tidemark/api.hpp"
 #include "tidemark/buffer.hpp"
+#include "tidemark/category.hpp"
 #include "tidemark/device.hpp"
 #include "tidemark/error.hpp"
 #include "tidemark/graph_memory.hpp"
 #include "tidemark/memory_stats.hpp"
 #include "tidemark/options.hpp"
+#include "tidemark/residency.hpp"
 #include "tidemark/stream.hpp"
 #include "tidemark/units.hpp"
 
@@ -59,8 +63,8 @@ class TIDEMARK_API Runtime {
   /// If the stream is being captured, the graph keeps the memory until it and its executables are destroyed, or the
   /// runtime is.
   ///
-  /// If the limit is reached, idle buffers are spilled. Throws OutOfMemory with a message that explains why, and stays
-  /// usable.
+  /// If the limit is reached, idle buffers are spilled, and then memory overflows if the options allow that. Failing
+  /// both, it throws OutOfMemory with a message that explains why, and stays usable.
   [[nodiscard]] Allocation allocate(std::size_t bytes, const Stream& stream, const AllocationOptions& options = {});
   [[nodiscard]] Allocation allocate(std::size_t bytes, const Stream& stream, Label label,
                                     std::source_location where = std::source_location::current()) {
@@ -101,9 +105,29 @@ class TIDEMARK_API Runtime {
   std::size_t trim();
   /// The same for one pool.
   std::size_t trim(MemoryKind kind);
-  /// Changes the most device memory to reserve, and trims as far as it takes to meet that. Live blocks stay, so a pool
-  /// may be above its new limit, and then does not grow.
+  /// Changes the most memory to hold on the device. To meet a lower limit it trims, then spills buffers, and then
+  /// overflows. If that is not enough, it keeps the old limit and throws OutOfMemory with the reason. A higher limit
+  /// brings overflowed memory back.
   void set_limit(Limit limit);
+
+  /// Says how a live device block is to be treated when memory overflows. `address` may be anywhere in it. Throws
+  /// InvalidInput if there is no such block.
+  void advise(const void* address, Advice advice);
+  /// The same for all blocks of a name, present and future, that have no advice of their own.
+  void advise_all(std::string_view name, Advice advice);
+  /// Gives the live device block that has `address` a category, and throws as `advise` does.
+  void categorize(const void* address, Category category);
+
+  /// Waits for the device's work, gives its memory back to the driver, and returns how many bytes the blocks that now
+  /// sleep had there. From this call until they wake, nothing may touch those blocks, but they may be freed. New blocks
+  /// work as usual. Buffers that are not kept are spilled instead, and memory that has been exported stays.
+  ///
+  /// Throws InvalidInput for a name that no live block has, during a capture, or if the backing is segments, and
+  /// OutOfMemory if `host_limit` has no room for what is saved. No block is then asleep that was not before.
+  std::size_t sleep(const SleepOptions& options = {});
+  /// Puts the sleeping blocks that have any of `names`, or by default all, back at their addresses, and returns how
+  /// many bytes. They are ready for any stream. If it throws, as OutOfMemory for lack of room, they sleep on unharmed.
+  std::size_t wake(const std::vector<std::string>& names = {});
 
   /// A consistent snapshot of one pool. It makes no driver call.
   PoolStats stats(MemoryKind kind = MemoryKind::device) const;

@@ -59,6 +59,7 @@ typedef struct tidemark_runtime_options {
   tidemark_switch
       cross_stream_waits;  ///< at the limit, whether a stream waits, not the host. TIDEMARK_CROSS_STREAM_WAITS
   tidemark_switch debug;   ///< whether compute-sanitizer can see inside the pools. TIDEMARK_DEBUG
+  const char* overflow;    ///< how much device memory may lie in host pages in place of an OOM. TIDEMARK_OVERFLOW
 } tidemark_runtime_options;
 
 tidemark_status tidemark_runtime_create(const tidemark_runtime_options* options, tidemark_runtime** runtime);
@@ -185,6 +186,13 @@ typedef struct tidemark_pool_stats {
   uint64_t misses;
   uint64_t remapped_pages;
   uint64_t ooms;
+  size_t overflowed;      ///< the reserved memory that is in host pages
+  size_t asleep;          ///< the reserved memory that the driver has until the runtime wakes
+  size_t offloaded;       ///< what a framework has copied to the host and freed, to make room
+  size_t overflow_limit;  ///< for `overflowed` and `offloaded` together
+  uint64_t moved_to_host;
+  uint64_t moved_to_device;
+  uint64_t stalled_ns;  ///< how long those moves have held the program up
 } tidemark_pool_stats;
 
 /// It makes no driver call.
@@ -194,6 +202,47 @@ tidemark_status tidemark_reset_peaks(tidemark_runtime* runtime);
 /// Gives idle memory back to the driver, waiting for the work that still uses it. `bytes`, which may be NULL, gets how
 /// much. Nothing is given back during a capture.
 tidemark_status tidemark_trim(tidemark_runtime* runtime, size_t* bytes);
+
+// Leaving the device. A *name* is a block's label, any of the scopes that it was allocated under, or its category.
+
+/// `limit` is a size, or a share such as "80%". To meet it, the runtime trims, spills and overflows. If that is not
+/// enough, the old limit stays and the status is TIDEMARK_OUT_OF_MEMORY.
+tidemark_status tidemark_set_limit(tidemark_runtime* runtime, const char* limit);
+
+/// Cold blocks overflow before any other, and hot ones last.
+typedef int32_t tidemark_advice;
+enum { TIDEMARK_ADVICE_NONE = 0, TIDEMARK_ADVICE_COLD = 1, TIDEMARK_ADVICE_HOT = 2 };
+
+/// For the live device block that has `address`, which need not be its start.
+tidemark_status tidemark_advise(tidemark_runtime* runtime, const void* address, tidemark_advice advice);
+/// For all blocks of a name, present and future, that have no advice of their own.
+tidemark_status tidemark_advise_all(tidemark_runtime* runtime, const char* name, tidemark_advice advice);
+/// `category` is "parameters", "gradients", "optimizer", "activations", "workspaces", "graph_pools" or "other".
+tidemark_status tidemark_categorize(tidemark_runtime* runtime, const void* address, const char* category);
+
+typedef int32_t tidemark_sleep_action;
+enum {
+  TIDEMARK_SLEEP_SAVE = 0,    ///< the block is copied to pinned memory, and wakes with its contents
+  TIDEMARK_SLEEP_KEEP = 1,    ///< it stays on the device, and may be used meanwhile
+  TIDEMARK_SLEEP_DISCARD = 2  ///< its contents may be lost
+};
+
+/// Each list of names ends with NULL. `keep` outranks `save`, which outranks `discard`.
+typedef struct tidemark_sleep_options {
+  size_t struct_size;
+  const char* const* keep;
+  const char* const* save;
+  const char* const* discard;
+  tidemark_sleep_action otherwise;  ///< for blocks that have none of the names
+  uint32_t unused;                  ///< leave it out: a later option will take its place
+} tidemark_sleep_options;
+
+/// Waits for the device's work, and gives its memory back to the driver. Until they wake, nothing may touch the blocks
+/// that are not kept, but they may be freed. `bytes`, which may be NULL, gets how much sleeps that did not before. It
+/// fails for a name that no live block has.
+tidemark_status tidemark_sleep(tidemark_runtime* runtime, const tidemark_sleep_options* options, size_t* bytes);
+/// Puts the blocks of those names, or with NULL all, back at their addresses. If it fails, they sleep on unharmed.
+tidemark_status tidemark_wake(tidemark_runtime* runtime, const char* const* names, size_t* bytes);
 
 // Scopes
 

@@ -47,9 +47,25 @@ class TIDEMARK_API FrameworkPool {
 
   /// Says how much memory the framework holds itself. It counts against the limit, and in PoolFigures' peaks.
   void set_outside(const OutsideMemory& outside) const;
+  /// As Runtime::set_limit, but a limit that cannot be met is set all the same. The pool then does not grow.
+  void force_limit(Limit limit) const;
+  /// Trims, spills and overflows until the framework can take `bytes` more itself. False if that cannot be done.
+  bool make_room(std::size_t bytes) const;
   PoolFigures figures() const;
   /// All of the pool's memory, by address. It visits every block.
   std::vector<PoolSpan> spans() const;
+
+  // For a framework that can copy blocks to the host and free them, which costs less than moving their pages.
+
+  /// The most that the pool can hold on the device now. It asks the driver.
+  std::size_t device_room() const;
+  /// Counts a live block as offloaded, just before it is copied and freed. False if overflow has no room for it.
+  bool begin_offload(const void* block, std::size_t bytes) const;
+  /// Its copy on the host has gone. `block` has the contents now, or is null if nobody wanted them.
+  void end_offload(const void* block, std::size_t bytes) const noexcept;
+  /// Overflows about `bytes` of the blocks that no work has used since the previous call, or as many as there are, and
+  /// returns how much. With 0 it only marks the time. It waits for the device if there is anything to move.
+  std::size_t overflow_idle(std::size_t bytes) const;
 
   /// Between these two, the pool makes no call that would break a capture. They nest, and the first comes before
   /// `origin` begins to capture, if it can.

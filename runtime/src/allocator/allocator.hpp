@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -13,6 +14,17 @@
 #include "ordering/timelines.hpp"
 
 namespace tidemark::detail {
+
+/// Is told of each free of a raw device block, with no lock of the allocator's held.
+class FreeListener {
+ public:
+  FreeListener() = default;
+  FreeListener(const FreeListener&) = delete;
+  FreeListener& operator=(const FreeListener&) = delete;
+  virtual ~FreeListener() = default;
+
+  virtual void after_free() noexcept = 0;
+};
 
 /// The allocator of one device: a Pool for each kind of memory, and the timelines that they share. Thread-safe.
 class Allocator {
@@ -56,8 +68,14 @@ class Allocator {
       graphs_.poll();
     }
     const BlockStatus lookup = pool(MemoryKind::device).free(block);
-    return lookup == BlockStatus::found || free_elsewhere(block, lookup);
+    if (lookup != BlockStatus::found) return free_elsewhere(block, lookup);
+    if (FreeListener* listener = free_listener_.load(std::memory_order_acquire)) [[unlikely]] {
+      listener->after_free();
+    }
+    return true;
   }
+  /// Null for none. A listener that is replaced may still be called, so it must last as long as blocks are freed.
+  void set_free_listener(FreeListener* listener) { free_listener_.store(listener, std::memory_order_release); }
   void use_on(const void* block, const StreamTimeline& stream);
   std::optional<PointerLookup> look_up(const void* address);
   std::size_t trim();
@@ -79,6 +97,7 @@ class Allocator {
   bool free_elsewhere(void* block, BlockStatus on_device) noexcept;
 
   BirthProcess birth_;
+  std::atomic<FreeListener*> free_listener_{nullptr};
   std::shared_ptr<Device> device_;
   Timelines timelines_;
   std::array<Pool, 5> pools_;  // by MemoryKind

@@ -19,9 +19,9 @@ namespace tidemark::detail {
 /// A part of a pool with a heap and addresses of its own. Small and large blocks are kept apart, so that a long-lived
 /// small block does not split a large hole.
 ///
-/// Values beyond the named ones are overflow zones, which are added when the large zone runs out of addresses; see
+/// Values beyond the named ones are extra zones, which are added when the large zone runs out of addresses; see
 /// AddressSpace.
-// NOLINTNEXTLINE(performance-enum-size): each overflow zone gets a number of its own
+// NOLINTNEXTLINE(performance-enum-size): each extra zone gets a number of its own
 enum class Zone : std::uint32_t {
   small,
   large,
@@ -37,8 +37,19 @@ struct Location {
 struct Growth {
   Zone zone;
   BlockShape shape;
-  std::size_t bytes = 0;  ///< how much more
-  Window window;          ///< where, if the store can choose
+  std::size_t bytes = 0;    ///< how much more
+  Window window;            ///< where, if the store can choose
+  std::size_t on_host = 0;  ///< the part of `bytes` that is to be in host pages
+};
+
+/// A store's memory.
+struct Holdings {
+  std::size_t reserved = 0;  ///< all that is behind its heaps' spans, the other two included
+  std::size_t on_host = 0;
+  std::size_t asleep = 0;
+
+  /// What counts against the limit.
+  std::size_t resident() const { return reserved - on_host - asleep; }
 };
 
 /// The offset of `address` from `start`. It wraps round to a huge number for an address below `start`.
@@ -46,6 +57,7 @@ inline std::size_t distance(const void* start, const void* address) {
   return reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(start);
 }
 
+class PageStore;
 class Stitcher;
 
 /// Where a pool's memory comes from: a Heap for each zone, and the driver's memory behind the heaps' offsets.
@@ -59,14 +71,16 @@ class BackingStore {
   /// The device must be done with all the memory.
   virtual ~BackingStore() = default;
 
-  Heap& heap(Zone zone) { return zone <= Zone::stitched ? heaps_[index(zone)] : overflow_heaps_.at(zone); }
-  const Heap& heap(Zone zone) const { return zone <= Zone::stitched ? heaps_[index(zone)] : overflow_heaps_.at(zone); }
+  Heap& heap(Zone zone) { return zone <= Zone::stitched ? heaps_[index(zone)] : extra_heaps_.at(zone); }
+  const Heap& heap(Zone zone) const { return zone <= Zone::stitched ? heaps_[index(zone)] : extra_heaps_.at(zone); }
   /// Every zone except the stitched one, which only maps the large zone's pages again.
   const std::vector<Zone>& zones() const { return zones_; }
-  /// The zones that may hold a request: `zone` itself, and then any overflow zones that take its size.
+  /// The zones that may hold a request: `zone` itself, and then any extra zones that take its size.
   virtual std::vector<Zone> zones_for(Zone zone, BlockShape /*shape*/) const { return {zone}; }
   const events::HeapReporter& reporter() const { return *reporter_; }
-  std::size_t reserved() const { return reserved_; }
+  const Holdings& holdings() const { return holdings_; }
+  std::size_t reserved() const { return holdings_.reserved; }
+  std::size_t resident() const { return holdings_.resident(); }
   std::uint64_t remapped_pages() const { return remapped_pages_; }
   void count_remapped(std::size_t pages) { remapped_pages_ += pages; }
   std::size_t largest_page() const { return largest_page_; }
@@ -99,6 +113,8 @@ class BackingStore {
   virtual void shrink(std::size_t bytes) = 0;
   /// Null if pages cannot be mapped twice.
   virtual Stitcher* stitcher() { return nullptr; }
+  /// Null unless it is one.
+  virtual PageStore* as_page_store() { return nullptr; }
 
  protected:
   /// The reporter is used only while memory is taken and freed, so it may be made later and go earlier.
@@ -109,12 +125,12 @@ class BackingStore {
         largest_page_{largest_page} {}
 
   void add_zone(Zone zone, std::size_t capacity) {
-    overflow_heaps_.try_emplace(zone, capacity);
+    extra_heaps_.try_emplace(zone, capacity);
     zones_.push_back(zone);
     scattered_.store(true, std::memory_order_release);
   }
   void remove_zone(Zone zone) {
-    overflow_heaps_.erase(zone);
+    extra_heaps_.erase(zone);
     std::erase(zones_, zone);
   }
 
@@ -122,13 +138,13 @@ class BackingStore {
   std::atomic<bool> scattered_{true};  ///< whether it has had memory outside `range_`
   std::span<std::byte> range_;         ///< the addresses of the named zones, if they lie in one stretch
   std::span<std::byte> large_zone_;    ///< its part of that
-  std::size_t reserved_ = 0;
+  Holdings holdings_;
 
  private:
   static std::size_t index(Zone zone) { return static_cast<std::size_t>(zone); }
 
   std::array<Heap, 3> heaps_;  // by Zone
-  std::map<Zone, Heap> overflow_heaps_;
+  std::map<Zone, Heap> extra_heaps_;
   std::vector<Zone> zones_{Zone::small, Zone::large};
   std::size_t largest_page_;
   std::uint64_t remapped_pages_ = 0;

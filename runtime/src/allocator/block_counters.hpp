@@ -27,6 +27,9 @@ struct BlockCounters {
     return live().blocks > highest.blocks || requested > highest.requested || occupied() > highest.occupied;
   }
 
+  /// Time, as MiB allocated. It wraps round.
+  std::uint32_t clock() const { return static_cast<std::uint32_t>(total_occupied >> 20); }
+
   void count_allocation(const Span& block) {
     total_requested += block.info.requested;
     total_occupied += block.size;

@@ -24,7 +24,8 @@ std::string cause(const PoolState& state, const Policy& policy, const Ledger& us
   const bool whole_device = policy.kind == MemoryKind::device &&
                             policy.limit + policy.reserved_outside == state.timelines().device().info().capacity;
   const char* bound = whole_device ? "device" : "limit";
-  const std::size_t live = usage.requested + usage.padding;
+  const std::size_t occupied = usage.requested + usage.padding;
+  const std::size_t live = occupied - std::min(occupied, usage.reserved - state.store().resident());
 
   if (bytes > policy.limit + policy.reserved_outside) return fmt::format("the request is larger than the {}", bound);
   if (live + bytes > policy.limit) {
@@ -61,7 +62,37 @@ std::optional<std::size_t> free_on_device(Device& device) {
   }
 }
 
+void add_row(std::string& text, std::string_view name, std::string_view value) {
+  fmt::format_to(std::back_inserter(text), "\n  {:<13}{}", name, value);
+}
+
+void add_accounts(std::string& text, const PoolState& state, const Ledger& usage) {
+  add_row(text, "reserved", format_size(usage.reserved));
+  if (const std::size_t asleep = state.store().holdings().asleep; asleep != 0)
+    add_row(text, "asleep", format_size(asleep));
+  add_row(text, "live", fmt::format("{}, and {} of padding", format_size(usage.requested), format_size(usage.padding)));
+  add_row(text, "pending", format_size(usage.pending));
+  add_row(text, "cached", format_size(usage.cached));
+}
+
+void add_owners(std::string& text, const PoolState& state) {
+  const std::vector<Owner> owners = find_owners(state);
+  for (std::size_t rank = 0; rank < std::min(owners.size(), owners_shown); ++rank) {
+    const Owner& owner = owners[rank];
+    add_row(text, rank == 0 ? "top owners" : "",
+            fmt::format("{} in {} block{}: {}", format_size(owner.bytes), format_count(owner.blocks),
+                        owner.blocks == 1 ? "" : "s", name_of(owner)));
+  }
+}
+
 }  // namespace
+
+std::string explain_usage(const PoolState& state) {
+  std::string text;
+  add_accounts(text, state, count_totals(state).usage);
+  add_owners(text, state);
+  return text;
+}
 
 std::string explain_oom(const PoolState& state, const Policy& policy, const AllocationInfo& request,
                         Shortage shortage) {
@@ -74,9 +105,7 @@ std::string explain_oom(const PoolState& state, const Policy& policy, const Allo
   auto out = std::back_inserter(text);
   if (!request.label.text().empty()) fmt::format_to(out, " for {}", quote(request.label.text()));
   if (request.scope != ScopePath{}) fmt::format_to(out, " under {}", quote(to_string(request.scope)));
-  const auto row = [&](std::string_view name, std::string_view value) {
-    fmt::format_to(out, "\n  {:<13}{}", name, value);
-  };
+  const auto row = [&](std::string_view name, std::string_view value) { add_row(text, name, value); };
 
   const events::FrameInfo& site = events::site_frame(events::attribution_of(request.provenance).frames);
   if (site.line != 0) row("asked at", place_of(site.file, site.line));
@@ -86,28 +115,18 @@ std::string explain_oom(const PoolState& state, const Policy& policy, const Allo
     row("pools",
         format_size(policy.reserved_outside) + " in the framework's private pools, such as those of CUDA graphs");
   }
-  row("reserved", format_size(usage.reserved));
-  row("live", fmt::format("{}, and {} of padding", format_size(usage.requested), format_size(usage.padding)));
-  row("pending", format_size(usage.pending));
-  row("cached", format_size(usage.cached));
+  add_accounts(text, state, usage);
   row("largest hole", format_size(totals.largest_hole));
   if (policy.kind == MemoryKind::device) {
     const std::optional<std::size_t> free = free_on_device(device);
     const std::size_t total = device.info().capacity;
-    row("others",
-        free ? fmt::format("{} held by other processes and libraries; {} of {} free",
-                           format_size(total - std::min(total, *free + usage.reserved + policy.reserved_outside)),
-                           format_size(*free), format_size(total))
-             : "unavailable");
+    row("others", free ? fmt::format("{} held by other processes and libraries; {} of {} free",
+                                     format_size(total - std::min(total, *free + state.store().resident() +
+                                                                             policy.reserved_outside)),
+                                     format_size(*free), format_size(total))
+                       : "unavailable");
   }
-
-  const std::vector<Owner> owners = find_owners(state);
-  for (std::size_t rank = 0; rank < std::min(owners.size(), owners_shown); ++rank) {
-    const Owner& owner = owners[rank];
-    row(rank == 0 ? "top owners" : "",
-        fmt::format("{} in {} block{}: {}", format_size(owner.bytes), format_count(owner.blocks),
-                    owner.blocks == 1 ? "" : "s", name_of(owner)));
-  }
+  add_owners(text, state);
   return text;
 }
 

@@ -13,5 +13,7 @@ enum class Shortage : std::uint8_t { limit, device_memory, addresses };
 
 /// Says why `request` could not be met: the cause, where the memory is, and who owns it. It needs the pool's lock.
 std::string explain_oom(const PoolState& state, const Policy& policy, const AllocationInfo& request, Shortage shortage);
+/// Only the rows that say where the memory is and who owns it, each after a newline.
+std::string explain_usage(const PoolState& state);
 
 }  // namespace tidemark::detail

@@ -1,104 +1,28 @@
 #include "allocator/page_store.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
 #include "tidemark/invariant.hpp"
-#include "tidemark/units.hpp"
 
 namespace tidemark::detail {
-namespace {
-
-/// Large pages add up to at most this fraction of the memory that the pool can get. With the rounding of a request,
-/// that keeps what is out of its reach under 2%.
-constexpr std::size_t large_page_share = 64;
-
-std::size_t choose_largest_page(const Device& device, std::size_t room) {
-  return std::max(device.info().page_size, std::min(std::bit_floor(room / 2048), 32_MiB));
-}
-
-}  // namespace
-
-/// Pages that are mapped nowhere. Those still here at the end go back to the driver, so a failure leaks none.
-class PageStore::UnmappedPages {
- public:
-  explicit UnmappedPages(PageStore& store) : store_{store} {}
-  UnmappedPages(const UnmappedPages&) = delete;
-  UnmappedPages& operator=(const UnmappedPages&) = delete;
-  ~UnmappedPages() {
-    for (const Page& page : pages_) destroy(page);
-  }
-
-  std::vector<Page>& pages() { return pages_; }
-
-  void create(std::size_t bytes) {
-    while (bytes != 0) bytes -= pages_.emplace_back(create_one(bytes)).bytes;
-  }
-
-  /// Prepares for `map`, which takes from the back. Pages of one size keep their order, so that a host device can map
-  /// neighbours with one call.
-  void sort() {
-    std::ranges::reverse(pages_);
-    std::ranges::stable_sort(pages_, {}, &Page::bytes);
-  }
-
-  /// Fills the run with the largest pages that fit. One that is too large is exchanged, so the total never rises.
-  void map(Zone zone, PageRun run) {
-    UnmappedPages chosen{store_};
-    for (std::size_t left = run.size; left != 0; left -= chosen.pages_.back().bytes) {
-      if (const auto larger = std::ranges::upper_bound(pages_, left, {}, &Page::bytes); larger != pages_.begin()) {
-        chosen.pages_.push_back(take(std::prev(larger)));
-      } else {
-        if (!pages_.empty()) destroy(take(larger));
-        chosen.pages_.push_back(create_one(left));
-      }
-    }
-    std::byte* const start = store_.address({zone, run.offset});
-    store_.device_.map(start, chosen.pages_);
-    store_.reporter_->mapped(start, run.size);
-    store_.table(zone).add(run.offset, std::exchange(chosen.pages_, {}));
-  }
-
- private:
-  Page take(std::vector<Page>::iterator place) {
-    const Page page = *place;
-    pages_.erase(place);
-    return page;
-  }
-
-  Page create_one(std::size_t at_most) {
-    const std::size_t bytes = std::min(at_most, store_.largest_page());
-    const Page page = store_.device_.create_page(bytes <= store_.large_page_budget_ ? bytes : store_.page_);
-    store_.reserved_ += page.bytes;
-    if (page.bytes > store_.page_) store_.large_page_budget_ -= page.bytes;
-    return page;
-  }
-
-  void destroy(Page page) {
-    store_.device_.destroy_page(page);
-    store_.reserved_ -= page.bytes;
-    if (page.bytes > store_.page_) store_.large_page_budget_ += page.bytes;
-  }
-
-  PageStore& store_;
-  std::vector<Page> pages_;
-};
 
 PageStore::PageStore(Device& device, const Policy& policy, const events::HeapReporter* reporter)
-    : PageStore{device, policy.limit, std::min(policy.limit, device.free_bytes()), reporter} {}
+    : PageStore{device, policy, std::min(policy.limit, device.free_bytes()), reporter} {}
 
-PageStore::PageStore(Device& device, std::size_t limit, std::size_t room, const events::HeapReporter* reporter)
-    : BackingStore{reporter, AddressSpace::capacities_for(device, limit), choose_largest_page(device, room)},
+PageStore::PageStore(Device& device, const Policy& policy, std::size_t room, const events::HeapReporter* reporter)
+    : BackingStore{reporter, AddressSpace::capacities_for(device, policy.limit + policy.overflow),
+                   PageSupply::large_page_for(device, room)},
       device_{device},
-      limit_{limit},
+      overflow_{policy.overflow},
+      limit_{policy.limit + overflow_},
       page_{device.info().page_size},
-      large_page_budget_{room / large_page_share},
+      supply_{device, holdings_, room, overflow_},
       addresses_{device,
-                 limit,
+                 limit_,
                  {heap(Zone::small).capacity(), heap(Zone::large).capacity(), heap(Zone::stitched).capacity()}} {
   range_ = addresses_.named_zones();
   large_zone_ = addresses_.range_of(Zone::large);
@@ -107,9 +31,10 @@ PageStore::PageStore(Device& device, std::size_t limit, std::size_t room, const 
 
 PageStore::~PageStore() {
   try {
-    UnmappedPages pages{*this};
+    stitcher_.forget_all();
+    UnmappedPages pages{supply_};
     for (const Zone zone : zones()) {
-      heap(zone).for_each_filled([&](std::size_t offset, std::size_t size) { unmap(zone, {offset, size}, pages); });
+      while (!table(zone).empty()) unmap(zone, table(zone).first_run(), pages);
     }
     addresses_.release_all();
   } catch (const DriverShutDown&) {
@@ -147,7 +72,7 @@ bool PageStore::add_addresses(Zone zone, BlockShape shape) {
 }
 
 void PageStore::allow(std::size_t limit) {
-  limit_ = std::max(limit_, limit);
+  limit_ = std::max(limit_, limit + overflow_);
   addresses_.set_limit(limit_);
 }
 
@@ -177,7 +102,7 @@ PageRun PageStore::idle_run(Zone zone, const Span& span, const Growth* spared) c
       start = spared->window.end();
     }
   }
-  return table(zone).inside({start, std::max(start, end) - start});
+  return pages_of(zone).inside({start, std::max(start, end) - start});
 }
 
 /// The fewest idle pages that hold `bytes`, or all there are. Small holes go first: they are the least likely to fit a
@@ -185,7 +110,7 @@ PageRun PageStore::idle_run(Zone zone, const Span& span, const Growth* spared) c
 std::vector<PageStore::IdlePages> PageStore::idle_runs(std::size_t bytes, const Growth* spared) const {
   std::vector<IdlePages> runs;
   const auto add = [&](Zone zone, Span& span) {
-    const PageRun run = table(zone).top(idle_run(zone, span, spared), bytes);
+    const PageRun run = pages_of(zone).top(idle_run(zone, span, spared), bytes);
     if (run.size != 0) runs.push_back({zone, &span, run});
     bytes -= std::min(run.size, bytes);
   };
@@ -209,18 +134,52 @@ std::size_t PageStore::idle_bytes(const Growth& growth) const {
 }
 
 void PageStore::unmap_idle(std::size_t bytes, const Growth* spared, UnmappedPages& into) {
-  for (const auto& [zone, span, run] : idle_runs(bytes, spared)) {
-    unmap(zone, run, into);
-    reporter_->unmapped(address({zone, run.offset}), run.size);
-    heap(zone).vacate(*span, run.offset, run.size);
+  for (const IdlePages& idle : idle_runs(bytes, spared)) vacate(idle, into);
+}
+
+bool PageStore::is_asleep_at(Zone zone, std::size_t offset) const {
+  if (!tables_.contains(zone)) return false;
+  const auto page = pages_of(zone).pages().find(offset);
+  return page != pages_of(zone).pages().end() && page->second.use == PageUse::asleep;
+}
+
+void PageStore::drop_idle_special() {
+  UnmappedPages dropped{supply_};
+  for (const Zone zone : zones()) {
+    if (!table(zone).has_special()) continue;
+    for (Span* hole : heap(zone).free_spans(no_timeline, page_)) {
+      // What is above a vacated page stays the same span.
+      for (const PageRun page : table(zone).special_inside({hole->offset, hole->size})) {
+        vacate({zone, hole, page}, dropped);
+        if (dropped.pages().back().on_host) ++dropped_host_pages_;
+      }
+    }
   }
 }
 
+void PageStore::vacate(const IdlePages& idle, UnmappedPages& into) {
+  const auto& [zone, span, run] = idle;
+  unmap(zone, run, into);
+  reporter_->unmapped(address({zone, run.offset}), run.size);
+  heap(zone).vacate(*span, run.offset, run.size);
+}
+
+/// The run is all asleep, or none of it.
 void PageStore::unmap(Zone zone, PageRun run, UnmappedPages& into) {
   if (zone == Zone::large) stitcher_.forget(run);
-  device_.unmap(address({zone, run.offset}), run.size);
+  if (table(zone).use_at(run.offset) != PageUse::asleep) device_.unmap(address({zone, run.offset}), run.size);
   table(zone).collect(run, into.pages());
   table(zone).remove(run);
+}
+
+/// Maps all of `pages`, which are of one use, and returns the free span that has them.
+Span& PageStore::fill(Zone zone, PageRun gap, UnmappedPages& pages) {
+  std::byte* const start = address({zone, gap.offset});
+  map_pages(device_, start, pages.pages());
+  reporter_->mapped(start, gap.size);
+  if (pages.pages().front().on_host) reporter_->relocated(start, gap.size, Residency::host);
+  table(zone).add(gap.offset, std::exchange(pages.pages(), {}));
+  return heap(zone).fill(gap.offset, gap.size);
 }
 
 Span& PageStore::grow(const Growth& growth, std::size_t recycle) {
@@ -234,26 +193,34 @@ Span& PageStore::grow(const Growth& growth, std::size_t recycle) {
   }
 
   // New pages come first, so that nothing has been unmapped in vain if the driver refuses them.
-  UnmappedPages pages{*this};
+  UnmappedPages pages{supply_};
   recycle = round_up(recycle, page_);
-  pages.create(growth.bytes - recycle);
+  pages.create(PageUse::pooled, growth.bytes - growth.on_host - recycle);
   const std::size_t created = pages.pages().size();
   unmap_idle(recycle, &growth, pages);
-  invariant(total_bytes(pages.pages()) >= growth.bytes, "the idle pages that were counted can be had");
+  invariant(pages.bytes() >= growth.bytes - growth.on_host, "the idle pages that were counted can be had");
   const std::size_t recycled = pages.pages().size() - created;
 
   pages.sort();
   Span* near = window.first;
+  std::size_t for_device = growth.bytes - growth.on_host;
   for (const PageRun gap : gaps) {
-    pages.map(growth.zone, gap);
-    near = &heap(growth.zone).fill(gap.offset, gap.size);
+    const PageRun lower{gap.offset, std::min(gap.size, for_device)};
+    const PageRun upper{lower.end(), gap.size - lower.size};
+    for_device -= lower.size;
+    UnmappedPages chosen{supply_};
+    pages.fill(chosen, lower.size);
+    if (lower.size != 0) near = &fill(growth.zone, lower, chosen);
+    chosen.create(PageUse::host, upper.size);
+    if (upper.size != 0) near = &fill(growth.zone, upper, chosen);
   }
   count_remapped(recycled);
   return heap(growth.zone).take_at(*near, window.offset, window.size);
 }
 
 void PageStore::shrink(std::size_t bytes) {
-  UnmappedPages pages{*this};
+  drop_idle_special();
+  UnmappedPages pages{supply_};
   unmap_idle(bytes, nullptr, pages);
   release_empty_zones();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <vector>
 
@@ -8,6 +9,7 @@
 
 #include "allocator/address_space.hpp"
 #include "allocator/backing_store.hpp"
+#include "allocator/page_supply.hpp"
 #include "allocator/page_table.hpp"
 #include "allocator/policy.hpp"
 #include "allocator/stitcher.hpp"
@@ -16,10 +18,7 @@ namespace tidemark::detail {
 
 /// A backing store on virtual memory: reserved addresses, with physical pages mapped only where they are needed. A page
 /// with no live block on it can be remapped under any request, so holes cannot cause an OOM and no live block ever
-/// moves.
-///
-/// The driver's time goes by the page and not by the byte, so a large request gets large pages. But the smallest live
-/// block pins its whole page, so large pages have a budget, which bounds the memory that can be stranded that way.
+/// changes its address.
 class PageStore final : public BackingStore {
  public:
   PageStore(Device& device, const Policy& policy, const events::HeapReporter* reporter);
@@ -37,10 +36,27 @@ class PageStore final : public BackingStore {
   void shrink(std::size_t bytes) override;
 
   Stitcher* stitcher() override { return &stitcher_; }
+  PageStore* as_page_store() override { return this; }
+
+  PageSupply& supply() { return supply_; }
+  const PageTable& pages_of(Zone zone) const { return tables_.at(zone); }
+  bool is_asleep_at(Zone zone, std::size_t offset) const;
+  /// Destroys the special pages that are idle. That must come before any idle pages are recycled.
+  void drop_idle_special();
+  /// How many of those have been host pages.
+  std::uint64_t dropped_host_pages() const { return dropped_host_pages_; }
+
+  // In page_moves.cpp. A run here is of whole pages with one use, and if any of it is lent, then all, in one span. No
+  // work may touch it until the call returns. If that throws, the run is as it was.
+
+  /// Where the program sees an offset, which is in the stitched zone if its page is lent.
+  std::byte* visible_address(Zone zone, std::size_t offset) const;
+  /// Gives a run other pages with the same contents. It copies on `stream`, and waits for that.
+  void move(Zone zone, PageRun run, PageUse to, StreamHandle stream);
+  /// Gives a run other pages, and loses its contents.
+  void replace(Zone zone, PageRun run, PageUse to);
 
  private:
-  class UnmappedPages;
-
   /// Whole pages of one clean span.
   struct IdlePages {
     Zone zone;
@@ -49,21 +65,25 @@ class PageStore final : public BackingStore {
   };
 
   /// `room` is the memory that the pool can expect to get.
-  PageStore(Device& device, std::size_t limit, std::size_t room, const events::HeapReporter* reporter);
+  PageStore(Device& device, const Policy& policy, std::size_t room, const events::HeapReporter* reporter);
 
   PageTable& table(Zone zone) { return tables_.at(zone); }
-  const PageTable& table(Zone zone) const { return tables_.at(zone); }
 
   PageRun idle_run(Zone zone, const Span& span, const Growth* spared) const;
   std::vector<IdlePages> idle_runs(std::size_t bytes, const Growth* spared) const;
   void unmap_idle(std::size_t bytes, const Growth* spared, UnmappedPages& into);
   void unmap(Zone zone, PageRun run, UnmappedPages& into);
+  void vacate(const IdlePages& idle, UnmappedPages& into);
+  Span& fill(Zone zone, PageRun gap, UnmappedPages& pages);
+  void replace(Zone zone, PageRun run, UnmappedPages& fresh);
   void release_empty_zones();
 
   Device& device_;
-  std::size_t limit_;
-  std::size_t page_;               // the smallest
-  std::size_t large_page_budget_;  // the bytes that larger ones may still add up to
+  std::size_t overflow_;
+  std::size_t limit_;  // the most that may be reserved, in host pages too
+  std::size_t page_;   // the smallest
+  std::uint64_t dropped_host_pages_ = 0;
+  PageSupply supply_;
   AddressSpace addresses_;
   std::map<Zone, PageTable> tables_{{Zone::small, {}}, {Zone::large, {}}};
   Stitcher stitcher_{device_, *this, table(Zone::large)};

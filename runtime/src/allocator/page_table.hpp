@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <iterator>
 #include <map>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -18,26 +20,76 @@ struct PageRun {
   std::size_t end() const { return offset + size; }
 };
 
-/// The pages that are mapped in one zone. They differ in size, and each is mapped, moved and given back only whole.
+/// All but the first are *special*. A special page is destroyed once it is idle, and so never serves another request.
+enum class PageUse : std::uint8_t {
+  pooled,
+  dedicated,  ///< on the device and of any size, as it lies within one block and so can strand nothing
+  host,
+  asleep,  ///< it stands in for pages that the driver has been given back, and is not mapped
+};
+
+constexpr Residency residency_of(PageUse use) {
+  if (use == PageUse::asleep) return Residency::asleep;
+  return use == PageUse::host ? Residency::host : Residency::device;
+}
+
+struct PoolPage : Page {
+  PageUse use = PageUse::pooled;
+};
+
+inline void map_pages(Device& device, std::byte* start, std::span<const PoolPage> pages) {
+  device.map(start, std::vector<Page>{pages.begin(), pages.end()});
+}
+
+/// The pages of one zone. They differ in size, and each is mapped, moved and given back only whole.
 class PageTable {
  public:
   bool empty() const { return pages_.empty(); }
 
-  void add(std::size_t offset, std::span<const Page> pages) {
-    for (const Page& page : pages) {
+  void add(std::size_t offset, std::span<const PoolPage> pages) {
+    for (const PoolPage& page : pages) {
       pages_.emplace(offset, page);
+      if (page.use != PageUse::pooled) special_.insert(offset);
       offset += page.bytes;
     }
   }
 
   /// Appends the pages of a run of whole ones to `into`.
-  void collect(PageRun run, std::vector<Page>& into) const {
+  void collect(PageRun run, std::vector<PoolPage>& into) const {
     for (auto page = pages_.find(run.offset); page != pages_.end() && page->first < run.end(); ++page) {
       into.push_back(page->second);
     }
   }
 
-  void remove(PageRun run) { pages_.erase(pages_.find(run.offset), pages_.lower_bound(run.end())); }
+  void remove(PageRun run) {
+    pages_.erase(pages_.find(run.offset), pages_.lower_bound(run.end()));
+    special_.erase(special_.lower_bound(run.offset), special_.lower_bound(run.end()));
+  }
+
+  /// By offset.
+  const std::map<std::size_t, PoolPage>& pages() const { return pages_; }
+  /// Of the page that has the byte at `offset`.
+  PageUse use_at(std::size_t offset) const { return std::prev(pages_.upper_bound(offset))->second.use; }
+  /// The lowest neighbouring pages of one use. There must be a page.
+  PageRun first_run() const {
+    PageRun run{pages_.begin()->first};
+    for (const auto& [offset, page] : pages_) {
+      if (offset != run.end() || page.use != pages_.begin()->second.use) break;
+      run.size += page.bytes;
+    }
+    return run;
+  }
+  bool has_special() const { return !special_.empty(); }
+  /// The special pages that lie wholly within a stretch, the lowest first.
+  std::vector<PageRun> special_inside(PageRun stretch) const {
+    std::vector<PageRun> found;
+    for (auto next = special_.lower_bound(stretch.offset); next != special_.end(); ++next) {
+      const PageRun page = page_from(*next);
+      if (page.end() > stretch.end()) break;
+      found.push_back(page);
+    }
+    return found;
+  }
 
   /// The pages that lie wholly within a mapped stretch. There may be none.
   PageRun inside(PageRun stretch) const {
@@ -72,7 +124,8 @@ class PageTable {
     return page.end() == offset ? offset : page.offset;
   }
 
-  std::map<std::size_t, Page> pages_;  // by offset
+  std::map<std::size_t, PoolPage> pages_;
+  std::set<std::size_t> special_;  // their offsets
 };
 
 }  // namespace tidemark::detail

@@ -77,6 +77,17 @@ Policy resolve_policy(const RuntimeOptions& options, const DeviceInfo& device, M
     throw InvalidInput{
         fmt::format("{}: {} has no virtual memory, so it can only use segments", backing.name, device.name)};
   }
+
+  const Setting overflow{options.overflow, "overflow", "TIDEMARK_OVERFLOW", parse_size};
+  policy.overflow = overflow.value.value_or(0);
+  if (policy.overflow != 0 && policy.backing != Backing::pages) {
+    throw InvalidInput{fmt::format("{}: only pages can move, and the backing is segments{}", overflow.name,
+                                   policy.debug ? fmt::format(", which {} needs", debug.name) : "")};
+  }
+  if (policy.overflow > installed_ram()) {
+    throw InvalidInput{fmt::format("{}: {} is more than the machine's {} of RAM", overflow.name,
+                                   format_size(policy.overflow), format_size(installed_ram()))};
+  }
   return policy;
 }
 

@@ -17,8 +17,9 @@ inline constexpr std::size_t largest_limit = std::size_t{1} << 46;
 struct Policy {
   MemoryKind kind = MemoryKind::device;
   Backing backing = Backing::segments;
-  std::size_t limit = 0;             ///< the most that the pool may reserve now
+  std::size_t limit = 0;             ///< the most that may be resident now
   std::size_t reserved_outside = 0;  ///< the rest of the user's limit, which a framework's own memory takes up
+  std::size_t overflow = 0;          ///< how much more it may keep on the host
   std::optional<std::size_t> max_cached;
   bool cross_stream_waits = true;
   bool debug = false;

@@ -37,11 +37,12 @@ Pool::Pool(Timelines& timelines, const Policy& policy)
                  .held_at_exit = policy.held_at_exit},
                 [this] { return snapshot(); }} {}
 
-[[gnu::noinline]] void* Pool::allocate_missed(std::size_t bytes, const StreamTimeline& stream,
-                                              const AllocationOptions& options, OnShortage on_shortage) {
-  const AllocationInfo info = info_for(bytes, stream, options);
+[[gnu::noinline]] void* Pool::allocate_slowly(std::size_t bytes, const StreamTimeline& stream,
+                                              const AllocationOptions& options, OnShortage on_shortage,
+                                              std::size_t host_room) {
+  AllocationInfo info = info_for(bytes, stream, options);
   Lock lock{lock_};
-  if (bytes > policy_.limit) return refuse(info, Shortage::limit, on_shortage);
+  if (bytes > policy_.limit + host_room) return refuse(info, Shortage::limit, on_shortage);
   const StreamTimeline& timeline = stream.active();
   const BlockShape shape = shape_for(bytes, options);
   const Zone zone = state_.store().small_zone_is_full() ? Zone::large : zone_for(shape);
@@ -54,9 +55,10 @@ Pool::Pool(Timelines& timelines, const Policy& policy)
   }
   SlowPath search{
       state_, policy_, lock, {stream, state_.timelines()[timeline.id()], zone, shape, peak, contested_, alone}};
-  const Block block = search.resolve();
+  const Block block = host_room == 0 ? search.resolve() : search.resolve_on_host(host_room);
   if (block.span == nullptr) return refuse(info, search.shortage(), on_shortage);
   std::byte* address = state_.store().address({block.zone, block.span->offset});
+  info.marks.displaced = search.on_host() != 0;
   {
     const auto cache_lock = block.lock_cache();
     const StreamTimeline& owner = block.cache != nullptr ? state_.timelines()[block.cache->timeline] : timeline;
@@ -64,9 +66,11 @@ Pool::Pool(Timelines& timelines, const Policy& policy)
     block.span->sync_point = owner.sync_point();
     block.span->info = info;
     counters.count_allocation(*block.span);
+    block.span->info.birth = counters.clock();
     ++(search.grew() ? counters.misses : counters.hits);
     hand_out(address, *block.span);
   }
+  if (search.on_host() != 0) note_move(events::Move::Kind::overflow, info, &info, search.on_host(), {});
   recount_peaks(block.cache);
   return address;
 }
@@ -86,7 +90,7 @@ bool Pool::returns_to_graph(const Span& block) const {
 
 [[gnu::noinline]] void Pool::defer_free(Span& span, Zone zone, StreamCache* cache) {
   std::vector<SyncPoint> waits;
-  if (span.info.shared) waits = std::move(sharers_.extract(&span).mapped());
+  if (span.info.marks.shared) waits = std::move(sharers_.extract(&span).mapped());
   waits.push_back(span.info.stream);
   if (state_.timelines()[span.sync_point.timeline].kind() == StreamTimeline::Kind::graph)
     waits.push_back(span.sync_point);
@@ -99,6 +103,8 @@ bool Pool::returns_to_graph(const Span& block) const {
   const StreamTimeline* timeline = reusing_timeline(span);
   SyncPoint freed_at = timeline != nullptr ? timeline->sync_point() : SyncPoint{};
   if (returns_to_graph(span)) freed_at = span.sync_point;
+  // It waits for its own stream too, so that its pages are idle, and are dropped, before anybody can reuse them.
+  if (span.info.marks.displaced) freed_at = {};
   std::erase_if(waits, [&](SyncPoint use) { return use.timeline == freed_at.timeline; });
   std::ranges::sort(waits, std::greater{}, &SyncPoint::timeline);
   keep_pending({{&span, zone, cache}, freed_at, std::move(waits)});
@@ -139,7 +145,8 @@ void Pool::free_after(void* address, std::vector<SyncPoint> uses) noexcept {
   std::ranges::sort(uses, std::greater{}, [](SyncPoint use) { return std::pair{use.timeline, use.epoch}; });
   uses.erase(std::ranges::unique(uses, {}, &SyncPoint::timeline).begin(), uses.end());
   const auto reuser = std::ranges::find_if(uses, [&](SyncPoint use) {
-    return policy_.stream_ordered() && state_.timelines()[use.timeline].kind() == StreamTimeline::Kind::stream &&
+    return policy_.stream_ordered() && !block.span->info.marks.displaced &&
+           state_.timelines()[use.timeline].kind() == StreamTimeline::Kind::stream &&
            (block.cache == nullptr || block.cache->timeline == use.timeline);
   });
   SyncPoint freed_at;
@@ -168,7 +175,7 @@ BlockStatus Pool::use_on(const void* address, const StreamTimeline& stream) {
                            stream.kind() == StreamTimeline::Kind::stream && own.handle() == stream.handle();
   for (const SyncPoint use : {stream.sync_point(), stream.active().sync_point()}) {
     if (use.timeline == span->info.stream.timeline || (same_stream && use.timeline == stream.id())) continue;
-    span->info.shared = true;
+    span->info.marks.shared = true;
     std::vector<SyncPoint>& uses = sharers_[span];
     // A stream's first sync point leads to all its later work, but each graph that has had a timeline needs its own.
     const bool graph = state_.timelines()[use.timeline].kind() == StreamTimeline::Kind::graph;

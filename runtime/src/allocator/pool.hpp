@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -55,6 +56,10 @@ class Pool {
  public:
   Pool(Timelines& timelines, const Policy& policy);
 
+  static AllocationInfo info_for(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options) {
+    return {bytes, options.label, options.where, stream.sync_point(), current_scope(), current_provenance()};
+  }
+
   Backing backing() const { return policy_.backing; }
 
   /// Null unless the stream has free memory that fits. `bytes` is not 0 and the alignment is valid.
@@ -68,7 +73,15 @@ class Pool {
   }
   /// For a request that take_warm could not meet.
   void* allocate_missed(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
-                        OnShortage on_shortage);
+                        OnShortage on_shortage) {
+    return allocate_slowly(bytes, stream, options, on_shortage, 0);
+  }
+  /// For one that allocate_missed could not meet. Up to `host_room` of the block may be in host pages. Null on a
+  /// shortage.
+  void* allocate_on_host(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
+                         std::size_t host_room) {
+    return allocate_slowly(bytes, stream, options, OnShortage::return_null, host_room);
+  }
   BlockStatus free(void* address) noexcept {
     if (StreamCache* cache = state_.caches().holding(address)) return free_small(*cache, address);
     const std::size_t offset = distance(large_zone_.data(), address);
@@ -85,7 +98,10 @@ class Pool {
   bool may_hold(const void* address) const { return state_.store().may_hold(address); }
 
   std::size_t trim();
-  /// Gives back as much idle memory as the pool is above the new limit, waiting as `trim` does.
+  /// Gives back idle memory, waiting as `trim` does, until the device could take `bytes` more. False if it still
+  /// cannot.
+  bool trim_for(std::size_t bytes);
+  /// Gives nothing back. A pool that is above its limit does not grow.
   void set_limit(std::size_t bytes);
   /// Reclaims the memory that a reopened timeline's last user freed, which the graph that has it now would otherwise
   /// hold.
@@ -122,11 +138,8 @@ class Pool {
   void report_graph_memory(bool held) noexcept;
 
  private:
+  friend class LockedPool;
   using Lock = std::unique_lock<SpinLock>;
-
-  static AllocationInfo info_for(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options) {
-    return {bytes, options.label, options.where, stream.sync_point(), current_scope(), current_provenance()};
-  }
 
   /// Field by field: a whole AllocationInfo would be put together on the stack, and copying it from there stalls.
   static void assign(Span& block, const StreamTimeline& taker, std::size_t bytes, const StreamTimeline& stream,
@@ -138,7 +151,7 @@ class Pool {
     block.info.stream = stream.sync_point();
     block.info.scope = current_scope();
     block.info.provenance = provenance;
-    block.info.shared = false;
+    block.info.marks = {};
   }
 
   BlockShape shape_for(std::size_t bytes, const AllocationOptions& options) const {
@@ -163,6 +176,8 @@ class Pool {
   BlockStatus free_any(void* address) noexcept;
   BlockStatus free_uncached(Location location, const void* address);
 
+  void* allocate_slowly(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
+                        OnShortage on_shortage, std::size_t host_room);
   void* refuse(const AllocationInfo& info, Shortage shortage, OnShortage on_shortage);
   std::size_t requested_outside_caches() const {
     return state_.counters(Zone::small).requested + state_.counters(Zone::large).requested;
@@ -172,6 +187,7 @@ class Pool {
   }
   /// Waits until all freed memory is clean. False if a capture prevents that.
   bool await_idle(Lock& lock);
+  void credit_large_pages(std::size_t trimmed);
 
   // In pool_figures.cpp. Each needs the pool's lock, and `block_figures` those of the caches too.
   void recount_peaks(StreamCache* asker);
@@ -219,6 +235,8 @@ class Pool {
   events::Block block_of(const void* address, const Span& span) const;
   void report_allocation(const void* address, const Span& span) const noexcept;
   void find_withheld();
+  void note_move(events::Move::Kind kind, const AllocationInfo& owner, const AllocationInfo* cause, std::size_t bytes,
+                 std::chrono::nanoseconds stalled);
   events::HeapSnapshot snapshot();
 
   Policy policy_;  // only the limit changes, under the lock
@@ -237,6 +255,12 @@ class Pool {
   std::size_t limit_ = policy_.limit;  // the user's, for the pool and the memory outside together
   bool was_squeezed_ = false;          // whether the limit has ever fallen below what was reserved
   std::uint64_t ooms_ = 0;
+  ResidencyStats moves_;  // without what the store and the policy know
+  struct {
+    std::size_t bytes = 0;
+    std::uint64_t allocated = 0;    // of large blocks, by then
+    std::size_t most_reserved = 0;  // before any trim
+  } last_trim_;
   TimelineId last_to_miss_ = no_timeline;
   bool contested_ = false;                                           // see SlowPath::Request
   std::unordered_map<const Span*, std::vector<SyncPoint>> sharers_;  // the further timelines that use each shared block

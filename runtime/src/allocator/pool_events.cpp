@@ -2,10 +2,25 @@
 
 #include <utility>
 
+#include "allocator/page_store.hpp"
 #include "allocator/pool.hpp"
 #include "allocator/pool_totals.hpp"
 
 namespace tidemark::detail {
+namespace {
+
+void add_special_pages(const PageStore& store, events::HeapSnapshot& snapshot) {
+  for (const Zone zone : store.zones()) {
+    const PageTable& table = store.pages_of(zone);
+    for (const PageRun page : table.special_inside({0, store.heap(zone).capacity()})) {
+      const events::Mapping mapping{store.visible_address(zone, page.offset), page.size};
+      if (table.use_at(page.offset) == PageUse::host) snapshot.on_host.push_back(mapping);
+      if (table.use_at(page.offset) == PageUse::asleep) snapshot.asleep.push_back(mapping);
+    }
+  }
+}
+
+}  // namespace
 
 events::Origin Pool::origin_of(const AllocationInfo& info) const {
   const StreamTimeline& timeline = state_.timelines()[info.stream.timeline];
@@ -26,6 +41,18 @@ events::Block Pool::block_of(const void* address, const Span& span) const {
 void Pool::report_refusal(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
                           std::string_view explanation) const noexcept {
   reporter_.refused(bytes, origin_of(info_for(bytes, stream, options)), explanation);
+}
+
+void Pool::note_move(events::Move::Kind kind, const AllocationInfo& owner, const AllocationInfo* cause,
+                     std::size_t bytes, std::chrono::nanoseconds stalled) {
+  using enum events::Move::Kind;
+  if (kind == overflow || kind == offload) moves_.moved_to_host += bytes;
+  if (kind == bring_back || kind == prefetch) moves_.moved_to_device += bytes;
+  if (kind != sleep && kind != wake) moves_.stalled += stalled;
+  if (!events::wanted()) return;
+  events::Move move{.kind = kind, .owner = origin_of(owner), .bytes = bytes, .stalled = stalled};
+  if (cause != nullptr) move.cause = origin_of(*cause);
+  reporter_.moved(move);
 }
 
 void Pool::report_graph_memory(bool held) noexcept {
@@ -62,6 +89,7 @@ events::HeapSnapshot Pool::snapshot() {
       snapshot.mappings.push_back({store.address({zone, offset}), size});
     });
   }
+  if (const PageStore* pages = state_.store().as_page_store()) add_special_pages(*pages, snapshot);
   for_each_span(state_, [&](Zone zone, const Span& span) {
     if (span.state != Span::State::live && span.state != Span::State::pending) return;
     (span.state == Span::State::live ? snapshot.live : snapshot.pending)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "allocator/page_store.hpp"
 #include "allocator/pool.hpp"
 #include "allocator/pool_totals.hpp"
 
@@ -76,16 +77,16 @@ void Pool::collect_from_streams() {
 void Pool::share_limit() {
   policy_.limit = limit_ - std::min(limit_, outside_.reserved);
   policy_.reserved_outside = limit_ - policy_.limit;
-  was_squeezed_ |= state_.store().reserved() > policy_.limit;
+  was_squeezed_ |= state_.store().resident() > policy_.limit;
 }
 
 void Pool::set_limit(std::size_t bytes) {
-  Lock lock{lock_};
+  const Lock lock{lock_};
   limit_ = bytes;
   state_.store().allow(bytes);
   share_limit();
-  if (state_.store().reserved() <= policy_.limit || !await_idle(lock)) return;
-  state_.store().shrink(state_.store().reserved() - std::min(state_.store().reserved(), policy_.limit));
+  if (PageStore* pages = state_.store().as_page_store()) pages->supply().set_credit(0);
+  reporter_.limit_changed(bytes);
 }
 
 void Pool::set_outside(const OutsideMemory& outside) {
@@ -119,7 +120,7 @@ PoolSpan Pool::describe_span(Zone zone, const Span& span) const {
     described.state = span.state == Span::State::live ? PoolSpan::State::live : PoolSpan::State::pending;
     described.requested = span.info.requested;
     described.stream = state_.timelines()[span.info.stream.timeline].handle();
-    described.is_shared = span.info.shared;
+    described.is_shared = span.info.marks.shared;
   }
   return described;
 }

@@ -5,14 +5,18 @@
 #include <iterator>
 #include <utility>
 
+#include "tidemark/error.hpp"
 #include "tidemark/units.hpp"
 
+#include "allocator/page_store.hpp"
 #include "allocator/stitcher.hpp"
 
 namespace tidemark::detail {
 namespace {
 
 constexpr std::size_t quarantine_bytes = 256_MiB;
+/// The fraction of the device that overflow leaves to the driver.
+constexpr std::size_t headroom_share = 128;
 
 }  // namespace
 
@@ -35,6 +39,20 @@ PoolState::PoolState(Timelines& timelines, std::unique_ptr<BackingStore> store, 
       caches_{with_caches ? store_->address({Zone::small, 0}) : nullptr,
               with_caches ? store_->heap(Zone::small).capacity() : 0, page_} {}
 
+std::size_t PoolState::device_room(const Policy& policy) const {
+  Device& device = timelines_.device();
+  const std::size_t headroom = std::min(device.info().capacity / headroom_share, policy.overflow / 2);
+  const std::size_t within_reach = store_->resident() + device.free_bytes();
+  return round_down(std::min(policy.limit, within_reach - std::min(within_reach, headroom)), page_);
+}
+
+void PoolState::drop_idle_special() const noexcept {
+  try {
+    store_->as_page_store()->drop_idle_special();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the pages are still sound, and reclaim_all tries again
+  }
+}
+
 void PoolState::release_stitched(Span& block, SyncPoint sync_point, Heap::Merge merge) const {
   for (Span* span : store_->stitcher()->unstitch(block)) store_->heap(Zone::large).release(*span, sync_point, merge);
 }
@@ -51,6 +69,8 @@ void PoolState::keep_pending(PendingBlock pending) {
   }
 
   const auto lock = block.lock_cache();
+  const BlockMarks marks = block.span->info.marks;
+  if (marks.asleep) return keep_sleeping(std::move(pending));
   counters(block).count_settled(*block.span);
   if (events::wanted()) [[unlikely]] {
     store_->reporter().settled(store_->address({block.zone, block.span->offset}));
@@ -59,6 +79,7 @@ void PoolState::keep_pending(PendingBlock pending) {
     block.cache->heap.release(*block.span, SyncPoint{});
   } else {
     release(block.zone, *block.span, pending.freed_at);
+    if (marks.displaced) drop_idle_special();
   }
 }
 
@@ -169,6 +190,7 @@ void PoolState::reclaim_all() {
   for (const Zone zone : store_->zones()) {
     for (const TimelineId timeline : store_->heap(zone).timelines()) reclaim_completed(timeline);
   }
+  if (PageStore* pages = store_->as_page_store()) pages->drop_idle_special();
 }
 
 std::vector<SyncPoint> PoolState::outstanding() const {

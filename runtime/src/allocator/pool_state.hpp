@@ -6,10 +6,12 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "allocator/backing_store.hpp"
 #include "allocator/block_counters.hpp"
+#include "allocator/policy.hpp"
 #include "allocator/stream_caches.hpp"
 #include "ordering/timelines.hpp"
 
@@ -51,6 +53,10 @@ class PoolState {
   const StreamCaches& caches() const { return caches_; }
   std::size_t page_size() const { return page_; }
 
+  /// The most that may be resident now. With overflow, that leaves the driver some room, since a pool that lives at the
+  /// device's edge would otherwise leave none for loading a kernel.
+  std::size_t device_room(const Policy& policy) const;
+
   Heap& heap(const Block& block) const { return block.cache != nullptr ? block.cache->heap : store_->heap(block.zone); }
   BlockCounters& counters(const Block& block) {
     return block.cache != nullptr ? block.cache->counters : counters(block.zone);
@@ -70,6 +76,10 @@ class PoolState {
 
   /// Keeps a block pending until its waits are over. Its counters must already count it as pending.
   void keep_pending(PendingBlock pending);
+  /// Takes the blocks whose waits are over, but which stay pending because they are asleep.
+  std::vector<PendingBlock> take_sleeping() { return std::exchange(sleeping_, {}); }
+  /// Keeps a block with those. Its counters must already count it as pending.
+  void keep_sleeping(PendingBlock pending) { sleeping_.push_back(std::move(pending)); }
   /// For debug mode: delays keep_pending until later frees have filled the quarantine, or memory is short. Until then,
   /// a use after free cannot be mistaken for a use of the next block at that address.
   void quarantine(PendingBlock pending);
@@ -123,6 +133,7 @@ class PoolState {
   }
   void pass_on_finished(Queue& queue);
   void reclaim_completed(TimelineId timeline, std::uint64_t completed) const;
+  void drop_idle_special() const noexcept;
   void release_stitched(Span& block, SyncPoint sync_point, Heap::Merge merge) const;
 
   Timelines& timelines_;
@@ -133,6 +144,7 @@ class PoolState {
   std::array<BlockCounters, 2> counters_;  // of small blocks, and of all others
   std::map<TimelineId, Queue> pending_;    // by the timeline of each block's last wait, oldest first
   Queue quarantined_;
+  std::vector<PendingBlock> sleeping_;
 };
 
 }  // namespace tidemark::detail

@@ -5,6 +5,7 @@
 #include "tidemark/error.hpp"
 #include "tidemark/invariant.hpp"
 
+#include "allocator/page_store.hpp"
 #include "allocator/pool.hpp"
 #include "allocator/pool_totals.hpp"
 
@@ -31,9 +32,35 @@ bool Pool::await_idle(Lock& lock) {
 std::size_t Pool::trim() {
   Lock lock{lock_};
   if (!await_idle(lock)) return 0;
-  const std::size_t before = state_.store().reserved();
+  const std::size_t before = state_.store().resident();
   state_.store().shrink(before);
-  return before - state_.store().reserved();
+  const std::size_t trimmed = before - state_.store().resident();
+  credit_large_pages(trimmed);
+  return trimmed;
+}
+
+/// A loop that trims in every turn would spend most of its time on making and destroying small pages. Memory that a
+/// loop has used and given back whole is unlikely to strand any, so it may come back in large pages. That risks no more
+/// than half of the room that the program has never needed.
+void Pool::credit_large_pages(std::size_t trimmed) {
+  PageStore* const pages = state_.store().as_page_store();
+  if (pages == nullptr || trimmed == 0) return;
+  const std::uint64_t allocated = state_.counters(Zone::large).total_occupied;
+  const bool was_reused = allocated - last_trim_.allocated >= 4 * trimmed;
+  const bool recurs = trimmed <= 2 * last_trim_.bytes;
+  last_trim_ = {trimmed, allocated, std::max(last_trim_.most_reserved, pages->reserved() + trimmed)};
+  const std::size_t room = was_reused || recurs ? state_.device_room(policy_) : 0;
+  pages->supply().set_credit(std::min(trimmed, (room - std::min(room, last_trim_.most_reserved)) / 2));
+}
+
+bool Pool::trim_for(std::size_t bytes) {
+  Lock lock{lock_};
+  const auto excess = [&] {
+    const std::size_t wanted = state_.store().resident() + bytes;
+    return wanted - std::min(wanted, policy_.backing == Backing::pages ? state_.device_room(policy_) : policy_.limit);
+  };
+  if (excess() != 0 && await_idle(lock)) state_.store().shrink(excess());
+  return excess() == 0;
 }
 
 [[gnu::noinline]] void Pool::enforce_max_cached() noexcept {
@@ -89,6 +116,10 @@ PoolStats Pool::stats() const {
 PoolStats Pool::stats_of(const PoolTotals& totals) const {
   const auto& [usage, largest_hole, small, large] = totals;
   const std::string_view kind = to_string(policy_.kind);
+  ResidencyStats residency = moves_;
+  residency.overflowed = state_.store().holdings().on_host;
+  residency.asleep = state_.store().holdings().asleep;
+  residency.overflow_limit = policy_.overflow;
   return {
       .kind = policy_.kind,
       .bytes = usage,
@@ -103,13 +134,14 @@ PoolStats Pool::stats_of(const PoolTotals& totals) const {
       .ooms = ooms_,
       .caches = {{fmt::format("{}_small", kind), small.hits, small.misses},
                  {fmt::format("{}_large", kind), large.hits, large.misses}},
+      .residency = residency,
   };
 }
 
 void Pool::validate() const {
   const Lock lock{lock_};
   validate_totals(state_);
-  invariant(was_squeezed_ || state_.store().reserved() <= policy_.limit, "a pool stays within its limit");
+  invariant(was_squeezed_ || state_.store().resident() <= policy_.limit, "a pool stays within its limit");
 }
 
 }  // namespace tidemark::detail

@@ -45,6 +45,7 @@ inline Span* Pool::take_uncached(Zone zone, BlockShape shape, std::size_t bytes,
   BlockCounters& counters = state_.counters(zone);
   assign(*span, timeline, bytes, stream, options, provenance);
   counters.count_allocation(*span);
+  span->info.birth = counters.clock();
   ++counters.hits;
   if (peak_.may_have_risen(requested_outside_caches()) || occupied_peak_.may_have_risen(occupied_outside_caches()) ||
       counters.is_above_highest()) [[unlikely]] {
@@ -82,7 +83,7 @@ BlockStatus Pool::free_small(StreamCache& cache, void* address) noexcept {
   cache.counters.count_free(*span);
 
   const StreamTimeline* timeline = reusing_timeline(*span);
-  if (timeline == nullptr || span->info.shared) [[unlikely]] {
+  if (timeline == nullptr || span->info.marks.delay_reuse()) [[unlikely]] {
     note_free(address, true);
     cache.counters.count_pending(*span);
     cache_lock.unlock();
@@ -124,7 +125,8 @@ inline BlockStatus Pool::free_uncached(Location location, const void* address) {
 
   BlockCounters& counters = state_.counters(location.zone);
   counters.count_free(*span);
-  if (const StreamTimeline* timeline = reusing_timeline(*span); timeline != nullptr && !span->info.shared) [[likely]] {
+  if (const StreamTimeline* timeline = reusing_timeline(*span); timeline != nullptr && !span->info.marks.delay_reuse())
+      [[likely]] {
     note_free(address, false);
     state_.release(location.zone, *span, timeline->sync_point(), PoolState::merge_for(*timeline));
   } else {

@@ -100,7 +100,7 @@ Span& SegmentStore::grow(const Growth& growth, std::size_t recycle) {
   next_offset_ += round_up(growth.bytes, page_) + 2 * page_;
   addresses_.emplace(offset, start);
   segments_.emplace(number(start), Segment{{growth.zone, offset}, growth.bytes});
-  reserved_ += growth.bytes;
+  holdings_.reserved += growth.bytes;
   reporter_->mapped(start, growth.bytes);
   if (annotations_ != nullptr) annotations_->add_segment(start, growth.bytes);
 
@@ -112,14 +112,14 @@ void SegmentStore::shrink(std::size_t bytes) {
   if (bytes == 0) return;
   std::vector<Span*> idle = idle_segments();
   std::ranges::sort(idle, [](const Span* a, const Span* b) { return precedes(*a, *b); });
-  const std::size_t before = reserved_;
+  const std::size_t before = holdings_.reserved;
   for (Span* span : idle) {
-    if (before - reserved_ >= bytes) break;
+    if (before - holdings_.reserved >= bytes) break;
     std::byte* start = addresses_.extract(span->offset).mapped();
     const Segment segment = segments_.extract(number(start)).mapped();
     heap(segment.location.zone).vacate(*span, segment.location.offset, segment.size);
     free_segment(start);
-    reserved_ -= segment.size;
+    holdings_.reserved -= segment.size;
     reporter_->unmapped(start, segment.size);
   }
 }

@@ -38,6 +38,7 @@ SlowPath::SlowPath(PoolState& state, const Policy& policy, std::unique_lock<Spin
       policy_{policy},
       lock_{lock},
       request_{request},
+      limit_{policy.overflow != 0 ? state.device_room(policy) : policy.limit},
       cache_{request.zone == Zone::small && state.caches().enabled() ? &state.caches().ensure(request.timeline.id())
                                                                      : nullptr},
       stitcher_{request.shape.size >= smallest_stitched ? state.store().stitcher() : nullptr},
@@ -49,13 +50,31 @@ Block SlowPath::resolve() {
     if (take_without_waiting() || hopeless() || take_after_waiting()) return block_;
   } while (wait_on_host());
 
-  if (!recycle_idle(policy_.limit, true)) borrow();
+  if (!recycle_idle(limit_, true)) borrow();
   return block_;
+}
+
+Block SlowPath::resolve_on_host(std::size_t host_room) {
+  // If the driver refuses the first attempt, the second asks it for no device memory.
+  if (!take_without_waiting() && !grow_on_host(host_room) && refused_) grow_on_host(host_room);
+  return block_;
+}
+
+bool SlowPath::grow_on_host(std::size_t host_room) {
+  state_.reclaim_all();
+  std::optional<Growth> growth = plan(Effort::thorough);
+  if (!growth) return false;
+  const std::size_t lacking = growth->bytes - std::min(growth->bytes, refused_ ? 0 : room_below(limit_));
+  const std::size_t recycle = std::min(lacking, state_.store().idle_bytes(*growth));
+  growth->on_host = lacking - recycle;
+  if (growth->on_host > host_room || !grow(*growth, recycle)) return false;
+  on_host_ = growth->on_host;
+  return true;
 }
 
 Shortage SlowPath::shortage() const {
   if (out_of_addresses_) return Shortage::addresses;
-  return refused_ ? Shortage::device_memory : Shortage::limit;
+  return refused_ || limit_ < round_down(policy_.limit, state_.page_size()) ? Shortage::device_memory : Shortage::limit;
 }
 
 bool SlowPath::take_without_waiting() {
@@ -63,8 +82,7 @@ bool SlowPath::take_without_waiting() {
   // A small request does not justify an event for the whole context, as long as the pool can stay near its peak.
   const bool is_large = shape_.size >= worth_stitching(request_.peak);
   if (is_large ? take_from_frameworks() || grow_near_peak() : grow_near_peak() || take_from_frameworks()) return true;
-  return compact() || grow_within(policy_.limit) || stitch(stitchable(), policy_.limit, 0) ||
-         recycle_idle(policy_.limit, false);
+  return compact() || grow_within(limit_) || stitch(stitchable(), limit_, 0) || recycle_idle(limit_, false);
 }
 
 bool SlowPath::grow_near_peak() {
@@ -190,7 +208,7 @@ bool SlowPath::stitch(TimelineId timeline, std::size_t ceiling, std::size_t leas
   BackingStore& store = state_.store();
   const std::optional<Growth> plain = store.plan(Zone::large, shape_, request_.timeline.id(), Effort::quick);
   if (!plain) return false;
-  const std::size_t otherwise_moved = plain->bytes - (refused_ ? 0 : std::min(plain->bytes, room_below(policy_.limit)));
+  const std::size_t otherwise_moved = plain->bytes - (refused_ ? 0 : std::min(plain->bytes, room_below(limit_)));
   std::optional<Stitcher::Plan> alias = stitcher_->plan(shape_.size, timeline, otherwise_moved);
   if (!alias) return false;
   const std::size_t lacking = round_up(shape_.size - std::min(shape_.size, alias->bytes), state_.page_size());
@@ -233,12 +251,12 @@ bool SlowPath::stitch_after_waiting() {
   const std::optional<Fences> fences = timeline.fences_for(timeline.sync_point().epoch);
   if (!fences) return false;
   timeline.wait(*fences);
-  return take_stitched(timeline.id()) || stitch(timeline.id(), policy_.limit, 0);
+  return take_stitched(timeline.id()) || stitch(timeline.id(), limit_, 0);
 }
 
 std::size_t SlowPath::room_below(std::size_t ceiling) const {
-  ceiling = round_down(std::min(ceiling, policy_.limit), state_.page_size());
-  return ceiling - std::min(ceiling, state_.store().reserved());
+  ceiling = round_down(std::min(ceiling, limit_), state_.page_size());
+  return ceiling - std::min(ceiling, state_.store().resident());
 }
 
 bool SlowPath::grow_within(std::size_t ceiling) {
@@ -273,8 +291,8 @@ bool SlowPath::recycle_idle(std::size_t ceiling, bool last_chance) {
   const Effort effort = last_chance ? Effort::thorough : Effort::quick;
   std::optional<Growth> growth = plan(effort);
   if (out_of_addresses_) {
-    // Overflow zones that hold only idle pages give their addresses back.
-    state_.store().shrink(policy_.limit);
+    // Extra zones that hold only idle pages give their addresses back.
+    state_.store().shrink(limit_);
     growth = plan(effort);
   }
   if (!growth) return false;
@@ -290,7 +308,8 @@ bool SlowPath::recycle_idle(std::size_t ceiling, bool last_chance) {
 /// Whether the live blocks alone leave no room, so that waiting would only delay the error.
 bool SlowPath::hopeless() const {
   const Ledger usage = count_totals(state_).usage;
-  return usage.requested + usage.padding + request_.shape.size > policy_.limit;
+  const std::size_t off_device = usage.reserved - state_.store().resident();
+  return usage.requested + usage.padding + request_.shape.size > limit_ + off_device;
 }
 
 bool SlowPath::wait_on_host() {

@@ -28,7 +28,7 @@ namespace tidemark::detail {
 ///
 /// Steps 6 to 8 are skipped if the request and the live blocks alone exceed the limit.
 ///
-/// If all of that fails, the ResidencyManager spills buffers and tries again, and then throws OutOfMemory.
+/// If all of that fails, the ResidencyManager spills buffers, overflows and tries again, and then throws OutOfMemory.
 class SlowPath {
  public:
   struct Request {
@@ -47,9 +47,13 @@ class SlowPath {
   /// Returns a live block for the caller to count, or one with a null span if there is no room. The pool's lock is
   /// released while the host waits, except in step 8 and after many waits in step 7.
   Block resolve();
+  /// The same for a request that has failed, but it never waits, and up to `host_room` of the block may be host pages.
+  Block resolve_on_host(std::size_t host_room);
 
   /// Whether memory had to be fetched from the driver or moved, which is what the metrics call a miss.
   bool grew() const { return grew_; }
+  /// How many bytes of host pages the block has been given.
+  std::size_t on_host() const { return on_host_; }
   Shortage shortage() const;
 
  private:
@@ -72,6 +76,7 @@ class SlowPath {
   bool stitch_after_waiting();
   bool borrow();  // step 8
   bool borrow_from(StreamCache& lender);
+  bool grow_on_host(std::size_t host_room);
 
   /// Step 7. False if there is nothing left to wait for.
   bool wait_on_host();
@@ -86,11 +91,13 @@ class SlowPath {
   const Policy& policy_;
   std::unique_lock<SpinLock>& lock_;
   Request request_;
+  std::size_t limit_;   // the most that may be resident
   StreamCache* cache_;  // if the block goes in one, the search is for a page to add to it
   Stitcher* stitcher_;  // null if the block cannot be stitched
   BlockShape shape_;
 
   Block block_;
+  std::size_t on_host_ = 0;
   bool grew_ = false;
   bool refused_ = false;  // by the driver
   bool out_of_addresses_ = false;

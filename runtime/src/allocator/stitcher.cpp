@@ -5,6 +5,8 @@
 #include <iterator>
 #include <utility>
 
+#include "allocator/page_supply.hpp"
+
 namespace tidemark::detail {
 namespace {
 
@@ -44,7 +46,7 @@ Span* Stitcher::take(std::size_t size, TimelineId timeline) {
   for (auto& entry : aliases_) {
     const Plan& plan = entry.second.plan;
     // The block borrows all of its alias, so none will do that has a page to spare.
-    if (plan.bytes < size || plan.bytes - size >= plan.rounding) continue;
+    if (entry.second.is_changed || plan.bytes < size || plan.bytes - size >= plan.rounding) continue;
     if (best != nullptr && best->second.plan.bytes <= plan.bytes) continue;
     if (std::ranges::all_of(plan.runs, is_free)) best = &entry;
   }
@@ -68,9 +70,11 @@ std::optional<Stitcher::Plan> Stitcher::plan(std::size_t size, TimelineId timeli
   const bool spares_a_move =
       otherwise_moved >= size / 2 && aliased_bytes() + size <= store_.heap(Zone::stitched).capacity() / 2;
   if (!spares_a_move && size > max_pages * store_.largest_page()) return std::nullopt;
-  if (aliases_.size() == max_aliases || !room_for(size + store_.largest_page())) return std::nullopt;
+  const std::size_t most_rounding = PageSupply::largest_multiple * store_.largest_page();
+  if (aliases_.size() == max_aliases || !room_for(size + most_rounding)) return std::nullopt;
   std::vector<PageRun> runs;
   for (const Span* hole : holes(timeline)) runs.push_back(pages_.inside({hole->offset, hole->size}));
+  std::erase_if(runs, [&](PageRun run) { return !pages_.special_inside(run).empty(); });
   std::ranges::stable_sort(runs, std::greater{}, &PageRun::size);
   runs.resize(std::min(runs.size(), spares_a_move ? max_runs_to_spare_a_move : max_runs));
 
@@ -100,11 +104,11 @@ std::optional<std::size_t> Stitcher::room_for(std::size_t bytes) const {
 }
 
 std::size_t Stitcher::map(const Plan& plan) {
-  std::vector<Page> pages;
+  std::vector<PoolPage> pages;
   for (const PageRun run : plan.runs) pages_.collect(run, pages);
   const std::size_t offset = room_for(plan.bytes).value();  // NOLINT(bugprone-unchecked-optional-access): as planned
-  device_.map(store_.address({Zone::stitched, offset}), pages);
-  aliases_.emplace(offset, Alias{plan});
+  map_pages(device_, store_.address({Zone::stitched, offset}), pages);
+  aliases_.emplace(offset, Alias{.plan = plan, .mapped = {{offset, plan.bytes}}});
   return pages.size();
 }
 
@@ -122,14 +126,58 @@ std::vector<Span*> Stitcher::unstitch(Span& block) {
 void Stitcher::forget(PageRun run) {
   const auto meets = [&](PageRun other) { return other.offset < run.end() && run.offset < other.end(); };
   for (auto entry = aliases_.begin(); entry != aliases_.end();) {
-    const Plan& plan = entry->second.plan;
-    if (std::ranges::none_of(plan.runs, meets)) {
-      ++entry;
-      continue;
-    }
-    device_.unmap(store_.address({Zone::stitched, entry->first}), plan.bytes);
-    entry = aliases_.erase(entry);
+    const Alias& alias = entry->second;
+    entry = alias.borrowed.empty() && std::ranges::any_of(alias.plan.runs, meets) ? unmap(entry) : std::next(entry);
   }
+}
+
+void Stitcher::forget_all() {
+  while (!aliases_.empty()) unmap(aliases_.begin());
+}
+
+Stitcher::Aliases::iterator Stitcher::unmap(Aliases::iterator alias) {
+  for (auto& mapped = alias->second.mapped; !mapped.empty(); mapped.erase(mapped.begin())) {
+    device_.unmap(store_.address({Zone::stitched, mapped.begin()->first}), mapped.begin()->second);
+  }
+  return aliases_.erase(alias);
+}
+
+std::optional<std::size_t> Stitcher::alias_of(std::size_t offset) const {
+  for (const auto& [start, alias] : aliases_) {
+    if (alias.borrowed.empty()) continue;
+    for (std::size_t place = start; const PageRun run : alias.plan.runs) {
+      if (offset - run.offset < run.size) return place + (offset - run.offset);
+      place += run.size;
+    }
+  }
+  return std::nullopt;
+}
+
+std::pair<Stitcher::Alias&, std::size_t> Stitcher::borrower_of(std::size_t offset) {
+  const std::size_t place = alias_of(offset).value();  // NOLINT(bugprone-unchecked-optional-access): it is lent
+  return {std::prev(aliases_.upper_bound(place))->second, place};
+}
+
+void Stitcher::unmap_part(PageRun run) {
+  const auto [alias, start] = borrower_of(run.offset);
+  device_.unmap(store_.address({Zone::stitched, start}), run.size);
+  alias.is_changed = true;
+
+  const std::size_t end = start + run.size;
+  const auto first = std::prev(alias.mapped.upper_bound(start));
+  const auto past = alias.mapped.lower_bound(end);
+  const PageRun below{first->first, start - first->first};
+  const PageRun above{end, std::prev(past)->first + std::prev(past)->second - end};
+  alias.mapped.erase(first, past);
+  for (const PageRun rest : {below, above}) {
+    if (rest.size != 0) alias.mapped.emplace(rest.offset, rest.size);
+  }
+}
+
+void Stitcher::map_part(PageRun run, std::span<const PoolPage> pages) {
+  const auto [alias, start] = borrower_of(run.offset);
+  map_pages(device_, store_.address({Zone::stitched, start}), pages);
+  alias.mapped.emplace(start, run.size);
 }
 
 }  // namespace tidemark::detail

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <map>
 #include <optional>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "allocator/backing_store.hpp"
@@ -43,14 +45,31 @@ class Stitcher {
 
   /// Ends a pending block, and returns the spans that it had borrowed, for the caller to free.
   std::vector<Span*> unstitch(Span& block);
-  /// Unmaps the aliases of any page in `run`. Their last blocks' work must be done, as it is if the run is clean.
+  /// Unmaps the aliases of any page in `run`, unless they are blocks now. Their last blocks' work must be done, as it
+  /// is if the run is clean.
   void forget(PageRun run);
+  /// Unmaps every alias, for the store's end.
+  void forget_all();
+
+  /// The place in the stitched zone of an offset that is lent, and nothing for any other.
+  std::optional<std::size_t> alias_of(std::size_t offset) const;
+  /// These two change the alias of a run that lies within one lent span.
+  void unmap_part(PageRun run);
+  void map_part(PageRun run, std::span<const PoolPage> pages);
 
  private:
   struct Alias {
     Plan plan;
     std::vector<Span*> borrowed;  ///< empty unless it is a block now
+    /// The sizes of its stretches that are mapped, by offset in the stitched zone. They are all of it unless it sleeps.
+    std::map<std::size_t, std::size_t> mapped;
+    bool is_changed = false;  ///< if so, it is not used for another block
   };
+  using Aliases = std::map<std::size_t, Alias>;  // by offset in the stitched zone
+
+  Aliases::iterator unmap(Aliases::iterator alias);
+  /// The alias that a lent offset is in, and its place there.
+  std::pair<Alias&, std::size_t> borrower_of(std::size_t offset);
 
   /// By offset.
   std::vector<Span*> holes(TimelineId timeline) const;
@@ -60,7 +79,7 @@ class Stitcher {
   Device& device_;
   BackingStore& store_;
   const PageTable& pages_;
-  std::map<std::size_t, Alias> aliases_;  // by offset in the stitched zone
+  Aliases aliases_;
 };
 
 }  // namespace tidemark::detail

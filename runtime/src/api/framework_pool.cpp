@@ -2,6 +2,9 @@
 
 #include "api/calls.hpp"
 #include "api/describe.hpp"
+#include <algorithm>
+
+#include "allocator/locked_pool.hpp"
 #include "api/internals.hpp"
 #include "api/warm_calls.hpp"
 
@@ -55,9 +58,30 @@ std::size_t FrameworkPool::pinned_reserved() const { return core_.allocator.pool
 
 void FrameworkPool::set_outside(const OutsideMemory& outside) const { device_pool_of(core_).set_outside(outside); }
 
+void FrameworkPool::force_limit(Limit limit) const {
+  const std::size_t capacity = core_.allocator.device().info().capacity;
+  core_.residency.force_limit(std::min(limit.of(capacity), capacity));
+}
+
+bool FrameworkPool::make_room(std::size_t bytes) const { return core_.residency.make_room(bytes); }
+
 PoolFigures FrameworkPool::figures() const { return device_pool_of(core_).figures(); }
 
 std::vector<PoolSpan> FrameworkPool::spans() const { return device_pool_of(core_).spans(); }
+
+std::size_t FrameworkPool::device_room() const { return LockedPool{device_pool_of(core_)}.device_room(); }
+
+bool FrameworkPool::begin_offload(const void* block, std::size_t bytes) const {
+  return core_.residency.overflow().begin_offload(block, bytes);
+}
+
+void FrameworkPool::end_offload(const void* block, std::size_t bytes) const noexcept {
+  core_.residency.overflow().end_offload(block, bytes);
+}
+
+std::size_t FrameworkPool::overflow_idle(std::size_t bytes) const {
+  return core_.residency.overflow().overflow_idle(bytes);
+}
 
 void FrameworkPool::begin_capture(StreamHandle origin) const {
   core_.allocator.timelines().begin_foreign_capture(origin);

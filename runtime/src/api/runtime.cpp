@@ -222,21 +222,15 @@ GraphMemory Runtime::make_graph_memory() {
 std::size_t Runtime::trim() {
   const CallScope scope{calls::trim};
   describe(scope, device());
-  return scope.result(state_->checked().trim());
+  const std::size_t bytes = state_->checked().trim();
+  state_->core->residency.overflow().release_spare_pages();
+  return scope.result(bytes);
 }
 
 std::size_t Runtime::trim(MemoryKind kind) {
   const CallScope scope{calls::trim};
   scope.describe([&](CallLine& line) { describe(line, device()).argument("kind", to_string(kind)); });
   return scope.result(state_->checked().trim(kind));
-}
-
-void Runtime::set_limit(Limit limit) {
-  const CallScope scope{calls::set_limit};
-  const std::size_t capacity = device().info().capacity;
-  const std::size_t bytes = std::min(limit.of(capacity), capacity);
-  scope.describe([&](CallLine& line) { describe(line, device()).argument("bytes", bytes); });
-  state_->checked().pool(MemoryKind::device).set_limit(bytes);
 }
 
 PoolStats Runtime::stats(MemoryKind kind) const {

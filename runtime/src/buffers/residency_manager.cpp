@@ -1,6 +1,7 @@
 #include "buffers/residency_manager.hpp"
 
 #include <limits>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -8,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
 
 #include "buffers/buffer_state.hpp"
 
@@ -71,7 +73,8 @@ ResidencyManager::CacheRegistration::~CacheRegistration() {
 std::byte* ResidencyManager::allocate(std::size_t bytes, const StreamTimeline& timeline,
                                       const AllocationOptions& options, SpillCause cause) {
   void* block = allocator_.allocate(bytes, timeline, options, OnShortage::return_null);
-  return block != nullptr || bytes == 0 ? static_cast<std::byte*>(block) : make_room(bytes, timeline, options, cause);
+  return block != nullptr || bytes == 0 ? static_cast<std::byte*>(block)
+                                        : allocate_after_shortage(bytes, timeline, options, cause);
 }
 
 [[gnu::noinline]] void* ResidencyManager::allocate_raw(std::size_t bytes, const StreamTimeline& timeline,
@@ -81,40 +84,133 @@ std::byte* ResidencyManager::allocate(std::size_t bytes, const StreamTimeline& t
   return allocate(bytes, timeline, options, SpillCause::raw);
 }
 
-std::byte* ResidencyManager::make_room(std::size_t bytes, const StreamTimeline& timeline,
-                                       const AllocationOptions& options, SpillCause cause) {
-  const auto attempt = [&](OnShortage on_shortage) {
-    return static_cast<std::byte*>(allocator_.allocate(bytes, timeline, options, on_shortage));
+std::byte* ResidencyManager::allocate_after_shortage(std::size_t bytes, const StreamTimeline& timeline,
+                                                     const AllocationOptions& options, SpillCause cause) {
+  void* block = nullptr;
+  const auto fits = [&] {
+    block = allocator_.allocate(bytes, timeline, options, OnShortage::return_null);
+    return block != nullptr;
   };
-  const Pool& pool = allocator_.pool(options.kind);
-  Evictor evictor{options.kind, cause};
+  std::string trouble;
+  const bool is_for_device = options.kind == MemoryKind::device;
+  if (!evict_until(options.kind, bytes, cause, fits, trouble) && is_for_device) {
+    block = overflow_.allocate(bytes, timeline, options);
+  }
+  try {
+    if (block == nullptr) block = allocator_.allocate(bytes, timeline, options, OnShortage::throw_error);
+    return static_cast<std::byte*>(block);
+  } catch (const OutOfMemory& error) {
+    const std::string explanation = error.what() + trouble + (is_for_device ? overflow_.explain(bytes) : "");
+    // This cannot deadlock: the recorder waits neither for the residency lock nor for a buffer's lock.
+    allocator_.pool(options.kind).report_refusal(bytes, timeline, options, explanation);
+    throw OutOfMemory{explanation};
+  }
+}
 
-  if (bytes <= pool.stats().limit) {
-    if (options.kind == MemoryKind::device && !caches_.empty()) {
-      for (const auto& drop : caches_) drop();
-      if (std::byte* block = attempt(OnShortage::return_null)) return block;
-    }
-
-    // A retry is expensive, so keep evicting until enough has been freed for one to succeed.
-    const PoolStats stats = pool.stats();
-    const std::size_t wanted = stats.bytes.requested + bytes;
-    std::size_t freed = 0;
-    LruList::Walk walk{lru(options.kind == MemoryKind::device ? Side::device : Side::host)};
-    while (const std::shared_ptr<BufferState> buffer = walk.next()) {
-      if (!evictor.evict(*buffer)) continue;
-      freed += buffer->bytes();
-      if (wanted > stats.limit + freed) continue;
-      if (std::byte* block = attempt(OnShortage::return_null)) return block;
-    }
+/// Drops caches and evicts buffers until there is room for `bytes`, which `fits` finds out. False if there never is.
+bool ResidencyManager::evict_until(MemoryKind kind, std::size_t bytes, SpillCause cause,
+                                   const std::function<bool()>& fits, std::string& trouble) {
+  const Pool& pool = allocator_.pool(kind);
+  if (const PoolStats stats = pool.stats(); bytes > stats.limit + stats.residency.overflow_limit) return false;
+  if (kind == MemoryKind::device && !caches_.empty()) {
+    for (const auto& drop : caches_) drop();
+    if (fits()) return true;
   }
 
+  // A retry is expensive, so keep evicting until enough has been freed for one to succeed.
+  const PoolStats stats = pool.stats();
+  const std::size_t wanted = stats.bytes.requested + bytes;
+  std::size_t room = stats.limit + stats.bytes.reserved - stats.resident();
+  Evictor evictor{kind, cause};
+  LruList::Walk walk{lru(kind == MemoryKind::device ? Side::device : Side::host)};
+  while (const std::shared_ptr<BufferState> buffer = walk.next()) {
+    if (!evictor.evict(*buffer)) continue;
+    room += buffer->bytes();
+    if (wanted <= room && fits()) return true;
+  }
+  trouble = evictor.trouble();
+  return false;
+}
+
+/// Makes room for `bytes` that the pool does not allocate itself.
+bool ResidencyManager::clear_device(std::size_t bytes, std::string& trouble) {
+  allocator_.graphs().poll_patiently(false);
+  const auto fits = [&] { return relocation_.pool.trim_for(bytes); };
+  if (fits() || evict_until(MemoryKind::device, bytes, SpillCause::raw, fits, trouble)) return true;
+  overflow_.make_room(bytes);
+  return fits();
+}
+
+std::string ResidencyManager::explain_shortage(std::size_t bytes, const std::string& trouble) {
+  const std::string usage = explain_usage(LockedPool{relocation_.pool}.state());
+  return usage + trouble + overflow_.explain(bytes);
+}
+
+bool ResidencyManager::make_room(std::size_t bytes) {
+  const std::scoped_lock lock{mutex_};
+  std::string trouble;
+  return clear_device(bytes, trouble);
+}
+
+void ResidencyManager::set_limit(std::size_t bytes) {
+  const std::scoped_lock lock{mutex_};
+  Pool& pool = relocation_.pool;
+  const std::size_t before = pool.stats().limit;
+  pool.set_limit(bytes);
+  if (bytes >= before) return overflow_.bring_back();
   try {
-    return attempt(OnShortage::throw_error);
-  } catch (const OutOfMemory& error) {
-    const std::string explanation = error.what() + evictor.trouble();
-    // This cannot deadlock: the recorder waits neither for the residency lock nor for a buffer's lock.
-    pool.report_refusal(bytes, timeline, options, explanation);
-    throw OutOfMemory{explanation};
+    std::string trouble;
+    if (clear_device(0, trouble)) return;
+    throw OutOfMemory{fmt::format("the limit on {} stays {}, and cannot fall to {}: {}{}",
+                                  allocator_.device().info().name, format_size(before), format_size(bytes),
+                                  allocator_.timelines().capturing() ? "nothing is given back during a graph capture"
+                                                                     : "too much of the memory is in use",
+                                  explain_shortage(0, trouble))};
+  } catch (...) {
+    pool.set_limit(before);
+    throw;
+  }
+}
+
+void ResidencyManager::force_limit(std::size_t bytes) {
+  const std::scoped_lock lock{mutex_};
+  const std::size_t before = relocation_.pool.stats().limit;
+  relocation_.pool.set_limit(bytes);
+  if (bytes > before) return overflow_.bring_back();
+  std::string trouble;
+  clear_device(0, trouble);
+}
+
+/// A buffer is spilled and not put to sleep, since it then comes back by itself when it is used.
+std::size_t ResidencyManager::sleep(const SleepOptions& options) {
+  const std::scoped_lock lock{mutex_};
+  sleep_.check(options);
+  for (const auto& drop : caches_) drop();
+  std::set<const void*> kept;
+  Evictor evictor{MemoryKind::device, SpillCause::raw};
+  LruList::Walk walk{lru(Side::device)};
+  while (const std::shared_ptr<BufferState> buffer = walk.next()) {
+    const void* const address = buffer->info().device.address;
+    if (sleep_.keeps(options, address) || !evictor.evict(*buffer)) kept.insert(address);
+  }
+  return sleep_.sleep(options, kept);
+}
+
+std::size_t ResidencyManager::wake(const std::vector<std::string>& names) {
+  const std::scoped_lock lock{mutex_};
+  const std::size_t bytes = sleep_.bytes_to_wake(names);
+  std::string trouble;
+  const auto refusal = [&] {
+    return OutOfMemory{fmt::format(
+        "out of memory on {}: cannot wake {}, which sleeps on. The limit is {}, and the driver has {} free{}",
+        allocator_.device().info().name, format_size(bytes), format_size(relocation_.pool.stats().limit),
+        format_size(allocator_.device().free_bytes()), explain_shortage(bytes, trouble))};
+  };
+  if (bytes != 0 && !clear_device(bytes, trouble)) throw refusal();
+  try {
+    return sleep_.wake(names);
+  } catch (const OutOfMemory&) {
+    throw refusal();
   }
 }
 

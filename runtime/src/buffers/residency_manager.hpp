@@ -4,6 +4,8 @@
 #include <functional>
 #include <list>
 #include <mutex>
+#include <string>
+#include <vector>
 
 #include "allocator/allocator.hpp"
 #include "buffers/buffer_counters.hpp"
@@ -11,11 +13,14 @@
 #include "buffers/coherence.hpp"
 #include "buffers/lru_list.hpp"
 #include "buffers/transfer_streams.hpp"
+#include "relocation/overflow.hpp"
+#include "relocation/sleep.hpp"
 
 namespace tidemark::detail {
 
-/// Allocates memory for one runtime's buffers, and evicts the least recently used when a pool is full. It also holds
-/// what those buffers share: the transfer streams, the registry and the counters.
+/// Makes room in one runtime's pools, for buffers and raw blocks alike. It drops caches, then evicts the least recently
+/// used buffers, and then lets the device's memory overflow. It also holds what the buffers share: the transfer
+/// streams, the registry and the counters.
 ///
 /// Its mutex is the *residency lock*. It must be held to allocate or free a side of a buffer, or to copy between sides,
 /// and it is taken before any buffer's lock.
@@ -47,18 +52,30 @@ class ResidencyManager {
   BufferRegistry& registry() { return registry_; }
   BufferCounters& counters() { return counters_; }
   TransferStreams& transfers() { return transfers_; }
+  Overflow& overflow() { return overflow_; }
 
-  /// Allocates, and makes room if the pool is full. On the device it drops caches and then spills buffers; on the host
-  /// it drops copies that the device also has. The caller holds the residency lock. Throws OutOfMemory when nothing
+  /// Allocates, and makes room if the pool is full. On the host, that drops
+  /// copies that the device also has. The caller holds the residency lock. Throws OutOfMemory when nothing
   /// more can be evicted.
   std::byte* allocate(std::size_t bytes, const StreamTimeline& timeline, const AllocationOptions& options,
                       SpillCause cause = SpillCause::buffer);
   /// As `allocate`, for a raw block that has just failed to fit. It takes the residency lock itself.
   void* allocate_raw(std::size_t bytes, const StreamTimeline& timeline, const AllocationOptions& options);
 
+  // These take the residency lock themselves, and are as those of Runtime and FrameworkPool.
+  void set_limit(std::size_t bytes);
+  void force_limit(std::size_t bytes);
+  bool make_room(std::size_t bytes);
+  std::size_t sleep(const SleepOptions& options);
+  std::size_t wake(const std::vector<std::string>& names);
+
  private:
-  std::byte* make_room(std::size_t bytes, const StreamTimeline& timeline, const AllocationOptions& options,
-                       SpillCause cause);
+  std::byte* allocate_after_shortage(std::size_t bytes, const StreamTimeline& timeline,
+                                     const AllocationOptions& options, SpillCause cause);
+  bool evict_until(MemoryKind kind, std::size_t bytes, SpillCause cause, const std::function<bool()>& fits,
+                   std::string& trouble);
+  bool clear_device(std::size_t bytes, std::string& trouble);
+  std::string explain_shortage(std::size_t bytes, const std::string& trouble);
 
   Allocator& allocator_;
   UseClock clock_;
@@ -70,6 +87,10 @@ class ResidencyManager {
   std::mutex mutex_;
   TransferStreams transfers_{allocator_.timelines()};
   std::list<std::function<void()>> caches_;
+
+  RelocationContext relocation_{allocator_};
+  Overflow overflow_{relocation_};
+  Sleep sleep_{relocation_};
 };
 
 }  // namespace tidemark::detail

@@ -24,6 +24,12 @@ void Fence::synchronize() const {
   for (const auto& [peer, event] : on_peers_) peer->synchronize(event);
 }
 
+bool Fence::synchronize_within(std::chrono::nanoseconds timeout) const {
+  return device_.synchronize_within(event_, timeout) && std::ranges::all_of(on_peers_, [&](const PeerEvent& peer) {
+           return peer.device->synchronize_within(peer.event, timeout);
+         });
+}
+
 void Fence::precede(StreamHandle stream) const {
   device_.wait(stream, event_);
   for (const auto& [peer, event] : on_peers_) device_.wait_for_peer(stream, *peer, event);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <vector>
 
@@ -28,6 +29,8 @@ class Fence {
 
   bool is_done() const;
   void synchronize() const;
+  /// False if it is not done in time.
+  bool synchronize_within(std::chrono::nanoseconds timeout) const;
   /// Makes later work on a stream of its own device follow it.
   void precede(StreamHandle stream) const;
 

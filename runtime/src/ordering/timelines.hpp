@@ -86,6 +86,7 @@ class Timelines {
 
   /// From now on, the context's work includes that of another device, for as long as its timelines live.
   void add_peer(std::shared_ptr<Device> device, const std::shared_ptr<Timelines>& timelines);
+  bool has_peers() { return !peers().empty(); }
   /// An event for the whole context breaks any capture in it, so this asks every stream that is sure to be alive.
   bool can_record_context();
   /// Records the fence for the whole context. False if there was a capture after all.

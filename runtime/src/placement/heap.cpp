@@ -157,13 +157,13 @@ Span& Heap::lend(Span& near, std::size_t offset, std::size_t size) {
 
 // An index by offset would cost every take and retire. Instead, a search walks down from the nearest live block that an
 // earlier one passed, so no block is walked over twice.
-const Span& Heap::span_at(std::size_t offset) {
-  if (const Span* block = find(offset)) return *block;
+Span& Heap::span_at(std::size_t offset) {
+  if (Span* block = find(offset)) return *block;
   if (landmarks_.size() > 2 * live_.count()) landmarks_.clear();
 
   auto landmark = landmarks_.upper_bound(offset);
   while (landmark != landmarks_.end() && find(*landmark) == nullptr) landmark = landmarks_.erase(landmark);
-  const Span* span = landmark != landmarks_.end() ? find(*landmark) : top_;
+  Span* span = landmark != landmarks_.end() ? find(*landmark) : top_;
   for (; span->offset > offset; span = span->before) {
     if (span->state == State::live) landmark = landmarks_.insert(landmark, span->offset);
   }

@@ -61,7 +61,7 @@ class Heap {
     return &block;
   }
   /// The span that has the byte at `offset`, which is below the capacity. It takes amortised logarithmic time.
-  const Span& span_at(std::size_t offset);
+  Span& span_at(std::size_t offset);
   /// Frees a pending span, and returns what it has merged into.
   Span& release(Span& span, SyncPoint sync_point, Merge merge = Merge::absorb_clean);
   /// Makes clean those of `timeline`'s spans that are marked no later than `epoch`.
@@ -95,17 +95,8 @@ class Heap {
     for (const Span* span = top_; span != nullptr; span = span->before) visit(*span);
   }
 
-  /// Visits the offset and size of each stretch between gaps.
-  template <class Visit>
-  void for_each_filled(Visit visit) const {
-    std::size_t offset = 0;
-    for (const auto& [end, gap] : gaps_) {
-      if (gap->offset != offset) visit(offset, gap->offset - offset);
-      offset = end;
-    }
-  }
-
-  /// As for_each_filled, but leaves out lent spans and goes from the highest offset down. It walks over every span.
+  /// Visits the offset and size of each stretch between gaps and lent spans, from the highest offset down. It walks
+  /// over every span.
   template <class Visit>
   void for_each_present(Visit visit) const {
     std::size_t end = top_->offset;

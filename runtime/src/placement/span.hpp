@@ -6,6 +6,7 @@
 
 #include "tidemark/events.hpp"
 #include "tidemark/label.hpp"
+#include "tidemark/residency.hpp"
 
 namespace tidemark::detail {
 
@@ -31,6 +32,17 @@ struct SyncPoint {
   bool operator==(const SyncPoint&) const = default;
 };
 
+/// What has been said of a block since it was allocated.
+struct BlockMarks {
+  bool shared = false;     ///< whether use_on has named another stream
+  bool displaced = false;  ///< whether it has had a special page (see PageUse), which must not be reused
+  bool asleep = false;     ///< whether it has such a page that is not mapped
+  Advice advice = Advice::none;
+
+  /// Whether its stream may not reuse it as soon as it is freed.
+  bool delay_reuse() const { return shared || displaced; }
+};
+
 /// What a pool records about a live block. The heap stores it and never reads it.
 struct AllocationInfo {
   std::size_t requested = 0;
@@ -39,7 +51,8 @@ struct AllocationInfo {
   SyncPoint stream;  ///< where it was allocated
   ScopePath scope{};
   Provenance provenance{};
-  bool shared = false;  ///< whether use_on has named another stream
+  std::uint32_t birth = 0;  ///< see BlockCounters::clock; it means nothing for a small block
+  BlockMarks marks;
 };
 
 /// A contiguous range of a heap's offsets, all in one state. A heap's spans cover it without overlap. A live span is a

@@ -1,4 +1,4 @@
-#include "cupti/detours.hpp"
+#include "tidemark/detours.hpp"
 
 #include <cstdint>
 #include <vector>

@@ -44,6 +44,24 @@ TEST_F(Pages, ALargeBlockGetsLargePagesButNoMoreMemory) {
   EXPECT_EQ(device->page_counts().large, 32);
 }
 
+TEST_F(Pages, ALoopThatTrimsGetsLargePagesOnlyWithRoomToSpare) {
+  Runtime& runtime = start({}, {.capacity = 64_GiB});
+  const Stream stream = runtime.make_stream();
+  const auto calls_in_a_turn = [&](std::size_t bytes) {
+    const std::size_t before = device->calls();
+    busy(bytes, stream);
+    runtime.trim();
+    return device->calls() - before;
+  };
+  EXPECT_GT(calls_in_a_turn(4_GiB), 3000);
+  EXPECT_GT(calls_in_a_turn(4_GiB), 3000) << "one trim is no loop";
+  EXPECT_LT(calls_in_a_turn(4_GiB), 100);
+
+  calls_in_a_turn(64_GiB);
+  calls_in_a_turn(4_GiB);
+  EXPECT_GT(calls_in_a_turn(4_GiB), 3000);
+}
+
 TEST_F(Pages, ALiveBlockKeepsOnlyThePagesThatItTouches) {
   Runtime& runtime = start({}, {.capacity = 64_GiB});
   const Stream stream = runtime.make_stream();

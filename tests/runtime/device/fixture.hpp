@@ -5,6 +5,7 @@
 #include <functional>
 #include <future>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,6 +29,22 @@ class Gate {
 
  private:
   std::unique_ptr<std::promise<void>> closed_ = std::make_unique<std::promise<void>>();
+};
+
+/// Lists the uses of a range while it lives.
+class UseLog final : public WorkObserver {
+ public:
+  UseLog(Device& device, std::span<const std::byte> range) : WorkObserver{range}, device_{device} {
+    device.add_observer(*this);
+  }
+  ~UseLog() override { device_.remove_observer(*this); }
+
+  void note_use(std::size_t offset) noexcept override { offsets.push_back(offset); }
+
+  std::vector<std::size_t> offsets;
+
+ private:
+  Device& device_;
 };
 
 /// A test on the device that its parameter names: "host", "simulator" or "cuda". What the helpers make is released

@@ -1,6 +1,8 @@
 #include <array>
 #include <bit>
+#include <chrono>
 #include <cstdint>
+#include <future>
 #include <span>
 
 #include "runtime/device/fixture.hpp"
@@ -37,6 +39,37 @@ TEST_P(Contract, MappedPagesAreContiguousMemory) {
   write(range, 3 * page, 7);
   EXPECT_THAT(read(range, 3 * page), AllAre(7));
   device->unmap(range, 3 * page);
+}
+
+TEST_P(Contract, AHostPageWorksBesideTheDevicesOwn) {
+  std::byte* const range = make_range(2);
+  const std::array pages{make_pages(1).front(), device->create_host_page(page)};
+  EXPECT_TRUE(pages[1].on_host);
+  device->map(range, pages);
+  write(range, 2 * page, 7);
+  EXPECT_THAT(read(range, 2 * page), AllAre(7));
+  EXPECT_FALSE(device->is_exported(range, 2 * page));
+  device->unmap(range, 2 * page);
+  device->destroy_page(pages[1]);
+}
+
+TEST_P(Contract, WhileWorkIsHeldOnlyItsHolderCanQueueAny) {
+  using namespace std::chrono_literals;
+  std::byte* const memory = make_memory(MemoryKind::device, 1_KiB);
+  const StreamHandle stream = make_stream();
+  const UseLog uses{*device, {memory, 1_KiB}};
+  ASSERT_TRUE(device->hold_work(10s));
+  auto other_thread = std::async(std::launch::async, [&] { device->fill(memory + 8, std::byte{2}, 8, stream); });
+  EXPECT_FALSE(std::async(std::launch::async, [&] { return device->hold_work(20ms); }).get());
+  device->fill(memory, std::byte{1}, 16, stream);
+  device->release_work();
+  other_thread.get();
+
+  const EventHandle done = make_event();
+  device->record(done, stream);
+  EXPECT_TRUE(device->synchronize_within(done, 10s));
+  EXPECT_THAT(uses.offsets, testing::ElementsAre(0, 8));
+  EXPECT_THAT(read(memory + 8, 8), AllAre(2));
 }
 
 TEST_P(Contract, APageKeepsItsBytesWhenItMoves) {

@@ -1,4 +1,5 @@
-// As much of a CUDA driver as it takes to open a GPU, make a page and capture a stream. Any other call just succeeds.
+// As much of a CUDA driver as it takes to open a GPU, make a page, capture a stream and launch a kernel. Any other call
+// just succeeds.
 //
 // STAND_IN_VERSION is its version, 12080 by default. STAND_IN_GPU is "plain" for a GPU that can share no page, "wsl"
 // for one that advertises RDMA and then refuses access, and "full" for one that has no room at first.
@@ -50,10 +51,18 @@ CUresult set_access() {
   return gpu_is("wsl") && newest_page.allocFlags.gpuDirectRDMACapable != 0 ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
 }
 
+/// A kernel's handle is the number of its parameters, which are each two words long.
+CUresult get_parameter(CUfunction kernel, std::size_t index, std::size_t* offset, std::size_t* size) {
+  *size = 16;
+  *offset = index * *size;
+  return index < reinterpret_cast<std::size_t>(kernel) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
 }  // namespace
 
 #pragma GCC visibility push(default)
-// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name): NVIDIA's names
+// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,*-named-parameter):
+// NVIDIA's names
 CUresult cuDriverGetVersion(int* version) {
   *version = driver_version();
   return CUDA_SUCCESS;
@@ -74,12 +83,30 @@ CUresult cuStreamDestroy(CUstream stream) {
   return CUDA_SUCCESS;
 }
 
+/// It tells whether its last argument has arrived.
+CUresult cuLaunchKernel(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream,
+                        void** parameters, void** extra) {
+  return (parameters == nullptr) != (extra == nullptr) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+/// A function that no driver has yet.
+extern "C" CUresult cuMemcpyOfTomorrow_v9(const void* to, const void* from) {
+  return to != from ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle* handle, void* address) {
+  *handle = reinterpret_cast<CUmemGenericAllocationHandle>(address);
+  return CUDA_SUCCESS;
+}
+
 /// Like the real one, it refuses a version that is later than its own.
 CUresult cuGetProcAddress(const char* name, void** address, int version, cuuint64_t /*flags*/,
                           CUdriverProcAddressQueryResult* /*status*/) {
   static const std::map<std::string_view, void*> functions{
       {"cuDeviceGetAttribute", reinterpret_cast<void*>(get_attribute)},
       {"cuDeviceGetCount", reinterpret_cast<void*>(answer<int, 1>)},
+      {"cuFuncGetParamInfo", reinterpret_cast<void*>(get_parameter)},
+      {"cuKernelGetParamInfo", reinterpret_cast<void*>(+[] { return CUDA_ERROR_INVALID_HANDLE; })},
       {"cuGetErrorName", reinterpret_cast<void*>(+[] { return CUDA_ERROR_INVALID_VALUE; })},
       {"cuMemCreate", reinterpret_cast<void*>(create_page)},
       {"cuMemGetAllocationGranularity", reinterpret_cast<void*>(answer<std::size_t, std::size_t{2} << 20>)},
@@ -89,5 +116,5 @@ CUresult cuGetProcAddress(const char* name, void** address, int version, cuuint6
   *address = functions.contains(name) ? functions.at(name) : reinterpret_cast<void*>(succeed);
   return CUDA_SUCCESS;
 }
-// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
+// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,*-named-parameter)
 #pragma GCC visibility pop

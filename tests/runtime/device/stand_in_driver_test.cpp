@@ -1,8 +1,11 @@
 // What depends on the driver's version and on the GPU, against stand_in_driver.cpp. Each test runs in a new process, as
 // the driver is loaded once.
 
+#include <array>
+#include <chrono>
 #include <cstdlib>
 #include <functional>
+#include <future>
 
 #include <cuda.h>
 #include <dlfcn.h>
@@ -77,6 +80,50 @@ TEST(StandInDriver, EveryCaptureIsKnownUntilItEndsOrItsStreamGoes) {
     EXPECT_EQ(begin(stream, CU_STREAM_CAPTURE_MODE_GLOBAL), CUDA_SUCCESS);
     EXPECT_EQ(destroy(stream), CUDA_SUCCESS);
     EXPECT_FALSE(open_captures::any());
+  });
+}
+
+TEST(StandInDriver, EveryLaunchAndCopyIsObservedAndCanBeHeld) {
+  on_stand_in("STAND_IN_GPU", "capable", [](void* driver) {
+    using namespace std::chrono_literals;
+    const auto launch = reinterpret_cast<decltype(&cuLaunchKernel)>(dlsym(driver, "cuLaunchKernel"));
+    const auto copy = reinterpret_cast<CUresult (*)(const void*, const void*)>(dlsym(driver, "cuMemcpyOfTomorrow_v9"));
+    const std::shared_ptr<Device> gpu = open_device("cuda:0");
+    std::array<std::byte, 100> memory{};
+    UseLog uses{*gpu, memory};
+
+    std::array<const void*, 4> words{&memory[1], nullptr, &gpu, &memory[2]};
+    std::array<void*, 2> parameters{static_cast<void*>(words.data()), static_cast<void*>(&words[2])};
+    auto* const kernel = reinterpret_cast<CUfunction>(2);
+    EXPECT_EQ(launch(kernel, 1, 1, 1, 1, 1, 1, 0, nullptr, parameters.data(), nullptr), CUDA_SUCCESS);
+    std::size_t size = sizeof(void*);
+    std::array<void*, 5> packed{CU_LAUNCH_PARAM_BUFFER_POINTER, static_cast<void*>(&words[3]),
+                                CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+    EXPECT_EQ(launch(kernel, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, packed.data()), CUDA_SUCCESS);
+    EXPECT_THAT(uses.offsets, testing::ElementsAre(1, 2, 2));
+
+    ASSERT_TRUE(gpu->hold_work(1s));
+    auto other_thread = std::async(std::launch::async, copy, &memory[3], nullptr);
+    EXPECT_EQ(other_thread.wait_for(20ms), std::future_status::timeout);
+    EXPECT_EQ(copy(nullptr, &memory[4]), CUDA_SUCCESS);
+    gpu->release_work();
+    EXPECT_EQ(other_thread.get(), CUDA_SUCCESS);
+    EXPECT_THAT(uses.offsets, testing::ElementsAre(1, 2, 2, 4, 3));
+  });
+}
+
+TEST(StandInDriver, MemoryIsExportedFromWhenItsHandleIsTakenUntilItIsUnmapped) {
+  on_stand_in("STAND_IN_GPU", "capable", [](void* driver) {
+    const auto retain =
+        reinterpret_cast<decltype(&cuMemRetainAllocationHandle)>(dlsym(driver, "cuMemRetainAllocationHandle"));
+    const std::shared_ptr<Device> gpu = open_device("cuda:0");
+    std::array<std::byte, 100> memory{};
+    CUmemGenericAllocationHandle handle = 0;
+    EXPECT_EQ(retain(&handle, &memory[50]), CUDA_SUCCESS);
+    EXPECT_TRUE(gpu->is_exported(memory.data(), 51));
+    EXPECT_FALSE(gpu->is_exported(memory.data(), 50));
+    gpu->unmap(memory.data(), memory.size());
+    EXPECT_FALSE(gpu->is_exported(memory.data(), memory.size()));
   });
 }
 

@@ -1,4 +1,4 @@
-# The bytes come from the host device's page file, which the runtime library does not export.
+# The bytes come from the host device's page file. The runtime library exports neither that nor the gate.
 set(runtime_sources "${PROJECT_SOURCE_DIR}/runtime/src")
 add_library(simulator STATIC
   handles.cpp
@@ -7,6 +7,7 @@ add_library(simulator STATIC
   shadow.cpp
   simulator.cpp
   scheduler.cpp
+  "${runtime_sources}/device/gate/work_gate.cpp"
   "${runtime_sources}/device/host/os_memory.cpp")
 target_include_directories(simulator PUBLIC "${runtime_sources}")
 target_link_libraries(simulator PUBLIC tidemark::runtime test_support)

@@ -64,14 +64,15 @@ void Memory::release_range(std::byte* start, std::size_t bytes) {
   ranges_.erase(range);
 }
 
-Page Memory::create_page(std::size_t bytes) {
+Page Memory::create_page(std::size_t bytes, bool on_host) {
   require_virtual_memory();
   if (bytes == 0 || bytes % device_.page_size != 0) throw SystemError{"a page must be a multiple of the smallest"};
-  require_room(bytes);
-  used_ += bytes;
+  if (on_host && on_host_ + bytes > host_room_) throw OutOfMemory{device_.name + ": the host has no room"};
+  if (!on_host) require_room(bytes);
+  (on_host ? on_host_ : used_) += bytes;
   peak_ = std::max(peak_, used_);
   if (bytes > device_.page_size) ++page_counts_.large;
-  const Page page = file_.create(bytes);
+  const Page page{file_.create(bytes).handle, bytes, on_host};
   pages_[page.handle].physical = {next_physical_, next_physical_ + bytes};
   next_physical_ += bytes;
   return page;
@@ -84,7 +85,7 @@ void Memory::destroy_page(Page page) {
   require_finished(shadow_, physical, page, "destroy_page");
   file_.destroy(page);
   pages_.erase(page.handle);
-  used_ -= page.bytes;
+  (page.on_host ? on_host_ : used_) -= page.bytes;
 }
 
 void Memory::map(std::byte* start, std::span<const Page> pages) {
@@ -146,6 +147,10 @@ void Memory::free(MemoryKind kind, std::byte* start) {
   allocations_.erase(allocation);
   backing_.assign(interval(start, bytes), std::nullopt);
   used_ -= charge(kind, bytes);
+}
+
+bool Memory::is_on_host(const void* address) const {
+  return kind_at(address) && std::prev(mapped_.upper_bound(interval(address, 0).begin))->second.on_host;
 }
 
 std::optional<MemoryKind> Memory::kind_at(const void* address) const {

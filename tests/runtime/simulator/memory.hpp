@@ -50,13 +50,14 @@ class Memory {
   std::size_t peak_bytes() const { return peak_; }
   std::byte* reserve_range(std::size_t bytes);
   void release_range(std::byte* start, std::size_t bytes);
-  Page create_page(std::size_t bytes);
+  Page create_page(std::size_t bytes, bool on_host);
   void destroy_page(Page page);
   void map(std::byte* start, std::span<const Page> pages);
   void unmap(std::byte* start, std::size_t bytes);
   std::byte* allocate(MemoryKind kind, std::size_t bytes);
   void free(MemoryKind kind, std::byte* start);
 
+  bool is_on_host(const void* address) const;
   std::optional<MemoryKind> kind_at(const void* address) const;
   /// Whether it is in an allocation or a range, mapped or not.
   bool owns(const void* address) const;
@@ -65,6 +66,7 @@ class Memory {
   bool is_mapped(const Touch& touch) const;
 
   void occupy(std::size_t bytes) { occupied_ = bytes; }
+  void limit_host_pages(std::size_t bytes) { host_room_ = bytes; }
   void list_leaks(std::vector<std::string>& leaks) const;
 
  private:
@@ -104,6 +106,8 @@ class Memory {
   std::size_t used_ = 0;
   std::size_t peak_ = 0;
   std::size_t occupied_ = 0;
+  std::size_t on_host_ = 0;
+  std::size_t host_room_ = SIZE_MAX;
 };
 
 }  // namespace tidemark::test

@@ -52,7 +52,12 @@ void Simulator::release_range(std::byte* start, std::size_t bytes) noexcept {
 
 Page Simulator::create_page(std::size_t bytes) {
   const Lock lock = begin_call("create_page");
-  return memory_.create_page(bytes);
+  return memory_.create_page(bytes, false);
+}
+
+Page Simulator::create_host_page(std::size_t bytes) {
+  const Lock lock = begin_call("create_host_page");
+  return memory_.create_page(bytes, true);
 }
 
 void Simulator::destroy_page(Page page) noexcept {
@@ -68,6 +73,30 @@ void Simulator::map(std::byte* start, std::span<const Page> pages) {
 void Simulator::unmap(std::byte* start, std::size_t bytes) {
   const Lock lock = begin_call("unmap");
   memory_.unmap(start, bytes);
+  exported_.erase(exported_.lower_bound(start), exported_.lower_bound(start + bytes));
+}
+
+bool Simulator::is_exported(const void* start, std::size_t bytes) {
+  const Lock lock{mutex_};
+  return exported_.lower_bound(start) != exported_.lower_bound(static_cast<const std::byte*>(start) + bytes);
+}
+
+void Simulator::add_observer(WorkObserver& observer) {
+  const Lock lock = begin_call("add_observer");
+  was_observed_ = true;
+  gate_.add(observer);
+}
+
+bool Simulator::hold_work(std::chrono::nanoseconds timeout) {
+  if (const Lock lock = begin_call("hold_work"); !was_observed_) violations_.add("hold_work with no observer");
+  if (!gate_.close(timeout)) return false;
+  is_held_ = true;
+  return true;
+}
+
+void Simulator::release_work() noexcept {
+  is_held_ = false;
+  gate_.open();
 }
 
 std::byte* Simulator::allocate(MemoryKind kind, std::size_t bytes) {
@@ -154,19 +183,25 @@ void Simulator::synchronize(StreamHandle stream) {
 }
 
 void Simulator::copy(void* to, const void* from, std::size_t bytes, StreamHandle stream) {
+  const Pass pass{gate_};
   const Lock lock = begin_call("copy");
   const Touch source{.what = "a copy", .access = Access::read, .start = from, .bytes = bytes, .may_be_pageable = true};
   const Touch target{.what = "a copy", .access = Access::write, .start = to, .bytes = bytes, .may_be_pageable = true};
   submit({{source, target}, [=] { std::memcpy(to, from, bytes); }}, handles_.stream(stream, "copy"));
+  gate_.note(to);
+  gate_.note(from);
 }
 
 void Simulator::fill(void* to, std::byte value, std::size_t bytes, StreamHandle stream) {
+  const Pass pass{gate_};
   const Lock lock = begin_call("fill");
   const Touch target{.what = "a fill", .access = Access::write, .start = to, .bytes = bytes};
   submit({{target}, [=] { std::memset(to, std::to_integer<int>(value), bytes); }}, handles_.stream(stream, "fill"));
+  gate_.note(to);
 }
 
 void Simulator::enqueue(std::function<void()> work, StreamHandle stream) {
+  const Pass pass{gate_};
   const Lock lock = begin_call("enqueue");
   scheduler_.push(outside_capture(stream, "enqueue"), std::move(work));
 }
@@ -212,6 +247,13 @@ void Simulator::synchronize(EventHandle event) {
   wait_on_host(handles_.event(event, "synchronize"));
 }
 
+bool Simulator::synchronize_within(EventHandle event, std::chrono::nanoseconds /*timeout*/) {
+  const Lock lock = begin_call("synchronize_within");
+  const Clock& clock = handles_.event(event, "synchronize_within");
+  if (!stalled_) wait_on_host(clock);
+  return query(clock);
+}
+
 bool Simulator::is_peer(const Device& other) const noexcept {
   const auto* const simulator = dynamic_cast<const Simulator*>(&other);
   return simulator != nullptr && simulator->machine_ == machine_;
@@ -224,6 +266,7 @@ void Simulator::wait_for_peer(StreamHandle stream, Device& peer, EventHandle eve
 }
 
 void Simulator::copy_from_peer(void* to, Device& peer, const void* from, std::size_t bytes, StreamHandle stream) {
+  const Pass pass{gate_};
   const Lock lock = begin_call("copy_from_peer");
   if (as_peer(peer).memory_.kind_at(from) != MemoryKind::device) {
     violations_.add("copy_from_peer of {}, which is not device memory of {}", from, peer.info().name);
@@ -244,6 +287,11 @@ Simulator& Simulator::as_peer(Device& other) const {
 }
 
 Simulator::Lock Simulator::begin_call(const char* call) {
+  if (intruder_ && !is_held_) {
+    const std::function<void()> intruder = std::exchange(intruder_, {});  // so that its own calls do not run it
+    intruder();
+    intruder_ = intruder;
+  }
   Lock lock = begin_release();
   if (calls_to_failure_ == 0) return lock;
   if (--calls_to_failure_ != 0) return lock;

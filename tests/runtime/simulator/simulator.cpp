@@ -21,8 +21,10 @@ std::shared_ptr<Simulator> Simulator::make_peer(Options options) {
 }
 
 void Simulator::launch(StreamHandle stream, const void* start, std::size_t bytes, Access access) {
+  const Pass pass{gate_};
   const Lock lock{mutex_};
   submit({.touches = {{"a kernel", access, start, bytes}}}, handles_.stream(stream, "launch"));
+  gate_.note(start);
 }
 
 void Simulator::host_access(const void* start, std::size_t bytes, Access access) {
@@ -65,6 +67,7 @@ GraphId Simulator::end_capture(StreamHandle stream) {
 }
 
 void Simulator::launch_graph(GraphId graph, StreamHandle stream) {
+  const Pass pass{gate_};
   const Lock lock{mutex_};
   const StreamId id = handles_.stream(stream, "launch_graph");
   if (graph_of(graph).destroyed) violations_.add("launch_graph of a graph that was destroyed");
@@ -87,6 +90,21 @@ void Simulator::fail_call(std::size_t n, Failure failure) {
 void Simulator::occupy(std::size_t bytes) {
   const Lock lock{mutex_};
   memory_.occupy(bytes);
+}
+
+void Simulator::limit_host_pages(std::size_t bytes) {
+  const Lock lock{mutex_};
+  memory_.limit_host_pages(bytes);
+}
+
+void Simulator::export_page(const void* address) {
+  const Lock lock{mutex_};
+  exported_.insert(address);
+}
+
+bool Simulator::is_on_host(const void* address) const {
+  const Lock lock{mutex_};
+  return memory_.is_on_host(address);
 }
 
 bool Simulator::failure_fired() const {

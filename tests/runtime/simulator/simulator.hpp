@@ -12,11 +12,13 @@
 #include <set>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tidemark/device.hpp"
 #include "tidemark/units.hpp"
 
+#include "device/gate/work_gate.hpp"
 #include "runtime/simulator/handles.hpp"
 #include "runtime/simulator/machine.hpp"
 #include "runtime/simulator/memory.hpp"
@@ -48,6 +50,7 @@ enum class Failure { error, out_of_memory, fault };
 /// stream
 /// - `record_all` or `free` during any capture, and `stream_id` on a capturing stream
 /// - launching a graph that was destroyed
+/// - holding work on a device that has never had an observer
 class Simulator final : public Device {
  public:
   struct Options {
@@ -93,6 +96,16 @@ class Simulator final : public Device {
   bool failure_fired() const;
   /// From now on another process holds this much of the capacity.
   void occupy(std::size_t bytes);
+  /// From now on the host has room for only this much of host pages.
+  void limit_host_pages(std::size_t bytes);
+  /// While true, unfinished work outlasts every timeout, as does a kernel that waits for a later one.
+  void set_stalled(bool stalled) { stalled_ = stalled; }
+  /// Gives the page at the address to a network card, until it is unmapped.
+  void export_page(const void* address);
+  /// `intruder` stands for another thread. It runs before each call that may throw, unless work is held.
+  void set_intruder(std::function<void()> intruder) { intruder_ = std::move(intruder); }
+  /// Whether a mapped address has a host page.
+  bool is_on_host(const void* address) const;
 
   /// Calls of Device's functions, except `info` and the untimed queries.
   std::size_t calls() const;
@@ -118,9 +131,16 @@ class Simulator final : public Device {
   std::byte* reserve_range(std::size_t bytes) override;
   void release_range(std::byte* start, std::size_t bytes) noexcept override;
   Page create_page(std::size_t bytes) override;
+  Page create_host_page(std::size_t bytes) override;
   void destroy_page(Page page) noexcept override;
   void map(std::byte* start, std::span<const Page> pages) override;
   void unmap(std::byte* start, std::size_t bytes) override;
+  bool is_exported(const void* start, std::size_t bytes) override;
+
+  void add_observer(WorkObserver& observer) override;
+  void remove_observer(WorkObserver& observer) noexcept override { gate_.remove(observer); }
+  bool hold_work(std::chrono::nanoseconds timeout) override;
+  void release_work() noexcept override;
 
   std::byte* allocate(MemoryKind kind, std::size_t bytes) override;
   void free(MemoryKind kind, std::byte* start) noexcept override;
@@ -155,6 +175,7 @@ class Simulator final : public Device {
   bool is_done(EventHandle event) override;
   void wait(StreamHandle stream, EventHandle event) override;
   void synchronize(EventHandle event) override;
+  bool synchronize_within(EventHandle event, std::chrono::nanoseconds timeout) override;
   /// Simulated work takes no time.
   std::chrono::duration<double> elapsed(EventHandle /*from*/, EventHandle /*to*/) override { return {}; }
 
@@ -176,6 +197,7 @@ class Simulator final : public Device {
     std::vector<Clock> launches;
   };
   class Watch;
+  using Pass = detail::WorkGate::Pass;
   using Lock = std::unique_lock<std::mutex>;
 
   Simulator(Options options, std::shared_ptr<Machine> machine);
@@ -205,6 +227,12 @@ class Simulator final : public Device {
   std::deque<Graph> graphs_;
   std::atomic<bool> other_context_{false};
   std::set<const Memory*> opened_by_peers_;
+  std::set<const void*, std::less<>> exported_;
+  detail::WorkGate gate_;
+  bool was_observed_ = false;
+  std::atomic<bool> is_held_{false};
+  std::atomic<bool> stalled_{false};
+  std::function<void()> intruder_;
 
   std::size_t calls_ = 0;
   std::size_t host_waits_ = 0;

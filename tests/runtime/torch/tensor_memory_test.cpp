@@ -282,13 +282,13 @@ TEST_F(Tensors, TheFrameworksOwnMemoryCountsAgainstTheLimit) {
 TEST_F(Tensors, ALowerLimitTrimsAndAHigherOneReachesBeyondTheFirstAddresses) {
   void* kept = tensor(default_stream);
   temporary(default_stream, 80_MiB);
-  memory->runtime().set_limit(30_MiB);
+  memory->pool().force_limit(30_MiB);
   EXPECT_EQ(usage().reserved, 30_MiB);
-  memory->runtime().set_limit(0);
+  memory->pool().force_limit(0);
   EXPECT_EQ(usage().reserved, size);
   EXPECT_THROW(tensor(default_stream, 512), OutOfMemory);
 
-  memory->runtime().set_limit(Limit::share(1));
+  memory->pool().force_limit(Limit::share(1));
   std::vector<void*> blocks{kept, tensor(default_stream, 700_MiB)};
   while (blocks.size() < 250) blocks.push_back(tensor(default_stream, 1_MiB));
   for (void* block : blocks) {

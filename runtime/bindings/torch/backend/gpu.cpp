@@ -55,9 +55,9 @@ std::size_t Gpu::capacity() const {
   if (runtime == nullptr) runtime = open_shared_runtime(index, nullptr);
   if (runtime == nullptr)
     throw InvalidInput{fmt::format("Tidemark cannot allocate on {}: {}", name_of_gpu(index), tidemark_last_error())};
-  if (limit) from_c(runtime).set_limit(*limit);
 
   owned_ = std::make_unique<TensorMemory>(from_c(runtime));
+  if (limit) owned_->pool().force_limit(*limit);
   owned_->pool().set_outside(native_usage_.totals());
   memory_.store(owned_.get(), std::memory_order_release);
   return *owned_;
@@ -88,7 +88,7 @@ void Gpu::set_memory_fraction(double fraction) {
   const std::size_t limit = share_of(fraction, capacity());
   const TensorMemory& opened = open(limit);
   const detail::PoolFigures before = opened.pool().figures();
-  opened.runtime().set_limit(limit);
+  opened.pool().force_limit(limit);
   if (JointTotals{before}.reserved > limit) note_trim(opened, before);
   native_fraction_ = -1;
   limit_native_allocator();

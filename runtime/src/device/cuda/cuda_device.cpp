@@ -19,6 +19,8 @@
 #include "device/cuda/graph_watch.hpp"
 #include "device/cuda/memory.hpp"
 #include "device/cuda/sanitizer.hpp"
+#include "device/cuda/work_hooks.hpp"
+#include "device/gate/poll.hpp"
 
 namespace tidemark::cuda {
 namespace {
@@ -47,7 +49,10 @@ DeviceInfo inspect(const Driver& driver, const Context& context) {
 
 class CudaDevice final : public Device {
  public:
-  explicit CudaDevice(unsigned ordinal) : context_{driver_, ordinal} { open_captures::follow_driver(); }
+  explicit CudaDevice(unsigned ordinal) : context_{driver_, ordinal} {
+    open_captures::follow_driver();
+    follow_exports();
+  }
 
   const DeviceInfo& info() const noexcept override { return info_; }
 
@@ -65,9 +70,22 @@ class CudaDevice final : public Device {
   std::byte* reserve_range(std::size_t bytes) override { return memory_.reserve_range(bytes); }
   void release_range(std::byte* start, std::size_t bytes) noexcept override { memory_.release_range(start, bytes); }
   Page create_page(std::size_t bytes) override { return memory_.create_page(bytes); }
+  Page create_host_page(std::size_t bytes) override { return memory_.create_host_page(bytes); }
   void destroy_page(Page page) noexcept override { memory_.destroy_page(page); }
   void map(std::byte* start, std::span<const Page> pages) override { memory_.map(start, pages); }
-  void unmap(std::byte* start, std::size_t bytes) override { memory_.unmap(start, bytes); }
+  void unmap(std::byte* start, std::size_t bytes) override {
+    memory_.unmap(start, bytes);
+    forget_exports(start, bytes);
+  }
+  bool is_exported(const void* start, std::size_t bytes) override { return cuda::is_exported(start, bytes); }
+
+  void add_observer(WorkObserver& observer) override {
+    follow_work();
+    work_gate().add(observer);
+  }
+  void remove_observer(WorkObserver& observer) noexcept override { work_gate().remove(observer); }
+  bool hold_work(std::chrono::nanoseconds timeout) override { return work_gate().close(timeout); }
+  void release_work() noexcept override { work_gate().open(); }
 
   std::byte* allocate(MemoryKind kind, std::size_t bytes) override { return memory_.allocate(kind, bytes); }
   void free(MemoryKind kind, std::byte* start) noexcept override { memory_.free(kind, start); }
@@ -175,6 +193,10 @@ class CudaDevice final : public Device {
   }
 
   void synchronize(EventHandle event) override { context_.call<Relaxed>(driver_.event_synchronize, native(event)); }
+
+  bool synchronize_within(EventHandle event, std::chrono::nanoseconds timeout) override {
+    return detail::poll_for(timeout, [&] { return is_done(event); });
+  }
 
   std::chrono::duration<double> elapsed(EventHandle from, EventHandle to) override {
     float milliseconds = 0;

@@ -128,6 +128,9 @@ struct Driver : private Library {
   Entry<PFN_cuUserObjectCreate_v11030> user_object_create{find("cuUserObjectCreate")};
   Entry<PFN_cuUserObjectRelease_v11030> user_object_release{find("cuUserObjectRelease")};
 
+  Entry<PFN_cuFuncGetParamInfo_v12040> func_get_param_info{find("cuFuncGetParamInfo")};
+  Entry<PFN_cuKernelGetParamInfo_v12040> kernel_get_param_info{find("cuKernelGetParamInfo")};
+
   Entry<PFN_cuLaunchHostFunc_v10000> launch_host_func{find("cuLaunchHostFunc")};
   Entry<PFN_cuMemcpyAsync_v4000> memcpy_async{find("cuMemcpyAsync")};
   Entry<PFN_cuMemcpyPeerAsync_v4000> memcpy_peer_async{find("cuMemcpyPeerAsync")};

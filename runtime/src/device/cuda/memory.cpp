@@ -58,6 +58,18 @@ Page Memory::create_page(std::size_t bytes) {
   return {page, bytes};
 }
 
+Page Memory::create_host_page(std::size_t bytes) {
+  int node = -1;  // stays so on a machine that has only one
+  context_.call<Context::Relaxed>(driver_.device_get_attribute, &node, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID,
+                                  context_.device());
+  const CUmemAllocationProp properties{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                       .requestedHandleTypes = page_properties().requestedHandleTypes,
+                                       .location = {.type = CU_MEM_LOCATION_TYPE_HOST_NUMA, .id = std::max(node, 0)}};
+  CUmemGenericAllocationHandle page = 0;
+  context_.call<Context::Relaxed>(driver_.mem_create, &page, bytes, &properties, 0);
+  return {page, bytes, true};
+}
+
 void Memory::destroy_page(Page page) noexcept { context_.release(driver_.mem_release, page.handle); }
 
 void Memory::map(std::byte* start, std::span<const Page> pages) {

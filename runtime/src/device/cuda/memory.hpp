@@ -28,6 +28,7 @@ class Memory {
   std::byte* reserve_range(std::size_t bytes);
   void release_range(std::byte* start, std::size_t bytes) noexcept;
   Page create_page(std::size_t bytes);
+  Page create_host_page(std::size_t bytes);
   void destroy_page(Page page) noexcept;
   void map(std::byte* start, std::span<const Page> pages);
   void unmap(std::byte* start, std::size_t bytes);

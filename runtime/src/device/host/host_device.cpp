@@ -1,4 +1,5 @@
 #include <cstring>
+#include <initializer_list>
 #include <memory>
 #include <type_traits>
 #include <utility>
@@ -12,6 +13,8 @@
 #include "tidemark/literal.hpp"
 #include "tidemark/units.hpp"
 
+#include "device/gate/poll.hpp"
+#include "device/gate/work_gate.hpp"
 #include "device/host/host_memory.hpp"
 #include "device/host/host_streams.hpp"
 
@@ -55,6 +58,9 @@ class HostDevice final : public Device {
   Page create_page(std::size_t bytes) override {
     return call<"host.create_page">([&] { return memory_.create_page(bytes); });
   }
+  Page create_host_page(std::size_t bytes) override {
+    return call<"host.create_host_page">([&] { return memory_.create_host_page(bytes); });
+  }
   void destroy_page(Page page) noexcept override {
     release<"host.destroy_page">([&] { memory_.destroy_page(page); });
   }
@@ -63,6 +69,20 @@ class HostDevice final : public Device {
   }
   void unmap(std::byte* start, std::size_t bytes) override {
     call<"host.unmap">([&] { memory_.unmap(start, bytes); });
+  }
+  bool is_exported(const void* /*start*/, std::size_t /*bytes*/) override { return false; }
+
+  void add_observer(WorkObserver& observer) override {
+    call<"host.add_observer">([&] { gate_.add(observer); });
+  }
+  void remove_observer(WorkObserver& observer) noexcept override {
+    release<"host.remove_observer">([&] { gate_.remove(observer); });
+  }
+  bool hold_work(std::chrono::nanoseconds timeout) override {
+    return call<"host.hold_work">([&] { return gate_.close(timeout); });
+  }
+  void release_work() noexcept override {
+    release<"host.release_work">([&] { gate_.open(); });
   }
 
   std::byte* allocate(MemoryKind kind, std::size_t bytes) override {
@@ -103,13 +123,13 @@ class HostDevice final : public Device {
   }
 
   void copy(void* to, const void* from, std::size_t bytes, StreamHandle stream) override {
-    call<"host.copy">([&] { streams_.enqueue([=] { std::memcpy(to, from, bytes); }, stream); });
+    call<"host.copy">([&] { submit([=] { std::memcpy(to, from, bytes); }, stream, {to, from}); });
   }
   void fill(void* to, std::byte value, std::size_t bytes, StreamHandle stream) override {
-    call<"host.fill">([&] { streams_.enqueue([=] { std::memset(to, std::to_integer<int>(value), bytes); }, stream); });
+    call<"host.fill">([&] { submit([=] { std::memset(to, std::to_integer<int>(value), bytes); }, stream, {to}); });
   }
   void enqueue(std::function<void()> work, StreamHandle stream) override {
-    call<"host.enqueue">([&] { streams_.enqueue(std::move(work), stream); });
+    call<"host.enqueue">([&] { submit(std::move(work), stream, {}); });
   }
 
   EventHandle create_event() override {
@@ -137,6 +157,10 @@ class HostDevice final : public Device {
   void synchronize(EventHandle event) override {
     call<"host.synchronize_event">([&] { streams_.synchronize(event); });
   }
+  bool synchronize_within(EventHandle event, std::chrono::nanoseconds timeout) override {
+    return call<"host.synchronize_event">(
+        [&] { return detail::poll_for(timeout, [&] { return streams_.is_done(event); }); });
+  }
   std::chrono::duration<double> elapsed(EventHandle from, EventHandle to) override {
     return call<"host.elapsed">([&] { return streams_.elapsed(from, to); });
   }
@@ -150,7 +174,7 @@ class HostDevice final : public Device {
   void copy_from_peer(void* to, Device& peer, const void* from, std::size_t bytes, StreamHandle stream) override {
     call<"host.copy_from_peer">([&] {
       as_peer(peer);
-      streams_.enqueue([=] { std::memcpy(to, from, bytes); }, stream);
+      submit([=] { std::memcpy(to, from, bytes); }, stream, {to});
     });
   }
   /// All host devices share the process's addresses already.
@@ -161,6 +185,12 @@ class HostDevice final : public Device {
  private:
   void require_birth_process() const {
     if (is_inherited()) throw SystemError{info_.name + " was opened before this process was forked; open it again"};
+  }
+
+  void submit(std::function<void()> work, StreamHandle stream, std::initializer_list<const void*> addresses) {
+    const detail::WorkGate::Pass pass{gate_};
+    streams_.enqueue(std::move(work), stream);
+    for (const void* address : addresses) gate_.note(address);
   }
 
   HostDevice& as_peer(Device& other) const {
@@ -189,6 +219,7 @@ class HostDevice final : public Device {
 
   BirthProcess birth_;
   DeviceInfo info_;
+  detail::WorkGate gate_;
   detail::HostMemory memory_{info_};
   detail::HostStreams streams_{info_.name};  ///< last, so that queued work ends before the memory goes
 };

@@ -67,15 +67,22 @@ Page HostMemory::create_page(std::size_t bytes) {
   require(bytes != 0 && bytes % device_.page_size == 0, "a page must be a multiple of the smallest");
   const std::scoped_lock lock{mutex_};
   require_room(bytes);
+  const Page page = file_.create(bytes);
   used_ += bytes;
-  return file_.create(bytes);
+  return page;
+}
+
+Page HostMemory::create_host_page(std::size_t bytes) {
+  require(bytes != 0 && bytes % device_.page_size == 0, "a page must be a multiple of the smallest");
+  const std::scoped_lock lock{mutex_};
+  return {file_.create(bytes).handle, bytes, true};
 }
 
 void HostMemory::destroy_page(Page page) {
   const std::scoped_lock lock{mutex_};
   require(file_.holds(page), "no such page");
   file_.destroy(page);
-  used_ -= page.bytes;
+  if (!page.on_host) used_ -= page.bytes;
 }
 
 void HostMemory::map(std::byte* start, std::span<const Page> pages) {

@@ -29,6 +29,7 @@ class HostMemory {
   std::byte* reserve_range(std::size_t bytes);
   void release_range(std::byte* start, std::size_t bytes);
   Page create_page(std::size_t bytes);
+  Page create_host_page(std::size_t bytes);
   void destroy_page(Page page);
   void map(std::byte* start, std::span<const Page> pages);
   void unmap(std::byte* start, std::size_t bytes);

@@ -88,16 +88,21 @@ PageFile::Descriptor::Descriptor() : number{memfd_create("tidemark", MFD_CLOEXEC
 
 PageFile::Descriptor::~Descriptor() { close(number); }
 
-PageFile::PageFile(std::size_t capacity, std::size_t page_size) : page_size_{page_size} {
+PageFile::PageFile(std::size_t capacity, std::size_t page_size) : page_size_{page_size} { resize(capacity); }
+
+void PageFile::resize(std::size_t bytes) {
   // The system would end the process with SIGXFSZ, and say no more.
-  if (rlimit most{}; getrlimit(RLIMIT_FSIZE, &most) == 0 && most.rlim_cur < capacity) {
-    throw SystemError{"a host device's memory is a file of " + format_size(capacity) + ", but ulimit -f allows " +
+  if (rlimit most{}; getrlimit(RLIMIT_FSIZE, &most) == 0 && most.rlim_cur < bytes) {
+    throw SystemError{"a host device's memory is a file of " + format_size(bytes) + ", but ulimit -f allows " +
                       format_size(most.rlim_cur) + ": raise that, or lower TIDEMARK_HOST_CAPACITY"};
   }
-  check(ftruncate(file_.number, static_cast<off_t>(capacity)) == 0, "ftruncate");
+  check(ftruncate(file_.number, static_cast<off_t>(bytes)) == 0, "ftruncate");
+  size_ = bytes;
 }
 
 Page PageFile::create(std::size_t bytes) {
+  const std::size_t live = end_ - free_.size() * page_size_;
+  if (live + bytes > size_) resize(live + bytes);
   std::vector<std::size_t>& slots = slots_[++last_handle_];
   while (slots.size() * page_size_ < bytes) {
     slots.push_back(free_.empty() ? std::exchange(end_, end_ + page_size_) : free_.extract(free_.begin()).value());

@@ -26,7 +26,7 @@ void release(std::byte* start, std::size_t bytes) noexcept;
 /// Pages that exist apart from any address: the slots of one sparse file in RAM. Handles count up from 1.
 class PageFile {
  public:
-  /// The caller keeps the live pages within `capacity`.
+  /// The file starts with room for `capacity`, and grows if the live pages need more.
   PageFile(std::size_t capacity, std::size_t page_size);
 
   /// Takes the lowest free slots, each of the smallest page's size. Pages made together are then neighbours, and
@@ -49,9 +49,12 @@ class PageFile {
     int number;
   };
 
+  void resize(std::size_t bytes);
+
   std::size_t page_size_;
   Descriptor file_;
   CloseOnFork close_on_fork_{file_.number};
+  std::size_t size_ = 0;
   std::size_t end_ = 0;  // of the slots ever used. A slot is known by its offset in the file
   std::set<std::size_t> free_;
   std::uint64_t last_handle_ = 0;

@@ -6,13 +6,15 @@
 #include <string_view>
 #include <vector>
 
+#include "tidemark/api.hpp"
+
 namespace tidemark::cupti {
 
 /// Redirects functions of one loaded library, for good, by writing a jump over the start of each.
 ///
 /// Replacing symbols would not do. Tidemark arrives as CUDA starts, when a program may already hold a function's
 /// address, from the loader or from dlsym.
-class Detours {
+class TIDEMARK_API Detours {
  public:
   /// Prepares a detour, and returns a trampoline that does what the function did. Throws SystemError.
   void* add(std::string_view name, void* function, void* replacement);
@@ -25,9 +27,9 @@ class Detours {
     const std::uint8_t* to;
   };
 
-  /// One page, within reach of a 32-bit displacement from the library. It is never unmapped.
-  std::span<std::uint8_t> page_;
-  std::size_t used_ = 0;
+  /// Within reach of a 32-bit displacement from the library. They are never unmapped.
+  std::vector<std::span<std::uint8_t>> pages_;
+  std::size_t used_ = 0;  // of the last
   std::vector<Jump> jumps_;
 };
 

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+
+#include "allocator/page_store.hpp"
+#include "allocator/pool.hpp"
+
+namespace tidemark::detail {
+
+/// Holds a pool's lock, and opens the pool to the code that moves its live memory. It does not lock the stream caches.
+class LockedPool {
+ public:
+  explicit LockedPool(Pool& pool) : pool_{pool}, lock_{pool.lock_} {}
+
+  PoolState& state() const { return pool_.state_; }
+  /// The backing must be pages.
+  PageStore& pages() const { return *state().store().as_page_store(); }
+  const Policy& policy() const { return pool_.policy_; }
+  std::size_t device_room() const { return state().device_room(policy()); }
+  std::size_t& offloaded() const { return pool_.moves_.offloaded; }
+
+  /// Counts a block's part in a move, and reports it. `cause` may be null.
+  void note_move(events::Move::Kind kind, const AllocationInfo& owner, const AllocationInfo* cause, std::size_t bytes,
+                 std::chrono::nanoseconds stalled) const {
+    pool_.note_move(kind, owner, cause, bytes, stalled);
+  }
+
+  /// Calls `change` with the live block that has the address, and where it starts, under its cache's lock. False if
+  /// there is none.
+  template <class Change>
+  bool with_block(const void* address, Change change) const {
+    const std::optional<Location> location = state().store().locate(address);
+    if (!location) return false;
+    const Block place{.zone = location->zone, .cache = state().caches().holding(address)};
+    const auto cache_lock = place.lock_cache();
+    Span& span = state().heap(place).span_at(location->offset);
+    if (span.state == Span::State::live) change(span.info, state().store().address({place.zone, span.offset}));
+    return span.state == Span::State::live;
+  }
+
+ private:
+  Pool& pool_;
+  Pool::Lock lock_;
+};
+
+}  // namespace tidemark::detail

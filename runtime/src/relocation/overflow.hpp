@@ -1,0 +1,78 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "relocation/backoff.hpp"
+#include "relocation/coldness.hpp"
+#include "relocation/relocation_context.hpp"
+#include "relocation/return_policy.hpp"
+
+namespace tidemark::detail {
+
+/// Keeps the device pool's coldest pages on the host while the device has no room for them, and brings them back.
+///
+/// It has no thread. Memory leaves during the allocation that needs the room. While any is on the host, each free is a
+/// chance to bring some back, or to swap memory that work is using there for memory that lies idle on the device.
+///
+/// Thread-safe. The caller must not hold the relocation lock.
+class Overflow final : private FreeListener {
+ public:
+  explicit Overflow(RelocationContext& context);
+  ~Overflow() override { context_.allocator.set_free_listener(nullptr); }
+
+  bool is_allowed() const { return limit_ != 0; }
+
+  /// For a request that the pool has just refused. If cold memory cannot make room, the block itself goes on the host.
+  /// Null if neither can be done.
+  void* allocate(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options);
+  /// Moves enough for the device to take `bytes` more, if the host has room for all of that.
+  void make_room(std::size_t bytes);
+  /// Brings back what fits now, whatever has happened before.
+  void bring_back();
+  /// A further row for the report of a shortage of `bytes`, or nothing.
+  std::string explain(std::size_t bytes);
+
+  void advise_all(std::string_view name, Advice advice);
+  /// Has the next free look for memory to swap.
+  void reconsider();
+  void release_spare_pages();
+
+  // As those of FrameworkPool.
+  bool begin_offload(const void* block, std::size_t bytes);
+  void end_offload(const void* block, std::size_t bytes) noexcept;
+  std::size_t overflow_idle(std::size_t bytes);
+
+ private:
+  void after_free() noexcept override;
+
+  // These need the relocation lock.
+  bool send_coldest(std::size_t bytes, std::size_t margin, const AllocationInfo* cause);
+  void return_below(const ReturnPolicy::Reading& now, std::size_t peak);
+  void swap_with_idle();
+  void note_overflow(std::chrono::nanoseconds cost);
+  ReturnPolicy::Reading read() const;
+
+  std::size_t host_room() const;
+  void announce();
+
+  RelocationContext& context_;
+  const std::size_t limit_;
+  std::optional<Coldness> coldness_;  // only if overflow is allowed
+  std::atomic<bool> has_announced_{false};
+
+  // The relocation lock guards the rest.
+  ReturnPolicy returns_;
+  Backoff swaps_{64};
+  std::uint64_t last_swap_ = 0;  // each is a moment of `coldness_`
+  std::optional<std::uint64_t> last_idle_search_;
+  Fences unfinished_;
+  std::string obstacle_;  // to the last attempt to make room
+};
+
+}  // namespace tidemark::detail

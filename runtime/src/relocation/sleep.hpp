@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tidemark/residency.hpp"
+
+#include "relocation/extents.hpp"
+#include "relocation/relocation_context.hpp"
+
+namespace tidemark::detail {
+
+/// Gives the driver the pages under live blocks, and later puts new ones at the same addresses.
+///
+/// Only whole pages can sleep, so one that a kept block touches stays. The holes in a sleeping page are made pending,
+/// as is a sleeping block that is freed, so that no request is given addresses that have no memory.
+///
+/// Thread-safe. The calls throw as Runtime's of the same names. The caller must not hold the relocation lock.
+class Sleep {
+ public:
+  explicit Sleep(RelocationContext& context) : context_{context} {}
+  Sleep(const Sleep&) = delete;
+  Sleep& operator=(const Sleep&) = delete;
+  ~Sleep();
+
+  /// Throws InvalidInput if `sleep` cannot do what these options say.
+  void check(const SleepOptions& options) const;
+  /// Whether the options keep the live block that has the address.
+  bool keeps(const SleepOptions& options, const void* address) const;
+  /// The blocks that start at `kept` stay whatever the options say.
+  std::size_t sleep(const SleepOptions& options, const std::set<const void*>& kept);
+
+  /// The room on the device that `wake` needs.
+  std::size_t bytes_to_wake(const std::vector<std::string>& names);
+  std::size_t wake(const std::vector<std::string>& names);
+
+ private:
+  struct Sleeper {
+    PageExtent extent;
+    bool is_saved;
+  };
+  using Place = std::pair<Zone, std::size_t>;
+
+  static Place place_of(const PageExtent& extent) { return {extent.zone, extent.run.offset}; }
+
+  void check_names(const std::vector<std::string>& names) const;
+  void drain() const;
+
+  // These need the relocation lock.
+  std::vector<Sleeper> choose_sleepers(const SleepOptions& options, const std::set<const void*>& kept);
+  std::vector<PageExtent> choose_wakers(const std::vector<std::string>& names);
+  void make_copies(const std::vector<Sleeper>& sleepers);
+  void save_and_unmap(const std::vector<Sleeper>& sleepers, std::vector<PageExtent>& done);
+  void map_and_restore(const std::vector<PageExtent>& extents);
+  void settle();
+
+  RelocationContext& context_;
+  std::map<Place, std::byte*> copies_;  // in the pinned pool, of the extents that are saved
+};
+
+}  // namespace tidemark::detail

@@ -1,0 +1,202 @@
+#include "tidemark/scope.hpp"
+
+#include "runtime/relocation/fixture.hpp"
+
+namespace tidemark::test {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class Sleep : public Relocating {
+ protected:
+  void SetUp() override { open({.limit = 128_MiB, .host_limit = 128_MiB}); }
+
+  std::size_t saved() const { return usage(MemoryKind::pinned).requested; }
+};
+
+TEST_F(Sleep, GivesEverythingBackAndWakesItUnchanged) {
+  const Allocation large = filled(21_MiB, 1);
+  const Allocation odd = filled(3_MiB + 7, 2);
+  const Allocation small = filled(100, 3);
+  filled(30_MiB, 4);
+  for (int night = 0; night < 3; ++night) {
+    EXPECT_EQ(runtime->sleep(), 28_MiB);
+    EXPECT_EQ(on_device(), 0);
+    EXPECT_EQ(residency().asleep, 28_MiB);
+    EXPECT_EQ(runtime->sleep(), 0);
+    runtime->validate();
+    EXPECT_EQ(runtime->wake(), 28_MiB);
+    EXPECT_EQ(runtime->wake(), 0);
+    EXPECT_TRUE(holds(large, 1) && holds(odd, 2) && holds(small, 3));
+    EXPECT_EQ(saved() + usage().pending + residency().asleep, 0);
+  }
+}
+
+TEST_F(Sleep, TheSecondTimeTakesNoMoreHostMemoryAndFewerPages) {
+  const Allocation block = filled(60_MiB, 1);
+  runtime->sleep();
+  runtime->wake();
+  const std::size_t pinned = usage(MemoryKind::pinned).reserved;
+  const std::size_t calls = device->calls();
+  runtime->sleep();
+  runtime->wake();
+  EXPECT_EQ(usage(MemoryKind::pinned).reserved, pinned);
+  EXPECT_LT(device->calls() - calls, 60);
+}
+
+TEST_F(Sleep, BlocksAreChosenByLabelScopeOrCategory) {
+  const Allocation cache = filled(20_MiB, 1, "kv");
+  const Allocation gradients = filled(10_MiB, 2);
+  runtime->categorize(gradients.data(), Category::gradients);
+  const Scope outer{"load"};
+  const Allocation weights = filled(8_MiB, 3);
+  const Scope inner{"draft"};
+  const Allocation draft = filled(4_MiB, 4);
+
+  EXPECT_EQ(runtime->sleep({.keep = {"draft"}, .discard = {"kv", "gradients"}}), 38_MiB);
+  EXPECT_EQ(saved(), 8_MiB);
+  EXPECT_TRUE(holds(draft, 4));
+  EXPECT_EQ(runtime->wake({"load"}), 8_MiB);
+  EXPECT_TRUE(holds(weights, 3));
+  EXPECT_EQ(runtime->wake(), 30_MiB);
+  use(cache);
+
+  EXPECT_EQ(runtime->sleep({.save = {"load/draft"}, .otherwise = SleepAction::keep}), 4_MiB);
+}
+
+TEST_F(Sleep, APageThatIsSharedGetsTheMoreCarefulTreatment) {
+  const Allocation kept = filled(3_MiB, 1, "kept");
+  const Allocation dropped = filled(6_MiB, 2, "dropped");
+  const Allocation wanted = filled(3_MiB, 3);
+  EXPECT_EQ(runtime->sleep({.keep = {"kept"}, .discard = {"dropped"}}), 8_MiB);
+  EXPECT_TRUE(holds(kept, 1));
+  runtime->wake();
+  EXPECT_TRUE(holds(wanted, 3));
+}
+
+TEST_F(Sleep, ALibrarysWorkspaceStaysUnlessItIsNamed) {
+  const Allocation workspace = filled(4_MiB, 1);
+  runtime->categorize(workspace.data(), Category::workspaces);
+  EXPECT_EQ(runtime->sleep(), 0);
+  EXPECT_EQ(runtime->sleep({.discard = {"workspaces"}}), 4_MiB);
+}
+
+TEST_F(Sleep, AMisspeltNameChangesNothing) {
+  const Allocation weights = filled(4_MiB, 1, "weights");
+  EXPECT_THAT(
+      message_of<InvalidInput>([&] { runtime->sleep({.save = {"wieghts"}, .otherwise = SleepAction::discard}); }),
+      AllOf(HasSubstr("category \"wieghts\""), HasSubstr("\"weights\"")));
+  EXPECT_TRUE(holds(weights, 1));
+  EXPECT_THROW(runtime->wake({"wieghts"}), InvalidInput);
+}
+
+TEST_F(Sleep, NewBlocksMeanwhileHaveMemoryAndTheWholeLimit) {
+  const Allocation large = filled(100_MiB + 512, 1);
+  const Allocation small = filled(1_KiB, 2);
+  filled(1_KiB, 3);
+  runtime->sleep();
+  {
+    const Allocation other_small = filled(1_KiB, 4);
+    const Allocation medium = filled(1_MiB + 512, 5);
+    const Allocation other_large = filled(120_MiB, 6);
+    EXPECT_TRUE(holds(other_small, 4) && holds(medium, 5));
+    EXPECT_THAT(message_of<OutOfMemory>([&] { runtime->wake(); }), HasSubstr("cannot wake 104 MiB, which sleeps on"));
+  }
+  runtime->wake();
+  EXPECT_TRUE(holds(large, 1) && holds(small, 2));
+}
+
+TEST_F(Sleep, ABlockThatIsFreedMeanwhileIsNeitherReusedNorWoken) {
+  Allocation gone = filled(40_MiB, 1);
+  Allocation small = filled(1_KiB, 2);
+  const Allocation stays = filled(8_MiB, 3);
+  runtime->sleep();
+  gone.reset();
+  small.reset();
+  EXPECT_TRUE(holds(filled(40_MiB, 4), 4) && holds(filled(1_KiB, 5), 5));
+  EXPECT_LE(runtime->wake(), 10_MiB);
+  EXPECT_TRUE(holds(stays, 3));
+  EXPECT_EQ(saved() + residency().asleep, 0);
+}
+
+TEST_F(Sleep, AWakeThatTheDriverRefusesCanBeTriedAgain) {
+  const Allocation block = filled(60_MiB, 1);
+  runtime->sleep();
+  device->occupy(1_GiB - 30_MiB);
+  EXPECT_THAT(message_of<OutOfMemory>([&] { runtime->wake(); }), HasSubstr("the driver has 30.0 MiB free"));
+  EXPECT_EQ(device->free_bytes(), 30_MiB);
+  device->occupy(0);
+  runtime->wake();
+  EXPECT_TRUE(holds(block, 1));
+}
+
+TEST_F(Sleep, WithNoRoomOnTheHostNothingSleeps) {
+  const Allocation pinned = runtime->allocate(100_MiB, stream(), {.kind = MemoryKind::pinned});
+  const Allocation block = filled(41_MiB, 1);
+  EXPECT_THAT(message_of<OutOfMemory>([&] { runtime->sleep(); }), HasSubstr("the host has no room to save 42.0 MiB"));
+  EXPECT_EQ(usage().pending + residency().asleep, 0);
+  EXPECT_TRUE(holds(block, 1));
+}
+
+TEST_F(Sleep, AGraphAndItsScratchMemoryWorkAfterwards) {
+  const Allocation result = filled(4_MiB, 0);
+  device->begin_capture(stream().handle());
+  {
+    const Allocation scratch = filled(20_MiB, 9);
+    device->copy(result.data(), scratch.data(), 4_MiB, stream().handle());
+    EXPECT_THROW(runtime->sleep(), InvalidInput);
+  }
+  const GraphId graph = device->end_capture(stream().handle());
+
+  EXPECT_EQ(runtime->sleep(), 24_MiB);
+  runtime->wake();
+  const Allocation other = filled(20_MiB, 1);
+  device->launch_graph(graph, stream().handle());
+  EXPECT_TRUE(holds(result, 9) && holds(other, 1));
+  device->destroy_graph(graph);
+}
+
+TEST_F(Sleep, ABufferIsSpilledAndSoStaysUsable) {
+  Buffer<std::uint8_t> buffer = runtime->buffer<std::uint8_t>(8_MiB);
+  device->fill(buffer.overwrite(stream()).data(), std::byte{5}, 8_MiB, stream().handle());
+  runtime->sleep();
+  EXPECT_EQ(on_device(), 0);
+  EXPECT_EQ(buffer.read(host)[8_MiB - 1], 5);
+}
+
+TEST_F(Sleep, ExportedMemoryStaysAndIsMentioned) {
+  const Allocation shared = filled(8_MiB, 1);
+  const Allocation own = filled(4_MiB, 2);
+  device->export_page(shared.data());
+  EXPECT_EQ(runtime->sleep(), 4_MiB);
+  EXPECT_THAT(diagnostics.messages, ElementsAre(HasSubstr("8.00 MiB on simulator:0 stays awake")));
+}
+
+TEST_F(Sleep, AWokenBlocksLargePagesStrandNothingOnceItIsFreed) {
+  Allocation block = filled(120_MiB, 1);
+  runtime->sleep();
+  runtime->wake();
+  block.reset();
+  const Allocation survivor = filled(2_MiB, 2);
+  EXPECT_NO_THROW(filled(124_MiB, 3));
+}
+
+TEST_F(Relocating, AWakeMayOverflowOtherMemory) {
+  open({.limit = 64_MiB, .overflow = 64_MiB});
+  const Allocation sleeper = filled(40_MiB, 1);
+  runtime->sleep();
+  const Allocation other = filled(40_MiB, 2);
+  runtime->wake();
+  EXPECT_EQ(on_host(other), 16_MiB);
+  EXPECT_TRUE(holds(sleeper, 1) && holds(other, 2));
+}
+
+TEST_F(Relocating, SegmentsCannotSleep) {
+  EXPECT_THROW(open({.backing = Backing::segments}).sleep(), InvalidInput);
+  EXPECT_EQ(runtime->wake(), 0);
+}
+
+}  // namespace
+}  // namespace tidemark::test
