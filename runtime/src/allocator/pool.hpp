@@ -98,6 +98,11 @@ class Pool {
   bool may_hold(const void* address) const { return state_.store().may_hold(address); }
 
   std::size_t trim();
+  /// Waits as `trim` does, but gives nothing back.
+  void finish_frees() {
+    Lock lock{lock_};
+    await_idle(lock);
+  }
   /// Gives back idle memory, waiting as `trim` does, until the device could take `bytes` more. False if it still
   /// cannot.
   bool trim_for(std::size_t bytes);

@@ -1,10 +1,10 @@
 #include "tidemark/framework_pool.hpp"
 
-#include "api/calls.hpp"
-#include "api/describe.hpp"
 #include <algorithm>
 
 #include "allocator/locked_pool.hpp"
+#include "api/calls.hpp"
+#include "api/describe.hpp"
 #include "api/internals.hpp"
 #include "api/warm_calls.hpp"
 

@@ -222,9 +222,7 @@ GraphMemory Runtime::make_graph_memory() {
 std::size_t Runtime::trim() {
   const CallScope scope{calls::trim};
   describe(scope, device());
-  const std::size_t bytes = state_->checked().trim();
-  state_->core->residency.overflow().release_spare_pages();
-  return scope.result(bytes);
+  return scope.result(detail::Internals::core(*this)->residency.trim());
 }
 
 std::size_t Runtime::trim(MemoryKind kind) {

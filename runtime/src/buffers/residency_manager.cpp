@@ -146,6 +146,13 @@ std::string ResidencyManager::explain_shortage(std::size_t bytes, const std::str
   return usage + trouble + overflow_.explain(bytes);
 }
 
+std::size_t ResidencyManager::trim() {
+  sleep_.release_freed();
+  const std::size_t bytes = allocator_.trim();
+  overflow_.release_spare_pages();
+  return bytes;
+}
+
 bool ResidencyManager::make_room(std::size_t bytes) {
   const std::scoped_lock lock{mutex_};
   std::string trouble;

@@ -62,7 +62,8 @@ class ResidencyManager {
   /// As `allocate`, for a raw block that has just failed to fit. It takes the residency lock itself.
   void* allocate_raw(std::size_t bytes, const StreamTimeline& timeline, const AllocationOptions& options);
 
-  // These take the residency lock themselves, and are as those of Runtime and FrameworkPool.
+  // These are as those of Runtime and FrameworkPool. The caller must not hold the residency lock.
+  std::size_t trim();
   void set_limit(std::size_t bytes);
   void force_limit(std::size_t bytes);
   bool make_room(std::size_t bytes);

@@ -196,17 +196,25 @@ void Sleep::save_and_unmap(const std::vector<Sleeper>& sleepers, std::vector<Pag
   }
 }
 
+void Sleep::release_freed() {
+  const PoolStats stats = context_.pool.stats();
+  if (stats.residency.asleep == 0) return;
+  const std::scoped_lock lock{context_.mutex};
+  if (stats.bytes.pending != 0) context_.pool.finish_frees();
+  const GraphMemoryUnreported unreported{context_.pool};
+  settle();
+}
+
 std::size_t Sleep::bytes_to_wake(const std::vector<std::string>& names) {
   check_names(names);
+  release_freed();
   const std::scoped_lock lock{context_.mutex};
-  const GraphMemoryUnreported unreported{context_.pool};
   return total_bytes(choose_wakers(names));
 }
 
 /// Pages that have no live block, such as a graph's scratch memory, wake with the last that have one.
 std::vector<PageExtent> Sleep::choose_wakers(const std::vector<std::string>& names) {
   if (context_.pool.stats().residency.asleep == 0) return {};
-  settle();
   const LockedPool pool{context_.pool};
   const auto locks = pool.state().caches().lock_all();
   std::vector<PageExtent> extents = survey_extents(pool);

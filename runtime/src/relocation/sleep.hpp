@@ -34,6 +34,9 @@ class Sleep {
   /// The blocks that start at `kept` stay whatever the options say.
   std::size_t sleep(const SleepOptions& options, const std::set<const void*>& kept);
 
+  /// Gives up the copies and the addresses of blocks that have been freed in their sleep.
+  void release_freed();
+
   /// The room on the device that `wake` needs.
   std::size_t bytes_to_wake(const std::vector<std::string>& names);
   std::size_t wake(const std::vector<std::string>& names);

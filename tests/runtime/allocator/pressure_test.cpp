@@ -151,7 +151,8 @@ TEST_F(Pressure, TheErrorSaysWhy) {
   others       300 MiB held by other processes and libraries; 648 MiB of 1.00 GiB free
   top owners   60.0 MiB in 2 blocks: "activations"
                4.00 MiB in 1 block: no label
-               1000 B in 1 block: "two\nlines {}")");
+               1000 B in 1 block: "two\nlines {}"
+  overflow     off; TIDEMARK_OVERFLOW=16MiB would send the coldest memory to the host instead)");
   EXPECT_EQ(device->host_waits(), 0);
   EXPECT_EQ(runtime.stats().ooms, 1);
   EXPECT_NO_THROW(busy(34_MiB, stream));

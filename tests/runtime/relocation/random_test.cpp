@@ -28,6 +28,7 @@ class RandomProgram : public Relocating {
 
     while (!blocks_.empty() && !HasFailure()) free(blocks_.begin());
     blocks_.clear();
+    runtime->set_limit(2 * limit_);
     runtime->wake();
     runtime->trim();
     EXPECT_EQ(usage().reserved + usage(MemoryKind::pinned).reserved, 0);

@@ -116,6 +116,8 @@ TEST_F(Sleep, ABlockThatIsFreedMeanwhileIsNeitherReusedNorWoken) {
   gone.reset();
   small.reset();
   EXPECT_TRUE(holds(filled(40_MiB, 4), 4) && holds(filled(1_KiB, 5), 5));
+  runtime->trim();
+  EXPECT_LE(saved(), 10_MiB);
   EXPECT_LE(runtime->wake(), 10_MiB);
   EXPECT_TRUE(holds(stays, 3));
   EXPECT_EQ(saved() + residency().asleep, 0);
