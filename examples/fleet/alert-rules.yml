@@ -19,7 +19,7 @@ groups:
 
       # A scrape meets a step at any point, so it is the highest reading that counts. One spike, as when a library tries
       # out its algorithms, leaves the window before the alert fires. A pool that allocates nothing cannot run out, and
-      # one that spills is meant to be full. One that may overflow is near its end only once that room is nearly gone too.
+      # one that spills is meant to be full. Where overflow is allowed, that room must be nearly gone too.
       - alert: TidemarkNearLimit
         expr: |
           max_over_time(pool:tidemark_memory_in_use:ratio[5m]) > 0.9

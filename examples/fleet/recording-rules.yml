@@ -60,8 +60,10 @@ groups:
       # Of all that the pool can have before an OOM, on the device and on the host.
       - record: pool:tidemark_memory_in_use_with_overflow:ratio
         expr: |
-          (pool:tidemark_memory_in_use:ratio * pool:tidemark_memory_ceiling_bytes:min + pool:tidemark_overflow_bytes:sum)
-          / (pool:tidemark_memory_ceiling_bytes:min + tidemark_overflow_limit_bytes)
+          (
+            pool:tidemark_memory_in_use:ratio * pool:tidemark_memory_ceiling_bytes:min
+            + pool:tidemark_overflow_bytes:sum
+          ) / (pool:tidemark_memory_ceiling_bytes:min + tidemark_overflow_limit_bytes)
 
       # The floor under the rise and fall of each step, which is where a leak shows.
       - record: pool:tidemark_memory_requested_bytes:min15m

@@ -18,7 +18,11 @@ class LockedPool {
   PageStore& pages() const { return *state().store().as_page_store(); }
   const Policy& policy() const { return pool_.policy_; }
   std::size_t device_room() const { return state().device_room(policy()); }
-  std::size_t& offloaded() const { return pool_.moves_.offloaded; }
+  std::size_t offloaded() const { return pool_.moves_.offloaded; }
+  void set_offloaded(std::size_t total) const {
+    pool_.moves_.offloaded = total;
+    pool_.reporter_.offloaded(total);
+  }
 
   /// Counts a block's part in a move, and reports it. `cause` may be null.
   void note_move(events::Move::Kind kind, const AllocationInfo& owner, const AllocationInfo* cause, std::size_t bytes,

@@ -82,6 +82,7 @@ events::HeapSnapshot Pool::snapshot() {
   snapshot.frees = totals.frees;
   snapshot.peak_requested = totals.peak_requested;
   snapshot.peak_reserved = totals.peak_reserved;
+  snapshot.offloaded = moves_.offloaded;
 
   const BackingStore& store = state_.store();
   for (const Zone zone : all_zones(store)) {

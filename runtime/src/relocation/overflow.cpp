@@ -257,7 +257,7 @@ bool Overflow::begin_offload(const void* block, std::size_t bytes) {
       pool.note_move(events::Move::Kind::offload, info, nullptr, bytes, {});
     };
     if (!pool.with_block(block, report)) return false;
-    pool.offloaded() += bytes;
+    pool.set_offloaded(pool.offloaded() + bytes);
   }
   announce();
   return true;
@@ -265,7 +265,7 @@ bool Overflow::begin_offload(const void* block, std::size_t bytes) {
 
 void Overflow::end_offload(const void* block, std::size_t bytes) noexcept {
   const LockedPool pool{context_.pool};
-  pool.offloaded() -= bytes;
+  pool.set_offloaded(pool.offloaded() - bytes);
   pool.with_block(block, [&](const AllocationInfo& info, const void* /*start*/) {
     pool.note_move(events::Move::Kind::prefetch, info, nullptr, bytes, {});
   });

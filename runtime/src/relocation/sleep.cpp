@@ -157,7 +157,7 @@ std::vector<Sleep::Sleeper> Sleep::choose_sleepers(const SleepOptions& options, 
 
 void Sleep::make_copies(const std::vector<Sleeper>& sleepers) {
   Allocator& allocator = context_.allocator;
-  const AllocationOptions options{.label = "asleep", .kind = MemoryKind::pinned, .where = {}};
+  const AllocationOptions options{.label = events::asleep_label, .kind = MemoryKind::pinned, .where = {}};
   std::size_t wanted = 0;
   for (const Sleeper& sleeper : sleepers) wanted += sleeper.is_saved ? sleeper.extent.run.size : 0;
   const PoolStats pinned = allocator.pool(MemoryKind::pinned).stats();

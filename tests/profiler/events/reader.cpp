@@ -106,6 +106,9 @@ void expect_same_figures(const recording::HeapModel& model, const Runtime& runti
     EXPECT_EQ(list(figures_of(model, kind)), list(runtime.stats(kind))) << to_string(kind);
     EXPECT_EQ(figures_of(model, kind).unmatched, 0);
   }
+  const ResidencyStats residency = runtime.stats().residency;
+  EXPECT_EQ(figures_of(model).off_device,
+            (recording::OffDevice{residency.overflowed, residency.asleep, residency.offloaded}));
 }
 
 void NoisyHeap::churn(std::size_t blocks) {

@@ -1,6 +1,12 @@
 // What the tools say of memory that is off the device.
 
 #include <chrono>
+#include <optional>
+#include <source_location>
+
+#include "tidemark/framework_pool.hpp"
+#include "tidemark/profiler.hpp"
+#include "tidemark/runtime.hpp"
 
 #include "support.hpp"
 
@@ -131,6 +137,80 @@ TEST_F(Overflows, TheDevicesPartsAddUpWithoutWhatHasLeftIt) {
   EXPECT_EQ(device["asleep_bytes"], 50_MiB);
   EXPECT_EQ(device["other_bytes"], 45_MiB);
   EXPECT_EQ(device["free_bytes"], 15_MiB);
+}
+
+/// The test's own process is the program, with 32 MiB of its 64 MiB taken by weights.
+class RealOverflows : public testing::Test {
+ protected:
+  std::string ended() {
+    weights.reset();
+    profiler.reset();
+    return file;
+  }
+  static std::string top() { return squeezed(output_of({"top", "--once"})); }
+
+  const TemporaryFolder folder;
+  const std::string file = folder.path() / "run.tidemark";
+  const ScopedVariable sockets{"TIDEMARK_SOCKET_FOLDER", folder.path().c_str()};
+  const ScopedVariable capacity{"TIDEMARK_HOST_CAPACITY", "1GiB"};
+  std::optional<Profiler> profiler{ProfilerOptions{.record = file, .attach = true}};
+  Runtime runtime{{.device = "host:0", .limit = 64_MiB, .overflow = 64_MiB}};
+  const Stream stream = runtime.make_stream();
+  Allocation weights = runtime.allocate(32_MiB, stream, "weights");
+};
+
+TEST_F(RealOverflows, TheReportAndTopHaveTheAllocatorsOwnFigures) {
+  const std::uint32_t line = std::source_location::current().line() + 1;
+  Allocation batch = runtime.allocate(48_MiB, stream, "batch");
+  const ResidencyStats stats = runtime.stats().residency;
+  EXPECT_THAT(top(), HasSubstr("off the device: " + format_size(stats.overflowed) + " overflowed"));
+  EXPECT_THAT(top(), HasSubstr("live " + format_size(80_MiB - stats.overflowed) + " ▓"));
+  batch.reset();
+
+  const Json report = json_of({"report", ended()});
+  ASSERT_EQ(report["findings"].size(), 1);
+  EXPECT_EQ(report["findings"][0]["line"], line);
+  EXPECT_EQ(report["findings"][0]["bytes"], stats.overflowed);
+  EXPECT_GT(report["findings"][0]["seconds"], 0);
+  EXPECT_EQ(report["overflows"][0]["to_host_bytes"], stats.moved_to_host);
+  EXPECT_EQ(report["overflows"][0]["owners"][0]["label"], "weights");
+  EXPECT_EQ(command({"check", file, "--no-overflow"}).status, 1);
+}
+
+TEST_F(RealOverflows, ABlockThatIsLargerThanTheLimitIsNamed) {
+  runtime.allocate(70_MiB, stream, "table").reset();
+  EXPECT_EQ(json_of({"report", ended()})["findings"][0]["label"], "table");
+}
+
+TEST_F(RealOverflows, WhatAFrameworkOffloadsCountsOnlyWhileItIsOnTheHost) {
+  const detail::FrameworkPool pool{runtime};
+  for (const bool comes_back : {false, true, false}) {
+    const Allocation saved = runtime.allocate(8_MiB, stream, "hidden");
+    ASSERT_TRUE(pool.begin_offload(saved.data(), saved.size()));
+    EXPECT_THAT(top(), HasSubstr("off the device: 8.00 MiB offloaded"));
+    pool.end_offload(comes_back ? saved.data() : nullptr, saved.size());
+  }
+  const Json finding = json_of({"report", ended()})["findings"][0];
+  EXPECT_EQ(finding["label"], "hidden");
+  EXPECT_EQ(finding["bytes"], 8_MiB);
+}
+
+TEST_F(RealOverflows, SleepShowsInTopAndPassesEveryCheck) {
+  for (int night = 0; night < 20; ++night) {
+    runtime.sleep();
+    runtime.wake();
+  }
+  runtime.sleep();
+  EXPECT_THAT(top(), testing::AllOf(HasSubstr("live 0 B ▓"), HasSubstr("off the device: 32.0 MiB asleep")));
+  EXPECT_THAT(output_of({"check", ended(), "--no-leaks", "--no-overflow"}), Not(HasSubstr("Findings")));
+}
+
+TEST_F(RealOverflows, TheReportHasTheLimitInForceAndNoRequestForWhatItMoved) {
+  runtime.set_limit(16_MiB);
+  const Json report = json_of({"report", ended()});
+  EXPECT_EQ(report["heaps"][0]["limit_bytes"], 16_MiB);
+  EXPECT_EQ(report["overflows"][0]["causes"], Json::array());
+  EXPECT_EQ(report["findings"][0]["label"], "weights");
 }
 
 }  // namespace

@@ -66,7 +66,7 @@ struct Move {
 
 // The labels of the pinned blocks that hold what has left the device. Reports do not call those blocks leaks.
 inline constexpr const char* asleep_label = "asleep";
-inline constexpr const char* offloaded_label = "offloaded";
+inline constexpr const char* offloaded_label = "offloaded activations";
 
 /// A place in the order of all events.
 struct TIDEMARK_API Moment {
