@@ -31,8 +31,8 @@ if(TIDEMARK_VIEWER AND TIDEMARK_TESTS) # it makes its heaps as the tests do
 endif()
 
 # compare.py, and the sources of the PyTorch module that it compiles where it runs.
-install(PROGRAMS compare.py compare_drop_in.py compare_training.py record_trace.py scaling.py DESTINATION libexec/tidemark COMPONENT checks
-  EXCLUDE_FROM_ALL)
-install(FILES buffer_comparison.py comparison.py contender.hpp cuda_contender.hpp drop_in_workloads.py op_comparison.py plain_cuda.hpp
-  pytorch_contender.cpp pytorch_ops.py resnet_steps.py run_comparison.py samples.py tensor_steps.py
+install(PROGRAMS compare.py compare_drop_in.py compare_overflow.py compare_training.py record_trace.py scaling.py
+  DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)
+install(FILES buffer_comparison.py comparison.py contender.hpp cuda_contender.hpp drop_in_workloads.py op_comparison.py
+  overflow_workloads.py plain_cuda.hpp pytorch_contender.cpp pytorch_ops.py resnet_steps.py run_comparison.py samples.py tensor_steps.py
   training_comparison.py training_workloads.py DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)

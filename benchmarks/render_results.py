@@ -13,6 +13,7 @@ from pathlib import Path
 
 import buffer_comparison
 import compare_drop_in
+import compare_overflow
 import comparison
 import op_comparison
 import run_comparison
@@ -30,6 +31,7 @@ TABLES: dict[str, tuple[str, Callable[[Results], str]]] = {
     "training": ("training.json", training_comparison.figures),
     "tensors": ("tensors.json", comparison.format_tensor_comparison),
     "drop-in": ("drop-in.json", compare_drop_in.format_drop_in_comparison),
+    "overflow": ("overflow.json", compare_overflow.format_overflow_comparison),
     "run": ("run.json", run_comparison.figures),
     "buffers": ("buffers.json", buffer_comparison.figures),
     "ops": ("ops.json", op_comparison.figures),

@@ -1,5 +1,6 @@
 // The provenance provider for PyTorch, and what tidemark/_watch/torch_*.py call. They hold Python's lock meanwhile.
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstddef>
@@ -142,6 +143,14 @@ TIDEMARK_API void tidemark_torch_classify(const void* address, Category category
 TIDEMARK_API void tidemark_torch_classify_workspaces() noexcept {
   if (loaded_torch == nullptr) return;
   for (const void* address : loaded_torch->blas_workspaces()) events::classify(address, Category::workspaces, {});
+}
+
+/// For a program that is running no op. Writes up to `room` of their addresses, and returns how many there are.
+TIDEMARK_API std::size_t tidemark_torch_list_workspaces(const void** addresses, std::size_t room) noexcept {
+  if (loaded_torch == nullptr) return 0;
+  const std::vector<const void*> workspaces = loaded_torch->blas_workspaces(true);
+  std::copy_n(workspaces.begin(), std::min(room, workspaces.size()), addresses);
+  return workspaces.size();
 }
 
 /// `calls` must last until the process exits. Null stops the wake-ups.

@@ -62,11 +62,11 @@ LoadedTorch::LoadedTorch(int minor)
     : thread_{autograd_symbol<std::uint64_t()>(torch_abi::current_thread_id)},
       nodes_made_{autograd_symbol<std::uint64_t()>(torch_abi::peek_sequence_number)},
       pass_{autograd_symbol<int()>(torch_abi::current_graph_task_id)},
-      current_node_{autograd_symbol<void>(torch_abi::current_node)} {
+      current_node_{autograd_symbol<void>(torch_abi::current_node)},
+      has_workspace_mutex_{minor >= torch_abi::workspace_mutex_since} {
   for (const torch_abi::NodeLayout& layout : torch_abi::node_layouts) {
     if (layout.since <= minor) layout_ = layout;
   }
-  if (minor < torch_abi::workspace_mutex_since) return;
   for (const char* name : torch_abi::workspace_maps) {
     if (void* const map = loaded_symbol(torch_abi::blas_library, name)) workspace_maps_.push_back(map);
   }
@@ -85,12 +85,13 @@ std::optional<NodeId> LoadedTorch::running_node() const noexcept {
   return running != nullptr ? std::optional{id_of(running.get())} : std::nullopt;
 }
 
-std::vector<const void*> LoadedTorch::blas_workspaces() const {
+std::vector<const void*> LoadedTorch::blas_workspaces(bool is_at_rest) const {
   std::vector<const void*> workspaces;
   for (void* const getter : workspace_maps_) {
     WorkspaceMap& map = reinterpret_cast<WorkspaceMap& (*)()>(getter)();
-    const std::shared_lock lock{map.mutex, std::try_to_lock};
-    if (!lock) continue;
+    std::shared_lock<std::shared_mutex> lock;
+    if (has_workspace_mutex_) lock = std::shared_lock{map.mutex, std::try_to_lock};
+    if (!lock && (has_workspace_mutex_ || !is_at_rest)) continue;
     for (const auto& [user, address] : map.addresses) workspaces.push_back(address);
   }
   return workspaces;

@@ -21,8 +21,8 @@ class LoadedTorch final : public Autograd {
   [[gnu::hot]] std::optional<NodeId> running_node() const noexcept override;
 
   /// Where cuBLAS's and cuBLASLt's workspaces start. It never waits, so it leaves out a list that is being changed, and
-  /// all of them in a release that has no lock for them.
-  std::vector<const void*> blas_workspaces() const;
+  /// all of them in a release that has no lock for them, unless the program `is_at_rest`.
+  std::vector<const void*> blas_workspaces(bool is_at_rest = false) const;
 
  private:
   NodeId id_of(const void* node) const noexcept;
@@ -32,6 +32,7 @@ class LoadedTorch final : public Autograd {
   std::uint64_t (*nodes_made_)();
   int (*pass_)();
   void* current_node_;  ///< a function, whose type depends on the layout
+  bool has_workspace_mutex_;
   std::vector<void*> workspace_maps_;
 };
 

@@ -65,6 +65,10 @@ tidemark_status tidemark_categorize(tidemark_runtime* runtime, const void* addre
   return guarded([&] { from_c(runtime).categorize(address, read_category(&required(category, "category"))); });
 }
 
+tidemark_status tidemark_has_name(tidemark_runtime* runtime, const char* name, int32_t* answer) {
+  return guarded([&] { required(answer, "answer") = from_c(runtime).has_name(&required(name, "name")) ? 1 : 0; });
+}
+
 tidemark_status tidemark_sleep(tidemark_runtime* runtime, const tidemark_sleep_options* options, size_t* bytes) {
   return guarded([&] {
     const tidemark_sleep_options given = read_options(options);

@@ -7,9 +7,11 @@ tidemark_unity(tidemark_tensor_memory)
 
 # The backend that tidemark.torch loads. It needs neither PyTorch nor CUDA to build, and is never unloaded.
 add_library(tidemark_torch MODULE backend/allocation.cpp backend/backend.cpp backend/exports.cpp backend/figures.cpp
-  backend/gpu.cpp backend/host_allocator.cpp backend/libtorch.cpp backend/out_of_memory.cpp backend/pools.cpp
-  backend/shared_pages.cpp backend/sharing.cpp backend/snapshots.cpp)
-target_link_libraries(tidemark_torch PRIVATE tidemark_pinned_tensors tidemark_tensor_memory tidemark::runtime ${CMAKE_DL_LIBS})
+  backend/gpu.cpp backend/host_allocator.cpp backend/libtorch.cpp backend/offloading.cpp
+  backend/out_of_memory.cpp backend/pools.cpp backend/python_object.cpp backend/shared_pages.cpp backend/sharing.cpp
+  backend/snapshots.cpp)
+target_link_libraries(tidemark_torch PRIVATE tidemark_offload tidemark_pinned_tensors tidemark_tensor_memory
+  tidemark::runtime ${CMAKE_DL_LIBS})
 target_link_options(tidemark_torch PRIVATE LINKER:-z,nodelete)
 set_target_properties(tidemark_torch PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 tidemark_export_only(tidemark_torch tidemark_*)

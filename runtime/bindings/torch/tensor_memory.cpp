@@ -145,7 +145,7 @@ std::size_t TensorMemory::empty_cache() {
 
 std::size_t TensorMemory::room() const {
   const PoolStats stats = runtime_.stats();
-  const std::size_t reserved = stats.bytes.reserved + pool_.figures().outside.reserved;
+  const std::size_t reserved = stats.resident() + pool_.figures().outside.reserved;
   return stats.bytes.cached + std::min(stats.limit - std::min(stats.limit, reserved), runtime_.device().free_bytes());
 }
 

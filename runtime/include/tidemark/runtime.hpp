@@ -117,6 +117,8 @@ class TIDEMARK_API Runtime {
   void advise_all(std::string_view name, Advice advice);
   /// Gives the live device block that has `address` a category, and throws as `advise` does.
   void categorize(const void* address, Category category);
+  /// Whether any live device block has the name. It visits every block.
+  bool has_name(std::string_view name) const;
 
   /// Waits for the device's work, gives its memory back to the driver, and returns how many bytes the blocks that now
   /// sleep had there. From this call until they wake, nothing may touch those blocks, but they may be freed. New blocks

@@ -219,6 +219,8 @@ tidemark_status tidemark_advise(tidemark_runtime* runtime, const void* address, 
 tidemark_status tidemark_advise_all(tidemark_runtime* runtime, const char* name, tidemark_advice advice);
 /// `category` is "parameters", "gradients", "optimizer", "activations", "workspaces", "graph_pools" or "other".
 tidemark_status tidemark_categorize(tidemark_runtime* runtime, const void* address, const char* category);
+/// `answer` gets 1 if any live device block has the name, and otherwise 0.
+tidemark_status tidemark_has_name(tidemark_runtime* runtime, const char* name, int32_t* answer);
 
 typedef int32_t tidemark_sleep_action;
 enum {

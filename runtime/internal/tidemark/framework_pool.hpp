@@ -59,6 +59,8 @@ class TIDEMARK_API FrameworkPool {
 
   /// The most that the pool can hold on the device now. It asks the driver.
   std::size_t device_room() const;
+  /// Makes later work on the stream follow all that the context has queued. False if there is a capture.
+  bool follow_context(StreamHandle stream) const;
   /// Counts a live block as offloaded, just before it is copied and freed. False if overflow has no room for it.
   bool begin_offload(const void* block, std::size_t bytes) const;
   /// Its copy on the host has gone. `block` has the contents now, or is null if nobody wanted them.

@@ -71,6 +71,14 @@ std::vector<PoolSpan> FrameworkPool::spans() const { return device_pool_of(core_
 
 std::size_t FrameworkPool::device_room() const { return LockedPool{device_pool_of(core_)}.device_room(); }
 
+bool FrameworkPool::follow_context(StreamHandle stream) const {
+  StreamTimeline& context = core_.allocator.timelines().context();
+  const std::optional<Fences> fences = context.fences_for(context.sync_point().epoch);
+  if (!fences) return false;
+  for (const std::shared_ptr<const Fence>& fence : *fences) fence->precede(stream);
+  return true;
+}
+
 bool FrameworkPool::begin_offload(const void* block, std::size_t bytes) const {
   return core_.residency.overflow().begin_offload(block, bytes);
 }

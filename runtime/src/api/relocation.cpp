@@ -9,9 +9,11 @@
 #include "tidemark/runtime.hpp"
 
 #include "allocator/locked_pool.hpp"
+#include "allocator/pool_totals.hpp"
 #include "api/calls.hpp"
 #include "api/describe.hpp"
 #include "api/internals.hpp"
+#include "relocation/block_names.hpp"
 
 namespace tidemark {
 namespace {
@@ -58,6 +60,16 @@ void Runtime::categorize(const void* address, Category category) {
     block.provenance = events::intern(attribution);
     events::classify(start, category, {});
   });
+}
+
+bool Runtime::has_name(std::string_view name) const {
+  const detail::LockedPool pool{detail::Internals::core(*this)->allocator.pool(MemoryKind::device)};
+  const auto locks = pool.state().caches().lock_all();
+  bool is_found = false;
+  detail::for_each_span(pool.state(), [&](detail::Zone /*zone*/, const detail::Span& span) {
+    is_found = is_found || (span.state == detail::Span::State::live && detail::has_name(span.info, name));
+  });
+  return is_found;
 }
 
 std::size_t Runtime::sleep(const SleepOptions& options) {

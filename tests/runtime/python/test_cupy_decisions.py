@@ -146,3 +146,16 @@ def test_use_on_holds_an_array_back():
         print(stats().pending // MIB)
     """
     assert lines(source) == ["4"]
+
+
+def test_arrays_overflow_in_place_of_an_oom():
+    source = """
+        import os
+        os.dup2(1, 2)
+        cupy.runtime.set_limit("32MiB")
+        arrays = [cupy.empty(8 * MIB) for _ in range(5)]
+        print(stats().overflowed >= 8 * MIB, stats().ooms)
+    """
+    notice, outcome = lines(source, TIDEMARK_OVERFLOW="16MiB")
+    assert "its coldest memory goes to the host" in notice
+    assert outcome == "True 0"

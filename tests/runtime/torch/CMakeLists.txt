@@ -5,4 +5,7 @@ target_link_libraries(tensor_memory_test PRIVATE simulator tidemark_tensor_memor
 tidemark_test(pinned_tensors_test pinned_tensors_test.cpp)
 target_link_libraries(pinned_tensors_test PRIVATE simulator tidemark_pinned_tensors)
 
+tidemark_test(offloader_test offloader_test.cpp)
+target_link_libraries(offloader_test PRIVATE simulator tidemark_offload tidemark_tensor_memory)
+
 tidemark_python_tests()

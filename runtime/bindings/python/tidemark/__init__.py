@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from tidemark._errors import Error, InvalidInputError, OutOfMemoryError, SystemCallError
 from tidemark._library import version as _version
 from tidemark._profiler import Profiler, metrics_text, trace_kernels
+from tidemark._residency import advise, set_limit, sleep, wake
 from tidemark._runtime import Block, MemoryKind, Runtime, Stats, Stream
 from tidemark._scopes import scope
 from tidemark._shared import reset_peaks, runtime, runtimes, stats, trim
@@ -34,6 +35,7 @@ __all__ = [
     "Stats",
     "Stream",
     "SystemCallError",
+    "advise",
     "find_holders",
     "metrics_text",
     "report",
@@ -41,9 +43,12 @@ __all__ = [
     "runtime",
     "runtimes",
     "scope",
+    "set_limit",
+    "sleep",
     "stats",
     "trace_kernels",
     "trim",
+    "wake",
 ]
 
 if TYPE_CHECKING:  # where a __getattr__ would make every misspelt name look like a module

@@ -42,6 +42,7 @@ class RuntimeOptions(Sized):
     _fields_ = (
         *((name, c_char_p) for name in ("device", "limit", "host_limit", "max_cached", "backing")),
         *((name, c_int32) for name in ("cross_stream_waits", "debug")),
+        ("overflow", c_char_p),
     )
 
 
@@ -64,6 +65,16 @@ class PoolStats(Sized):
         *((name, c_size_t) for name in ("reserved", "requested", "padding", "pending", "cached")),
         *((name, c_size_t) for name in ("peak_requested", "peak_reserved", "limit", "largest_hole")),
         *((name, c_uint64) for name in ("allocations", "frees", "hits", "misses", "remapped_pages", "ooms")),
+        *((name, c_size_t) for name in ("overflowed", "asleep", "offloaded", "overflow_limit")),
+        *((name, c_uint64) for name in ("moved_to_host", "moved_to_device", "stalled_ns")),
+    )
+
+
+class SleepOptions(Sized):
+    _fields_ = (
+        *((name, POINTER(c_char_p)) for name in ("keep", "save", "discard")),
+        ("otherwise", c_int32),
+        ("unused", c_uint32),
     )
 
 
@@ -114,6 +125,13 @@ _declare(library, "capture_end", None, c_void_p)
 _declare(library, "stats", _check, c_void_p, c_int32, POINTER(PoolStats))
 _declare(library, "reset_peaks", _check, c_void_p)
 _declare(library, "trim", _check, c_void_p, POINTER(c_size_t))
+_declare(library, "set_limit", _check, c_void_p, c_char_p)
+_declare(library, "advise", _check, c_void_p, c_void_p, c_int32)
+_declare(library, "advise_all", _check, c_void_p, c_char_p, c_int32)
+_declare(library, "categorize", _check, c_void_p, c_void_p, c_char_p)
+_declare(library, "has_name", _check, c_void_p, c_char_p, POINTER(c_int32))
+_declare(library, "sleep", _check, c_void_p, POINTER(SleepOptions), POINTER(c_size_t))
+_declare(library, "wake", _check, c_void_p, POINTER(c_char_p), POINTER(c_size_t))
 _declare(quick, "scope_push", _check, c_char_p)
 _declare(quick, "scope_resume", _check, c_uint32)
 _declare(quick, "scope_pop", _check)
@@ -148,6 +166,18 @@ def c_text(text: str, name: str) -> bytes:
     if not isinstance(text, str):
         raise TypeError(f"{name} must be a str, not {type(text).__name__}")
     return _without_null(text.encode(errors="backslashreplace"), name)
+
+
+def c_texts(texts: Sequence[str], name: str) -> ctypes.Array[c_char_p]:
+    """A list that ends with NULL."""
+    return (c_char_p * (len(texts) + 1))(*(c_text(text, name) for text in texts))
+
+
+def c_choice(value: object, choices: Sequence[object], name: str) -> int:
+    """`choices` are in the C API's order."""
+    if value not in choices:
+        raise InvalidInputError(f"{name}: {value!r} is not one of {', '.join(map(str, choices))}")
+    return choices.index(value)
 
 
 def c_option(value: object, name: str) -> bytes | None:

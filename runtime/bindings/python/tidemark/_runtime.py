@@ -3,23 +3,46 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from typing import Literal, get_args
+from typing import Literal, TypeAlias, get_args
 
 from tidemark import _scope_stack, _watch
 from tidemark._errors import InvalidInputError, OutOfMemoryError
-from tidemark._library import AllocationOptions, DeviceInfo, PoolStats, c_text, c_unsigned, library, made_by, quick
+from tidemark._library import (
+    AllocationOptions,
+    DeviceInfo,
+    PoolStats,
+    SleepOptions,
+    c_choice,
+    c_option,
+    c_text,
+    c_texts,
+    c_unsigned,
+    library,
+    made_by,
+    quick,
+)
 from tidemark._release import Release
 from tidemark._watch import holders
 
 MemoryKind = Literal["device", "pinned", "write_combined", "managed", "pageable"]
-_KINDS = get_args(MemoryKind)  # in the C API's order
+Advice = Literal["cold", "hot"]
+SleepAction = Literal["save", "keep", "discard"]
+#: One or several of the labels, scopes and categories that blocks have.
+Names: TypeAlias = str | Iterable[str]
 
 
 def _kind_number(kind: MemoryKind) -> int:
-    if kind not in _KINDS:
-        raise InvalidInputError(f"kind: {kind!r} is not one of {', '.join(_KINDS)}")
-    return _KINDS.index(kind)
+    return c_choice(kind, get_args(MemoryKind), "kind")
+
+
+def advice_number(advice: Advice | None) -> int:
+    return c_choice(advice, (None, *get_args(Advice)), "advice")
+
+
+def as_names(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +66,13 @@ class Stats:
     misses: int
     remapped_pages: int
     ooms: int
+    overflowed: int = 0  #: the reserved memory that is in host pages
+    asleep: int = 0  #: the reserved memory that the driver has until the runtime wakes
+    offloaded: int = 0  #: PyTorch's saved activations that are on the host
+    overflow_limit: int = 0  #: for `overflowed` and `offloaded` together
+    moved_to_host: int = 0  #: by overflow and offloading, so far
+    moved_to_device: int = 0
+    stalled_ns: int = 0  #: how long moves of pages have held the program up
 
 
 def stats_of(device: str, kind: MemoryKind, pool: PoolStats) -> Stats:
@@ -110,6 +140,51 @@ class Runtime:
         given_back = ctypes.c_size_t()
         library.tidemark_trim(self.handle, given_back)
         return given_back.value
+
+    def set_limit(self, limit: int | str) -> None:
+        """Trims, spills and overflows to meet the limit, or else keeps the old one and raises OutOfMemoryError."""
+        library.tidemark_set_limit(self.handle, c_option(limit, "limit"))
+
+    def advise(self, target: int | str, advice: Advice | None) -> None:
+        """As `tidemark.advise`, for a name or for an address in a live device block."""
+        number = advice_number(advice)
+        if isinstance(target, str):
+            library.tidemark_advise_all(self.handle, c_text(target, "target"), number)
+        else:
+            library.tidemark_advise(self.handle, c_unsigned(target, "target"), number)
+
+    def has_name(self, name: str) -> bool:
+        """Whether it is the label, a scope or the category of any live device block."""
+        answer = ctypes.c_int32()
+        library.tidemark_has_name(self.handle, c_text(name, "name"), answer)
+        return answer.value != 0
+
+    def sleep(self, *, keep: Names = (), save: Names = (), discard: Names = (), otherwise: SleepAction = "save") -> int:
+        """Waits for the device's work, gives its memory back to the driver, and returns how many bytes fell asleep.
+
+        A block that is kept stays usable, one that is saved wakes with its contents, and one that is discarded may not.
+        `keep` outranks `save`, which outranks `discard`. Nothing may touch a sleeping block, but it may be freed.
+        """
+        options = SleepOptions(
+            keep=c_texts(as_names(keep), "keep"),
+            save=c_texts(as_names(save), "save"),
+            discard=c_texts(as_names(discard), "discard"),
+            otherwise=c_choice(otherwise, get_args(SleepAction), "otherwise"),
+        )
+        slept = ctypes.c_size_t()
+        library.tidemark_sleep(self.handle, options, slept)
+        return slept.value
+
+    def wake(self, names: Names | None = None) -> int:
+        """Puts the sleeping blocks of those names, or all, back at their addresses, and returns how many bytes.
+
+        If it raises, as OutOfMemoryError for lack of room, they sleep on unharmed.
+        """
+        if names is not None and not (names := as_names(names)):
+            return 0
+        woken = ctypes.c_size_t()
+        library.tidemark_wake(self.handle, None if names is None else c_texts(as_names(names), "names"), woken)
+        return woken.value
 
 
 def allocate_raw(runtime: Runtime, size: int, stream: Stream, options: AllocationOptions | None) -> int:

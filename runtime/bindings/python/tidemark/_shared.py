@@ -24,6 +24,7 @@ def runtime(
     cross_stream_waits: bool | None = None,
     backing: Literal["pages", "segments"] | None = None,
     debug: bool | None = None,
+    overflow: int | str | None = None,
 ) -> Runtime:
     """The runtime of "cuda:N" or "host:N"; by default of TIDEMARK_DEVICE, the first GPU or host:0.
 
@@ -39,6 +40,7 @@ def runtime(
         backing=c_option(backing, "backing"),
         cross_stream_waits=c_switch(cross_stream_waits, "cross_stream_waits"),
         debug=c_switch(debug, "debug"),
+        overflow=c_option(overflow, "overflow"),
     )
     return _wrap(made_by("tidemark_runtime_shared", options))
 
@@ -49,25 +51,29 @@ def runtimes() -> list[Runtime]:
     return [_wrap(handle) for handle in itertools.takewhile(bool, handles)]
 
 
-def _named_or_all(device: str | None) -> list[Runtime]:
+def named_or_all(device: str | None) -> list[Runtime]:
     return runtimes() if device is None else [runtime(device)]
+
+
+def named_or_only(device: str | None) -> Runtime:
+    # The default device comes last, or every rank of a job would make a context on the first GPU.
+    candidates = named_or_all(device) or [runtime()]
+    if len(candidates) > 1:
+        raise InvalidInputError(f"device: name one of {', '.join(each.device for each in candidates)}")
+    return candidates[0]
 
 
 def stats(device: str | None = None, kind: MemoryKind = "device") -> Stats:
     """One pool's figures. The device may be left out unless the process uses several."""
-    # The default device comes last, or every rank of a job would make a context on the first GPU.
-    candidates = _named_or_all(device) or [runtime()]
-    if len(candidates) > 1:
-        raise InvalidInputError(f"device: name one of {', '.join(each.device for each in candidates)}")
-    return candidates[0].stats(kind)
+    return named_or_only(device).stats(kind)
 
 
 def reset_peaks(device: str | None = None) -> None:
     """Starts the peaks again from the present figures; by default on every device in use."""
-    for each in _named_or_all(device):
+    for each in named_or_all(device):
         each.reset_peaks()
 
 
 def trim(device: str | None = None) -> int:
     """Gives idle memory back to the driver, by default on every device in use, and returns how many bytes."""
-    return sum(each.trim() for each in _named_or_all(device))
+    return sum(each.trim() for each in named_or_all(device))

@@ -7,6 +7,8 @@ import threading
 from tidemark._errors import InvalidInputError
 from tidemark._library import PREFIX
 
+PATH = PREFIX / "lib/libtidemark_torch.so"
+
 _lock = threading.Lock()
 _accepts_pages = False
 
@@ -14,7 +16,7 @@ _accepts_pages = False
 @functools.cache
 def library() -> ctypes.PyDLL:
     """None of its calls waits for the device, so they keep Python's lock."""
-    backend = ctypes.PyDLL(str(PREFIX / "lib/libtidemark_torch.so"))
+    backend = ctypes.PyDLL(str(PATH))
     for function in (backend.tidemark_torch_install, backend.tidemark_torch_accept_pages, backend.tidemark_torch_label):
         function.restype = ctypes.c_char_p
     return backend

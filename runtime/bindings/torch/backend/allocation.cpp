@@ -32,6 +32,9 @@ Gpu* gpu_for_request(const Backend& backend, std::size_t bytes) {
     return allocate_natively(gpu, bytes, stream.handle);
   }
 
+  if (Offloader* offloader = gpu.offloader()) [[unlikely]] {
+    offloader->before_request(bytes, stream);
+  }
   std::optional<ResumedScope> scope;
   Label label;
   if (backend.attribution.is_in_use()) {

@@ -7,6 +7,7 @@
 
 #include "tidemark/environment.hpp"
 
+#include "bindings/torch/backend/offloading.hpp"
 #include "bindings/torch/backend/snapshots.hpp"
 
 namespace tidemark::pytorch {
@@ -59,6 +60,9 @@ std::size_t Gpu::capacity() const {
   owned_ = std::make_unique<TensorMemory>(from_c(runtime));
   if (limit) owned_->pool().force_limit(*limit);
   owned_->pool().set_outside(native_usage_.totals());
+  if (find_saved_tensors() != nullptr && owned_->runtime().stats().residency.overflow_limit != 0) {
+    offloader_ = std::make_unique<Offloader>(index, *owned_, *find_saved_tensors());
+  }
   memory_.store(owned_.get(), std::memory_order_release);
   return *owned_;
 }
@@ -96,8 +100,8 @@ void Gpu::set_memory_fraction(double fraction) {
 
 void Gpu::limit_native_allocator() {
   const std::size_t whole = memory().runtime().device().info().capacity;
-  const detail::PoolFigures pool = figures();
-  const std::size_t room = pool.limit - std::min(pool.limit, pool.all.reserved);
+  const PoolStats pool = memory().runtime().stats();
+  const std::size_t room = pool.limit - std::min(pool.limit, pool.resident());
   // PyTorch rounds the product down.
   const double fraction = pool.limit < whole ? fraction_of(room + 1, whole) : 1;
   if (native_fraction_.exchange(fraction) != fraction)

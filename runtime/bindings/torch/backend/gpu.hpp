@@ -13,6 +13,7 @@
 #include "bindings/torch/backend/libtorch.hpp"
 #include "bindings/torch/history.hpp"
 #include "bindings/torch/native_usage.hpp"
+#include "bindings/torch/offload/offloader.hpp"
 #include "bindings/torch/statistics.hpp"
 #include "bindings/torch/tensor_memory.hpp"
 
@@ -46,6 +47,8 @@ class Gpu {
     TensorMemory* open_already = find_memory();
     return open_already != nullptr ? *open_already : open({});
   }
+  /// Null unless the runtime is open and may overflow.
+  Offloader* offloader() const { return find_memory() != nullptr ? offloader_.get() : nullptr; }
   /// Null unless PyTorch or another library has opened the runtime.
   TensorMemory* memory_in_use();
   /// All zero if the runtime is not in use.
@@ -53,7 +56,7 @@ class Gpu {
 
   double memory_fraction();
   void set_memory_fraction(double fraction);
-  /// Holds PyTorch's own allocator to the part of the limit that the runtime has not reserved.
+  /// Holds PyTorch's own allocator to the part of the limit that the runtime does not hold on the device.
   void limit_native_allocator();
   /// Takes the trace of PyTorch's own allocator.
   void follow_native(const abi::TraceEntry& entry);
@@ -80,6 +83,7 @@ class Gpu {
 
   std::mutex mutex_;
   std::unique_ptr<TensorMemory> owned_;
+  std::unique_ptr<Offloader> offloader_;  // set before memory_ is
   NativeUsage native_usage_;
   std::vector<abi::PoolId> pools_for_oom_;
 };

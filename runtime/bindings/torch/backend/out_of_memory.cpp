@@ -15,6 +15,9 @@
 namespace tidemark::pytorch {
 namespace {
 
+/// The most that PyTorch's own allocator takes from the driver beyond a request, with its default settings.
+constexpr std::size_t native_rounding = 20_MiB;
+
 std::string size_as_in_torch(std::size_t bytes) {
   const auto in = [&](std::size_t unit, const char* name) {
     return fmt::format("{:.2f} {}", static_cast<double>(bytes) / static_cast<double>(unit), name);
@@ -95,6 +98,10 @@ void* allocate_after_shortage(Gpu& gpu, std::size_t bytes, TorchStream stream, L
   }
   reclaim_from_torch(gpu);
   gpu.statistics.count_retry();
+  // Activations leave by plain copies, which cost far less than moving pages.
+  for (Offloader* offloader = gpu.offloader(); offloader != nullptr && offloader->relieve(bytes, stream);) {
+    if (void* block = memory.try_allocate(bytes, stream, label)) return block;
+  }
 
   std::string explanation;
   try {
@@ -111,20 +118,22 @@ void* allocate_after_shortage(Gpu& gpu, std::size_t bytes, TorchStream stream, L
 
 void* allocate_natively(Gpu& gpu, std::size_t bytes, StreamHandle stream) {
   const LibTorch& torch = Backend::get().torch;
-  for (bool is_retry = false;; is_retry = true) {
+  for (bool has_trimmed = false, has_made_room = false;;) {
     try {
       return ask_native_allocator(gpu, bytes, stream);
     } catch (std::exception& error) {
       if (!torch.is_out_of_memory(error)) throw;
-      if (!is_retry && gpu.trim() != 0) continue;
+      if (!std::exchange(has_trimmed, true) && gpu.trim() != 0) continue;
+      if (!std::exchange(has_made_room, true) && gpu.memory().pool().make_room(bytes + native_rounding)) continue;
 
       tell_oom_observers(gpu, bytes, gpu.memory().runtime().device().free_bytes());
       const PoolStats pool = gpu.memory().runtime().stats();
       torch.reword(error, [&](std::string& text) {
         text += fmt::format(
-            "\nThose figures are of the private pools. Outside them, Tidemark has reserved {} for {} of tensors, and "
+            "\nThose figures are of the private pools. Outside them, Tidemark holds {} on the GPU for {} of tensors, "
+            "and "
             "the limit for both together is {}.",
-            format_size(pool.bytes.reserved), format_size(pool.bytes.requested), format_size(pool.limit));
+            format_size(pool.resident()), format_size(pool.bytes.requested), format_size(pool.limit));
       });
       throw;
     }

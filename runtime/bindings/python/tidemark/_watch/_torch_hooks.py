@@ -19,13 +19,20 @@ _frames = torch._C._dynamo.eval_frame
 _TRACER = torch._C.DispatchKeySet(torch._C._dispatch_key_parse("Tracer"))
 
 #: What an unusual model or a bug of ours raises. Anything else, such as KeyboardInterrupt, is the program's.
-_FAULTS = (ArithmeticError, AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
+FAULTS = (ArithmeticError, AssertionError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
 
 
 def uncompiled(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Keeps Dynamo from compiling the function's own frame. What it calls is treated as before."""
     actions = _frames._FrameAction
     _frames.set_code_exec_strategy(function.__code__, _frames._FrameExecStrategy(actions.SKIP, actions.DEFAULT))
+    return function
+
+
+def opaque(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Keeps Dynamo from compiling the function, and all that it calls."""
+    actions = _frames._FrameAction
+    _frames.set_code_exec_strategy(function.__code__, _frames._FrameExecStrategy(actions.SKIP, actions.SKIP))
     return function
 
 
@@ -55,14 +62,12 @@ def bookkeeping(function: Callable[_P, None]) -> Callable[_P, None]:
     def contained(*arguments: _P.args, **keywords: _P.kwargs) -> None:
         try:
             function(*arguments, **keywords)
-        except _FAULTS as error:
+        except FAULTS as error:
             if is_from_signal_handler(error):
                 raise
             _report(f"{type(error).__name__} in {function.__name__}")
 
-    actions = _frames._FrameAction
-    _frames.set_code_exec_strategy(contained.__code__, _frames._FrameExecStrategy(actions.SKIP, actions.SKIP))
-    return functools.wraps(function)(contained)
+    return functools.wraps(function)(opaque(contained))
 
 
 def before_method(owner: type, name: str, observer: Callable[[object], None]) -> None:

@@ -10,7 +10,7 @@ import sys
 import time
 import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 import torch  # type: ignore[import-not-found]
@@ -32,7 +32,7 @@ _optimizers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary
 _MAX_DEPTH = 4
 
 
-class _Category(enum.IntEnum):
+class Category(enum.IntEnum):
     """As in tidemark/category.hpp."""
 
     PARAMETERS = 1
@@ -61,6 +61,20 @@ def _plain_tensors(value: Any, depth: int = _MAX_DEPTH) -> Iterator[Tensor]:  # 
         yield from _plain_tensors(part, depth - 1)
 
 
+def blocks_of(value: object) -> Iterator[tuple[Tensor, int]]:
+    """Each plain tensor of `value` that has memory, with an address in it."""
+    for tensor in _plain_tensors(value):
+        try:
+            # `data_ptr` would copy a copy-on-write tensor, and asking for the storage changes its count of users.
+            address = torch._C._data_address(tensor)
+        except (RuntimeError, ValueError) as error:
+            if is_from_signal_handler(error):
+                raise
+            continue  # it has no storage, as under vmap or in a lazy module
+        if address > 0:
+            yield tensor, address
+
+
 def _weights(module: Module) -> list[Tensor]:
     """Its own parameters, and all its saved buffers if it is a quantised layer that keeps its weights in those."""
     fields = vars(module)
@@ -81,48 +95,36 @@ def _is_quantised(dtype: Any) -> bool:  # noqa: ANN401
 
 class _Survey:
     def __init__(self) -> None:
-        self._blocks: dict[int, tuple[_Category, int | None]] = {}  # by address, with the address of the module
+        self.blocks: dict[int, tuple[Category, int | None]] = {}  # by address, with the address of the module
         self.parameter_bytes: Counter[int] = Counter()  # by device
 
-    def run(self, *, with_training_state: bool) -> None:
+    def run(self, modules: Iterable[Module], stepping: list[Any], *, with_training_state: bool) -> None:
         """Gradients may be read only while no backward pass can be changing them."""
         weights: dict[int, tuple[Tensor, int | None]] = {}
-        for module in registry.modules():
+        for module in modules:
             for weight in _weights(module):
                 weights.setdefault(id(weight), (weight, id(module)))
-        stepping = list(_optimizers.values())
         for optimizer in stepping:
             for group in vars(optimizer).get("param_groups", ()):
                 for weight in group["params"]:
                     weights.setdefault(id(weight), (weight, None))
 
         for weight, owner in weights.values():
-            self._add(weight, _Category.PARAMETERS, owner)
+            self._add(weight, Category.PARAMETERS, owner)
         if with_training_state:
             for weight, owner in weights.values():
                 if weight.is_leaf:
-                    self._add(weight.grad, _Category.GRADIENTS, owner)
+                    self._add(weight.grad, Category.GRADIENTS, owner)
             for optimizer in stepping:
                 for weight, state in list(vars(optimizer).get("state", {}).items()):
-                    self._add(state, _Category.OPTIMIZER, weights.get(id(weight), (None, None))[1])
+                    self._add(state, Category.OPTIMIZER, weights.get(id(weight), (None, None))[1])
 
-        for address, (category, owner) in self._blocks.items():
-            native.tidemark_torch_classify(address, category, owner)
-        native.tidemark_torch_classify_workspaces()
-
-    def _add(self, value: object, category: _Category, owner: int | None) -> None:
+    def _add(self, value: object, category: Category, owner: int | None) -> None:
         """A block that several tensors share, such as a flat parameter or a bucket of DDP's, goes to the first."""
-        for tensor in _plain_tensors(value):
-            try:
-                # `data_ptr` would copy a copy-on-write tensor, and asking for the storage changes its count of users.
-                address = torch._C._data_address(tensor)
-            except (RuntimeError, ValueError) as error:
-                if is_from_signal_handler(error):
-                    raise
-                continue  # it has no storage, as under vmap or in a lazy module
-            if address > 0 and address not in self._blocks:
-                self._blocks[address] = category, owner
-                if category is _Category.PARAMETERS:
+        for tensor, address in blocks_of(value):
+            if address not in self.blocks:
+                self.blocks[address] = category, owner
+                if category is Category.PARAMETERS:
                     self.parameter_bytes[tensor.get_device()] += tensor.nbytes
 
 
@@ -132,8 +134,19 @@ def _survey(*, with_training_state: bool, renaming: bool = False) -> Counter[int
         registry.name_all()
     found = _Survey()
     with unobserved():
-        found.run(with_training_state=with_training_state)
+        found.run(registry.modules(), list(_optimizers.values()), with_training_state=with_training_state)
+    for address, (category, owner) in found.blocks.items():
+        native.tidemark_torch_classify(address, category, owner)
+    native.tidemark_torch_classify_workspaces()
     return found.parameter_bytes
+
+
+def categories_of_blocks(modules: list[Module], optimizers: list[Any]) -> dict[int, Category]:
+    """By address, for those and all that are known here. No backward pass may be running."""
+    found = _Survey()
+    with unobserved():
+        found.run([*registry.modules(), *modules], [*_optimizers.values(), *optimizers], with_training_state=True)
+    return {address: category for address, (category, _) in found.blocks.items()}
 
 
 class _Budget:
