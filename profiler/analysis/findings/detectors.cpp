@@ -254,10 +254,12 @@ std::vector<std::string> advice_on(const Overflow& overflow) {
     owners.push_back(fmt::format("{} {}", name, format_size(bytes)));
   }
   if (!owners.empty()) advice.push_back(fmt::format("Moved to the host over the run: {}.", fmt::join(owners, ", ")));
-  advice.push_back(fmt::format("Another {} on the device would have avoided it: raise the limit, or shrink the peak.",
+  advice.push_back(fmt::format("Avoiding it takes at most {} more on the device: raise the limit, or shrink the peak.",
                                format_size(overflow.peak)));
   if (overflow.has_used_host_pages)
     advice.emplace_back("Kernels that use host pages are slower too, which is not measured.");
+  if (overflow.has_untimed_copies)
+    advice.emplace_back("Activations are copied beside the program's work, and its waits for them are not measured.");
   return advice;
 }
 
@@ -275,11 +277,12 @@ Findings detect_overflow(const Summary& summary) {
                 .share = std::max(share_of_peak(summary, overflow.peak), share_of_run(summary, 0, overflow.stalled))});
     // A recording that began later has the pages, but not their moves.
     if (overflow.owners.empty()) continue;
+    finding.site = (overflow.causes.empty() ? overflow.owners : overflow.causes).front().site;
+    finding.count = overflow.moves;
+    if (overflow.stalled == Time{}) continue;
     finding.what += ", " + format_duration(overflow.stalled);
     finding.detail += fmt::format(", and moves held the program up for {}", format_duration(overflow.stalled));
-    finding.site = (overflow.causes.empty() ? overflow.owners : overflow.causes).front().site;
     finding.seconds = overflow.stalled;
-    finding.count = overflow.moves;
   }
   if (findings.empty() && summary.moved_to_host > 0) {
     findings.push_back({.what = format_size(summary.moved_to_host) + " moved to the host",

@@ -64,7 +64,7 @@ Table leftover_table(const Report& report, const std::vector<Report::Leftover>& 
 Table move_table(const std::vector<MoveTotals>& sites, std::size_t most) {
   Table table = table_of_sites({{"moved"}, {"moves"}, {"held up"}});
   for (const auto& [site, moves, bytes, stalled] : sites) {
-    add_site(table, {format_size(bytes), format_count(moves), format_duration(stalled)}, site);
+    add_site(table, {format_size(bytes), format_count(moves), stalled == Time{} ? "" : format_duration(stalled)}, site);
   }
   keep_first(table, most);
   return table;

@@ -128,9 +128,10 @@ void add_overflows(Page& page, const Report& report) {
     page.heading(fmt::format("Overflow: up to {} of {} was on the host", format_size(overflow.peak),
                              heap_name(*report.end, overflow.heap)));
     if (overflow.owners.empty()) continue;
-    page.line(fmt::format("  {} went there and {} came back, which held the program up for {}.",
-                          format_size(overflow.to_host), format_size(overflow.to_device),
-                          format_duration(overflow.stalled)));
+    const std::string stall =
+        overflow.stalled == Time{} ? "" : ", which held the program up for " + format_duration(overflow.stalled);
+    page.line(fmt::format("  {} went there and {} came back{}.", format_size(overflow.to_host),
+                          format_size(overflow.to_device), stall));
     page.table(move_table(overflow.owners, report_rows));
     if (!overflow.causes.empty()) page.heading("Requests that forced those moves");
     page.table(move_table(overflow.causes, report_rows));

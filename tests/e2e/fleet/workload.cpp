@@ -97,6 +97,25 @@ class Sweeping {
   std::size_t turn_ = 0;
 };
 
+/// One of its models sleeps, which is no fault. Its fault is a limit that the other does not fit in.
+class Overflowing {
+ public:
+  Overflowing() { runtime_.sleep({.keep = {"model"}}); }
+
+  void step(bool faulty) {
+    if (!faulty) return;
+    // It comes and goes, so that memory moves both ways.
+    runtime_.set_limit(++turn_ % 8 == 0 ? 32_MiB : 8_MiB);
+  }
+
+ private:
+  Runtime runtime_{{.device = "host:3", .limit = 32_MiB, .overflow = 64_MiB}};
+  Stream stream_ = runtime_.make_stream();
+  Allocation model_ = runtime_.allocate(12_MiB, stream_, "model");
+  Allocation spare_ = runtime_.allocate(4_MiB, stream_, "spare");
+  std::size_t turn_ = 0;
+};
+
 /// Paces the steps too.
 bool input_has_ended() {
   pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
@@ -109,12 +128,14 @@ void run(const std::filesystem::path& trigger, int workspaces) {
   Training training{workspaces};
   Serving serving;
   Sweeping sweeping;
+  Overflowing overflowing;
   const auto step = [&] {
     const bool faulty = std::filesystem::exists(trigger);
     watched.step(faulty);
     training.step(faulty);
     serving.step(faulty);
     sweeping.step(faulty);
+    overflowing.step(faulty);
   };
 
   step();

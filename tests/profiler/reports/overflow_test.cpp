@@ -60,7 +60,7 @@ TEST_F(Overflows, TheFindingHasThePeakTheLinesTheTimeAndTheRemedy) {
   EXPECT_EQ(finding["bytes"], 6_MiB);
   EXPECT_EQ(finding["seconds"], 1.0);
   EXPECT_THAT(finding["advice"].dump(), testing::AllOf(HasSubstr("train.cpp:10 12.0 MiB"),
-                                                       HasSubstr("Another 6.00 MiB"), HasSubstr("not measured")));
+                                                       HasSubstr("at most 6.00 MiB more"), HasSubstr("not measured")));
 
   const Json& overflow = report["overflows"][0];
   EXPECT_EQ(overflow["to_host_bytes"], 12_MiB);
@@ -78,6 +78,8 @@ TEST_F(Overflows, OffloadedMemoryCountsAndHasNoSlowKernels) {
   const Json finding = json_of({"report", saved()})["findings"][0];
   EXPECT_EQ(finding["bytes"], 3_MiB);
   EXPECT_EQ(finding["line"], 12);
+  EXPECT_EQ(finding["seconds"], nullptr);
+  EXPECT_THAT(finding["advice"].dump(), HasSubstr("waits for them are not measured"));
   EXPECT_THAT(finding["advice"].dump(), testing::AllOf(Not(HasSubstr("Kernels")), Not(HasSubstr("Requests"))));
 }
 
