@@ -8,6 +8,8 @@
 #include <string>
 #include <utility>
 
+#include "tidemark/events/heap_reporter.hpp"
+
 namespace tidemark::pytorch {
 namespace {
 
@@ -30,7 +32,7 @@ bool StagingMemory::add_slab(std::unique_lock<std::mutex>& lock, std::size_t mos
   try {
     memory = runtime_.allocate(
         slab_size, stream_,
-        {.label = "offloaded activations", .kind = MemoryKind::pinned, .where = std::source_location{}});
+        {.label = events::offloaded_label, .kind = MemoryKind::pinned, .where = std::source_location{}});
   } catch (const std::exception& error) {
     diagnose(std::string{"no more memory can be pinned for activations: "} + error.what());
   }
