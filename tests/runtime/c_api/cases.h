@@ -29,7 +29,7 @@ typedef struct Case {
 #define CASE(function) {#function, function}
 
 /// Each ends with an empty case.
-extern const Case argument_cases[], memory_cases[], observation_cases[], process_cases[];
+extern const Case argument_cases[], memory_cases[], observation_cases[], process_cases[], relocation_cases[];
 
 void* allocate(const Fixture* fixture, size_t bytes);
 tidemark_pool_stats stats_of(const tidemark_runtime* runtime, tidemark_memory_kind kind);

@@ -52,6 +52,7 @@ int main(int argc, char** argv) {
   run(memory_cases, argv[1]);
   run(observation_cases, argv[1]);
   run(process_cases, argv[1]);
+  run(relocation_cases, argv[1]);
   tidemark_runtime_destroy(keeper);
   return EXIT_SUCCESS;
 }
