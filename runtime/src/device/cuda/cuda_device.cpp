@@ -49,10 +49,7 @@ DeviceInfo inspect(const Driver& driver, const Context& context) {
 
 class CudaDevice final : public Device {
  public:
-  explicit CudaDevice(unsigned ordinal) : context_{driver_, ordinal} {
-    open_captures::follow_driver();
-    follow_exports();
-  }
+  explicit CudaDevice(unsigned ordinal) : context_{driver_, ordinal} { open_captures::follow_driver(); }
 
   const DeviceInfo& info() const noexcept override { return info_; }
 
@@ -75,9 +72,11 @@ class CudaDevice final : public Device {
   void map(std::byte* start, std::span<const Page> pages) override { memory_.map(start, pages); }
   void unmap(std::byte* start, std::size_t bytes) override {
     memory_.unmap(start, bytes);
-    forget_exports(start, bytes);
+    exported_memory().remove(address_of(start), bytes);
   }
-  bool is_exported(const void* start, std::size_t bytes) override { return cuda::is_exported(start, bytes); }
+  bool is_exported(const void* start, std::size_t bytes) override {
+    return !knows_exports_ || exported_memory().overlaps(address_of(start), bytes);
+  }
 
   void add_observer(WorkObserver& observer) override {
     follow_work();
@@ -236,6 +235,7 @@ class CudaDevice final : public Device {
   Context context_;
   DeviceInfo info_ = inspect(driver_, context_);
   Memory memory_{driver_, context_, info_.page_size};
+  const bool knows_exports_ = follow_exports();
 };
 
 }  // namespace

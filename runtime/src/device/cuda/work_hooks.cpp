@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstdint>
 #include <exception>
 #include <mutex>
@@ -16,6 +15,7 @@
 #include <cuda.h>
 #include <dlfcn.h>
 #include <link.h>
+#include <unistd.h>
 
 #include "tidemark/detours.hpp"
 #include "tidemark/error.hpp"
@@ -38,7 +38,7 @@ struct Family {
   std::string_view prefix;
   Effect effect;
   std::size_t subject = 0;
-  std::size_t parameters = 0;  ///< of a launch: which argument has the kernel's
+  std::size_t detail = 0;  ///< the argument that has a kernel's parameters, or an export's size; 0 if none has
 };
 
 /// A function belongs to the first that fits.
@@ -53,16 +53,17 @@ constexpr auto families = std::to_array<Family>({
     {"cuStreamBatchMemOp", Effect::accesses},
     {"cuStreamWaitValue", Effect::accesses},
     {"cuStreamWriteValue", Effect::accesses},
-    {"cuMemGetHandleForAddressRange", Effect::exports, 1},
+    {"cuMemGetHandleForAddressRange", Effect::exports, 1, 2},
     {"cuMemRetainAllocationHandle", Effect::exports, 1},
-    {"cuMulticastBindAddr", Effect::exports, 2},
-    {"cuPointerSetAttribute", Effect::exports, 2},  // GPUDirect RDMA requires it before a registration
+    {"cuMulticastBindAddr", Effect::exports, 2, 3},
+    {"cuPointerSetAttribute", Effect::exports, 2},  // GPUDirect RDMA asks for it before a registration
+    {"ibv_reg_mr", Effect::exports, 1, 2},
 });
 
 /// None of them takes more than twelve words, or a floating-point value. Passing on too many does no harm.
 using Word = std::uintptr_t;
 using Words = std::array<Word, 12>;
-using AnyFunction = CUresult(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
+using AnyFunction = Word(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
 
 struct Hook {
   AnyFunction* original = nullptr;
@@ -73,39 +74,33 @@ struct Hook {
 constexpr std::size_t most_hooks = 320;
 constinit std::array<Hook, most_hooks> hooks{};
 
-struct Exports {
-  std::mutex mutex;
-  std::set<Word> addresses;
-  std::atomic<bool> are_followed{false};
-};
-
 void note_call(const Family& family, const Words& words) {
   const detail::WorkGate& gate = work_gate();
   if (family.effect == Effect::exports) {
-    auto& exports = detail::per_process<Exports>();
-    const std::scoped_lock lock{exports.mutex};
-    exports.addresses.insert(words.at(family.subject));
+    exported_memory().add(words.at(family.subject),
+                          family.detail != 0 ? std::max<Word>(words.at(family.detail), 1) : 1);
   } else if (family.effect == Effect::accesses) {
     const std::span<const std::byte> first_two = std::as_bytes(std::span{words}.first(2));
     gate.note({&first_two, 1});
   } else if (gate.is_observed()) {
     const KernelArguments arguments{reinterpret_cast<CUfunction>(words.at(family.subject)),
-                                    reinterpret_cast<void**>(words.at(family.parameters)),
-                                    reinterpret_cast<void**>(words.at(family.parameters + 1))};
+                                    reinterpret_cast<void**>(words.at(family.detail)),
+                                    reinterpret_cast<void**>(words.at(family.detail + 1))};
     gate.note(arguments.all());
   }
 }
 
-[[gnu::noinline]] CUresult call_through_gate(const Hook& hook, const Words& words) {
+[[gnu::noinline]] Word call_through_gate(const Hook& hook, const Words& words) {
   const detail::WorkGate::Pass pass{work_gate()};
-  const CUresult result = std::apply(hook.original, words);
+  const Word result = std::apply(hook.original, words);
   // A driver may refuse to set an attribute of a page, and the caller go on to register it.
-  if (result == CUDA_SUCCESS || hook.family->effect == Effect::exports) note_call(*hook.family, words);
+  if (static_cast<std::uint32_t>(result) == CUDA_SUCCESS || hook.family->effect == Effect::exports)
+    note_call(*hook.family, words);
   return result;
 }
 
 template <std::size_t index, class... Arguments>
-CUresult replacement(Arguments... arguments) {
+Word replacement(Arguments... arguments) {
   return call_through_gate(hooks[index], {arguments...});
 }
 
@@ -129,17 +124,16 @@ std::vector<std::string_view> symbol_names(void* library) {
 }
 
 /// Redirects the functions that export, or else all the others.
-void redirect(bool exports) {
+void redirect(void* library, bool exports) {
   static constinit std::mutex mutex;
   static constinit std::size_t used = 0;
   const std::scoped_lock lock{mutex};
-  void* const driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
   std::set<void*> redirected;  // a function may have several names
   cupti::Detours detours;
-  for (const std::string_view name : symbol_names(driver)) {
+  for (const std::string_view name : symbol_names(library)) {
     const auto* family = std::ranges::find_if(families, [&](const Family& it) { return name.starts_with(it.prefix); });
     if (family == families.end() || (family->effect == Effect::exports) != exports) continue;
-    void* const function = dlsym(driver, name.data());  // NOLINT(bugprone-suspicious-stringview-data-usage)
+    void* const function = dlsym(library, name.data());  // NOLINT(bugprone-suspicious-stringview-data-usage)
     if (function == nullptr || !redirected.insert(function).second) continue;
     if (used == most_hooks) throw SystemError{"the driver has more functions than can be followed"};
     void* const original = detours.add(name, function, reinterpret_cast<void*>(replacements.at(used)));
@@ -148,35 +142,34 @@ void redirect(bool exports) {
   detours.apply();
 }
 
+void* loaded_driver() { return dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD); }
+
+/// With nvidia_peermem, InfiniBand's library registers GPU memory with no call of the driver. NCCL loads it late, so on
+/// such a machine it is loaded now. Null if it cannot matter.
+void* infiniband_library() {
+  const bool has_peermem = access("/sys/module/nvidia_peermem", F_OK) == 0;
+  return dlopen("libibverbs.so.1", has_peermem ? RTLD_LAZY : RTLD_LAZY | RTLD_NOLOAD);
+}
+
 }  // namespace
 
 detail::WorkGate& work_gate() { return detail::per_process<detail::WorkGate>(); }
 
-void follow_work() { [[maybe_unused]] static const bool is_following = (redirect(false), true); }
+void follow_work() { [[maybe_unused]] static const bool is_following = (redirect(loaded_driver(), false), true); }
 
-void follow_exports() noexcept {
-  [[maybe_unused]] static const bool has_tried = [] {
+ExportedMemory& exported_memory() { return detail::per_process<ExportedMemory>(); }
+
+bool follow_exports() noexcept {
+  static const bool is_following = [] {
     try {
-      redirect(true);
-      detail::per_process<Exports>().are_followed = true;
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): following captures has failed too, and said why
+      redirect(loaded_driver(), true);
+      if (void* const library = infiniband_library()) redirect(library, true);
+      return true;
+    } catch (const std::exception&) {
+      return false;
     }
-    return true;
   }();
-}
-
-bool is_exported(const void* start, std::size_t bytes) {
-  auto& exports = detail::per_process<Exports>();
-  const std::scoped_lock lock{exports.mutex};
-  const auto first = exports.addresses.lower_bound(reinterpret_cast<Word>(start));
-  return !exports.are_followed || (first != exports.addresses.end() && *first - reinterpret_cast<Word>(start) < bytes);
-}
-
-void forget_exports(const void* start, std::size_t bytes) {
-  auto& exports = detail::per_process<Exports>();
-  const std::scoped_lock lock{exports.mutex};
-  exports.addresses.erase(exports.addresses.lower_bound(reinterpret_cast<Word>(start)),
-                          exports.addresses.lower_bound(reinterpret_cast<Word>(start) + bytes));
+  return is_following;
 }
 
 }  // namespace tidemark::cuda

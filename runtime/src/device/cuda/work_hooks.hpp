@@ -1,7 +1,6 @@
 #pragma once
 
-#include <cstddef>
-
+#include "device/cuda/exported_memory.hpp"
 #include "device/gate/work_gate.hpp"
 
 // Follows the whole process's calls of the driver, whichever library makes them, by redirecting the driver's exported
@@ -17,11 +16,9 @@ detail::WorkGate& work_gate();
 /// cannot be changed.
 void follow_work();
 
-/// From now on, `is_exported` knows of the calls that let a network card or another process reach memory. Where code
-/// cannot be changed, it answers true for everything.
-void follow_exports() noexcept;
-bool is_exported(const void* start, std::size_t bytes);
-/// For addresses that are no longer mapped.
-void forget_exports(const void* start, std::size_t bytes);
+ExportedMemory& exported_memory();
+/// From now on, that knows of the calls that let a network card or another process reach memory. False where code
+/// cannot be changed.
+bool follow_exports() noexcept;
 
 }  // namespace tidemark::cuda
