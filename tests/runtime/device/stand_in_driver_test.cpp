@@ -96,9 +96,9 @@ TEST(StandInDriver, EveryLaunchAndCopyIsObservedAndCanBeHeld) {
     std::array<void*, 2> parameters{static_cast<void*>(words.data()), static_cast<void*>(&words[2])};
     auto* const kernel = reinterpret_cast<CUfunction>(2);
     EXPECT_EQ(launch(kernel, 1, 1, 1, 1, 1, 1, 0, nullptr, parameters.data(), nullptr), CUDA_SUCCESS);
-    std::size_t size = sizeof(void*);
+    std::size_t bytes = sizeof(void*);
     std::array<void*, 5> packed{CU_LAUNCH_PARAM_BUFFER_POINTER, static_cast<void*>(&words[3]),
-                                CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+                                CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
     EXPECT_EQ(launch(kernel, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, packed.data()), CUDA_SUCCESS);
     EXPECT_THAT(uses.offsets, testing::ElementsAre(1, 2, 2));
 
