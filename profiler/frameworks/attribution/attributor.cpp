@@ -55,7 +55,7 @@ inline Provenance Attributor::provenance_of(const Circumstances& now, Provenance
   return provenance;
 }
 
-[[gnu::noinline]] Provenance Attributor::work_out(const Circumstances& now) noexcept {
+[[gnu::cold, gnu::noinline]] Provenance Attributor::work_out(const Circumstances& now) noexcept {
   if (now.is_in_backward) return events::intern(in_backward(now.node_origin, now.position));
   return events::intern({now.position.frames, now.category, modules_.find(now.position.receiver)});
 }

@@ -83,14 +83,20 @@ constinit const std::string* unsaid_refusal = nullptr;  // it matters only to a 
 constinit std::atomic<const PendingCalls*> pending_calls = nullptr;
 constinit thread_local ProviderThread provider_thread;
 
-void wake_python(ProviderThread& thread, bool is_in_module, Category category) noexcept {
+[[gnu::cold]] void wake_at_module_call() noexcept {
   const PendingCalls* const calls = pending_calls.load(std::memory_order_acquire);
-  if (calls == nullptr) return;
-  if (is_in_module && wakeups.take_module_call() && !calls->post(calls->at_module_call)) {
-    wakeups.request_at_module_call();
-  }
+  if (calls == nullptr || !calls->post(calls->at_module_call)) wakeups.request_at_module_call();
+}
+
+[[gnu::cold]] void wake_at_deadline() noexcept {
+  const PendingCalls* const calls = pending_calls.load(std::memory_order_acquire);
+  if (calls == nullptr || !calls->post(calls->at_deadline)) wakeups.request_after({});
+}
+
+void wake_python(ProviderThread& thread, bool is_in_module, Category category) noexcept {
+  if (is_in_module && wakeups.take_module_call()) wake_at_module_call();
   if (category == Category::activations && ++thread.activations % activations_per_clock_reading != 0) return;
-  if (wakeups.take_deadline() && !calls->post(calls->at_deadline)) wakeups.request_after({});
+  if (wakeups.take_deadline()) wake_at_deadline();
 }
 
 [[gnu::hot]] Provenance provide() noexcept {

@@ -34,7 +34,7 @@ class TorchTraces {
  public:
   explicit TorchTraces(bool is_late) : is_late_{is_late} {}
 
-  void follow(const torch_abi::TraceEntry& entry) noexcept try {
+  [[gnu::hot]] void follow(const torch_abi::TraceEntry& entry) noexcept try {
     if (entry.device < 0 || !birth_.is_current()) return;
     const std::unique_ptr<DeviceTrace>& trace = devices_[static_cast<std::uint8_t>(entry.device)];
     if (trace == nullptr) return begin(entry);

@@ -38,37 +38,34 @@ DeviceTrace::DeviceTrace(int device, bool is_late, TraceOrigins::IsCapturing is_
 
 DeviceTrace::~DeviceTrace() { backlog_.catch_up(); }
 
-[[gnu::hot]] void DeviceTrace::follow(const torch_abi::TraceEntry& entry) {
+[[gnu::hot, gnu::flatten]] void DeviceTrace::follow(const torch_abi::TraceEntry& entry) {
   using enum torch_abi::Action;
   if (const std::uintptr_t freed = std::exchange(just_freed_, 0); freed != 0) {
     if (entry.action == free_completed && entry.address == freed) return;
     add_rare({.action = free_withheld});
   }
 
-  Note note{entry.action, entry.address, entry.bytes};
+  events::Origin origin{.where = {}, .scope = {}};
   if (entry.action == alloc) {
-    const events::Origin origin = origins_.of(entry);
-    note.stream = origin.stream;
-    note.scope = origin.scope;
-    note.provenance = origin.provenance;
+    origin = origins_.of(entry);
   } else if (entry.action == free_requested) {
     just_freed_ = entry.address;
   } else {
     return follow_rare(entry);
   }
-  backlog_.add(note);
+  backlog_.add({entry.address, entry.bytes, origin.stream, origin.scope, origin.provenance, entry.action});
 }
 
-[[gnu::noinline]] void DeviceTrace::add_rare(const Note& note) { backlog_.add(note); }
+[[gnu::cold, gnu::noinline]] void DeviceTrace::add_rare(const Note& note) { backlog_.add(note); }
 
-[[gnu::noinline]] void DeviceTrace::follow_rare(const torch_abi::TraceEntry& entry) {
+[[gnu::cold, gnu::noinline]] void DeviceTrace::follow_rare(const torch_abi::TraceEntry& entry) {
   using enum torch_abi::Action;
   if (entry.action == oom) refused_request = {entry.bytes, origins_.of(entry)};
   // Tidemark's backend has made room, and asked again.
   if (entry.action == segment_alloc || entry.action == segment_map) refused_request.reset();
   const bool is_foreign = entry.action == segment_alloc && entry.pool != torch_abi::PoolId{} &&
                           events::watched_caches::is_counted_elsewhere(reinterpret_cast<const void*>(entry.address));
-  add_rare({is_foreign ? segment_left_out : entry.action, entry.address, entry.bytes});
+  add_rare({.address = entry.address, .bytes = entry.bytes, .action = is_foreign ? segment_left_out : entry.action});
 }
 
 void DeviceTrace::replay(const Note& note) {

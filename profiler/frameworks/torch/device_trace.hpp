@@ -38,12 +38,12 @@ class DeviceTrace {
  private:
   /// What is kept of a TraceEntry.
   struct Note {
-    torch_abi::Action action;
     std::uintptr_t address;
     std::size_t bytes;
     Label stream;
     ScopePath scope;
     Provenance provenance;
+    torch_abi::Action action;
   };
 
   /// Stands for a free that the next entry has not completed.

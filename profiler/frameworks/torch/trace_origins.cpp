@@ -42,8 +42,8 @@ void TraceOrigins::lend_scopes(bool (*is_in_backward)()) noexcept {
   return streams_[stream] = fmt::format("stream {}", stream);
 }
 
-[[gnu::noinline]] Provenance TraceOrigins::in_private_pool(Provenance provenance,
-                                                           const torch_abi::TraceEntry& request) {
+[[gnu::cold, gnu::noinline]] Provenance TraceOrigins::in_private_pool(Provenance provenance,
+                                                                      const torch_abi::TraceEntry& request) {
   const auto [of_graph, of_user] = request.pool;
   if (request.pool != last_pool_) {
     last_pool_name_ = fmt::format("({}, {})", of_graph, of_user);

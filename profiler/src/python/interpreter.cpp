@@ -1,6 +1,5 @@
 #include "python/interpreter.hpp"
 
-#include <atomic>
 #include <charconv>
 #include <span>
 #include <string_view>
@@ -104,17 +103,6 @@ std::vector<std::string> Interpreter::arguments() const {
 
 Interpreter::Destructor& Interpreter::code_destructor() const noexcept {
   return *reinterpret_cast<Destructor*>(static_cast<std::byte*>(api_.code_type) + layout_.type_destructor());
-}
-
-const Frame* Interpreter::innermost_frame() const noexcept {
-  if (is_finalising()) return nullptr;
-  const void* thread = api_.thread_state();
-  if (thread == nullptr) return nullptr;
-  const void* frame = field(thread, layout_.thread_frame);
-  // If finalisation began just now, a daemon thread may have read a freed state. Its frames are never freed.
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  if (frame == nullptr || is_finalising()) return nullptr;
-  return static_cast<const Frame*>(layout_.c_frame_frame ? field(frame, *layout_.c_frame_frame) : frame);
 }
 
 const void* Interpreter::type_of(const void* object) const noexcept {

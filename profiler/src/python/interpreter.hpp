@@ -1,10 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/hash.hpp"
 #include "python/layout.hpp"
 
 namespace tidemark::python {
@@ -38,7 +40,20 @@ class Interpreter {
   bool is_finalising() const noexcept { return api_.is_finalising() != 0; }
 
   /// Null on a thread that runs no Python, and during finalisation.
-  const Frame* innermost_frame() const noexcept;
+  const Frame* innermost_frame() const noexcept {
+    if (is_finalising()) [[unlikely]] {
+      return nullptr;
+    }
+    const void* thread = api_.thread_state();
+    if (thread == nullptr) return nullptr;
+    const void* frame = field(thread, layout_.thread_frame);
+    // If finalisation began just now, a daemon thread may have read a freed state. Its frames are never freed.
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (frame == nullptr || is_finalising()) [[unlikely]] {
+      return nullptr;
+    }
+    return static_cast<const Frame*>(layout_.c_frame_frame ? field(frame, *layout_.c_frame_frame) : frame);
+  }
 
   const Frame* caller_of(const Frame* frame) const noexcept { return field<const Frame*>(frame, layout_.frame_caller); }
 
@@ -50,6 +65,22 @@ class Interpreter {
   /// Together with the code object, it identifies the running instruction.
   std::uint64_t instruction_of(const Frame* frame) const noexcept {
     return field<std::uint64_t>(frame, layout_.frame_instruction) & instruction_mask_;
+  }
+
+  /// Hashes the instructions that this frame and all its callers are running. It may tell equal stacks apart, by bits
+  /// that `code_of` and `instruction_of` leave out.
+  std::uint64_t hash_stack(const Frame* frame) const noexcept {
+    // It spreads a code object's address over the whole word, so that no instruction's position can make up for it.
+    constexpr std::uint64_t code_multiplier = 0xd6e8feb86659fd93;
+    std::uint64_t hash = 0;
+    // Each branch that is taken here pushes one of the program's out of the history by which the CPU predicts.
+#pragma GCC unroll 8
+    do {
+      const std::uint64_t code = field<std::uint64_t>(frame, layout_.frame_code) * code_multiplier;
+      hash = events::hash_of(hash ^ (code + field<std::uint64_t>(frame, layout_.frame_instruction)));
+      frame = caller_of(frame);
+    } while (frame != nullptr);
+    return hash;
   }
 
   /// The frame's function must have an argument.

@@ -28,9 +28,6 @@ using events::FramePath;
 /// A deeper stack keeps this many of its innermost frames, and the user's innermost.
 constexpr std::size_t max_python_frames = 256;
 
-/// Spreads a code object's address over the whole word, so that no instruction's position can make up for it.
-constexpr std::uint64_t code_multiplier = 0xd6e8feb86659fd93;
-
 struct PythonProcess {
   Interpreter interpreter;
   Program program;
@@ -51,7 +48,7 @@ std::uint64_t instruction_key(const Interpreter& interpreter, const Frame* frame
 
 FramePath with_call(const PythonProcess& process, FramePath caller, const Frame* frame) {
   const std::uint64_t hash = events::hash_of(caller, instruction_key(process.interpreter, frame));
-  if (const auto known = paths_by_call.find(hash)) return *known;
+  if (const auto known = paths_by_call.find(hash)) return known->frames;
   if (process.interpreter.is_finalising()) return caller;
 
   FramePath path = caller;
@@ -60,7 +57,7 @@ FramePath with_call(const PythonProcess& process, FramePath caller, const Frame*
     const bool is_users = is_users_code(process.program, caller, *source);
     path = events::extend_frames(caller, {source->file, source->function, source->line, is_users});
   }
-  paths_by_call.add(hash, path);
+  paths_by_call.add(hash, {path});
   return path;
 }
 
@@ -83,15 +80,23 @@ FramePath build_path(const PythonProcess& process, const Frame* frame) {
   return path;
 }
 
-[[gnu::noinline]] FramePath add_stack(const PythonProcess& process, const Frame* innermost,
+/// The innermost frame that runs the method whose receivers are noted, or null.
+const Frame* method_call(const Interpreter& interpreter, const Frame* frame) noexcept {
+  const std::uintptr_t method = receivers_code.load(std::memory_order_relaxed);
+  if (method == 0) return nullptr;
+  while (frame != nullptr && interpreter.code_of(frame) != method) frame = interpreter.caller_of(frame);
+  return frame;
+}
+
+[[gnu::noinline]] KnownPath add_stack(const PythonProcess& process, const Frame* innermost,
                                       std::uint64_t hash) noexcept {
   const int programs_errno = errno;
-  FramePath path{};
+  KnownPath path{.calls_method = method_call(process.interpreter, innermost) != nullptr};
   try {
-    path = build_path(process, innermost);
+    path.frames = build_path(process, innermost);
     paths_by_stack.add(hash, path);
   } catch (const std::exception&) {
-    path = {};  // There is no host memory, so this event goes without a stack.
+    path.frames = {};  // There is no host memory, so this event goes without a stack.
   }
   errno = programs_errno;
   return path;
@@ -128,22 +133,19 @@ void start() noexcept {
   const Frame* innermost = interpreter.innermost_frame();
   if (innermost == nullptr) return {};
 
-  const std::uintptr_t method = receivers_code.load(std::memory_order_relaxed);
-  const Frame* method_call = nullptr;
-  std::uint64_t hash = 0;
-  for (const Frame* frame = innermost; frame != nullptr; frame = interpreter.caller_of(frame)) {
-    const std::uintptr_t code = interpreter.code_of(frame);
-    if (code == method && method_call == nullptr) method_call = frame;
-    hash = events::hash_of(hash ^ ((code * code_multiplier) + interpreter.instruction_of(frame)));
+  const std::uint64_t hash = events::strong_hash_of(interpreter.hash_stack(innermost), stack_generation.load());
+  std::optional<KnownPath> path = paths_by_stack.find(hash);
+  if (!path) [[unlikely]] {
+    path = add_stack(*process, innermost, hash);
   }
-  hash = events::strong_hash_of(hash, stack_generation.load());
-
-  const std::optional<FramePath> known = paths_by_stack.find(hash);
-  return {known ? *known : add_stack(*process, innermost, hash),
-          method != 0 && method_call != nullptr ? interpreter.first_argument_of(method_call) : nullptr};
+  const Frame* const call = path->calls_method ? method_call(interpreter, innermost) : nullptr;
+  return {path->frames, call != nullptr ? interpreter.first_argument_of(call) : nullptr};
 }
 
-void note_receivers_of(const void* code) noexcept { receivers_code = reinterpret_cast<std::uintptr_t>(code); }
+void note_receivers_of(const void* code) noexcept {
+  receivers_code = reinterpret_cast<std::uintptr_t>(code);
+  ++stack_generation;  // known stacks say whether they call the method
+}
 
 events::FrameInfo with_author(events::FrameInfo frame) {
   const PythonProcess* process = python_process.load(std::memory_order_acquire);

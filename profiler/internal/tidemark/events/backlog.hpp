@@ -128,7 +128,7 @@ class Backlog {
   using Pages = std::list<std::array<Stamped, page_entries>>;
 
   /// Takes the page that was read last, so that the log stays in few cache lines.
-  [[gnu::noinline]] void turn_page() {
+  [[gnu::cold, gnu::noinline]] void turn_page() {
     std::unique_lock lock{pages_mutex_};
     if (unread_.size() >= max_unread_pages) {
       lock.unlock();
@@ -155,7 +155,8 @@ class Backlog {
     diagnose(error.what());
   }
 
-  [[gnu::noinline]] void replay_at_once(const Entry& entry) {
+  /// It takes a copy, so that the entry of `add` can stay in registers.
+  [[gnu::cold, gnu::noinline]] void replay_at_once(Entry entry) {
     const BacklogCut cut = catch_up();
     replay(entry);
   }
