@@ -49,6 +49,7 @@ def take_steps(count: int) -> None:
 def main(mode: str = "") -> None:
     if mode == "history":
         torch.cuda.memory._record_memory_history(stacks="python", max_entries=HISTORY_ENTRIES)
+        time_tensors(1, HISTORY_ENTRIES // 2)  # it is slower until its ring is full
     print(os.getpid(), torch.cuda.get_allocator_backend(), torch.cuda.get_device_name(), flush=True)
     if mode.isdigit():
         take_steps(int(mode))

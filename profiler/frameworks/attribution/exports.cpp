@@ -72,6 +72,7 @@ constexpr unsigned activations_per_clock_reading = 256;
 struct ProviderThread {
   Attributor::Thread attribution;
   unsigned activations = 0;
+  python::LastStack stack;
 };
 
 // None of these is ever destroyed, as tensors are allocated until the very end.
@@ -101,7 +102,7 @@ void wake_python(ProviderThread& thread, bool is_in_module, Category category) n
 
 [[gnu::hot]] Provenance provide() noexcept {
   ProviderThread& thread = provider_thread;
-  const python::Position position = python::current_position();
+  const python::Position position = python::current_position(thread.stack);
   const Provenance provenance = attributor.attribute(*autograd, thread.attribution, position);
   wake_python(thread, position.receiver != nullptr, thread.attribution.last_category);
   return provenance;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
+
 #include "tidemark/api.hpp"
 #include "tidemark/events/provenance.hpp"
 
@@ -19,6 +22,23 @@ struct Position {
 
 /// Empty before `start`, on a thread that runs no Python, and once the interpreter is being finalised.
 TIDEMARK_API Position current_position() noexcept;
+
+/// The stack that one thread was last found in. Only `current_position` uses its members.
+struct LastStack {
+  struct Link {
+    std::uint64_t position;
+    const void* caller;
+  };
+
+  std::uint64_t generation = 0;
+  bool is_whole = false;  ///< whether there is one, and it was not too deep
+  events::FramePath frames{};
+  bool calls_method = false;
+  std::array<Link, 128> links{};  ///< the innermost first, up to one with no caller
+};
+
+/// The same, but faster if the stack has not changed, as it has not between the several tensors of one op.
+TIDEMARK_API Position current_position(LastStack& last) noexcept;
 
 /// Names the method, by its code object, whose `self` a Position carries. The caller keeps that object alive.
 TIDEMARK_API void note_receivers_of(const void* code) noexcept;

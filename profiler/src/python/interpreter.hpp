@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "base/hash.hpp"
 #include "python/layout.hpp"
 
 namespace tidemark::python {
@@ -67,20 +66,13 @@ class Interpreter {
     return field<std::uint64_t>(frame, layout_.frame_instruction) & instruction_mask_;
   }
 
-  /// Hashes the instructions that this frame and all its callers are running. It may tell equal stacks apart, by bits
-  /// that `code_of` and `instruction_of` leave out.
-  std::uint64_t hash_stack(const Frame* frame) const noexcept {
+  /// One word for the code object and the running instruction. Two frames at one instruction may differ in it, by the
+  /// bits that `code_of` and `instruction_of` leave out.
+  std::uint64_t position_of(const Frame* frame) const noexcept {
     // It spreads a code object's address over the whole word, so that no instruction's position can make up for it.
     constexpr std::uint64_t code_multiplier = 0xd6e8feb86659fd93;
-    std::uint64_t hash = 0;
-    // Each branch that is taken here pushes one of the program's out of the history by which the CPU predicts.
-#pragma GCC unroll 8
-    do {
-      const std::uint64_t code = field<std::uint64_t>(frame, layout_.frame_code) * code_multiplier;
-      hash = events::hash_of(hash ^ (code + field<std::uint64_t>(frame, layout_.frame_instruction)));
-      frame = caller_of(frame);
-    } while (frame != nullptr);
-    return hash;
+    return (field<std::uint64_t>(frame, layout_.frame_code) * code_multiplier) +
+           field<std::uint64_t>(frame, layout_.frame_instruction);
   }
 
   /// The frame's function must have an argument.

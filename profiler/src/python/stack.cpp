@@ -102,6 +102,47 @@ const Frame* method_call(const Interpreter& interpreter, const Frame* frame) noe
   return path;
 }
 
+// The two loops below are unrolled, as each branch that they take pushes one of the program's out of the history by
+// which the CPU predicts.
+
+/// `note` is given each frame's position and caller.
+KnownPath look_up(const PythonProcess& process, const Frame* innermost, std::uint64_t generation, const auto& note) {
+  const Interpreter& interpreter = process.interpreter;
+  std::uint64_t hash = 0;
+#pragma GCC unroll 4
+  for (const Frame* frame = innermost; frame != nullptr;) {
+    const std::uint64_t position = interpreter.position_of(frame);
+    hash = events::hash_of(hash ^ position);
+    frame = interpreter.caller_of(frame);
+    note(position, frame);
+  }
+  hash = events::strong_hash_of(hash, generation);
+  const std::optional<KnownPath> known = paths_by_stack.find(hash);
+  return known ? *known : add_stack(process, innermost, hash);
+}
+
+/// Following links makes each load wait for the one before. Here the addresses are known, so the CPU runs ahead, and
+/// yet no frame is read that its callee has not been seen to link to.
+bool is_unchanged(const Interpreter& interpreter, const Frame* frame, const LastStack& last) noexcept {
+#pragma GCC unroll 4
+  for (const LastStack::Link* link = last.links.data(); frame != nullptr; ++link) {
+    if (interpreter.position_of(frame) != link->position || interpreter.caller_of(frame) != link->caller) return false;
+    // Volatile, or the compiler may go on with the equal pointer that it has just waited for.
+    frame = static_cast<const Frame*>(static_cast<const void* const volatile&>(link->caller));
+  }
+  return true;
+}
+
+/// `find_path` is given the process and the innermost frame, if there is one.
+Position position_by(const auto& find_path) {
+  const PythonProcess* process = python_process.load(std::memory_order_acquire);
+  const Frame* innermost = process != nullptr ? process->interpreter.innermost_frame() : nullptr;
+  if (innermost == nullptr) return {};
+  const KnownPath path = find_path(*process, innermost);
+  const Frame* const call = path.calls_method ? method_call(process->interpreter, innermost) : nullptr;
+  return {path.frames, call != nullptr ? process->interpreter.first_argument_of(call) : nullptr};
+}
+
 Provenance provenance_of_frames() noexcept { return events::intern({.frames = current_position().frames}); }
 
 }  // namespace
@@ -126,20 +167,28 @@ void start() noexcept {
   }
 }
 
-[[gnu::hot]] Position current_position() noexcept {
-  const PythonProcess* process = python_process.load(std::memory_order_acquire);
-  if (process == nullptr) return {};
-  const Interpreter& interpreter = process->interpreter;
-  const Frame* innermost = interpreter.innermost_frame();
-  if (innermost == nullptr) return {};
+Position current_position() noexcept {
+  return position_by([](const PythonProcess& process, const Frame* innermost) {
+    return look_up(process, innermost, stack_generation, [](std::uint64_t /*position*/, const Frame* /*caller*/) {});
+  });
+}
 
-  const std::uint64_t hash = events::strong_hash_of(interpreter.hash_stack(innermost), stack_generation.load());
-  std::optional<KnownPath> path = paths_by_stack.find(hash);
-  if (!path) [[unlikely]] {
-    path = add_stack(*process, innermost, hash);
-  }
-  const Frame* const call = path->calls_method ? method_call(interpreter, innermost) : nullptr;
-  return {path->frames, call != nullptr ? interpreter.first_argument_of(call) : nullptr};
+[[gnu::hot, gnu::flatten]] Position current_position(LastStack& last) noexcept {
+  return position_by([&last](const PythonProcess& process, const Frame* innermost) {
+    const std::uint64_t generation = stack_generation;
+    if (last.is_whole && generation == last.generation && is_unchanged(process.interpreter, innermost, last)) {
+      return KnownPath{last.frames, last.calls_method};
+    }
+    std::size_t depth = 0;
+    const KnownPath path = look_up(process, innermost, generation, [&](std::uint64_t position, const Frame* caller) {
+      last.links[depth++ % last.links.size()] = {position, caller};
+    });
+    last.generation = generation;
+    last.is_whole = depth <= last.links.size();
+    last.frames = path.frames;
+    last.calls_method = path.calls_method;
+    return path;
+  });
 }
 
 void note_receivers_of(const void* code) noexcept {

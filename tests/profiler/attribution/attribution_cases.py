@@ -160,6 +160,19 @@ def test_backward_names_the_forward_line_and_module():
     assert block_of(model.head.weight.grad)[1:] == ("Net.head", "return self.head(x)", True)
 
 
+@pytest.mark.parametrize("depth", [0, 5, 200])
+def test_stacks_that_differ_only_far_out_have_their_own_lines(depth):
+    library = {"__name__": "library", "torch": torch, "DEVICE": DEVICE}
+    source = "def make(depth): return make(depth - 1) if depth else torch.empty(8, device=DEVICE)"
+    exec(compile(source, f"{torch.__path__[0]}/made_up.py", "exec"), library)
+    make = library["make"]
+    for _ in range(3):
+        first = make(depth), make(depth)
+        second = make(depth)
+    assert {block_of(one).source for one in first} == {"first = make(depth), make(depth)"}
+    assert block_of(second).source == "second = make(depth)"
+
+
 def test_a_view_has_the_line_that_uses_it():
     x = batch(5, 32).requires_grad_()
     loss = x[:, :-1].sum()
