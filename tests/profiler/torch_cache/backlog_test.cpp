@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <latch>
 #include <thread>
 
 #include <gtest/gtest.h>
@@ -81,17 +82,19 @@ TEST_F(TraceBacklog, KeepsTheThreadAndTimeOfEachAllocation) {
 
 TEST_F(TraceBacklog, ARecordingThatStartsInFullFlowCountsEachEventOnce) {
   for (int round = 0; round < 10; ++round) {
-    std::jthread churn{[this](const std::stop_token& stop) {
-      for (std::size_t block = 0; !stop.stop_requested(); block = (block + 1) % 64) {
-        allocate(block);
-        if (block % 16 == 0) trace.stats();
-        release(block);
+    std::latch busy{1};
+    std::jthread churn{[&] {
+      for (std::size_t turn = 0; turn < 10'000; ++turn) {
+        if (turn == 100) busy.count_down();
+        allocate(turn % 64);
+        if (turn % 16 == 0) trace.stats();
+        release(turn % 64);
       }
     }};
+    busy.wait();
     const Profiler profiler{{.record = path}};
     test::Reader reader{path};
-    reader.catch_up();
-    churn = {};
+    churn.join();
 
     const recording::HeapFigures figures = test::figures_of(reader.catch_up());
     ASSERT_EQ(figures.allocations, trace.stats().allocations);
