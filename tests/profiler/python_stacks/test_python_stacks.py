@@ -262,7 +262,7 @@ def test_an_oom_names_its_own_line_and_the_owners(every_python, tmp_path):
     )
     program = tmp_path / "program.py"
     assert f"\n  asked at     {program}:11\n" in result.printed
-    assert result.printed.endswith(
+    assert result.printed.partition("  overflow ")[0].endswith(
         f"  top owners   30.0 MiB in 3 blocks: {program}:7\n"
         f"               16.0 MiB in 1 block: {program}:9\n"
         f'               8.00 MiB in 1 block: "weights" at {program}:7\n'
