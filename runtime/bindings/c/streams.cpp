@@ -1,7 +1,10 @@
 #include <bit>
 
+#include <fmt/format.h>
+
 #include "tidemark/runtime_ref.hpp"
 
+#include "api/internals.hpp"
 #include "bindings/c/arguments.hpp"
 #include "bindings/c/handles.hpp"
 #include "bindings/c/status.hpp"
@@ -59,6 +62,11 @@ tidemark_status tidemark_copy(void* to, const void* from, size_t bytes, const ti
     if (bytes == 0) return;
     if (to == nullptr) refuse_null("to");
     if (from == nullptr) refuse_null("from");
-    RuntimeRef{queue}.device().copy(to, from, bytes, queue.handle());
+    const RuntimeRef runtime{queue};
+    for (const void* address : {static_cast<const void*>(to), from}) {
+      const auto block = detail::Internals::core(runtime)->allocator.pool(MemoryKind::device).look_up(address);
+      if (block && block->asleep) throw InvalidInput{fmt::format("the block at {} is asleep: wake it first", address)};
+    }
+    runtime.device().copy(to, from, bytes, queue.handle());
   });
 }

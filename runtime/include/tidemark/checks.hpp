@@ -34,8 +34,9 @@ enum class Locality : std::uint8_t {
   freed,          ///< in a runtime's memory, but in no live block
   out_of_bounds,  ///< they start in a block or an allocation, and end outside it
   unknown,        ///< nobody's memory, such as null
+  asleep,         ///< in a block that sleeps
 };
-inline constexpr std::size_t locality_count = static_cast<std::size_t>(Locality::unknown) + 1;
+inline constexpr std::size_t locality_count = static_cast<std::size_t>(Locality::asleep) + 1;
 
 /// Whether a kernel may use such bytes.
 constexpr bool is_usable(Locality verdict) noexcept { return verdict <= Locality::managed; }

@@ -30,7 +30,9 @@ std::size_t PageSupply::large_page_for(const Device& device, std::size_t room) {
 PoolPage PageSupply::create(PageUse use, std::size_t bytes) {
   PoolPage page{{.bytes = bytes}, use};
   if (use == PageUse::pooled) page = {create_pooled(bytes), use};
-  if (use == PageUse::dedicated) page = {device_.create_page(bytes), use};
+  // Overflow moves only whole pages.
+  const std::size_t largest_dedicated = most_on_host_ != 0 ? largest_multiple * large_page_ : bytes;
+  if (use == PageUse::dedicated) page = {device_.create_page(std::min(bytes, largest_dedicated)), use};
   if (use == PageUse::host) page = {create_on_host(bytes), use};
   holdings_.reserved += page.bytes;
   if (use == PageUse::host) holdings_.on_host += page.bytes;

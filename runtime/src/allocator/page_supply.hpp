@@ -17,7 +17,7 @@ namespace tidemark::detail {
 /// block pins its whole page, so large pages have a budget, which bounds the memory that can be stranded that way.
 class PageSupply {
  public:
-  /// No page is larger than this many times `large_page`.
+  /// No pooled page is larger than this many times `large_page`.
   static constexpr std::size_t largest_multiple = 4;
 
   /// `room` is the memory that the pool can expect to get, and `most_on_host` bounds the host pages, spare ones too.
@@ -28,7 +28,7 @@ class PageSupply {
 
   static std::size_t large_page_for(const Device& device, std::size_t room);
 
-  /// A page of no more than `bytes`. One that is dedicated or asleep has them all.
+  /// A page of no more than `bytes`. One that is asleep has them all.
   PoolPage create(PageUse use, std::size_t bytes);
   /// A host page is kept as a spare, since making one takes ten times as long as filling it.
   void destroy(const PoolPage& page) noexcept;

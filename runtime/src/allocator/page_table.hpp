@@ -20,7 +20,7 @@ struct PageRun {
   std::size_t end() const { return offset + size; }
 };
 
-/// All but the first are *special*. A special page is destroyed once it is idle, and so never serves another request.
+/// All but the first are *special*. A special page is destroyed once it is idle, and never remapped under a request.
 enum class PageUse : std::uint8_t {
   pooled,
   dedicated,  ///< on the device and of any size, as it lies within one block and so can strand nothing

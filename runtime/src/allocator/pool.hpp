@@ -41,6 +41,7 @@ struct PointerLookup {
   std::size_t offset = 0;  ///< of the address, within the block
   std::size_t requested = 0;
   Label label;
+  bool asleep = false;
 };
 
 enum class OnShortage : std::uint8_t { return_null, throw_error };
@@ -90,6 +91,8 @@ class Pool {
   /// Frees a live block whose owner knows all the work that may still use it, which need not be in stream order.
   void free_after(void* address, std::vector<SyncPoint> uses) noexcept;
   BlockStatus use_on(const void* address, const StreamTimeline& stream);
+  /// For a live block that the runtime itself may use at any time.
+  void keep_awake(const void* address);
   /// For any address, not only the start of a block. Nothing if it is not in this pool's memory.
   std::optional<PointerLookup> look_up(const void* address);
 

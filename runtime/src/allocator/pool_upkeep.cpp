@@ -5,6 +5,7 @@
 #include "tidemark/error.hpp"
 #include "tidemark/invariant.hpp"
 
+#include "allocator/locked_pool.hpp"
 #include "allocator/page_store.hpp"
 #include "allocator/pool.hpp"
 #include "allocator/pool_totals.hpp"
@@ -105,7 +106,11 @@ std::optional<PointerLookup> Pool::look_up(const void* address) {
   const auto cache_lock = place.lock_cache();
   const Span& span = state_.heap(place).span_at(location->offset);
   if (span.state != Span::State::live) return PointerLookup{policy_.kind};
-  return PointerLookup{policy_.kind, true, location->offset - span.offset, span.info.requested, span.info.label};
+  return PointerLookup{policy_.kind, true, location->offset - span.offset, span.info.requested, span.info.label, span.info.marks.asleep};
+}
+
+void Pool::keep_awake(const void* address) {
+  LockedPool{*this}.with_block(address, [](AllocationInfo& block, const void* /*start*/) { block.marks.sleepless = true; });
 }
 
 PoolStats Pool::stats() const {

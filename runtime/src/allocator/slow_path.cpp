@@ -197,7 +197,9 @@ bool SlowPath::take_own_window() {
 
 bool SlowPath::take_stitched(TimelineId timeline) {
   Span* span = stitcher_ != nullptr ? stitcher_->take(shape_.size, timeline) : nullptr;
-  return span != nullptr && found(*span, Zone::stitched);
+  if (span == nullptr) return false;
+  if (request_.timeline.kind() == StreamTimeline::Kind::graph) stitcher_->note_capture(*span, request_.timeline.id());
+  return found(*span, Zone::stitched);
 }
 
 /// Stitches a block from holes, plus new pages at the end of the heap if the holes are too small. Stitching is disabled

@@ -123,11 +123,20 @@ std::vector<Span*> Stitcher::unstitch(Span& block) {
   return std::exchange(alias.borrowed, {});
 }
 
-void Stitcher::forget(PageRun run) {
+bool Stitcher::Alias::is_dormant_over(PageRun run) const {
   const auto meets = [&](PageRun other) { return other.offset < run.end() && run.offset < other.end(); };
+  return borrowed.empty() && std::ranges::any_of(plan.runs, meets);
+}
+
+bool Stitcher::is_captured(PageRun run, const std::function<bool(TimelineId)>& is_live) const {
+  return std::ranges::any_of(aliases_, [&](const auto& entry) {
+    return entry.second.is_dormant_over(run) && std::ranges::any_of(entry.second.graphs, is_live);
+  });
+}
+
+void Stitcher::forget(PageRun run) {
   for (auto entry = aliases_.begin(); entry != aliases_.end();) {
-    const Alias& alias = entry->second;
-    entry = alias.borrowed.empty() && std::ranges::any_of(alias.plan.runs, meets) ? unmap(entry) : std::next(entry);
+    entry = entry->second.is_dormant_over(run) ? unmap(entry) : std::next(entry);
   }
 }
 

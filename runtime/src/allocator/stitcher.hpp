@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <utility>
 #include <vector>
@@ -51,6 +53,11 @@ class Stitcher {
   /// Unmaps every alias, for the store's end.
   void forget_all();
 
+  /// Notes that a graph has captured a block from `take`. It goes on using the alias after the block is freed.
+  void note_capture(const Span& block, TimelineId graph) { aliases_.at(block.offset).graphs.insert(graph); }
+  /// Whether `forget` would unmap an alias that a graph for which `is_live` holds has captured.
+  bool is_captured(PageRun run, const std::function<bool(TimelineId)>& is_live) const;
+
   /// The place in the stitched zone of an offset that is lent, and nothing for any other.
   std::optional<std::size_t> alias_of(std::size_t offset) const;
   /// These two change the alias of a run that lies within one lent span.
@@ -64,6 +71,10 @@ class Stitcher {
     /// The sizes of its stretches that are mapped, by offset in the stitched zone. They are all of it unless it sleeps.
     std::map<std::size_t, std::size_t> mapped;
     bool is_changed = false;  ///< if so, it is not used for another block
+    std::set<TimelineId> graphs;
+
+    /// Whether it is no block now, and has any of the pages.
+    bool is_dormant_over(PageRun run) const;
   };
   using Aliases = std::map<std::size_t, Alias>;  // by offset in the stitched zone
 

@@ -238,6 +238,7 @@ void BufferState::freeze(const StreamState& stream) {
   make_current(&stream, Reason::relocate);
   constant_ = true;
   core_->residency.lru(Side::device).remove(*this);
+  core_->allocator.pool(MemoryKind::device).keep_awake(mirror(Side::device).data);
   publish_status();
 }
 

@@ -159,33 +159,34 @@ bool ResidencyManager::make_room(std::size_t bytes) {
   return clear_device(bytes, trouble);
 }
 
+/// Returns whether the pool is within it.
+bool ResidencyManager::apply_limit(std::size_t bytes, std::string& trouble) {
+  const bool rises = bytes >= relocation_.pool.stats().limit;
+  relocation_.pool.set_limit(bytes);
+  if (rises) overflow_.bring_back();
+  return rises || clear_device(0, trouble);
+}
+
 void ResidencyManager::set_limit(std::size_t bytes) {
   const std::scoped_lock lock{mutex_};
-  Pool& pool = relocation_.pool;
-  const std::size_t before = pool.stats().limit;
-  pool.set_limit(bytes);
-  if (bytes >= before) return overflow_.bring_back();
+  const std::size_t before = relocation_.pool.stats().limit;
   try {
     std::string trouble;
-    if (clear_device(0, trouble)) return;
-    throw OutOfMemory{fmt::format("the limit on {} stays {}, and cannot fall to {}: {}{}",
-                                  allocator_.device().info().name, format_size(before), format_size(bytes),
-                                  allocator_.timelines().capturing() ? "nothing is given back during a graph capture"
-                                                                     : "too much of the memory is in use",
-                                  explain_shortage(0, trouble))};
+    if (apply_limit(bytes, trouble)) return;
+    const char* const why = allocator_.timelines().capturing() ? "nothing is given back during a graph capture"
+                                                               : "too much of the memory is in use";
+    throw OutOfMemory{fmt::format("the limit on {} stays {}, and cannot fall to {}: {}{}", allocator_.device().info().name,
+                                  format_size(before), format_size(bytes), why, explain_shortage(0, trouble))};
   } catch (...) {
-    pool.set_limit(before);
+    relocation_.pool.set_limit(before);
     throw;
   }
 }
 
 void ResidencyManager::force_limit(std::size_t bytes) {
   const std::scoped_lock lock{mutex_};
-  const std::size_t before = relocation_.pool.stats().limit;
-  relocation_.pool.set_limit(bytes);
-  if (bytes > before) return overflow_.bring_back();
   std::string trouble;
-  clear_device(0, trouble);
+  apply_limit(bytes, trouble);
 }
 
 /// A buffer is spilled and not put to sleep, since it then comes back by itself when it is used.

@@ -50,6 +50,7 @@ std::optional<PointerVerdict> judge_ours(Allocator& owner, Device& device, const
   if (block->offset > block->requested || bytes > block->requested - block->offset) {
     return PointerVerdict{Locality::out_of_bounds, block};
   }
+  if (block->asleep) return PointerVerdict{Locality::asleep, block};
   if (&owner.device() == &device) return PointerVerdict{verdict_on({.kind = block->kind, .this_device = true}), block};
   if (const std::optional<PointerInfo> memory = device.locate(pointer))
     return PointerVerdict{verdict_on(*memory), block};

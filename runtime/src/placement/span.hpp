@@ -34,9 +34,10 @@ struct SyncPoint {
 
 /// What has been said of a block since it was allocated.
 struct BlockMarks {
-  bool shared = false;     ///< whether use_on has named another stream
-  bool displaced = false;  ///< whether it has had a special page (see PageUse), which must not be reused
-  bool asleep = false;     ///< whether it has such a page that is not mapped
+  bool shared : 1 = false;     ///< whether use_on has named another stream
+  bool displaced : 1 = false;  ///< whether it has had a special page (see PageUse), which must not be reused
+  bool asleep : 1 = false;     ///< whether it has such a page that is not mapped
+  bool sleepless : 1 = false;  ///< whether the runtime itself may use it at any time
   Advice advice = Advice::none;
 
   /// Whether its stream may not reuse it as soon as it is freed.

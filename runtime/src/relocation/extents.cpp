@@ -40,7 +40,7 @@ void add_tile(const LockedPool& pool, const Tile& tile, PageExtent& extent) {
   if (span.is_free() || span.state == Span::State::kept) {
     const TimelineId owner = tile.cache != nullptr ? tile.cache->timeline : span.sync_point.timeline;
     extent.has_holes = true;
-    extent.has_graphs_holes |= owner != no_timeline && state.timelines()[owner].is_held();
+    extent.is_for_graphs |= owner != no_timeline && state.timelines()[owner].is_held();
     return;
   }
   Location place{extent.zone, span.offset};
@@ -49,6 +49,7 @@ void add_tile(const LockedPool& pool, const Tile& tile, PageExtent& extent) {
                                               pool.pages().visible_address(extent.zone, span.offset))};
   }
   Span& block = state.heap({.zone = place.zone, .cache = tile.cache}).span_at(place.offset);
+  extent.is_for_graphs |= block.state == Span::State::pending && state.timelines().any_graph();
   extent.blocks.push_back({.span = &block,
                            .info = block.info,
                            .addresses = {pool.pages().address({place.zone, block.offset}), block.size},
@@ -56,12 +57,11 @@ void add_tile(const LockedPool& pool, const Tile& tile, PageExtent& extent) {
                            .is_live = block.state == Span::State::live});
 }
 
-bool is_exported(const LockedPool& pool, const PageExtent& extent) {
-  Device& device = pool.state().timelines().device();
-  return device.is_exported(pool.pages().visible_address(extent.zone, extent.run.offset), extent.run.size) ||
-         std::ranges::any_of(extent.blocks, [&](const PageExtent::Occupant& block) {
-           return device.is_exported(block.addresses.data(), block.addresses.size());
-         });
+void find_obstacles(const LockedPool& pool, PageExtent& extent) {
+  const Timelines& timelines = pool.state().timelines();
+  const auto is_live = [&](TimelineId graph) { return timelines[graph].is_held(); };
+  extent.is_exported = timelines.device().is_exported(pool.pages().visible_address(extent.zone, extent.run.offset), extent.run.size);
+  extent.is_fixed = extent.is_exported || (extent.zone == Zone::large && pool.pages().stitcher()->is_captured(extent.run, is_live));
 }
 
 void survey_zone(const LockedPool& pool, Zone zone, std::vector<PageExtent>& into) {
@@ -85,7 +85,7 @@ void survey_zone(const LockedPool& pool, Zone zone, std::vector<PageExtent>& int
     for (auto each = tile; each != tiles.end() && each->span->offset < extent.run.end(); ++each) {
       add_tile(pool, *each, extent);
     }
-    extent.is_exported = is_exported(pool, extent);
+    find_obstacles(pool, extent);
     into.push_back(std::move(extent));
   }
 }
@@ -104,11 +104,10 @@ std::size_t total_bytes(std::span<const PageExtent> extents) {
   return bytes;
 }
 
-std::size_t bytes_where(Pool& pool, const std::function<bool(const PageExtent&)>& passes) {
-  const LockedPool locked{pool};
-  const auto locks = locked.state().caches().lock_all();
+std::size_t bytes_where(const LockedPool& pool, const std::function<bool(const PageExtent&)>& passes) {
+  const auto locks = pool.state().caches().lock_all();
   std::size_t bytes = 0;
-  for (const PageExtent& extent : survey_extents(locked)) bytes += passes(extent) ? extent.run.size : 0;
+  for (const PageExtent& extent : survey_extents(pool)) bytes += passes(extent) ? extent.run.size : 0;
   return bytes;
 }
 

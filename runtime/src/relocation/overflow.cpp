@@ -28,6 +28,8 @@ std::size_t batch_for(std::size_t limit) { return std::min(limit / 64, 256_MiB);
 /// Other threads may take the room that has been made.
 constexpr int attempts_per_request = 4;
 
+constexpr const char* too_little_can_move = "too little of the memory can move";
+
 bool any_extent(const PageExtent& /*extent*/) { return true; }
 
 std::size_t excess(std::size_t bytes, std::size_t bound) { return bytes - std::min(bytes, bound); }
@@ -35,11 +37,11 @@ std::size_t at_least_zero(std::ptrdiff_t bytes) { return static_cast<std::size_t
 
 }  // namespace
 
-Overflow::Overflow(RelocationContext& context) : context_{context}, limit_{LockedPool{context.pool}.policy().overflow} {
+Overflow::Overflow(RelocationContext& context) : context_{context}, limit_{LockedPool{context.pool}.policy().overflow}, ticker_{"tidemark-return", 1s, [this] { return tick(); }} {
   if (is_allowed()) coldness_.emplace(context.device, context.pool.range());
 }
 
-/// Host pages and the pinned pool are both locked RAM, so `host_limit` bounds them together.
+/// Host pages are locked RAM, as pinned blocks are, so they get only what those leave of `host_limit`.
 std::size_t Overflow::host_room() const {
   const ResidencyStats used = context_.pool.stats().residency;
   const PoolStats pinned = context_.allocator.pool(MemoryKind::pinned).stats();
@@ -99,10 +101,15 @@ bool Overflow::send_coldest(std::size_t bytes, std::size_t margin, const Allocat
     const std::ptrdiff_t shortfall = traffic.shortfall(bytes);
     needed = at_least_zero(shortfall);
     if (needed > room) return false;
+    // What a request still lacks can be host pages of its own. For anything else, a part would be in vain.
+    if (cause == nullptr && needed > traffic.movable()) {
+      obstacle_ = too_little_can_move;
+      return false;
+    }
     // Frees must be heard of even if the move fails halfway.
     context_.allocator.set_free_listener(this);
     sent = traffic.send(at_least_zero(shortfall + static_cast<std::ptrdiff_t>(margin)), any_extent, cause);
-    if (sent < needed) obstacle_ = traffic.refusal().empty() ? "the rest of the memory cannot move" : traffic.refusal();
+    if (sent < needed) obstacle_ = traffic.refusal().empty() ? too_little_can_move : traffic.refusal();
     cost = traffic.elapsed();
   }
   if (sent != 0) note_overflow(cost);
@@ -118,7 +125,8 @@ std::size_t Overflow::overflow_idle(std::size_t bytes) {
   const auto is_idle = [&](const PageExtent& extent) { return coldness_->is_idle_since(extent, *since); };
   // A few pages would not pay for a pause.
   const auto could_go = [&](const PageExtent& extent) { return can_leave(extent) && is_idle(extent); };
-  if (bytes_where(context_.pool, could_go) < std::min(bytes, batch_for(read().limit))) return 0;
+  const std::size_t least = std::min(bytes, batch_for(read().limit));
+  if (bytes_where(LockedPool{context_.pool}, could_go) < least) return 0;
 
   std::size_t sent = 0;
   std::chrono::nanoseconds cost{};
@@ -142,6 +150,11 @@ void Overflow::note_overflow(std::chrono::nanoseconds cost) {
   last_swap_ = coldness_->now();
   context_.allocator.set_free_listener(this);
   announce();
+  try {
+    ticker_.start();
+  } catch (const SystemError& error) {
+    diagnose(fmt::format("memory that has overflowed comes back only during frees: {}", error.what()));
+  }
 }
 
 void Overflow::announce() {
@@ -150,8 +163,18 @@ void Overflow::announce() {
                        context_.device.info().name, format_size(limit_)));
 }
 
-// NOLINTNEXTLINE(bugprone-exception-escape): only if there is no host memory for a message
 void Overflow::after_free() noexcept {
+  has_seen_free_.store(true, std::memory_order_relaxed);
+  review();
+}
+
+bool Overflow::tick() noexcept {
+  if (!has_seen_free_.exchange(false)) review();
+  return !has_shut_down_ && context_.pool.stats().residency.overflowed != 0;
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only if there is no host memory for a message
+void Overflow::review() noexcept {
   const std::unique_lock lock{context_.mutex, std::try_to_lock};
   if (!lock) return;
   const auto began = std::chrono::steady_clock::now();
@@ -164,6 +187,7 @@ void Overflow::after_free() noexcept {
       swap_with_idle();
     }
   } catch (const DriverShutDown&) {
+    has_shut_down_ = true;
     context_.allocator.set_free_listener(nullptr);
   } catch (const std::exception& error) {
     returns_.note_failure(std::chrono::steady_clock::now() - began);
@@ -212,8 +236,8 @@ void Overflow::swap_with_idle() {
   const auto is_used = [&](const PageExtent& extent) {
     return can_return(extent) && !coldness_->is_idle_since(extent, since);
   };
-  std::size_t left = bytes_where(context_.pool, is_used);
-  if (left != 0) left = std::min(left, bytes_where(context_.pool, is_idle));
+  std::size_t left = bytes_where(LockedPool{context_.pool}, is_used);
+  if (left != 0) left = std::min(left, bytes_where(LockedPool{context_.pool}, is_idle));
   const std::size_t room = host_room();
   if (left == 0 || room == 0) return;
 
@@ -251,8 +275,9 @@ bool Overflow::begin_offload(const void* block, std::size_t bytes) {
   if (!is_allowed()) return false;
   {
     const std::scoped_lock lock{context_.mutex};
-    if (bytes > host_room()) return false;
     const LockedPool pool{context_.pool};
+    // The copy's pinned memory is within host_limit already.
+    if (pool.offloaded() + pool.pages().holdings().on_host + bytes > limit_) return false;
     const auto report = [&](const AllocationInfo& info, const void* /*start*/) {
       pool.note_move(events::Move::Kind::offload, info, nullptr, bytes, {});
     };
@@ -278,7 +303,13 @@ std::string Overflow::explain(std::size_t bytes) {
   if (!is_allowed()) {
     if (context_.pool.backing() != Backing::pages || bytes > largest_limit) return {};
     const std::size_t wanted = excess(stats.resident(), stats.bytes.cached) + bytes;
-    const std::size_t lacking = std::max(excess(wanted, stats.limit), std::min(bytes, stats.bytes.cached + 1));
+    std::size_t room = 0;
+    try {
+      room = LockedPool{context_.pool}.device_room();
+    } catch (const Error&) {
+      return {};
+    }
+    const std::size_t lacking = std::max(excess(wanted, room), std::min(bytes, stats.bytes.cached + 1));
     if (lacking > host_room()) return {};
     const std::size_t enough = std::bit_ceil(std::max(lacking, 1_MiB));
     return row(fmt::format("off; TIDEMARK_OVERFLOW={}{} would send the coldest memory to the host instead",

@@ -12,13 +12,15 @@
 #include "relocation/coldness.hpp"
 #include "relocation/relocation_context.hpp"
 #include "relocation/return_policy.hpp"
+#include "relocation/ticker.hpp"
 
 namespace tidemark::detail {
 
 /// Keeps the device pool's coldest pages on the host while the device has no room for them, and brings them back.
 ///
-/// It has no thread. Memory leaves during the allocation that needs the room. While any is on the host, each free is a
-/// chance to bring some back, or to swap memory that work is using there for memory that lies idle on the device.
+/// Memory leaves during the allocation that needs the room. While any is on the host, each free is a chance to bring some
+/// back, or to swap memory that work is using there for memory that lies idle on the device. So is each second with no
+/// free, for which a thread runs meanwhile.
 ///
 /// Thread-safe. The caller must not hold the relocation lock.
 class Overflow final : private FreeListener {
@@ -39,7 +41,7 @@ class Overflow final : private FreeListener {
   std::string explain(std::size_t bytes);
 
   void advise_all(std::string_view name, Advice advice);
-  /// Has the next free look for memory to swap.
+  /// Has the next review look for memory to swap.
   void reconsider();
   void release_spare_pages();
 
@@ -50,6 +52,8 @@ class Overflow final : private FreeListener {
 
  private:
   void after_free() noexcept override;
+  bool tick() noexcept;
+  void review() noexcept;
 
   // These need the relocation lock.
   bool send_coldest(std::size_t bytes, std::size_t margin, const AllocationInfo* cause);
@@ -65,6 +69,8 @@ class Overflow final : private FreeListener {
   const std::size_t limit_;
   std::optional<Coldness> coldness_;  // only if overflow is allowed
   std::atomic<bool> has_announced_{false};
+  std::atomic<bool> has_seen_free_{false};
+  std::atomic<bool> has_shut_down_{false};
 
   // The relocation lock guards the rest.
   ReturnPolicy returns_;
@@ -73,6 +79,8 @@ class Overflow final : private FreeListener {
   std::optional<std::uint64_t> last_idle_search_;
   Fences unfinished_;
   std::string obstacle_;  // to the last attempt to make room
+
+  Ticker ticker_;  // last, as it uses the rest
 };
 
 }  // namespace tidemark::detail

@@ -8,11 +8,11 @@
 namespace tidemark::detail {
 
 bool can_leave(const PageExtent& extent) {
-  return extent.is_on_device() && !extent.is_exported &&
+  return extent.is_on_device() && !extent.is_fixed &&
          std::ranges::any_of(extent.blocks, &PageExtent::Occupant::is_live);
 }
 
-bool can_return(const PageExtent& extent) { return extent.use == PageUse::host && !extent.is_exported; }
+bool can_return(const PageExtent& extent) { return extent.use == PageUse::host && !extent.is_fixed; }
 
 PageTraffic::PageTraffic(RelocationContext& context, Coldness& coldness, std::size_t host_room)
     : context_{context}, coldness_{coldness}, host_room_{host_room}, pool_{context.pool} {
@@ -20,11 +20,11 @@ PageTraffic::PageTraffic(RelocationContext& context, Coldness& coldness, std::si
 }
 
 std::ptrdiff_t PageTraffic::shortfall(std::size_t bytes) {
-  const std::size_t room = pool_.device_room();
-  const auto locks = pool_.state().caches().lock_all();
-  for (const PageExtent& extent : survey_extents(pool_)) bytes += extent.is_on_device() ? extent.run.size : 0;
-  return static_cast<std::ptrdiff_t>(bytes) - static_cast<std::ptrdiff_t>(room);
+  const std::size_t wanted = bytes + bytes_where(pool_, &PageExtent::is_on_device);
+  return static_cast<std::ptrdiff_t>(wanted) - static_cast<std::ptrdiff_t>(pool_.device_room());
 }
+
+std::size_t PageTraffic::movable() const { return bytes_where(pool_, can_leave); }
 
 std::size_t PageTraffic::send(std::size_t bytes, const Filter& may_go, const AllocationInfo* cause) {
   coldness_.learn_from_deaths(pool_);

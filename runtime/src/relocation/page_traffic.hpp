@@ -23,6 +23,8 @@ class PageTraffic {
 
   /// How far the device is from having room for `bytes` more, counting idle pages as room. Negative if it has more.
   std::ptrdiff_t shortfall(std::size_t bytes);
+  /// How much could leave the device.
+  std::size_t movable() const;
   std::size_t on_host() const { return pool_.pages().holdings().on_host; }
   /// Why the host has taken less than it was asked to, if the driver has refused.
   const std::string& refusal() const { return refusal_; }

@@ -22,7 +22,7 @@ namespace {
 constexpr std::size_t names_shown = 12;
 
 SleepAction action_for(const AllocationInfo& block, const SleepOptions& options) {
-  if (has_any_name(block, options.keep)) return SleepAction::keep;
+  if (block.marks.sleepless || has_any_name(block, options.keep)) return SleepAction::keep;
   if (has_any_name(block, options.save)) return SleepAction::save;
   if (has_any_name(block, options.discard)) return SleepAction::discard;
   // Work on the blocks that stay needs them, and the program cannot know that.
@@ -33,8 +33,8 @@ SleepAction action_for(const AllocationInfo& block, const SleepOptions& options)
 /// them.
 SleepAction action_for(const PageExtent& extent, const SleepOptions& options, const std::set<const void*>& kept) {
   const bool keeps_any = !options.keep.empty() || options.otherwise == SleepAction::keep;
-  if (extent.has_graphs_holes && keeps_any) return SleepAction::keep;
-  SleepAction action = extent.has_graphs_holes ? options.otherwise : SleepAction::discard;
+  if (extent.is_for_graphs && keeps_any) return SleepAction::keep;
+  SleepAction action = extent.is_for_graphs ? options.otherwise : SleepAction::discard;
   for (const PageExtent::Occupant& block : extent.blocks) {
     const SleepAction wanted =
         kept.contains(block.addresses.data()) ? SleepAction::keep : action_for(block.info, options);
@@ -139,11 +139,10 @@ std::vector<Sleep::Sleeper> Sleep::choose_sleepers(const SleepOptions& options, 
     for (PageExtent& extent : survey_extents(pool)) {
       const SleepAction action = action_for(extent, options, kept);
       if (!extent.is_on_device() || action == SleepAction::keep) continue;
-      if (extent.is_exported) {
-        exported += extent.run.size;
-        continue;
-      }
+      if (extent.is_exported) exported += extent.run.size;
+      if (extent.is_fixed) continue;
       for (const PageExtent::Occupant& block : extent.blocks) mark_asleep(block.span->info);
+      if (extent.is_for_graphs) for_graphs_.insert(place_of(extent));
       sleepers.push_back({std::move(extent), action == SleepAction::save});
     }
     for (const Sleeper& sleeper : sleepers) withhold_holes(pool, sleeper.extent.zone, sleeper.extent.run);
@@ -212,7 +211,7 @@ std::size_t Sleep::bytes_to_wake(const std::vector<std::string>& names) {
   return total_bytes(choose_wakers(names));
 }
 
-/// Pages that have no live block, such as a graph's scratch memory, wake with the last that have one.
+/// Graphs' memory wakes with the first, as a graph may need only those. Other pages that have no live block wake last.
 std::vector<PageExtent> Sleep::choose_wakers(const std::vector<std::string>& names) {
   if (context_.pool.stats().residency.asleep == 0) return {};
   const LockedPool pool{context_.pool};
@@ -220,7 +219,7 @@ std::vector<PageExtent> Sleep::choose_wakers(const std::vector<std::string>& nam
   std::vector<PageExtent> extents = survey_extents(pool);
   std::erase_if(extents, [](const PageExtent& extent) { return extent.use != PageUse::asleep; });
   const auto is_named = [&](const PageExtent& extent) {
-    return std::ranges::any_of(extent.blocks,
+    return for_graphs_.contains(place_of(extent)) || std::ranges::any_of(extent.blocks,
                                [&](const PageExtent::Occupant& block) { return has_any_name(block.info, names); });
   };
   const bool leaves_any = !names.empty() && std::ranges::any_of(extents, [&](const PageExtent& extent) {
@@ -278,6 +277,7 @@ void Sleep::settle() {
   {
     const LockedPool pool{context_.pool};
     settle_sleeping_holes(pool);
+    std::erase_if(for_graphs_, [&](const Place& place) { return !pool.pages().is_asleep_at(place.first, place.second); });
     std::erase_if(copies_, [&](const auto& entry) {
       const auto& [zone, offset] = entry.first;
       const bool is_needed = pool.pages().is_asleep_at(zone, offset);

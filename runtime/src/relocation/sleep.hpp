@@ -63,6 +63,7 @@ class Sleep {
 
   RelocationContext& context_;
   std::map<Place, std::byte*> copies_;  // in the pinned pool, of the extents that are saved
+  std::set<Place> for_graphs_;
 };
 
 }  // namespace tidemark::detail

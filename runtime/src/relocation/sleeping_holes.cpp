@@ -38,7 +38,7 @@ void settle_sleeping_holes(const LockedPool& pool) {
     }
     for (const PageExtent& extent : extents) {
       for (const PageExtent::Occupant& block : extent.blocks)
-        block.span->info.marks.asleep |= extent.use == PageUse::asleep;
+        block.span->info.marks.asleep = block.span->info.marks.asleep || extent.use == PageUse::asleep;
     }
   }
 

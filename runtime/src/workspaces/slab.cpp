@@ -43,6 +43,7 @@ std::unique_ptr<Slab> Slab::if_room(Core& core, Side side, std::size_t size, con
 
 Slab::Slab(Core& core, Side side, std::size_t size, const StreamTimeline& timeline, Label label, std::byte* block)
     : core_{core}, side_{side}, label_{label}, size_{size}, intervals_{{0, {}}, {size, {}}}, data_{block} {
+  if (side == Side::device) core.allocator.pool(MemoryKind::device).keep_awake(block);
   // Device memory is ready only in the order of the stream that allocated it. Other kinds have no pending work.
   if (side == Side::device && timeline.kind() == StreamTimeline::Kind::stream)
     intervals_[0].uses = {timeline.sync_point()};

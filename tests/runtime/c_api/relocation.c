@@ -61,6 +61,7 @@ static void chosen_blocks_sleep_and_wake(Fixture* f) {
   size_t bytes = 0;
   SUCCEEDS(tidemark_sleep(f->runtime, &options, &bytes));
   EXPECT(bytes == 24 * MIB && device_stats(f).asleep == bytes && has_text(state, "state", f->stream));
+  REFUSED(tidemark_copy(&bytes, weights, sizeof bytes, f->stream), "is asleep");
   SUCCEEDS(tidemark_wake(f->runtime, (const char* const[]){"weights", NULL}, &bytes));
   EXPECT(bytes == 8 * MIB && has_text(weights, "weights", f->stream));
   SUCCEEDS(tidemark_wake(f->runtime, NULL, NULL));

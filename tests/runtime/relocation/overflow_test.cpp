@@ -140,6 +140,26 @@ TEST_F(Relocating, AStitchedBlockOverflowsAtBothItsAddresses) {
   EXPECT_TRUE(holds(stitched, 7));
 }
 
+TEST_F(Relocating, AGraphsSecondMappingOutlastsOverflowAndSleep) {
+  open({.limit = 180_MiB, .overflow = 128_MiB});
+  device->begin_capture(stream().handle());
+  std::vector<Allocation> blocks;
+  for (int index = 0; index < 4; ++index) blocks.push_back(busy(40_MiB, stream()));
+  for (const std::size_t index : {0U, 2U}) blocks[index].reset();
+  busy(80_MiB, stream());
+  ASSERT_GT(device->page_counts().mapped_again, 0);
+  blocks[0] = busy(40_MiB, stream());
+  runtime->advise(blocks[0].data(), Advice::cold);
+  const GraphId graph = device->end_capture(stream().handle());
+
+  runtime->set_limit(140_MiB);
+  device->launch_graph(graph, stream().handle());
+  EXPECT_EQ(runtime->sleep({.otherwise = SleepAction::discard}), 60_MiB);
+  runtime->wake();
+  device->launch_graph(graph, stream().handle());
+  device->destroy_graph(graph);
+}
+
 TEST_F(Overflow, AFreedBlocksHostPagesServeNobodyElse) {
   Allocation old = filled(40_MiB, 1);
   const Allocation other = filled(60_MiB, 2);
@@ -215,7 +235,7 @@ TEST_F(Obstacle, ACapture) {
   device->destroy_graph(device->end_capture(capturing.handle()));
 }
 
-TEST_F(Obstacle, AnExportOfAnyPartOfTheBlock) {
+TEST_F(Obstacle, AnExport) {
   device->export_page(old.as<char>() + 30_MiB);
   expect_only_the_new_block_on_the_host(stream());
 }

@@ -1,6 +1,10 @@
 // When memory comes back from the host, and when it had better not.
 
+#include <chrono>
+
 #include "tidemark/framework_pool.hpp"
+
+#include "device/gate/poll.hpp"
 
 #include "runtime/relocation/fixture.hpp"
 
@@ -42,6 +46,14 @@ TEST_F(Returns, NotInALoopThatNeverFitsAndThenOnceItDoes) {
 
   for (int step = 0; step < 80; ++step) turn(weights, 16_MiB);
   EXPECT_EQ(residency().overflowed, 0);
+  EXPECT_TRUE(holds(weights, 1));
+}
+
+TEST_F(Returns, EvenIfTheProgramNeverFreesAgain) {
+  const Allocation weights = filled(50_MiB, 1);
+  for (int step = 0; step < 2; ++step) turn(weights, 24_MiB);
+  ASSERT_GT(residency().overflowed, 0);
+  EXPECT_TRUE(detail::poll_for(std::chrono::seconds{60}, [&] { return residency().overflowed == 0; }));
   EXPECT_TRUE(holds(weights, 1));
 }
 

@@ -1,3 +1,4 @@
+#include "tidemark/checks.hpp"
 #include "tidemark/scope.hpp"
 
 #include "runtime/relocation/fixture.hpp"
@@ -143,7 +144,7 @@ TEST_F(Sleep, WithNoRoomOnTheHostNothingSleeps) {
 }
 
 TEST_F(Sleep, AGraphAndItsScratchMemoryWorkAfterwards) {
-  const Allocation result = filled(4_MiB, 0);
+  const Allocation result = filled(4_MiB, 0, "result");
   device->begin_capture(stream().handle());
   {
     const Allocation scratch = filled(20_MiB, 9);
@@ -152,8 +153,9 @@ TEST_F(Sleep, AGraphAndItsScratchMemoryWorkAfterwards) {
   }
   const GraphId graph = device->end_capture(stream().handle());
 
-  EXPECT_EQ(runtime->sleep(), 24_MiB);
-  runtime->wake();
+  const Allocation cache = filled(8_MiB, 2, "cache");
+  EXPECT_EQ(runtime->sleep(), 32_MiB);
+  EXPECT_EQ(runtime->wake({"result"}), 24_MiB);
   const Allocation other = filled(20_MiB, 1);
   device->launch_graph(graph, stream().handle());
   EXPECT_TRUE(holds(result, 9) && holds(other, 1));
@@ -166,6 +168,21 @@ TEST_F(Sleep, ABufferIsSpilledAndSoStaysUsable) {
   runtime->sleep();
   EXPECT_EQ(on_device(), 0);
   EXPECT_EQ(buffer.read(host)[8_MiB - 1], 5);
+}
+
+TEST_F(Sleep, AConstantStays) {
+  Buffer<std::uint8_t> constant = runtime->buffer<std::uint8_t>(8_MiB);
+  device->fill(constant.overwrite(stream()).data(), std::byte{5}, 8_MiB, stream().handle());
+  constant.freeze(stream());
+  EXPECT_EQ(runtime->sleep({.otherwise = SleepAction::discard}), 0);
+}
+
+TEST_F(Sleep, ALocalityCheckKnowsOfIt) {
+  const Allocation block = filled(4_MiB, 1);
+  runtime->sleep();
+  EXPECT_EQ(check_locality(block.data(), 1, stream()), Locality::asleep);
+  runtime->wake();
+  EXPECT_EQ(check_locality(block.data(), 1, stream()), Locality::local);
 }
 
 TEST_F(Sleep, ExportedMemoryStaysAndIsMentioned) {
@@ -193,6 +210,20 @@ TEST_F(Relocating, AWakeMayOverflowOtherMemory) {
   runtime->wake();
   EXPECT_EQ(on_host(other), 16_MiB);
   EXPECT_TRUE(holds(sleeper, 1) && holds(other, 2));
+
+  runtime->advise(sleeper.data(), Advice::cold);
+  runtime->set_limit(60_MiB);
+  EXPECT_EQ(on_host(sleeper), 8_MiB) << "a woken block moves in parts too";
+}
+
+TEST_F(Relocating, AWakeThatCannotFitMovesNothing) {
+  open({.limit = 64_MiB, .overflow = 64_MiB});
+  const Allocation sleeper = filled(40_MiB, 1);
+  runtime->sleep();
+  runtime->set_limit(32_MiB);
+  const Allocation other = filled(20_MiB, 2);
+  EXPECT_THROW(runtime->wake(), OutOfMemory);
+  EXPECT_EQ(residency().moved_to_host, 0);
 }
 
 TEST_F(Relocating, SegmentsCannotSleep) {

@@ -287,7 +287,7 @@ Simulator& Simulator::as_peer(Device& other) const {
 }
 
 Simulator::Lock Simulator::begin_call(const char* call) {
-  if (intruder_ && !is_held_) {
+  if (intruded_thread_ == std::this_thread::get_id() && intruder_ && !is_held_) {
     const std::function<void()> intruder = std::exchange(intruder_, {});  // so that its own calls do not run it
     intruder();
     intruder_ = intruder;

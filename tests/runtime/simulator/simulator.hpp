@@ -12,6 +12,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -102,8 +103,11 @@ class Simulator final : public Device {
   void set_stalled(bool stalled) { stalled_ = stalled; }
   /// Gives the page at the address to a network card, until it is unmapped.
   void export_page(const void* address);
-  /// `intruder` stands for another thread. It runs before each call that may throw, unless work is held.
-  void set_intruder(std::function<void()> intruder) { intruder_ = std::move(intruder); }
+  /// `intruder` stands for another thread. It runs before each of this thread's calls that may throw, unless work is held.
+  void set_intruder(std::function<void()> intruder) {
+    intruder_ = std::move(intruder);
+    intruded_thread_ = std::this_thread::get_id();
+  }
   /// Whether a mapped address has a host page.
   bool is_on_host(const void* address) const;
 
@@ -233,6 +237,7 @@ class Simulator final : public Device {
   std::atomic<bool> is_held_{false};
   std::atomic<bool> stalled_{false};
   std::function<void()> intruder_;
+  std::atomic<std::thread::id> intruded_thread_;
 
   std::size_t calls_ = 0;
   std::size_t host_waits_ = 0;

@@ -28,7 +28,7 @@ Locality locality_in(const HeapModel& model) {
 }
 
 std::string_view meaning_of(std::string_view verdict) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 9> meanings{{
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 10> meanings{{
       {"local", "on the stream's device"},
       {"peer", "on another device that its kernels can reach"},
       {"pinned_host", "in pinned host memory"},
@@ -37,6 +37,7 @@ std::string_view meaning_of(std::string_view verdict) {
       {"other_device", "on a device that its kernels cannot reach"},
       {"freed", "in no live block"},
       {"out_of_bounds", "partly outside the block that they start in"},
+      {"asleep", "in a block that sleeps"},
       {"unknown", "nobody's, such as null"},
   }};
   for (const auto& [name, meaning] : meanings) {
