@@ -37,9 +37,10 @@ struct Location {
 struct Growth {
   Zone zone;
   BlockShape shape;
-  std::size_t bytes = 0;    ///< how much more
-  Window window;            ///< where, if the store can choose
-  std::size_t on_host = 0;  ///< the part of `bytes` that is to be in host pages
+  std::size_t bytes = 0;     ///< how much more
+  Window window;             ///< where, if the store can choose
+  std::size_t on_host = 0;   ///< the part of `bytes` that is to be in host pages
+  std::size_t optional = 0;  ///< how much the store may add beyond `bytes`, for later requests
 };
 
 /// A store's memory.

@@ -182,6 +182,14 @@ Span& PageStore::fill(Zone zone, PageRun gap, UnmappedPages& pages) {
   return heap(zone).fill(gap.offset, gap.size);
 }
 
+/// Rounds growth at the end of the large zone up to whole pages of the credit.
+std::size_t PageStore::bytes_ahead(const Growth& growth, PageRun last_gap) const {
+  const std::size_t page = supply_.credited_page();
+  if (page == 0 || growth.zone != Zone::large || last_gap.offset != large_zone_end()) return 0;
+  const std::size_t expected = expected_end_ - std::min(expected_end_, last_gap.end());
+  return std::min({round_up(last_gap.size, page) - last_gap.size, expected, growth.optional});
+}
+
 Span& PageStore::grow(const Growth& growth, std::size_t recycle) {
   const Window& window = growth.window;
   std::vector<PageRun> gaps;
@@ -192,18 +200,21 @@ Span& PageStore::grow(const Growth& growth, std::size_t recycle) {
     if (span->end() >= window.end()) break;  // the last gap has nothing after it
   }
 
+  const std::size_t ahead = gaps.empty() ? 0 : bytes_ahead(growth, gaps.back());
+  if (ahead != 0) gaps.back().size += ahead;
+  std::size_t for_device = growth.bytes + ahead - growth.on_host;
+
   // New pages come first, so that nothing has been unmapped in vain if the driver refuses them.
   UnmappedPages pages{supply_};
   recycle = round_up(recycle, page_);
-  pages.create(PageUse::pooled, growth.bytes - growth.on_host - recycle);
+  pages.create(PageUse::pooled, for_device - recycle);
   const std::size_t created = pages.pages().size();
   unmap_idle(recycle, &growth, pages);
-  invariant(pages.bytes() >= growth.bytes - growth.on_host, "the idle pages that were counted can be had");
+  invariant(pages.bytes() >= for_device, "the idle pages that were counted can be had");
   const std::size_t recycled = pages.pages().size() - created;
 
   pages.sort();
   Span* near = window.first;
-  std::size_t for_device = growth.bytes - growth.on_host;
   for (const PageRun gap : gaps) {
     const PageRun lower{gap.offset, std::min(gap.size, for_device)};
     const PageRun upper{lower.end(), gap.size - lower.size};

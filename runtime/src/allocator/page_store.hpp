@@ -38,6 +38,14 @@ class PageStore final : public BackingStore {
   Stitcher* stitcher() override { return &stitcher_; }
   PageStore* as_page_store() override { return this; }
 
+  /// Where the large zone's memory ends.
+  std::size_t large_zone_end() const { return heap(Zone::large).gaps().rbegin()->second->offset; }
+  /// Expects `bytes` that have been trimmed to be wanted again, and the large zone to grow back to `end`. They then
+  /// come in large pages, a little ahead of need. 0 withdraws that.
+  void expect_regrowth(std::size_t bytes, std::size_t end = 0) {
+    supply_.set_credit(bytes);
+    expected_end_ = end;
+  }
   PageSupply& supply() { return supply_; }
   const PageTable& pages_of(Zone zone) const { return tables_.at(zone); }
   bool is_asleep_at(Zone zone, std::size_t offset) const;
@@ -73,6 +81,7 @@ class PageStore final : public BackingStore {
   std::vector<IdlePages> idle_runs(std::size_t bytes, const Growth* spared) const;
   void unmap_idle(std::size_t bytes, const Growth* spared, UnmappedPages& into);
   void unmap(Zone zone, PageRun run, UnmappedPages& into);
+  std::size_t bytes_ahead(const Growth& growth, PageRun last_gap) const;
   void vacate(const IdlePages& idle, UnmappedPages& into);
   Span& fill(Zone zone, PageRun gap, UnmappedPages& pages);
   void replace(Zone zone, PageRun run, UnmappedPages& fresh);
@@ -83,6 +92,7 @@ class PageStore final : public BackingStore {
   std::size_t limit_;  // the most that may be reserved, in host pages too
   std::size_t page_;   // the smallest
   std::uint64_t dropped_host_pages_ = 0;
+  std::size_t expected_end_ = 0;
   PageSupply supply_;
   AddressSpace addresses_;
   std::map<Zone, PageTable> tables_{{Zone::small, {}}, {Zone::large, {}}};

@@ -41,7 +41,7 @@ PoolPage PageSupply::create(PageUse use, std::size_t bytes) {
 }
 
 Page PageSupply::create_pooled(std::size_t bytes) {
-  bytes = std::min(bytes, in_large_pages_ < credit_ ? largest_multiple * large_page_ : large_page_);
+  bytes = std::min(bytes, std::max(credited_page(), large_page_));
   const Page page = device_.create_page(in_large_pages_ + bytes <= budget_ + credit_ ? bytes : small_page_);
   if (page.bytes > small_page_) in_large_pages_ += page.bytes;
   return page;

@@ -36,6 +36,11 @@ class PageSupply {
 
   /// Raises the budget for large pages by `bytes`, in place of any earlier credit.
   void set_credit(std::size_t bytes) { credit_ = bytes; }
+  /// The size of the largest page that the credit allows now, or 0.
+  std::size_t credited_page() const {
+    const std::size_t largest = largest_multiple * large_page_;
+    return credit_ != 0 && in_large_pages_ + largest <= budget_ + credit_ ? largest : 0;
+  }
 
  private:
   Page create_pooled(std::size_t bytes);

@@ -195,7 +195,7 @@ class Pool {
   }
   /// Waits until all freed memory is clean. False if a capture prevents that.
   bool await_idle(Lock& lock);
-  void credit_large_pages(std::size_t trimmed);
+  std::size_t credit_for(std::size_t trimmed);
 
   // In pool_figures.cpp. Each needs the pool's lock, and `block_figures` those of the caches too.
   void recount_peaks(StreamCache* asker);

@@ -85,7 +85,7 @@ void Pool::set_limit(std::size_t bytes) {
   limit_ = bytes;
   state_.store().allow(bytes);
   share_limit();
-  if (PageStore* pages = state_.store().as_page_store()) pages->supply().set_credit(0);
+  if (PageStore* pages = state_.store().as_page_store()) pages->expect_regrowth(0);
   reporter_.limit_changed(bytes);
 }
 

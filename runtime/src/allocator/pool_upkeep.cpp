@@ -34,24 +34,24 @@ std::size_t Pool::trim() {
   Lock lock{lock_};
   if (!await_idle(lock)) return 0;
   const std::size_t before = state_.store().resident();
+  PageStore* const pages = state_.store().as_page_store();
+  const std::size_t end = pages != nullptr ? pages->large_zone_end() : 0;
   state_.store().shrink(before);
   const std::size_t trimmed = before - state_.store().resident();
-  credit_large_pages(trimmed);
+  if (pages != nullptr && trimmed != 0) pages->expect_regrowth(credit_for(trimmed), end);
   return trimmed;
 }
 
 /// A loop that trims in every turn would spend most of its time on making and destroying small pages. Memory that a
 /// loop has used and given back whole is unlikely to strand any, so it may come back in large pages. That risks no more
 /// than half of the room that the program has never needed.
-void Pool::credit_large_pages(std::size_t trimmed) {
-  PageStore* const pages = state_.store().as_page_store();
-  if (pages == nullptr || trimmed == 0) return;
+std::size_t Pool::credit_for(std::size_t trimmed) {
   const std::uint64_t allocated = state_.counters(Zone::large).total_occupied;
   const bool was_reused = allocated - last_trim_.allocated >= 4 * trimmed;
   const bool recurs = trimmed <= 2 * last_trim_.bytes;
-  last_trim_ = {trimmed, allocated, std::max(last_trim_.most_reserved, pages->reserved() + trimmed)};
+  last_trim_ = {trimmed, allocated, std::max(last_trim_.most_reserved, state_.store().reserved() + trimmed)};
   const std::size_t room = was_reused || recurs ? state_.device_room(policy_) : 0;
-  pages->supply().set_credit(std::min(trimmed, (room - std::min(room, last_trim_.most_reserved)) / 2));
+  return std::min(trimmed, (room - std::min(room, last_trim_.most_reserved)) / 2);
 }
 
 bool Pool::trim_for(std::size_t bytes) {
@@ -106,11 +106,13 @@ std::optional<PointerLookup> Pool::look_up(const void* address) {
   const auto cache_lock = place.lock_cache();
   const Span& span = state_.heap(place).span_at(location->offset);
   if (span.state != Span::State::live) return PointerLookup{policy_.kind};
-  return PointerLookup{policy_.kind, true, location->offset - span.offset, span.info.requested, span.info.label, span.info.marks.asleep};
+  return PointerLookup{
+      policy_.kind, true, location->offset - span.offset, span.info.requested, span.info.label, span.info.marks.asleep};
 }
 
 void Pool::keep_awake(const void* address) {
-  LockedPool{*this}.with_block(address, [](AllocationInfo& block, const void* /*start*/) { block.marks.sleepless = true; });
+  LockedPool{*this}.with_block(address,
+                               [](AllocationInfo& block, const void* /*start*/) { block.marks.sleepless = true; });
 }
 
 PoolStats Pool::stats() const {

@@ -263,8 +263,10 @@ std::size_t SlowPath::room_below(std::size_t ceiling) const {
 
 bool SlowPath::grow_within(std::size_t ceiling) {
   if (refused_ || room_below(ceiling) == 0) return false;
-  const std::optional<Growth> growth = plan(Effort::quick);
-  return growth && growth->bytes <= room_below(ceiling) && grow(*growth, 0);
+  std::optional<Growth> growth = plan(Effort::quick);
+  if (!growth || growth->bytes > room_below(ceiling)) return false;
+  growth->optional = room_below(ceiling) - growth->bytes;
+  return grow(*growth, 0);
 }
 
 bool SlowPath::grow(const Growth& growth, std::size_t recycle) {

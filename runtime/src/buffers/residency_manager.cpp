@@ -175,8 +175,9 @@ void ResidencyManager::set_limit(std::size_t bytes) {
     if (apply_limit(bytes, trouble)) return;
     const char* const why = allocator_.timelines().capturing() ? "nothing is given back during a graph capture"
                                                                : "too much of the memory is in use";
-    throw OutOfMemory{fmt::format("the limit on {} stays {}, and cannot fall to {}: {}{}", allocator_.device().info().name,
-                                  format_size(before), format_size(bytes), why, explain_shortage(0, trouble))};
+    throw OutOfMemory{fmt::format("the limit on {} stays {}, and cannot fall to {}: {}{}",
+                                  allocator_.device().info().name, format_size(before), format_size(bytes), why,
+                                  explain_shortage(0, trouble))};
   } catch (...) {
     relocation_.pool.set_limit(before);
     throw;

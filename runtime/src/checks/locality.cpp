@@ -82,7 +82,8 @@ Locality check(const void* pointer, std::size_t bytes, const Stream& stream, std
 
 std::string_view to_string(Locality verdict) {
   static constexpr std::array<std::string_view, locality_count> names{
-      "local", "peer", "pinned_host", "managed", "pageable", "other_device", "freed", "out_of_bounds", "unknown", "asleep"};
+      "local",        "peer",  "pinned_host",   "managed", "pageable",
+      "other_device", "freed", "out_of_bounds", "unknown", "asleep"};
   return names.at(static_cast<std::size_t>(verdict));
 }
 

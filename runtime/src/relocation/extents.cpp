@@ -60,8 +60,10 @@ void add_tile(const LockedPool& pool, const Tile& tile, PageExtent& extent) {
 void find_obstacles(const LockedPool& pool, PageExtent& extent) {
   const Timelines& timelines = pool.state().timelines();
   const auto is_live = [&](TimelineId graph) { return timelines[graph].is_held(); };
-  extent.is_exported = timelines.device().is_exported(pool.pages().visible_address(extent.zone, extent.run.offset), extent.run.size);
-  extent.is_fixed = extent.is_exported || (extent.zone == Zone::large && pool.pages().stitcher()->is_captured(extent.run, is_live));
+  extent.is_exported =
+      timelines.device().is_exported(pool.pages().visible_address(extent.zone, extent.run.offset), extent.run.size);
+  extent.is_fixed =
+      extent.is_exported || (extent.zone == Zone::large && pool.pages().stitcher()->is_captured(extent.run, is_live));
 }
 
 void survey_zone(const LockedPool& pool, Zone zone, std::vector<PageExtent>& into) {

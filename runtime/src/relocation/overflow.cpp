@@ -37,7 +37,10 @@ std::size_t at_least_zero(std::ptrdiff_t bytes) { return static_cast<std::size_t
 
 }  // namespace
 
-Overflow::Overflow(RelocationContext& context) : context_{context}, limit_{LockedPool{context.pool}.policy().overflow}, ticker_{"tidemark-return", 1s, [this] { return tick(); }} {
+Overflow::Overflow(RelocationContext& context)
+    : context_{context},
+      limit_{LockedPool{context.pool}.policy().overflow},
+      ticker_{"tidemark-return", 1s, [this] { return tick(); }} {
   if (is_allowed()) coldness_.emplace(context.device, context.pool.range());
 }
 

@@ -18,9 +18,9 @@ namespace tidemark::detail {
 
 /// Keeps the device pool's coldest pages on the host while the device has no room for them, and brings them back.
 ///
-/// Memory leaves during the allocation that needs the room. While any is on the host, each free is a chance to bring some
-/// back, or to swap memory that work is using there for memory that lies idle on the device. So is each second with no
-/// free, for which a thread runs meanwhile.
+/// Memory leaves during the allocation that needs the room. While any is on the host, each free is a chance to bring
+/// some back, or to swap memory that work is using there for memory that lies idle on the device. So is each second
+/// with no free, for which a thread runs meanwhile.
 ///
 /// Thread-safe. The caller must not hold the relocation lock.
 class Overflow final : private FreeListener {

@@ -43,7 +43,8 @@ class ReturnPolicy {
   /// Forgets the past, as when the limit has been raised.
   void reset() { *this = {}; }
 
-  /// Takes a reading, as must be done just after every free. At the end of a window, it returns the demand to leave room for.
+  /// Takes a reading, as must be done just after every free. At the end of a window, it returns the demand to leave
+  /// room for.
   std::optional<std::size_t> observe(const Reading& now) {
     // Only allocations lie between the previous free and this one.
     peak_ = std::max(peak_, last_.demand + (now.progress.allocated - last_.progress.allocated));

@@ -219,7 +219,8 @@ std::vector<PageExtent> Sleep::choose_wakers(const std::vector<std::string>& nam
   std::vector<PageExtent> extents = survey_extents(pool);
   std::erase_if(extents, [](const PageExtent& extent) { return extent.use != PageUse::asleep; });
   const auto is_named = [&](const PageExtent& extent) {
-    return for_graphs_.contains(place_of(extent)) || std::ranges::any_of(extent.blocks,
+    return for_graphs_.contains(place_of(extent)) ||
+           std::ranges::any_of(extent.blocks,
                                [&](const PageExtent::Occupant& block) { return has_any_name(block.info, names); });
   };
   const bool leaves_any = !names.empty() && std::ranges::any_of(extents, [&](const PageExtent& extent) {
@@ -277,7 +278,8 @@ void Sleep::settle() {
   {
     const LockedPool pool{context_.pool};
     settle_sleeping_holes(pool);
-    std::erase_if(for_graphs_, [&](const Place& place) { return !pool.pages().is_asleep_at(place.first, place.second); });
+    std::erase_if(for_graphs_,
+                  [&](const Place& place) { return !pool.pages().is_asleep_at(place.first, place.second); });
     std::erase_if(copies_, [&](const auto& entry) {
       const auto& [zone, offset] = entry.first;
       const bool is_needed = pool.pages().is_asleep_at(zone, offset);

@@ -57,6 +57,13 @@ TEST_F(Pages, ALoopThatTrimsGetsLargePagesOnlyWithRoomToSpare) {
   EXPECT_GT(calls_in_a_turn(4_GiB), 3000) << "one trim is no loop";
   EXPECT_LT(calls_in_a_turn(4_GiB), 100);
 
+  const std::size_t calls = device->calls();
+  std::vector<Allocation> layers;
+  while (layers.size() < 256) layers.push_back(runtime.allocate(16_MiB, stream));
+  EXPECT_LT(device->calls() - calls, 100) << "it grows back a little ahead of need";
+  EXPECT_EQ(usage().reserved, 4_GiB);
+  layers.clear();
+
   calls_in_a_turn(64_GiB);
   calls_in_a_turn(4_GiB);
   EXPECT_GT(calls_in_a_turn(4_GiB), 3000);

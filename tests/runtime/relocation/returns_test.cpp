@@ -5,7 +5,6 @@
 #include "tidemark/framework_pool.hpp"
 
 #include "device/gate/poll.hpp"
-
 #include "runtime/relocation/fixture.hpp"
 
 namespace tidemark::test {

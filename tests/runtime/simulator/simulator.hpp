@@ -103,7 +103,8 @@ class Simulator final : public Device {
   void set_stalled(bool stalled) { stalled_ = stalled; }
   /// Gives the page at the address to a network card, until it is unmapped.
   void export_page(const void* address);
-  /// `intruder` stands for another thread. It runs before each of this thread's calls that may throw, unless work is held.
+  /// `intruder` stands for another thread. It runs before each of this thread's calls that may throw, unless work is
+  /// held.
   void set_intruder(std::function<void()> intruder) {
     intruder_ = std::move(intruder);
     intruded_thread_ = std::this_thread::get_id();
