@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """Compare programs that overflow their limit with the same programs unlimited, and print the result as Markdown.
 
-Most rows train a 1B Llama. It needs an 80 GB GPU, 64 GiB of RAM, PyTorch, transformers and CuPy, and takes about 90 s.
+Most rows train a 1B Llama. It needs an 80 GB GPU, 64 GiB of RAM, PyTorch, transformers and CuPy, and takes about 100 s.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import statistics
@@ -37,15 +38,16 @@ class Program:
         reading, writing = os.pipe()
         self._answers = os.fdopen(reading)
         self._log = tempfile.TemporaryFile("w+")  # noqa: SIM115
-        launcher = [prefix / "bin/tidemark", "run", "--allocator", *(["--overflow", OVERFLOW] if may_overflow else [])]
-        command = [*launcher, "--", sys.executable, HERE / "overflow_workloads.py", workload, str(writing)]
-        streams = {"stdin": subprocess.PIPE, "stdout": self._log, "stderr": self._log}
-        self._process = subprocess.Popen(command, text=True, pass_fds=[writing], **streams)
+        launcher = [f"{prefix}/bin/tidemark", "run", "--allocator", *(["--overflow", OVERFLOW] if may_overflow else [])]
+        command = [*launcher, "--", sys.executable, str(HERE / "overflow_workloads.py"), workload, str(writing)]
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=self._log, stderr=self._log, text=True, pass_fds=[writing]
+        )
         os.close(writing)
 
     def answer(self) -> Figures:
         if line := self._answers.readline():
-            return json.loads(line)
+            return dict(json.loads(line))
         self._process.wait()
         self._log.seek(0)
         raise RuntimeError(self._log.read()[-2000:])
@@ -59,6 +61,11 @@ class Program:
 
     def rounds(self, count: int) -> list[Figures]:
         return [self._ask(None) for _ in range(count)]
+
+    def leave_gpu(self) -> None:
+        """It then takes seconds to exit, which pass during the next row's first step."""
+        with contextlib.suppress(RuntimeError, BrokenPipeError):  # it has failed already
+            self._ask("leave")
 
     def end(self) -> None:
         self._process.communicate()
@@ -80,7 +87,7 @@ class Comparison:
             ROWS[row][1](self, row, self._programs[row])
         except (RuntimeError, BrokenPipeError) as error:
             self.results.failures[row] = str(error)
-        self._programs.pop(row).end()
+        self._programs[row].leave_gpu()
 
     def end(self) -> None:
         for program in self._programs.values():
@@ -168,13 +175,13 @@ class Comparison:
 #: For each row, its workload and its method.
 ROWS: dict[str, tuple[str, Callable[[Comparison, str, Program], None]]] = {
     "never needed": ("train", Comparison.never_needed),
+    "CuPy": ("arrays", Comparison.cupy),
     "long batch": ("train", Comparison.long_batch),
     "85%": ("train", Comparison.at_85_percent),
     "60%": ("train", Comparison.at_60_percent),
     "save_on_cpu": ("train", Comparison.save_on_cpu),
     "idle model": ("train", Comparison.idle_model),
     "sleep": ("sleep", Comparison.sleep),
-    "CuPy": ("arrays", Comparison.cupy),
 }
 PEERS = ("save_on_cpu", "sleep")  # which run without overflow
 

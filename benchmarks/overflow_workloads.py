@@ -5,6 +5,7 @@ sleeps knows of Tidemark. Models have random weights, and nothing is downloaded.
 """
 
 import contextlib
+import gc
 import json
 import os
 import sys
@@ -119,16 +120,22 @@ WORKLOADS: dict[str, tuple[Callable[..., Iterator[Figures]], str]] = {
 
 
 def main() -> None:
-    """Answers once it is ready, and then each line of standard input: the first has the options, the rest are turns."""
+    """Answers once it is ready, and then each line of standard input: the options, the turns, and "leave"."""
     name, descriptor = sys.argv[1:]
     workload, library = WORKLOADS[name]
     import_module(library)
     with os.fdopen(int(descriptor), "w", buffering=1) as answers:
         print("{}", file=answers)
-        rounds = None
-        for line in sys.stdin:
-            if rounds is None:
-                request = json.loads(line)
+        rounds: Iterator[Figures] = iter(())
+        for request in map(json.loads, sys.stdin):
+            if request == "leave":
+                del rounds
+                gc.collect()
+                if torch := sys.modules.get("torch"):
+                    torch.cuda.empty_cache()
+                print("{}", file=answers)
+                return
+            if request is not None:
                 os.environ.update(request["variables"])
                 rounds = workload(**request["options"])
             print(json.dumps(next(rounds)), file=answers)

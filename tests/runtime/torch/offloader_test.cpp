@@ -222,6 +222,14 @@ TEST_F(Offloading, StopsByTheSecondStepAfterALongBatch) {
   EXPECT_EQ(residency().moved_to_host, moved);
 }
 
+TEST_F(Offloading, StopsAsSoonAsTheLimitIsRaised) {
+  autograd->step(layers_that_fit + 8);
+  const std::uint64_t moved = residency().moved_to_host;
+  autograd->memory.runtime().set_limit(2 * device_limit);
+  autograd->step(layers_that_fit + 8);
+  EXPECT_EQ(residency().moved_to_host, moved);
+}
+
 TEST_F(Offloading, ServesOneRequestThatNeedsMuchOfTheRoom) {
   autograd->forward(layers_that_fit - 2);
   autograd->memory.free(autograd->allocate(device_limit / 2));

@@ -274,3 +274,14 @@ def test_a_compiled_region(backend, weight):
     loss = compiled(weight).sum()
     assert backend.offload() > 0
     assert torch.equal(gradient(loss, weight), gradient(compiled(weight).sum(), weight))
+
+
+def test_a_search_from_within_a_compiled_region(backend, weight):
+    counts = []
+
+    def searching(graph, _):
+        return lambda *inputs: counts.append(backend.offload()) or graph(*inputs)
+
+    hidden = (weight + 1).sin().cos()
+    torch.compile(lambda x: x.tan(), backend=searching, fullgraph=True)(hidden)
+    assert counts == [2]

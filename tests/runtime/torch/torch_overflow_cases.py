@@ -113,7 +113,9 @@ def test_activations_leave_and_the_gradients_are_the_same(layers, loss_of):
         after = tidemark.stats()
     assert after.moved_to_host > before.moved_to_host
     assert after.offloaded == 0
-    assert loss_of is with_a_gradient_penalty or after.stalled_ns == before.stalled_ns, "no page had to move"
+    # A pass that keeps its graph finds nothing to offload among the nodes that it has run.
+    if loss_of not in (with_two_passes, with_a_gradient_penalty):
+        assert after.stalled_ns == before.stalled_ns
 
 
 def test_layers_on_a_side_stream(layers):

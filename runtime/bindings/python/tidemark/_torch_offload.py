@@ -77,7 +77,7 @@ class Stash:
         return self, self._aliases[-1]
 
     def is_idle(self) -> bool:
-        return storage_references(self.storage, len(self._aliases)) == _torch_saved.calibrate()
+        return storage_references(self, len(self._aliases)) == _torch_saved.calibrate()
 
     def refill(self) -> int:
         if self.storage.nbytes() == 0:

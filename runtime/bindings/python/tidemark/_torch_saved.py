@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import torch  # type: ignore[import-not-found]
 
@@ -60,9 +60,11 @@ class SavedStorage:
         return [slot.node._sequence_nr() for slot in self.slots]
 
     def tensor_references(self) -> set[tuple[int, ...]]:
+        """As in `storage_references`, no tensor is put in a variable."""
+        tensors = self.tensors
         return {
-            (tensor._use_count() - self.holders[key], sys.getrefcount(tensor), weakref.getweakrefcount(tensor))
-            for key, tensor in self.tensors.items()
+            (tensors[key]._use_count() - count, sys.getrefcount(tensors[key]), weakref.getweakrefcount(tensors[key]))
+            for key, count in self.holders.items()
         }
 
     def is_graphs_alone(self) -> bool:
@@ -72,15 +74,22 @@ class SavedStorage:
         # Asking for the storage adds to its count of users for good, so that comes last.
         self.storage = next(iter(self.tensors.values())).untyped_storage()
         return (
-            storage_references(self.storage, len(self.tensors)) == _sole_references().storage
+            storage_references(self, len(self.tensors)) == _sole_references().storage
             and self.storage.resizable()
             and all(map(_is_unchanged, self.slots))
         )
 
 
-def storage_references(storage: Storage, tensors: int) -> tuple[int, ...]:
-    """Counts what holds a storage besides so many tensors. The caller holds it in one attribute."""
-    return torch._C._storage_Use_Count(storage._cdata) - tensors, sys.getrefcount(storage)
+class _HasStorage(Protocol):
+    storage: Storage
+
+
+def storage_references(holder: _HasStorage, tensors: int) -> tuple[int, ...]:
+    """Counts what holds a storage besides so many tensors.
+
+    The storage itself is no argument or variable, as those count twice under Dynamo or a debugger.
+    """
+    return torch._C._storage_Use_Count(holder.storage._cdata) - tensors, sys.getrefcount(holder.storage)
 
 
 class _References(NamedTuple):
@@ -95,7 +104,7 @@ def _sole_references() -> _References:
         node = torch.empty(1, device="cpu", requires_grad=True).clone().sin().grad_fn
     (found,) = saved_storages([node], device=-1, smallest=0, oldest=0)
     found.storage = next(iter(found.tensors.values())).untyped_storage()
-    return _References(found.tensor_references(), storage_references(found.storage, len(found.tensors)))
+    return _References(found.tensor_references(), storage_references(found, len(found.tensors)))
 
 
 def calibrate() -> tuple[int, ...]:
@@ -105,7 +114,8 @@ def calibrate() -> tuple[int, ...]:
 
 def _is_plain(tensor: Tensor) -> bool:
     """Unpacking gives a new tensor, which would lack a class or attributes that the program has given this one."""
-    return type(tensor) is torch.Tensor and not vars(tensor) and not torch._C._is_cow_tensor(tensor)
+    has_attributes = any(not name.startswith("_dynamo_") for name in vars(tensor))  # those are only hints
+    return type(tensor) is torch.Tensor and not has_attributes and not torch._C._is_cow_tensor(tensor)
 
 
 def _is_unchanged(slot: Slot) -> bool:

@@ -1,13 +1,15 @@
 #include "bindings/torch/offload/offloader.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tidemark::pytorch {
 namespace {
 
 // Shares of the device's room. docs/internals/tuning.md has the reasons.
-constexpr std::size_t margin_share = 32;
+constexpr std::size_t margin_share = 64;
 constexpr std::size_t lookahead_share = 32;
+constexpr std::size_t backward_share = 16;
 constexpr std::size_t shortest_interval_share = 64;
 constexpr std::size_t longest_interval_share = 4;
 constexpr std::size_t nearly_full_share = 4;
@@ -53,8 +55,9 @@ Offloader::Offloader(int device, TensorMemory& memory, SavedTensors& tensors)
 
 std::size_t Offloader::margin() const { return room_ / margin_share; }
 
-std::int64_t Offloader::spare() const {
+std::int64_t Offloader::spare() {
   const PoolStats pool = memory_.runtime().stats();
+  if (std::exchange(limit_, pool.limit) != pool.limit) room_ = memory_.pool().device_room();
   const std::size_t room = room_ + pool.residency.overflowed + pool.residency.asleep - (is_pressed_ ? margin() : 0);
   return static_cast<std::int64_t>(room) - static_cast<std::int64_t>(pool.bytes.requested + pool.bytes.padding);
 }
@@ -76,8 +79,8 @@ void Offloader::review(std::size_t bytes, TorchStream stream) {
   if (const std::int64_t left = left_over(); left < 0) {
     evict(positive_part(-left), stream, false);
   } else if (tensors_.is_in_backward()) {
-    // A node's results and temporaries must not push out what has just come back.
-    prefetch(less(positive_part(left), 2 * recent_request_), stream);
+    // If the nodes' results pushed out what has just come back, backward would wait for every copy that is queued.
+    prefetch(less(positive_part(left), 2 * recent_request_ + room_ / backward_share), stream);
   } else if (left_of_plan() != 0 && step_.until_search == 0) {
     search(left_of_plan(), SavedTensors::Scope::recent);
   }

@@ -50,7 +50,7 @@ class Offloader {
 
   void review(std::size_t bytes, TorchStream stream);
   /// How much more fits under the limit, less the margin while there is pressure. Negative if too much is live.
-  std::int64_t spare() const;
+  std::int64_t spare();
   std::size_t margin() const;
 
   std::size_t evict(std::size_t bytes, TorchStream stream, bool is_shortage);
@@ -68,7 +68,8 @@ class Offloader {
   std::recursive_mutex mutex_;
   bool is_acting_ = false;  // so that its own requests do not start it again
   Stashes stashes_{memory_, tensors_};
-  std::size_t room_ = memory_.pool().device_room();
+  std::size_t room_ = 0;   // as the driver last said
+  std::size_t limit_ = 0;  // as it was then
   bool is_pressed_ = false;
   std::size_t recent_request_ = 0;  // the largest of late
   unsigned pressed_steps_ = 0;      // in a row
