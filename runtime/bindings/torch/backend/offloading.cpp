@@ -30,9 +30,7 @@ class PythonSavedTensors final : public SavedTensors {
   }
   bool is_idle(StorageId storage) override { return call("is_idle", storage) != 0; }
   void empty(StorageId storage) override { call("empty", storage); }
-  void* refill(StorageId storage) override {
-    return reinterpret_cast<void*>(call("refill", storage));  // NOLINT(performance-no-int-to-ptr)
-  }
+  void* refill(StorageId storage) override { return reinterpret_cast<void*>(call("refill", storage)); }
 
  private:
   template <class... Arguments>

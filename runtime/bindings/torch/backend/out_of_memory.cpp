@@ -32,12 +32,15 @@ std::string describe_oom(Gpu& gpu, std::size_t bytes, std::size_t device_free) {
   const std::size_t capacity = gpu.memory().runtime().device().info().capacity;
   const detail::PoolFigures figures = gpu.figures();
   const JointTotals totals{figures};
+  const ResidencyStats residency = gpu.memory().runtime().stats().residency;
+  const std::size_t elsewhere = residency.overflowed + residency.asleep;
   return fmt::format(
       "CUDA out of memory. Tried to allocate {}. GPU {} has a total capacity of {} of which {} is free. {}Of the "
-      "allocated memory {} is allocated by PyTorch, and {} is reserved by PyTorch but unallocated.",
+      "allocated memory {} is allocated by PyTorch, and {} is reserved by PyTorch but unallocated.{}",
       size_as_in_torch(bytes), int{gpu.index}, size_as_in_torch(capacity), size_as_in_torch(device_free),
       figures.limit < capacity ? size_as_in_torch(figures.limit) + " allowed; " : "",
-      size_as_in_torch(totals.allocated), size_as_in_torch(totals.reserved - totals.allocated));
+      size_as_in_torch(totals.allocated), size_as_in_torch(totals.reserved - totals.allocated),
+      elsewhere != 0 ? fmt::format(" Of those, {} is on the host or asleep.", size_as_in_torch(elsewhere)) : "");
 }
 
 void tell_oom_observers(Gpu& gpu, std::size_t bytes, std::size_t device_free) {
