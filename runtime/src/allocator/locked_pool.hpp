@@ -38,7 +38,7 @@ class LockedPool {
     if (!location) return false;
     const Block place{.zone = location->zone, .cache = state().caches().holding(address)};
     const auto cache_lock = place.lock_cache();
-    Span& span = state().heap(place).span_at(location->offset);
+    Span& span = state().heap(place).span_at(location->offset);  // NOLINT(misc-const-correctness): `change` may
     if (span.state == Span::State::live) change(span.info, state().store().address({place.zone, span.offset}));
     return span.state == Span::State::live;
   }

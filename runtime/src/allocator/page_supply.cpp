@@ -72,7 +72,7 @@ void PageSupply::destroy(const PoolPage& page) noexcept {
     spare_bytes_ += page.bytes;
   } else {
     if (page.use == PageUse::pooled && page.bytes > small_page_) in_large_pages_ -= page.bytes;
-    device_.destroy_page(page);
+    device_.destroy_page(static_cast<const Page&>(page));
   }
 }
 

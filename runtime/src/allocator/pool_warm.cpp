@@ -94,12 +94,11 @@ BlockStatus Pool::free_small(StreamCache& cache, void* address) noexcept {
   }
 
   note_free(address, false);
-  if (cache.counters.requested == 0) [[unlikely]] {
-    // A program that has freed everything starts afresh, and so needs no more pages when it repeats itself.
-    cache.size_classes.release();
-  } else if (state_.timelines().any_graph() && timeline->kind() == StreamTimeline::Kind::framework) [[unlikely]] {
-    // PyTorch records a graph again whenever an input has moved. Without the size classes, an address depends on which
-    // blocks are live and not on the order of earlier frees, so a loop's tensors stay put, as in PyTorch's own pool.
+  // A program that has freed everything starts afresh, and so needs no more pages when it repeats itself. And PyTorch
+  // records a graph again whenever an input has moved. Without the size classes, an address depends on which blocks are
+  // live and not on the order of earlier frees, so a loop's tensors stay put, as in PyTorch's own pool.
+  if (cache.counters.requested == 0 ||
+      (state_.timelines().any_graph() && timeline->kind() == StreamTimeline::Kind::framework)) [[unlikely]] {
     cache.size_classes.release();
   } else if (span->size <= SizeClassCache::largest && timeline->is_stream() && !policy_.max_cached) {
     // What a graph holds, and what max_cached bounds, is looked for only among the holes.

@@ -28,6 +28,8 @@ void change_block(const Runtime& runtime, const char* call, const void* address,
 
 }  // namespace
 
+// NOLINTBEGIN(readability-make-member-function-const): they change what the handle stands for
+
 void Runtime::set_limit(Limit limit) {
   const CallScope scope{calls::set_limit};
   const std::size_t capacity = device().info().capacity;
@@ -83,5 +85,7 @@ std::size_t Runtime::wake(const std::vector<std::string>& names) {
   describe(scope, device());
   return scope.result(detail::Internals::core(*this)->residency.wake(names));
 }
+
+// NOLINTEND(readability-make-member-function-const)
 
 }  // namespace tidemark

@@ -222,7 +222,8 @@ GraphMemory Runtime::make_graph_memory() {
 std::size_t Runtime::trim() {
   const CallScope scope{calls::trim};
   describe(scope, device());
-  return scope.result(detail::Internals::core(*this)->residency.trim());
+  state_->checked();
+  return scope.result(state_->core->residency.trim());
 }
 
 std::size_t Runtime::trim(MemoryKind kind) {

@@ -35,7 +35,7 @@ std::vector<Tile> tiles_of(PoolState& state, Zone zone) {
 }
 
 void add_tile(const LockedPool& pool, const Tile& tile, PageExtent& extent) {
-  PoolState& state = pool.state();
+  const PoolState& state = pool.state();
   const Span& span = *tile.span;
   if (span.is_free() || span.state == Span::State::kept) {
     const TimelineId owner = tile.cache != nullptr ? tile.cache->timeline : span.sync_point.timeline;

@@ -91,7 +91,7 @@ void Sleep::check_names(const std::vector<std::string>& names) const {
 }
 
 void Sleep::drain() const {
-  Timelines& timelines = context_.allocator.timelines();
+  const Timelines& timelines = context_.allocator.timelines();
   const std::optional<Fences> fences = timelines.context().fences_for(timelines.context().sync_point().epoch);
   if (!fences) throw InvalidInput{"sleep: a graph is being captured, so the device's work cannot be waited for"};
   timelines.await(*fences);

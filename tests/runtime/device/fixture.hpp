@@ -41,7 +41,7 @@ class UseLog final : public WorkObserver {
 
   void note_use(std::size_t offset) noexcept override { offsets.push_back(offset); }
 
-  std::vector<std::size_t> offsets;
+  mutable std::vector<std::size_t> offsets;
 
  private:
   Device& device_;

@@ -90,7 +90,7 @@ TEST(StandInDriver, EveryLaunchAndCopyIsObservedAndCanBeHeld) {
     const auto copy = reinterpret_cast<CUresult (*)(const void*, const void*)>(dlsym(driver, "cuMemcpyOfTomorrow_v9"));
     const std::shared_ptr<Device> gpu = open_device("cuda:0");
     std::array<std::byte, 100> memory{};
-    UseLog uses{*gpu, memory};
+    const UseLog uses{*gpu, memory};
 
     std::array<const void*, 4> words{&memory[1], nullptr, &gpu, &memory[2]};
     std::array<void*, 2> parameters{static_cast<void*>(words.data()), static_cast<void*>(&words[2])};

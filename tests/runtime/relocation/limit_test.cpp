@@ -11,7 +11,7 @@ using SetLimit = Relocating;
 TEST_F(SetLimit, TrimsThenSpillsThenOverflows) {
   open({.limit = 128_MiB, .overflow = 64_MiB});
   const Allocation raw = filled(40_MiB, 1);
-  Buffer<std::uint8_t> buffer = runtime->buffer<std::uint8_t>(40_MiB);
+  const Buffer<std::uint8_t> buffer = runtime->buffer<std::uint8_t>(40_MiB);
   device->launch(stream().handle(), buffer.overwrite(stream()).data(), buffer.size());
   filled(40_MiB, 2);
 

@@ -108,8 +108,8 @@ TEST_F(Overflow, AdviceOutranksUse) {
 }
 
 TEST_F(Overflow, SmallBlocksOverflowToo) {
-  std::vector<Allocation> blocks;
-  for (int index = 0; index < 250; ++index) blocks.push_back(filled(384_KiB, index));
+  std::vector<Allocation> blocks(250);
+  for (int index = 0; Allocation& block : blocks) block = filled(384_KiB, index++);
   EXPECT_GT(residency().overflowed, 28_MiB);
   for (int index = 0; const Allocation& block : blocks) ASSERT_TRUE(holds(block, index++));
   blocks.clear();
@@ -125,8 +125,8 @@ TEST_F(Overflow, ABlockMayBeLargerThanTheLimit) {
 
 TEST_F(Relocating, AStitchedBlockOverflowsAtBothItsAddresses) {
   open({.limit = 128_MiB, .overflow = 64_MiB});
-  std::vector<Allocation> blocks;
-  for (int index = 0; index < 6; ++index) blocks.push_back(filled(20_MiB, index));
+  std::vector<Allocation> blocks(6);
+  for (int index = 0; Allocation& block : blocks) block = filled(20_MiB, index++);
   for (const std::size_t index : {0U, 2U, 4U}) blocks[index].reset();
   const Allocation stitched = filled(60_MiB, 7);
   ASSERT_GT(device->page_counts().mapped_again, 0);
@@ -143,8 +143,8 @@ TEST_F(Relocating, AStitchedBlockOverflowsAtBothItsAddresses) {
 TEST_F(Relocating, AGraphsSecondMappingOutlastsOverflowAndSleep) {
   open({.limit = 180_MiB, .overflow = 128_MiB});
   device->begin_capture(stream().handle());
-  std::vector<Allocation> blocks;
-  for (int index = 0; index < 4; ++index) blocks.push_back(busy(40_MiB, stream()));
+  std::vector<Allocation> blocks(4);
+  for (Allocation& block : blocks) block = busy(40_MiB, stream());
   for (const std::size_t index : {0U, 2U}) blocks[index].reset();
   busy(80_MiB, stream());
   ASSERT_GT(device->page_counts().mapped_again, 0);
@@ -181,7 +181,7 @@ TEST_F(Relocating, AFullDeviceOverflowsWithNoLimitAndLeavesTheDriverSomeRoom) {
 }
 
 TEST_F(Overflow, BuffersSpillFirst) {
-  Buffer<std::uint8_t> buffer = runtime->buffer<std::uint8_t>(30_MiB);
+  const Buffer<std::uint8_t> buffer = runtime->buffer<std::uint8_t>(30_MiB);
   device->launch(stream().handle(), buffer.overwrite(stream()).data(), buffer.size());
   const Allocation raw = filled(30_MiB, 1);
   const Allocation fresh = filled(20_MiB, 2);

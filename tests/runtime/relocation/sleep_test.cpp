@@ -163,7 +163,7 @@ TEST_F(Sleep, AGraphAndItsScratchMemoryWorkAfterwards) {
 }
 
 TEST_F(Sleep, ABufferIsSpilledAndSoStaysUsable) {
-  Buffer<std::uint8_t> buffer = runtime->buffer<std::uint8_t>(8_MiB);
+  const Buffer<std::uint8_t> buffer = runtime->buffer<std::uint8_t>(8_MiB);
   device->fill(buffer.overwrite(stream()).data(), std::byte{5}, 8_MiB, stream().handle());
   runtime->sleep();
   EXPECT_EQ(on_device(), 0);
@@ -171,7 +171,7 @@ TEST_F(Sleep, ABufferIsSpilledAndSoStaysUsable) {
 }
 
 TEST_F(Sleep, AConstantStays) {
-  Buffer<std::uint8_t> constant = runtime->buffer<std::uint8_t>(8_MiB);
+  const Buffer<std::uint8_t> constant = runtime->buffer<std::uint8_t>(8_MiB);
   device->fill(constant.overwrite(stream()).data(), std::byte{5}, 8_MiB, stream().handle());
   constant.freeze(stream());
   EXPECT_EQ(runtime->sleep({.otherwise = SleepAction::discard}), 0);

@@ -111,13 +111,14 @@ constexpr auto replacements = []<std::size_t... indices>(std::index_sequence<ind
 /// The names of all that a library exports or imports. Each is followed by a null.
 std::vector<std::string_view> symbol_names(void* library) {
   link_map* map = nullptr;
-  if (dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) throw SystemError{"the driver has no symbols"};
+  if (dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) throw SystemError{"the driver is not loaded"};
   const char* next = nullptr;
   std::size_t bytes = 0;
   for (const auto* entry = map->l_ld; entry->d_tag != DT_NULL; ++entry) {
     if (entry->d_tag == DT_STRTAB) next = reinterpret_cast<const char*>(entry->d_un.d_ptr);
     if (entry->d_tag == DT_STRSZ) bytes = entry->d_un.d_val;
   }
+  if (next == nullptr) throw SystemError{"the driver has no symbols"};
   std::vector<std::string_view> names;
   for (const char* const end = next + bytes; next < end; next += names.back().size() + 1) names.emplace_back(next);
   return names;
