@@ -12,6 +12,7 @@ target_link_libraries(tidemark_placement PUBLIC tidemark::profiler)
 tidemark_unity(tidemark_placement)
 
 tidemark_library(runtime
+  src/allocator/active_caches.cpp
   src/allocator/address_space.cpp
   src/allocator/allocator.cpp
   src/allocator/pool_totals.cpp

@@ -57,6 +57,17 @@ struct BlockCounters {
     total_occupied += other.total_occupied;
     return *this;
   }
+  BlockCounters& operator-=(const BlockCounters& other) {
+    requested -= other.requested;
+    padding -= other.padding;
+    pending = pending - other.pending;
+    hits -= other.hits;
+    misses -= other.misses;
+    frees -= other.frees;
+    total_requested -= other.total_requested;
+    total_occupied -= other.total_occupied;
+    return *this;
+  }
 };
 
 }  // namespace tidemark::detail

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <functional>
 
-#include "allocator/stream_caches.hpp"
+#include "allocator/active_caches.hpp"
 
 namespace tidemark::detail {
 
@@ -23,17 +23,18 @@ class Peak {
   /// `outside` is the measure outside the caches.
   bool may_have_risen(std::size_t outside) const { return outside + allowances_ > peak_; }
 
-  /// `asker` is the cache that went over its allowance, if one did. The caches must be locked.
-  void recount(std::size_t outside, StreamCaches& caches, StreamCache* asker) {
-    std::size_t total = outside;
-    for (const StreamCache& cache : caches.all()) total += used_by(cache);
+  /// `asker` is the cache that went over its allowance, if one did. The caches must be frozen.
+  void recount(std::size_t outside, const ActiveCaches& caches, StreamCache* asker) {
+    allowances_ = std::invoke(measure, caches.resting());
+    std::size_t total = outside + allowances_;
+    for (const StreamCache* cache : caches.active()) total += used_by(*cache);
     peak_ = std::max(peak_, total);
 
     // Caches keep what they had where they can, so threads with steady needs stop asking. Whoever asked gets half of
     // what is left, so a steady climb to the peak is recounted only log n times.
     std::size_t room = asker != nullptr ? peak_ - total : (peak_ - total) / 2;
-    allowances_ = 0;
-    for (StreamCache& cache : caches.all()) {
+    for (StreamCache* active : caches.active()) {
+      StreamCache& cache = *active;
       const std::size_t used = used_by(cache);
       const std::size_t kept = std::min(room, cache.*allowance - std::min(cache.*allowance, used));
       room -= kept;

@@ -197,10 +197,10 @@ class Pool {
   bool await_idle(Lock& lock);
   std::size_t credit_for(std::size_t trimmed);
 
-  // In pool_figures.cpp. Each needs the pool's lock, and `block_figures` those of the caches too.
+  // In pool_figures.cpp. Each needs the pool's lock.
   void recount_peaks(StreamCache* asker);
   void share_limit();
-  PoolFigures block_figures() const;
+  PoolFigures block_figures(BlockCounters in_caches) const;
   PoolSpan describe_span(Zone zone, const Span& span) const;
 
   /// The timeline that may reuse a block as soon as it is freed, or null.

@@ -18,17 +18,10 @@ BlockFigures figures_of(const BlockCounters& counters, BlockPeaks peaks, const B
           .peaks = peaks};
 }
 
-template <class Visit>
-void for_each_counters(PoolState& state, Visit visit) {
-  for (const Zone zone : {Zone::small, Zone::large}) visit(state.counters(zone));
-  for (StreamCache& cache : state.caches().all()) visit(cache.counters);
-}
-
 }  // namespace
 
-PoolFigures Pool::block_figures() const {
-  BlockCounters small = state_.counters(Zone::small);
-  for (const StreamCache& cache : state_.caches().all()) small += cache.counters;
+PoolFigures Pool::block_figures(BlockCounters in_caches) const {
+  const BlockCounters& small = in_caches += state_.counters(Zone::small);
   BlockCounters all = state_.counters(Zone::large);
   all += small;
   return {.all = figures_of(all, block_peaks_[0], outside_.small + outside_.large),
@@ -41,11 +34,21 @@ PoolFigures Pool::block_figures() const {
 }
 
 [[gnu::noinline]] void Pool::recount_peaks(StreamCache* asker) {
-  const auto locks = state_.caches().lock_all();
-  peak_.recount(requested_outside_caches(), state_.caches(), asker);
-  occupied_peak_.recount(occupied_outside_caches(), state_.caches(), asker);
-  for_each_counters(state_, [](BlockCounters& counters) { counters.highest.raise_to(counters.live()); });
-  const PoolFigures now = block_figures();
+  ActiveCaches& caches = state_.caches().activity();
+  const ActiveCaches::Frozen frozen{caches};
+  // Another thread's recount may have put it to rest since it asked.
+  if (asker != nullptr && std::ranges::find(caches.active(), asker) == caches.active().end()) asker = nullptr;
+  peak_.recount(requested_outside_caches(), caches, asker);
+  occupied_peak_.recount(occupied_outside_caches(), caches, asker);
+
+  const auto raise_highest = [](BlockCounters& counters) { counters.highest.raise_to(counters.live()); };
+  for (const Zone zone : {Zone::small, Zone::large}) raise_highest(state_.counters(zone));
+  BlockCounters in_caches = caches.resting();
+  for (StreamCache* cache : caches.active()) {
+    raise_highest(cache->counters);
+    in_caches += cache->counters;
+  }
+  const PoolFigures now = block_figures(in_caches);
   block_peaks_ = {now.all.peaks, now.small.peaks, now.large.peaks};
   peak_reserved_ = std::max(peak_reserved_, state_.store().reserved());
   joint_peak_reserved_ = std::max(joint_peak_reserved_, state_.store().reserved() + outside_.reserved);
@@ -62,7 +65,8 @@ void Pool::reset_peaks() {
   occupied_peak_.reset();
   {
     const auto locks = state_.caches().lock_all();
-    for_each_counters(state_, [](BlockCounters& counters) { counters.highest = {}; });
+    for (StreamCache& cache : state_.caches().all()) cache.counters.highest = {};
+    for (const Zone zone : {Zone::small, Zone::large}) state_.counters(zone).highest = {};
   }
   block_peaks_ = {};
   peak_reserved_ = joint_peak_reserved_ = 0;
@@ -99,7 +103,9 @@ void Pool::set_outside(const OutsideMemory& outside) {
 PoolFigures Pool::figures() const {
   const Lock lock{lock_};
   const auto locks = state_.caches().lock_all();
-  PoolFigures figures = block_figures();
+  BlockCounters in_caches;
+  for (const StreamCache& cache : state_.caches().all()) in_caches += cache.counters;
+  PoolFigures figures = block_figures(in_caches);
 
   const Heap& small_zone = state_.store().heap(Zone::small);
   std::size_t small = (figures.small.live + figures.small.pending).occupied;

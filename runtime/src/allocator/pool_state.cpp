@@ -147,8 +147,11 @@ void PoolState::drain(StreamCache& cache, std::size_t keep, bool clean) {
   }
 }
 
-void PoolState::drain_caches(std::size_t keep) {
-  for (StreamCache& cache : caches_.all()) {
+void PoolState::drain_caches(std::size_t keep, std::size_t count) {
+  std::deque<StreamCache>& all = caches_.all();
+  const std::size_t first = count < all.size() ? std::exchange(next_to_drain_, next_to_drain_ + count) : 0;
+  for (std::size_t index = 0; index < std::min(count, all.size()); ++index) {
+    StreamCache& cache = all[(first + index) % all.size()];
     const StreamTimeline& timeline = timelines_[cache.timeline];
     // A bare stream's blocks are pending until they are clean.
     if (!timeline.is_held())

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <map>
 #include <memory>
@@ -58,8 +59,11 @@ class PoolState {
   std::size_t device_room(const Policy& policy) const;
 
   Heap& heap(const Block& block) const { return block.cache != nullptr ? block.cache->heap : store_->heap(block.zone); }
+  /// For a change. The block's cache must be locked.
   BlockCounters& counters(const Block& block) {
-    return block.cache != nullptr ? block.cache->counters : counters(block.zone);
+    if (block.cache == nullptr) return counters(block.zone);
+    caches_.activity().touch(*block.cache);
+    return block.cache->counters;
   }
   BlockCounters& counters(Zone zone) { return counters_[zone == Zone::small ? 0 : 1]; }
   const BlockCounters& counters(Zone zone) const { return counters_[zone == Zone::small ? 0 : 1]; }
@@ -96,8 +100,9 @@ class PoolState {
   /// Returns a cache's empty pages to the small zone, until `keep` bytes are free in it. They are `clean` if no work on
   /// them can be unfinished.
   void drain(StreamCache& cache, std::size_t keep, bool clean);
-  /// Drains every cache that no graph holds. The cache of a closed stream keeps nothing.
-  void drain_caches(std::size_t keep);
+  /// Drains the caches that no graph holds. The cache of a closed stream keeps nothing. Given a `count`, it takes only
+  /// so many, going on from where the last such call ended.
+  void drain_caches(std::size_t keep, std::size_t count = SIZE_MAX);
   /// Polls a timeline, and makes clean the free spans that it is done with. It leaves a framework's alone.
   void reclaim_completed(TimelineId timeline) const;
   /// The frameworks' timelines that have free spans.
@@ -143,6 +148,7 @@ class PoolState {
   std::atomic<bool> awaits_streams_{false};
   std::array<BlockCounters, 2> counters_;  // of small blocks, and of all others
   std::map<TimelineId, Queue> pending_;    // by the timeline of each block's last wait, oldest first
+  std::size_t next_to_drain_ = 0;
   Queue quarantined_;
   std::vector<PendingBlock> sleeping_;
 };

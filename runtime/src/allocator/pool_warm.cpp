@@ -20,6 +20,7 @@ inline void* Pool::take_cached(BlockShape shape, std::size_t bytes, const Stream
   Span* span = cache->size_classes.take(shape);
   if (span == nullptr) return nullptr;
   assign(*span, timeline, bytes, stream, options, provenance);
+  state_.caches().activity().touch(*cache);
   cache->counters.count_allocation(*span);
   ++cache->counters.hits;
   void* address = note_allocation(state_.caches().address(*span), *span);
@@ -80,6 +81,7 @@ BlockStatus Pool::free_small(StreamCache& cache, void* address) noexcept {
   std::unique_lock cache_lock{cache.lock};
   Span* span = cache.heap.retire(state_.caches().offset(address));
   if (span == nullptr) return BlockStatus::not_live;
+  state_.caches().activity().touch(cache);
   cache.counters.count_free(*span);
 
   const StreamTimeline* timeline = reusing_timeline(*span);

@@ -22,6 +22,9 @@ constexpr std::size_t smallest_stitched = 32_MiB;
 /// The least growth that a new alias must save, as long as the pool has room to grow instead.
 std::size_t worth_stitching(std::size_t peak) { return std::max(peak / 128, smallest_stitched); }
 
+/// With more streams than this, a miss does not look at them all until memory is short.
+constexpr std::size_t caches_drained_per_miss = 16;
+
 /// After this many, the host waits with the lock held, so that other threads cannot keep undoing its progress.
 constexpr unsigned polite_waits = 32;
 
@@ -167,7 +170,7 @@ bool SlowPath::take_finished() {
   state_.collect_pending();
   if (take_ready()) return true;
   if (cache_ != nullptr) {
-    state_.drain_caches(PoolState::cache_floor_pages * state_.page_size());
+    state_.drain_caches(PoolState::cache_floor_pages * state_.page_size(), caches_drained_per_miss);
     if (take_ready()) return true;
   }
 

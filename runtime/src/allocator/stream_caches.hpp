@@ -6,32 +6,11 @@
 #include <mutex>
 #include <vector>
 
+#include "allocator/active_caches.hpp"
 #include "allocator/backing_store.hpp"
-#include "allocator/block_counters.hpp"
-#include "allocator/size_class_cache.hpp"
-#include "allocator/spin_lock.hpp"
-#include "placement/heap.hpp"
+#include "allocator/stream_cache.hpp"
 
 namespace tidemark::detail {
-
-/// One stream's private heap for small blocks, in pages that it has borrowed from the small zone. Other streams take
-/// its lock only to reclaim pages, so threads on different streams do not contend.
-///
-/// The heap has the small zone's offsets, with gaps for the pages that it lacks. Its spans carry no sync points: they
-/// are all usable by this stream and by no other. It is aligned so that two threads' caches never share a cache line.
-struct alignas(64) StreamCache {
-  StreamCache(TimelineId owner, std::size_t capacity, std::size_t page_size)
-      : timeline{owner}, heap{capacity}, size_classes{heap, page_size} {}
-
-  const TimelineId timeline;
-  mutable SpinLock lock;
-  Heap heap;
-  SizeClassCache size_classes;
-  BlockCounters counters;
-  // How far the requested and the occupied bytes may rise with no chance of a new peak. See Peak.
-  std::size_t requested_allowance = 0;
-  std::size_t occupied_allowance = 0;
-};
 
 /// The stream caches of one pool. The two lookups take no lock; the rest needs the pool's, which is taken first.
 class StreamCaches {
@@ -50,6 +29,8 @@ class StreamCaches {
     const std::size_t place = offset(address);
     return place < capacity_ ? by_page_[place >> page_shift_].load(std::memory_order_acquire) : nullptr;
   }
+
+  ActiveCaches& activity() { return activity_; }
 
   StreamCache& ensure(TimelineId timeline);
   std::deque<StreamCache>& all() { return caches_; }
@@ -70,6 +51,7 @@ class StreamCaches {
   std::vector<std::atomic<StreamCache*>> by_timeline_;
   std::vector<std::atomic<StreamCache*>> by_page_;
   std::deque<StreamCache> caches_;
+  ActiveCaches activity_;
 };
 
 }  // namespace tidemark::detail

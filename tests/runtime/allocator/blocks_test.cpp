@@ -126,6 +126,31 @@ TEST_F(Blocks, ARepeatingLoopGetsTheSameAddresses) {
   }
 }
 
+TEST_F(Blocks, ThePeakIsExactOverManyStreams) {
+  Runtime& runtime = start();
+  std::vector<Stream> streams;
+  while (streams.size() < 100) streams.push_back(runtime.make_stream());
+  std::mt19937 random{1};
+  std::vector<Allocation> blocks(300);
+  std::size_t live = 0;
+  std::size_t peak = 0;
+  for (int step = 0; step < 5000; ++step) {
+    Allocation& block = blocks[random() % blocks.size()];
+    live -= block.size();
+    block.reset();
+    if (step % 1000 == 999) {
+      runtime.reset_peaks();
+      peak = live;
+    }
+    if (random() % 4 == 0) continue;
+    block = runtime.allocate(1 + random() % (random() % 50 == 0 ? 2_MiB : 100_KiB), streams[random() % streams.size()]);
+    peak = std::max(peak, live += block.size());
+    if (step % 7 == 0) {
+      ASSERT_EQ(runtime.stats().peak_requested, peak) << step;
+    }
+  }
+}
+
 TEST_F(Blocks, PeaksAreExactAndStartAgainWhenReset) {
   Runtime& runtime = start();
   const Stream a = runtime.make_stream();
