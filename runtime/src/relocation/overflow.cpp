@@ -321,7 +321,8 @@ std::string Overflow::explain(std::size_t bytes) {
   const std::size_t used = stats.residency.overflowed + stats.residency.offloaded;
   std::string why = obstacle_;
   if (why.empty())
-    why = host_room() < excess(limit_, used) ? "host_limit has no room for enough" : "the rest is too little";
+    why = host_room() < excess(limit_, used) ? "host_limit has no room for enough"
+                                             : "more is needed: raise TIDEMARK_OVERFLOW";
   return row(fmt::format("{} of {} is in use, and {}", format_size(used), format_size(limit_), why));
 }
 

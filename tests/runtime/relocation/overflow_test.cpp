@@ -253,7 +253,7 @@ TEST_F(Obstacle, WorkThatNeverEnds) {
 
 TEST_F(Overflow, PastItsOwnLimitIsAnOomThatMovesNothing) {
   const Allocation held = filled(60_MiB, 1);
-  EXPECT_THAT(oom(80_MiB, stream()), HasSubstr("0 B of 64.0 MiB is in use, and the rest is too little"));
+  EXPECT_THAT(oom(80_MiB, stream()), HasSubstr("0 B of 64.0 MiB is in use, and more is needed"));
   EXPECT_EQ(residency().moved_to_host, 0);
 }
 

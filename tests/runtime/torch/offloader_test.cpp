@@ -59,6 +59,7 @@ class Autograd final : public SavedTensors {
       if (storage.block == nullptr) storage.block = allocate(storage.size, stream);
       offloader.hand_over(id, storage.block, stream);
     }
+    ASSERT_NE(storage.block, nullptr);
     device_.launch(stream.handle, storage.block, storage.size, test::Access::read);
     std::array<std::byte, 2>& ends = seen_.emplace(id, std::array<std::byte, 2>{})->second;
     device_.copy(ends.data(), storage.block, 1, stream.handle);
@@ -183,7 +184,7 @@ TEST_F(Offloading, DoesNothingWhileThereIsRoom) {
 
 TEST_F(Offloading, MovesTheOldestAndOnlyTheExcess) {
   std::vector<StorageId> saved;
-  for (std::size_t layer = 0; layer < layers_that_fit + 8; ++layer) saved.push_back(autograd->save());
+  while (saved.size() < layers_that_fit + 8) saved.push_back(autograd->save());
   const auto away = std::ranges::count_if(saved, [&](StorageId id) { return autograd->is_away(id); });
   EXPECT_EQ(away, 9);  // with the margin
   EXPECT_TRUE(std::ranges::is_partitioned(saved, [&](StorageId id) { return autograd->is_away(id); }));
@@ -314,9 +315,11 @@ TEST_F(Offloading, PinsMemoryAheadOnceAStepComesNearTheLimit) {
   autograd->memory.runtime().set_limit(256_MiB);
   autograd->memory.free(autograd->allocate(200_MiB));
   autograd->offloader.end_step();
-  while (usage(MemoryKind::pinned).requested == 0) std::this_thread::yield();
+  while (usage(MemoryKind::pinned).reserved == 0) std::this_thread::yield();
   autograd->offloader.stop();
-  EXPECT_EQ(usage(MemoryKind::pinned).requested, 64_MiB);
+  autograd->offloader.end_step();
+  EXPECT_EQ(usage(MemoryKind::pinned).reserved, 64_MiB);
+  EXPECT_EQ(usage(MemoryKind::pinned).requested, 0) << "others can use it meanwhile";
 }
 
 TEST_F(Offloading, RandomStepsReadTheRightBytes) {
@@ -336,7 +339,7 @@ TEST_F(Staging, GivesAnySizeThatFitsHoweverItIsDivided) {
   Runtime& runtime = start();
   StagingMemory staging{runtime, runtime.make_stream(), 128_MiB};
   std::vector<StagingMemory::Pieces> taken;
-  for (int count = 0; count < 64; ++count) taken.push_back(staging.take(1_MiB + 1));
+  while (taken.size() < 64) taken.push_back(staging.take(1_MiB + 1));
   EXPECT_THAT(staging.take(1), testing::IsEmpty());
   for (std::size_t index = 0; index < taken.size(); index += 2) staging.give_back(taken[index]);
 

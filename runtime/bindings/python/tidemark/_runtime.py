@@ -42,6 +42,8 @@ def advice_number(advice: Advice | None) -> int:
 
 
 def as_names(names: Names) -> list[str]:
+    if not isinstance(names, Iterable):
+        raise TypeError(f"names must be a str or several, not {type(names).__name__}")
     return [names] if isinstance(names, str) else list(names)
 
 
@@ -73,6 +75,11 @@ class Stats:
     moved_to_host: int = 0  #: by overflow and offloading, so far
     moved_to_device: int = 0
     stalled_ns: int = 0  #: how long moves of pages have held the program up
+
+    @property
+    def resident(self) -> int:
+        """The reserved memory that is on the device, and so counts against the limit."""
+        return self.reserved - self.overflowed - self.asleep
 
 
 def stats_of(device: str, kind: MemoryKind, pool: PoolStats) -> Stats:
@@ -143,7 +150,7 @@ class Runtime:
 
     def set_limit(self, limit: int | str) -> None:
         """Trims, spills and overflows to meet the limit, or else keeps the old one and raises OutOfMemoryError."""
-        library.tidemark_set_limit(self.handle, c_option(limit, "limit"))
+        library.tidemark_set_limit(self.handle, c_text(str(limit), "limit"))
 
     def advise(self, target: int | str, advice: Advice | None) -> None:
         """As `tidemark.advise`, for a name or for an address in a live device block."""

@@ -148,6 +148,7 @@ void Offloader::end_step() {
            .most_away = stashes_.bytes_in(Stashes::State::away),
            .until_search = is_pressed_ ? room_ / shortest_interval_share : 0};
   sure_room_ = 0;
+  if (!is_pressed_) stashes_.staging().release_if_unused();
   pressed_steps_ = is_pressed_ ? pressed_steps_ + 1 : 0;
   if (pressed_steps_ % idle_steps == 1) overflow_idle_memory();
 }

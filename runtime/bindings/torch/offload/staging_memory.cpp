@@ -78,13 +78,21 @@ std::size_t StagingMemory::room() const {
   return most_slabs_ * slab_size - taken_pages_ * page_size;
 }
 
+void StagingMemory::release_if_unused() noexcept {
+  std::vector<Slab> unused;  // they are freed after the lock has been released
+  const std::scoped_lock lock{mutex_};
+  if (taken_pages_ == 0 && !is_pinning_ahead_) unused.swap(slabs_);
+}
+
 void StagingMemory::pin_ahead(std::size_t bytes) {
   const std::scoped_lock lock{mutex_};
   if (!std::exchange(may_pin_ahead_, false)) return;
+  is_pinning_ahead_ = true;
   pinner_ = std::jthread{[this, most = std::min(bytes / slab_size, most_slabs_)](const std::stop_token& stop) {
     std::unique_lock held{mutex_};
     while (!stop.stop_requested() && add_slab(held, most)) {
     }
+    is_pinning_ahead_ = false;
   }};
 }
 

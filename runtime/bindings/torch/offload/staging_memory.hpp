@@ -11,7 +11,7 @@
 
 namespace tidemark::pytorch {
 
-/// Pinned memory for copies of blocks of any size. It takes slabs from the pinned pool, keeps them, and hands them out
+/// Pinned memory for copies of blocks of any size. It takes slabs from the pinned pool and hands them out
 /// in pieces, so it never fragments. All copies must be on one stream, as pieces are reused at once. Thread-safe.
 class StagingMemory {
  public:
@@ -31,6 +31,9 @@ class StagingMemory {
   void give_back(const Pieces& pieces) noexcept;
   /// The most that `take` could give.
   std::size_t room() const;
+
+  /// Returns the slabs to the pinned pool's cache, where others can use them, unless any is in use or being pinned.
+  void release_if_unused() noexcept;
 
   /// Has a thread pin slabs until there are `bytes` in all. Only the first call counts.
   void pin_ahead(std::size_t bytes);
@@ -57,6 +60,7 @@ class StagingMemory {
   std::size_t slabs_underway_ = 0;
   std::size_t taken_pages_ = 0;
   bool may_pin_ahead_ = true;
+  bool is_pinning_ahead_ = false;
   std::jthread pinner_;  // last, so that it ends first
 };
 
