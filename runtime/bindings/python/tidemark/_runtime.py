@@ -15,7 +15,6 @@ from tidemark._library import (
     PoolStats,
     SleepOptions,
     c_choice,
-    c_option,
     c_text,
     c_texts,
     c_unsigned,
