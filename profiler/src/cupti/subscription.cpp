@@ -42,6 +42,8 @@ std::string name_of_holder(std::string_view given) {
 
 /// A bit for each call that this thread is in, the innermost lowest: whether the program was told of its entry.
 constinit thread_local std::uint64_t entries_passed_on = 0;
+/// The driver calls that Tidemark's handlers make are not the program's, and its profiler must not hear of them.
+constinit thread_local bool is_in_own_handler = false;
 
 }  // namespace
 
@@ -126,9 +128,11 @@ void Subscription::enable_if_known(CUpti_CallbackDomain domain, CUpti_CallbackId
 void CUPTIAPI Subscription::dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   const Subscription& all = *static_cast<Subscription*>(self);
   if (static_cast<std::size_t>(domain) >= max_domains || id >= max_ids) return;
+  const bool is_own_call = std::exchange(is_in_own_handler, true);
   if (all.listened_[domain][id]) all.handlers_[domain].load()(domain, id, data);
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API && all.overheard_[id]) all.second_handler_.load()(domain, id, data);
-  all.pass_to_program(domain, id, data);
+  is_in_own_handler = is_own_call;
+  if (!is_own_call) all.pass_to_program(domain, id, data);
   // No tail call: with a return address in CUPTI, the callback's own last call would be taken for CUPTI's.
   asm volatile("");
 }

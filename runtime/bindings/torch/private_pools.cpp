@@ -3,7 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "tidemark/units.hpp"
+
 namespace tidemark::pytorch {
+namespace {
+
+/// Beyond its tensors, a capture takes a cuBLAS workspace for its stream, and segments that are partly used.
+constexpr std::size_t capture_margin = 96_MiB;
+
+}  // namespace
 
 PrivatePools::~PrivatePools() {
   for (std::size_t left = captures_.size(); left != 0; --left) pool_.end_capture();
@@ -12,7 +20,9 @@ PrivatePools::~PrivatePools() {
 
 void PrivatePools::begin(abi::PoolId id, StreamHandle current, abi::StreamFilter filter) {
   // A graph's filter accepts only a stream that is capturing. That of a MemPool or a warm-up accepts this one already.
-  const bool is_capture = !filter(current) || is_capturing(current);
+  const bool has_begun = is_capturing(current);
+  const bool is_capture = has_begun || !filter(current);
+  if (is_capture && !has_begun) pool_.make_room_for_capture(capture_margin);
   const std::scoped_lock lock{mutex_};
   routes_.push_back({id, std::move(filter)});
   any_open_.store(true, std::memory_order_release);

@@ -51,6 +51,9 @@ class TIDEMARK_API FrameworkPool {
   void force_limit(Limit limit) const;
   /// Trims, spills and overflows until the framework can take `bytes` more itself. False if that cannot be done.
   bool make_room(std::size_t bytes) const;
+  /// Nothing can overflow during a capture, so this makes room before one: for as much as the blocks have been above
+  /// their present size, which covers work that was warmed up, and `margin` more. Without overflow it does nothing.
+  void make_room_for_capture(std::size_t margin) const;
   PoolFigures figures() const;
   /// All of the pool's memory, by address. It visits every block.
   std::vector<PoolSpan> spans() const;

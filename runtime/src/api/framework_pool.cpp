@@ -65,6 +65,16 @@ void FrameworkPool::force_limit(Limit limit) const {
 
 bool FrameworkPool::make_room(std::size_t bytes) const { return core_.residency.make_room(bytes); }
 
+void FrameworkPool::make_room_for_capture(std::size_t margin) const {
+  if (!core_.residency.overflow().is_allowed() || core_.allocator.timelines().capturing()) return;
+  const PoolFigures now = figures();
+  const std::size_t live = now.all.live.occupied + now.outside.occupied();
+  const std::size_t swing = std::max(now.all.peaks.live.occupied, live) - live;
+  // It is only a guess, so a part is better than none.
+  const std::size_t page = core_.allocator.device().info().page_size;
+  for (std::size_t bytes = swing + margin; bytes >= page && !make_room(bytes);) bytes /= 2;
+}
+
 PoolFigures FrameworkPool::figures() const { return device_pool_of(core_).figures(); }
 
 std::vector<PoolSpan> FrameworkPool::spans() const { return device_pool_of(core_).spans(); }

@@ -93,6 +93,19 @@ TEST_F(Returns, NotWhatAFrameworkHasSentAsIdle) {
   EXPECT_EQ(residency().moved_to_host, 20_MiB);
 }
 
+TEST_F(Returns, NotIntoTheRoomThatWasMadeForACapture) {
+  const detail::FrameworkPool pool{*runtime};
+  const Allocation weights = filled(24_MiB, 1);
+  turn(weights, 20_MiB);
+  const Allocation idle = filled(20_MiB, 2);
+  turn(weights, 16_MiB);
+  pool.make_room_for_capture(8_MiB);
+  pool.begin_capture(stream().handle());
+  EXPECT_LE(runtime->stats().resident(), 40_MiB);
+  pool.end_capture();
+  EXPECT_TRUE(holds(weights, 1) && holds(idle, 2));
+}
+
 TEST_F(Returns, OffloadsShareTheLimitOfOverflow) {
   const detail::FrameworkPool pool{*runtime};
   const Allocation block = filled(40_MiB, 1);

@@ -167,6 +167,7 @@ def test_a_lower_limit_moves_the_cold_tensor_and_a_higher_one_brings_it_back():
     cold, hot = block(128).fill_(1), block(128).fill_(2)
     tidemark.advise(cold, "cold")
     tidemark.advise(hot, "hot")
+    tidemark.advise(torch.empty(0, device="cuda"), "cold")
     with room_for(-64):
         assert tidemark.stats().overflowed >= 64 * MIB
         assert (cold.min().item(), hot.max().item()) == (1, 2)
@@ -178,6 +179,18 @@ def test_a_private_pool_gets_room_too():
     with room_for(16), torch.cuda.use_mem_pool(torch.cuda.MemPool()):
         assert block(128).fill_(4).min().item() == 4
     assert held.min().item() == 3
+
+
+def test_a_capture_gets_room_before_it_begins():
+    held = block(512).fill_(3)
+    torch.cuda.reset_peak_memory_stats()
+    expected = (held[: held.numel() // 4] + 1).max()
+    graph = torch.cuda.CUDAGraph()
+    with room_for(16):
+        with torch.cuda.graph(graph):
+            found = (held[: held.numel() // 4] + 1).max()
+        graph.replay()
+        assert torch.equal(found, expected)
 
 
 def test_beyond_the_overflow_there_is_an_oom():

@@ -107,7 +107,7 @@ def advise(target: object, advice: Advice | None, *, device: str | None = None) 
     advice_number(advice)
     addresses = _addresses_of(target)
     advised = [_advise_if_owner(each, address, advice) for each in runtimes() for address in addresses]
-    if not any(advised):
+    if not any(advised) and getattr(target, "nbytes", None) != 0:
         raise InvalidInputError(f"target: the {type(target).__name__} has no device memory of Tidemark's")
 
 
