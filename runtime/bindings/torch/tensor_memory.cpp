@@ -6,6 +6,8 @@
 #include <string>
 #include <utility>
 
+#include "tidemark/saturating.hpp"
+
 namespace tidemark::pytorch {
 namespace {
 
@@ -146,7 +148,7 @@ std::size_t TensorMemory::empty_cache() {
 std::size_t TensorMemory::room() const {
   const PoolStats stats = runtime_.stats();
   const std::size_t reserved = stats.resident() + pool_.figures().outside.reserved;
-  return stats.bytes.cached + std::min(stats.limit - std::min(stats.limit, reserved), runtime_.device().free_bytes());
+  return stats.bytes.cached + std::min(sub_sat(stats.limit, reserved), runtime_.device().free_bytes());
 }
 
 }  // namespace tidemark::pytorch

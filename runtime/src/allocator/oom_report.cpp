@@ -10,6 +10,7 @@
 
 #include "tidemark/error.hpp"
 #include "tidemark/events/provenance.hpp"
+#include "tidemark/saturating.hpp"
 #include "tidemark/units.hpp"
 
 #include "allocator/pool_totals.hpp"
@@ -25,7 +26,7 @@ std::string cause(const PoolState& state, const Policy& policy, const Ledger& us
                             policy.limit + policy.reserved_outside == state.timelines().device().info().capacity;
   const char* bound = whole_device ? "device" : "limit";
   const std::size_t occupied = usage.requested + usage.padding;
-  const std::size_t live = occupied - std::min(occupied, usage.reserved - state.store().resident());
+  const std::size_t live = sub_sat(occupied, usage.reserved - state.store().resident());
 
   if (bytes > policy.limit + policy.reserved_outside) return fmt::format("the request is larger than the {}", bound);
   if (live + bytes > policy.limit) {
@@ -120,11 +121,11 @@ std::string explain_oom(const PoolState& state, const Policy& policy, const Allo
   if (policy.kind == MemoryKind::device) {
     const std::optional<std::size_t> free = free_on_device(device);
     const std::size_t total = device.info().capacity;
-    row("others", free ? fmt::format("{} held by other processes and libraries; {} of {} free",
-                                     format_size(total - std::min(total, *free + state.store().resident() +
-                                                                             policy.reserved_outside)),
-                                     format_size(*free), format_size(total))
-                       : "unavailable");
+    row("others",
+        free ? fmt::format("{} held by other processes and libraries; {} of {} free",
+                           format_size(sub_sat(total, *free + state.store().resident() + policy.reserved_outside)),
+                           format_size(*free), format_size(total))
+             : "unavailable");
   }
   add_owners(text, state);
   return text;

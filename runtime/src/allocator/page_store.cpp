@@ -7,6 +7,7 @@
 
 #include "tidemark/error.hpp"
 #include "tidemark/invariant.hpp"
+#include "tidemark/saturating.hpp"
 
 namespace tidemark::detail {
 
@@ -186,7 +187,7 @@ Span& PageStore::fill(Zone zone, PageRun gap, UnmappedPages& pages) {
 std::size_t PageStore::bytes_ahead(const Growth& growth, PageRun last_gap) const {
   const std::size_t page = supply_.credited_page();
   if (page == 0 || growth.zone != Zone::large || last_gap.offset != large_zone_end()) return 0;
-  const std::size_t expected = expected_end_ - std::min(expected_end_, last_gap.end());
+  const std::size_t expected = sub_sat(expected_end_, last_gap.end());
   return std::min({round_up(last_gap.size, page) - last_gap.size, expected, growth.optional});
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tidemark/saturating.hpp"
+
 #include "allocator/page_store.hpp"
 #include "allocator/pool.hpp"
 #include "allocator/pool_totals.hpp"
@@ -79,7 +81,7 @@ void Pool::collect_from_streams() {
 }
 
 void Pool::share_limit() {
-  policy_.limit = limit_ - std::min(limit_, outside_.reserved);
+  policy_.limit = sub_sat(limit_, outside_.reserved);
   policy_.reserved_outside = limit_ - policy_.limit;
   was_squeezed_ |= state_.store().resident() > policy_.limit;
 }

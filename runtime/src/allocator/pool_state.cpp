@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tidemark/error.hpp"
+#include "tidemark/saturating.hpp"
 #include "tidemark/units.hpp"
 
 #include "allocator/page_store.hpp"
@@ -43,7 +44,7 @@ std::size_t PoolState::device_room(const Policy& policy) const {
   Device& device = timelines_.device();
   const std::size_t headroom = std::min(device.info().capacity / headroom_share, policy.overflow / 2);
   const std::size_t within_reach = store_->resident() + device.free_bytes();
-  return round_down(std::min(policy.limit, within_reach - std::min(within_reach, headroom)), page_);
+  return round_down(std::min(policy.limit, sub_sat(within_reach, headroom)), page_);
 }
 
 void PoolState::drop_idle_special() const noexcept {

@@ -4,6 +4,7 @@
 
 #include "tidemark/error.hpp"
 #include "tidemark/invariant.hpp"
+#include "tidemark/saturating.hpp"
 
 #include "allocator/locked_pool.hpp"
 #include "allocator/page_store.hpp"
@@ -51,14 +52,14 @@ std::size_t Pool::credit_for(std::size_t trimmed) {
   const bool recurs = trimmed <= 2 * last_trim_.bytes;
   last_trim_ = {trimmed, allocated, std::max(last_trim_.most_reserved, state_.store().reserved() + trimmed)};
   const std::size_t room = was_reused || recurs ? state_.device_room(policy_) : 0;
-  return std::min(trimmed, (room - std::min(room, last_trim_.most_reserved)) / 2);
+  return std::min(trimmed, sub_sat(room, last_trim_.most_reserved) / 2);
 }
 
 bool Pool::trim_for(std::size_t bytes) {
   Lock lock{lock_};
   const auto excess = [&] {
     const std::size_t wanted = state_.store().resident() + bytes;
-    return wanted - std::min(wanted, policy_.backing == Backing::pages ? state_.device_room(policy_) : policy_.limit);
+    return sub_sat(wanted, policy_.backing == Backing::pages ? state_.device_room(policy_) : policy_.limit);
   };
   if (excess() != 0 && await_idle(lock)) state_.store().shrink(excess());
   return excess() == 0;
@@ -67,7 +68,7 @@ bool Pool::trim_for(std::size_t bytes) {
 [[gnu::noinline]] void Pool::enforce_max_cached() noexcept {
   const auto excess = [&] {
     const std::size_t cached = count_totals(state_).usage.cached;
-    return cached - std::min(cached, policy_.max_cached.value_or(cached));
+    return sub_sat(cached, policy_.max_cached.value_or(cached));
   };
   if (state_.timelines().capturing()) return;
   try {

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "tidemark/error.hpp"
+#include "tidemark/saturating.hpp"
 #include "tidemark/units.hpp"
 
 #include "allocator/pool_totals.hpp"
@@ -216,7 +217,7 @@ bool SlowPath::stitch(TimelineId timeline, std::size_t ceiling, std::size_t leas
   const std::size_t otherwise_moved = plain->bytes - (refused_ ? 0 : std::min(plain->bytes, room_below(limit_)));
   std::optional<Stitcher::Plan> alias = stitcher_->plan(shape_.size, timeline, otherwise_moved);
   if (!alias) return false;
-  const std::size_t lacking = round_up(shape_.size - std::min(shape_.size, alias->bytes), state_.page_size());
+  const std::size_t lacking = round_up(sub_sat(shape_.size, alias->bytes), state_.page_size());
   if (lacking > (refused_ ? 0 : room_below(ceiling)) || lacking + least_saving >= plain->bytes) return false;
 
   try {
@@ -261,7 +262,7 @@ bool SlowPath::stitch_after_waiting() {
 
 std::size_t SlowPath::room_below(std::size_t ceiling) const {
   ceiling = round_down(std::min(ceiling, limit_), state_.page_size());
-  return ceiling - std::min(ceiling, state_.store().resident());
+  return sub_sat(ceiling, state_.store().resident());
 }
 
 bool SlowPath::grow_within(std::size_t ceiling) {

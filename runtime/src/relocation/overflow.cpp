@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/saturating.hpp"
 #include "tidemark/units.hpp"
 
 #include "relocation/page_traffic.hpp"
@@ -32,9 +33,6 @@ constexpr const char* too_little_can_move = "too little of the memory can move";
 
 bool any_extent(const PageExtent& /*extent*/) { return true; }
 
-std::size_t excess(std::size_t bytes, std::size_t bound) { return bytes - std::min(bytes, bound); }
-std::size_t at_least_zero(std::ptrdiff_t bytes) { return static_cast<std::size_t>(std::max<std::ptrdiff_t>(bytes, 0)); }
-
 }  // namespace
 
 Overflow::Overflow(RelocationContext& context)
@@ -48,8 +46,8 @@ Overflow::Overflow(RelocationContext& context)
 std::size_t Overflow::host_room() const {
   const ResidencyStats used = context_.pool.stats().residency;
   const PoolStats pinned = context_.allocator.pool(MemoryKind::pinned).stats();
-  const std::size_t room = excess(pinned.limit, pinned.bytes.reserved - pinned.bytes.cached + used.overflowed);
-  return is_allowed() ? std::min(room, excess(limit_, used.overflowed + used.offloaded)) : room;
+  const std::size_t room = sub_sat(pinned.limit, pinned.bytes.reserved - pinned.bytes.cached + used.overflowed);
+  return is_allowed() ? std::min(room, sub_sat(limit_, used.overflowed + used.offloaded)) : room;
 }
 
 ReturnPolicy::Reading Overflow::read() const {
@@ -102,7 +100,7 @@ bool Overflow::send_coldest(std::size_t bytes, std::size_t margin, const Allocat
     }
     PageTraffic traffic{context_, *coldness_, room};
     const std::ptrdiff_t shortfall = traffic.shortfall(bytes);
-    needed = at_least_zero(shortfall);
+    needed = positive_part(shortfall);
     if (needed > room) return false;
     // What a request still lacks can be host pages of its own. For anything else, a part would be in vain.
     if (cause == nullptr && needed > traffic.movable()) {
@@ -111,7 +109,7 @@ bool Overflow::send_coldest(std::size_t bytes, std::size_t margin, const Allocat
     }
     // Frees must be heard of even if the move fails halfway.
     context_.allocator.set_free_listener(this);
-    sent = traffic.send(at_least_zero(shortfall + static_cast<std::ptrdiff_t>(margin)), any_extent, cause);
+    sent = traffic.send(positive_part(shortfall + static_cast<std::ptrdiff_t>(margin)), any_extent, cause);
     if (sent < needed) obstacle_ = traffic.refusal().empty() ? too_little_can_move : traffic.refusal();
     cost = traffic.elapsed();
   }
@@ -221,9 +219,9 @@ void Overflow::return_below(const ReturnPolicy::Reading& now, std::size_t peak) 
   bool has_gained = false;
   if (const WorkPause pause{context_.allocator.timelines(), optional_patience, unfinished_}) {
     PageTraffic traffic{context_, *coldness_, 0};
-    const std::size_t room = at_least_zero(-traffic.shortfall(excess(peak, now.demand) + holdings.asleep));
+    const std::size_t room = positive_part(-traffic.shortfall(sub_sat(peak, now.demand) + holdings.asleep));
     const std::size_t on_host = traffic.on_host();
-    const bool has_fetched = traffic.fetch(room >= on_host ? room : excess(room, margin), any_extent) != 0;
+    const bool has_fetched = traffic.fetch(room >= on_host ? room : sub_sat(room, margin), any_extent) != 0;
     if (has_fetched) returns_.note_return(now);
     has_gained = traffic.on_host() < holdings.on_host;
   }
@@ -247,9 +245,9 @@ void Overflow::swap_with_idle() {
   if (const WorkPause pause{context_.allocator.timelines(), optional_patience, unfinished_}) {
     PageTraffic traffic{context_, *coldness_, room};
     // Each round takes what the host has room for.
-    for (std::size_t fetched = 1; left != 0 && fetched != 0; left = excess(left, fetched)) {
+    for (std::size_t fetched = 1; left != 0 && fetched != 0; left = sub_sat(left, fetched)) {
       const std::size_t sent = traffic.send(left, is_idle, nullptr);
-      fetched = traffic.fetch(std::min(sent, at_least_zero(-traffic.shortfall(0))), is_used);
+      fetched = traffic.fetch(std::min(sent, positive_part(-traffic.shortfall(0))), is_used);
     }
     swaps_.set_cost(traffic.elapsed());
     last_swap_ = coldness_->now();  // the copies were uses too
@@ -305,14 +303,14 @@ std::string Overflow::explain(std::size_t bytes) {
   const PoolStats stats = context_.pool.stats();
   if (!is_allowed()) {
     if (context_.pool.backing() != Backing::pages || bytes > largest_limit) return {};
-    const std::size_t wanted = excess(stats.resident(), stats.bytes.cached) + bytes;
+    const std::size_t wanted = sub_sat(stats.resident(), stats.bytes.cached) + bytes;
     std::size_t room = 0;
     try {
       room = LockedPool{context_.pool}.device_room();
     } catch (const Error&) {
       return {};
     }
-    const std::size_t lacking = std::max(excess(wanted, room), std::min(bytes, stats.bytes.cached + 1));
+    const std::size_t lacking = std::max(sub_sat(wanted, room), std::min(bytes, stats.bytes.cached + 1));
     if (lacking > host_room()) return {};
     const std::size_t enough = std::bit_ceil(std::max(lacking, 1_MiB));
     return row(fmt::format("off; TIDEMARK_OVERFLOW={}{} would send the coldest memory to the host instead",
@@ -321,8 +319,8 @@ std::string Overflow::explain(std::size_t bytes) {
   const std::size_t used = stats.residency.overflowed + stats.residency.offloaded;
   std::string why = obstacle_;
   if (why.empty())
-    why = host_room() < excess(limit_, used) ? "host_limit has no room for enough"
-                                             : "more is needed: raise TIDEMARK_OVERFLOW";
+    why = host_room() < sub_sat(limit_, used) ? "host_limit has no room for enough"
+                                              : "more is needed: raise TIDEMARK_OVERFLOW";
   return row(fmt::format("{} of {} is in use, and {}", format_size(used), format_size(limit_), why));
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "tidemark/error.hpp"
+#include "tidemark/saturating.hpp"
 
 namespace tidemark::detail {
 
@@ -76,7 +77,7 @@ std::size_t PageTraffic::move(std::vector<PageExtent> extents, PageUse to, const
     PageStore& pages = pool_.pages();
     if (to != PageUse::host) {
       const std::size_t wanted = pages.resident() + total_bytes(extents);
-      pages.shrink(wanted - std::min(wanted, pool_.device_room()));
+      pages.shrink(sub_sat(wanted, pool_.device_room()));
     }
     for (; done < extents.size(); ++done) pages.move(extents[done].zone, extents[done].run, to, context_.stream());
   } catch (const OutOfMemory& error) {

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "tidemark/environment.hpp"
+#include "tidemark/saturating.hpp"
 
 #include "bindings/torch/backend/offloading.hpp"
 #include "bindings/torch/backend/snapshots.hpp"
@@ -101,7 +102,7 @@ void Gpu::set_memory_fraction(double fraction) {
 void Gpu::limit_native_allocator() {
   const std::size_t whole = memory().runtime().device().info().capacity;
   const PoolStats pool = memory().runtime().stats();
-  const std::size_t room = pool.limit - std::min(pool.limit, pool.resident());
+  const std::size_t room = sub_sat(pool.limit, pool.resident());
   // PyTorch rounds the product down.
   const double fraction = pool.limit < whole ? fraction_of(room + 1, whole) : 1;
   if (native_fraction_.exchange(fraction) != fraction)

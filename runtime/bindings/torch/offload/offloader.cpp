@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "tidemark/saturating.hpp"
+
 namespace tidemark::pytorch {
 namespace {
 
@@ -18,10 +20,6 @@ constexpr std::size_t pinned_ahead_share = 3;
 constexpr std::size_t searches_in_plan = 8;
 /// Memory is idle if so many steps in a row have not used it. Models that take turns use theirs in every few.
 constexpr unsigned idle_steps = 3;
-
-std::size_t less(std::size_t bytes, std::size_t part) { return bytes - std::min(bytes, part); }
-
-std::size_t positive_part(std::int64_t bytes) { return static_cast<std::size_t>(std::max<std::int64_t>(bytes, 0)); }
 
 }  // namespace
 
@@ -73,14 +71,14 @@ void Offloader::review(std::size_t bytes, TorchStream stream) {
     is_pressed_ = true;
   }
   sure_room_ = 0;
-  step_.until_search = less(step_.until_search, bytes);
+  step_.until_search = sub_sat(step_.until_search, bytes);
   recent_request_ = std::max(bytes, recent_request_ - recent_request_ / 16);
 
   if (const std::int64_t left = left_over(); left < 0) {
     evict(positive_part(-left), stream, false);
   } else if (tensors_.is_in_backward()) {
     // If the nodes' results pushed out what has just come back, backward would wait for every copy that is queued.
-    prefetch(less(positive_part(left), 2 * recent_request_ + room_ / backward_share), stream);
+    prefetch(sub_sat(positive_part(left), 2 * recent_request_ + room_ / backward_share), stream);
   } else if (left_of_plan() != 0 && step_.until_search == 0) {
     search(left_of_plan(), SavedTensors::Scope::recent);
   }
@@ -111,7 +109,9 @@ std::size_t Offloader::evict(std::size_t bytes, TorchStream stream, bool is_shor
   return freed;
 }
 
-std::size_t Offloader::left_of_plan() const { return less(step_.plan, stashes_.total_copied() - step_.copied_before); }
+std::size_t Offloader::left_of_plan() const {
+  return sub_sat(step_.plan, stashes_.total_copied() - step_.copied_before);
+}
 
 void Offloader::search(std::size_t bytes, SavedTensors::Scope scope) {
   const std::uint64_t before = stashes_.total_copied();
@@ -156,7 +156,7 @@ void Offloader::end_step() {
 /// Memory that no step uses goes to the host once, where activations would go in every step.
 void Offloader::overflow_idle_memory() {
   const bool is_first_call = pressed_steps_ == 1;
-  step_.plan = less(step_.plan, memory_.pool().overflow_idle(is_first_call ? 0 : step_.plan));
+  step_.plan = sub_sat(step_.plan, memory_.pool().overflow_idle(is_first_call ? 0 : step_.plan));
 }
 
 bool Offloader::offer(StorageId storage, void* block, std::size_t size) {

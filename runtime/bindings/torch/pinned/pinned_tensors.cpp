@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "tidemark/open_captures.hpp"
+#include "tidemark/saturating.hpp"
 
 namespace tidemark::pytorch {
 
@@ -46,7 +47,7 @@ void* PinnedTensors::allocate(std::size_t bytes) {
   release_finished();
   note_shrinking({});  // tidemark.trim() gives memory back too
   // The pool would record an OOM that is none.
-  if (bytes > limit_ - std::min(limit_, stats_.block_bytes())) return nullptr;
+  if (bytes > sub_sat(limit_, stats_.block_bytes())) return nullptr;
   lock.unlock();
 
   const Clock::time_point began = Clock::now();
