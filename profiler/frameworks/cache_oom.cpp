@@ -5,14 +5,13 @@
 
 #include <fmt/format.h>
 
+#include "tidemark/saturating.hpp"
 #include "tidemark/units.hpp"
 
 namespace tidemark::frameworks {
 namespace {
 
-std::size_t room_below_ceiling(const CacheOom& oom) {
-  return oom.ceiling - std::min(oom.ceiling, oom.cache.bytes.reserved);
-}
+std::size_t room_below_ceiling(const CacheOom& oom) { return sub_sat(oom.ceiling, oom.cache.bytes.reserved); }
 
 /// With no limit, the room below the ceiling includes all that is free.
 bool has_met_a_limit(const CacheOom& oom) { return room_below_ceiling(oom) < oom.device_free; }
@@ -36,7 +35,7 @@ std::string cause_of(const CacheOom& oom) {
                : "fragmentation: enough memory is unused, but no hole is large enough";
   }
   if (oom.bytes - room <= bytes.cached + bytes.pending) return "freed memory is still in use on other streams";
-  if (!is_limited && oom.ceiling - std::min(oom.ceiling, oom.device_free) > 2 * bytes.reserved) {
+  if (!is_limited && sub_sat(oom.ceiling, oom.device_free) > 2 * bytes.reserved) {
     return "other processes and libraries hold most of what is in use";
   }
   return fmt::format("live memory and the request together exceed {}", is_limited ? bound : "what the device has left");

@@ -4,6 +4,8 @@
 #include <new>
 #include <optional>
 
+#include "tidemark/saturating.hpp"
+
 namespace tidemark::frameworks::attribution {
 namespace {
 
@@ -84,7 +86,7 @@ events::Attribution Attributor::in_backward(Provenance node_origin, python::Posi
 inline void Attributor::file_nodes(const Autograd& autograd, Thread& thread, std::uint64_t made,
                                    Provenance origin) noexcept {
   if (thread.id == 0) thread.id = autograd.thread();
-  const std::uint64_t first = std::max(thread.nodes_filed, made - std::min(made, max_nodes_filed_at_once));
+  const std::uint64_t first = std::max(thread.nodes_filed, sub_sat(made, max_nodes_filed_at_once));
   for (std::uint64_t sequence = first; sequence < made; ++sequence) nodes_.file({thread.id, sequence}, origin);
   thread.nodes_filed = made;
 }
