@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "tidemark/saturating.hpp"
+
 #include "analysis/reader/numbers.hpp"
 
 namespace tidemark::recording {
@@ -31,7 +33,7 @@ void balance(DeviceMemory& memory) {
     memory.others.reset();
     return;
   }
-  const std::uint64_t rest = *memory.total - std::min(memory.resident(), *memory.total);
+  const std::uint64_t rest = sub_sat(*memory.total, memory.resident());
   memory.others = std::min(*memory.others, rest);
   memory.free = rest - *memory.others;
   if (!memory.unattributed) return;

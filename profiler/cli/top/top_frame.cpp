@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "tidemark/saturating.hpp"
 #include "tidemark/units.hpp"
 
 #include "analysis/reader/numbers.hpp"
@@ -25,8 +26,8 @@ constexpr std::size_t widest_gauge = 72;
 
 /// Pages leave the device because blocks are in them, so what has left counts as live.
 std::uint64_t live_on(const DeviceMemory& device) {
-  const std::uint64_t held = device.bytes.reserved - std::min(device.bytes.requested, device.bytes.reserved);
-  return device.resident() - std::min(held, device.resident());
+  const std::uint64_t held = sub_sat(device.bytes.reserved, device.bytes.requested);
+  return sub_sat(device.resident(), held);
 }
 
 /// The device's memory from left to right, in the order of the line that goes under it.

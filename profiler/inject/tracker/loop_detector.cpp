@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "tidemark/saturating.hpp"
 #include "tidemark/units.hpp"
 
 namespace tidemark::inject {
@@ -26,20 +27,19 @@ constexpr std::uint64_t max_copies_per_segment = 32;
 /// Smaller uploads are not worth a system call.
 constexpr std::size_t min_fingerprinted_bytes = 256_KiB;
 
-std::size_t rise(std::size_t from, std::size_t to) { return to - std::min(from, to); }
-
 }  // namespace
 
 bool LoopDetector::shows_a_loop(const CopyFacts& copy) {
   if (copies_++ == 0) first_ = last_ = copy;
   bytes_ += copy.bytes;
-  const std::size_t growth = rise(last_.device_bytes, copy.device_bytes);
+  const std::size_t growth = sub_sat(copy.device_bytes, last_.device_bytes);
 
   bool is_loop = is_in_every_step(copy);
   const bool is_revisit = revisits(copy.on_device != 0 ? copy.on_device : copy.on_host);
   if (copy.is_upload) {
     // Filling many buffers from one array is not a loop, but a leak that moves the temporary along does not excuse one.
-    const bool is_kept = !is_revisit && rise(first_.device_bytes, copy.device_bytes) <= 2 * bytes_ + max_segment_bytes;
+    const bool is_kept =
+        !is_revisit && sub_sat(copy.device_bytes, first_.device_bytes) <= 2 * bytes_ + max_segment_bytes;
     is_loop |= has_the_same_data(copy) && !is_kept;
     is_loop |= !is_explained_by_growth(copy, growth) && is_revisit;
   } else {
@@ -83,7 +83,7 @@ bool LoopDetector::is_explained_by_growth(const CopyFacts& copy, std::size_t gro
     explained_bytes_ = std::max(explained_bytes_, max_shrinkage * growth);
     excess_growth_ += growth;
   }
-  excess_growth_ = rise(max_expansion * uploaded, excess_growth_);
+  excess_growth_ = sub_sat(excess_growth_, max_expansion * uploaded);
   if (excess_growth_ > 2 * max_segment_bytes) explained_bytes_ = 0;
   const bool is_explained = explained_bytes_ >= copy.bytes;
   explained_bytes_ -= std::min(explained_bytes_, copy.bytes);

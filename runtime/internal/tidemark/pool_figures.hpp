@@ -54,6 +54,10 @@ struct BlockFigures {
 };
 
 struct PoolFigures {
+  // Of the memory inside and outside the pool together.
+  std::size_t joint_occupied() const { return all.live.occupied + outside.occupied(); }
+  std::size_t joint_reserved() const { return all.reserved + outside.reserved; }
+
   BlockFigures all;
   BlockFigures small;
   BlockFigures large;

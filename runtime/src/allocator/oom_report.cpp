@@ -63,30 +63,31 @@ std::optional<std::size_t> free_on_device(Device& device) {
   }
 }
 
-void add_row(std::string& text, std::string_view name, std::string_view value) {
-  fmt::format_to(std::back_inserter(text), "\n  {:<13}{}", name, value);
-}
-
 void add_accounts(std::string& text, const PoolState& state, const Ledger& usage) {
-  add_row(text, "reserved", format_size(usage.reserved));
+  text += report_row("reserved", format_size(usage.reserved));
   if (const std::size_t asleep = state.store().holdings().asleep; asleep != 0)
-    add_row(text, "asleep", format_size(asleep));
-  add_row(text, "live", fmt::format("{}, and {} of padding", format_size(usage.requested), format_size(usage.padding)));
-  add_row(text, "pending", format_size(usage.pending));
-  add_row(text, "cached", format_size(usage.cached));
+    text += report_row("asleep", format_size(asleep));
+  text += report_row("live",
+                     fmt::format("{}, and {} of padding", format_size(usage.requested), format_size(usage.padding)));
+  text += report_row("pending", format_size(usage.pending));
+  text += report_row("cached", format_size(usage.cached));
 }
 
 void add_owners(std::string& text, const PoolState& state) {
   const std::vector<Owner> owners = find_owners(state);
   for (std::size_t rank = 0; rank < std::min(owners.size(), owners_shown); ++rank) {
     const Owner& owner = owners[rank];
-    add_row(text, rank == 0 ? "top owners" : "",
-            fmt::format("{} in {} block{}: {}", format_size(owner.bytes), format_count(owner.blocks),
-                        owner.blocks == 1 ? "" : "s", name_of(owner)));
+    text += report_row(rank == 0 ? "top owners" : "",
+                       fmt::format("{} in {} block{}: {}", format_size(owner.bytes), format_count(owner.blocks),
+                                   owner.blocks == 1 ? "" : "s", name_of(owner)));
   }
 }
 
 }  // namespace
+
+std::string report_row(std::string_view name, std::string_view value) {
+  return fmt::format("\n  {:<13}{}", name, value);
+}
 
 std::string explain_usage(const PoolState& state) {
   std::string text;
@@ -106,7 +107,7 @@ std::string explain_oom(const PoolState& state, const Policy& policy, const Allo
   auto out = std::back_inserter(text);
   if (!request.label.text().empty()) fmt::format_to(out, " for {}", quote(request.label.text()));
   if (request.scope != ScopePath{}) fmt::format_to(out, " under {}", quote(to_string(request.scope)));
-  const auto row = [&](std::string_view name, std::string_view value) { add_row(text, name, value); };
+  const auto row = [&](std::string_view name, std::string_view value) { text += report_row(name, value); };
 
   const events::FrameInfo& site = events::site_frame(events::attribution_of(request.provenance).frames);
   if (site.line != 0) row("asked at", place_of(site.file, site.line));

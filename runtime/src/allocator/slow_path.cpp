@@ -68,7 +68,7 @@ bool SlowPath::grow_on_host(std::size_t host_room) {
   state_.reclaim_all();
   std::optional<Growth> growth = plan(Effort::thorough);
   if (!growth) return false;
-  const std::size_t lacking = growth->bytes - std::min(growth->bytes, refused_ ? 0 : room_below(limit_));
+  const std::size_t lacking = sub_sat(growth->bytes, refused_ ? 0 : room_below(limit_));
   const std::size_t recycle = std::min(lacking, state_.store().idle_bytes(*growth));
   growth->on_host = lacking - recycle;
   if (growth->on_host > host_room || !grow(*growth, recycle)) return false;
@@ -307,7 +307,7 @@ bool SlowPath::recycle_idle(std::size_t ceiling, bool last_chance) {
   // Giving back a segment waits for the device, which a capture does not allow.
   const bool frozen = policy_.backing == Backing::segments && state_.timelines().capturing();
   const std::size_t idle = frozen ? 0 : state_.store().idle_bytes(*growth);
-  const std::size_t lacking = growth->bytes - std::min(growth->bytes, room_below(ceiling));
+  const std::size_t lacking = sub_sat(growth->bytes, room_below(ceiling));
   if (idle < lacking) return false;
   if (!refused_) return grow(*growth, lacking);
   return (last_chance || idle >= growth->bytes) && grow(*growth, std::min(idle, growth->bytes));

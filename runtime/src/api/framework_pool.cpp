@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tidemark/saturating.hpp"
+
 #include "allocator/locked_pool.hpp"
 #include "api/calls.hpp"
 #include "api/describe.hpp"
@@ -68,8 +70,7 @@ bool FrameworkPool::make_room(std::size_t bytes) const { return core_.residency.
 void FrameworkPool::make_room_for_capture(std::size_t margin) const {
   if (!core_.residency.overflow().is_allowed() || core_.allocator.timelines().capturing()) return;
   const PoolFigures now = figures();
-  const std::size_t live = now.all.live.occupied + now.outside.occupied();
-  const std::size_t swing = std::max(now.all.peaks.live.occupied, live) - live;
+  const std::size_t swing = sub_sat(now.all.peaks.live.occupied, now.joint_occupied());
   // It is only a guess, so a part is better than none.
   const std::size_t page = core_.allocator.device().info().page_size;
   for (std::size_t bytes = swing + margin; bytes >= page && !make_room(bytes);) bytes /= 2;

@@ -54,9 +54,8 @@ class ResidencyManager {
   TransferStreams& transfers() { return transfers_; }
   Overflow& overflow() { return overflow_; }
 
-  /// Allocates, and makes room if the pool is full. On the host, that drops
-  /// copies that the device also has. The caller holds the residency lock. Throws OutOfMemory when nothing
-  /// more can be evicted.
+  /// Allocates, and makes room if the pool is full. On the host, that drops copies that the device also has. The caller
+  /// holds the residency lock. Throws OutOfMemory when nothing more can be evicted.
   std::byte* allocate(std::size_t bytes, const StreamTimeline& timeline, const AllocationOptions& options,
                       SpillCause cause = SpillCause::buffer);
   /// As `allocate`, for a raw block that has just failed to fit. It takes the residency lock itself.

@@ -11,6 +11,7 @@
 #include "tidemark/saturating.hpp"
 #include "tidemark/units.hpp"
 
+#include "allocator/oom_report.hpp"
 #include "relocation/page_traffic.hpp"
 #include "relocation/work_pause.hpp"
 
@@ -298,7 +299,7 @@ void Overflow::end_offload(const void* block, std::size_t bytes) noexcept {
 }
 
 std::string Overflow::explain(std::size_t bytes) {
-  const auto row = [](std::string_view text) { return fmt::format("\n  {:<13}{}", "overflow", text); };
+  const auto row = [](std::string_view text) { return report_row("overflow", text); };
   const std::scoped_lock lock{context_.mutex};
   const PoolStats stats = context_.pool.stats();
   if (!is_allowed()) {

@@ -94,7 +94,7 @@ void Gpu::set_memory_fraction(double fraction) {
   const TensorMemory& opened = open(limit);
   const detail::PoolFigures before = opened.pool().figures();
   opened.pool().force_limit(limit);
-  if (JointTotals{before}.reserved > limit) note_trim(opened, before);
+  if (before.joint_reserved() > limit) note_trim(opened, before);
   native_fraction_ = -1;
   limit_native_allocator();
 }

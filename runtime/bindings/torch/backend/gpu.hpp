@@ -23,16 +23,6 @@ std::string name_of_gpu(int index);
 /// The runtime that the whole process shares. Null on failure, for which tidemark_last_error has the reason.
 tidemark_runtime* open_shared_runtime(int index, const char* limit);
 
-/// The bytes of both allocators together.
-struct JointTotals {
-  explicit JointTotals(const detail::PoolFigures& pool)
-      : allocated{pool.all.live.occupied + pool.outside.occupied()},
-        reserved{pool.all.reserved + pool.outside.reserved} {}
-
-  std::size_t allocated;
-  std::size_t reserved;
-};
-
 /// The two allocators of one GPU under one limit: the runtime that the whole process shares, and PyTorch's own. The
 /// runtime is opened when it is first needed, so that each rank of a job makes a context only on its own GPU.
 ///

@@ -31,15 +31,15 @@ std::string size_as_in_torch(std::size_t bytes) {
 std::string describe_oom(Gpu& gpu, std::size_t bytes, std::size_t device_free) {
   const std::size_t capacity = gpu.memory().runtime().device().info().capacity;
   const detail::PoolFigures figures = gpu.figures();
-  const JointTotals totals{figures};
+  const std::size_t allocated = figures.joint_occupied();
   const ResidencyStats residency = gpu.memory().runtime().stats().residency;
   const std::size_t elsewhere = residency.overflowed + residency.asleep;
   return fmt::format(
       "CUDA out of memory. Tried to allocate {}. GPU {} has a total capacity of {} of which {} is free. {}Of the "
       "allocated memory {} is allocated by PyTorch, and {} is reserved by PyTorch but unallocated.{}",
       size_as_in_torch(bytes), int{gpu.index}, size_as_in_torch(capacity), size_as_in_torch(device_free),
-      figures.limit < capacity ? size_as_in_torch(figures.limit) + " allowed; " : "",
-      size_as_in_torch(totals.allocated), size_as_in_torch(totals.reserved - totals.allocated),
+      figures.limit < capacity ? size_as_in_torch(figures.limit) + " allowed; " : "", size_as_in_torch(allocated),
+      size_as_in_torch(figures.joint_reserved() - allocated),
       elsewhere != 0 ? fmt::format(" Of those, {} is on the host or asleep.", size_as_in_torch(elsewhere)) : "");
 }
 
@@ -134,8 +134,7 @@ void* allocate_natively(Gpu& gpu, std::size_t bytes, StreamHandle stream) {
       torch.reword(error, [&](std::string& text) {
         text += fmt::format(
             "\nThose figures are of the private pools. Outside them, Tidemark holds {} on the GPU for {} of tensors, "
-            "and "
-            "the limit for both together is {}.",
+            "and the limit for both together is {}.",
             format_size(pool.resident()), format_size(pool.bytes.requested), format_size(pool.limit));
       });
       throw;

@@ -180,9 +180,9 @@ void report_allocation(Gpu& gpu, void* block) {
   const std::optional<PoolSpan> span = pool.find(block);
   if (!span) return;
   if (gpu.history.is_enabled()) gpu.history.allocated(*span, describe_caller(gpu, abi::RecordContext::state), pool);
-  const JointTotals totals{pool.figures()};
-  Backend::get().torch.report_usage(block, static_cast<std::int64_t>(span->size), totals.allocated, totals.reserved,
-                                    {.index = gpu.index});
+  const detail::PoolFigures figures = pool.figures();
+  Backend::get().torch.report_usage(block, static_cast<std::int64_t>(span->size), figures.joint_occupied(),
+                                    figures.joint_reserved(), {.index = gpu.index});
 }
 
 void report_free(Gpu& gpu, void* block) {
@@ -190,9 +190,10 @@ void report_free(Gpu& gpu, void* block) {
   const std::optional<PoolSpan> span = pool.find(block);
   if (!span) return;
   if (gpu.history.is_enabled()) gpu.history.freed(*span, describe_caller(gpu, abi::RecordContext::all));
-  const JointTotals totals{pool.figures()};
-  Backend::get().torch.report_usage(block, -static_cast<std::int64_t>(span->size), totals.allocated - span->size,
-                                    totals.reserved, {.index = gpu.index});
+  const detail::PoolFigures figures = pool.figures();
+  Backend::get().torch.report_usage(block, -static_cast<std::int64_t>(span->size),
+                                    figures.joint_occupied() - span->size, figures.joint_reserved(),
+                                    {.index = gpu.index});
 }
 
 void report_trim(Gpu& gpu) {
@@ -202,8 +203,8 @@ void report_trim(Gpu& gpu) {
 
 void report_oom(Gpu& gpu, std::size_t bytes, StreamHandle stream, std::size_t device_free) {
   gpu.history.add(abi::Action::oom, device_free, bytes, stream, describe_caller(gpu, abi::RecordContext::state));
-  const JointTotals totals{gpu.figures()};
-  Backend::get().torch.report_oom(static_cast<std::int64_t>(bytes), totals.allocated, totals.reserved,
+  const detail::PoolFigures figures = gpu.figures();
+  Backend::get().torch.report_oom(static_cast<std::int64_t>(bytes), figures.joint_occupied(), figures.joint_reserved(),
                                   {.index = gpu.index});
 }
 
