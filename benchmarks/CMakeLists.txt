@@ -35,4 +35,4 @@ install(PROGRAMS compare.py compare_drop_in.py compare_overflow.py compare_train
   DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)
 install(FILES buffer_comparison.py comparison.py contender.hpp cuda_contender.hpp drop_in_workloads.py op_comparison.py
   overflow_workloads.py plain_cuda.hpp pytorch_contender.cpp pytorch_ops.py resnet_steps.py run_comparison.py samples.py tensor_steps.py
-  training_comparison.py training_workloads.py DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)
+  trace_workloads.py training_comparison.py training_workloads.py DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)

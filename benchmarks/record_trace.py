@@ -6,103 +6,59 @@ Needs a GPU and PyTorch, and torchvision or transformers for the models that com
 
 import argparse
 import random
-from collections.abc import Callable
-from importlib import import_module
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
+from unittest import mock
 
-# Imported by name, so that this file can be type-checked where PyTorch is not installed.
-torch = import_module("torch")
+from trace_workloads import WORKLOADS, Step, Tensor, torch
 
-Model: TypeAlias = Any
-Tensor: TypeAlias = Any
-# A model, and a function that gives its loss on a new batch.
-Workload = tuple[Model, Callable[[], Tensor]]
+# Calls of record_stream, as (address, stream), by the number of allocations that came before them.
+StreamUses = dict[int, list[tuple[int, int]]]
 
 
-def tokens(vocabulary: int, batch: int, length: int) -> Tensor:
-    return torch.randint(vocabulary, (batch, length), device="cuda")
+def log_rows(history: list[dict[str, Any]], uses: StreamUses) -> Iterator[str]:
+    """A block is freed on the last stream that was recorded for it, as an RMM program would free it."""
+    last_stream: dict[int, int] = {}  # of each live block; an earlier workload's blocks may be freed during this one
+    allocations = 0
+    for event in history:
+        address = event.get("addr", 0)
+        if event["action"] == "alloc":
+            action, stream = "allocate", event["stream"]
+            allocations += 1
+            last_stream[address] = stream
+            last_stream.update(uses.get(allocations, ()))
+        elif event["action"] == "free_requested" and address in last_stream:
+            action, stream = "free", last_stream.pop(address)
+        else:
+            continue
+        yield f"1,{event['time_us']},{action},{address:#x},{event['size']},{stream:#x}\n"
 
 
-def vit() -> Workload:
-    """The same shapes in every step."""
-    model = import_module("torchvision").models.vit_b_16()
-    return model, lambda: model(torch.randn(48, 3, 224, 224, device="cuda")).square().mean()
-
-
-def deeplab() -> Workload:
-    """Large feature maps, whose size changes with every batch."""
-    model = import_module("torchvision").models.segmentation.deeplabv3_resnet50(weights_backbone=None)
-
-    def loss() -> Tensor:
-        side = random.randrange(256, 513, 64)
-        return model(torch.randn(8, 3, side, side, device="cuda"))["out"].square().mean()
-
-    return model, loss
-
-
-def lstm() -> Workload:
-    """Unrolled cell by cell, so thousands of small tensors are live at once."""
-    cell = torch.nn.LSTMCell(512, 512)
-
-    def loss() -> Tensor:
-        state, outputs = None, []
-        for step in torch.randn(random.randrange(50, 300), random.randrange(16, 129), 512, device="cuda"):
-            state = cell(step, state)
-            outputs.append(state[0])
-        return torch.stack(outputs).square().mean()
-
-    return cell, loss
-
-
-def t5() -> Workload:
-    """An encoder and a decoder, whose lengths vary independently."""
-    transformers = import_module("transformers")
-    config = transformers.T5Config()
-    model = transformers.T5ForConditionalGeneration(config)
-
-    def loss() -> Tensor:
-        source = tokens(config.vocab_size, 16, random.randrange(64, 513))
-        target = tokens(config.vocab_size, 16, random.randrange(16, 257))
-        return model(input_ids=source, decoder_input_ids=target, labels=target).loss
-
-    return model, loss
-
-
-WORKLOADS = {workload.__name__: workload for workload in (vit, deeplab, lstm, t5)}
-
-
-def train(workload: Callable[[], Workload], steps: int) -> None:
-    model, loss = workload()
-    optimizer = torch.optim.AdamW(model.cuda().train().parameters())
-    for _ in range(steps):
-        with torch.autocast("cuda", dtype=torch.bfloat16):
-            value = loss()
-        value.backward()
-        optimizer.step()
-        optimizer.zero_grad()
-    torch.cuda.synchronize()
-
-
-def record(workload: Callable[[], Workload], steps: int, path: Path) -> None:
-    random.seed(0)
+def record(workload: Callable[[], Step], steps: int, seed: int, path: Path) -> None:
+    random.seed(seed)
+    torch.manual_seed(seed)
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it compiles a plan for every new length
+    torch.cuda.init()
+    torch.cuda.reset_accumulated_memory_stats()
     torch.cuda.memory._record_memory_history(context=None, max_entries=10_000_000, clear_history=True)
-    train(workload, steps)
-    history = torch.cuda.memory._snapshot()["device_traces"][torch.cuda.current_device()]
 
-    live = set()  # an earlier workload's blocks may be freed during this one
-    with path.open("w") as log:
-        print("Thread,Time,Action,Pointer,Size,Stream", file=log)
-        for event in history:
-            if event["action"] == "alloc":
-                action = "allocate"
-                live.add(event["addr"])
-            elif event["action"] == "free_requested" and event["addr"] in live:
-                action = "free"
-                live.remove(event["addr"])
-            else:
-                continue
-            print("1,{time_us},{0},{addr:#x},{size},{stream:#x}".format(action, **event), file=log)
+    # PyTorch's history leaves record_stream out.
+    uses: StreamUses = defaultdict(list)
+    record_stream = torch.Tensor.record_stream
+
+    def note_use(tensor: Tensor, stream: Any) -> None:
+        allocations = torch.cuda.memory_stats_as_nested_dict()["allocation"]["all"]["allocated"]
+        uses[allocations].append((tensor.untyped_storage().data_ptr(), stream.cuda_stream))
+        record_stream(tensor, stream)
+
+    with mock.patch.object(torch.Tensor, "record_stream", note_use):
+        step = workload()
+        for _ in range(steps):
+            step()
+    history = torch.cuda.memory._snapshot()["device_traces"][torch.cuda.current_device()]
+    path.write_text("Thread,Time,Action,Pointer,Size,Stream\n" + "".join(log_rows(history, uses)))
 
 
 def main() -> None:
@@ -110,12 +66,13 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where to write WORKLOAD_train.csv")
     parser.add_argument("workloads", nargs="+", choices=WORKLOADS)
     parser.add_argument("--steps", type=int, default=10, help="optimiser steps to record (default: 10)")
+    parser.add_argument("--seed", type=int, default=0, help="for the weights and the batches (default: 0)")
     arguments = parser.parse_args()
 
     arguments.folder.mkdir(parents=True, exist_ok=True)
     for name in arguments.workloads:
         path = arguments.folder / f"{name}_train.csv"
-        record(WORKLOADS[name], arguments.steps, path)
+        record(WORKLOADS[name], arguments.steps, arguments.seed, path)
         print(path)
 
 
