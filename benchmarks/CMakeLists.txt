@@ -18,10 +18,9 @@ if(TIDEMARK_CUDA)
   target_link_libraries(tidemark-buffer-benchmark PRIVATE benchmark_kernels tidemark::runtime benchmark::benchmark)
   tidemark_place_check(tidemark-buffer-benchmark)
 
-  add_executable(tidemark-op-benchmark ops/bandwidth.cpp ops/libraries.cpp ops/main.cpp)
+  add_executable(tidemark-op-benchmark ops/cases.cpp ops/cublas_axpy.cpp ops/main.cpp)
   target_include_directories(tidemark-op-benchmark PRIVATE .)
-  target_link_libraries(tidemark-op-benchmark PRIVATE tidemark::ops benchmark::benchmark
-    tidemark_nvidia_libraries)
+  target_link_libraries(tidemark-op-benchmark PRIVATE tidemark::ops nlohmann_json::nlohmann_json CUDA::cublas)
   tidemark_place_check(tidemark-op-benchmark)
 endif()
 
@@ -33,6 +32,7 @@ endif()
 # compare.py, and the sources of the PyTorch module that it compiles where it runs.
 install(PROGRAMS compare.py compare_drop_in.py compare_overflow.py compare_training.py record_trace.py scaling.py
   DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)
-install(FILES buffer_comparison.py comparison.py contender.hpp cuda_contender.hpp drop_in_workloads.py op_comparison.py
+install(FILES buffer_comparison.py comparison.py contender.hpp cuda_contender.hpp drop_in_workloads.py op_cases.py
+  op_cases.txt op_comparison.py
   overflow_workloads.py plain_cuda.hpp pytorch_contender.cpp pytorch_ops.py resnet_steps.py run_comparison.py samples.py tensor_steps.py
   trace_workloads.py training_comparison.py training_workloads.py DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)

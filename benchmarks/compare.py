@@ -3,7 +3,7 @@
 
 Run it with the Python that has PyTorch. Without a GPU it measures Tidemark alone, on the host device.
 With --buffers it compares buffers and workspaces with plain CUDA instead, which needs a GPU and no PyTorch.
-With --ops it compares ops with plain CUDA and with PyTorch, which needs a GPU.
+With --ops it compares ops with those of PyTorch, on the cases in op_cases.txt.
 With --tensors it compares the two allocators of PyTorch through c10::Allocator::allocate, which needs a GPU.
 With --run it measures what `tidemark run` adds to a step and a tensor, which needs a GPU, PyTorch and torchvision.
 """
@@ -23,14 +23,13 @@ from pathlib import Path
 
 from buffer_comparison import format_buffer_comparison
 from comparison import ASYNC, EXPANDABLE, PYTORCH, TIDEMARK, UNTIMED, format_comparison, format_tensor_comparison
-from op_comparison import format_op_comparison
-from pytorch_ops import measure_pytorch_ops
+from op_cases import TABLE, read_cases
+from op_comparison import compare_ops, format_op_comparison
 from run_comparison import PARTS, compare_runs, format_run_comparison
 from samples import Results, add_json_option, describe_machine, save
 
 HERE = Path(__file__).resolve().parent
 FIGURES = (
-    "driver_allocations",
     "ns_per_event",
     "cold_ms",
     "reserved_over_live",
@@ -43,7 +42,6 @@ FIGURES = (
     "tidemark",
     "baseline",
     "driver_calls",
-    "bytes",
 )
 NO_PYTORCH = f"PyTorch is left out, as {sys.executable} does not have it."
 
@@ -175,18 +173,6 @@ def compare_tensors(program: Path, prefix: Path, traces: list[Path], rounds: int
     return results
 
 
-def compare_ops(program: Path, cases: list[str], rounds: int, seconds: float) -> Results:
-    results = Results()
-    # Tidemark goes first in the first round, as the names of its cases tell PyTorch what to do.
-    turns: dict[str, Turn] = {TIDEMARK: partial(collect, Job(TIDEMARK), [str(program), *cases])}
-    if importlib.util.find_spec("torch"):
-        turns[PYTORCH] = measure_pytorch_ops
-    else:
-        results.notes.append(NO_PYTORCH)
-    interleave(turns, results, rounds, time.monotonic() + seconds)
-    return results
-
-
 def main() -> int:
     installed = any(HERE.glob("tidemark-*benchmark"))
     program = (HERE if installed else HERE.parent / "build/libexec/tidemark") / "tidemark-benchmark"
@@ -194,14 +180,14 @@ def main() -> int:
     parser.add_argument("traces", nargs="*", type=Path, metavar="TRACE", help="logs to add to the bundled traces")
     subject = parser.add_mutually_exclusive_group()
     subject.add_argument("--buffers", action="store_true", help="measure buffers and workspaces, not the allocator")
-    subject.add_argument(
-        "--ops", nargs="*", metavar="CASE", help="measure ops: the usual cases, or others such as max/f16/4096x50257/1"
-    )
+    subject.add_argument("--ops", nargs="?", const="", metavar="REGEX", help="measure ops: every case, or only these")
     subject.add_argument("--tensors", action="store_true", help="measure the allocators through PyTorch's interface")
     subject.add_argument(
         "--run", nargs="*", choices=PARTS, help="measure the overhead of tidemark run: every part, or only these"
     )
     parser.add_argument("--teams", type=int, default=6, help="with --run, the processes for each way of a step (6)")
+    parser.add_argument("--kept-aside", action="store_true", help="with --ops, also the cases that are kept aside")
+    parser.add_argument("--cases", type=Path, default=TABLE, metavar="FILE", help="with --ops, another table of cases")
     add_json_option(parser)
     parser.add_argument("--rounds", type=int, default=5, help="the most rounds, except with --run (default: 5)")
     parser.add_argument("--seconds", type=float, help="start no round that would end later (90; --tensors: 50)")
@@ -221,7 +207,7 @@ def main() -> int:
         program = prefix / "bin/tidemark"
     if arguments.buffers or arguments.ops is not None:
         program = program.with_name(f"tidemark-{'buffer' if arguments.buffers else 'op'}-benchmark")
-    for path in (program, *arguments.traces):
+    for path in (program, arguments.cases, *arguments.traces):
         if not path.is_file():
             parser.error(f"{path} is not a file")
     traces = [*sorted((prefix / "share/tidemark/traces").glob("*.csv.zst")), *arguments.traces]
@@ -238,7 +224,8 @@ def main() -> int:
         results = compare_tensors(program, prefix, traces, arguments.rounds, arguments.seconds)
         show = format_tensor_comparison
     elif arguments.ops is not None:
-        results, show = compare_ops(program, arguments.ops, arguments.rounds, arguments.seconds), format_op_comparison
+        cases = read_cases(arguments.cases, arguments.ops, with_kept_aside=arguments.kept_aside)
+        results, show = compare_ops(program, cases, arguments.rounds), format_op_comparison
     else:
         results, show = compare(program, traces, arguments.rounds, arguments.seconds), format_comparison
     describe_machine(results, prefix)

@@ -1,50 +1,39 @@
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <string>
 #include <vector>
 
-#include <benchmark/benchmark.h>
-
-#include "tidemark/cuda.hpp"
 #include "tidemark/ops/tensor.hpp"
+#include "tidemark/stream.hpp"
 
-#include "case.hpp"
-#include "plain_cuda.hpp"
-
-// Each case measures Tidemark and a baseline on one stream, and gives the counters `tidemark` and `baseline`.
 namespace tidemark::bench {
 
-/// An op against a device-to-device copy of 1 GiB, in bytes read and written a second. It gives those `bytes` too.
-///
-/// The name says what to do, here and in pytorch_ops.py: OP/TYPE/EXTENTS/AXES, as in sum/f32/16384x16384/1. OP is a
-/// reduction along AXES; or `permute`, a dense copy with those axes; or, with no AXES, `add`, `exp` or `to_bf16`.
-void bandwidth(benchmark::State& state, const std::string& name, const Stream& stream);
-std::vector<std::string> usual_bandwidth_cases();
-
-/// An op against the bare library calls under it, in seconds a call. It gives the `driver_allocations` once warm too.
-struct LibraryCase {
-  const char* name;
-  int trials;
-  void (*run)(benchmark::State& state, const Stream& stream);
+/// A line of op_cases.txt, as op_cases.py has read it.
+struct OpCase {
+  std::string op;
+  ElementType type = ElementType::f32;
+  std::vector<ops::Layout> operands;
+  ops::Dims axes;
+  ops::Index window = 1;
+  ops::Index stride = 1;
+  ops::Index padding = 0;
+  ops::Index groups = 1;
+  std::string function;
 };
-std::vector<LibraryCase> library_cases();
 
-/// One block of random values, over and over.
-ops::Tensor random_tensor(ElementType type, const ops::Dims& extents, const Stream& stream);
+/// Queues the op once, and returns its result.
+using OpCall = std::function<ops::Tensor()>;
 
-/// Between two events on the stream. One call comes before them, so the GPU is busy while the next are queued.
-inline double seconds_per_call(const Stream& stream, const std::function<void()>& call, int calls = 8) {
-  const CudaEvent start = make_cuda_event();
-  const CudaEvent stop = make_cuda_event();
-  call();
-  check(cudaEventRecord(start.get(), native(stream)));
-  for (int i = 0; i < calls; ++i) call();
-  check(cudaEventRecord(stop.get(), native(stream)));
-  check(cudaEventSynchronize(stop.get()));
-  float milliseconds = 0;
-  check(cudaEventElapsedTime(&milliseconds, start.get(), stop.get()));
-  return milliseconds * 1e-3 / calls;
-}
+/// A packed tensor with the values that pytorch_ops.py gives the operand at that position. They lie between −1 and 1,
+/// look random, and are exact in every type.
+ops::Tensor make_operand(const Stream& stream, ElementType type, const ops::Layout& layout, std::size_t position);
+
+/// Makes the operands, and whatever else is not to be timed. Throws std::invalid_argument if there is no such op.
+OpCall prepare(const OpCase& op_case, const Stream& stream);
+
+/// The bare library call under ops::axpy.
+OpCall prepare_cublas_axpy(double alpha, const ops::Tensor& x, const ops::Tensor& y, const Stream& stream);
 
 }  // namespace tidemark::bench
