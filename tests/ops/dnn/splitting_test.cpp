@@ -40,24 +40,6 @@ TEST_P(DnnSplitting, EveryLayerGivesTheSameInSlices) {
   }
 }
 
-TEST_P(DnnSplitting, TensorOpsGiveTheSameInSlices) {
-  for (const Arrangement arrangement : arrangements) {
-    expect_same_in_pieces(40, [&] {
-      const auto operand = [&](std::uint32_t seed) {
-        return make(random_values({7, 3, 5}, seed), ElementType::f32, arrangement);
-      };
-      Tensors results{operand(1), operand(2), operand(3)};
-      dnn::add(make(random_values({3, 1}, 4)), results[0], {}, stream());
-      dnn::transform(results[0], results[1], {2, 3}, stream());
-      dnn::set(results[2], 4, stream());
-      results.push_back(dnn::op_tensor(results[1], make(random_values({7, 1, 1}, 5)), {}, stream()));
-      const auto [values, indices] = dnn::reduce(results[1], {dnn::Statistic::max, {1}, true}, stream());
-      results.insert(results.end(), {values, indices, dnn::reduce(results[1], {.axes = {2}}, stream()).values});
-      return results;
-    });
-  }
-}
-
 TEST_P(DnnSplitting, StartsExactlyAtTheLimit) {
   const Tensor x = make(filled({4, 4, 1, 1}, 1));
   const auto calls_with = [&](Index limit) {
@@ -77,8 +59,6 @@ TEST_P(DnnSplitting, StartsExactlyAtTheLimit) {
 TEST_P(DnnSplitting, RefusesWhatCannotBeSplit) {
   const Tensor x = make(filled({4, 4, 1, 1}, 1));
   const LoweredLimit lowered{16};
-  EXPECT_THAT([&] { dnn::reduce(x, {}, stream()); },
-              is_refused("too many elements to be reduced along its first axis"));
   EXPECT_THAT([&] { dnn::convolve(x, x, {}, stream()); }, is_refused("w has too many elements"));
 }
 
@@ -100,13 +80,9 @@ class DnnHugeBatch : public OpTest {
   testing::AssertionResult holds(const Tensor& packed, double most, double last) {
     Values expected = filled({samples, 1}, most);
     expected.data.back() = last;
-    // In two steps, as cuDNN is slow to reduce a great deal to a few values.
+    const Tensor rows = packed.with_layout(ops::Layout::dense({samples, packed.size() / samples}));
     const auto bound = [&](dnn::Statistic which) {
-      const auto to_rows = [&](const Tensor& all, Index rows) {
-        const Tensor matrix = all.with_layout(ops::Layout::dense({rows, all.size() / rows}));
-        return dnn::reduce(matrix, {which, {1}}, stream()).values;
-      };
-      return near(to_rows(to_rows(packed, samples * 4096), samples), expected);
+      return near(dnn::reduce(rows, {which, {1}}, stream()).values, expected);
     };
     const testing::AssertionResult lowest = bound(dnn::Statistic::min);
     return lowest ? bound(dnn::Statistic::max) : lowest;
@@ -132,7 +108,7 @@ TEST_P(DnnHugeBatch, OfRowsIsSplit) {
   EXPECT_TRUE(holds(dnn::reduce(rows, {.axes = {1}}, stream()).values, -8, 16));
 }
 
-TEST_P(DnnHugeBatch, OfElementsIsSplit) {
+TEST_P(DnnHugeBatch, OfElementsIsTakenWhole) {
   const Tensor x = batch(-1, 2);
   EXPECT_TRUE(holds(dnn::activate(x, {}, stream()), 0, 2));
   EXPECT_TRUE(holds(dnn::activate_backward(x, x, x, {}, stream()), 0, 2));

@@ -1,5 +1,8 @@
 #include <cmath>
 
+#include "tidemark/ops/elementwise.hpp"
+#include "tidemark/ops/reduce.hpp"
+
 #include "ops/dnn/layer_cases.hpp"
 
 namespace tidemark::test {
@@ -80,6 +83,25 @@ TEST_P(DnnTensorOps, ReductionsAgreeInEveryTypeAndLayout) {
   }
 }
 
+TEST_P(DnnTensorOps, EveryKernelGivesProductsAndValuesWithTheirIndices) {
+  // Short rows, long rows, columns, and few columns of very many rows.
+  for (const auto& [extents, axis] :
+       {std::pair{Dims{5000, 5}, 1}, {Dims{3, 70001}, 1}, {Dims{300, 64}, 0}, {Dims{350001, 3}, 0}}) {
+    SCOPED_TRACE(to_string(extents));
+    Values x = random_values(extents, 1);
+    for (double& value : x.data) value = std::copysign(std::abs(value) < 1e-4 ? 2 : 1, value);
+    const Stream host = Runtime{{.device = "host"}}.make_stream();
+    const Tensor exact = ops::from_values(host, x.data, extents);
+    const Tensor given = make(x);
+    const dnn::Reduce product{dnn::Statistic::product, {axis}};
+    EXPECT_TRUE(
+        near(dnn::reduce(given, product, stream()).values, values_of(dnn::reduce(exact, product, host).values)));
+    const auto [values, indices] = dnn::reduce(given, {dnn::Statistic::norm_inf, {axis}, true}, stream());
+    EXPECT_TRUE(near(values, values_of(ops::norm_inf(exact, ops::keep(axis), host))));
+    EXPECT_TRUE(near(indices, values_of(ops::argmax(ops::abs(exact, host), ops::keep(axis), host))));
+  }
+}
+
 TEST_P(DnnTensorOps, ReductionsTakeOneElementOrNone) {
   EXPECT_TRUE(near(dnn::reduce(make({{}, {-2}}), {dnn::Statistic::norm_l2}, stream()).values, {{}, {2}}));
   const Tensor x = make(filled({2, 0}, 0));
@@ -117,10 +139,10 @@ TEST_P(DnnTensorOps, GapsAndWorkInPlaceNeedNoCopy) {
   EXPECT_TRUE(near(b, {{2, 2}, {18, 24, 28, 30}}));
 }
 
-TEST_P(DnnTensorOps, OverlapsAndRepeatsAreCopied) {
+TEST_P(DnnTensorOps, OverlapsAreCopiedAndRepeatsAreNot) {
   const Tensor x = make({{2, 2}, {1, 2, 3, 4}});
   EXPECT_EQ(copies_in([&] { dnn::transform(x.transpose(), x, {}, stream()); }), 1U);
-  EXPECT_EQ(copies_in([&] { dnn::add(make({{1}, {10}}).broadcast_to({2, 2}), x, {}, stream()); }), 1U);
+  EXPECT_EQ(copies_in([&] { dnn::add(make({{1}, {10}}).broadcast_to({2, 2}), x, {}, stream()); }), 0U);
   EXPECT_TRUE(near(x, {{2, 2}, {11, 13, 12, 14}}));
 }
 
@@ -130,10 +152,11 @@ TEST_P(DnnTensorOps, RefuseWhatDoesNotFit) {
   EXPECT_THAT([&] { dnn::add(v, x, {}, stream()); },
               is_refused("dnn_add(from: f32[2], to: f32[2, 3]): [2] cannot be broadcast to [2, 3]"));
   EXPECT_THAT([&] { dnn::transform(v, x, {}, stream()); }, is_refused("the extents must be the same"));
-  EXPECT_THAT([&] { dnn::set(make(filled({1, 1, 1, 1, 1, 2}, 0)), 1, stream()); }, is_refused("at most 5 axes"));
   EXPECT_THAT([&] { dnn::op_tensor(x, x, v, {}, stream()); }, is_refused("a and c must have the same extents"));
   EXPECT_THAT([&] { dnn::op_tensor(x, x, {.beta = 1}, stream()); }, is_refused("beta must be 0"));
-  EXPECT_THAT([&] { dnn::reduce(x, {.axes = {1, -1}}, stream()); }, is_refused("the axes [1, -1] name one twice"));
+  EXPECT_THAT([&] { dnn::reduce(x, {.axes = {1, -1}}, stream()); }, is_refused("the axes [1, -1] name axis 1 twice"));
+  EXPECT_THAT([&] { dnn::reduce(v.broadcast_to({1 << 30, 2}), {dnn::Statistic::max, {}, true}, stream()); },
+              is_refused("an i32 cannot count"));
   EXPECT_THAT([&] { dnn::reduce(x, {.axes = {2}}, stream()); }, is_refused("have no axis 2"));
   EXPECT_THAT([&] { dnn::reduce(x, {.indices = true}, stream()); },
               is_refused("only a minimum or a maximum has indices"));

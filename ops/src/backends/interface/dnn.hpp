@@ -12,17 +12,7 @@ namespace tidemark::ops {
 namespace dnn {
 
 /// The calls that have the same needs.
-enum class Routine : std::uint8_t {
-  convolution,
-  convolution_gradient,
-  bias,
-  activation,
-  pooling,
-  lrn,
-  softmax,
-  arithmetic,
-  reduce
-};
+enum class Routine : std::uint8_t { convolution, convolution_gradient, bias, pooling, lrn, softmax };
 
 /// What a provider needs of every view.
 struct Needs {
@@ -54,27 +44,12 @@ class Dnn : public Family {
   virtual void pool(const dnn::Pooling& how, const View& x, const View& y) = 0;
   virtual void pool_backward(const dnn::Pooling& how, const View& x, const View& y, const View& dy, const View& dx) = 0;
 
-  // The views are dense vectors, and y may be x. The function is not the identity.
-
-  virtual void activate(const dnn::Activation& how, const View& x, const View& y) = 0;
-  virtual void activate_backward(const dnn::Activation& how, const View& x, const View& y, const View& dy,
-                                 const View& dx) = 0;
-
   // The views are dense in C order, and have three axes. These work along the middle one.
 
   virtual void lrn(const dnn::Lrn& how, const View& x, const View& y) = 0;
   virtual void lrn_backward(const dnn::Lrn& how, const View& x, const View& y, const View& dy, const View& dx) = 0;
   virtual void softmax(bool log, const View& x, const View& y) = 0;
   virtual void softmax_backward(bool log, const View& y, const View& dy, const View& dx) = 0;
-
-  // The views have the same rank, and may have gaps. What is broadcast or reduced has extent 1 along those axes.
-
-  virtual void add(const dnn::Addition& factors, const View& from, const View& to) = 0;
-  virtual void transform(const dnn::Transformation& factors, const View& from, const View& to) = 0;
-  virtual void set(const View& to, double value) = 0;
-  virtual void op_tensor(const dnn::OpTensor& how, const View& a, const View& b, const View& c) = 0;
-  /// `indices` is null, or has y's layout, which is then dense in C order.
-  virtual void reduce(dnn::Statistic statistic, const View& x, const View& y, std::int32_t* indices) = 0;
 };
 
 }  // namespace tidemark::ops

@@ -17,6 +17,7 @@ struct Fold {
   bool magnitudes = false;  ///< of the elements, in their place
   bool averaged = false;    ///< the sum divided by the count
   bool reversed = false;    ///< the least counts as the greatest
+  bool multiplied = false;  ///< the product in place of the sum; not of integers
 };
 
 }  // namespace tidemark::ops

@@ -23,7 +23,8 @@ struct TadRuns {
 class Reducer : public Family {
  public:
   /// Writes a result for each TAD, one after another, to memory that is aligned as a new buffer is.
-  virtual void reduce(Fold fold, const TadRuns& tads, void* results) = 0;
+  /// A fold that finds positions also writes what it found there to `values`, unless that is null.
+  virtual void reduce(Fold fold, const TadRuns& tads, void* results, void* values) = 0;
 };
 
 }  // namespace tidemark::ops

@@ -4,6 +4,7 @@
 
 #include "frontends/dnn/images.hpp"
 #include "frontends/dnn/pass.hpp"
+#include "frontends/dnn/pointwise.hpp"
 
 namespace tidemark::ops::dnn {
 namespace {
@@ -71,9 +72,9 @@ Layout bias_layout(const Dims& images) {
   return Layout::dense(extents);
 }
 
-void add_bias_and_activate(const Pass& pass, const View& bias, const Activation& activation, const View& y) {
-  pass->add({}, bias, y);
-  if (activation.function != Function::identity) pass->activate(activation, as_vector(y), as_vector(y));
+void add_bias_and_activate(Op& op, const View& bias, const Activation& activation, const View& y) {
+  apply(op, {Arithmetic::add}, y, bias, y);
+  apply_activation(op, activation, y, y);
 }
 
 }  // namespace
@@ -107,15 +108,14 @@ Tensor convolve_bias_activate(const Tensor& x, const Tensor& w, const Tensor& bi
   const View y = checked.result(pass, checked.y);
   if (x.size() == 0) {
     op.fill(y, 0);
-    pass.for_each_slice({&y},
-                        [&](BatchSlice& slice) { add_bias_and_activate(pass, offsets, activation, slice.update(y)); });
+    add_bias_and_activate(op, offsets, activation, y);
   }
   pass.for_each_slice({&input, &y}, [&](BatchSlice& slice) {
     const View from = slice.read(input);
     const View to = slice.write(y);
     if (pass->convolve_fused(checked.how, activation, from, filter, offsets, to)) return;
     pass->convolve(checked.how, from, filter, to);
-    add_bias_and_activate(pass, offsets, activation, to);
+    add_bias_and_activate(op, offsets, activation, to);
   });
   return pass.finish();
 }

@@ -1,11 +1,12 @@
-// The layers whose result has the extents of their input. Each takes a packed tensor in any order, by regarding its
-// memory as a tensor of one axis or of three.
+// The layers whose result has the extents of their input. Those that work along an axis take a packed tensor in any
+// order, by regarding its memory as a tensor of three axes.
 
 #include "tidemark/ops/dnn/layers.hpp"
 
 #include <cmath>
 
 #include "frontends/dnn/pass.hpp"
+#include "frontends/dnn/pointwise.hpp"
 
 namespace tidemark::ops::dnn {
 namespace {
@@ -35,11 +36,6 @@ FoldedLayout fold_around(const Op& op, Routine routine, const Tensor& tensor, In
   const Layout packed = Layout::dense_like(tensor.layout());
   const std::size_t position = op.position_of(axis, packed);
   return fold(op, routine, packed, packed.extents[position], packed.strides[position]);
-}
-
-FoldedLayout folding_for(const Op& op, const Tensor& x, const Activation& activation) {
-  require_valid(op, activation);
-  return {Routine::activation, Layout::dense_like(x.layout()), Layout::dense({x.size()})};
 }
 
 FoldedLayout folding_for(const Op& op, const Tensor& x, const Lrn& lrn) {
@@ -76,27 +72,23 @@ Tensor run_layer(Op& op, const FoldedLayout& folding, Compute compute, const Ten
 
 }  // namespace
 
-void require_valid(const Op& op, const Activation& activation) {
-  op.require(activation.function <= Function::swish, "there is no such function");
-  op.require(std::isfinite(activation.coefficient) && activation.coefficient >= 0,
-             "the coefficient {} must be finite and not negative", activation.coefficient);
-}
-
 Tensor activate(const Tensor& x, const Activation& activation, On stream) {
   Op op{activate_name, stream, {in("x", x)}};
-  const auto compute = [&](const Pass& pass, const View& from, const View& to) {
-    activation.function == Function::identity ? op.copy(from, to) : pass->activate(activation, from, to);
-  };
-  return run_layer(op, folding_for(op, x, activation), compute, x);
+  require_valid(op, activation);
+  const Result y = op.result(op.common_type(floating_types), Layout::dense_like(x.layout()));
+  apply_activation(op, activation, op.read(x), y);
+  op.finish();
+  return y.tensor;
 }
 
 Tensor activate_backward(const Tensor& x, const Tensor& y, const Tensor& dy, const Activation& activation, On stream) {
   Op op{activate_backward_name, stream, {in("x", x), in("y", y), in("dy", dy)}};
-  const auto compute = [&](const Pass& pass, const View& input, const View& output, const View& from, const View& to) {
-    activation.function == Function::identity ? op.copy(from, to)
-                                              : pass->activate_backward(activation, input, output, from, to);
-  };
-  return run_layer(op, folding_for(op, x, activation), compute, x, y, dy);
+  require_valid(op, activation);
+  op.require(y.extents() == x.extents() && dy.extents() == x.extents(), "the extents must be the same");
+  const Result dx = op.result(op.common_type(floating_types), Layout::dense_like(x.layout()));
+  apply_activation_gradient(op, activation, op.read(x), op.read(y), op.read(dy), dx);
+  op.finish();
+  return dx.tensor;
 }
 
 Tensor lrn(const Tensor& x, const Lrn& parameters, On stream) {

@@ -95,10 +95,4 @@ class Pass {
   std::optional<View> staging_;
 };
 
-/// The elements of a packed view, in the order of memory.
-inline View as_vector(const View& packed) { return packed.with_layout({{packed.layout.size()}, {1}}); }
-
-/// Refuses an activation that makes no sense.
-void require_valid(const Op& op, const Activation& activation);
-
 }  // namespace tidemark::ops::dnn

@@ -92,7 +92,7 @@ class Calculation {
       const bool as_it_lies = view.layout.strides == terms_[i]->tensor.strides();
       return view.with_layout(as_it_lies ? layouts_[i] : op_.broadcast(view.layout, to.layout.extents));
     };
-    if (to.layout.size() != 0) op_.provider().elementwise().apply(arithmetic_, input(0), input(1), number_, to);
+    if (to.layout.size() != 0) op_.provider().elementwise().apply({arithmetic_, number_}, input(0), input(1), to);
     op_.finish();
   }
 

@@ -1,1 +1,1 @@
-target_sources(tidemark_ops PRIVATE reduce.cpp tad.cpp)
+target_sources(tidemark_ops PRIVATE folding.cpp reduce.cpp tad.cpp)

@@ -51,10 +51,10 @@ TEST_P(DnnProvider, EachSettingHasItsOwnChoice) {
 }
 
 TEST_P(DnnProvider, TheDescriptorsUsedLongestAgoAreDropped) {
-  const Tensor x = make(filled({3000}, 0));
+  const Tensor x = make(filled({3000, 1}, 0));
   const auto misses_for = [&](Index size) {
     const std::uint64_t before = lookups("dnn_descriptors").misses;
-    dnn::set(x.slice(0, 0, size), 1, stream());
+    dnn::lrn(x.slice(0, 0, size), {}, stream());
     return lookups("dnn_descriptors").misses - before;
   };
   misses_for(1);
@@ -67,11 +67,10 @@ TEST_P(DnnProvider, TheDescriptorsUsedLongestAgoAreDropped) {
 }
 
 TEST_P(DnnProvider, ALaterStreamTakesOverAHandle) {
-  const Tensor x = make(filled({4}, 1));
+  const Tensor x = make(filled({4, 1}, 2));
   for (int round = 0; round < 3; ++round) {
     const Stream brief = runtime().make_stream();
-    dnn::set(x, round, brief);
-    EXPECT_TRUE(near(x, filled({4}, round)));
+    EXPECT_TRUE(near(dnn::lrn(x, {.alpha = 0, .beta = 1}, brief), filled({4, 1}, 1)));
     stream().synchronize();
   }
   EXPECT_GE(lookups("cudnn_handles").hits, 1U);
@@ -152,7 +151,7 @@ TEST_P(DnnProvider, OnlyWhatCudnnLacksGetsStagingCopies) {
     const auto copies_are = [&](unsigned count, const std::function<void()>& work) { return copies_in(work) == count; };
     const unsigned for_bf16 = type == ElementType::bf16 ? 2 : 0;
     EXPECT_TRUE(copies_are(for_bf16, [&] { dnn::lrn(x, {}, stream()); }));
-    EXPECT_TRUE(copies_are(for_bf16, [&] { dnn::reduce(x, {}, stream()); }));
+    EXPECT_TRUE(copies_are(0, [&] { dnn::reduce(x, {}, stream()); }));
     EXPECT_TRUE(copies_are(for_bf16, [&] { dnn::convolve_backward_bias(x, stream()); }));
     EXPECT_TRUE(copies_are(0, [&] { dnn::softmax(dnn::pool(x, {.window = {2}}, stream()), {}, stream()); }));
 

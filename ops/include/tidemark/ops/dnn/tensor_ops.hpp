@@ -6,8 +6,8 @@
 #include "tidemark/ops/on.hpp"
 #include "tidemark/ops/tensor.hpp"
 
-// cuDNN's arithmetic, on tensors of up to five axes. Views with gaps are used as they lie. Broadcasting is by NumPy's
-// rules, and a tensor whose factor `beta` is 0 is not read.
+// Arithmetic with cuDNN's signatures, for floating-point tensors in any layout. Broadcasting is by NumPy's rules, and a
+// tensor whose factor `beta` is 0 is not read.
 namespace tidemark::ops::dnn {
 
 struct Addition {
@@ -65,7 +65,7 @@ struct Reduced {
   Tensor indices;
 };
 
-/// Refuses the minimum or maximum of no elements, and to reduce the first axis of a tensor that has to be split.
+/// Refuses the minimum or maximum of no elements.
 TIDEMARK_API Reduced reduce(const Tensor& x, const Reduce& parameters, On stream);
 
 }  // namespace tidemark::ops::dnn

@@ -49,21 +49,13 @@ class CudaDnn final : public Dnn {
   void pool(const Pooling& how, const View& x, const View& y) override;
   void pool_backward(const Pooling& how, const View& x, const View& y, const View& dy, const View& dx) override;
 
-  void activate(const Activation& how, const View& x, const View& y) override;
-  void activate_backward(const Activation& how, const View& x, const View& y, const View& dy, const View& dx) override;
   void lrn(const Lrn& how, const View& x, const View& y) override;
   void lrn_backward(const Lrn& how, const View& x, const View& y, const View& dy, const View& dx) override;
   void softmax(bool log, const View& x, const View& y) override;
   void softmax_backward(bool log, const View& y, const View& dy, const View& dx) override;
 
-  void add(const Addition& factors, const View& from, const View& to) override;
-  void transform(const Transformation& factors, const View& from, const View& to) override;
-  void set(const View& to, double value) override;
-  void op_tensor(const OpTensor& how, const View& a, const View& b, const View& c) override;
-  void reduce(Statistic statistic, const View& x, const View& y, std::int32_t* indices) override;
-
  private:
-  enum class Kind : std::uint8_t { tensor, activation, pooling, lrn, op_tensor, reduce };
+  enum class Kind : std::uint8_t { tensor, activation, pooling, lrn };
 
   /// The key starts with a Kind.
   template <class Make>

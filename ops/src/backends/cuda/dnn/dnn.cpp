@@ -39,7 +39,6 @@ Needs CudaDnn::prepare(Routine routine, ElementType type) {
     case Routine::bias:
       return {unless_bf16, vector_bytes};
     case Routine::lrn:
-    case Routine::reduce:
       return {unless_bf16};
     default:
       return {type};

@@ -10,7 +10,7 @@ class CudaElementwise final : public Elementwise {
  public:
   explicit CudaElementwise(Queue& queue) : stream_{native_stream(queue)} {}
 
-  void apply(Arithmetic arithmetic, const View& a, const View& b, double number, const View& to) override {
+  void apply(const Formula& formula, const View& a, const View& b, const View& to) override {
     std::array views{to, a, b};
     face_forwards(views[0], views[1], views[2]);
     Loops<3> loops = loops_in_memory_order(views[0].layout, views[1].layout, views[2].layout);
@@ -26,7 +26,7 @@ class CudaElementwise final : public Elementwise {
       const auto data = [&](std::size_t i) { return views[i].with_layout({}, first * loops.step(i)).data; };
       loops.extents.back() = count;
       const Mapping mapping{
-          arithmetic, to.type, in_packs, data(0), {data(1), data(2)}, number, nest_of(loops, in_packs ? lanes : 1)};
+          formula, to.type, in_packs, data(0), {data(1), data(2)}, nest_of(loops, in_packs ? lanes : 1)};
       vendor_call<"kernel.elementwise">([&] { return start_kernel(mapping, stream_); });
     };
     const Index left = packed ? loops.run() % lanes : 0;

@@ -16,6 +16,7 @@ __global__ void __launch_bounds__(block_threads) map_elements(const __grid_const
   constexpr int steps = steps_with<lanes>;
   using Elements = Pack<T, lanes>;
 
+  const Formula& formula = plan.formula;
   const auto places = places_of_thread<steps>(plan.nest);
 
   Elements loaded[2][steps] = {};
@@ -39,13 +40,14 @@ __global__ void __launch_bounds__(block_threads) map_elements(const __grid_const
     for (int i = 0; i < steps; ++i) {
       for (int lane = 0; lane < lanes; ++lane) values[input][i][lane] = Worked<T>(loaded[input][i].lane[lane]);
       if (elements == nullptr || repeats(input)) {
-        const auto one = elements == nullptr ? Worked<T>(plan.number) : Worked<T>(elements[places[i][1 + input]]);
+        const auto one = elements == nullptr ? Worked<T>(formula.number) : Worked<T>(elements[places[i][1 + input]]);
         for (Worked<T>& value : values[input][i]) value = one;
       }
+      for (Worked<T>& value : values[input][i]) value = scaled(value, input == 0 ? formula.alpha_a : formula.alpha_b);
     }
   }
 
-  with_function<Worked<T>>(plan.arithmetic, [&](auto function) {
+  with_function<Worked<T>>(formula, [&](auto function) {
 #pragma unroll
     for (int i = 0; i < steps; ++i) {
 #pragma unroll
@@ -53,13 +55,18 @@ __global__ void __launch_bounds__(block_threads) map_elements(const __grid_const
     }
   });
 
+  const auto target = [&](int i) { return reinterpret_cast<Elements*>(static_cast<T*>(plan.to) + places[i][0]); };
+  const auto has_step = [&](int i) { return step_of_thread(i, steps) < plan.nest.size; };
+  if (formula.beta != 0) {
+#pragma unroll
+    for (int i = 0; i < steps; ++i) {
+      const Elements old = has_step(i) ? *target(i) : Elements{};
+      for (int lane = 0; lane < lanes; ++lane) values[0][i][lane] += scaled(Worked<T>(old.lane[lane]), formula.beta);
+    }
+  }
 #pragma unroll
   for (int i = 0; i < steps; ++i) {
-    Elements results;
-    for (int lane = 0; lane < lanes; ++lane) results.lane[lane] = T(values[0][i][lane]);
-    if (step_of_thread(i, steps) < plan.nest.size) {
-      *reinterpret_cast<Elements*>(static_cast<T*>(plan.to) + places[i][0]) = results;
-    }
+    if (has_step(i)) *target(i) = rounded<T>(values[0][i]);
   }
 }
 

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <type_traits>
 
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
 #include <cuda_runtime.h>
 
 #include "backends/cuda/kernels/loop_nest.hpp"
@@ -17,6 +20,23 @@ template <class T, int lanes>
 struct alignas(sizeof(T) * lanes) Pack {
   T lane[lanes];
 };
+
+/// A pack stays in whole registers until it is used. Taking it apart any sooner would wait for the load.
+template <class T, int lanes>
+using Raw = std::conditional_t<lanes == 1, T, uint4>;
+
+/// From memory that the kernel does not write.
+template <int lanes, class T>
+__device__ Raw<T, lanes> load_raw(const T* address) {
+  return __ldg(reinterpret_cast<const Raw<T, lanes>*>(address));
+}
+
+template <class T, int lanes>
+__device__ Pack<T, lanes> unpack(const Raw<T, lanes>& raw) {
+  Pack<T, lanes> pack;
+  memcpy(&pack, &raw, sizeof pack);
+  return pack;
+}
 
 template <class Integer, std::size_t count, std::size_t many>
 __device__ auto locate_as(const LoopNest<count>& nest, const std::array<Index, many>& steps) {

@@ -9,7 +9,7 @@
 
 #include "tidemark/element.hpp"
 
-#include "backends/cuda/kernels/loop_nest.hpp"
+#include "backends/cuda/kernels/kernel.cuh"
 
 // The element types that arithmetic takes, as kernels work with them.
 namespace tidemark::ops {
@@ -21,9 +21,30 @@ using Worked = std::conditional_t<std::is_class_v<T>, float, T>;
 template <class T>
 inline constexpr int pack_lanes = widest_access / sizeof(T);
 
-/// Calls `visit` with a value of the type that stands for one of number_types.
+/// Rounds 16-bit elements in pairs, which a GPU does several times as fast as singly.
+template <class T, int lanes>
+__device__ Pack<T, lanes> rounded(const Worked<T> (&values)[lanes]) {
+  Pack<T, lanes> pack;
+  if constexpr (std::is_class_v<T> && lanes > 1) {
+    using Pair = std::conditional_t<std::is_same_v<T, __half>, __half2, __nv_bfloat162>;
+    Pair pairs[lanes / 2];
+    for (int i = 0; i < lanes / 2; ++i) {
+      if constexpr (std::is_same_v<T, __half>) {
+        pairs[i] = __floats2half2_rn(values[2 * i], values[2 * i + 1]);
+      } else {
+        pairs[i] = __floats2bfloat162_rn(values[2 * i], values[2 * i + 1]);
+      }
+    }
+    memcpy(&pack, pairs, sizeof pack);
+  } else {
+    for (int lane = 0; lane < lanes; ++lane) pack.lane[lane] = T(values[lane]);
+  }
+  return pack;
+}
+
+/// Calls `visit` with a value of the type that stands for a floating-point type.
 template <class Visit>
-cudaError_t with_number_type(ElementType type, Visit visit) {
+cudaError_t with_floating_type(ElementType type, Visit visit) {
   switch (type) {
     case ElementType::f64:
       return visit(double{});
@@ -33,13 +54,16 @@ cudaError_t with_number_type(ElementType type, Visit visit) {
       return visit(__half{});
     case ElementType::bf16:
       return visit(__nv_bfloat16{});
-    case ElementType::i32:
-      return visit(std::int32_t{});
-    case ElementType::i64:
-      return visit(std::int64_t{});
     default:
       return cudaErrorInvalidValue;
   }
+}
+
+/// The same for any of number_types.
+template <class Visit>
+cudaError_t with_number_type(ElementType type, Visit visit) {
+  if (type == ElementType::i32) return visit(std::int32_t{});
+  return type == ElementType::i64 ? visit(std::int64_t{}) : with_floating_type(type, visit);
 }
 
 }  // namespace tidemark::ops

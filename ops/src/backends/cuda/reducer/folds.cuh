@@ -21,17 +21,18 @@ struct Sum {
   using Running = Partial;
   using Result = std::conditional_t<is_integer, std::int64_t, T>;
 
-  __device__ static Running start() { return 0; }
+  __device__ bool multiplies() const { return !is_integer && fold.multiplied; }
+  __device__ Running start() const { return multiplies() ? 1 : 0; }
   __device__ void add(Running& sum, T element, int /*position*/) const {
     const auto value = static_cast<Partial>(element);
     if constexpr (is_integer) {
       sum += value;
     } else {
-      sum += fold.magnitudes ? fabs(value) : value;
+      sum = merge(sum, fold.magnitudes ? fabs(value) : value);
     }
   }
   __device__ static Partial settle(Running sum, Index /*first*/) { return sum; }
-  __device__ static Partial merge(Partial a, Partial b) { return a + b; }
+  __device__ Partial merge(Partial a, Partial b) const { return multiplies() ? a * b : a + b; }
   __device__ Result finish(Partial sum, Index length) const {
     if constexpr (!is_integer) {
       if (fold.averaged) sum /= static_cast<Partial>(length);
@@ -82,6 +83,17 @@ __device__ Value reverse_if(bool reversed, Value value) {
   }
 }
 
+/// What an element is compared by.
+template <class T>
+__device__ Worked<T> key_of(Fold fold, T element) {
+  const Worked<T> value = reverse_if(fold.reversed, static_cast<Worked<T>>(element));
+  if constexpr (std::is_integral_v<T>) {
+    return value;
+  } else {
+    return fold.magnitudes ? fabs(value) : value;
+  }
+}
+
 template <class Value>
 inline constexpr Value least =
     std::is_integral_v<Value> ? std::numeric_limits<Value>::min() : -std::numeric_limits<Value>::infinity();
@@ -99,11 +111,7 @@ struct Greatest {
   using Result = T;
 
   __device__ static Running start() { return least<Partial>; }
-  __device__ void add(Running& best, T element, int /*position*/) const {
-    Partial value = reverse_if(fold.reversed, static_cast<Partial>(element));
-    if constexpr (!std::is_integral_v<T>) value = fold.magnitudes ? fabs(value) : value;
-    best = merge(best, value);
-  }
+  __device__ void add(Running& best, T element, int /*position*/) const { best = merge(best, key_of(fold, element)); }
   __device__ static Partial settle(Running best, Index /*first*/) { return best; }
   __device__ static Partial merge(Partial a, Partial b) {
 #if __CUDA_ARCH__ >= 800
@@ -136,7 +144,7 @@ struct FirstGreatest {
   /// If no element beats this, they are all equal to it, and the first is the answer.
   __device__ static Running start() { return {least<Worked<T>>, 0}; }
   __device__ void add(Running& best, T element, int position) const {
-    const Worked<T> value = reverse_if(fold.reversed, static_cast<Worked<T>>(element));
+    const Worked<T> value = key_of(fold, element);
     if (beats(value, best.value)) best = {value, position};
   }
   __device__ static Partial settle(Running best, Index first) { return {best.value, first + best.position}; }
@@ -144,8 +152,20 @@ struct FirstGreatest {
     return beats(b.value, a.value) || (!beats(a.value, b.value) && b.position < a.position) ? b : a;
   }
   __device__ static Result finish(Partial best, Index /*length*/) { return best.position; }
+  __device__ T value_of(Partial best) const { return static_cast<T>(reverse_if(fold.reversed, best.value)); }
 
   Fold fold;
 };
+
+/// Writes the result with that index, for a TAD of `length` elements.
+template <class Kind>
+__device__ void store_result(const ReductionPlan& plan, Index index, typename Kind::Partial partial, Index length) {
+  const Kind kind{plan.fold};
+  static_cast<typename Kind::Result*>(plan.results)[index] = kind.finish(partial, length);
+  if constexpr (requires { kind.value_of(partial); }) {
+    auto* const values = static_cast<decltype(kind.value_of(partial))*>(plan.values);
+    if (values != nullptr) values[index] = kind.value_of(partial);
+  }
+}
 
 }  // namespace tidemark::ops

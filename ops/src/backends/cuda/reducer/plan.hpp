@@ -61,6 +61,7 @@ struct ReductionPlan {
   bool packed;  ///< whether a step loads widest_access bytes at once
   const void* elements;
   void* results;
+  void* values;    ///< see Reducer::reduce
   void* partials;  ///< parts × result_count of them, if it has any
 
   // Where the TADs are. See TadRuns.

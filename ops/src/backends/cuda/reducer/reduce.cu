@@ -8,28 +8,12 @@
 namespace tidemark::ops {
 namespace {
 
-/// A pack stays in whole registers until it is used. Taking it apart any sooner would wait for the load.
-template <class T, int lanes>
-using Raw = std::conditional_t<lanes == 1, T, uint4>;
-
-template <int lanes, class T>
-__device__ Raw<T, lanes> load_raw(const T* address) {
-  return __ldg(reinterpret_cast<const Raw<T, lanes>*>(address));
-}
-
-template <class T, int lanes>
-__device__ Pack<T, lanes> unpack(const Raw<T, lanes>& raw) {
-  Pack<T, lanes> pack;
-  memcpy(&pack, &raw, sizeof pack);
-  return pack;
-}
-
 template <class Kind>
 __device__ void deliver(const ReductionPlan& plan, Index part, Index result, typename Kind::Partial partial) {
   if (plan.has_partials()) {
     static_cast<typename Kind::Partial*>(plan.partials)[part * plan.result_count + result] = partial;
   } else {
-    static_cast<typename Kind::Result*>(plan.results)[result] = Kind{plan.fold}.finish(partial, plan.tad_length);
+    store_result<Kind>(plan, result, partial, plan.tad_length);
   }
 }
 
@@ -45,7 +29,7 @@ __global__ void __launch_bounds__(block_threads, resident_blocks)
   const int head = static_cast<int>(-(reinterpret_cast<std::uintptr_t>(tad) / sizeof(T)) % lanes);
   const Index steps = (plan.tad_length - head) / lanes;
   const Index first = work.first_step * lanes;
-  typename Kind::Running running = Kind::start();
+  typename Kind::Running running = kind.start();
   const auto add_singly = [&](bool wanted, Index from, Index to) {
     if (!wanted || !work.has_item) return;
 #pragma unroll 1
@@ -64,7 +48,7 @@ __global__ void __launch_bounds__(block_threads, resident_blocks)
       });
   add_singly(lanes > 1 && work.part == plan.parts - 1, head + steps * lanes, plan.tad_length);
 
-  const typename Kind::Partial partial = work.position.merge<Kind>(Kind::settle(running, first));
+  const typename Kind::Partial partial = work.position.merge(kind, Kind::settle(running, first));
   if (work.has_item && work.position.member == 0) deliver<Kind>(plan, work.part, work.position.item, partial);
 }
 
@@ -82,7 +66,7 @@ __global__ void __launch_bounds__(block_threads, resident_blocks)
       static_cast<const T*>(plan.elements) + offset_of_run(plan, work.run) + first_in_run * plan.run_stride;
 
   typename Kind::Running running[lanes];
-  for (auto& each : running) each = Kind::start();
+  for (auto& each : running) each = kind.start();
   // A lane beyond the end of the run reads the first one's TAD, and is dropped.
   Index lane_offsets[lanes] = {};
   if constexpr (!packed) {
@@ -110,12 +94,12 @@ __global__ void __launch_bounds__(block_threads, resident_blocks)
   typename Kind::Partial partials[lanes];
 #pragma unroll
   for (int lane = 0; lane < lanes; ++lane) {
-    partials[lane] = work.position.merge<Kind>(Kind::settle(running[lane], work.first_step));
+    partials[lane] = work.position.merge(kind, Kind::settle(running[lane], work.first_step));
   }
   if (!work.has_item || work.position.member != 0) return;
 
   const Index first_result = work.run * plan.run_length + first_in_run;
-  if (packed && !plan.has_partials()) {
+  if (packed && !plan.has_partials() && plan.values == nullptr) {
     Pack<typename Kind::Result, lanes> results;
 #pragma unroll
     for (int lane = 0; lane < lanes; ++lane) results.lane[lane] = kind.finish(partials[lane], plan.tad_length);
@@ -140,7 +124,7 @@ __global__ void __launch_bounds__(block_threads) merge_parts(const __grid_consta
   const Index column = position.item - run * columns.value();
   const Index rows_joined = plan.tad_length << shift;
 
-  typename Kind::Running running = Kind::start();
+  typename Kind::Running running = kind.start();
 #pragma unroll 1
   for (int row = position.member; row < (has_item ? rows_left : 0); row += position.team) {
     const Index offset = offset_of_run(plan, run) + (rows_joined + row) * columns.value() + column;
@@ -155,12 +139,10 @@ __global__ void __launch_bounds__(block_threads) merge_parts(const __grid_consta
     const Index row = nth & ((1 << shift) - 1);
     Partial next = partials[(nth >> shift) * plan.result_count + row * columns.value()];
     if constexpr (requires { next.position; }) next.position = (next.position << shift) + row;
-    partial = Kind::merge(partial, next);
+    partial = kind.merge(partial, next);
   }
-  partial = position.merge<Kind>(partial);
-  if (has_item && position.member == 0) {
-    static_cast<typename Kind::Result*>(plan.results)[position.item] = kind.finish(partial, rows_joined + rows_left);
-  }
+  partial = position.merge(kind, partial);
+  if (has_item && position.member == 0) store_result<Kind>(plan, position.item, partial, rows_joined + rows_left);
 }
 
 template <class Kind, class T>

@@ -10,9 +10,10 @@ class CudaReducer final : public Reducer {
  public:
   explicit CudaReducer(Queue& queue) : queue_{queue} {}
 
-  void reduce(Fold fold, const TadRuns& tads, void* results) override {
+  void reduce(Fold fold, const TadRuns& tads, void* results, void* values) override {
     ReductionPlan plan = plan_folding(fold, tads);
     plan.results = results;
+    plan.values = values;
     if (plan.has_partials()) plan.partials = queue_.scratch(static_cast<std::size_t>(plan.scratch_bytes()));
     vendor_call<"kernel.reduce">([&] { return start_kernel(plan, native_stream(queue_)); });
   }

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "backends/cuda/kernels/numbers.cuh"
+#include "backends/cuda/reducer/folds.cuh"
 #include "backends/cuda/reducer/thread_work.cuh"
 
 // The kernel for short TADs, which threads could neither share well nor load well on their own.
@@ -88,14 +88,13 @@ __global__ void __launch_bounds__(block_threads) fold_staged(const __grid_consta
   const Kind kind{plan.fold};
   const int length = static_cast<int>(plan.tad_length);
   const int step = static_cast<int>(plan.steps.loops[0].strides[0]);
-  auto* result =
-      static_cast<typename Kind::Result*>(plan.results) + (run * plan.run_length + first_in_run) * members + thread;
+  Index result = (run * plan.run_length + first_in_run) * members + thread;
 #pragma unroll 1
   for (int group = first_group; group < groups; group += side_by_side, result += side_by_side * members) {
-    typename Kind::Running running = Kind::start();
+    typename Kind::Running running = kind.start();
 #pragma unroll 2
     for (int i = 0; i < length; ++i) kind.add(running, stage[start + group * stride + i * step], i);
-    *result = kind.finish(Kind::settle(running, 0), length);
+    store_result<Kind>(plan, result, Kind::settle(running, 0), length);
   }
 }
 

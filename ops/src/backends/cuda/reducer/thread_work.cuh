@@ -20,11 +20,11 @@ struct TeamPosition {
 
   /// The whole block calls it. Each team's member 0 gets the result.
   template <class Kind>
-  __device__ typename Kind::Partial merge(typename Kind::Partial partial) const {
+  __device__ typename Kind::Partial merge(const Kind& kind, typename Kind::Partial partial) const {
     const int reach = spacing * team;
 #pragma unroll 1
     for (int offset = spacing; offset < min(reach, warp_threads); offset *= 2) {
-      partial = Kind::merge(partial, cub::ShuffleDown<warp_threads>(partial, offset, warp_threads - 1, ~0U));
+      partial = kind.merge(partial, cub::ShuffleDown<warp_threads>(partial, offset, warp_threads - 1, ~0U));
     }
     if (const int gap = max(spacing, warp_threads); gap < reach) {
       __shared__ typename Kind::Partial shared[block_threads];
@@ -33,7 +33,7 @@ struct TeamPosition {
       __syncthreads();
 #pragma unroll 1
       for (int offset = gap; member == 0 && offset < reach; offset += gap) {
-        partial = Kind::merge(partial, shared[threadIdx.x + offset]);
+        partial = kind.merge(partial, shared[threadIdx.x + offset]);
       }
     }
     return partial;

@@ -1,1 +1,1 @@
-target_sources(tidemark_ops_host PRIVATE convolution.cpp dnn.cpp layers.cpp pooling.cpp tensor_ops.cpp tiles.cpp)
+target_sources(tidemark_ops_host PRIVATE convolution.cpp dnn.cpp layers.cpp pooling.cpp tiles.cpp)

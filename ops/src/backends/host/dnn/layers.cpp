@@ -6,51 +6,6 @@
 namespace tidemark::ops::dnn {
 namespace {
 
-double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
-
-/// std::max and std::min return their first argument if that is a NaN.
-double activated(const Activation& how, double x) {
-  switch (how.function) {
-    case Function::identity:
-      break;
-    case Function::relu:
-      return std::max(x, 0.0);
-    case Function::clipped_relu:
-      return std::min(std::max(x, 0.0), how.coefficient);
-    case Function::elu:
-      return x > 0 ? x : how.coefficient * std::expm1(x);
-    case Function::sigmoid:
-      return sigmoid(x);
-    case Function::tanh:
-      return std::tanh(x);
-    case Function::swish:
-      return x * sigmoid(how.coefficient * x);
-  }
-  return x;
-}
-
-double slope(const Activation& how, double x, double y) {
-  switch (how.function) {
-    case Function::identity:
-      break;
-    case Function::relu:
-      return static_cast<double>(x > 0);
-    case Function::clipped_relu:
-      return static_cast<double>(x > 0 && x <= how.coefficient);
-    case Function::elu:
-      return x >= 0 ? 1 : how.coefficient * std::exp(x);
-    case Function::sigmoid:
-      return y * (1 - y);
-    case Function::tanh:
-      return 1 - y * y;
-    case Function::swish: {
-      const double gate = sigmoid(how.coefficient * x);
-      return gate * (1 + how.coefficient * x * (1 - gate));
-    }
-  }
-  return 1;
-}
-
 /// The elements along the middle axis of a view, at one index of the other two.
 template <class T>
 struct Line {
@@ -91,20 +46,6 @@ double lrn_base(const Lrn& how, Line<T> x, Index i, Index count) {
 }
 
 }  // namespace
-
-void HostDnn::activate(const Activation& how, const View& x, const View& y) {
-  launch_for<"loop.activate">(x, [=]<class T>(T) {
-    for (Index i = 0; i < x.extent(0); ++i) y.as<T>()[i] = static_cast<T>(activated(how, x.as<T>()[i]));
-  });
-}
-
-void HostDnn::activate_backward(const Activation& how, const View& x, const View& y, const View& dy, const View& dx) {
-  launch_for<"loop.activate_backward">(x, [=]<class T>(T) {
-    for (Index i = 0; i < x.extent(0); ++i) {
-      dx.as<T>()[i] = static_cast<T>(dy.as<T>()[i] * slope(how, x.as<T>()[i], y.as<T>()[i]));
-    }
-  });
-}
 
 void HostDnn::lrn(const Lrn& how, const View& x, const View& y) {
   launch_for<"loop.lrn">(x, [=]<class T>(T) {

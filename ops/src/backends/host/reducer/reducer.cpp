@@ -13,6 +13,12 @@
 namespace tidemark::ops {
 namespace {
 
+/// Where Reducer::reduce writes.
+struct Outputs {
+  void* results;
+  void* values;
+};
+
 /// What is known of one TAD, whose elements come in C order. One long sum takes them all, so it needs the precision of
 /// f64.
 template <class T>
@@ -22,7 +28,9 @@ class FoldAccumulator {
 
   void add(Fold fold, Value element, Index position) {
     if (fold.magnitudes) element = std::abs(element);
-    if (fold.kind == Fold::Kind::sum) {
+    if (fold.multiplied) {
+      value_ = position == 0 ? element : value_ * element;
+    } else if (fold.kind == Fold::Kind::sum) {
       value_ = static_cast<Value>(static_cast<Wrapping<Value>>(value_) + static_cast<Wrapping<Value>>(element));
     } else if (fold.kind == Fold::Kind::euclidean) {
       squares_ = squares_ + SumOfSquares::of(static_cast<double>(element));
@@ -32,9 +40,11 @@ class FoldAccumulator {
     }
   }
 
-  void store(Fold fold, Index count, void* results, Index index) const {
+  void store(Fold fold, Index count, Outputs outputs, Index index) const {
+    const auto [results, values] = outputs;
     if (fold.kind == Fold::Kind::position) {
       static_cast<Index*>(results)[index] = position_;
+      if (values != nullptr) static_cast<T*>(values)[index] = stored<T>(value_);
     } else if (fold.kind == Fold::Kind::greatest) {
       static_cast<T*>(results)[index] = stored<T>(value_);
     } else if constexpr (std::is_integral_v<T>) {
@@ -53,7 +63,7 @@ class FoldAccumulator {
 
 /// The results from `next` on, for the run that starts at `first`.
 template <class T>
-void reduce_run(Fold fold, const TadRuns& tads, const Loops<1>& tad, const T* first, void* results, Index next) {
+void reduce_run(Fold fold, const TadRuns& tads, const Loops<1>& tad, const T* first, Outputs outputs, Index next) {
   // TADs that lie side by side, as columns do, are taken together, so that memory is read in order.
   constexpr Index max_side_by_side = 256;
   const Index side_by_side = std::abs(tads.run_stride) < std::abs(tad.step(0)) ? max_side_by_side : 1;
@@ -69,11 +79,11 @@ void reduce_run(Fold fold, const TadRuns& tads, const Loops<1>& tad, const T* fi
         for (Index j = 0; j < count; ++j) accumulators[j].add(fold, worked(elements[j * tads.run_stride]), position);
       }
     });
-    for (Index j = 0; j < count; ++j) accumulators[j].store(fold, position, results, next + done + j);
+    for (Index j = 0; j < count; ++j) accumulators[j].store(fold, position, outputs, next + done + j);
   }
 }
 
-void reduce_now(Fold fold, const TadRuns& tads, void* results) {
+void reduce_now(Fold fold, const TadRuns& tads, Outputs outputs) {
   const Loops<1> tad = loops_in_c_order(tads.first.layout);
   const Loops<1> repeats = loops_in_c_order(tads.repeats);
   Index next = 0;
@@ -81,7 +91,7 @@ void reduce_now(Fold fold, const TadRuns& tads, void* results) {
     for (Index run = 0; run < repeats.run() * tads.start_count; ++run, next += tads.run_length) {
       const Index offset = start[0] + run / tads.start_count * repeats.step(0) + tads.starts[run % tads.start_count];
       with_number_type(tads.first.type,
-                       [&]<class T>(T) { reduce_run(fold, tads, tad, tads.first.as<T>() + offset, results, next); });
+                       [&]<class T>(T) { reduce_run(fold, tads, tad, tads.first.as<T>() + offset, outputs, next); });
     }
   });
 }
@@ -90,8 +100,8 @@ class HostReducer final : public Reducer {
  public:
   explicit HostReducer(Queue& queue) : queue_{queue} {}
 
-  void reduce(Fold fold, const TadRuns& tads, void* results) override {
-    launch<"loop.reduce">(queue_, [=] { reduce_now(fold, tads, results); });
+  void reduce(Fold fold, const TadRuns& tads, void* results, void* values) override {
+    launch<"loop.reduce">(queue_, [=] { reduce_now(fold, tads, {results, values}); });
   }
 
  private:
