@@ -52,7 +52,6 @@ class Backend:
 
 @pytest.fixture
 def backend(capfd):
-    _torch_saved.calibrate()
     yield Backend()
     assert "tidemark: " not in capfd.readouterr().err
 
@@ -224,6 +223,34 @@ def test_the_programs_own_hooks_are_neither_called_nor_replaced(backend, weight)
     assert (backend.offload(), unpacked) == (1, [])
     loss.backward()
     assert unpacked == [1]
+
+
+def test_hooks_that_come_later_take_an_offloaded_tensor_over(backend, weight):
+    loss = (weight + 1).sin().sum()
+    saved = loss.grad_fn.next_functions[0][0]._raw_saved_self
+    assert backend.offload() == 1
+    with pytest.raises(TypeError):
+        saved.register_hooks(None, None)
+    saved.register_hooks(lambda tensor: [tensor * 2], lambda packed: packed[0] * 4)
+    assert not backend.away
+    with pytest.raises(RuntimeError, match="already been set"):
+        saved.register_hooks(lambda tensor: tensor, lambda tensor: tensor)
+    assert torch.equal(gradient(loss, weight), ((weight + 1) * 8).cos())
+
+
+def test_a_later_hook_may_not_change_an_offloaded_tensor(backend, weight):
+    sine = (weight + 1).sin()
+    assert backend.offload() == 1
+    with pytest.raises(RuntimeError, match="modifying its input in place"):
+        sine.grad_fn._raw_saved_self.register_hooks(torch.Tensor.zero_, lambda tensor: tensor)
+
+
+def test_the_first_search_may_come_from_inside_an_op(backend, weight):
+    _torch_saved.sole_references.cache_clear()
+    loss = chain(weight)
+    with torch._C._AutoDispatchBelowAutograd(), torch.inference_mode():
+        assert backend.offload() == 3
+    del loss
 
 
 @pytest.mark.parametrize("is_reentrant", [False, True])

@@ -14,6 +14,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, ClassVar, ParamSpec
 
 import torch  # type: ignore[import-not-found]
@@ -71,19 +72,20 @@ class Stash:
             for _ in range(len(cls.undropped)):
                 cls.undropped.pop(0).__del__()
 
-    def pack(self, tensor: Tensor) -> tuple[Stash, Tensor]:
+    def pack(self, tensor: Tensor) -> _Packed:
         # The tensor itself would hold the node that made it, which may hold this.
         self._aliases.append(tensor.data)
-        return self, self._aliases[-1]
+        return _Packed(self.unpack, self._aliases[-1])
 
     def is_idle(self) -> bool:
-        return storage_references(self, len(self._aliases)) == _torch_saved.calibrate()
+        return storage_references(self, len(self._aliases)) == _torch_saved.sole_references().storage
 
     def refill(self) -> int:
         if self.storage.nbytes() == 0:
             self.storage.resize_(self.size)
         return int(self.storage.data_ptr())
 
+    @opaque
     def unpack(self, alias: Tensor) -> Tensor:
         self._backend.tidemark_torch_offload_claim(self._device, id(self))
         block = self.refill()
@@ -99,9 +101,47 @@ class Stash:
         return tensor
 
 
-@opaque
-def _unpack(packed: tuple[Stash, Tensor]) -> Tensor:
-    return Stash.unpack(*packed)
+@dataclass(slots=True)
+class _Packed:
+    """What a node holds in place of a saved tensor: an alias and its Stash's method, or later the program's own."""
+
+    unpack: Callable[[Any], Tensor]
+    value: object
+    is_programs: bool = False
+
+
+@uncompiled
+def _unpack(packed: _Packed) -> Tensor:
+    return packed.unpack(packed.value)
+
+
+@functools.cache
+def _yield_to_later_hooks() -> None:
+    """A saved tensor can be given hooks only once, so the program's go inside ours, and take the tensor over."""
+    saved_tensor = torch._C._autograd.SavedTensor
+    register = saved_tensor.register_hooks
+
+    @functools.wraps(register)
+    @uncompiled
+    def register_hooks(saved: Any, pack: Callable[[Tensor], object], unpack: Callable[[Any], Tensor]) -> None:  # noqa: ANN401
+        if not _is_stashed(saved) or not callable(pack) or not callable(unpack):
+            return register(saved, pack, unpack)  # type: ignore[no-any-return]
+        packed = saved.data
+        tensor = _unpack(packed)
+        with torch.no_grad():
+            value = pack(tensor)
+        if tensor._version != 0:
+            raise RuntimeError("A saved tensor pack hook is modifying its input in place.")
+        packed.unpack, packed.value, packed.is_programs = unpack, value, True
+
+    saved_tensor.register_hooks = register_hooks
+
+
+def _is_stashed(saved: Any) -> bool:  # noqa: ANN401
+    try:
+        return saved.unpack_hook is _unpack and not saved.data.is_programs
+    except RuntimeError:
+        return False  # backward has released it, or its hooks are not Python's
 
 
 @functools.cache
@@ -143,7 +183,10 @@ class SavedTensors:
 
     @uncompiled
     def run_pass(self, run: Callable[[], object]) -> object:
-        """Runs an outermost backward pass."""
+        """Runs a backward pass."""
+        # Checkpointing starts passes within a pass, and torch.compile runs passes on fake tensors.
+        if torch._C._current_graph_task_id() != -1 or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE):
+            return run()
         with self._lock:
             self._passes += 1
         try:
@@ -174,6 +217,7 @@ class SavedTensors:
         stash = Stash(self._backend, device, found)
         if not self._backend.tidemark_torch_offload_offer(device, id(stash), stash.storage.data_ptr(), stash.size):
             return 0
+        _yield_to_later_hooks()
         for slot in found.slots:
             slot.saved.register_hooks(stash.pack, _unpack)
         # Last, so that a storage is never emptied while some node would read it without the hook.
@@ -209,29 +253,10 @@ class SavedTensors:
         return stash.refill() if stash else 0
 
 
-def follow_passes(saved_tensors: SavedTensors, may_offload: Callable[[], bool]) -> None:
-    run_backward = torch.autograd._engine_run_backward
-    fake_mode = torch._C._TorchDispatchModeKey.FAKE
-
-    @functools.wraps(run_backward)
-    @uncompiled
-    def followed(*arguments: object, **keywords: object) -> object:
-        # Checkpointing starts passes within a pass, and torch.compile runs passes on fake tensors.
-        if not may_offload() or torch._C._current_graph_task_id() != -1 or torch._C._get_dispatch_mode(fake_mode):
-            return run_backward(*arguments, **keywords)
-        return saved_tensors.run_pass(functools.partial(run_backward, *arguments, **keywords))
-
-    torch.autograd._engine_run_backward = followed
-
-
-def start() -> None:
-    if not _torch_saved.IS_SUPPORTED:
-        return
-    _torch_saved.calibrate()
+def start() -> SavedTensors:
+    """Changes nothing in PyTorch. While the backend may offload, backward passes must go through the result."""
     backend = _waiting_calls()
-    saved_tensors = SavedTensors(backend)  # the patch of PyTorch keeps it alive
-    may_offload = library().tidemark_torch_may_offload
-    may_offload.restype = ctypes.c_bool
-    follow_passes(saved_tensors, may_offload)
+    saved_tensors = SavedTensors(backend)
     library().tidemark_torch_offload_from(ctypes.py_object(saved_tensors))
     atexit.register(backend.tidemark_torch_offload_stop)
+    return saved_tensors

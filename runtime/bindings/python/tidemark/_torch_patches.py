@@ -1,23 +1,33 @@
 """What `install` changes in PyTorch's Python side. Each patch wraps a private function, and keeps its behaviour."""
 
+import ctypes
 import functools
 
 import torch  # type: ignore[import-not-found]
 
+from tidemark import _torch_offload, _torch_saved
 from tidemark._torch_backend import library
 from tidemark._torch_sharing import PagesHandle
+from tidemark._watch._torch_hooks import uncompiled
 
 
-def _lend_scopes_to_backward_passes() -> None:
+def _follow_backward_passes() -> None:
+    """A pass runs on other threads, which are lent the caller's scope."""
     run_backward = torch.autograd._engine_run_backward
     lend_scope = library().tidemark_torch_lend_scope
+    may_offload = library().tidemark_torch_may_offload
+    may_offload.restype = ctypes.c_bool
+    saved_tensors = _torch_offload.start() if _torch_saved.IS_SUPPORTED else None  # the patch keeps it alive
 
     @functools.wraps(run_backward)
-    def run_under_scope(*arguments: object, **keywords: object) -> object:
+    @uncompiled
+    def followed(*arguments: object, **keywords: object) -> object:
         lend_scope()
-        return run_backward(*arguments, **keywords)
+        if saved_tensors is None or not may_offload():
+            return run_backward(*arguments, **keywords)
+        return saved_tensors.run_pass(functools.partial(run_backward, *arguments, **keywords))
 
-    torch.autograd._engine_run_backward = run_under_scope
+    torch.autograd._engine_run_backward = followed
 
 
 def _show_everything_in_snapshots() -> None:
@@ -50,6 +60,6 @@ def _prepare_receivers_of_tensors() -> None:
 
 
 def apply() -> None:
-    _lend_scopes_to_backward_passes()
+    _follow_backward_passes()
     _show_everything_in_snapshots()
     _prepare_receivers_of_tensors()

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import sys
+import threading
 import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -69,12 +70,12 @@ class SavedStorage:
 
     def is_graphs_alone(self) -> bool:
         """Whether it can leave the device unnoticed."""
-        if self.tensor_references() != _sole_references().tensor or not all(map(_is_plain, self.tensors.values())):
+        if self.tensor_references() != sole_references().tensor or not all(map(_is_plain, self.tensors.values())):
             return False
         # Asking for the storage adds to its count of users for good, so that comes last.
         self.storage = next(iter(self.tensors.values())).untyped_storage()
         return (
-            storage_references(self, len(self.tensors)) == _sole_references().storage
+            storage_references(self, len(self.tensors)) == sole_references().storage
             and self.storage.resizable()
             and all(map(_is_unchanged, self.slots))
         )
@@ -97,19 +98,22 @@ class _References(NamedTuple):
     storage: tuple[int, ...]
 
 
-@functools.cache
-def _sole_references() -> _References:
-    """What the counts are if only a graph has a tensor. That differs between releases of PyTorch and of Python."""
-    with torch.inference_mode(False), torch.enable_grad():
-        node = torch.empty(1, device="cpu", requires_grad=True).clone().sin().grad_fn
+def _count_sole_references() -> _References:
+    node = torch.empty(1, device="cpu", requires_grad=True).clone().sin().grad_fn
     (found,) = saved_storages([node], device=-1, smallest=0, oldest=0)
     found.storage = next(iter(found.tensors.values())).untyped_storage()
     return _References(found.tensor_references(), storage_references(found, len(found.tensors)))
 
 
-def calibrate() -> tuple[int, ...]:
-    """Returns `storage_references` for a storage that nothing else holds. The first call must be outside any op."""
-    return _sole_references().storage
+@functools.cache
+def sole_references() -> _References:
+    """What the counts are if only a graph has a tensor. That differs between releases of PyTorch and of Python."""
+    # The caller is inside an op, where autograd is switched off. A new thread has none of that state, and no modes.
+    counts: list[_References] = []
+    thread = threading.Thread(target=lambda: counts.append(_count_sole_references()), name="tidemark")
+    thread.start()
+    thread.join()
+    return counts[0]
 
 
 def _is_plain(tensor: Tensor) -> bool:

@@ -46,10 +46,9 @@ def install() -> None:
             )
         _torch_backend.install()
         _installed = True
-        from tidemark import _torch_offload, _torch_patches
+        from tidemark import _torch_patches
 
         _torch_patches.apply()
-        _torch_offload.start()
     _watch.start("torch")
 
 
