@@ -38,14 +38,16 @@ def clean_start():
     empty_host_cache()
 
 
-@pytest.mark.parametrize(("size", "count"), [(136 * MIB, 2), (9 * MIB + 4, 20), (2 * MIB + 4096, 80), (700_000, 200)])
+@pytest.mark.parametrize(
+    ("size", "count"), [(136 * MIB, 2), (9 * MIB + 4, 20), (2 * MIB + 4096, 80), (700_000, 200), (70_000, 2000)]
+)
 def test_pinning_takes_little_more_than_the_tensors(size, count):
     torch.ones(size, dtype=torch.uint8, device="cuda").min()  # loads the kernels
     before = resident()
     tensors = [pinned(size) for _ in range(count)]
     assert all(tensor.is_pinned() for tensor in tensors)
     assert tensors[0].fill_(7).to("cuda", non_blocking=True).min().item() == 7
-    assert size * count <= pool().reserved <= 1.02 * size * count
+    assert size * count <= torch.cuda.host_memory_stats()["allocated_bytes.current"] <= 1.02 * size * count
     assert resident() - before <= 1.02 * size * count
 
 
@@ -105,7 +107,7 @@ def test_graphs_replay_their_copies():
 
 def test_a_loader_with_forked_workers_pins_on_its_own_thread():
     inherited = pinned(MIB + 5, 1)
-    data = torch.arange(64 * 1000).reshape(64, 1000)
+    data = torch.arange(64 * 4000).reshape(64, 4000)
     total = 0
     for batch in torch.utils.data.DataLoader(data, batch_size=8, num_workers=2, pin_memory=True):
         assert batch.is_pinned()

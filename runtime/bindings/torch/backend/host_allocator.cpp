@@ -1,5 +1,5 @@
-// PyTorch's allocator of pinned memory, which takes its blocks from Tidemark's pool. Its private pools for graphs and
-// its history stay PyTorch's.
+// PyTorch's allocator of pinned memory, which takes its blocks from Tidemark's pool. Its private pools for graphs, its
+// history and a few small tensors stay PyTorch's.
 
 #include <array>
 #include <atomic>
@@ -14,6 +14,7 @@
 #include "tidemark/c_handles.hpp"
 #include "tidemark/devices.hpp"
 #include "tidemark/error.hpp"
+#include "tidemark/units.hpp"
 
 #include "bindings/torch/backend/backend.hpp"
 #include "bindings/torch/pinned/host_abi.hpp"
@@ -27,6 +28,30 @@ abi::Allocator& find_host_allocator() {
   if (allocator == nullptr) throw InvalidInput{"it has no allocator of pinned memory"};
   return *allocator;
 }
+
+/// The pool pins 2 MiB at the least, which is more than PyTorch's own cache takes for a few small tensors. Rounding to
+/// powers of two would add up over many, so it gets no more than a few at a time.
+class SmallTensors {
+ public:
+  static bool has_room_for(std::size_t bytes) { return bytes != 0 && bytes <= largest && live < most; }
+
+  /// Counts a block of PyTorch's own cache until it is freed.
+  static void adopt(abi::DataPtr& block) {
+    ++live;
+    native_deleter = block.deleter;
+    block.deleter = [](void* context) {
+      --live;
+      native_deleter.load()(context);
+    };
+  }
+
+ private:
+  static constexpr std::size_t largest = 128_KiB;
+  static constexpr int most = 16;
+
+  static inline constinit std::atomic<int> live = 0;
+  static inline constinit std::atomic<abi::Deleter> native_deleter = nullptr;
+};
 
 class HostAllocator {
  public:
@@ -90,6 +115,11 @@ class HostAllocator {
 constinit HostAllocator* host = nullptr;
 
 abi::DataPtr* allocate_pinned(abi::DataPtr* result, abi::Allocator* self, std::size_t bytes) {
+  if (SmallTensors::has_room_for(bytes)) {
+    host->base[host_abi::allocate](result, self, bytes);
+    SmallTensors::adopt(*result);
+    return result;
+  }
   void* const block = host->try_allocate(bytes);
   if (block == nullptr) return host->base[host_abi::allocate](result, self, bytes);
   return new (result) abi::DataPtr{.data = block,
