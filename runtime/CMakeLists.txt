@@ -70,6 +70,7 @@ tidemark_library(runtime
   src/relocation/page_traffic.cpp
   src/relocation/sleep.cpp
   src/relocation/sleeping_holes.cpp
+  src/relocation/stall_timer.cpp
   src/relocation/ticker.cpp
   src/relocation/work_pause.cpp)
 add_library(tidemark::runtime ALIAS tidemark_runtime)

@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include <c10/core/impl/GPUTrace.h>
+#include <c10/cuda/CUDAAllocatorConfig.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAFunctions.h>
 
@@ -258,6 +259,12 @@ FUNCTION(report_oom, c10::reportOutOfMemoryToProfiler);
 static_assert(
     std::is_same_v<decltype(&c10::cuda::CUDAStream::stream), cudaStream_t (c10::cuda::CUDAStream::*)() const>);
 static_assert(std::is_same_v<decltype(&c10::Error::refresh_what), void (c10::Error::*)()>);
+#if TORCH_MINOR >= 10
+using AllocatorConfig = c10::CachingAllocator::AcceleratorAllocatorConfig;
+#else
+using AllocatorConfig = theirs::CUDAAllocatorConfig;
+#endif
+static_assert(std::is_same_v<decltype(AllocatorConfig::roundup_power2_divisions(std::size_t{})), std::size_t>);
 static_assert(std::is_same_v<decltype(c10::impl::GPUTrace::haveState), bool>);
 
 /// Two of its fields are in a unique_ptr, which has no names for them.
@@ -274,10 +281,11 @@ bool data_pointers_agree() {
 }  // namespace
 
 int main() {
-  for (const char* symbol : {ours::current_device.name, ours::current_stream.name, ours::stream_handle.name,
-                             ours::current_graph_task.name, ours::is_profiling_memory.name, ours::report_usage.name,
-                             ours::report_oom.name, ours::has_gpu_trace.name, ours::collect_sent_tensors.name,
-                             ours::pickle_snapshot.name, ours::out_of_memory_type.name, ours::refresh_error.name}) {
+  for (const char* symbol :
+       {ours::current_device.name, ours::current_stream.name, ours::stream_handle.name, ours::current_graph_task.name,
+        ours::is_profiling_memory.name, ours::report_usage.name, ours::report_oom.name, ours::has_gpu_trace.name,
+        ours::collect_sent_tensors.name, ours::pickle_snapshot.name, ours::out_of_memory_type.name,
+        ours::refresh_error.name, ours::rounding_divisions(layout).name}) {
     std::puts(symbol);
   }
   return methods_agree() && data_pointers_agree() ? 0 : 1;

@@ -258,8 +258,6 @@ std::vector<std::string> advice_on(const Overflow& overflow) {
                                format_size(overflow.peak)));
   if (overflow.has_used_host_pages)
     advice.emplace_back("Kernels that use host pages are slower too, which is not measured.");
-  if (overflow.has_untimed_copies)
-    advice.emplace_back("Activations are copied beside the program's work, and its waits for them are not measured.");
   return advice;
 }
 

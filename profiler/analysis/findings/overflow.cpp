@@ -49,7 +49,6 @@ Overflow overflow_of(const HeapModel& model, const HeapFigures& figures, const s
     add_to(is_outbound(moved) ? overflow.to_host : overflow.to_device, moved.bytes);
     if (is_outbound(moved)) add_to(overflow.moves, moved.count);
     if (moved.kind == Moved::Kind::overflow) overflow.has_used_host_pages = true;
-    if (moved.kind == Moved::Kind::offload && moved.stalled == Time{}) overflow.has_untimed_copies = true;
   }
   return overflow;
 }

@@ -24,7 +24,7 @@ constexpr DeviceWork::Kind last_of(DeviceWork::Kind /*type*/) { return DeviceWor
 constexpr Category last_of(Category /*type*/) { return Category::graph_pools; }
 constexpr Heap::Role last_of(Heap::Role /*type*/) { return Heap::Role::sampled_cache; }
 constexpr Residency last_of(Residency /*type*/) { return Residency::asleep; }
-constexpr Moved::Kind last_of(Moved::Kind /*type*/) { return Moved::Kind::wake; }
+constexpr Moved::Kind last_of(Moved::Kind /*type*/) { return Moved::Kind::stall; }
 constexpr HoldersFound::Occasion last_of(HoldersFound::Occasion /*type*/) { return HoldersFound::Occasion::request; }
 
 /// T when it is read, and const T when it is written.

@@ -46,7 +46,7 @@ void Observations::apply(const Bounced& bounced) {
 }
 
 void Observations::apply(const Moved& moved) {
-  if (moved.kind > Moved::Kind::wake) throw_out_of_range("kind of move");
+  if (moved.kind > Moved::Kind::stall) throw_out_of_range("kind of move");
   if (moved.stalled < Time{} || moved.stalled > max_time) throw_out_of_range("duration");
   if (auto* const sum = sum_for(moves_, {moved.heap, moved.kind, moved.owner, moved.cause}, moved, "sums of moves")) {
     count_up(sum->count, moved.count);

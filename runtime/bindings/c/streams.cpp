@@ -64,8 +64,9 @@ tidemark_status tidemark_copy(void* to, const void* from, size_t bytes, const ti
     if (from == nullptr) refuse_null("from");
     const RuntimeRef runtime{queue};
     for (const void* address : {static_cast<const void*>(to), from}) {
-      const auto block = detail::Internals::core(runtime)->allocator.pool(MemoryKind::device).look_up(address);
-      if (block && block->asleep) throw InvalidInput{fmt::format("the block at {} is asleep: wake it first", address)};
+      if (detail::Internals::core(runtime)->residency.is_asleep(address)) {
+        throw InvalidInput{fmt::format("the block at {} is asleep: wake it first", address)};
+      }
     }
     runtime.device().copy(to, from, bytes, queue.handle());
   });

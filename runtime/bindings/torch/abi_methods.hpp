@@ -134,6 +134,12 @@ inline constexpr Symbol<std::string()> pickle_snapshot{"_ZN5torch4cuda24_memory_
 inline constexpr Symbol<const std::type_info> out_of_memory_type{"_ZTIN3c1016OutOfMemoryErrorE"};
 inline constexpr Symbol<void(std::exception*)> refresh_error{"_ZN3c105Error12refresh_whatEv"};
 
+/// The setting roundup_power2_divisions for a request of some size. Its class has changed once.
+constexpr Symbol<std::size_t(std::size_t)> rounding_divisions(const Layout& layout) {
+  return {layout.minor < 10 ? "_ZN3c104cuda20CUDACachingAllocator19CUDAAllocatorConfig24roundup_power2_divisionsEm"
+                            : "_ZN3c1016CachingAllocator26AcceleratorAllocatorConfig24roundup_power2_divisionsEm"};
+}
+
 /// PyTorch's allocator refuses a request of this size at once, and with no other effect.
 inline constexpr std::size_t impossible_bytes = std::size_t{1} << 60;
 

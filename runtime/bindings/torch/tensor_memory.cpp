@@ -69,10 +69,10 @@ Stream TensorMemory::allocating_stream(TorchStream stream) {
   return wrappers_of(stream).allocating;
 }
 
-void* TensorMemory::allocate(std::size_t bytes, TorchStream stream, Label label) {
+void* TensorMemory::allocate(std::size_t bytes, TorchStream stream, TensorOptions options) {
   if (bytes == 0) return nullptr;
-  if (void* block = try_allocate(bytes, stream, label)) return block;
-  return runtime_.allocate_raw(bytes, allocating_stream(stream), options_for(label));
+  if (void* block = try_allocate(bytes, stream, options)) return block;
+  return runtime_.allocate_raw(bytes, allocating_stream(stream), options_for(options));
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only if there is no host memory for a message

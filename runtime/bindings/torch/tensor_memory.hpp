@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -27,6 +29,22 @@ struct TorchStream {
   bool lasting = false;
 };
 
+/// What a request says besides its size and its stream.
+struct TensorOptions {
+  Label label;
+  std::size_t granularity = AllocationOptions{}.granularity;
+};
+
+/// The granularity that rounds `bytes` up as PyTorch's setting roundup_power2_divisions does: to one of `divisions`
+/// equal steps between two powers of two. `divisions` is 0 or a power of two, and below 2 it changes nothing.
+constexpr std::size_t granularity_for(std::size_t bytes, std::size_t divisions) {
+  constexpr std::size_t finest = TensorOptions{}.granularity;
+  if (divisions < 2) [[likely]] {
+    return finest;
+  }
+  return std::clamp(std::bit_floor(bytes) / divisions, finest, AllocationOptions::largest_granularity);
+}
+
 /// What PyTorch expects of the allocator of one device, for the tensors that are in no private pool, on top of a
 /// Runtime. It works on any Device. Thread-safe.
 class TensorMemory {
@@ -40,12 +58,12 @@ class TensorMemory {
   bool is_inherited() const { return !birth_.is_current(); }
 
   /// Null for 0 bytes, and never otherwise.
-  void* allocate(std::size_t bytes, TorchStream stream, Label label);
+  void* allocate(std::size_t bytes, TorchStream stream, TensorOptions options);
   /// The same, but null on a shortage, which is then not an OOM. On a lasting stream, it takes no lock but the pool's.
-  void* try_allocate(std::size_t bytes, TorchStream stream, Label label) {
+  void* try_allocate(std::size_t bytes, TorchStream stream, TensorOptions options) {
     const Stream* known = find_lasting(stream.handle);
-    return known != nullptr ? pool_.try_allocate(bytes, *known, options_for(label))
-                            : pool_.try_allocate(bytes, allocating_stream(stream), options_for(label));
+    return known != nullptr ? pool_.try_allocate(bytes, *known, options_for(options))
+                            : pool_.try_allocate(bytes, allocating_stream(stream), options_for(options));
   }
   void free(void* block) noexcept {
     if (late_uses_[slot_of(block)].load(std::memory_order_acquire) == 0 || follow_late_uses(block)) [[likely]] {
@@ -79,7 +97,9 @@ class TensorMemory {
 
   static std::size_t slot_of(std::uintptr_t key) { return key * 0x9e37'79b9'7f4a'7c15 >> (64 - slot_bits); }
   static std::size_t slot_of(const void* block) { return slot_of(reinterpret_cast<std::uintptr_t>(block)); }
-  static AllocationOptions options_for(Label label) { return {.label = label, .where = std::source_location{}}; }
+  static AllocationOptions options_for(TensorOptions options) {
+    return {.label = options.label, .where = std::source_location{}, .granularity = options.granularity};
+  }
 
   const Stream* find_lasting(StreamHandle handle) const {
     for (std::size_t slot = slot_of(static_cast<std::uintptr_t>(handle));; slot = (slot + 1) % slots) {

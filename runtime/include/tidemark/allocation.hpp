@@ -16,6 +16,8 @@ class Allocator;
 }
 
 struct AllocationOptions {
+  static constexpr std::size_t largest_granularity = std::size_t{1} << 36;
+
   /// Names the owner in an out-of-memory error.
   Label label;
   MemoryKind kind = MemoryKind::device;
@@ -23,6 +25,9 @@ struct AllocationOptions {
   std::size_t alignment = 512;
   /// The line that recordings name. Left alone, it is where the braces of these options are, or else the call.
   std::source_location where = std::source_location::current();
+  /// A power of two, up to `largest_granularity`. The block is padded to a multiple of it, so that requests of nearly
+  /// one size can take each other's place.
+  std::size_t granularity = 512;
 };
 
 /// Owns one block, whose address never changes, and frees it in the order of the stream it was allocated on: work

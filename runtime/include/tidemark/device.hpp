@@ -79,7 +79,7 @@ struct PointerInfo {
 };
 
 /// Hears of the addresses in one range that kernels, copies and fills are given, on the thread that queues them. That
-/// is only a hint: it misses the launches of graphs, and addresses that a kernel reads from memory.
+/// is only a hint: it misses addresses that a kernel reads from memory, and hears of a graph's only as it is captured.
 class TIDEMARK_API WorkObserver {
  public:
   explicit WorkObserver(std::span<const std::byte> range) : range_{range} {}
@@ -90,6 +90,8 @@ class TIDEMARK_API WorkObserver {
   std::span<const std::byte> range() const noexcept { return range_; }
   /// It must not call the device.
   virtual void note_use(std::size_t offset) noexcept = 0;
+  /// Some graph has been launched. It must not call the device either.
+  virtual void note_replay() noexcept {}
 
  private:
   std::span<const std::byte> range_;

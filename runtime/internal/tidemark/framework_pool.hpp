@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -44,6 +45,8 @@ class TIDEMARK_API FrameworkPool {
   void free_idle_pinned(void* block) const noexcept;
   /// As in that pool's PoolStats, but cheap enough to ask at every allocation.
   std::size_t pinned_reserved() const;
+  /// What overflow's host pages leave of that pool's limit.
+  std::size_t pinned_limit() const;
 
   /// Says how much memory the framework holds itself. It counts against the limit, and in PoolFigures' peaks.
   void set_outside(const OutsideMemory& outside) const;
@@ -68,6 +71,11 @@ class TIDEMARK_API FrameworkPool {
   bool begin_offload(const void* block, std::size_t bytes) const;
   /// Its copy on the host has gone. `block` has the contents now, or is null if nobody wanted them.
   void end_offload(const void* block, std::size_t bytes) const noexcept;
+  /// Runs `action`, which is part of offloading, and counts for how long `stream` stands still meanwhile as a cost of
+  /// overflow. It adds no wait. With no stream, it counts the host's time. `block` is the live one to blame, or null.
+  void time_stall(std::optional<StreamHandle> stream, const void* block, const std::function<void()>& action) const;
+  /// Counts the stalls that their streams have passed. That happens by itself within a second.
+  void collect_stalls() const noexcept;
   /// Overflows about `bytes` of the blocks that no work has used since the previous call, or as many as there are, and
   /// returns how much. With 0 it only marks the time. It waits for the device if there is anything to move.
   std::size_t overflow_idle(std::size_t bytes) const;

@@ -58,10 +58,13 @@ Allocator::~Allocator() {
       device_->info().name)};
 }
 
-[[gnu::noinline]] void Allocator::check_alignment(std::size_t alignment) const {
-  const std::size_t page = device_->info().page_size;
-  if (std::has_single_bit(alignment) && alignment <= page) return;
-  throw InvalidInput{fmt::format("alignment: {} is not a power of two up to {}", alignment, format_size(page))};
+[[gnu::noinline]] void Allocator::check_shape(const AllocationOptions& options) const {
+  const auto check = [](const char* name, std::size_t value, std::size_t most) {
+    if (std::has_single_bit(value) && value <= most) return;
+    throw InvalidInput{fmt::format("{}: {} is not a power of two up to {}", name, value, format_size(most))};
+  };
+  check("alignment", options.alignment, device_->info().page_size);
+  check("granularity", options.granularity, AllocationOptions::largest_granularity);
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only if there is no host memory for a message

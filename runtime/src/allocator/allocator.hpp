@@ -53,8 +53,8 @@ class Allocator {
   void* allocate(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
                  OnShortage on_shortage) {
     require_own_process();
-    if (options.alignment != min_alignment) [[unlikely]] {
-      check_alignment(options.alignment);
+    if (options.alignment != min_alignment || options.granularity != min_alignment) [[unlikely]] {
+      check_shape(options);
     }
     notice_capture(stream);
     if (bytes == 0) return nullptr;
@@ -92,7 +92,7 @@ class Allocator {
   void* allocate_missed(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
                         OnShortage on_shortage);
   [[noreturn]] void refuse_child() const;
-  void check_alignment(std::size_t alignment) const;
+  void check_shape(const AllocationOptions& options) const;
   /// Tries the other pools, and reports a block that none has live.
   bool free_elsewhere(void* block, BlockStatus on_device) noexcept;
 

@@ -30,6 +30,20 @@ class LockedPool {
     pool_.note_move(kind, owner, cause, bytes, stalled);
   }
 
+  /// Counts time that offloading has cost, and reports it.
+  void note_stall(const events::Origin& owner, std::chrono::nanoseconds stalled) const {
+    pool_.moves_.stalled += stalled;
+    if (events::wanted())
+      pool_.reporter_.moved({.kind = events::Move::Kind::stall, .owner = owner, .stalled = stalled});
+  }
+
+  /// That of the live block that has the address, or an empty one.
+  events::Origin owner_of(const void* address) const {
+    events::Origin owner{.where = {}, .scope = {}};
+    with_block(address, [&](const AllocationInfo& info, const void* /*start*/) { owner = pool_.origin_of(info); });
+    return owner;
+  }
+
   /// Calls `change` with the live block that has the address, and where it starts, under its cache's lock. False if
   /// there is none.
   template <class Change>

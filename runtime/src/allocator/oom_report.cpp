@@ -113,7 +113,9 @@ std::string explain_oom(const PoolState& state, const Policy& policy, const Allo
   if (site.line != 0) row("asked at", place_of(site.file, site.line));
   row("cause", cause(state, policy, usage, request.requested, shortage));
   row("limit", format_size(policy.limit + policy.reserved_outside));
-  if (policy.reserved_outside != 0) {
+  if (policy.reserved_outside != 0 && policy.kind == MemoryKind::pinned) {
+    row("overflow", format_size(policy.reserved_outside) + " of the device's memory lies in host pages");
+  } else if (policy.reserved_outside != 0) {
     row("pools",
         format_size(policy.reserved_outside) + " in the framework's private pools, such as those of CUDA graphs");
   }

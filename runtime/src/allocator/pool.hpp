@@ -67,7 +67,7 @@ class Pool {
   void* take_warm(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options) {
     if (bytes > largest_limit) return nullptr;
     const Provenance provenance = current_provenance();  // before any lock, as it may walk a stack
-    if (!state_.caches().enabled() || options.alignment > min_alignment)
+    if (!state_.caches().enabled() || (options.alignment | options.granularity) > min_alignment)
       return take_any(bytes, stream, options, provenance);
     return bytes <= small_size_ ? take_small(bytes, stream, options, provenance)
                                 : take_large(bytes, stream, options, provenance);
@@ -163,7 +163,8 @@ class Pool {
   }
 
   BlockShape shape_for(std::size_t bytes, const AllocationOptions& options) const {
-    return {round_up(bytes + policy_.red_zone, min_alignment), std::max(options.alignment, min_alignment)};
+    return {round_up(bytes + policy_.red_zone, std::max(options.granularity, min_alignment)),
+            std::max(options.alignment, min_alignment)};
   }
   Zone zone_for(BlockShape shape) const { return shape.padded_size() <= small_size_ ? Zone::small : Zone::large; }
 

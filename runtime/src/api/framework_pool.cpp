@@ -58,6 +58,10 @@ void FrameworkPool::free_idle_pinned(void* block) const noexcept {
 
 std::size_t FrameworkPool::pinned_reserved() const { return core_.allocator.pool(MemoryKind::pinned).reserved(); }
 
+std::size_t FrameworkPool::pinned_limit() const {
+  return LockedPool{core_.allocator.pool(MemoryKind::pinned)}.policy().limit;
+}
+
 void FrameworkPool::set_outside(const OutsideMemory& outside) const { device_pool_of(core_).set_outside(outside); }
 
 void FrameworkPool::force_limit(Limit limit) const {
@@ -97,6 +101,13 @@ bool FrameworkPool::begin_offload(const void* block, std::size_t bytes) const {
 void FrameworkPool::end_offload(const void* block, std::size_t bytes) const noexcept {
   core_.residency.overflow().end_offload(block, bytes);
 }
+
+void FrameworkPool::time_stall(std::optional<StreamHandle> stream, const void* block,
+                               const std::function<void()>& action) const {
+  core_.residency.overflow().stalls().time(stream, block, action);
+}
+
+void FrameworkPool::collect_stalls() const noexcept { core_.residency.overflow().stalls().collect(); }
 
 std::size_t FrameworkPool::overflow_idle(std::size_t bytes) const {
   return core_.residency.overflow().overflow_idle(bytes);

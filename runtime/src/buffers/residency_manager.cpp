@@ -91,6 +91,10 @@ std::byte* ResidencyManager::allocate_after_shortage(std::size_t bytes, const St
     block = allocator_.allocate(bytes, timeline, options, OnShortage::return_null);
     return block != nullptr;
   };
+  if (options.kind == MemoryKind::pinned && overflow_.is_allowed()) {
+    overflow_.share_host_limit();  // host pages may have gone since the pool last heard
+    if (fits()) return static_cast<std::byte*>(block);
+  }
   std::string trouble;
   const bool is_for_device = options.kind == MemoryKind::device;
   if (!evict_until(options.kind, bytes, cause, fits, trouble) && is_for_device) {

@@ -67,6 +67,7 @@ class ResidencyManager {
   void force_limit(std::size_t bytes);
   bool make_room(std::size_t bytes);
   std::size_t sleep(const SleepOptions& options);
+  bool is_asleep(const void* address) const { return sleep_.is_asleep(address); }
   std::size_t wake(const std::vector<std::string>& names);
 
  private:

@@ -43,12 +43,19 @@ Overflow::Overflow(RelocationContext& context)
   if (is_allowed()) coldness_.emplace(context.device, context.pool.range());
 }
 
-/// Host pages are locked RAM, as pinned blocks are, so they get only what those leave of `host_limit`.
+/// Host pages are locked RAM, as pinned blocks are, so they get only what the live ones leave of `host_limit`.
 std::size_t Overflow::host_room() const {
   const ResidencyStats used = context_.pool.stats().residency;
   const PoolStats pinned = context_.allocator.pool(MemoryKind::pinned).stats();
-  const std::size_t room = sub_sat(pinned.limit, pinned.bytes.reserved - pinned.bytes.cached + used.overflowed);
+  const std::size_t room = sub_sat(pinned.limit, pinned.bytes.requested + pinned.bytes.padding + used.overflowed);
   return is_allowed() ? std::min(room, sub_sat(limit_, used.overflowed + used.offloaded)) : room;
+}
+
+void Overflow::share_host_limit() {
+  if (!is_allowed()) return;
+  const std::scoped_lock lock{sharing_mutex_};
+  const std::size_t on_host = LockedPool{context_.pool}.pages().holdings().on_host;
+  context_.allocator.pool(MemoryKind::pinned).set_outside({.reserved = on_host});
 }
 
 ReturnPolicy::Reading Overflow::read() const {
@@ -68,7 +75,7 @@ void* Overflow::allocate(std::size_t bytes, const StreamTimeline& stream, const 
   const std::size_t page = context_.device.info().page_size;
   const std::size_t margin = page + batch_for(read().limit);
   for (int attempt = 0; attempt < attempts_per_request; ++attempt) {
-    const bool has_made_room = send_coldest(round_up(bytes, page), margin, &cause);
+    const bool has_made_room = send_coldest(round_up(bytes, std::max(page, options.granularity)), margin, &cause);
     if (void* block = context_.allocator.allocate(bytes, stream, options, OnShortage::return_null)) return block;
     if (!has_made_room) break;
   }
@@ -152,6 +159,12 @@ void Overflow::note_overflow(std::chrono::nanoseconds cost) {
   last_swap_ = coldness_->now();
   context_.allocator.set_free_listener(this);
   announce();
+  share_host_limit();
+  try {
+    context_.allocator.pool(MemoryKind::pinned).trim_for(0);
+  } catch (const SystemError& error) {
+    diagnose(fmt::format("the pinned pool keeps its cache, beyond host_limit: {}", error.what()));
+  }
   try {
     ticker_.start();
   } catch (const SystemError& error) {
@@ -172,7 +185,9 @@ void Overflow::after_free() noexcept {
 
 bool Overflow::tick() noexcept {
   if (!has_seen_free_.exchange(false)) review();
-  return !has_shut_down_ && context_.pool.stats().residency.overflowed != 0;
+  const bool has_overflowed = context_.pool.stats().residency.overflowed != 0;
+  share_host_limit();
+  return has_overflowed && !has_shut_down_;
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only if there is no host memory for a message
@@ -253,6 +268,7 @@ void Overflow::swap_with_idle() {
     swaps_.set_cost(traffic.elapsed());
     last_swap_ = coldness_->now();  // the copies were uses too
   }
+  share_host_limit();
 }
 
 void Overflow::advise_all(std::string_view name, Advice advice) {

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,7 @@
 #include "relocation/coldness.hpp"
 #include "relocation/relocation_context.hpp"
 #include "relocation/return_policy.hpp"
+#include "relocation/stall_timer.hpp"
 #include "relocation/ticker.hpp"
 
 namespace tidemark::detail {
@@ -44,6 +46,9 @@ class Overflow final : private FreeListener {
   /// Has the next review look for memory to swap.
   void reconsider();
   void release_spare_pages();
+  /// Holds the pinned pool to what host pages now leave of `host_limit`.
+  void share_host_limit();
+  StallTimer& stalls() { return stalls_; }
 
   // As those of FrameworkPool.
   bool begin_offload(const void* block, std::size_t bytes);
@@ -68,6 +73,8 @@ class Overflow final : private FreeListener {
   RelocationContext& context_;
   const std::size_t limit_;
   std::optional<Coldness> coldness_;  // only if overflow is allowed
+  StallTimer stalls_{context_};
+  std::mutex sharing_mutex_;  // so that an older figure of the host pages cannot replace a newer one
   std::atomic<bool> has_announced_{false};
   std::atomic<bool> has_seen_free_{false};
   std::atomic<bool> has_shut_down_{false};

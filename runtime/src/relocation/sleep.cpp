@@ -111,6 +111,7 @@ std::size_t Sleep::sleep(const SleepOptions& options, const std::set<const void*
   context_.allocator.trim(MemoryKind::device);
   const GraphMemoryUnreported unreported{context_.pool};
   std::vector<PageExtent> done;
+  may_have_sleepers_ = true;
   try {
     const std::vector<Sleeper> sleepers = choose_sleepers(options, kept);
     // Another thread may have used their holes until they were withheld.
@@ -193,6 +194,12 @@ void Sleep::save_and_unmap(const std::vector<Sleeper>& sleepers, std::vector<Pag
     LockedPool{context_.pool}.pages().replace(extent.zone, extent.run, PageUse::asleep);
     done.push_back(extent);
   }
+}
+
+bool Sleep::is_asleep(const void* address) const {
+  if (!may_have_sleepers_) return false;
+  const auto block = context_.pool.look_up(address);
+  return block && block->asleep;
 }
 
 void Sleep::release_freed() {
@@ -278,6 +285,7 @@ void Sleep::settle() {
   {
     const LockedPool pool{context_.pool};
     settle_sleeping_holes(pool);
+    may_have_sleepers_ = pool.pages().holdings().asleep != 0;
     std::erase_if(for_graphs_,
                   [&](const Place& place) { return !pool.pages().is_asleep_at(place.first, place.second); });
     std::erase_if(copies_, [&](const auto& entry) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <map>
 #include <set>
@@ -34,6 +35,9 @@ class Sleep {
   /// The blocks that start at `kept` stay whatever the options say.
   std::size_t sleep(const SleepOptions& options, const std::set<const void*>& kept);
 
+  /// Whether the address is in a live block that sleeps. While none does, it takes no lock.
+  bool is_asleep(const void* address) const;
+
   /// Gives up the copies and the addresses of blocks that have been freed in their sleep.
   void release_freed();
 
@@ -64,6 +68,7 @@ class Sleep {
   RelocationContext& context_;
   std::map<Place, std::byte*> copies_;  // in the pinned pool, of the extents that are saved
   std::set<Place> for_graphs_;
+  std::atomic<bool> may_have_sleepers_{false};
 };
 
 }  // namespace tidemark::detail

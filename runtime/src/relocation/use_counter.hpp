@@ -36,27 +36,28 @@ class UseCounter final : public WorkObserver {
   std::uint64_t now() const { return now_.load(relaxed); }
 
   void note_use(std::size_t offset) noexcept override {
-    const std::uint64_t time = now() + 1;
-    now_.store(time, relaxed);
     PageUsage& page = pages_[offset >> page_shift_];
-    page.heat.store(heat_of(page, time) + 1, relaxed);
-    page.last.store(time, relaxed);
-    if (open_captures::any()) page.is_in_graph.store(true, relaxed);
+    count_use(page);
+    if (open_captures::any()) page.was_captured.store(true, relaxed);
   }
+  void note_replay() noexcept override { count_use(replays_); }
 
-  /// A graph's launches are not seen, nor is a block outside the range. Each of those counts as in constant use.
+  /// A launch of any graph counts as a use of every page that one has captured. A block outside the range is not seen,
+  /// and counts as in constant use.
   Usage usage_of(std::span<const std::byte> block) const {
     const std::uint64_t time = now();
-    const Usage constant{time + 1, half_life};
     const std::size_t offset = distance(range().data(), block.data());
-    if (offset >= range().size()) return constant;
+    if (offset >= range().size()) return {time + 1, half_life};
     // Work is mostly given the start of a block, so a last page that is shared tells of the next block.
     const std::size_t first = offset >> page_shift_;
     const std::size_t end = std::max(first + 1, (offset + block.size()) >> page_shift_);
     Usage usage;
-    for (const PageUsage& page : std::span{pages_}.subspan(first, end - first)) {
-      if (page.is_in_graph.load(relaxed)) return constant;
+    const auto add = [&](const PageUsage& page) {
       usage = {std::max(usage.last, page.last.load(relaxed)), usage.heat + heat_of(page, time)};
+    };
+    for (const PageUsage& page : std::span{pages_}.subspan(first, end - first)) {
+      add(page);
+      if (page.was_captured.load(relaxed)) add(replays_);
     }
     return usage;
   }
@@ -69,7 +70,7 @@ class UseCounter final : public WorkObserver {
   struct PageUsage {
     std::atomic<std::uint64_t> last{0};
     std::atomic<std::uint32_t> heat{0};
-    std::atomic<bool> is_in_graph{false};
+    std::atomic<bool> was_captured{false};
   };
 
   static std::uint32_t heat_of(const PageUsage& page, std::uint64_t time) {
@@ -77,9 +78,17 @@ class UseCounter final : public WorkObserver {
     return halvings < 32 ? page.heat.load(relaxed) >> halvings : 0;
   }
 
+  void count_use(PageUsage& page) {
+    const std::uint64_t time = now() + 1;
+    now_.store(time, relaxed);
+    page.heat.store(heat_of(page, time) + 1, relaxed);
+    page.last.store(time, relaxed);
+  }
+
   Device& device_;
   int page_shift_;
   std::vector<PageUsage> pages_;
+  PageUsage replays_;
   std::atomic<std::uint64_t> now_{0};
 };
 

@@ -125,7 +125,7 @@ std::vector<Event::Body> bodies_of_version_2() {
        HoldersFound{Occasion::oom}, HoldersFound{Occasion::request},
        HoldersFound{Occasion::exit, {{OriginId{5}, 700, 1, "__main__.kept", "a list of 1", "[0]"}}}, ExitBegan{Time{4}},
        Offloaded{cache, 0x9000}, Offloaded{cache, 0x100}, HeapReset{.heap = HeapId{7}, .peak_overflow = 77}});
-  for (std::uint8_t kind = 0; kind <= static_cast<std::uint8_t>(Moved::Kind::wake); ++kind) {
+  for (std::uint8_t kind = 0; kind <= static_cast<std::uint8_t>(Moved::Kind::stall); ++kind) {
     added.emplace_back(Moved{cache, static_cast<Moved::Kind>(kind), OriginId{5}, OriginId{3}, 2, 700, Time{90}});
   }
   std::vector<Event::Body> bodies = bodies_of_version_1();

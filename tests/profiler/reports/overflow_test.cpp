@@ -3,6 +3,7 @@
 #include <chrono>
 #include <optional>
 #include <source_location>
+#include <thread>
 
 #include "tidemark/framework_pool.hpp"
 #include "tidemark/profiler.hpp"
@@ -74,12 +75,14 @@ TEST_F(Overflows, OffloadedMemoryCountsAndHasNoSlowKernels) {
   allocate(1_MiB, "weights", 10);
   script.add(recording::Offloaded{heap, 3_MiB});
   script.add(recording::Moved{heap, Kind::offload, at_line("hidden", 12), {}, 1, 3_MiB});
+  script.add(recording::Moved{heap, Kind::stall, at_line("hidden", 12), {}, 1, 0, std::chrono::seconds{2}});
+  script.add(recording::Moved{heap, Kind::stall, {}, {}, 1, 0, std::chrono::seconds{1}});
   script.add(recording::Offloaded{heap, 0});
   const Json finding = json_of({"report", saved()})["findings"][0];
   EXPECT_EQ(finding["bytes"], 3_MiB);
   EXPECT_EQ(finding["line"], 12);
-  EXPECT_EQ(finding["seconds"], nullptr);
-  EXPECT_THAT(finding["advice"].dump(), HasSubstr("waits for them are not measured"));
+  EXPECT_EQ(finding["count"], 1);
+  EXPECT_EQ(finding["seconds"], 3.0);
   EXPECT_THAT(finding["advice"].dump(), testing::AllOf(Not(HasSubstr("Kernels")), Not(HasSubstr("Requests"))));
 }
 
@@ -195,6 +198,21 @@ TEST_F(RealOverflows, WhatAFrameworkOffloadsCountsOnlyWhileItIsOnTheHost) {
   const Json finding = json_of({"report", ended()})["findings"][0];
   EXPECT_EQ(finding["label"], "hidden");
   EXPECT_EQ(finding["bytes"], 8_MiB);
+}
+
+TEST_F(RealOverflows, TheTimeThatAStreamStandsStillForAnOffloadReachesItsOwnersRowUnasked) {
+  constexpr std::chrono::milliseconds copy_time{20};
+  const detail::FrameworkPool pool{runtime};
+  ASSERT_TRUE(pool.begin_offload(weights.data(), weights.size()));
+  pool.end_offload(weights.data(), weights.size());
+  pool.time_stall(stream.handle(), weights.data(),
+                  [&] { runtime.device().enqueue([&] { std::this_thread::sleep_for(copy_time); }, stream.handle()); });
+  for (int look = 0; look < 1000 && runtime.stats().residency.stalled < copy_time; ++look) {
+    std::this_thread::sleep_for(copy_time);
+  }
+  const Json report = json_of({"report", ended()});
+  EXPECT_GE(report["findings"][0]["seconds"], 0.02);
+  EXPECT_EQ(report["overflows"][0]["owners"][0]["stalled_seconds"], report["findings"][0]["seconds"]);
 }
 
 TEST_F(RealOverflows, SleepShowsInTopAndPassesEveryCheck) {

@@ -100,6 +100,18 @@ TEST_F(Blocks, EveryAlignmentUpToAPageHoldsInEveryPool) {
   }
 }
 
+TEST_F(Blocks, AGranularityPadsTheBlockAndMustBeAPowerOfTwo) {
+  Runtime& runtime = start();
+  const Stream stream = runtime.make_stream();
+  const Allocation block = runtime.allocate(5_MiB, stream, {.granularity = 4_MiB});
+  EXPECT_EQ(block.size(), 5_MiB);
+  EXPECT_EQ(runtime.stats().bytes.padding, 3_MiB);
+  for (const std::size_t granularity : {std::size_t{0}, std::size_t{768}, 128_GiB}) {
+    EXPECT_THAT(message_of<InvalidInput>([&] { return runtime.allocate(1, stream, {.granularity = granularity}); }),
+                testing::StartsWith("granularity: "));
+  }
+}
+
 TEST_F(Blocks, ARepeatingLoopGetsTheSameAddresses) {
   for (unsigned seed = 0; seed < 30; ++seed) {
     Runtime& runtime = start();

@@ -1,5 +1,7 @@
 // What goes to the host, and when nothing may.
 
+#include <array>
+
 #include "tidemark/open_captures.hpp"
 
 #include "runtime/relocation/fixture.hpp"
@@ -68,16 +70,23 @@ TEST_F(Overflow, WhatWorkUsesLeastGoesBeforeWhatIsOldest) {
   EXPECT_GT(on_host(idle), 0);
 }
 
-TEST_F(Overflow, WhatAGraphHasCapturedCountsAsBusy) {
-  const Allocation captured = filled(20_MiB, 1);
-  const Allocation plain = filled(20_MiB, 2);
-  const Allocation other = filled(20_MiB, 3);
-  open_captures::add(1);
-  use(captured);
-  open_captures::remove(1);
-  use(plain, 20);
-  const Allocation fresh = filled(16_MiB, 4);
-  EXPECT_EQ(on_host(captured), 0);
+TEST_F(Overflow, WhatAGraphHasCapturedIsAsBusyAsGraphsAre) {
+  for (const int launches : {0, 100}) {
+    const Allocation captured = filled(20_MiB, 1);
+    const Allocation plain = filled(20_MiB, 2);
+    const Allocation other = filled(20_MiB, 3);
+    open_captures::add(1);
+    device->begin_capture(stream().handle());
+    use(captured);
+    const GraphId graph = device->end_capture(stream().handle());
+    open_captures::remove(1);
+    for (int launch = 0; launch < launches; ++launch) device->launch_graph(graph, stream().handle());
+    device->destroy_graph(graph);
+    use(plain, 20);
+    use(other, 20);
+    const Allocation fresh = filled(16_MiB, 4);
+    EXPECT_EQ(on_host(captured) == 0, launches != 0);
+  }
 }
 
 TEST_F(Overflow, AnOptimizersStateGoesBeforeParameters) {
@@ -269,6 +278,19 @@ TEST_F(Relocating, TheHostLimitBoundsOverflow) {
   const Allocation pinned = runtime->allocate(8_MiB, stream(), {.kind = MemoryKind::pinned});
   const Allocation held = filled(60_MiB, 1);
   EXPECT_THAT(oom(20_MiB, stream()), HasSubstr("host_limit has no room"));
+}
+
+TEST_F(Relocating, PinnedBlocksGetOnlyWhatHostPagesLeaveOfTheHostLimit) {
+  open({.limit = 64_MiB, .host_limit = 32_MiB, .overflow = 64_MiB});
+  const auto pin = [&] { return runtime->allocate(24_MiB, stream(), {.kind = MemoryKind::pinned}); };
+  pin().reset();
+  std::array blocks{filled(60_MiB, 1), filled(20_MiB, 2)};
+  EXPECT_LE(usage(MemoryKind::pinned).reserved + residency().overflowed, 32_MiB);
+  EXPECT_THAT(message_of<OutOfMemory>(pin), HasSubstr("of the device's memory lies in host pages"));
+
+  blocks = {};
+  runtime->trim();
+  EXPECT_EQ(pin().size(), 24_MiB);
 }
 
 }  // namespace

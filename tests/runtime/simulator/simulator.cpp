@@ -73,6 +73,7 @@ void Simulator::launch_graph(GraphId graph, StreamHandle stream) {
   if (graph_of(graph).destroyed) violations_.add("launch_graph of a graph that was destroyed");
   for (const Operation& operation : graph_of(graph).operations) submit(operation, id);
   graph_of(graph).launches.push_back(scheduler_.work_of(id));
+  gate_.note_replay();
 }
 
 void Simulator::destroy_graph(GraphId graph) {

@@ -90,6 +90,9 @@ class Simulator final : public Device {
   /// What `in_other_context` answers.
   void set_other_context(bool current) { other_context_ = current; }
 
+  /// What `elapsed` answers for any two events. Until this is called, simulated work takes no time.
+  void set_elapsed(std::chrono::nanoseconds time) { elapsed_ = time; }
+
   /// Makes the `n`th call from now throw, once, where 1 is the next. Only Device's calls that may throw are counted.
   /// A fault is a kernel's: it fails all later calls too, and nothing is running any more, so no release is too early.
   void fail_call(std::size_t n, Failure failure = Failure::error);
@@ -181,8 +184,7 @@ class Simulator final : public Device {
   void wait(StreamHandle stream, EventHandle event) override;
   void synchronize(EventHandle event) override;
   bool synchronize_within(EventHandle event, std::chrono::nanoseconds timeout) override;
-  /// Simulated work takes no time.
-  std::chrono::duration<double> elapsed(EventHandle /*from*/, EventHandle /*to*/) override { return {}; }
+  std::chrono::duration<double> elapsed(EventHandle /*from*/, EventHandle /*to*/) override { return elapsed_.load(); }
 
   bool is_peer(const Device& other) const noexcept override;
   void wait_for_peer(StreamHandle stream, Device& peer, EventHandle event) override;
@@ -231,6 +233,7 @@ class Simulator final : public Device {
   std::map<StreamId, GraphId> captures_;
   std::deque<Graph> graphs_;
   std::atomic<bool> other_context_{false};
+  std::atomic<std::chrono::nanoseconds> elapsed_{};
   std::set<const Memory*> opened_by_peers_;
   std::set<const void*, std::less<>> exported_;
   detail::WorkGate gate_;

@@ -346,6 +346,35 @@ def observe_reuse_of_pinned_blocks():
     return seen
 
 
+def observe_rounding_to_divisions_of_powers_of_two():
+    seen = []
+    for setting in ("4", "[1:2,64:8,>:1]", None):
+        memory._set_allocator_settings(f"roundup_power2_divisions:{setting}" if setting else "")
+        for size in (1200, 9000, 700_000, 41 * MIB, 64 * MIB, 150 * MIB):
+            memory.empty_cache()
+            kept = block(size)
+            stats = memory.memory_stats()
+            seen.append([stats[f"{figure}_bytes.all.current"] for figure in ("allocated", "requested")])
+            del kept
+    return seen
+
+
+def observe_figures_of_a_few_small_pinned_tensors():
+    torch._C._host_emptyCache()
+    torch.cuda.reset_accumulated_host_memory_stats()
+    kept = [torch.empty(size, dtype=torch.uint8, pin_memory=True) for size in (100, 3000, 100_000)]
+    stats = torch.cuda.host_memory_stats()
+    return len(kept), {key: value for key, value in stats.items() if key.endswith((".allocated", "_alloc"))}
+
+
+def observe_segments_of_small_blocks_beside_a_pool():
+    pool, first = torch.cuda.MemPool(), block(MIB)
+    with torch.cuda.use_mem_pool(pool):
+        block(MIB)
+    kept = first, block(MIB)
+    return len(kept), sorted(segment["active_size"] for segment in memory.memory_snapshot())
+
+
 def start_afresh():
     gc.collect()
     torch.cuda.synchronize()

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -211,6 +212,19 @@ TEST_F(Offloading, ASteadyLoopCopiesEarlyAndNeverMakesTheHostWait) {
   autograd->backward();
   EXPECT_EQ(autograd->searches, early_searches);
   EXPECT_EQ(device->host_waits(), waits);
+}
+
+TEST_F(Offloading, EachWaitAndSearchCountsOnceTheStreamHasPassedIt) {
+  constexpr std::chrono::milliseconds each{1};
+  device->set_elapsed(each);
+  autograd->step(layers_that_fit + 8);
+  EXPECT_EQ(residency().stalled, 0 * each);
+
+  device->drain();
+  autograd->offloader.stop();
+  // One more storage was copied ahead of need, and backward waited for that copy too.
+  const std::size_t waits = (residency().moved_to_host + residency().moved_to_device) / layer_size + 1;
+  EXPECT_EQ(residency().stalled, (waits + autograd->searches) * each);
 }
 
 TEST_F(Offloading, StopsByTheSecondStepAfterALongBatch) {

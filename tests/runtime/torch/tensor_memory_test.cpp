@@ -81,11 +81,29 @@ class Tensors : public test::Simulated {
   std::vector<StreamHandle> streams_;
 };
 
+TEST_F(Tensors, AreRoundedToADivisionOfAPowerOfTwoOnRequest) {
+  const auto occupied = [&](std::size_t bytes, std::size_t divisions) {
+    void* block = memory->allocate(bytes, default_stream, {.granularity = granularity_for(bytes, divisions)});
+    const detail::BlockSum live = memory->pool().figures().all.live;
+    memory->free(block);
+    EXPECT_EQ(live.requested, bytes);
+    return live.occupied;
+  };
+  EXPECT_EQ(occupied(41_MiB, 0), 41_MiB);
+  EXPECT_EQ(occupied(41_MiB, 1), 41_MiB);
+  EXPECT_EQ(occupied(41_MiB, 4), 48_MiB);
+  EXPECT_EQ(occupied(41_MiB, 8), 44_MiB);
+  EXPECT_EQ(occupied(32_MiB, 2), 32_MiB);
+  EXPECT_EQ(occupied(9_KiB, 2), 12_KiB);
+  EXPECT_EQ(occupied(1200, 4), 1536);
+  EXPECT_THROW(occupied(std::size_t{1} << 59, 2), OutOfMemory);
+}
+
 TEST_F(Tensors, NoBytesAreNullAndAShortageThrows) {
   EXPECT_EQ(memory->allocate(0, default_stream, {}), nullptr);
   memory->record_stream(nullptr, default_stream);
   memory->free(nullptr);
-  EXPECT_THAT(test::message_of<OutOfMemory>([&] { return memory->allocate(101_MiB, default_stream, "logits"); }),
+  EXPECT_THAT(test::message_of<OutOfMemory>([&] { return memory->allocate(101_MiB, default_stream, {"logits"}); }),
               testing::HasSubstr("logits"));
   EXPECT_EQ(temporary(default_stream), temporary(default_stream));
 }

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 
 import pytest
 import tidemark.torch
@@ -106,7 +107,9 @@ def with_a_gradient_penalty(layers, inputs):
     ],
 )
 def test_activations_leave_and_the_gradients_are_the_same(layers, loss_of):
-    expected = gradients(layers, loss_of)
+    expected, in_host_pages = gradients(layers, loss_of), []
+    for layer in layers:
+        layer[0].weight.register_hook(lambda _: in_host_pages.append(tidemark.stats().overflowed))
     with room_for(320):
         before = tidemark.stats()
         assert torch.equal(gradients(layers, loss_of), expected)
@@ -115,7 +118,32 @@ def test_activations_leave_and_the_gradients_are_the_same(layers, loss_of):
     assert after.offloaded == 0
     # A pass that keeps its graph finds nothing to offload among the nodes that it has run.
     if loss_of not in (with_two_passes, with_a_gradient_penalty):
-        assert after.stalled_ns == before.stalled_ns
+        assert set(in_host_pages) == {0}
+
+
+@offloads
+def test_the_waits_for_activations_count_as_time_that_overflow_cost(layers):
+    with room_for(320):
+        before, began = tidemark.stats(), time.perf_counter_ns()
+        gradients(layers, plain)
+        torch.ones(1, requires_grad=True).backward()  # the end of a step counts what the device has passed
+        after = tidemark.stats()
+    # The layers take next to no time, and no bus carries 1,000 bytes in a nanosecond.
+    least = (after.moved_to_host - before.moved_to_host) / 1000
+    assert least < after.stalled_ns - before.stalled_ns < time.perf_counter_ns() - began
+
+
+@offloads
+def test_the_program_can_still_give_hooks_to_what_has_been_offloaded(layers):
+    def with_late_hooks(layers, inputs):
+        node = (hidden := layers[0](inputs)).grad_fn
+        loss = plain(layers[1:], hidden)
+        node._raw_saved_self.register_hooks(torch.Tensor.cpu, torch.Tensor.cuda)
+        return loss
+
+    expected = gradients(layers, plain)
+    with room_for(320):
+        assert torch.equal(gradients(layers, with_late_hooks), expected)
 
 
 def test_layers_on_a_side_stream(layers):

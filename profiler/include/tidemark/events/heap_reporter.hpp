@@ -54,6 +54,7 @@ struct Move {
     prefetch,    ///< from such a copy
     sleep,
     wake,
+    stall,  ///< time that offloading cost, which is known only later, and so comes with no bytes
   };
 
   Kind kind{};

@@ -26,7 +26,6 @@ struct Overflow {
   std::uint64_t to_device = 0;
   Time stalled{};
   bool has_used_host_pages = false;  ///< as opposed to only copies, on which no kernel runs
-  bool has_untimed_copies = false;   ///< whether `stalled` leaves out what offloading cost
   // The most bytes first.
   std::vector<MoveTotals> owners;  ///< whose memory moved
   std::vector<MoveTotals> causes;  ///< whose requests found no room

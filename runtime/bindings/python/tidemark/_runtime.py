@@ -73,7 +73,7 @@ class Stats:
     overflow_limit: int = 0  #: for `overflowed` and `offloaded` together
     moved_to_host: int = 0  #: by overflow and offloading, so far
     moved_to_device: int = 0
-    stalled_ns: int = 0  #: how long moves of pages have held the program up
+    stalled_ns: int = 0  #: how long moves and offloading have held the program up
 
     @property
     def resident(self) -> int:

@@ -36,14 +36,14 @@ Gpu* gpu_for_request(const Backend& backend, std::size_t bytes) {
     offloader->before_request(bytes, stream);
   }
   std::optional<ResumedScope> scope;
-  Label label;
+  TensorOptions options{.granularity = granularity_for(bytes, backend.torch.rounding_divisions(bytes))};
   if (backend.attribution.is_in_use()) {
     scope.emplace(backend.attribution.scope());
-    label = backend.attribution.label();
+    options.label = backend.attribution.label();
   }
-  void* block = memory.try_allocate(bytes, stream, label);
+  void* block = memory.try_allocate(bytes, stream, options);
   if (block == nullptr) [[unlikely]] {
-    block = allocate_after_shortage(gpu, bytes, stream, label);
+    block = allocate_after_shortage(gpu, bytes, stream, options);
   }
   if (is_reporting(backend.torch, gpu)) [[unlikely]] {
     report_allocation(gpu, block);

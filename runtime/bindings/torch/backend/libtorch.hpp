@@ -48,6 +48,7 @@ class LibTorch : public BaseClass {
   const decltype(find_symbol(abi::report_usage)) report_usage = find_symbol(abi::report_usage);
   const decltype(find_symbol(abi::report_oom)) report_oom = find_symbol(abi::report_oom);
   const decltype(find_symbol(abi::collect_sent_tensors)) collect_sent_tensors = find_symbol(abi::collect_sent_tensors);
+  std::size_t (*const rounding_divisions)(std::size_t bytes) = find_symbol(abi::rounding_divisions(layout));
   const bool* const has_gpu_trace = find_symbol(abi::has_gpu_trace);
 
  private:

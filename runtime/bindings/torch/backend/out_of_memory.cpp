@@ -94,7 +94,7 @@ void reclaim_from_torch(Gpu& gpu) {
 
 }  // namespace
 
-void* allocate_after_shortage(Gpu& gpu, std::size_t bytes, TorchStream stream, Label label) {
+void* allocate_after_shortage(Gpu& gpu, std::size_t bytes, TorchStream stream, TensorOptions options) {
   TensorMemory& memory = gpu.memory();
   if (gpu.has_pool_for_oom(bytes)) {
     if (void* block = try_native_allocator(gpu, bytes, stream.handle)) return block;
@@ -103,12 +103,12 @@ void* allocate_after_shortage(Gpu& gpu, std::size_t bytes, TorchStream stream, L
   gpu.statistics.count_retry();
   // Activations leave by plain copies, which cost far less than moving pages.
   for (Offloader* offloader = gpu.offloader(); offloader != nullptr && offloader->relieve(bytes, stream);) {
-    if (void* block = memory.try_allocate(bytes, stream, label)) return block;
+    if (void* block = memory.try_allocate(bytes, stream, options)) return block;
   }
 
   std::string explanation;
   try {
-    return memory.allocate(bytes, stream, label);
+    return memory.allocate(bytes, stream, options);
   } catch (const OutOfMemory& error) {
     explanation = error.what();
   }

@@ -9,7 +9,7 @@
 namespace tidemark::pytorch {
 
 /// For a request that the runtime had no room for. The block may come from a pool that is to be used on an OOM.
-void* allocate_after_shortage(Gpu& gpu, std::size_t bytes, TorchStream stream, Label label);
+void* allocate_after_shortage(Gpu& gpu, std::size_t bytes, TorchStream stream, TensorOptions options);
 
 /// Allocates from PyTorch's own allocator, which chooses the private pool.
 void* allocate_natively(Gpu& gpu, std::size_t bytes, StreamHandle stream);

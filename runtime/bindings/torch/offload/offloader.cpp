@@ -80,7 +80,7 @@ void Offloader::review(std::size_t bytes, TorchStream stream) {
     // If the nodes' results pushed out what has just come back, backward would wait for every copy that is queued.
     prefetch(sub_sat(positive_part(left), 2 * recent_request_ + room_ / backward_share), stream);
   } else if (left_of_plan() != 0 && step_.until_search == 0) {
-    search(left_of_plan(), SavedTensors::Scope::recent);
+    search(left_of_plan(), SavedTensors::Scope::recent, stream);
   }
 }
 
@@ -99,7 +99,7 @@ std::size_t Offloader::evict(std::size_t bytes, TorchStream stream, bool is_shor
   while (freed < bytes) {
     if (!has_copied()) stashes_.copy_used(bytes - freed);
     if (!has_copied() && (is_shortage || step_.until_search == 0)) {
-      search(std::max(bytes - freed + room_ / lookahead_share, left_of_plan()), SavedTensors::Scope::all);
+      search(std::max(bytes - freed + room_ / lookahead_share, left_of_plan()), SavedTensors::Scope::all, stream);
     }
     const std::size_t evicted = stashes_.evict_next(stream);
     if (evicted == 0) break;
@@ -113,10 +113,10 @@ std::size_t Offloader::left_of_plan() const {
   return sub_sat(step_.plan, stashes_.total_copied() - step_.copied_before);
 }
 
-void Offloader::search(std::size_t bytes, SavedTensors::Scope scope) {
+void Offloader::search(std::size_t bytes, SavedTensors::Scope scope, TorchStream stream) {
   const std::uint64_t before = stashes_.total_copied();
   bytes = std::min(bytes, stashes_.staging().room());
-  if (bytes != 0) tensors_.search(device_, bytes, scope);
+  if (bytes != 0) stashes_.time_stall(stream, nullptr, [&] { tensors_.search(device_, bytes, scope); });
 
   // A search takes milliseconds, and in some programs there is never anything to find.
   const std::uint64_t found = stashes_.total_copied() - before;
@@ -133,6 +133,7 @@ void Offloader::prefetch(std::size_t room, TorchStream stream) {
 }
 
 void Offloader::end_step() {
+  memory_.pool().collect_stalls();
   const std::scoped_lock lock{mutex_};
   if (is_acting_ || memory_.private_pools().any_open()) return;
   room_ = memory_.pool().device_room();
@@ -151,6 +152,11 @@ void Offloader::end_step() {
   if (!is_pressed_) stashes_.staging().release_if_unused();
   pressed_steps_ = is_pressed_ ? pressed_steps_ + 1 : 0;
   if (pressed_steps_ % idle_steps == 1) overflow_idle_memory();
+}
+
+void Offloader::stop() {
+  stashes_.staging().stop_pinning();
+  memory_.pool().collect_stalls();
 }
 
 /// Memory that no step uses goes to the host once, where activations would go in every step.

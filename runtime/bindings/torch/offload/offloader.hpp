@@ -35,8 +35,8 @@ class Offloader {
   bool relieve(std::size_t bytes, TorchStream stream);
   /// Comes after each outermost backward pass. It may move idle memory to the host, and then waits for the device.
   void end_step();
-  /// Ends the thread that pins memory ahead of need.
-  void stop() { stashes_.staging().stop_pinning(); }
+  /// Comes as the program ends. It stops the thread that pins memory ahead of need, and counts the last step's stalls.
+  void stop();
 
   // These are for SavedTensors, and as in Stashes.
   bool offer(StorageId storage, void* block, std::size_t size);
@@ -54,7 +54,7 @@ class Offloader {
   std::size_t margin() const;
 
   std::size_t evict(std::size_t bytes, TorchStream stream, bool is_shortage);
-  void search(std::size_t bytes, SavedTensors::Scope scope);
+  void search(std::size_t bytes, SavedTensors::Scope scope, TorchStream stream);
   std::size_t left_of_plan() const;
   void prefetch(std::size_t room, TorchStream stream);
   void overflow_idle_memory();

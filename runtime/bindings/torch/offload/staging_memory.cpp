@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "tidemark/events/heap_reporter.hpp"
+#include "tidemark/framework_pool.hpp"
 
 namespace tidemark::pytorch {
 namespace {
@@ -23,8 +24,8 @@ StagingMemory::StagingMemory(Runtime& runtime, const Stream& stream, std::size_t
 bool StagingMemory::add_slab(std::unique_lock<std::mutex>& lock, std::size_t most) {
   if (slabs_.size() + slabs_underway_ >= most) return false;
   // A refusal would be counted and recorded as an OOM.
-  const PoolStats pinned = runtime_.stats(MemoryKind::pinned);
-  if (pinned.bytes.requested + slab_size > pinned.limit) return false;
+  const std::size_t in_use = runtime_.stats(MemoryKind::pinned).bytes.requested;
+  if (in_use + slab_size > detail::FrameworkPool{runtime_}.pinned_limit()) return false;
 
   ++slabs_underway_;
   lock.unlock();

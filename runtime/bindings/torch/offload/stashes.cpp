@@ -38,6 +38,10 @@ bool Stashes::can_order(TorchStream stream) const {
   return stream.handle != StreamHandle::per_thread && !device_.in_other_context();
 }
 
+void Stashes::time_stall(TorchStream stream, const void* block, const std::function<void()>& action) const {
+  memory_.pool().time_stall(can_order(stream) ? std::optional{stream.handle} : std::nullopt, block, action);
+}
+
 bool Stashes::download(Place stash) {
   const std::optional<detail::PoolSpan> live = memory_.pool().find(stash->block);
   if (!live || live->start != stash->block) return false;
@@ -75,8 +79,11 @@ void Stashes::upload(Stash& stash, void* block, TorchStream stream) {
 }
 
 void Stashes::await_copy(const Stash& stash, TorchStream stream) {
-  if (can_order(stream)) return device_.wait(stream.handle, stash.last_copy);
-  device_.synchronize(stash.last_copy);
+  if (device_.is_done(stash.last_copy)) return;
+  time_stall(stream, stash.block, [&] {
+    if (can_order(stream)) return device_.wait(stream.handle, stash.last_copy);
+    device_.synchronize(stash.last_copy);
+  });
 }
 
 bool Stashes::add(StorageId storage, void* block, std::size_t size) {
@@ -107,7 +114,7 @@ std::size_t Stashes::evict_next(TorchStream stream) {
   if (stash->stream == stream.handle) {
     await_copy(*stash, stream);
   } else {
-    device_.synchronize(stash->last_copy);  // that stream may be gone
+    time_stall(stream, stash->block, [&] { device_.synchronize(stash->last_copy); });  // that stream may be gone
   }
   const std::size_t size = stash->size;
   if (!memory_.pool().begin_offload(stash->block, size)) return 0;
@@ -152,7 +159,9 @@ void Stashes::hand_over(StorageId storage, void* block, TorchStream stream) {
 void Stashes::drop(StorageId storage) {
   const std::optional<Place> stash = find(storage);
   if (!stash) return;
-  if ((*stash)->block != nullptr && !(*stash)->copy.empty()) device_.synchronize((*stash)->last_copy);
+  if ((*stash)->block != nullptr && !(*stash)->copy.empty()) {
+    memory_.pool().time_stall(std::nullopt, (*stash)->block, [&] { device_.synchronize((*stash)->last_copy); });
+  }
   erase(*stash);
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <optional>
 #include <unordered_map>
@@ -57,6 +58,8 @@ class Stashes {
   StagingMemory& staging() { return staging_; }
   /// Whether the runtime's waits on the handle reach the stream that the calling thread means by it.
   bool can_order(TorchStream stream) const;
+  /// As that of FrameworkPool, for any stream.
+  void time_stall(TorchStream stream, const void* block, const std::function<void()>& action) const;
 
  private:
   struct Stash {

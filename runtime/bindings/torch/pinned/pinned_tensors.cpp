@@ -17,9 +17,6 @@ using Clock = std::chrono::steady_clock;
 PinnedTensors::PinnedTensors(Runtime& runtime)
     : runtime_{runtime}, idle_stream_{runtime.make_stream("pinned tensors")} {
   idle_stream_.promise_no_capture();
-  const PoolStats pool = runtime.stats(MemoryKind::pinned);
-  reserved_ = pool.bytes.reserved;
-  limit_ = pool.limit;
 }
 
 PinnedTensors::~PinnedTensors() {
@@ -47,7 +44,7 @@ void* PinnedTensors::allocate(std::size_t bytes) {
   release_finished();
   note_shrinking({});  // tidemark.trim() gives memory back too
   // The pool would record an OOM that is none.
-  if (bytes > sub_sat(limit_, stats_.block_bytes())) return nullptr;
+  if (bytes > sub_sat(pool_.pinned_limit(), stats_.block_bytes())) return nullptr;
   lock.unlock();
 
   const Clock::time_point began = Clock::now();

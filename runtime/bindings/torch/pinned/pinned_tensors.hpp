@@ -85,8 +85,7 @@ class PinnedTensors {
   const Stream idle_stream_;  // it never has work
 
   std::mutex growth_mutex_;  // comes first; held while the pool grows or shrinks, which a copy need not wait for
-  std::size_t reserved_ = 0;
-  std::size_t limit_ = 0;
+  std::size_t reserved_ = pool_.pinned_reserved();
   std::vector<Segment> segments_;
 
   std::mutex mutex_;

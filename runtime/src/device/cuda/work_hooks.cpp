@@ -28,6 +28,7 @@ namespace {
 
 enum class Effect : std::uint8_t {
   launches,  ///< a kernel, which is the argument `subject`
+  replays,   ///< a graph
   accesses,  ///< memory, which its first arguments may name
   exports,   ///< the memory at the argument `subject`
 };
@@ -46,7 +47,7 @@ constexpr auto families = std::to_array<Family>({
     {"cuLaunchKernelEx", Effect::launches, 1, 2},
     {"cuLaunchKernel", Effect::launches, 0, 9},
     {"cuLaunch", Effect::accesses},
-    {"cuGraphLaunch", Effect::accesses},
+    {"cuGraphLaunch", Effect::replays},
     {"cuMemcpy", Effect::accesses},
     {"cuMemset", Effect::accesses},
     {"cuMemBatch", Effect::accesses},
@@ -79,6 +80,8 @@ void note_call(const Family& family, const Words& words) {
   if (family.effect == Effect::exports) {
     exported_memory().add(words.at(family.subject),
                           family.detail != 0 ? std::max<Word>(words.at(family.detail), 1) : 1);
+  } else if (family.effect == Effect::replays) {
+    gate.note_replay();
   } else if (family.effect == Effect::accesses) {
     const std::span<const std::byte> first_two = std::as_bytes(std::span{words}.first(2));
     gate.note({&first_two, 1});

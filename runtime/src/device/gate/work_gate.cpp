@@ -82,4 +82,9 @@ void WorkGate::note(const void* address) const noexcept {
   note({&word, 1});
 }
 
+void WorkGate::note_replay() const noexcept {
+  const std::shared_lock lock{observers_mutex_};
+  for (WorkObserver* observer : observers_) observer->note_replay();
+}
+
 }  // namespace tidemark::detail

@@ -45,6 +45,7 @@ class WorkGate {
   /// Each of `arguments` is taken for an array of addresses, most of which are nobody's.
   void note(std::span<const std::span<const std::byte>> arguments) const noexcept;
   void note(const void* address) const noexcept;
+  void note_replay() const noexcept;
 
  private:
   static constexpr std::uint32_t closed = 1U << 31;
