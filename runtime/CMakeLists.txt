@@ -14,6 +14,7 @@ tidemark_unity(tidemark_placement)
 tidemark_library(runtime
   src/allocator/active_caches.cpp
   src/allocator/address_space.cpp
+  src/allocator/alias_table.cpp
   src/allocator/allocator.cpp
   src/allocator/pool_totals.cpp
   src/allocator/framework_stream.cpp

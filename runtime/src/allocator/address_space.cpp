@@ -8,14 +8,20 @@
 #include <sys/resource.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/saturating.hpp"
+#include "tidemark/units.hpp"
 
 namespace tidemark::detail {
 namespace {
 
-/// The named zones' sizes, as multiples of the limit. Nine in all is as much as ThreadSanitizer has room for, with a
-/// host device of the default capacity.
-constexpr AddressSpace::Capacities shares{1, 6, 2};
+/// The least sizes of the named zones, as multiples of the limit.
+constexpr AddressSpace::Capacities shares{1, 4, 2};
 constexpr std::size_t all_shares = std::accumulate(shares.begin(), shares.end(), std::size_t{0});
+
+/// A loop over huge blocks of many sizes keeps aliases of over 20 times its live peak, so the stitched zone gets more
+/// where it can. The bound in bytes leaves ThreadSanitizer room for a host device of the default capacity.
+constexpr std::size_t ample_stitched_share = 32;
+constexpr std::size_t ample_stitched_bytes = 512_GiB;
 
 /// Under `ulimit -v`, each runtime starts with this fraction of what the process may have.
 constexpr std::size_t runtimes_per_ulimit = 16;
@@ -27,9 +33,12 @@ std::size_t size_class_of(std::size_t bytes) { return std::bit_floor(bytes); }
 AddressSpace::Capacities AddressSpace::capacities_for(const Device& device, std::size_t limit) {
   rlimit addresses{RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_AS, &addresses);
-  const std::size_t affordable = addresses.rlim_cur / runtimes_per_ulimit / all_shares;
-  const std::size_t share = round_up(std::max(std::min(limit, affordable), std::size_t{1}), device.info().page_size);
-  return {shares[0] * share, shares[1] * share, shares[2] * share};
+  const std::size_t page = device.info().page_size;
+  const std::size_t affordable = addresses.rlim_cur / runtimes_per_ulimit;
+  const std::size_t share = round_up(std::max(std::min(limit, affordable / all_shares), std::size_t{1}), page);
+  const std::size_t rest = round_down(sub_sat(affordable, (shares[0] + shares[1]) * share), page);
+  const std::size_t ample = std::min({ample_stitched_share * share, ample_stitched_bytes, rest});
+  return {shares[0] * share, shares[1] * share, std::max(shares[2] * share, ample)};
 }
 
 AddressSpace::AddressSpace(Device& device, std::size_t limit, const Capacities& capacities)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "tidemark/device.hpp"
+#include "tidemark/saturating.hpp"
 
 namespace tidemark::detail {
 
@@ -19,6 +21,12 @@ struct PageRun {
 
   std::size_t end() const { return offset + size; }
 };
+
+/// What two runs have in common, which may be nothing.
+inline PageRun intersection(PageRun a, PageRun b) {
+  const std::size_t start = std::max(a.offset, b.offset);
+  return {start, sub_sat(std::min(a.end(), b.end()), start)};
+}
 
 /// All but the first are *special*. A special page is destroyed once it is idle, and never remapped under a request.
 enum class PageUse : std::uint8_t {
@@ -99,14 +107,15 @@ class PageTable {
     return {start, end > start ? end - start : 0};
   }
 
-  /// The size of the page that starts a run.
-  std::size_t first_page(PageRun run) const { return pages_.at(run.offset).bytes; }
-
   /// The fewest pages from the top of a run of whole ones that hold `bytes`, or all of them.
   PageRun top(PageRun run, std::size_t bytes) const {
     if (bytes >= run.size) return run;
     const std::size_t start = boundary_below(run.end() - bytes);
     return {start, run.end() - start};
+  }
+  /// The same from its bottom.
+  PageRun bottom(PageRun run, std::size_t bytes) const {
+    return bytes >= run.size ? run : PageRun{run.offset, boundary_above(run.offset + bytes) - run.offset};
   }
 
  private:

@@ -23,6 +23,13 @@ constexpr std::size_t smallest_stitched = 32_MiB;
 /// The least growth that a new alias must save, as long as the pool has room to grow instead.
 std::size_t worth_stitching(std::size_t peak) { return std::max(peak / 128, smallest_stitched); }
 
+/// The least growth or movement that a new alias must save in any case. The driver's time goes by the pages that are
+/// mapped, so a large block that lacks little is better served by mapping just that.
+std::size_t worth_mapping(std::size_t size) { return size > 256_MiB ? size / 16 : 0; }
+
+/// An alias of this size takes the driver 70 ms. A larger block is stitched only to keep the pool near its peak.
+constexpr std::size_t largest_stitched_by_choice = 4_GiB;
+
 /// With more streams than this, a miss does not look at them all until memory is short.
 constexpr std::size_t caches_drained_per_miss = 16;
 
@@ -91,6 +98,7 @@ bool SlowPath::take_without_waiting() {
 
 bool SlowPath::grow_near_peak() {
   const std::size_t ceiling = with_slack(request_.peak);
+  if (shape_.size > largest_stitched_by_choice && grow_within(ceiling)) return true;
   return stitch(stitchable(), ceiling, worth_stitching(request_.peak)) || grow_within(ceiling);
 }
 
@@ -213,9 +221,9 @@ bool SlowPath::stitch(TimelineId timeline, std::size_t ceiling, std::size_t leas
   if (stitcher_ == nullptr || !request_.alone || shape_.size < least_saving) return false;
   BackingStore& store = state_.store();
   const std::optional<Growth> plain = store.plan(Zone::large, shape_, request_.timeline.id(), Effort::quick);
-  if (!plain) return false;
-  const std::size_t otherwise_moved = plain->bytes - (refused_ ? 0 : std::min(plain->bytes, room_below(limit_)));
-  std::optional<Stitcher::Plan> alias = stitcher_->plan(shape_.size, timeline, otherwise_moved);
+  least_saving = std::max(least_saving, worth_mapping(shape_.size));
+  if (!plain || least_saving >= plain->bytes) return false;
+  std::optional<Stitcher::Plan> alias = stitcher_->plan(shape_.size, timeline);
   if (!alias) return false;
   const std::size_t lacking = round_up(sub_sat(shape_.size, alias->bytes), state_.page_size());
   if (lacking > (refused_ ? 0 : room_below(ceiling)) || lacking + least_saving >= plain->bytes) return false;

@@ -17,10 +17,10 @@ namespace tidemark::detail {
 ///  1. Take memory that other streams are done with, or reuse holes that were stitched before (see Stitcher). Framework
 ///     streams are asked last, and only after step 2 if the request is under 32 MiB or under 1/128 of the peak.
 ///  2. While reserved memory stays near the peak of requested bytes: stitch holes if that saves much growth, or else
-///     map new pages.
+///     map new pages. For a block over 4 GiB, new pages come first.
 ///  3. Map new pages, up to the limit. If several streams allocate and the pool is far above its peak, step 5 comes
 ///     first.
-///  4. Stitch holes, however little that saves.
+///  4. Stitch holes for a smaller saving.
 ///  5. Unmap idle pages, from holes and from the stream caches, and map them under the request.
 ///  6. Make the stream wait on the device for memory that is still in use.
 ///  7. Make the host wait for a stream, and start again.

@@ -19,10 +19,11 @@ tidemark_test(allocator_test
   random_test.cpp
   segments_test.cpp
   size_class_cache_test.cpp
+  stitching_test.cpp
   streams_test.cpp
   threads_test.cpp
   unscoped_capture_test.cpp
-  NOT_UNDER_TSAN Random.* Holes.*)
+  NOT_UNDER_TSAN Random.* Holes.* StitchingOnTheHost.*)
 target_link_libraries(allocator_test PRIVATE simulator tidemark_trace)
 add_dependencies(allocator_test exit_with_owners)
 

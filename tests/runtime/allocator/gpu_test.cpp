@@ -147,6 +147,31 @@ TEST_F(Gpu, AStitchedBlockAndItsHoleTakeTurnsWithNoWait) {
   EXPECT_EQ(runtime.stats().peak_reserved, 160_MiB);
 }
 
+TEST_F(Gpu, BlocksShareAnAliasWhoseRestIsTrimmed) {
+  Runtime runtime{{.device = "cuda:0"}};
+  const Stream stream = runtime.make_stream();
+  std::vector<Allocation> holes;
+  std::vector<Allocation> kept;
+  while (kept.size() < 10) {
+    holes.push_back(runtime.allocate(30_MiB, stream));
+    kept.push_back(runtime.allocate(2_MiB, stream));
+    write(kept.back(), 1, stream);
+  }
+  holes.clear();
+  free_in_flight(runtime, 300_MiB, 2, stream);
+
+  const Allocation first = runtime.allocate(90_MiB, stream);
+  const Allocation second = runtime.allocate(120_MiB, stream);
+  write(first, 3, stream);
+  write(second, 4, stream);
+  EXPECT_EQ(runtime.trim(), 90_MiB);
+  free_in_flight(runtime, 90_MiB, 5, stream);
+  check(first, 3, stream);
+  check(second, 4, stream);
+  for (const Allocation& block : kept) check(block, 1, stream);
+  EXPECT_EQ(runtime.stats().peak_reserved, 320_MiB);
+}
+
 TEST_F(Gpu, AWriteFollowsTheKernelOfAStreamTwoOwnersBack) {
   Runtime runtime{{.device = "cuda:0", .limit = 8_MiB}};
   const Stream b = runtime.make_stream();

@@ -89,7 +89,8 @@ TEST_F(Holes, SmallSurvivorsAmongHugeBlocksNeverCauseAnOom) {
   Hoarder program{runtime, 1};
   for (int round = 0; round < 10'000; ++round) ASSERT_NO_THROW(program.round()) << "in round " << round;
   EXPECT_GT(device->page_counts().ranges, 1) << "the large zone never ran out of addresses";
-  EXPECT_LE(device->page_counts().peak_addresses, 20 * 200_MiB);
+  const std::size_t named_zones = 37 * 200_MiB;
+  EXPECT_LE(device->page_counts().peak_addresses, named_zones + 11 * 200_MiB);
 }
 
 TEST_F(Holes, NorDoTheyWithLargePages) {
