@@ -20,7 +20,7 @@ if(TIDEMARK_CUDA)
 
   add_executable(tidemark-op-benchmark ops/cases.cpp ops/cublas_axpy.cpp ops/main.cpp)
   target_include_directories(tidemark-op-benchmark PRIVATE .)
-  target_link_libraries(tidemark-op-benchmark PRIVATE tidemark::ops nlohmann_json::nlohmann_json CUDA::cublas)
+  target_link_libraries(tidemark-op-benchmark PRIVATE demo_graph nlohmann_json::nlohmann_json CUDA::cublas)
   tidemark_place_check(tidemark-op-benchmark)
 endif()
 

@@ -48,11 +48,13 @@ tidemark_library(runtime
   src/api/stream.cpp
   src/api/warm_calls.cpp
   src/buffers/buffer_access.cpp
+  src/buffers/buffer_capture.cpp
   src/buffers/buffer_events.cpp
   src/buffers/buffer_migrate.cpp
   src/buffers/buffer_state.cpp
   src/buffers/buffer_transfer.cpp
   src/buffers/element.cpp
+  src/buffers/graph_uses.cpp
   src/buffers/open_access.cpp
   src/buffers/residency_manager.cpp
   src/buffers/lru_list.cpp

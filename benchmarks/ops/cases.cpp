@@ -3,9 +3,13 @@
 #include <cmath>
 #include <cstdint>
 #include <map>
+#include <memory>
+#include <random>
 #include <stdexcept>
 
 #include "tidemark/ops.hpp"
+
+#include "demo/captured_step.hpp"
 
 namespace tidemark::bench {
 namespace {
@@ -109,6 +113,15 @@ OpCall arithmetic(const OpCase& op_case, const Operands& operands, const Stream&
   };
 }
 
+OpCall training(const OpCase& op_case, const Operands& operands, const Stream& stream) {
+  if (!op_case.op.ends_with("step")) return {};
+  std::mt19937 random{1};
+  const demo::Network network{stream, random};
+  const demo::Batch batch{operands.first, dnn::softmax(operands.second, {}, stream)};
+  if (op_case.op == "step") return [=] { return network.train(batch, stream); };
+  return [batch, step = std::make_shared<demo::CapturedStep>(network, batch, stream)] { return step->train(batch); };
+}
+
 }  // namespace
 
 Tensor make_operand(const Stream& stream, ElementType type, const ops::Layout& layout, std::size_t position) {
@@ -132,7 +145,7 @@ OpCall prepare(const OpCase& op_case, const Stream& stream) {
     return make_operand(stream, op_case.type, op_case.operands[position], position);
   };
   const Operands operands{operand(0), operand(1), operand(2)};
-  for (const auto family : {convolution, layer, algebra, arithmetic}) {
+  for (const auto family : {convolution, layer, algebra, arithmetic, training}) {
     if (OpCall call = family(op_case, operands, stream)) return call;
   }
   throw std::invalid_argument{"there is no op " + op_case.op};

@@ -11,6 +11,6 @@ foreach(reference IN LISTS references)
 endforeach()
 install(FILES ${references} DESTINATION libexec/tidemark/reference COMPONENT checks EXCLUDE_FROM_ALL)
 
-foreach(family blas core dnn kernels lapack)
+foreach(family blas capture core dnn kernels lapack)
   add_subdirectory(${family})
 endforeach()

@@ -20,8 +20,6 @@ DeviceTimer::EventPair::~EventPair() {
 
 DeviceTimer::Measurement::Measurement(DeviceTimer& timer, const OpName& op, StreamHandle stream)
     : timer_{timer}, stream_{stream} {
-  // An event recorded in a capture becomes part of the graph, and has no time.
-  if (timer.device_.is_capturing(stream)) return;
   {
     const std::scoped_lock lock{timer.mutex_};
     // Only as many are read as it takes to get one back, so that no call pays for a whole backlog.

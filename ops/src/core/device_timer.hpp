@@ -36,7 +36,8 @@ class DeviceTimer {
   /// While this many are unread, further calls go untimed.
   static constexpr std::size_t max_pending = 16'384;
 
-  /// One op's time on a stream, from construction until `stop`. If it is never stopped, nothing is recorded.
+  /// One op's time on a stream that is not capturing, from construction until `stop`. If it is never stopped, nothing
+  /// is recorded.
   class Measurement {
    public:
     Measurement(DeviceTimer& timer, const OpName& op, StreamHandle stream);

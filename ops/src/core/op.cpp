@@ -106,8 +106,12 @@ StreamQueue& Op::begin() {
     claim_launches();
   }
   open_operands();
-  queue_lock_.emplace(queue, name_, stream_);
-  if (queue.should_time(name_)) [[unlikely]] {
+  const bool is_captured = access_ && access_->is_captured();
+  queue_lock_.emplace(queue, name_, stream_, is_captured);
+  // A captured op does not run now, so it has no time to measure and no values to check.
+  if (is_captured) [[unlikely]] {
+    checks_.finite = false;
+  } else if (queue.should_time(name_)) [[unlikely]] {
     measurement_.emplace(queue.context().timer(), name_, queue.handle());
   }
   return queue;
@@ -217,8 +221,7 @@ View Op::staging(const Layout& layout, ElementType type) {
 
 Result Op::result(ElementType type, const Layout& layout) {
   StreamQueue& queue = open();
-  const AnyBuffer buffer = RuntimeRef{stream_.stream}.buffer(type, static_cast<std::size_t>(layout.size()),
-                                                             {.label = name_.label, .where = stream_.where});
+  const AnyBuffer buffer = queue.make_buffer(type, static_cast<std::size_t>(layout.size()), name_.label);
   Result result{{queue.overwrite(buffer), type, layout}, Tensor{buffer, 0, layout}};
   if (checks_.finite) results_.push_front(result.tensor);
   return result;

@@ -82,6 +82,8 @@ class Op {
       refuse_with(text_of(why), fmt::make_format_args(arguments...));
     }
   }
+  /// For an op that will wait for the stream. Throws InvalidInput if the stream is being captured.
+  void require_no_capture() const;
   /// "gemm(a: f32[2, 3], b: f32[4, 5])"
   std::string signature() const;
 
@@ -130,7 +132,8 @@ class Op {
   Context& context() { return StreamQueue::of(stream_.stream).context(); }
   const Stream& stream() const { return stream_.stream; }
 
-  /// Call it when the work is queued. It closes the op, and then checks for NaN and Inf if that is switched on.
+  /// Call it when the work is queued. It closes the op, and then checks for NaN and Inf if that is switched on
+  /// and the op was not captured.
   void finish();
 
  private:

@@ -33,6 +33,11 @@ void Op::refuse_with(fmt::string_view why, fmt::format_args arguments) const {
   throw InvalidInput{signature() + ": " + fmt::vformat(why, arguments)};
 }
 
+void Op::require_no_capture() const {
+  require(!tidemark::detail::is_capturing(stream_.stream),
+          "it cannot be captured in a graph, as it waits for a result on the host");
+}
+
 ElementType Op::common_type(std::span<const ElementType> offered) const {
   const ElementType type = operands_[0].tensor->type();
   for (const Operand& operand : operands()) require(operand.tensor->type() == type, "the types must be the same");

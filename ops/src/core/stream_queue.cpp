@@ -23,16 +23,19 @@ StreamQueue::StreamQueue(const Stream& stream)
       handle_{stream.handle()},
       provider_{load_provider(*this)} {}
 
-StreamQueue::Lock::Lock(StreamQueue& queue, const OpName& op, const On& stream) : queue_{queue}, lock_{queue.mutex_} {
+StreamQueue::Lock::Lock(StreamQueue& queue, const OpName& op, const On& stream, bool is_captured)
+    : queue_{queue}, lock_{queue.mutex_} {
   queue.op_ = &op;
   queue.stream_ = &stream;
+  queue.is_captured_ = is_captured;
   queue.context_->refresh(queue.settings_, queue.settings_version_);
-  queue.provider_->enter();
+  queue.provider_->enter(is_captured);
 }
 
 StreamQueue::Lock::~Lock() {
   queue_.provider_->leave();
   queue_.opened_.clear();
+  queue_.shared_scratch_ = {};
 }
 
 bool StreamQueue::should_time(const OpName& op) {
@@ -44,14 +47,23 @@ bool StreamQueue::should_time(const OpName& op) {
   return true;
 }
 
+AnyBuffer StreamQueue::make_buffer(ElementType type, std::size_t size, Label label) const {
+  return RuntimeRef{stream_->stream}.buffer(type, size,
+                                            {.label = label, .in_workspace = !is_captured_, .where = stream_->where});
+}
+
 void* StreamQueue::overwrite(const AnyBuffer& buffer) {
   return opened_.emplace_back(buffer.overwrite_bytes(stream_->stream, stream_->where)).data();
 }
 
 void* StreamQueue::scratch(std::size_t bytes) {
   if (bytes == 0) return nullptr;
-  return overwrite(
-      RuntimeRef{stream_->stream}.buffer(ElementType::u8, bytes, {.label = scratch_label, .where = stream_->where}));
+  return overwrite(make_buffer(ElementType::u8, bytes, scratch_label));
+}
+
+void* StreamQueue::shared_scratch(std::size_t bytes) {
+  if (bytes > shared_scratch_.size()) shared_scratch_ = {static_cast<std::byte*>(scratch(bytes)), bytes};
+  return shared_scratch_.data();
 }
 
 Access<std::byte> StreamQueue::keep(std::size_t bytes, Label label) {

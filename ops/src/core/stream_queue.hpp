@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "tidemark/extension.hpp"
@@ -23,7 +24,7 @@ class StreamQueue final : public tidemark::detail::Extension, public Queue {
   /// Gives one op exclusive use of the queue, as a library's handle serves one thread at a time.
   class Lock {
    public:
-    Lock(StreamQueue& queue, const OpName& op, const On& stream);
+    Lock(StreamQueue& queue, const OpName& op, const On& stream, bool is_captured);
     Lock(const Lock&) = delete;
     Lock& operator=(const Lock&) = delete;
     ~Lock();
@@ -48,11 +49,15 @@ class StreamQueue final : public tidemark::detail::Extension, public Queue {
   Provider& provider() const { return *provider_; }
   /// Whether this call of the op is one to time on the device.
   bool should_time(const OpName& op);
+  /// From the thread's workspace if there is one, unless the op is captured: a graph outlasts the cycle.
+  AnyBuffer make_buffer(ElementType type, std::size_t size, Label label) const;
   /// Opens a new buffer for writing, until the Lock is released.
   void* overwrite(const AnyBuffer& buffer);
 
   const Settings& settings() const override { return settings_; }
+  bool is_captured() const override { return is_captured_; }
   void* scratch(std::size_t bytes) override;
+  void* shared_scratch(std::size_t bytes) override;
   Access<std::byte> keep(std::size_t bytes, Label label) override;
   void count_lookup(std::string_view cache, bool hit) override;
   void count_copy(std::size_t bytes) override;
@@ -70,7 +75,9 @@ class StreamQueue final : public tidemark::detail::Extension, public Queue {
   std::mutex mutex_;
   const OpName* op_ = nullptr;
   const On* stream_ = nullptr;  // the op's, since a copy would keep the stream alive for ever
+  bool is_captured_ = false;
   std::vector<Access<std::byte>> opened_;
+  std::span<std::byte> shared_scratch_;
   Settings settings_;
   std::uint64_t settings_version_ = 0;
   std::array<Sampling, OpName::max_count> sampling_;

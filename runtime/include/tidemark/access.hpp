@@ -54,7 +54,8 @@ class TIDEMARK_API BufferHold {
 /// An open access to a buffer's elements, which stay where they are until it goes.
 ///
 /// On the host they can be used at once. On a stream, `data()` is for work queued on that stream while the access is
-/// open; the access may close before that work has run.
+/// open; the access may close before that work has run. If the stream is being captured, the graph keeps the buffer in
+/// place, and later accesses are ordered with its launches. Closing a write on the host then waits for an upload.
 ///
 /// It belongs to the thread that opened it. Another that takes it over and opens a conflicting access waits for ever.
 template <class T>

@@ -33,6 +33,9 @@ TIDEMARK_API Extension& stream_extension(const Stream& stream, std::unique_ptr<E
 
 TIDEMARK_API Label device_name(const Stream& stream) noexcept;
 
+/// Whether the stream is being captured, or has a capture scope.
+TIDEMARK_API bool is_capturing(const Stream& stream);
+
 struct CheckSettings {
   LocalityMode locality;
   bool finite;
@@ -68,12 +71,16 @@ class TIDEMARK_API JointAccess {
   JointAccess& operator=(const JointAccess&) = delete;
   ~JointAccess() { close(); }
 
+  /// What `is_capturing` said of the stream.
+  bool is_captured() const noexcept { return is_captured_; }
+
  private:
   /// Closes the first `opened` parts again, and opens them all in the order that rules out a deadlock.
   [[gnu::noinline]] void open_in_turn(std::size_t opened, const Stream& stream, std::source_location where);
   void close() noexcept;
 
   std::span<Part> parts_;
+  bool is_captured_;
 };
 
 }  // namespace tidemark::detail

@@ -25,13 +25,21 @@ const StreamTimeline& GraphState::timeline_for(const StreamTimeline& stream) {
     timelines_.emplace(stream.id(), &timeline);
     allocator_.timelines().count_graphs(1);
     for (Pool& pool : allocator_.pools()) pool.reset_timeline(timeline);
+    publish_launch_streams();
   }
   return *timelines_.at(stream.id());
 }
 
 void GraphState::launch_on(const StreamTimeline& stream) {
   const std::scoped_lock lock{mutex_};
-  launches_.emplace(stream.id(), stream.sync_point());
+  if (launches_.emplace(stream.id(), stream.sync_point()).second) publish_launch_streams();
+}
+
+void GraphState::publish_launch_streams() {
+  std::vector<SyncPoint> streams;
+  streams.reserve(launches_.size());
+  for (const auto& [id, first] : launches_) streams.push_back(first);
+  for (const auto& [stream, timeline] : timelines_) timeline->set_launch_streams(streams);
 }
 
 }  // namespace tidemark::detail

@@ -25,6 +25,9 @@ class GraphState {
   void launch_on(const StreamTimeline& stream);
 
  private:
+  /// Buffers know a graph only by its timelines. It needs the lock.
+  void publish_launch_streams();
+
   Allocator& allocator_;
   std::mutex mutex_;
   std::map<TimelineId, StreamTimeline*> timelines_;  // by the captured stream's timeline

@@ -145,8 +145,10 @@ void Pool::free_after(void* address, std::vector<SyncPoint> uses) noexcept {
   std::ranges::sort(uses, std::greater{}, [](SyncPoint use) { return std::pair{use.timeline, use.epoch}; });
   uses.erase(std::ranges::unique(uses, {}, &SyncPoint::timeline).begin(), uses.end());
   const auto reuser = std::ranges::find_if(uses, [&](SyncPoint use) {
+    const StreamTimeline& user = state_.timelines()[use.timeline];
+    const bool is_own_capture = user.is_held() && user.sync_point() == use && &user == reusing_timeline(*block.span);
     return policy_.stream_ordered() && !block.span->info.marks.displaced &&
-           state_.timelines()[use.timeline].kind() == StreamTimeline::Kind::stream &&
+           (user.kind() == StreamTimeline::Kind::stream || is_own_capture) &&
            (block.cache == nullptr || block.cache->timeline == use.timeline);
   });
   SyncPoint freed_at;

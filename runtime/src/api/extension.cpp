@@ -57,6 +57,8 @@ Extension& stream_extension(const Stream& stream, std::unique_ptr<Extension> (*m
 
 Label device_name(const Stream& stream) noexcept { return Internals::state(stream).core->reporter.device(); }
 
+bool is_capturing(const Stream& stream) { return is_capturing(Internals::state(stream)); }
+
 CheckSettings check_settings(const Stream& stream) noexcept {
   const CheckState& checks = Internals::state(stream).core->checks;
   return {checks.locality_mode, checks.finite};
@@ -69,12 +71,13 @@ bool is_spare(const AnyBuffer& buffer, const Stream& stream) {
   return state.use_count() == 1 && state->is_reusable_on(Internals::state(stream));
 }
 
-JointAccess::JointAccess(std::span<Part> parts, const Stream& stream, std::source_location where) : parts_{parts} {
+JointAccess::JointAccess(std::span<Part> parts, const Stream& stream, std::source_location where)
+    : parts_{parts}, is_captured_{is_capturing(Internals::state(stream))} {
   // Nearly always nothing has to be waited for, and then the order is of no account. A recording would show a first
   // attempt that is given up as accesses too many.
   const StreamState& on = Internals::state(stream);
   std::size_t opened = 0;
-  if (!events::wanted() && !is_capturing(on)) [[likely]] {
+  if (!events::wanted() && !is_captured_) [[likely]] {
     for (; opened < parts.size(); ++opened) {
       Part& part = parts[opened];
       if (!take(part, state_of(part).open_if_in_order({&on, part.intent, true, where}))) break;

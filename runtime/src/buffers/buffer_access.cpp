@@ -22,15 +22,13 @@ constexpr unsigned reversals_to_bounce = 6;
 
 const Label host_name{"host"};
 
-constexpr OpenAccess::Kind access_kind_for(Intent intent) {
-  return intent == Intent::read ? OpenAccess::Kind::read : OpenAccess::Kind::write;
-}
-
 }  // namespace
 
 BufferState::Opened BufferState::open(const Request& request) {
   if (request.stream != nullptr) {
-    throw_if_capturing(*request.stream);
+    if (is_capturing(*request.stream)) [[unlikely]] {
+      return open_captured(request);
+    }
     if (const Opened opened = open_if_in_order(request); opened.ticket != 0) return opened;
   }
   return open_after_others(request);
@@ -41,6 +39,7 @@ BufferState::Opened BufferState::open(const Request& request) {
   if (request.stream != nullptr) access.stream = request.stream->handle;
 
   Lock held = lock_usable();
+  if (graphs_.conflict_with(request.intent != Intent::read)) follow_launches(held, request);
   if (accesses_.conflict(access) != nullptr || !is_ready(request)) [[unlikely]] {
     held.unlock();
     MigrationLock migration{*this, request.stream, access};
@@ -64,7 +63,7 @@ BufferState::Opened BufferState::open_if_in_order(const Request& request) {
   const bool current =
       writes ? coherence_.state() == Coherence::State::device && !constant_ : coherence_.current(Side::device);
   if (!current || is_on_other_runtime(&stream) || accesses_.conflict(access) != nullptr ||
-      !mirror(Side::device).is_last_used_by(stream.timeline)) {
+      !mirror(Side::device).is_last_used_by(stream.timeline) || graphs_.conflict_with(writes)) {
     return {nullptr, 0};
   }
   const std::uint64_t ticket = accesses_.add(access);
@@ -73,12 +72,12 @@ BufferState::Opened BufferState::open_if_in_order(const Request& request) {
 }
 
 void BufferState::check(const Request& request) {
-  throw_if_capturing(*request.stream);
   Lock held = lock_usable();
   const OpenAccess::Kind kind =
       is_on_other_runtime(request.stream) ? OpenAccess::Kind::move : access_kind_for(request.intent);
   wait_for_conflicts(held, {.kind = kind, .stream = request.stream->handle});
   check_allowed(request);
+  if (is_capturing(*request.stream)) check_capturable(request);
 }
 
 bool BufferState::is_ready(const Request& request) {
@@ -92,15 +91,6 @@ void BufferState::check_allowed(const Request& request) const {
   if (constant_ && request.intent != Intent::read) throw InvalidInput{name() + " is constant, and cannot be written"};
   if (coherence_.need(Side::host, request.need(), request.whole) == Coherence::Need::impossible) {
     throw InvalidInput{name() + " is read before anything was written to it; make it zeroed if zeros are meant"};
-  }
-}
-
-void BufferState::throw_if_capturing(const StreamState& stream) const {
-  if (is_capturing(stream)) [[unlikely]] {
-    throw InvalidInput{fmt::format(
-        "{} cannot be accessed on {} during a capture, as a graph's launches would pass it by: pin it, and open the "
-        "access around the capture and around each launch",
-        name(), quote(stream.name.text()))};
   }
 }
 
@@ -124,6 +114,11 @@ BufferState::Opened BufferState::begin(Lock& held, const Request& request, OpenA
     access.sync_point = timeline->sync_point();
   }
   const Fences fences = timeline == nullptr && !hazards.empty() ? timelines().fences_for(hazards) : Fences{};
+  return begin_after(held, fences, request, access);
+}
+
+BufferState::Opened BufferState::begin_after(Lock& held, const Fences& fences, const Request& request,
+                                             const OpenAccess& access) {
   const std::uint64_t ticket = accesses_.add(access);
   if (!fences.empty()) await_on_host(held, fences, ticket);
 
@@ -152,14 +147,14 @@ void BufferState::await_on_host(Lock& held, const Fences& fences, std::uint64_t 
   Mirror& side = mirror(access.side);
   if (writes) {
     side.last_write = tick;
-    side.written_by(access.sync_point);
+    if (!access.is_captured) side.written_by(access.sync_point);
     last_writer_ = access.stream ? stream : host_name;
     const Coherence::State before = coherence_.state();
     coherence_.written(access.side);
     if (coherence_.state() != before) publish_status();
   } else {
     side.last_read = tick;
-    if (access.stream) side.read_by(access.sync_point);
+    if (access.stream && !access.is_captured) side.read_by(access.sync_point);
   }
   if (std::ranges::find(threads_, access.thread) == threads_.end() && threads_.size() < max_threads) {
     threads_.push_back(access.thread);
@@ -179,7 +174,7 @@ std::uint64_t BufferState::touch() {
 }
 
 void BufferState::record_use(const OpenAccess& access) {
-  if (!access.stream) return;
+  if (!access.stream || access.is_captured) return;
   StreamTimeline& timeline = timelines().following(access.sync_point);
   const SyncPoint now = timeline.in_scope() ? timeline.sync_point_past_capture() : timeline.sync_point();
   if (now == access.sync_point) return;  // already recorded when the access opened
@@ -192,8 +187,12 @@ void BufferState::record_use(const OpenAccess& access) {
 
 void BufferState::close(std::uint64_t ticket) noexcept {
   if (!birth_.is_current()) return;
-  const Lock held{mutex_};
-  record_use(accesses_.remove(ticket));
+  Lock held{mutex_};
+  const OpenAccess access = accesses_.remove(ticket);
+  record_use(access);
+  if (graphs_.conflict_with(access.kind == OpenAccess::Kind::write)) [[unlikely]] {
+    return_to_graphs(held, access);
+  }
 }
 
 void BufferState::record_bounce(Side to, std::source_location where) {
@@ -219,6 +218,8 @@ void BufferState::make_current(const StreamState* stream, Reason reason) {
 
 void BufferState::prefetch(const StreamState* stream) {
   const MigrationLock migration{*this, stream, {.kind = OpenAccess::Kind::copy}};
+  forget_finished_graphs();
+  if (stream == nullptr && graphs_.conflict_with(false)) return;  // the next launch would make the copy stale
   make_current(stream, Reason::prefetch);
 }
 
@@ -234,6 +235,9 @@ void BufferState::relocate(const StreamState* stream) {
 void BufferState::freeze(const StreamState& stream) {
   const MigrationLock migration{*this, &stream, {.kind = OpenAccess::Kind::copy}};
   if (arena_source_ != nullptr) throw InvalidInput{name() + " is in a workspace, and cannot be made constant"};
+  if (graphs_.conflict_with(false) && !leave_graphs()) {
+    throw InvalidInput{name() + " is written by a graph, and cannot be made constant"};
+  }
   if (bytes_ != 0) check_allowed({.stream = nullptr, .intent = Intent::read});
   make_current(&stream, Reason::relocate);
   constant_ = true;

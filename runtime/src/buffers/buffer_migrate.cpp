@@ -24,13 +24,14 @@ void follow_peer(const Timelines& waiting, StreamHandle stream, const Timelines&
 
 }  // namespace
 
-void BufferState::require_movable(bool off_the_device) const {
+void BufferState::require_movable(bool off_the_device) {
   if (constant_) throw InvalidInput{name() + " is constant, and cannot be moved"};
   if (arena_source_ != nullptr) {
     throw InvalidInput{
         fmt::format("{} is in the workspace {}, and cannot be moved", name(), quote(arena_source_->name().text()))};
   }
   if (off_the_device && accesses_.any_pin()) throw InvalidInput{name() + " is pinned, and cannot be moved"};
+  if (off_the_device && !leave_graphs()) throw InvalidInput{name() + " is used by a graph, and cannot be moved"};
 }
 
 void BufferState::migrate(const Request& request, Reason reason) {

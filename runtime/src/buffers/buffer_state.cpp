@@ -7,8 +7,10 @@
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/open_captures.hpp"
 #include "tidemark/units.hpp"
 
+#include "buffers/capture.hpp"
 #include "buffers/migration_lock.hpp"
 
 namespace tidemark::detail {
@@ -58,7 +60,8 @@ BufferState::BufferState(std::shared_ptr<Core> core, ElementType type, std::size
       bytes_{size * element_size(type)},
       host_memory_{options.host_memory},
       core_{std::move(core)},
-      coherence_{options.zeroed ? Coherence::State::zeros : Coherence::State::unwritten} {
+      coherence_{options.zeroed ? Coherence::State::zeros : Coherence::State::unwritten},
+      made_in_capture_{open_captures::any() || timelines().capturing()} {
   if (host_memory_ == MemoryKind::managed) only_side_ = Side::device;
   core_->residency.counters().count_status(std::nullopt, status_);
 }
@@ -96,8 +99,12 @@ std::shared_ptr<Core> BufferState::core() {
 
 bool BufferState::is_reusable_on(const StreamState& stream) {
   const Lock held = lock();
-  return !constant_ && !expired_ && !is_on_other_runtime(&stream) &&
-         (arena_source_ == nullptr || arena_source_ == current_arena_source);
+  if (constant_ || expired_ || is_on_other_runtime(&stream)) return false;
+  // A graph that worked in place on an older buffer would find its own result there at the next launch.
+  if (is_capturing(stream)) {
+    return allocated_by_ != CaptureId::none && allocated_by_ == timelines().device().capture_of(stream.handle);
+  }
+  return graphs_.empty() && (arena_source_ == nullptr || arena_source_ == current_arena_source);
 }
 
 Timelines& BufferState::timelines() const { return core_->allocator.timelines(); }

@@ -20,6 +20,7 @@
 #include "buffers/buffer_counters.hpp"
 #include "buffers/buffer_registry.hpp"
 #include "buffers/coherence.hpp"
+#include "buffers/graph_uses.hpp"
 #include "buffers/mirror.hpp"
 #include "buffers/open_access.hpp"
 
@@ -72,8 +73,8 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   /// locked.
   bool try_report();
 
-  /// Whether this buffer can serve in place of a new one for `stream`: it is writable, and its memory comes from the
-  /// same place.
+  /// Whether this buffer can serve in place of a new one for `stream`: it is writable, its memory comes from the
+  /// same place, and no graph has captured it but the one that `stream` has made it for.
   bool is_reusable_on(const StreamState& stream);
 
   /// Validates an access on a stream without opening it. It waits, and throws InvalidInput, exactly where `open` would.
@@ -150,15 +151,28 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   Opened open_after_others(const Request& request);
   bool is_ready(const Request& request);
   void check_allowed(const Request& request) const;
-  void throw_if_capturing(const StreamState& stream) const;
   void wait_for_conflicts(Lock& held, const OpenAccess& wanted);
   Opened begin(Lock& held, const Request& request, OpenAccess& access);
+  Opened begin_after(Lock& held, const Fences& fences, const Request& request, const OpenAccess& access);
   void await_on_host(Lock& held, const Fences& fences, std::uint64_t ticket);
   void commit(const OpenAccess& access, const Request& request);
   std::uint64_t touch();
   void record_use(const OpenAccess& access);
   void record_bounce(Side to, std::source_location where);
   void make_current(const StreamState* stream, Reason reason);
+
+  // In buffer_capture.cpp.
+  void check_capturable(const Request& request) const;
+  [[gnu::noinline]] Opened open_captured(const Request& request);
+  void prepare_for_graph(const Request& request, CaptureId capture);
+  Fences fences_before_capture(const OpenAccess& access, const StreamTimeline& stream, CaptureId capture);
+  void forget_finished_graphs();
+  /// False if a graph may still use the device side. Otherwise it waits for the last launches.
+  bool leave_graphs();
+  /// These two come before and after an access that is not captured. They may release the lock for a while.
+  void follow_launches(Lock& held, const Request& request);
+  [[gnu::noinline]] void return_to_graphs(Lock& held, const OpenAccess& closed) noexcept;
+  void upload_for_graphs(Lock& held);
 
   // In buffer_transfer.cpp.
   void prepare(const Request& request, Reason reason);
@@ -173,7 +187,7 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   void fetch(Side to, Reason reason, const StreamTimeline* user = nullptr, std::source_location access_site = {});
 
   // In buffer_migrate.cpp.
-  void require_movable(bool off_the_device) const;
+  void require_movable(bool off_the_device);
   void migrate(const Request& request, Reason reason);
   Mirror copy_to_peer(Core& target);
   Mirror copy_through_host(Core& target, Reason reason);
@@ -212,6 +226,11 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   bool constant_ = false;
   bool spilled_ = false;
   BufferStatus status_ = BufferStatus::unallocated;  // as counted in the metrics
+
+  GraphUses graphs_;
+  CaptureId allocated_by_ = CaptureId::none;  // the capture whose own memory holds the device side
+  /// Whether the code that made the buffer and gave it values may be part of what a graph is meant to repeat.
+  bool made_in_capture_;
 
   ArenaSource* arena_source_ = nullptr;
   std::optional<Label> workspace_;

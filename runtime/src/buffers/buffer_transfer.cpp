@@ -1,7 +1,6 @@
 // Allocating a buffer's sides and copying between them, under a MigrationLock. If anything here throws, the contents
 // stay where they were.
 
-#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -17,6 +16,9 @@ void BufferState::prepare(const Request& request, Reason reason) {
   if (is_on_other_runtime(request.stream)) migrate(request, reason);
   const Side side = side_for(request.stream);
   const StreamTimeline* const user = request.stream != nullptr ? &request.stream->timeline : nullptr;
+  if (made_in_capture_ && user != nullptr) {
+    made_in_capture_ = timelines().device().capture_of(request.stream->handle) != CaptureId::none;
+  }
   const Coherence::Need need = coherence_.need(side, request.intent, request.whole);
   if (need == Coherence::Need::fetch) {
     const bool refetch = reason == Reason::demand && spilled_;
@@ -58,7 +60,9 @@ void BufferState::install(Side side, const Mirror& fresh) {
 void BufferState::release(Side side) noexcept {
   Mirror& old = mirror(side);
   if (old.data == nullptr || arena_source_ != nullptr) return;
-  core_->allocator.pool(kind_of(side)).free_after(std::exchange(old.data, nullptr), old.unfinished(timelines()));
+  std::vector<SyncPoint> uses = old.unfinished(timelines());
+  if (side == Side::device) graphs_.append_ends(uses);
+  core_->allocator.pool(kind_of(side)).free_after(std::exchange(old.data, nullptr), std::move(uses));
   old.written_by({});
   coherence_.dropped(side);
   // This comes after the free, so that an LRU walk that waits for a dying buffer finds its memory back in the pool.
@@ -115,6 +119,7 @@ bool BufferState::spill(SpillCause cause, bool may_allocate) {
   const MigrationLock migration{*this};
   const bool dirty = !coherence_.can_drop(Side::device);
   if (!accesses_.all().empty() || (dirty && !may_allocate && mirror(Side::host).data == nullptr)) return false;
+  if (!leave_graphs()) return false;
   const events::Stopwatch stopwatch;
   if (dirty) fetch(Side::host, Reason::spill);
 
@@ -135,11 +140,7 @@ bool BufferState::spill(SpillCause cause, bool may_allocate) {
 bool BufferState::drop_host_copy(MemoryKind kind) {
   const MigrationLock migration{*this};
   if (kind != host_memory_ || mirror(Side::host).data == nullptr || !coherence_.can_drop(Side::host)) return false;
-  if (std::ranges::any_of(accesses_.all(), [](const OpenAccess& access) {
-        return access.kind != OpenAccess::Kind::pin && !access.stream;
-      })) {
-    return false;
-  }
+  if (accesses_.any_on_host()) return false;
   release(Side::host);
   publish_status();
   return true;

@@ -33,8 +33,13 @@ struct OpenAccess {
   std::optional<StreamHandle> stream;  ///< nothing for the host
   SyncPoint sync_point;
   int thread = this_thread_id();
+  bool is_captured = false;  ///< whether its work goes into a graph, and not onto the stream
   std::uint64_t ticket = 0;
 };
+
+constexpr OpenAccess::Kind access_kind_for(Intent intent) {
+  return intent == Intent::read ? OpenAccess::Kind::read : OpenAccess::Kind::write;
+}
 
 /// The accesses and pins that are open on one buffer. Guarded by the buffer's lock.
 ///
@@ -45,6 +50,11 @@ class OpenAccessList {
   const std::vector<OpenAccess>& all() const { return accesses_; }
   bool any_pin() const {
     return std::ranges::find(accesses_, OpenAccess::Kind::pin, &OpenAccess::kind) != accesses_.end();
+  }
+  bool any_write() const { return conflict({.kind = OpenAccess::Kind::copy}) != nullptr; }
+  bool any_on_host() const {
+    return std::ranges::any_of(
+        accesses_, [](const OpenAccess& open) { return open.kind != OpenAccess::Kind::pin && !open.stream; });
   }
   bool any_access() const { return conflict({.kind = OpenAccess::Kind::move}) != nullptr; }
 

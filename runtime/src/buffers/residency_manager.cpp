@@ -100,6 +100,11 @@ std::byte* ResidencyManager::allocate_after_shortage(std::size_t bytes, const St
   if (!evict_until(options.kind, bytes, cause, fits, trouble) && is_for_device) {
     block = overflow_.allocate(bytes, timeline, options);
   }
+  if (block == nullptr && is_for_device && allocator_.timelines().any_graph()) {
+    // A graph that the program has destroyed keeps its buffers in place until its last launch is done.
+    allocator_.graphs().poll_patiently(true);
+    evict_until(options.kind, bytes, cause, fits, trouble);
+  }
   try {
     if (block == nullptr) block = allocator_.allocate(bytes, timeline, options, OnShortage::throw_error);
     return static_cast<std::byte*>(block);

@@ -159,6 +159,29 @@ void StreamTimeline::wait(const Fences& fences) {
   for (const auto& fence : fences) fence->precede(handle());
 }
 
+bool StreamTimeline::try_wait(const Fences& fences) {
+  const std::scoped_lock lock{mutex_};
+  if (kind_ != Kind::stream || !can_record()) return false;
+  for (const auto& fence : fences) fence->precede(handle());
+  return true;
+}
+
+bool StreamTimeline::takes_part_in(CaptureId capture) {
+  if (kind_ != Kind::stream || (capture == CaptureId::none && !in_scope())) return false;
+  const std::scoped_lock lock{mutex_};
+  return is_open() && timelines_.device().capture_of(handle()) == capture;
+}
+
+std::vector<SyncPoint> StreamTimeline::launch_streams() {
+  const std::scoped_lock lock{mutex_};
+  return launch_streams_;
+}
+
+void StreamTimeline::set_launch_streams(std::vector<SyncPoint> streams) {
+  const std::scoped_lock lock{mutex_};
+  launch_streams_ = std::move(streams);
+}
+
 bool StreamTimeline::is_capturing() {
   if (!may_capture()) return false;
   const std::scoped_lock lock{mutex_};

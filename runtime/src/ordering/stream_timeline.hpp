@@ -82,6 +82,8 @@ class StreamTimeline {
   /// they are only for the stream of a request that is under way, which is sure to be alive.
   bool can_wait();
   void wait(const Fences& fences);
+  /// Both at once, for a made or borrowed stream that another thread may release. False if it cannot wait.
+  bool try_wait(const Fences& fences);
 
   // During a capture, the stream's work is diverted to a graph's timeline: by a capture scope, or by the GraphTracker.
 
@@ -97,6 +99,11 @@ class StreamTimeline {
   /// Asks the driver whether a made or borrowed stream is capturing. False for any other, which may have been
   /// destroyed.
   bool is_capturing();
+  /// Whether it is a made or borrowed stream in that capture. `none` stands for a scope whose capture has not begun.
+  bool takes_part_in(CaptureId capture);
+  /// For a graph's timeline: the first sync point on each stream that the graph is launched on.
+  std::vector<SyncPoint> launch_streams();
+  void set_launch_streams(std::vector<SyncPoint> streams);
 
   /// Fences the stream and diverts it. The handle is not touched again before close_scope.
   void open_scope(const StreamTimeline& graph);
@@ -150,6 +157,7 @@ class StreamTimeline {
   std::mutex mutex_;
   Fences fences_;                      // the oldest, so that polls make progress, and the newest few, for waits
   std::vector<SyncPoint> successors_;  // a closed timeline with no fence of its own is done when these are
+  std::vector<SyncPoint> launch_streams_;
 };
 
 /// For a timeline that outlives the result anyway. Copying it counts no reference.

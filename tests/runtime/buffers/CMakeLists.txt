@@ -1,5 +1,6 @@
 tidemark_test(buffer_test
   access_test.cpp
+  capture_test.cpp
   coherence_test.cpp
   conflict_test.cpp
   element_test.cpp

@@ -220,16 +220,6 @@ TEST_F(Accesses, ABufferThatKeepsBouncingIsReportedByLine) {
   EXPECT_EQ(bounce.bytes, 200);
 }
 
-TEST_F(Accesses, ACaptureWithNoScopeIsRefusedToo) {
-  Runtime& runtime = start();
-  const Stream stream = runtime.make_stream();
-  const Bytes buffer = written(runtime, 10, 1, stream);
-  device->begin_capture(stream.handle());
-  EXPECT_THAT(message_of<InvalidInput>([&] { return buffer.write(stream); }), HasSubstr("during a capture"));
-  device->end_capture(stream.handle());
-  EXPECT_TRUE(holds(buffer, 1));
-}
-
 TEST_F(Accesses, AGraphUsesABufferThroughAnAccessAroundIt) {
   Runtime& runtime = start();
   const Stream stream = runtime.make_stream();
@@ -242,7 +232,6 @@ TEST_F(Accesses, AGraphUsesABufferThroughAnAccessAroundIt) {
     const CaptureScope scope = memory.capture(stream);
     device->begin_capture(stream.handle());
     fill(values, 2, stream);
-    EXPECT_THAT(message_of<InvalidInput>([&] { return buffer.read(stream); }), HasSubstr("during a capture"));
     graph = device->end_capture(stream.handle());
   }
   {

@@ -10,7 +10,8 @@
 
 // LAPACK: cuSOLVER on a GPU, and OpenBLAS on the host.
 //
-// Unlike other ops, these WAIT for the stream, to learn whether the library succeeded.
+// Unlike other ops, these WAIT for the stream, to learn whether the library succeeded. So they refuse a
+// stream that is being captured.
 //
 // Each takes one matrix a[m, n] of f64 or f32, and leaves it as it is; k is the lesser of m and n. The results are
 // dense, mostly in Fortran order, and a triangular one has zeros in its other triangle. Signs, and the choice between

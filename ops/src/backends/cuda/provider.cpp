@@ -1,3 +1,5 @@
+#include <tuple>
+
 #include <cudaTypedefs.h>
 
 #include "backends/cuda/vendor.hpp"
@@ -18,18 +20,25 @@ class CudaProvider final : public LazyProvider {
     device_.leave();
   }
 
-  void enter() override {
+  void enter(bool is_captured) override {
     CUcontext context = current();
     // On a thread that has no context, the libraries take the first GPU's by themselves.
     entered_ = context != own_ && (context != nullptr || !is_first_gpu_);
     if (entered_) device_.enter();
+    relaxed_ = is_captured;
+    if (relaxed_) exchange_capture_mode();
   }
 
   void leave() noexcept override {
+    if (relaxed_) exchange_capture_mode();
     if (entered_) device_.leave();
   }
 
  private:
+  /// A library allocates when it makes a handle or first meets a shape, which in any other mode than the relaxed one
+  /// would break the capture. This fails only if CUDA has, and then so does the op's first real call.
+  void exchange_capture_mode() noexcept { std::ignore = cudaThreadExchangeStreamCaptureMode(&other_mode_); }
+
   /// Not timed, as it takes less than reading the clock would. If it fails, so does the op's first real call.
   CUcontext current() const {
     CUcontext context = nullptr;
@@ -41,6 +50,8 @@ class CudaProvider final : public LazyProvider {
   CUcontext own_ = nullptr;
   const bool is_first_gpu_ = device_.info().name == "cuda:0";
   bool entered_ = false;
+  bool relaxed_ = false;
+  cudaStreamCaptureMode other_mode_ = cudaStreamCaptureModeRelaxed;
 };
 
 }  // namespace

@@ -36,11 +36,16 @@ class Queue {
   virtual StreamHandle handle() const = 0;
 
   virtual const Settings& settings() const = 0;
+  /// Whether this op's work goes into a graph. It must then wait for nothing, time nothing, and use only memory and
+  /// code that last as long as the graph may. Scratch does.
+  virtual bool is_captured() const = 0;
 
   /// Device memory for the work that this op queues, aligned to 256 bytes, from the thread's workspace if there is one.
   /// Null for 0 bytes.
   virtual void* scratch(std::size_t bytes) = 0;
-  /// The same for as long as the result is kept, and never from a workspace.
+  /// Scratch that all of this op's library calls share, one after another.
+  virtual void* shared_scratch(std::size_t bytes) = 0;
+  /// Memory for as long as the result is kept, and never from a workspace. A captured op must not use it.
   virtual Access<std::byte> keep(std::size_t bytes, Label label) = 0;
 
   /// For the metrics. The name is a literal.
@@ -68,7 +73,7 @@ class Provider {
   Provider& operator=(const Provider&) = delete;
   virtual ~Provider() = default;
 
-  virtual void enter() {}
+  virtual void enter(bool /*is_captured*/) {}
   virtual void leave() noexcept {}
 
   virtual Copier& copier() = 0;

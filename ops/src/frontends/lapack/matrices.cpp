@@ -24,6 +24,7 @@ void require_matrix(const Op& op, const Tensor& a) {
   op.common_type(lapack_types);
   op.require(a.rank() == 2, "a must be a matrix");
   require_int_extents(op, a);
+  op.require_no_capture();
 }
 
 void require_square(const Op& op, const Tensor& a) {

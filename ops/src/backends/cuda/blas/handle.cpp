@@ -35,15 +35,33 @@ CublasHandle::CublasHandle(Queue& queue) : queue_{queue}, handle_{queue, "cublas
   TIDEMARK_VENDOR(cublasSetStream, handle_, native_stream(queue));
 }
 
+cublasHandle_t CublasHandle::for_result() {
+  // These routines need little, so outside a graph they make do with cuBLAS's own workspace until ours is set.
+  if (queue_.is_captured() || has_graphs_workspace_) [[unlikely]] {
+    set_workspace();
+  }
+  return pointing_to(CUBLAS_POINTER_MODE_DEVICE);
+}
+
 cublasHandle_t CublasHandle::for_matrices() {
+  set_workspace();
+  return for_vectors();
+}
+
+void CublasHandle::set_workspace() {
   const std::size_t bytes = std::clamp(queue_.settings().scratch_limit, least_workspace, most_workspace);
-  if (!workspace_ || workspace_->size() != bytes) [[unlikely]] {
+  if (queue_.is_captured()) {
+    // A graph may run beside this stream's later work, and after the stream has gone.
+    TIDEMARK_VENDOR(cublasSetWorkspace, handle_, queue_.shared_scratch(bytes), bytes);
+  } else if (!workspace_ || workspace_->size() != bytes) {
     // The old one goes last, so that a failure leaves the handle with memory that is still there.
     Access<std::byte> fresh = queue_.keep(bytes, workspace_label);
     TIDEMARK_VENDOR(cublasSetWorkspace, handle_, fresh.data(), bytes);
     workspace_.emplace(std::move(fresh));
+  } else if (has_graphs_workspace_) {
+    TIDEMARK_VENDOR(cublasSetWorkspace, handle_, workspace_->data(), bytes);
   }
-  return for_vectors();
+  has_graphs_workspace_ = queue_.is_captured();
 }
 
 void CublasHandle::set_pointer_mode(cublasPointerMode_t mode) {

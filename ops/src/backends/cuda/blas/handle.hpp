@@ -21,7 +21,7 @@ class CublasHandle {
   /// For a routine that reads its coefficients from the host.
   cublasHandle_t for_vectors() { return pointing_to(CUBLAS_POINTER_MODE_HOST); }
   /// For one that stores a result on the device, and so need not wait for it.
-  cublasHandle_t for_result() { return pointing_to(CUBLAS_POINTER_MODE_DEVICE); }
+  cublasHandle_t for_result();
   /// As for vectors, and with a workspace from the runtime.
   cublasHandle_t for_matrices();
 
@@ -33,11 +33,13 @@ class CublasHandle {
     return handle_;
   }
   void set_pointer_mode(cublasPointerMode_t mode);
+  void set_workspace();
 
   Queue& queue_;
   PooledHandle<cublasHandle_t> handle_;
   std::optional<cublasPointerMode_t> pointer_mode_;  ///< at first, whatever its last stream left
   std::optional<Access<std::byte>> workspace_;
+  bool has_graphs_workspace_ = false;  ///< in place of that one
 };
 
 }  // namespace tidemark::ops
