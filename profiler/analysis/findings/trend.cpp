@@ -5,6 +5,8 @@
 #include <iterator>
 #include <span>
 
+#include "tidemark/saturating.hpp"
+
 namespace tidemark::recording {
 namespace {
 
@@ -53,7 +55,7 @@ std::uint64_t scaled(std::uint64_t value, std::uint64_t by, std::uint64_t over) 
 /// Whether its blocks stop adding up, once the first repetitions have made them.
 bool only_replaces(Stairs stairs) {
   const Stairs later = from_allocation(stairs, stairs.front().allocation + (length_of(stairs) / 3));
-  const std::uint64_t more_blocks = later.back().blocks - std::min(later.front().blocks, later.back().blocks);
+  const std::uint64_t more_blocks = sub_sat(later.back().blocks, later.front().blocks);
   return more_blocks <= 2 && 2 * more_blocks < count_of(later) - 1;
 }
 
@@ -93,7 +95,7 @@ Trend measure(const Staircase& staircase, Stairs steady, bool is_mixed, bool fol
     level = staircase.bytes_at_exit;
 
   const std::uint64_t bytes = level - base;
-  const std::uint64_t more_blocks = top.blocks - std::min(steady.front().blocks, top.blocks);
+  const std::uint64_t more_blocks = sub_sat(top.blocks, steady.front().blocks);
   const bool replaces = only_replaces(steady);
   const std::uint64_t steps = top.steps - steady.front().steps;
   const std::uint64_t blocks = replaces ? top.blocks : scaled(more_blocks, bytes, rise_of(steady));

@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "tidemark/saturating.hpp"
+
 namespace tidemark::recording {
 
 void StairBuilder::add(std::uint64_t bytes) noexcept {
@@ -13,7 +15,7 @@ void StairBuilder::add(std::uint64_t bytes) noexcept {
 }
 
 void StairBuilder::remove(std::uint64_t bytes) noexcept {
-  live_bytes_ -= std::min(bytes, live_bytes_);
+  live_bytes_ = sub_sat(live_bytes_, bytes);
   live_blocks_ -= std::min<std::uint64_t>(1, live_blocks_);
 }
 
@@ -23,7 +25,7 @@ void StairBuilder::withdraw(std::uint64_t bytes, Time born) {
   std::uint64_t dropped = 0;
   for (Staircase::Stair stair : staircase_.stairs) {
     if (stair.time > born) {
-      stair.bytes -= std::min(bytes, stair.bytes);
+      stair.bytes = sub_sat(stair.bytes, bytes);
       stair.blocks -= std::min<std::uint64_t>(1, stair.blocks);
     }
     if (!kept.empty() && stair.bytes <= kept.back().bytes) {

@@ -113,7 +113,7 @@ std::vector<PageStore::IdlePages> PageStore::idle_runs(std::size_t bytes, const 
   const auto add = [&](Zone zone, Span& span) {
     const PageRun run = pages_of(zone).top(idle_run(zone, span, spared), bytes);
     if (run.size != 0) runs.push_back({zone, &span, run});
-    bytes -= std::min(run.size, bytes);
+    bytes = sub_sat(bytes, run.size);
   };
   for (const Zone zone : zones()) {
     if (heap(zone).free_bytes(no_timeline) == 0) continue;

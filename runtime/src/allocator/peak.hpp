@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <functional>
 
+#include "tidemark/saturating.hpp"
+
 #include "allocator/active_caches.hpp"
 
 namespace tidemark::detail {
@@ -36,7 +38,7 @@ class Peak {
     for (StreamCache* active : caches.active()) {
       StreamCache& cache = *active;
       const std::size_t used = used_by(cache);
-      const std::size_t kept = std::min(room, cache.*allowance - std::min(cache.*allowance, used));
+      const std::size_t kept = std::min(room, sub_sat(cache.*allowance, used));
       room -= kept;
       cache.*allowance = used + kept;
       allowances_ += cache.*allowance;

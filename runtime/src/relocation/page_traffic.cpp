@@ -58,7 +58,7 @@ std::vector<PageExtent> PageTraffic::choose(PageUse to, std::size_t bytes, const
     if (extent.run.size > room) extent.run = table.inside({extent.run.end() - room, room});
     if (extent.run.size == 0) continue;
     for (const PageExtent::Occupant& block : extent.blocks) block.span->info.marks.displaced = true;
-    bytes -= std::min(bytes, extent.run.size);
+    bytes = sub_sat(bytes, extent.run.size);
     room -= extent.run.size;
     chosen.push_back(std::move(extent));
   }

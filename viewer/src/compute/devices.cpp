@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "tidemark/recording/devices.hpp"
+#include "tidemark/saturating.hpp"
 
 #include "compute/address_space.hpp"
 
@@ -31,7 +32,7 @@ std::vector<Portion> parts_of(const recording::DeviceMemory& ledger) {
             {"free", ColourRole::free, *ledger.free}};
   }
   if (!ledger.total) return {};
-  return {ours, {"free or held by others", ColourRole::free, *ledger.total - std::min(*ledger.total, ours.bytes)}};
+  return {ours, {"free or held by others", ColourRole::free, sub_sat(*ledger.total, ours.bytes)}};
 }
 
 std::optional<double> hit_rate_of(const HeapModel& model, const recording::Heap& heap) {

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <map>
 
+#include "tidemark/saturating.hpp"
+
 #include "compute/devices.hpp"
 
 namespace tidemark::viewer {
@@ -47,7 +49,7 @@ class Colouring {
     for (const AddressSpace::Region& region : space.regions) cached += region.bytes;
     for (std::size_t index = 0; index < space.inventory->blocks; ++index) {
       const Inventory::Item& block = space.inventory->items[index];
-      cached -= std::min(cached, block.bytes + block.padding);
+      cached = sub_sat(cached, block.bytes + block.padding);
       bytes[static_cast<std::size_t>(of(block))] += block.bytes;
       bytes[static_cast<std::size_t>(of_padding(block))] += block.padding;
     }

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "tidemark/recording/figures.hpp"
+#include "tidemark/saturating.hpp"
 
 #include "analysis/reader/figures/series.hpp"
 #include "analysis/reader/numbers.hpp"
@@ -56,7 +57,7 @@ std::uint64_t finish_histogram(CallStats& call) {
   std::uint64_t timed = 0;
   for (std::uint64_t& bucket : call.histogram) {
     // A moment may fall between the readings of two buckets, so a later one can lag.
-    bucket -= std::min(bucket, timed);
+    bucket = sub_sat(bucket, timed);
     timed += bucket;
   }
   if (timed > 0) call.mean = call.total / static_cast<double>(timed);
