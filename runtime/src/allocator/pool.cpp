@@ -47,14 +47,11 @@ Pool::Pool(Timelines& timelines, const Policy& policy)
   const BlockShape shape = shape_for(bytes, options);
   const Zone zone = state_.store().small_zone_is_full() ? Zone::large : zone_for(shape);
   const std::size_t peak = std::max(peak_.bytes(), requested_outside_caches() + info.requested);
-  bool alone = true;
   if (zone == Zone::large && timeline.kind() != StreamTimeline::Kind::graph) {
-    alone = last_to_miss_ == no_timeline || last_to_miss_ == timeline.id();
-    contested_ |= !alone;
-    last_to_miss_ = timeline.id();
+    if (first_to_miss_ == no_timeline) first_to_miss_ = timeline.id();
+    contested_ |= timeline.id() != first_to_miss_;
   }
-  SlowPath search{
-      state_, policy_, lock, {stream, state_.timelines()[timeline.id()], zone, shape, peak, contested_, alone}};
+  SlowPath search{state_, policy_, lock, {stream, state_.timelines()[timeline.id()], zone, shape, peak, contested_}};
   const Block block = host_room == 0 ? search.resolve() : search.resolve_on_host(host_room);
   if (block.span == nullptr) return refuse(info, search.shortage(), on_shortage);
   std::byte* address = state_.store().address({block.zone, block.span->offset});

@@ -24,6 +24,7 @@
 #include "allocator/pool_state.hpp"
 #include "allocator/pool_totals.hpp"
 #include "allocator/sanitizer_annotations.hpp"
+#include "allocator/trough.hpp"
 
 namespace tidemark::detail {
 
@@ -179,6 +180,7 @@ class Pool {
                     Provenance provenance);
   Span* take_uncached(Zone zone, BlockShape shape, std::size_t bytes, const StreamTimeline& stream,
                       const AllocationOptions& options, Provenance provenance);
+  void reclaim_at_trough();
   void lock_and_recount_peaks(StreamCache& asker);
   BlockStatus free_small(StreamCache& cache, void* address) noexcept;
   BlockStatus free_large(std::size_t offset) noexcept;
@@ -270,7 +272,8 @@ class Pool {
     std::uint64_t allocated = 0;    // of large blocks, by then
     std::size_t most_reserved = 0;  // before any trim
   } last_trim_;
-  TimelineId last_to_miss_ = no_timeline;
+  Trough trough_;
+  TimelineId first_to_miss_ = no_timeline;
   bool contested_ = false;                                           // see SlowPath::Request
   std::unordered_map<const Span*, std::vector<SyncPoint>> sharers_;  // the further timelines that use each shared block
   std::vector<events::Mapping> withheld_;                            // what graphs hold, as last reported

@@ -160,13 +160,20 @@ void PoolState::drain_caches(std::size_t keep, std::size_t count) {
   }
 }
 
-void PoolState::reclaim_completed(TimelineId timeline, std::uint64_t completed) const {
-  for (const Zone zone : store_->zones()) store_->heap(zone).reclaim_completed(timeline, completed);
+void PoolState::reclaim_completed(Zone zone, TimelineId timeline) const {
+  if (timeline != no_timeline && timelines_[timeline].kind() != StreamTimeline::Kind::framework)
+    store_->heap(zone).reclaim_completed(timeline, timelines_[timeline].poll());
 }
 
-void PoolState::reclaim_completed(TimelineId timeline) const {
-  if (timeline != no_timeline && timelines_[timeline].kind() != StreamTimeline::Kind::framework)
-    reclaim_completed(timeline, timelines_[timeline].poll());
+std::size_t PoolState::reclaim_from_streams() {
+  const bool may_ask = !timelines_.capturing();
+  if (may_ask) collect_from_streams();
+  const std::vector<TimelineId> owners = store_->heap(Zone::large).timelines();
+  for (const TimelineId timeline : owners) {
+    if (may_ask && timeline != no_timeline && timelines_[timeline].kind() == StreamTimeline::Kind::stream)
+      reclaim_completed(Zone::large, timeline);
+  }
+  return owners.size();
 }
 
 std::vector<TimelineId> PoolState::framework_timelines() const {
@@ -183,7 +190,9 @@ void PoolState::reclaim_from_frameworks() const {
   const std::vector<TimelineId> frameworks = framework_timelines();
   if (frameworks.empty()) return;
   const std::uint64_t completed = timelines_.context().poll();
-  for (const TimelineId timeline : frameworks) reclaim_completed(timeline, completed);
+  for (const Zone zone : store_->zones()) {
+    for (const TimelineId timeline : frameworks) store_->heap(zone).reclaim_completed(timeline, completed);
+  }
 }
 
 void PoolState::reclaim_all() {
@@ -192,7 +201,7 @@ void PoolState::reclaim_all() {
   drain_caches(0);
   reclaim_from_frameworks();
   for (const Zone zone : store_->zones()) {
-    for (const TimelineId timeline : store_->heap(zone).timelines()) reclaim_completed(timeline);
+    for (const TimelineId timeline : store_->heap(zone).timelines()) reclaim_completed(zone, timeline);
   }
   if (PageStore* pages = store_->as_page_store()) pages->drop_idle_special();
 }

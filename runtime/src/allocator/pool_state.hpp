@@ -103,8 +103,11 @@ class PoolState {
   /// Drains the caches that no graph holds. The cache of a closed stream keeps nothing. Given a `count`, it takes only
   /// so many, going on from where the last such call ended.
   void drain_caches(std::size_t keep, std::size_t count = SIZE_MAX);
-  /// Polls a timeline, and makes clean the free spans that it is done with. It leaves a framework's alone.
-  void reclaim_completed(TimelineId timeline) const;
+  /// Polls a timeline, and makes clean the free spans of a zone that it is done with. It leaves a framework's alone.
+  void reclaim_completed(Zone zone, TimelineId timeline) const;
+  /// Reclaims the large blocks that plain streams are done with, unless a capture is under way. It needs no event for
+  /// the whole context. Returns how many timelines had free spans.
+  std::size_t reclaim_from_streams();
   /// The frameworks' timelines that have free spans.
   std::vector<TimelineId> framework_timelines() const;
   /// Makes clean the free spans of frameworks' streams, as far as the context's work is done. That takes an event for
@@ -137,7 +140,6 @@ class PoolState {
         sync_point.timeline != no_timeline ? merge_for(timelines_[sync_point.timeline]) : Heap::Merge::absorb_clean);
   }
   void pass_on_finished(Queue& queue);
-  void reclaim_completed(TimelineId timeline, std::uint64_t completed) const;
   void drop_idle_special() const noexcept;
   void release_stitched(Span& block, SyncPoint sync_point, Heap::Merge merge) const;
 

@@ -89,7 +89,7 @@ void Pool::reset_timeline(const StreamTimeline& timeline) {
     state_.collect_pending();
     state_.drain(*state_.caches().of(timeline.id()), 0, true);
   }
-  state_.reclaim_completed(timeline.id());
+  for (const Zone zone : state_.store().zones()) state_.reclaim_completed(zone, timeline.id());
 }
 
 void Pool::prepare_for_capture() const {

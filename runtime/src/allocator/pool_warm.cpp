@@ -60,9 +60,14 @@ void* Pool::take_small(std::size_t bytes, const StreamTimeline& stream, const Al
   return take_cached({round_up(bytes, min_alignment)}, bytes, stream, options, provenance);
 }
 
+[[gnu::noinline]] void Pool::reclaim_at_trough() { trough_.note_reclaimed(state_.reclaim_from_streams()); }
+
 void* Pool::take_large(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
                        Provenance provenance) {
   const std::scoped_lock lock{lock_};
+  if (contested_ && trough_.is_reached(state_.counters(Zone::large).requested, peak_.bytes())) [[unlikely]] {
+    reclaim_at_trough();
+  }
   const Span* span = take_uncached(Zone::large, {round_up(bytes, min_alignment)}, bytes, stream, options, provenance);
   return span != nullptr ? note_allocation(large_zone_.data() + span->offset, *span) : nullptr;
 }

@@ -186,7 +186,7 @@ bool SlowPath::take_finished() {
   for (const Zone zone : state_.store().zones_for(request_.zone, shape_)) {
     for (const TimelineId timeline : state_.store().heap(zone).timelines()) {
       if (timeline == no_timeline || timeline == request_.timeline.id()) continue;
-      state_.reclaim_completed(timeline);
+      state_.reclaim_completed(zone, timeline);
       if (take_ready()) return true;
     }
   }
@@ -214,11 +214,9 @@ bool SlowPath::take_stitched(TimelineId timeline) {
   return found(*span, Zone::stitched);
 }
 
-/// Stitches a block from holes, plus new pages at the end of the heap if the holes are too small. Stitching is disabled
-/// while several streams alternately miss the cache: their holes do not recur, so each alias would be used once, and
-/// the leftover ends of the holes would add up.
+/// Stitches a block from holes, plus new pages at the end of the heap if the holes are too small.
 bool SlowPath::stitch(TimelineId timeline, std::size_t ceiling, std::size_t least_saving) {
-  if (stitcher_ == nullptr || !request_.alone || shape_.size < least_saving) return false;
+  if (stitcher_ == nullptr || shape_.size < least_saving) return false;
   BackingStore& store = state_.store();
   const std::optional<Growth> plain = store.plan(Zone::large, shape_, request_.timeline.id(), Effort::quick);
   least_saving = std::max(least_saving, worth_mapping(shape_.size));

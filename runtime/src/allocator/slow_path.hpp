@@ -38,7 +38,6 @@ class SlowPath {
     BlockShape shape;
     std::size_t peak;  ///< the pool's peak of requested bytes, this request included
     bool contested;    ///< whether more than one stream has ever missed on a large block
-    bool alone;        ///< whether the last such miss was this stream's too
   };
 
   /// `lock` holds the pool's lock.

@@ -67,7 +67,7 @@ void RandomProgram::step() {
   }
 }
 
-/// Streams that take turns do not stitch.
+/// With large blocks, one stream does most of the work, so that its holes come again.
 Stream& RandomProgram::allocating_stream() { return scale_ > 1 && below(4) != 0 ? streams_[0] : any_stream(); }
 
 std::size_t RandomProgram::any_size(MemoryKind kind) {

@@ -1,5 +1,6 @@
 // Blocks that are stitched together from holes.
 
+#include <array>
 #include <random>
 
 #include "tidemark/call_stats.hpp"
@@ -246,6 +247,27 @@ TEST(StitchingOnTheHost, ALoopOverHugeBlocksStaysNearItsPeakAndSettles) {
     EXPECT_EQ(calls_on_this_thread(CallKind::driver), calls) << "with seed " << seed;
     EXPECT_LE(runtime.stats().peak_reserved, runtime.stats().peak_requested / 100 * 115) << "with seed " << seed;
   }
+}
+
+TEST(StitchingOnTheHost, ALoopOnSeveralStreamsStaysNearItsPeakAndSettles) {
+  Runtime runtime{make_host_device(80_GiB), {}};
+  const std::array streams{runtime.make_stream(), runtime.make_stream(), runtime.make_stream()};
+  const Allocation weights = runtime.allocate(1_GiB, streams[0]);
+  const auto turn = [&] {
+    std::mt19937 random{1};
+    std::vector<Allocation> live;
+    for (int count = 0; count < 1200; ++count) {
+      if (live.size() == 12) live.erase(live.begin() + static_cast<std::ptrdiff_t>(random() % live.size()));
+      const std::size_t bytes = 32_MiB * (1 + random() % 16);
+      live.push_back(runtime.allocate(bytes, streams.at(random() % streams.size())));
+    }
+  };
+  for (int round = 0; round < 4; ++round) turn();
+  const PoolStats settled = runtime.stats();
+  for (int round = 0; round < 3; ++round) turn();
+  EXPECT_EQ(runtime.stats().remapped_pages, settled.remapped_pages);
+  EXPECT_EQ(runtime.stats().peak_reserved, settled.peak_reserved);
+  EXPECT_LE(runtime.stats().peak_reserved, runtime.stats().peak_requested / 100 * 105);
 }
 
 }  // namespace
