@@ -72,6 +72,14 @@ Access<std::byte> StreamQueue::keep(std::size_t bytes, Label label) {
   return buffer.overwrite_bytes(stream_->stream, stream_->where);
 }
 
+std::size_t StreamQueue::room() {
+  const PoolStats pool = tidemark::detail::pool_stats(stream_->stream);
+  std::size_t growth = device_.free_bytes();
+  if (pool.limit != 0) growth = std::min(growth, pool.limit - std::min(pool.limit, pool.resident()));
+  // Cached memory that lies in pieces may be no use, and growth comes in whole pages.
+  return std::max(pool.largest_hole, growth - growth % device_.info().page_size);
+}
+
 void StreamQueue::count_lookup(std::string_view cache, bool hit) { context_->count_lookup(cache, hit); }
 
 void StreamQueue::count_copy(std::size_t bytes) { context_->count_copy(*op_, bytes); }

@@ -59,6 +59,7 @@ class StreamQueue final : public tidemark::detail::Extension, public Queue {
   void* scratch(std::size_t bytes) override;
   void* shared_scratch(std::size_t bytes) override;
   Access<std::byte> keep(std::size_t bytes, Label label) override;
+  std::size_t room() override;
   void count_lookup(std::string_view cache, bool hit) override;
   void count_copy(std::size_t bytes) override;
 

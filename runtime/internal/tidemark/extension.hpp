@@ -9,6 +9,7 @@
 #include "tidemark/api.hpp"
 #include "tidemark/buffer.hpp"
 #include "tidemark/checks.hpp"
+#include "tidemark/memory_stats.hpp"
 #include "tidemark/runtime_ref.hpp"
 
 // What tidemark::ops needs of the runtime. Nothing here is timed, as it is all part of an op that is.
@@ -35,6 +36,9 @@ TIDEMARK_API Label device_name(const Stream& stream) noexcept;
 
 /// Whether the stream is being captured, or has a capture scope.
 TIDEMARK_API bool is_capturing(const Stream& stream);
+
+/// Those of the device's pool.
+TIDEMARK_API PoolStats pool_stats(const Stream& stream);
 
 struct CheckSettings {
   LocalityMode locality;

@@ -59,6 +59,10 @@ Label device_name(const Stream& stream) noexcept { return Internals::state(strea
 
 bool is_capturing(const Stream& stream) { return is_capturing(Internals::state(stream)); }
 
+PoolStats pool_stats(const Stream& stream) {
+  return Internals::state(stream).core->allocator.pool(MemoryKind::device).stats();
+}
+
 CheckSettings check_settings(const Stream& stream) noexcept {
   const CheckState& checks = Internals::state(stream).core->checks;
   return {checks.locality_mode, checks.finite};

@@ -11,4 +11,10 @@ target_link_libraries(ops_dnn_test PRIVATE ops_test_support)
 if(TIDEMARK_CUDA)
   target_sources(ops_dnn_test PRIVATE gpu/provider_test.cpp gpu/vendor_test.cpp)
   target_link_libraries(ops_dnn_test PRIVATE tidemark_nvidia_libraries)
+
+  # A convolution's algorithms are inside the module, which runs only the fastest.
+  tidemark_test(ops_convolution_test gpu/algorithms_test.cpp gpu/convolver_test.cpp layer_cases.cpp)
+  target_include_directories(ops_convolution_test PRIVATE "${PROJECT_SOURCE_DIR}/ops/src")
+  target_link_libraries(ops_convolution_test PRIVATE
+    $<TARGET_OBJECTS:tidemark_ops_cuda> demo_graph ops_test_support tidemark_nvidia_libraries)
 endif()

@@ -31,7 +31,7 @@ struct Settings {
   DeviceTiming device_timing = default_device_timing();
   /// Whether f32 matrix products and convolutions may round their inputs to 10 bits, which tensor cores need.
   bool tf32 = false;
-  /// Whether to pass over algorithms whose results can differ from run to run.
+  /// Whether to pass over algorithms whose results can differ from run to run, and to choose none by timing.
   bool deterministic = false;
   /// The most scratch memory that a convolution algorithm, or a stream's cuBLAS handle, may have.
   std::size_t scratch_limit = 1_GiB;

@@ -12,7 +12,10 @@ namespace tidemark::ops {
 namespace dnn {
 
 /// The calls that have the same needs.
-enum class Routine : std::uint8_t { convolution, convolution_gradient, bias, pooling, lrn, softmax };
+enum class Routine : std::uint8_t { convolution, convolution_gradient, pooling, lrn, softmax };
+
+/// Which of the steps after a convolution a provider has taken.
+enum class Fused : std::uint8_t { nothing, bias, both };
 
 /// What a provider needs of every view.
 struct Needs {
@@ -25,7 +28,7 @@ struct Needs {
 }  // namespace dnn
 
 /// Every view has from one to five axes and positive strides, and reaches fewer than 2^31 elements. The lists in the
-/// parameters have one value for every spatial axis. An output whose `beta` is 0 is not read.
+/// parameters have one value for every spatial axis.
 class Dnn : public Family {
  public:
   /// Each op starts with this. What an earlier op took from Queue::scratch has gone.
@@ -34,13 +37,11 @@ class Dnn : public Family {
   // The views are dense, with the channels either first in all of them or last in all. A bias is [1, K, 1, …].
 
   virtual void convolve(const dnn::Convolution& how, const View& x, const View& w, const View& y) = 0;
-  /// Returns false, having queued nothing, if the steps have to be taken one by one.
-  virtual bool convolve_fused(const dnn::Convolution& how, const dnn::Activation& activation, const View& x,
-                              const View& w, const View& bias, const View& y) = 0;
+  /// Convolves, and leaves to the caller the steps that it cannot fuse.
+  virtual dnn::Fused convolve_fused(const dnn::Convolution& how, const dnn::Activation& activation, const View& x,
+                                    const View& w, const View& bias, const View& y) = 0;
   virtual void convolve_backward_data(const dnn::Convolution& how, const View& dy, const View& w, const View& dx) = 0;
-  virtual void convolve_backward_filter(const dnn::Convolution& how, const View& x, const View& dy, double beta,
-                                        const View& dw) = 0;
-  virtual void convolve_backward_bias(const View& dy, double beta, const View& db) = 0;
+  virtual void convolve_backward_filter(const dnn::Convolution& how, const View& x, const View& dy, const View& dw) = 0;
   virtual void pool(const dnn::Pooling& how, const View& x, const View& y) = 0;
   virtual void pool_backward(const dnn::Pooling& how, const View& x, const View& y, const View& dy, const View& dx) = 0;
 

@@ -48,6 +48,9 @@ class Queue {
   /// Memory for as long as the result is kept, and never from a workspace. A captured op must not use it.
   virtual Access<std::byte> keep(std::size_t bytes, Label label) = 0;
 
+  /// About how much either could take now without a spill, an overflow or an OOM.
+  virtual std::size_t room() = 0;
+
   /// For the metrics. The name is a literal.
   virtual void count_lookup(std::string_view cache, bool hit) = 0;
   /// For a copy of an operand that the provider has had to make itself.

@@ -5,6 +5,7 @@
 #include "frontends/dnn/images.hpp"
 #include "frontends/dnn/pass.hpp"
 #include "frontends/dnn/pointwise.hpp"
+#include "frontends/reduce/folding.hpp"
 
 namespace tidemark::ops::dnn {
 namespace {
@@ -72,9 +73,10 @@ Layout bias_layout(const Dims& images) {
   return Layout::dense(extents);
 }
 
-void add_bias_and_activate(Op& op, const View& bias, const Activation& activation, const View& y) {
-  apply(op, {Arithmetic::add}, y, bias, y);
-  apply_activation(op, activation, y, y);
+/// Takes the steps that the provider has left.
+void add_bias_and_activate(Op& op, Fused done, const View& bias, const Activation& activation, const View& y) {
+  if (done < Fused::bias) apply(op, {Arithmetic::add}, y, bias, y);
+  if (done < Fused::both) apply_activation(op, activation, y, y);
 }
 
 }  // namespace
@@ -108,14 +110,13 @@ Tensor convolve_bias_activate(const Tensor& x, const Tensor& w, const Tensor& bi
   const View y = checked.result(pass, checked.y);
   if (x.size() == 0) {
     op.fill(y, 0);
-    add_bias_and_activate(op, offsets, activation, y);
+    add_bias_and_activate(op, Fused::nothing, offsets, activation, y);
   }
   pass.for_each_slice({&input, &y}, [&](BatchSlice& slice) {
     const View from = slice.read(input);
     const View to = slice.write(y);
-    if (pass->convolve_fused(checked.how, activation, from, filter, offsets, to)) return;
-    pass->convolve(checked.how, from, filter, to);
-    add_bias_and_activate(op, offsets, activation, to);
+    const Fused done = pass->convolve_fused(checked.how, activation, from, filter, offsets, to);
+    add_bias_and_activate(op, done, offsets, activation, to);
   });
   return pass.finish();
 }
@@ -144,8 +145,11 @@ Tensor convolve_backward_filter(const Tensor& x, const Tensor& dy, const Dims& w
   const View gradient = checked.image(pass, dy);
   const View dw = checked.result(pass, w_extents);
   if (x.size() == 0) op.fill(dw, 0);
+  View part;  // of the sum, from a slice after the first
   pass.for_each_slice({&input, &gradient}, [&](const BatchSlice& slice) {
-    pass->convolve_backward_filter(checked.how, slice.read(input), slice.read(gradient), slice.beta(), dw);
+    if (!slice.is_first() && part.data == nullptr) part = op.temporary(dw.type, dw.layout);
+    pass->convolve_backward_filter(checked.how, slice.read(input), slice.read(gradient), slice.is_first() ? dw : part);
+    if (!slice.is_first()) apply(op, {Arithmetic::add}, dw, part, dw);
   });
   return pass.finish();
 }
@@ -153,14 +157,16 @@ Tensor convolve_backward_filter(const Tensor& x, const Tensor& dy, const Dims& w
 Tensor convolve_backward_bias(const Tensor& dy, On stream) {
   Op op{backward_bias_name, stream, {in("dy", dy)}};
   require_image(op, "dy", dy.extents());
-  Pass pass{op, Routine::bias, op.common_type(floating_types)};
-  const View gradient = pass.read(dy, image_layout(dy.extents(), channels_of({&dy})));
-  const View db = pass.result(Layout::dense({dy.extent(1)})).with_layout(bias_layout(dy.extents()));
+  const ElementType type = op.common_type(floating_types);
+  Dims axes = every_axis(dy);
+  axes.erase(1);
+  const Layout sums = Layout::dense({dy.extent(1)});
+  const Folding folding{op, Fold{}, dy, split_along(op, dy.layout(), axes), sums};
+  const Result db = op.result(type, sums);
   if (dy.size() == 0) op.fill(db, 0);
-  pass.for_each_slice({&gradient}, [&](const BatchSlice& slice) {
-    pass->convolve_backward_bias(slice.read(gradient), slice.beta(), db);
-  });
-  return pass.finish();
+  folding.run(db.data);
+  op.finish();
+  return db.tensor;
 }
 
 }  // namespace tidemark::ops::dnn

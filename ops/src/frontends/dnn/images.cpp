@@ -22,15 +22,6 @@ Channels channels_of(std::initializer_list<const Tensor*> images) {
   return Channels::first;
 }
 
-Layout image_layout(const Dims& extents, Channels channels) {
-  Layout layout = Layout::dense(extents);
-  if (channels == Channels::last) {
-    layout.strides[1] = 1;
-    for (std::size_t axis = 2; axis < layout.rank(); ++axis) layout.strides[axis] *= extents[1];
-  }
-  return layout;
-}
-
 void require_image(const Op& op, const char* name, const Dims& extents) {
   op.require(extents.size() == 4 || extents.size() == 5, "{} must have 4 or 5 axes", name);
   require_splittable(op, extents);

@@ -1,19 +1,15 @@
 #pragma once
 
-#include <cstdint>
 #include <initializer_list>
 
+#include "backends/interface/image_layout.hpp"
 #include "core/op.hpp"
 
 // What convolution and pooling share: how an image lies in memory, and how a window moves over it.
 namespace tidemark::ops::dnn {
 
-enum class Channels : std::uint8_t { first, last };
-
 /// The order that is nearest to that of the first image to have one. With one channel or one pixel, both are the same.
 Channels channels_of(std::initializer_list<const Tensor*> images);
-/// Dense in that order.
-Layout image_layout(const Dims& extents, Channels channels);
 
 /// Refuses extents that are not those of a batch of images.
 void require_image(const Op& op, const char* name, const Dims& extents);

@@ -20,8 +20,7 @@ class BatchSlice {
   BatchSlice(Op& op, std::size_t alignment, Index begin, Index count)
       : op_{op}, alignment_{alignment}, begin_{begin}, count_{count} {}
 
-  /// The beta for an output that every slice adds to.
-  double beta() const { return begin_ == 0 ? 0 : 1; }
+  bool is_first() const { return begin_ == 0; }
 
   /// This slice of a view. A view whose first extent is 1 is broadcast, so every slice gets all of it.
   View of(const View& whole) const;

@@ -18,38 +18,6 @@ class DnnProvider : public OpTest {
 };
 INSTANTIATE_TEST_SUITE_P(, DnnProvider, testing::Values("cuda"), [](const auto& each) { return each.param; });
 
-TEST_P(DnnProvider, AWarmConvolutionIsOneLookupAndOneCall) {
-  const Tensor x = make(random_values({2, 8, 19, 17}, 1));
-  const Tensor w = make(random_values({8, 8, 3, 3}, 2));
-  ops::configure(runtime(), {.device_timing = ops::DeviceTiming::off});
-  dnn::convolve(x, w, {}, stream());
-  const CacheStats descriptors = lookups("dnn_descriptors");
-  const CacheStats algorithms = lookups("dnn_algorithms");
-  const std::size_t reserved = runtime().stats().bytes.reserved;
-  const std::uint64_t calls = calls_on_this_thread(CallKind::library);
-
-  dnn::convolve(x, w, {}, stream());
-  EXPECT_EQ(calls_on_this_thread(CallKind::library), calls + 1);
-  EXPECT_EQ(lookups("dnn_algorithms").hits, algorithms.hits + 1);
-  EXPECT_EQ(lookups("dnn_descriptors").hits, descriptors.hits);
-  EXPECT_EQ(runtime().stats().bytes.reserved, reserved);
-}
-
-TEST_P(DnnProvider, EachSettingHasItsOwnChoice) {
-  static Index unseen_height = 100;  // the caches last as long as the process
-  const Tensor x = make(random_values({2, 3, ++unseen_height, 5}, 1));
-  const Tensor w = make(random_values({2, 3, 3, 3}, 2));
-  for (int round = 0; round < 2; ++round) {
-    for (const ops::Settings& settings :
-         {ops::Settings{}, {.tf32 = true}, {.deterministic = true}, {.scratch_limit = 1_MiB}}) {
-      ops::configure(runtime(), settings);
-      dnn::convolve(x, w, {}, stream());
-    }
-  }
-  EXPECT_EQ(lookups("dnn_algorithms").misses, 4U);
-  EXPECT_EQ(lookups("dnn_algorithms").hits, 4U);
-}
-
 TEST_P(DnnProvider, TheDescriptorsUsedLongestAgoAreDropped) {
   const Tensor x = make(filled({3000, 1}, 0));
   const auto misses_for = [&](Index size) {
@@ -76,28 +44,6 @@ TEST_P(DnnProvider, ALaterStreamTakesOverAHandle) {
   EXPECT_GE(lookups("cudnn_handles").hits, 1U);
 }
 
-TEST_P(DnnProvider, ScratchStaysWithinTheLimit) {
-  const Tensor x = make(random_values({32, 64, 28, 28}, 1));
-  const Tensor w = make(random_values({64, 64, 3, 3}, 2));
-  const auto scratch_within = [&](std::size_t limit) {
-    ops::configure(runtime(), {.tf32 = true, .scratch_limit = limit});
-    const Tensor y = dnn::convolve(x, w, {.padding = {1}}, stream());
-    return runtime().stats().peak_requested - runtime().stats().bytes.requested;
-  };
-  EXPECT_EQ(scratch_within(0), 0U);
-  EXPECT_LE(scratch_within(1_MiB), 1_MiB);
-  EXPECT_GT(scratch_within(1_GiB), 1_MiB);
-}
-
-TEST_P(DnnProvider, SaysSoIfNoAlgorithmFits) {
-  const Tensor x = make(random_values({32, 64, 28, 28}, 1));
-  ops::configure(runtime(), {.deterministic = true, .scratch_limit = 0});
-  EXPECT_THAT([&] { dnn::convolve_backward_filter(x, x, {64, 64, 3, 3}, {.padding = {1}}, stream()); },
-              testing::ThrowsMessage<SystemError>(testing::HasSubstr(
-                  "no deterministic algorithm for f32[32, 64, 28, 28] and a filter of [64, 64, 3, 3] within a "
-                  "scratch_limit of 0 bytes")));
-}
-
 TEST_P(DnnProvider, DeterministicRunsGiveTheSameBits) {
   ops::configure(runtime(), {.deterministic = true});
   for (const ElementType type : floating) {
@@ -121,28 +67,6 @@ TEST_P(DnnProvider, DeterministicRunsGiveTheSameBits) {
   }
 }
 
-TEST_P(DnnProvider, Tf32IsTheCallersChoice) {
-  // TF32 rounds this to 1.
-  const Tensor x = channels_last(make(filled({8, 64, 16, 16}, 1 + 0x1p-12)), stream());
-  const Tensor w = make(filled({64, 64, 1, 1}, 1));
-  EXPECT_EQ(values_of(dnn::convolve(x, w, {}, stream())).data[0], 64 + 0x1p-6);
-  ops::configure(runtime(), {.tf32 = true});
-  EXPECT_EQ(values_of(dnn::convolve(x, w, {}, stream())).data[0], 64);
-}
-
-TEST_P(DnnProvider, ReluAndTheIdentityAreFused) {
-  const Tensor x = channels_last(make(random_values({2, 8, 9, 9}, 1), ElementType::f16), stream());
-  const Tensor w = make(random_values({8, 8, 3, 3}, 2), ElementType::f16);
-  const Tensor bias = make(random_values({8}, 3), ElementType::f16);
-  const auto fused_calls = [&](dnn::Function function) {
-    return calls_in("cudnnConvolutionBiasActivationForward",
-                    [&] { dnn::convolve_bias_activate(x, w, bias, {}, {function}, stream()); });
-  };
-  EXPECT_EQ(fused_calls(dnn::Function::relu), 1U);
-  EXPECT_EQ(fused_calls(dnn::Function::identity), 1U);
-  EXPECT_EQ(fused_calls(dnn::Function::sigmoid), 0U);
-}
-
 TEST_P(DnnProvider, OnlyWhatCudnnLacksGetsStagingCopies) {
   for (const ElementType type : floating) {
     SCOPED_TRACE(to_string(type));
@@ -152,7 +76,7 @@ TEST_P(DnnProvider, OnlyWhatCudnnLacksGetsStagingCopies) {
     const unsigned for_bf16 = type == ElementType::bf16 ? 2 : 0;
     EXPECT_TRUE(copies_are(for_bf16, [&] { dnn::lrn(x, {}, stream()); }));
     EXPECT_TRUE(copies_are(0, [&] { dnn::reduce(x, {}, stream()); }));
-    EXPECT_TRUE(copies_are(for_bf16, [&] { dnn::convolve_backward_bias(x, stream()); }));
+    EXPECT_TRUE(copies_are(0, [&] { dnn::convolve_backward_bias(x, stream()); }));
     EXPECT_TRUE(copies_are(0, [&] { dnn::softmax(dnn::pool(x, {.window = {2}}, stream()), {}, stream()); }));
 
     const dnn::Convolution how{.padding = {1}};

@@ -65,28 +65,10 @@ class DnnVendor : public OpTest {
     return value;
   }
 
-  /// 64 channels to 64 through a 1 × 1 filter, with the channels last, and in the default math mode.
-  struct Pointwise {
-    cudnnTensorDescriptor_t image;
-    cudnnFilterDescriptor_t filter;
-    cudnnConvolutionDescriptor_t how;
-  };
-
-  Pointwise pointwise(cudnnDataType_t type) {
-    const Pointwise made{tensor(type, {8, 64, 16, 16}, CUDNN_TENSOR_NHWC),
-                         create(cudnnCreateFilterDescriptor, cudnnDestroyFilterDescriptor),
-                         create(cudnnCreateConvolutionDescriptor, cudnnDestroyConvolutionDescriptor)};
-    succeed(cudnnSetFilter4dDescriptor(made.filter, type, CUDNN_TENSOR_NHWC, 64, 64, 1, 1));
-    succeed(cudnnSetConvolution2dDescriptor(made.how, 0, 0, 1, 1, 1, 1, CUDNN_CROSS_CORRELATION, type));
-    return made;
-  }
-
   cudnnHandle_t handle{};
   std::vector<std::shared_ptr<void>> owned;
 };
 INSTANTIATE_TEST_SUITE_P(, DnnVendor, testing::Values("cuda"), [](const auto& each) { return each.param; });
-
-constexpr auto precomputed = CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM;
 
 TEST_P(DnnVendor, DescriptorsRefuseHugeAndEmptyTensorsButNotNegativeStrides) {
   auto* const descriptor = tensor(CUDNN_DATA_FLOAT, {1, 1, 1, 1});
@@ -114,35 +96,7 @@ TEST_P(DnnVendor, FactorsAndValuesAreDoublesOnlyForF64) {
   EXPECT_EQ(first_of<Half>(data).to_float(), 9);
 }
 
-TEST_P(DnnVendor, TheDefaultMathRoundsToTf32) {
-  const Pointwise layer = pointwise(CUDNN_DATA_FLOAT);
-  const auto convolve = [&] {
-    void* const y = memory();
-    succeed(cudnnConvolutionForward(handle, &one, layer.image, memory(1 + 0x1p-12), layer.filter, memory(1), layer.how,
-                                    precomputed, memory(), 1_MiB, &zero, layer.image, y));
-    return first_of<float>(y);
-  };
-  EXPECT_EQ(convolve(), 64);
-  succeed(cudnnSetConvolutionMathType(layer.how, CUDNN_FMA_MATH));
-  EXPECT_EQ(convolve(), 64 + 0x1p-6);
-}
-
-TEST_P(DnnVendor, FusionCoversOnlyReluAndTheIdentity) {
-  const Pointwise layer = pointwise(CUDNN_DATA_FLOAT);
-  auto* const activation = create(cudnnCreateActivationDescriptor, cudnnDestroyActivationDescriptor);
-  for (const auto mode :
-       {CUDNN_ACTIVATION_IDENTITY, CUDNN_ACTIVATION_RELU, CUDNN_ACTIVATION_CLIPPED_RELU, CUDNN_ACTIVATION_ELU,
-        CUDNN_ACTIVATION_SIGMOID, CUDNN_ACTIVATION_TANH, CUDNN_ACTIVATION_SWISH}) {
-    succeed(cudnnSetActivationDescriptor(activation, mode, CUDNN_PROPAGATE_NAN, 1));
-    const cudnnStatus_t status = cudnnConvolutionBiasActivationForward(
-        handle, &one, layer.image, memory(), layer.filter, memory(), layer.how, precomputed, memory(), 1_MiB, &zero,
-        layer.image, memory(), tensor(CUDNN_DATA_FLOAT, {1, 64, 1, 1}), memory(), activation, layer.image, memory());
-    const bool fuses = mode == CUDNN_ACTIVATION_IDENTITY || mode == CUDNN_ACTIVATION_RELU;
-    EXPECT_EQ(status, fuses ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_NOT_SUPPORTED) << mode;
-  }
-}
-
-TEST_P(DnnVendor, LrnReduceAndTheBiasGradientLackBf16) {
+TEST_P(DnnVendor, LrnAndReduceLackBf16) {
   auto* const lrn = create(cudnnCreateLRNDescriptor, cudnnDestroyLRNDescriptor);
   auto* const sum = create(cudnnCreateReduceTensorDescriptor, cudnnDestroyReduceTensorDescriptor);
   succeed(cudnnSetReduceTensorDescriptor(sum, CUDNN_REDUCE_TENSOR_ADD, CUDNN_DATA_FLOAT, CUDNN_PROPAGATE_NAN,
@@ -156,24 +110,7 @@ TEST_P(DnnVendor, LrnReduceAndTheBiasGradientLackBf16) {
         expected);
     EXPECT_EQ(cudnnReduceTensor(handle, sum, nullptr, 0, memory(), 1_MiB, &one, x, memory(), &zero, channels, memory()),
               expected);
-    EXPECT_EQ(cudnnConvolutionBackwardBias(handle, &one, x, memory(), &zero, channels, memory()), expected);
   }
-}
-
-TEST_P(DnnVendor, HeuristicsListFailuresAndAllFailForF64GradientsWithChannelsLast) {
-  const auto usable = [&](cudnnDataType_t type) {
-    const Pointwise layer = pointwise(type);
-    std::array<cudnnConvolutionBwdDataAlgoPerf_t, 32> list{};
-    int count = 0;
-    succeed(cudnnGetConvolutionBackwardDataAlgorithm_v7(handle, layer.filter, layer.image, layer.how, layer.image,
-                                                        list.size(), &count, list.data()));
-    const auto found = std::count_if(list.begin(), list.begin() + count,
-                                     [](const auto& each) { return each.status == CUDNN_STATUS_SUCCESS; });
-    EXPECT_LT(found, count);
-    return found;
-  };
-  EXPECT_GT(usable(CUDNN_DATA_FLOAT), 0);
-  EXPECT_EQ(usable(CUDNN_DATA_DOUBLE), 0);
 }
 
 /// One of the graph API's objects.

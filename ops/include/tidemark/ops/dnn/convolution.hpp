@@ -9,8 +9,9 @@
 // where P = (H + 2·padding − dilation·(R − 1) − 1) / stride + 1. A filter that is in another order in memory than the
 // image is copied.
 //
-// The algorithm depends on the shapes and on Settings::tf32, deterministic and scratch_limit, and never on how much
-// memory is free. If none fits those settings, the op throws SystemError.
+// On a GPU, the first call with new shapes times the algorithms that the Settings allow, and so waits for the stream.
+// Later calls use the fastest. With Settings::deterministic nothing is timed: the algorithm depends only on the shapes
+// and the settings, and the results repeat bit for bit. If no algorithm fits the settings, the op throws SystemError.
 namespace tidemark::ops::dnn {
 
 /// Each list has one value for every spatial axis, or one for all, or none.
@@ -26,7 +27,8 @@ struct Convolution {
 
 TIDEMARK_API Tensor convolve(const Tensor& x, const Tensor& w, const Convolution& convolution, On stream);
 
-/// activation(convolve(x, w) + bias), where bias is [K]. It is one call where cuDNN can fuse the steps.
+/// activation(convolve(x, w) + bias), where bias is [K]. On a GPU the bias, relu and clipped_relu are fused
+/// into the convolution's kernel where that is fastest, and otherwise take one pass together. A NaN stays one.
 TIDEMARK_API Tensor convolve_bias_activate(const Tensor& x, const Tensor& w, const Tensor& bias,
                                            const Convolution& convolution, const Activation& activation, On stream);
 

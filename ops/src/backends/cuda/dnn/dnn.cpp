@@ -20,15 +20,16 @@ Library* create_library() {
 
 }  // namespace
 
-CudaDnn::CudaDnn(Queue& queue)
-    : queue_{queue}, pooled_{queue, "cudnn_handles", create_library}, library_{*pooled_}, handle_{library_.handle} {
+CudaDnn::CudaDnn(Queue& queue, Provider& provider)
+    : queue_{queue},
+      pooled_{queue, "cudnn_handles", create_library},
+      library_{*pooled_},
+      handle_{library_.handle},
+      provider_{provider} {
   TIDEMARK_VENDOR(cudnnSetStream, handle_, native_stream(queue));
 }
 
 Needs CudaDnn::prepare(Routine routine, ElementType type) {
-  workspace_ = nullptr;
-  workspace_bytes_ = 0;
-
   const ElementType unless_bf16 = type == ElementType::bf16 ? ElementType::f32 : type;
   switch (routine) {
     // In f64, cuDNN has algorithms for channels-last images only in the forward direction and over two axes.
@@ -36,21 +37,11 @@ Needs CudaDnn::prepare(Routine routine, ElementType type) {
       return {type, vector_bytes, type == ElementType::f64 ? 4 : max_rank};
     case Routine::convolution_gradient:
       return {type, vector_bytes, type == ElementType::f64 ? 0 : max_rank};
-    case Routine::bias:
-      return {unless_bf16, vector_bytes};
     case Routine::lrn:
       return {unless_bf16};
     default:
       return {type};
   }
-}
-
-void* CudaDnn::workspace(std::size_t bytes) {
-  if (bytes > workspace_bytes_) {
-    workspace_ = queue_.scratch(bytes);
-    workspace_bytes_ = bytes;
-  }
-  return workspace_;
 }
 
 Descriptor<cudnnTensorDescriptor_t> CudaDnn::describe(const View& view) {
@@ -66,6 +57,8 @@ Descriptor<cudnnTensorDescriptor_t> CudaDnn::describe(const View& view) {
 
 }  // namespace dnn
 
-std::unique_ptr<Dnn> make_dnn(Queue& queue, Provider& /*provider*/) { return std::make_unique<dnn::CudaDnn>(queue); }
+std::unique_ptr<Dnn> make_dnn(Queue& queue, Provider& provider) {
+  return std::make_unique<dnn::CudaDnn>(queue, provider);
+}
 
 }  // namespace tidemark::ops

@@ -130,10 +130,8 @@ class Lowering {
 
 /// Of a packed view.
 template <class T>
-void scale(const View& view, double beta) {
-  for (T& value : std::span{view.as<T>(), static_cast<std::size_t>(view.layout.size())}) {
-    value = beta == 0 ? 0 : static_cast<T>(beta * value);
-  }
+void clear(const View& view) {
+  std::fill_n(view.as<T>(), view.layout.size(), T{0});
 }
 
 }  // namespace
@@ -149,7 +147,7 @@ void HostDnn::convolve(const Convolution& how, const View& x, const View& w, con
 
 void HostDnn::convolve_backward_data(const Convolution& how, const View& dy, const View& w, const View& dx) {
   launch_for<"loop.convolve_backward_data">(dx, [dx, lowering = Lowering{queue_, how, dx, w, dy}]<class T>(T) {
-    scale<T>(dx, 0);
+    clear<T>(dx);
     lowering.for_each_product<T>([&](const Product<T>& product) {
       multiply<T>(product.filters.transposed(), product.output, 0, product.columns);
       lowering.scatter(product);
@@ -157,29 +155,13 @@ void HostDnn::convolve_backward_data(const Convolution& how, const View& dy, con
   });
 }
 
-void HostDnn::convolve_backward_filter(const Convolution& how, const View& x, const View& dy, double beta,
-                                       const View& dw) {
-  launch_for<"loop.convolve_backward_filter">(x, [dw, beta, lowering = Lowering{queue_, how, x, dw, dy}]<class T>(T) {
-    scale<T>(dw, beta);
+void HostDnn::convolve_backward_filter(const Convolution& how, const View& x, const View& dy, const View& dw) {
+  launch_for<"loop.convolve_backward_filter">(x, [dw, lowering = Lowering{queue_, how, x, dw, dy}]<class T>(T) {
+    clear<T>(dw);
     lowering.for_each_product<T>([&](const Product<T>& product) {
       lowering.gather(product);
       multiply<T>(product.output, product.columns.transposed(), 1, product.filters);
     });
-  });
-}
-
-void HostDnn::convolve_backward_bias(const View& dy, double beta, const View& db) {
-  launch_for<"loop.convolve_backward_bias">(dy, [=]<class T>(T) {
-    scale<T>(db, beta);
-    const Index pixels = dy.stride(0) / dy.extent(1);
-    for (Index channel = 0; channel < dy.extent(1); ++channel) {
-      double sum = 0;
-      for (Index sample = 0; sample < dy.extent(0); ++sample) {
-        const T* const plane = dy.as<T>() + sample * dy.stride(0) + channel * dy.stride(1);
-        for (Index pixel = 0; pixel < pixels; ++pixel) sum += plane[pixel * dy.layout.strides.back()];
-      }
-      db.as<T>()[channel] += static_cast<T>(sum);
-    }
   });
 }
 

@@ -15,14 +15,13 @@ class HostDnn final : public Dnn {
   }
 
   void convolve(const Convolution& how, const View& x, const View& w, const View& y) override;
-  bool convolve_fused(const Convolution& /*how*/, const Activation& /*activation*/, const View& /*x*/,
-                      const View& /*w*/, const View& /*bias*/, const View& /*y*/) override {
-    return false;
+  Fused convolve_fused(const Convolution& how, const Activation& /*activation*/, const View& x, const View& w,
+                       const View& /*bias*/, const View& y) override {
+    convolve(how, x, w, y);
+    return Fused::nothing;
   }
   void convolve_backward_data(const Convolution& how, const View& dy, const View& w, const View& dx) override;
-  void convolve_backward_filter(const Convolution& how, const View& x, const View& dy, double beta,
-                                const View& dw) override;
-  void convolve_backward_bias(const View& dy, double beta, const View& db) override;
+  void convolve_backward_filter(const Convolution& how, const View& x, const View& dy, const View& dw) override;
   void pool(const Pooling& how, const View& x, const View& y) override;
   void pool_backward(const Pooling& how, const View& x, const View& y, const View& dy, const View& dx) override;
 

@@ -1,4 +1,4 @@
-#include "backends/cuda/dnn/cudnn.hpp"
+#include "backends/cuda/cudnn.hpp"
 
 #include <algorithm>
 
