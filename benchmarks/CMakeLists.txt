@@ -1,10 +1,13 @@
 find_package(benchmark 1.7 REQUIRED)
 
-add_executable(tidemark-benchmark cases.cpp main.cpp)
+add_executable(tidemark-benchmark allocator/cases.cpp allocator/interfaces.cpp allocator/main.cpp)
+target_include_directories(tidemark-benchmark PRIVATE .)
 target_link_libraries(tidemark-benchmark PRIVATE tidemark_trace tidemark::reading tidemark::runtime
   benchmark::benchmark CLI11::CLI11 Threads::Threads ${CMAKE_DL_LIBS})
 if(TIDEMARK_CUDA)
-  target_sources(tidemark-benchmark PRIVATE cuda_async_contender.cpp)
+  target_sources(tidemark-benchmark PRIVATE allocator/cuda_async_contender.cpp allocator/thrust_cases.cu)
+  target_include_directories(tidemark-benchmark SYSTEM PRIVATE "${TIDEMARK_CCCL_HEADERS}")
+  target_compile_definitions(tidemark-benchmark PRIVATE LIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE)
   target_link_libraries(tidemark-benchmark PRIVATE CUDA::cudart_static)
 endif()
 tidemark_place_check(tidemark-benchmark)
@@ -24,15 +27,19 @@ if(TIDEMARK_CUDA)
   tidemark_place_check(tidemark-op-benchmark)
 endif()
 
+if(TIDEMARK_TESTS)
+  # It holds no time to a bar, and only shows that the scripts still fit the programs.
+  add_test(NAME benchmark.compare COMMAND python3 -B "${CMAKE_CURRENT_SOURCE_DIR}/compare.py" --figures --rounds 1
+    --program $<TARGET_FILE:tidemark-benchmark> --allocator footprint python command)
+  set_tests_properties(benchmark.compare PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=)
+endif()
+
 add_subdirectory(recordings)
 if(TIDEMARK_VIEWER AND TIDEMARK_TESTS) # it makes its heaps as the tests do
   add_subdirectory(viewer)
 endif()
 
-# compare.py, and the sources of the PyTorch module that it compiles where it runs.
-install(PROGRAMS compare.py compare_drop_in.py compare_overflow.py compare_training.py record_trace.py scaling.py
-  DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)
-install(FILES buffer_comparison.py comparison.py contender.hpp cuda_contender.hpp drop_in_workloads.py op_cases.py
-  op_cases.txt op_comparison.py
-  overflow_workloads.py plain_cuda.hpp pytorch_contender.cpp pytorch_ops.py resnet_steps.py run_comparison.py samples.py tensor_steps.py
-  trace_workloads.py training_comparison.py training_workloads.py DESTINATION libexec/tidemark COMPONENT checks EXCLUDE_FROM_ALL)
+# The scripts, and the sources of the peers' modules, which compare.py compiles where it runs.
+install(DIRECTORY ./ DESTINATION libexec/tidemark USE_SOURCE_PERMISSIONS COMPONENT checks EXCLUDE_FROM_ALL
+  FILES_MATCHING REGEX "(\\.py|_cases\\.txt|/plain_cuda\\.hpp|/(cuda_)?contender\\.hpp|/(pytorch|rmm)_contender\\.cpp)$"
+  REGEX "/(render_results\\.py|buffers|ops|recordings|results|traces|viewer|__pycache__)$" EXCLUDE)

@@ -3,31 +3,43 @@
 from collections.abc import Iterator
 
 from comparison import TIDEMARK, Row, bar, format_figures, format_table
+from ranking import Match
 from samples import Results
 
 COPIES = {"upload": "Upload of 256 MiB", "download": "Download of 256 MiB"}
 CYCLE = "Cycling through twice the limit"
 ACCESSES = {"access/read": "Read access to a current buffer", "access/write": "Write access to a current buffer"}
 WORKSPACE = "Workspace allocation"
+# For each case, its title, its unit and what its baseline is.
+CASES = {
+    **{case: (title, "GB/s", "a pinned cudaMemcpyAsync") for case, title in COPIES.items()},
+    "cycle": (CYCLE, "GB/s", "pinned copies both ways"),
+    **{case: (title, "ns", "an empty kernel's launch") for case, title in ACCESSES.items()},
+    "workspace": (WORKSPACE, "ns", "a warm call of the allocator"),
+}
+
+
+def sides(results: Results, case: str) -> list[float]:
+    """Tidemark's figure and its baseline's, in the case's unit."""
+    scale = 1e9 if CASES[case][1] == "ns" else 1e-9
+    return [scale * value for value in results.medians(TIDEMARK, [f"{case}/tidemark", f"{case}/baseline"])]
 
 
 def figure_rows(results: Results) -> Iterator[Row]:
-    def row(title: str, case: str, scale: float, baseline: str) -> Row:
-        values = (results.median(TIDEMARK, f"{case}/{side}") for side in ("tidemark", "baseline"))
-        return [title, *("" if value is None else f"{value * scale:,.1f}" for value in values), baseline]
-
     yield ["", TIDEMARK, "Baseline", "The baseline is"]
-    for case, title in COPIES.items():
-        yield row(f"{title}, GB/s", case, 1e-9, "a pinned cudaMemcpyAsync")
-    yield row(f"{CYCLE}, GB/s", "cycle", 1e-9, "pinned copies both ways")
-    for case, title in ACCESSES.items():
-        yield row(f"{title}, ns", case, 1e9, "an empty kernel's launch")
-    yield row(f"{WORKSPACE}, ns", "workspace", 1e9, "a warm call of the allocator")
+    for case, (title, unit, baseline) in CASES.items():
+        yield [f"{title}, {unit}", *([f"{value:,.1f}" for value in sides(results, case)] or ["", ""]), baseline]
+
+
+def matches(results: Results) -> Iterator[Match]:
+    for case, (title, unit, baseline) in CASES.items():
+        if figures := sides(results, case):
+            yield Match("C++", title, unit, figures[0], baseline, figures[1], is_rate=unit != "ns")
 
 
 def bar_rows(results: Results) -> Iterator[Row]:
     def share(case: str) -> float | None:
-        values = results.medians(TIDEMARK, [f"{case}/tidemark", f"{case}/baseline"])
+        values = sides(results, case)
         return values[0] / values[1] if values else None
 
     yield ["Against the baseline", "Bar", "Measured", ""]

@@ -18,6 +18,11 @@ inline double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>{Clock::now() - start}.count();
 }
 
+inline double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
 /// Registers a case that times itself. One that throws is reported as an error, and the others still run.
 inline auto* add_case(const std::string& name, int iterations, std::function<void(benchmark::State&)> body) {
   const auto guarded = [body = std::move(body)](benchmark::State& state) {
@@ -51,10 +56,8 @@ inline void contest(benchmark::State& state, const Trial& tidemark, const Trial&
     if (!ours_first) ours.push_back(tidemark());
     state.SetIterationTime(seconds_since(start));
   }
-  std::ranges::sort(ours);
-  std::ranges::sort(theirs);
-  state.counters["tidemark"] = ours[ours.size() / 2];
-  state.counters["baseline"] = theirs[theirs.size() / 2];
+  state.counters["tidemark"] = median(std::move(ours));
+  state.counters["baseline"] = median(std::move(theirs));
 }
 
 }  // namespace tidemark::bench

@@ -3,7 +3,6 @@
 import json
 import math
 import operator
-import os
 import statistics
 import subprocess
 import sys
@@ -16,9 +15,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from children import default_environment
 from comparison import PYTORCH, TIDEMARK, Row, bar, describe_rounds, format_figures, format_table
 from op_cases import BANDWIDTH, KEPT_ASIDE, LAUNCH, Case, is_of_network
 from pytorch_ops import PyTorchSide
+from ranking import Match, worst
 from samples import Results
 
 PEER = "Peer"
@@ -130,10 +131,9 @@ def measure(tidemark: TidemarkSide, cases: list[Case], results: Results) -> None
 
 def compare_ops(program: Path, cases: list[Case], rounds: int) -> Results:
     results = Results(rounds=rounds, traces=[case.name for case in cases])
-    defaults = {name: value for name, value in os.environ.items() if not name.startswith("TIDEMARK_")}
     try:
         with subprocess.Popen(
-            [program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=defaults
+            [program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=default_environment()
         ) as ours:
             measure(TidemarkSide(ours), cases, results)
     except (RuntimeError, ImportError, OSError) as error:
@@ -148,6 +148,10 @@ def names(results: Results, wanted: Callable[[str], bool]) -> list[str]:
 def speeds(results: Results, cases: list[str]) -> list[float]:
     """The peer's time ÷ Tidemark's. Empty unless all were measured, so that a failure cannot improve a mean."""
     return list(map(operator.truediv, results.medians(PEER, cases), results.medians(TIDEMARK, cases)))
+
+
+def kind_of(op: str) -> str:
+    return next(kind for part, kind in KINDS.items() if part in op)
 
 
 def grouped(results: Results, cases: list[str], key: Callable[[str], str]) -> dict[str, list[str]]:
@@ -173,11 +177,22 @@ def kind_rows(results: Results, title: str, cases: list[str]) -> Iterator[Row]:
         return [label, str(len(group)), f"{min(ratios):.2f}x", f"{statistics.geometric_mean(ratios):.2f}x"]
 
     yield [title, "Cases", "Worst", "Geometric mean"]
-    kinds = grouped(results, cases, lambda op: next(kind for part, kind in KINDS.items() if part in op))
+    kinds = grouped(results, cases, kind_of)
     yield from (row(kind, group) for kind, group in kinds.items())
     for label, group in (("**all**", cases), ("**those kept aside**", [x for x in cases if x.endswith(KEPT_ASIDE)])):
         if speeds(results, group):
             yield row(label, group)
+
+
+def matches(results: Results) -> Iterator[Match]:
+    """The worst case of each kind."""
+
+    def match(name: str) -> Match:
+        ours, theirs = (1e6 * time for side in (TIDEMARK, PEER) for time in results.medians(side, [name]))
+        return Match("C++ ops", name, "µs", ours, PYTORCH, theirs)
+
+    for group in grouped(results, names(results, is_of_network), kind_of).values():
+        yield from worst(map(match, group))
 
 
 def bandwidth_rows(results: Results, title: str, cases: list[str]) -> Iterator[Row]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from trace_workloads import WORKLOADS, Step, Tensor, torch
+from trace_workloads import WORKLOADS, Step, Stream, Tensor, torch
 
 # Calls of record_stream, as (address, stream), by the number of allocations that came before them.
 StreamUses = dict[int, list[tuple[int, int]]]
@@ -48,7 +48,7 @@ def record(workload: Callable[[], Step], steps: int, seed: int, path: Path) -> N
     uses: StreamUses = defaultdict(list)
     record_stream = torch.Tensor.record_stream
 
-    def note_use(tensor: Tensor, stream: Any) -> None:
+    def note_use(tensor: Tensor, stream: Stream) -> None:
         allocations = torch.cuda.memory_stats_as_nested_dict()["allocation"]["all"]["allocated"]
         uses[allocations].append((tensor.untyped_storage().data_ptr(), stream.cuda_stream))
         record_stream(tensor, stream)

@@ -11,10 +11,10 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import allocator_comparison
 import buffer_comparison
 import compare_drop_in
 import compare_overflow
-import comparison
 import op_comparison
 import run_comparison
 import training_comparison
@@ -25,11 +25,13 @@ BLOCK = re.compile(r"^(<!-- results: (\S+) -->\n).*?^(<!-- end of results -->)$"
 
 # For each name in a marker, the file of results and what to show of it.
 TABLES: dict[str, tuple[str, Callable[[Results], str]]] = {
-    "allocator": ("allocator.json", comparison.figures),
-    "allocator-details": ("allocator.json", comparison.details),
-    "other-models": ("other-models.json", comparison.footprints),
+    "allocator": ("allocator.json", allocator_comparison.figures),
+    "allocator-details": ("allocator.json", allocator_comparison.details),
+    "ranking": ("allocator.json", allocator_comparison.ranking),
+    "allocator-bars": ("allocator.json", allocator_comparison.format_allocator_comparison),
+    "other-models": ("other-models.json", allocator_comparison.footprints),
     "training": ("training.json", training_comparison.figures),
-    "tensors": ("tensors.json", comparison.format_tensor_comparison),
+    "tensors": ("allocator.json", allocator_comparison.under_pytorch),
     "drop-in": ("drop-in.json", compare_drop_in.format_drop_in_comparison),
     "overflow": ("overflow.json", compare_overflow.format_overflow_comparison),
     "run": ("run.json", run_comparison.figures),

@@ -24,6 +24,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from comparison import Row, bar, format_failures, format_figures, format_table
+from ranking import Match
 from samples import Estimate, Results, estimate
 
 ALONE = "Alone"
@@ -357,6 +358,16 @@ def figures(results: Results) -> str:
     if LONG_RUN in results.samples:
         tables.append(long_run_rows(results))
     return format_figures(results, method, *tables)
+
+
+def matches(results: Results) -> Iterator[Match]:
+    """Nothing is faster than not watching, so that is the peer."""
+    for name, way in WAYS.items():
+        for load in way.loads:
+            if way.launcher and way.baseline and times_by_team(results, name, load):
+                alone = 1e6 * typical_time(results, way.baseline, load)
+                watched = alone * (1 + added_share(results, name, load).value)
+                yield Match(name, load, "µs", watched, "not watching", alone)
 
 
 def format_run_comparison(results: Results) -> str:

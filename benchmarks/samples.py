@@ -35,6 +35,12 @@ class Results:
         values = [value for key in keys if (value := self.median(contender, key)) is not None]
         return values if len(values) == len(keys) else []
 
+    def cases(self, prefix: str, figure: str) -> dict[str, str]:
+        """The keys "PREFIX/CASE/FIGURE" that any contender has samples of, by their case."""
+        pattern = re.compile(f"{re.escape(prefix)}/(.+)/{re.escape(figure)}")
+        matches = (pattern.fullmatch(key) for samples in self.samples.values() for key in samples)
+        return {match[1]: match[0] for match in matches if match}
+
     def per_trace(self, key: str) -> list[str]:
         return [key.format(trace) for trace in self.traces]
 
@@ -75,7 +81,7 @@ def describe_machine(results: Results, prefix: Path) -> None:
     }
     with suppress(importlib.metadata.PackageNotFoundError):
         versions["PyTorch"] = importlib.metadata.version("torch")
-    results.versions = {name: version for name, version in versions.items() if version}
+    results.versions = {name: version for name, version in versions.items() if version} | results.versions
 
 
 def add_json_option(parser: argparse.ArgumentParser) -> None:

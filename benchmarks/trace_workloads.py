@@ -13,6 +13,7 @@ torch = import_module("torch")
 DEVICE = "cuda"
 
 Model: TypeAlias = Any
+Stream: TypeAlias = Any
 Tensor: TypeAlias = Any
 Step: TypeAlias = Callable[[], None]
 
@@ -168,7 +169,7 @@ def streams(patch: int = 16, layers: int = 12, largest_batch: int = 96) -> Step:
     language, loading, updating = (torch.cuda.Stream() for _ in range(3))
     optimizers = {parameter: torch.optim.AdamW([parameter]) for parameter in model.parameters()}
 
-    def hand_over(tensor: Tensor, source: Any, destination: Any) -> None:
+    def hand_over(tensor: Tensor, source: Stream, destination: Stream) -> None:
         destination.wait_stream(source)
         tensor.record_stream(destination)
 

@@ -99,9 +99,9 @@ foreach(font IN LISTS tidemark_fonts)
     PATH_SUFFIXES fonts share/fonts/truetype/dejavu share/fonts/truetype/ubuntu FOR TIDEMARK_VIEWER)
 endforeach()
 
-# The adapters are headers, so the libraries need neither of these.
+# The adapters are headers, so only the tests and benchmarks need these.
 _tidemark_need(path TIDEMARK_CCCL_HEADERS CCCL cuda/memory_resource HINTS ${CUDAToolkit_INCLUDE_DIRS}
-  PATH_SUFFIXES cccl FOR TIDEMARK_TESTS TIDEMARK_CUDA)
+  PATH_SUFFIXES cccl FOR TIDEMARK_CUDA)
 _tidemark_need(path TIDEMARK_DLPACK_HEADERS "DLPack 1" dlpack/dlpack.h FOR TIDEMARK_TESTS)
 
 if(_tidemark_missing)

@@ -22,13 +22,11 @@ class CudaAsyncContender final : public CudaContender {
     if (bytes != 0) check(cudaMallocAsync(&block, bytes, handle(stream)));
     return block;
   }
-  void free(void* block, std::size_t stream) override {
+  void free(void* block, std::size_t /*bytes*/, std::size_t stream) override {
     if (block != nullptr) check(cudaFreeAsync(block, handle(stream)));
   }
-  // Ordering the two streams is the application's business here, so it is not charged to the allocator.
-  void free_elsewhere(void* block, std::size_t stream) override { free(block, stream); }
 
-  std::size_t peak_reserved() override {
+  std::optional<std::size_t> peak_reserved() override {
     std::uint64_t bytes = 0;
     check(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrReservedMemHigh, &bytes));
     return bytes;
@@ -42,8 +40,8 @@ class CudaAsyncContender final : public CudaContender {
 
 }  // namespace
 
-std::unique_ptr<Contender> make_cuda_async(std::size_t streams) {
-  return std::make_unique<CudaAsyncContender>(streams);
+std::unique_ptr<Contender> make_cuda_async(const Setup& setup) {
+  return std::make_unique<CudaAsyncContender>(setup.streams);
 }
 
 }  // namespace tidemark::bench

@@ -14,6 +14,7 @@ namespace tidemark::bench {
 /// What the peers share: the first GPU, and non-blocking streams like those that Tidemark makes.
 class CudaContender : public Contender {
  public:
+  void* native_stream(std::size_t stream) override { return handle(stream); }
   std::string device() override {
     cudaDeviceProp properties{};
     check(cudaGetDeviceProperties(&properties, gpu));

@@ -1,9 +1,12 @@
 #include "cases.hpp"
 
+#include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdint>
 #include <filesystem>
 #include <future>
+#include <map>
 #include <random>
 #include <stdexcept>
 #include <string>
@@ -19,6 +22,7 @@
 #include "tidemark/recording/source.hpp"
 
 #include "case.hpp"
+#include "interfaces.hpp"
 #include "tidemark_contender.hpp"
 
 namespace tidemark::bench {
@@ -43,13 +47,14 @@ class Passes {
       Block& block = blocks_[event.slot];
       switch (event.action) {
         case replay::Action::allocate:
-          block = {.data = contender_.allocate(event.bytes, event.stream), .stream = event.stream};
+          block = {
+              .data = contender_.allocate(event.bytes, event.stream), .bytes = event.bytes, .stream = event.stream};
           break;
         case replay::Action::free:
-          contender_.free(std::exchange(block.data, nullptr), event.stream);
+          contender_.free(std::exchange(block.data, nullptr), block.bytes, event.stream);
           break;
         case replay::Action::free_elsewhere:
-          contender_.free_elsewhere(std::exchange(block.data, nullptr), event.stream);
+          contender_.free_elsewhere(std::exchange(block.data, nullptr), block.bytes, event.stream);
           break;
       }
     }
@@ -70,12 +75,13 @@ class Passes {
  private:
   struct Block {
     void* data = nullptr;
+    std::size_t bytes = 0;
     std::size_t stream = 0;
   };
 
   void free_live_blocks() {
     for (Block& block : blocks_) {
-      if (block.data != nullptr) contender_.free(std::exchange(block.data, nullptr), block.stream);
+      if (block.data != nullptr) contender_.free(std::exchange(block.data, nullptr), block.bytes, block.stream);
     }
   }
 
@@ -103,18 +109,65 @@ std::uint64_t count_pairs_until(Clock::time_point deadline, Contender& contender
   move_to_cpu(1 + stream);
   std::uint64_t pairs = 0;
   while (pairs % 256 != 0 || Clock::now() < deadline) {
-    contender.free(contender.allocate(4_KiB, stream), stream);
+    contender.free(contender.allocate(4_KiB, stream), 4_KiB, stream);
     ++pairs;
   }
   return pairs;
 }
 
+// Google Benchmark's own threads each run a fixed count, and the last to finish would run uncontended.
+double ns_per_small_pair(Contender& contender, std::size_t threads) {
+  for (std::size_t stream = 0; stream < threads; ++stream) {
+    contender.free(contender.allocate(4_KiB, stream), 4_KiB, stream);
+  }
+  const Clock::time_point start = Clock::now();
+  std::vector<std::future<std::uint64_t>> workers(threads);
+  for (std::size_t stream = 0; stream < threads; ++stream) {
+    workers[stream] = std::async(std::launch::async, count_pairs_until, start + 100ms, std::ref(contender), stream);
+  }
+  std::uint64_t pairs = 0;
+  for (std::future<std::uint64_t>& worker : workers) pairs += worker.get();
+  return 1e9 * seconds_since(start) / static_cast<double>(pairs);
+}
+
+double ns_per_event(double seconds, const replay::Trace& trace) {
+  return 1e9 * seconds / static_cast<double>(trace.events.size());
+}
+
+Setup limited(const replay::Trace& trace, int percent) {
+  return {.streams = trace.streams, .limit = trace.peak_live_bytes / 100 * static_cast<std::size_t>(percent)};
+}
+
+replay::Trace scattered_trace(std::size_t streams) {
+  constexpr std::uint32_t blocks = 20'000;
+  constexpr std::size_t most_live = 2000;
+  std::mt19937 random{1};  // NOLINT(bugprone-random-generator-seed): every run asks for the same sizes
+  std::uniform_real_distribution<double> log_size{9, 20};
+  replay::Trace trace{.slots = blocks, .streams = streams};
+  std::vector<replay::Event> live;
+  std::size_t live_bytes = 0;
+  for (std::uint32_t slot = 0; slot < blocks; ++slot) {
+    live.push_back({.bytes = static_cast<std::size_t>(std::exp2(log_size(random))),
+                    .slot = slot,
+                    .stream = static_cast<std::uint16_t>(random() % streams)});
+    trace.events.push_back(live.back());
+    live_bytes += live.back().bytes;
+    trace.peak_live_bytes = std::max(trace.peak_live_bytes, live_bytes);
+    if (live.size() <= most_live) continue;
+    std::swap(live[random() % live.size()], live.back());
+    trace.events.emplace_back(live.back()).action = replay::Action::free;
+    live_bytes -= live.back().bytes;
+    live.pop_back();
+  }
+  return trace;
+}
+
 }  // namespace
 
 void replay_trace(benchmark::State& state, const MakeContender& make, const replay::Trace& trace) {
-  const std::unique_ptr<Contender> contender = make(trace.streams);
+  const std::unique_ptr<Contender> contender = make({.streams = trace.streams});
   Passes passes{*contender, trace};
-  state.counters["cold_ms"] = 1e3 * passes.play();
+  const double cold_seconds = passes.play();
   passes.play();
 
   const std::uint64_t calls_before = calls_on_this_thread(CallKind::driver);
@@ -125,32 +178,38 @@ void replay_trace(benchmark::State& state, const MakeContender& make, const repl
         static_cast<double>(calls_on_this_thread(CallKind::driver) - calls_before);
   }
 
-  state.counters["ns_per_event"] = 1e9 * passes.measure(state) / static_cast<double>(trace.events.size());
-  state.counters["reserved_over_live"] =
-      static_cast<double>(contender->peak_reserved()) / static_cast<double>(trace.peak_live_bytes);
+  state.counters["ns_per_event"] = ns_per_event(passes.measure(state), trace);
+  if (const std::optional<std::size_t> reserved = contender->peak_reserved()) {
+    state.counters["cold_ms"] = 1e3 * cold_seconds;
+    state.counters["reserved_over_live"] = static_cast<double>(*reserved) / static_cast<double>(trace.peak_live_bytes);
+  }
 }
 
-void replay_under_limit(benchmark::State& state, const replay::Trace& trace) {
-  const std::size_t limit = trace.peak_live_bytes + (trace.peak_live_bytes / 50) + 32_MiB;
-  TidemarkContender contender{current_device(), trace.streams, {.limit = limit}};
-  Passes passes{contender, trace};
-  state.counters["cold_ms"] = 1e3 * passes.play();
-  state.counters["pass_ms"] = 1e3 * passes.measure(state);
-  state.counters["remapped_pages"] = static_cast<double>(contender.stats().remapped_pages);
+void replay_through_interfaces(benchmark::State& state, const replay::Trace& trace) {
+  std::vector<Interface> interfaces = make_interfaces(trace.streams);
+  std::erase_if(interfaces, [](const Interface& interface) { return !interface.shares_streams; });
+  const auto play = [&](const Interface& interface) { return Passes{*interface.contender, trace}.play(); };
+  for (int pass = 0; pass < 3; ++pass) play(interfaces.front());
+
+  std::map<std::string, std::vector<double>> times;
+  for ([[maybe_unused]] auto iteration : state) {
+    for (const Interface& interface : interfaces) times[interface.name].push_back(play(interface));
+    std::ranges::rotate(interfaces, interfaces.begin() + 1);
+    state.SetIterationTime(times.begin()->second.back());
+  }
+  for (auto& [name, seconds] : times) state.counters[name] = ns_per_event(median(std::move(seconds)), trace);
 }
 
-void replay_in_least_memory(benchmark::State& state, const MakeContender& make, const replay::Trace& trace) {
-  std::string refusal = "the contender takes no limit";
-  for (const double factor : {1.01, 1.02, 1.03, 1.05, 1.08, 1.12, 1.2}) {
-    const std::unique_ptr<Contender> contender = make(trace.streams);
-    if (!contender->limit_to(static_cast<std::size_t>(factor * static_cast<double>(trace.peak_live_bytes)))) break;
+void find_least_limit(benchmark::State& state, const MakeContender& make, const replay::Trace& trace) {
+  std::string refusal;
+  for (const int percent : limit_steps) {
+    const std::unique_ptr<Contender> contender = make(limited(trace, percent));
     Passes passes{*contender, trace};
     try {
       passes.play();
       const double seconds = passes.play();
       for ([[maybe_unused]] auto iteration : state) state.SetIterationTime(seconds);
-      state.counters["pass_ms"] = 1e3 * seconds;
-      state.counters["limit_over_live"] = factor;
+      state.counters["limit_percent"] = percent;
       return;
     } catch (const std::exception& error) {
       refusal = error.what();
@@ -159,16 +218,26 @@ void replay_in_least_memory(benchmark::State& state, const MakeContender& make, 
   throw std::runtime_error{refusal};
 }
 
+void replay_under_limit(benchmark::State& state, const MakeContender& make, const replay::Trace& trace, int percent) {
+  const std::unique_ptr<Contender> contender = make(limited(trace, percent));
+  Passes passes{*contender, trace};
+  state.counters["cold_ms"] = 1e3 * passes.play();
+  state.counters["pass_ms"] = 1e3 * passes.measure(state);
+  if (const auto* ours = dynamic_cast<TidemarkContender*>(contender.get())) {
+    state.counters["remapped_pages"] = static_cast<double>(ours->runtime().stats().remapped_pages);
+  }
+}
+
 void replay_recorded(benchmark::State& state, const replay::Trace& trace) {
   constexpr std::size_t sustained_events = 4'000'000;
   const std::string path =
       std::filesystem::temp_directory_path() / ("tidemark-benchmark-" + std::to_string(getpid()) + ".tidemark");
   {
     const Profiler profiler{{.record = path, .stacks = false}};
-    TidemarkContender contender{current_device(), trace.streams};
+    TidemarkContender contender{current_device(), {.streams = trace.streams}};
     Passes passes{contender, trace};
     for (std::size_t events = 0; events < sustained_events; events += trace.events.size() + 1) passes.play();
-    state.counters["ns_per_event"] = 1e9 * passes.measure(state) / static_cast<double>(trace.events.size());
+    state.counters["ns_per_event"] = ns_per_event(passes.measure(state), trace);
   }
   const recording::Source recording{path};
   recording.wait_until_ready();
@@ -176,23 +245,24 @@ void replay_recorded(benchmark::State& state, const replay::Trace& trace) {
   std::filesystem::remove(path);
 }
 
-// Google Benchmark's own threads each run a fixed count, and the last to finish would run uncontended.
+void among_streams(benchmark::State& state, const MakeContender& make) {
+  replay_trace(state, make, scattered_trace(static_cast<std::size_t>(state.range())));
+}
+
 void small_pairs(benchmark::State& state, const MakeContender& make) {
   const auto threads = static_cast<std::size_t>(state.range());
-  const std::unique_ptr<Contender> contender = make(threads);
-  for (std::size_t stream = 0; stream < threads; ++stream) contender->free(contender->allocate(4_KiB, stream), stream);
+  const std::unique_ptr<Contender> contender = make({.streams = threads});
+  for ([[maybe_unused]] auto iteration : state) state.counters["ns_per_pair"] = ns_per_small_pair(*contender, threads);
+}
 
-  std::uint64_t pairs = 0;
+void small_pairs_through_interfaces(benchmark::State& state) {
+  const auto threads = static_cast<std::size_t>(state.range());
+  const std::vector<Interface> interfaces = make_interfaces(threads);
   for ([[maybe_unused]] auto iteration : state) {
-    const Clock::time_point start = Clock::now();
-    std::vector<std::future<std::uint64_t>> workers(threads);
-    for (std::size_t stream = 0; stream < threads; ++stream) {
-      workers[stream] = std::async(std::launch::async, count_pairs_until, start + 200ms, std::ref(*contender), stream);
+    for (const Interface& interface : interfaces) {
+      state.counters[interface.name] = ns_per_small_pair(*interface.contender, threads);
     }
-    for (std::future<std::uint64_t>& worker : workers) pairs += worker.get();
-    state.SetIterationTime(seconds_since(start));
   }
-  state.counters["pairs_per_second"] = {static_cast<double>(pairs), benchmark::Counter::kIsRate};
 }
 
 void among_holes(benchmark::State& state, std::size_t smallest, std::size_t sizes) {
@@ -219,12 +289,12 @@ void among_holes(benchmark::State& state, std::size_t smallest, std::size_t size
   }
 
   // No GPU holds 131,072 large blocks. Placement is the same on any device.
-  TidemarkContender contender{make_host_device(256_GiB), 1};
+  TidemarkContender contender{make_host_device(256_GiB), Setup{}};
   Passes spacers{contender, fragment};
   spacers.play();
   Passes passes{contender, churn};
   passes.play();
-  state.counters["ns_per_event"] = 1e9 * passes.measure(state) / static_cast<double>(churn.events.size());
+  state.counters["ns_per_event"] = ns_per_event(passes.measure(state), churn);
 }
 
 }  // namespace tidemark::bench
