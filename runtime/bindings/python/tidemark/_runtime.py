@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Literal, TypeAlias, get_args
@@ -34,6 +35,13 @@ Names: TypeAlias = str | Iterable[str]
 
 def _kind_number(kind: MemoryKind) -> int:
     return c_choice(kind, get_args(MemoryKind), "kind")
+
+
+@functools.lru_cache(maxsize=1024, typed=True)
+def _allocation_options(label: str, kind: MemoryKind, alignment: int) -> object:
+    """A reference for ctypes to pass. Making it takes longer than allocating does, and the library only reads it."""
+    text, number = c_text(label, "label"), _kind_number(kind)
+    return ctypes.byref(AllocationOptions(label=text, alignment=c_unsigned(alignment, "alignment"), kind=number))
 
 
 def advice_number(advice: Advice | None) -> int:
@@ -127,9 +135,7 @@ class Runtime:
         """`size` bytes that work queued on `stream` from now on may use."""
         size = c_unsigned(size, "size")
         _require_stream(stream)
-        options = AllocationOptions(
-            label=c_text(label, "label"), alignment=c_unsigned(alignment, "alignment"), kind=_kind_number(kind)
-        )
+        options = _allocation_options(label, kind, alignment)
         return Block(_stream=stream, _address=allocate_raw(self, size, stream, options), _size=size)
 
     def stats(self, kind: MemoryKind = "device") -> Stats:
@@ -193,13 +199,17 @@ class Runtime:
         return woken.value
 
 
-def allocate_raw(runtime: Runtime, size: int, stream: Stream, options: AllocationOptions | None) -> int:
+def allocate_raw(runtime: Runtime, size: int, stream: Stream, options: object) -> int:
     """An address that the caller frees, filed under the scopes of the running task."""
+    address = ctypes.c_void_p()
     try:
-        return _scope_stack.call_in_context(made_by, "tidemark_allocate", runtime.handle, size, stream.handle, options)
+        _scope_stack.call_in_context(
+            library.tidemark_allocate, runtime.handle, size, stream.handle, options, ctypes.byref(address)
+        )
     except OutOfMemoryError:
         holders.search(holders.Occasion.OOM)
         raise
+    return address.value or 0
 
 
 class Stream:
