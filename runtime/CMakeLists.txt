@@ -60,6 +60,7 @@ tidemark_library(runtime
   src/buffers/lru_list.cpp
   src/buffers/buffer_registry.cpp
   src/buffers/buffer_counters.cpp
+  src/buffers/stream_directory.cpp
   src/buffers/transfer_streams.cpp
   src/locality/check_state.cpp
   src/locality/verdict.cpp

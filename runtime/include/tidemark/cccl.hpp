@@ -1,7 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstddef>
-#include <exception>
 #include <source_location>
 
 #include <cuda/memory_resource>
@@ -33,24 +34,18 @@ class BasicMemoryResource {
   /// For work queued on `stream` from now on.
   [[nodiscard]] TIDEMARK_DETAIL_BY_NULL_STREAM void* allocate(::cuda::stream_ref stream, std::size_t bytes,
                                                               std::size_t alignment = 1) const {
-    return take(runtime_->stream_for(stream_handle(stream.get())), bytes, alignment);
+    return runtime_->allocate_raw(bytes, stream_handle(stream.get()), options_for(alignment));
   }
 
   /// Work already queued on `stream` may still use the block. It need not be the stream that the block was made on.
   TIDEMARK_DETAIL_BY_NULL_STREAM void deallocate(::cuda::stream_ref stream, void* block, std::size_t /*bytes*/,
                                                  std::size_t /*alignment*/ = 1) const noexcept {
-    try {
-      runtime_->use_on(block, runtime_->stream_for(stream_handle(stream.get())));
-      runtime_->free_raw(block);
-    } catch (const SystemError&) {  // NOLINT(bugprone-empty-catch): in a forked child, releasing does nothing
-    } catch (const std::exception& error) {
-      diagnose(error.what());
-    }
+    runtime_->free_raw(block, stream_handle(stream.get()));
   }
 
   /// For any stream, at once.
   [[nodiscard]] void* allocate_sync(std::size_t bytes, std::size_t alignment = 1) const {
-    return take(runtime_->bare_stream(StreamHandle::process_default), bytes, alignment);
+    return runtime_->allocate_raw(bytes, runtime_->bare_stream(StreamHandle::process_default), options_for(alignment));
   }
 
   /// It does not block. A block from allocate_sync is reused only after all the work that the device has by now.
@@ -82,9 +77,11 @@ class BasicMemoryResource {
                                      ::cuda::mr::device_accessible /*property*/) noexcept {}
 
  private:
-  void* take(const Stream& stream, std::size_t bytes, std::size_t alignment) const {
-    return runtime_->allocate_raw(bytes, stream,
-                                  {.label = label_, .kind = kind, .alignment = alignment, .where = where_});
+  AllocationOptions options_for(std::size_t alignment) const noexcept {
+    AllocationOptions options{.label = label_, .kind = kind, .where = where_};
+    // Every block has the default alignment, and asking for just that is fastest. A bad one goes on to be refused.
+    options.alignment = std::has_single_bit(alignment) ? std::max(alignment, options.alignment) : alignment;
+    return options;
   }
 
   Runtime* runtime_;

@@ -76,6 +76,10 @@ class TIDEMARK_API Runtime {
   /// Frees what allocate_raw gave; null is harmless. A double free or a foreign pointer changes nothing, sends a
   /// diagnostic and returns false.
   bool free_raw(void* block) noexcept;
+  /// The same pair for adapters that are given only handles, on the stream that `stream_for` would give. Work already
+  /// queued on the stream of the free may still use the block, as after `use_on`.
+  [[nodiscard]] void* allocate_raw(std::size_t bytes, StreamHandle stream, const AllocationOptions& options = {});
+  bool free_raw(void* block, StreamHandle stream) noexcept;
 
   /// Says that work on a further stream uses the block, so that its memory is not reused before the work queued there
   /// by the time of the free is done. It orders nothing else. Throws InvalidInput unless `block` is live or null.

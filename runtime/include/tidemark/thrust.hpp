@@ -28,7 +28,9 @@ struct ThrustSource {
     if (!device.starts_with("cuda:")) throw InvalidInput{"Thrust needs a runtime on a GPU, and this is on " + device};
   }
 
-  void* allocate(std::size_t bytes, const Stream& stream) const {
+  /// `stream` is a Stream or a StreamHandle.
+  template <class AnyStream>
+  void* allocate(std::size_t bytes, const AnyStream& stream) const {
     return runtime->allocate_raw(bytes, stream, {.label = label, .where = where});
   }
 
@@ -97,9 +99,7 @@ class ThrustScratch {
                                                std::source_location where = std::source_location::current())
       : source_{runtime, "thrust scratch", where}, stream_{stream_handle(stream)} {}
 
-  [[nodiscard]] char* allocate(std::size_t bytes) const {
-    return static_cast<char*>(source_.allocate(bytes, source_.runtime->stream_for(stream_)));
-  }
+  [[nodiscard]] char* allocate(std::size_t bytes) const { return static_cast<char*>(source_.allocate(bytes, stream_)); }
 
   void deallocate(char* block, std::size_t /*bytes*/) const noexcept { source_.runtime->free_raw(block); }
 

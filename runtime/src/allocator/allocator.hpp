@@ -69,10 +69,15 @@ class Allocator {
     }
     const BlockStatus lookup = pool(MemoryKind::device).free(block);
     if (lookup != BlockStatus::found) return free_elsewhere(block, lookup);
-    if (FreeListener* listener = free_listener_.load(std::memory_order_acquire)) [[unlikely]] {
-      listener->after_free();
-    }
+    tell_of_free();
     return true;
+  }
+  /// `use_on` and then `free`, in one step for a device block of that same stream. It throws as `use_on` does.
+  void free_on(void* block, const StreamTimeline& stream) {
+    notice_capture(stream);
+    const bool is_plain = &stream.active() == &stream && !graphs_.any_capture();
+    if (is_plain && pool(MemoryKind::device).free(block, stream.id()) == BlockStatus::found) return tell_of_free();
+    use_and_free(block, stream);
   }
   /// Null for none. A listener that is replaced may still be called, so it must last as long as blocks are freed.
   void set_free_listener(FreeListener* listener) { free_listener_.store(listener, std::memory_order_release); }
@@ -86,6 +91,16 @@ class Allocator {
  private:
   void notice_capture(const StreamTimeline& stream) {
     if (stream.may_capture() && !stream.in_scope()) graphs_.follow(stream, device_->capture_of(stream.handle()));
+  }
+
+  void tell_of_free() noexcept {
+    if (FreeListener* listener = free_listener_.load(std::memory_order_acquire)) [[unlikely]] {
+      listener->after_free();
+    }
+  }
+  [[gnu::noinline]] void use_and_free(void* block, const StreamTimeline& stream) {
+    use_on(block, stream);
+    free(block);
   }
 
   // Out of line, so that the warm path has no strings to make room for.

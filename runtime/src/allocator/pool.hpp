@@ -84,10 +84,11 @@ class Pool {
                          std::size_t host_room) {
     return allocate_slowly(bytes, stream, options, OnShortage::return_null, host_room);
   }
-  BlockStatus free(void* address) noexcept {
-    if (StreamCache* cache = state_.caches().holding(address)) return free_small(*cache, address);
+  /// With `only`, a block of any other stream counts as not live.
+  BlockStatus free(void* address, TimelineId only = no_timeline) noexcept {
+    if (StreamCache* cache = state_.caches().holding(address)) return free_small(*cache, address, only);
     const std::size_t offset = distance(large_zone_.data(), address);
-    return offset < large_zone_.size() ? free_large(offset) : free_any(address);
+    return offset < large_zone_.size() ? free_large(offset, only) : free_any(address, only);
   }
   /// Frees a live block whose owner knows all the work that may still use it, which need not be in stream order.
   void free_after(void* address, std::vector<SyncPoint> uses) noexcept;
@@ -182,10 +183,10 @@ class Pool {
                       const AllocationOptions& options, Provenance provenance);
   void reclaim_at_trough();
   void lock_and_recount_peaks(StreamCache& asker);
-  BlockStatus free_small(StreamCache& cache, void* address) noexcept;
-  BlockStatus free_large(std::size_t offset) noexcept;
-  BlockStatus free_any(void* address) noexcept;
-  BlockStatus free_uncached(Location location, const void* address);
+  BlockStatus free_small(StreamCache& cache, void* address, TimelineId only) noexcept;
+  BlockStatus free_large(std::size_t offset, TimelineId only) noexcept;
+  BlockStatus free_any(void* address, TimelineId only) noexcept;
+  BlockStatus free_uncached(Location location, const void* address, TimelineId only);
 
   void* allocate_slowly(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options,
                         OnShortage on_shortage, std::size_t host_room);

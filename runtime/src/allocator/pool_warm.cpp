@@ -10,6 +10,17 @@
 #include "allocator/pool.hpp"
 
 namespace tidemark::detail {
+namespace {
+
+Span* retire_if_of(Heap& heap, std::size_t offset, TimelineId only) {
+  if (only != no_timeline) {
+    const Span* span = heap.find(offset);
+    if (span == nullptr || span->info.stream.timeline != only) return nullptr;
+  }
+  return heap.retire(offset);
+}
+
+}  // namespace
 
 inline void* Pool::take_cached(BlockShape shape, std::size_t bytes, const StreamTimeline& stream,
                                const AllocationOptions& options, Provenance provenance) {
@@ -82,9 +93,9 @@ void* Pool::take_large(std::size_t bytes, const StreamTimeline& stream, const Al
   return span != nullptr ? hand_out(state_.store().address({zone, span->offset}), *span) : nullptr;
 }
 
-BlockStatus Pool::free_small(StreamCache& cache, void* address) noexcept {
+BlockStatus Pool::free_small(StreamCache& cache, void* address, TimelineId only) noexcept {
   std::unique_lock cache_lock{cache.lock};
-  Span* span = cache.heap.retire(state_.caches().offset(address));
+  Span* span = retire_if_of(cache.heap, state_.caches().offset(address), only);
   if (span == nullptr) return BlockStatus::not_live;
   state_.caches().activity().touch(cache);
   cache.counters.count_free(*span);
@@ -125,8 +136,8 @@ BlockStatus Pool::free_small(StreamCache& cache, void* address) noexcept {
 }
 
 /// The pool must be locked.
-inline BlockStatus Pool::free_uncached(Location location, const void* address) {
-  Span* span = state_.store().heap(location.zone).retire(location.offset);
+inline BlockStatus Pool::free_uncached(Location location, const void* address, TimelineId only) {
+  Span* span = retire_if_of(state_.store().heap(location.zone), location.offset, only);
   if (span == nullptr) return BlockStatus::not_live;
 
   BlockCounters& counters = state_.counters(location.zone);
@@ -144,19 +155,19 @@ inline BlockStatus Pool::free_uncached(Location location, const void* address) {
   return BlockStatus::found;
 }
 
-BlockStatus Pool::free_large(std::size_t offset) noexcept {
+BlockStatus Pool::free_large(std::size_t offset, TimelineId only) noexcept {
   const std::scoped_lock lock{lock_};
-  return free_uncached({Zone::large, offset}, large_zone_.data() + offset);
+  return free_uncached({Zone::large, offset}, large_zone_.data() + offset, only);
 }
 
-[[gnu::noinline]] BlockStatus Pool::free_any(void* address) noexcept {
+[[gnu::noinline]] BlockStatus Pool::free_any(void* address, TimelineId only) noexcept {
   if (!state_.store().may_hold(address)) return BlockStatus::foreign;
   const std::scoped_lock lock{lock_};
   const std::optional<Location> location = state_.store().locate(address);
   if (!location) return BlockStatus::foreign;
   // The small zone's own live spans are the pages of stream caches, and not blocks.
   if (location->zone == Zone::small && state_.caches().enabled()) return BlockStatus::not_live;
-  return free_uncached(*location, address);
+  return free_uncached(*location, address, only);
 }
 
 }  // namespace tidemark::detail

@@ -1,7 +1,6 @@
 #include "tidemark/runtime.hpp"
 
 #include <algorithm>
-#include <map>
 #include <mutex>
 #include <utility>
 
@@ -39,6 +38,15 @@ MemoryReport report(Core& core) {
   return report;
 }
 
+/// Calls `use` with the stream that Runtime::stream_for would give, but makes no public call of its own.
+template <class Use>
+auto with_stream(const std::shared_ptr<Core>& core, StreamHandle handle, Use use) {
+  if (const StreamState* made = core->streams.find_made(handle)) return use(*made);
+  core->allocator.require_own_process();
+  if (const std::shared_ptr<StreamState> known = core->streams.find(handle)) return use(*known);
+  return use(StreamState{core, handle, StreamState::Ownership::bare, "bare"});
+}
+
 }  // namespace
 
 struct Runtime::State {
@@ -53,20 +61,13 @@ struct Runtime::State {
     return core->allocator;
   }
 
-  /// Needs streams_mutex.
-  void remember(const std::shared_ptr<StreamState>& stream) {
-    std::erase_if(streams, [](const auto& entry) { return entry.second.expired(); });
-    streams[stream->handle] = stream;
-  }
-
   const Profiler profiler;
   const std::shared_ptr<Core> core;
   const MemorySource source;
 
   // A handle has one timeline however often it is wrapped, or a capture through one wrapper would be hidden from the
   // rest.
-  std::mutex streams_mutex;
-  std::map<StreamHandle, std::weak_ptr<StreamState>> streams;
+  std::mutex borrowing;
 };
 
 const std::shared_ptr<Core>& detail::Internals::core(const Runtime& runtime) {
@@ -117,8 +118,7 @@ Stream Runtime::make_stream(std::string_view name) {
     device().destroy_stream(handle);
     throw;
   }
-  const std::scoped_lock lock{state_->streams_mutex};
-  state_->remember(stream);
+  state_->core->streams.add(stream);
   return Stream{std::move(stream)};
 }
 
@@ -127,11 +127,11 @@ Stream Runtime::borrow_stream(StreamHandle handle, std::string_view name) {
   const CallScope scope{calls::borrow_stream};
   scope.describe([&](CallLine& line) { describe(line, device()).argument("handle", handle).argument("name", name); });
   state_->checked();
-  const std::scoped_lock lock{state_->streams_mutex};
-  std::shared_ptr<StreamState> stream = state_->streams[handle].lock();
+  const std::scoped_lock lock{state_->borrowing};
+  std::shared_ptr<StreamState> stream = state_->core->streams.find(handle);
   if (stream == nullptr) {
     stream = std::make_shared<StreamState>(state_->core, handle, StreamState::Ownership::borrowed, name);
-    state_->remember(stream);
+    state_->core->streams.add(stream);
   }
   return Stream{std::move(stream)};
 }
@@ -154,12 +154,7 @@ Stream Runtime::stream_for(StreamHandle handle) {
   const CallScope scope{calls::stream_for};
   scope.describe([&](CallLine& line) { describe(line, device()).argument("handle", handle); });
   state_->checked();
-  {
-    const std::scoped_lock lock{state_->streams_mutex};
-    if (const auto known = state_->streams.find(handle); known != state_->streams.end()) {
-      if (std::shared_ptr<StreamState> stream = known->second.lock()) return Stream{std::move(stream)};
-    }
-  }
+  if (std::shared_ptr<StreamState> stream = state_->core->streams.find(handle)) return Stream{std::move(stream)};
   return bare_stream(handle);
 }
 
@@ -179,6 +174,23 @@ void* Runtime::allocate_raw(std::size_t bytes, const Stream& stream, const Alloc
 }
 
 bool Runtime::free_raw(void* block) noexcept { return timed_free(state_->core->allocator, block); }
+
+void* Runtime::allocate_raw(std::size_t bytes, StreamHandle stream, const AllocationOptions& options) {
+  return with_stream(state_->core, stream,
+                     [&](const StreamState& user) { return timed_allocate(*state_->core, bytes, user, options); });
+}
+
+bool Runtime::free_raw(void* block, StreamHandle stream) noexcept {
+  Allocator& allocator = state_->core->allocator;
+  if (allocator.forked()) return true;
+  try {
+    with_stream(state_->core, stream, [&](const StreamState& user) { timed_free_on(allocator, block, user); });
+    return true;
+  } catch (const std::exception& error) {
+    diagnose(error.what());
+    return false;
+  }
+}
 
 void Runtime::use_on(const void* block, const Stream& stream) {
   const CallScope scope{calls::use_on};

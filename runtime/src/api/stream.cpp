@@ -32,6 +32,7 @@ StreamState::~StreamState() {
   if (is_foreign() || core->allocator.forked()) return;
   const CallScope scope{calls::release_stream};
   describe(scope, *this);
+  core->streams.remove(*this);
   delete extension.load();
   timeline.close(ownership == Ownership::borrowed);
   if (ownership == Ownership::owned) core->allocator.device().destroy_stream(handle);

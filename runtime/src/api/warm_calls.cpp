@@ -24,6 +24,15 @@ void* allocate_on(Core& core, std::size_t bytes, const StreamState& stream, cons
   return allocator.allocate(bytes, *stream.timeline_for_blocks(), options, OnShortage::return_null);
 }
 
+[[gnu::noinline]] void free_on_foreign(Allocator& allocator, void* block, const StreamState& stream) {
+  allocator.free_on(block, *stream.timeline_for_blocks());
+}
+
+void free_on(Allocator& allocator, void* block, const StreamState& stream) {
+  if (stream.is_foreign()) return free_on_foreign(allocator, block, stream);
+  allocator.free_on(block, stream.timeline);
+}
+
 void describe_request(CallLine& line, std::size_t bytes, const StreamState& stream, const AllocationOptions& options) {
   describe(line, stream).argument("bytes", bytes).argument("label", options.label.text());
   line.argument("kind", to_string(options.kind)).argument("alignment", options.alignment);
@@ -53,9 +62,15 @@ void describe_request(CallLine& line, std::size_t bytes, const StreamState& stre
   return freed;
 }
 
+[[gnu::noinline]] void free_on_in_full_scope(Allocator& allocator, void* block, const StreamState& stream) {
+  const CallScope scope{calls::free};
+  scope.describe([&](CallLine& line) { describe(line, stream).argument("block", block); });
+  free_on(allocator, block, stream);
+}
+
 }  // namespace
 
-// All that these three reach is compiled into them, unless it is marked noinline. They have no array for a stack
+// All that these reach is compiled into them, unless it is marked noinline. They have no array for a stack
 // protector to guard.
 
 [[gnu::flatten, gnu::noinline, gnu::no_stack_protector]] void* timed_allocate(Core& core, std::size_t bytes,
@@ -100,6 +115,20 @@ void describe_request(CallLine& line, std::size_t bytes, const StreamState& stre
   const bool freed = allocator.free(block);
   if (!freed) scope.fail();
   return freed;
+}
+
+[[gnu::flatten, gnu::noinline, gnu::no_stack_protector]] void timed_free_on(Allocator& allocator, void* block,
+                                                                            const StreamState& stream) {
+  if (!InlineCallScope::suffices()) [[unlikely]] {
+    return free_on_in_full_scope(allocator, block, stream);
+  }
+  const InlineCallScope scope{calls::free};
+  try {
+    free_on(allocator, block, stream);
+  } catch (...) {
+    scope.fail();
+    throw;
+  }
 }
 
 }  // namespace tidemark::detail

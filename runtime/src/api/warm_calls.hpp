@@ -16,5 +16,7 @@ void* timed_try_allocate(Allocator& allocator, std::size_t bytes, const StreamSt
                          const AllocationOptions& options);
 /// False, after a diagnostic, if it is no live block.
 bool timed_free(Allocator& allocator, void* block) noexcept;
+/// `use_on` and `free` as one call. If it throws, as for a block that is not live, nothing is freed.
+void timed_free_on(Allocator& allocator, void* block, const StreamState& stream);
 
 }  // namespace tidemark::detail

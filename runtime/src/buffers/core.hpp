@@ -9,6 +9,7 @@
 #include "allocator/allocator.hpp"
 #include "buffers/extension_slot.hpp"
 #include "buffers/residency_manager.hpp"
+#include "buffers/stream_directory.hpp"
 #include "locality/check_state.hpp"
 
 namespace tidemark::detail {
@@ -34,6 +35,7 @@ struct Core {
     return residency.allocate_raw(bytes, stream, options);
   }
 
+  StreamDirectory streams;
   Allocator allocator;
   ResidencyManager residency{allocator};
   CheckState checks;

@@ -1,6 +1,9 @@
 // On the simulator, which reports any two uses of the same bytes that nothing orders.
 
+#include <atomic>
 #include <cstdint>
+#include <thread>
+#include <vector>
 
 #include "tidemark/cccl.hpp"
 
@@ -47,6 +50,73 @@ TEST_F(Resources, ABlockFreedOnAnotherStreamFollowsThatStreamsWork) {
   resource.deallocate(native(user), block, 4_MiB);
   EXPECT_EQ(usage().pending, 4_MiB);
   EXPECT_EQ(busy(4_MiB, maker).data(), block);
+}
+
+TEST_F(Resources, ASmallBlockFreedOnAnotherStreamIsNotReusedAtOnce) {
+  Runtime& runtime = start();
+  const MemoryResource resource{runtime};
+  const Stream maker = runtime.make_stream();
+  const Stream user = runtime.make_stream();
+  void* const block = resource.allocate(native(maker), 4_KiB);
+  device->launch(user.handle(), block, 4_KiB);
+  resource.deallocate(native(user), block, 4_KiB);
+  EXPECT_EQ(usage().pending, 4_KiB);
+  EXPECT_NE(busy(4_KiB, maker).data(), block);
+}
+
+TEST_F(Resources, EachOfManyStreamsIsKnownUntilItIsReleased) {
+  Runtime& runtime = start();
+  const MemoryResource resource{runtime};
+  const auto is_known = [&](StreamHandle handle) {
+    const std::size_t pending = usage().pending;
+    void* const block = resource.allocate(as_cuda(handle), 2_MiB);
+    resource.deallocate(as_cuda(handle), block, 2_MiB);
+    return usage().pending <= pending && runtime.stream_for(handle).name() != "bare";
+  };
+  // More than the directory has buckets. The second round may get the first one's handles.
+  for (int round = 0; round < 2; ++round) {
+    std::vector<Stream> streams;
+    while (streams.size() < 300) streams.push_back(runtime.make_stream());
+    for (const Stream& stream : streams) EXPECT_TRUE(is_known(stream.handle()));
+  }
+  const StreamHandle handle = device->create_stream();
+  {
+    const Stream borrowed = runtime.borrow_stream(handle);
+    EXPECT_TRUE(is_known(handle));
+  }
+  EXPECT_FALSE(is_known(handle));
+  device->destroy_stream(handle);
+}
+
+TEST_F(Resources, AnotherThreadMayBorrowAndReleaseTheStreamMeanwhile) {
+  Runtime& runtime = start();
+  const MemoryResource resource{runtime};
+  const StreamHandle handle = device->create_stream();
+  std::atomic<bool> done{false};
+  std::thread borrower{[&] {
+    while (!done) runtime.borrow_stream(handle);
+  }};
+  for (int round = 0; round < 500; ++round) {
+    resource.deallocate(as_cuda(handle), resource.allocate(as_cuda(handle), 4_KiB), 4_KiB);
+  }
+  done = true;
+  borrower.join();
+  EXPECT_EQ(usage().requested, 0);
+  runtime.validate();
+  device->destroy_stream(handle);
+}
+
+TEST_F(Resources, ABlockFromBeforeACaptureThatIsFreedInItStaysWithTheGraph) {
+  Runtime& runtime = start();
+  const MemoryResource resource{runtime};
+  const Stream stream = runtime.make_stream();
+  void* const block = resource.allocate(native(stream), 4_MiB);
+  device->begin_capture(stream.handle());
+  device->launch(stream.handle(), block, 4_MiB);
+  resource.deallocate(native(stream), block, 4_MiB);
+  const auto graph = device->end_capture(stream.handle());
+  EXPECT_NE(busy(4_MiB, stream).data(), block);
+  device->destroy_graph(graph);
 }
 
 TEST_F(Resources, AnUnknownStreamMayBeDestroyedWithItsWorkQueued) {
