@@ -9,6 +9,9 @@
 #include "tidemark/label.hpp"
 #include "tidemark/memory_stats.hpp"
 
+// The default argument for options that have a `where`. It means the same as `{}`, on which nvcc 13.1 aborts.
+#define TIDEMARK_DETAIL_HERE {.label = {}, .where = std::source_location::current()}
+
 namespace tidemark {
 
 namespace detail {

@@ -5,6 +5,7 @@
 #include <source_location>
 
 #include "tidemark/access.hpp"
+#include "tidemark/allocation.hpp"
 #include "tidemark/api.hpp"
 #include "tidemark/buffer_info.hpp"
 #include "tidemark/element.hpp"
@@ -53,7 +54,7 @@ class TIDEMARK_API AnyBuffer {
   /// Throws InvalidInput unless it lies within this view.
   AnyBuffer view(std::size_t offset, std::size_t size) const;
   /// A new buffer of this view's type and size, on the same runtime.
-  AnyBuffer like(const BufferOptions& options = {}) const;
+  AnyBuffer like(const BufferOptions& options = TIDEMARK_DETAIL_HERE) const;
   /// Throws InvalidInput unless the elements are of that type.
   template <Element T>
   Buffer<T> as() const;
@@ -99,7 +100,7 @@ template <Element T>
 class Buffer : public AnyBuffer {
  public:
   Buffer view(std::size_t offset, std::size_t size) const { return Buffer{AnyBuffer::view(offset, size)}; }
-  Buffer like(const BufferOptions& options = {}) const { return Buffer{AnyBuffer::like(options)}; }
+  Buffer like(const BufferOptions& options = TIDEMARK_DETAIL_HERE) const { return Buffer{AnyBuffer::like(options)}; }
 
   // As read_bytes, write_bytes and overwrite_bytes.
 

@@ -47,9 +47,11 @@ class TIDEMARK_API CompressedBuffer {
 };
 
 /// The payload is made with `options`, on the same runtime. Throws InvalidInput if the codec does not take the type.
-TIDEMARK_API CompressedBuffer compress(const AnyBuffer& plain, Codec codec, const BufferOptions& options = {});
+TIDEMARK_API CompressedBuffer compress(const AnyBuffer& plain, Codec codec,
+                                       const BufferOptions& options = TIDEMARK_DETAIL_HERE);
 
 /// A new buffer of the original type and size. Throws InvalidInput if the payload does not decode to that.
-TIDEMARK_API AnyBuffer decompress(const CompressedBuffer& compressed, const BufferOptions& options = {});
+TIDEMARK_API AnyBuffer decompress(const CompressedBuffer& compressed,
+                                  const BufferOptions& options = TIDEMARK_DETAIL_HERE);
 
 }  // namespace tidemark

@@ -32,7 +32,8 @@ inline flatbuffers::Offset<NestedRecord> serialize(const Stored& stored, flatbuf
 }
 
 /// Reads such a field, and verifies it as any record. Verifying the FlatBuffer around it is the caller's part.
-inline Stored deserialize(const RuntimeRef& runtime, const NestedRecord* record, const LoadOptions& options = {}) {
+inline Stored deserialize(const RuntimeRef& runtime, const NestedRecord* record,
+                          const LoadOptions& options = {.buffer = TIDEMARK_DETAIL_HERE}) {
   if (record == nullptr) throw InvalidInput{"the field that should hold a record is absent"};
   return deserialize(runtime, std::as_bytes(std::span{record->data(), record->size()}), options);
 }

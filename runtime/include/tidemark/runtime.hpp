@@ -65,20 +65,23 @@ class TIDEMARK_API Runtime {
   ///
   /// If the limit is reached, idle buffers are spilled, and then memory overflows if the options allow that. Failing
   /// both, it throws OutOfMemory with a message that explains why, and stays usable.
-  [[nodiscard]] Allocation allocate(std::size_t bytes, const Stream& stream, const AllocationOptions& options = {});
+  [[nodiscard]] Allocation allocate(std::size_t bytes, const Stream& stream,
+                                    const AllocationOptions& options = TIDEMARK_DETAIL_HERE);
   [[nodiscard]] Allocation allocate(std::size_t bytes, const Stream& stream, Label label,
                                     std::source_location where = std::source_location::current()) {
     return allocate(bytes, stream, AllocationOptions{.label = label, .where = where});
   }
 
   /// The same, for adapters that keep their own pointers. Null for 0 bytes.
-  [[nodiscard]] void* allocate_raw(std::size_t bytes, const Stream& stream, const AllocationOptions& options = {});
+  [[nodiscard]] void* allocate_raw(std::size_t bytes, const Stream& stream,
+                                   const AllocationOptions& options = TIDEMARK_DETAIL_HERE);
   /// Frees what allocate_raw gave; null is harmless. A double free or a foreign pointer changes nothing, sends a
   /// diagnostic and returns false.
   bool free_raw(void* block) noexcept;
   /// The same pair for adapters that are given only handles, on the stream that `stream_for` would give. Work already
   /// queued on the stream of the free may still use the block, as after `use_on`.
-  [[nodiscard]] void* allocate_raw(std::size_t bytes, StreamHandle stream, const AllocationOptions& options = {});
+  [[nodiscard]] void* allocate_raw(std::size_t bytes, StreamHandle stream,
+                                   const AllocationOptions& options = TIDEMARK_DETAIL_HERE);
   bool free_raw(void* block, StreamHandle stream) noexcept;
 
   /// Says that work on a further stream uses the block, so that its memory is not reused before the work queued there
@@ -91,9 +94,9 @@ class TIDEMARK_API Runtime {
   void share_with(Runtime& peer);
 
   /// A mirrored buffer of `size` elements. It takes no memory until it is used. Throws InvalidInput beyond 64 TiB.
-  AnyBuffer buffer(ElementType type, std::size_t size, const BufferOptions& options = {});
+  AnyBuffer buffer(ElementType type, std::size_t size, const BufferOptions& options = TIDEMARK_DETAIL_HERE);
   template <Element T>
-  Buffer<T> buffer(std::size_t size, const BufferOptions& options = {}) {
+  Buffer<T> buffer(std::size_t size, const BufferOptions& options = TIDEMARK_DETAIL_HERE) {
     return buffer(element_type_of<T>, size, options).template as<T>();
   }
   template <Element T>

@@ -27,7 +27,7 @@ class TIDEMARK_API RuntimeRef {
 
   Device& device() const noexcept;
   /// As Runtime::buffer.
-  AnyBuffer buffer(ElementType type, std::size_t size, const BufferOptions& options = {}) const;
+  AnyBuffer buffer(ElementType type, std::size_t size, const BufferOptions& options = TIDEMARK_DETAIL_HERE) const;
 
  private:
   friend struct detail::Internals;

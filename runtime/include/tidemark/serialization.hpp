@@ -63,13 +63,14 @@ TIDEMARK_API std::vector<std::byte> serialize(const Stored& stored, std::size_t 
 /// Copies a record into new buffers. The bytes need not be trusted: InvalidInput gives the cause if they are truncated,
 /// altered, malformed, over the limit or of a newer version.
 TIDEMARK_API Stored deserialize(const RuntimeRef& runtime, std::span<const std::byte> record,
-                                const LoadOptions& options = {});
+                                const LoadOptions& options = {.buffer = TIDEMARK_DETAIL_HERE});
 
 /// As serialize, to a file. One that exists is replaced only when the new one is whole and on the disk. Throws
 /// SystemError if that fails, and InvalidInput if the path is something other than a regular file.
 TIDEMARK_API void save(const Stored& stored, const std::filesystem::path& path);
 
 /// As deserialize, from a regular file. InvalidInput names it, also when it cannot be read.
-TIDEMARK_API Stored load(const RuntimeRef& runtime, const std::filesystem::path& path, const LoadOptions& options = {});
+TIDEMARK_API Stored load(const RuntimeRef& runtime, const std::filesystem::path& path,
+                         const LoadOptions& options = {.buffer = TIDEMARK_DETAIL_HERE});
 
 }  // namespace tidemark

@@ -37,7 +37,8 @@ class TIDEMARK_API StringAccess {
 class TIDEMARK_API StringBuffer {
  public:
   /// Copies the strings in. Throws InvalidInput, naming the string and the byte, unless all are valid UTF-8.
-  StringBuffer(const RuntimeRef& runtime, std::span<const std::string_view> strings, const BufferOptions& options = {});
+  StringBuffer(const RuntimeRef& runtime, std::span<const std::string_view> strings,
+               const BufferOptions& options = TIDEMARK_DETAIL_HERE);
   /// Shares buffers that are already filled, and checks them as `read` does.
   StringBuffer(const Buffer<std::uint64_t>& offsets, const Buffer<char8_t>& bytes);
 

@@ -14,6 +14,10 @@ if(TIDEMARK_CUDA)
   set_source_files_properties(per_thread_test.cpp PROPERTIES
     COMPILE_DEFINITIONS CUDA_API_PER_THREAD_DEFAULT_STREAM SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
   target_link_libraries(adapters_test PRIVATE simulator cccl_headers)
+
+  # Compiling it is the test.
+  add_library(default_options OBJECT default_options.cu)
+  target_link_libraries(default_options PRIVATE tidemark::ops dlpack_headers)
 endif()
 
 tidemark_python_tests()

@@ -131,7 +131,7 @@ inline Tensor from_dlpack(DlpackTensor&& managed, const Stream& stream, std::opt
 
 /// A new tensor with a copy of elements that the host can read now, such as a NumPy array's.
 inline Tensor copy_from_dlpack(const DlpackTensor& managed, const RuntimeRef& runtime,
-                               const BufferOptions& options = {}) {
+                               const BufferOptions& options = TIDEMARK_DETAIL_HERE) {
   return detail::copy_in(detail::elements_in(managed), runtime, options);
 }
 

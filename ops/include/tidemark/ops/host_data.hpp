@@ -28,10 +28,10 @@ struct HostValues {
 
 /// A new tensor with a copy of the values, which stays on the host until a stream uses it.
 TIDEMARK_API Tensor from_values(const RuntimeRef& runtime, HostValues values, const Dims& extents,
-                                const BufferOptions& options = {});
+                                const BufferOptions& options = TIDEMARK_DETAIL_HERE);
 /// The same, converted to `type`.
 TIDEMARK_API Tensor from_values(const RuntimeRef& runtime, HostValues values, const Dims& extents, ElementType type,
-                                const BufferOptions& options = {});
+                                const BufferOptions& options = TIDEMARK_DETAIL_HERE);
 
 /// A small tensor that is never written. Equal values are uploaded once for each runtime, and then shared.
 TIDEMARK_API Tensor constant(HostValues values, const Dims& extents, const Stream& stream);
@@ -39,7 +39,7 @@ TIDEMARK_API Tensor constant(HostValues values, const Dims& extents, const Strea
 /// Stacks tensors of equal extents along a new first axis. They are gathered and converted on the host, and their
 /// upload is started as one transfer. There must be at least one.
 TIDEMARK_API Tensor upload_batch(std::span<const Tensor> items, ElementType type, On stream,
-                                 const BufferOptions& options = {});
+                                 const BufferOptions& options = TIDEMARK_DETAIL_HERE);
 
 namespace detail {
 /// `to` has room for the tensor's elements as `type`.

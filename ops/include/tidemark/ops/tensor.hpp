@@ -100,6 +100,6 @@ inline Tensor strided(const AnyBuffer& buffer, Index offset, Index size, Index i
 /// On a new buffer, which takes no memory until it is used, and then from the workspace that this thread is in now.
 /// Reading it before writing it is an error, unless `options.zeroed` is set.
 TIDEMARK_API Tensor make_tensor(const RuntimeRef& runtime, ElementType type, const Dims& extents,
-                                const BufferOptions& options = {}, Order order = Order::c);
+                                const BufferOptions& options = TIDEMARK_DETAIL_HERE, Order order = Order::c);
 
 }  // namespace tidemark::ops
