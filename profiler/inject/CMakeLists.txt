@@ -1,4 +1,4 @@
-# The translation from the driver's calls to events. It is apart from the callbacks so that tests can drive it.
+# The translation from the driver's calls to events. It is apart from the hooks so that tests can drive it.
 add_library(tidemark_tracker STATIC
   tracker/call_origin.cpp
   tracker/driver_heap.cpp
@@ -20,8 +20,10 @@ endif()
 
 target_sources(tidemark_tracker PRIVATE
   driver/array_bytes.cpp
+  driver/contexts.cpp
   driver/decode_copies.cpp
   driver/decode_memory.cpp
+  driver/driver_library.cpp
   driver/gpu_gauges.cpp
   driver/host_memory.cpp
   driver/native_caller.cpp

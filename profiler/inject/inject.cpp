@@ -7,7 +7,6 @@
 #include "tidemark/open_captures.hpp"
 #include "tidemark/profiler.hpp"
 
-#include "cupti/client.hpp"
 #include "inject/watcher.hpp"
 
 namespace tidemark::inject {
@@ -16,11 +15,12 @@ namespace {
 /// Never destroyed: the metrics are served, and the recording kept, for as long as there is a process.
 constinit const Profiler* injected_profiler = nullptr;
 
-void start_watching() {
+void start_watching(const void* driver_code) {
   try {
     injected_profiler = new Profiler;
-    open_captures::follow_driver();  // an allocator may open its GPU in the middle of a capture
-    if (cupti::Client* client = cupti::Client::get()) watch_driver(*client);
+    const DriverLibrary driver{driver_code};
+    open_captures::follow_driver(driver.handle());  // for the ledger, and an allocator that opens its GPU in a capture
+    watch_driver(driver);
   } catch (const std::exception& error) {
     diagnose(std::string{error.what()} + ". The program runs on unwatched");
   }
@@ -33,6 +33,6 @@ void start_watching() {
 /// on to the driver.
 extern "C" TIDEMARK_API int
 InitializeInjection() noexcept {  // NOLINT(readability-identifier-naming): the driver's name
-  [[maybe_unused]] static const bool started = (tidemark::inject::start_watching(), true);
+  [[maybe_unused]] static const bool started = (tidemark::inject::start_watching(__builtin_return_address(0)), true);
   return 1;
 }

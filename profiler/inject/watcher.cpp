@@ -1,15 +1,16 @@
-// CUPTI's callbacks. They run on the program's threads, around its driver calls, so they make no CUDA call and let no
-// exception escape.
+// The hooks on the driver's functions for memory, copies and contexts. cuGetProcAddress gives the addresses of the
+// exported functions, so every library's calls pass through them. They let no exception of their own escape.
+//
+// CUPTI's callbacks would report the same calls, but any subscriber slows every launch, and every node of a graph.
 
 #include "inject/watcher.hpp"
 
-#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdlib>
 #include <exception>
 #include <optional>
-#include <vector>
+#include <variant>
 
 #include "tidemark/call.hpp"
 #include "tidemark/error.hpp"
@@ -17,138 +18,154 @@
 #include "tidemark/events/self_reported.hpp"
 #include "tidemark/events/watched_caches.hpp"
 #include "tidemark/fork.hpp"
+#include "tidemark/hook_table.hpp"
+#include "tidemark/open_captures.hpp"
 
+#include "inject/driver/contexts.hpp"
 #include "inject/driver/decode.hpp"
 #include "inject/driver/gpu_gauges.hpp"
 #include "inject/driver/host_memory.hpp"
 #include "inject/driver/native_caller.hpp"
-#include "inject/slot.hpp"
 #include "inject/tracker/driver_tracker.hpp"
 
 namespace tidemark::inject {
 namespace {
 
-struct TrackedApi {
-  const Api* api;
-  Call call;
-  bool is_copy;
-};
+using cupti::Words;
 
 struct Watcher {
-  decltype(&cuptiGetDeviceId) get_device;
-  std::array<std::optional<TrackedApi>, cupti::Subscription::max_ids> tracked;
-  BirthProcess birth;
-  std::atomic<bool> has_failed = false;
-  std::atomic<std::uint64_t> contexts_created = 0;
-  DriverTracker tracker{make_gpu_gauges()};
+  explicit Watcher(const DriverLibrary& driver)
+      : is_capturing{TIDEMARK_DRIVER_FUNCTION(driver, cuStreamIsCapturing)}, contexts{driver, tracker} {}
 
-  /// Asking CUPTI is slow, so each thread caches its last answer until a new context might have reused the handle.
-  int device_of(CUcontext context) const {
-    struct Answer {
-      CUcontext context;
-      std::uint64_t contexts_created;
-      std::uint32_t device;
-    };
-    static constinit thread_local Answer last{};
-    if (const std::uint64_t created = contexts_created; context != last.context || created != last.contexts_created) {
-      std::uint32_t device = 0;
-      if (context == nullptr || get_device(context, &device) != CUPTI_SUCCESS) return 0;
-      last = {context, created, device};
-    }
-    return static_cast<int>(last.device);
-  }
+  DriverTracker tracker{make_gpu_gauges()};
+  BirthProcess birth;
+  std::atomic<bool> is_on = false;
+  decltype(&cuStreamIsCapturing) is_capturing;
+  Contexts contexts;
 };
 
 /// Never destroyed, as the program's static objects free memory after it would have been.
 constinit Watcher* watcher = nullptr;
 
-/// The call that a thread is in.
-struct OpenCall {
-  unsigned depth = 0;  ///< what the driver calls within a call is a part of that one
-  Slot<Caller> caller;
-  Slot<CallScope> scope;
-  std::chrono::steady_clock::time_point copy_began;
-};
-constinit thread_local OpenCall open_call;
-
-/// From now on calls are missed.
-void stop_watching() noexcept {
-  watcher->tracker.stop();
-  events::watched_caches::answer_with(nullptr);
-}
+bool is_watching() noexcept { return watcher->birth.is_current() && watcher->is_on.load(std::memory_order_relaxed); }
 
 /// A tracker that has missed a call cannot be trusted, so the first failure stops it.
 void guarded(const auto& work) noexcept {
-  if (!watcher->birth.is_current() || watcher->has_failed.load(std::memory_order_relaxed)) return;
   try {
     work();
   } catch (const std::exception& /*which there may be no memory to describe*/) {
-    stop_watching();
-    if (!watcher->has_failed.exchange(true)) {
+    watcher->tracker.stop();
+    if (watcher->is_on.exchange(false)) {
       diagnose("following CUDA's calls has failed, so the figures stop here. The program runs on");
     }
   }
 }
 
-void begin_call(const TrackedApi& tracked, const CUpti_CallbackData& data) {
-  const Caller& caller = open_call.caller.fill(Caller{.context = number(data.context),
-                                                      .device = watcher->device_of(data.context),
-                                                      .native = native_caller,
-                                                      .is_host_memory = is_host_memory,
-                                                      .fingerprint = fingerprint,
-                                                      .self_reported = events::SelfReported::is_open(),
-                                                      .ticket = watcher->tracker.ticket()});
-  if (tracked.api->id == CUPTI_DRIVER_TRACE_CBID_cuMemPoolDestroy) {
-    watcher->tracker.record(tracked.api->decode(data.functionParams, {}), caller);
-  }
-  if (!caller.self_reported) open_call.scope.fill(tracked.call);
-  if (tracked.is_copy) open_call.copy_began = std::chrono::steady_clock::now();
+struct TimedApi {
+  Api api;
+  std::optional<Call> call;
+};
+using ApiHook = cupti::Hook<TimedApi>;
+
+/// Whether a call that has succeeded became a node of a graph.
+[[gnu::cold, gnu::noinline]] bool was_captured(const Api& api, const DriverCall& call) {
+  const auto stream_of = [](const auto& what) -> std::optional<Handle> {
+    if constexpr (requires { what.stream; }) return what.stream;
+    return std::nullopt;
+  };
+  const std::optional<Handle> stream = std::visit(stream_of, call);
+  // The legacy stream cannot be captured.
+  if (!stream || (*stream == 0 && !api.is_per_thread())) return false;
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  CUstream handle = *stream != 0 ? reinterpret_cast<CUstream>(*stream) : CU_STREAM_PER_THREAD;
+  return watcher->is_capturing(handle, &status) == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-void end_call(const TrackedApi& tracked, const CUpti_CallbackData& data) {
-  const CUresult status = *static_cast<const CUresult*>(data.functionReturnValue);
-  if (CallScope* scope = open_call.scope.get(); scope != nullptr && status != CUDA_SUCCESS) scope->fail();
-  open_call.scope.clear();
-  Caller caller = *open_call.caller.get();
-  open_call.caller.clear();
-  if (tracked.is_copy) caller.duration = std::chrono::steady_clock::now() - open_call.copy_began;
-
-  const Api& api = *tracked.api;
-  const Outcome outcome{.succeeded = status == CUDA_SUCCESS, .device = caller.device};
-  if (outcome.succeeded && api.id != CUPTI_DRIVER_TRACE_CBID_cuMemPoolDestroy) {
-    watcher->tracker.record(api.decode(data.functionParams, outcome), caller);
-  } else if (status == CUDA_ERROR_OUT_OF_MEMORY) {
-    watcher->tracker.report_oom(api.decode(data.functionParams, outcome), caller, api.name());
-  }
+CUresult call_driver(const ApiHook& hook, const Words& arguments, const Caller& caller) {
+  if (caller.self_reported) return static_cast<CUresult>(hook.call_original(arguments));
+  CallScope scope{*hook.details.call};  // NOLINT(bugprone-unchecked-optional-access): every hook has one
+  const auto status = static_cast<CUresult>(hook.call_original(arguments));
+  if (status != CUDA_SUCCESS) scope.fail();
+  return status;
 }
 
-void on_call(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id, const void* details) noexcept {
-  if (id >= watcher->tracked.size()) return;
-  const std::optional<TrackedApi>& tracked = watcher->tracked[id];
-  const auto& data = *static_cast<const CUpti_CallbackData*>(details);
-  if (!tracked) return;
+/// Enters a call that has returned. `complete` may add to it first.
+void enter(const Api& api, const Words& arguments, CUresult status, Caller& caller, const auto& complete) noexcept {
+  const bool succeeded = status == CUDA_SUCCESS;
+  if (!succeeded && status != CUDA_ERROR_OUT_OF_MEMORY) return;
   guarded([&] {
-    if (data.callbackSite == CUPTI_API_ENTER) {
-      if (open_call.depth++ == 0) begin_call(*tracked, data);
-    } else if (open_call.depth > 0) {
-      if (--open_call.depth == 0) end_call(*tracked, data);
+    if (api.kind != Api::Kind::queued_release) {
+      const Contexts::Current current = watcher->contexts.current();
+      caller.context = current.context;
+      caller.device = current.device;
     }
+    DriverCall call = api.decode(arguments, {succeeded, caller.device});
+    if (!succeeded) return watcher->tracker.report_oom(call, caller, api.name());
+    caller.captured = open_captures::any() && was_captured(api, call);
+    complete(call);
+    watcher->tracker.record(call, caller);
   });
 }
 
-/// Called for every context that is destroyed, whether by cuCtxDestroy, a reset or its last release.
-void on_resource(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id, const void* details) noexcept {
-  CUcontext context = static_cast<const CUpti_ResourceData*>(details)->context;
-  guarded([&] {
-    if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
-      ++watcher->contexts_created;
-      watcher->tracker.context_created(number(context), watcher->device_of(context));
-    } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
-      watcher->tracker.context_destroyed(number(context));
-    } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED && open_call.caller.get() != nullptr) {
-      open_call.caller.get()->captured = true;
-    }
+[[gnu::noinline]] CUresult follow_copy(const ApiHook& hook, const Words& arguments, Caller& caller) {
+  const events::Stopwatch stopwatch;
+  const auto began = std::chrono::steady_clock::now();
+  const CUresult status = call_driver(hook, arguments, caller);
+  const std::chrono::nanoseconds duration = std::chrono::steady_clock::now() - began;
+  enter(hook.details.api, arguments, status, caller, [&](DriverCall& call) {
+    auto& copies = std::get<Copies>(call);
+    copies.stopwatch = stopwatch;
+    copies.duration = duration;
   });
+  return status;
+}
+
+/// The pool must not be queried once the driver has begun to destroy it, so the tracker is told first.
+[[gnu::cold, gnu::noinline]] CUresult follow_pool_destruction(const ApiHook& hook, const Words& arguments,
+                                                              const Caller& caller) {
+  guarded([&] { watcher->tracker.record(hook.details.api.decode(arguments, {}), caller); });
+  return call_driver(hook, arguments, caller);
+}
+
+[[gnu::hot, gnu::noinline]] CUresult follow_call(const ApiHook& hook, const Words& arguments) {
+  if (!is_watching()) return static_cast<CUresult>(hook.call_original(arguments));
+  Caller caller{.native = native_caller,
+                .is_host_memory = is_host_memory,
+                .fingerprint = fingerprint,
+                .self_reported = events::SelfReported::is_open(),
+                .ticket = watcher->tracker.ticket()};
+  const Api& api = hook.details.api;
+  if (api.kind == Api::Kind::copy) return follow_copy(hook, arguments, caller);
+  if (api.kind == Api::Kind::pool_destruction) return follow_pool_destruction(hook, arguments, caller);
+  const CUresult status = call_driver(hook, arguments, caller);
+  enter(api, arguments, status, caller, [](DriverCall& /*which is complete*/) {});
+  return status;
+}
+
+[[gnu::noinline]] CUresult follow_context_call(const cupti::Hook<ContextApi>& hook, const Words& arguments) {
+  const auto status = static_cast<CUresult>(hook.call_original(arguments));
+  if (status == CUDA_SUCCESS && is_watching())
+    guarded([&] { watcher->contexts.follow(hook.details.effect, arguments); });
+  return status;
+}
+
+/// A function that this version of the driver lacks is passed over.
+void install_hooks(const DriverLibrary& driver) {
+  cupti::Detours detours;
+  for (const std::span<const Api> apis : {memory_apis(), copy_apis()}) {
+    for (const Api& api : apis) {
+      if (void* const function = driver.try_find(api.symbol)) {
+        const TimedApi timed{api, Call{api.name(), CallKind::driver}};
+        cupti::HookTable<TimedApi, max_apis, follow_call>::add(detours, api.symbol, function, timed);
+      }
+    }
+  }
+  for (const ContextApi& api : context_apis()) {
+    if (void* const function = driver.try_find(api.symbol)) {
+      cupti::HookTable<ContextApi, max_context_apis, follow_context_call>::add(detours, api.symbol, function, api);
+    }
+  }
+  detours.apply();
 }
 
 /// It is registered as the driver starts, so it runs before CUDA's runtime and the driver shut down. The recording goes
@@ -162,28 +179,16 @@ void take_last_reading() {
 
 }  // namespace
 
-void watch_driver(cupti::Client& client) {
-  watcher = new Watcher{TIDEMARK_CUPTI(client.library(), cuptiGetDeviceId)};
-  std::vector<CUpti_CallbackId> calls;
-  for (const std::span<const Api> apis : {memory_apis(), copy_apis()}) {
-    for (const Api& api : apis) {
-      watcher->tracked.at(api.id).emplace(&api, Call{api.name(), CallKind::driver}, apis.data() == copy_apis().data());
-      calls.push_back(api.id);
-    }
-  }
+void watch_driver(const DriverLibrary& driver) {
+  watcher = new Watcher{driver};
+  install_hooks(driver);
   if (std::atexit(take_last_reading) != 0) throw SystemError{"there is no room for another exit handler"};
-
-  constexpr std::array<CUpti_CallbackId, 3> resources{CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
-                                                      CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
-                                                      CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED};
   events::watched_caches::answer_with([](const void* address) noexcept {
     bool is_counted = false;
-    guarded([&] { is_counted = watcher->tracker.counts(reinterpret_cast<Address>(address)); });
+    if (is_watching()) guarded([&] { is_counted = watcher->tracker.counts(reinterpret_cast<Address>(address)); });
     return is_counted;
   });
-  client.subscription().on_end(stop_watching);
-  client.subscription().listen(CUPTI_CB_DOMAIN_RESOURCE, resources, on_resource);
-  client.subscription().listen(CUPTI_CB_DOMAIN_DRIVER_API, calls, on_call);
+  watcher->is_on = true;
 }
 
 }  // namespace tidemark::inject

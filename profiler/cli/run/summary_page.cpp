@@ -162,8 +162,8 @@ void add_next_steps(Page& page, const RunSummary& summary, const Plan& plan) {
 
 std::string why_nothing(const RunSummary& summary, const Plan& plan) {
   if (!plan.cannot_watch_reason.empty()) return plan.cannot_watch_reason;
-  // A process that could not load CUPTI has printed why, and its recording looks like an idle process's.
-  return summary.idle > 0 ? "the command allocated no GPU memory, or CUPTI was unavailable"
+  // A process that could not be watched has printed why, and its recording looks like an idle process's.
+  return summary.idle > 0 ? "the command allocated no GPU memory, or could not be watched"
                           : "the command did not use CUDA, or there is no GPU";
 }
 

@@ -7,7 +7,7 @@ namespace {
 
 using enum CopyEnd::Side;
 
-// CUPTI's structs name each end for what it is, so one reading serves all the copies of a run of bytes.
+// The structs name each end for what it is, so one reading serves all the copies of a run of bytes.
 
 CopyEnd source_of(const auto& call) {
   if constexpr (requires { call.srcHost; }) return {host, number(call.srcHost)};
@@ -152,10 +152,10 @@ constexpr std::array apis_for_copies{
     TIDEMARK_DRIVER_API(cuMemcpy3DBatchAsync_ptsz, boxed_batch),
     TIDEMARK_DRIVER_API(cuMemcpy3DBatchAsync_v2, boxed_batch),
     TIDEMARK_DRIVER_API(cuMemcpy3DBatchAsync_v2_ptsz, boxed_batch),
-    TIDEMARK_DRIVER_API_AS(837, "cuMemcpyWithAttributesAsync", AttributedCopy, attributed),
-    TIDEMARK_DRIVER_API_AS(838, "cuMemcpyWithAttributesAsync_ptsz", AttributedCopy, attributed),
-    TIDEMARK_DRIVER_API_AS(839, "cuMemcpy3DWithAttributesAsync", AttributedBox, attributed_box),
-    TIDEMARK_DRIVER_API_AS(840, "cuMemcpy3DWithAttributesAsync_ptsz", AttributedBox, attributed_box),
+    api_of<AttributedCopy, attributed>("cuMemcpyWithAttributesAsync"),
+    api_of<AttributedCopy, attributed>("cuMemcpyWithAttributesAsync_ptsz"),
+    api_of<AttributedBox, attributed_box>("cuMemcpy3DWithAttributesAsync"),
+    api_of<AttributedBox, attributed_box>("cuMemcpy3DWithAttributesAsync_ptsz"),
 };
 
 }  // namespace

@@ -92,6 +92,9 @@ constexpr auto from_current_pool = [](const auto& call, Outcome outcome) {
 constexpr auto from_pool = [](const auto& call, Outcome outcome) {
   return PoolAllocation{result(call.dptr, outcome), call.bytesize, number(call.pool), number(call.hStream)};
 };
+constexpr auto freed_on_stream = [](const auto& call, Outcome) {
+  return QueuedRelease{call.dptr, number(call.hStream)};
+};
 
 PoolCreation pool_created(const cuMemPoolCreate_params& call, Outcome outcome) {
   return {result(call.pool, outcome), place_of(call.poolProps->location, call.poolProps->allocType, outcome)};
@@ -155,8 +158,8 @@ constexpr std::array apis_for_memory{
     TIDEMARK_DRIVER_API(cuMemAllocAsync_ptsz, from_current_pool),
     TIDEMARK_DRIVER_API(cuMemAllocFromPoolAsync, from_pool),
     TIDEMARK_DRIVER_API(cuMemAllocFromPoolAsync_ptsz, from_pool),
-    TIDEMARK_DRIVER_API(cuMemFreeAsync, freed),
-    TIDEMARK_DRIVER_API(cuMemFreeAsync_ptsz, freed),
+    TIDEMARK_DRIVER_API(cuMemFreeAsync, freed_on_stream),
+    TIDEMARK_DRIVER_API(cuMemFreeAsync_ptsz, freed_on_stream),
     TIDEMARK_DRIVER_API(cuMemPoolCreate, pool_created),
     TIDEMARK_DRIVER_API(cuMemPoolDestroy, pool_destroyed),
     TIDEMARK_DRIVER_API(cuDeviceGetDefaultMemPool, default_of_device),
@@ -169,7 +172,7 @@ constexpr std::array apis_for_memory{
     TIDEMARK_DRIVER_API(cuGraphAddMemAllocNode, allocating_node),
     TIDEMARK_DRIVER_API(cuGraphAddNode, any_node),
     TIDEMARK_DRIVER_API(cuGraphAddNode_v2, any_node),
-    TIDEMARK_DRIVER_API_AS(863, "cuGraphAddNode_v3", cuGraphAddNode_v2_params, any_node),
+    api_of<cuGraphAddNode_v2_params, any_node>("cuGraphAddNode_v3"),
 };
 
 }  // namespace

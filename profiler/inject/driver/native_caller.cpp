@@ -15,7 +15,7 @@
 namespace tidemark::inject {
 namespace {
 
-constexpr std::array<std::string_view, 5> go_betweens{"libcuda", "libcudart", "libcupti", "libtidemark_inject",
+constexpr std::array<std::string_view, 4> go_betweens{"libcuda", "libcudart", "libtidemark_inject",
                                                       "libtidemark_profiler"};
 
 /// Enough to reach the program through an unoptimised Thrust.
@@ -66,7 +66,7 @@ _Unwind_Reason_Code visit_frame(_Unwind_Context* frame, void* state) {
   const auto* const slot = reinterpret_cast<const std::uintptr_t*>(_Unwind_GetCFA(frame)) - 1;
   if (slot < walk.start) return _URC_NO_REASON;
   walk.can_be_cached = walk.can_be_cached && *slot == address;
-  walk.slots.push_back({slot, address});
+  walk.slots.push_back({slot - walk.start, address});
 
   if (walk.stack.empty()) {
     const SeenLibrary* library = library_at(address);
@@ -85,14 +85,20 @@ NativeCaller result_of(const Walk& walk) {
   return {library, events::intern_stack(stack.subspan(walk.has_shared_runtime ? 0 : static_runtime_frames(stack)))};
 }
 
+[[gnu::cold, gnu::noinline]] NativeCaller finish(const Walk& walk, UnwindCache* cache) {
+  const NativeCaller result = result_of(walk);
+  if (cache != nullptr && walk.can_be_cached && walk.library != Label{}) cache->add(walk.start, walk.slots, result);
+  return result;
+}
+
 /// Null once the thread's own objects have been destroyed. The program's static objects may call CUDA after that.
 UnwindCache* this_threads_cache(Unwind extent) {
   static constinit thread_local bool is_destroyed = false;
   struct Caches {
     ~Caches() { is_destroyed = true; }
 
-    UnwindCache to_library;
-    UnwindCache whole_stack;
+    UnwindCache to_library{UnwindCache::Reach::any_depth};
+    UnwindCache whole_stack{UnwindCache::Reach::same_depth};
   };
   if (is_destroyed) return nullptr;
   static thread_local Caches caches;
@@ -124,16 +130,14 @@ std::string library_name(std::string_view path) {
   return std::string{inside.substr(0, inside.find_first_of("/."))};
 }
 
-[[gnu::noinline]] NativeCaller native_caller(Unwind extent) {
+[[gnu::hot, gnu::noinline]] NativeCaller native_caller(Unwind extent) {
   const auto* const frame = static_cast<const std::uintptr_t*>(__builtin_frame_address(0));
   UnwindCache* const cache = this_threads_cache(extent);
   if (const auto known = cache != nullptr ? cache->find(frame) : std::nullopt) return *known;
 
   Walk walk{.start = frame, .extent = extent};
   _Unwind_Backtrace(visit_frame, &walk);
-  const NativeCaller result = result_of(walk);
-  if (cache != nullptr && walk.can_be_cached && walk.library != Label{}) cache->add(frame, walk.slots, result);
-  return result;
+  return finish(walk, cache);
 }
 
 }  // namespace tidemark::inject

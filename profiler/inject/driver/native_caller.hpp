@@ -11,7 +11,7 @@ namespace tidemark::inject {
 /// package.
 std::string library_name(std::string_view path);
 
-/// Finds the first caller on this thread's stack that is not the driver, CUDA's runtime, CUPTI or Tidemark's profiler.
+/// Finds the first caller on this thread's stack that is not the driver, CUDA's runtime or Tidemark's profiler.
 /// A static runtime is named after whatever it is linked into. A stack that the thread has been through before is
 /// neither unwound nor looked up under a lock.
 NativeCaller native_caller(Unwind extent);

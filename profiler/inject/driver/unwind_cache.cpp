@@ -2,19 +2,23 @@
 
 namespace tidemark::inject {
 
-[[gnu::no_sanitize_address]] std::optional<NativeCaller> UnwindCache::find(const void* frame) const {
-  const auto root = roots_.find(frame);
-  for (const Node* node = root != roots_.end() ? root->second.first_caller : nullptr; node != nullptr;) {
-    const bool matches = *node->link.slot == node->link.address;
+[[gnu::no_sanitize_address]] std::optional<NativeCaller> UnwindCache::find(const std::uintptr_t* frame) const {
+  const Node* node = root_.first_caller;
+  if (reach_ == Reach::same_depth) {
+    if (const auto root = roots_.find(frame); root != roots_.end()) node = root->second.first_caller;
+  }
+  while (node != nullptr) {
+    const bool matches = frame[node->link.offset] == node->link.address;
     if (matches && node->first_caller == nullptr) return node->result;
     node = matches ? node->first_caller : node->sibling;
   }
   return std::nullopt;
 }
 
-void UnwindCache::add(const void* frame, std::span<const ReturnSlot> returns, NativeCaller result) {
-  if (nodes_.size() + returns.size() > max_nodes) *this = {};
-  Node* node = &roots_[frame];
+void UnwindCache::add(const std::uintptr_t* frame, std::span<const ReturnSlot> returns, NativeCaller result) {
+  if (reach_ == Reach::any_depth && returns.back().offset > max_offset_at_any_depth) return;
+  if (nodes_.size() + returns.size() > max_nodes) *this = UnwindCache{reach_};
+  Node* node = reach_ == Reach::any_depth ? &root_ : &roots_[frame];
   for (const ReturnSlot& link : returns) {
     Node* caller = node->first_caller;
     while (caller != nullptr && caller->link != link) caller = caller->sibling;

@@ -26,8 +26,7 @@ events::Origin origin_of(const Caller& caller, Unwind extent) {
           .provenance = native.stack != nullptr ? events::intern(attribution) : provenance};
 }
 
-events::Origin origin_of_allocation(const Caller& caller) {
-  events::Origin origin = origin_of(caller);
+events::Origin with_category(events::Origin origin) {
   const std::string_view library = origin.label.text();
   if (std::ranges::any_of(workspace_users, [&](std::string_view name) { return library.starts_with(name); })) {
     events::Attribution attribution = events::attribution_of(origin.provenance);

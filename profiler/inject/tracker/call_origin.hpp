@@ -10,7 +10,9 @@ namespace tidemark::inject {
 /// wanted. It may unwind, so hold no lock.
 events::Origin origin_of(const Caller& caller, Unwind extent = Unwind::whole_stack);
 
-/// The same, and if one of NVIDIA's libraries is the caller, the memory is its workspace.
-events::Origin origin_of_allocation(const Caller& caller);
+/// What one of NVIDIA's libraries allocates is its workspace.
+events::Origin with_category(events::Origin origin);
+
+inline events::Origin origin_of_allocation(const Caller& caller) { return with_category(origin_of(caller)); }
 
 }  // namespace tidemark::inject

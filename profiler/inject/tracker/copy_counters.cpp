@@ -26,8 +26,9 @@ struct Found {
 
 Found look_up(const CopyEnd& end, const AddressMap& addresses, const Caller& caller) {
   if (const MemoryRef* ref = addresses.find(end.address)) return {ref->place.kind, ref};
-  const bool is_on_host =
-      end.side == CopyEnd::Side::either ? caller.is_host_memory(end.address) : end.side == CopyEnd::Side::host;
+  const bool is_on_host = end.side == CopyEnd::Side::either
+                              ? caller.is_host_memory != nullptr && caller.is_host_memory(end.address)
+                              : end.side == CopyEnd::Side::host;
   return {is_on_host ? MemoryKind::pageable : MemoryKind::device};
 }
 

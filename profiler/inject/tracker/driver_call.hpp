@@ -42,6 +42,7 @@ struct Caller {
   /// It may unwind the stack, so it is called with no lock held, at most once, and never for a free.
   NativeCaller (*native)(Unwind extent) = nullptr;
   /// Classifies an address that the driver was not seen to allocate, when a copy does not say which side it is on.
+  /// If it is null, such an address is the device's.
   bool (*is_host_memory)(Address address) = nullptr;
   /// Tells whether an upload has the same data as an earlier one. It may be null.
   std::optional<std::uint64_t> (*fingerprint)(Address address, std::size_t bytes) = nullptr;
@@ -54,8 +55,6 @@ struct Caller {
   /// same one to another thread, whose call may be recorded first. So a call releases only what is older than its
   /// ticket.
   std::uint64_t ticket = 0;
-  events::Stopwatch stopwatch;
-  std::chrono::nanoseconds duration{};  ///< of a copy's call
 };
 
 /// Memory that is freed with its context: plain, pitched, managed, pinned or registered.
@@ -83,6 +82,12 @@ struct GraphAllocation {
 /// Frees an Allocation, a PoolAllocation or a GraphAllocation.
 struct Release {
   Address address = 0;
+};
+
+/// The same, in a stream's order.
+struct QueuedRelease {
+  Address address = 0;
+  Handle stream = 0;
 };
 
 struct ArrayCreation {
@@ -165,10 +170,12 @@ struct Copy {
 struct Copies {
   std::vector<Copy> list;
   Handle stream = 0;
+  events::Stopwatch stopwatch;          ///< from the start of the call
+  std::chrono::nanoseconds duration{};  ///< of the call
 };
 
-using DriverCall = std::variant<std::monostate, Allocation, PoolAllocation, GraphAllocation, Release, ArrayCreation,
-                                ArrayDestruction, HandleCreation, HandleRetention, HandleRelease, Mapping, Unmapping,
-                                PoolCreation, PoolLookup, PoolChoice, PoolDestruction, Copies>;
+using DriverCall = std::variant<std::monostate, Allocation, PoolAllocation, GraphAllocation, Release, QueuedRelease,
+                                ArrayCreation, ArrayDestruction, HandleCreation, HandleRetention, HandleRelease,
+                                Mapping, Unmapping, PoolCreation, PoolLookup, PoolChoice, PoolDestruction, Copies>;
 
 }  // namespace tidemark::inject

@@ -28,8 +28,8 @@ decltype(Sample::labels) labels_of(MemoryKind kind, std::string_view library) {
 
 }  // namespace
 
-DriverHeap::DriverHeap(Label device, MemoryKind kind, std::mutex& guard, std::pmr::memory_resource& nodes)
-    : guard_{guard},
+DriverHeap::DriverHeap(Label device, MemoryKind kind, DeferredCalls& calls, std::pmr::memory_resource& nodes)
+    : calls_{calls},
       stats_{.kind = kind},
       blocks_{&nodes},
       deferred_{&nodes},
@@ -169,8 +169,8 @@ void DriverHeap::add_history_to(MemoryReport& report) const {
 }
 
 events::HeapSnapshot DriverHeap::snapshot() const {
-  const std::scoped_lock lock{guard_};
-  events::HeapSnapshot heap{events::Moment::now()};
+  const auto access = calls_.access();
+  events::HeapSnapshot heap{access.moment()};
   heap.allocations = stats_.allocations;
   heap.frees = stats_.frees - deferred_.size();
   heap.peak_requested = stats_.peak_requested;

@@ -4,11 +4,11 @@
 #include <list>
 #include <map>
 #include <memory_resource>
-#include <mutex>
 #include <string_view>
 
 #include "tidemark/events/heap_reporter.hpp"
 
+#include "inject/tracker/deferred_calls.hpp"
 #include "inject/tracker/driver_call.hpp"
 
 namespace tidemark::inject {
@@ -16,7 +16,7 @@ namespace tidemark::inject {
 /// The memory of one kind that the driver has allocated for one device, by block and by calling library. It appears as
 /// a heap in recordings.
 ///
-/// The caller holds `guard` around every call but `report_oom` and the destructor.
+/// The caller holds the lock of `calls` around every call but `report_oom` and the destructor.
 class DriverHeap {
   struct Library {
     std::size_t reserved = 0;
@@ -74,7 +74,7 @@ class DriverHeap {
     Library* library_ = nullptr;  ///< that of `name_`, once it has had any bytes
   };
 
-  DriverHeap(Label device, MemoryKind kind, std::mutex& guard, std::pmr::memory_resource& nodes);
+  DriverHeap(Label device, MemoryKind kind, DeferredCalls& calls, std::pmr::memory_resource& nodes);
 
   /// While this is on, a destroyed TrackedBlock leaves the metrics at once, but stays in the recording until `settle`.
   /// Programs destroy their contexts as they exit, and that must not make leaked blocks look freed.
@@ -102,7 +102,7 @@ class DriverHeap {
   void record_free(const events::Block& block) noexcept;
   events::HeapSnapshot snapshot() const;
 
-  std::mutex& guard_;
+  DeferredCalls& calls_;
   PoolStats stats_;
   // Blocks and reservations keep iterators or pointers into these three, to avoid lookups: a pool's user may allocate
   // for every tensor.

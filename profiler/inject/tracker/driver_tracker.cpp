@@ -17,13 +17,13 @@ constinit LimitNotice stream_names_full;
 
 }  // namespace
 
-DriverTracker::Device::Device(int ordinal, std::mutex& guard)
-    : name{fmt::format("cuda:{}", ordinal)}, pageable_copies{name, guard} {}
+DriverTracker::Device::Device(int ordinal, DeferredCalls& calls)
+    : name{fmt::format("cuda:{}", ordinal)}, pageable_copies{name, calls} {}
 
 // A snapshot may be in progress, so the heaps are emptied under the lock, and destroyed outside it.
 DriverTracker::~DriverTracker() {
   for (auto& [ordinal, gpu] : devices_) gpu.source.reset();
-  const std::scoped_lock lock{mutex_};
+  const auto access = calls_.access();
   addresses_.clear();
   arrays_ = physical_ = {};
   pools_.clear();
@@ -31,25 +31,32 @@ DriverTracker::~DriverTracker() {
   for (auto& [ordinal, gpu] : devices_) gpu.graphs.reset();
 }
 
-void DriverTracker::record(const DriverCall& call, const Caller& caller) {
+[[gnu::hot]] void DriverTracker::record(const DriverCall& call, const Caller& caller) {
   std::visit([&](const auto& what) { apply(what, caller); }, call);
 }
 
+void DriverTracker::replay(const DeferredCalls::Note& note) try {
+  std::visit([this](const auto& what) { enter(what); }, note);
+} catch (const std::exception&) {
+  stop();
+  throw;
+}
+
 bool DriverTracker::counts(Address address) {
-  const std::scoped_lock lock{mutex_};
+  const auto access = calls_.access();
   const MemoryRef* memory = addresses_.find(address);
   return memory != nullptr && !memory->is_for_cache;
 }
 
 void DriverTracker::context_created(Handle context, int ordinal) {
-  const std::scoped_lock lock{mutex_};
+  const auto access = calls_.access();
   for_each_heap([](DriverHeap& one) { one.settle(); });
   device(ordinal).contexts.insert(context);
   heap({ordinal, MemoryKind::device});
 }
 
 void DriverTracker::context_destroyed(Handle context) {
-  const std::scoped_lock lock{mutex_};
+  const auto access = calls_.access();
   if (closed_) return;
   for (auto& [ordinal, gpu] : devices_) gpu.contexts.erase(context);
   last_context_destroyed_ = std::chrono::steady_clock::now();
@@ -67,8 +74,8 @@ void DriverTracker::for_each_heap(void (*visit)(DriverHeap&)) {
 
 void DriverTracker::close() {
   const std::scoped_lock no_reading{gauges_mutex_};
+  const auto access = calls_.access();
   closed_ = true;
-  const std::scoped_lock lock{mutex_};
   for (auto& [ordinal, gpu] : devices_) gpu.pageable_copies.settle();
 }
 
@@ -77,14 +84,14 @@ bool DriverTracker::is_for_cache(MemoryKind kind, const events::Origin& origin) 
 }
 
 DriverTracker::Device& DriverTracker::device(int ordinal) {
-  Device& gpu = devices_.try_emplace(ordinal, ordinal, mutex_).first->second;
+  Device& gpu = devices_.try_emplace(ordinal, ordinal, calls_).first->second;
   if (!gpu.source) gpu.source.emplace([this, ordinal] { return report(ordinal); });
   return gpu;
 }
 
 DriverHeap& DriverTracker::heap(Place place) {
   Device& gpu = device(place.device);
-  return gpu.heaps.try_emplace(place.kind, gpu.name, place.kind, mutex_, nodes_).first->second;
+  return gpu.heaps.try_emplace(place.kind, gpu.name, place.kind, calls_, nodes_).first->second;
 }
 
 Label DriverTracker::stream_name(Handle stream) {
@@ -114,51 +121,50 @@ void DriverTracker::apply(const Allocation& call, const Caller& caller) {
   if (call.bytes == 0) return;
   const events::Block block{reinterpret_cast<const void*>(call.address), call.bytes, call.padding,
                             origin_of_allocation(caller)};
-  const std::scoped_lock lock{mutex_};
+  const auto access = calls_.access();
   addresses_.replace(call.address, call.bytes + call.padding, [&] {
     return track({caller.device, call.kind}, block, caller, is_for_cache(call.kind, block.origin));
   });
 }
 
 void DriverTracker::apply(const Release& call, const Caller& caller) {
-  if (caller.captured) return;
-  const std::scoped_lock lock{mutex_};
+  const auto access = calls_.access();
   addresses_.release(call.address, 1, caller.ticket);
 }
 
 void DriverTracker::apply(const ArrayCreation& call, const Caller& caller) {
   if (call.bytes == 0) return;
   const events::Block block{.bytes = call.bytes, .origin = origin_of_allocation(caller)};
-  const std::scoped_lock lock{mutex_};
+  const auto access = calls_.access();
   arrays_.erase_stale(call.array);
   arrays_.add(call.array, track({caller.device, MemoryKind::device}, block, caller));
 }
 
 void DriverTracker::apply(const ArrayDestruction& call, const Caller& caller) {
-  const std::scoped_lock lock{mutex_};
+  const auto access = calls_.access();
   arrays_.release(call.array, caller.ticket);
 }
 
 void DriverTracker::apply(const HandleCreation& call, const Caller& caller) {
   const events::Block block{.bytes = call.bytes, .origin = origin_of_allocation(caller)};
-  const std::scoped_lock lock{mutex_};
+  const auto access = calls_.access();
   physical_.erase_stale(call.handle);
   physical_.add(call.handle, track(call.place, block, caller, is_for_cache(call.place.kind, block.origin)));
 }
 
 void DriverTracker::apply(const HandleRetention& call, const Caller& /*caller*/) {
-  const std::scoped_lock lock{mutex_};
+  const auto access = calls_.access();
   if (const MemoryRef* mapped = addresses_.find(call.mapped_at)) physical_.add(call.handle, *mapped);
 }
 
 void DriverTracker::apply(const HandleRelease& call, const Caller& caller) {
-  const std::scoped_lock lock{mutex_};
+  const auto access = calls_.access();
   physical_.release(call.handle, caller.ticket);
 }
 
 /// A handle that is not known was imported, and its memory is another process's.
 void DriverTracker::apply(const Mapping& call, const Caller& caller) {
-  const std::scoped_lock lock{mutex_};
+  const auto access = calls_.access();
   const MemoryRef* physical = physical_.find(call.handle);
   addresses_.replace(call.address, call.bytes, [&] {
     return MemoryRef{.entry = physical != nullptr ? physical->entry : nullptr,
@@ -169,7 +175,7 @@ void DriverTracker::apply(const Mapping& call, const Caller& caller) {
 }
 
 void DriverTracker::apply(const Unmapping& call, const Caller& caller) {
-  const std::scoped_lock lock{mutex_};
+  const auto access = calls_.access();
   addresses_.release(call.address, call.bytes, caller.ticket);
 }
 

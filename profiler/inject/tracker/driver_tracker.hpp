@@ -13,6 +13,7 @@
 
 #include "inject/tracker/call_origin.hpp"
 #include "inject/tracker/copy_counters.hpp"
+#include "inject/tracker/deferred_calls.hpp"
 #include "inject/tracker/driver_call.hpp"
 #include "inject/tracker/driver_heap.hpp"
 #include "inject/tracker/free_list_resource.hpp"
@@ -24,7 +25,10 @@
 namespace tidemark::inject {
 
 /// Tracks the memory that a program gets from the CUDA driver, and turns the driver's calls into events and metrics.
-/// Messages and metrics call it "the ledger". It knows nothing of CUPTI, and makes no CUDA call. Thread-safe.
+/// Messages and metrics call it "the ledger". It makes no CUDA call. Thread-safe.
+///
+/// Stream-ordered allocations and frees, and most copies, are deferred. Whatever else reads or changes the accounts
+/// enters those first.
 class DriverTracker {
  public:
   explicit DriverTracker(std::unique_ptr<Gauges> gauges) : gauges_{std::move(gauges)} {}
@@ -60,7 +64,7 @@ class DriverTracker {
  private:
   /// The state of one GPU.
   struct Device {
-    Device(int ordinal, std::mutex& guard);
+    Device(int ordinal, DeferredCalls& calls);
 
     Label name;
     Gauges::Device reading;
@@ -86,23 +90,30 @@ class DriverTracker {
   /// Whether an allocation that is made now, on this thread, is for a framework's cache that has a heap of its own.
   static bool is_for_cache(MemoryKind kind, const events::Origin& origin);
   // These need the lock.
+  void replay(const DeferredCalls::Note& note);
   Device& device(int ordinal);
   DriverHeap& heap(Place place);
   void for_each_heap(void (*visit)(DriverHeap&));
   Label stream_name(Handle stream);
   MemoryRef track(Place place, const events::Block& block, const Caller& caller, bool for_cache = false);
 
-  // In driver_tracker_copies.cpp. The second needs the lock.
+  // In driver_tracker_copies.cpp. The last two need the lock.
   void apply(const Copies& call, const Caller& caller);
-  CopyFacts facts_of(const Copy& copy, bool is_upload, const Caller& caller) const;
+  bool may_be_pageable(const CopyEnd& end);
+  /// A deferred copy has no caller, through which the host's memory could be read.
+  void enter(const CopyNote& note, const Caller& caller = {});
+  CopyFacts facts_of(const CopyNote& note, bool is_upload, const Caller& caller) const;
 
-  // In driver_tracker_pools.cpp. The last two need the lock.
+  // In driver_tracker_pools.cpp. The last four need the lock.
   void apply(const PoolAllocation& call, const Caller& caller);
+  void apply(const QueuedRelease& call, const Caller& caller);
   void apply(const GraphAllocation& call, const Caller& caller);
   void apply(const PoolCreation& call, const Caller& caller);
   void apply(const PoolLookup& call, const Caller& caller);
   void apply(const PoolChoice& call, const Caller& caller);
   void apply(const PoolDestruction& call, const Caller& caller);
+  void enter(const AllocationNote& note);
+  void enter(const ReleaseNote& note);
   const std::shared_ptr<Pool>& default_pool(Place place);
   const std::shared_ptr<Pool>& pool_of(Handle handle, Place place);
 
@@ -111,15 +122,15 @@ class DriverTracker {
   void read_gauges(int ordinal);
   std::string explain(Place place, std::size_t bytes, const events::Origin& origin, std::string_view name);
 
-  /// Held while the driver is queried. `mutex_` never is, because a query may itself be recorded. This lock is taken
-  /// before `mutex_`.
+  /// Held while the driver is queried. The lock of `calls_` never is, because a query may itself be recorded. This
+  /// lock is taken first.
   std::mutex gauges_mutex_;
   std::unique_ptr<Gauges> gauges_;
 
   std::atomic<std::uint64_t> tickets_ = 0;
-  std::atomic<bool> closed_ = false;
   std::atomic<bool> has_stopped_ = false;
-  std::mutex mutex_;
+  DeferredCalls calls_{[this](const DeferredCalls::Note& note) { replay(note); }};
+  bool closed_ = false;
   std::chrono::steady_clock::time_point last_context_destroyed_;
   FreeListResource nodes_;
   std::map<int, Device> devices_;

@@ -1,7 +1,7 @@
 // Copies.
 
 #include <algorithm>
-#include <vector>
+#include <numeric>
 
 #include "tidemark/events/annotations.hpp"
 
@@ -17,18 +17,50 @@ std::optional<events::Activity::Kind> activity_of(Route::Direction direction) {
   return direction == Route::Direction::peer ? std::optional{peer_copy} : std::nullopt;
 }
 
-/// A copy that has a place on the timeline.
-struct Transfer {
-  const Copy* copy;
-  Route route;
-  events::Activity::Kind kind;
-
-  bool is_pageable() const { return route.memory == MemoryKind::pageable; }
-};
+/// Whether entering the copy may read the host's memory, which may have changed or gone by the time of a replay.
+bool may_read_host(const Copy& copy, bool may_be_pageable) {
+  using enum CopyEnd::Side;
+  if (copy.from.side == either || copy.to.side == either) return may_be_pageable;
+  return may_be_pageable && copy.from.side == host && copy.bytes >= LoopDetector::min_fingerprinted_bytes;
+}
 
 }  // namespace
 
-CopyFacts DriverTracker::facts_of(const Copy& copy, bool is_upload, const Caller& caller) const {
+// Only a pool's blocks are entered late, and their addresses are never pageable. So a "no" is certain.
+bool DriverTracker::may_be_pageable(const CopyEnd& end) {
+  if (end.side == CopyEnd::Side::device) return false;
+  const auto lock = calls_.peek();
+  return addresses_.find(end.address) == nullptr;
+}
+
+void DriverTracker::apply(const Copies& call, const Caller& caller) {
+  if (caller.self_reported || caller.captured) return;
+  const bool has_pageable = std::ranges::any_of(
+      call.list, [this](const Copy& copy) { return may_be_pageable(copy.from) || may_be_pageable(copy.to); });
+  const CallSite site = CallSite::of(origin_of(caller, has_pageable ? Unwind::whole_stack : Unwind::to_library));
+  const std::size_t all_bytes =
+      std::transform_reduce(call.list.begin(), call.list.end(), std::size_t{0}, std::plus{}, std::mem_fn(&Copy::bytes));
+  for (const Copy& copy : call.list) {
+    const double share = static_cast<double>(copy.bytes) / static_cast<double>(std::max<std::size_t>(all_bytes, 1));
+    const CopyNote note{.copy = copy,
+                        .stream = call.stream,
+                        .site = site,
+                        .stopwatch = call.stopwatch,
+                        .duration = std::chrono::round<std::chrono::nanoseconds>(call.duration * share),
+                        .ticket = caller.ticket,
+                        .steps = static_cast<std::uint32_t>(events::steps_ended()),
+                        .device = caller.device};
+    if (may_read_host(copy, has_pageable)) {
+      const auto access = calls_.access();
+      enter(note, caller);
+    } else {
+      calls_.add(note);
+    }
+  }
+}
+
+CopyFacts DriverTracker::facts_of(const CopyNote& note, bool is_upload, const Caller& caller) const {
+  const Copy& copy = note.copy;
   const Address on_device = is_upload ? copy.to.address : copy.from.address;
   const MemoryRef* const block = addresses_.find(on_device);
   return {.is_upload = is_upload,
@@ -36,44 +68,30 @@ CopyFacts DriverTracker::facts_of(const Copy& copy, bool is_upload, const Caller
           .on_device = on_device,
           .on_host = is_upload ? copy.from.address : copy.to.address,
           .block_ticket = block != nullptr ? std::optional{block->ticket} : std::nullopt,
-          .ticket = caller.ticket,
+          .ticket = note.ticket,
           .device_bytes = addresses_.device_bytes(),
           .uploaded_bytes = uploaded_bytes_,
-          .steps = events::steps_ended(),
+          .steps = note.steps,
           .fingerprint = caller.fingerprint};
 }
 
-// How far to unwind depends on the routes, so the lock is taken twice.
-void DriverTracker::apply(const Copies& call, const Caller& caller) {
-  if (caller.self_reported || caller.captured) return;
-  std::vector<Transfer> transfers;
-  std::size_t all_bytes = 0;
-  std::unique_lock lock{mutex_};
-  Device& gpu = device(caller.device);
-  for (const Copy& copy : call.list) {
-    const Route route = route_of(copy, addresses_, caller);
-    gpu.copy_counters.count(route, copy.bytes);
-    all_bytes += copy.bytes;
-    if (route.direction == Route::Direction::upload) uploaded_bytes_ += copy.bytes;
-    if (const auto kind = activity_of(route.direction)) transfers.push_back({&copy, route, *kind});
-  }
-  lock.unlock();
+void DriverTracker::enter(const CopyNote& note, const Caller& caller) {
+  const std::size_t bytes = note.copy.bytes;
+  const Route route = route_of(note.copy, addresses_, caller);
+  const bool is_upload = route.direction == Route::Direction::upload;
+  Device& gpu = device(note.device);
+  gpu.copy_counters.count(route, bytes);
+  if (is_upload) uploaded_bytes_ += bytes;
 
-  const bool has_pageable = std::ranges::any_of(transfers, &Transfer::is_pageable);
-  if (!has_pageable && (transfers.empty() || !caller.stopwatch.is_running())) return;
-  events::Origin origin = origin_of(caller, has_pageable ? Unwind::whole_stack : Unwind::to_library);
-  lock.lock();
-  if (caller.stopwatch.is_running()) origin.stream = stream_name(call.stream);
-  for (const Transfer& transfer : transfers) {
-    const Copy& copy = *transfer.copy;
-    if (transfer.is_pageable() && copy.bytes > 0) {
-      const double share = static_cast<double>(copy.bytes) / static_cast<double>(all_bytes);
-      gpu.pageable_copies.add(facts_of(copy, transfer.route.direction == Route::Direction::upload, caller), origin,
-                              std::chrono::round<std::chrono::nanoseconds>(caller.duration * share));
-    }
-    caller.stopwatch.report({transfer.kind, to_string(transfer.route.memory), gpu.name, origin, copy.bytes});
+  const std::optional<events::Activity::Kind> kind = activity_of(route.direction);
+  if (!kind) return;
+  events::Origin origin = note.site.origin();
+  if (note.stopwatch.is_running()) origin.stream = stream_name(note.stream);
+  if (route.memory == MemoryKind::pageable && bytes > 0) {
+    gpu.pageable_copies.add(facts_of(note, is_upload, caller), origin, note.duration);
+    if (closed_) gpu.pageable_copies.settle();
   }
-  if (closed_) gpu.pageable_copies.settle();
+  note.stopwatch.report({*kind, to_string(route.memory), gpu.name, origin, bytes});
 }
 
 }  // namespace tidemark::inject

@@ -50,39 +50,43 @@ std::string_view cause_of(std::size_t bytes, std::size_t reserved, const Gauges:
 
 void DriverTracker::read_gauges(int ordinal) {
   const std::scoped_lock first{gauges_mutex_};
-  std::unique_lock lock{mutex_};
-  Device& gpu = device(ordinal);
-  if (closed_ || has_stopped_) {
-    gpu.reading.free_bytes = gpu.reading.process_bytes = std::nullopt;
-    return;
-  }
-  const bool in_use = !gpu.contexts.empty();
-  const bool has_graphs = gpu.graphs.has_value();
+  Device* gpu = nullptr;
+  bool in_use = false;
+  bool has_graphs = false;
   // No pool is destroyed meanwhile, as destroying one takes `gauges_mutex_`.
   std::map<Pool*, Handle> pools;
-  const auto note = [&](const std::shared_ptr<Pool>& pool) {
-    if (pool->place().device == ordinal && pool->is_counted()) pools[pool.get()] = pool->handle;
-  };
-  for (const auto& [handle, pool] : pools_) note(pool);
-  for (const auto& [place, pool] : default_pools_) note(pool);
-  lock.unlock();
+  {
+    const auto access = calls_.access();
+    gpu = &device(ordinal);
+    if (closed_ || has_stopped_) {
+      gpu->reading.free_bytes = gpu->reading.process_bytes = std::nullopt;
+      return;
+    }
+    in_use = !gpu->contexts.empty();
+    has_graphs = gpu->graphs.has_value();
+    const auto note = [&](const std::shared_ptr<Pool>& pool) {
+      if (pool->place().device == ordinal && pool->is_counted()) pools[pool.get()] = pool->handle;
+    };
+    for (const auto& [handle, pool] : pools_) note(pool);
+    for (const auto& [place, pool] : default_pools_) note(pool);
+  }
 
   std::map<Pool*, std::optional<std::size_t>> reserved;
   for (const auto& [pool, handle] : pools) reserved[pool] = gauges_->reserved_by_pool(ordinal, handle);
   const std::optional<Gauges::Graphs> graphs = has_graphs ? gauges_->graphs(ordinal) : std::nullopt;
   Gauges::Device reading = gauges_->device(ordinal, in_use);
 
-  lock.lock();
+  const auto access = calls_.access();
   for (const auto& [pool, bytes] : reserved) {
     if (bytes) pool->set_reserved(*bytes);
   }
-  if (graphs && gpu.graphs) gpu.graphs->update(*graphs);
-  gpu.reading = std::move(reading);
+  if (graphs && gpu->graphs) gpu->graphs->update(*graphs);
+  gpu->reading = std::move(reading);
 }
 
 MemoryReport DriverTracker::report(int ordinal) {
   read_gauges(ordinal);
-  const std::scoped_lock lock{mutex_};
+  const auto access = calls_.access();
   if (!closed_ && std::chrono::steady_clock::now() - last_context_destroyed_ > time_to_exit) {
     for_each_heap([](DriverHeap& one) { one.settle(); });
   }
@@ -111,19 +115,21 @@ void DriverTracker::report_oom(const DriverCall& call, const Caller& caller, std
   const bool may_be_a_segment =
       std::holds_alternative<Allocation>(call) || std::holds_alternative<HandleCreation>(call);
   if (may_be_a_segment && is_for_cache(request->place.kind, origin)) return;
-  std::unique_lock lock{mutex_};
-  DriverHeap& exhausted = heap(request->place);
-  exhausted.count_oom();
-  lock.unlock();
+  DriverHeap* exhausted = nullptr;
+  {
+    const auto access = calls_.access();
+    exhausted = &heap(request->place);
+    exhausted->count_oom();
+  }
   if (!events::wanted()) return;
 
   events::flush();  // which has another thread read the gauges
-  exhausted.report_oom(request->bytes, origin, explain(request->place, request->bytes, origin, name));
+  exhausted->report_oom(request->bytes, origin, explain(request->place, request->bytes, origin, name));
 }
 
 std::string DriverTracker::explain(Place place, std::size_t bytes, const events::Origin& origin,
                                    std::string_view name) {
-  const std::scoped_lock lock{mutex_};
+  const auto access = calls_.access();
   const Device& gpu = device(place.device);
   const DriverHeap& exhausted = heap(place);
   std::string text = fmt::format("{}: {} found no room for {} of {} memory for {}", gpu.name.text(), name,

@@ -24,9 +24,6 @@ constexpr std::size_t max_segment_bytes = 32_MiB;
 /// And then serves up to this many requests that are worth a finding.
 constexpr std::uint64_t max_copies_per_segment = 32;
 
-/// Smaller uploads are not worth a system call.
-constexpr std::size_t min_fingerprinted_bytes = 256_KiB;
-
 }  // namespace
 
 bool LoopDetector::shows_a_loop(const CopyFacts& copy) {

@@ -5,6 +5,8 @@
 #include <optional>
 #include <unordered_map>
 
+#include "tidemark/units.hpp"
+
 #include "inject/tracker/driver_call.hpp"
 
 namespace tidemark::inject {
@@ -34,6 +36,8 @@ struct CopyFacts {
 class LoopDetector {
  public:
   static constexpr std::size_t max_addresses = 1024;
+  /// Smaller uploads are not worth a system call.
+  static constexpr std::size_t min_fingerprinted_bytes = 256_KiB;
 
   /// Whether this copy shows that the site is in a loop. A loop's first few cannot.
   bool shows_a_loop(const CopyFacts& copy);

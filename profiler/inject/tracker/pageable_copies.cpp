@@ -36,9 +36,9 @@ Table::value_type& bounded_entry(Table& table, std::size_t limit, const typename
 
 }  // namespace
 
-PageableCopies::PageableCopies(Label device, std::mutex& guard)
-    : reporter_{device, [this, &guard](const events::BufferReporter::IsMissing& /*has no buffers*/) {
-                  const std::scoped_lock lock{guard};
+PageableCopies::PageableCopies(Label device, DeferredCalls& calls)
+    : reporter_{device, [this, &calls](const events::BufferReporter::IsMissing& /*has no buffers*/) {
+                  const auto access = calls.access();
                   for (const auto& [key, totals] : totals_) {
                     if (totals.once.count > 0) reporter_.checked(totals.once);
                     if (totals.repeated.count > 0) reporter_.checked(totals.repeated);

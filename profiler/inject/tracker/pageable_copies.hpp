@@ -3,11 +3,11 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <tuple>
 
 #include "tidemark/events/buffer_reporter.hpp"
 
+#include "inject/tracker/deferred_calls.hpp"
 #include "inject/tracker/loop_detector.hpp"
 
 namespace tidemark::inject {
@@ -15,14 +15,14 @@ namespace tidemark::inject {
 /// Reports the cost of one device's pageable copies, by site and verdict. A verdict cannot be taken back, so copies are
 /// held until their site turns out to be in a loop, or until `settle`.
 ///
-/// The caller holds `guard` around every call but the destructor.
+/// The caller holds the lock of `calls` around every call but the destructor.
 class PageableCopies {
  public:
   /// Beyond these, copies are told apart by their library alone.
   static constexpr std::size_t max_sites = 4096;
   static constexpr std::size_t max_totals = 32'768;
 
-  PageableCopies(Label device, std::mutex& guard);
+  PageableCopies(Label device, DeferredCalls& calls);
 
   /// `waited` is how long the call took, which may include waiting for earlier kernels.
   void add(const CopyFacts& copy, const events::Origin& origin, std::chrono::nanoseconds waited);

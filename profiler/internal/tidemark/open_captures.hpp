@@ -12,6 +12,8 @@ namespace tidemark::open_captures {
 /// From now on, the driver's own functions call `add` and `remove`. It does nothing if the driver is not loaded or is
 /// followed already, and sends a diagnostic where code cannot be changed. Only builds with CUDA have it.
 TIDEMARK_API void follow_driver() noexcept;
+/// The same, given the loader's handle of the driver.
+TIDEMARK_API void follow_driver(void* driver) noexcept;
 
 /// Comes before the capture begins, and waits for a call of `run_unless_any` that is under way.
 TIDEMARK_API void add(std::uintptr_t stream);

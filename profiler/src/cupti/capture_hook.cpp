@@ -80,8 +80,9 @@ void redirect_calls(void* driver, std::index_sequence<indices...> /*all*/) {
 
 }  // namespace
 
-void follow_driver() noexcept {
-  void* const driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+void follow_driver() noexcept { follow_driver(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD)); }
+
+void follow_driver(void* driver) noexcept {
   if (driver == nullptr) return;
   [[maybe_unused]] static const bool is_following = [driver] {
     try {

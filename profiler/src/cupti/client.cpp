@@ -25,7 +25,7 @@ Client* Client::get() noexcept {
       give_way_to_other_copies(*made);
       return made;
     } catch (const std::exception& error) {
-      diagnose(fmt::format("{}. The program runs on, and what CUPTI would show is not seen", error.what()));
+      diagnose(fmt::format("{}. The program runs on, and its kernels are not traced", error.what()));
       return nullptr;
     }
   }();
@@ -45,8 +45,8 @@ bool Client::give_way() {
   // A copy that the program has used keeps the driver for good, so the other would be refused without Tidemark too.
   if (subscription_.has_ended() || subscription_.was_used_by_program() || activity_.was_used_by_program()) return false;
   diagnose(
-      "the program is starting its own copy of CUPTI, and the driver serves only one. Tidemark gives way, and from "
-      "here on sees neither the driver's calls nor kernels");
+      "the program is starting its own copy of CUPTI, and the driver serves only one. Tidemark gives way, and "
+      "traces no kernels from here on");
   activity_.surrender();
   subscription_.end();
   TIDEMARK_CUPTI(library_, cuptiFinalize)();

@@ -1,16 +1,14 @@
 #pragma once
 
-#include "tidemark/api.hpp"
-
 #include "cupti/activity_arbiter.hpp"
 #include "cupti/library.hpp"
 #include "cupti/subscription.hpp"
 
 namespace tidemark::cupti {
 
-/// Tidemark's use of CUPTI, which it shares with the program's own profiler. A process has one, which is never
+/// The kernel tracer's use of CUPTI, which it shares with the program's own profiler. A process has one, which is never
 /// destroyed.
-class TIDEMARK_API Client {
+class Client {
  public:
   /// Loads CUPTI and subscribes, on the first call. Returns null, with one diagnostic, if CUPTI is missing or another
   /// tool holds it.

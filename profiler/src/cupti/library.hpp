@@ -6,12 +6,10 @@
 
 #include <cupti.h>
 
-#include "tidemark/api.hpp"
-
 namespace tidemark::cupti {
 
 /// The copy of CUPTI that Tidemark uses. It is never unloaded.
-class TIDEMARK_API Library {
+class Library {
  public:
   /// Loads it, and throws, as load_fitting_library does.
   Library();

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include <dlfcn.h>
 #include <fmt/format.h>
@@ -42,8 +41,6 @@ std::string name_of_holder(std::string_view given) {
 
 /// A bit for each call that this thread is in, the innermost lowest: whether the program was told of its entry.
 constinit thread_local std::uint64_t entries_passed_on = 0;
-/// The driver calls that Tidemark's handlers make are not the program's, and its profiler must not hear of them.
-constinit thread_local bool is_in_own_handler = false;
 
 }  // namespace
 
@@ -77,7 +74,6 @@ void Subscription::end() {
   const std::scoped_lock lock{mutex_};
   has_ended_ = true;
   TIDEMARK_CUPTI(library_, cuptiUnsubscribe)(handle_);
-  if (const EndHandler handler = end_handler_) handler();
 }
 
 bool Subscription::asks_for_multiple(const CUpti_SubscriberParams* parameters) const {
@@ -86,30 +82,20 @@ bool Subscription::asks_for_multiple(const CUpti_SubscriberParams* parameters) c
          reinterpret_cast<const std::uint8_t*>(parameters)[offsetof(SubscriberParameters, allow_multiple)] != 0;
 }
 
-void Subscription::listen(CUpti_CallbackDomain domain, std::span<const CUpti_CallbackId> ids, Handler handler) {
-  const std::scoped_lock lock{mutex_};
-  handlers_.at(domain) = handler;
-  for (const CUpti_CallbackId id : ids) {
-    listened_.at(domain).at(id) = true;
-    enable_if_known(domain, id, true);
-  }
-}
-
-void Subscription::overhear(std::span<const CUpti_CallbackId> ids, Handler handler) {
+void Subscription::listen(std::span<const CUpti_CallbackId> ids, Handler handler) {
   constexpr CUpti_CallbackDomain domain = CUPTI_CB_DOMAIN_DRIVER_API;
   const std::scoped_lock lock{mutex_};
   if (has_ended_) return;
-  second_handler_ = handler;
+  handler_ = handler;
   for (CUpti_CallbackId id = 0; id < max_ids; ++id) {
     const bool wanted = std::ranges::find(ids, id) != ids.end();
-    if (overheard_[id].exchange(wanted) != wanted && !listened_[domain][id] && !enabled_by_program_[domain][id]) {
+    if (listened_[id].exchange(wanted) != wanted && !enabled_by_program_[domain][id])
       enable_if_known(domain, id, wanted);
-    }
   }
 }
 
 bool Subscription::is_wanted_by_tidemark(CUpti_CallbackDomain domain, CUpti_CallbackId id) const {
-  return listened_[domain][id] || (domain == CUPTI_CB_DOMAIN_DRIVER_API && overheard_[id]);
+  return domain == CUPTI_CB_DOMAIN_DRIVER_API && listened_[id];
 }
 
 CUptiResult Subscription::enable(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) const {
@@ -128,11 +114,8 @@ void Subscription::enable_if_known(CUpti_CallbackDomain domain, CUpti_CallbackId
 void CUPTIAPI Subscription::dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   const Subscription& all = *static_cast<Subscription*>(self);
   if (static_cast<std::size_t>(domain) >= max_domains || id >= max_ids) return;
-  const bool is_own_call = std::exchange(is_in_own_handler, true);
-  if (all.listened_[domain][id]) all.handlers_[domain].load()(domain, id, data);
-  if (domain == CUPTI_CB_DOMAIN_DRIVER_API && all.overheard_[id]) all.second_handler_.load()(domain, id, data);
-  is_in_own_handler = is_own_call;
-  if (!is_own_call) all.pass_to_program(domain, id, data);
+  if (all.is_wanted_by_tidemark(domain, id)) all.handler_.load()(*static_cast<const CUpti_CallbackData*>(data));
+  all.pass_to_program(domain, id, data);
   // No tail call: with a return address in CUPTI, the callback's own last call would be taken for CUPTI's.
   asm volatile("");
 }

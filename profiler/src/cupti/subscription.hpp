@@ -9,25 +9,21 @@
 
 #include <cupti.h>
 
-#include "tidemark/api.hpp"
-
 #include "cupti/library.hpp"
 
 namespace tidemark::cupti {
 
-/// The process's subscription to CUPTI's callbacks, shared by the driver tracker, the kernel tracer and the program.
+/// The process's subscription to CUPTI's callbacks, shared by the kernel tracer and the program.
 ///
 /// CUPTI allows one subscriber. So a program that subscribes is given Tidemark's handle, and is forwarded exactly the
 /// callbacks that it has enabled. Thread-safe.
 ///
 /// From CUPTI 13.2 the first subscriber may allow others, and Tidemark joins one that does. Tidemark does not allow
 /// others itself: the choice is permanent, and makes CUPTI refuse older functions that PyTorch's profiler calls.
-class TIDEMARK_API Subscription {
+class Subscription {
  public:
   /// Runs on the program's thread, inside the driver. It calls no CUDA.
-  using Handler = void (*)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept;
-
-  using EndHandler = void (*)() noexcept;
+  using Handler = void (*)(const CUpti_CallbackData& call) noexcept;
 
   /// All ids of callbacks are below this.
   static constexpr std::size_t max_ids = 2048;
@@ -35,12 +31,9 @@ class TIDEMARK_API Subscription {
   /// Throws SystemError, as it does if another tool holds CUPTI.
   explicit Subscription(const Library& library);
 
-  /// Sends those callbacks to `handler` from now on, apart from any that this CUPTI lacks. A domain has one handler.
-  void listen(CUpti_CallbackDomain domain, std::span<const CUpti_CallbackId> ids, Handler handler);
-  /// Gives the driver's calls a second handler, which runs after the first. These ids replace its earlier ones.
-  void overhear(std::span<const CUpti_CallbackId> ids, Handler handler);
-  /// Sets the handler that `end` calls, to announce that callbacks will be missed from then on.
-  void on_end(EndHandler handler) noexcept { end_handler_ = handler; }
+  /// Sends the callbacks of those driver calls to `handler` from now on, apart from any that this CUPTI lacks. They
+  /// replace its earlier ones.
+  void listen(std::span<const CUpti_CallbackId> ids, Handler handler);
 
   /// Whether a subscriber with these parameters, which may be null, allows others beside it, as from CUPTI 13.2.
   bool asks_for_multiple(const CUpti_SubscriberParams* parameters) const;
@@ -70,10 +63,10 @@ class TIDEMARK_API Subscription {
 
   static void CUPTIAPI dispatch(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
   void open(bool allow_multiple);
+  bool is_wanted_by_tidemark(CUpti_CallbackDomain domain, CUpti_CallbackId id) const;
   void pass_to_program(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) const;
 
   // These need the lock.
-  bool is_wanted_by_tidemark(CUpti_CallbackDomain domain, CUpti_CallbackId id) const;
   CUptiResult enable(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) const;
   void enable_if_known(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) const;
   void disable_for_program(std::size_t index);
@@ -83,12 +76,9 @@ class TIDEMARK_API Subscription {
   CUpti_SubscriberHandle handle_ = nullptr;
   std::atomic<bool> has_ended_ = false;
   bool is_one_of_several_ = false;  // then CUPTI itself gives the program subscriptions of its own
-  std::atomic<EndHandler> end_handler_ = nullptr;
 
-  std::array<std::atomic<Handler>, max_domains> handlers_{};
-  std::array<Ids, max_domains> listened_{};
-  std::atomic<Handler> second_handler_ = nullptr;
-  Ids overheard_{};
+  std::atomic<Handler> handler_ = nullptr;
+  Ids listened_{};
 
   bool is_lent_ = false;  // whether the program has subscribed, and has `handle_`
   std::atomic<bool> has_been_lent_ = false;

@@ -27,8 +27,7 @@ class PageableCopyTest : public DriverTrackerTest {
   void copy(const Copy& what) {
     Caller by = caller();
     by.fingerprint = [](Address /*address*/, std::size_t /*bytes*/) { return std::optional{contents}; };
-    by.duration = waited;
-    tracker.record(Copies{{what}}, by);
+    tracker.record(Copies{.list = {what}, .duration = waited}, by);
   }
   void upload_the_same(Address to, std::size_t bytes = layer, Address from = array) {
     copy({{CopyEnd::Side::host, from}, {CopyEnd::Side::device, to}, bytes});

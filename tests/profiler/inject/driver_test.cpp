@@ -3,6 +3,7 @@
 
 #include <sys/mman.h>
 
+#include "inject/driver/contexts.hpp"
 #include "inject/driver/decode.hpp"
 #include "inject/driver/host_memory.hpp"
 #include "inject/driver/native_caller.hpp"
@@ -14,13 +15,37 @@ namespace {
 
 using namespace inject;
 
+/// An argument of 32 bits has rubbish above it, as it may in a register.
+cupti::Word word_of(auto argument) {
+  if constexpr (std::is_pointer_v<decltype(argument)>) {
+    return reinterpret_cast<cupti::Word>(argument);
+  } else {
+    return static_cast<cupti::Word>(argument) | (sizeof argument == 4 ? 0xbad0'0000'0000 : 0);
+  }
+}
+
+cupti::Words words(auto... arguments) { return {word_of(arguments)...}; }
+
 template <class What>
-What decoded(std::string_view symbol, const auto& parameters, inject::Outcome outcome = {}) {
+What decoded(std::string_view symbol, const cupti::Words& arguments, inject::Outcome outcome = {}) {
   for (const std::span<const Api> apis : {memory_apis(), copy_apis()}) {
     const auto api = std::ranges::find(apis, symbol, &Api::symbol);
-    if (api != apis.end()) return std::get<What>(api->decode(&parameters, outcome));
+    if (api != apis.end()) return std::get<What>(api->decode(arguments, outcome));
   }
   throw std::out_of_range{std::string{symbol}};
+}
+
+TEST(Decode, EveryFunctionHasRoomForItsHook) {
+  EXPECT_LE(memory_apis().size() + copy_apis().size(), max_apis);
+  EXPECT_LE(context_apis().size(), max_context_apis);
+}
+
+TEST(Decode, EachParameterTakesOneArgumentWhateverItsSize) {
+  CUmemoryPool pool = nullptr;
+  EXPECT_EQ(decoded<PoolLookup>("cuDeviceGetMemPool", words(&pool, 3)).place, (Place{3, MemoryKind::device}));
+  EXPECT_EQ(decoded<PoolChoice>("cuDeviceSetMemPool", words(3, 0x40UL)).pool, 0x40);
+  EXPECT_EQ(decoded<QueuedRelease>("cuMemFreeAsync_ptsz", words(0x20UL, 0x30UL)).stream, 0x30);
+  EXPECT_EQ(decoded<Copies>("cuMemcpyBatchAsync", words(0UL, 0UL, 0UL, 0UL, 0UL, 0UL, 0UL, 0UL, 0x30UL)).stream, 0x30);
 }
 
 TEST(Decode, EveryCallOnAStreamHasItsTwin) {
@@ -39,10 +64,9 @@ TEST(Decode, EveryCallOnAStreamHasItsTwin) {
 TEST(Decode, APitchIsPaddingAndARefusedCallHasNoResults) {
   CUdeviceptr address = 0x1000;
   std::size_t pitch = 512;
-  const auto made = decoded<Allocation>("cuMemAllocPitch_v2", cuMemAllocPitch_v2_params{&address, &pitch, 500, 3});
+  const auto made = decoded<Allocation>("cuMemAllocPitch_v2", words(&address, &pitch, 500UL, 3UL));
   EXPECT_EQ(std::tie(made.address, made.bytes, made.padding), std::tuple(0x1000, 1500, 36));
-  const auto refused = decoded<Allocation>("cuMemAllocPitch_v2", cuMemAllocPitch_v2_params{nullptr, nullptr, 500, 3},
-                                           {.succeeded = false});
+  const auto refused = decoded<Allocation>("cuMemAllocPitch_v2", words(0UL, 0UL, 500UL, 3UL), {.succeeded = false});
   EXPECT_EQ(std::tie(refused.address, refused.bytes, refused.padding), std::tuple(0, 1500, 0));
 }
 
@@ -63,12 +87,12 @@ TEST_F(DriverTrackerTest, AnUnknownAddressThatTheHostCannotReadIsNotPageable) {
 TEST(Decode, ALocalityDomainIsOnItsDevice) {
   CUmemGenericAllocationHandle handle = 1;
   const CUmemAllocationProp properties{.location = {static_cast<CUmemLocationType>(6), 0x0103}};
-  const auto made = decoded<HandleCreation>("cuMemCreate", cuMemCreate_params{&handle, 2_MiB, &properties});
+  const auto made = decoded<HandleCreation>("cuMemCreate", words(&handle, 2_MiB, &properties));
   EXPECT_EQ(made.place, (Place{3, MemoryKind::device}));
 }
 
 TEST(Decode, CallsThatAreNewerThanTheHeadersAreFollowed) {
-  const std::array<std::uint64_t, 5> copy{0x2000, 0x1000, 77, 0, 0x30};
+  const cupti::Words copy{0x2000, 0x1000, 77, 0, 0x30};
   const auto copies = decoded<Copies>("cuMemcpyWithAttributesAsync", copy);
   EXPECT_EQ(copies.list, (std::vector<Copy>{{{CopyEnd::Side::either, 0x1000}, {CopyEnd::Side::either, 0x2000}, 77}}));
   EXPECT_EQ(copies.stream, 0x30);
@@ -77,23 +101,22 @@ TEST(Decode, CallsThatAreNewerThanTheHeadersAreFollowed) {
                                    .dst = {.type = CU_MEMCPY_OPERAND_TYPE_POINTER},
                                    .extent = {2, 3, 4},
                                    .srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
-  const std::array<std::uint64_t, 3> boxed{number(&box), 0, 0x30};
+  const cupti::Words boxed{number(&box), 0, 0x30};
   EXPECT_EQ(decoded<Copies>("cuMemcpy3DWithAttributesAsync", boxed).list.at(0).bytes, 24);
 
   CUgraphNodeParams node{.type = CU_GRAPH_NODE_TYPE_MEM_ALLOC};
   node.alloc.bytesize = 99;
-  EXPECT_EQ(decoded<GraphAllocation>("cuGraphAddNode_v3", cuGraphAddNode_v2_params{.nodeParams = &node}).bytes, 99);
+  EXPECT_EQ(decoded<GraphAllocation>("cuGraphAddNode_v3", words(0UL, 0UL, 0UL, 0UL, 0UL, &node)).bytes, 99);
 }
 
 TEST(Decode, MemoryIsPlacedWhereTheCallSays) {
   void* on_host = nullptr;
-  EXPECT_EQ(
-      decoded<Allocation>("cuMemHostAlloc", cuMemHostAlloc_params{&on_host, 1, CU_MEMHOSTALLOC_WRITECOMBINED}).kind,
-      MemoryKind::write_combined);
+  EXPECT_EQ(decoded<Allocation>("cuMemHostAlloc", words(&on_host, 1UL, CU_MEMHOSTALLOC_WRITECOMBINED)).kind,
+            MemoryKind::write_combined);
 
   CUmemGenericAllocationHandle handle = 9;
   CUmemAllocationProp properties{.location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = 3}};
-  const cuMemCreate_params create{&handle, 2_MiB, &properties};
+  const cupti::Words create = words(&handle, 2_MiB, &properties);
   EXPECT_EQ(decoded<HandleCreation>("cuMemCreate", create, {.device = 1}).place, (Place{3, MemoryKind::device}));
   properties.location.type = CU_MEM_LOCATION_TYPE_HOST_NUMA;
   EXPECT_EQ(decoded<HandleCreation>("cuMemCreate", create, {.device = 1}).place, (Place{1, MemoryKind::pinned}));
@@ -101,7 +124,7 @@ TEST(Decode, MemoryIsPlacedWhereTheCallSays) {
   CUgraphNodeParams node{.type = CU_GRAPH_NODE_TYPE_MEM_ALLOC};
   node.alloc = {
       .poolProps = {.location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = 2}}, .bytesize = 77, .dptr = 0x1000};
-  const auto added = decoded<GraphAllocation>("cuGraphAddNode_v2", cuGraphAddNode_v2_params{.nodeParams = &node});
+  const auto added = decoded<GraphAllocation>("cuGraphAddNode_v2", words(0UL, 0UL, 0UL, 0UL, 0UL, &node));
   EXPECT_EQ(std::tie(added.device, added.address, added.bytes), std::tuple(2, 0x1000, 77));
 }
 
@@ -117,9 +140,9 @@ TEST(Decode, CopiesHaveTheirEndsAndSizes) {
   using enum CopyEnd::Side;
   using List = std::vector<Copy>;
   void* const on_host = reinterpret_cast<void*>(0x10);
-  EXPECT_EQ(decoded<Copies>("cuMemcpyDtoHAsync_v2_ptsz", cuMemcpyDtoHAsync_v2_ptsz_params{on_host, 0x20, 5}).list,
+  EXPECT_EQ(decoded<Copies>("cuMemcpyDtoHAsync_v2_ptsz", words(on_host, 0x20UL, 5UL)).list,
             (List{{{device, 0x20}, {host, 0x10}, 5}}));
-  EXPECT_EQ(decoded<Copies>("cuMemcpyHtoA_v2", cuMemcpyHtoA_v2_params{nullptr, 64, on_host, 5}).list,
+  EXPECT_EQ(decoded<Copies>("cuMemcpyHtoA_v2", words(0UL, 64UL, on_host, 5UL)).list,
             (List{{{host, 0x10}, {device}, 5}}));
 
   const CUDA_MEMCPY3D box{.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
@@ -128,12 +151,12 @@ TEST(Decode, CopiesHaveTheirEndsAndSizes) {
                           .WidthInBytes = 2,
                           .Height = 3,
                           .Depth = 4};
-  EXPECT_EQ(decoded<Copies>("cuMemcpy3D_v2", cuMemcpy3D_v2_params{&box}).list, (List{{{either, 0x20}, {device}, 24}}));
+  EXPECT_EQ(decoded<Copies>("cuMemcpy3D_v2", words(&box)).list, (List{{{either, 0x20}, {device}, 24}}));
 
   std::array<CUdeviceptr, 2> to{1, 2};
   std::array<CUdeviceptr, 2> from{3, 4};
   std::array<std::size_t, 2> sizes{5, 6};
-  const cuMemcpyBatchAsync_v2_params batch{to.data(), from.data(), sizes.data(), 2};
+  const cupti::Words batch = words(to.data(), from.data(), sizes.data(), 2UL);
   EXPECT_EQ(decoded<Copies>("cuMemcpyBatchAsync_v2", batch).list,
             (List{{{either, 3}, {either, 1}, 5}, {{either, 4}, {either, 2}, 6}}));
 }

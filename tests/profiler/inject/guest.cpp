@@ -1,8 +1,8 @@
-// A library that uses NVTX and the stand-in driver of fake_cupti.cpp, for the tests to call from Python.
+// A library that uses NVTX and the fake driver, for the tests to call from Python.
 
 #include <cstddef>
 
-#include <cupti.h>
+#include <cuda.h>
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 
@@ -10,11 +10,11 @@
 
 namespace {
 
-bool call_driver(CUpti_CallbackId id, const void* parameters, CUresult result = CUDA_SUCCESS) {
-  void* cupti = dlopen("libcupti.so.13", RTLD_NOW | RTLD_NOLOAD);
-  if (cupti == nullptr) cupti = dlopen("libcupti.so.12", RTLD_NOW | RTLD_NOLOAD);
-  void* function = cupti != nullptr ? dlsym(cupti, "fake_driver_call") : nullptr;
-  return function != nullptr && reinterpret_cast<decltype(&call_driver)>(function)(id, parameters, result);
+template <class... Parameters>
+void call_driver(const char* name, Parameters... arguments) {
+  void* const function = dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), name);
+  reinterpret_cast<void (*)(Parameters...)>(function)(arguments...);
+  asm volatile("");  // with a tail call, the caller would be Python
 }
 
 }  // namespace
@@ -24,8 +24,8 @@ extern "C" {
 
 /// With no address, it is refused.
 void allocate(CUdeviceptr address, std::size_t bytes) {
-  const cuMemAlloc_v2_params call{&address, bytes};
-  call_driver(CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2, &call, address != 0 ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY);
+  call_driver("fake_choose_address", address);
+  call_driver("cuMemAlloc_v2", &address, bytes);
 }
 
 void allocate_self_reported(CUdeviceptr address, std::size_t bytes) {
@@ -33,21 +33,8 @@ void allocate_self_reported(CUdeviceptr address, std::size_t bytes) {
   allocate(address, bytes);
 }
 
-void release(CUdeviceptr address) {
-  const cuMemFree_v2_params call{address};
-  call_driver(CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2, &call);
-}
-
-void upload(CUdeviceptr to, std::size_t bytes) {
-  const cuMemcpyHtoD_v2_params call{to, &bytes, bytes};
-  call_driver(CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoD_v2, &call);
-}
-
-bool launches_are_followed() {
-  return call_driver(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, nullptr) ||
-         call_driver(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx, nullptr) ||
-         call_driver(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, nullptr);
-}
+void release(CUdeviceptr address) { call_driver("cuMemFree_v2", address); }
+void upload(CUdeviceptr to, std::size_t bytes) { call_driver("cuMemcpyHtoD_v2", to, &bytes, bytes); }
 
 int push(const char* name) { return nvtxRangePushA(name); }
 int push_wide(const wchar_t* name) { return nvtxRangePushW(name); }

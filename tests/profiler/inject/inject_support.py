@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import socket
 import subprocess
 import sys
@@ -63,18 +62,18 @@ def by_site(rows, figure):
 
 GUEST = "inject_guest"
 
-# Does what the driver does as it starts, and defines the guest's functions.
+# Starts the fake driver, and defines the guest's functions.
 PROLOGUE = """
 import ctypes, os, signal, sys, time
 from inject_support import MIB, Scrape
 if preloaded := os.environ.get("PRELOADED_CUPTI"):
     ctypes.CDLL(preloaded)
 guest = ctypes.CDLL(sys.argv[1])
-guest.launches_are_followed.restype = ctypes.c_bool
 for function in (guest.allocate, guest.allocate_self_reported, guest.upload):
     function.argtypes = [ctypes.c_uint64, ctypes.c_uint64]
 guest.release.argtypes = [ctypes.c_uint64]
-assert ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).InitializeInjection() == 1
+driver = ctypes.CDLL(sys.argv[2])
+driver.cuInit(0)
 """
 
 
@@ -83,14 +82,14 @@ class Program:
         self.prefix = prefix
         self.recording = folder / "run.tidemark"
         self.guest = prefix / f"libexec/tidemark/{GUEST}.so"
-        self.cupti = shutil.copy(prefix / "libexec/tidemark/inject_fake_cupti.so", folder / "libcupti.so.13")
+        self.driver = prefix / "libexec/tidemark/libfake_driver.so"
 
     def run(self, body, status=0, **variables):
-        environment = watched(self.prefix, self.recording) | {"PRELOADED_CUPTI": str(self.cupti)} | variables
+        environment = watched(self.prefix, self.recording) | variables
         script = self.recording.with_name("program.py")
         script.write_text(PROLOGUE + textwrap.dedent(body))
         outcome = subprocess.run(
-            [sys.executable, "-B", script, self.guest],
+            [sys.executable, "-B", script, self.guest, self.driver],
             env=environment | {"PYTHONPATH": str(Path(__file__).parent)},
             capture_output=True,
             text=True,

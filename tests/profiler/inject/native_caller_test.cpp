@@ -42,22 +42,32 @@ TEST(NativeStacks, TellCallSitesApartWhetherCachedOrNot) {
 }
 
 TEST(NativeStacks, AreCachedUntilASlotChangesOrTheCacheIsFull) {
-  std::array<std::uintptr_t, 2> stack{1, 2};
-  UnwindCache cache;
+  std::array<std::uintptr_t, 4> stack{1, 2, 1, 2};
+  UnwindCache cache{UnwindCache::Reach::same_depth};
   const auto add = [&](Label library) {
-    cache.add(&stack, std::array{ReturnSlot{stack.data(), stack[0]}, ReturnSlot{&stack[1], stack[1]}}, {library});
+    cache.add(stack.data(), std::array{ReturnSlot{0, stack[0]}, ReturnSlot{1, stack[1]}}, {library});
   };
   add("first");
   stack[1] = 3;
-  EXPECT_FALSE(cache.find(&stack));
+  EXPECT_FALSE(cache.find(stack.data()));
   add("second");
   stack[1] = 2;
-  EXPECT_EQ(cache.find(&stack).value_or(NativeCaller{}).library, Label{"first"});
-  EXPECT_FALSE(cache.find(&cache));
+  EXPECT_EQ(cache.find(stack.data()).value_or(NativeCaller{}).library, Label{"first"});
+  EXPECT_FALSE(cache.find(&stack[2]));
 
-  const std::vector<ReturnSlot> deep(UnwindCache::max_nodes, {stack.data(), 1});
-  cache.add(&cache, deep, {"deep"});
-  EXPECT_FALSE(cache.find(&stack));
+  const std::vector<ReturnSlot> deep(UnwindCache::max_nodes, {0, 1});
+  cache.add(&stack[2], deep, {"deep"});
+  EXPECT_FALSE(cache.find(stack.data()));
+}
+
+TEST(NativeStacks, AShortUnwindIsFoundAgainAtAnyDepth) {
+  std::vector<std::uintptr_t> stack{1, 2, 1, 2, 1, 3};
+  stack.resize(2 * UnwindCache::max_offset_at_any_depth);
+  UnwindCache cache{UnwindCache::Reach::any_depth};
+  cache.add(stack.data(), std::array{ReturnSlot{0, 1}, ReturnSlot{1, 2}}, {"near"});
+  EXPECT_EQ(cache.find(&stack[2]).value_or(NativeCaller{}).library, Label{"near"});
+  cache.add(&stack[4], std::array{ReturnSlot{0, 1}, ReturnSlot{UnwindCache::max_offset_at_any_depth + 1, 0}}, {"far"});
+  EXPECT_FALSE(cache.find(&stack[4]));
 }
 
 TEST(NativeStacks, LoseAStaticRuntimesFramesWithNoHelpFromSymbols) {

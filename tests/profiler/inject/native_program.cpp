@@ -1,15 +1,15 @@
-// A native program for the ledger to watch. It plays the driver's part in starting the injection library.
+// A native program for the ledger to watch, on the fake driver.
 
-#include <utility>
 #include <vector>
 
-#include <cupti.h>
+#include <cuda.h>
 #include <dlfcn.h>
+
+#define DRIVER(function) reinterpret_cast<decltype(&(function))>(dlsym(driver, #function))
 
 namespace {
 
-bool (*call_driver)(CUpti_CallbackId id, const void* parameters, CUresult result) = nullptr;
-CUdeviceptr next_address = CUdeviceptr{1} << 40;
+void* driver = nullptr;
 
 }  // namespace
 
@@ -18,20 +18,15 @@ CUdeviceptr next_address = CUdeviceptr{1} << 40;
 namespace thrust {
 
 [[gnu::noinline]] CUdeviceptr allocate(std::size_t bytes) {
-  CUdeviceptr address = std::exchange(next_address, next_address + bytes);
-  const cuMemAlloc_v2_params call{&address, bytes};
-  call_driver(CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2, &call, CUDA_SUCCESS);
+  CUdeviceptr address = 0;
+  DRIVER(cuMemAlloc_v2)(&address, bytes);
   return address;
 }
 
-void release(CUdeviceptr address) {
-  const cuMemFree_v2_params call{address};
-  call_driver(CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2, &call, CUDA_SUCCESS);
-}
+void release(CUdeviceptr address) { DRIVER(cuMemFree_v2)(address); }
 
-[[gnu::noinline]] bool upload(CUdeviceptr to, const std::vector<char>& from) {
-  const cuMemcpyHtoD_v2_params call{to, from.data(), from.size()};
-  return call_driver(CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoD_v2, &call, CUDA_SUCCESS);
+[[gnu::noinline]] void upload(CUdeviceptr to, const std::vector<char>& from) {
+  DRIVER(cuMemcpyHtoD_v2)(to, from.data(), from.size());
 }
 
 }  // namespace thrust
@@ -44,10 +39,10 @@ void release(CUdeviceptr address) {
 
 // NOLINTEND(misc-use-internal-linkage)
 
-/// Takes the stand-in for CUPTI and the injection library.
+/// Takes the fake driver's path.
 int main(int /*count*/, char** arguments) {
-  call_driver = reinterpret_cast<decltype(call_driver)>(dlsym(dlopen(arguments[1], RTLD_NOW), "fake_driver_call"));
-  reinterpret_cast<int (*)()>(dlsym(dlopen(arguments[2], RTLD_NOW), "InitializeInjection"))();
+  driver = dlopen(arguments[1], RTLD_NOW);
+  DRIVER(cuInit)(0);
   const std::vector<char> batch(16 << 20);
   const CUdeviceptr buffer = thrust::allocate(300 << 20);
   for (int i = 0; i < 40; ++i) step(buffer, batch);

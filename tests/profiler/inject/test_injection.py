@@ -1,4 +1,4 @@
-"""The injection library in a real process, with a stand-in for CUPTI and the driver."""
+"""The injection library in a real process, with stand-ins for the driver and CUPTI."""
 
 import re
 import shutil
@@ -22,7 +22,7 @@ def test_a_library_is_listed_by_name_with_exact_bytes(program):
         metrics = Scrape()
         assert metrics.sum("library_bytes", library="inject_guest") == 1_234_567
         assert metrics.sum("call_duration_seconds_count", call="cuMemAlloc") == 2
-        assert not guest.launches_are_followed()
+        assert "libcupti" not in open("/proc/self/maps").read(), "it would slow every launch"
     """)
     assert outcome.stderr == ""
     [library] = program.report()["libraries"]
@@ -42,18 +42,83 @@ def test_two_libraries_that_take_turns_are_told_apart(program, tmp_path):
     assert by_site(program.report()["held"], "bytes") == {(GUEST, ""): 1 + 3 + 5, ("libtwin", ""): 2 + 4 + 6}
 
 
+CONTEXTS = """
+    def use_primary(device):
+        context = ctypes.c_void_p()
+        driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), device)
+        driver.cuCtxSetCurrent(context)
+
+    def use_new(device):
+        context = ctypes.c_void_p()
+        driver.cuCtxCreate_v4(ctypes.byref(context), None, 0, device)
+        return context
+
+    def allocate(size):
+        guest.allocate(size * MIB, size)
+
+    def live():
+        return [Scrape().sum("library_bytes", device=f"cuda:{device}") for device in range(3)]
+"""
+
+
 def test_a_block_is_on_the_device_of_its_context_even_if_a_handle_comes_again(program):
+    body = """
+    for device, size in ((0, 1), (1, 2), (0, 4)):
+        use_primary(device)
+        allocate(size)
+    first = use_new(1)
+    allocate(8)
+    assert live() == [1 + 4, 2 + 8, None]
+    driver.cuCtxDestroy_v2(first)
+    assert use_new(2).value == first.value
+    allocate(16)
+    assert live() == [1 + 4, 2, 16]
+    """
+    program.run(CONTEXTS + body)
+
+
+def test_memory_goes_with_the_last_use_of_its_context(program):
+    body = """
+    for device, size in ((0, 1), (0, 2), (1, 4), (1, 8)):
+        use_primary(device)
+        allocate(size)
+    context = use_new(2)
+    driver.cuCtxAttach(ctypes.byref(context), 0)
+    allocate(16)
+    for left in ([3, 12, 16], [0, 12, 0]):
+        driver.cuDevicePrimaryCtxRelease_v2(0)
+        driver.cuCtxDetach(context)
+        assert live() == left
+    driver.cuDevicePrimaryCtxReset_v2(1)
+    assert live() == [0, 0, 0]
+    """
+    program.run(CONTEXTS + body)
+
+
+def test_what_a_stream_captures_does_not_happen_yet(program):
     program.run("""
-        driver = ctypes.CDLL(preloaded)
-        driver.fake_create_context(ctypes.c_void_p(2), 1)
-        for context, size in ((1, 1), (2, 2), (1, 4), (2, 8)):
-            driver.fake_use_context(ctypes.c_void_p(context))
-            guest.allocate(size * MIB, size)
-        driver.fake_create_context(ctypes.c_void_p(2), 2)
-        guest.allocate(16 * MIB, 16)
+        from ctypes import byref, c_uint64 as word
+        kept, unused, captured, other, per_thread = word(), word(), word(0x100), word(0x200), word(2)
+
+        def work(stream, size):
+            driver.cuMemAllocAsync(byref(unused), word(size), stream)
+            driver.cuMemcpyDtoDAsync_v2(kept, kept, word(size), stream)
+
+        driver.cuMemAllocAsync(byref(kept), word(1), None)
+        driver.cuStreamBeginCapture_v2(captured, 0)
+        work(captured, 2)
+        driver.cuMemFreeAsync(kept, captured)
+        work(other, 4)
+        driver.cuStreamEndCapture(captured, None)
+        work(captured, 8)
+        driver.cuStreamBeginCapture_v2(per_thread, 0)
+        driver.cuMemAllocAsync_ptsz(byref(unused), word(16), None)
+        driver.cuStreamEndCapture(per_thread, None)
+        driver.cuMemAllocAsync_ptsz(byref(unused), word(32), None)
+        metrics = Scrape()
+        assert metrics.sum("memory_bytes", state="requested") == 1 + 4 + 8 + 32
+        assert metrics.sum("copied_bytes_total") == 4 + 8
     """)
-    by_device = {library["device"]: library["bytes"] for library in program.report()["libraries"]}
-    assert by_device == {"cuda:0": 1 + 4, "cuda:1": 2 + 8, "cuda:2": 16}
 
 
 def test_what_the_driver_will_not_say_is_unavailable(program):
@@ -198,8 +263,7 @@ def test_a_forked_child_is_left_alone(program):
 @pytest.mark.parametrize(
     ("variables", "cause"),
     [
-        ({"FAKE_CUPTI_HOLDER": "Nsight Systems"}, "Nsight Systems holds it"),
-        ({"FAKE_CUPTI_THROWS": "1"}, "following CUDA's calls has failed"),
+        ({"FAKE_DRIVER_THROWS": "1"}, "following CUDA's calls has failed"),
         ({"TIDEMARK_STACKS": "perhaps"}, "TIDEMARK_STACKS"),
         ({"TIDEMARK_METRICS": "not an address"}, "TIDEMARK_METRICS"),
         ({"TIDEMARK_RECORD": "/dev/null/run.tidemark"}, "TIDEMARK_RECORD"),
@@ -215,47 +279,56 @@ def test_a_fault_is_one_message_and_the_program_runs_on(program, variables, caus
     assert "runs on" in message
 
 
-def test_cupti_is_found_among_the_programs_python_packages(program, tmp_path):
-    packages = tmp_path / "site-packages"
-    for folder in ("nvidia/cu13/lib", "framework"):
-        (packages / folder).mkdir(parents=True)
-    shutil.move(program.cupti, packages / "nvidia/cu13/lib")
-    program.guest = shutil.copy(program.guest, packages / "framework/_core.cpython-312-x86_64-linux-gnu.so")
-    program.run("guest.allocate(MIB, 77)", PRELOADED_CUPTI="", LD_LIBRARY_PATH=str(program.prefix / "lib"))
+def test_the_ledger_goes_on_while_another_tool_holds_cupti(program):
+    outcome = program.run(
+        "guest.allocate(MIB, 77)",
+        PRELOADED_CUPTI=str(program.prefix / "libexec/tidemark/libfake_activity.so"),
+        FAKE_CUPTI_HOLDER="Nsight Systems",
+        TIDEMARK_KERNELS="on",
+    )
+    [message] = outcome.stderr.splitlines()
+    assert "Nsight Systems holds it" in message
+    assert program.report()["peak_live_bytes"] == 77
+
+
+def test_an_extension_module_goes_by_its_package(program, tmp_path):
+    package = tmp_path / "site-packages/framework"
+    package.mkdir(parents=True)
+    program.guest = shutil.copy(program.guest, package / "_core.cpython-312-x86_64-linux-gnu.so")
+    program.run("guest.allocate(MIB, 77)")
     assert by_site(program.report()["held"], "bytes") == {("framework", ""): 77}
 
 
-def test_cupti_12_keeps_the_ledger_and_is_shared_with_the_program(program):
-    cupti = program.prefix / "libexec/tidemark/inject_fake_cupti_12.so"
+def test_cupti_12_is_shared_with_the_program(program):
     outcome = program.run(
         """
         cupti = ctypes.CDLL("libcupti.so.12")
         assert not hasattr(cupti, "cuptiSubscribe_v2")
         assert cupti.cuptiSubscribe(ctypes.byref(ctypes.c_void_p()), None, None) == 0
         assert cupti.cuptiSubscribe(ctypes.byref(ctypes.c_void_p()), None, None) != 0
-        guest.allocate(MIB, 77)
+        driver.cuMemsetD8_v2(ctypes.c_uint64(MIB), 0, ctypes.c_uint64(77))
         """,
-        PRELOADED_CUPTI=str(cupti),
+        PRELOADED_CUPTI=str(program.prefix / "libexec/tidemark/libfake_activity_12.so"),
+        TIDEMARK_KERNELS="on",
     )
-    assert (outcome.stderr, program.report()["peak_live_bytes"]) == ("", 77)
+    assert (outcome.stderr, [row["bytes"] for row in program.report()["kernels"]["by_name"]]) == ("", [77])
 
 
 def run_among_packages(program, folder, runtime, installed, **variables):
-    """Runs on a stand-in driver, with that CUDA runtime. Returns the CUPTIs that it has loaded, and its messages."""
+    """Traces kernels, with that CUDA runtime. Returns the CUPTIs that it has loaded, and its messages."""
     built, packages = program.prefix / "libexec/tidemark", folder / "site-packages"
     files = {f"framework.libs/libcudart-9335f6a2.so.{runtime}": "inject_guest.so"}
     if 12 in installed:
-        files["nvidia/cuda_cupti/lib/libcupti.so.12"] = "inject_fake_cupti_12.so"
+        files["nvidia/cuda_cupti/lib/libcupti.so.12"] = "libfake_activity_12.so"
     if 13 in installed:
-        files["nvidia/cu13/lib/libcupti.so.13"] = "inject_fake_cupti.so"
+        files["nvidia/cu13/lib/libcupti.so.13"] = "libfake_activity.so"
     for path, source in files.items():
         (packages / path).parent.mkdir(parents=True)
         shutil.copy(built / source, packages / path)
     program.guest = packages / next(iter(files))
     outcome = program.run(
         "print(*{line.split('.')[-1].strip() for line in open('/proc/self/maps') if 'libcupti.so' in line})",
-        PRELOADED_CUPTI="",
-        LD_PRELOAD=str(built / "libstand_in_driver.so"),
+        TIDEMARK_KERNELS="on",
         LD_LIBRARY_PATH=str(program.prefix / "lib"),
         **variables,
     )
@@ -267,10 +340,12 @@ def run_among_packages(program, folder, runtime, installed, **variables):
     [("12.8.90", "13000", "12"), ("13.0.96", "13000", "13"), ("13.0.96", "12080", "12")],
 )
 def test_the_cupti_that_fits_the_program_and_the_driver_is_chosen(program, tmp_path, runtime, driver, chosen):
-    assert run_among_packages(program, tmp_path, runtime, [12, 13], STAND_IN_VERSION=driver) == ([chosen], "")
+    assert run_among_packages(program, tmp_path, runtime, [12, 13], FAKE_DRIVER_VERSION=driver) == ([chosen], "")
 
 
 def test_an_unfit_cupti_is_not_kept_and_the_message_says_how_to_install_one(program, tmp_path):
-    loaded, message = run_among_packages(program, tmp_path, "12.6.0", [12, 13], FAKE_CUPTI_IS_OLD="1")
+    loaded, message = run_among_packages(
+        program, tmp_path, "12.6.0", [12, 13], FAKE_CUPTI_IS_OLD="1", FAKE_DRIVER_VERSION="12080"
+    )
     assert loaded == []
     assert "pip install 'nvidia-cuda-cupti-cu12>=12.8'" in message

@@ -1,4 +1,4 @@
-"""The ledger under the real driver and CUPTI."""
+"""The ledger under the real driver."""
 
 import json
 import os
@@ -187,14 +187,14 @@ def test_pytorch_on_tidemarks_allocator_is_counted_once(prefix, runs):
     assert (found["unmatched_events"], found["truncated"]) == (0, False)
 
 
-def test_a_program_runs_on_when_something_else_holds_cupti(runs):
+def test_a_program_is_watched_while_something_else_holds_cupti(prefix, runs):
     assert runs("taken").output()["result"] == 45
-    [message] = [line for line in runs("taken").err.splitlines() if line.startswith("tidemark:")]
-    assert "holds it" in message
+    assert "tidemark:" not in runs("taken").err
+    assert report(prefix, runs("taken").recording)["peak_live_bytes"] > 0
 
 
 @pytest.mark.skipif(shutil.which("compute-sanitizer") is None, reason="compute-sanitizer is not installed")
-def test_a_program_runs_on_under_compute_sanitizer(prefix, tmp_path):
+def test_a_program_is_watched_under_compute_sanitizer(prefix, tmp_path):
     command = ["compute-sanitizer", prefix / "libexec/tidemark" / EVERY_API]
     environment = watched(prefix, tmp_path / "run.tidemark")
     outcome = subprocess.run(
@@ -203,5 +203,5 @@ def test_a_program_runs_on_under_compute_sanitizer(prefix, tmp_path):
     if "Device not supported" in outcome.stdout:
         pytest.skip("compute-sanitizer does not support this device")
     assert "\nreset," in outcome.stdout
-    [message] = outcome.stderr.splitlines()
-    assert "compute-sanitizer holds it" in message
+    assert outcome.stderr == ""
+    assert report(prefix, tmp_path / "run.tidemark")["peak_live_bytes"] >= 65 * MIB

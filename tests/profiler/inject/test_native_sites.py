@@ -18,9 +18,7 @@ def run_native(prefix, tmp_path):
                 pytest.skip("strip is not installed")
             subprocess.run(["strip", *strip_options, executable], check=True)
         environment = watched(prefix, program.recording) | variables
-        subprocess.run(
-            [executable, program.cupti, environment["CUDA_INJECTION64_PATH"]], env=environment, timeout=60, check=True
-        )
+        subprocess.run([executable, program.driver], env=environment, timeout=60, check=True)
         return program.report()
 
     return run

@@ -14,16 +14,24 @@ target_include_directories(tracing_test PRIVATE "${profiler_source}")
 target_link_libraries(tracing_test PRIVATE recording_test_support tidemark::reading tsl::robin_map)
 
 if(TIDEMARK_CUDA)
-  # It has CUPTI's soname but not its file name, so that only a program which loads it by path gets it.
-  add_library(fake_activity MODULE fake_activity.cpp ../inject/fake_cupti.cpp)
-  target_include_directories(fake_activity PRIVATE ../..)
-  # Tidemark moves the first instructions of CUPTI's functions, and an optimised stub may begin with a call.
-  target_compile_options(fake_activity PRIVATE -O0)
-  target_include_directories(fake_activity SYSTEM PRIVATE "${TIDEMARK_CUPTI_HEADERS}" ${CUDAToolkit_INCLUDE_DIRS})
-  target_link_options(fake_activity PRIVATE LINKER:-soname,libcupti.so.13 LINKER:-Bsymbolic)
-  target_link_libraries(fake_activity PRIVATE ${CMAKE_DL_LIBS})
-  set_target_properties(fake_activity PROPERTIES CXX_VISIBILITY_PRESET default)
-  tidemark_place_check(fake_activity)
+  # Each has CUPTI's soname but not its file name, so that only a program which loads it by path gets it.
+  add_library(fake_activity MODULE fake_activity.cpp fake_cupti.cpp)
+  target_link_options(fake_activity PRIVATE LINKER:-soname,libcupti.so.13)
+  add_library(fake_activity_12 MODULE fake_activity.cpp fake_cupti.cpp)
+  target_link_options(fake_activity_12 PRIVATE LINKER:-soname,libcupti.so.12)
+  target_compile_definitions(fake_activity_12 PRIVATE FAKE_CUPTI_12)
+  # Like the real one, it exports none of the standard library's unique symbols, which would keep it from being unloaded.
+  tidemark_export_only(fake_activity_12 cupti* fake_*)
+  foreach(target fake_activity fake_activity_12)
+    target_include_directories(${target} PRIVATE ../..)
+    # Tidemark moves the first instructions of CUPTI's functions, and an optimised stub may begin with a call.
+    target_compile_options(${target} PRIVATE -O0)
+    target_include_directories(${target} SYSTEM PRIVATE "${TIDEMARK_CUPTI_HEADERS}" ${CUDAToolkit_INCLUDE_DIRS})
+    target_link_options(${target} PRIVATE LINKER:-Bsymbolic)
+    target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
+    set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET default)
+    tidemark_place_check(${target})
+  endforeach()
 
   add_library(fake_driver MODULE fake_driver.cpp)
   target_include_directories(fake_driver SYSTEM PRIVATE "${TIDEMARK_CUPTI_HEADERS}" ${CUDAToolkit_INCLUDE_DIRS})

@@ -1,4 +1,4 @@
-// CUPTI's activity API, to go with the callbacks of ledger/fake_cupti.cpp, over a GPU that only keeps time. Like the
+// CUPTI's activity API, to go with the callbacks of fake_cupti.cpp, over a GPU that only keeps time. Like the
 // real one, it holds a buffer back until all its work has ended. It puts each record in a buffer of its own.
 
 #include <algorithm>
@@ -13,7 +13,7 @@
 
 #include <cupti.h>
 
-#include "profiler/inject/fake_cupti.hpp"
+#include "profiler/kernels/fake_cupti.hpp"
 #include "profiler/kernels/gpu.hpp"
 
 namespace {

@@ -18,6 +18,7 @@ from pathlib import Path
 MIB = 1 << 20
 DRIVER_API, MEMSET, FORCED, API_EXIT = 1, 2, 1, 1
 MEM_ALLOC, MEM_FREE = 243, 245
+CONTEXT_QUERIES = {16, 304}  # cuCtxGetDevice and cuCtxGetCurrent
 
 
 def check(status):
@@ -71,6 +72,9 @@ class Profiler:
             return cls(shutil.copy(os.environ["PROFILERS_CUPTI"], Path(folder) / "libown_cupti.so"))
 
     def note_call(self, _data, _domain, call, site):
+        # The ledger asks for the context of a call, and reads the device's figures on a thread of its own.
+        if call in CONTEXT_QUERIES or threading.get_ident() != threading.main_thread().ident:
+            return
         self.calls.append([call, site[0]])
         if self.on_exit and site[0] == API_EXIT:
             self.on_exit()

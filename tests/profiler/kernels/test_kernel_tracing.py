@@ -337,6 +337,16 @@ def test_a_linked_program_under_the_launcher_is_traced_once(start, prefix):
 
 
 @pytest.mark.gpu
+def test_tracing_can_begin_late_in_a_plain_run(start, prefix):
+    program = start("gpu", launcher=[prefix / "bin/tidemark", "run", "--"])
+    assert "tidemark_kernel" not in program.do("graph", "sync", "push late", "metrics")
+    assert "is on in" in program.tidemark("kernels", "on", program.process.pid)
+    program.do("graph", "launch 10", "pop")
+    assert program.runs_by_scope() == {"late": 4}
+    program.end()
+
+
+@pytest.mark.gpu
 @pytest.mark.needs("torch")
 def test_pytorchs_kernels_belong_to_its_nvtx_ranges_and_the_ledger_outlasts_them(prefix, tmp_path):
     script = """if True:

@@ -24,7 +24,7 @@ CUPTI_PROGRAMS = {
     "tracing_before_cuda_starts": [["--kernels"]],
     "subscribed_before_cuda_starts": [["--kernels"]],
     "own_copy": [[], ["--kernels"]],
-    "two_copies": [[]],
+    "two_copies": [["--kernels"]],
     "allowing_others": [["--kernels"]],
     "allowing_others_before_cuda_starts": [["--kernels"]],
 }
@@ -200,7 +200,7 @@ def test_a_subscription_from_before_cuda_is_left_alone(compare):
     [run] = compare("subscribed_before_cuda_starts")
     assert run.seen == [[243, 0], [243, 1]]
     assert "such as the program's own profiler, holds it" in run.errors
-    assert run.tool("check", "--no-leaks").returncode == 1
+    assert ledger_of(run) == (False, 1, 0, MIB)
 
 
 @pytest.mark.parametrize(("program", "frees"), [("allowing_others", 2), ("allowing_others_before_cuda_starts", 1)])
@@ -210,22 +210,17 @@ def test_subscribers_that_allow_others(compare, program, frees):
     assert ledger_of(run) == (False, frees + 1, frees, MIB)
 
 
-def test_another_copy_of_cupti_ends_the_ledger_with_no_false_leak(compare):
-    for run in compare("own_copy"):
-        assert run.seen == [39, 64, [[1024, True]]]
-        assert run.errors.count("Tidemark gives way") == 1
-        assert "the ledger stopped early" in run.errors
-        found = run.report()
-        assert (found["ledger_stopped"], found["leaks"], found["held"]) == (True, [], [])
-        assert found["peak_live_bytes"] == 65 * MIB
-        assert "Leaks: unknown" in run.tool("report").stdout
-        verdict = run.tool("check", "--no-leaks", "--max-peak", "1GiB")
-        assert (verdict.returncode, verdict.stdout.count("UNKNOWN")) == (1, 2)
+def test_another_copy_of_cupti_ends_the_tracing_and_not_the_ledger(compare):
+    plain, traced = compare("own_copy")
+    assert plain.seen == [39, 64, [[1024, True]]]
+    assert [run.errors.count("Tidemark gives way") for run in (plain, traced)] == [0, 1]
+    assert ledger_of(plain) == ledger_of(traced) == (False, 33, 32, MIB)
 
 
-def test_a_copy_that_would_be_refused_anyway_does_not_end_the_ledger(compare):
+def test_a_copy_that_would_be_refused_anyway_does_not_end_the_tracing(compare):
     [run] = compare("two_copies")
     assert run.seen == 39
+    assert "gives way" not in run.errors
     assert ledger_of(run) == (False, 2, 0, 2 * MIB)
 
 
@@ -233,7 +228,7 @@ def test_a_copy_that_would_be_refused_anyway_does_not_end_the_ledger(compare):
 def test_a_profiler_with_a_static_cupti(on_gpu):
     for run in on_gpu("static"):
         assert run.seen == 20
-        assert run.report()["ledger_stopped"]
+        assert ledger_of(run) == (False, 1, 1, 0)
 
 
 @pytest.mark.gpu

@@ -15,12 +15,11 @@ from launching import PATIENCE, eventually, scrape, series_in, shell_fixture, st
 MIB = 1 << 20
 EIGHT_RANKS = together(*(f"RANK={rank} WORLD_SIZE=8" for rank in range(8)))
 
-# Does what the driver does as it starts, with the ledger's stand-ins for CUPTI and for a library that allocates.
+# With the ledger's stand-ins for the driver and for a library that allocates.
 INJECTED = """
-import ctypes, os, sys
-ctypes.CDLL("./libcupti.so.13")
+import ctypes, sys
 library = ctypes.CDLL(sys.argv[1] + "/inject_guest.so")
-ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).InitializeInjection()
+ctypes.CDLL(sys.argv[1] + "/libfake_driver.so").cuInit(0)
 for size in sys.argv[2:]:
     library.allocate(ctypes.c_uint64(int(size) << 30), ctypes.c_uint64(int(size) << 20))
 """
@@ -203,12 +202,11 @@ def test_an_injected_program_is_summed_up_by_library(shell, prefix):
     stand_ins = prefix / "libexec/tidemark"
     if not (stand_ins / "inject_guest.so").exists():
         pytest.skip("built without CUDA")
-    shutil.copy(stand_ins / "inject_fake_cupti.so", shell.folder / "libcupti.so.13")
     summary = shell.launch(sys.executable, "-Sc", INJECTED, str(stand_ins), "5", "7").stderr
     assert re.search(r"Peak +12.0 MiB on cuda:0.*\n +By library +inject_guest 12.0 MiB\n +Unattributed", summary)
 
     idle = shell.launch(sys.executable, "-Sc", INJECTED, str(stand_ins))
-    assert idle.stderr == "tidemark: nothing was seen: the command allocated no GPU memory, or CUPTI was unavailable\n"
+    assert idle.stderr == "tidemark: nothing was seen: the command allocated no GPU memory, or could not be watched\n"
 
 
 @pytest.mark.parametrize(("ranks", "names"), [([0], ["run"]), ([0, 1], ["run.rank0", "run.rank1"])])

@@ -76,10 +76,25 @@ struct BacklogCut {
 ///
 /// Between two allocations, a real program pushes everything of ours out of the CPU's nearest caches, and what we touch
 /// pushes out as much of its own. So an entry should be small: with its stamp, it takes whole cache lines.
-///
 template <class Entry>
 class Backlog {
  public:
+  /// A BacklogCut for changing what the entries change. Entries that are replayed after it are also recorded after the
+  /// events that its thread has reported meanwhile, however early their stamps are.
+  class Interruption {
+   public:
+    explicit Interruption(Backlog& backlog) : backlog_{backlog}, cut_{backlog.catch_up()} {}
+    Interruption(const Interruption&) = delete;
+    Interruption& operator=(const Interruption&) = delete;
+    ~Interruption() { backlog_.advance_to(Moment::now()); }
+
+    Moment moment() const noexcept { return cut_.moment; }
+
+   private:
+    Backlog& backlog_;
+    BacklogCut cut_;
+  };
+
   /// `replay` is called for one entry at a time. If it throws, there is a diagnostic and that entry is lost. Entries
   /// that are left at the destruction are lost too.
   explicit Backlog(std::function<void(const Entry&)> replay) : replay_{std::move(replay)} {}
@@ -94,7 +109,9 @@ class Backlog {
     if (count % page_entries == 0) [[unlikely]] {
       turn_page();
     }
-    prefetch_to_write(next_ + 1);
+    for (std::size_t line = 0; line < sizeof(Stamped); line += cache_line) {
+      prefetch_to_write(reinterpret_cast<const std::byte*>(next_ + 1) + line);
+    }
     new (next_++) Stamped{Stamp::now(), entry};
     added_.store(count + 1, std::memory_order_release);
   }
@@ -114,6 +131,8 @@ class Backlog {
     ++earliest_.ticks;
     return {std::move(lock), cut};
   }
+
+  [[nodiscard]] Interruption interrupt() { return Interruption{*this}; }
 
  private:
   static constexpr std::size_t cache_line = 64;
@@ -157,7 +176,7 @@ class Backlog {
 
   /// It takes a copy, so that the entry of `add` can stay in registers.
   [[gnu::cold, gnu::noinline]] void replay_at_once(Entry entry) {
-    const BacklogCut cut = catch_up();
+    const Interruption interruption{*this};
     replay(entry);
   }
 

@@ -96,8 +96,7 @@ std::vector<CUpti_CallbackId> launching_calls() {
 
 /// A callback, and not CUPTI's external correlation: this sees scopes that were opened before tracing began, and
 /// costs scopes nothing. Nor does CUPTI 13.0 record single calls that are enabled after CUDA has started.
-void on_launching_call(CUpti_CallbackDomain /*domain*/, CUpti_CallbackId /*id*/, const void* details) noexcept {
-  const auto& call = *static_cast<const CUpti_CallbackData*>(details);
+void on_launching_call(const CUpti_CallbackData& call) noexcept {
   if (call.callbackSite == CUPTI_API_ENTER) cupti_link.callbacks.launching(Correlation{call.correlationId});
 }
 
@@ -119,17 +118,17 @@ bool try_start() {
   TIDEMARK_CALL_CUPTI(cuptiActivityRegisterTimestampCallback, timestamp);
   TIDEMARK_CALL_CUPTI(cuptiActivityRegisterCallbacks, lend_buffer, take_buffer);
   // First, so that all work that is traced has its launch.
-  cupti_link.client->subscription().overhear(launching_calls(), on_launching_call);
+  cupti_link.client->subscription().listen(launching_calls(), on_launching_call);
   for (const CUpti_ActivityKind kind : activity_kinds) TIDEMARK_CALL_CUPTI(cuptiActivityEnable, kind);
   return true;
 }
 
-// CUPTI keeps a hook on launches that only cuptiFinalize removes. That would end the tracker's subscription too, and
-// renewing it from a callback, which is where a running program can be finalised, crashes in CUPTI 13.0.
+// CUPTI keeps a hook on launches that only cuptiFinalize removes. A running program can be finalised only from a
+// callback, and subscribing again after that crashes in CUPTI 13.0.
 void stop() {
   if (!holds_activity_api) return;
   for (const CUpti_ActivityKind kind : activity_kinds) TIDEMARK_CALL_CUPTI(cuptiActivityDisable, kind);
-  cupti_link.client->subscription().overhear({}, on_launching_call);
+  cupti_link.client->subscription().listen({}, on_launching_call);
 }
 
 void release() {

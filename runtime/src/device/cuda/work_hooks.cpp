@@ -8,8 +8,6 @@
 #include <set>
 #include <span>
 #include <string_view>
-#include <tuple>
-#include <utility>
 #include <vector>
 
 #include <cuda.h>
@@ -19,6 +17,7 @@
 
 #include "tidemark/detours.hpp"
 #include "tidemark/error.hpp"
+#include "tidemark/hook_table.hpp"
 #include "tidemark/per_process.hpp"
 
 #include "device/cuda/kernel_arguments.hpp"
@@ -61,19 +60,8 @@ constexpr auto families = std::to_array<Family>({
     {"ibv_reg_mr", Effect::exports, 1, 2},
 });
 
-/// None of them takes more than twelve words, or a floating-point value. Passing on too many does no harm.
-using Word = std::uintptr_t;
-using Words = std::array<Word, 12>;
-using AnyFunction = Word(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
-
-struct Hook {
-  AnyFunction* original = nullptr;
-  const Family* family = nullptr;
-};
-
-/// Driver 580 has 144.
-constexpr std::size_t most_hooks = 320;
-constinit std::array<Hook, most_hooks> hooks{};
+using cupti::Word;
+using cupti::Words;
 
 void note_call(const Family& family, const Words& words) {
   const detail::WorkGate& gate = work_gate();
@@ -93,23 +81,17 @@ void note_call(const Family& family, const Words& words) {
   }
 }
 
-[[gnu::noinline]] Word call_through_gate(const Hook& hook, const Words& words) {
+[[gnu::noinline]] Word call_through_gate(const cupti::Hook<const Family*>& hook, const Words& words) {
   const detail::WorkGate::Pass pass{work_gate()};
-  const Word result = std::apply(hook.original, words);
+  const Word result = hook.call_original(words);
   // A driver may refuse to set an attribute of a page, and the caller go on to register it.
-  if (static_cast<std::uint32_t>(result) == CUDA_SUCCESS || hook.family->effect == Effect::exports)
-    note_call(*hook.family, words);
+  if (static_cast<std::uint32_t>(result) == CUDA_SUCCESS || hook.details->effect == Effect::exports)
+    note_call(*hook.details, words);
   return result;
 }
 
-template <std::size_t index, class... Arguments>
-Word replacement(Arguments... arguments) {
-  return call_through_gate(hooks[index], {arguments...});
-}
-
-constexpr auto replacements = []<std::size_t... indices>(std::index_sequence<indices...>) {
-  return std::array<AnyFunction*, most_hooks>{static_cast<AnyFunction*>(replacement<indices>)...};
-}(std::make_index_sequence<most_hooks>{});
+/// Driver 580 has 144.
+using WorkHooks = cupti::HookTable<const Family*, 320, call_through_gate>;
 
 /// The names of all that a library exports or imports. Each is followed by a null.
 std::vector<std::string_view> symbol_names(void* library) {
@@ -130,7 +112,6 @@ std::vector<std::string_view> symbol_names(void* library) {
 /// Redirects the functions that export, or else all the others.
 void redirect(void* library, bool exports) {
   static constinit std::mutex mutex;
-  static constinit std::size_t used = 0;
   const std::scoped_lock lock{mutex};
   std::set<void*> redirected;  // a function may have several names
   cupti::Detours detours;
@@ -139,9 +120,7 @@ void redirect(void* library, bool exports) {
     if (family == families.end() || (family->effect == Effect::exports) != exports) continue;
     void* const function = dlsym(library, name.data());  // NOLINT(bugprone-suspicious-stringview-data-usage)
     if (function == nullptr || !redirected.insert(function).second) continue;
-    if (used == most_hooks) throw SystemError{"the driver has more functions than can be followed"};
-    void* const original = detours.add(name, function, reinterpret_cast<void*>(replacements.at(used)));
-    hooks.at(used++) = {reinterpret_cast<AnyFunction*>(original), family};
+    WorkHooks::add(detours, name, function, family);
   }
   detours.apply();
 }

@@ -1,15 +1,12 @@
-// A stand-in for CUPTI's callback API, so that the injection library can be run with no GPU. A test copies it to a file
-// named libcupti.so.13. Like CUPTI 13.3, it takes several subscribers only if the first allowed that. With
-// FAKE_CUPTI_12 defined, it has only the functions and ids of 12.8.
+// A stand-in for CUPTI's callback API, so that kernel tracing can be run with no GPU. Like CUPTI 13.3, it takes several
+// subscribers only if the first allowed that. With FAKE_CUPTI_12 defined, it has only the functions and ids of 12.8.
 
-#include "profiler/inject/fake_cupti.hpp"
+#include "profiler/kernels/fake_cupti.hpp"
 
 #include <algorithm>
 #include <cstdlib>
 #include <list>
-#include <map>
 #include <mutex>
-#include <new>
 #include <optional>
 #include <set>
 #include <string_view>
@@ -37,8 +34,6 @@ struct Callbacks {
   std::list<CUpti_Subscriber_st> subscribers;
   bool is_attached = false;
   std::optional<bool> allows_multiple;  ///< as the first subscriber chose
-  CUcontext current_context = reinterpret_cast<CUcontext>(1);
-  std::map<CUcontext, std::uint32_t> devices{{current_context, 0}};
 };
 
 Callbacks& state = *new Callbacks;
@@ -119,7 +114,6 @@ bool tidemark::test::report_call(CUpti_CallbackId id, const void* parameters, CU
   CUpti_CallbackData data{.callbackSite = CUPTI_API_ENTER,
                           .functionParams = parameters,
                           .functionReturnValue = &result,
-                          .context = state.current_context,
                           .correlationId = correlation};
   call_back(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
   work();
@@ -180,22 +174,7 @@ CUptiResult cuptiGetCallbackState(uint32_t* on, CUpti_SubscriberHandle handle, C
 }
 
 CUptiResult cuptiGetLastError() { return CUPTI_SUCCESS; }
-
-CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t* device) {
-  if (std::getenv("FAKE_CUPTI_THROWS") != nullptr) throw std::bad_alloc{};  // NOLINT(concurrency-mt-unsafe)
-  *device = state.devices.at(context);
-  return CUPTI_SUCCESS;
-}
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
-
-void fake_use_context(CUcontext context) { state.current_context = context; }
-
-/// Its handle may be that of an earlier one.
-void fake_create_context(CUcontext context, uint32_t device) {
-  state.devices[context] = device;
-  const CUpti_ResourceData data{.context = context};
-  call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED, &data);
-}
 
 /// Reports a driver call that has had this result. Returns whether anybody was listening for it.
 bool fake_driver_call(CUpti_CallbackId id, const void* parameters, CUresult result) {
