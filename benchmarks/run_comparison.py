@@ -1,4 +1,4 @@
-"""Measures what `tidemark run` adds to a ResNet-50 training step and to one tensor, and turns that into Markdown.
+"""Measures what `tidemark run` adds to a ResNet-50 training step, a decoded token and one tensor, as Markdown.
 
 Two processes that run the same way differ by a percent or two for their whole lives. So each way has several warm
 processes, each in a team with one of every other way, and a team's members take short turns one after another. A second
@@ -34,6 +34,8 @@ TRACED = "tidemark run --kernels"
 SWITCHED_OFF = "The same, after tidemark kernels off"
 ASYNC_ALONE = "Alone, on cudaMallocAsync"
 ASYNC_WATCHED = "tidemark run, on cudaMallocAsync"
+DECODE_ALONE = "Alone, replaying a graph"
+DECODE_WATCHED = "tidemark run, replaying a graph"
 TENSORS_ALONE = "Tensors alone"
 TENSORS_WATCHED = "Tensors under tidemark run"
 TENSORS_IN_HISTORY = "Tensors under PyTorch's recorder"
@@ -41,18 +43,20 @@ LONG_RUN = "A million steps"
 
 GPU_BOUND = "GPU-bound"
 LAUNCH_BOUND = "Launch-bound"
+DECODE = "Decoding"
 ONE_TENSOR = "One tensor"
 # A batch's size, and the steps in a turn; or a stack's depth, and the tensors in a turn.
-LOADS = {GPU_BOUND: (128, 1), LAUNCH_BOUND: (4, 2), ONE_TENSOR: (50, 4000)}
+LOADS = {GPU_BOUND: (128, 1), LAUNCH_BOUND: (4, 2), DECODE: (1, 12), ONE_TENSOR: (50, 4000)}
 TRAINING = (GPU_BOUND, LAUNCH_BOUND)
 # In their order, with their shares of the time. Only the first team has room on the GPU for the large batch.
-SCHEDULE = {ONE_TENSOR: 0.12, LAUNCH_BOUND: 0.73, GPU_BOUND: 0.15}
+SCHEDULE = {ONE_TENSOR: 0.1, DECODE: 0.05, LAUNCH_BOUND: 0.75, GPU_BOUND: 0.1}
 LEAST_ROUNDS = 5  # however long the processes have taken to start
-FEW_TEAMS = 3  # for the ways whose cost is far above the differences between processes
+FEW_TEAMS = 3  # enough for a way whose cost is far from its bar, or whose processes hardly differ
 BARS = {
     (WATCHED, GPU_BOUND): 0.005,
     (WATCHED, LAUNCH_BOUND): 0.03,
     (ASYNC_WATCHED, LAUNCH_BOUND): 0.03,
+    (DECODE_WATCHED, DECODE): 0.03,
     (TRACED, GPU_BOUND): 0.02,
 }
 MOST_OF_PYTORCHS_COST = 0.2
@@ -72,15 +76,18 @@ class Way:
     program: tuple[str, ...] = ("resnet_steps.py",)  # with its arguments
 
 
+DECODE_STEPS = "decode_steps.py"
 TENSOR_STEPS = "tensor_steps.py"
 WAYS = {
     ALONE: Way("step", baseline=None),
-    CONTROL: Way("step"),
+    CONTROL: Way("control"),
     WATCHED: Way("step", ("run",)),
     TRACED: Way("kernels", ("run", "--kernels")),
     SWITCHED_OFF: Way("kernels", ("run", "--kernels")),
     ASYNC_ALONE: Way("async", (), None, "cudaMallocAsync", (LAUNCH_BOUND,)),
     ASYNC_WATCHED: Way("async", ("run",), ASYNC_ALONE, "cudaMallocAsync", (LAUNCH_BOUND,)),
+    DECODE_ALONE: Way("decode", (), None, loads=(DECODE,), program=(DECODE_STEPS,)),
+    DECODE_WATCHED: Way("decode", ("run",), DECODE_ALONE, loads=(DECODE,), program=(DECODE_STEPS,)),
     TENSORS_ALONE: Way("tensor", (), None, loads=(ONE_TENSOR,), program=(TENSOR_STEPS,)),
     TENSORS_WATCHED: Way("tensor", ("run",), TENSORS_ALONE, loads=(ONE_TENSOR,), program=(TENSOR_STEPS,)),
     TENSORS_IN_HISTORY: Way("tensor", (), TENSORS_ALONE, loads=(ONE_TENSOR,), program=(TENSOR_STEPS, "history")),
@@ -145,6 +152,7 @@ class Trainer:
             "runs": sum(row["runs"] for row in kernels["by_name"]),
             "dropped": kernels["dropped_records"] + report["dropped_events"],
             "allocations": report["allocations"],
+            "copies": sum(row["copies"] for row in report["copies"]),
         }
 
 
@@ -161,7 +169,7 @@ def members(teams: Iterable[Team]) -> list[Trainer]:
 
 def line_up(parts: Collection[str], team_count: int) -> list[list[str]]:
     """The ways in each team."""
-    sizes = {"step": team_count, "long": 1}
+    sizes = {"step": team_count, "control": team_count, "async": team_count, "long": 1}
     teams = []
     for team in range(team_count):
         chosen = [name for name, way in WAYS.items() if way.part in parts and team < sizes.get(way.part, FEW_TEAMS)]
@@ -212,7 +220,7 @@ def measure_teams(teams: list[Team], cpus: list[int], results: Results, deadline
         if SWITCHED_OFF in team:
             team[SWITCHED_OFF].command("kernels", "off")
     first = teams[0]
-    counted = (SWITCHED_OFF, TRACED, ASYNC_WATCHED, TENSORS_WATCHED)
+    counted = (SWITCHED_OFF, TRACED, ASYNC_WATCHED, DECODE_WATCHED, TENSORS_WATCHED)
     before = {name: first[name].counts() for name in counted if name in first}
 
     # Every turn is on one CPU, which never idles. In a virtual machine, an idle one wakes up at another speed.
@@ -284,9 +292,10 @@ def added_share(results: Results, name: str, load: str) -> Estimate:
 
 def overhead_rows(results: Results, load: str) -> Iterator[Row]:
     yield [f"{load}, batch {LOADS[load][0]}", "Processes", "Turns each", "ms a step", "Added", "95% interval"]
+    digits = 3 if load == DECODE else 2
     for name, way in WAYS.items():
         if teams := times_by_team(results, name, load):
-            row = [name, str(len(teams)), str(len(teams[0])), f"{typical_time(results, name, load) * 1e3:.2f}"]
+            row = [name, str(len(teams)), str(len(teams[0])), f"{typical_time(results, name, load) * 1e3:.{digits}f}"]
             added = added_share(results, name, load)
             yield [*row, f"{added.value:+.1%}", added.interval("+.1%")] if way.baseline else [*row, "", ""]
 
@@ -329,6 +338,7 @@ COUNT_BARS = (
     ("Runs traced after switching off", SWITCHED_OFF, "runs", False),
     ("Allocations entered on cudaMallocAsync", ASYNC_WATCHED, "allocations", True),
     ("Events dropped on cudaMallocAsync", ASYNC_WATCHED, "dropped", False),
+    ("Copies of tokens entered", DECODE_WATCHED, "copies", True),
 )
 
 
@@ -352,7 +362,10 @@ def figures(results: Results) -> str:
     if results.failures:
         return "\n\n".join(format_failures(results))
     method = 'A ResNet-50 training step, in interleaved turns. "Added" compares each turn with a plain one beside it.'
-    tables = [overhead_rows(results, load) for load in TRAINING if ALONE in results.samples]
+    measured = [load for load in (*TRAINING, DECODE) if any(times_by_team(results, name, load) for name in WAYS)]
+    if DECODE in measured:
+        method += " Decoding replays the graph of an 8-layer Llama's step, and copies each token to the host."
+    tables = [overhead_rows(results, load) for load in measured]
     if TENSORS_ALONE in results.samples:
         tables.append(tensor_rows(results))
     if LONG_RUN in results.samples:
