@@ -350,7 +350,7 @@ def observe_rounding_to_divisions_of_powers_of_two():
     seen = []
     for setting in ("4", "[1:2,64:8,>:1]", None):
         memory._set_allocator_settings(f"roundup_power2_divisions:{setting}" if setting else "")
-        for size in (1200, 9000, 700_000, 41 * MIB, 64 * MIB, 150 * MIB):
+        for size in (1200, 9000, 700_000, 42 * MIB, 64 * MIB, 150 * MIB):
             memory.empty_cache()
             kept = block(size)
             stats = memory.memory_stats()

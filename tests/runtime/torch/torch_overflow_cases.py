@@ -123,11 +123,15 @@ def test_activations_leave_and_the_gradients_are_the_same(layers, loss_of):
 
 @offloads
 def test_the_waits_for_activations_count_as_time_that_overflow_cost(layers):
-    with room_for(320):
-        before, began = tidemark.stats(), time.perf_counter_ns()
-        gradients(layers, plain)
+    def stats():
+        torch.cuda.synchronize()
         torch.ones(1, requires_grad=True).backward()  # the end of a step counts what the device has passed
-        after = tidemark.stats()
+        return tidemark.stats()
+
+    with room_for(320):
+        before, began = stats(), time.perf_counter_ns()
+        gradients(layers, plain)
+        after = stats()
     # The layers take next to no time, and no bus carries 1,000 bytes in a nanosecond.
     least = (after.moved_to_host - before.moved_to_host) / 1000
     assert least < after.stalled_ns - before.stalled_ns < time.perf_counter_ns() - began

@@ -38,17 +38,21 @@ def clean_start():
     empty_host_cache()
 
 
-@pytest.mark.parametrize(
-    ("size", "count"), [(136 * MIB, 2), (9 * MIB + 4, 20), (2 * MIB + 4096, 80), (700_000, 200), (70_000, 2000)]
-)
+@pytest.mark.parametrize(("size", "count"), [(136 * MIB, 2), (9 * MIB + 4, 20), (2 * MIB + 4096, 80), (700_000, 200)])
 def test_pinning_takes_little_more_than_the_tensors(size, count):
     torch.ones(size, dtype=torch.uint8, device="cuda").min()  # loads the kernels
     before = resident()
     tensors = [pinned(size) for _ in range(count)]
     assert all(tensor.is_pinned() for tensor in tensors)
     assert tensors[0].fill_(7).to("cuda", non_blocking=True).min().item() == 7
-    assert size * count <= torch.cuda.host_memory_stats()["allocated_bytes.current"] <= 1.02 * size * count
+    assert size * count <= pool().reserved <= 1.02 * size * count
     assert resident() - before <= 1.02 * size * count
+
+
+def test_only_a_few_small_tensors_are_rounded_up():
+    tensors = [pinned(70_000) for _ in range(2000)]
+    size = sum(tensor.nbytes for tensor in tensors)
+    assert size <= torch.cuda.host_memory_stats()["allocated_bytes.current"] <= 1.02 * size
 
 
 def test_a_block_is_reused_at_once_unless_a_copy_still_reads_it():
