@@ -75,6 +75,7 @@ class PythonSide:
         self.process = stack.enter_context(
             subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, stderr=self.errors, text=True)
         )
+        stack.callback(self.process.kill)
 
     def answer(self) -> str:
         assert self.process.stdout
@@ -158,6 +159,7 @@ def prepare_turns(plan: Plan, stack: ExitStack, results: Results) -> dict[str, T
         limits = limit_cases(plan, contenders, results) if "cold" in plan.parts else set()
         tables.result()
     for python in pythons:
+        print(f"Waiting for {python.name}", file=sys.stderr)
         python.answer()
 
     turns: dict[str, Turn] = {}
@@ -188,6 +190,9 @@ def compare_allocators(plan: Plan, rounds: int, seconds: float) -> Results:
         return results
     if not results.device.startswith("cuda"):
         results.notes.append("There is no GPU: this is Tidemark alone, on the host device, which lives in RAM.")
-    with ExitStack() as stack:
-        interleave(prepare_turns(plan, stack, results), results, rounds, deadline)
+    try:
+        with ExitStack() as stack:
+            interleave(prepare_turns(plan, stack, results), results, rounds, deadline)
+    except KeyboardInterrupt:
+        results.failures["the run"] = "It was interrupted, and these are the figures so far."
     return results

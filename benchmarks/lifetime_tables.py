@@ -27,12 +27,15 @@ def allocation_log(table: Path) -> str:
 
 
 def measure_tables(tidemark: Path, tables: list[Path], results: Results) -> None:
-    """Nothing is timed, so this may run beside other work."""
+    """Nothing is timed, so this may run beside other work.
+
+    It uses the host device. One stream's blocks are placed there as on a GPU, where a table takes seconds.
+    """
     for table in tables:
         # A table that fails keeps its empty lists, so that it cannot drop out of a bar.
         footprints, calls = (results.samples[TIDEMARK][f"table/{table.name}/{figure}"] for figure in FIGURES)
         try:
-            command = [str(tidemark), "replay", "/dev/stdin", "--passes=3", "--json"]
+            command = [str(tidemark), "replay", "/dev/stdin", "--device=host", "--passes=3", "--json"]
             report = json.loads(execute(command, text=allocation_log(table)))
         except (ChildError, KeyError, TypeError, ValueError) as error:
             results.failures[f"{TIDEMARK}, {table.name}"] = f"{type(error).__name__}: {error}"
