@@ -220,9 +220,8 @@ View Op::staging(const Layout& layout, ElementType type) {
 }
 
 Result Op::result(ElementType type, const Layout& layout) {
-  StreamQueue& queue = open();
-  const AnyBuffer buffer = queue.make_buffer(type, static_cast<std::size_t>(layout.size()), name_.label);
-  Result result{{queue.overwrite(buffer), type, layout}, Tensor{buffer, 0, layout}};
+  const auto [buffer, data] = open().open_new(type, static_cast<std::size_t>(layout.size()), name_.label);
+  Result result{{data, type, layout}, Tensor{buffer, 0, layout}};
   if (checks_.finite) results_.push_front(result.tensor);
   return result;
 }

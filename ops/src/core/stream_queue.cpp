@@ -47,18 +47,15 @@ bool StreamQueue::should_time(const OpName& op) {
   return true;
 }
 
-AnyBuffer StreamQueue::make_buffer(ElementType type, std::size_t size, Label label) const {
-  return RuntimeRef{stream_->stream}.buffer(type, size,
-                                            {.label = label, .in_workspace = !is_captured_, .where = stream_->where});
-}
-
-void* StreamQueue::overwrite(const AnyBuffer& buffer) {
-  return opened_.emplace_back(buffer.overwrite_bytes(stream_->stream, stream_->where)).data();
+std::pair<AnyBuffer, void*> StreamQueue::open_new(ElementType type, std::size_t size, Label label) {
+  const BufferOptions options{.label = label, .in_workspace = !is_captured_, .where = stream_->where};
+  auto [buffer, access] = tidemark::detail::open_new_buffer(stream_->stream, is_captured_, type, size, options);
+  return {buffer, opened_.emplace_back(std::move(access)).data()};
 }
 
 void* StreamQueue::scratch(std::size_t bytes) {
   if (bytes == 0) return nullptr;
-  return overwrite(make_buffer(ElementType::u8, bytes, scratch_label));
+  return open_new(ElementType::u8, bytes, scratch_label).second;
 }
 
 void* StreamQueue::shared_scratch(std::size_t bytes) {
@@ -67,9 +64,8 @@ void* StreamQueue::shared_scratch(std::size_t bytes) {
 }
 
 Access<std::byte> StreamQueue::keep(std::size_t bytes, Label label) {
-  const AnyBuffer buffer = RuntimeRef{stream_->stream}.buffer(
-      ElementType::u8, bytes, {.label = label, .in_workspace = false, .where = stream_->where});
-  return buffer.overwrite_bytes(stream_->stream, stream_->where);
+  const BufferOptions options{.label = label, .in_workspace = false, .where = stream_->where};
+  return tidemark::detail::open_new_buffer(stream_->stream, is_captured_, ElementType::u8, bytes, options).access;
 }
 
 std::size_t StreamQueue::room() {

@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "tidemark/extension.hpp"
@@ -49,10 +50,9 @@ class StreamQueue final : public tidemark::detail::Extension, public Queue {
   Provider& provider() const { return *provider_; }
   /// Whether this call of the op is one to time on the device.
   bool should_time(const OpName& op);
-  /// From the thread's workspace if there is one, unless the op is captured: a graph outlasts the cycle.
-  AnyBuffer make_buffer(ElementType type, std::size_t size, Label label) const;
-  /// Opens a new buffer for writing, until the Lock is released.
-  void* overwrite(const AnyBuffer& buffer);
+  /// A new buffer and its address, open for writing until the Lock is released. It is from the thread's workspace if
+  /// there is one, unless the op is captured: a graph outlasts the cycle.
+  std::pair<AnyBuffer, void*> open_new(ElementType type, std::size_t size, Label label);
 
   const Settings& settings() const override { return settings_; }
   bool is_captured() const override { return is_captured_; }

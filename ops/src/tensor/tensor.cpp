@@ -51,15 +51,25 @@ Tensor Tensor::wrap(void* data, ElementType type, const Layout& layout) {
   return tensor;
 }
 
-Tensor::Tensor(Tensor&& other) noexcept { *this = std::move(other); }
-
 // A buffer's handle has no move of its own. Letting go of the old one is what makes a moved tensor a temporary.
+// NOLINTNEXTLINE(performance-move-constructor-init)
+Tensor::Tensor(Tensor&& other) noexcept : Tensor{std::as_const(other)} { other.clear(); }
+
 Tensor& Tensor::operator=(Tensor&& other) noexcept {
   if (this == &other) return *this;
-  const Tensor nothing;
   *this = other;
-  other = nothing;
+  other.clear();
   return *this;
+}
+
+void Tensor::clear() noexcept {
+  buffer_.reset();
+  wrapped_ = nullptr;
+  imported_.reset();
+  type_ = ElementType::f32;
+  offset_ = size_ = 0;
+  layout_ = {{0}, {1}};
+  dense_ = true;
 }
 
 void Tensor::settle() {

@@ -57,6 +57,14 @@ TIDEMARK_API bool same_array(const AnyBuffer& a, const AnyBuffer& b) noexcept;
 /// written, and it lives as long as a new one would.
 TIDEMARK_API bool is_spare(const AnyBuffer& buffer, const Stream& stream);
 
+struct NewBuffer {
+  AnyBuffer buffer;
+  Access<std::byte> access;
+};
+/// Makes a buffer, and opens it for overwriting. `is_captured` is what `is_capturing` says of the stream.
+TIDEMARK_API NewBuffer open_new_buffer(const Stream& stream, bool is_captured, ElementType type, std::size_t size,
+                                       const BufferOptions& options);
+
 /// Accesses to several buffers on one stream. They open in an order that is the same in every thread, so two of these
 /// never wait for each other. If one of the buffers cannot be used, no other has lost its contents.
 class TIDEMARK_API JointAccess {

@@ -75,6 +75,17 @@ bool is_spare(const AnyBuffer& buffer, const Stream& stream) {
   return state.use_count() == 1 && state->is_reusable_on(Internals::state(stream));
 }
 
+NewBuffer open_new_buffer(const Stream& stream, bool is_captured, ElementType type, std::size_t size,
+                          const BufferOptions& options) {
+  const StreamState& on = Internals::state(stream);
+  std::shared_ptr<BufferState> state = BufferState::create(on.core, type, size, options);
+  if (size == 0) return {Internals::buffer(std::move(state)), {{nullptr, 0}, nullptr, 0}};
+  const auto [data, ticket] = state->open_first(on, is_captured);
+  const std::size_t bytes = state->bytes();
+  BufferHold hold{state, ticket};
+  return {Internals::buffer(std::move(state)), {std::move(hold), data, bytes}};
+}
+
 JointAccess::JointAccess(std::span<Part> parts, const Stream& stream, std::source_location where)
     : parts_{parts}, is_captured_{is_capturing(Internals::state(stream))} {
   // Nearly always nothing has to be waited for, and then the order is of no account. A recording would show a first

@@ -15,8 +15,6 @@
 namespace tidemark::detail {
 namespace {
 
-constexpr std::size_t max_threads = 16;
-
 /// Three round trips. Fewer are the ordinary business of loading inputs and reading results.
 constexpr unsigned reversals_to_bounce = 6;
 
@@ -32,6 +30,11 @@ BufferState::Opened BufferState::open(const Request& request) {
     if (const Opened opened = open_if_in_order(request); opened.ticket != 0) return opened;
   }
   return open_after_others(request);
+}
+
+BufferState::Opened BufferState::open_first(const StreamState& stream, bool is_captured) {
+  const Request request{.stream = &stream, .intent = Intent::overwrite, .where = where_};
+  return is_captured ? open_captured(request) : open_after_others(request);
 }
 
 [[gnu::noinline]] BufferState::Opened BufferState::open_after_others(const Request& request) {
@@ -156,9 +159,8 @@ void BufferState::await_on_host(Lock& held, const Fences& fences, std::uint64_t 
     side.last_read = tick;
     if (access.stream && !access.is_captured) side.read_by(access.sync_point);
   }
-  if (std::ranges::find(threads_, access.thread) == threads_.end() && threads_.size() < max_threads) {
-    threads_.push_back(access.thread);
-  }
+  const auto is_place = [&](int thread) { return thread == access.thread || thread == 0; };
+  if (const auto place = std::ranges::find_if(threads_, is_place); place != threads_.end()) *place = access.thread;
 
   Use& use = last_uses_[(access.stream ? 2U : 0U) + (writes ? 1U : 0U)];
   use = {stream, request.where, current_scope(), current_provenance(), writes, true};
@@ -188,11 +190,14 @@ void BufferState::record_use(const OpenAccess& access) {
 void BufferState::close(std::uint64_t ticket) noexcept {
   if (!birth_.is_current()) return;
   Lock held{mutex_};
-  const OpenAccess access = accesses_.remove(ticket);
-  record_use(access);
-  if (graphs_.conflict_with(access.kind == OpenAccess::Kind::write)) [[unlikely]] {
-    return_to_graphs(held, access);
+  OpenAccess& open = accesses_.find(ticket);
+  record_use(open);
+  if (graphs_.conflict_with(open.kind == OpenAccess::Kind::write)) [[unlikely]] {
+    const OpenAccess closed = open;
+    accesses_.remove(open);
+    return return_to_graphs(held, closed);
   }
+  accesses_.remove(open);
 }
 
 void BufferState::record_bounce(Side to, std::source_location where) {
@@ -241,7 +246,7 @@ void BufferState::freeze(const StreamState& stream) {
   if (bytes_ != 0) check_allowed({.stream = nullptr, .intent = Intent::read});
   make_current(&stream, Reason::relocate);
   constant_ = true;
-  core_->residency.lru(Side::device).remove(*this);
+  core_->residency.lru(Side::device).remove(on_device_);
   core_->allocator.pool(MemoryKind::device).keep_awake(mirror(Side::device).data);
   publish_status();
 }

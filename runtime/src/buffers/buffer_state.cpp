@@ -2,6 +2,7 @@
 
 #include "buffers/buffer_state.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include <fmt/format.h>
@@ -148,7 +149,7 @@ BufferInfo BufferState::info() {
                   .workspace = workspace_,
                   .host = describe(Side::host),
                   .device = describe(Side::device),
-                  .threads = threads_,
+                  .threads = {threads_.begin(), std::ranges::find(threads_, 0)},
                   .last_writer = std::string{last_writer_.value_or(Label{}).text()}};
   for (const Side side : {Side::host, Side::device}) {
     for (const SyncPoint reader : mirror(side).readers) {

@@ -21,6 +21,7 @@
 #include "buffers/buffer_registry.hpp"
 #include "buffers/coherence.hpp"
 #include "buffers/graph_uses.hpp"
+#include "buffers/lru_list.hpp"
 #include "buffers/mirror.hpp"
 #include "buffers/open_access.hpp"
 
@@ -80,6 +81,8 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   /// Validates an access on a stream without opening it. It waits, and throws InvalidInput, exactly where `open` would.
   void check(const Request& request);
   Opened open(const Request& request);
+  /// As `open` for an overwrite of a buffer that has just been made, by a caller that knows whether it is captured.
+  Opened open_first(const StreamState& stream, bool is_captured);
   /// The fast path of `open`, for a stream. It succeeds only if the access needs no wait and no copy, and makes no side
   /// stale; otherwise the ticket is 0. The caller must have checked that the stream is not capturing.
   Opened open_if_in_order(const Request& request);
@@ -236,11 +239,13 @@ class BufferState : public std::enable_shared_from_this<BufferState> {
   std::optional<Label> workspace_;
   std::optional<std::string> expired_;
 
-  std::vector<int> threads_;
+  std::array<int, 16> threads_{};  // the first that have used it, and then zeros
   std::optional<Label> last_writer_;
   std::optional<Side> last_pulled_to_;
   unsigned reversals_ = 0;
 
+  LruList::Entry on_device_;
+  LruList::Entry on_both_;
   BufferRegistry::Entry registry_entry_{this};
   ReportedState reported_;
   std::array<Use, 4> last_uses_;  // a read and a write on the host, and on the device

@@ -53,8 +53,8 @@ void BufferState::allocate(Side side, const StreamTimeline& timeline, const Stre
 void BufferState::install(Side side, const Mirror& fresh) {
   mirror(side).data = fresh.data;
   mirror(side).written_by(fresh.writer);
-  if (kind_of(side) == MemoryKind::device) core_->residency.lru(Side::device).add(*this);
-  if (mirror(opposite(side)).data != nullptr) core_->residency.lru(Side::host).add(*this);
+  if (kind_of(side) == MemoryKind::device) core_->residency.lru(Side::device).add(on_device_, *this);
+  if (mirror(opposite(side)).data != nullptr) core_->residency.lru(Side::host).add(on_both_, *this);
 }
 
 void BufferState::release(Side side) noexcept {
@@ -66,8 +66,8 @@ void BufferState::release(Side side) noexcept {
   old.written_by({});
   coherence_.dropped(side);
   // This comes after the free, so that an LRU walk that waits for a dying buffer finds its memory back in the pool.
-  if (side == Side::device) core_->residency.lru(Side::device).remove(*this);
-  core_->residency.lru(Side::host).remove(*this);
+  if (side == Side::device) core_->residency.lru(Side::device).remove(on_device_);
+  core_->residency.lru(Side::host).remove(on_both_);
 }
 
 const TransferStream& BufferState::stream_to_write(Side side, std::vector<SyncPoint> sources,

@@ -6,27 +6,29 @@
 
 namespace tidemark::detail {
 
-void LruList::add(BufferState& buffer) {
+void LruList::add(Entry& entry, BufferState& buffer) {
   const std::scoped_lock lock{mutex_};
-  const std::uint64_t now = clock_.tick();
-  by_tick_.emplace(now, &buffer);
-  ticks_.emplace(&buffer, now);
+  entry = {&buffer, clock_.tick()};
+  by_tick_.emplace_hint(by_tick_.end(), entry.tick, &entry);
 }
 
-void LruList::remove(const BufferState& buffer) {
+void LruList::remove(Entry& entry) {
+  if (entry.buffer == nullptr) return;
   const std::scoped_lock lock{mutex_};
-  if (const auto entry = ticks_.extract(&buffer)) by_tick_.erase(entry.mapped());
+  by_tick_.erase(entry.tick);
+  entry.buffer = nullptr;
 }
 
 std::shared_ptr<BufferState> LruList::Walk::next() {
   std::unique_lock lock{lru_.mutex_};
   auto& by_tick = lru_.by_tick_;
   for (auto entry = by_tick.upper_bound(position_); entry != by_tick.end(); entry = by_tick.upper_bound(position_)) {
-    const auto [listed, buffer] = *entry;
+    const auto [listed, place] = *entry;
+    BufferState* const buffer = place->buffer;
     if (const std::uint64_t used = buffer->last_used(); listed < used && used < horizon_) {
       by_tick.erase(entry);
-      by_tick.emplace(used, buffer);
-      lru_.ticks_[buffer] = used;
+      by_tick.emplace(used, place);
+      place->tick = used;
     } else if (std::shared_ptr<BufferState> alive = buffer->weak_from_this().lock()) {
       position_ = listed;
       return alive;

@@ -5,7 +5,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <unordered_map>
 
 namespace tidemark::detail {
 
@@ -26,6 +25,12 @@ class UseClock {
 /// place on reaching it.
 class LruList {
  public:
+  /// A buffer's place in one list. The buffer embeds it, and its own lock guards adding and removing it.
+  struct Entry {
+    BufferState* buffer = nullptr;  ///< null while it is not in the list
+    std::uint64_t tick = 0;         ///< guarded by the list's lock
+  };
+
   /// An iteration that visits each buffer once, and holds no lock between steps.
   class Walk {
    public:
@@ -41,15 +46,14 @@ class LruList {
 
   explicit LruList(UseClock& clock) : clock_{clock} {}
 
-  void add(BufferState& buffer);
-  /// Does nothing if the buffer is not in the list.
-  void remove(const BufferState& buffer);
+  void add(Entry& entry, BufferState& buffer);
+  /// Does nothing if the entry is not in the list.
+  void remove(Entry& entry);
 
  private:
   UseClock& clock_;
   std::mutex mutex_;
-  std::map<std::uint64_t, BufferState*> by_tick_;
-  std::unordered_map<const BufferState*, std::uint64_t> ticks_;
+  std::map<std::uint64_t, Entry*> by_tick_;
 };
 
 }  // namespace tidemark::detail

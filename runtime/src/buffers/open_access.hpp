@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "tidemark/device.hpp"
@@ -70,14 +69,15 @@ class OpenAccessList {
   /// Adds an access and returns its ticket, which is never 0.
   std::uint64_t add(const OpenAccess& access) { return accesses_.emplace_back(access).ticket = ++tickets_; }
 
-  OpenAccess remove(std::uint64_t ticket) {
-    OpenAccess& entry = *std::ranges::find(accesses_, ticket, &OpenAccess::ticket);
-    const OpenAccess access = std::exchange(entry, accesses_.back());
+  OpenAccess& find(std::uint64_t ticket) { return *std::ranges::find(accesses_, ticket, &OpenAccess::ticket); }
+
+  /// `entry` is from `find`.
+  void remove(OpenAccess& entry) {
+    if (&entry != &accesses_.back()) entry = accesses_.back();
     accesses_.pop_back();
     if (waiters_ != 0) [[unlikely]] {
       wake_waiters();
     }
-    return access;
   }
 
  private:

@@ -77,6 +77,7 @@ class TIDEMARK_API Tensor {
   friend class detail::ImportedMemory;
   /// Refuses a view that does not fit, and works out the last two members.
   void settle();
+  void clear() noexcept;
 
   std::optional<AnyBuffer> buffer_;
   void* wrapped_ = nullptr;
