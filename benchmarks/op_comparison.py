@@ -24,7 +24,6 @@ from samples import Results
 
 PEER = "Peer"
 BATCH_SECONDS = 0.004
-FEWEST_CALLS = 4
 # The most that the digests may differ by, as a share of the peer's. The two sides round at different steps.
 TOLERANCES = {"f64": 1e-4, "f32": 2e-3, "f16": 4e-3, "bf16": 2e-2}
 # The least speed that is asked of each launch case, by its op.
@@ -76,7 +75,7 @@ class Entry:
     side: TidemarkSide | PyTorchSide
     case: Case
     digest: list[float] | None = None
-    calls: int = FEWEST_CALLS
+    calls: int = 2  # until those have shown how many fill a batch
 
     def warm_up(self, results: Results) -> None:
         try:
@@ -121,7 +120,7 @@ def measure(tidemark: TidemarkSide, cases: list[Case], results: Results) -> None
         if not agree(*pair, results):
             continue
         for entry in pair:
-            entry.calls = max(FEWEST_CALLS, round(BATCH_SECONDS / entry.time()))
+            entry.calls = math.ceil(BATCH_SECONDS / entry.time())
         for turn in range(results.rounds):
             for entry in reversed(pair) if turn % 2 else pair:
                 results.samples[entry.contender][entry.case.name].append(entry.time())

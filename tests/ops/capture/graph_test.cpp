@@ -1,6 +1,7 @@
 // Ops in real CUDA graphs. No test warms up before it captures, so handles, plans and constants are made meanwhile.
 
 #include <algorithm>
+#include <future>
 #include <optional>
 #include <random>
 
@@ -125,6 +126,23 @@ TEST_P(CapturedOps, ARefusalLeavesTheCaptureAndTheDataIntact) {
   graph.launch(stream());
   graph.launch(stream());
   EXPECT_TRUE(near(ops::inverse(a, stream()), {{2, 2}, {0.25, 0, 0, 0.25}}));
+}
+
+TEST_P(CapturedOps, AnotherThreadsFirstOpsLeaveTheCaptureIntact) {
+  const Tensor x = make({{1}, {1}});
+  const auto beside = [&] {
+    const Stream other = runtime().make_stream("other");
+    const Tensor a = make({{2, 2}, {1, 2, 3, 4}});
+    const Tensor image = make(filled({1, 2, 3, 3}, 1));
+    EXPECT_TRUE(near(ops::matmul(a, ops::inverse(a, other), other), {{2, 2}, {1, 0, 0, 1}}, 4));
+    EXPECT_TRUE(near(dnn::convolve(image, image, {}, other), filled({1, 1, 1, 1}, 18)));
+  };
+  const Graph graph{stream(), [&] {
+                      ops::add(x, 1, x, stream());
+                      std::async(std::launch::async, beside).get();
+                    }};
+  graph.launch(stream());
+  EXPECT_EQ(ops::item<int>(x), 2);
 }
 
 TEST_P(CapturedOps, TheStreamsOfACaptureFollowEachOther) {

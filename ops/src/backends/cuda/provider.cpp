@@ -2,6 +2,8 @@
 
 #include <cudaTypedefs.h>
 
+#include "tidemark/open_captures.hpp"
+
 #include "backends/cuda/vendor.hpp"
 #include "backends/interface/lazy_provider.hpp"
 
@@ -25,7 +27,7 @@ class CudaProvider final : public LazyProvider {
     // On a thread that has no context, the libraries take the first GPU's by themselves.
     entered_ = context != own_ && (context != nullptr || !is_first_gpu_);
     if (entered_) device_.enter();
-    relaxed_ = is_captured;
+    relaxed_ = is_captured || open_captures::any();
     if (relaxed_) exchange_capture_mode();
   }
 
@@ -36,7 +38,8 @@ class CudaProvider final : public LazyProvider {
 
  private:
   /// A library allocates when it makes a handle or first meets a shape, which in any other mode than the relaxed one
-  /// would break the capture. This fails only if CUDA has, and then so does the op's first real call.
+  /// would break a capture, even
+  /// another thread's. This fails only if CUDA has, and then so does the op's first real call.
   void exchange_capture_mode() noexcept { std::ignore = cudaThreadExchangeStreamCaptureMode(&other_mode_); }
 
   /// Not timed, as it takes less than reading the clock would. If it fails, so does the op's first real call.

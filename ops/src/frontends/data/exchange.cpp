@@ -68,6 +68,9 @@ Access<const std::byte> open_for_export(const Tensor& tensor, const AnyBuffer& b
 
 void follow_stream(const Stream& stream, StreamHandle earlier) {
   Device& device = RuntimeRef{stream}.device();
+  if (device.capture_of(earlier) != device.capture_of(stream.handle())) {
+    throw InvalidInput{"a tensor cannot be imported across the border of a graph capture: import it before or after"};
+  }
   const EventHandle event = device.create_event();
   const auto destroy = [&](const EventHandle* owned) { device.destroy_event(*owned); };
   const std::unique_ptr<const EventHandle, decltype(destroy)> owner{&event, destroy};
