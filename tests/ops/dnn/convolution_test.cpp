@@ -20,6 +20,17 @@ TEST_P(DnnConvolution, AFilterInTheOtherOrderIsTheOnlyCopy) {
   EXPECT_TRUE(has_channels_last(y));
 }
 
+TEST_P(DnnConvolution, AnImageOfOneChannelPassesOnItsOrder) {
+  const Tensor w = make(random_values({4, 1, 3, 3}, 2));
+  const Tensor first = dnn::convolve(make(random_values({2, 1, 5, 5}, 1)), w, {}, stream());
+  const Tensor x = make(random_values({2, 5, 5, 1}, 1)).permute({0, 3, 1, 2});
+  Tensor last;
+  EXPECT_EQ(copies_in([&] { last = dnn::convolve(x, w, {}, stream()); }), 0U);
+  EXPECT_TRUE(first.layout().is_dense());
+  EXPECT_TRUE(has_channels_last(last));
+  EXPECT_TRUE(near(last, values_of(first)));
+}
+
 TEST_P(DnnConvolution, TakesExtentsOfOneInEitherOrder) {
   const std::vector<std::array<Dims, 2>> shapes{{{{2, 1, 5, 4}, {3, 1, 3, 3}}},
                                                 {{{2, 3, 1, 1}, {4, 3, 3, 3}}},

@@ -1,5 +1,6 @@
 #include "frontends/dnn/images.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <limits>
 
@@ -19,7 +20,10 @@ Channels channels_of(std::initializer_list<const Tensor*> images) {
       if (extents[axis] > 1) return std::abs(strides[1]) < std::abs(strides[axis]) ? Channels::last : Channels::first;
     }
   }
-  return Channels::first;
+  // Its elements are in the same places either way, but a result with more channels should be as the caller meant it.
+  const Layout& first = (*images.begin())->layout();
+  const bool has_pixels = std::ranges::max(spatial(first.extents)) > 1;
+  return first.extents[1] == 1 && first.strides[1] == 1 && has_pixels ? Channels::last : Channels::first;
 }
 
 void require_image(const Op& op, const char* name, const Dims& extents) {

@@ -9,6 +9,7 @@
 namespace tidemark::ops::dnn {
 
 /// The order that is nearest to that of the first image to have one. With one channel or one pixel, both are the same.
+/// If that is so for all, it is last only if the first image has one channel with a stride of 1.
 Channels channels_of(std::initializer_list<const Tensor*> images);
 
 /// Refuses extents that are not those of a batch of images.
