@@ -25,14 +25,15 @@ void ActiveCaches::lock() {
   }
 }
 
-/// A cache that rests has no allowance to spare, so its next allocation asks for a recount.
+/// A cache that rests has no allowance to spare.
 void ActiveCaches::unlock() noexcept {
   const bool are_many = active_.size() > few;
   std::erase_if(active_, [&](StreamCache* cache) {
     const bool rests = are_many && !std::exchange(cache->is_touched, false);
     if (rests) {
       cache->is_active = false;
-      cache->requested_allowance = cache->occupied_allowance = 0;
+      cache->requested_allowance = cache->counters.requested;
+      cache->occupied_allowance = cache->counters.occupied();
       resting_ += cache->counters;
     }
     cache->lock.unlock();

@@ -14,6 +14,9 @@ namespace tidemark::detail {
 /// only these, so its time does not depend on the number of streams. The pool's lock guards all but `touch`.
 class ActiveCaches {
  public:
+  /// Up to this many stay active however long they are idle, and so keep their allowances.
+  static constexpr std::size_t few = 8;
+
   /// While it lives, the active caches are locked, and any change to another comes later.
   class Frozen {
    public:
@@ -38,9 +41,6 @@ class ActiveCaches {
   const BlockCounters& resting() const { return resting_; }
 
  private:
-  /// Up to this many stay active however long they are idle, and so keep their allowances.
-  static constexpr std::size_t few = 8;
-
   void note_touch(StreamCache& cache) noexcept;
   void lock();
   void unlock() noexcept;

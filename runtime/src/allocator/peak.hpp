@@ -49,6 +49,16 @@ class Peak {
     }
   }
 
+  /// Raises a cache's allowance to what it uses, out of the room that nobody has been given. False if that is too
+  /// little. The cache must be locked.
+  bool extend(std::size_t outside, StreamCache& cache) {
+    const std::size_t more = sub_sat(used_by(cache), cache.*allowance);
+    if (outside + allowances_ + more > peak_) return false;
+    allowances_ += more;
+    cache.*allowance += more;
+    return true;
+  }
+
   /// A recount must follow.
   void reset() { peak_ = 0; }
 

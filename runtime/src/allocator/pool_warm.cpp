@@ -13,11 +13,10 @@ namespace tidemark::detail {
 namespace {
 
 Span* retire_if_of(Heap& heap, std::size_t offset, TimelineId only) {
-  if (only != no_timeline) {
-    const Span* span = heap.find(offset);
-    if (span == nullptr || span->info.stream.timeline != only) return nullptr;
-  }
-  return heap.retire(offset);
+  Span* span = heap.retire(offset);
+  if (only == no_timeline || span == nullptr || span->info.stream.timeline == only) return span;
+  heap.occupy(*span);
+  return nullptr;
 }
 
 }  // namespace
@@ -45,6 +44,14 @@ inline void* Pool::take_cached(BlockShape shape, std::size_t bytes, const Stream
 
 [[gnu::noinline]] void Pool::lock_and_recount_peaks(StreamCache& asker) {
   const Lock lock{lock_};
+  // Among many streams, most requests find their cache at rest, and a recount for each would double their time.
+  if (state_.caches().all().size() > ActiveCaches::few) {
+    const std::scoped_lock cache_lock{asker.lock};
+    if (!asker.counters.is_above_highest() && peak_.extend(requested_outside_caches(), asker) &&
+        occupied_peak_.extend(occupied_outside_caches(), asker)) {
+      return;
+    }
+  }
   recount_peaks(&asker);
 }
 
