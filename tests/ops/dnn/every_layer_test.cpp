@@ -93,11 +93,7 @@ TEST_P(DnnEveryLayer, TakesDenseViewsAtOddOffsets) {
       SCOPED_TRACE(layer.name + " in " + std::string{to_string(type)});
       const Tensors operands = make_all(layer.random_operands(stream()), type);
       Tensors shifted;
-      for (const Tensor& operand : operands) {
-        shifted.push_back(
-            ops::make_tensor(runtime(), type, {operand.size() + 1}, {.zeroed = true}).with_layout(operand.layout(), 1));
-        ops::copy(operand, shifted.back(), stream());
-      }
+      for (const Tensor& operand : operands) shifted.push_back(at_offset(operand, 1, stream()));
       expect_same(layer.both_ways(shifted, stream()), layer.both_ways(operands, stream()));
     }
   }

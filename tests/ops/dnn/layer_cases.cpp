@@ -143,6 +143,13 @@ bool has_channels_last(const Tensor& tensor) {
   return tensor.permute(channels_at_end(tensor.rank())).layout().is_dense();
 }
 
+Tensor at_offset(const Tensor& dense, Index offset, const Stream& stream) {
+  const Tensor shifted = ops::make_tensor(stream, dense.type(), {dense.size() + offset}, {.zeroed = true})
+                             .with_layout(dense.layout(), offset);
+  ops::copy(dense, shifted, stream);
+  return shifted;
+}
+
 Values filled(const Dims& extents, double value) {
   return {extents, std::vector(static_cast<std::size_t>(ops::Layout::dense(extents).size()), value)};
 }

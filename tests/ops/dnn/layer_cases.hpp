@@ -33,6 +33,9 @@ std::vector<LayerCase> all_layer_cases();
 Tensor channels_last(const Tensor& tensor, const Stream& stream);
 bool has_channels_last(const Tensor& tensor);
 
+/// A dense copy that starts `offset` elements into its buffer.
+Tensor at_offset(const Tensor& dense, Index offset, const Stream& stream);
+
 Values filled(const Dims& extents, double value);
 
 }  // namespace tidemark::test

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <limits>
 
 #include "ops/dnn/layer_cases.hpp"
 
@@ -59,6 +60,27 @@ TEST_P(DnnLayers, SoftmaxTakesLargeValuesAndAnyAxis) {
   EXPECT_EQ(dnn::softmax(x.slice(1, 0, 0), {}, stream()).extents(), (Dims{2, 0}));
 }
 
+TEST_P(DnnLayers, ActivationsAgreeFarFromZeroAndInPacks) {
+  constexpr double inf = std::numeric_limits<double>::infinity();
+  for (const double value : {-inf, -1e4, -88.0, -17.0, -1e-3, 0.0, 17.0, 88.0, 1e4, inf, std::nan("")}) {
+    SCOPED_TRACE(value);
+    Values x = random_values({3, 16}, 1, -6, 6);
+    x.data[21] = value;
+    expect_agreement(
+        floating, {x, filled({3, 16}, 1)},
+        [](const Tensors& in, const Stream& on) {
+          Tensors results;
+          for (int function = 0; function <= static_cast<int>(dnn::Function::swish); ++function) {
+            const dnn::Activation how{static_cast<dnn::Function>(function), 1.5};
+            results.push_back(dnn::activate(in[0], how, on));
+            results.push_back(dnn::activate_backward(in[0], results.back(), in[1], how, on));
+          }
+          return results;
+        },
+        2);
+  }
+}
+
 TEST_P(DnnLayers, ActivationTakesAScalar) {
   EXPECT_TRUE(near(dnn::activate(make({{}, {-3}}), {}, stream()), {{}, {0}}));
 }
@@ -82,6 +104,12 @@ TEST_P(DnnLayers, LrnWorksAtItsBoundsAndRefusesWhatIsBeyond) {
   EXPECT_THAT(with({.beta = 0.009}), is_refused("beta is 0.009, and must be at least 0.01"));
   EXPECT_THAT(with({.k = 0}), is_refused("k is 0, and must be at least 1e-5"));
   EXPECT_THAT(with({.alpha = std::nan("")}), is_refused("must be finite"));
+}
+
+TEST_P(DnnLayers, LrnTakesManyPixelsWithChannelsLast) {
+  const Tensor x = make(random_values({1, 3, 300, 300}, 1));
+  const dnn::Lrn how{.size = 3, .alpha = 2};
+  EXPECT_TRUE(near(dnn::lrn(channels_last(x, stream()), how, stream()), values_of(dnn::lrn(x, how, stream()))));
 }
 
 TEST_P(DnnLayers, RefuseWhatDoesNotFit) {

@@ -44,7 +44,7 @@ TEST_P(DnnSplitting, StartsExactlyAtTheLimit) {
   const Tensor x = make(filled({4, 4, 1, 1}, 1));
   const auto calls_with = [&](Index limit) {
     const LoweredLimit lowered{limit};
-    return calls_in(on_gpu() ? "cudnnPoolingForward" : "loop.pool", [&] {
+    return calls_in(on_gpu() ? "kernel.pool" : "loop.pool", [&] {
       dnn::pool(x, {.window = {1}}, stream());
       stream().synchronize();
     });

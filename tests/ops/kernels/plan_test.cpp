@@ -50,14 +50,17 @@ TEST(Plans, DivisorsAreExact) {
   }
 }
 
-TEST(Plans, ANestIsNarrowOnlyIfItsSizeAndStridesAre) {
+TEST(Plans, ANestIsNarrowOnlyIfItsSizeAndOffsetsAre) {
   const auto is_narrow = [](Index extent, Index stride) {
     LoopNest<1> nest;
     nest.enclose(extent, {stride});
     nest.enclose(2, {1});
     return nest.narrow;
   };
-  EXPECT_TRUE(is_narrow((1 << 30) - 1, INT32_MAX));
+  EXPECT_TRUE(is_narrow((1 << 30) - 1, 2));
+  EXPECT_TRUE(is_narrow(2, 1 - INT32_MAX));
+  EXPECT_FALSE(is_narrow(2, INT32_MAX));
+  EXPECT_FALSE(is_narrow((1 << 30) - 1, -3));
   EXPECT_FALSE(is_narrow(1 << 30, 1));
   EXPECT_FALSE(is_narrow(2, -(Index{1} << 32)));
 }

@@ -89,6 +89,34 @@ TEST_P(Factors, Svd) {
   });
 }
 
+TEST_P(Factors, SvdTakesAnyScaleAndRank) {
+  for (const Index n : {7, 40, 256}) {
+    if (n > 40 && !on_gpu()) continue;
+    for (const double scale : {1.0, 1e30, 1e-30}) {
+      SCOPED_TRACE(testing::Message() << n << " columns, times " << scale);
+      const Values full = random_values({n + 3, n}, 1, -scale, scale);
+      for (const Values& matrix :
+           {full, tabulate(n + 3, n, [&](Index i, Index j) { return j % 3 == 0 ? 0 : at(full, i, j % 2); })}) {
+        const Tensor a = make(matrix);
+        const auto [u, s, vt] = ops::svd(a, stream());
+        EXPECT_TRUE(near(product(scaled_columns(values_of(u), values_of(s)), values_of(vt)), matrix, 4e-4));
+        EXPECT_TRUE(near(product(u.transpose(), u), identity(n), 4e-4));
+        EXPECT_TRUE(near(ops::singular_values(a, stream()), values_of(s), 10));
+      }
+    }
+  }
+}
+
+TEST_P(Factors, SvdOfAMatrixTooLargeForJacobisMethod) {
+  if (!on_gpu()) GTEST_SKIP() << "the host has one method for every size";
+  constexpr Index n = 1025;
+  const Values values = random_values({n, n}, 1);
+  const Values probe = random_values({n, 1}, 2);
+  const auto [u, s, vt] = ops::svd(make(values, ElementType::f64), stream());
+  EXPECT_TRUE(near(product(scaled_columns(values_of(u), values_of(s)), product(values_of(vt), probe)),
+                   product(values, probe), 1e-10));
+}
+
 TEST_P(Factors, CholeskyAndEigenReadOnlyTheLowerTriangle) {
   for (const Index n : {37, 1, 0}) {
     const Values whole = positive_definite(n);

@@ -1,6 +1,6 @@
 #pragma once
 
-// The layers of a neural network and their gradients, in namespace ops::dnn. On a GPU, cuDNN computes them.
+// The layers of a neural network and their gradients, in namespace ops::dnn.
 //
 // - The operands of an op have one type: f64, f32, f16 or bf16. The last two are computed in f32.
 // - An image is indexed N, C, H, W or N, C, D, H, W, however it lies in memory. One that is dense, or dense with its

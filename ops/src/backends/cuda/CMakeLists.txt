@@ -8,6 +8,6 @@ target_link_libraries(tidemark_ops_cuda PRIVATE tidemark_nvidia_libraries)
 set_target_properties(tidemark_ops_cuda PROPERTIES CUDA_VISIBILITY_PRESET hidden)
 target_compile_options(tidemark_ops_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
 
-foreach(family blas convolution copier dnn elementwise lapack reducer)
+foreach(family blas convolution copier dnn elementwise lapack pooling reducer softmax)
   add_subdirectory(${family})
 endforeach()

@@ -87,6 +87,12 @@ TIDEMARK_IN_KERNELS T quotient_of(T a, T b) {
   return a / b;
 }
 
+/// For pooling. The first of equal maxima stays, and a NaN replaces anything.
+template <class T>
+TIDEMARK_IN_KERNELS bool replaces_maximum(T value, T maximum) {
+  return value > maximum || std::isnan(value);
+}
+
 template <class T>
 TIDEMARK_IN_KERNELS T sigmoid_of(T x) {
 #ifdef __CUDA_ARCH__
@@ -115,7 +121,10 @@ TIDEMARK_IN_KERNELS void with_real_function(Arithmetic arithmetic, T coefficient
     case Arithmetic::clipped_relu_gradient:
       return loop([=](T x, T dy) { return x <= 0 || x > coefficient ? 0 : dy; });
     case Arithmetic::elu:
-      return loop([=](T x, T) { return x > 0 ? x : coefficient * std::expm1(x); });
+      return loop([=](T x, T) {
+        const T below = coefficient * std::expm1(x);  // for every x, as a branch would cost a GPU more
+        return x > 0 ? x : below;
+      });
     case Arithmetic::elu_gradient:
       return loop([=](T x, T dy) { return x >= 0 ? dy : dy * coefficient * std::exp(x); });
     case Arithmetic::sigmoid:

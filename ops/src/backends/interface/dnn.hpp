@@ -12,7 +12,7 @@ namespace tidemark::ops {
 namespace dnn {
 
 /// The calls that have the same needs.
-enum class Routine : std::uint8_t { convolution, convolution_gradient, pooling, lrn, softmax };
+enum class Routine : std::uint8_t { convolution, convolution_gradient, other };
 
 /// Which of the steps after a convolution a provider has taken.
 enum class Fused : std::uint8_t { nothing, bias, both };
@@ -43,7 +43,7 @@ class Dnn : public Family {
   virtual void convolve_backward_data(const dnn::Convolution& how, const View& dy, const View& w, const View& dx) = 0;
   virtual void convolve_backward_filter(const dnn::Convolution& how, const View& x, const View& dy, const View& dw) = 0;
   virtual void pool(const dnn::Pooling& how, const View& x, const View& y) = 0;
-  virtual void pool_backward(const dnn::Pooling& how, const View& x, const View& y, const View& dy, const View& dx) = 0;
+  virtual void pool_backward(const dnn::Pooling& how, const View& x, const View& dy, const View& dx) = 0;
 
   // The views are dense in C order, and have three axes. These work along the middle one.
 

@@ -15,6 +15,10 @@ namespace tidemark::ops {
 /// them calls `wait`.
 class Lapack : public Family {
  public:
+  /// What getrf, gesv, gesvd and syevd return if `a`, which has no gaps, holds NaN or Inf. On those an iteration may
+  /// run to its limit, which can take very long, and cuSOLVER's getrf may give factors that are finite and wrong.
+  static constexpr int not_finite = -1;
+
   enum class Part : std::uint8_t { below_diagonal, above_diagonal };
 
   /// Until the `info` of every routine so far has been checked.
@@ -31,14 +35,15 @@ class Lapack : public Family {
 
   /// The integer type of the pivots, which count from 1.
   virtual ElementType pivot_type() const = 0;
-  /// For a finite matrix. The first pivot that is 0, counting from 1. The factors are complete even then.
+  /// The first pivot that is 0, counting from 1. The factors are complete even then.
   virtual int getrf(const View& a, const View& pivots) = 0;
-  virtual void getrs(const View& factors, const View& pivots, const View& b) = 0;
+  /// As getrf, and if that gives 0, b is replaced with a⁻¹·b.
+  virtual int gesv(const View& a, const View& pivots, const View& b) = 0;
 
   /// On the lower triangle. The order of the first leading block that is not positive definite.
   virtual int potrf(const View& a) = 0;
 
-  // For these two, `a` is finite, and a positive result says that the iteration did not converge.
+  // For these two, a positive result says that the iteration did not converge.
 
   /// Thin, for a matrix that is not wide. Without vectors, u and vt have their layouts but null data.
   virtual int gesvd(const View& a, const View& u, const View& s, const View& vt) = 0;

@@ -23,7 +23,7 @@ struct TadRuns {
 class Reducer : public Family {
  public:
   /// Writes a result for each TAD, one after another, to memory that is aligned as a new buffer is.
-  /// A fold that finds positions also writes what it found there to `values`, unless that is null.
+  /// If `values` is not null, a fold that finds positions writes them as i32, and what it found there to `values`.
   virtual void reduce(Fold fold, const TadRuns& tads, void* results, void* values) = 0;
 };
 

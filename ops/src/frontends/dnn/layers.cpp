@@ -20,22 +20,21 @@ const OpName softmax_backward_name{"dnn_softmax_backward"};
 
 /// How a layer's tensors all lie, and how the provider sees that memory.
 struct FoldedLayout {
-  Routine routine;
   Layout packed;
   Layout seen;
 };
 
 /// Around the `count` elements that are `step` apart.
-FoldedLayout fold(const Op& op, Routine routine, const Layout& packed, Index count, Index step) {
+FoldedLayout fold(const Op& op, const Layout& packed, Index count, Index step) {
   const Dims extents{packed.size() == 0 ? 0 : packed.size() / (count * step), count, step};
   require_splittable(op, extents);
-  return {routine, packed, Layout::dense(extents)};
+  return {packed, Layout::dense(extents)};
 }
 
-FoldedLayout fold_around(const Op& op, Routine routine, const Tensor& tensor, Index axis) {
+FoldedLayout fold_around(const Op& op, const Tensor& tensor, Index axis) {
   const Layout packed = Layout::dense_like(tensor.layout());
   const std::size_t position = op.position_of(axis, packed);
-  return fold(op, routine, packed, packed.extents[position], packed.strides[position]);
+  return fold(op, packed, packed.extents[position], packed.strides[position]);
 }
 
 FoldedLayout folding_for(const Op& op, const Tensor& x, const Lrn& lrn) {
@@ -43,23 +42,23 @@ FoldedLayout folding_for(const Op& op, const Tensor& x, const Lrn& lrn) {
   op.require(std::isfinite(lrn.alpha + lrn.beta + lrn.k), "alpha, beta and k must be finite");
   op.require(lrn.beta >= 0.01, "beta is {}, and must be at least 0.01", lrn.beta);
   op.require(lrn.k >= 1e-5, "k is {}, and must be at least 1e-5", lrn.k);
-  return fold_around(op, Routine::lrn, x, 1);
+  return fold_around(op, x, 1);
 }
 
 FoldedLayout folding_for(const Op& op, const Tensor& x, const Softmax& softmax) {
-  if (!softmax.whole_sample) return fold_around(op, Routine::softmax, x, softmax.axis);
+  if (!softmax.whole_sample) return fold_around(op, x, softmax.axis);
   const Index samples = x.extents()[op.position_of(0, x.layout())];
   const Index count = samples == 0 ? 0 : x.size() / samples;
   const Layout packed = Layout::dense_like(x.layout());
   const bool in_one_run = samples == 1 || packed.strides[0] == count;
-  return fold(op, Routine::softmax, in_one_run ? packed : Layout::dense(x.extents()), count, 1);
+  return fold(op, in_one_run ? packed : Layout::dense(x.extents()), count, 1);
 }
 
 /// Calls `compute` with the pass, a view of each input and one of the result.
 template <class Compute, class... Rest>
 Tensor run_layer(Op& op, const FoldedLayout& folding, Compute compute, const Tensor& first, const Rest&... rest) {
   op.require(((rest.extents() == first.extents()) && ...), "the extents must be the same");
-  Pass pass{op, folding.routine, op.common_type(floating_types)};
+  Pass pass{op, Routine::other, op.common_type(floating_types)};
   const View result = pass.result(folding.packed).with_layout(folding.seen);
   const auto read = [&](const Tensor& input) { return pass.read(input, folding.packed).with_layout(folding.seen); };
   const auto run = [&](const auto&... inputs) {

@@ -1,7 +1,10 @@
+#include <algorithm>
+
 #include "tidemark/ops/dnn/layers.hpp"
 
 #include "frontends/dnn/images.hpp"
 #include "frontends/dnn/pass.hpp"
+#include "frontends/reduce/folding.hpp"
 
 namespace tidemark::ops::dnn {
 namespace {
@@ -39,12 +42,31 @@ CheckedPooling check(const Op& op, const Tensor& x, const Pooling& given) {
   return {type, how, image_layout(image, channels), image_layout(y, channels)};
 }
 
+/// Whether the one window is the whole image, and so large that threads should share it.
+bool is_global(const Pooling& how, const Tensor& x) {
+  constexpr Index most_for_one_thread = 16;
+  return how.window == spatial(x.extents()) && std::ranges::max(how.padding) == 0 &&
+         Layout::dense(how.window).size() > most_for_one_thread;
+}
+
+Tensor pool_globally(Op& op, const CheckedPooling& checked, const Tensor& x) {
+  const TadSplit split = split_along(op, x.layout(), spatial(every_axis(x)));
+  const Fold fold =
+      checked.how.mode == Pool::max ? Fold{Fold::Kind::greatest} : Fold{.kind = Fold::Kind::sum, .averaged = true};
+  const Folding folding{op, fold, x, split, Layout::dense(split.rest.extents)};
+  const Result y = op.result(checked.type, checked.y);
+  folding.run(y.data);
+  op.finish();
+  return y.tensor;
+}
+
 }  // namespace
 
 Tensor pool(const Tensor& x, const Pooling& pooling, On stream) {
   Op op{pool_name, stream, {in("x", x)}};
   const CheckedPooling checked = check(op, x, pooling);
-  Pass pass{op, Routine::pooling, checked.type};
+  if (is_global(checked.how, x)) return pool_globally(op, checked, x);
+  Pass pass{op, Routine::other, checked.type};
   const View input = pass.read(x, checked.x);
   const View y = pass.result(checked.y);
   pass.for_each_slice({&input, &y},
@@ -57,13 +79,12 @@ Tensor pool_backward(const Tensor& x, const Tensor& y, const Tensor& dy, const P
   const CheckedPooling checked = check(op, x, pooling);
   op.require(y.extents() == checked.y.extents && dy.extents() == checked.y.extents, "y and dy must have the extents {}",
              checked.y.extents);
-  Pass pass{op, Routine::pooling, checked.type};
+  Pass pass{op, Routine::other, checked.type};
   const View input = pass.read(x, checked.x);
-  const View output = pass.read(y, checked.y);
   const View gradient = pass.read(dy, checked.y);
   const View dx = pass.result(checked.x);
-  pass.for_each_slice({&input, &output}, [&](BatchSlice& slice) {
-    pass->pool_backward(checked.how, slice.read(input), slice.read(output), slice.read(gradient), slice.write(dx));
+  pass.for_each_slice({&input, &gradient}, [&](BatchSlice& slice) {
+    pass->pool_backward(checked.how, slice.read(input), slice.read(gradient), slice.write(dx));
   });
   return pass.finish();
 }

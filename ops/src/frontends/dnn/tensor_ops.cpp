@@ -131,15 +131,8 @@ Reduced reduce(const Tensor& x, const Reduce& parameters, On stream) {
   const Layout kept = with_unit_axes(layout, split);
   const Result values = op.result(type, kept);
   const Result indices = parameters.indices ? op.result(ElementType::i32, kept) : Result{};
-  if (x.size() == 0) {
-    op.fill(values, of_nothing(statistic));
-  } else if (parameters.indices) {
-    const View positions = op.temporary(ElementType::i64, kept);
-    folding.run(positions.data, values.data);
-    op.copy(positions, indices);
-  } else {
-    folding.run(values.data);
-  }
+  if (x.size() == 0) op.fill(values, of_nothing(statistic));
+  parameters.indices ? folding.run(indices.data, values.data) : folding.run(values.data);
   op.finish();
   return {values.tensor, indices.tensor};
 }

@@ -32,13 +32,10 @@ void solve_in_place(Op& op, const Tensor& a, const View& sides) {
   if (sides.layout.size() == 0) return;
   Lapack& lapack = op.provider().lapack();
   const View factors = temporary_copy(op, op.read(a));
-  require_finite_values(op, factors);
   const View pivots = make_pivots(op, a.extent(0));
-  if (const int zero = lapack.getrf(factors, pivots); zero != 0) {
+  if (const int zero = unless_not_finite(op, lapack.gesv(factors, pivots, sides)); zero != 0) {
     fail(op, NumericalError::Reason::singular, fmt::format("a is singular, as column {} has no pivot", zero - 1));
   }
-  lapack.getrs(factors, pivots, sides);
-  lapack.wait();
 }
 
 }  // namespace
@@ -52,8 +49,7 @@ Lu lu(const Tensor& a, On stream) {
   if (a.size() != 0) {
     Lapack& lapack = op.provider().lapack();
     const View pivots = make_pivots(op, factors.right.extent(0));
-    require_finite_values(op, factors.packed());
-    lapack.getrf(factors.packed(), pivots);
+    unless_not_finite(op, lapack.getrf(factors.packed(), pivots));
     exchange_rows(rows, fetch(op, pivots));
     factors.unpack(op);
     lapack.clear(factors.left, Lapack::Part::above_diagonal);

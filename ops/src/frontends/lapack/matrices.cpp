@@ -2,10 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <limits>
-
-#include "backends/interface/blas.hpp"
 
 namespace tidemark::ops {
 namespace {
@@ -94,13 +91,9 @@ std::vector<double> fetch(Op& op, const View& vector) {
   return values;
 }
 
-// The sum of 0·x is NaN exactly if some x is not finite, and cannot overflow.
-void require_finite_values(Op& op, const View& matrix) {
-  const View zero = op.temporary(matrix.type, Layout::dense({1}));
-  const View sum = op.temporary(matrix.type, Layout::dense({1}));
-  op.fill(zero, 0);
-  op.provider().blas().dot(matrix.type, matrix.layout.size(), {matrix.data, 1}, {zero.data, 0}, sum.data);
-  if (std::isnan(fetch(op, sum).front())) fail(op, NumericalError::Reason::not_finite, "a holds NaN or Inf");
+int unless_not_finite(const Op& op, int info) {
+  if (info == Lapack::not_finite) fail(op, NumericalError::Reason::not_finite, "a holds NaN or Inf");
+  return info;
 }
 
 }  // namespace tidemark::ops

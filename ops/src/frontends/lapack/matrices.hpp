@@ -55,8 +55,7 @@ class PackedFactors {
 /// Waits for a vector's values.
 std::vector<double> fetch(Op& op, const View& vector);
 
-/// Throws NumericalError if a dense matrix holds NaN or Inf. On those an iteration may run to its limit, which can take
-/// very long, and cuSOLVER's getrf may give factors that are finite and wrong.
-void require_finite_values(Op& op, const View& matrix);
+/// Passes on a routine's result, but throws NumericalError for Lapack::not_finite.
+int unless_not_finite(const Op& op, int info);
 
 }  // namespace tidemark::ops

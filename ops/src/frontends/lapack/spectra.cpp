@@ -11,7 +11,7 @@ const OpName symmetric_eigen_name{"symmetric_eigen"};
 const OpName symmetric_eigenvalues_name{"symmetric_eigenvalues"};
 
 void require_converged(const Op& op, int info) {
-  if (info == 0) return;
+  if (unless_not_finite(op, info) == 0) return;
   fail(op, NumericalError::Reason::not_converged, fmt::format("the iteration did not converge (info is {})", info));
 }
 
@@ -28,10 +28,7 @@ Svd decompose(const OpName& name, const Tensor& a, bool with_vectors, On stream)
   const Result u = vectors(tall.layout);
   const Result s = op.result(a.type(), Dims{k});
   const Result vt = vectors(fortran({k, k}));
-  if (k != 0) {
-    require_finite_values(op, tall);
-    require_converged(op, op.provider().lapack().gesvd(tall, u, s, vt));
-  }
+  if (k != 0) require_converged(op, op.provider().lapack().gesvd(tall, u, s, vt));
   op.finish();
   if (wide && with_vectors) return {vt.tensor.transpose(), s.tensor, u.tensor.transpose()};
   return {u.tensor, s.tensor, vt.tensor};
@@ -45,7 +42,6 @@ SymmetricEigen diagonalise(const OpName& name, const Tensor& a, bool with_vector
   if (a.size() != 0) {
     Lapack& lapack = op.provider().lapack();
     lapack.clear(matrix, Lapack::Part::above_diagonal);  // NaN is allowed there
-    require_finite_values(op, matrix);
     require_converged(op, lapack.syevd(matrix, values, with_vectors));
   }
   op.finish();

@@ -18,27 +18,11 @@ class DnnProvider : public OpTest {
 };
 INSTANTIATE_TEST_SUITE_P(, DnnProvider, testing::Values("cuda"), [](const auto& each) { return each.param; });
 
-TEST_P(DnnProvider, TheDescriptorsUsedLongestAgoAreDropped) {
-  const Tensor x = make(filled({3000, 1}, 0));
-  const auto misses_for = [&](Index size) {
-    const std::uint64_t before = lookups("dnn_descriptors").misses;
-    dnn::lrn(x.slice(0, 0, size), {}, stream());
-    return lookups("dnn_descriptors").misses - before;
-  };
-  misses_for(1);
-  misses_for(2);
-  for (Index size = 3; size < 3000; ++size) {
-    misses_for(size);
-    ASSERT_EQ(misses_for(2), 0U);
-  }
-  EXPECT_EQ(misses_for(1), 1U);
-}
-
 TEST_P(DnnProvider, ALaterStreamTakesOverAHandle) {
-  const Tensor x = make(filled({4, 1}, 2));
+  const Tensor x = make(filled({1, 1, 1, 1}, 2));
   for (int round = 0; round < 3; ++round) {
     const Stream brief = runtime().make_stream();
-    EXPECT_TRUE(near(dnn::lrn(x, {.alpha = 0, .beta = 1}, brief), filled({4, 1}, 1)));
+    EXPECT_TRUE(near(dnn::convolve(x, x, {}, brief), filled({1, 1, 1, 1}, 4)));
     stream().synchronize();
   }
   EXPECT_GE(lookups("cudnn_handles").hits, 1U);
@@ -73,8 +57,7 @@ TEST_P(DnnProvider, OnlyWhatCudnnLacksGetsStagingCopies) {
     const Tensor x = make(random_values({2, 3, 3, 3}, 1), type);
     const Tensor last = channels_last(x, stream());
     const auto copies_are = [&](unsigned count, const std::function<void()>& work) { return copies_in(work) == count; };
-    const unsigned for_bf16 = type == ElementType::bf16 ? 2 : 0;
-    EXPECT_TRUE(copies_are(for_bf16, [&] { dnn::lrn(x, {}, stream()); }));
+    EXPECT_TRUE(copies_are(0, [&] { dnn::lrn(x, {}, stream()); }));
     EXPECT_TRUE(copies_are(0, [&] { dnn::reduce(x, {}, stream()); }));
     EXPECT_TRUE(copies_are(0, [&] { dnn::convolve_backward_bias(x, stream()); }));
     EXPECT_TRUE(copies_are(0, [&] { dnn::softmax(dnn::pool(x, {.window = {2}}, stream()), {}, stream()); }));

@@ -70,7 +70,7 @@ struct Softmax {
   bool log = false;
 };
 
-/// Of any rank. Large values do not overflow.
+/// Of any rank. Large values do not overflow, and −∞ gives 0. A NaN, +∞ or nothing but −∞ makes a whole line NaN.
 TIDEMARK_API Tensor softmax(const Tensor& x, const Softmax& parameters, On stream);
 TIDEMARK_API Tensor softmax_backward(const Tensor& y, const Tensor& dy, const Softmax& parameters, On stream);
 

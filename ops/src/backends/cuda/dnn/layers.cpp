@@ -1,95 +1,69 @@
-// Everything but convolution: each call is its descriptors and one of cuDNN's functions.
+// Everything but convolution: each call plans a kernel and starts it.
 
-#include <array>
 #include <cstddef>
+#include <cstdint>
 
 #include "backends/cuda/dnn/cuda_dnn.hpp"
+#include "backends/cuda/dnn/lrn.hpp"
+#include "backends/cuda/pooling/pooling_planner.hpp"
+#include "backends/cuda/softmax/kernels.hpp"
+#include "backends/cuda/softmax/softmax_planner.hpp"
+#include "backends/cuda/vendor.hpp"
 
 namespace tidemark::ops::dnn {
 namespace {
 
-// These are in the order of our enumerators.
-
-constexpr std::array activation_modes{
-    CUDNN_ACTIVATION_IDENTITY, CUDNN_ACTIVATION_RELU, CUDNN_ACTIVATION_CLIPPED_RELU, CUDNN_ACTIVATION_ELU,
-    CUDNN_ACTIVATION_SIGMOID,  CUDNN_ACTIVATION_TANH, CUDNN_ACTIVATION_SWISH};
-constexpr std::array pooling_modes{CUDNN_POOLING_MAX, CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING,
-                                   CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING};
-
-auto translate(const auto& table, auto ours) { return table[static_cast<std::size_t>(ours)]; }
-
-cudnnSoftmaxAlgorithm_t softmax_algorithm(bool log) { return log ? CUDNN_SOFTMAX_LOG : CUDNN_SOFTMAX_ACCURATE; }
+void run_lrn(const Queue& queue, const Lrn& how, const View& x, const void* y, const void* dy, const View& to) {
+  const LrnPlan plan{.formula = LrnFormula::of(how),
+                     .type = x.type,
+                     .x = x.data,
+                     .y = y,
+                     .dy = dy,
+                     .to = to.data,
+                     .size = x.layout.size(),
+                     .length = Divisor{x.extent(1)},
+                     .stride = Divisor{x.extent(2)}};
+  vendor_call<"kernel.lrn">([&] { return start_kernel(plan, native_stream(queue)); });
+}
 
 }  // namespace
 
-Descriptor<cudnnActivationDescriptor_t> CudaDnn::describe(const Activation& how) {
-  return cached(CacheKey{Kind::activation, how.function, how.coefficient}, [&] {
-    auto made = TIDEMARK_DESCRIPTOR(Activation);
-    TIDEMARK_VENDOR(cudnnSetActivationDescriptor, made, translate(activation_modes, how.function), CUDNN_PROPAGATE_NAN,
-                    how.coefficient);
-    if (how.function == Function::swish) TIDEMARK_VENDOR(cudnnSetActivationDescriptorSwishBeta, made, how.coefficient);
-    return made;
-  });
+void CudaDnn::run_pooling(const Pooling& how, const View& x, const View* dy, const View& to) {
+  PoolingPlan plan = plan_pooling(how, x, dy, to);
+  if (dy != nullptr && plan.takes_maximum) {
+    plan.sources = static_cast<std::int32_t*>(
+        queue_.shared_scratch(static_cast<std::size_t>(dy->layout.size()) * sizeof(std::int32_t)));
+  }
+  vendor_call<"kernel.pool">([&] { return start_kernel(plan, native_stream(queue_)); });
 }
 
-Descriptor<cudnnPoolingDescriptor_t> CudaDnn::describe(const Pooling& how) {
-  const bool repeatable_max = how.mode == Pool::max && queue_.settings().deterministic;
-  const cudnnPoolingMode_t mode = repeatable_max ? CUDNN_POOLING_MAX_DETERMINISTIC : translate(pooling_modes, how.mode);
-  return cached(CacheKey{Kind::pooling, mode, how.window, how.padding, how.stride}, [&] {
-    auto made = TIDEMARK_DESCRIPTOR(Pooling);
-    TIDEMARK_VENDOR(cudnnSetPoolingNdDescriptor, made, mode, CUDNN_PROPAGATE_NAN, static_cast<int>(how.window.size()),
-                    as_ints(how.window).data(), as_ints(how.padding).data(), as_ints(how.stride).data());
-    return made;
-  });
+void CudaDnn::pool(const Pooling& how, const View& x, const View& y) { run_pooling(how, x, nullptr, y); }
+
+void CudaDnn::pool_backward(const Pooling& how, const View& x, const View& dy, const View& dx) {
+  run_pooling(how, x, &dy, dx);
 }
 
-void CudaDnn::pool(const Pooling& how, const View& x, const View& y) {
-  const auto window = describe(how);
-  const auto input = describe(x);
-  const auto output = describe(y);
-  TIDEMARK_VENDOR(cudnnPoolingForward, handle_, window, Scalar(1, x), input, x.data, Scalar(0, x), output, y.data);
-}
-
-void CudaDnn::pool_backward(const Pooling& how, const View& x, const View& y, const View& dy, const View& dx) {
-  const auto window = describe(how);
-  const auto input = describe(x);
-  const auto output = describe(y);
-  TIDEMARK_VENDOR(cudnnPoolingBackward, handle_, window, Scalar(1, x), output, y.data, output, dy.data, input, x.data,
-                  Scalar(0, x), input, dx.data);
-}
-
-Descriptor<cudnnLRNDescriptor_t> CudaDnn::describe(const Lrn& how) {
-  return cached(CacheKey{Kind::lrn, how.size, how.alpha, how.beta, how.k}, [&] {
-    auto made = TIDEMARK_DESCRIPTOR(LRN);
-    TIDEMARK_VENDOR(cudnnSetLRNDescriptor, made, static_cast<unsigned>(how.size), how.alpha, how.beta, how.k);
-    return made;
-  });
-}
-
-void CudaDnn::lrn(const Lrn& how, const View& x, const View& y) {
-  const auto window = describe(how);
-  const auto all = describe(x);
-  TIDEMARK_VENDOR(cudnnLRNCrossChannelForward, handle_, window, CUDNN_LRN_CROSS_CHANNEL_DIM1, Scalar(1, x), all, x.data,
-                  Scalar(0, x), all, y.data);
-}
+void CudaDnn::lrn(const Lrn& how, const View& x, const View& y) { run_lrn(queue_, how, x, nullptr, nullptr, y); }
 
 void CudaDnn::lrn_backward(const Lrn& how, const View& x, const View& y, const View& dy, const View& dx) {
-  const auto window = describe(how);
-  const auto all = describe(x);
-  TIDEMARK_VENDOR(cudnnLRNCrossChannelBackward, handle_, window, CUDNN_LRN_CROSS_CHANNEL_DIM1, Scalar(1, x), all,
-                  y.data, all, dy.data, all, x.data, Scalar(0, x), all, dx.data);
+  run_lrn(queue_, how, x, y.data, dy.data, dx);
 }
 
-void CudaDnn::softmax(bool log, const View& x, const View& y) {
-  const auto all = describe(x);
-  TIDEMARK_VENDOR(cudnnSoftmaxForward, handle_, softmax_algorithm(log), CUDNN_SOFTMAX_MODE_CHANNEL, Scalar(1, x), all,
-                  x.data, Scalar(0, x), all, y.data);
+void CudaDnn::run_softmax(bool log, const View& from, const View* dy, const View& to) {
+  if (!has_clusters_) [[unlikely]] {
+    bool answer = false;
+    vendor_call<"cudaFuncGetAttributes">([&] { return softmax_has_clusters(&answer); });
+    has_clusters_ = answer;
+  }
+  SoftmaxPlan plan = plan_softmax(log, from, dy, to, *has_clusters_);
+  plan.partials = queue_.shared_scratch(static_cast<std::size_t>(plan.scratch_bytes()));
+  vendor_call<"kernel.softmax">([&] { return start_kernel(plan, native_stream(queue_)); });
 }
+
+void CudaDnn::softmax(bool log, const View& x, const View& y) { run_softmax(log, x, nullptr, y); }
 
 void CudaDnn::softmax_backward(bool log, const View& y, const View& dy, const View& dx) {
-  const auto all = describe(y);
-  TIDEMARK_VENDOR(cudnnSoftmaxBackward, handle_, softmax_algorithm(log), CUDNN_SOFTMAX_MODE_CHANNEL, Scalar(1, y), all,
-                  y.data, all, dy.data, Scalar(0, y), all, dx.data);
+  run_softmax(log, y, &dy, dx);
 }
 
 }  // namespace tidemark::ops::dnn

@@ -12,38 +12,40 @@ template <int lanes>
 constexpr int steps_with = lanes == 1 ? steps_per_thread : 2;
 
 template <class T, int lanes>
-__global__ void __launch_bounds__(block_threads) map_elements(const __grid_constant__ Mapping plan) {
+__global__ void __launch_bounds__(block_threads, resident_blocks) map_elements(const __grid_constant__ Mapping plan) {
   constexpr int steps = steps_with<lanes>;
-  using Elements = Pack<T, lanes>;
+  using Elements = Raw<T, lanes>;
 
   const Formula& formula = plan.formula;
   const auto places = places_of_thread<steps>(plan.nest);
 
+  // Each choice is made once for an input, and not for each element.
   Elements loaded[2][steps] = {};
+  const auto elements = [&](int input) { return static_cast<const T*>(plan.inputs[input]); };
   const auto repeats = [&](int input) { return lanes > 1 && plan.nest.loops[0].strides[1 + input] == 0; };
 #pragma unroll
   for (int input = 0; input < 2; ++input) {
-    const auto* const elements = static_cast<const T*>(plan.inputs[input]);
+    if (elements(input) == nullptr || repeats(input)) continue;
 #pragma unroll
-    for (int i = 0; i < steps; ++i) {
-      if (elements != nullptr && !repeats(input)) {
-        loaded[input][i] = *reinterpret_cast<const Elements*>(elements + places[i][1 + input]);
-      }
-    }
+    for (int i = 0; i < steps; ++i)
+      loaded[input][i] = *reinterpret_cast<const Elements*>(elements(input) + places[i][1 + input]);
   }
 
-  Worked<T> values[2][steps][lanes];
+  WorkedPack<T, lanes> values[2][steps];
 #pragma unroll
   for (int input = 0; input < 2; ++input) {
-    const auto* const elements = static_cast<const T*>(plan.inputs[input]);
-#pragma unroll
+    if (elements(input) == nullptr) {
+      for (auto& pack : values[input]) pack.fill(Worked<T>(formula.number));
+    } else if (repeats(input)) {
+      for (int i = 0; i < steps; ++i) values[input][i].fill(Worked<T>(elements(input)[places[i][1 + input]]));
+    } else {
+      for (int i = 0; i < steps; ++i) values[input][i] = widened<T, lanes>(loaded[input][i]);
+    }
+  }
+  if (formula.alpha_a != 1 || formula.alpha_b != 1) {
     for (int i = 0; i < steps; ++i) {
-      for (int lane = 0; lane < lanes; ++lane) values[input][i][lane] = Worked<T>(loaded[input][i].lane[lane]);
-      if (elements == nullptr || repeats(input)) {
-        const auto one = elements == nullptr ? Worked<T>(formula.number) : Worked<T>(elements[places[i][1 + input]]);
-        for (Worked<T>& value : values[input][i]) value = one;
-      }
-      for (Worked<T>& value : values[input][i]) value = scaled(value, input == 0 ? formula.alpha_a : formula.alpha_b);
+      for (Worked<T>& value : values[0][i]) value = scaled(value, formula.alpha_a);
+      for (Worked<T>& value : values[1][i]) value = scaled(value, formula.alpha_b);
     }
   }
 
@@ -55,18 +57,18 @@ __global__ void __launch_bounds__(block_threads) map_elements(const __grid_const
     }
   });
 
-  const auto target = [&](int i) { return reinterpret_cast<Elements*>(static_cast<T*>(plan.to) + places[i][0]); };
+  const auto target = [&](int i) { return static_cast<T*>(plan.to) + places[i][0]; };
   const auto has_step = [&](int i) { return step_of_thread(i, steps) < plan.nest.size; };
   if (formula.beta != 0) {
 #pragma unroll
     for (int i = 0; i < steps; ++i) {
-      const Elements old = has_step(i) ? *target(i) : Elements{};
-      for (int lane = 0; lane < lanes; ++lane) values[0][i][lane] += scaled(Worked<T>(old.lane[lane]), formula.beta);
+      const auto old = widened<T, lanes>(has_step(i) ? *reinterpret_cast<const Elements*>(target(i)) : Elements{});
+      for (int lane = 0; lane < lanes; ++lane) values[0][i][lane] += scaled(old[lane], formula.beta);
     }
   }
 #pragma unroll
   for (int i = 0; i < steps; ++i) {
-    if (has_step(i)) *target(i) = rounded<T>(values[0][i]);
+    if (has_step(i)) store_rounded<lanes>(target(i), values[0][i]);
   }
 }
 

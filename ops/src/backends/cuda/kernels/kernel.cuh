@@ -39,14 +39,12 @@ __device__ Pack<T, lanes> unpack(const Raw<T, lanes>& raw) {
 }
 
 template <class Integer, std::size_t count, std::size_t many>
-__device__ auto locate_as(const LoopNest<count>& nest, const std::array<Index, many>& steps) {
-  std::array<typename LoopNest<count>::Offsets, many> offsets{};
+__device__ auto locate_as(const LoopNest<count>& nest, std::array<Integer, many> left) {
+  Integer offsets[many][count] = {};
   const auto move = [&](std::size_t nth, unsigned loop, Integer index) {
 #pragma unroll
-    for (std::size_t i = 0; i < count; ++i) offsets[nth][i] += Index{index} * Integer(nest.loops[loop].strides[i]);
+    for (std::size_t i = 0; i < count; ++i) offsets[nth][i] += index * Integer(nest.loops[loop].strides[i]);
   };
-  Integer left[many];
-  for (std::size_t nth = 0; nth < many; ++nth) left[nth] = Integer(steps[nth]);
 
   const unsigned outermost = nest.depth - 1;
 #pragma unroll 1
@@ -58,15 +56,19 @@ __device__ auto locate_as(const LoopNest<count>& nest, const std::array<Index, m
       left[nth] = outer;
     }
   }
+  std::array<typename LoopNest<count>::Offsets, many> places;
 #pragma unroll
-  for (std::size_t nth = 0; nth < many; ++nth) move(nth, outermost, left[nth]);
-  return offsets;
+  for (std::size_t nth = 0; nth < many; ++nth) {
+    move(nth, outermost, left[nth]);
+    for (std::size_t i = 0; i < count; ++i) places[nth][i] = offsets[nth][i];
+  }
+  return places;
 }
 
 /// Where the nest, which has at least one loop, is in each array after `step` steps.
 template <std::size_t count>
 __device__ typename LoopNest<count>::Offsets locate(const LoopNest<count>& nest, Index step) {
-  return locate_as<Index>(nest, std::array{step})[0];
+  return locate_as(nest, std::array{step})[0];
 }
 
 /// A thread that takes several steps loads for all of them before it stores, so that memory has enough to do.
@@ -82,9 +84,14 @@ __device__ inline Index step_of_thread(int nth, int each = steps_per_thread) {
 /// Where each of them is. A thread with too few gets the nest's last step again.
 template <int each = steps_per_thread, std::size_t count>
 __device__ auto places_of_thread(const LoopNest<count>& nest) {
+  if (nest.narrow) {
+    std::array<std::int32_t, each> steps;
+    for (int nth = 0; nth < each; ++nth) steps[nth] = min(unsigned(step_of_thread(nth, each)), unsigned(nest.size - 1));
+    return locate_as(nest, steps);
+  }
   std::array<Index, each> steps;
   for (int nth = 0; nth < each; ++nth) steps[nth] = min(step_of_thread(nth, each), nest.size - 1);
-  return nest.narrow ? locate_as<std::int32_t>(nest, steps) : locate_as<Index>(nest, steps);
+  return locate_as(nest, steps);
 }
 
 template <class Arguments>

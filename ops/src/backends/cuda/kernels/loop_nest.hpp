@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -68,12 +69,16 @@ struct LoopNest {
     loops[depth++] = {Divisor{extent}, strides};
     size *= extent;
     narrow = narrow && size <= INT32_MAX;
-    for (const Index stride : strides) narrow = narrow && -INT32_MAX <= stride && stride <= INT32_MAX;
+    Index longest = 0;
+    for (const Index stride : strides) longest = std::max({longest, stride, -stride});
+    narrow = narrow && longest <= INT32_MAX && longest * (extent - 1) <= INT32_MAX - reach;
+    if (narrow) reach += static_cast<std::int32_t>(longest * (extent - 1));
   }
 
   std::array<Loop, 8> loops{};
   unsigned depth = 0;
-  bool narrow = true;  ///< whether its size and strides fit 32 bits
+  bool narrow = true;      ///< whether its size and offsets fit 32 bits
+  std::int32_t reach = 0;  ///< if so, a bound on the offsets
   Index size = 1;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <type_traits>
 
@@ -21,7 +23,26 @@ using Worked = std::conditional_t<std::is_class_v<T>, float, T>;
 template <class T>
 inline constexpr int pack_lanes = widest_access / sizeof(T);
 
-/// Rounds 16-bit elements in pairs, which a GPU does several times as fast as singly.
+template <class T, int lanes>
+using WorkedPack = std::array<Worked<T>, lanes>;
+
+// These two convert 16-bit elements a word at a time. That takes half the instructions, and a kernel that streams them
+// has few to spare.
+
+template <class T, int lanes>
+__device__ WorkedPack<T, lanes> widened(const Raw<T, lanes>& raw) {
+  WorkedPack<T, lanes> values;
+  if constexpr (std::is_same_v<T, __nv_bfloat16> && lanes > 1) {
+    const unsigned words[]{raw.x, raw.y, raw.z, raw.w};
+    for (int i = 0; i < lanes; ++i)
+      values[i] = __uint_as_float(i % 2 == 0 ? words[i / 2] << 16 : words[i / 2] & 0xffff0000);
+  } else {
+    const Pack<T, lanes> pack = unpack<T, lanes>(raw);
+    for (int i = 0; i < lanes; ++i) values[i] = Worked<T>(pack.lane[i]);
+  }
+  return values;
+}
+
 template <class T, int lanes>
 __device__ Pack<T, lanes> rounded(const Worked<T> (&values)[lanes]) {
   Pack<T, lanes> pack;
@@ -40,6 +61,19 @@ __device__ Pack<T, lanes> rounded(const Worked<T> (&values)[lanes]) {
     for (int lane = 0; lane < lanes; ++lane) pack.lane[lane] = T(values[lane]);
   }
   return pack;
+}
+
+/// A pack goes through __stwb, the default kind of store, as the compiler may split a plain assignment into four.
+template <int lanes, class T>
+__device__ void store_rounded(T* address, const WorkedPack<T, lanes>& values) {
+  const Pack<T, lanes> pack = rounded<T>(std::bit_cast<Pack<Worked<T>, lanes>>(values).lane);
+  if constexpr (lanes == 1) {
+    *address = pack.lane[0];
+  } else {
+    uint4 raw;
+    memcpy(&raw, &pack, sizeof raw);
+    __stwb(reinterpret_cast<uint4*>(address), raw);
+  }
 }
 
 /// Calls `visit` with a value of the type that stands for a floating-point type.

@@ -1,1 +1,1 @@
-target_sources(tidemark_ops_cuda PRIVATE clear_triangle.cu handle.cpp lapack.cpp)
+target_sources(tidemark_ops_cuda PRIVATE clear_non_finite.cu clear_triangle.cu handle.cpp lapack.cpp)

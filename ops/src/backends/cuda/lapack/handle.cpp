@@ -1,6 +1,5 @@
 #include "backends/cuda/lapack/handle.hpp"
 
-#include <array>
 #include <string>
 #include <utility>
 
@@ -54,14 +53,14 @@ void CusolverHandle::prepare(const char* routine, Workspaces& work) {
   work.device = queue_.scratch(work.device_bytes);
   work.info = &infos_[pending_.size()];
   // A routine that has nothing to report need not write it.
-  queue_.device().fill(work.info, std::byte{0}, sizeof(int), queue_.handle());
+  if (pending_.empty()) queue_.device().fill(infos_.data(), std::byte{0}, sizeof(Infos), queue_.handle());
   pending_.push_back({routine, std::vector<std::byte>(work.host_bytes)});
   work.host = pending_.back().host_workspace.data();
 }
 
-int CusolverHandle::wait() {
-  if (pending_.empty()) return 0;
-  std::array<int, max_pending> infos{};
+CusolverHandle::Infos CusolverHandle::wait() {
+  Infos infos{};
+  if (pending_.empty()) return infos;
   queue_.device().copy(infos.data(), infos_.data(), pending_.size() * sizeof(int), queue_.handle());
   queue_.device().synchronize(queue_.handle());
   const std::vector<Pending> done = std::exchange(pending_, {});
@@ -69,7 +68,7 @@ int CusolverHandle::wait() {
     if (infos[i] >= 0) continue;
     throw SystemError{std::string{done[i].routine} + " refused its argument " + std::to_string(-infos[i])};
   }
-  return infos[done.size() - 1];
+  return infos;
 }
 
 }  // namespace tidemark::ops

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <vector>
 
@@ -29,16 +30,17 @@ class CusolverHandle {
 
   operator cusolverDnHandle_t() const noexcept { return handle_; }
 
+  static constexpr std::size_t max_pending = 4;
+  using Infos = std::array<int, max_pending>;
+
   /// For the routine that is called next. The device's memory lasts for the op, and the rest until `wait` has waited.
   void prepare(const char* routine, Workspaces& work);
-  /// Waits for the routines so far, and gives the last one's `info`. Throws SystemError if any is negative.
+  /// Waits for the routines so far, and gives their `info`s in order. Throws SystemError if any is negative.
   ///
   /// Waiting after each of them would keep the host from queuing ahead, and the device would idle between its kernels.
-  int wait();
+  Infos wait();
 
  private:
-  static constexpr std::size_t max_pending = 4;
-
   struct Pending {
     const char* routine;
     std::vector<std::byte> host_workspace;

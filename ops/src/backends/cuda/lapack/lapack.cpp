@@ -1,4 +1,5 @@
 #include "backends/cuda/blas/arguments.hpp"
+#include "backends/cuda/lapack/clear_non_finite.hpp"
 #include "backends/cuda/lapack/clear_triangle.hpp"
 #include "backends/cuda/lapack/handle.hpp"
 #include "backends/interface/lazy_provider.hpp"
@@ -44,9 +45,17 @@ struct SmallMatrix {
   int leading;
 };
 
+/// gesvd iterates on the host, so Jacobi's method is up to four times as fast. But gesvd has a fast path for the values
+/// of a tiny matrix, and its cost and its error grow more slowly.
+bool suits_jacobi(const View& a, bool with_vectors) {
+  constexpr Index tiny = 32;
+  constexpr Index most_columns = 1024;
+  return a.extent(1) <= most_columns && a.layout.size() <= Index{1} << 24 && (with_vectors || a.extent(1) > tiny);
+}
+
 class CudaLapack final : public Lapack {
  public:
-  explicit CudaLapack(Queue& queue) : queue_{queue}, handle_{queue} {}
+  CudaLapack(Queue& queue, Provider& provider) : queue_{queue}, provider_{provider}, handle_{queue} {}
 
   void wait() override { handle_.wait(); }
 
@@ -79,8 +88,95 @@ class CudaLapack final : public Lapack {
 
   ElementType pivot_type() const override { return ElementType::i64; }
 
-  // Its twin does not take the pivots.
   int getrf(const View& a, const View& pivots) override {
+    return screened(a, [&] { queue_getrf(a, pivots); });
+  }
+
+  // Substituting with singular factors does no harm, so it does not wait to hear of those.
+  int gesv(const View& a, const View& pivots, const View& b) override {
+    return screened(a, [&] {
+      queue_getrf(a, pivots);
+      queue_getrs(a, pivots, b);
+    });
+  }
+
+  int potrf(const View& a) override {
+    const cudaDataType type = data_type(a.type);
+    handle_.wait();  // for what an op that threw has left
+    TIDEMARK_CUSOLVER(cusolverDnXpotrf, CUBLAS_FILL_MODE_LOWER, a.extent(0), type, a.data, a.stride(1), type);
+    return handle_.wait().front();
+  }
+
+  int gesvd(const View& a, const View& u, const View& s, const View& vt) override {
+    if (suits_jacobi(a, u.data != nullptr)) return gesvdj(a, u, s, vt);
+    const cudaDataType type = data_type(a.type);
+    const signed char job = u.data != nullptr ? 'S' : 'N';
+    return screened(a, [&] {
+      TIDEMARK_CUSOLVER(cusolverDnXgesvd, job, job, a.extent(0), a.extent(1), type, a.data, a.stride(1), type, s.data,
+                        type, u.data, u.stride(1), type, vt.data, vt.stride(1), type);
+    });
+  }
+
+  int syevd(const View& a, const View& values, bool with_vectors) override {
+    const cudaDataType type = data_type(a.type);
+    const cusolverEigMode_t job = with_vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
+    return screened(a, [&] {
+      TIDEMARK_CUSOLVER(cusolverDnXsyevd, job, CUBLAS_FILL_MODE_LOWER, a.extent(0), type, a.data, a.stride(1), type,
+                        values.data, type);
+    });
+  }
+
+ private:
+  /// Gives `not_finite`, or the `info` of the first routine that `queue_routines` calls. It waits only once, as a wait
+  /// costs as much as factoring a small matrix. So the routines run in any case, with zeros in place of NaN and Inf.
+  int screened(const View& a, auto queue_routines) {
+    handle_.wait();  // for what an op that threw has left
+    CusolverHandle::Workspaces work;
+    handle_.prepare("kernel.clear_non_finite", work);
+    vendor_call<"kernel.clear_non_finite">([&] {
+      const Index count = a.layout.size();
+      return a.type == ElementType::f32 ? clear_non_finite(a.as<float>(), count, work.info, native_stream(queue_))
+                                        : clear_non_finite(a.as<double>(), count, work.info, native_stream(queue_));
+    });
+    queue_routines();
+    const CusolverHandle::Infos infos = handle_.wait();
+    return infos[0] != 0 ? not_finite : infos[1];
+  }
+
+  int gesvdj(const View& a, const View& u, const View& s, const View& vt) {
+    // It gives V and not its transpose, and needs room for the vectors even if they are not wanted.
+    const auto room_for = [&](const View& like) {
+      return View{queue_.scratch(static_cast<std::size_t>(like.layout.size()) * element_size(a.type)), a.type,
+                  like.layout};
+    };
+    const bool with_vectors = u.data != nullptr;
+    const View v = room_for(vt);
+    const SmallMatrix matrix{a};
+    const SmallMatrix left{with_vectors ? u : room_for(u)};
+    const SmallMatrix right{v};
+    gesvdjInfo_t options = nullptr;
+    TIDEMARK_VENDOR(cusolverDnCreateGesvdjInfo, &options);
+    const std::unique_ptr<gesvdjInfo, decltype(&cusolverDnDestroyGesvdjInfo)> owner{options,
+                                                                                    cusolverDnDestroyGesvdjInfo};
+
+    const cusolverEigMode_t job = with_vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
+    const int thin = 1;
+    return screened(a, [&] {
+      int size = 0;
+      TIDEMARK_VENDOR_EITHER(a.type == ElementType::f32, cusolverDnSgesvdj_bufferSize, cusolverDnDgesvdj_bufferSize,
+                             handle_, job, thin, matrix.rows, matrix.columns, matrix.data, matrix.leading,
+                             Untyped{s.data}, left.data, left.leading, right.data, right.leading, &size, options);
+      CusolverHandle::Workspaces work{.device_bytes = static_cast<std::size_t>(size) * element_size(a.type)};
+      handle_.prepare("gesvdj", work);
+      TIDEMARK_VENDOR_EITHER(a.type == ElementType::f32, cusolverDnSgesvdj, cusolverDnDgesvdj, handle_, job, thin,
+                             matrix.rows, matrix.columns, matrix.data, matrix.leading, Untyped{s.data}, left.data,
+                             left.leading, right.data, right.leading, Untyped{work.device}, size, work.info, options);
+      if (with_vectors) provider_.copier().copy(v.with_layout(Layout::dense(v.layout.extents)), vt);
+    });
+  }
+
+  // Its twin does not take the pivots.
+  void queue_getrf(const View& a, const View& pivots) {
     const cudaDataType type = data_type(a.type);
     CusolverHandle::Workspaces work;
     TIDEMARK_VENDOR(cusolverDnXgetrf_bufferSize, handle_, nullptr, a.extent(0), a.extent(1), type, a.data, a.stride(1),
@@ -88,10 +184,9 @@ class CudaLapack final : public Lapack {
     handle_.prepare("cusolverDnXgetrf", work);
     TIDEMARK_VENDOR(cusolverDnXgetrf, handle_, nullptr, a.extent(0), a.extent(1), type, a.data, a.stride(1),
                     pivots.as<Index>(), type, work.device, work.device_bytes, work.host, work.host_bytes, work.info);
-    return handle_.wait();
   }
 
-  void getrs(const View& factors, const View& pivots, const View& b) override {
+  void queue_getrs(const View& factors, const View& pivots, const View& b) {
     const cudaDataType type = data_type(b.type);
     CusolverHandle::Workspaces work;
     handle_.prepare("cusolverDnXgetrs", work);
@@ -99,37 +194,15 @@ class CudaLapack final : public Lapack {
                     factors.stride(1), pivots.as<Index>(), type, b.data, b.stride(1), work.info);
   }
 
-  int potrf(const View& a) override {
-    const cudaDataType type = data_type(a.type);
-    TIDEMARK_CUSOLVER(cusolverDnXpotrf, CUBLAS_FILL_MODE_LOWER, a.extent(0), type, a.data, a.stride(1), type);
-    return handle_.wait();
-  }
-
-  int gesvd(const View& a, const View& u, const View& s, const View& vt) override {
-    const cudaDataType type = data_type(a.type);
-    const signed char job = u.data != nullptr ? 'S' : 'N';
-    TIDEMARK_CUSOLVER(cusolverDnXgesvd, job, job, a.extent(0), a.extent(1), type, a.data, a.stride(1), type, s.data,
-                      type, u.data, u.stride(1), type, vt.data, vt.stride(1), type);
-    return handle_.wait();
-  }
-
-  int syevd(const View& a, const View& values, bool with_vectors) override {
-    const cudaDataType type = data_type(a.type);
-    const cusolverEigMode_t job = with_vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
-    TIDEMARK_CUSOLVER(cusolverDnXsyevd, job, CUBLAS_FILL_MODE_LOWER, a.extent(0), type, a.data, a.stride(1), type,
-                      values.data, type);
-    return handle_.wait();
-  }
-
- private:
   Queue& queue_;
+  Provider& provider_;
   CusolverHandle handle_;
 };
 
 }  // namespace
 
-std::unique_ptr<Lapack> make_lapack(Queue& queue, Provider& /*provider*/) {
-  return std::make_unique<CudaLapack>(queue);
+std::unique_ptr<Lapack> make_lapack(Queue& queue, Provider& provider) {
+  return std::make_unique<CudaLapack>(queue, provider);
 }
 
 }  // namespace tidemark::ops

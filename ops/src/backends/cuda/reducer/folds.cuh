@@ -161,11 +161,14 @@ struct FirstGreatest {
 template <class Kind>
 __device__ void store_result(const ReductionPlan& plan, Index index, typename Kind::Partial partial, Index length) {
   const Kind kind{plan.fold};
-  static_cast<typename Kind::Result*>(plan.results)[index] = kind.finish(partial, length);
   if constexpr (requires { kind.value_of(partial); }) {
-    auto* const values = static_cast<decltype(kind.value_of(partial))*>(plan.values);
-    if (values != nullptr) values[index] = kind.value_of(partial);
+    if (auto* const values = static_cast<decltype(kind.value_of(partial))*>(plan.values)) {
+      values[index] = kind.value_of(partial);
+      static_cast<std::int32_t*>(plan.results)[index] = static_cast<std::int32_t>(partial.position);
+      return;
+    }
   }
+  static_cast<typename Kind::Result*>(plan.results)[index] = kind.finish(partial, length);
 }
 
 }  // namespace tidemark::ops

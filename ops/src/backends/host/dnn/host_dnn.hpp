@@ -23,7 +23,7 @@ class HostDnn final : public Dnn {
   void convolve_backward_data(const Convolution& how, const View& dy, const View& w, const View& dx) override;
   void convolve_backward_filter(const Convolution& how, const View& x, const View& dy, const View& dw) override;
   void pool(const Pooling& how, const View& x, const View& y) override;
-  void pool_backward(const Pooling& how, const View& x, const View& y, const View& dy, const View& dx) override;
+  void pool_backward(const Pooling& how, const View& x, const View& dy, const View& dx) override;
 
   void lrn(const Lrn& how, const View& x, const View& y) override;
   void lrn_backward(const Lrn& how, const View& x, const View& y, const View& dy, const View& dx) override;

@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <cmath>
 
 #include "backends/host/dnn/host_dnn.hpp"
 #include "backends/host/dnn/tiles.hpp"
+#include "backends/interface/arithmetic.hpp"
 
 namespace tidemark::ops::dnn {
 namespace {
@@ -21,7 +21,7 @@ struct Patch {
   template <class T>
   Index largest(const T* x) const {
     Index best = Tile::outside;
-    for_each([&](Index at) { best = best == Tile::outside || x[at] > x[best] || std::isnan(x[at]) ? at : best; });
+    for_each([&](Index at) { best = best == Tile::outside || replaces_maximum(x[at], x[best]) ? at : best; });
     return best;
   }
 
@@ -74,7 +74,7 @@ void HostDnn::pool(const Pooling& how, const View& x, const View& y) {
   });
 }
 
-void HostDnn::pool_backward(const Pooling& how, const View& x, const View& /*y*/, const View& dy, const View& dx) {
+void HostDnn::pool_backward(const Pooling& how, const View& x, const View& dy, const View& dx) {
   launch_for<"loop.pool_backward">(x, [x, dy, dx, mode = how.mode, tiles = tiles_for(queue_, how, x, dy)]<class T>(T) {
     T* const gradient = dx.as<T>();
     std::fill_n(gradient, dx.layout.size(), T{});

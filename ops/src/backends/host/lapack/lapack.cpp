@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <string>
 
@@ -61,12 +62,14 @@ class HostLapack final : public Lapack {
   ElementType pivot_type() const override { return element_type_of<lapack_int>; }
 
   int getrf(const View& a, const View& pivots) override {
+    if (!is_finite(a)) return not_finite;
     return TIDEMARK_LAPACKE(a.type, getrf, a.extent(0), a.extent(1), a.data, a.stride(1), pivots.data);
   }
 
-  void getrs(const View& factors, const View& pivots, const View& b) override {
-    TIDEMARK_LAPACKE(b.type, getrs, 'N', b.extent(0), b.extent(1), factors.data, factors.stride(1), pivots.data, b.data,
-                     b.stride(1));
+  int gesv(const View& a, const View& pivots, const View& b) override {
+    if (const int info = getrf(a, pivots); info != 0) return info;
+    return TIDEMARK_LAPACKE(b.type, getrs, 'N', b.extent(0), b.extent(1), a.data, a.stride(1), pivots.data, b.data,
+                            b.stride(1));
   }
 
   int potrf(const View& a) override { return TIDEMARK_LAPACKE(a.type, potrf, 'L', a.extent(0), a.data, a.stride(1)); }
@@ -74,6 +77,7 @@ class HostLapack final : public Lapack {
   // For these two LAPACK works out the workspace's size in an `int`, so its leading terms are checked first.
 
   int gesvd(const View& a, const View& u, const View& s, const View& vt) override {
+    if (!is_finite(a)) return not_finite;
     const Index n = a.extent(1);
     if (u.data != nullptr) openblas_int(Index{openblas_int(n * n)} * 4 + 7 * n);
     void* const integers = integer_workspace(8 * n);
@@ -84,6 +88,7 @@ class HostLapack final : public Lapack {
   }
 
   int syevd(const View& a, const View& values, bool with_vectors) override {
+    if (!is_finite(a)) return not_finite;
     const Index n = a.extent(0);
     if (with_vectors) openblas_int(Index{openblas_int(n * n)} * 2 + 6 * n + 1);
     const Index integer_count = 5 * n + 3;
@@ -95,6 +100,18 @@ class HostLapack final : public Lapack {
   }
 
  private:
+  bool is_finite(const View& a) {
+    const auto all_finite = [size = a.layout.size()](const auto* first) {
+      return std::all_of(first, first + size, [](auto value) { return std::isfinite(value); });
+    };
+    bool finite = false;
+    launch<"loop.is_finite">(queue_, [=, &finite] {
+      finite = a.type == ElementType::f32 ? all_finite(a.as<float>()) : all_finite(a.as<double>());
+    });
+    queue_.device().synchronize(queue_.handle());
+    return finite;
+  }
+
   int wait_for(const char* routine, auto enqueue) {
     int info = 0;
     enqueue(&info);

@@ -42,9 +42,11 @@ class FoldAccumulator {
 
   void store(Fold fold, Index count, Outputs outputs, Index index) const {
     const auto [results, values] = outputs;
-    if (fold.kind == Fold::Kind::position) {
+    if (values != nullptr) {
+      static_cast<std::int32_t*>(results)[index] = static_cast<std::int32_t>(position_);
+      static_cast<T*>(values)[index] = stored<T>(value_);
+    } else if (fold.kind == Fold::Kind::position) {
       static_cast<Index*>(results)[index] = position_;
-      if (values != nullptr) static_cast<T*>(values)[index] = stored<T>(value_);
     } else if (fold.kind == Fold::Kind::greatest) {
       static_cast<T*>(results)[index] = stored<T>(value_);
     } else if constexpr (std::is_integral_v<T>) {
