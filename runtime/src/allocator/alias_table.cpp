@@ -51,6 +51,14 @@ std::ranges::subrange<AliasTable::Aliases::iterator> AliasTable::isolate(PageRun
   return {split_at(places.offset), split_at(places.end())};
 }
 
+Alias& AliasTable::join(PageRun places) {
+  const auto [first, end] = isolate(places);
+  Alias& joined = first->second;
+  for (auto next = std::next(first); next != end; next = aliases_.erase(next)) joined.graphs.merge(next->second.graphs);
+  joined.run.size = places.size;
+  return joined;
+}
+
 void AliasTable::forget(PageRun run, std::optional<std::size_t> kept) {
   for (const PageRun places : places_of(run, kept)) {
     const auto alias = isolate(places).begin();
@@ -62,15 +70,15 @@ void AliasTable::forget(PageRun run, std::optional<std::size_t> kept) {
 void AliasTable::forget_all() { forget({0, store_.heap(Zone::large).capacity()}, std::nullopt); }
 
 void AliasTable::unmap(PageRun places) {
-  const auto aliases = isolate(places);
+  Alias& alias = join(places);
   device_.unmap(store_.address({Zone::stitched, places.offset}), places.size);
-  for (auto& [place, alias] : aliases) alias.is_mapped = false;
+  alias.is_mapped = false;
 }
 
 void AliasTable::map(PageRun places, std::span<const PoolPage> pages) {
-  const auto aliases = isolate(places);
+  Alias& alias = join(places);
   map_pages(device_, store_.address({Zone::stitched, places.offset}), pages);
-  for (auto& [place, alias] : aliases) alias.is_mapped = true;
+  alias.is_mapped = true;
 }
 
 void AliasTable::note_capture(PageRun places, TimelineId graph) {

@@ -44,7 +44,7 @@ class AliasTable {
   void forget(PageRun run, std::optional<std::size_t> kept);
   void forget_all();
 
-  /// These two change what lies behind a stretch of places that is within one alias. The places stay taken.
+  /// These two change what lies behind a stretch of places that maps one run of pages. The places stay taken.
   void unmap(PageRun places);
   void map(PageRun places, std::span<const PoolPage> pages);
 
@@ -59,6 +59,9 @@ class AliasTable {
   Aliases::iterator split_at(std::size_t place);
   /// The aliases that make up a stretch of places exactly.
   std::ranges::subrange<Aliases::iterator> isolate(PageRun places);
+  /// Makes one alias of a stretch whose pages are about to be replaced. The new ones may be larger, and no alias may
+  /// end inside a page, as only whole ones can be unmapped.
+  Alias& join(PageRun places);
 
   Device& device_;
   const BackingStore& store_;

@@ -149,6 +149,28 @@ TEST_F(Relocating, AStitchedBlockOverflowsAtBothItsAddresses) {
   EXPECT_TRUE(holds(stitched, 7));
 }
 
+TEST_F(Relocating, AStitchedBlockThatMovedInPartGivesBackALargerPageWhole) {
+  open({.limit = 128_MiB, .overflow = 64_MiB});
+  std::vector<Allocation> blocks(6);
+  for (int index = 0; Allocation& block : blocks) block = filled(20_MiB, index++);
+  for (const std::size_t index : {0U, 2U, 4U}) blocks[index].reset();
+  Allocation stitched = filled(60_MiB, 7);
+  runtime->advise(stitched.data(), Advice::cold);
+  Allocation fresh = filled(10_MiB, 8);
+  ASSERT_EQ(on_host(stitched), 6_MiB);
+  fresh.reset();
+  ASSERT_EQ(on_host(stitched), 0);
+
+  // Waking makes pages of 8 MiB, and one of them lies across the end of the part that has moved.
+  runtime->sleep({});
+  runtime->wake();
+  EXPECT_TRUE(holds(stitched, 7));
+  stitched.reset();
+  blocks.clear();
+  runtime->trim();
+  EXPECT_EQ(runtime->stats().bytes.reserved, 0);
+}
+
 TEST_F(Relocating, AGraphsSecondMappingOutlastsOverflowAndSleep) {
   open({.limit = 180_MiB, .overflow = 128_MiB});
   device->begin_capture(stream().handle());
