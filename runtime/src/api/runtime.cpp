@@ -186,6 +186,8 @@ bool Runtime::free_raw(void* block, StreamHandle stream) noexcept {
   try {
     with_stream(state_->core, stream, [&](const StreamState& user) { timed_free_on(allocator, block, user); });
     return true;
+  } catch (const DriverShutDown&) {
+    return free_raw(block);  // no work is left to wait for
   } catch (const std::exception& error) {
     diagnose(error.what());
     return false;

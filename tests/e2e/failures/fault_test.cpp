@@ -78,6 +78,24 @@ TEST(Fault, AtAnyCallThrowsItsOwnErrorAndLeavesTheAccountsWhole) {
   EXPECT_THAT(diagnostics.messages, testing::IsEmpty());
 }
 
+TEST(Fault, AFreeByAStreamsHandleStillFreesAndSaysNothing) {
+  const Diagnostics diagnostics;
+  const auto device = std::make_shared<Simulator>();
+  Runtime runtime{device, {}};
+  const Stream made = runtime.make_stream();
+  const StreamHandle bare = device->create_stream();
+  void* const first = runtime.allocate_raw(100, made.handle());
+  void* const second = runtime.allocate_raw(100, bare);
+  device->fail_call(1, Failure::fault);
+  carry_on([&] { made.synchronize(); });
+
+  EXPECT_TRUE(runtime.free_raw(first, made.handle()));
+  EXPECT_TRUE(runtime.free_raw(second, bare));
+  EXPECT_EQ(runtime.stats().bytes.requested, 0);
+  EXPECT_THAT(diagnostics.messages, testing::IsEmpty());
+  device->destroy_stream(bare);
+}
+
 TEST(Fault, LeavesOutOfAScrapeOnlyWhatTheDriverWouldKnow) {
   const auto device = std::make_shared<Simulator>();
   Runtime runtime{device, {}};

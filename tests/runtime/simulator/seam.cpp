@@ -156,6 +156,8 @@ bool Simulator::is_capturing(StreamHandle stream) {
 
 CaptureId Simulator::capture_of(StreamHandle stream) {
   const Lock lock{mutex_};
+  // It is too frequent to count as a call, but fails like any other after a fault.
+  if (failure_fired_ && failure_ == Failure::fault) throw DriverShutDown{info_.name + ": capture_of after a fault"};
   const auto capture = captures_.find(handles_.stream(stream, "capture_of"));
   return capture == captures_.end() ? CaptureId::none : CaptureId{fmt::underlying(capture->second) + 1};
 }
