@@ -185,7 +185,7 @@ TEST(Sample, WhatVersion2AddsSurvivesACheckpoint) {
   EXPECT_EQ(cache.by_category, (CategoryBytes{0, 0, 700}));
   EXPECT_EQ(cache.off_device, (OffDevice{.overflowed = 0x2C00, .asleep = 0x2000, .offloaded = 0x100}));
   EXPECT_EQ(cache.peak_overflow, 0x2C00 + 0x9000);
-  ASSERT_EQ(model.moves().size(), 6);
+  ASSERT_EQ(model.moves().size(), 7);
   EXPECT_EQ(model.moves()[0].stalled, Time{90});
   EXPECT_EQ(model.steps(), 12);
   EXPECT_EQ(model.exit_began(), whole.exit_began());
