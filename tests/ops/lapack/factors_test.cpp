@@ -107,6 +107,12 @@ TEST_P(Factors, SvdTakesAnyScaleAndRank) {
   }
 }
 
+TEST_P(Factors, SvdConvergesOnAnIllConditionedMatrix) {
+  const Values hilbert = tabulate(200, 200, [](Index i, Index j) { return 1 / static_cast<double>(i + j + 1); });
+  const auto [u, s, vt] = ops::svd(make(hilbert), stream());
+  EXPECT_TRUE(near(product(scaled_columns(values_of(u), values_of(s)), values_of(vt)), hilbert, 1e-3));
+}
+
 TEST_P(Factors, SvdOfAMatrixTooLargeForJacobisMethod) {
   if (!on_gpu()) GTEST_SKIP() << "the host has one method for every size";
   constexpr Index n = 1025;

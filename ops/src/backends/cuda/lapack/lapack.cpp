@@ -108,7 +108,12 @@ class CudaLapack final : public Lapack {
   }
 
   int gesvd(const View& a, const View& u, const View& s, const View& vt) override {
-    if (suits_jacobi(a, u.data != nullptr)) return gesvdj(a, u, s, vt);
+    if (suits_jacobi(a, u.data != nullptr)) {
+      // Jacobi's method fails to converge on some ill-conditioned matrices, so it works on a copy.
+      const View copy = room_for(a);
+      provider_.copier().copy(a, copy);
+      if (const int info = gesvdj(copy, u, s, vt); info <= 0) return info;
+    }
     const cudaDataType type = data_type(a.type);
     const signed char job = u.data != nullptr ? 'S' : 'N';
     return screened(a, [&] {
@@ -143,12 +148,13 @@ class CudaLapack final : public Lapack {
     return infos[0] != 0 ? not_finite : infos[1];
   }
 
+  View room_for(const View& like) {
+    return {queue_.scratch(static_cast<std::size_t>(like.layout.size()) * element_size(like.type)), like.type,
+            like.layout};
+  }
+
   int gesvdj(const View& a, const View& u, const View& s, const View& vt) {
     // It gives V and not its transpose, and needs room for the vectors even if they are not wanted.
-    const auto room_for = [&](const View& like) {
-      return View{queue_.scratch(static_cast<std::size_t>(like.layout.size()) * element_size(a.type)), a.type,
-                  like.layout};
-    };
     const bool with_vectors = u.data != nullptr;
     const View v = room_for(vt);
     const SmallMatrix matrix{a};
