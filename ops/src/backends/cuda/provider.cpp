@@ -38,8 +38,8 @@ class CudaProvider final : public LazyProvider {
 
  private:
   /// A library allocates when it makes a handle or first meets a shape, which in any other mode than the relaxed one
-  /// would break a capture, even
-  /// another thread's. This fails only if CUDA has, and then so does the op's first real call.
+  /// would break a capture, even another thread's. This fails only if CUDA has, and then so does the op's first real
+  /// call.
   void exchange_capture_mode() noexcept { std::ignore = cudaThreadExchangeStreamCaptureMode(&other_mode_); }
 
   /// Not timed, as it takes less than reading the clock would. If it fails, so does the op's first real call.

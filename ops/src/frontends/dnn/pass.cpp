@@ -45,7 +45,7 @@ void require_splittable(const Op& op, const Dims& extents) {
 }
 
 View BatchSlice::of(const View& whole) const {
-  if (whole.extent(0) == 1 || whole.extent(0) == count_) return whole;
+  if (whole.extent(0) == count_) return whole;
   Layout layout = whole.layout;
   layout.extents[0] = count_;
   return whole.with_layout(layout, begin_ * whole.stride(0));
@@ -56,11 +56,6 @@ View BatchSlice::read(const View& whole) const { return aligned_input(op_, of(wh
 View BatchSlice::write(const View& whole) {
   output_ = of(whole);
   return staging_ = aligned_place(op_, output_, alignment_);
-}
-
-View BatchSlice::update(const View& whole) {
-  output_ = of(whole);
-  return staging_ = aligned_input(op_, output_, alignment_);
 }
 
 void BatchSlice::finish() {

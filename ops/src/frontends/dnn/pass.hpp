@@ -22,16 +22,15 @@ class BatchSlice {
 
   bool is_first() const { return begin_ == 0; }
 
-  /// This slice of a view. A view whose first extent is 1 is broadcast, so every slice gets all of it.
-  View of(const View& whole) const;
-  /// As `of`, but a counted staging copy if the slice is not aligned as the provider needs.
+  /// This slice of a view, or a counted staging copy if the slice is not aligned as the provider needs.
   View read(const View& whole) const;
   /// For a slice's single output. `finish` copies a staging copy back.
   View write(const View& whole);
-  View update(const View& whole);
   void finish();
 
  private:
+  View of(const View& whole) const;
+
   Op& op_;
   std::size_t alignment_;
   Index begin_;
@@ -53,11 +52,7 @@ class Pass {
 
   // As the Op's functions, but in the provider's type.
 
-  Layout layout_for(const Operand& operand) const {
-    return needs_.type == type_ ? op_.layout_for(operand) : Layout::dense_like(operand.tensor->layout());
-  }
   View read(const Tensor& tensor, const Layout& layout) { return op_.read(tensor, layout, needs_.type); }
-  View write(const Tensor& tensor, const Layout& layout) { return op_.write(tensor, layout, needs_.type); }
   /// For an operand that is not split, such as a filter.
   View read_whole(const Tensor& tensor, const Layout& layout);
   /// A view of the tensor that `finish` returns. It is a counted staging copy if the provider works in another type or

@@ -5,20 +5,14 @@
 
 namespace tidemark::ops {
 namespace dnn {
-namespace {
-
-/// Convolution kernels load this many bytes at once, and fault on an address that is no multiple of it.
-constexpr std::size_t vector_bytes = 16;
-
-}  // namespace
 
 Needs CudaDnn::prepare(Routine routine, ElementType type) {
   switch (routine) {
     // In f64, cuDNN has algorithms for channels-last images only in the forward direction and over two axes.
     case Routine::convolution:
-      return {type, vector_bytes, type == ElementType::f64 ? 4 : max_rank};
+      return {type, widest_access, type == ElementType::f64 ? 4 : max_rank};
     case Routine::convolution_gradient:
-      return {type, vector_bytes, type == ElementType::f64 ? 0 : max_rank};
+      return {type, widest_access, type == ElementType::f64 ? 0 : max_rank};
     default:
       return {type};
   }
