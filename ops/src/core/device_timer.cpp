@@ -34,7 +34,11 @@ DeviceTimer::Measurement::Measurement(DeviceTimer& timer, const OpName& op, Stre
   }
   if (pair_.empty()) pair_.emplace_back(timer.device_);
   pair_.front().op = op.label.text();
-  timer.device_.record(pair_.front().start, stream);
+  restart();
+}
+
+void DeviceTimer::Measurement::restart() {
+  if (!pair_.empty()) timer_.device_.record(pair_.front().start, stream_);
 }
 
 void DeviceTimer::Measurement::stop() {

@@ -41,6 +41,7 @@ class DeviceTimer {
   class Measurement {
    public:
     Measurement(DeviceTimer& timer, const OpName& op, StreamHandle stream);
+    void restart();
     void stop();
 
    private:

@@ -112,7 +112,7 @@ StreamQueue& Op::begin() {
   if (is_captured) [[unlikely]] {
     checks_.finite = false;
   } else if (queue.should_time(name_)) [[unlikely]] {
-    measurement_.emplace(queue.context().timer(), name_, queue.handle());
+    queue.set_measurement(measurement_.emplace(queue.context().timer(), name_, queue.handle()));
   }
   return queue;
 }

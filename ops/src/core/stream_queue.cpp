@@ -36,6 +36,7 @@ StreamQueue::Lock::~Lock() {
   queue_.provider_->leave();
   queue_.opened_.clear();
   queue_.shared_scratch_ = {};
+  queue_.measurement_ = nullptr;
 }
 
 bool StreamQueue::should_time(const OpName& op) {
@@ -74,6 +75,10 @@ std::size_t StreamQueue::room() {
   if (pool.limit != 0) growth = std::min(growth, pool.limit - std::min(pool.limit, pool.resident()));
   // Cached memory that lies in pieces may be no use, and growth comes in whole pages.
   return std::max(pool.largest_hole, growth - growth % device_.info().page_size);
+}
+
+void StreamQueue::restart_timing() {
+  if (measurement_ != nullptr) measurement_->restart();
 }
 
 void StreamQueue::count_lookup(std::string_view cache, bool hit) { context_->count_lookup(cache, hit); }

@@ -13,6 +13,7 @@
 #include "tidemark/ops/on.hpp"
 
 #include "backends/interface/provider.hpp"
+#include "core/device_timer.hpp"
 #include "core/op_name.hpp"
 
 namespace tidemark::ops {
@@ -50,6 +51,8 @@ class StreamQueue final : public tidemark::detail::Extension, public Queue {
   Provider& provider() const { return *provider_; }
   /// Whether this call of the op is one to time on the device.
   bool should_time(const OpName& op);
+  /// Says what `restart_timing` acts on, until the Lock is released.
+  void set_measurement(DeviceTimer::Measurement& measurement) { measurement_ = &measurement; }
   /// A new buffer and its address, open for writing until the Lock is released. It is from the thread's workspace if
   /// there is one, unless the op is captured: a graph outlasts the cycle.
   std::pair<AnyBuffer, void*> open_new(ElementType type, std::size_t size, Label label);
@@ -60,6 +63,7 @@ class StreamQueue final : public tidemark::detail::Extension, public Queue {
   void* shared_scratch(std::size_t bytes) override;
   Access<std::byte> keep(std::size_t bytes, Label label) override;
   std::size_t room() override;
+  void restart_timing() override;
   void count_lookup(std::string_view cache, bool hit) override;
   void count_copy(std::size_t bytes) override;
 
@@ -77,6 +81,7 @@ class StreamQueue final : public tidemark::detail::Extension, public Queue {
   const OpName* op_ = nullptr;
   const On* stream_ = nullptr;  // the op's, since a copy would keep the stream alive for ever
   bool is_captured_ = false;
+  DeviceTimer::Measurement* measurement_ = nullptr;  // the op's, if it is timed
   std::vector<Access<std::byte>> opened_;
   std::span<std::byte> shared_scratch_;
   Settings settings_;

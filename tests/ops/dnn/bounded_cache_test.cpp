@@ -16,6 +16,7 @@ struct MockQueue : ops::Queue {
   MOCK_METHOD(void*, shared_scratch, (std::size_t), (override));
   MOCK_METHOD(Access<std::byte>, keep, (std::size_t, Label), (override));
   MOCK_METHOD(std::size_t, room, (), (override));
+  MOCK_METHOD(void, restart_timing, (), (override));
   MOCK_METHOD(void, count_lookup, (std::string_view, bool), (override));
   MOCK_METHOD(void, count_copy, (std::size_t), (override));
 };

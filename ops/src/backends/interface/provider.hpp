@@ -48,8 +48,12 @@ class Queue {
   /// Memory for as long as the result is kept, and never from a workspace. A captured op must not use it.
   virtual Access<std::byte> keep(std::size_t bytes, Label label) = 0;
 
-  /// About how much either could take now without a spill, an overflow or an OOM.
+  /// About how much the allocator could give now without a spill, an overflow or an OOM.
   virtual std::size_t room() = 0;
+
+  /// Leaves what this op has done so far out of its device time. It is for work that later calls will not repeat, as
+  /// the sample stands for those too.
+  virtual void restart_timing() = 0;
 
   /// For the metrics. The name is a literal.
   virtual void count_lookup(std::string_view cache, bool hit) = 0;

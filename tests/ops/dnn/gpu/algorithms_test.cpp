@@ -39,6 +39,7 @@ class BareQueue final : public ops::Queue {
   void* shared_scratch(std::size_t /*bytes*/) override { std::abort(); }
   bool is_captured() const override { return false; }
   std::size_t room() override { std::abort(); }
+  void restart_timing() override { std::abort(); }
   void count_lookup(std::string_view /*cache*/, bool /*hit*/) override {}
   void count_copy(std::size_t /*bytes*/) override {}
 
@@ -159,7 +160,6 @@ class ConvolutionAlgorithms : public OpTest {
     libraries_ = shared;
     ASSERT_EQ(cudnnSetStream(libraries_.cudnn, native(stream())), CUDNN_STATUS_SUCCESS);
     copier_ = ops::make_copier(queue_.emplace(stream()));
-    host_.emplace(Runtime{{.device = "host"}}.make_stream());
   }
 
   /// In each direction and order, and with an epilogue.
@@ -225,6 +225,12 @@ class ConvolutionAlgorithms : public OpTest {
     for (const char* const kind : kinds) EXPECT_THAT(names_, testing::Contains(testing::HasSubstr(kind)));
   }
 
+  std::set<std::string> names_of_products(const Problem& problem) const {
+    std::set<std::string> names;
+    for (const Algorithm& each : gemm_algorithms(problem, libraries_, 8)) names.insert(each.name);
+    return names;
+  }
+
  private:
   struct Inputs {
     Tensor x, w, y, bias;
@@ -233,7 +239,7 @@ class ConvolutionAlgorithms : public OpTest {
   /// As f64 on the host, and exact in the problem's type. The last bias is a NaN, which no activation may hide.
   Inputs random_inputs(const Problem& problem) {
     const auto exact = [&](const Values& values) {
-      return ops::cast(ops::from_values(*host_, values.data, values.extents, problem.type), ElementType::f64, *host_);
+      return ops::cast(ops::from_values(host_, values.data, values.extents, problem.type), ElementType::f64, host_);
     };
     Values bias = random_values({problem.w[0]}, 4);
     if (bias.data.size() > 1) bias.data.back() = not_a_number;
@@ -243,11 +249,11 @@ class ConvolutionAlgorithms : public OpTest {
 
   Values reference(const Problem& problem, const Inputs& in) {
     if (problem.direction == Direction::backward_data)
-      return values_of(dnn::convolve_backward_data(in.y, in.w, problem.x, problem.how, *host_));
+      return values_of(dnn::convolve_backward_data(in.y, in.w, problem.x, problem.how, host_));
     if (problem.direction == Direction::backward_filter)
-      return values_of(dnn::convolve_backward_filter(in.x, in.y, problem.w, problem.how, *host_));
-    if (!problem.epilogue) return values_of(dnn::convolve(in.x, in.w, problem.how, *host_));
-    return values_of(dnn::convolve_bias_activate(in.x, in.w, in.bias, problem.how, {dnn::Function::identity}, *host_));
+      return values_of(dnn::convolve_backward_filter(in.x, in.y, problem.w, problem.how, host_));
+    if (!problem.epilogue) return values_of(dnn::convolve(in.x, in.w, problem.how, host_));
+    return values_of(dnn::convolve_bias_activate(in.x, in.w, in.bias, problem.how, {dnn::Function::identity}, host_));
   }
 
   Guarded upload(const Tensor& tensor, ElementType type, const ops::Layout& layout) {
@@ -261,7 +267,7 @@ class ConvolutionAlgorithms : public OpTest {
   Libraries libraries_;
   std::optional<BareQueue> queue_;
   std::unique_ptr<ops::Copier> copier_;
-  std::optional<Stream> host_;
+  Stream host_ = Runtime{{.device = "host"}}.make_stream();
   std::set<std::string> names_;
   int problems_ = 0;
 };
@@ -288,6 +294,23 @@ TEST_P(ConvolutionAlgorithms, AgreeWithTheHostWhereWindowsDoNotOverlap) {
   RandomProblems random{1};
   for (int round = 0; round < 12; ++round) check_every_form(random.without_overlap(), random);
   expect_to_have_run({"cuBLASLt", "batch of 8", "cuDNN", "transposed", "then the epilogue"});
+}
+
+// Otherwise a product that hides NaN could be taken for one that has passed the trial.
+TEST_P(ConvolutionAlgorithms, ProductsRankedForOtherScratchHaveOtherNames) {
+  Problem problem{.type = ElementType::f16,
+                  .channels = dnn::Channels::last,
+                  .x = {8, 64, 16, 16},
+                  .w = {64, 64, 1, 1},
+                  .y = {8, 64, 16, 16},
+                  .how = {{0, 0}, {1, 1}, {1, 1}},
+                  .scratch_limit = 64_MiB};
+  const std::set<std::string> roomy = names_of_products(problem);
+  EXPECT_FALSE(roomy.empty());
+  problem.scratch_limit = 128_MiB;
+  EXPECT_EQ(names_of_products(problem), roomy);
+  problem.scratch_limit = 0;
+  for (const std::string& name : names_of_products(problem)) EXPECT_FALSE(roomy.contains(name)) << name;
 }
 
 TEST_P(ConvolutionAlgorithms, AgreeWithTheHostInFirstLayers) {

@@ -1,10 +1,12 @@
 // How a GPU chooses a convolution's algorithm, and keeps the choice.
 
 #include <algorithm>
+#include <chrono>
 #include <future>
 #include <limits>
 
 #include "tidemark/ops/reduce.hpp"
+#include "tidemark/workspace.hpp"
 
 #include "demo/captured_step.hpp"
 #include "ops/dnn/calls.hpp"
@@ -88,6 +90,20 @@ TEST_P(Convolver, DeterministicTimesNothing) {
   EXPECT_EQ(runs_in(unseen_image(), stream()), 1U);
 }
 
+TEST_P(Convolver, TheDeviceTimeLeavesOutTheChoice) {
+  const Tensor x = unseen_image();
+  ops::configure(runtime(), {.device_timing = ops::DeviceTiming::every_call});
+  const auto start = std::chrono::steady_clock::now();
+  EXPECT_GT(runs_in(x, stream()), 1U);
+  stream().synchronize();
+  const CallStats::Seconds whole = std::chrono::steady_clock::now() - start;
+
+  const std::vector<CallStats> times = ops::stats(runtime()).device_times;
+  const auto sample = std::ranges::find(times, "dnn_convolve", &CallStats::name);
+  ASSERT_NE(sample, times.end());
+  EXPECT_LT(sample->total, whole / 2);  // one run, out of dozens
+}
+
 TEST_P(Convolver, ACaptureLeavesTheTimingForLater) {
   const Tensor x = unseen_image();
   const Tensor w = make(filled({4, 8, 3, 3}, 1));
@@ -144,6 +160,22 @@ TEST_P(Convolver, MakesDoWithTheRoomThatThereIs) {
   expect_result(x.slice(0, 0, 31));
   EXPECT_EQ(runtime().stats().ooms, 0U);
   expect_result(x);
+}
+
+TEST_P(Convolver, MakesDoWithAWorkspaceThatMayNotOverflow) {
+  configure({.tf32 = true});
+  const Tensor w = make(filled({64, 64, 3, 3}, 1));
+  const Tensor x = ops::make_tensor(runtime(), ElementType::f32, {16, 64, 66, 66});
+  ops::fill(x, 1, stream());
+  // The result takes 16 MiB, and a transposed copy would take as much again.
+  const Workspace workspace{runtime(),
+                            "tight",
+                            {.initial_size = 18_MiB,
+                             .learning = WorkspacePolicy::Learning::none,
+                             .overflow = WorkspacePolicy::Overflow::fail}};
+  const WorkspaceScope cycle = workspace.enter(stream());
+  const Tensor y = dnn::convolve(x, w, {}, stream());
+  EXPECT_EQ(ops::item<double>(y.select(0, 15).select(0, 63).select(0, 63).select(0, 63)), 576);
 }
 
 TEST_P(Convolver, CanBeDeterministicWithoutScratch) {

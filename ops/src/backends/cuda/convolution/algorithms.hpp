@@ -38,7 +38,9 @@ struct Operands {
 };
 
 struct Algorithm {
-  std::string name;  ///< unique among those of its problem, and the same for every handle
+  /// Unique among those of its problem. It stands for the same kernels with any handle and any scratch limit, so that
+  /// what a trial has shown of them still holds.
+  std::string name;
   std::size_t scratch_bytes = 0;
   /// Queues the work, and neither allocates nor waits. Throws SystemError.
   std::function<void(const Operands&)> run;

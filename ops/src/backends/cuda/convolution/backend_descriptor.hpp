@@ -46,6 +46,7 @@ class BackendDescriptor {
     return *this;
   }
   /// False if cuDNN refuses, which is how it says that it does not support something.
+  // NOLINTNEXTLINE(readability-make-member-function-const): it changes the object behind the handle
   bool try_finalize() { return cudnnBackendFinalize(raw()) == CUDNN_STATUS_SUCCESS; }
 
   /// The attribute's values, up to `most` of them.

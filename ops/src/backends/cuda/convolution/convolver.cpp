@@ -81,18 +81,28 @@ void Convolver::run(const Problem& problem, Operands operands) {
   operands.stream = native_stream(queue_);
   operands.copier = &copier_;
   const dnn::CacheKey key = key_of(problem);
-  Choice& choice = pooled_.choices.get(queue_, key, [&] { return choose(problem, key, operands); });
+  const auto choose_within = [&](std::size_t most_scratch) {
+    Choice made = choose(problem, key, operands, most_scratch);
+    queue_.restart_timing();
+    return made;
+  };
+  Choice& choice = pooled_.choices.get(queue_, key, [&] { return choose_within(problem.scratch_limit); });
   if (!choice.is_final && !queue_.is_captured()) [[unlikely]] {
-    choice = choose(problem, key, operands);
+    choice = choose_within(problem.scratch_limit);
   }
 
-  try {
-    operands.scratch = queue_.shared_scratch(choice.algorithm.scratch_bytes);
-  } catch (const OutOfMemory&) {
-    if (problem.deterministic) throw;
-    // It was chosen when there was more room.
-    choice = choose(problem, key, operands);
-    operands.scratch = queue_.shared_scratch(choice.algorithm.scratch_bytes);
+  while (true) {
+    const std::size_t wanted = choice.algorithm.scratch_bytes;
+    try {
+      operands.scratch = queue_.shared_scratch(wanted);
+      break;
+    } catch (const OutOfMemory&) {
+      if (problem.deterministic) throw;
+      // It was chosen when there was more room, or the room is that of a workspace that may not overflow.
+      Choice smaller = choose_within(wanted / 2);
+      if (smaller.algorithm.scratch_bytes >= wanted) throw;
+      choice = std::move(smaller);
+    }
   }
   if (queue_.is_captured() && !std::exchange(choice.is_in_graph, true)) pooled_.in_graphs.push_back(choice.algorithm);
   choice.algorithm.run(operands);
@@ -108,13 +118,14 @@ Algorithm Convolver::favourite(const Problem& problem) const {
                   to_string(problem.w), problem.scratch_limit)};
 }
 
-Convolver::Choice Convolver::choose(const Problem& problem, const dnn::CacheKey& key, const Operands& operands) {
+Convolver::Choice Convolver::choose(const Problem& problem, const dnn::CacheKey& key, const Operands& operands,
+                                    std::size_t most_scratch) {
   if (problem.deterministic) return {favourite(problem)};
 
   // Speed is not worth a spill or an OOM, nor scratch memory that is out of all proportion to the operands.
   Problem frugal = problem;
   const std::size_t operand_bytes = problem.bytes(problem.x) + problem.bytes(problem.w) + problem.bytes(problem.y);
-  frugal.scratch_limit = std::min({problem.scratch_limit, queue_.room(), 4 * operand_bytes + 128_MiB});
+  frugal.scratch_limit = std::min({most_scratch, queue_.room(), 4 * operand_bytes + 128_MiB});
   const Algorithms algorithms = algorithms_for(frugal, pooled_.libraries, tuning_breadth);
   const auto known = std::ranges::find(algorithms, Winners::find(queue_, key), &Algorithm::name);
   if (known != algorithms.end()) return {*known};

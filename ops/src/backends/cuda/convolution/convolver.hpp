@@ -34,7 +34,8 @@ class Convolver {
 
   /// The first that the heuristics name, among those that need no trial.
   Algorithm favourite(const Problem& problem) const;
-  Choice choose(const Problem& problem, const dnn::CacheKey& key, const Operands& operands);
+  /// It exceeds `most_scratch` only with `deterministic`, or if no algorithm needs so little.
+  Choice choose(const Problem& problem, const dnn::CacheKey& key, const Operands& operands, std::size_t most_scratch);
 
   Queue& queue_;
   Copier& copier_;

@@ -59,8 +59,9 @@ class GraphBuilder {
       operations.push_back(pointwise(CUDNN_POINTWISE_ADD, TensorId::convolved, TensorId::residual, TensorId::summed));
       operations.push_back(
           pointwise(CUDNN_POINTWISE_ADD, TensorId::summed, TensorId::bias, has_relu ? TensorId::biased : TensorId::y));
-      if (has_relu)
+      if (has_relu) {
         operations.push_back(pointwise(CUDNN_POINTWISE_RELU_FWD, TensorId::biased, std::nullopt, TensorId::y));
+      }
     }
     if (!std::ranges::all_of(operations, &BackendDescriptor::try_finalize)) return std::nullopt;
 

@@ -32,7 +32,7 @@ bool has_kernel(const Problem& problem) {
 /// The widest group that leaves few threads without a channel. Eight threads read a whole sector.
 int channel_threads_for(int threads) {
   int width = warp_threads;
-  while (width > 8 && divide_up(threads, width) * width * 8 > threads * 9) width /= 2;
+  while (width > 8 && divide_up(threads, width) * width * 8 > Index{threads} * 9) width /= 2;
   return width;
 }
 

@@ -7,8 +7,6 @@
 #include <array>
 #include <optional>
 
-#include <fmt/format.h>
-
 #include "backends/cuda/convolution/matmul.hpp"
 #include "backends/cuda/vendor.hpp"
 
@@ -116,11 +114,10 @@ void add_patches(Algorithm& algorithm, const Problem& problem, const Layout& pat
   };
 }
 
-Algorithm as_algorithm(const Product& product, const MatmulPlan& plan, std::size_t rank) {
+Algorithm as_algorithm(const Product& product, const MatmulPlan& plan) {
   const Matmul& matmul = product.matmul;
-  const std::string name = fmt::format("cuBLASLt heuristic {} for a batch of {}", rank, matmul.batch);
   if (product.d != &Operands::w || matmul.batch == 1) {
-    return {name, plan.scratch_bytes, [product, run = plan.run](const Operands& operands) {
+    return {plan.name, plan.scratch_bytes, [product, run = plan.run](const Operands& operands) {
               run(operands.*product.a, operands.*product.b, operands.*product.d, operands);
             }};
   }
@@ -128,7 +125,7 @@ Algorithm as_algorithm(const Product& product, const MatmulPlan& plan, std::size
   const PartialSums sums{matmul.type, matmul.m * matmul.n, matmul.batch};
   ScratchLayout scratch;
   const ScratchLayout::Part parts = scratch.add(sums.bytes());
-  return {name, scratch.bytes() + plan.scratch_bytes,
+  return {plan.name, scratch.bytes() + plan.scratch_bytes,
           [=, rest = scratch.rest(), run = plan.run](const Operands& given) {
             Operands inner = given;
             inner.scratch = rest.in(given);
@@ -143,9 +140,8 @@ Algorithms product_algorithms(const Problem& problem, dnn::Channels patches, con
                               std::size_t breadth) {
   Algorithms found;
   for (const Product& product : products_for(problem, patches)) {
-    std::size_t rank = 0;
     for (const MatmulPlan& plan : plans_for(product.matmul, libraries.cublas, problem.scratch_limit, breadth)) {
-      found.push_back(as_algorithm(product, plan, ++rank));
+      found.push_back(as_algorithm(product, plan));
       found.back().may_hide_nan = problem.epilogue && problem.epilogue->is_relu();
     }
   }

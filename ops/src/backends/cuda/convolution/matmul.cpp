@@ -8,6 +8,8 @@
 #include <type_traits>
 #include <utility>
 
+#include <fmt/format.h>
+
 #include "tidemark/units.hpp"
 
 #include "backends/cuda/blas/handle.hpp"
@@ -62,14 +64,14 @@ Shared<cublasLtMatmulDesc_t> describe_product(const Matmul& matmul) {
   return product;
 }
 
-Shared<cublasLtMatmulPreference_t> describe_preference(std::size_t scratch_limit) {
+Shared<cublasLtMatmulPreference_t> describe_preference(std::size_t most_scratch) {
   cublasLtMatmulPreference_t raw = nullptr;
   TIDEMARK_VENDOR(cublasLtMatmulPreferenceCreate, &raw);
   Shared<cublasLtMatmulPreference_t> preference{raw, cublasLtMatmulPreferenceDestroy};
   const auto set = [&](cublasLtMatmulPreferenceAttributes_t name, auto value) {
     TIDEMARK_VENDOR(cublasLtMatmulPreferenceSetAttribute, raw, name, &value, sizeof value);
   };
-  set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, std::uint64_t{std::min(scratch_limit, most_matmul_scratch)});
+  set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, std::uint64_t{most_scratch});
   // The other schemes round partial sums to the result's type.
   set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
   for (const auto name : {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
@@ -89,10 +91,11 @@ std::vector<MatmulPlan> plans_for(const Matmul& matmul, cublasLtHandle_t handle,
   const auto b = describe_matrix(matmul.type, matmul.k, matmul.n, matmul.batch, matmul.b);
   const auto d = describe_matrix(matmul.result_type, matmul.m, matmul.n, matmul.batch, {});
 
+  const std::size_t most_scratch = std::min(scratch_limit, most_matmul_scratch);
   std::vector<cublasLtMatmulHeuristicResult_t> suggested(breadth);
   int count = 0;
   const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(handle, product.get(), b.get(), a.get(), d.get(),
-                                                               d.get(), describe_preference(scratch_limit).get(),
+                                                               d.get(), describe_preference(most_scratch).get(),
                                                                static_cast<int>(breadth), suggested.data(), &count);
   suggested.resize(status == CUBLAS_STATUS_SUCCESS ? static_cast<std::size_t>(count) : 0);
 
@@ -109,7 +112,10 @@ std::vector<MatmulPlan> plans_for(const Matmul& matmul, cublasLtHandle_t handle,
       TIDEMARK_VENDOR(cublasLtMatmul, handle, product.get(), &one, b_data, b.get(), a_data, a.get(), &zero, d_data,
                       d.get(), d_data, d.get(), &each.algo, operands.scratch, each.workspaceSize, operands.stream);
     };
-    plans.push_back({each.workspaceSize, run});
+    // The ranking depends on the scratch that was offered.
+    plans.push_back({fmt::format("cuBLASLt heuristic {} within {} bytes for a batch of {}", plans.size() + 1,
+                                 most_scratch, matmul.batch),
+                     each.workspaceSize, run});
   }
   return plans;
 }

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "backends/cuda/convolution/algorithms.hpp"
@@ -27,6 +28,7 @@ struct Matmul {
 };
 
 struct MatmulPlan {
+  std::string name;  ///< as an Algorithm's
   std::size_t scratch_bytes = 0;
   /// It takes the bias, the scratch memory and the stream from the operands.
   std::function<void(const void* a, const void* b, void* d, const Operands&)> run;
