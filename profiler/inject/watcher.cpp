@@ -31,7 +31,7 @@
 namespace tidemark::inject {
 namespace {
 
-using cupti::Words;
+using hooks::Words;
 
 struct Watcher {
   explicit Watcher(const DriverLibrary& driver)
@@ -65,7 +65,7 @@ struct TimedApi {
   Api api;
   std::optional<Call> call;
 };
-using ApiHook = cupti::Hook<TimedApi>;
+using ApiHook = hooks::Hook<TimedApi>;
 
 /// Whether a call that has succeeded became a node of a graph.
 [[gnu::cold, gnu::noinline]] bool was_captured(const Api& api, const DriverCall& call) {
@@ -142,7 +142,7 @@ void enter(const Api& api, const Words& arguments, CUresult status, Caller& call
   return status;
 }
 
-[[gnu::noinline]] CUresult follow_context_call(const cupti::Hook<ContextApi>& hook, const Words& arguments) {
+[[gnu::noinline]] CUresult follow_context_call(const hooks::Hook<ContextApi>& hook, const Words& arguments) {
   const auto status = static_cast<CUresult>(hook.call_original(arguments));
   if (status == CUDA_SUCCESS && is_watching())
     guarded([&] { watcher->contexts.follow(hook.details.effect, arguments); });
@@ -151,18 +151,18 @@ void enter(const Api& api, const Words& arguments, CUresult status, Caller& call
 
 /// A function that this version of the driver lacks is passed over.
 void install_hooks(const DriverLibrary& driver) {
-  cupti::Detours detours;
+  hooks::Detours detours;
   for (const std::span<const Api> apis : {memory_apis(), copy_apis()}) {
     for (const Api& api : apis) {
       if (void* const function = driver.try_find(api.symbol)) {
         const TimedApi timed{api, Call{api.name(), CallKind::driver}};
-        cupti::HookTable<TimedApi, max_apis, follow_call>::add(detours, api.symbol, function, timed);
+        hooks::HookTable<TimedApi, max_apis, follow_call>::add(detours, api.symbol, function, timed);
       }
     }
   }
   for (const ContextApi& api : context_apis()) {
     if (void* const function = driver.try_find(api.symbol)) {
-      cupti::HookTable<ContextApi, max_context_apis, follow_context_call>::add(detours, api.symbol, function, api);
+      hooks::HookTable<ContextApi, max_context_apis, follow_context_call>::add(detours, api.symbol, function, api);
     }
   }
   detours.apply();

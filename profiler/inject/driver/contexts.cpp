@@ -70,7 +70,7 @@ bool Contexts::is_primary_active(CUdevice device) const {
   return get_primary_state_(device, &flags, &is_active) != CUDA_SUCCESS || is_active != 0;
 }
 
-void Contexts::follow(ContextApi::Effect effect, const cupti::Words& arguments) {
+void Contexts::follow(ContextApi::Effect effect, const hooks::Words& arguments) {
   using enum ContextApi::Effect;
   const auto result = [&] { return *reinterpret_cast<const Handle*>(arguments[0]); };
   auto device = static_cast<CUdevice>(arguments[effect == retains_primary ? 1 : 0]);

@@ -50,7 +50,7 @@ class Contexts {
   /// With no context, the device is the first.
   Current current();
   /// Call it after one of the `context_apis` has succeeded.
-  void follow(ContextApi::Effect effect, const cupti::Words& arguments);
+  void follow(ContextApi::Effect effect, const hooks::Words& arguments);
 
  private:
   Current identify(CUcontext context);

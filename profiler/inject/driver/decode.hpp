@@ -28,7 +28,7 @@ struct Api {
   /// What sets a function apart, before its arguments are decoded.
   enum class Kind : std::uint8_t { queued_release, copy, pool_destruction, other };
 
-  DriverCall (*decode)(const cupti::Words& arguments, Outcome outcome) = nullptr;
+  DriverCall (*decode)(const hooks::Words& arguments, Outcome outcome) = nullptr;
   const char* symbol = nullptr;
   Kind kind{};
 
@@ -57,18 +57,18 @@ inline std::uint64_t number(unsigned long long value) { return value; }
 
 /// Becomes a parameter of whatever type it initialises.
 struct Argument {
-  cupti::Word word;
+  hooks::Word word;
 
   template <class Parameter>
   operator Parameter() const {
-    using Bits = std::conditional_t<sizeof(Parameter) == sizeof word, cupti::Word, std::uint32_t>;
+    using Bits = std::conditional_t<sizeof(Parameter) == sizeof word, hooks::Word, std::uint32_t>;
     return std::bit_cast<Parameter>(static_cast<Bits>(word));
   }
 };
 
 /// Gives each member of the struct one argument, in order.
 template <class Parameters, std::size_t... taken>
-Parameters unpack(const cupti::Words& arguments) {
+Parameters unpack(const hooks::Words& arguments) {
   if constexpr (requires { Parameters{Argument{taken}..., Argument{}}; }) {
     return unpack<Parameters, taken..., sizeof...(taken)>(arguments);
   } else {
@@ -80,7 +80,7 @@ Parameters unpack(const cupti::Words& arguments) {
 template <class Parameters, auto read>
 constexpr Api api_of(const char* symbol) {
   using Result = std::invoke_result_t<decltype(read), Parameters, Outcome>;
-  return {[](const cupti::Words& arguments, Outcome outcome) {
+  return {[](const hooks::Words& arguments, Outcome outcome) {
             return DriverCall{read(unpack<Parameters>(arguments), outcome)};
           },
           symbol,

@@ -8,7 +8,7 @@
 
 #include "tidemark/api.hpp"
 
-namespace tidemark::cupti {
+namespace tidemark::hooks {
 
 /// Redirects functions of one loaded library, for good, by writing a jump over the start of each.
 ///
@@ -33,4 +33,4 @@ class TIDEMARK_API Detours {
   std::vector<Jump> jumps_;
 };
 
-}  // namespace tidemark::cupti
+}  // namespace tidemark::hooks

@@ -11,7 +11,7 @@
 #include "tidemark/error.hpp"
 
 // Sends many functions of different types to one handler, which is given their arguments as machine words.
-namespace tidemark::cupti {
+namespace tidemark::hooks {
 
 /// No function of the driver takes more than twelve words, or a floating-point value. Passing on too many does no harm.
 /// The upper half of a word that holds a 32-bit value is undefined.
@@ -56,4 +56,4 @@ class HookTable {
   static inline constinit std::size_t used_ = 0;
 };
 
-}  // namespace tidemark::cupti
+}  // namespace tidemark::hooks

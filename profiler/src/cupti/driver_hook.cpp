@@ -85,7 +85,7 @@ bool hook_driver() noexcept {
   if (function == nullptr) return false;
   try {
     driver_hook = new DriverHook;
-    Detours detours;
+    hooks::Detours detours;
     driver_hook->original = reinterpret_cast<decltype(&cuGetExportTable)>(
         detours.add("cuGetExportTable", function, reinterpret_cast<void*>(get_export_table)));
     detours.apply();

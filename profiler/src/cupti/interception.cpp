@@ -83,7 +83,7 @@ class Interceptor {
 
  private:
   Library& library_;
-  Detours detours_;
+  hooks::Detours detours_;
   std::vector<std::pair<const char*, void*>> trampolines_;
 };
 

@@ -16,18 +16,18 @@ namespace {
 using namespace inject;
 
 /// An argument of 32 bits has rubbish above it, as it may in a register.
-cupti::Word word_of(auto argument) {
+hooks::Word word_of(auto argument) {
   if constexpr (std::is_pointer_v<decltype(argument)>) {
-    return reinterpret_cast<cupti::Word>(argument);
+    return reinterpret_cast<hooks::Word>(argument);
   } else {
-    return static_cast<cupti::Word>(argument) | (sizeof argument == 4 ? 0xbad0'0000'0000 : 0);
+    return static_cast<hooks::Word>(argument) | (sizeof argument == 4 ? 0xbad0'0000'0000 : 0);
   }
 }
 
-cupti::Words words(auto... arguments) { return {word_of(arguments)...}; }
+hooks::Words words(auto... arguments) { return {word_of(arguments)...}; }
 
 template <class What>
-What decoded(std::string_view symbol, const cupti::Words& arguments, inject::Outcome outcome = {}) {
+What decoded(std::string_view symbol, const hooks::Words& arguments, inject::Outcome outcome = {}) {
   for (const std::span<const Api> apis : {memory_apis(), copy_apis()}) {
     const auto api = std::ranges::find(apis, symbol, &Api::symbol);
     if (api != apis.end()) return std::get<What>(api->decode(arguments, outcome));
@@ -92,7 +92,7 @@ TEST(Decode, ALocalityDomainIsOnItsDevice) {
 }
 
 TEST(Decode, CallsThatAreNewerThanTheHeadersAreFollowed) {
-  const cupti::Words copy{0x2000, 0x1000, 77, 0, 0x30};
+  const hooks::Words copy{0x2000, 0x1000, 77, 0, 0x30};
   const auto copies = decoded<Copies>("cuMemcpyWithAttributesAsync", copy);
   EXPECT_EQ(copies.list, (std::vector<Copy>{{{CopyEnd::Side::either, 0x1000}, {CopyEnd::Side::either, 0x2000}, 77}}));
   EXPECT_EQ(copies.stream, 0x30);
@@ -101,7 +101,7 @@ TEST(Decode, CallsThatAreNewerThanTheHeadersAreFollowed) {
                                    .dst = {.type = CU_MEMCPY_OPERAND_TYPE_POINTER},
                                    .extent = {2, 3, 4},
                                    .srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
-  const cupti::Words boxed{number(&box), 0, 0x30};
+  const hooks::Words boxed{number(&box), 0, 0x30};
   EXPECT_EQ(decoded<Copies>("cuMemcpy3DWithAttributesAsync", boxed).list.at(0).bytes, 24);
 
   CUgraphNodeParams node{.type = CU_GRAPH_NODE_TYPE_MEM_ALLOC};
@@ -116,7 +116,7 @@ TEST(Decode, MemoryIsPlacedWhereTheCallSays) {
 
   CUmemGenericAllocationHandle handle = 9;
   CUmemAllocationProp properties{.location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = 3}};
-  const cupti::Words create = words(&handle, 2_MiB, &properties);
+  const hooks::Words create = words(&handle, 2_MiB, &properties);
   EXPECT_EQ(decoded<HandleCreation>("cuMemCreate", create, {.device = 1}).place, (Place{3, MemoryKind::device}));
   properties.location.type = CU_MEM_LOCATION_TYPE_HOST_NUMA;
   EXPECT_EQ(decoded<HandleCreation>("cuMemCreate", create, {.device = 1}).place, (Place{1, MemoryKind::pinned}));
@@ -156,7 +156,7 @@ TEST(Decode, CopiesHaveTheirEndsAndSizes) {
   std::array<CUdeviceptr, 2> to{1, 2};
   std::array<CUdeviceptr, 2> from{3, 4};
   std::array<std::size_t, 2> sizes{5, 6};
-  const cupti::Words batch = words(to.data(), from.data(), sizes.data(), 2UL);
+  const hooks::Words batch = words(to.data(), from.data(), sizes.data(), 2UL);
   EXPECT_EQ(decoded<Copies>("cuMemcpyBatchAsync_v2", batch).list,
             (List{{{either, 3}, {either, 1}, 5}, {{either, 4}, {either, 2}, 6}}));
 }

@@ -4,8 +4,8 @@ tidemark_test(tracing_test
   "${profiler_source}/cupti/kernels/names.cpp"
   "${profiler_source}/cupti/kernels/launch_correlator.cpp"
   "${profiler_source}/base/text.cpp"
-  "${profiler_source}/cupti/detours.cpp"
-  "${profiler_source}/cupti/prologue.cpp"
+  "${profiler_source}/hooks/detours.cpp"
+  "${profiler_source}/hooks/prologue.cpp"
   detours_test.cpp
   launch_correlator_test.cpp
   work_history_test.cpp

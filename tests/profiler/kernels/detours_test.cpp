@@ -7,7 +7,7 @@
 
 #include "tidemark/error.hpp"
 
-#include "cupti/prologue.hpp"
+#include "hooks/prologue.hpp"
 
 // Each returns its argument plus one, and begins as a function of CUPTI or of the driver does.
 extern "C" {
@@ -50,7 +50,7 @@ begins_with_a_branch:
   .popsection
 )");
 
-namespace tidemark::cupti {
+namespace tidemark::hooks {
 namespace {
 
 int negated(int value) { return -value; }
@@ -97,4 +97,4 @@ TEST(Detours, InstructionsHaveTheirLengths) {
 }
 
 }  // namespace
-}  // namespace tidemark::cupti
+}  // namespace tidemark::hooks

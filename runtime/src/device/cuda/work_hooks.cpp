@@ -60,8 +60,8 @@ constexpr auto families = std::to_array<Family>({
     {"ibv_reg_mr", Effect::exports, 1, 2},
 });
 
-using cupti::Word;
-using cupti::Words;
+using hooks::Word;
+using hooks::Words;
 
 void note_call(const Family& family, const Words& words) {
   const detail::WorkGate& gate = work_gate();
@@ -81,7 +81,7 @@ void note_call(const Family& family, const Words& words) {
   }
 }
 
-[[gnu::noinline]] Word call_through_gate(const cupti::Hook<const Family*>& hook, const Words& words) {
+[[gnu::noinline]] Word call_through_gate(const hooks::Hook<const Family*>& hook, const Words& words) {
   const detail::WorkGate::Pass pass{work_gate()};
   const Word result = hook.call_original(words);
   // A driver may refuse to set an attribute of a page, and the caller go on to register it.
@@ -91,7 +91,7 @@ void note_call(const Family& family, const Words& words) {
 }
 
 /// Driver 580 has 144.
-using WorkHooks = cupti::HookTable<const Family*, 320, call_through_gate>;
+using WorkHooks = hooks::HookTable<const Family*, 320, call_through_gate>;
 
 /// The names of all that a library exports or imports. Each is followed by a null.
 std::vector<std::string_view> symbol_names(void* library) {
@@ -114,7 +114,7 @@ void redirect(void* library, bool exports) {
   static constinit std::mutex mutex;
   const std::scoped_lock lock{mutex};
   std::set<void*> redirected;  // a function may have several names
-  cupti::Detours detours;
+  hooks::Detours detours;
   for (const std::string_view name : symbol_names(library)) {
     const auto* family = std::ranges::find_if(families, [&](const Family& it) { return name.starts_with(it.prefix); });
     if (family == families.end() || (family->effect == Effect::exports) != exports) continue;

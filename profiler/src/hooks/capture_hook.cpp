@@ -67,7 +67,7 @@ CUresult follow_call(Word stream, Word a, Word b, Word c, Word d, Word e) {
 template <std::size_t... indices>
 void redirect_calls(void* driver, std::index_sequence<indices...> /*all*/) {
   constexpr std::array<CaptureFunction*, sizeof...(indices)> replacements{follow_call<indices>...};
-  cupti::Detours detours;
+  hooks::Detours detours;
   for (const std::size_t index : {indices...}) {
     const char* const name = capture_calls[index].name;
     if (void* const function = dlsym(driver, name)) {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-namespace tidemark::cupti {
+namespace tidemark::hooks {
 
 /// An x86-64 instruction that can run at another address.
 struct MovableInstruction {
@@ -17,4 +17,4 @@ struct MovableInstruction {
 /// branch.
 std::optional<MovableInstruction> decode_prologue_instruction(const std::uint8_t* code) noexcept;
 
-}  // namespace tidemark::cupti
+}  // namespace tidemark::hooks

@@ -1,9 +1,9 @@
-#include "cupti/prologue.hpp"
+#include "hooks/prologue.hpp"
 
 #include <algorithm>
 #include <initializer_list>
 
-namespace tidemark::cupti {
+namespace tidemark::hooks {
 namespace {
 
 bool is_one_of(std::uint8_t byte, std::initializer_list<std::uint8_t> bytes) {
@@ -53,4 +53,4 @@ std::optional<MovableInstruction> decode_prologue_instruction(const std::uint8_t
   return std::nullopt;
 }
 
-}  // namespace tidemark::cupti
+}  // namespace tidemark::hooks

@@ -15,9 +15,9 @@
 
 #include "tidemark/error.hpp"
 
-#include "cupti/prologue.hpp"
+#include "hooks/prologue.hpp"
 
-namespace tidemark::cupti {
+namespace tidemark::hooks {
 namespace {
 
 constexpr std::size_t page_bytes = 4096;
@@ -129,4 +129,4 @@ void Detours::apply() {
   for (const auto& [from, to] : jumps_) write_near_jump(from, to);
 }
 
-}  // namespace tidemark::cupti
+}  // namespace tidemark::hooks
