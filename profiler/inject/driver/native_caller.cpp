@@ -15,8 +15,9 @@
 namespace tidemark::inject {
 namespace {
 
-constexpr std::array<std::string_view, 4> go_betweens{"libcuda", "libcudart", "libtidemark_inject",
-                                                      "libtidemark_profiler"};
+/// With overflow on, the program's copies pass through the runtime's hooks too.
+constexpr std::array<std::string_view, 5> go_betweens{"libcuda", "libcudart", "libtidemark_inject",
+                                                      "libtidemark_profiler", "libtidemark_runtime"};
 
 /// Enough to reach the program through an unoptimised Thrust.
 constexpr std::size_t max_stack_frames = 64;

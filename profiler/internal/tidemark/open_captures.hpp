@@ -15,7 +15,7 @@ TIDEMARK_API void follow_driver() noexcept;
 /// The same, given the loader's handle of the driver.
 TIDEMARK_API void follow_driver(void* driver) noexcept;
 
-/// Comes before the capture begins, and waits for a call of `run_unless_any` that is under way.
+/// Comes before the capture begins, and waits for any call of the last two that is under way.
 TIDEMARK_API void add(std::uintptr_t stream);
 /// Does nothing if the stream has none.
 TIDEMARK_API void remove(std::uintptr_t stream);
@@ -24,5 +24,7 @@ TIDEMARK_API void remove(std::uintptr_t stream);
 TIDEMARK_API bool any();
 /// Returns false if there is a capture, and otherwise what `work` does. None begins meanwhile.
 TIDEMARK_API bool run_unless_any(const std::function<bool()>& work);
+/// The same, for a capture that has been begun on one stream.
+TIDEMARK_API bool run_unless_on(std::uintptr_t stream, const std::function<bool()>& work);
 
 }  // namespace tidemark::open_captures

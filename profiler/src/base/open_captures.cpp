@@ -39,4 +39,10 @@ bool run_unless_any(const std::function<bool()>& work) {
   return captures.streams.empty() && work();
 }
 
+bool run_unless_on(std::uintptr_t stream, const std::function<bool()>& work) {
+  auto& captures = detail::per_process<Captures>();
+  const std::scoped_lock lock{captures.mutex};
+  return !captures.streams.contains(stream) && work();
+}
+
 }  // namespace tidemark::open_captures

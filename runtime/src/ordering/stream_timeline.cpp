@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "tidemark/error.hpp"
+#include "tidemark/open_captures.hpp"
 
 #include "ordering/timelines.hpp"
 
@@ -31,6 +32,12 @@ bool StreamTimeline::can_record() {
   return !in_scope() && !timelines_.device().is_capturing(handle());
 }
 
+/// Asking a capturing stream breaks its capture, and another thread may have begun one since can_record.
+bool StreamTimeline::is_idle() {
+  return open_captures::run_unless_on(static_cast<std::uintptr_t>(handle()),
+                                      [this] { return timelines_.device().is_idle(handle()); });
+}
+
 /// False if a capture has begun since can_record.
 bool StreamTimeline::record(std::uint64_t epoch) {
   Device& device = timelines_.device();
@@ -39,7 +46,7 @@ bool StreamTimeline::record(std::uint64_t epoch) {
     if (!timelines_.record_context(*fence)) return false;
   } else {
     device.record(fence->event(), handle());
-    if (timelines_.capturing() && device.is_capturing(handle())) return false;
+    if ((open_captures::any() || timelines_.capturing()) && device.is_capturing(handle())) return false;
   }
   if (fences_.size() == max_fences) fences_.erase(fences_.begin() + 1);
   fences_.push_back(std::move(fence));
@@ -49,7 +56,7 @@ bool StreamTimeline::record(std::uint64_t epoch) {
 /// Finds that `epoch` is done, or else leaves an event behind it. False if it can do neither.
 bool StreamTimeline::cover(std::uint64_t epoch) {
   if (!can_record()) return false;
-  if (!timelines_.device().is_idle(handle())) return record(epoch);
+  if (!is_idle()) return record(epoch);
   advance_to(epoch);
   return true;
 }
@@ -95,7 +102,7 @@ std::uint64_t StreamTimeline::poll() {
   if (recordable) end_epoch();
   // The stream comes first, because its event reads as not done for a while even when nothing is ahead of it. But the
   // question would break a capture that is about to begin there, under the scope of another wrapper of the stream.
-  if (recordable && !timelines_.capturing() && timelines_.device().is_idle(handle())) {
+  if (recordable && !timelines_.capturing() && is_idle()) {
     advance_to(epoch);
     return epoch;
   }

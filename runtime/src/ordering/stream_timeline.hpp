@@ -130,6 +130,7 @@ class StreamTimeline {
  private:
   std::uint64_t end_epoch() { return clock_.epoch_.fetch_add(1, std::memory_order_acq_rel); }
   bool can_record();
+  bool is_idle();
   bool record(std::uint64_t epoch);
   bool cover(std::uint64_t epoch);
   void advance_to(std::uint64_t epoch);

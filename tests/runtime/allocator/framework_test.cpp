@@ -172,7 +172,7 @@ TEST_F(Framework, ABlockThatIsFreedDuringACaptureKeepsNoIdleNeighbourFromIt) {
   device->end_capture(stream.handle());
 }
 
-TEST_F(Framework, NoEventForTheContextBreaksACaptureThatOnlyCuptiHasSeen) {
+TEST_F(Framework, NoEventForTheContextBreaksACaptureThatOnlyTheHooksHaveSeen) {
   Runtime& runtime = start();
   busy(100_MiB, make_stream(runtime));
   open_captures::add(1);

@@ -5,6 +5,8 @@
 #include <tuple>
 #include <utility>
 
+#include "tidemark/open_captures.hpp"
+
 #include "runtime/allocator/simulated.hpp"
 
 namespace tidemark::test {
@@ -172,6 +174,30 @@ TEST_F(FrameworkCapture, AnEarlierBlockIsTheGraphsIfFreedOrNamedDuringTheCapture
   named.reset();
   EXPECT_EQ(runtime.trim(), 0);
   device->launch_graph(graph, stream.handle());
+}
+
+using RacingCapture = Simulated;
+
+TEST_F(RacingCapture, IsNotBrokenByAQueryOfItsStream) {
+  Runtime& runtime = start();
+  for (int begins_at = 0; begins_at < 3; ++begins_at) {
+    const Stream captured = runtime.make_stream();
+    const Stream other = runtime.make_stream();
+    busy(100_MiB, captured).reset();
+
+    // The hook announces a capture just before the driver begins it.
+    const auto handle = static_cast<std::uintptr_t>(captured.handle());
+    open_captures::add(handle);
+    int calls = 0;
+    device->set_intruder([&] {
+      if (calls++ == begins_at) device->begin_capture(captured.handle());
+    });
+    busy(100_MiB, other).reset();
+    device->set_intruder({});
+    EXPECT_NO_THROW(device->end_capture(captured.handle())) << begins_at;
+    open_captures::remove(handle);
+    runtime.trim();
+  }
 }
 
 }  // namespace
