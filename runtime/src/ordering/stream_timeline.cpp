@@ -32,10 +32,13 @@ bool StreamTimeline::can_record() {
   return !in_scope() && !timelines_.device().is_capturing(handle());
 }
 
-/// Asking a capturing stream breaks its capture, and another thread may have begun one since can_record.
-bool StreamTimeline::is_idle() {
-  return open_captures::run_unless_on(static_cast<std::uintptr_t>(handle()),
-                                      [this] { return timelines_.device().is_idle(handle()); });
+/// Another thread may have begun a capture on the stream since can_record, which a query or an event would disturb.
+bool StreamTimeline::unless_capturing(const std::function<bool()>& work) const {
+  return open_captures::run_unless_on(static_cast<std::uintptr_t>(handle()), work);
+}
+
+bool StreamTimeline::is_idle() const {
+  return unless_capturing([this] { return timelines_.device().is_idle(handle()); });
 }
 
 /// False if a capture has begun since can_record.
@@ -45,8 +48,12 @@ bool StreamTimeline::record(std::uint64_t epoch) {
   if (kind_ == Kind::context) {
     if (!timelines_.record_context(*fence)) return false;
   } else {
-    device.record(fence->event(), handle());
-    if ((open_captures::any() || timelines_.capturing()) && device.is_capturing(handle())) return false;
+    const bool recorded = unless_capturing([&] {
+      device.record(fence->event(), handle());
+      return true;
+    });
+    // A stream that joins a capture, by waiting for an event, is not announced.
+    if (!recorded || (timelines_.capturing() && device.is_capturing(handle()))) return false;
   }
   if (fences_.size() == max_fences) fences_.erase(fences_.begin() + 1);
   fences_.push_back(std::move(fence));

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -130,7 +131,8 @@ class StreamTimeline {
  private:
   std::uint64_t end_epoch() { return clock_.epoch_.fetch_add(1, std::memory_order_acq_rel); }
   bool can_record();
-  bool is_idle();
+  bool unless_capturing(const std::function<bool()>& work) const;
+  bool is_idle() const;
   bool record(std::uint64_t epoch);
   bool cover(std::uint64_t epoch);
   void advance_to(std::uint64_t epoch);
