@@ -118,9 +118,11 @@ void GrowthTrack::allocate(const Allocated& block, Time time, std::uint64_t step
   if (staircase.allocations == 0) {
     path.first = now_;
     path.uploads_before = uploads_;
+    path.downloads_before = downloads_;
   }
   path.last = now_;
   staircase.context.uploads = uploads_ - path.uploads_before;
+  staircase.context.downloads = downloads_ - path.downloads_before;
 
   for (Companion& companion : path.companions) {
     const std::uint64_t count = paths_[companion.path].builder.staircase().allocations;
@@ -171,7 +173,7 @@ void GrowthTrack::note_parameters(HeapId heap, const HeapModel& model) {
 
 void GrowthTrack::copy(const Activity& activity) {
   if (activity.kind != Activity::Kind::upload && activity.kind != Activity::Kind::download) return;
-  if (activity.kind == Activity::Kind::upload) ++uploads_;
+  ++(activity.kind == Activity::Kind::upload ? uploads_ : downloads_);
   recent_paths_[++now_ % recent_paths_.size()] = no_path;
   recent_copies_[copy_count_++ % recent_copies_.size()] = now_;
 }

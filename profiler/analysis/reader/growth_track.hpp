@@ -58,6 +58,7 @@ class GrowthTrack {
     bool has_graph_memory = false;
     bool is_used_since_reset = false;
     std::uint64_t uploads_before = 0;
+    std::uint64_t downloads_before = 0;
     std::optional<std::uint64_t> bytes_at_exit;
     std::vector<Companion> companions;
     std::uint64_t allocations_at_adoption = 0;
@@ -86,6 +87,7 @@ class GrowthTrack {
   std::size_t room_for_stairs_ = 0;                                ///< in all paths
   Tick now_ = 0;
   std::uint64_t uploads_ = 0;
+  std::uint64_t downloads_ = 0;
   std::uint64_t peak_parameter_bytes_ = 0;
   std::optional<Tick> first_step_;
   bool has_exit_begun_ = false;

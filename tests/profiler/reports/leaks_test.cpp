@@ -126,6 +126,14 @@ auto keep_when(PythonProgram& program, std::function<bool(int)> is_kept) {
 const std::vector<Case> faulty{
     {"AfterALibrarysWorkspace", [](auto& p) { p.train(20, [&](int step) { keep(p, step == 0 ? 37_MiB : 4_MiB); }); },
      80_MiB},
+    {"BesideTheReplaysOfAGraph",
+     [](auto& p) {
+       for (int token = 0; token < 180; ++token) {
+         p.script.activity(recording::Activity::Kind::download, "pinned", 1ms);
+         if (token % 20 == 0 && token != 0) keep(p);
+       }
+     },
+     64_MiB},
     {"OfEachRequestsKvCache",
      [](auto& p) {
        p.serve(12, [&](int) {
