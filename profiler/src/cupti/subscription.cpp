@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <dlfcn.h>
 #include <fmt/format.h>
@@ -184,7 +185,7 @@ CUptiResult Subscription::enable_domain(std::uint32_t on, CUpti_SubscriberHandle
     return CUPTI_SUCCESS;
   }
   const CUptiResult result = TIDEMARK_CUPTI(library_, cuptiEnableDomain)(on, handle, domain);
-  if (is_shared && result == CUPTI_SUCCESS) std::ranges::fill(enabled_by_program_[domain], true);
+  if (is_shared && result == CUPTI_SUCCESS) enable_for_program(domain);
   return result;
 }
 
@@ -196,9 +197,21 @@ CUptiResult Subscription::enable_all_domains(std::uint32_t on, CUpti_SubscriberH
   }
   const CUptiResult result = TIDEMARK_CUPTI(library_, cuptiEnableAllDomains)(on, handle);
   if (handle == handle_ && result == CUPTI_SUCCESS) {
-    for (Ids& ids : enabled_by_program_) std::ranges::fill(ids, true);
+    for (std::size_t domain = 0; domain < max_domains; ++domain) enable_for_program(domain);
   }
   return result;
+}
+
+// CUPTI does nothing for a domain that it takes to be on already, as it does one whose ids were disabled one at a time.
+void Subscription::enable_for_program(std::size_t index) {
+  const auto domain = static_cast<CUpti_CallbackDomain>(index);
+  const bool must_repeat = std::exchange(was_disabled_singly_[domain], false);
+  bool has_failed = false;
+  for (CUpti_CallbackId id = 0; id < max_ids; ++id) {
+    if (enabled_by_program_[domain][id].exchange(true) || !must_repeat) continue;
+    if (enable(domain, id, true) != CUPTI_SUCCESS) has_failed = true;
+  }
+  if (has_failed) TIDEMARK_CUPTI(library_, cuptiGetLastError)();
 }
 
 // One at a time, since Tidemark's own must stay on throughout.
@@ -207,6 +220,7 @@ void Subscription::disable_for_program(std::size_t index) {
   bool has_failed = false;
   for (CUpti_CallbackId id = 0; id < max_ids; ++id) {
     if (!enabled_by_program_[domain][id].exchange(false) || is_wanted_by_tidemark(domain, id)) continue;
+    was_disabled_singly_[domain] = true;
     if (enable(domain, id, false) != CUPTI_SUCCESS) has_failed = true;
   }
   // A whole domain has ids that CUPTI does not know, and that is no error of the program's.

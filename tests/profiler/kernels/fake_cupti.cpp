@@ -19,6 +19,7 @@ struct CUpti_Subscriber_st {  // NOLINT(readability-identifier-naming): CUPTI's 
   CUpti_CallbackFunc callback;
   void* data;
   std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> enabled;
+  std::set<CUpti_CallbackDomain> domains;
 };
 
 namespace {
@@ -163,7 +164,12 @@ CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle handle, CUpt
 }
 
 CUptiResult cuptiEnableDomain(uint32_t on, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain) {
-  CUptiResult result = CUPTI_SUCCESS;
+  // The real one does nothing for a domain that it has enabled before, even if its ids have been disabled since.
+  bool is_on_already = false;
+  CUptiResult result = with_subscriber(handle, [&](auto one) {
+    on != 0 ? (void)(is_on_already = !one->domains.insert(domain).second) : (void)one->domains.erase(domain);
+  });
+  if (is_on_already) return result;
   for (CUpti_CallbackId id = 1; id < ids_in_a_domain; ++id) result = cuptiEnableCallback(on, handle, domain, id);
   return result;
 }
