@@ -202,6 +202,24 @@ TEST_P(Convolver, NoChoiceHidesANan) {
   }
 }
 
+TEST_P(Convolver, ANanInTheLastPixelSpoilsOnlyTheDepthwiseTapsThatSeeIt) {
+  configure({.deterministic = true});
+  const double nan = std::numeric_limits<double>::quiet_NaN();
+  const std::vector<double> taps{32, 40, 32, 40, nan, nan, 32, nan, nan};
+  Values image = filled({2, 8, 5, 5}, 1);
+  for (std::size_t last = 24; last < image.data.size(); last += 25) image.data[last] = nan;
+  Values expected{{8, 1, 3, 3}};
+  for (int channel = 0; channel < 8; ++channel) expected.data.insert(expected.data.end(), taps.begin(), taps.end());
+
+  for (const ElementType type : {ElementType::f32, ElementType::bf16}) {
+    const Tensor dy = make(filled(image.extents, 1), type);
+    for (const Tensor& x : {ops::clone(make(image, type), stream()), channels_last(make(image, type), stream())}) {
+      const dnn::Convolution depthwise{.padding = {1, 1}, .groups = 8};
+      EXPECT_TRUE(near(dnn::convolve_backward_filter(x, dy, expected.extents, depthwise, stream()), expected));
+    }
+  }
+}
+
 TEST_P(Convolver, OnlyTf32RoundsF32) {
   // TF32 rounds this to 1.
   const Tensor x = channels_last(make(filled({8, 64, 16, 16}, 1 + 0x1p-12)), stream());

@@ -133,22 +133,36 @@ __global__ void __launch_bounds__(depthwise_threads, W::least_blocks)
   });
 }
 
+/// Returns whether the sums are all finite. A place beyond the image reads as zero, which spreads a NaN or an Inf of
+/// the source to taps that never see it. Leaving such places out takes more predicates than there are, so it is
+/// optional.
+template <bool leaves_out_beyond, class W>
+__device__ bool sum_filter_terms(const W& worker, typename W::Values (&sums)[W::taps]) {
+#pragma unroll
+  for (int i = 0; i < W::taps * W::lanes; ++i) sums[i / W::lanes][i % W::lanes] = 0;
+  worker.for_each_tile([&](const auto& source, const auto& places) {
+    typename W::Values dy[W::rows * W::columns];
+#pragma unroll
+    for (int place = 0; place < W::rows * W::columns; ++place)
+      places.load(place / W::columns, place % W::columns, dy[place]);
+    W::for_each_term(source, [&](float value, int lane, int tap, int place) {
+      if (!leaves_out_beyond || places.has(place / W::columns, place % W::columns))
+        sums[tap][lane] += value * dy[place][lane];
+    });
+  });
+  float total = 0;
+#pragma unroll
+  for (int i = 0; i < W::taps * W::lanes; ++i) total += sums[i / W::lanes][i % W::lanes];
+  return isfinite(total);
+}
+
 template <class W>
 __global__ void __launch_bounds__(depthwise_threads, W::least_blocks)
     depthwise_filter_gradient(const __grid_constant__ Depthwise plan) {
   const W worker{plan};
 
   typename W::Values sums[W::taps]{};
-  if (worker.has_channel()) {
-    worker.for_each_tile([&](const auto& source, const auto& places) {
-      typename W::Values dy[W::rows * W::columns];
-#pragma unroll
-      for (int place = 0; place < W::rows * W::columns; ++place)
-        places.load(place / W::columns, place % W::columns, dy[place]);
-      W::for_each_term(source,
-                       [&](float value, int lane, int tap, int place) { sums[tap][lane] += value * dy[place][lane]; });
-    });
-  }
+  if (worker.has_channel() && !sum_filter_terms<false>(worker, sums)) sum_filter_terms<true>(worker, sums);
 
   // The threads of a warp that have the same channels add up first. Then the warps that do take turns.
   const int apart = W::stencil.channels_last ? plan.channel_threads : 1;

@@ -25,6 +25,8 @@ class ImageWindow {
     corner_address_ = advanced(corner_address_, corner.y * plane.x + corner.x, pixel_bytes_);
   }
 
+  __device__ bool has(int y, int x) const { return unsigned(corner_.x + x) < unsigned(width_of_row(y)); }
+
   /// From memory that the kernel does not write.
   __device__ void load(int y, int x, float (&values)[lanes]) const {
     std::uint32_t bits = 0;
