@@ -170,7 +170,9 @@ def bar_rows(results: Results) -> Iterator[Row]:
     per_trace = results.per_trace
     warm = per_trace("replay/{}/ns_per_event")
     yield ["Means over the traces are geometric", "Bar", "Measured", ""]
-    yield at_least("Warm speed from C++ ÷ RMM's pool's, mean", 4, beside(RMM_POOL, TIDEMARK, warm))
+    # RMM's pool is so slow on several streams that one such trace would decide a mean.
+    against_rmm = beside(RMM_POOL, TIDEMARK, warm)
+    yield at_least("Warm speed from C++ ÷ RMM's pool's, median", 4, against_rmm and [statistics.median(against_rmm)])
     for name in ("c", "mr"):
         sides = [(TIDEMARK, per_trace(f"interfaces/{{}}/{each}")) for each in (name, "cpp")]
         yield at_most(

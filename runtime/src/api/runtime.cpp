@@ -38,13 +38,18 @@ MemoryReport report(Core& core) {
   return report;
 }
 
-/// Calls `use` with the stream that Runtime::stream_for would give, but makes no public call of its own.
 template <class Use>
-auto with_stream(const std::shared_ptr<Core>& core, StreamHandle handle, Use use) {
-  if (const StreamState* made = core->streams.find_made(handle)) return use(*made);
+[[gnu::noinline]] auto with_other_stream(const std::shared_ptr<Core>& core, StreamHandle handle, Use use) {
   core->allocator.require_own_process();
   if (const std::shared_ptr<StreamState> known = core->streams.find(handle)) return use(*known);
   return use(StreamState{core, handle, StreamState::Ownership::bare, "bare"});
+}
+
+/// Calls `use` with the stream that Runtime::stream_for would give, but makes no public call of its own.
+template <class Use>
+auto with_stream(const std::shared_ptr<Core>& core, StreamHandle handle, Use use) {
+  const StreamState* made = core->streams.find_made(handle);
+  return made != nullptr ? use(*made) : with_other_stream(core, handle, use);
 }
 
 }  // namespace

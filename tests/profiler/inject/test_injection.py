@@ -295,7 +295,8 @@ def test_an_extension_module_goes_by_its_package(program, tmp_path):
     package = tmp_path / "site-packages/framework"
     package.mkdir(parents=True)
     program.guest = shutil.copy(program.guest, package / "_core.cpython-312-x86_64-linux-gnu.so")
-    program.run("guest.allocate(MIB, 77)")
+    # The copy no longer finds Tidemark's library by its own place.
+    program.run("guest.allocate(MIB, 77)", LD_LIBRARY_PATH=str(program.prefix / "lib"))
     assert by_site(program.report()["held"], "bytes") == {("framework", ""): 77}
 
 
