@@ -96,6 +96,7 @@ class ProgramStreams {
 };
 
 /// The streams are a base, so that they outlive their wrappers.
+// NOLINTNEXTLINE(misc-multiple-inheritance)
 class ResourceOnOwnStreams final : ProgramStreams, public ResourceContender {
  public:
   ResourceOnOwnStreams(const std::shared_ptr<Runtime>& runtime, std::size_t count, bool borrow)

@@ -109,7 +109,7 @@ OpCall arithmetic(const OpCase& op_case, const Operands& operands, const Stream&
   if (op != "axpy") return {};
   return [x, y, stream] {
     ops::axpy(alpha, x, y, stream);
-    return y;
+    return ops::Tensor{y};
   };
 }
 

@@ -45,7 +45,8 @@ Context& primary_of(CUdevice device) { return primaries.at(static_cast<std::size
 
 CUresult place(CUdeviceptr* address, std::size_t bytes) {
   static CUdeviceptr next = CUdeviceptr{1} << 40;
-  *address = chosen_address ? *std::exchange(chosen_address, std::nullopt) : std::exchange(next, next + bytes);
+  const auto chosen = std::exchange(chosen_address, std::nullopt);
+  *address = chosen ? *chosen : std::exchange(next, next + bytes);
   return *address != 0 ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 

@@ -210,7 +210,7 @@ TEST_F(Stitching, ABlockThatKeepsGrowingAtTheLimitSpendsTheCreditOnlyOnce) {
   const Stream stream = runtime.make_stream();
   std::size_t moved = 0;
   for (int round = 0; round < 8; ++round) {
-    std::vector<Allocation> kept = riddle(4, stream);
+    const std::vector<Allocation> kept = riddle(4, stream);
     Allocation block;
     for (std::size_t bytes = 40_MiB; bytes <= 310_MiB; bytes += 2_MiB) {
       block = busy(bytes, stream);
