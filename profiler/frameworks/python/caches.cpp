@@ -11,9 +11,9 @@
 #include <string_view>
 #include <utility>
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 
+#include "tidemark/cpython.hpp"
 #include "tidemark/events/provenance.hpp"
 #include "tidemark/events/watched_caches.hpp"
 #include "tidemark/python_stack.hpp"
@@ -25,24 +25,6 @@
 namespace tidemark::frameworks {
 namespace {
 
-struct PythonObject;
-
-/// The part of CPython's stable ABI that this needs.
-struct CapsuleApi {
-  template <class Function>
-  static Function* find(const char* name) {
-    return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
-  }
-
-  PythonObject* (*make)(void*, const char*, void (*)(PythonObject*)) =
-      find<PythonObject*(void*, const char*, void (*)(PythonObject*))>("PyCapsule_New");
-  void* (*pointer_in)(PythonObject*, const char*) = find<void*(PythonObject*, const char*)>("PyCapsule_GetPointer");
-  long long (*integer_in)(PythonObject*) = find<long long(PythonObject*)>("PyLong_AsLongLong");
-  void* (*error_occurred)() = find<void*()>("PyErr_Occurred");
-  PythonObject* (*no_memory)() = find<PythonObject*()>("PyErr_NoMemory");
-};
-const CapsuleApi capsule_api;
-
 /// A block or a segment, which is reported as gone when its capsule is destroyed. That runs no Python, so no other
 /// thread can reuse the address before it has been reported.
 struct Lease {
@@ -51,8 +33,8 @@ struct Lease {
   std::size_t segment_bytes = 0;  ///< 0 for a block
 };
 
-void end_lease(PythonObject* capsule) noexcept {
-  const std::unique_ptr<const Lease> lease{static_cast<const Lease*>(capsule_api.pointer_in(capsule, nullptr))};
+void end_lease(PyObject* capsule) noexcept {
+  const std::unique_ptr<const Lease> lease{static_cast<const Lease*>(PyCapsule_GetPointer(capsule, nullptr))};
   if (lease->segment_bytes == 0) {
     lease->heap->freed(lease->address, false);
   } else {
@@ -60,7 +42,7 @@ void end_lease(PythonObject* capsule) noexcept {
   }
 }
 
-PythonObject* capsule_of(const Lease& lease) { return capsule_api.make(new Lease{lease}, nullptr, end_lease); }
+PyObject* capsule_of(const Lease& lease) { return PyCapsule_New(new Lease{lease}, nullptr, end_lease); }
 
 Label stream_label(std::uintptr_t stream) {
   static constinit thread_local std::pair<std::uintptr_t, Label> last;
@@ -71,34 +53,24 @@ Label stream_label(std::uintptr_t stream) {
 }
 
 /// Takes a heap, an address, the bytes asked for, the bytes taken and a stream, and returns the block's capsule.
-PythonObject* lease_block(PythonObject* /*module*/, PythonObject* const* arguments, std::ptrdiff_t /*five*/) noexcept {
-  const auto number = [&](std::size_t index) {
-    return static_cast<std::uintptr_t>(capsule_api.integer_in(arguments[index]));
-  };
+PyObject* lease_block(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t /*five*/) noexcept {
+  const auto number = [&](std::size_t index) -> std::uintptr_t { return PyLong_AsUnsignedLongLong(arguments[index]); };
   try {
     const Lease lease{reinterpret_cast<CacheHeap*>(number(0)), reinterpret_cast<const void*>(number(1))};
     const events::Block block{lease.address,
                               number(2),
                               number(3) - number(2),
                               {.stream = stream_label(number(4)), .where = {}, .provenance = current_provenance()}};
-    if (capsule_api.error_occurred() != nullptr) return nullptr;
+    if (PyErr_Occurred() != nullptr) return nullptr;
     lease.heap->allocated(block);
     return capsule_of(lease);
   } catch (const std::exception&) {
-    return capsule_api.no_memory();
+    return PyErr_NoMemory();
   }
 }
 
-/// CPython's PyMethodDef. A call through ctypes would cost more than all the rest of an array's accounts.
-struct MethodDefinition {
-  static constexpr int fast_call = 0x80;
-
-  const char* name;
-  decltype(&lease_block) function;
-  int flags = fast_call;
-  const char* documentation = nullptr;
-};
-constinit MethodDefinition lease_block_definition{"lease_block", lease_block};
+/// A call through ctypes would cost more than all the rest of an array's accounts.
+constinit PyMethodDef lease_block_definition{"lease_block", lease_block, METH_FASTCALL};
 
 /// 0 or null if it throws.
 auto unless_out_of_memory(const auto& work) noexcept -> decltype(work()) {
@@ -140,15 +112,17 @@ TIDEMARK_API CacheHeap* tidemark_cache_open(const char* framework, const char* l
       [&] { return std::make_unique<CacheHeap>(cache_info(framework, library, device, false)).release(); });
 }
 
-TIDEMARK_API void* tidemark_cache_lease_block_definition() noexcept { return &lease_block_definition; }
+TIDEMARK_API PyObject* tidemark_cache_lease_block_function() noexcept {
+  return PyCFunction_NewEx(&lease_block_definition, nullptr, nullptr);
+}
 
 /// Returns the segment's capsule.
-TIDEMARK_API void* tidemark_cache_lease_segment(CacheHeap* heap, const void* address, std::size_t bytes) noexcept {
+TIDEMARK_API PyObject* tidemark_cache_lease_segment(CacheHeap* heap, const void* address, std::size_t bytes) noexcept {
   try {
     heap->mapped(address, bytes);
     return capsule_of({heap, address, bytes});
   } catch (const std::exception&) {
-    return capsule_api.no_memory();
+    return PyErr_NoMemory();
   }
 }
 

@@ -12,9 +12,9 @@
 #include <string>
 #include <thread>
 
-#include <dlfcn.h>
 #include <pthread.h>
 
+#include "tidemark/cpython.hpp"
 #include "tidemark/error.hpp"
 #include "tidemark/events.hpp"
 #include "tidemark/events/holder_search.hpp"
@@ -51,12 +51,6 @@ struct PythonUse {
   PythonSearch search = nullptr;
 };
 
-/// Calls a function of CPython's stable ABI, which ctypes has found among the global symbols too.
-template <class Result, class... Arguments>
-Result call_python(const char* name, Arguments... arguments) {
-  return reinterpret_cast<Result (*)(Arguments...)>(dlsym(RTLD_DEFAULT, name))(arguments...);
-}
-
 /// The caller does not hold Python's lock.
 void search_and_wait(SearchOccasion occasion) noexcept {
   if (!events::wanted()) return;
@@ -77,11 +71,11 @@ void search_and_wait(SearchOccasion occasion) noexcept {
 void unlock_and_search(SearchOccasion occasion) {
   const PythonUse use;
   if (use.search == nullptr || !events::wanted()) return;
-  const int state = call_python<int>("PyGILState_Ensure");
-  void* const thread = call_python<void*>("PyEval_SaveThread");
+  const int state = PyGILState_Ensure();
+  PyThreadState* const thread = PyEval_SaveThread();
   search_and_wait(occasion);
-  call_python<void>("PyEval_RestoreThread", thread);
-  call_python<void>("PyGILState_Release", state);
+  PyEval_RestoreThread(thread);
+  PyGILState_Release(state);
 }
 
 int pause_main_thread(void* /*unused*/) {
@@ -96,7 +90,7 @@ bool serve_request() {
     const PythonUse use;
     if (use.search == nullptr) return false;
     if (is_search_requested.exchange(true)) return true;
-    call_python<int>("Py_AddPendingCall", pause_main_thread, static_cast<void*>(nullptr));
+    Py_AddPendingCall(pause_main_thread, nullptr);
   }
   std::this_thread::sleep_for(main_thread_timeout);
   if (is_search_requested.exchange(false)) search_and_wait(SearchOccasion::request);

@@ -4,3 +4,14 @@ tidemark_place_files(share/tidemark/python/tidemark ${package_files} tidemark/py
 file(GLOB watch_files CONFIGURE_DEPENDS tidemark/_watch/*.py)
 tidemark_place_files(share/tidemark/python/tidemark/_watch ${watch_files})
 tidemark_place_files(share/tidemark/python/startup startup/sitecustomize.py startup/_tidemark_hook.py)
+
+# The package's most frequent calls. It needs no Python to build, and is never unloaded.
+add_library(tidemark_python MODULE native/allocation.cpp native/exports.cpp native/scopes.cpp)
+target_include_directories(tidemark_python PRIVATE ../..)
+target_link_libraries(tidemark_python PRIVATE tidemark::runtime)
+target_compile_options(tidemark_python PRIVATE -fno-plt)
+target_link_options(tidemark_python PRIVATE LINKER:-z,nodelete)
+set_target_properties(tidemark_python PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+tidemark_export_only(tidemark_python tidemark_*)
+tidemark_unity(tidemark_python)
+install(TARGETS tidemark_python LIBRARY DESTINATION lib)

@@ -50,14 +50,15 @@ def get_default_memory_pool():
 
 
 current = [BaseStream(0)]
+device = 0
 cuda = types.SimpleNamespace(
     Device=contextlib.nullcontext,
     MemoryPointer=lambda mem, offset: types.SimpleNamespace(mem=mem, ptr=mem.ptr + offset, device_id=mem.device_id),
     Stream=Stream,
-    UnownedMemory=lambda ptr, size, owner, device: types.SimpleNamespace(ptr=ptr, _owner=owner, device_id=device),
-    get_current_stream=lambda: current[-1],
+    UnownedMemory=lambda ptr, size, owner, gpu: types.SimpleNamespace(ptr=ptr, _owner=owner, device_id=gpu),
+    get_current_stream=lambda gpu=-1: current[-1],
     memory=types.SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
-    runtime=types.SimpleNamespace(getDevice=lambda: 0, getDeviceCount=lambda: 1, CUDARuntimeError=RuntimeError),
+    runtime=types.SimpleNamespace(getDevice=lambda: device, getDeviceCount=lambda: 1, CUDARuntimeError=RuntimeError),
     stream=types.SimpleNamespace(_BaseStream=BaseStream),
     set_allocator=lambda allocator: setattr(cuda, "allocator", allocator),
 )

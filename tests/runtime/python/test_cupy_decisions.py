@@ -40,6 +40,30 @@ def test_each_thread_has_a_null_stream_of_its_own_when_cupy_makes_it_per_thread(
     assert lines(source, CUPY_CUDA_PER_THREAD_DEFAULT_STREAM="1") == ["8"]
 
 
+def test_a_size_is_any_number_that_cupys_own_pool_takes():
+    source = """
+        import numpy
+        arrays = [cupy.empty(size) for size in (1e6, numpy.int64(2000), numpy.float64(30))]
+        print(stats().requested)
+    """
+    assert lines(source) == ["1002030"]
+
+
+def test_an_oom_holds_no_array_once_it_is_handled():
+    source = """
+        gc.disable()
+        def too_much():
+            kept = cupy.empty(600 * MIB)
+            cupy.empty(600 * MIB)
+        try:
+            too_much()
+        except MemoryError:
+            pass
+        print(stats().requested)
+    """
+    assert lines(source) == ["0"]
+
+
 def test_a_stream_may_be_destroyed_under_its_arrays():
     source = """
         arrays = []
@@ -63,7 +87,7 @@ library.tidemark_runtime_share_with = lambda *both: (share(*both), print("shared
 cupy.cuda.runtime.getDeviceCount = lambda: 2
 cupy.cuda.runtime.deviceCanAccessPeer = lambda *_: {connected}
 for device in 1, 0:
-    cupy.cuda.runtime.getDevice = lambda: device
+    cupy.device = device
     array = cupy.empty(MIB)
     print(array.data if isinstance(array.data, str) else tidemark.cupy.runtime(f"cuda:{{device}}").backing)
 """
@@ -110,7 +134,7 @@ def test_a_graph_is_launched_only_on_its_own_device():
     source = """
         with tidemark.cupy.Graph() as graph:
             pass
-        cupy.cuda.runtime.getDevice = lambda: 1
+        cupy.device = 1
         try:
             graph.launch()
         except tidemark.InvalidInputError as error:

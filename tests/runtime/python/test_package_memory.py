@@ -113,7 +113,7 @@ def test_a_bad_argument_is_named(runtime, stream, arguments, error, words):
 
 @pytest.mark.parametrize("handle_class", [tidemark.Runtime, tidemark.Stream, tidemark.Block])
 def test_only_the_package_makes_its_handles(handle_class):
-    with pytest.raises(TypeError, match="positional argument"):
+    with pytest.raises(TypeError, match=r"positional argument|cannot create"):
         handle_class("host:0")
 
 
@@ -175,6 +175,21 @@ def test_a_borrowed_stream_keeps_its_owner(runtime):
     assert watch() is not None
     del borrowed
     assert watch() is None
+
+
+def test_a_block_in_a_cycle_is_freed(runtime):
+    owner = types.SimpleNamespace()
+    owner.block = runtime.allocate(4 * MIB, runtime.borrow_stream(0, owner=owner))
+    del owner
+    gc.collect()
+    assert runtime.stats().requested == 0
+
+
+def test_threads_that_free_one_block_free_it_once(runtime, stream):
+    blocks = [runtime.allocate(512, stream) for _ in range(2000)]
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda _: [block.free() for block in blocks], range(4)))
+    assert (runtime.stats().frees, runtime.stats().requested) == (2000, 0)
 
 
 def test_threads_never_share_a_block(runtime):

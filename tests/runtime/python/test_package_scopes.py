@@ -2,7 +2,6 @@
 
 import asyncio
 import contextvars
-import ctypes
 import inspect
 import json
 import threading
@@ -11,8 +10,8 @@ import weakref
 import pytest
 import tidemark
 from package_support import command, new_runtime, report
-from tidemark import scope
-from tidemark._library import AllocationOptions, library, quick
+from tidemark import _native, scope
+from tidemark._library import quick
 
 
 class Marks:
@@ -28,9 +27,9 @@ class Marks:
         self.blocks.append(self.stream.runtime.allocate(1, self.stream, label))
 
     def leave_natively(self, label):
-        """As PyTorch allocates: with no help from Python."""
-        options = AllocationOptions(label=label.encode())
-        library.tidemark_allocate(self.stream.runtime.handle, 1, self.stream.handle, options, ctypes.c_void_p())
+        """As PyTorch allocates: under the thread's scopes, whichever task is running."""
+        handles = self.stream.runtime.handle, self.stream.handle
+        self.blocks.append(_native.allocate(_native.Allocation, *handles, 1, (label.encode(), 512, 0), None))
 
     def scopes(self):
         self.profiler.close()

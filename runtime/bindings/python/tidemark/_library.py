@@ -8,7 +8,7 @@ from ctypes import POINTER, c_char_p, c_int32, c_size_t, c_uint32, c_uint64, c_v
 from pathlib import Path
 from typing import Any, ClassVar
 
-from tidemark._errors import InvalidInputError, OutOfMemoryError, SystemCallError
+from tidemark._errors import Error, InvalidInputError, OutOfMemoryError, SystemCallError
 
 _PACKAGE = Path(__file__).resolve().parent
 
@@ -56,10 +56,6 @@ class DeviceInfo(Sized):
     )
 
 
-class AllocationOptions(Sized):
-    _fields_ = (("label", c_char_p), ("alignment", c_size_t), ("kind", c_int32), ("unused", c_uint32))
-
-
 class PoolStats(Sized):
     _fields_ = (
         *((name, c_size_t) for name in ("reserved", "requested", "padding", "pending", "cached")),
@@ -89,9 +85,14 @@ class ProfilerOptions(Sized):
 _ERRORS = {1: InvalidInputError, 2: OutOfMemoryError}
 
 
+def error_for(status: int) -> Error:
+    """With the message of this thread's last failure."""
+    return _ERRORS.get(status, SystemCallError)(quick.tidemark_last_error().decode(errors="backslashreplace"))
+
+
 def _check(status: int) -> None:
     if status != 0:
-        raise _ERRORS.get(status, SystemCallError)(quick.tidemark_last_error().decode(errors="backslashreplace"))
+        raise error_for(status)
 
 
 def _declare(source: ctypes.CDLL, name: str, result: object, *arguments: type) -> None:
@@ -114,8 +115,6 @@ _declare(library, "stream_destroy", None, c_void_p)
 _declare(library, "stream_native", _check, c_void_p, _OUT)
 _declare(library, "stream_synchronize", _check, c_void_p)
 _declare(library, "copy", _check, c_void_p, c_void_p, c_size_t, c_void_p)
-_declare(library, "allocate", _check, c_void_p, c_size_t, c_void_p, POINTER(AllocationOptions), _OUT)
-_declare(library, "free", _check, c_void_p, c_void_p)
 _declare(library, "use_on", _check, c_void_p, c_void_p, c_void_p)
 _declare(library, "graph_memory_create", _check, c_void_p, _OUT)
 _declare(library, "graph_memory_destroy", None, c_void_p)
@@ -132,9 +131,6 @@ _declare(library, "categorize", _check, c_void_p, c_void_p, c_char_p)
 _declare(library, "has_name", _check, c_void_p, c_char_p, POINTER(c_int32))
 _declare(library, "sleep", _check, c_void_p, POINTER(SleepOptions), POINTER(c_size_t))
 _declare(library, "wake", _check, c_void_p, POINTER(c_char_p), POINTER(c_size_t))
-_declare(quick, "scope_push", _check, c_char_p)
-_declare(quick, "scope_resume", _check, c_uint32)
-_declare(quick, "scope_pop", _check)
 _declare(quick, "scope_current", c_uint32)
 _declare(library, "profiler_create", _check, POINTER(ProfilerOptions), _OUT)
 _declare(library, "profiler_destroy", None, c_void_p)
@@ -199,5 +195,9 @@ def c_unsigned(value: int, name: str) -> int:
     """ctypes would silently wrap a number that does not fit."""
     value = operator.index(value)
     if not 0 <= value < 1 << 64:
-        raise InvalidInputError(f"{name}: {value} is not between 0 and 2**64 - 1")
+        raise out_of_range(value, name)
     return value
+
+
+def out_of_range(value: int, name: str) -> InvalidInputError:
+    return InvalidInputError(f"{name}: {value} is not between 0 and 2**64 - 1")

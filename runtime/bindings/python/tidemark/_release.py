@@ -7,7 +7,7 @@ from typing import ClassVar
 
 
 class Release:
-    """Calls `release` once: when `owner` is collected, or earlier if this is called.
+    """Calls `release` when `owner` is collected.
 
     `weakref.finalize` does not serve. Its exit handler walks the table of all finalizers, the program's too, and fails
     if a daemon thread allocates meanwhile.

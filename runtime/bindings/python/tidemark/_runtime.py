@@ -8,10 +8,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Literal, TypeAlias, get_args
 
-from tidemark import _scope_stack, _watch
-from tidemark._errors import InvalidInputError, OutOfMemoryError
+from tidemark import _native, _watch
+from tidemark._errors import InvalidInputError
 from tidemark._library import (
-    AllocationOptions,
     DeviceInfo,
     PoolStats,
     SleepOptions,
@@ -21,10 +20,11 @@ from tidemark._library import (
     c_unsigned,
     library,
     made_by,
+    out_of_range,
     quick,
 )
 from tidemark._release import Release
-from tidemark._watch import holders
+from tidemark._scope_stack import context_path
 
 MemoryKind = Literal["device", "pinned", "write_combined", "managed", "pageable"]
 Advice = Literal["cold", "hot"]
@@ -38,10 +38,9 @@ def _kind_number(kind: MemoryKind) -> int:
 
 
 @functools.lru_cache(maxsize=1024, typed=True)
-def _allocation_options(label: str, kind: MemoryKind, alignment: int) -> object:
-    """A reference for ctypes to pass. Making it takes longer than allocating does, and the library only reads it."""
-    text, number = c_text(label, "label"), _kind_number(kind)
-    return ctypes.byref(AllocationOptions(label=text, alignment=c_unsigned(alignment, "alignment"), kind=number))
+def allocation_options(label: str, kind: MemoryKind, alignment: int) -> _native.AllocationOptions:
+    """Checking them takes longer than allocating does."""
+    return c_text(label, "label"), c_unsigned(alignment, "alignment"), _kind_number(kind)
 
 
 def advice_number(advice: Advice | None) -> int:
@@ -133,10 +132,14 @@ class Runtime:
         self, size: int, stream: Stream, label: str = "", *, kind: MemoryKind = "device", alignment: int = 512
     ) -> Block:
         """`size` bytes that work queued on `stream` from now on may use."""
-        size = c_unsigned(size, "size")
         _require_stream(stream)
-        options = _allocation_options(label, kind, alignment)
-        return Block(_stream=stream, _address=allocate_raw(self, size, stream, options), _size=size)
+        options = allocation_options(label, kind, alignment)
+        try:
+            block = _native.allocate(Block, self.handle, stream.handle, size, options, context_path())
+        except OverflowError:
+            raise out_of_range(size, "size") from None
+        block._stream = stream
+        return block
 
     def stats(self, kind: MemoryKind = "device") -> Stats:
         pool = PoolStats()
@@ -199,19 +202,6 @@ class Runtime:
         return woken.value
 
 
-def allocate_raw(runtime: Runtime, size: int, stream: Stream, options: object) -> int:
-    """An address that the caller frees, filed under the scopes of the running task."""
-    address = ctypes.c_void_p()
-    try:
-        _scope_stack.call_in_context(
-            library.tidemark_allocate, runtime.handle, size, stream.handle, options, ctypes.byref(address)
-        )
-    except OutOfMemoryError:
-        holders.search(holders.Occasion.OOM)
-        raise
-    return address.value or 0
-
-
 class Stream:
     """A queue of device work that a runtime has made or wrapped."""
 
@@ -234,39 +224,31 @@ class Stream:
         library.tidemark_stream_synchronize(self.handle)
 
 
-class Block:
+class Block(_native.Allocation):
     """Owns one allocation. `free`, the end of a `with` statement or its collection frees it, in its stream's order."""
 
-    def __init__(self, *, _stream: Stream, _address: int, _size: int) -> None:
-        self._stream = _stream
-        self._size = _size
-        self._address: int | None = _address
-        self._free = Release(self, library.tidemark_free, _stream.runtime.handle, _address)
+    __slots__ = ("__weakref__", "_stream")
+    _stream: Stream
 
     def __enter__(self) -> Block:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.free()
+        _native.free(self)
 
     def __reduce__(self) -> str:
         raise TypeError("a tidemark.Block cannot be copied or pickled")
 
     @property
-    def size(self) -> int:
-        return self._size
-
-    @property
     def address(self) -> int:
         """It never changes, and is 0 if the size is."""
-        if self._address is None:
+        if (address := self._address) is None:
             raise InvalidInputError("the block has been freed")
-        return self._address
+        return address
 
     def free(self) -> None:
         """It does not wait for queued work. A second call does nothing."""
-        self._address = None
-        self._free()
+        _native.free(self)
 
     def use_on(self, stream: Stream) -> None:
         """Says that work on a further stream uses the block, so that a free keeps the memory until that is done."""
@@ -276,14 +258,14 @@ class Block:
     def write(self, data: bytes) -> None:
         """Copies `data` to the start of the block, after its stream's work so far, and waits for that."""
         data = bytes(memoryview(data))
-        if len(data) > self._size:
-            raise InvalidInputError(f"data: {len(data):,} bytes do not fit in a block of {self._size:,}")
+        if len(data) > self.size:
+            raise InvalidInputError(f"data: {len(data):,} bytes do not fit in a block of {self.size:,}")
         self._copy(self.address, data, len(data))
 
     def read(self) -> bytes:
         """The block's contents, once its stream's work so far is done."""
-        contents = ctypes.create_string_buffer(self._size)
-        self._copy(contents, self.address, self._size)
+        contents = ctypes.create_string_buffer(self.size)
+        self._copy(contents, self.address, self.size)
         return contents.raw
 
     def _copy(self, to: object, source: object, size: int) -> None:

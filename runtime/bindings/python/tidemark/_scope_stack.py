@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from tidemark._library import quick
+from tidemark._native import pop_scope, push_scope
 
 T = TypeVar("T")
 
@@ -28,7 +29,7 @@ class Frame:
 
     name: bytes
     outer: Frame | None
-    outer_path: int
+    outer_path: int | None  #: None stands for the thread's, until this first goes on a stack
     path: int = 0
     hidden_path: int = 0  #: what the thread's path was before this went on its stack
     is_intermittent: bool = False  #: it is on the stack only while its generator or coroutine runs
@@ -53,27 +54,26 @@ def innermost() -> Frame | None:
 
 
 def _push(frame: Frame) -> None:
-    frame.hidden_path = quick.tidemark_scope_current()
-    quick.tidemark_scope_resume(frame.outer_path)
-    quick.tidemark_scope_push(frame.name)
-    frame.path = quick.tidemark_scope_current()
+    frame.hidden_path, frame.outer_path, frame.path = push_scope(frame.outer_path, frame.name)
     _thread.stack.append(frame)
 
 
-def _pop_through(is_target: Callable[[Frame], bool]) -> list[Frame]:
-    """Pops until no target is left on the stack, and returns the popped frames that have not ended, outermost first."""
+def _pop_through(target: Frame | None) -> list[Frame]:
+    """Pops until `target` is off the stack, and returns the popped frames that have not ended, outermost first."""
     stack, popped = _thread.stack, []
-    depth = next((depth for depth, frame in enumerate(stack) if is_target(frame)), len(stack))
-    while len(stack) > depth:
-        popped.append(stack.pop())
-        quick.tidemark_scope_pop()
-        quick.tidemark_scope_pop()
-    return [frame for frame in reversed(popped) if not frame.has_ended]
+    while target in stack:
+        pop_scope()
+        if not (frame := stack.pop()).has_ended:
+            popped.append(frame)
+    return popped[::-1]
 
 
 def _drop_ended() -> None:
-    for frame in _pop_through(lambda frame: frame.has_ended):
-        _push(frame)
+    for frame in _thread.stack:
+        if frame.has_ended:
+            for survivor in _pop_through(frame):
+                _push(survivor)
+            return
 
 
 def _drop_suspended() -> None:
@@ -86,12 +86,12 @@ def _drop_suspended() -> None:
     def is_suspended(frame: Frame) -> bool:
         return frame not in running and not frame.is_intermittent
 
-    for frame in _pop_through(is_suspended):
+    for frame in _pop_through(next(filter(is_suspended, _thread.stack), None)):
         if not is_suspended(frame):
             _push(frame)
 
 
-def _context_path() -> int | None:
+def context_path() -> int | None:
     """The running task's path, or None if the thread has that already."""
     frame, stack = innermost(), _thread.stack
     if frame is (stack[-1] if stack else None):
@@ -101,8 +101,7 @@ def _context_path() -> int | None:
 
 def _new_frame(name: bytes) -> Frame:
     _drop_ended()
-    path = _context_path()
-    return Frame(name, innermost(), quick.tidemark_scope_current() if path is None else path)
+    return Frame(name, innermost(), context_path())
 
 
 def begin(name: bytes) -> Frame:
@@ -124,24 +123,14 @@ def end(frame: Frame) -> None:
     _drop_ended()
 
 
-def call_in_context(function: Callable[..., T], *arguments: object) -> T:
-    """Calls under the running task's scopes, whichever tasks have left theirs open on this thread."""
-    path = _context_path()
-    if path is None:
-        return function(*arguments)
-    quick.tidemark_scope_resume(path)
-    try:
-        return function(*arguments)
-    finally:
-        quick.tidemark_scope_pop()
-
-
 class Intermittent:
     """The scope of a generator or coroutine. It and the scopes opened inside it are open only while that runs."""
 
     def __init__(self, name: bytes) -> None:
         self._root = _new_frame(name)
         self._root.is_intermittent = True
+        if self._root.outer_path is None:  # it may first run on another thread
+            self._root.outer_path = quick.tidemark_scope_current()
         self._parked = [self._root]
         self._innermost: Frame | None = self._root
 
@@ -155,4 +144,4 @@ class Intermittent:
         finally:
             self._innermost = _innermost.get()
             _innermost.set(callers)
-            self._parked = _pop_through(lambda frame: frame is self._root)
+            self._parked = _pop_through(self._root)

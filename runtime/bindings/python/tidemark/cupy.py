@@ -8,15 +8,18 @@ import gc
 import os
 import threading
 import warnings
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import cupy  # type: ignore[import-not-found]
 
-from tidemark import _errors, _watch
+from tidemark import _errors, _native, _watch
 from tidemark._errors import InvalidInputError
-from tidemark._library import c_unsigned, library, made_by
-from tidemark._runtime import Runtime, Stream, allocate_raw
+from tidemark._library import library, made_by
+from tidemark._native import Allocation
+from tidemark._runtime import Runtime, Stream, allocation_options
+from tidemark._scope_stack import context_path
 from tidemark._shared import runtime
 
 __all__ = ["Graph", "OutOfMemoryError", "install", "use_on"]
@@ -30,6 +33,13 @@ _NULL_IS_PER_THREAD = int(os.environ.get("CUPY_CUDA_PER_THREAD_DEFAULT_STREAM", 
 # The GPUs that CuPy has allocated on. None stands for one that keeps CuPy's own pool.
 _runtimes: dict[int, Runtime | None] = {}
 _opening = threading.RLock()
+# By GPU and cudaStream_t, and by thread for the per-thread default streams, which all have one handle.
+_streams: weakref.WeakValueDictionary[tuple[int, int, int | None], Stream] = weakref.WeakValueDictionary()
+
+_OPTIONS = allocation_options("", "device", 512)
+# Every array needs these.
+_current_device, _current_stream = cupy.cuda.runtime.getDevice, cupy.cuda.get_current_stream
+_Pointer, _Memory = cupy.cuda.MemoryPointer, cupy.cuda.UnownedMemory
 
 
 class OutOfMemoryError(cupy.cuda.memory.OutOfMemoryError, _errors.OutOfMemoryError):  # type: ignore[misc]
@@ -54,10 +64,10 @@ def install() -> None:
 def use_on(array: cupy.ndarray, stream: cupy.cuda.Stream) -> None:
     """Says that a further stream uses the array, so that not even its own stream reuses the memory too early."""
     owner = getattr(array.data.mem, "_owner", None)
-    if not isinstance(owner, _Owner):
-        raise InvalidInputError("the array's memory is not Tidemark's: make it after tidemark.cupy.install()")
     ours = _stream_for(array.data.device_id, stream)
-    library.tidemark_use_on(ours.runtime.handle, owner.address, ours.handle)
+    if ours is None or not isinstance(owner, Allocation):
+        raise InvalidInputError("the array's memory is not Tidemark's: make it after tidemark.cupy.install()")
+    library.tidemark_use_on(ours.runtime.handle, owner._address, ours.handle)
 
 
 class Graph:
@@ -104,39 +114,25 @@ class Graph:
         self._graph.launch(stream or cupy.cuda.get_current_stream())
 
 
-class _Owner:
-    """Frees a block when CuPy lets go of it, which may be while the interpreter is taken apart."""
-
-    __slots__ = ("address", "runtime")
-    _free = library.tidemark_free
-
-    def __init__(self, runtime: int, address: int) -> None:
-        self.runtime = runtime
-        self.address = address
-
-    def __del__(self) -> None:
-        self._free(self.runtime, self.address)
-
-
 def _allocate(size: int) -> cupy.cuda.MemoryPointer:
-    device = cupy.cuda.runtime.getDevice()
-    if _runtime_of(device) is None:
+    device, size = _current_device(), int(size)  # CuPy's own pool takes 1e9 too
+    stream = _framework_stream(device, _current_stream(device).ptr, threading.get_ident())
+    if stream is None:
         return cupy.get_default_memory_pool().malloc(size)
-    stream = _stream_for(device, cupy.cuda.get_current_stream())
-    owner = _Owner(stream.runtime.handle, _allocate_or_collect(c_unsigned(size, "size"), stream))
-    return cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(owner.address, size, owner, device), 0)
-
-
-def _allocate_or_collect(size: int, stream: Stream) -> int:
-    """Like CuPy's own pool, it looks for arrays in unreachable cycles before it gives up."""
     while True:
         try:
-            return allocate_raw(stream.runtime, size, stream, None)
+            owner = _native.allocate(Allocation, stream.runtime.handle, stream.handle, size, _OPTIONS, context_path())
+            return _Pointer(_Memory(owner._address, size, owner, device), 0)
         except _errors.OutOfMemoryError as error:
-            before = stream.runtime.stats()
-            # Each refusal is counted and recorded, so it asks again only if that can help.
-            if gc.collect() == 0 or stream.runtime.stats().requested >= before.requested:
-                raise OutOfMemoryError(size, before.reserved, before.limit, str(error)) from None
+            _collect_or_raise(stream.runtime, size, str(error))
+
+
+def _collect_or_raise(pool: Runtime, size: int, explanation: str) -> None:
+    """Like CuPy's own pool, it looks for arrays in unreachable cycles before it gives up."""
+    before = pool.stats()
+    # Each refusal is counted and recorded, so the caller asks again only if that can help.
+    if gc.collect() == 0 or pool.stats().requested >= before.requested:
+        raise OutOfMemoryError(size, before.reserved, before.limit, explanation) from None
 
 
 def _runtime_of(device: int) -> Runtime | None:
@@ -159,7 +155,7 @@ def _open(device: int) -> Runtime | None:
             warnings.warn(
                 f"CuPy keeps its own pool on cuda:{device}, as not every GPU can reach Tidemark's pages there: "
                 "set TIDEMARK_BACKING=segments",
-                stacklevel=4,
+                stacklevel=5,
             )
             return None
     for peer in filter(None, _runtimes.values()):
@@ -170,18 +166,23 @@ def _open(device: int) -> Runtime | None:
     return opened
 
 
-def _stream_for(device: int, stream: cupy.cuda.Stream) -> Stream:
+def _stream_for(device: int, stream: cupy.cuda.Stream) -> Stream | None:
     if stream.device_id not in (-1, device):
         raise InvalidInputError(f"the stream is on cuda:{stream.device_id}, and the memory on cuda:{device}")
-    if stream.ptr == _PER_THREAD_STREAM or (stream.ptr == 0 and _NULL_IS_PER_THREAD):
-        return _framework_stream(device, _PER_THREAD_STREAM, threading.get_ident())
-    return _framework_stream(device, 0 if stream.ptr in _DEFAULT_STREAMS else stream.ptr, None)
+    return _framework_stream(device, stream.ptr, threading.get_ident())
 
 
 @functools.lru_cache(maxsize=1024)
-def _framework_stream(device: int, native: int, thread: int | None) -> Stream:
-    """Each has its own blocks. `thread` tells apart the per-thread default streams, which all have one handle."""
-    return _wrap(runtime(f"cuda:{device}"), native)
+def _framework_stream(device: int, native: int, thread: int) -> Stream | None:
+    """Each has its own blocks, and lives while this cache has it. None if the GPU keeps CuPy's pool."""
+    owner = _runtime_of(device)
+    if owner is None:
+        return None
+    if native == _PER_THREAD_STREAM or (native == 0 and _NULL_IS_PER_THREAD):
+        key: tuple[int, int, int | None] = device, _PER_THREAD_STREAM, thread
+    else:
+        key = device, 0 if native in _DEFAULT_STREAMS else native, None
+    return _streams.get(key) or _streams.setdefault(key, _wrap(owner, key[1]))
 
 
 def _wrap(owner: Runtime, native: int) -> Stream:
@@ -202,14 +203,14 @@ def _hear_of_captures() -> None:
     @functools.wraps(begin)
     def begin_capture(stream: cupy.cuda.Stream, *arguments: object, **keywords: object) -> None:
         device = cupy.cuda.runtime.getDevice() if stream.device_id == -1 else stream.device_id
-        if _runtime_of(device) is None:
-            return begin(stream, *arguments, **keywords)
         ours = _stream_for(device, stream)
+        if ours is None:
+            return begin(stream, *arguments, **keywords)
         with _capture_expected(ours.runtime):
             begin(stream, *arguments, **keywords)
             # This makes the allocator notice. If it fails, so will the capture's first real allocation.
             with contextlib.suppress(_errors.Error):
-                allocate_raw(ours.runtime, 0, ours, None)
+                ours.runtime.allocate(0, ours)
         return None
 
     streams.begin_capture = begin_capture

@@ -5,8 +5,7 @@
 
 namespace tidemark::pytorch {
 
-/// Calls the methods of a Python object from any thread, through the stable ABI of the interpreter that the process has
-/// loaded. It holds no reference.
+/// Calls the methods of a Python object from any thread. It holds no reference.
 class PythonObject {
  public:
   explicit PythonObject(void* object) : object_{object} {}

@@ -7,7 +7,6 @@ on whichever thread that comes. A pool over managed, stream-ordered or the progr
 
 import contextlib
 import ctypes
-import operator
 from collections.abc import Callable
 from ctypes import c_bool, c_char_p, c_int, c_size_t, c_void_p, py_object
 from typing import Any
@@ -32,10 +31,9 @@ _lease_segment = ctypes.PYFUNCTYPE(py_object, c_void_p, c_void_p, c_size_t)(("ti
 _refused = ctypes.PYFUNCTYPE(None, c_void_p, c_char_p, c_int, c_size_t, c_size_t, c_size_t, c_char_p)(
     ("tidemark_cache_refused", native)
 )
-_make_builtin = ctypes.PYFUNCTYPE(py_object, c_void_p, c_void_p, c_void_p)(("PyCFunction_NewEx", ctypes.pythonapi))
-_lease_block: Callable[[int, int, int, int, int], object] = _make_builtin(
-    ctypes.PYFUNCTYPE(c_void_p)(("tidemark_cache_lease_block_definition", native))(), None, None
-)
+_lease_block: Callable[[int, int, int, int, int], object] = ctypes.PYFUNCTYPE(py_object)(
+    ("tidemark_cache_lease_block_function", native)
+)()
 
 
 class _Heaps(dict[int, int]):
@@ -84,7 +82,7 @@ class MemoryPool(_Pool):  # type: ignore[misc]
         if size and self.__is_watched:
             block = pointer.mem
             block._tidemark_lease = _lease_block(
-                _heaps[block.device_id], block.ptr, size, block.size, _current_stream().ptr
+                _heaps[block.device_id], block.ptr, int(size), block.size, _current_stream().ptr
             )
         return pointer
 
@@ -95,7 +93,7 @@ def _report_oom(pool: MemoryPool, size: int) -> None:
         device = cupy.cuda.runtime.getDevice()
         free, capacity = cupy.cuda.runtime.memGetInfo()
         ceiling = pool.get_limit() or capacity
-        _refused(_heaps[device], _FRAMEWORK, device, operator.index(size), free, ceiling, _LIMIT_SETTING)
+        _refused(_heaps[device], _FRAMEWORK, device, int(size), free, ceiling, _LIMIT_SETTING)
         holders.search(holders.Occasion.OOM)
 
 
