@@ -50,7 +50,7 @@ class MemoryPool:
         self._allocator, self._free = allocator or _malloc, []
 
     def malloc(self, size):
-        rounded = -(-size // 512) * 512
+        rounded = -(-int(size) // 512) * 512
         if cached := [segment for segment in self._free if segment.size == rounded]:
             self._free.remove(cached[0])
         return MemoryPointer(PooledMemory(cached[0] if cached else self._allocator(rounded).mem, self._free), 0)

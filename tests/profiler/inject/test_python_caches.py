@@ -65,6 +65,17 @@ def test_cupys_arrays_have_their_lines_and_are_counted_once(program):
     assert found["unmatched_events"] == 0
 
 
+def test_cupys_pool_still_takes_a_size_that_is_no_int(program):
+    program.run_with(
+        CUPY,
+        """
+        _watch.start("cupy")
+        array = cupy.empty(1e6)
+        assert Scrape().sum("memory_bytes", state="requested") == 1_000_000
+        """,
+    )
+
+
 def test_cupys_arrays_may_die_on_another_thread_or_in_a_child(program):
     program.run_with(
         CUPY,

@@ -71,6 +71,10 @@ def test_arrays_are_counted_and_right():
     assert earlier.get().tolist() == list(range(10))
 
 
+def test_a_size_need_not_be_an_int():
+    assert [cupy.cuda.alloc(size).mem.size for size in (1e6, numpy.int64(7))] == [1_000_000, 7]
+
+
 def test_a_warm_loop_on_a_stream_only_hits():
     with cupy.cuda.Stream(non_blocking=True):
         filled(0)

@@ -12,10 +12,10 @@ using namespace tidemark::native;
 extern "C" {
 
 TIDEMARK_API int tidemark_python_add_functions(PyObject* module) {
-  static constinit std::array functions{
-      PyMethodDef{"allocate", allocate_block, METH_FASTCALL}, PyMethodDef{"free", free_block, METH_FASTCALL},
-      PyMethodDef{"push_scope", push_scope, METH_FASTCALL}, PyMethodDef{"pop_scope", pop_scope, METH_FASTCALL},
-      PyMethodDef{}};
+  static constinit std::array functions{PyMethodDef{"allocate", allocate_block, METH_FASTCALL},
+                                        PyMethodDef{"free", free_block, METH_FASTCALL},
+                                        PyMethodDef{"push_scope", push_scope, METH_FASTCALL},
+                                        PyMethodDef{"pop_scope", pop_scope, METH_FASTCALL}, PyMethodDef{}};
   return PyModule_AddFunctions(module, functions.data());
 }
 

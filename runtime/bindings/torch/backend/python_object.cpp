@@ -58,7 +58,8 @@ std::uint64_t PythonObject::call(const char* method, std::initializer_list<std::
 
   const int earlier = PyGILState_Ensure();
   std::uint64_t number = 0;
-  if (PyObject* result = PyObject_CallMethod(static_cast<PyObject*>(object_), method, format.c_str(), values[0], values[1], values[2])) {
+  if (PyObject* result = PyObject_CallMethod(static_cast<PyObject*>(object_), method, format.c_str(), values[0],
+                                             values[1], values[2])) {
     number = PyLong_AsUnsignedLongLong(result);
     Py_DecRef(result);
   } else {
