@@ -78,13 +78,14 @@ SteadyGrowth growth_of(const HeapModel& model, const Staircase& staircase, const
   const bool is_released = staircase.bytes_at_exit < trend.bytes / 2;
   std::optional<Holder> holder = holder_of(model, owner.origin, HoldersFound::Occasion::exit);
   if (is_released || (holder && holder->bytes < trend.bytes / 8)) holder.reset();
+  const bool is_in_steps = trend.steps > 0 && trend.when.begin > staircase.lost_until;
   return {.heap = staircase.heap,
           .owner = owner,
           .parts = {owner},
           .origins = staircase.origins,
           .when = trend.when,
-          .repetitions = trend.steps > 0 ? trend.steps : trend.rises,
-          .is_in_steps = trend.steps > 0,
+          .repetitions = is_in_steps ? trend.steps : trend.rises,
+          .is_in_steps = is_in_steps,
           .is_sampled = model.heaps()[index_of(staircase.heap)].heap.role == Heap::Role::sampled_cache,
           .is_released = is_released,
           .holder = std::move(holder),

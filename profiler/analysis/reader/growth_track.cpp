@@ -69,6 +69,7 @@ GrowthTrack::GrowthTrack(const HeapModel& model) {
   // The lost time counts as just enough steps for a trend, so only growth in every part of it is one.
   const Time step = (model.time() / Time::rep{min_stairs}) + Time{1};
   for (const Block& held : dated) allocate(held.block, held.born, ~static_cast<std::uint64_t>(held.born / step), model);
+  for (Path& path : paths_) path.builder.staircase().lost_until = model.time();
 }
 
 std::uint32_t GrowthTrack::number_of(HeapId heap, OriginId origin, const HeapModel& model) {

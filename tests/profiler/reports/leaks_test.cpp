@@ -440,7 +440,8 @@ TEST_F(Leaks, AreFoundAfterTheirRecordingsStartIsLost) {
   for (auto chunk = std::find_if(chunks.begin() + 1, chunks.end(), starts); chunk != chunks.end(); ++chunk)
     history.append(*chunk);
   const recording::Report found{history, history.latest(), {.state = recording::Source::State::finished}};
-  EXPECT_EQ(found.leaked_bytes, 80_MiB);
+  ASSERT_EQ(found.leaked_bytes, 80_MiB);
+  EXPECT_EQ(found.leaks[0].growth.value_or(recording::SteadyGrowth{}).rate(), "+8.00 MiB in each of 10 allocations");
 }
 
 TEST_F(Leaks, HaveTheirOwnSizeInARecordingWithNoLines) {

@@ -6,7 +6,8 @@
 // - An image is indexed N, C, H, W or N, C, D, H, W, however it lies in memory. One that is dense, or dense with its
 //   channels last, is not copied. Results follow the order of the first operand.
 // - `dy` is the gradient of the loss with respect to `y`, the result of the forward op on `x`.
-// - A tensor of 2^31 − 2^24 elements or more is split along its first axis. One index of that axis must hold fewer.
+// - Convolutions, pooling, LRN and softmax split a tensor of 2^31 − 2^24 elements or more along its first axis. One
+//   index of that axis must hold fewer.
 
 #include "tidemark/ops/dnn/convolution.hpp"
 #include "tidemark/ops/dnn/layers.hpp"

@@ -51,6 +51,8 @@ struct Staircase {
   std::optional<std::string> scopes;
 
   std::vector<Stair> stairs;  ///< rising. A long staircase is thinned out evenly
+  /// Stairs up to this moment come from the ages of blocks, and their steps are only equal parts of the lost time.
+  Time lost_until = Time::min();
   std::uint64_t allocations = 0;
   /// The most allocations that a stair, or a block under a stair, has lasted before the path gave it up and went on.
   std::uint64_t longest_life = 0;
