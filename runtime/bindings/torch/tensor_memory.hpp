@@ -12,6 +12,7 @@
 #include <set>
 #include <source_location>
 #include <thread>
+#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
@@ -90,6 +91,9 @@ class TensorMemory {
   };
   /// The thread tells apart the per-thread default streams, which all have one handle.
   using StreamKey = std::pair<StreamHandle, std::thread::id>;
+  struct HashOfHandle {
+    std::size_t operator()(const StreamKey& key) const noexcept { return std::hash<StreamHandle>{}(key.first); }
+  };
 
   /// PyTorch has 129 streams of its own on a device, so a table of them stays sparse.
   static constexpr unsigned slot_bits = 10;
@@ -133,7 +137,7 @@ class TensorMemory {
   std::array<std::atomic<std::uint32_t>, slots> late_uses_{};  // how many blocks with each hash have one
 
   std::mutex mutex_;  // never held while allocating, which may wait for the device
-  std::map<StreamKey, Wrappers> streams_;
+  std::unordered_map<StreamKey, Wrappers, HashOfHandle> streams_;
   std::size_t side_streams_ = 0;
   std::size_t lasting_streams_ = 0;
   std::optional<Stream> follower_;  // stands in for other devices' streams, by waiting for them
