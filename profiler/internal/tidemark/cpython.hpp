@@ -47,7 +47,6 @@ struct PyType_Spec {
   PyType_Slot* slots;
 };
 inline constexpr unsigned int Py_TPFLAGS_DISALLOW_INSTANTIATION = 1U << 7;
-inline constexpr unsigned int Py_TPFLAGS_BASETYPE = 1U << 10;
 
 extern PyObject _Py_NoneStruct;
 
@@ -55,7 +54,6 @@ int Py_IsInitialized();
 int Py_AddPendingCall(int (*function)(void*), void* argument);
 PyObject* Py_NewRef(PyObject* object);
 void Py_DecRef(PyObject* object);
-PyObject* Py_BuildValue(const char* format, ...);
 
 int PyGILState_Ensure();
 void PyGILState_Release(int earlier);

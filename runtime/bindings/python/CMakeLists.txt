@@ -6,7 +6,7 @@ tidemark_place_files(share/tidemark/python/tidemark/_watch ${watch_files})
 tidemark_place_files(share/tidemark/python/startup startup/sitecustomize.py startup/_tidemark_hook.py)
 
 # The package's most frequent calls. It needs no Python to build, and is never unloaded.
-add_library(tidemark_python MODULE native/allocation.cpp native/exports.cpp native/scopes.cpp)
+add_library(tidemark_python MODULE extension/allocation.cpp extension/exports.cpp extension/scopes.cpp)
 target_include_directories(tidemark_python PRIVATE ../..)
 target_link_libraries(tidemark_python PRIVATE tidemark::runtime)
 target_compile_options(tidemark_python PRIVATE -fno-plt)

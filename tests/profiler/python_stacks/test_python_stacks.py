@@ -103,10 +103,10 @@ def test_allocating_while_the_interpreter_is_finalised(every_python, tmp_path):
         """
         import ctypes, os, threading
         from probe import runtime, stream
-        from tidemark import _native
+        from tidemark import _extension
 
         class Late:
-            call = _native.allocate, _native.Allocation, runtime.handle, stream.handle, 512, (b"", 512, 0), None
+            call = _extension.allocate, runtime.handle, stream.handle, (b"", 512, 0), None, 512
             def __del__(self, write=os.write):
                 self.call[0](*self.call[1:])
                 write(1, b"allocated")

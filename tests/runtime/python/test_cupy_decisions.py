@@ -172,6 +172,17 @@ def test_use_on_holds_an_array_back():
     assert lines(source) == ["4"]
 
 
+def test_a_refused_use_on_opens_nothing():
+    source = """
+        foreign = cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(512, 512, None, 1), 0)
+        try:
+            tidemark.cupy.use_on(type("Array", (), {"data": foreign}), cupy.BaseStream(0))
+        except tidemark.InvalidInputError:
+            print(tidemark.runtimes() == [cupy.runtime])
+    """
+    assert lines(source) == ["True"]
+
+
 def test_arrays_overflow_in_place_of_an_oom():
     source = """
         import os

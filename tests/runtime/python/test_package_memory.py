@@ -113,7 +113,7 @@ def test_a_bad_argument_is_named(runtime, stream, arguments, error, words):
 
 @pytest.mark.parametrize("handle_class", [tidemark.Runtime, tidemark.Stream, tidemark.Block])
 def test_only_the_package_makes_its_handles(handle_class):
-    with pytest.raises(TypeError, match=r"positional argument|cannot create"):
+    with pytest.raises(TypeError, match="positional argument"):
         handle_class("host:0")
 
 
@@ -177,12 +177,32 @@ def test_a_borrowed_stream_keeps_its_owner(runtime):
     assert watch() is None
 
 
-def test_a_block_in_a_cycle_is_freed(runtime):
-    owner = types.SimpleNamespace()
-    owner.block = runtime.allocate(4 * MIB, runtime.borrow_stream(0, owner=owner))
-    del owner
+def test_a_block_is_freed_after_its_weak_references_and_before_its_stream(runtime):
+    block, seen = runtime.allocate(4 * MIB, runtime.make_stream()), []
+    weakref.finalize(block, lambda: seen.append(runtime.stats().requested))
+    del block
+    assert (seen, runtime.stats().requested, runtime.stats().pending) == ([4 * MIB], 0, 0)
+
+
+@pytest.mark.parametrize("borrows", [False, True])
+def test_a_finalizer_in_a_cycle_may_use_its_block_unless_the_stream_is_borrowed(runtime, borrows):
+    outcomes = []
+
+    class Holder:
+        def __del__(self):
+            try:
+                outcomes.append(self.block.read())
+            except tidemark.InvalidInputError as error:
+                outcomes.append(str(error))
+
+    gc.collect()  # so that no collection changes the order in which these are finalized
+    holder = Holder()
+    holder.itself = holder
+    holder.block = runtime.allocate(4, runtime.borrow_stream(0, owner=holder) if borrows else runtime.make_stream())
+    holder.block.write(b"kept")
+    del holder
     gc.collect()
-    assert runtime.stats().requested == 0
+    assert (outcomes, runtime.stats().requested) == (["stream is NULL" if borrows else b"kept"], 0)
 
 
 def test_threads_that_free_one_block_free_it_once(runtime, stream):

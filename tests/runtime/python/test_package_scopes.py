@@ -10,8 +10,7 @@ import weakref
 import pytest
 import tidemark
 from package_support import command, new_runtime, report
-from tidemark import _native, scope
-from tidemark._library import quick
+from tidemark import _extension, scope
 
 
 class Marks:
@@ -29,7 +28,7 @@ class Marks:
     def leave_natively(self, label):
         """As PyTorch allocates: under the thread's scopes, whichever task is running."""
         handles = self.stream.runtime.handle, self.stream.handle
-        self.blocks.append(_native.allocate(_native.Allocation, *handles, 1, (label.encode(), 512, 0), None))
+        self.blocks.append(_extension.allocate(*handles, (label.encode(), 512, 0), None, 1))
 
     def scopes(self):
         self.profiler.close()
@@ -43,7 +42,7 @@ def marks(tmp_path):
     made = Marks(tmp_path / "run.tidemark")
     yield made
     made.profiler.close()
-    assert quick.tidemark_scope_current() == 0
+    assert _extension.scope_path() == 0
 
 
 def test_scopes_nest_and_end_with_an_exception(marks):
@@ -176,6 +175,18 @@ def test_an_undecorated_generators_scope_may_end_on_another_thread(marks):
     with scope("next"):
         marks.leave_natively("later")
     assert marks.scopes() == {"after": "", "later": "next"}
+
+
+def test_an_interrupt_as_a_scope_ends_leaves_later_scopes_working(marks, monkeypatch):
+    def interrupted():
+        _extension.pop_scope()
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt), scope("first"):
+        patch.setattr(tidemark._scope_stack, "pop_scope", interrupted)
+    with scope("next"):
+        marks.leave_natively("later")
+    assert marks.scopes() == {"later": "next"}
 
 
 def test_tasks_keep_their_own_scopes(marks):

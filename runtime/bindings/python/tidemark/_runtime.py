@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Literal, TypeAlias, get_args
 
-from tidemark import _native, _watch
+from tidemark import _extension, _watch
 from tidemark._errors import InvalidInputError
 from tidemark._library import (
     DeviceInfo,
@@ -23,8 +23,8 @@ from tidemark._library import (
     out_of_range,
     quick,
 )
-from tidemark._release import Release
 from tidemark._scope_stack import context_path
+from tidemark._stream_handle import StreamHandle
 
 MemoryKind = Literal["device", "pinned", "write_combined", "managed", "pageable"]
 Advice = Literal["cold", "hot"]
@@ -38,7 +38,7 @@ def _kind_number(kind: MemoryKind) -> int:
 
 
 @functools.lru_cache(maxsize=1024, typed=True)
-def allocation_options(label: str, kind: MemoryKind, alignment: int) -> _native.AllocationOptions:
+def allocation_options(label: str, kind: MemoryKind, alignment: int) -> _extension.AllocationOptions:
     """Checking them takes longer than allocating does."""
     return c_text(label, "label"), c_unsigned(alignment, "alignment"), _kind_number(kind)
 
@@ -122,7 +122,9 @@ class Runtime:
     def borrow_stream(self, native: int, name: str = "borrowed", *, owner: object = None) -> Stream:
         """Wraps a cudaStream_t that outlives the result, which keeps `owner` alive. 0 is the default stream."""
         arguments = self.handle, c_unsigned(native, "native"), c_text(name, "name")
-        return Stream(_runtime=self, _handle=made_by("tidemark_stream_borrow", *arguments), _owner=owner)
+        stream = Stream(_runtime=self, _handle=made_by("tidemark_stream_borrow", *arguments), _owner=owner)
+        stream._handle.destroy_with(stream)  # before a finalizer can destroy the native stream
+        return stream
 
     def bare_stream(self, native: int) -> Stream:
         """Wraps a cudaStream_t that may be destroyed at any time. Its blocks are slower to be reused."""
@@ -135,11 +137,9 @@ class Runtime:
         _require_stream(stream)
         options = allocation_options(label, kind, alignment)
         try:
-            block = _native.allocate(Block, self.handle, stream.handle, size, options, context_path())
+            return Block(_extension.allocate(self.handle, stream.handle, options, context_path(), size), stream)
         except OverflowError:
             raise out_of_range(size, "size") from None
-        block._stream = stream
-        return block
 
     def stats(self, kind: MemoryKind = "device") -> Stats:
         pool = PoolStats()
@@ -207,12 +207,16 @@ class Stream:
 
     def __init__(self, *, _runtime: Runtime, _handle: int, _owner: object = None) -> None:
         self.runtime = _runtime
-        self._owner = _owner  # an object's finalizers run before it lets go of its attributes
-        self.handle = _handle  #: the tidemark_stream*, for an extension module
-        Release(self, library.tidemark_stream_destroy, _handle)
+        self._handle = StreamHandle(_handle)
+        self._owner = _owner
 
     def __reduce__(self) -> str:
         raise TypeError("a tidemark.Stream cannot be copied or pickled")
+
+    @property
+    def handle(self) -> int:
+        """The tidemark_stream*, for an extension module."""
+        return self._handle.value
 
     @property
     def native(self) -> int:
@@ -224,31 +228,36 @@ class Stream:
         library.tidemark_stream_synchronize(self.handle)
 
 
-class Block(_native.Allocation):
+class Block:
     """Owns one allocation. `free`, the end of a `with` statement or its collection frees it, in its stream's order."""
 
-    __slots__ = ("__weakref__", "_stream")
-    _stream: Stream
+    def __init__(self, _allocation: _extension.Allocation, _stream: Stream, /) -> None:
+        self._allocation = _allocation  # first, so that it is freed while its stream is still there
+        self._stream = _stream
 
     def __enter__(self) -> Block:
         return self
 
     def __exit__(self, *_: object) -> None:
-        _native.free(self)
+        _extension.free(self._allocation)
 
     def __reduce__(self) -> str:
         raise TypeError("a tidemark.Block cannot be copied or pickled")
 
     @property
+    def size(self) -> int:
+        return self._allocation.size
+
+    @property
     def address(self) -> int:
         """It never changes, and is 0 if the size is."""
-        if (address := self._address) is None:
+        if (address := self._allocation.address) is None:
             raise InvalidInputError("the block has been freed")
         return address
 
     def free(self) -> None:
         """It does not wait for queued work. A second call does nothing."""
-        _native.free(self)
+        _extension.free(self._allocation)
 
     def use_on(self, stream: Stream) -> None:
         """Says that work on a further stream uses the block, so that a free keeps the memory until that is done."""

@@ -13,8 +13,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
 
-from tidemark._library import quick
-from tidemark._native import pop_scope, push_scope
+from tidemark._extension import pop_scope, push_scope, scope_path
 
 T = TypeVar("T")
 
@@ -29,7 +28,7 @@ class Frame:
 
     name: bytes
     outer: Frame | None
-    outer_path: int | None  #: None stands for the thread's, until this first goes on a stack
+    outer_path: int
     path: int = 0
     hidden_path: int = 0  #: what the thread's path was before this went on its stack
     is_intermittent: bool = False  #: it is on the stack only while its generator or coroutine runs
@@ -54,7 +53,8 @@ def innermost() -> Frame | None:
 
 
 def _push(frame: Frame) -> None:
-    frame.hidden_path, frame.outer_path, frame.path = push_scope(frame.outer_path, frame.name)
+    frame.hidden_path = scope_path()
+    frame.path = push_scope(frame.outer_path, frame.name)
     _thread.stack.append(frame)
 
 
@@ -62,8 +62,10 @@ def _pop_through(target: Frame | None) -> list[Frame]:
     """Pops until `target` is off the stack, and returns the popped frames that have not ended, outermost first."""
     stack, popped = _thread.stack, []
     while target in stack:
+        frame = stack[-1]
+        del stack[-1]  # not a call, after which Ctrl-C or a collection could come between the two pops
         pop_scope()
-        if not (frame := stack.pop()).has_ended:
+        if not frame.has_ended:
             popped.append(frame)
     return popped[::-1]
 
@@ -101,7 +103,8 @@ def context_path() -> int | None:
 
 def _new_frame(name: bytes) -> Frame:
     _drop_ended()
-    return Frame(name, innermost(), context_path())
+    path = context_path()
+    return Frame(name, innermost(), scope_path() if path is None else path)
 
 
 def begin(name: bytes) -> Frame:
@@ -129,8 +132,6 @@ class Intermittent:
     def __init__(self, name: bytes) -> None:
         self._root = _new_frame(name)
         self._root.is_intermittent = True
-        if self._root.outer_path is None:  # it may first run on another thread
-            self._root.outer_path = quick.tidemark_scope_current()
         self._parked = [self._root]
         self._innermost: Frame | None = self._root
 

@@ -8,16 +8,14 @@ import gc
 import os
 import threading
 import warnings
-import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import cupy  # type: ignore[import-not-found]
 
-from tidemark import _errors, _native, _watch
+from tidemark import _errors, _extension, _watch
 from tidemark._errors import InvalidInputError
 from tidemark._library import library, made_by
-from tidemark._native import Allocation
 from tidemark._runtime import Runtime, Stream, allocation_options
 from tidemark._scope_stack import context_path
 from tidemark._shared import runtime
@@ -33,8 +31,6 @@ _NULL_IS_PER_THREAD = int(os.environ.get("CUPY_CUDA_PER_THREAD_DEFAULT_STREAM", 
 # The GPUs that CuPy has allocated on. None stands for one that keeps CuPy's own pool.
 _runtimes: dict[int, Runtime | None] = {}
 _opening = threading.RLock()
-# By GPU and cudaStream_t, and by thread for the per-thread default streams, which all have one handle.
-_streams: weakref.WeakValueDictionary[tuple[int, int, int | None], Stream] = weakref.WeakValueDictionary()
 
 _OPTIONS = allocation_options("", "device", 512)
 # Every array needs these.
@@ -64,10 +60,13 @@ def install() -> None:
 def use_on(array: cupy.ndarray, stream: cupy.cuda.Stream) -> None:
     """Says that a further stream uses the array, so that not even its own stream reuses the memory too early."""
     owner = getattr(array.data.mem, "_owner", None)
-    ours = _stream_for(array.data.device_id, stream)
-    if ours is None or not isinstance(owner, Allocation):
+    if not isinstance(owner, _extension.Allocation):
         raise InvalidInputError("the array's memory is not Tidemark's: make it after tidemark.cupy.install()")
-    library.tidemark_use_on(ours.runtime.handle, owner._address, ours.handle)
+    device = array.data.device_id
+    if stream.device_id not in (-1, device):
+        raise InvalidInputError(f"the stream is on cuda:{stream.device_id}, and the memory on cuda:{device}")
+    ours = _stream_for(device, stream.ptr)
+    library.tidemark_use_on(ours.runtime.handle, owner.address, ours.handle)
 
 
 class Graph:
@@ -116,13 +115,13 @@ class Graph:
 
 def _allocate(size: int) -> cupy.cuda.MemoryPointer:
     device, size = _current_device(), int(size)  # CuPy's own pool takes 1e9 too
-    stream = _framework_stream(device, _current_stream(device).ptr, threading.get_ident())
-    if stream is None:
+    if _runtime_of(device) is None:
         return cupy.get_default_memory_pool().malloc(size)
+    stream = _stream_for(device, _current_stream(device).ptr)
     while True:
         try:
-            owner = _native.allocate(Allocation, stream.runtime.handle, stream.handle, size, _OPTIONS, context_path())
-            return _Pointer(_Memory(owner._address, size, owner, device), 0)
+            owner = _extension.allocate(stream.runtime.handle, stream.handle, _OPTIONS, context_path(), size)
+            return _Pointer(_Memory(owner.address, size, owner, device), 0)
         except _errors.OutOfMemoryError as error:
             _collect_or_raise(stream.runtime, size, str(error))
 
@@ -155,7 +154,7 @@ def _open(device: int) -> Runtime | None:
             warnings.warn(
                 f"CuPy keeps its own pool on cuda:{device}, as not every GPU can reach Tidemark's pages there: "
                 "set TIDEMARK_BACKING=segments",
-                stacklevel=5,
+                stacklevel=4,
             )
             return None
     for peer in filter(None, _runtimes.values()):
@@ -166,23 +165,16 @@ def _open(device: int) -> Runtime | None:
     return opened
 
 
-def _stream_for(device: int, stream: cupy.cuda.Stream) -> Stream | None:
-    if stream.device_id not in (-1, device):
-        raise InvalidInputError(f"the stream is on cuda:{stream.device_id}, and the memory on cuda:{device}")
-    return _framework_stream(device, stream.ptr, threading.get_ident())
+def _stream_for(device: int, native: int) -> Stream:
+    if native == _PER_THREAD_STREAM or (native == 0 and _NULL_IS_PER_THREAD):
+        return _framework_stream(device, _PER_THREAD_STREAM, threading.get_ident())
+    return _framework_stream(device, 0 if native in _DEFAULT_STREAMS else native, None)
 
 
 @functools.lru_cache(maxsize=1024)
-def _framework_stream(device: int, native: int, thread: int) -> Stream | None:
-    """Each has its own blocks, and lives while this cache has it. None if the GPU keeps CuPy's pool."""
-    owner = _runtime_of(device)
-    if owner is None:
-        return None
-    if native == _PER_THREAD_STREAM or (native == 0 and _NULL_IS_PER_THREAD):
-        key: tuple[int, int, int | None] = device, _PER_THREAD_STREAM, thread
-    else:
-        key = device, 0 if native in _DEFAULT_STREAMS else native, None
-    return _streams.get(key) or _streams.setdefault(key, _wrap(owner, key[1]))
+def _framework_stream(device: int, native: int, thread: int | None) -> Stream:
+    """Each result has its own blocks. `thread` tells apart the per-thread default streams, which have one handle."""
+    return _wrap(runtime(f"cuda:{device}"), native)
 
 
 def _wrap(owner: Runtime, native: int) -> Stream:
@@ -203,9 +195,9 @@ def _hear_of_captures() -> None:
     @functools.wraps(begin)
     def begin_capture(stream: cupy.cuda.Stream, *arguments: object, **keywords: object) -> None:
         device = cupy.cuda.runtime.getDevice() if stream.device_id == -1 else stream.device_id
-        ours = _stream_for(device, stream)
-        if ours is None:
+        if _runtime_of(device) is None:
             return begin(stream, *arguments, **keywords)
+        ours = _stream_for(device, stream.ptr)
         with _capture_expected(ours.runtime):
             begin(stream, *arguments, **keywords)
             # This makes the allocator notice. If it fails, so will the capture's first real allocation.

@@ -42,7 +42,7 @@ class Kinds:
 
     def __init__(self, waiting_thread: int) -> None:
         self._bases: list[tuple[type, Kind]] = []
-        self._add("tidemark._runtime", "Block", Kind("block", lambda block: object.__getattribute__(block, "_address")))
+        self._add("tidemark._runtime", "Block", Kind("block", lambda block: block._allocation.address))
         self._add_cupy()
         self._add("numba.cuda.cudadrv.devicearray", "DeviceNDArrayBase", Kind("device array", _numba_address))
         self._torch = _Torch(waiting_thread) if "Tensor" in loaded_namespace("torch") else None

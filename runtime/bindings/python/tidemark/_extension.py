@@ -3,7 +3,7 @@
 import ctypes
 import sys
 from ctypes import c_int, py_object
-from typing import TYPE_CHECKING, NoReturn, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, NoReturn, TypeAlias
 
 from tidemark._errors import OutOfMemoryError
 from tidemark._library import PREFIX, error_for
@@ -18,24 +18,23 @@ if TYPE_CHECKING:
         """Owns a block, and frees it when it is collected, unless the interpreter is ending."""
 
         @property
-        def _address(self) -> int | None:
+        def address(self) -> int | None:
             """None once it is freed."""
 
         @property
         def size(self) -> int: ...
 
-    Owner = TypeVar("Owner", bound=Allocation)
-
-    def allocate(
-        owner: type[Owner], runtime: int, stream: int, size: int, options: AllocationOptions, path: int | None, /
-    ) -> Owner:
+    def allocate(runtime: int, stream: int, options: AllocationOptions, path: int | None, size: int, /) -> Allocation:
         """The block is filed under the scopes of `path`, or else the thread's. A bad size raises OverflowError."""
 
     def free(allocation: Allocation, /) -> None:
         """A second call does nothing."""
 
-    def push_scope(outer_path: int | None, name: bytes, /) -> tuple[int, int, int]:
-        """Extends `outer_path`, or else the thread's. Returns the thread's earlier path, the outer one and the new."""
+    def scope_path() -> int:
+        """This thread's."""
+
+    def push_scope(outer_path: int, name: bytes, /) -> int:
+        """Returns the thread's new path."""
 
     def pop_scope() -> None: ...
 

@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <memory>
 
-#include "bindings/python/native/calls.hpp"
+#include "bindings/python/extension/calls.hpp"
 
-namespace tidemark::native {
+namespace tidemark::extension {
 namespace {
 
 /// It follows the object's header. The interpreter zeroes a new object, which makes it one that has been freed.
@@ -18,6 +18,7 @@ struct Allocation {
 };
 
 constinit int object_header_bytes = 0;
+constinit PyObject* allocation_class = nullptr;  // a reference that is never given up
 
 Allocation& allocation_in(PyObject* object) {
   return *reinterpret_cast<Allocation*>(reinterpret_cast<std::byte*>(object) + object_header_bytes);
@@ -40,7 +41,7 @@ tidemark_status free_once(Allocation& allocation) {
   return without_pythons_lock([&] { return tidemark_free(owner, allocation.address); });
 }
 
-/// It runs before a subclass lets go of its attributes, so the block's stream is still there.
+/// A free can fail only if an extension module has freed the block already, which the library reports itself.
 void finalize(PyObject* self) { free_once(allocation_in(self)); }
 
 PyObject* get_address(PyObject* self, void* /*closure*/) {
@@ -58,7 +59,7 @@ std::size_t size_in(PyObject* object) {
   return size;
 }
 
-/// The label stays the tuple's.
+/// The label points into the tuple.
 tidemark_allocation_options options_in(PyObject* tuple) {
   return {.struct_size = sizeof(tidemark_allocation_options),
           .label = PyBytes_AsString(PyTuple_GetItem(tuple, 0)),
@@ -79,30 +80,32 @@ tidemark_status under_path(PyObject* path, const auto& call) {
 
 PyObject* make_allocation_class(int header_bytes) {
   object_header_bytes = header_bytes;
-  static constinit std::array attributes{PyGetSetDef{"_address", get_address}, PyGetSetDef{"size", get_size},
+  static constinit std::array attributes{PyGetSetDef{"address", get_address}, PyGetSetDef{"size", get_size},
                                          PyGetSetDef{}};
   std::array slots{PyType_Slot{Py_tp_finalize, reinterpret_cast<void*>(finalize)},
                    PyType_Slot{Py_tp_getset, attributes.data()}, PyType_Slot{}};
-  PyType_Spec specification{.name = "tidemark._native.Allocation",
+  PyType_Spec specification{.name = "tidemark._extension.Allocation",
                             .basic_size = header_bytes + static_cast<int>(sizeof(Allocation)),
                             .item_size = 0,
-                            .flags = Py_TPFLAGS_BASETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                            .flags = Py_TPFLAGS_DISALLOW_INSTANTIATION,
                             .slots = slots.data()};
-  return PyType_FromSpec(&specification);
+  allocation_class = PyType_FromSpec(&specification);
+  return allocation_class != nullptr ? Py_NewRef(allocation_class) : nullptr;
 }
 
-PyObject* allocate_block(PyObject* module, PyObject* const* arguments, Py_ssize_t /*six*/) {
-  auto* const runtime = static_cast<tidemark_runtime*>(PyLong_AsVoidPtr(arguments[1]));
-  const auto* const stream = static_cast<const tidemark_stream*>(PyLong_AsVoidPtr(arguments[2]));
-  const tidemark_allocation_options options = options_in(arguments[4]);
-  const std::size_t bytes = size_in(arguments[3]);
+PyObject* allocate_block(PyObject* module, PyObject* const* arguments, Py_ssize_t /*count*/) {
+  auto* const runtime = static_cast<tidemark_runtime*>(PyLong_AsVoidPtr(arguments[0]));
+  const auto* const stream = static_cast<const tidemark_stream*>(PyLong_AsVoidPtr(arguments[1]));
+  const tidemark_allocation_options options = options_in(arguments[2]);
+  PyObject* const path = arguments[3];
+  const std::size_t bytes = size_in(arguments[4]);
   if (PyErr_Occurred() != nullptr) return nullptr;
 
   // The object comes first, so that nothing can fail once there is a block.
-  PyObject* const object = PyType_GenericAlloc(arguments[0], 0);
+  PyObject* const object = PyType_GenericAlloc(allocation_class, 0);
   if (object == nullptr) return nullptr;
   void* address = nullptr;
-  const tidemark_status status = under_path(arguments[5], [&] {
+  const tidemark_status status = under_path(path, [&] {
     return without_pythons_lock([&] { return tidemark_allocate(runtime, bytes, stream, &options, &address); });
   });
   if (status != TIDEMARK_OK) {
@@ -113,9 +116,9 @@ PyObject* allocate_block(PyObject* module, PyObject* const* arguments, Py_ssize_
   return object;
 }
 
-PyObject* free_block(PyObject* module, PyObject* const* arguments, Py_ssize_t /*one*/) {
+PyObject* free_block(PyObject* module, PyObject* const* arguments, Py_ssize_t /*count*/) {
   const tidemark_status status = free_once(allocation_in(arguments[0]));
   return status == TIDEMARK_OK ? none() : raise_for(module, status);
 }
 
-}  // namespace tidemark::native
+}  // namespace tidemark::extension

@@ -3,15 +3,16 @@
 #include "tidemark/cpython.hpp"
 #include "tidemark/tidemark.h"
 
-// The calls that a program makes too often for ctypes, which costs ten times what they do. tidemark/_native.py has
+// The calls that a program makes too often for ctypes, which costs ten times what they do. tidemark/_extension.py has
 // their signatures. Only the package calls them, so they check just the arguments that it passes on unread.
-namespace tidemark::native {
+namespace tidemark::extension {
 
-/// A new reference to a new class, whose objects each own a block. `header_bytes` is the size of a bare object.
+/// Makes the class of `allocate_block`'s results, and returns a new reference. `header_bytes` is a bare object's size.
 PyObject* make_allocation_class(int header_bytes);
 
 PyObject* allocate_block(PyObject* module, PyObject* const* arguments, Py_ssize_t count);
 PyObject* free_block(PyObject* module, PyObject* const* arguments, Py_ssize_t count);
+PyObject* scope_path(PyObject* module, PyObject* const* arguments, Py_ssize_t count);
 PyObject* push_scope(PyObject* module, PyObject* const* arguments, Py_ssize_t count);
 PyObject* pop_scope(PyObject* module, PyObject* const* arguments, Py_ssize_t count);
 
@@ -26,4 +27,4 @@ inline tidemark_scope_path scope_path_in(PyObject* number) {
   return static_cast<tidemark_scope_path>(PyLong_AsUnsignedLongLong(number));
 }
 
-}  // namespace tidemark::native
+}  // namespace tidemark::extension
