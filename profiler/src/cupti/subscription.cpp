@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include <dlfcn.h>
 #include <fmt/format.h>
@@ -161,7 +160,7 @@ CUptiResult Subscription::unsubscribe(CUpti_SubscriberHandle handle) {
 
 void Subscription::drop_program() {
   const std::scoped_lock lock{mutex_};
-  for (std::size_t domain = 0; domain < max_domains; ++domain) disable_for_program(domain);
+  for (std::size_t domain = 0; domain < max_domains; ++domain) enable_for_program(domain, false);
   program_callback_ = nullptr;
   is_lent_ = false;
 }
@@ -179,52 +178,36 @@ CUptiResult Subscription::enable_callback(std::uint32_t on, CUpti_SubscriberHand
 
 CUptiResult Subscription::enable_domain(std::uint32_t on, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain) {
   const std::scoped_lock lock{mutex_};
-  const bool is_shared = handle == handle_ && static_cast<std::size_t>(domain) < max_domains;
-  if (is_shared && on == 0) {
-    disable_for_program(domain);
-    return CUPTI_SUCCESS;
+  if (handle != handle_ || static_cast<std::size_t>(domain) >= max_domains) {
+    return TIDEMARK_CUPTI(library_, cuptiEnableDomain)(on, handle, domain);
   }
-  const CUptiResult result = TIDEMARK_CUPTI(library_, cuptiEnableDomain)(on, handle, domain);
-  if (is_shared && result == CUPTI_SUCCESS) enable_for_program(domain);
-  return result;
+  return enable_for_program(domain, on != 0) ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
 CUptiResult Subscription::enable_all_domains(std::uint32_t on, CUpti_SubscriberHandle handle) {
   const std::scoped_lock lock{mutex_};
-  if (handle == handle_ && on == 0) {
-    for (std::size_t domain = 0; domain < max_domains; ++domain) disable_for_program(domain);
-    return CUPTI_SUCCESS;
-  }
-  const CUptiResult result = TIDEMARK_CUPTI(library_, cuptiEnableAllDomains)(on, handle);
-  if (handle == handle_ && result == CUPTI_SUCCESS) {
-    for (std::size_t domain = 0; domain < max_domains; ++domain) enable_for_program(domain);
-  }
-  return result;
+  if (handle != handle_) return TIDEMARK_CUPTI(library_, cuptiEnableAllDomains)(on, handle);
+  for (std::size_t domain = 0; domain < max_domains; ++domain) enable_for_program(domain, on != 0);
+  return CUPTI_SUCCESS;
 }
 
-// CUPTI does nothing for a domain that it takes to be on already, as it does one whose ids were disabled one at a time.
-void Subscription::enable_for_program(std::size_t index) {
+// One callback at a time, since Tidemark's own must stay on throughout. That goes for enabling too: CUPTI keeps a flag
+// for the whole domain, which only cuptiEnableDomain clears, and while it is set that call tells the driver nothing.
+bool Subscription::enable_for_program(std::size_t index, bool on) {
   const auto domain = static_cast<CUpti_CallbackDomain>(index);
-  const bool must_repeat = std::exchange(was_disabled_singly_[domain], false);
-  bool has_failed = false;
+  std::size_t refused = 0;
   for (CUpti_CallbackId id = 0; id < max_ids; ++id) {
-    if (enabled_by_program_[domain][id].exchange(true) || !must_repeat) continue;
-    if (enable(domain, id, true) != CUPTI_SUCCESS) has_failed = true;
-  }
-  if (has_failed) TIDEMARK_CUPTI(library_, cuptiGetLastError)();
-}
-
-// One at a time, since Tidemark's own must stay on throughout.
-void Subscription::disable_for_program(std::size_t index) {
-  const auto domain = static_cast<CUpti_CallbackDomain>(index);
-  bool has_failed = false;
-  for (CUpti_CallbackId id = 0; id < max_ids; ++id) {
-    if (!enabled_by_program_[domain][id].exchange(false) || is_wanted_by_tidemark(domain, id)) continue;
-    was_disabled_singly_[domain] = true;
-    if (enable(domain, id, false) != CUPTI_SUCCESS) has_failed = true;
+    std::atomic<bool>& is_enabled = enabled_by_program_[domain][id];
+    if (is_enabled == on) continue;
+    if (is_wanted_by_tidemark(domain, id) || enable(domain, id, on) == CUPTI_SUCCESS) {
+      is_enabled = on;
+    } else {
+      ++refused;
+    }
   }
   // A whole domain has ids that CUPTI does not know, and that is no error of the program's.
-  if (has_failed) TIDEMARK_CUPTI(library_, cuptiGetLastError)();
+  if (refused > 0) TIDEMARK_CUPTI(library_, cuptiGetLastError)();
+  return refused < max_ids;
 }
 
 CUptiResult Subscription::get_callback_state(std::uint32_t* on, CUpti_SubscriberHandle handle,

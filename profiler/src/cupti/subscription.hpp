@@ -69,8 +69,8 @@ class Subscription {
   // These need the lock.
   CUptiResult enable(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) const;
   void enable_if_known(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) const;
-  void enable_for_program(std::size_t index);
-  void disable_for_program(std::size_t index);
+  /// Enables or disables a whole domain. False if CUPTI knows none of its callbacks.
+  bool enable_for_program(std::size_t index, bool on);
 
   const Library& library_;
   std::mutex mutex_;
@@ -86,7 +86,6 @@ class Subscription {
   std::atomic<CUpti_CallbackFunc> program_callback_ = nullptr;
   std::atomic<void*> program_data_ = nullptr;
   std::array<Ids, max_domains> enabled_by_program_{};
-  std::array<bool, max_domains> was_disabled_singly_{};  // under the mutex
 };
 
 }  // namespace tidemark::cupti

@@ -18,8 +18,10 @@
 struct CUpti_Subscriber_st {  // NOLINT(readability-identifier-naming): CUPTI's name
   CUpti_CallbackFunc callback;
   void* data;
+  // CUPTI has a flag for each callback and one for each domain, and tells the driver only of a flag that changes.
   std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> enabled;
   std::set<CUpti_CallbackDomain> domains;
+  std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> enabled_in_driver;
 };
 
 namespace {
@@ -44,7 +46,9 @@ bool call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* det
   {
     const std::scoped_lock lock{state.mutex};
     for (const CUpti_Subscriber_st& one : state.subscribers) {
-      if (one.enabled.contains({domain, id})) listeners.emplace_back(one.callback, one.data);
+      if (one.enabled.contains({domain, id}) && one.enabled_in_driver.contains({domain, id})) {
+        listeners.emplace_back(one.callback, one.data);
+      }
     }
   }
   for (const auto& [callback, data] : listeners) callback(data, domain, id, details);
@@ -57,6 +61,12 @@ CUptiResult with_subscriber(CUpti_SubscriberHandle handle, const auto& act) {
   if (found == state.subscribers.end()) return CUPTI_ERROR_INVALID_PARAMETER;
   act(found);
   return CUPTI_SUCCESS;
+}
+
+/// Returns whether it has changed.
+template <class Key>
+bool set_flag(std::set<Key>& flags, const Key& key, std::uint32_t on) {
+  return on != 0 ? flags.insert(key).second : flags.erase(key) != 0;
 }
 
 void* own_handle() {
@@ -159,19 +169,18 @@ CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle handle, CUpt
                                 CUpti_CallbackId id) {
   if (id >= ids_in_a_domain) return CUPTI_ERROR_INVALID_PARAMETER;
   return with_subscriber(handle, [&](auto one) {
-    on != 0 ? (void)one->enabled.emplace(domain, id) : (void)one->enabled.erase({domain, id});
+    if (set_flag(one->enabled, {domain, id}, on)) set_flag(one->enabled_in_driver, {domain, id}, on);
   });
 }
 
 CUptiResult cuptiEnableDomain(uint32_t on, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain) {
-  // The real one does nothing for a domain that it has enabled before, even if its ids have been disabled since.
-  bool is_on_already = false;
-  CUptiResult result = with_subscriber(handle, [&](auto one) {
-    on != 0 ? (void)(is_on_already = !one->domains.insert(domain).second) : (void)one->domains.erase(domain);
+  return with_subscriber(handle, [&](auto one) {
+    const bool has_changed = set_flag(one->domains, domain, on);
+    for (CUpti_CallbackId id = 1; id < ids_in_a_domain; ++id) {
+      set_flag(one->enabled, {domain, id}, on);
+      if (has_changed) set_flag(one->enabled_in_driver, {domain, id}, on);
+    }
   });
-  if (is_on_already) return result;
-  for (CUpti_CallbackId id = 1; id < ids_in_a_domain; ++id) result = cuptiEnableCallback(on, handle, domain, id);
-  return result;
 }
 
 CUptiResult cuptiGetCallbackState(uint32_t* on, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain,
