@@ -5,8 +5,8 @@
 
 #include "inject/watcher.hpp"
 
-#include <atomic>
 #include <chrono>
+#include <cstdint>
 #include <cstdlib>
 #include <exception>
 #include <optional>
@@ -39,7 +39,6 @@ struct Watcher {
 
   DriverTracker tracker{make_gpu_gauges()};
   BirthProcess birth;
-  std::atomic<bool> is_on = false;
   decltype(&cuStreamIsCapturing) is_capturing;
   Contexts contexts;
 };
@@ -47,7 +46,7 @@ struct Watcher {
 /// Never destroyed, as the program's static objects free memory after it would have been.
 constinit Watcher* watcher = nullptr;
 
-bool is_watching() noexcept { return watcher->birth.is_current() && watcher->is_on.load(std::memory_order_relaxed); }
+bool is_watching() noexcept { return watcher->birth.is_current() && !watcher->tracker.has_stopped(); }
 
 /// A tracker that has missed a call cannot be trusted, so the first failure stops it.
 void guarded(const auto& work) noexcept {
@@ -55,9 +54,6 @@ void guarded(const auto& work) noexcept {
     work();
   } catch (const std::exception& /*which there may be no memory to describe*/) {
     watcher->tracker.stop();
-    if (watcher->is_on.exchange(false)) {
-      diagnose("following CUDA's calls has failed, so the figures stop here. The program runs on");
-    }
   }
 }
 
@@ -143,9 +139,10 @@ void enter(const Api& api, const Words& arguments, CUresult status, Caller& call
 }
 
 [[gnu::noinline]] CUresult follow_context_call(const hooks::Hook<ContextApi>& hook, const Words& arguments) {
+  const std::uint64_t began = watcher->contexts.generation();
   const auto status = static_cast<CUresult>(hook.call_original(arguments));
   if (status == CUDA_SUCCESS && is_watching())
-    guarded([&] { watcher->contexts.follow(hook.details.effect, arguments); });
+    guarded([&] { watcher->contexts.follow(hook.details.effect, arguments, began); });
   return status;
 }
 
@@ -181,14 +178,13 @@ void take_last_reading() {
 
 void watch_driver(const DriverLibrary& driver) {
   watcher = new Watcher{driver};
-  install_hooks(driver);
   if (std::atexit(take_last_reading) != 0) throw SystemError{"there is no room for another exit handler"};
+  install_hooks(driver);
   events::watched_caches::answer_with([](const void* address) noexcept {
     bool is_counted = false;
     if (is_watching()) guarded([&] { is_counted = watcher->tracker.counts(reinterpret_cast<Address>(address)); });
     return is_counted;
   });
-  watcher->is_on = true;
 }
 
 }  // namespace tidemark::inject

@@ -113,7 +113,8 @@ void add_ooms(Page& page, const Report& report) {
   const auto ooms = report.end->oom_events();
   const std::uint64_t count = report.ooms;
   const std::string kept = count > ooms.size() ? fmt::format(", with {} on record", ooms.size()) : "";
-  page.heading("Out of memory: " + (count == 0 ? "never" : counted(count, "refusal") + kept));
+  const char* const without_one = report.end->heaps().empty() ? "unknown" : "never";
+  page.heading("Out of memory: " + (count == 0 ? without_one : counted(count, "refusal") + kept));
   // A loop that keeps running out of memory would bury the rest. So only the first OOM of each site is explained, and
   // the very last, which may have ended the program.
   std::set<std::pair<HeapId, Site>> explained;

@@ -104,7 +104,7 @@ std::string describe_leftovers(const HeapModel& model, const std::vector<Report:
 
 std::string describe_leaks(const Report& report) {
   if (!report.leaks.empty()) return describe_leftovers(*report.end, report.leaks);
-  if (report.ledger_stopped || report.unwatched_bytes > 0) return "unknown";
+  if (report.ledger_stopped || report.unwatched_bytes > 0 || report.end->heaps().empty()) return "unknown";
   return report.unclear.empty() ? "none" : "none for certain";
 }
 

@@ -12,6 +12,10 @@ constexpr auto apis_for_contexts = [] {
       {"cuCtxCreate_v2", creates},
       {"cuCtxCreate_v3", creates},
       {"cuCtxCreate_v4", creates},
+      {"cuGLCtxCreate", creates},
+      {"cuGLCtxCreate_v2", creates},
+      {"cuVDPAUCtxCreate", creates},
+      {"cuVDPAUCtxCreate_v2", creates},
       {"cuCtxAttach", attaches},
       {"cuCtxDetach", detaches},
       {"cuCtxDestroy", destroys},
@@ -19,6 +23,7 @@ constexpr auto apis_for_contexts = [] {
       {"cuDevicePrimaryCtxRetain", retains_primary},
       {"cuDevicePrimaryCtxRelease", releases_primary},
       {"cuDevicePrimaryCtxRelease_v2", releases_primary},
+      {"cuGreenCtxDestroy", releases_primary},
       {"cuDevicePrimaryCtxReset", resets_primary},
       {"cuDevicePrimaryCtxReset_v2", resets_primary},
   });
@@ -59,56 +64,75 @@ Contexts::Contexts(const DriverLibrary& driver, DriverTracker& tracker)
   if (get_device_(&device) != CUDA_SUCCESS) return {};
   const auto handle = reinterpret_cast<Handle>(context);
   const std::scoped_lock lock{mutex_};
-  const Current found{attachments_.contains(handle) ? handle : primary_of(device), device};
+  const Current found{known_.contains(handle) ? handle : primary_of(device), device};
   add(found);  // a green context may have started the primary one
   return found;
 }
 
-bool Contexts::is_primary_active(CUdevice device) const {
-  unsigned flags = 0;
-  int is_active = 0;
-  return get_primary_state_(device, &flags, &is_active) != CUDA_SUCCESS || is_active != 0;
-}
-
-void Contexts::follow(ContextApi::Effect effect, const hooks::Words& arguments) {
+void Contexts::follow(ContextApi::Effect effect, const hooks::Words& arguments, std::uint64_t began) {
   using enum ContextApi::Effect;
+  if (effect == releases_primary) return remove_inactive_primaries();
   const auto result = [&] { return *reinterpret_cast<const Handle*>(arguments[0]); };
   auto device = static_cast<CUdevice>(arguments[effect == retains_primary ? 1 : 0]);
-  // A new context is current. The driver retains a primary context for green ones too, so only it knows the last
-  // release.
-  if (effect == creates && get_device_(&device) != CUDA_SUCCESS) return;
-  if (effect == releases_primary && is_primary_active(device)) return;
+  if (effect == creates && get_device_(&device) != CUDA_SUCCESS) return;  // a new context is current
 
   const std::scoped_lock lock{mutex_};
-  switch (effect) {
-    case creates:
-      return add({result(), device});
-    case attaches:
-      if (const auto known = attachments_.find(result()); known != attachments_.end()) ++known->second;
-      return;
-    case detaches:
-      if (const auto known = attachments_.find(arguments[0]); known != attachments_.end() && --known->second == 0) {
-        remove(arguments[0]);
-      }
-      return;
-    case destroys:
-      return remove(arguments[0]);
-    case retains_primary:
-      return add({primary_of(device), device});
-    case releases_primary:
-    case resets_primary:
-      return remove(primary_of(device));
+  const auto attachments_of = [&](Handle context) {
+    const auto found = known_.find(context);
+    return found != known_.end() && found->second.since <= began ? &found->second.attachments : nullptr;
+  };
+  if (effect == creates) {
+    remove(result());  // another thread may have destroyed its namesake, in a call that has not returned yet
+    add({result(), device}).since = ++generation_;
+  } else if (effect == retains_primary) {
+    add({primary_of(device), device}).since = ++generation_;
+  } else if (effect == attaches) {
+    if (unsigned* attachments = attachments_of(result())) ++*attachments;
+  } else if (effect == detaches) {
+    if (unsigned* attachments = attachments_of(arguments[0]); attachments != nullptr && --*attachments == 0) {
+      remove(arguments[0]);
+    }
+  } else if (effect == destroys) {
+    remove(arguments[0], began);
+  } else {
+    remove(primary_of(device));
   }
 }
 
-void Contexts::add(Current created) {
-  if (!attachments_.try_emplace(created.context, 1).second) return;
-  ++generation_;
-  tracker_.context_created(created.context, created.device);
+std::vector<int> Contexts::devices_with_primaries() {
+  const std::scoped_lock lock{mutex_};
+  std::vector<int> devices;
+  for (const auto& [context, known] : known_) {
+    if (context == primary_of(known.device)) devices.push_back(known.device);
+  }
+  return devices;
 }
 
-void Contexts::remove(Handle context) {
-  attachments_.erase(context);
+// The driver retains a primary context for green ones too, so only it knows the last release.
+void Contexts::remove_inactive_primaries() {
+  for (const int device : devices_with_primaries()) {
+    const std::uint64_t began = generation_;
+    unsigned flags = 0;
+    int is_active = 0;
+    if (get_primary_state_(device, &flags, &is_active) != CUDA_SUCCESS || is_active != 0) continue;
+    const std::scoped_lock lock{mutex_};
+    remove(primary_of(device), began);
+  }
+}
+
+Contexts::Known& Contexts::add(Current created) {
+  const auto [entry, is_new] = known_.try_emplace(created.context, Known{.device = created.device});
+  if (is_new) {
+    ++generation_;
+    tracker_.context_created(created.context, created.device);
+  }
+  return entry->second;
+}
+
+void Contexts::remove(Handle context, std::uint64_t began) {
+  const auto found = known_.find(context);
+  if (found == known_.end() || found->second.since > began) return;
+  known_.erase(found);
   ++generation_;
   tracker_.context_destroyed(context);
 }

@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 #include <span>
+#include <vector>
 
 #include <cuda.h>
 
@@ -24,7 +25,7 @@ struct ContextApi {
     detaches,
     destroys,
     retains_primary,
-    releases_primary,
+    releases_primary,  ///< perhaps, and of any device
     resets_primary,
   };
 
@@ -32,7 +33,7 @@ struct ContextApi {
   Effect effect{};
 };
 
-inline constexpr std::size_t max_context_apis = 16;
+inline constexpr std::size_t max_context_apis = 24;
 std::span<const ContextApi> context_apis() noexcept;
 
 /// Tells a tracker when contexts come and go, and finds the calling thread's. A context that the program has not
@@ -49,25 +50,34 @@ class Contexts {
 
   /// With no context, the device is the first.
   Current current();
-  /// Call it after one of the `context_apis` has succeeded.
-  void follow(ContextApi::Effect effect, const hooks::Words& arguments);
+  /// Rises when a handle may have come to mean another context.
+  std::uint64_t generation() const noexcept { return generation_; }
+  /// Call it after one of the `context_apis` has succeeded, with the generation from before that call.
+  void follow(ContextApi::Effect effect, const hooks::Words& arguments, std::uint64_t began);
 
  private:
+  struct Known {
+    int device = 0;
+    unsigned attachments = 1;  ///< always 1 for a primary context
+    /// The generation of its latest creation or retain. A destruction that began earlier was another context's.
+    std::uint64_t since = 0;
+  };
+
   Current identify(CUcontext context);
-  bool is_primary_active(CUdevice device) const;
+  std::vector<int> devices_with_primaries();
+  void remove_inactive_primaries();
   // These need the lock.
-  void add(Current created);
-  void remove(Handle context);
+  Known& add(Current created);
+  void remove(Handle context, std::uint64_t began = UINT64_MAX);
 
   DriverTracker& tracker_;
   decltype(&cuCtxGetCurrent) get_current_;
   decltype(&cuCtxGetDevice) get_device_;
   decltype(&cuDevicePrimaryCtxGetState) get_primary_state_;
-  /// Rises when a handle may have come to mean another context.
   std::atomic<std::uint64_t> generation_ = 0;
 
-  std::mutex mutex_;                        ///< taken before the tracker's locks, and never held across a driver call
-  std::map<Handle, unsigned> attachments_;  ///< of each live context; always 1 for a primary one
+  std::mutex mutex_;  ///< taken before the tracker's locks, and never held across a driver call
+  std::map<Handle, Known> known_;
 };
 
 }  // namespace tidemark::inject

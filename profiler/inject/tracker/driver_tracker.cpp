@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "tidemark/error.hpp"
 #include "tidemark/events/watched_caches.hpp"
 #include "tidemark/limit_notice.hpp"
 
@@ -39,7 +40,11 @@ void DriverTracker::replay(const DeferredCalls::Note& note) try {
   std::visit([this](const auto& what) { enter(what); }, note);
 } catch (const std::exception&) {
   stop();
-  throw;
+}
+
+void DriverTracker::stop() noexcept {
+  if (has_stopped_.exchange(true)) return;
+  diagnose("following CUDA's calls has failed, so the figures stop here. The program runs on");
 }
 
 bool DriverTracker::counts(Address address) {

@@ -57,9 +57,10 @@ class DriverTracker {
   /// memory left in a context stays counted, since the program never freed it. Pageable copies that
   /// have not turned out to be a loop's are reported now.
   void close();
-  /// Call it when driver calls will be missed from now on. The metrics then say so, and omit what is currently
-  /// allocated. It takes no lock, so it may be called from anywhere.
-  void stop() noexcept { has_stopped_ = true; }
+  /// Call it when driver calls will be missed from now on. One message says so. The metrics do too, and omit what is
+  /// currently allocated. It takes no lock of the tracker's, so it may be called from anywhere.
+  void stop() noexcept;
+  bool has_stopped() const noexcept { return has_stopped_.load(std::memory_order_relaxed); }
 
  private:
   /// The state of one GPU.

@@ -95,6 +95,50 @@ def test_memory_goes_with_the_last_use_of_its_context(program):
     program.run(CONTEXTS + body)
 
 
+def test_green_and_graphics_contexts_take_their_memory_with_them_too(program):
+    body = """
+    green, graphics = ctypes.c_void_p(), ctypes.c_void_p()
+    use_primary(0)
+    driver.cuGreenCtxCreate(ctypes.byref(green), None, 0, 0)
+    allocate(1)
+    driver.cuGLCtxCreate_v2(ctypes.byref(graphics), 0, 0)
+    allocate(2)
+    driver.cuDevicePrimaryCtxRelease_v2(0)
+    assert live()[0] == 1 + 2
+    driver.cuCtxDestroy_v2(graphics)
+    assert live()[0] == 1
+    driver.cuGreenCtxDestroy(green)
+    assert live()[0] == 0
+    """
+    program.run(CONTEXTS + body)
+
+
+def test_a_slow_destruction_spares_the_next_context_with_its_handle(program):
+    body = """
+    @ctypes.CFUNCTYPE(None)
+    def meanwhile():
+        use_new(1)
+        allocate(2)
+
+    context = use_new(0)
+    allocate(1)
+    driver.fake_overtake_destruction(meanwhile)
+    driver.cuCtxDestroy_v2(context)
+    allocate(4)
+    assert live() == [0, 2 + 4, None]
+    driver.cuCtxDestroy_v2(context)
+    assert live() == [0, 0, None]
+    """
+    program.run(CONTEXTS + body)
+
+
+def test_a_recording_with_no_memory_in_it_does_not_rule_out_leaks(program):
+    program.run("")
+    text = tidemark(program.prefix, "report", program.recording).stdout
+    assert "Leaks: unknown" in text
+    assert "Out of memory: unknown" in text
+
+
 def test_what_a_stream_captures_does_not_happen_yet(program):
     program.run("""
         from ctypes import byref, c_uint64 as word

@@ -40,8 +40,15 @@ Context created;  ///< so every context that is created has the same handle
 thread_local Context* current = nullptr;
 CUstream capturing = nullptr;
 std::optional<CUdeviceptr> chosen_address;
+void (*as_destruction_returns)() = nullptr;
 
 Context& primary_of(CUdevice device) { return primaries.at(static_cast<std::size_t>(device)); }
+
+CUresult create(CUcontext* context, CUdevice device) {
+  created = {device};
+  *context = reinterpret_cast<CUcontext>(current = &created);
+  return CUDA_SUCCESS;
+}
 
 CUresult place(CUdeviceptr* address, std::size_t bytes) {
   static CUdeviceptr next = CUdeviceptr{1} << 40;
@@ -56,6 +63,9 @@ const char* setting(const char* name) { return std::getenv(name); }  // NOLINT(c
 
 /// The next allocation gets this address, or is refused if that is 0.
 extern "C" void fake_choose_address(CUdeviceptr address) { chosen_address = address; }
+
+/// The next cuCtxDestroy calls this last, where another thread could overtake it.
+extern "C" void fake_overtake_destruction(void (*meanwhile)()) { as_destruction_returns = meanwhile; }
 
 CUresult cuInit(unsigned /*flags*/) {
   const char* injection = setting("CUDA_INJECTION64_PATH");
@@ -105,14 +115,31 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* /*flags*/, int* i
 }
 
 CUresult cuCtxCreate(CUcontext* context, CUctxCreateParams* /*parameters*/, unsigned /*flags*/, CUdevice device) {
-  created = {device};
-  *context = reinterpret_cast<CUcontext>(current = &created);
-  return CUDA_SUCCESS;
+  return create(context, device);
 }
 
 CUresult cuCtxAttach(CUcontext* context, unsigned /*flags*/) { return cuCtxGetCurrent(context); }
 CUresult cuCtxDetach(CUcontext /*context*/) { return CUDA_SUCCESS; }
-CUresult cuCtxDestroy(CUcontext /*context*/) { return CUDA_SUCCESS; }
+
+CUresult cuCtxDestroy(CUcontext /*context*/) {
+  if (const auto meanwhile = std::exchange(as_destruction_returns, nullptr)) meanwhile();
+  return CUDA_SUCCESS;
+}
+
+extern "C" CUresult cuGLCtxCreate_v2(CUcontext* context, unsigned /*flags*/, CUdevice device) {
+  return create(context, device);
+}
+
+CUresult cuGreenCtxCreate(CUgreenCtx* green, CUdevResourceDesc /*resources*/, CUdevice device, unsigned /*flags*/) {
+  ++primary_of(device).uses;
+  *green = reinterpret_cast<CUgreenCtx>(&primary_of(device));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGreenCtxDestroy(CUgreenCtx green) {
+  --reinterpret_cast<Context*>(green)->uses;
+  return CUDA_SUCCESS;
+}
 
 CUresult cuCtxSetCurrent(CUcontext context) {
   current = reinterpret_cast<Context*>(context);
