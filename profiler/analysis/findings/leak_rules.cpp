@@ -18,7 +18,7 @@ constexpr auto libraries_with_caches =
 
 /// A path with this many temporaries for each stair is work in itself, whatever else the loop does.
 constexpr std::uint64_t allocations_of_real_work = 16;
-/// So is a loop with this many downloads for each stair. One that replays a graph allocates nothing else.
+/// So is a loop with this many downloads between two stairs, if it may replay a graph, which allocates nothing.
 constexpr std::uint64_t downloads_of_real_work = 4;
 /// With no other sign of a loop, it takes this many blocks.
 constexpr std::uint64_t min_lone_blocks = 8;
@@ -48,7 +48,7 @@ struct Suspect {
   bool is_sampled() const { return heap.heap.role == Heap::Role::sampled_cache; }
   bool has_own_work() const {
     return staircase.allocations / trend.rises >= allocations_of_real_work ||
-           context.downloads / trend.rises >= downloads_of_real_work;
+           context.downloads / std::max<std::uint64_t>(trend.rises - 1, 1) >= downloads_of_real_work;
   }
   bool is_released() const { return staircase.bytes_at_exit < trend.bytes / 2; }
 

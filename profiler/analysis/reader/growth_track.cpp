@@ -80,7 +80,7 @@ std::uint32_t GrowthTrack::number_of(HeapId heap, OriginId origin, const HeapMod
     staircase.heap = heap;
     staircase.origins.push_back(origin);
     staircase.is_model_state = staircase.is_model_state || is_model_state(model.origin(origin).category);
-    if (model.origin(origin).category == Category::graph_pools) paths_[number].has_graph_memory = true;
+    if (model.origin(origin).category == Category::graph_pools) has_graph_ = paths_[number].has_graph_memory = true;
   }
   if (!std::exchange(paths_[number].is_used_since_reset, true)) used_since_reset_[heap].push_back(number);
   return number;
@@ -174,7 +174,11 @@ void GrowthTrack::note_parameters(HeapId heap, const HeapModel& model) {
 
 void GrowthTrack::copy(const Activity& activity) {
   if (activity.kind != Activity::Kind::upload && activity.kind != Activity::Kind::download) return;
-  ++(activity.kind == Activity::Kind::upload ? uploads_ : downloads_);
+  if (activity.kind == Activity::Kind::upload) {
+    ++uploads_;
+  } else if (has_graph_) {
+    ++downloads_;
+  }
   recent_paths_[++now_ % recent_paths_.size()] = no_path;
   recent_copies_[copy_count_++ % recent_copies_.size()] = now_;
 }

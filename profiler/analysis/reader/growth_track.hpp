@@ -87,7 +87,8 @@ class GrowthTrack {
   std::size_t room_for_stairs_ = 0;                                ///< in all paths
   Tick now_ = 0;
   std::uint64_t uploads_ = 0;
-  std::uint64_t downloads_ = 0;
+  std::uint64_t downloads_ = 0;  ///< since the first graph was captured
+  bool has_graph_ = false;
   std::uint64_t peak_parameter_bytes_ = 0;
   std::optional<Tick> first_step_;
   bool has_exit_begun_ = false;

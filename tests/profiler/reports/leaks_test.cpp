@@ -113,6 +113,10 @@ void grow_by_replacing(PythonProgram& program, std::uint64_t bytes, Category cat
 
 void keep(PythonProgram& program, std::uint64_t bytes = 8_MiB) { program.kept.push_back(program.tensor(1, bytes)); }
 
+void download(PythonProgram& program, int times) {
+  for (int time = 0; time < times; ++time) program.script.activity(recording::Activity::Kind::download, "pinned", 1ms);
+}
+
 /// The line allocates in every step, and its tensor is kept only if `is_kept` says so.
 auto keep_when(PythonProgram& program, std::function<bool(int)> is_kept) {
   return [&program, is_kept = std::move(is_kept)](int step) {
@@ -128,12 +132,13 @@ const std::vector<Case> faulty{
      80_MiB},
     {"BesideTheReplaysOfAGraph",
      [](auto& p) {
-       for (int token = 0; token < 180; ++token) {
-         p.script.activity(recording::Activity::Kind::download, "pinned", 1ms);
-         if (token % 20 == 0 && token != 0) keep(p);
+       p.tensor(2, 1_MiB, Category::graph_pools);
+       for (int request = 0; request < 7; ++request) {
+         download(p, 4);
+         keep(p);
        }
      },
-     64_MiB},
+     56_MiB},
     {"OfEachRequestsKvCache",
      [](auto& p) {
        p.serve(12, [&](int) {
@@ -224,6 +229,21 @@ const std::vector<Case> healthy{
        for (int layer = 0; layer < 100; ++layer) {
          keep(p);
          p.script.activity(recording::Activity::Kind::upload, "pageable", 1ms);
+       }
+     }},
+    {"ChecksEachLayerThatItLoads",
+     [](auto& p) {
+       for (int layer = 0; layer < 32; ++layer) {
+         keep(p);
+         p.script.activity(recording::Activity::Kind::upload, "pageable", 1ms);
+         download(p, 5);
+       }
+     }},
+    {"SolvesOnEachLevelOfAGrid",
+     [](auto& p) {
+       for (int level = 0; level < 7; ++level) {
+         keep(p);
+         download(p, 20);
        }
      }},
     {"OnlyMakesAModel",

@@ -38,7 +38,7 @@ struct Staircase {
     /// Whether the user's line that it lies under has run only once or twice, so that the loop is a library's.
     bool is_in_one_call = false;
     std::uint64_t uploads = 0;       ///< from its first allocation to its last
-    std::uint64_t downloads = 0;     ///< likewise
+    std::uint64_t downloads = 0;     ///< likewise, but only once the program has captured a graph
     bool precedes_steps = false;     ///< whether the program's first step ended after its last allocation
     bool precedes_a_loop = false;    ///< whether other work has been repeated since its last allocation
     bool is_released_early = false;  ///< whether its memory was freed, and other work has been repeated since
