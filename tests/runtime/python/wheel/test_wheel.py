@@ -59,7 +59,10 @@ def test_it_serves_every_python_and_has_what_it_needs(wheel):
 def test_the_machines_cxx_runtime_has_all_that_it_needs(binaries, run):
     """`./dev consumers` checks the tag itself, with auditwheel."""
     assert not [path for path in binaries if "libstdc++" in path.name]
-    assert not re.findall("undefined symbol.*|.*not found", run("sh", "-c", 'ldd -r "$@" 2>&1', "sh", *binaries))
+    missing = re.findall("undefined symbol.*|.*not found", run("sh", "-c", 'ldd -r "$@" 2>&1', "sh", *binaries))
+    # Only Python loads these two. A C++ program may load any of the others.
+    from_the_interpreter = re.compile(r"undefined symbol: _?Py.*/libtidemark_(frameworks|python)\.so")
+    assert not [line for line in missing if not from_the_interpreter.match(line)]
 
 
 def test_no_file_leads_to_the_build_tree_or_the_toolchain(binaries, run):
