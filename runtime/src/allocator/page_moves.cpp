@@ -66,12 +66,17 @@ void PageStore::move(Zone zone, PageRun run, PageUse to, StreamHandle stream) {
     mapping.keep();
   }
   replace(zone, run, fresh);
+  reporter_->relocated(visible_address(zone, run.offset), run.size, residency_of(to));
 }
 
-void PageStore::replace(Zone zone, PageRun run, PageUse to) {
+void PageStore::replace(Zone zone, PageRun run, PageUse to, std::size_t on_host) {
   UnmappedPages fresh{supply_};
-  fresh.create(to, run.size);
+  fresh.create(to, run.size - on_host);
+  fresh.create(PageUse::host, on_host);
   replace(zone, run, fresh);
+  const std::byte* const visible = visible_address(zone, run.offset);
+  if (on_host != run.size) reporter_->relocated(visible, run.size - on_host, residency_of(to));
+  if (on_host != 0) reporter_->relocated(visible + (run.size - on_host), on_host, Residency::host);
 }
 
 /// A mapping cannot be replaced in one call, so the old pages are kept until the new ones are in place.
@@ -80,7 +85,7 @@ void PageStore::replace(Zone zone, PageRun run, UnmappedPages& fresh) {
   std::vector<PoolPage> old;
   table(zone).collect(run, old);
   const bool was_mapped = old.front().use != PageUse::asleep;
-  const PageUse use = fresh.pages().front().use;
+  const bool is_mapped = fresh.pages().front().use != PageUse::asleep;
 
   std::byte* const start = address({zone, run.offset});
   std::byte* const visible = visible_address(zone, run.offset);
@@ -93,13 +98,12 @@ void PageStore::replace(Zone zone, PageRun run, UnmappedPages& fresh) {
   Transaction transaction;
   for (std::byte* const place : visible == start ? std::vector{start} : std::vector{start, visible}) {
     if (was_mapped) transaction.take(unmap(place), map(place, old));
-    if (use != PageUse::asleep) transaction.take(map(place, fresh.pages()), unmap(place));
+    if (is_mapped) transaction.take(map(place, fresh.pages()), unmap(place));
   }
   transaction.keep();
 
   table(zone).remove(run);
   table(zone).add(run.offset, std::exchange(fresh.pages(), std::move(old)));
-  reporter_->relocated(visible, run.size, residency_of(use));
 }
 
 }  // namespace tidemark::detail

@@ -61,8 +61,9 @@ class PageStore final : public BackingStore {
   std::byte* visible_address(Zone zone, std::size_t offset) const;
   /// Gives a run other pages with the same contents. It copies on `stream`, and waits for that.
   void move(Zone zone, PageRun run, PageUse to, StreamHandle stream);
-  /// Gives a run other pages, and loses its contents.
-  void replace(Zone zone, PageRun run, PageUse to);
+  /// Gives a run other pages, and loses its contents. The last `on_host` bytes get host pages. To be put to sleep, a
+  /// run may have pages of several uses.
+  void replace(Zone zone, PageRun run, PageUse to, std::size_t on_host = 0);
 
  private:
   /// Whole pages of one clean span.

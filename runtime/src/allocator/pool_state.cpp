@@ -60,7 +60,6 @@ void PoolState::release_stitched(Span& block, SyncPoint sync_point, Heap::Merge 
 
 void PoolState::keep_pending(PendingBlock pending) {
   while (!pending.waits.empty() && timelines_.passed(pending.waits.back())) pending.waits.pop_back();
-  const Block& block = pending.block;
   if (!pending.waits.empty()) {
     const TimelineId timeline = pending.waits.back().timeline;
     pending_[timeline].push(std::move(pending));
@@ -69,9 +68,14 @@ void PoolState::keep_pending(PendingBlock pending) {
     return;
   }
 
-  const auto lock = block.lock_cache();
+  const auto lock = pending.block.lock_cache();
+  if (pending.block.span->info.marks.asleep) return keep_sleeping(std::move(pending));
+  settle(pending);
+}
+
+void PoolState::settle(const PendingBlock& pending) {
+  const Block& block = pending.block;
   const BlockMarks marks = block.span->info.marks;
-  if (marks.asleep) return keep_sleeping(std::move(pending));
   counters(block).count_settled(*block.span);
   if (events::wanted()) [[unlikely]] {
     store_->reporter().settled(store_->address({block.zone, block.span->offset}));
@@ -146,6 +150,13 @@ void PoolState::drain(StreamCache& cache, std::size_t keep, bool clean) {
   for (const std::size_t offset : caches_.remove_empty_pages(cache, keep)) {
     release(Zone::small, *store_->heap(Zone::small).retire(offset), sync_point);
   }
+}
+
+void PoolState::drop_from_cache(StreamCache& cache, std::size_t start, std::size_t size) {
+  for (const std::size_t offset : caches_.remove_pages(cache, cache.heap.span_at(start), start, size)) {
+    release(Zone::small, *store_->heap(Zone::small).retire(offset), SyncPoint{});
+  }
+  drop_idle_special();
 }
 
 void PoolState::drain_caches(std::size_t keep, std::size_t count) {

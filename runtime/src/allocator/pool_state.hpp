@@ -80,6 +80,8 @@ class PoolState {
 
   /// Keeps a block pending until its waits are over. Its counters must already count it as pending.
   void keep_pending(PendingBlock pending);
+  /// Frees a pending block whose waits are over. Its cache must be locked.
+  void settle(const PendingBlock& pending);
   /// Takes the blocks whose waits are over, but which stay pending because they are asleep.
   std::vector<PendingBlock> take_sleeping() { return std::exchange(sleeping_, {}); }
   /// Keeps a block with those. Its counters must already count it as pending.
@@ -100,6 +102,8 @@ class PoolState {
   /// Returns a cache's empty pages to the small zone, until `keep` bytes are free in it. They are `clean` if no work on
   /// them can be unfinished.
   void drain(StreamCache& cache, std::size_t keep, bool clean);
+  /// Gives up sleeping pages that are wholly free. The cache must be locked.
+  void drop_from_cache(StreamCache& cache, std::size_t start, std::size_t size);
   /// Drains the caches that no graph holds. The cache of a closed stream keeps nothing. Given a `count`, it takes only
   /// so many, going on from where the last such call ended.
   void drain_caches(std::size_t keep, std::size_t count = SIZE_MAX);

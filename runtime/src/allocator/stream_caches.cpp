@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <functional>
+#include <iterator>
 
 #include "ordering/timelines.hpp"
 
@@ -47,12 +48,18 @@ std::vector<std::size_t> StreamCaches::remove_empty_pages(StreamCache& cache, st
     const std::size_t start = round_up(span->offset, page);
     const std::size_t end = round_down(span->end(), page);
     const std::size_t size = std::min(end - start, round_down(cache.heap.free_bytes(no_timeline) - keep, page));
-    if (size == 0) continue;
-    cache.heap.vacate(*span, end - size, size);
-    for (std::size_t offset = end - size; offset < end; offset += page) {
-      by_page_[offset >> page_shift_].store(nullptr, std::memory_order_release);
-      removed.push_back(offset);
-    }
+    if (size != 0) std::ranges::copy(remove_pages(cache, *span, end - size, size), std::back_inserter(removed));
+  }
+  return removed;
+}
+
+std::vector<std::size_t> StreamCaches::remove_pages(StreamCache& cache, Span& span, std::size_t start,
+                                                    std::size_t size) {
+  std::vector<std::size_t> removed;
+  cache.heap.vacate(span, start, size);
+  for (std::size_t offset = start; offset < start + size; offset += std::size_t{1} << page_shift_) {
+    by_page_[offset >> page_shift_].store(nullptr, std::memory_order_release);
+    removed.push_back(offset);
   }
   return removed;
 }

@@ -218,17 +218,17 @@ std::size_t ResidencyManager::wake(const std::vector<std::string>& names) {
   const std::scoped_lock lock{mutex_};
   const std::size_t bytes = sleep_.bytes_to_wake(names);
   std::string trouble;
-  const auto refusal = [&] {
-    return OutOfMemory{fmt::format(
-        "out of memory on {}: cannot wake {}, which sleeps on. The limit is {}, and the driver has {} free{}",
-        allocator_.device().info().name, format_size(bytes), format_size(relocation_.pool.stats().limit),
-        format_size(allocator_.device().free_bytes()), explain_shortage(bytes, trouble))};
-  };
-  if (bytes != 0 && !clear_device(bytes, trouble)) throw refusal();
+  if (bytes != 0) clear_device(bytes, trouble);
   try {
     return sleep_.wake(names);
   } catch (const OutOfMemory&) {
-    throw refusal();
+    const std::string explanation = fmt::format(
+        "out of memory on {}: cannot wake {}, which sleeps on. The limit is {}, and the driver has {} free{}",
+        allocator_.device().info().name, format_size(bytes), format_size(relocation_.pool.stats().limit),
+        format_size(allocator_.device().free_bytes()), explain_shortage(bytes, trouble));
+    relocation_.pool.report_refusal(bytes, allocator_.timelines().context(), {.label = "wake", .where = {}},
+                                    explanation);
+    throw OutOfMemory{explanation};
   }
 }
 

@@ -92,7 +92,7 @@ class ResidencyManager {
 
   RelocationContext relocation_{allocator_};
   Overflow overflow_{relocation_};
-  Sleep sleep_{relocation_};
+  Sleep sleep_{relocation_, overflow_};
 };
 
 }  // namespace tidemark::detail

@@ -89,7 +89,22 @@ void* Overflow::allocate(std::size_t bytes, const StreamTimeline& stream, const 
 void Overflow::make_room(std::size_t bytes) {
   if (!is_allowed()) return;
   const std::scoped_lock lock{context_.mutex};
-  if (send_coldest(bytes, 0, nullptr)) context_.pool.trim_for(bytes);
+  // What other threads free during the pause is not idle yet, and cannot move either.
+  for (int attempt = 0; attempt < attempts_per_request; ++attempt) {
+    if (send_coldest(bytes, 0, nullptr) || obstacle_ != too_little_can_move) return;
+  }
+}
+
+void Overflow::put_warmest_first(std::vector<PageExtent>& extents) const {
+  if (!is_allowed()) return;
+  coldness_->sort(LockedPool{context_.pool}, extents);
+  std::ranges::reverse(extents);
+}
+
+void Overflow::adopt(std::span<const PageExtent> extents) {
+  if (extents.empty()) return;
+  note_moves(LockedPool{context_.pool}, extents, events::Move::Kind::overflow, nullptr, {});
+  note_overflow({});
 }
 
 /// Returns whether the device now has room for `bytes`. It tries to make `margin` more.
@@ -119,6 +134,8 @@ bool Overflow::send_coldest(std::size_t bytes, std::size_t margin, const Allocat
     context_.allocator.set_free_listener(this);
     sent = traffic.send(positive_part(shortfall + static_cast<std::ptrdiff_t>(margin)), any_extent, cause);
     if (sent < needed) obstacle_ = traffic.refusal().empty() ? too_little_can_move : traffic.refusal();
+    // A request reuses the idle pages. Otherwise they go now, before another thread takes them.
+    if (cause == nullptr) traffic.trim_for(bytes);
     cost = traffic.elapsed();
   }
   if (sent != 0) note_overflow(cost);

@@ -6,8 +6,10 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "relocation/backoff.hpp"
 #include "relocation/coldness.hpp"
@@ -50,6 +52,13 @@ class Overflow final : private FreeListener {
   void share_host_limit();
   StallTimer& stalls() { return stalls_; }
 
+  /// How much more may go to the host.
+  std::size_t host_room() const;
+  // For a wake, which does hold the relocation lock.
+  void put_warmest_first(std::vector<PageExtent>& extents) const;
+  /// Takes on extents that have been given host pages.
+  void adopt(std::span<const PageExtent> extents);
+
   // As those of FrameworkPool.
   bool begin_offload(const void* block, std::size_t bytes);
   void end_offload(const void* block, std::size_t bytes) noexcept;
@@ -67,7 +76,6 @@ class Overflow final : private FreeListener {
   void note_overflow(std::chrono::nanoseconds cost);
   ReturnPolicy::Reading read() const;
 
-  std::size_t host_room() const;
   void announce();
 
   RelocationContext& context_;

@@ -42,6 +42,10 @@ std::size_t PageTraffic::fetch(std::size_t bytes, const Filter& may_come) {
   return moved;
 }
 
+void PageTraffic::trim_for(std::size_t bytes) {
+  pool_.pages().shrink(sub_sat(pool_.pages().resident() + bytes, pool_.device_room()));
+}
+
 std::vector<PageExtent> PageTraffic::choose(PageUse to, std::size_t bytes, const Filter& passes) {
   const auto locks = pool_.state().caches().lock_all();
   std::vector<PageExtent> candidates = survey_extents(pool_);
@@ -75,10 +79,7 @@ std::size_t PageTraffic::move(std::vector<PageExtent> extents, PageUse to, const
   };
   try {
     PageStore& pages = pool_.pages();
-    if (to != PageUse::host) {
-      const std::size_t wanted = pages.resident() + total_bytes(extents);
-      pages.shrink(sub_sat(wanted, pool_.device_room()));
-    }
+    if (to != PageUse::host) trim_for(total_bytes(extents));
     for (; done < extents.size(); ++done) pages.move(extents[done].zone, extents[done].run, to, context_.stream());
   } catch (const OutOfMemory& error) {
     refusal_ = error.what();

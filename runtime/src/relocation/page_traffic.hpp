@@ -35,6 +35,8 @@ class PageTraffic {
   std::size_t send(std::size_t bytes, const Filter& may_go, const AllocationInfo* cause);
   /// Brings back up to `bytes` of the extents that pass, the warmest first, and returns how much.
   std::size_t fetch(std::size_t bytes, const Filter& may_come);
+  /// Gives the driver idle pages, until the device has room for `bytes` more.
+  void trim_for(std::size_t bytes);
 
  private:
   std::vector<PageExtent> choose(PageUse to, std::size_t bytes, const Filter& passes);

@@ -9,6 +9,7 @@
 #include <fmt/ranges.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/saturating.hpp"
 #include "tidemark/units.hpp"
 
 #include "allocator/pool_totals.hpp"
@@ -121,7 +122,7 @@ std::size_t Sleep::sleep(const SleepOptions& options, const std::set<const void*
   } catch (const DriverShutDown&) {
     throw;
   } catch (...) {
-    map_and_restore(done);
+    map_and_restore(done, {.on_device = largest_limit, .on_host = 0});
     settle();
     throw;
   }
@@ -241,26 +242,37 @@ std::size_t Sleep::wake(const std::vector<std::string>& names) {
   const std::scoped_lock lock{context_.mutex};
   const auto began = std::chrono::steady_clock::now();
   const GraphMemoryUnreported unreported{context_.pool};
-  const std::vector<PageExtent> extents = choose_wakers(names);
+  std::vector<PageExtent> extents = choose_wakers(names);
   if (extents.empty()) return 0;
-  map_and_restore(extents);
+  overflow_.put_warmest_first(extents);
+  const std::size_t host_room = overflow_.is_allowed() ? overflow_.host_room() : 0;
+  const std::size_t device_room = LockedPool{context_.pool}.device_room();
+  const std::vector<PageExtent> on_host = map_and_restore(extents, {.on_device = device_room, .on_host = host_room});
   settle();
   note_moves(LockedPool{context_.pool}, extents, events::Move::Kind::wake, nullptr,
              std::chrono::steady_clock::now() - began);
+  overflow_.adopt(on_host);
   return total_bytes(extents);
 }
 
-/// All of them or none.
-void Sleep::map_and_restore(const std::vector<PageExtent>& extents) {
+/// All of them or none. Returns the parts that are on the host.
+std::vector<PageExtent> Sleep::map_and_restore(const std::vector<PageExtent>& extents, Room room) {
+  std::vector<PageExtent> on_host;
   std::size_t mapped = 0;
   try {
-    for (const PageExtent& extent : extents) {
+    for (std::size_t left = total_bytes(extents); const PageExtent& extent : extents) {
       std::byte* start = nullptr;
       {
+        // Other threads allocate meanwhile, so the room is judged anew each time.
         const LockedPool pool{context_.pool};
-        if (pool.pages().resident() + extent.run.size > pool.policy().limit) throw OutOfMemory{"the limit is reached"};
-        pool.pages().replace(extent.zone, extent.run,
-                             extent.lies_in_one_block() ? PageUse::dedicated : PageUse::pooled);
+        const std::size_t spare = sub_sat(room.on_device, pool.pages().resident());
+        if (sub_sat(left, spare) > room.on_host) throw OutOfMemory{"the limit is reached"};
+        const std::size_t excess = sub_sat(extent.run.size, spare);
+        pool.pages().replace(extent.zone, extent.run, extent.lies_in_one_block() ? PageUse::dedicated : PageUse::pooled,
+                             excess);
+        if (excess != 0) on_host.emplace_back(extent).run = {extent.run.end() - excess, excess};
+        room.on_host -= excess;
+        left -= extent.run.size;
         start = pool.pages().address({extent.zone, extent.run.offset});
       }
       ++mapped;
@@ -277,6 +289,7 @@ void Sleep::map_and_restore(const std::vector<PageExtent>& extents) {
     }
     throw;
   }
+  return on_host;
 }
 
 /// Brings the holes and the copies into line with the pages that are asleep now.

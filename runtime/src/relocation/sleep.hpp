@@ -11,6 +11,7 @@
 #include "tidemark/residency.hpp"
 
 #include "relocation/extents.hpp"
+#include "relocation/overflow.hpp"
 #include "relocation/relocation_context.hpp"
 
 namespace tidemark::detail {
@@ -23,7 +24,7 @@ namespace tidemark::detail {
 /// Thread-safe. The calls throw as Runtime's of the same names. The caller must not hold the relocation lock.
 class Sleep {
  public:
-  explicit Sleep(RelocationContext& context) : context_{context} {}
+  Sleep(RelocationContext& context, Overflow& overflow) : context_{context}, overflow_{overflow} {}
   Sleep(const Sleep&) = delete;
   Sleep& operator=(const Sleep&) = delete;
   ~Sleep();
@@ -43,12 +44,17 @@ class Sleep {
 
   /// The room on the device that `wake` needs.
   std::size_t bytes_to_wake(const std::vector<std::string>& names);
+  /// What the device has no room for wakes in host pages, if overflow has room for it.
   std::size_t wake(const std::vector<std::string>& names);
 
  private:
   struct Sleeper {
     PageExtent extent;
     bool is_saved;
+  };
+  struct Room {
+    std::size_t on_device;  ///< the most that may be resident
+    std::size_t on_host;    ///< the most that may be added there
   };
   using Place = std::pair<Zone, std::size_t>;
 
@@ -62,10 +68,11 @@ class Sleep {
   std::vector<PageExtent> choose_wakers(const std::vector<std::string>& names);
   void make_copies(const std::vector<Sleeper>& sleepers);
   void save_and_unmap(const std::vector<Sleeper>& sleepers, std::vector<PageExtent>& done);
-  void map_and_restore(const std::vector<PageExtent>& extents);
+  std::vector<PageExtent> map_and_restore(const std::vector<PageExtent>& extents, Room room);
   void settle();
 
   RelocationContext& context_;
+  Overflow& overflow_;
   std::map<Place, std::byte*> copies_;  // in the pinned pool, of the extents that are saved
   std::set<Place> for_graphs_;
   std::atomic<bool> may_have_sleepers_{false};

@@ -1,16 +1,22 @@
 #include "relocation/sleeping_holes.hpp"
 
 #include <algorithm>
-#include <utility>
 #include <vector>
 
 #include "relocation/extents.hpp"
 
 namespace tidemark::detail {
+namespace {
+
+StreamCache* cache_of(const LockedPool& pool, Zone zone, PageRun run) {
+  return pool.state().caches().holding(pool.pages().address({zone, run.offset}));
+}
+
+}  // namespace
 
 void withhold_holes(const LockedPool& pool, Zone zone, PageRun run) {
   PoolState& state = pool.state();
-  Block block{.zone = zone, .cache = state.caches().holding(pool.pages().address({zone, run.offset}))};
+  Block block{.zone = zone, .cache = cache_of(pool, zone, run)};
   Heap& heap = state.heap(block);
   for (std::size_t offset = run.offset; offset < run.end();) {
     Span& span = heap.span_at(offset);
@@ -30,27 +36,22 @@ void withhold_holes(const LockedPool& pool, Zone zone, PageRun run) {
 
 void settle_sleeping_holes(const LockedPool& pool) {
   PoolState& state = pool.state();
-  {
-    const auto locks = state.caches().lock_all();
-    const std::vector<PageExtent> extents = survey_extents(pool);
-    for (const PageExtent& extent : extents) {
-      for (const PageExtent::Occupant& block : extent.blocks) block.span->info.marks.asleep = false;
-    }
-    for (const PageExtent& extent : extents) {
-      for (const PageExtent::Occupant& block : extent.blocks)
-        block.span->info.marks.asleep = block.span->info.marks.asleep || extent.use == PageUse::asleep;
-    }
-  }
-
-  // Outside the stream caches, nobody can take a hole while the pool is locked. So those are all freed, which drops the
-  // pages that are wholly free, and the rest are withheld again.
-  for (PendingBlock& pending : state.take_sleeping()) {
-    if (pending.block.cache == nullptr) pending.block.span->info.marks.asleep = false;
-    state.keep_pending(std::move(pending));
-  }
   const auto locks = state.caches().lock_all();
-  for (const PageExtent& extent : survey_extents(pool)) {
-    if (extent.use == PageUse::asleep) withhold_holes(pool, extent.zone, extent.run);
+  // Nobody can take a hole under these locks. So all are freed, which drops the pages that are wholly free, and the
+  // rest are withheld again.
+  for (const PendingBlock& pending : state.take_sleeping()) state.settle(pending);
+
+  const std::vector<PageExtent> extents = survey_extents(pool);
+  for (const PageExtent& extent : extents) {
+    for (const PageExtent::Occupant& block : extent.blocks) block.span->info.marks.asleep = false;
+  }
+  for (const PageExtent& extent : extents) {
+    if (extent.use != PageUse::asleep) continue;
+    for (const PageExtent::Occupant& block : extent.blocks) block.span->info.marks.asleep = true;
+    StreamCache* const cache = cache_of(pool, extent.zone, extent.run);
+    if (cache != nullptr && extent.blocks.empty() && !extent.is_for_graphs)
+      state.drop_from_cache(*cache, extent.run.offset, extent.run.size);
+    withhold_holes(pool, extent.zone, extent.run);
   }
 }
 

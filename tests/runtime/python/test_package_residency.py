@@ -75,6 +75,17 @@ def test_sleep_keeps_saves_and_discards_by_name():
     assert runtime.wake() == cache.size
 
 
+def test_a_wake_that_finds_no_room_is_reported_as_an_oom(tmp_path):
+    runtime = new_runtime(limit="16MiB")
+    stream = runtime.make_stream()
+    with tidemark.Profiler(record=tmp_path / "run.tidemark"), runtime.allocate(12 * MIB, stream):
+        runtime.sleep()
+        with runtime.allocate(12 * MIB, stream), pytest.raises(tidemark.OutOfMemoryError):
+            runtime.wake()
+    findings = tidemark.report(tmp_path / "run.tidemark").findings
+    assert [(each.kind, each.bytes) for each in findings if each.label == "wake"] == [("oom", 12 * MIB)]
+
+
 def test_several_devices_sleep_together_or_not_at_all():
     source = """
         import tidemark

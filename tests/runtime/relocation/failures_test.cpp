@@ -80,6 +80,14 @@ TEST_P(FailingDriver, InWake) {
   for_each_failure([&] { runtime->sleep(); }, [&] { runtime->wake(); }, [&] { runtime->wake(); });
 }
 
+TEST_P(FailingDriver, InAWakeThatOverflows) {
+  const auto sleep_and_shrink = [&] {
+    runtime->sleep();
+    runtime->set_limit(4 * unit());
+  };
+  for_each_failure(sleep_and_shrink, [&] { runtime->wake(); }, [&] { runtime->wake(); });
+}
+
 INSTANTIATE_TEST_SUITE_P(, FailingDriver,
                          testing::Values(std::tuple{Failure::error, false}, std::tuple{Failure::out_of_memory, false},
                                          std::tuple{Failure::error, true}));

@@ -121,5 +121,21 @@ TEST_F(MovingOnAGpu, AGraphReplaysAfterASleep) {
   EXPECT_EQ(cudaGraphExecDestroy(graph), cudaSuccess);
 }
 
+TEST_F(MovingOnAGpu, SleepersBeyondTheLimitWakePartlyOnTheHost) {
+  Runtime runtime{{.device = "cuda:0", .overflow = 512_MiB}};
+  const Stream stream = runtime.make_stream();
+  const Allocation weights = runtime.allocate(600_MiB, stream);
+  launch_write_pattern(weights.data(), weights.size(), 7, native(stream));
+  runtime.sleep();
+  runtime.set_limit(350_MiB);
+  runtime.wake();
+  EXPECT_EQ(runtime.stats().residency.overflowed, 250_MiB);
+  check(weights.data(), weights.size(), 7, native(stream));
+  runtime.set_limit(1_GiB);
+  EXPECT_EQ(runtime.stats().residency.overflowed, 0);
+  check(weights.data(), weights.size(), 7, native(stream));
+  stream.synchronize();
+}
+
 }  // namespace
 }  // namespace tidemark::test

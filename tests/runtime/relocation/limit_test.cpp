@@ -1,3 +1,7 @@
+#include <array>
+#include <chrono>
+#include <thread>
+
 #include "runtime/relocation/fixture.hpp"
 
 namespace tidemark::test {
@@ -53,6 +57,23 @@ TEST_F(SetLimit, MayRiseFarAboveTheFirst) {
   open({.limit = 8_MiB});
   runtime->set_limit(512_MiB);
   EXPECT_NO_THROW(static_cast<void>(runtime->allocate(500_MiB, stream())));
+}
+
+TEST(SetLimitUnderLoad, IsMetWhileOtherThreadsAllocate) {
+  Runtime runtime{{.device = "host:0", .limit = 96_MiB, .overflow = 256_MiB}};
+  const auto churn = [&](const std::stop_token& stop) {
+    const Stream stream = runtime.make_stream();
+    std::array<Allocation, 4> blocks;
+    for (std::size_t turn = 0; !stop.stop_requested(); ++turn)
+      blocks.at(turn % blocks.size()) = runtime.allocate((1 + turn % 3) * 2_MiB, stream);
+  };
+  const std::array threads{std::jthread{churn}, std::jthread{churn}, std::jthread{churn}};
+  for (int round = 0; round < 40; ++round) {
+    ASSERT_NO_THROW(runtime.set_limit(32_MiB));
+    ASSERT_LE(runtime.stats().resident(), 32_MiB);
+    runtime.set_limit(96_MiB);
+    std::this_thread::sleep_for(std::chrono::milliseconds{2});
+  }
 }
 
 }  // namespace

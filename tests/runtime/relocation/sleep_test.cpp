@@ -124,6 +124,23 @@ TEST_F(Sleep, ABlockThatIsFreedMeanwhileIsNeitherReusedNorWoken) {
   EXPECT_EQ(saved() + residency().asleep, 0);
 }
 
+TEST_F(Sleep, SmallBlocksThatAreFreedMeanwhileGiveUpTheirPagesAndCopies) {
+  std::vector<Allocation> blocks;
+  for (int index = 0; index < 150; ++index) blocks.push_back(filled(700_KiB, index));
+  const Allocation stays = std::move(blocks[70]);
+  runtime->sleep();
+  blocks.clear();
+  runtime->trim();
+  EXPECT_LE(residency().asleep, 4_MiB);
+  EXPECT_LE(saved(), 4_MiB);
+  runtime->validate();
+
+  const Allocation other = filled(120_MiB, 1);
+  EXPECT_TRUE(holds(filled(700_KiB, 2), 2));
+  EXPECT_LE(runtime->wake(), 4_MiB);
+  EXPECT_TRUE(holds(stays, 70));
+}
+
 TEST_F(Sleep, AWakeThatTheDriverRefusesCanBeTriedAgain) {
   const Allocation block = filled(60_MiB, 1);
   runtime->sleep();
@@ -216,14 +233,45 @@ TEST_F(Relocating, AWakeMayOverflowOtherMemory) {
   EXPECT_EQ(on_host(sleeper), 8_MiB) << "a woken block moves in parts too";
 }
 
+TEST_F(Relocating, SleepersBeyondTheLimitWakeOnTheHostTheColdestFirst) {
+  open({.limit = 64_MiB, .overflow = 24_MiB});
+  const Allocation cold = filled(30_MiB, 1);
+  const Allocation warm = filled(20_MiB, 2);
+  const Allocation small = filled(1_KiB, 3);
+  runtime->advise(cold.data(), Advice::cold);
+  runtime->sleep();
+  runtime->set_limit(32_MiB);
+  EXPECT_EQ(runtime->wake(), 52_MiB);
+  EXPECT_EQ(on_device(), 32_MiB);
+  EXPECT_EQ(on_host(cold), 20_MiB);
+  EXPECT_EQ(residency().moved_to_host, 20_MiB);
+  EXPECT_THAT(diagnostics.messages, ElementsAre(HasSubstr("goes to the host")));
+  EXPECT_TRUE(holds(cold, 1) && holds(warm, 2) && holds(small, 3));
+
+  runtime->set_limit(64_MiB);
+  EXPECT_EQ(residency().overflowed, 0);
+  EXPECT_TRUE(holds(cold, 1));
+}
+
+TEST_F(Relocating, AWakeOverflowsWhenAnotherProcessHasTakenTheDevice) {
+  open({.overflow = 128_MiB});
+  const Allocation sleeper = filled(60_MiB, 1);
+  runtime->sleep();
+  device->occupy(1_GiB - 30_MiB);
+  runtime->wake();
+  EXPECT_GE(on_host(sleeper), 30_MiB);
+  EXPECT_TRUE(holds(sleeper, 1));
+}
+
 TEST_F(Relocating, AWakeThatCannotFitMovesNothing) {
-  open({.limit = 64_MiB, .overflow = 64_MiB});
+  open({.limit = 64_MiB, .overflow = 16_MiB});
   const Allocation sleeper = filled(40_MiB, 1);
   runtime->sleep();
   runtime->set_limit(32_MiB);
   const Allocation other = filled(20_MiB, 2);
-  EXPECT_THROW(runtime->wake(), OutOfMemory);
+  EXPECT_THAT(message_of<OutOfMemory>([&] { runtime->wake(); }), HasSubstr("raise TIDEMARK_OVERFLOW"));
   EXPECT_EQ(residency().moved_to_host, 0);
+  EXPECT_EQ(residency().asleep, 40_MiB);
 }
 
 TEST_F(Relocating, SegmentsCannotSleep) {

@@ -62,6 +62,15 @@ def test_a_scope_is_discarded_without_a_copy():
     assert cache.fill_(1).min().item() == 1
 
 
+def test_small_tensors_that_die_asleep_give_up_their_pages():
+    with tidemark.scope("cache"):
+        pieces = [torch.ones(1 << 17, device="cuda") for _ in range(400)]
+    assert tidemark.sleep(save="cache", otherwise="keep") >= 190 * MIB
+    pieces.clear()
+    assert tidemark.wake() == 0
+    assert tidemark.stats().asleep == 0
+
+
 def test_a_wake_without_room_can_be_tried_again():
     held, limit = block(256).fill_(5), tidemark.stats().limit
     tidemark.sleep()
