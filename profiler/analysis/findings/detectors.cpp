@@ -242,7 +242,7 @@ Findings detect_spills(const Summary& summary) {
 std::vector<std::string> advice_on(const Overflow& overflow) {
   std::vector<std::string> advice;
   if (!overflow.causes.empty()) {
-    advice.push_back(fmt::format("Requests at {} found no room.", name_of(overflow.causes.front().site)));
+    advice.push_back(fmt::format("Requests from {} found no room.", name_of(overflow.causes.front().site)));
   }
   // A model's line has a site for each of its modules.
   std::map<std::string, std::uint64_t> by_name;

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -32,36 +31,24 @@ RuntimeOptions read_settings(const tidemark_runtime_options& options) {
           .overflow = read_parsed(options.overflow, "overflow", parse_size)};
 }
 
-/// The options besides the device, as they were written.
-struct RequestedOptions {
-  explicit RequestedOptions(const tidemark_runtime_options& options)
-      : texts{read_text(options.limit), read_text(options.host_limit), read_text(options.max_cached),
-              read_text(options.backing), read_text(options.overflow)},
-        switches{options.cross_stream_waits, options.debug} {}
-  bool operator==(const RequestedOptions&) const = default;
-
-  std::array<std::optional<std::string>, 5> texts;
-  std::array<tidemark_switch, 2> switches;
-};
-
 /// They are never destroyed, as a framework frees its blocks at any point of the exit.
 class SharedRuntimes {
  public:
   tidemark_runtime* find_or_make(const tidemark_runtime_options& options) {
-    RuntimeOptions settings = read_settings(options);
-    settings.held_at_exit = true;
-    const RequestedOptions requested{options};
+    const RuntimeOptions requested = read_settings(options);
     const std::shared_ptr<Device> device = options.device != nullptr ? open_device(options.device) : current_device();
 
     const std::scoped_lock lock{mutex_};
     for (const Entry& entry : entries_) {
       if (&entry.handle->runtime.device() != device.get()) continue;
-      if (requested == entry.requested || requested == RequestedOptions{{}}) return entry.handle.get();
+      if (requested == entry.requested || requested == RuntimeOptions{}) return entry.handle.get();
       throw InvalidInput{
           fmt::format("the shared runtime of {} exists already, with other options: give them before "
                       "anything else uses the device",
                       device->info().name)};
     }
+    RuntimeOptions settings = requested;
+    settings.held_at_exit = true;
     std::unique_ptr<tidemark_runtime> handle{new tidemark_runtime{Runtime{device, settings}, true}};
     entries_.push_back({std::move(handle), requested});
     return entries_.back().handle.get();
@@ -75,7 +62,7 @@ class SharedRuntimes {
  private:
   struct Entry {
     std::unique_ptr<tidemark_runtime> handle;
-    RequestedOptions requested;
+    RuntimeOptions requested;
   };
 
   std::mutex mutex_;

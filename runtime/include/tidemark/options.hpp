@@ -23,6 +23,7 @@ class TIDEMARK_API Limit {
   static Limit parse(std::string_view text);
 
   std::size_t of(std::size_t whole) const noexcept;
+  bool operator==(const Limit&) const = default;
 
  private:
   std::size_t bytes_;
@@ -60,6 +61,8 @@ struct RuntimeOptions {
   /// How much device memory may lie in host pages, at unchanged addresses, where there would have been an OOM. It
   /// needs the pages backing. By default none. TIDEMARK_OVERFLOW
   std::optional<std::size_t> overflow;
+
+  bool operator==(const RuntimeOptions&) const = default;
 };
 
 }  // namespace tidemark

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "tidemark/error.hpp"
+
 #include "tools/command/session.hpp"
 #include "tools/replay/player.hpp"
 #include "tools/replay/progress.hpp"
@@ -22,6 +24,8 @@ constexpr command::Usage usage{
     .default_rounds = 1};
 
 Trace read_with_progress(const std::string& path) {
+  if (path.ends_with(".tidemark"))
+    throw InvalidInput{path + ": this is a recording. Make a trace of it with: tidemark export FILE -o trace.csv"};
   if (std::optional<Trace> snapshot = read_snapshot_trace(path)) return std::move(*snapshot);
   Progress progress;
   const auto show = [&progress](std::uint32_t lines) {

@@ -125,6 +125,11 @@ def test_debug_mode_gives_a_block_its_red_zone():
         tidemark.runtime(runtime.device, debug=False)
 
 
+def test_options_are_compared_by_value():
+    runtime = new_runtime(limit="64MiB")
+    assert tidemark.runtime(runtime.device, limit=64 << 20) is runtime
+
+
 def test_a_write_must_fit(runtime, stream):
     with pytest.raises(ValueError, match="3 bytes do not fit in a block of 2"):
         runtime.allocate(2, stream).write(b"abc")

@@ -27,6 +27,16 @@ def test_importing_opens_and_starts_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_mistaken_argument_makes_no_runtime():
+    source = """
+        import pytest, tidemark
+        for mistake in lambda: tidemark.stats(kind="gpu"), lambda: tidemark.advise("weights", "warm"):
+            pytest.raises(tidemark.InvalidInputError, mistake)
+        print(tidemark.runtimes())
+    """
+    assert script(source) == "[]\n"
+
+
 def test_the_version_is_the_commands():
     assert (
         command("--version").decode() == python("-m", "tidemark", "--version") == f"tidemark {tidemark.__version__}\n"

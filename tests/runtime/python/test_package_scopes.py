@@ -98,6 +98,25 @@ def test_one_object_serves_a_recursion_and_several_threads(marks):
     }
 
 
+def test_the_decorator_may_stand_above_a_static_or_class_method(marks):
+    class Model:
+        @scope("load")
+        @staticmethod
+        def load(label):
+            marks.leave(label)
+
+        @scope("build")
+        @classmethod
+        def build(cls):
+            marks.leave(cls.__name__)
+
+    Model().load("weights")
+    Model.build()
+    assert marks.scopes() == {"weights": "load", "Model": "build"}
+    (peak,) = (each for each in tidemark.report(marks.recording).peaks if each.device == marks.stream.runtime.device)
+    assert {owner.scopes for owner in peak.owners} == {"load", "build"}
+
+
 def test_a_decorated_generator_has_its_scopes_only_while_it_runs(marks):
     @scope("load")
     def batches():

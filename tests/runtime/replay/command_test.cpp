@@ -179,6 +179,12 @@ TEST_F(ReplayCommand, TheMetricsFileIsCheckedBeforeTheRun) {
   EXPECT_EQ(read_file(trace), log);
 }
 
+TEST_F(ReplayCommand, ARecordingIsSentToExport) {
+  const std::string recording = folder.path() / "run.tidemark";
+  ASSERT_EQ(replay({trace, "--record", recording}).status, 0);
+  expect_bad_input({recording}, "tidemark export FILE -o trace.csv");
+}
+
 TEST_F(ReplayCommand, AFullDiskIsAFailure) {
   const Outcome outcome = replay({trace, "--metrics-file", "/dev/full"});
   EXPECT_EQ(outcome.status, 1);

@@ -30,6 +30,7 @@ class Finding:
     function: str
     source: str  #: the text of the line
     label: str
+    scopes: str  #: such as "step/forward"
     held_by: str | None
     advice: tuple[str, ...]
     bytes: int | None
@@ -48,6 +49,7 @@ class Owner:
     function: str
     source: str
     label: str
+    scopes: str
 
 
 @dataclass(frozen=True)

@@ -98,13 +98,13 @@ def advise(target: object, advice: Advice | None, *, device: str | None = None) 
     `target` is a Block, a tensor, a module, a CuPy array or a name. A name covers later blocks too, by default on every
     device in use.
     """
+    advice_number(advice)  # so that a mistake makes no runtime
     if isinstance(target, str):
         if torch_side := _torch_side():
             torch_side.categorize([target])
         for each in named_or_all(device) or [runtime()]:
             each.advise(target, advice)
         return
-    advice_number(advice)
     addresses = _addresses_of(target)
     advised = [_advise_if_owner(each, address, advice) for each in runtimes() for address in addresses]
     if not any(advised) and getattr(target, "nbytes", None) != 0:

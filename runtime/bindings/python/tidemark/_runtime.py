@@ -33,14 +33,14 @@ SleepAction = Literal["save", "keep", "discard"]
 Names: TypeAlias = str | Iterable[str]
 
 
-def _kind_number(kind: MemoryKind) -> int:
+def kind_number(kind: MemoryKind) -> int:
     return c_choice(kind, get_args(MemoryKind), "kind")
 
 
 @functools.lru_cache(maxsize=1024, typed=True)
 def allocation_options(label: str, kind: MemoryKind, alignment: int) -> _extension.AllocationOptions:
     """Checking them takes longer than allocating does."""
-    return c_text(label, "label"), c_unsigned(alignment, "alignment"), _kind_number(kind)
+    return c_text(label, "label"), c_unsigned(alignment, "alignment"), kind_number(kind)
 
 
 def advice_number(advice: Advice | None) -> int:
@@ -143,7 +143,7 @@ class Runtime:
 
     def stats(self, kind: MemoryKind = "device") -> Stats:
         pool = PoolStats()
-        library.tidemark_stats(self.handle, _kind_number(kind), pool)
+        library.tidemark_stats(self.handle, kind_number(kind), pool)
         return stats_of(self.device, kind, pool)
 
     def reset_peaks(self) -> None:

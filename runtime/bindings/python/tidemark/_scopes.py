@@ -41,6 +41,8 @@ class scope:  # noqa: N801 - it reads as a function, like contextlib's classes
         _scope_stack.end(frame)
 
     def __call__(self, function: Function) -> Function:
+        if isinstance(function, staticmethod | classmethod):
+            return cast(Function, type(function)(self(function.__func__)))
         if inspect.isgeneratorfunction(function):
             wrapper: Callable[..., Any] = _scoped_generator(self._name, function)
         elif inspect.iscoroutinefunction(function):

@@ -6,7 +6,7 @@ from typing import Literal
 
 from tidemark._errors import InvalidInputError
 from tidemark._library import RuntimeOptions, c_option, c_switch, library, made_by
-from tidemark._runtime import MemoryKind, Runtime, Stats
+from tidemark._runtime import MemoryKind, Runtime, Stats, kind_number
 
 
 @functools.cache
@@ -65,6 +65,7 @@ def named_or_only(device: str | None) -> Runtime:
 
 def stats(device: str | None = None, kind: MemoryKind = "device") -> Stats:
     """One pool's figures. The device may be left out unless the process uses several."""
+    kind_number(kind)  # so that a mistake makes no runtime
     return named_or_only(device).stats(kind)
 
 
