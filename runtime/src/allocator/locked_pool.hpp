@@ -18,6 +18,8 @@ class LockedPool {
   PageStore& pages() const { return *state().store().as_page_store(); }
   const Policy& policy() const { return pool_.policy_; }
   std::size_t device_room() const { return state().device_room(policy()); }
+  void promise(std::size_t bytes) const { pool_.policy_.promised = bytes; }
+  void count_oom() const { ++pool_.ooms_; }
   std::size_t offloaded() const { return pool_.moves_.offloaded; }
   void set_offloaded(std::size_t total) const {
     pool_.moves_.offloaded = total;

@@ -25,7 +25,9 @@ std::string cause(const PoolState& state, const Policy& policy, const Ledger& us
   const bool whole_device = policy.kind == MemoryKind::device &&
                             policy.limit + policy.reserved_outside == state.timelines().device().info().capacity;
   const char* bound = whole_device ? "device" : "limit";
-  const std::size_t occupied = usage.requested + usage.padding;
+  // What has been freed in its sleep is pending, but takes no room on the device.
+  const std::size_t freed_asleep = state.sleeping_bytes();
+  const std::size_t occupied = usage.requested + usage.padding + freed_asleep;
   const std::size_t live = sub_sat(occupied, usage.reserved - state.store().resident());
 
   if (bytes > policy.limit + policy.reserved_outside) return fmt::format("the request is larger than the {}", bound);
@@ -38,7 +40,7 @@ std::string cause(const PoolState& state, const Policy& policy, const Ledger& us
     return "work from before the graph capture may still use the cached memory, and cannot be waited for; trim first";
   }
   if (shortage == Shortage::device_memory) return "the driver has no more to give, though the limit is not reached";
-  if (live + usage.pending + bytes > policy.limit) {
+  if (live + sub_sat(usage.pending, freed_asleep) + bytes > policy.limit) {
     return "the room that is left is pending, held by CUDA graphs or captures";
   }
   return fmt::format("fragmentation: the cached memory shares its {} with blocks that cannot move",

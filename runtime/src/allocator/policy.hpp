@@ -19,6 +19,7 @@ struct Policy {
   Backing backing = Backing::segments;
   std::size_t limit = 0;             ///< the most that may be resident now
   std::size_t reserved_outside = 0;  ///< the rest of the user's limit, which a framework's own memory takes up
+  std::size_t promised = 0;          ///< what requests must leave of the limit, for a wake that is under way
   std::size_t overflow = 0;          ///< how much more it may keep on the host
   std::optional<std::size_t> max_cached;
   bool cross_stream_waits = true;

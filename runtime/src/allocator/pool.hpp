@@ -251,7 +251,7 @@ class Pool {
                  std::chrono::nanoseconds stalled);
   events::HeapSnapshot snapshot();
 
-  Policy policy_;  // only the limit changes, under the lock
+  Policy policy_;  // only the limit and what is promised change, under the lock
   const std::size_t small_size_;
   const std::unique_ptr<SanitizerAnnotations> annotations_;  // only in debug mode
 

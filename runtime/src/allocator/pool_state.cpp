@@ -73,6 +73,23 @@ void PoolState::keep_pending(PendingBlock pending) {
   settle(pending);
 }
 
+std::size_t PoolState::sleeping_bytes() const {
+  std::size_t bytes = 0;
+  for (const PendingBlock& pending : sleeping_) bytes += pending.block.span->size;
+  return bytes;
+}
+
+void PoolState::free_sleeping() {
+  // The scratch memory of a graph that has been destroyed meanwhile is idle too.
+  for (PendingBlock& pending : sleeping_) {
+    const auto [timeline, epoch] = pending.freed_at;
+    const bool is_graphs = timeline != no_timeline && timelines_[timeline].kind() == StreamTimeline::Kind::graph;
+    if (is_graphs && !timelines_.capturing() && timelines_[timeline].poll() >= epoch) pending.freed_at = {};
+  }
+  for (const PendingBlock& pending : std::exchange(sleeping_, {})) settle(pending);
+}
+
+/// Frees a block whose waits are over. Its cache must be locked.
 void PoolState::settle(const PendingBlock& pending) {
   const Block& block = pending.block;
   const BlockMarks marks = block.span->info.marks;
@@ -152,10 +169,9 @@ void PoolState::drain(StreamCache& cache, std::size_t keep, bool clean) {
   }
 }
 
-void PoolState::drop_from_cache(StreamCache& cache, std::size_t start, std::size_t size) {
-  for (const std::size_t offset : caches_.remove_pages(cache, cache.heap.span_at(start), start, size)) {
-    release(Zone::small, *store_->heap(Zone::small).retire(offset), SyncPoint{});
-  }
+void PoolState::drop_from_cache(StreamCache& cache, std::size_t offset) {
+  caches_.remove_page(cache, offset);
+  release(Zone::small, *store_->heap(Zone::small).retire(offset), SyncPoint{});
   drop_idle_special();
 }
 

@@ -80,12 +80,12 @@ class PoolState {
 
   /// Keeps a block pending until its waits are over. Its counters must already count it as pending.
   void keep_pending(PendingBlock pending);
-  /// Frees a pending block whose waits are over. Its cache must be locked.
-  void settle(const PendingBlock& pending);
-  /// Takes the blocks whose waits are over, but which stay pending because they are asleep.
-  std::vector<PendingBlock> take_sleeping() { return std::exchange(sleeping_, {}); }
-  /// Keeps a block with those. Its counters must already count it as pending.
+  /// Keeps a block whose waits are over pending, because it is asleep. Its counters must already count it as pending.
   void keep_sleeping(PendingBlock pending) { sleeping_.push_back(std::move(pending)); }
+  /// The size of all those.
+  std::size_t sleeping_bytes() const;
+  /// Frees them, which drops the pages that are then idle. The caches must be locked. If it throws, none is freed.
+  void free_sleeping();
   /// For debug mode: delays keep_pending until later frees have filled the quarantine, or memory is short. Until then,
   /// a use after free cannot be mistaken for a use of the next block at that address.
   void quarantine(PendingBlock pending);
@@ -102,8 +102,8 @@ class PoolState {
   /// Returns a cache's empty pages to the small zone, until `keep` bytes are free in it. They are `clean` if no work on
   /// them can be unfinished.
   void drain(StreamCache& cache, std::size_t keep, bool clean);
-  /// Gives up sleeping pages that are wholly free. The cache must be locked.
-  void drop_from_cache(StreamCache& cache, std::size_t start, std::size_t size);
+  /// Gives up a sleeping page that is wholly free. The cache must be locked.
+  void drop_from_cache(StreamCache& cache, std::size_t offset);
   /// Drains the caches that no graph holds. The cache of a closed stream keeps nothing. Given a `count`, it takes only
   /// so many, going on from where the last such call ended.
   void drain_caches(std::size_t keep, std::size_t count = SIZE_MAX);
@@ -143,6 +143,7 @@ class PoolState {
         zone, span, sync_point,
         sync_point.timeline != no_timeline ? merge_for(timelines_[sync_point.timeline]) : Heap::Merge::absorb_clean);
   }
+  void settle(const PendingBlock& pending);
   void pass_on_finished(Queue& queue);
   void drop_idle_special() const noexcept;
   void release_stitched(Span& block, SyncPoint sync_point, Heap::Merge merge) const;

@@ -49,7 +49,7 @@ SlowPath::SlowPath(PoolState& state, const Policy& policy, std::unique_lock<Spin
       policy_{policy},
       lock_{lock},
       request_{request},
-      limit_{policy.overflow != 0 ? state.device_room(policy) : policy.limit},
+      limit_{sub_sat(policy.overflow != 0 ? state.device_room(policy) : policy.limit, policy.promised)},
       cache_{request.zone == Zone::small && state.caches().enabled() ? &state.caches().ensure(request.timeline.id())
                                                                      : nullptr},
       stitcher_{request.shape.size >= smallest_stitched ? state.store().stitcher() : nullptr},

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <functional>
-#include <iterator>
 
 #include "ordering/timelines.hpp"
 
@@ -48,20 +47,17 @@ std::vector<std::size_t> StreamCaches::remove_empty_pages(StreamCache& cache, st
     const std::size_t start = round_up(span->offset, page);
     const std::size_t end = round_down(span->end(), page);
     const std::size_t size = std::min(end - start, round_down(cache.heap.free_bytes(no_timeline) - keep, page));
-    if (size != 0) std::ranges::copy(remove_pages(cache, *span, end - size, size), std::back_inserter(removed));
+    for (std::size_t offset = end - size; offset < end; offset += page) {
+      remove_page(cache, offset);
+      removed.push_back(offset);
+    }
   }
   return removed;
 }
 
-std::vector<std::size_t> StreamCaches::remove_pages(StreamCache& cache, Span& span, std::size_t start,
-                                                    std::size_t size) {
-  std::vector<std::size_t> removed;
-  cache.heap.vacate(span, start, size);
-  for (std::size_t offset = start; offset < start + size; offset += std::size_t{1} << page_shift_) {
-    by_page_[offset >> page_shift_].store(nullptr, std::memory_order_release);
-    removed.push_back(offset);
-  }
-  return removed;
+void StreamCaches::remove_page(StreamCache& cache, std::size_t offset) {
+  cache.heap.vacate(cache.heap.span_at(offset), offset, std::size_t{1} << page_shift_);
+  by_page_[offset >> page_shift_].store(nullptr, std::memory_order_release);
 }
 
 }  // namespace tidemark::detail

@@ -43,8 +43,8 @@ class StreamCaches {
   /// Takes away empty pages, the highest first, until `keep` bytes are free, and returns their offsets. The cache must
   /// be locked.
   std::vector<std::size_t> remove_empty_pages(StreamCache& cache, std::size_t keep);
-  /// Takes away whole pages of one free span, and returns their offsets. The cache must be locked.
-  std::vector<std::size_t> remove_pages(StreamCache& cache, Span& span, std::size_t start, std::size_t size);
+  /// Takes away an empty page. The cache must be locked.
+  void remove_page(StreamCache& cache, std::size_t offset);
 
  private:
   std::byte* base_;

@@ -56,6 +56,19 @@ class Evictor {
   std::string trouble_;
 };
 
+/// Keeps other threads from growing into the room that a wake makes. A request that this refuses waits for the
+/// residency lock, and so tries again after the wake.
+class PromisedRoom {
+ public:
+  PromisedRoom(Pool& pool, std::size_t bytes) : pool_{pool} { LockedPool{pool_}.promise(bytes); }
+  PromisedRoom(const PromisedRoom&) = delete;
+  PromisedRoom& operator=(const PromisedRoom&) = delete;
+  ~PromisedRoom() { LockedPool{pool_}.promise(0); }
+
+ private:
+  Pool& pool_;
+};
+
 }  // namespace
 
 ResidencyManager::CacheRegistration::CacheRegistration(ResidencyManager& residency, std::function<void()> drop)
@@ -97,8 +110,9 @@ std::byte* ResidencyManager::allocate_after_shortage(std::size_t bytes, const St
   }
   std::string trouble;
   const bool is_for_device = options.kind == MemoryKind::device;
-  if (!evict_until(options.kind, bytes, cause, fits, trouble) && is_for_device) {
-    block = overflow_.allocate(bytes, timeline, options);
+  if (!evict_until(options.kind, bytes, cause, fits, trouble)) {
+    sleep_.release_freed();
+    if (is_for_device) block = overflow_.allocate(bytes, timeline, options);
   }
   if (block == nullptr && is_for_device && allocator_.timelines().any_graph()) {
     // A graph that the program has destroyed keeps its buffers in place until its last launch is done.
@@ -142,11 +156,12 @@ bool ResidencyManager::evict_until(MemoryKind kind, std::size_t bytes, SpillCaus
 }
 
 /// Makes room for `bytes` that the pool does not allocate itself.
-bool ResidencyManager::clear_device(std::size_t bytes, std::string& trouble) {
+bool ResidencyManager::clear_device(std::size_t bytes, std::string& trouble, PartOfIt part) {
   allocator_.graphs().poll_patiently(false);
   const auto fits = [&] { return relocation_.pool.trim_for(bytes); };
   if (fits() || evict_until(MemoryKind::device, bytes, SpillCause::raw, fits, trouble)) return true;
-  overflow_.make_room(bytes);
+  sleep_.release_freed();
+  overflow_.make_room(bytes, part);
   return fits();
 }
 
@@ -203,6 +218,7 @@ void ResidencyManager::force_limit(std::size_t bytes) {
 std::size_t ResidencyManager::sleep(const SleepOptions& options) {
   const std::scoped_lock lock{mutex_};
   sleep_.check(options);
+  sleep_.release_freed();
   for (const auto& drop : caches_) drop();
   std::set<const void*> kept;
   Evictor evictor{MemoryKind::device, SpillCause::raw};
@@ -217,15 +233,19 @@ std::size_t ResidencyManager::sleep(const SleepOptions& options) {
 std::size_t ResidencyManager::wake(const std::vector<std::string>& names) {
   const std::scoped_lock lock{mutex_};
   const std::size_t bytes = sleep_.bytes_to_wake(names);
+  const PromisedRoom promised{relocation_.pool, bytes};
   std::string trouble;
-  if (bytes != 0) clear_device(bytes, trouble);
+  if (bytes != 0) clear_device(bytes, trouble, PartOfIt::helps);
   try {
     return sleep_.wake(names);
-  } catch (const OutOfMemory&) {
+  } catch (const OutOfMemory& error) {
+    overflow_.release_spare_pages();
     const std::string explanation = fmt::format(
-        "out of memory on {}: cannot wake {}, which sleeps on. The limit is {}, and the driver has {} free{}",
+        "out of memory on {}: cannot wake {}, which sleeps on. The limit is {}, and the driver has {} free{}{}",
         allocator_.device().info().name, format_size(bytes), format_size(relocation_.pool.stats().limit),
-        format_size(allocator_.device().free_bytes()), explain_shortage(bytes, trouble));
+        format_size(allocator_.device().free_bytes()), report_row("cause", error.what()),
+        explain_shortage(bytes, trouble));
+    LockedPool{relocation_.pool}.count_oom();
     relocation_.pool.report_refusal(bytes, allocator_.timelines().context(), {.label = "wake", .where = {}},
                                     explanation);
     throw OutOfMemory{explanation};

@@ -50,6 +50,7 @@ Advice Coldness::advice_for(const AllocationInfo& block) const {
 }
 
 bool Coldness::is_idle_since(const PageExtent& extent, std::uint64_t moment) const {
+  if (extent.blocks.empty()) return !extent.is_for_graphs;
   return std::ranges::all_of(extent.blocks, [&](const PageExtent::Occupant& block) {
     const Advice advice = advice_for(block.info);
     return advice == Advice::cold || (advice == Advice::none && uses_.usage_of(block.addresses).last <= moment);

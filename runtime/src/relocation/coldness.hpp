@@ -24,7 +24,8 @@ class Coldness {
 
   /// A moment to ask `is_idle_since` about.
   std::uint64_t now() const { return uses_.now(); }
-  /// Whether no work has used any of its blocks since then, or they are all advised cold. Never for a hot one.
+  /// Whether no work has used any of its blocks since then, or they are all advised cold. Never for a hot one, or for
+  /// a graph's scratch memory.
   bool is_idle_since(const PageExtent& extent, std::uint64_t moment) const;
   /// Called before each overflow. If blocks have died on the host since the last, they were a loop's temporaries, which
   /// would have to be moved again in every turn. So from now on a block must be older before it is chosen.

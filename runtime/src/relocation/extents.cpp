@@ -74,8 +74,9 @@ void survey_zone(const LockedPool& pool, Zone zone, std::vector<PageExtent>& int
     PageExtent extent{zone, {page->first, page->second.bytes}, page->second.use};
     while (tile->span->end() <= extent.run.offset) ++tile;
     const Span& first = *tile->span;
-    // A page that is asleep stays apart, as it has a copy of its own.
-    for (++page; page != pages.end() && extent.use != PageUse::asleep; ++page) {
+    // A page that is asleep stays apart, as it has a copy of its own. So does a small one, or a move would make one
+    // page of several that may later belong to different caches.
+    for (++page; page != pages.end() && extent.use != PageUse::asleep && zone != Zone::small; ++page) {
       const std::size_t end = page->first + page->second.bytes;
       if (end > first.end() || end - extent.run.offset > largest_extent || page->second.use != extent.use) break;
       extent.run.size += page->second.bytes;

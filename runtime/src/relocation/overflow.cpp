@@ -62,7 +62,7 @@ ReturnPolicy::Reading Overflow::read() const {
   const LockedPool pool{context_.pool};
   const PoolTotals totals = count_totals(pool.state());
   return {.progress = {totals.small.total_occupied + totals.large.total_occupied, std::chrono::steady_clock::now()},
-          .demand = totals.usage.requested + totals.usage.padding,
+          .demand = sub_sat(totals.usage.requested + totals.usage.padding, pool.state().store().holdings().asleep),
           .limit = pool.policy().limit};
 }
 
@@ -75,7 +75,8 @@ void* Overflow::allocate(std::size_t bytes, const StreamTimeline& stream, const 
   const std::size_t page = context_.device.info().page_size;
   const std::size_t margin = page + batch_for(read().limit);
   for (int attempt = 0; attempt < attempts_per_request; ++attempt) {
-    const bool has_made_room = send_coldest(round_up(bytes, std::max(page, options.granularity)), margin, &cause);
+    const bool has_made_room =
+        send_coldest(round_up(bytes, std::max(page, options.granularity)), margin, PartOfIt::helps, &cause);
     if (void* block = context_.allocator.allocate(bytes, stream, options, OnShortage::return_null)) return block;
     if (!has_made_room) break;
   }
@@ -86,12 +87,12 @@ void* Overflow::allocate(std::size_t bytes, const StreamTimeline& stream, const 
   return block;
 }
 
-void Overflow::make_room(std::size_t bytes) {
+void Overflow::make_room(std::size_t bytes, PartOfIt part) {
   if (!is_allowed()) return;
   const std::scoped_lock lock{context_.mutex};
   // What other threads free during the pause is not idle yet, and cannot move either.
   for (int attempt = 0; attempt < attempts_per_request; ++attempt) {
-    if (send_coldest(bytes, 0, nullptr) || obstacle_ != too_little_can_move) return;
+    if (send_coldest(bytes, 0, part, nullptr) || obstacle_ != too_little_can_move) return;
   }
 }
 
@@ -108,14 +109,14 @@ void Overflow::adopt(std::span<const PageExtent> extents) {
 }
 
 /// Returns whether the device now has room for `bytes`. It tries to make `margin` more.
-bool Overflow::send_coldest(std::size_t bytes, std::size_t margin, const AllocationInfo* cause) {
+bool Overflow::send_coldest(std::size_t bytes, std::size_t margin, PartOfIt part, const AllocationInfo* cause) {
   obstacle_.clear();
   const std::size_t room = host_room();
   if (room == 0) return false;
   std::size_t needed = 0;
   std::size_t sent = 0;
   std::chrono::nanoseconds cost{};
-  {
+  try {
     const WorkPause pause{context_.allocator.timelines(), needed_patience, unfinished_};
     if (!pause) {
       obstacle_ = fmt::format("live memory cannot move, as {}", pause.obstacle());
@@ -125,18 +126,20 @@ bool Overflow::send_coldest(std::size_t bytes, std::size_t margin, const Allocat
     const std::ptrdiff_t shortfall = traffic.shortfall(bytes);
     needed = positive_part(shortfall);
     if (needed > room) return false;
-    // What a request still lacks can be host pages of its own. For anything else, a part would be in vain.
-    if (cause == nullptr && needed > traffic.movable()) {
+    if (part == PartOfIt::is_in_vain && needed > traffic.movable()) {
       obstacle_ = too_little_can_move;
       return false;
     }
-    // Frees must be heard of even if the move fails halfway.
-    context_.allocator.set_free_listener(this);
     sent = traffic.send(positive_part(shortfall + static_cast<std::ptrdiff_t>(margin)), any_extent, cause);
-    if (sent < needed) obstacle_ = traffic.refusal().empty() ? too_little_can_move : traffic.refusal();
+    if (sent < needed) obstacle_ = traffic.refusal();
     // A request reuses the idle pages. Otherwise they go now, before another thread takes them.
     if (cause == nullptr) traffic.trim_for(bytes);
     cost = traffic.elapsed();
+  } catch (const DriverShutDown&) {
+    throw;
+  } catch (...) {
+    if (context_.pool.stats().residency.overflowed != 0) note_overflow({});  // the moves so far stand
+    throw;
   }
   if (sent != 0) note_overflow(cost);
   return sent >= needed;
@@ -252,7 +255,7 @@ void Overflow::return_below(const ReturnPolicy::Reading& now, std::size_t peak) 
   bool has_gained = false;
   if (const WorkPause pause{context_.allocator.timelines(), optional_patience, unfinished_}) {
     PageTraffic traffic{context_, *coldness_, 0};
-    const std::size_t room = positive_part(-traffic.shortfall(sub_sat(peak, now.demand) + holdings.asleep));
+    const std::size_t room = positive_part(-traffic.shortfall(sub_sat(peak, now.demand)));
     const std::size_t on_host = traffic.on_host();
     const bool has_fetched = traffic.fetch(room >= on_host ? room : sub_sat(room, margin), any_extent) != 0;
     if (has_fetched) returns_.note_return(now);

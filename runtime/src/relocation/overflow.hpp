@@ -20,6 +20,9 @@
 
 namespace tidemark::detail {
 
+/// Whether to make some of the room where not all can be made. It helps memory that can have host pages of its own.
+enum class PartOfIt : std::uint8_t { is_in_vain, helps };
+
 /// Keeps the device pool's coldest pages on the host while the device has no room for them, and brings them back.
 ///
 /// Memory leaves during the allocation that needs the room. While any is on the host, each free is a chance to bring
@@ -38,7 +41,7 @@ class Overflow final : private FreeListener {
   /// Null if neither can be done.
   void* allocate(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options);
   /// Moves enough for the device to take `bytes` more, if the host has room for all of that.
-  void make_room(std::size_t bytes);
+  void make_room(std::size_t bytes, PartOfIt part);
   /// Brings back what fits now, whatever has happened before.
   void bring_back();
   /// A further row for the report of a shortage of `bytes`, or nothing.
@@ -70,7 +73,7 @@ class Overflow final : private FreeListener {
   void review() noexcept;
 
   // These need the relocation lock.
-  bool send_coldest(std::size_t bytes, std::size_t margin, const AllocationInfo* cause);
+  bool send_coldest(std::size_t bytes, std::size_t margin, PartOfIt part, const AllocationInfo* cause);
   void return_below(const ReturnPolicy::Reading& now, std::size_t peak);
   void swap_with_idle();
   void note_overflow(std::chrono::nanoseconds cost);

@@ -18,7 +18,7 @@ class ReturnPolicy {
  public:
   struct Reading {
     Progress progress;
-    std::size_t demand = 0;  ///< the live bytes, wherever they are
+    std::size_t demand = 0;  ///< the live bytes that are awake, wherever they are
     std::size_t limit = 0;
   };
 

@@ -65,7 +65,9 @@ Sleep::~Sleep() {
 
 void Sleep::check(const SleepOptions& options) const {
   if (context_.pool.backing() != Backing::pages) {
-    throw InvalidInput{"sleep: only pages can be given back and keep their addresses, and the backing is segments"};
+    throw InvalidInput{
+        fmt::format("sleep: only pages can be given back and keep their addresses, and the backing is segments{}",
+                    LockedPool{context_.pool}.policy().debug ? ", which debug mode needs" : "")};
   }
   for (const auto* names : {&options.keep, &options.save, &options.discard}) check_names(*names);
   drain();
@@ -122,10 +124,11 @@ std::size_t Sleep::sleep(const SleepOptions& options, const std::set<const void*
   } catch (const DriverShutDown&) {
     throw;
   } catch (...) {
-    map_and_restore(done, {.on_device = largest_limit, .on_host = 0});
+    map_and_restore(done, {.on_device = largest_limit, .on_host = largest_limit});
     settle();
     throw;
   }
+  overflow_.share_host_limit();
   note_moves(LockedPool{context_.pool}, done, events::Move::Kind::sleep, nullptr,
              std::chrono::steady_clock::now() - began);
   return total_bytes(done);
@@ -140,7 +143,9 @@ std::vector<Sleep::Sleeper> Sleep::choose_sleepers(const SleepOptions& options, 
     for (StreamCache& cache : pool.state().caches().all()) cache.size_classes.release();
     for (PageExtent& extent : survey_extents(pool)) {
       const SleepAction action = action_for(extent, options, kept);
-      if (!extent.is_on_device() || action == SleepAction::keep) continue;
+      if (extent.use == PageUse::asleep || action == SleepAction::keep) continue;
+      // Another thread has freed it since the trim. Asleep, it would only take room from the wake.
+      if (extent.blocks.empty() && !extent.is_for_graphs) continue;
       if (extent.is_exported) exported += extent.run.size;
       if (extent.is_fixed) continue;
       for (const PageExtent::Occupant& block : extent.blocks) mark_asleep(block.span->info);
@@ -162,14 +167,14 @@ void Sleep::make_copies(const std::vector<Sleeper>& sleepers) {
   std::size_t wanted = 0;
   for (const Sleeper& sleeper : sleepers) wanted += sleeper.is_saved ? sleeper.extent.run.size : 0;
   const PoolStats pinned = allocator.pool(MemoryKind::pinned).stats();
+  const std::size_t in_use = pinned.bytes.requested + context_.pool.stats().residency.overflowed;
   const auto refuse = [&] {
     throw OutOfMemory{fmt::format(
-        "{} cannot sleep: the host has no room to save {}. The pinned pool has {} in use, of a host_limit of {}. Raise "
-        "that, or keep or discard more",
-        context_.device.info().name, format_size(wanted), format_size(pinned.bytes.requested),
-        format_size(pinned.limit))};
+        "{} cannot sleep: the host has no room to save {}. Pinned memory and overflow take {} of a host_limit of {}. "
+        "Raise that, or keep or discard more",
+        context_.device.info().name, format_size(wanted), format_size(in_use), format_size(pinned.limit))};
   };
-  if (wanted + pinned.bytes.requested > pinned.limit) refuse();
+  if (wanted + in_use > pinned.limit) refuse();
 
   for (const auto& [extent, is_saved] : sleepers) {
     if (!is_saved) continue;
@@ -204,10 +209,10 @@ bool Sleep::is_asleep(const void* address) const {
 }
 
 void Sleep::release_freed() {
-  const PoolStats stats = context_.pool.stats();
-  if (stats.residency.asleep == 0) return;
+  if (!may_have_sleepers_) return;
+  context_.allocator.graphs().poll_patiently(false);
   const std::scoped_lock lock{context_.mutex};
-  if (stats.bytes.pending != 0) context_.pool.finish_frees();
+  if (context_.pool.stats().bytes.pending != 0) context_.pool.finish_frees();
   const GraphMemoryUnreported unreported{context_.pool};
   settle();
 }
@@ -245,6 +250,8 @@ std::size_t Sleep::wake(const std::vector<std::string>& names) {
   std::vector<PageExtent> extents = choose_wakers(names);
   if (extents.empty()) return 0;
   overflow_.put_warmest_first(extents);
+  // A graph's scratch memory has no block to judge it by, and every launch uses it.
+  std::ranges::stable_partition(extents, [&](const PageExtent& each) { return for_graphs_.contains(place_of(each)); });
   const std::size_t host_room = overflow_.is_allowed() ? overflow_.host_room() : 0;
   const std::size_t device_room = LockedPool{context_.pool}.device_room();
   const std::vector<PageExtent> on_host = map_and_restore(extents, {.on_device = device_room, .on_host = host_room});
@@ -255,7 +262,8 @@ std::size_t Sleep::wake(const std::vector<std::string>& names) {
   return total_bytes(extents);
 }
 
-/// All of them or none. Returns the parts that are on the host.
+/// All of them or none. An extent that was surveyed on the host goes back there. Returns the parts that are on the
+/// host.
 std::vector<PageExtent> Sleep::map_and_restore(const std::vector<PageExtent>& extents, Room room) {
   std::vector<PageExtent> on_host;
   std::size_t mapped = 0;
@@ -266,8 +274,8 @@ std::vector<PageExtent> Sleep::map_and_restore(const std::vector<PageExtent>& ex
         // Other threads allocate meanwhile, so the room is judged anew each time.
         const LockedPool pool{context_.pool};
         const std::size_t spare = sub_sat(room.on_device, pool.pages().resident());
-        if (sub_sat(left, spare) > room.on_host) throw OutOfMemory{"the limit is reached"};
-        const std::size_t excess = sub_sat(extent.run.size, spare);
+        if (sub_sat(left, spare) > room.on_host) throw OutOfMemory{"the device has too little room left"};
+        const std::size_t excess = sub_sat(extent.run.size, extent.use == PageUse::host ? 0 : spare);
         pool.pages().replace(extent.zone, extent.run, extent.lies_in_one_block() ? PageUse::dedicated : PageUse::pooled,
                              excess);
         if (excess != 0) on_host.emplace_back(extent).run = {extent.run.end() - excess, excess};

@@ -39,7 +39,7 @@ void settle_sleeping_holes(const LockedPool& pool) {
   const auto locks = state.caches().lock_all();
   // Nobody can take a hole under these locks. So all are freed, which drops the pages that are wholly free, and the
   // rest are withheld again.
-  for (const PendingBlock& pending : state.take_sleeping()) state.settle(pending);
+  state.free_sleeping();
 
   const std::vector<PageExtent> extents = survey_extents(pool);
   for (const PageExtent& extent : extents) {
@@ -50,7 +50,7 @@ void settle_sleeping_holes(const LockedPool& pool) {
     for (const PageExtent::Occupant& block : extent.blocks) block.span->info.marks.asleep = true;
     StreamCache* const cache = cache_of(pool, extent.zone, extent.run);
     if (cache != nullptr && extent.blocks.empty() && !extent.is_for_graphs)
-      state.drop_from_cache(*cache, extent.run.offset, extent.run.size);
+      state.drop_from_cache(*cache, extent.run.offset);
     withhold_holes(pool, extent.zone, extent.run);
   }
 }

@@ -76,6 +76,14 @@ TEST_P(FailingDriver, InSleep) {
   for_each_failure([] {}, [&] { runtime->sleep(); }, [&] { runtime->wake(); });
 }
 
+TEST_P(FailingDriver, InASleepOfOverflowedMemory) {
+  const auto wake = [&] {
+    runtime->wake();
+    EXPECT_LE(runtime->stats().resident(), 4 * unit());
+  };
+  for_each_failure([&] { runtime->set_limit(4 * unit()); }, [&] { runtime->sleep(); }, wake);
+}
+
 TEST_P(FailingDriver, InWake) {
   for_each_failure([&] { runtime->sleep(); }, [&] { runtime->wake(); }, [&] { runtime->wake(); });
 }

@@ -137,5 +137,18 @@ TEST_F(MovingOnAGpu, SleepersBeyondTheLimitWakePartlyOnTheHost) {
   stream.synchronize();
 }
 
+TEST_F(MovingOnAGpu, OverflowedMemorySleepsAndWakes) {
+  Runtime runtime{{.device = "cuda:0", .limit = 300_MiB, .overflow = 512_MiB}};
+  const Stream stream = runtime.make_stream();
+  const Allocation weights = runtime.allocate(600_MiB, stream);
+  launch_write_pattern(weights.data(), weights.size(), 7, native(stream));
+  EXPECT_EQ(runtime.sleep(), 600_MiB);
+  EXPECT_EQ(runtime.stats().residency.overflowed, 0);
+  runtime.set_limit(1_GiB);
+  runtime.wake();
+  check(weights.data(), weights.size(), 7, native(stream));
+  stream.synchronize();
+}
+
 }  // namespace
 }  // namespace tidemark::test

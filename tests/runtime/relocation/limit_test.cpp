@@ -76,5 +76,18 @@ TEST(SetLimitUnderLoad, IsMetWhileOtherThreadsAllocate) {
   }
 }
 
+TEST(WakeUnderLoad, KeepsItsRoomFromAThreadThatWouldTakeIt) {
+  Runtime runtime{{.device = "host:0", .limit = 64_MiB}};
+  const Stream stream = runtime.make_stream();
+  std::array<Allocation, 4> sleepers;
+  for (Allocation& sleeper : sleepers) sleeper = runtime.allocate(12_MiB, stream);
+  runtime.sleep();
+  const std::jthread latecomer{[&](const std::stop_token& stop) {
+    while (runtime.stats().resident() == 0 && !stop.stop_requested()) std::this_thread::yield();
+    EXPECT_THROW(static_cast<void>(runtime.allocate(20_MiB, runtime.make_stream())), OutOfMemory);
+  }};
+  EXPECT_EQ(runtime.wake(), 48_MiB);
+}
+
 }  // namespace
 }  // namespace tidemark::test

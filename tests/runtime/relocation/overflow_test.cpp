@@ -185,7 +185,7 @@ TEST_F(Relocating, AGraphsSecondMappingOutlastsOverflowAndSleep) {
 
   runtime->set_limit(140_MiB);
   device->launch_graph(graph, stream().handle());
-  EXPECT_EQ(runtime->sleep({.otherwise = SleepAction::discard}), 60_MiB);
+  EXPECT_EQ(runtime->sleep({.otherwise = SleepAction::discard}), 80_MiB);
   runtime->wake();
   device->launch_graph(graph, stream().handle());
   device->destroy_graph(graph);

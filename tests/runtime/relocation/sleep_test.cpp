@@ -179,6 +179,36 @@ TEST_F(Sleep, AGraphAndItsScratchMemoryWorkAfterwards) {
   device->destroy_graph(graph);
 }
 
+TEST_F(Sleep, AGraphThatIsDestroyedMeanwhileGivesUpItsScratchMemory) {
+  const Allocation weights = filled(4_MiB, 1);
+  device->begin_capture(stream().handle());
+  filled(40_MiB, 2);
+  filled(1_KiB, 3);
+  const GraphId graph = device->end_capture(stream().handle());
+  runtime->sleep();
+  device->destroy_graph(graph);
+  runtime->trim();
+  EXPECT_EQ(residency().asleep, 4_MiB);
+  EXPECT_EQ(saved(), 4_MiB);
+}
+
+TEST_F(Sleep, WhatIsFreedMeanwhileNeverKeepsOthersFromTheHost) {
+  for (int round = 0; round < 4; ++round) {
+    const Allocation block = filled(100_MiB, round);
+    runtime->sleep();
+  }
+  EXPECT_NO_THROW(static_cast<void>(runtime->allocate(100_MiB, stream(), {.kind = MemoryKind::pinned})));
+}
+
+TEST_F(Sleep, AnOomDoesNotBlameWhatIsFreedMeanwhile) {
+  Allocation gone = filled(1_KiB, 1);
+  const Allocation neighbour = filled(1_KiB, 2);
+  runtime->sleep();
+  gone.reset();
+  const Allocation full = filled(128_MiB, 3);
+  EXPECT_THAT(message_of<OutOfMemory>([&] { filled(1_MiB, 4); }), HasSubstr("live blocks leave too little"));
+}
+
 TEST_F(Sleep, ABufferIsSpilledAndSoStaysUsable) {
   const Buffer<std::uint8_t> buffer = runtime->buffer<std::uint8_t>(8_MiB);
   device->fill(buffer.overwrite(stream()).data(), std::byte{5}, 8_MiB, stream().handle());
@@ -272,6 +302,76 @@ TEST_F(Relocating, AWakeThatCannotFitMovesNothing) {
   EXPECT_THAT(message_of<OutOfMemory>([&] { runtime->wake(); }), HasSubstr("raise TIDEMARK_OVERFLOW"));
   EXPECT_EQ(residency().moved_to_host, 0);
   EXPECT_EQ(residency().asleep, 40_MiB);
+  EXPECT_EQ(runtime->stats().ooms, 1);
+}
+
+TEST_F(Relocating, AWakeMovesWhatItCanBeforeItsOwnBlocksOverflow) {
+  open({.limit = 64_MiB, .overflow = 64_MiB});
+  const Allocation sleeper = filled(40_MiB, 1);
+  runtime->sleep();
+  runtime->set_limit(38_MiB);
+  const Allocation other = filled(30_MiB, 2);
+  runtime->wake();
+  EXPECT_EQ(on_host(other), 30_MiB);
+  EXPECT_EQ(on_host(sleeper), 2_MiB);
+}
+
+TEST_F(Relocating, AGraphsScratchMemoryIsTheLastToWakeOnTheHost) {
+  open({.limit = 64_MiB, .overflow = 64_MiB});
+  const Allocation idle = filled(30_MiB, 1);
+  device->begin_capture(stream().handle());
+  filled(20_MiB, 2);
+  const GraphId graph = device->end_capture(stream().handle());
+  runtime->sleep();
+  runtime->set_limit(34_MiB);
+  runtime->wake();
+  EXPECT_EQ(on_host(idle), 16_MiB);
+  device->destroy_graph(graph);
+}
+
+TEST_F(Relocating, ModelsThatEachNeedAllTheOverflowTakeTurns) {
+  open({.limit = 32_MiB, .overflow = 32_MiB});
+  const Allocation first = filled(64_MiB, 1, "first");
+  EXPECT_EQ(runtime->sleep(), 64_MiB);
+  EXPECT_EQ(residency().overflowed, 0);
+  const Allocation second = filled(64_MiB, 2, "second");
+  runtime->sleep();
+  runtime->wake({"first"});
+  EXPECT_TRUE(holds(first, 1));
+  runtime->sleep();
+  runtime->wake({"second"});
+  EXPECT_TRUE(holds(second, 2));
+}
+
+TEST_F(Relocating, OverflowComesBackWhileOthersSleep) {
+  open({.limit = 64_MiB, .overflow = 64_MiB});
+  const Allocation sleeper = filled(40_MiB, 1);
+  runtime->sleep();
+  const Allocation active = filled(40_MiB, 2);
+  runtime->set_limit(16_MiB);
+  runtime->set_limit(64_MiB);
+  EXPECT_EQ(on_host(active), 0);
+}
+
+// Only a large device has pages of several sizes.
+TEST_F(Relocating, AGraphsSmallPagesServeSeveralStreamsAfterASleep) {
+  open({}, {.capacity = 16_GiB});
+  device->begin_capture(stream().handle());
+  std::vector<Allocation> scratch(8);
+  for (Allocation& block : scratch) block = filled(1_MiB, 1);
+  scratch.clear();
+  const GraphId graph = device->end_capture(stream().handle());
+  runtime->sleep();
+  runtime->wake();
+  device->destroy_graph(graph);
+
+  Allocation small = filled(1_KiB, 2);
+  EXPECT_EQ(runtime->sleep(), 2_MiB);
+  const Stream other = runtime->make_stream();
+  write(other, runtime->allocate(1_KiB, other));
+  small.reset();
+  runtime->trim();
+  EXPECT_EQ(usage().reserved, 0);
 }
 
 TEST_F(Relocating, SegmentsCannotSleep) {
