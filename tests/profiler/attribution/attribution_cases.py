@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -259,6 +260,38 @@ def test_categories_are_the_sums_over_a_model_and_its_optimizer(count, options):
     train(model, optimizer, count)
     assert_sums(list(model.parameters()), optimizer)
     assert block_of(optimizer.state[model.head.weight]["exp_avg"])[:2] == ("optimizer", "Net.head")
+
+
+def test_threads_that_drop_their_gradients_meanwhile_have_the_right_sums(monkeypatch):
+    monkeypatch.setattr("tidemark._watch.torch_categories._Budget.allows", lambda _: True)
+    models = [Net(96 + index).to(DEVICE) for index in range(2)]
+
+    def work(model):
+        for _ in range(400):
+            model.zero_grad()
+            model(batch(5, 32)).sum().backward()
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(work, models))
+    sys.setswitchinterval(interval)
+    assert category_bytes("gradients") == bytes_of(one.grad for model in models for one in model.parameters())
+
+
+def test_a_step_beside_other_threads_finds_gradients_that_no_pass_has_shown():
+    model = Net().to(DEVICE)
+    optimizer = torch.optim.SGD(model.parameters())
+
+    def work():
+        for _ in range(3):
+            optimizer.zero_grad()
+            checkpoint(model, batch(5, 32).requires_grad_(), use_reentrant=True).sum().backward()
+            optimizer.step()
+
+    with ThreadPoolExecutor() as threads:
+        threads.submit(work).result()
+    assert_sums(list(model.parameters()), optimizer)
 
 
 def test_bare_tensors_in_an_optimizer_are_parameters():

@@ -46,6 +46,7 @@ def categorize(names: Collection[str]) -> None:
     found = torch_categories.categories_of_blocks(
         [each for each in objects if issubclass(type(each), torch.nn.Module)],
         [each for each in objects if issubclass(type(each), torch.optim.Optimizer)],
+        with_gradients="gradients" in names,
     )
     _give_categories({address: category.name.lower() for address, category in found.items()})
 

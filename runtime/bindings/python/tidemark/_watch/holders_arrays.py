@@ -135,7 +135,8 @@ class _Torch:
             return
         node = get("grad_fn")
         yield ".grad_fn", node
-        if node is None or get("retains_grad"):  # or else PyTorch warns
+        keeps_gradient = node is None or get("retains_grad")  # or else PyTorch warns
+        if keeps_gradient and not self._may_be_dropping_gradient():
             yield ".grad", get("grad")
 
     def _node_references(self, node: object, getters: dict[str, Any]) -> Iterator[Reference]:
@@ -153,6 +154,12 @@ class _Torch:
                     if each is not None:
                         yield f".{name.removeprefix('_raw')}", each.data
                         yield f".{name}.unpack_hook", each.unpack_hook
+
+    def _may_be_dropping_gradient(self) -> bool:
+        """A thread in `weight.grad = None` gives up Python's lock while the weight still points to the freed tensor."""
+        frames = sys._current_frames()
+        frames.pop(self._waiting_thread, None)
+        return any("grad" in frame.f_code.co_names for frame in frames.values())
 
     def _is_backward_running(self) -> bool:
         """A backward pass frees gradients and saved tensors without Python's lock, so they must not be read then."""

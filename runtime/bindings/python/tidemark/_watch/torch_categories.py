@@ -18,6 +18,7 @@ import torch  # type: ignore[import-not-found]
 from tidemark._watch import program_exit
 from tidemark._watch._native import native
 from tidemark._watch._torch_hooks import bookkeeping, is_from_signal_handler, uncompiled, unobserved
+from tidemark._watch.torch_gradients import OwnWeights, readable_gradients, weights_of_optimizer
 from tidemark._watch.torch_modules import Module, registry
 
 Tensor: TypeAlias = Any
@@ -98,22 +99,21 @@ class _Survey:
         self.blocks: dict[int, tuple[Category, int | None]] = {}  # by address, with the address of the module
         self.parameter_bytes: Counter[int] = Counter()  # by device
 
-    def run(self, modules: Iterable[Module], stepping: list[Any], *, with_training_state: bool) -> None:
-        """Gradients may be read only while no backward pass can be changing them."""
+    def run(self, modules: Iterable[Module], stepping: list[Any], is_readable: Callable[[Tensor], bool] | None) -> None:
+        """`is_readable` tells whose gradients may be read. Without it, only the parameters are surveyed."""
         weights: dict[int, tuple[Tensor, int | None]] = {}
         for module in modules:
             for weight in _weights(module):
                 weights.setdefault(id(weight), (weight, id(module)))
         for optimizer in stepping:
-            for group in vars(optimizer).get("param_groups", ()):
-                for weight in group["params"]:
-                    weights.setdefault(id(weight), (weight, None))
+            for weight in weights_of_optimizer(optimizer):
+                weights.setdefault(id(weight), (weight, None))
 
         for weight, owner in weights.values():
             self._add(weight, Category.PARAMETERS, owner)
-        if with_training_state:
+        if is_readable is not None:
             for weight, owner in weights.values():
-                if weight.is_leaf:
+                if weight.is_leaf and is_readable(weight):
                     self._add(weight.grad, Category.GRADIENTS, owner)
             for optimizer in stepping:
                 for weight, state in list(vars(optimizer).get("state", {}).items()):
@@ -128,24 +128,25 @@ class _Survey:
                     self.parameter_bytes[tensor.get_device()] += tensor.nbytes
 
 
-def _survey(*, with_training_state: bool, renaming: bool = False) -> Counter[int]:
+def _survey(*, with_training_state: bool, own: OwnWeights = tuple, renaming: bool = False) -> Counter[int]:
     """Returns the bytes of parameters on each device."""
     if renaming or registry.has_unnamed:
         registry.name_all()
     found = _Survey()
     with unobserved():
-        found.run(registry.modules(), list(_optimizers.values()), with_training_state=with_training_state)
+        is_readable = readable_gradients(own) if with_training_state else None
+        found.run(registry.modules(), list(_optimizers.values()), is_readable)
     for address, (category, owner) in found.blocks.items():
         native.tidemark_torch_classify(address, category, owner)
     native.tidemark_torch_classify_workspaces()
     return found.parameter_bytes
 
 
-def categories_of_blocks(modules: list[Module], optimizers: list[Any]) -> dict[int, Category]:
-    """By address, for those and all that are known here. No backward pass may be running."""
+def categories_of_blocks(modules: list[Module], optimizers: list[Any], *, with_gradients: bool) -> dict[int, Category]:
+    """By address, for those and all that are known here. With gradients, no other thread may be changing any."""
     found = _Survey()
     with unobserved():
-        found.run([*registry.modules(), *modules], [*_optimizers.values(), *optimizers], with_training_state=True)
+        found.run([*registry.modules(), *modules], [*_optimizers.values(), *optimizers], lambda _: with_gradients)
     return {address: category for address, (category, _) in found.blocks.items()}
 
 
@@ -181,13 +182,13 @@ class TrainingSurveys:
     def restart(self) -> None:
         self._since_restart = 0
 
-    def on_occasion(self) -> None:
+    def on_occasion(self, own: OwnWeights = tuple) -> None:
         self._occasions += 1
         self._since_restart += 1
         if self._occasions.bit_count() == 1 or self._others.allows():
-            self._others.spend_on(lambda: _survey(with_training_state=True))
+            self._others.spend_on(lambda: _survey(with_training_state=True, own=own))
         elif self._since_restart.bit_count() == 1 and self._restarts.allows():
-            self._restarts.spend_on(lambda: _survey(with_training_state=True))
+            self._restarts.spend_on(lambda: _survey(with_training_state=True, own=own))
 
 
 after_passes = TrainingSurveys()

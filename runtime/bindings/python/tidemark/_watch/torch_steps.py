@@ -4,6 +4,7 @@ import functools
 import itertools
 import sys
 import weakref
+from collections.abc import Iterable
 from types import FrameType
 from typing import Any, TypeAlias
 
@@ -13,6 +14,7 @@ from tidemark._watch import program_exit
 from tidemark._watch._native import native
 from tidemark._watch._torch_hooks import before_method, bookkeeping, uncompiled, unobserved
 from tidemark._watch.torch_categories import add_optimizer, after_passes, after_steps
+from tidemark._watch.torch_gradients import OwnWeights, weights_of_optimizer, weights_of_pass
 
 Optimizer: TypeAlias = Any
 
@@ -45,12 +47,12 @@ class _Steps:
         if leader is None or leader is optimizer or id(optimizer) in self._followers:
             self._leader = weakref.ref(optimizer)
             self._followers.clear()
-            _end_step()
+            _end_step(lambda: weights_of_optimizer(optimizer))
         else:
             self._followers.add(id(optimizer))
 
-    def pass_ended(self) -> None:
-        after_passes.on_occasion()
+    def pass_ended(self, own: OwnWeights) -> None:
+        after_passes.on_occasion(own)
         if self._newest is None:
             native.tidemark_torch_step_ended()
         else:
@@ -66,8 +68,8 @@ class _Steps:
             _end_step()
 
 
-def _end_step() -> None:
-    after_steps.on_occasion()
+def _end_step(own: OwnWeights = tuple) -> None:
+    after_steps.on_occasion(own)
     native.tidemark_torch_step_ended()
 
 
@@ -106,6 +108,12 @@ def _watch_optimizers(steps: _Steps) -> None:
     before_method(torch.optim.Optimizer, "_patch_step_function", bookkeeping(steps.optimizer_made))
 
 
+def _accumulated_by(*arguments: Any, **keywords: Any) -> Iterable[Any]:  # noqa: ANN401
+    """The weights that a call of `_engine_run_backward` gives gradients to."""
+    inputs = keywords.get("inputs", len(arguments) > 4 and arguments[4])
+    return inputs or weights_of_pass(arguments[0])
+
+
 def _watch_backward_passes(steps: _Steps) -> None:
     run_backward = torch.autograd._engine_run_backward
     fake_mode = torch._C._TorchDispatchModeKey.FAKE
@@ -122,8 +130,10 @@ def _watch_backward_passes(steps: _Steps) -> None:
         gradients = run_backward(*arguments, **keywords)
         # `torch.autograd.grad` with `create_graph`, as for a gradient penalty, is part of another pass's forward.
         creates_graph = keywords.get("create_graph", len(arguments) > 3 and arguments[3])
-        if keywords.get("accumulate_grad") or not creates_graph:
-            pass_ended()
+        if keywords.get("accumulate_grad"):
+            pass_ended(lambda: _accumulated_by(*arguments, **keywords))
+        elif not creates_graph:
+            pass_ended(tuple)
         return gradients
 
     torch.autograd._engine_run_backward = watched
