@@ -119,6 +119,10 @@ FAULTY = (
         Fault("leak", ("return self.project(hidden)",), 40 * 1024 * 2048 * FLOAT32, holder="embeddings_by_name"),
     ),
     Program(
+        "graph_decoder_keeps_caches",
+        Fault("leak", ("finished[request] = (answer, cache.clone())",), 7 * 8192 * 512 * FLOAT32, holder="finished"),
+    ),
+    Program(
         "backward_clones_gradients",
         # Every tenth step of 60.
         Fault("leak", ("sample = gradient.clone()",), 6 * 4096 * 2048 * FLOAT32, holder="samples"),
