@@ -196,7 +196,8 @@ CUptiResult Subscription::enable_all_domains(std::uint32_t on, CUpti_SubscriberH
 bool Subscription::enable_for_program(std::size_t index, bool on) {
   const auto domain = static_cast<CUpti_CallbackDomain>(index);
   std::size_t refused = 0;
-  for (CUpti_CallbackId id = 0; id < max_ids; ++id) {
+  // CUPTI passes the id 0 to the driver as the whole domain, so disabling it would silence CUPTI's own callbacks too.
+  for (CUpti_CallbackId id = 1; id < max_ids; ++id) {
     std::atomic<bool>& is_enabled = enabled_by_program_[domain][id];
     if (is_enabled == on) continue;
     if (is_wanted_by_tidemark(domain, id) || enable(domain, id, on) == CUPTI_SUCCESS) {
@@ -207,7 +208,7 @@ bool Subscription::enable_for_program(std::size_t index, bool on) {
   }
   // A whole domain has ids that CUPTI does not know, and that is no error of the program's.
   if (refused > 0) TIDEMARK_CUPTI(library_, cuptiGetLastError)();
-  return refused < max_ids;
+  return refused < max_ids - 1;
 }
 
 CUptiResult Subscription::get_callback_state(std::uint32_t* on, CUpti_SubscriberHandle handle,

@@ -169,7 +169,11 @@ CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle handle, CUpt
                                 CUpti_CallbackId id) {
   if (id >= ids_in_a_domain) return CUPTI_ERROR_INVALID_PARAMETER;
   return with_subscriber(handle, [&](auto one) {
-    if (set_flag(one->enabled, {domain, id}, on)) set_flag(one->enabled_in_driver, {domain, id}, on);
+    if (!set_flag(one->enabled, {domain, id}, on)) return;
+    // To the driver, the id 0 stands for the whole domain.
+    for (CUpti_CallbackId each = id; each < (id == 0 ? ids_in_a_domain : id + 1); ++each) {
+      set_flag(one->enabled_in_driver, {domain, each}, on);
+    }
   });
 }
 

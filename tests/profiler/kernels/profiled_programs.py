@@ -18,6 +18,7 @@ from pathlib import Path
 MIB = 1 << 20
 DRIVER_API, MEMSET, FORCED, API_EXIT = 1, 2, 1, 1
 MEM_ALLOC, MEM_FREE = 243, 245
+MEMSET_CALLS = (249, 3)  # in the real CUPTI, and in the fake
 CONTEXT_QUERIES = {16, 304}  # cuCtxGetDevice and cuCtxGetCurrent
 
 
@@ -148,6 +149,19 @@ def callbacks():
         driver.allocate(4 * MIB)
         seen.append(profiler.calls)
     return seen
+
+
+def one_callback_after_a_domain():
+    """The callback is one that Tidemark's tracer has had on throughout."""
+    profiler = Profiler()
+    driver = Driver()
+    check(profiler.subscribe())
+    for on in (1, 0):
+        check(profiler.cupti.cuptiEnableDomain(on, profiler.handle, DRIVER_API))
+    for call in MEMSET_CALLS:
+        profiler.enable(call)
+    driver.clear(1)
+    return [site for _, site in profiler.calls]
 
 
 def activity():

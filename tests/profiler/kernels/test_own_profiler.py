@@ -19,6 +19,7 @@ PROFILED = [sys.executable, "-B", HERE / "profiled_programs.py"]
 # Those that use CUPTI directly, each with the lists of options to try.
 CUPTI_PROGRAMS = {
     "callbacks": [[], ["--kernels"]],
+    "one_callback_after_a_domain": [["--kernels"]],
     "activity": [[], ["--kernels"]],
     "teardown": [[], ["--kernels"]],
     "tracing_before_cuda_starts": [["--kernels"]],
@@ -168,6 +169,11 @@ def test_a_subscriber_gets_its_own_callbacks_and_the_ledger_misses_none(compare)
         assert run.seen[:2] == [[39, 1, 0], [[245, 0], [245, 1], [243, 0], [243, 1], [245, 0], [245, 1]]]
         assert ledger_of(run) == (False, 11, 8, 9 * MIB)
         assert run.errors.count("tidemark:") == 1, "the summary alone"
+
+
+def test_disabling_a_domain_leaves_the_tracers_callbacks_on(compare):
+    [run] = compare("one_callback_after_a_domain")
+    assert run.seen == [0, 1]
 
 
 def test_kernel_tracing_gives_way_for_each_session_and_resumes(compare):
