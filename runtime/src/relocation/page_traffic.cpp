@@ -13,7 +13,10 @@ bool can_leave(const PageExtent& extent) {
          std::ranges::any_of(extent.blocks, &PageExtent::Occupant::is_live);
 }
 
-bool can_return(const PageExtent& extent) { return extent.use == PageUse::host && !extent.is_fixed; }
+bool can_return(const PageExtent& extent) {
+  const auto sleeps = [](const PageExtent::Occupant& block) { return block.info.marks.asleep; };
+  return extent.use == PageUse::host && !extent.is_fixed && std::ranges::none_of(extent.blocks, sleeps);
+}
 
 PageTraffic::PageTraffic(RelocationContext& context, Coldness& coldness, std::size_t host_room)
     : context_{context}, coldness_{coldness}, host_room_{host_room}, pool_{context.pool} {

@@ -128,6 +128,7 @@ std::size_t Sleep::sleep(const SleepOptions& options, const std::set<const void*
     settle();
     throw;
   }
+  overflow_.release_spare_pages();
   overflow_.share_host_limit();
   note_moves(LockedPool{context_.pool}, done, events::Move::Kind::sleep, nullptr,
              std::chrono::steady_clock::now() - began);
@@ -137,6 +138,7 @@ std::size_t Sleep::sleep(const SleepOptions& options, const std::set<const void*
 std::vector<Sleep::Sleeper> Sleep::choose_sleepers(const SleepOptions& options, const std::set<const void*>& kept) {
   std::vector<Sleeper> sleepers;
   std::size_t exported = 0;
+  const HostMemory host = host_memory();
   {
     const LockedPool pool{context_.pool};
     const auto locks = pool.state().caches().lock_all();
@@ -148,11 +150,16 @@ std::vector<Sleep::Sleeper> Sleep::choose_sleepers(const SleepOptions& options, 
       if (extent.blocks.empty() && !extent.is_for_graphs) continue;
       if (extent.is_exported) exported += extent.run.size;
       if (extent.is_fixed) continue;
-      for (const PageExtent::Occupant& block : extent.blocks) mark_asleep(block.span->info);
-      if (extent.is_for_graphs) for_graphs_.insert(place_of(extent));
       sleepers.push_back({std::move(extent), action == SleepAction::save});
     }
-    for (const Sleeper& sleeper : sleepers) withhold_holes(pool, sleeper.extent.zone, sleeper.extent.run);
+    // Saving an overflowed page takes its room twice for a moment. Where it lies, it is as safe.
+    if (bytes_to_save(sleepers) + host.in_use > host.limit)
+      std::erase_if(sleepers, [](const Sleeper& one) { return one.is_saved && one.extent.use == PageUse::host; });
+    for (const auto& [extent, is_saved] : sleepers) {
+      for (const PageExtent::Occupant& block : extent.blocks) mark_asleep(block.span->info);
+      if (extent.is_for_graphs) for_graphs_.insert(place_of(extent));
+      withhold_holes(pool, extent.zone, extent.run);
+    }
   }
   if (exported != 0) {
     diagnose(fmt::format("{} on {} stays awake, as another process or a network card may be using it",
@@ -161,20 +168,29 @@ std::vector<Sleep::Sleeper> Sleep::choose_sleepers(const SleepOptions& options, 
   return sleepers;
 }
 
+Sleep::HostMemory Sleep::host_memory() const {
+  const PoolStats pinned = context_.allocator.pool(MemoryKind::pinned).stats();
+  return {.in_use = pinned.bytes.requested + context_.pool.stats().residency.overflowed, .limit = pinned.limit};
+}
+
+std::size_t Sleep::bytes_to_save(const std::vector<Sleeper>& sleepers) {
+  std::size_t bytes = 0;
+  for (const Sleeper& sleeper : sleepers) bytes += sleeper.is_saved ? sleeper.extent.run.size : 0;
+  return bytes;
+}
+
 void Sleep::make_copies(const std::vector<Sleeper>& sleepers) {
   Allocator& allocator = context_.allocator;
   const AllocationOptions options{.label = events::asleep_label, .kind = MemoryKind::pinned, .where = {}};
-  std::size_t wanted = 0;
-  for (const Sleeper& sleeper : sleepers) wanted += sleeper.is_saved ? sleeper.extent.run.size : 0;
-  const PoolStats pinned = allocator.pool(MemoryKind::pinned).stats();
-  const std::size_t in_use = pinned.bytes.requested + context_.pool.stats().residency.overflowed;
+  const std::size_t wanted = bytes_to_save(sleepers);
+  const HostMemory host = host_memory();
   const auto refuse = [&] {
     throw OutOfMemory{fmt::format(
         "{} cannot sleep: the host has no room to save {}. Pinned memory and overflow take {} of a host_limit of {}. "
         "Raise that, or keep or discard more",
-        context_.device.info().name, format_size(wanted), format_size(in_use), format_size(pinned.limit))};
+        context_.device.info().name, format_size(wanted), format_size(host.in_use), format_size(host.limit))};
   };
-  if (wanted + in_use > pinned.limit) refuse();
+  if (wanted + host.in_use > host.limit) refuse();
 
   for (const auto& [extent, is_saved] : sleepers) {
     if (!is_saved) continue;

@@ -343,6 +343,23 @@ TEST_F(Relocating, ModelsThatEachNeedAllTheOverflowTakeTurns) {
   EXPECT_TRUE(holds(second, 2));
 }
 
+TEST_F(Relocating, OverflowedPagesStayIfTheHostHasNoRoomForTheirCopies) {
+  open({.limit = 64_MiB, .host_limit = 100_MiB, .overflow = 64_MiB});
+  const Allocation block = filled(84_MiB, 1);
+  EXPECT_EQ(runtime->sleep(), 64_MiB);
+  runtime->set_limit(70_MiB);
+  EXPECT_EQ(on_device(), 0);
+  runtime->wake();
+  EXPECT_TRUE(holds(block, 1));
+}
+
+TEST_F(Relocating, ASleepGivesBackTheHostPagesThatItEmpties) {
+  open({.limit = 64_MiB, .overflow = 64_MiB});
+  const Allocation block = filled(84_MiB, 1);
+  runtime->sleep({.otherwise = SleepAction::discard});
+  EXPECT_THAT(device->leaks(), testing::Each(testing::Not(HasSubstr("page"))));
+}
+
 TEST_F(Relocating, OverflowComesBackWhileOthersSleep) {
   open({.limit = 64_MiB, .overflow = 64_MiB});
   const Allocation sleeper = filled(40_MiB, 1);
