@@ -279,19 +279,21 @@ def test_threads_that_drop_their_gradients_meanwhile_have_the_right_sums(monkeyp
     assert category_bytes("gradients") == bytes_of(one.grad for model in models for one in model.parameters())
 
 
-def test_a_step_beside_other_threads_finds_gradients_that_no_pass_has_shown():
+def test_steps_beside_other_threads_find_gradients_that_no_pass_has_shown():
     model = Net().to(DEVICE)
-    optimizer = torch.optim.SGD(model.parameters())
+    head, *rest = model.parameters()
+    optimizers = torch.optim.SGD([head]), torch.optim.SGD(rest)
 
     def work():
         for _ in range(3):
-            optimizer.zero_grad()
+            model.zero_grad()
             checkpoint(model, batch(5, 32).requires_grad_(), use_reentrant=True).sum().backward()
-            optimizer.step()
+            for optimizer in optimizers:
+                optimizer.step()
 
     with ThreadPoolExecutor() as threads:
         threads.submit(work).result()
-    assert_sums(list(model.parameters()), optimizer)
+    assert_sums(list(model.parameters()), optimizers[0])
 
 
 def test_bare_tensors_in_an_optimizer_are_parameters():

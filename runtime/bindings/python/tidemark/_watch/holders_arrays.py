@@ -1,6 +1,7 @@
 """The objects that own blocks, and the references between them that Python's collector cannot see."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -136,7 +137,7 @@ class _Torch:
         node = get("grad_fn")
         yield ".grad_fn", node
         keeps_gradient = node is None or get("retains_grad")  # or else PyTorch warns
-        if keeps_gradient and not self._may_be_dropping_gradient():
+        if keeps_gradient and not self._may_others_run():
             yield ".grad", get("grad")
 
     def _node_references(self, node: object, getters: dict[str, Any]) -> Iterator[Reference]:
@@ -155,11 +156,12 @@ class _Torch:
                         yield f".{name.removeprefix('_raw')}", each.data
                         yield f".{name}.unpack_hook", each.unpack_hook
 
-    def _may_be_dropping_gradient(self) -> bool:
-        """A thread in `weight.grad = None` gives up Python's lock while the weight still points to the freed tensor."""
-        frames = sys._current_frames()
-        frames.pop(self._waiting_thread, None)
-        return any("grad" in frame.f_code.co_names for frame in frames.values())
+    def _may_others_run(self) -> bool:
+        """Any such thread could drop a gradient as it is read; torch_gradients.py says why that crashes."""
+        # A backward pass that is not running stands still at an OOM.
+        still = (threading.get_ident(), self._waiting_thread)
+        frames = sys._current_frames().items()
+        return any(thread not in still and frame.f_code.co_name != "_engine_run_backward" for thread, frame in frames)
 
     def _is_backward_running(self) -> bool:
         """A backward pass frees gradients and saved tensors without Python's lock, so they must not be read then."""

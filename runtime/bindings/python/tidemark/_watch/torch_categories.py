@@ -193,11 +193,13 @@ class TrainingSurveys:
 
 after_passes = TrainingSurveys()
 after_steps = TrainingSurveys()
+after_followers_steps = TrainingSurveys()
 
 
 def add_optimizer(optimizer: object) -> None:
     _optimizers[id(optimizer)] = optimizer
     after_steps.restart()
+    after_followers_steps.restart()
 
 
 class _Loading:

@@ -5,6 +5,7 @@ still points to the freed tensor. Reading it then crashes the process. So beside
 gradients that it has just written or used itself.
 """
 
+import gc
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
@@ -16,9 +17,20 @@ Tensor: TypeAlias = Any
 OwnWeights: TypeAlias = Callable[[], Iterable[Tensor]]
 
 
+def _is_only_thread() -> bool:
+    # Before Python 3.12, a collection in this call can deadlock on the interpreter's list of threads.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return len(sys._current_frames()) == 1
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
 def readable_gradients(own: OwnWeights) -> Callable[[Tensor], bool]:
     """Returns a test of a weight, which holds until the calling thread goes on with the program."""
-    if len(sys._current_frames()) == 1:
+    if _is_only_thread():
         return lambda _: True
     addresses = set(map(id, own()))
     return lambda weight: id(weight) in addresses

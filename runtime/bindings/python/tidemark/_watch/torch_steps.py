@@ -13,7 +13,7 @@ import torch  # type: ignore[import-not-found]
 from tidemark._watch import program_exit
 from tidemark._watch._native import native
 from tidemark._watch._torch_hooks import before_method, bookkeeping, uncompiled, unobserved
-from tidemark._watch.torch_categories import add_optimizer, after_passes, after_steps
+from tidemark._watch.torch_categories import add_optimizer, after_followers_steps, after_passes, after_steps
 from tidemark._watch.torch_gradients import OwnWeights, weights_of_optimizer, weights_of_pass
 
 Optimizer: TypeAlias = Any
@@ -50,6 +50,7 @@ class _Steps:
             _end_step(lambda: weights_of_optimizer(optimizer))
         else:
             self._followers.add(id(optimizer))
+            after_followers_steps.on_occasion(lambda: weights_of_optimizer(optimizer))
 
     def pass_ended(self, own: OwnWeights) -> None:
         after_passes.on_occasion(own)
