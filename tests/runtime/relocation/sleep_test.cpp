@@ -125,8 +125,8 @@ TEST_F(Sleep, ABlockThatIsFreedMeanwhileIsNeitherReusedNorWoken) {
 }
 
 TEST_F(Sleep, SmallBlocksThatAreFreedMeanwhileGiveUpTheirPagesAndCopies) {
-  std::vector<Allocation> blocks;
-  for (int index = 0; index < 150; ++index) blocks.push_back(filled(700_KiB, index));
+  std::vector<Allocation> blocks(150);
+  for (int index = 0; Allocation& block : blocks) block = filled(700_KiB, index++);
   const Allocation stays = std::move(blocks[70]);
   runtime->sleep();
   blocks.clear();
