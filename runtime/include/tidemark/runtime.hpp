@@ -127,9 +127,9 @@ class TIDEMARK_API Runtime {
   /// Whether any live device block has the name. It visits every block.
   bool has_name(std::string_view name) const;
 
-  /// Waits for the device's work, gives its memory back to the driver, and returns how many bytes it has put to
-  /// sleep. From this call until they wake, nothing may touch those blocks, but they may be freed. New blocks
-  /// work as usual. Buffers that are not kept are spilled instead, and memory that has been exported stays.
+  /// Waits for the device's work, gives its memory back to the driver, and returns how many bytes it has put to sleep.
+  /// From this call until they wake, nothing may touch those blocks, but they may be freed. New blocks work as usual.
+  /// Buffers that are not kept are spilled instead, and memory that has been exported stays.
   ///
   /// Throws InvalidInput for a name that no live block has, during a capture, or if the backing is segments, and
   /// OutOfMemory if `host_limit` has no room for what is saved. No block is then asleep that was not before.

@@ -156,12 +156,12 @@ bool ResidencyManager::evict_until(MemoryKind kind, std::size_t bytes, SpillCaus
 }
 
 /// Makes room for `bytes` that the pool does not allocate itself.
-bool ResidencyManager::clear_device(std::size_t bytes, std::string& trouble, PartOfIt part) {
+bool ResidencyManager::clear_device(std::size_t bytes, std::string& trouble, PartialRoom partial) {
   allocator_.graphs().poll_patiently(false);
   const auto fits = [&] { return relocation_.pool.trim_for(bytes); };
   if (fits() || evict_until(MemoryKind::device, bytes, SpillCause::raw, fits, trouble)) return true;
   sleep_.release_freed();
-  overflow_.make_room(bytes, part);
+  overflow_.make_room(bytes, partial);
   return fits();
 }
 
@@ -235,7 +235,7 @@ std::size_t ResidencyManager::wake(const std::vector<std::string>& names) {
   const std::size_t bytes = sleep_.bytes_to_wake(names);
   const PromisedRoom promised{relocation_.pool, bytes};
   std::string trouble;
-  if (bytes != 0) clear_device(bytes, trouble, PartOfIt::helps);
+  if (bytes != 0) clear_device(bytes, trouble, PartialRoom::useful);
   try {
     return sleep_.wake(names);
   } catch (const OutOfMemory& error) {

@@ -75,7 +75,7 @@ class ResidencyManager {
                                      const AllocationOptions& options, SpillCause cause);
   bool evict_until(MemoryKind kind, std::size_t bytes, SpillCause cause, const std::function<bool()>& fits,
                    std::string& trouble);
-  bool clear_device(std::size_t bytes, std::string& trouble, PartOfIt part = PartOfIt::is_in_vain);
+  bool clear_device(std::size_t bytes, std::string& trouble, PartialRoom partial = PartialRoom::useless);
   bool apply_limit(std::size_t bytes, std::string& trouble);
   std::string explain_shortage(std::size_t bytes, const std::string& trouble);
 

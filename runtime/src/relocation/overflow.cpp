@@ -43,12 +43,12 @@ Overflow::Overflow(RelocationContext& context)
   if (is_allowed()) coldness_.emplace(context.device, context.pool.range());
 }
 
-/// Host pages are locked RAM, as pinned blocks are, so they get only what the live ones leave of `host_limit`.
 std::size_t Overflow::host_room() const {
+  const auto host = context_.host_memory();
+  const std::size_t room = sub_sat(host.limit, host.in_use);
+  if (!is_allowed()) return room;
   const ResidencyStats used = context_.pool.stats().residency;
-  const PoolStats pinned = context_.allocator.pool(MemoryKind::pinned).stats();
-  const std::size_t room = sub_sat(pinned.limit, pinned.bytes.requested + pinned.bytes.padding + used.overflowed);
-  return is_allowed() ? std::min(room, sub_sat(limit_, used.overflowed + used.offloaded)) : room;
+  return std::min(room, sub_sat(limit_, used.overflowed + used.offloaded));
 }
 
 void Overflow::share_host_limit() {
@@ -76,7 +76,7 @@ void* Overflow::allocate(std::size_t bytes, const StreamTimeline& stream, const 
   const std::size_t margin = page + batch_for(read().limit);
   for (int attempt = 0; attempt < attempts_per_request; ++attempt) {
     const bool has_made_room =
-        send_coldest(round_up(bytes, std::max(page, options.granularity)), margin, PartOfIt::helps, &cause);
+        send_coldest(round_up(bytes, std::max(page, options.granularity)), margin, PartialRoom::useful, &cause);
     if (void* block = context_.allocator.allocate(bytes, stream, options, OnShortage::return_null)) return block;
     if (!has_made_room) break;
   }
@@ -87,12 +87,12 @@ void* Overflow::allocate(std::size_t bytes, const StreamTimeline& stream, const 
   return block;
 }
 
-void Overflow::make_room(std::size_t bytes, PartOfIt part) {
+void Overflow::make_room(std::size_t bytes, PartialRoom partial) {
   if (!is_allowed()) return;
   const std::scoped_lock lock{context_.mutex};
   // What other threads free during the pause is not idle yet, and cannot move either.
   for (int attempt = 0; attempt < attempts_per_request; ++attempt) {
-    if (send_coldest(bytes, 0, part, nullptr) || obstacle_ != too_little_can_move) return;
+    if (send_coldest(bytes, 0, partial, nullptr) || obstacle_ != too_little_can_move) return;
   }
 }
 
@@ -109,7 +109,7 @@ void Overflow::adopt(std::span<const PageExtent> extents) {
 }
 
 /// Returns whether the device now has room for `bytes`. It tries to make `margin` more.
-bool Overflow::send_coldest(std::size_t bytes, std::size_t margin, PartOfIt part, const AllocationInfo* cause) {
+bool Overflow::send_coldest(std::size_t bytes, std::size_t margin, PartialRoom partial, const AllocationInfo* cause) {
   obstacle_.clear();
   const std::size_t room = host_room();
   if (room == 0) return false;
@@ -126,7 +126,7 @@ bool Overflow::send_coldest(std::size_t bytes, std::size_t margin, PartOfIt part
     const std::ptrdiff_t shortfall = traffic.shortfall(bytes);
     needed = positive_part(shortfall);
     if (needed > room) return false;
-    if (part == PartOfIt::is_in_vain && needed > traffic.movable()) {
+    if (partial == PartialRoom::useless && needed > traffic.movable()) {
       obstacle_ = too_little_can_move;
       return false;
     }

@@ -20,8 +20,8 @@
 
 namespace tidemark::detail {
 
-/// Whether to make some of the room where not all can be made. It helps memory that can have host pages of its own.
-enum class PartOfIt : std::uint8_t { is_in_vain, helps };
+/// Whether a part of the room is worth making. It is for memory whose remainder can have host pages of its own.
+enum class PartialRoom : std::uint8_t { useless, useful };
 
 /// Keeps the device pool's coldest pages on the host while the device has no room for them, and brings them back.
 ///
@@ -41,7 +41,7 @@ class Overflow final : private FreeListener {
   /// Null if neither can be done.
   void* allocate(std::size_t bytes, const StreamTimeline& stream, const AllocationOptions& options);
   /// Moves enough for the device to take `bytes` more, if the host has room for all of that.
-  void make_room(std::size_t bytes, PartOfIt part);
+  void make_room(std::size_t bytes, PartialRoom partial);
   /// Brings back what fits now, whatever has happened before.
   void bring_back();
   /// A further row for the report of a shortage of `bytes`, or nothing.
@@ -73,7 +73,7 @@ class Overflow final : private FreeListener {
   void review() noexcept;
 
   // These need the relocation lock.
-  bool send_coldest(std::size_t bytes, std::size_t margin, PartOfIt part, const AllocationInfo* cause);
+  bool send_coldest(std::size_t bytes, std::size_t margin, PartialRoom partial, const AllocationInfo* cause);
   void return_below(const ReturnPolicy::Reading& now, std::size_t peak);
   void swap_with_idle();
   void note_overflow(std::chrono::nanoseconds cost);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <mutex>
 #include <optional>
 
@@ -21,6 +22,17 @@ class RelocationContext {
   StreamHandle stream() {
     if (!stream_) stream_ = device.create_stream();
     return *stream_;
+  }
+
+  struct HostMemory {
+    std::size_t in_use;
+    std::size_t limit;
+  };
+  /// Host pages are locked RAM, as pinned blocks are, so the two share `host_limit`. No pool may be locked.
+  HostMemory host_memory() const {
+    const PoolStats pinned = allocator.pool(MemoryKind::pinned).stats();
+    return {.in_use = pinned.bytes.requested + pinned.bytes.padding + pool.stats().residency.overflowed,
+            .limit = pinned.limit};
   }
 
   Allocator& allocator;

@@ -138,7 +138,7 @@ std::size_t Sleep::sleep(const SleepOptions& options, const std::set<const void*
 std::vector<Sleep::Sleeper> Sleep::choose_sleepers(const SleepOptions& options, const std::set<const void*>& kept) {
   std::vector<Sleeper> sleepers;
   std::size_t exported = 0;
-  const HostMemory host = host_memory();
+  const auto host = context_.host_memory();
   {
     const LockedPool pool{context_.pool};
     const auto locks = pool.state().caches().lock_all();
@@ -168,11 +168,6 @@ std::vector<Sleep::Sleeper> Sleep::choose_sleepers(const SleepOptions& options, 
   return sleepers;
 }
 
-Sleep::HostMemory Sleep::host_memory() const {
-  const PoolStats pinned = context_.allocator.pool(MemoryKind::pinned).stats();
-  return {.in_use = pinned.bytes.requested + context_.pool.stats().residency.overflowed, .limit = pinned.limit};
-}
-
 std::size_t Sleep::bytes_to_save(const std::vector<Sleeper>& sleepers) {
   std::size_t bytes = 0;
   for (const Sleeper& sleeper : sleepers) bytes += sleeper.is_saved ? sleeper.extent.run.size : 0;
@@ -183,7 +178,7 @@ void Sleep::make_copies(const std::vector<Sleeper>& sleepers) {
   Allocator& allocator = context_.allocator;
   const AllocationOptions options{.label = events::asleep_label, .kind = MemoryKind::pinned, .where = {}};
   const std::size_t wanted = bytes_to_save(sleepers);
-  const HostMemory host = host_memory();
+  const auto host = context_.host_memory();
   const auto refuse = [&] {
     throw OutOfMemory{fmt::format(
         "{} cannot sleep: the host has no room to save {}. Pinned memory and overflow take {} of a host_limit of {}. "

@@ -56,16 +56,11 @@ class Sleep {
     std::size_t on_device;  ///< the most that may be resident
     std::size_t on_host;    ///< the most that may be added there
   };
-  struct HostMemory {
-    std::size_t in_use;  ///< pinned or overflowed
-    std::size_t limit;
-  };
   using Place = std::pair<Zone, std::size_t>;
 
   static Place place_of(const PageExtent& extent) { return {extent.zone, extent.run.offset}; }
   static std::size_t bytes_to_save(const std::vector<Sleeper>& sleepers);
 
-  HostMemory host_memory() const;
   void check_names(const std::vector<std::string>& names) const;
   void drain() const;
 

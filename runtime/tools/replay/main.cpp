@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "tidemark/error.hpp"
+#include "tidemark/output_file.hpp"
 
 #include "tools/command/session.hpp"
 #include "tools/replay/player.hpp"
@@ -24,7 +25,7 @@ constexpr command::Usage usage{
     .default_rounds = 1};
 
 Trace read_with_progress(const std::string& path) {
-  if (path.ends_with(".tidemark"))
+  if (is_recording(path))
     throw InvalidInput{path + ": this is a recording. Make a trace of it with: tidemark export FILE -o trace.csv"};
   if (std::optional<Trace> snapshot = read_snapshot_trace(path)) return std::move(*snapshot);
   Progress progress;

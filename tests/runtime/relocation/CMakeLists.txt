@@ -4,6 +4,7 @@ tidemark_test(relocation_test
   overflow_test.cpp
   random_test.cpp
   returns_test.cpp
+  sleep_overflow_test.cpp
   sleep_test.cpp
   NOT_UNDER_TSAN *)
 target_link_libraries(relocation_test PRIVATE simulator)

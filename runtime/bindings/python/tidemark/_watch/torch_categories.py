@@ -18,7 +18,7 @@ import torch  # type: ignore[import-not-found]
 from tidemark._watch import program_exit
 from tidemark._watch._native import native
 from tidemark._watch._torch_hooks import bookkeeping, is_from_signal_handler, uncompiled, unobserved
-from tidemark._watch.torch_gradients import OwnWeights, readable_gradients, weights_of_optimizer
+from tidemark._watch.torch_gradients import OwnWeights, no_weights, readable_gradients, weights_of_optimizer
 from tidemark._watch.torch_modules import Module, registry
 
 Tensor: TypeAlias = Any
@@ -128,7 +128,7 @@ class _Survey:
                     self.parameter_bytes[tensor.get_device()] += tensor.nbytes
 
 
-def _survey(*, with_training_state: bool, own: OwnWeights = tuple, renaming: bool = False) -> Counter[int]:
+def _survey(*, with_training_state: bool, own: OwnWeights = no_weights, renaming: bool = False) -> Counter[int]:
     """Returns the bytes of parameters on each device."""
     if renaming or registry.has_unnamed:
         registry.name_all()
@@ -182,7 +182,7 @@ class TrainingSurveys:
     def restart(self) -> None:
         self._since_restart = 0
 
-    def on_occasion(self, own: OwnWeights = tuple) -> None:
+    def on_occasion(self, own: OwnWeights = no_weights) -> None:
         self._occasions += 1
         self._since_restart += 1
         if self._occasions.bit_count() == 1 or self._others.allows():

@@ -17,6 +17,10 @@ Tensor: TypeAlias = Any
 OwnWeights: TypeAlias = Callable[[], Iterable[Tensor]]
 
 
+def no_weights() -> Iterable[Tensor]:
+    return ()
+
+
 def _is_only_thread() -> bool:
     # Before Python 3.12, a collection in this call can deadlock on the interpreter's list of threads.
     was_collecting = gc.isenabled()

@@ -14,7 +14,7 @@ from tidemark._watch import program_exit
 from tidemark._watch._native import native
 from tidemark._watch._torch_hooks import before_method, bookkeeping, uncompiled, unobserved
 from tidemark._watch.torch_categories import add_optimizer, after_followers_steps, after_passes, after_steps
-from tidemark._watch.torch_gradients import OwnWeights, weights_of_optimizer, weights_of_pass
+from tidemark._watch.torch_gradients import OwnWeights, no_weights, weights_of_optimizer, weights_of_pass
 
 Optimizer: TypeAlias = Any
 
@@ -69,7 +69,7 @@ class _Steps:
             _end_step()
 
 
-def _end_step(own: OwnWeights = tuple) -> None:
+def _end_step(own: OwnWeights = no_weights) -> None:
     after_steps.on_occasion(own)
     native.tidemark_torch_step_ended()
 
@@ -134,7 +134,7 @@ def _watch_backward_passes(steps: _Steps) -> None:
         if keywords.get("accumulate_grad"):
             pass_ended(lambda: _accumulated_by(*arguments, **keywords))
         elif not creates_graph:
-            pass_ended(tuple)
+            pass_ended(no_weights)
         return gradients
 
     torch.autograd._engine_run_backward = watched
