@@ -70,6 +70,8 @@ std::string cause_in_words(const Summary& summary, const OomSite& oom) {
       return fmt::format(
           "Fragmentation is the cause: {} was free in the cache, but not in one piece. Try `tidemark run --allocator`.",
           cached);
+    case OomSite::Cause::neighbours:
+      return fmt::format("Fragmentation is not the cause: the device was full, and only {} of it was live here.", live);
     case OomSite::Cause::request:
       return fmt::format(
           "Fragmentation is not the cause: the request is larger than the {} that was live. Do this work in smaller "
@@ -83,6 +85,16 @@ std::string cause_in_words(const Summary& summary, const OomSite& oom) {
   }
 }
 
+std::string neighbours_in_words(const HeapModel& model, const OomSite& oom) {
+  std::vector<std::string> parts;
+  parts.reserve(oom.neighbours.size());
+  for (const auto& [heap, bytes] : oom.neighbours) {
+    const std::string name = heap == HeapId{} ? "other processes and libraries" : heap_name(model, heap);
+    parts.push_back(fmt::format("{} {}", name, format_size(bytes)));
+  }
+  return fmt::format("Also on the device: {}. Have that give memory back, or use another GPU.", fmt::join(parts, ", "));
+}
+
 std::vector<std::string> advice_on(const Summary& summary, const OomSite& oom) {
   if (oom.cause == OomSite::Cause::unknown) return {};
   std::vector<std::string> owners;
@@ -91,6 +103,7 @@ std::vector<std::string> advice_on(const Summary& summary, const OomSite& oom) {
     owners.push_back(fmt::format("{} {}", name_of(owner.site), format_size(static_cast<std::uint64_t>(owner.bytes))));
   }
   std::vector advice{cause_in_words(summary, oom)};
+  if (!oom.neighbours.empty()) advice.push_back(neighbours_in_words(*summary.end, oom));
   if (oom.off_device != OffDevice{})
     advice.push_back(fmt::format("Off the device then: {}.", describe(oom.off_device)));
   if (owners.empty()) return advice;

@@ -5,21 +5,52 @@
 #include <ranges>
 #include <utility>
 
+#include "tidemark/recording/devices.hpp"
 #include "tidemark/recording/finding.hpp"
 #include "tidemark/recording/leaks.hpp"
+#include "tidemark/saturating.hpp"
 
+#include "analysis/reader/numbers.hpp"
 #include "model/rules.hpp"
 
 namespace tidemark::recording {
 namespace {
 
 constexpr std::size_t owners_at_an_oom = 3;
+/// A neighbour is named if it holds one part in this many of the device, which a CUDA context alone does not.
+constexpr std::uint64_t parts_for_a_neighbour = 8;
+/// A request can fail with one part in this many still free, as the driver keeps some back and caches round up.
+constexpr std::uint64_t parts_for_slack = 64;
 
-OomSite::Cause cause_of_oom(const HeapFigures& heap, std::uint64_t request) {
+std::uint64_t resident_in(const HeapFigures& heap) { return heap.off_device.resident(heap.bytes); }
+
+std::vector<OomSite::Neighbour> neighbours_at(const HeapModel& then, const Refused& request) {
+  const Heap& refusing = then.heaps()[index_of(request.heap)].heap;
+  const std::vector<DeviceMemory> devices = device_memory(then);
+  const auto device = std::ranges::find(devices, then.text(refusing.device), &DeviceMemory::device);
+  if (refusing.kind != MemoryKind::device || device == devices.end() || !device->total || !device->free) return {};
+  if (sub_sat(*device->free, *device->total / parts_for_slack) >= request.bytes) return {};
+
+  std::vector<OomSite::Neighbour> neighbours{{.bytes = device->others.value_or(0) + device->unattributed.value_or(0)}};
+  for (const HeapId id : device->heaps) {
+    const HeapFigures& heap = then.heaps()[index_of(id)];
+    if (id != request.heap && heap.heap.kind == MemoryKind::device) neighbours.push_back({id, resident_in(heap)});
+  }
+  const std::uint64_t least = *device->total / parts_for_a_neighbour;
+  std::erase_if(neighbours, [least](const OomSite::Neighbour& neighbour) { return neighbour.bytes <= least; });
+  std::ranges::stable_sort(neighbours, std::greater{}, &OomSite::Neighbour::bytes);
+  return neighbours;
+}
+
+OomSite::Cause cause_of_oom(const HeapFigures& heap, const OomSite& oom) {
+  const std::uint64_t request = oom.first.what.bytes;
   // Tidemark's own allocator joins its holes before it gives up, and the driver's heap has none.
   // A few holes are what any full cache has, and joining them would only put the OOM off.
   const bool has_room = heap.bytes.cached >= std::max(request, heap.bytes.reserved / 8);
   if (heap.heap.role == Heap::Role::cache && has_room) return OomSite::Cause::fragmentation;
+  std::uint64_t elsewhere = 0;
+  for (const OomSite::Neighbour& neighbour : oom.neighbours) add_to(elsewhere, neighbour.bytes);
+  if (elsewhere > resident_in(heap)) return OomSite::Cause::neighbours;
   return request > heap.bytes.requested ? OomSite::Cause::request : OomSite::Cause::live_memory;
 }
 
@@ -29,7 +60,8 @@ void explain(OomSite& oom, const History& history, const HeapModel& latest) {
   const HeapId heap = oom.first.what.heap;
   if (index_of(heap) >= then->heaps().size()) return;
   const HeapFigures& figures = then->heaps()[index_of(heap)];
-  oom.cause = cause_of_oom(figures, oom.first.what.bytes);
+  oom.neighbours = neighbours_at(*then, oom.first.what);
+  oom.cause = cause_of_oom(figures, oom);
   oom.bytes = figures.bytes;
   oom.off_device = figures.off_device;
   oom.owners = owners(*then, heap);

@@ -517,6 +517,32 @@ TEST_F(Leaks, AnOomSaysWhetherFragmentationWasTheCause) {
   EXPECT_THAT(found.findings[2].advice, ElementsAre(HasSubstr("Fragmentation is the cause"), owners));
 }
 
+TEST_F(Leaks, AnOomNamesWhatElseFilledTheDevice) {
+  const auto others_hold = [&](std::uint64_t bytes) {
+    script.reading("tidemark_device_memory_bytes", {{"device", "cuda:0"}, {"state", "other"}},
+                   static_cast<double>(bytes));
+  };
+  script.reading("tidemark_device_capacity_bytes", {{"device", "cuda:0"}}, 1024_MiB);
+  others_hold(1020_MiB);
+  script.refuse(heap, 30_MiB, at(2), "");
+
+  others_hold(20_MiB);
+  script.allocate(script.cache(script.model().heaps().front().heap.id, "JAX"), 300_MiB);
+  tensor(1, 100_MiB);
+  script.refuse(heap, 20_MiB, at(3), "");  // by a limit, as the device has room
+  tensor(1, 600_MiB);
+  script.refuse(heap, 10_MiB, at(4), "");
+
+  const recording::Report found = exit();
+  const auto owners = HasSubstr("The largest owners");
+  ASSERT_EQ(found.findings.size(), 3);
+  EXPECT_THAT(found.findings[0].advice, ElementsAre(HasSubstr("the device was full, and only 0 B"),
+                                                    HasSubstr("other processes and libraries 1020 MiB")));
+  EXPECT_THAT(found.findings[1].advice, ElementsAre(HasSubstr("100 MiB was live"), owners));
+  EXPECT_THAT(found.findings[2].advice,
+              ElementsAre(HasSubstr("700 MiB was live"), HasSubstr(": cuda:0 device (JAX) 300 MiB."), owners));
+}
+
 TEST_F(Leaks, RankAmongCopiesByTheirCost) {
   const auto copy = [&](std::uint32_t line, std::uint64_t bytes, recording::Time duration) {
     script.add(recording::LocalityChecked{script.text("cuda:0"), at(line),

@@ -16,8 +16,15 @@ struct OomSite {
   enum class Cause : std::uint8_t {
     unknown,        ///< that moment is not in the recording, or was not looked at
     fragmentation,  ///< an eighth or more of the cache was free, which was enough, but not in one piece
+    neighbours,     ///< they held more of the device than the heap did
     request,        ///< the request is larger than all that was live
     live_memory,
+  };
+
+  /// What else held a large part of a full device.
+  struct Neighbour {
+    HeapId heap{};  ///< none for all that lies outside this process's heaps
+    std::uint64_t bytes = 0;
   };
 
   Site site;
@@ -28,6 +35,8 @@ struct OomSite {
   OffDevice off_device;
   std::vector<Owner> owners;     ///< the few largest
   std::optional<Holder> holder;  ///< of the largest
+  /// The largest first. There are none if it was a limit that refused the request.
+  std::vector<Neighbour> neighbours;
 };
 
 /// The largest request first. It rebuilds the moments of the first few.
