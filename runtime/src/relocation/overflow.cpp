@@ -349,7 +349,7 @@ std::string Overflow::explain(std::size_t bytes) {
     }
     const std::size_t lacking = std::max(sub_sat(wanted, room), std::min(bytes, stats.bytes.cached + 1));
     if (lacking > host_room()) return {};
-    const std::size_t enough = std::bit_ceil(std::max(lacking, 1_MiB));
+    const std::size_t enough = std::bit_ceil(std::max({lacking, context_.device.info().page_size, 1_MiB}));
     return row(fmt::format("off; TIDEMARK_OVERFLOW={}{} would send the coldest memory to the host instead",
                            enough / (enough < 1_GiB ? 1_MiB : 1_GiB), enough < 1_GiB ? "MiB" : "GiB"));
   }

@@ -26,6 +26,20 @@ TEST_F(Relocating, OverflowIsOffByDefaultAndAnOomSaysThatItWouldHaveHelped) {
   EXPECT_EQ(residency(), ResidencyStats{});
 }
 
+TEST_F(Relocating, TheOverflowThatAnOomSuggestsIsEnough) {
+  for (const std::size_t bytes : {1_KiB, 512_KiB, 1_MiB, 2_MiB, 3_MiB, 16_MiB, 16_MiB + 1, 33_MiB}) {
+    open({.limit = 64_MiB});
+    const std::string message = [&] {
+      const Allocation held = filled(64_MiB, 1);
+      return oom(bytes, stream());
+    }();
+    const std::size_t begin = message.rfind('=') + 1;
+    open({.limit = 64_MiB, .overflow = parse_size(message.substr(begin, message.find(' ', begin) - begin))});
+    const Allocation held = filled(64_MiB, 1);
+    EXPECT_NO_THROW(filled(bytes, 2)) << message;
+  }
+}
+
 TEST_F(Relocating, OverflowIsReadFromItsVariableAndRefusedWhereItCannotWork) {
   const auto refusal = [](const RuntimeOptions& options) {
     return message_of<InvalidInput>([&] { return Runtime{std::make_shared<Simulator>(), options}; });
