@@ -164,6 +164,13 @@ def test_the_allocator_is_installed_before_the_watching_starts(python, announcin
     assert (result.stdout, result.stderr) == (f"install {name}\nwatch {name}\n", "")
 
 
+@pytest.mark.parametrize(
+    ("value", "is_on"), [("1", True), (" True", True), ("YES", True), ("off", False), ("0", False)]
+)
+def test_the_allocators_variable_is_a_switch_like_any_other(python, announcing_hook, value, is_on):
+    assert ("install torch" in python("import torch", announcing_hook, allocator=value).stdout) == is_on
+
+
 def test_a_pytorch_without_cuda_and_a_script_with_a_frameworks_name_are_left_alone(python, tmp_path):
     write(tmp_path / "jax.py", "")
     result = python("import sys, torch, jax; print('tidemark' in sys.modules)", allocator="")
