@@ -43,7 +43,7 @@ constexpr std::array bounce_columns{
 constexpr std::array copy_columns{
     Column{"Line", 2.2F, Align::left,
            "The access that needed the copy. For a prefetch or a spill, where the buffer was made"},
-    Column{"Buffer", 1.9F},
+    Column{"Buffer or library", 1.9F},
     Column{"Copies", 0.8F, Align::right},
     Column{"Copied", 1.9F, Align::right},
     Column{"Host time", 0.9F, Align::right,
