@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(tidemark VERSION 0.1.0 DESCRIPTION "A GPU memory runtime that explains itself" LANGUAGES CXX)
+project(tidemark VERSION 0.2.0 DESCRIPTION "A GPU memory runtime that explains itself" LANGUAGES CXX)
 
 include(CMakeDependentOption)
 

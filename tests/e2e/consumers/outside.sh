@@ -56,8 +56,8 @@ ask_for() {
   cmake --fresh -S asking -B asking/out -DCMAKE_PREFIX_PATH="$package"
 }
 passes ask_for "0.1.0 REQUIRED COMPONENTS profiler runtime ops flatbuffers cuda"
-fails ask_for "0.2 REQUIRED"
-says 'compatible with requested version "0.2"'
+fails ask_for "99 REQUIRED"
+says 'compatible with requested version "99"'
 fails ask_for "REQUIRED COMPONENTS teleport"
 says 'has no component "teleport"'
 
