@@ -37,6 +37,7 @@ struct BlockMarks {
   bool shared : 1 = false;     ///< whether use_on has named another stream
   bool displaced : 1 = false;  ///< whether it has had a special page (see PageUse), which must not be reused
   bool asleep : 1 = false;     ///< whether it has such a page that is not mapped
+  bool parked : 1 = false;     ///< whether a sleep has left it in host pages, where it stays until it is woken
   bool sleepless : 1 = false;  ///< whether the runtime itself may use it at any time
   Advice advice = Advice::none;
 

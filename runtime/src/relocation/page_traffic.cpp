@@ -14,7 +14,9 @@ bool can_leave(const PageExtent& extent) {
 }
 
 bool can_return(const PageExtent& extent) {
-  const auto sleeps = [](const PageExtent::Occupant& block) { return block.info.marks.asleep; };
+  const auto sleeps = [](const PageExtent::Occupant& block) {
+    return block.info.marks.asleep || block.info.marks.parked;
+  };
   return extent.use == PageUse::host && !extent.is_fixed && std::ranges::none_of(extent.blocks, sleeps);
 }
 

@@ -128,6 +128,7 @@ std::size_t Sleep::sleep(const SleepOptions& options, const std::set<const void*
     settle();
     throw;
   }
+  park_host_pages(options, kept);
   overflow_.release_spare_pages();
   overflow_.share_host_limit();
   note_moves(LockedPool{context_.pool}, done, events::Move::Kind::sleep, nullptr,
@@ -166,6 +167,28 @@ std::vector<Sleep::Sleeper> Sleep::choose_sleepers(const SleepOptions& options, 
                          format_size(exported), context_.device.info().name));
   }
   return sleepers;
+}
+
+/// Or else overflow would bring them to the device, which now has room.
+void Sleep::park_host_pages(const SleepOptions& options, const std::set<const void*>& kept) {
+  const LockedPool pool{context_.pool};
+  if (pool.pages().holdings().on_host == 0) return;
+  const auto locks = pool.state().caches().lock_all();
+  for (const PageExtent& extent : survey_extents(pool)) {
+    if (extent.use != PageUse::host || action_for(extent, options, kept) == SleepAction::keep) continue;
+    for (const PageExtent::Occupant& block : extent.blocks) block.span->info.marks.parked = true;
+  }
+}
+
+void Sleep::unpark(const std::vector<std::string>& names) {
+  if (!overflow_.is_allowed()) return;
+  const LockedPool pool{context_.pool};
+  const auto locks = pool.state().caches().lock_all();
+  for (const PageExtent& extent : survey_extents(pool)) {
+    for (const PageExtent::Occupant& block : extent.blocks) {
+      if (names.empty() || has_any_name(block.info, names)) block.span->info.marks.parked = false;
+    }
+  }
 }
 
 std::size_t Sleep::bytes_to_save(const std::vector<Sleeper>& sleepers) {
@@ -259,7 +282,10 @@ std::size_t Sleep::wake(const std::vector<std::string>& names) {
   const auto began = std::chrono::steady_clock::now();
   const GraphMemoryUnreported unreported{context_.pool};
   std::vector<PageExtent> extents = choose_wakers(names);
-  if (extents.empty()) return 0;
+  if (extents.empty()) {
+    unpark(names);
+    return 0;
+  }
   overflow_.put_warmest_first(extents);
   // A graph's scratch memory has no block to judge it by, and every launch uses it.
   std::ranges::stable_partition(extents, [&](const PageExtent& each) { return for_graphs_.contains(place_of(each)); });
@@ -267,6 +293,7 @@ std::size_t Sleep::wake(const std::vector<std::string>& names) {
   const std::size_t device_room = LockedPool{context_.pool}.device_room();
   const std::vector<PageExtent> on_host = map_and_restore(extents, {.on_device = device_room, .on_host = host_room});
   settle();
+  unpark(names);
   note_moves(LockedPool{context_.pool}, extents, events::Move::Kind::wake, nullptr,
              std::chrono::steady_clock::now() - began);
   overflow_.adopt(on_host);

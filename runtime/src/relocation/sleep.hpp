@@ -67,6 +67,8 @@ class Sleep {
   // These need the relocation lock.
   std::vector<Sleeper> choose_sleepers(const SleepOptions& options, const std::set<const void*>& kept);
   std::vector<PageExtent> choose_wakers(const std::vector<std::string>& names);
+  void park_host_pages(const SleepOptions& options, const std::set<const void*>& kept);
+  void unpark(const std::vector<std::string>& names);
   void make_copies(const std::vector<Sleeper>& sleepers);
   void save_and_unmap(const std::vector<Sleeper>& sleepers, std::vector<PageExtent>& done);
   std::vector<PageExtent> map_and_restore(const std::vector<PageExtent>& extents, Room room);

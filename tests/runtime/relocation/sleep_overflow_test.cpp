@@ -112,6 +112,26 @@ TEST_F(Relocating, OverflowedPagesStayIfTheHostHasNoRoomForTheirCopies) {
   EXPECT_TRUE(holds(block, 1));
 }
 
+TEST_F(Relocating, BlocksThatASleepLeavesOnTheHostStayThereUntilTheyAreWoken) {
+  open({.limit = 64_MiB, .host_limit = 100_MiB, .overflow = 64_MiB});
+  std::vector<Allocation> blocks;
+  while (blocks.size() < 21) blocks.push_back(filled(4_MiB, 1, "weights"));
+  const Allocation cache = filled(2_MiB, 2, "cache");
+  runtime->sleep();
+  const std::size_t parked = residency().overflowed;
+  ASSERT_GT(parked, 0);
+
+  // A new limit brings back all that may come.
+  runtime->trim();
+  runtime->wake({"cache"});
+  runtime->set_limit(128_MiB);
+  EXPECT_EQ(residency().overflowed, parked);
+  runtime->wake({"weights"});
+  runtime->set_limit(130_MiB);
+  EXPECT_EQ(residency().overflowed, 0);
+  for (const Allocation& block : blocks) EXPECT_TRUE(holds(block, 1));
+}
+
 TEST_F(Relocating, ASleepGivesBackTheHostPagesThatItEmpties) {
   open({.limit = 64_MiB, .overflow = 64_MiB});
   const Allocation block = filled(84_MiB, 1);
