@@ -296,6 +296,16 @@ def test_steps_beside_other_threads_find_gradients_that_no_pass_has_shown():
     assert_sums(list(model.parameters()), optimizers[0])
 
 
+def test_a_reentrant_checkpoints_gradients_are_found_beside_other_threads_with_no_optimizer():
+    model = Net(80).to(DEVICE)
+    with ThreadPoolExecutor() as threads:
+        threads.submit(int)  # after which its thread idles
+        for _ in range(3):
+            model.zero_grad()
+            checkpoint(model, batch(5, 32).requires_grad_(), use_reentrant=True).sum().backward()
+    assert category_bytes("gradients") == bytes_of(one.grad for one in model.parameters())
+
+
 def test_bare_tensors_in_an_optimizer_are_parameters():
     weight = batch(32, 64).requires_grad_()
     optimizer = torch.optim.SGD([weight], momentum=0.9)

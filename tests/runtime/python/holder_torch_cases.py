@@ -3,10 +3,13 @@
 import ctypes
 import gc
 import sys
+import threading
 
 import tidemark
 import torch
 from holder_support import run_cases
+from tidemark import _watch
+from tidemark._watch.torch_passes import passes
 from torch.utils.checkpoint import checkpoint
 
 MIB = 1 << 20
@@ -134,6 +137,33 @@ def case_a_cycle():
     del state
     expect("<unreachable dict>", "an unreachable cycle through a dict")
     gc.enable()
+
+
+def case_graphs_are_read_only_while_no_pass_runs():
+    global kept
+    kept = (tensor() * weight()).sum()
+    _watch.start_part("torch_steps")
+    inside, may_end = threading.Event(), threading.Event()
+
+    def linger(_):
+        inside.set()
+        may_end.wait(60)
+
+    leaf = torch.ones(1, requires_grad=True)
+    leaf.register_hook(linger)
+    trainer = threading.Thread(target=leaf.backward)
+    with passes.gate:
+        trainer.start()
+        assert not inside.wait(0.2)
+    assert inside.wait(60)
+    assert tidemark.find_holders() == []
+    may_end.set()
+    trainer.join()
+
+    idler = threading.Timer(60, print)
+    idler.start()
+    expect("__main__.kept", "a tensor with an autograd graph of 3 nodes", 1)
+    idler.cancel()
 
 
 run_cases()

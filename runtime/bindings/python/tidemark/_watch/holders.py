@@ -90,7 +90,8 @@ class _Searcher:
                 return
             # A collection would run the program's finalizers, and free the very cycles that are to be found.
             self._has_paused_collector = gc.isenabled()
-            gc.disable()
+            if self._has_paused_collector:  # or else another thread has paused it, and may resume it at any moment
+                gc.disable()
             try:
                 holders = _find(waiting_thread, began)
             except Exception as error:

@@ -4,9 +4,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from types import FrameType
 from typing import Any
 
 from tidemark._watch.holders_objects import class_namespaces, instance_dict, loaded_namespace, type_field
+from tidemark._watch.torch_passes import passes
 
 #: How a reference is written after the name of the object that has it, and what it refers to.
 Reference = tuple[str, object]
@@ -132,42 +134,51 @@ class _Torch:
         base = get("_base")
         yield "._base", base
         # Asking for a view's node rebuilds that if the base has been written to. The base then has the graph.
-        if not get("requires_grad") or (base is not None and get("_version") != 0) or self._is_backward_running():
+        if not get("requires_grad") or (base is not None and get("_version") != 0):
             return
-        node = get("grad_fn")
-        yield ".grad_fn", node
-        keeps_gradient = node is None or get("retains_grad")  # or else PyTorch warns
-        if keeps_gradient and not self._may_others_run():
-            yield ".grad", get("grad")
+        with passes.gate:
+            if self._may_backward_run():
+                return
+            node = get("grad_fn")
+            yield ".grad_fn", node
+            keeps_gradient = node is None or get("retains_grad")  # or else PyTorch warns
+            # Any other thread could drop a gradient as it is read; torch_gradients.py says why that crashes.
+            if keeps_gradient and self._other_threads().keys() <= {each.thread for each in list(passes.running)}:
+                yield ".grad", get("grad")
 
     def _node_references(self, node: object, getters: dict[str, Any]) -> Iterator[Reference]:
-        if self._is_backward_running():
-            return
-        for index, (earlier, _) in enumerate(getters["next_functions"].__get__(node)):
-            yield f".next_functions[{index}][0]", earlier
-        for name, getter in getters.items():
-            if name == "variable":
-                yield ".variable", getter.__get__(node)
-            elif name != "next_functions":
-                # `data` is the tensor, or what a pack hook made of it. Unpacking would run hooks, or a recomputation.
-                saved = getter.__get__(node)
-                for each in saved if type(saved) is tuple else (saved,):
-                    if each is not None:
-                        yield f".{name.removeprefix('_raw')}", each.data
-                        yield f".{name}.unpack_hook", each.unpack_hook
+        with passes.gate:
+            if self._may_backward_run():
+                return
+            for index, (earlier, _) in enumerate(getters["next_functions"].__get__(node)):
+                yield f".next_functions[{index}][0]", earlier
+            for name, getter in getters.items():
+                if name == "variable":
+                    yield ".variable", getter.__get__(node)
+                elif name != "next_functions":
+                    yield from _saved_references(name, getter.__get__(node))
 
-    def _may_others_run(self) -> bool:
-        """Any such thread could drop a gradient as it is read; torch_gradients.py says why that crashes."""
-        # A backward pass that is not running stands still at an OOM.
+    def _other_threads(self) -> dict[int, FrameType]:
+        """The innermost frames of all but the search's thread and the one that waits for it."""
         still = (threading.get_ident(), self._waiting_thread)
-        frames = sys._current_frames().items()
-        return any(thread not in still and frame.f_code.co_name != "_engine_run_backward" for thread, frame in frames)
+        return {thread: frame for thread, frame in sys._current_frames().items() if thread not in still}
 
-    def _is_backward_running(self) -> bool:
-        """A backward pass frees gradients and saved tensors without Python's lock, so they must not be read then."""
-        frames = sys._current_frames()
-        # A waiting thread with no frames is the backward pass's own, which stands still at an OOM.
-        if self._waiting_thread and self._waiting_thread not in frames:
-            return False
-        frames.pop(self._waiting_thread, None)
-        return any(frame.f_code.co_name == "_engine_run_backward" for frame in frames.values())
+    def _may_backward_run(self) -> bool:
+        """The answer holds for as long as the gate is held."""
+        others = self._other_threads()
+        if not passes.are_watched:
+            return bool(others)
+        in_a_pass = {each.thread for each in list(passes.running)} & others.keys()
+        # Some pipeline schedules call the engine themselves.
+        in_a_pass |= {thread for thread, frame in others.items() if "run_backward" in frame.f_code.co_names}
+        # A waiting thread with no frames is the engine's own, so one pass stands still at an OOM.
+        is_engine_waiting = bool(self._waiting_thread) and self._waiting_thread not in sys._current_frames()
+        return len(in_a_pass) > (1 if is_engine_waiting else 0)
+
+
+def _saved_references(name: str, saved: Any) -> Iterator[Reference]:  # noqa: ANN401
+    """`data` is the tensor, or what a pack hook made of it. Unpacking would run hooks, or a recomputation."""
+    for each in saved if type(saved) is tuple else (saved,):
+        if each is not None:
+            yield f".{name.removeprefix('_raw')}", each.data
+            yield f".{name}.unpack_hook", each.unpack_hook

@@ -182,13 +182,21 @@ class TrainingSurveys:
     def restart(self) -> None:
         self._since_restart = 0
 
+    def is_due(self) -> bool:
+        """Whether the next occasion would have a survey if it came now."""
+        return self._budget_for_next() is not None
+
     def on_occasion(self, own: OwnWeights = no_weights) -> None:
+        budget = self._budget_for_next()
         self._occasions += 1
         self._since_restart += 1
-        if self._occasions.bit_count() == 1 or self._others.allows():
-            self._others.spend_on(lambda: _survey(with_training_state=True, own=own))
-        elif self._since_restart.bit_count() == 1 and self._restarts.allows():
-            self._restarts.spend_on(lambda: _survey(with_training_state=True, own=own))
+        if budget is not None:
+            budget.spend_on(lambda: _survey(with_training_state=True, own=own))
+
+    def _budget_for_next(self) -> _Budget | None:
+        if (self._occasions + 1).bit_count() == 1 or self._others.allows():
+            return self._others
+        return self._restarts if (self._since_restart + 1).bit_count() == 1 and self._restarts.allows() else None
 
 
 after_passes = TrainingSurveys()

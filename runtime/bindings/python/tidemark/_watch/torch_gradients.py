@@ -23,12 +23,13 @@ def no_weights() -> Iterable[Tensor]:
 
 def _is_only_thread() -> bool:
     # Before Python 3.12, a collection in this call can deadlock on the interpreter's list of threads.
-    was_collecting = gc.isenabled()
-    gc.disable()
+    pauses_collector = sys.version_info < (3, 12) and gc.isenabled()
     try:
+        if pauses_collector:
+            gc.disable()
         return len(sys._current_frames()) == 1
     finally:
-        if was_collecting:
+        if pauses_collector:
             gc.enable()
 
 

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import sys
+import threading
 import weakref
 from collections.abc import Iterable
 from types import FrameType
@@ -12,9 +13,10 @@ import torch  # type: ignore[import-not-found]
 
 from tidemark._watch import program_exit
 from tidemark._watch._native import native
-from tidemark._watch._torch_hooks import before_method, bookkeeping, uncompiled, unobserved
+from tidemark._watch._torch_hooks import before_method, bookkeeping, opaque, uncompiled, unobserved
 from tidemark._watch.torch_categories import add_optimizer, after_followers_steps, after_passes, after_steps
 from tidemark._watch.torch_gradients import OwnWeights, no_weights, weights_of_optimizer, weights_of_pass
+from tidemark._watch.torch_passes import Pass, passes
 
 Optimizer: TypeAlias = Any
 
@@ -115,6 +117,19 @@ def _accumulated_by(*arguments: Any, **keywords: Any) -> Iterable[Any]:  # noqa:
     return inputs or weights_of_pass(arguments[0])
 
 
+@opaque
+def _new_pass() -> Pass:
+    return Pass(threading.get_ident(), nested_weights=[] if after_passes.is_due() else None)
+
+
+@bookkeeping
+def _nested_pass_ended(own: OwnWeights) -> None:
+    """A reentrant checkpoint's weights are not under the outer pass's tensors."""
+    outer = list(passes.running)  # among several, nothing tells which this one is in
+    if len(outer) == 1 and outer[0].nested_weights is not None:
+        outer[0].nested_weights += (weight for weight in own() if isinstance(weight, torch.nn.Parameter))
+
+
 def _watch_backward_passes(steps: _Steps) -> None:
     run_backward = torch.autograd._engine_run_backward
     fake_mode = torch._C._TorchDispatchModeKey.FAKE
@@ -124,20 +139,33 @@ def _watch_backward_passes(steps: _Steps) -> None:
     @functools.wraps(run_backward)
     @uncompiled
     def watched(*arguments: object, **keywords: object) -> object:
-        # Checkpointing starts passes within a pass, and torch.compile runs passes on fake tensors.
-        if torch._C._current_graph_task_id() != -1 or torch._C._get_dispatch_mode(fake_mode) is not None:
+        if torch._C._get_dispatch_mode(fake_mode) is not None:  # as torch.compile traces
             return run_backward(*arguments, **keywords)
+        accumulates = keywords.get("accumulate_grad")
+        if torch._C._current_graph_task_id() != -1:
+            gradients = run_backward(*arguments, **keywords)
+            if accumulates:
+                _nested_pass_ended(lambda: _accumulated_by(*arguments, **keywords))
+            return gradients
+
         pass_began()
-        gradients = run_backward(*arguments, **keywords)
+        this = _new_pass()
+        try:
+            with passes.gate:
+                passes.running.add(this)
+            gradients = run_backward(*arguments, **keywords)
+        finally:
+            passes.running.discard(this)
         # `torch.autograd.grad` with `create_graph`, as for a gradient penalty, is part of another pass's forward.
         creates_graph = keywords.get("create_graph", len(arguments) > 3 and arguments[3])
-        if keywords.get("accumulate_grad"):
-            pass_ended(lambda: _accumulated_by(*arguments, **keywords))
+        if accumulates:
+            pass_ended(lambda: [*_accumulated_by(*arguments, **keywords), *(this.nested_weights or ())])
         elif not creates_graph:
             pass_ended(no_weights)
         return gradients
 
     torch.autograd._engine_run_backward = watched
+    passes.are_watched = True
 
 
 def start() -> None:
