@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "tidemark/recording/overflow.hpp"
 
@@ -15,6 +16,9 @@ namespace {
 
 constexpr auto libraries_with_caches =
     std::to_array<std::string_view>({"libc10_cuda", "xla_cuda_plugin", "libtensorflow_framework"});
+/// By the start of their names. Programs make one of their handles for each thread.
+constexpr auto libraries_with_handles =
+    std::to_array<std::string_view>({"libcublas", "libcudnn", "libcufft", "libcusolver", "libcusparse"});
 
 /// A path with this many temporaries for each stair is work in itself, whatever else the loop does.
 constexpr std::uint64_t allocations_of_real_work = 16;
@@ -24,6 +28,9 @@ constexpr std::uint64_t downloads_of_real_work = 4;
 constexpr std::uint64_t min_lone_blocks = 8;
 /// Numba frees dead arrays only once it has ten, beside the few that the loop still uses.
 constexpr std::uint64_t numbas_deferred_blocks = 13;
+/// cuBLAS takes three blocks for a handle, and other libraries' handles contain one of those.
+constexpr std::uint64_t most_blocks_of_a_handle = 8;
+constexpr std::size_t most_threads_of_a_pool = 128;
 
 constexpr std::string_view like_a_cache = "it stopped growing while its loop went on, as a cache does once it is full";
 constexpr std::string_view like_loading = "it grew before the program's later work, as when a data set is prepared";
@@ -33,6 +40,7 @@ constexpr std::string_view like_larger_inputs =
     "one block kept being replaced by a larger one, as when inputs get longer";
 constexpr std::string_view like_one_result = "it grew within one call of `generate`, which returned it";
 constexpr std::string_view like_deferred_frees = "Numba frees dead arrays only several at a time";
+constexpr std::string_view like_a_thread_pool = "the library set up each new thread once, as when a pool fills";
 
 /// What the rules ask of one path.
 struct Suspect {
@@ -109,6 +117,16 @@ Ruling rule_on_samples(const Suspect& suspect) {
                                                                                            : like_loading;
 }
 
+bool is_a_handle_for_each_thread(const Suspect& suspect) {
+  const std::string_view library = suspect.model.text(suspect.origin.label);
+  const auto is_it = [library](std::string_view name) { return library.starts_with(name); };
+  if (!suspect.heap.heap.from_driver || std::ranges::none_of(libraries_with_handles, is_it)) return false;
+  std::set<std::uint32_t> threads;
+  for (const OriginId origin : suspect.staircase.origins) threads.insert(suspect.model.origin(origin).thread);
+  return threads.size() > 1 && threads.size() <= most_threads_of_a_pool &&
+         suspect.trend.blocks <= threads.size() * most_blocks_of_a_handle;
+}
+
 Ruling rule_on(const Suspect& suspect) {
   const Staircase::Context& context = suspect.context;
   if (suspect.is_sampled()) return rule_on_samples(suspect);
@@ -116,6 +134,7 @@ Ruling rule_on(const Suspect& suspect) {
   if (suspect.trend.replaces) return rule_on_replacement(suspect);
   if (suspect.trend.blocks <= numbas_deferred_blocks && is_in_numba(suspect.model, suspect.origin.id))
     return like_deferred_frees;
+  if (is_a_handle_for_each_thread(suspect)) return like_a_thread_pool;
   // Whatever else it is, no memory should pile up from one training step to the next.
   if (suspect.trend.steps > 0) return certain_leak;
   if (suspect.staircase.is_model_state || context.captures_graphs || context.is_released_early) return std::nullopt;

@@ -502,6 +502,28 @@ TEST_F(Leaks, AFrameworksUnwatchedReserveGetsNoVerdict) {
   EXPECT_THAT(outcome.out, HasSubstr("cannot tell"));
 }
 
+TEST_F(Leaks, ALibrarysHandlesAreNoneIfAPoolsThreadsHaveOneEach) {
+  const auto leaks = [](int requests, std::uint32_t threads, const std::string& library) {
+    PythonProgram program;
+    const recording::HeapId driver{3};
+    program.script.add(recording::Heap{
+        .id = driver, .device = program.script.text("cuda:0"), .from_driver = true, .held_at_exit = true});
+    std::uint64_t blocks = 0;
+    program.serve(requests, [&](int request) {
+      const std::uint32_t thread = 1 + (static_cast<std::uint32_t>(request) % threads);
+      const recording::OriginId origin = program.script.origin({.label = library, .thread = thread});
+      for (const std::uint64_t bytes : {1_KiB, 128_KiB, 64_MiB})
+        program.script.add(recording::Allocated{driver, ++blocks << 30, bytes, 0, origin});
+    });
+    return program.exit().leaks.size();
+  };
+  EXPECT_EQ(leaks(20, 20, "libcublas"), 0);
+  EXPECT_EQ(leaks(20, 1, "libcublas"), 1);
+  EXPECT_EQ(leaks(60, 20, "libcublas"), 1);
+  EXPECT_EQ(leaks(200, 200, "libcublas"), 1);
+  EXPECT_EQ(leaks(20, 20, "server"), 1);
+}
+
 TEST_F(Leaks, AnOomSaysWhetherFragmentationWasTheCause) {
   tensor(1, 100_MiB);
   script.refuse(heap, 50_MiB, at(2), "");
