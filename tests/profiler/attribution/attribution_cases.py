@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from tidemark._watch import torch_categories
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
@@ -277,6 +278,21 @@ def test_threads_that_drop_their_gradients_meanwhile_have_the_right_sums(monkeyp
         list(threads.map(work, models))
     sys.setswitchinterval(interval)
     assert category_bytes("gradients") == bytes_of(one.grad for model in models for one in model.parameters())
+
+
+def test_surveys_go_on_while_another_thread_makes_modules_and_optimizers():
+    def make():
+        return [(layer := nn.Linear(1, 1), torch.optim.SGD(layer.parameters())) for _ in range(1000)]
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    with ThreadPoolExecutor() as threads:
+        made = threads.submit(make)
+        while not made.done():
+            torch_categories._survey(with_training_state=False)
+    sys.setswitchinterval(interval)
+    torch_categories._survey(with_training_state=False)
+    assert list(torch_categories.registry.unnamed()) == []
 
 
 def test_steps_beside_other_threads_find_gradients_that_no_pass_has_shown():

@@ -41,6 +41,11 @@ class Category(enum.IntEnum):
     OPTIMIZER = 3
 
 
+def _live_optimizers() -> list[Any]:
+    """Iterating over the table itself would fail if another thread made an optimizer meanwhile."""
+    return [optimizer for reference in _optimizers.valuerefs() if (optimizer := reference()) is not None]
+
+
 def _plain_tensors(value: Any, depth: int = _MAX_DEPTH) -> Iterator[Tensor]:  # noqa: ANN401
     """The tensors that own the memory of `value`: a DTensor's local shard, a quantised tensor's data and scales."""
     kind = type(value)
@@ -135,7 +140,7 @@ def _survey(*, with_training_state: bool, own: OwnWeights = no_weights, renaming
     found = _Survey()
     with unobserved():
         is_readable = readable_gradients(own) if with_training_state else None
-        found.run(registry.modules(), list(_optimizers.values()), is_readable)
+        found.run(registry.modules(), _live_optimizers(), is_readable)
     for address, (category, owner) in found.blocks.items():
         native.tidemark_torch_classify(address, category, owner)
     native.tidemark_torch_classify_workspaces()
@@ -146,7 +151,7 @@ def categories_of_blocks(modules: list[Module], optimizers: list[Any], *, with_g
     """By address, for those and all that are known here. With gradients, no other thread may be changing any."""
     found = _Survey()
     with unobserved():
-        found.run([*registry.modules(), *modules], [*_optimizers.values(), *optimizers], lambda _: with_gradients)
+        found.run([*registry.modules(), *modules], [*_live_optimizers(), *optimizers], lambda _: with_gradients)
     return {address: category for address, (category, _) in found.blocks.items()}
 
 

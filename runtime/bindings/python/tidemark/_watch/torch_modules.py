@@ -68,8 +68,9 @@ class Registry:
 
     def add(self, module: Module) -> None:
         if id(module) not in self._entries:
-            entry = self._entries[id(module)] = _Entry(module, self._on_death)
+            entry = _Entry(module, self._on_death)
             entry.address, entry.path = id(module), None
+            self._entries[id(module)] = entry  # only now, as another thread may list it at once
             self.has_unnamed = True
 
     def _remove(self, entry: _Entry) -> None:
@@ -104,6 +105,8 @@ class Registry:
                 for module, path in _tree(root):
                     self._name(module, path, named)
         self.has_unnamed = False
+        if next(self.unnamed(), None) is not None:  # another thread has made one meanwhile
+            self.has_unnamed = True
 
     def _name(self, module: Module, path: str, named: set[int]) -> None:
         if id(module) in named:
