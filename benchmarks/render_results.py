@@ -46,8 +46,11 @@ def render(block: re.Match[str]) -> str:
         sys.exit(f"there is no table named {name}; there are {', '.join(TABLES)}")
     file, show = TABLES[name]
     path = HERE / "results" / file
-    tables = f"\n{show(load(path))}\n\n" if path.exists() else ""
-    return f"{opening}{tables}{closing}"
+    if not path.exists():
+        return f"{opening}{closing}"
+    results = load(path)
+    results.versions.pop("Tidemark", None)  # the manual is of one version
+    return f"{opening}\n{show(results)}\n\n{closing}"
 
 
 def main() -> int:
