@@ -71,7 +71,7 @@ std::string cause_in_words(const Summary& summary, const OomSite& oom) {
           "Fragmentation is the cause: {} was free in the cache, but not in one piece. Try `tidemark run --allocator`.",
           cached);
     case OomSite::Cause::neighbours:
-      return fmt::format("Fragmentation is not the cause: the device was full, and only {} of it was live here.", live);
+      return fmt::format("Fragmentation is not the cause: only {} was live, and others had taken the room.", live);
     case OomSite::Cause::request:
       return fmt::format(
           "Fragmentation is not the cause: the request is larger than the {} that was live. Do this work in smaller "
@@ -92,7 +92,7 @@ std::string neighbours_in_words(const HeapModel& model, const OomSite& oom) {
     const std::string name = heap == HeapId{} ? "other processes and libraries" : heap_name(model, heap);
     parts.push_back(fmt::format("{} {}", name, format_size(bytes)));
   }
-  return fmt::format("Also on the device: {}. Have that give memory back, or use another GPU.", fmt::join(parts, ", "));
+  return fmt::format("Also on the device: {}. Free some of that memory, or use another GPU.", fmt::join(parts, ", "));
 }
 
 std::vector<std::string> advice_on(const Summary& summary, const OomSite& oom) {

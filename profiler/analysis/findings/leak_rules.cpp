@@ -28,8 +28,8 @@ constexpr std::uint64_t downloads_of_real_work = 4;
 constexpr std::uint64_t min_lone_blocks = 8;
 /// Numba frees dead arrays only once it has ten, beside the few that the loop still uses.
 constexpr std::uint64_t numbas_deferred_blocks = 13;
-/// cuBLAS takes three blocks for a handle, and other libraries' handles contain one of those.
-constexpr std::uint64_t most_blocks_of_a_handle = 8;
+/// cuBLAS takes three.
+constexpr std::uint64_t most_blocks_of_a_handle = 4;
 constexpr std::size_t most_threads_of_a_pool = 128;
 
 constexpr std::string_view like_a_cache = "it stopped growing while its loop went on, as a cache does once it is full";
@@ -40,7 +40,8 @@ constexpr std::string_view like_larger_inputs =
     "one block kept being replaced by a larger one, as when inputs get longer";
 constexpr std::string_view like_one_result = "it grew within one call of `generate`, which returned it";
 constexpr std::string_view like_deferred_frees = "Numba frees dead arrays only several at a time";
-constexpr std::string_view like_a_thread_pool = "the library set up each new thread once, as when a pool fills";
+constexpr std::string_view like_a_thread_pool =
+    "it grew by a few blocks for each thread, as when a pool makes its handles";
 
 /// What the rules ask of one path.
 struct Suspect {
@@ -134,7 +135,6 @@ Ruling rule_on(const Suspect& suspect) {
   if (suspect.trend.replaces) return rule_on_replacement(suspect);
   if (suspect.trend.blocks <= numbas_deferred_blocks && is_in_numba(suspect.model, suspect.origin.id))
     return like_deferred_frees;
-  if (is_a_handle_for_each_thread(suspect)) return like_a_thread_pool;
   // Whatever else it is, no memory should pile up from one training step to the next.
   if (suspect.trend.steps > 0) return certain_leak;
   if (suspect.staircase.is_model_state || context.captures_graphs || context.is_released_early) return std::nullopt;
@@ -180,7 +180,9 @@ std::vector<Verdict> judge(std::span<const Staircase> staircases, const HeapMode
                           model.heaps()[index_of(staircase->heap)],
                           model,
                           replaced_blocks[staircase->stairs.back().bytes] >= 2};
-    if (const Ruling doubt = rule_on(suspect)) verdicts.push_back({staircase, trend, *doubt});
+    Ruling doubt = rule_on(suspect);
+    if (doubt == certain_leak && is_a_handle_for_each_thread(suspect)) doubt = like_a_thread_pool;
+    if (doubt) verdicts.push_back({staircase, trend, *doubt});
   }
   return verdicts;
 }

@@ -24,6 +24,12 @@ constexpr std::uint64_t parts_for_slack = 64;
 
 std::uint64_t resident_in(const HeapFigures& heap) { return heap.off_device.resident(heap.bytes); }
 
+std::uint64_t bytes_of(const std::vector<OomSite::Neighbour>& neighbours) {
+  std::uint64_t bytes = 0;
+  for (const OomSite::Neighbour& neighbour : neighbours) add_to(bytes, neighbour.bytes);
+  return bytes;
+}
+
 std::vector<OomSite::Neighbour> neighbours_at(const HeapModel& then, const Refused& request) {
   const Heap& refusing = then.heaps()[index_of(request.heap)].heap;
   const std::vector<DeviceMemory> devices = device_memory(then);
@@ -38,6 +44,7 @@ std::vector<OomSite::Neighbour> neighbours_at(const HeapModel& then, const Refus
   }
   const std::uint64_t least = *device->total / parts_for_a_neighbour;
   std::erase_if(neighbours, [least](const OomSite::Neighbour& neighbour) { return neighbour.bytes <= least; });
+  if (sub_sat(request.bytes, *device->free) > bytes_of(neighbours)) return {};
   std::ranges::stable_sort(neighbours, std::greater{}, &OomSite::Neighbour::bytes);
   return neighbours;
 }
@@ -48,9 +55,7 @@ OomSite::Cause cause_of_oom(const HeapFigures& heap, const OomSite& oom) {
   // A few holes are what any full cache has, and joining them would only put the OOM off.
   const bool has_room = heap.bytes.cached >= std::max(request, heap.bytes.reserved / 8);
   if (heap.heap.role == Heap::Role::cache && has_room) return OomSite::Cause::fragmentation;
-  std::uint64_t elsewhere = 0;
-  for (const OomSite::Neighbour& neighbour : oom.neighbours) add_to(elsewhere, neighbour.bytes);
-  if (elsewhere > resident_in(heap)) return OomSite::Cause::neighbours;
+  if (bytes_of(oom.neighbours) > std::max(resident_in(heap), request)) return OomSite::Cause::neighbours;
   return request > heap.bytes.requested ? OomSite::Cause::request : OomSite::Cause::live_memory;
 }
 

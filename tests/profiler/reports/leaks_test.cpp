@@ -519,7 +519,7 @@ TEST_F(Leaks, ALibrarysHandlesAreNoneIfAPoolsThreadsHaveOneEach) {
   };
   EXPECT_EQ(leaks(20, 20, "libcublas"), 0);
   EXPECT_EQ(leaks(20, 1, "libcublas"), 1);
-  EXPECT_EQ(leaks(60, 20, "libcublas"), 1);
+  EXPECT_EQ(leaks(30, 20, "libcublas"), 1);
   EXPECT_EQ(leaks(200, 200, "libcublas"), 1);
   EXPECT_EQ(leaks(20, 20, "server"), 1);
 }
@@ -558,11 +558,27 @@ TEST_F(Leaks, AnOomNamesWhatElseFilledTheDevice) {
   const recording::Report found = exit();
   const auto owners = HasSubstr("The largest owners");
   ASSERT_EQ(found.findings.size(), 3);
-  EXPECT_THAT(found.findings[0].advice, ElementsAre(HasSubstr("the device was full, and only 0 B"),
+  EXPECT_THAT(found.findings[0].advice, ElementsAre(HasSubstr("only 0 B was live, and others"),
                                                     HasSubstr("other processes and libraries 1020 MiB")));
   EXPECT_THAT(found.findings[1].advice, ElementsAre(HasSubstr("100 MiB was live"), owners));
   EXPECT_THAT(found.findings[2].advice,
               ElementsAre(HasSubstr("700 MiB was live"), HasSubstr(": cuda:0 device (JAX) 300 MiB."), owners));
+}
+
+TEST_F(Leaks, AnOversizedRequestIsNotBlamedOnNeighbours) {
+  script.reading("tidemark_device_capacity_bytes", {{"device", "cuda:0"}}, 80_GiB);
+  script.reading("tidemark_device_memory_bytes", {{"device", "cuda:0"}, {"state", "other"}}, 11_GiB);
+  tensor(1, 5_GiB);
+  script.refuse(heap, 200_GiB, at(2), "");
+  script.refuse(heap, 78_GiB, at(3), "");
+  script.refuse(heap, 70_GiB, at(4), "");
+  const recording::Report found = exit();
+  const auto pieces = HasSubstr("in smaller pieces");
+  const auto owners = HasSubstr("The largest owners");
+  ASSERT_EQ(found.findings.size(), 3);
+  EXPECT_THAT(found.findings[0].advice, ElementsAre(pieces, owners));
+  EXPECT_THAT(found.findings[1].advice, ElementsAre(pieces, owners));
+  EXPECT_THAT(found.findings[2].advice, ElementsAre(pieces, HasSubstr("libraries 11.0 GiB"), owners));
 }
 
 TEST_F(Leaks, RankAmongCopiesByTheirCost) {

@@ -16,12 +16,12 @@ struct OomSite {
   enum class Cause : std::uint8_t {
     unknown,        ///< that moment is not in the recording, or was not looked at
     fragmentation,  ///< an eighth or more of the cache was free, which was enough, but not in one piece
-    neighbours,     ///< they held more of the device than the heap did
+    neighbours,     ///< other heaps or processes held more than the heap did, and more than the request
     request,        ///< the request is larger than all that was live
     live_memory,
   };
 
-  /// What else held a large part of a full device.
+  /// What else held a large part of the device.
   struct Neighbour {
     HeapId heap{};  ///< none for all that lies outside this process's heaps
     std::uint64_t bytes = 0;
@@ -35,7 +35,7 @@ struct OomSite {
   OffDevice off_device;
   std::vector<Owner> owners;     ///< the few largest
   std::optional<Holder> holder;  ///< of the largest
-  /// The largest first. There are none if it was a limit that refused the request.
+  /// The largest first. There are none if the device had room for the request, or would have had none without them.
   std::vector<Neighbour> neighbours;
 };
 
