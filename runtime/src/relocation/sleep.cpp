@@ -45,6 +45,11 @@ SleepAction action_for(const PageExtent& extent, const SleepOptions& options, co
   return action;
 }
 
+bool has_named_block(const PageExtent& extent, const std::vector<std::string>& names) {
+  return std::ranges::any_of(extent.blocks,
+                             [&](const PageExtent::Occupant& block) { return has_any_name(block.info, names); });
+}
+
 /// Sleep withholds graphs' holes itself, and the recorder must not hear of an address twice.
 class GraphMemoryUnreported {
  public:
@@ -169,7 +174,7 @@ std::vector<Sleep::Sleeper> Sleep::choose_sleepers(const SleepOptions& options, 
   return sleepers;
 }
 
-/// Or else overflow would bring them to the device, which now has room.
+/// Marks the blocks that are left in host pages, so that overflow does not bring them back before the wake.
 void Sleep::park_host_pages(const SleepOptions& options, const std::set<const void*>& kept) {
   const LockedPool pool{context_.pool};
   if (pool.pages().holdings().on_host == 0) return;
@@ -185,9 +190,8 @@ void Sleep::unpark(const std::vector<std::string>& names) {
   const LockedPool pool{context_.pool};
   const auto locks = pool.state().caches().lock_all();
   for (const PageExtent& extent : survey_extents(pool)) {
-    for (const PageExtent::Occupant& block : extent.blocks) {
-      if (names.empty() || has_any_name(block.info, names)) block.span->info.marks.parked = false;
-    }
+    if (!names.empty() && !has_named_block(extent, names)) continue;
+    for (const PageExtent::Occupant& block : extent.blocks) block.span->info.marks.parked = false;
   }
 }
 
@@ -266,9 +270,7 @@ std::vector<PageExtent> Sleep::choose_wakers(const std::vector<std::string>& nam
   std::vector<PageExtent> extents = survey_extents(pool);
   std::erase_if(extents, [](const PageExtent& extent) { return extent.use != PageUse::asleep; });
   const auto is_named = [&](const PageExtent& extent) {
-    return for_graphs_.contains(place_of(extent)) ||
-           std::ranges::any_of(extent.blocks,
-                               [&](const PageExtent::Occupant& block) { return has_any_name(block.info, names); });
+    return for_graphs_.contains(place_of(extent)) || has_named_block(extent, names);
   };
   const bool leaves_any = !names.empty() && std::ranges::any_of(extents, [&](const PageExtent& extent) {
     return !is_named(extent) && std::ranges::any_of(extent.blocks, &PageExtent::Occupant::is_live);
