@@ -26,7 +26,8 @@ namespace tidemark::frameworks {
 namespace {
 
 using SearchOccasion = recording::HoldersFound::Occasion;
-/// A ctypes callback, which takes Python's lock itself. `waiting` is the thread that stands still meanwhile.
+/// A ctypes callback, which takes Python's lock itself. `waiting` is the thread that stands still meanwhile, or 0
+/// if none of the program's does.
 using PythonSearch = void (*)(SearchOccasion occasion, pthread_t waiting);
 
 /// The search keeps a limit of its own. This one is for when it cannot get Python's lock.
@@ -52,12 +53,12 @@ struct PythonUse {
 };
 
 /// The caller does not hold Python's lock.
-void search_and_wait(SearchOccasion occasion) noexcept {
+void search_and_wait(SearchOccasion occasion, pthread_t waiting = pthread_self()) noexcept {
   if (!events::wanted()) return;
   try {
     const auto done = std::make_shared<std::promise<void>>();
     const std::future<void> finished = done->get_future();
-    events::start_thread("tidemark-search", [occasion, done, waiting = pthread_self()] {
+    events::start_thread("tidemark-search", [occasion, done, waiting] {
       if (const PythonUse use; use.search != nullptr) use.search(occasion, waiting);
       done->set_value();
     });
@@ -84,7 +85,7 @@ int pause_main_thread(void* /*unused*/) {
 }
 
 /// The main thread is best paused between two instructions, where no op is changing its tensors. If it does not get
-/// there, it is blocked, as in a server that waits for work.
+/// there, it is blocked, as in a server that waits for work, or in a backward pass that goes on.
 bool serve_request() {
   {
     const PythonUse use;
@@ -93,7 +94,7 @@ bool serve_request() {
     Py_AddPendingCall(pause_main_thread, nullptr);
   }
   std::this_thread::sleep_for(main_thread_timeout);
-  if (is_search_requested.exchange(false)) search_and_wait(SearchOccasion::request);
+  if (is_search_requested.exchange(false)) search_and_wait(SearchOccasion::request, pthread_t{});
   return true;
 }
 

@@ -155,6 +155,7 @@ def case_graphs_are_read_only_while_no_pass_runs():
     with passes.gate:
         trainer.start()
         assert not inside.wait(0.2)
+        assert tidemark.find_holders() == []
     assert inside.wait(60)
     assert tidemark.find_holders() == []
     may_end.set()

@@ -139,6 +139,30 @@ def test_the_report_on_a_running_program(every_python, program, wait):
     assert process.returncode == 0
 
 
+@pytest.mark.needs("torch")
+def test_a_report_during_a_backward_pass_leaves_the_graphs_alone(program):
+    source = """
+        import sys, torch
+        tidemark._watch.start_part("torch_steps")
+        profiler = tidemark.Profiler(attach=True)
+        cache = blocks(5)
+        loss = torch.ones(1, requires_grad=True) * 2
+        loss.grad_fn.next_functions[0][0].variable.blocks = blocks(3)
+        def pause(_):
+            print(profiler.socket_path, flush=True)
+            sys.stdin.readline()
+        loss.register_hook(pause)
+        loss.backward()
+        pause(None)
+    """
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, program(source)], env=environment(), text=True, **pipes) as process:
+        for expected in ([("__main__.cache", 5)], [("__main__.cache", 5), ("__main__.loss", 3)]):
+            found = json.loads(command("report", "--json", process.stdout.readline().strip()))
+            print(file=process.stdin, flush=True)
+            assert holders(found, "request") == expected
+
+
 def test_ooms_in_a_loop_get_a_small_share_of_the_time(program, tmp_path):
     source = """
         import sys, time
@@ -193,3 +217,19 @@ def test_a_frameworks_oom_and_exit(tmp_path, package, flags):
     found = report(tmp_path / "run.tidemark")
     assert holders(found, "oom") == [("__main__.history", 32), ("probe() local outputs", 24)]
     assert holders(found, "exit") == [("__main__.history", 32)]
+
+
+@pytest.mark.gpu
+@pytest.mark.needs("torch")
+@pytest.mark.parametrize("flags", [[], ["--allocator"]], ids=["plain", "allocator"])
+def test_graphs_are_read_at_an_oom_in_a_backward_pass(tmp_path, flags):
+    source = """
+        import contextlib, torch
+        weight = torch.ones(1, device="cuda", requires_grad=True)
+        losses = [(torch.ones(2 << 20, device="cuda") * weight).sum() for _ in range(4)]
+        with contextlib.suppress(torch.OutOfMemoryError):
+            weight.expand(1 << 40)[0].backward()
+    """
+    (tmp_path / "program.py").write_text(textwrap.dedent(source))
+    command("run", *flags, "--record", tmp_path / "run.tidemark", "--", sys.executable, tmp_path / "program.py")
+    assert ("__main__.losses", 32) in holders(report(tmp_path / "run.tidemark"), "oom")

@@ -90,7 +90,7 @@ class _Searcher:
                 return
             # A collection would run the program's finalizers, and free the very cycles that are to be found.
             self._has_paused_collector = gc.isenabled()
-            if self._has_paused_collector:  # or else another thread has paused it, and may resume it at any moment
+            if self._has_paused_collector:  # otherwise another thread may be about to resume it
                 gc.disable()
             try:
                 holders = _find(waiting_thread, began)

@@ -1,5 +1,6 @@
 """The objects that own blocks, and the references between them that Python's collector cannot see."""
 
+import contextlib
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -92,6 +93,9 @@ class _Torch:
         self._c: Any = sys.modules["torch._C"]
         self._tensor = vars(self._c.TensorBase)
         self._waiting_thread = waiting_thread
+        # A waiting thread with no frames is the engine's own, at an OOM. The engine has one for each device.
+        is_engine_waiting = waiting_thread != 0 and waiting_thread not in sys._current_frames()
+        self._stalled_passes = 1 if is_engine_waiting and self._devices_in_use() == 1 else 0
         self.bases = [
             (self._c.TensorBase, Kind("tensor", self._c._data_address, self._tensor_references)),
             (self._c.StorageBase, Kind("storage", self._storage_address)),
@@ -112,6 +116,9 @@ class _Torch:
             if name.startswith("_raw_saved_") or name in ("next_functions", "variable")
         }
         return Kind(NODE, read_references=lambda node: self._node_references(node, wanted))
+
+    def _devices_in_use(self) -> int:
+        return sum(map(self._c._cuda_hasPrimaryContext, range(self._c._cuda_getDeviceCount())))
 
     def _storage_address(self, storage: object) -> int | None:
         """Asking for a storage's pointer counts as a write, which a fake one warns of."""
@@ -136,8 +143,8 @@ class _Torch:
         # Asking for a view's node rebuilds that if the base has been written to. The base then has the graph.
         if not get("requires_grad") or (base is not None and get("_version") != 0):
             return
-        with passes.gate:
-            if self._may_backward_run():
+        with self._without_backward() as is_safe:
+            if not is_safe:
                 return
             node = get("grad_fn")
             yield ".grad_fn", node
@@ -147,8 +154,8 @@ class _Torch:
                 yield ".grad", get("grad")
 
     def _node_references(self, node: object, getters: dict[str, Any]) -> Iterator[Reference]:
-        with passes.gate:
-            if self._may_backward_run():
+        with self._without_backward() as is_safe:
+            if not is_safe:
                 return
             for index, (earlier, _) in enumerate(getters["next_functions"].__get__(node)):
                 yield f".next_functions[{index}][0]", earlier
@@ -163,17 +170,26 @@ class _Torch:
         still = (threading.get_ident(), self._waiting_thread)
         return {thread: frame for thread, frame in sys._current_frames().items() if thread not in still}
 
+    @contextlib.contextmanager
+    def _without_backward(self) -> Iterator[bool]:
+        """Gives whether no backward pass runs during the block."""
+        # Whoever has the gate is starting a pass, and may have been interrupted to wait for this very search.
+        if not passes.gate.acquire(blocking=False):
+            yield False
+            return
+        try:
+            yield not self._may_backward_run()
+        finally:
+            passes.gate.release()
+
     def _may_backward_run(self) -> bool:
-        """The answer holds for as long as the gate is held."""
         others = self._other_threads()
         if not passes.are_watched:
             return bool(others)
         in_a_pass = {each.thread for each in list(passes.running)} & others.keys()
         # Some pipeline schedules call the engine themselves.
         in_a_pass |= {thread for thread, frame in others.items() if "run_backward" in frame.f_code.co_names}
-        # A waiting thread with no frames is the engine's own, so one pass stands still at an OOM.
-        is_engine_waiting = bool(self._waiting_thread) and self._waiting_thread not in sys._current_frames()
-        return len(in_a_pass) > (1 if is_engine_waiting else 0)
+        return len(in_a_pass) > self._stalled_passes
 
 
 def _saved_references(name: str, saved: Any) -> Iterator[Reference]:  # noqa: ANN401

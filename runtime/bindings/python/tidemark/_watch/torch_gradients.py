@@ -21,7 +21,7 @@ def no_weights() -> Iterable[Tensor]:
     return ()
 
 
-def _is_only_thread() -> bool:
+def is_only_thread() -> bool:
     # Before Python 3.12, a collection in this call can deadlock on the interpreter's list of threads.
     pauses_collector = sys.version_info < (3, 12) and gc.isenabled()
     try:
@@ -35,7 +35,7 @@ def _is_only_thread() -> bool:
 
 def readable_gradients(own: OwnWeights) -> Callable[[Tensor], bool]:
     """Returns a test of a weight, which holds until the calling thread goes on with the program."""
-    if _is_only_thread():
+    if is_only_thread():
         return lambda _: True
     addresses = set(map(id, own()))
     return lambda weight: id(weight) in addresses

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 @dataclass(eq=False)
 class Pass:
-    """One that the program has started. Checkpointing starts others within it."""
+    """A top-level backward pass. Checkpointing nests others in it."""
 
     thread: int
-    #: The weights that those have given gradients to, or None if nobody will ask.
+    #: The weights that its nested passes have given gradients to, or None if no survey will need them.
     nested_weights: list[object] | None
 
 

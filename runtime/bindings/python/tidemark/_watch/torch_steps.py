@@ -15,7 +15,13 @@ from tidemark._watch import program_exit
 from tidemark._watch._native import native
 from tidemark._watch._torch_hooks import before_method, bookkeeping, opaque, uncompiled, unobserved
 from tidemark._watch.torch_categories import add_optimizer, after_followers_steps, after_passes, after_steps
-from tidemark._watch.torch_gradients import OwnWeights, no_weights, weights_of_optimizer, weights_of_pass
+from tidemark._watch.torch_gradients import (
+    OwnWeights,
+    is_only_thread,
+    no_weights,
+    weights_of_optimizer,
+    weights_of_pass,
+)
 from tidemark._watch.torch_passes import Pass, passes
 
 Optimizer: TypeAlias = Any
@@ -119,7 +125,8 @@ def _accumulated_by(*arguments: Any, **keywords: Any) -> Iterable[Any]:  # noqa:
 
 @opaque
 def _new_pass() -> Pass:
-    return Pass(threading.get_ident(), nested_weights=[] if after_passes.is_due() else None)
+    needs_weights = after_passes.is_due() and not is_only_thread()
+    return Pass(threading.get_ident(), nested_weights=[] if needs_weights else None)
 
 
 @bookkeeping
