@@ -35,14 +35,32 @@ std::pair<TextId, std::uint32_t> calling_line(const HeapModel& model, OriginId o
   return line;
 }
 
+bool is_python(const HeapModel& model, const SteadyGrowth& growth) {
+  return model.origin(growth.owner.origin).frame != FrameId{};
+}
+
 /// Paths have the same cause if one object holds their blocks, or failing that if one line made them.
 using Cause = std::tuple<HeapId, std::string_view, std::string, std::pair<TextId, std::uint32_t>, Site>;
 
 Cause cause_of(const HeapModel& model, const SteadyGrowth& growth, std::string_view doubt) {
   if (growth.holder) return {growth.heap, doubt, growth.holder->name, {}, {}};
   const Site& site = growth.owner.site;
-  const bool is_python = model.origin(growth.owner.origin).frame != FrameId{};
-  return {growth.heap, doubt, {}, calling_line(model, growth.owner.origin), is_python ? Site{site.label} : site};
+  // A sampled pool's padding has a label of its own, and grows with the arrays.
+  const Site rest = !is_python(model, growth) ? site : growth.is_sampled ? Site{} : Site{site.label};
+  return {growth.heap, doubt, {}, calling_line(model, growth.owner.origin), rest};
+}
+
+/// The main thread's stack differs from its workers', so their one line has two paths, and either may end too early to
+/// be judged alone.
+void adopt_doubtful_twins(std::map<Cause, std::vector<SteadyGrowth>>& by_cause, const HeapModel& model) {
+  std::erase_if(by_cause, [&](const auto& entry) {
+    const SteadyGrowth& first = entry.second.front();
+    if (first.doubt.empty() || is_python(model, first)) return false;
+    const auto certain = by_cause.find(cause_of(model, first, {}));
+    if (certain == by_cause.end()) return false;
+    for (const SteadyGrowth& path : entry.second) certain->second.emplace_back(path).doubt.clear();
+    return true;
+  });
 }
 
 /// On a mixed path, temporaries make stairs too. The blocks that have survived show how many the growth really has.
@@ -97,12 +115,16 @@ void add_bytes(Owner& sum, const Owner& more) {
   sum.blocks = std::min(sum.blocks + more.blocks, static_cast<std::int64_t>(max_blocks));
 }
 
-/// The paths come with the most bytes first, and the first gives the sum its repetitions.
-SteadyGrowth sum_of(const std::vector<SteadyGrowth>& paths) {
+/// The paths come with the most bytes first, and the first gives the sum its repetitions. Those of a native line's
+/// other threads are added.
+SteadyGrowth sum_of(const std::vector<SteadyGrowth>& paths, const HeapModel& model) {
   SteadyGrowth sum = paths.front();
   std::map<Site, Owner> by_site{{sum.owner.site, sum.owner}};
   for (const SteadyGrowth& path : paths | std::views::drop(1)) {
     add_bytes(sum.owner, path.owner);
+    const bool is_another_threads = model.origin(path.owner.origin).thread != model.origin(sum.owner.origin).thread;
+    if (is_another_threads && !is_python(model, path) && !sum.is_in_steps && !path.is_in_steps)
+      sum.repetitions += path.repetitions;
     if (const auto [part, is_new] = by_site.try_emplace(path.owner.site, path.owner); !is_new)
       add_bytes(part->second, path.owner);
     sum.origins.insert(sum.origins.end(), path.origins.begin(), path.origins.end());
@@ -145,10 +167,12 @@ std::vector<SteadyGrowth> steady_growth(const History& history, const HeapModel&
     by_cause[cause_of(model, growth, verdict.doubt)].push_back(std::move(growth));
   }
 
+  adopt_doubtful_twins(by_cause, model);
+
   std::vector<SteadyGrowth> found;
   for (auto& [cause, paths] : by_cause) {
     sort_by_bytes(paths);
-    SteadyGrowth sum = sum_of(paths);
+    SteadyGrowth sum = sum_of(paths, model);
     if (std::cmp_greater_equal(sum.owner.bytes, min_leak_bytes)) found.push_back(std::move(sum));
   }
   sort_by_bytes(found);

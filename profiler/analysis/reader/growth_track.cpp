@@ -130,7 +130,7 @@ void GrowthTrack::allocate(const Allocated& block, Time time, std::uint64_t step
     companion.longest_gap = std::max(companion.longest_gap, count - std::exchange(companion.at_last, count));
   }
   const std::size_t room = staircase.stairs.capacity();
-  if (!path.builder.allocate(block.bytes, time, step)) return;
+  if (!path.builder.allocate(block.bytes, time, step, block.origin)) return;
   room_for_stairs_ += staircase.stairs.capacity() - room;
   if (path.companions.empty() && path.builder.height() >= stairs_before_adoption) adopt_companions(number);
   path.last_stair = now_;
@@ -139,7 +139,7 @@ void GrowthTrack::allocate(const Allocated& block, Time time, std::uint64_t step
 void GrowthTrack::free(HeapId heap, HeapModel::Released released, const HeapModel& model) {
   if (released.bytes == 0) return;
   Path& path = paths_[number_of(heap, released.origin, model)];
-  path.builder.free(released.bytes, released.born);
+  path.builder.free(released.bytes, released.born, released.origin);
   path.last_free = now_;
 }
 
@@ -260,7 +260,7 @@ std::vector<Staircase> GrowthTrack::staircases(const HeapModel& model) const {
   std::vector<Staircase> found;
   for (const Path& path : paths_) {
     if (path.builder.height() < min_stairs) continue;
-    Staircase& staircase = found.emplace_back(path.builder.staircase());
+    Staircase& staircase = found.emplace_back(path.builder.result());
     name_counters(staircase, model);
     staircase.bytes_at_exit = path.bytes_at_exit.value_or(path.builder.live_bytes());
     const bool is_released = staircase.bytes_at_exit < staircase.stairs.back().bytes / 2;

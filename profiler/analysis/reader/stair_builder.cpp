@@ -38,9 +38,11 @@ void StairBuilder::withdraw(std::uint64_t bytes, Time born) {
   staircase_.stairs = std::move(kept);
 }
 
-bool StairBuilder::allocate(std::uint64_t bytes, Time time, std::uint64_t step) {
+bool StairBuilder::allocate(std::uint64_t bytes, Time time, std::uint64_t step, OriginId origin) {
   std::vector<Staircase::Stair>& stairs = staircase_.stairs;
   staircase_.longest_life = std::max(staircase_.longest_life, std::exchange(ended_life_, 0));
+  if (staircase_.origins.size() > 1 && (newest_.size() < max_threads || newest_.contains(origin)))
+    longest_temporary_ = std::max(longest_temporary_, std::exchange(newest_[origin], {.born = time}).life);
 
   const bool rises = stairs.empty() || live_bytes_ > stairs.back().bytes;
   if (rises) {
@@ -74,14 +76,30 @@ void StairBuilder::lower_to_present() {
   stairs.erase(lost, stairs.end());
 }
 
-void StairBuilder::free(std::uint64_t bytes, Time born) {
+void StairBuilder::free(std::uint64_t bytes, Time born, OriginId origin) {
   remove(bytes);
   // Only a block that is part of an earlier level shows that the path recycles what it keeps, as a ring buffer does.
   const std::vector<Staircase::Stair>& stairs = staircase_.stairs;
   if (stairs.size() < 3 || born >= stairs[stairs.size() - 3].time) return;
   // The search stops short of the end, as a damaged checkpoint's ages may leave the times out of order.
   const auto above = std::ranges::upper_bound(stairs.begin(), stairs.end() - 3, born, {}, &Staircase::Stair::time);
-  ended_life_ = std::max(ended_life_, stairs.back().allocation - above->allocation);
+  const std::uint64_t life = stairs.back().allocation - above->allocation;
+  if (const auto newest = newest_.find(origin); newest != newest_.end() && newest->second.born == born) {
+    newest->second = {born, life, staircase_.allocations};
+  } else {
+    ended_life_ = std::max(ended_life_, life);
+  }
+}
+
+Staircase StairBuilder::result() const {
+  Staircase result = staircase_;
+  // Threads that each hold a temporary make a staircase too, as they start.
+  if (result.stairs.back().blocks <= 2 * newest_.size())
+    result.longest_life = std::max(result.longest_life, longest_temporary_);
+  for (const auto& [origin, newest] : newest_) {
+    if (newest.ended_at < result.allocations) result.longest_life = std::max(result.longest_life, newest.life);
+  }
+  return result;
 }
 
 void StairBuilder::thin_out() {

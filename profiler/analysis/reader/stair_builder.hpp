@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 
 #include "tidemark/recording/staircase.hpp"
 
@@ -11,8 +12,8 @@ namespace tidemark::recording {
 class StairBuilder {
  public:
   /// Returns whether the level before this allocation is a new stair. `step` is any number that differs between steps.
-  bool allocate(std::uint64_t bytes, Time time, std::uint64_t step);
-  void free(std::uint64_t bytes, Time born);
+  bool allocate(std::uint64_t bytes, Time time, std::uint64_t step, OriginId origin);
+  void free(std::uint64_t bytes, Time born, OriginId origin);
 
   // For blocks that come or go with no allocation or free: in a snapshot, or by being reassigned.
   void add(std::uint64_t bytes) noexcept;
@@ -25,9 +26,21 @@ class StairBuilder {
   std::uint64_t height() const noexcept { return staircase_.stairs.empty() ? 0 : staircase_.stairs.back().rank; }
   Staircase& staircase() noexcept { return staircase_; }
   const Staircase& staircase() const noexcept { return staircase_; }
+  /// The staircase with all that is known by now, to judge it by. It must have a stair.
+  Staircase result() const;
 
  private:
   static constexpr std::size_t max_stairs = 64;
+  static constexpr std::size_t max_threads = 256;
+
+  /// A thread's newest block on the path, by its origin. If the thread frees that and allocates again, it was a
+  /// temporary, however far other threads got meanwhile. If it never comes back, the block may have been a cache's
+  /// entry.
+  struct Newest {
+    Time born{};
+    std::uint64_t life = 0;      ///< once it has been freed
+    std::uint64_t ended_at = 0;  ///< the path's count of allocations then
+  };
 
   void lower_to_present();
   void thin_out();
@@ -38,6 +51,8 @@ class StairBuilder {
   std::uint64_t step_of_top_ = 0;
   /// The longest life among the blocks that were freed since the last allocation. It counts only if another follows.
   std::uint64_t ended_life_ = 0;
+  std::uint64_t longest_temporary_ = 0;  ///< the longest life of a Newest whose thread has come back
+  std::map<OriginId, Newest> newest_;    ///< only once the path has several origins, and for the first `max_threads`
 };
 
 }  // namespace tidemark::recording

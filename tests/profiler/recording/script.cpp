@@ -81,8 +81,9 @@ ScopeId Script::scope(std::string_view path) {
 }
 
 OriginId Script::origin(const Place& place) {
-  const StackId stack{place.stack.empty() ? 0 : ++stack_count_};
-  if (!place.stack.empty()) define(Stack{.id = stack, .returns = place.stack});
+  const auto [known, is_new] = stacks_.try_emplace(place.stack, static_cast<StackId>(stacks_.size()));
+  const StackId stack = known->second;
+  if (is_new) define(Stack{.id = stack, .returns = place.stack});
   const OriginId id{++origin_count_};
   define(Origin{.id = id,
                 .label = text(place.label),

@@ -69,7 +69,7 @@ class Script {
   Script();
   explicit Script(Options options);
 
-  // Definitions. Equal texts, scopes and series have one id.
+  // Definitions. Equal texts, scopes, native stacks and series have one id.
   recording::TextId text(std::string_view contents);
   recording::ScopeId scope(std::string_view path);
   recording::OriginId origin(const Place& place);
@@ -149,7 +149,7 @@ class Script {
   std::map<std::pair<recording::ScopeId, recording::TextId>, recording::ScopeId> scopes_;
   std::map<std::pair<std::string, Labels>, recording::SeriesId> series_;
   std::vector<Arena> arenas_;
-  std::uint32_t stack_count_ = 0;
+  std::map<std::vector<std::uint64_t>, recording::StackId> stacks_{{{}, recording::StackId{}}};
   std::uint32_t frame_count_ = 0;
   std::uint32_t origin_count_ = 0;
   std::uint64_t buffer_count_ = 0;

@@ -37,6 +37,18 @@ class PythonProgram {
     return script.allocate(heap, bytes, at(line, category));
   }
 
+  /// 8 MiB at line 1 of native code. The main thread, which is 1, gets there by a stack of its own.
+  std::uint64_t on_thread(int thread) {
+    const auto [entry, is_new] = native_origins_.try_emplace(thread);
+    if (is_new) {
+      entry->second = script.origin({.file = "serve.cpp",
+                                     .line = 1,
+                                     .thread = static_cast<std::uint32_t>(thread),
+                                     .stack = {0x1000, thread == 1 ? 0x2000U : 0x3000U}});
+    }
+    return script.allocate(heap, 8_MiB, entry->second);
+  }
+
   void free(Blocks& blocks) {
     for (const std::uint64_t block : std::exchange(blocks, {})) script.free(block);
   }
@@ -93,6 +105,7 @@ class PythonProgram {
 
  private:
   std::map<std::pair<std::uint32_t, Category>, recording::OriginId> origins_;
+  std::map<int, recording::OriginId> native_origins_;
   std::mt19937 clock_{2};
   std::uniform_int_distribution<recording::Time::rep> pauses_;
   std::uint64_t steps_ = 0;
@@ -127,7 +140,29 @@ auto keep_when(PythonProgram& program, std::function<bool(int)> is_kept) {
   };
 }
 
+/// The threads take turns, and each request's block goes once `capacity` newer ones have come.
+void keep_newest(PythonProgram& program, int threads, int capacity) {
+  program.serve(200, [&](int request) {
+    if (request >= capacity) program.script.free(program.kept[static_cast<std::size_t>(request - capacity)]);
+    program.kept.push_back(program.on_thread(2 + (request % threads)));
+  });
+}
+
 const std::vector<Case> faulty{
+    {"BesideAThreadThatStalls",
+     [](auto& p) {
+       std::uint64_t stalled = 0;
+       p.serve(60, [&](int request) {
+         if (request % 25 == 5 && stalled != 0) p.script.free(stalled);
+         if (request == 55) return p.script.free(p.on_thread(3));
+         if (request % 25 == 5) stalled = p.on_thread(3);
+         p.on_thread(2);
+       });
+     },
+     472_MiB},
+    {"OnTheMainThreadTooUntilItLeavesTheLoop",
+     [](auto& p) { p.serve(60, [&](int request) { p.on_thread(request < 20 && request % 2 == 0 ? 1 : 2); }); },
+     480_MiB},
     {"AfterALibrarysWorkspace", [](auto& p) { p.train(20, [&](int step) { keep(p, step == 0 ? 37_MiB : 4_MiB); }); },
      80_MiB},
     {"BesideTheReplaysOfAGraph",
@@ -195,6 +230,10 @@ const std::vector<Case> faulty{
 };
 
 const std::vector<Case> healthy{
+    {"HasWorkersThatEachHoldABlock", [](auto& p) { keep_newest(p, 16, 16); }},
+    {"FillsACacheFromAFewThreads", [](auto& p) { keep_newest(p, 4, 40); }},
+    {"FillsACacheFromManyThreads", [](auto& p) { keep_newest(p, 50, 20); }},
+    {"FillsACacheFromAThreadForEachRequest", [](auto& p) { keep_newest(p, 200, 120); }},
     {"TrainsOnEverLongerInputs",
      [](auto& p) {
        p.at(1);
