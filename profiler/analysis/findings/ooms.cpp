@@ -34,17 +34,19 @@ std::vector<OomSite::Neighbour> neighbours_at(const HeapModel& then, const Refus
   const Heap& refusing = then.heaps()[index_of(request.heap)].heap;
   const std::vector<DeviceMemory> devices = device_memory(then);
   const auto device = std::ranges::find(devices, then.text(refusing.device), &DeviceMemory::device);
-  if (refusing.kind != MemoryKind::device || device == devices.end() || !device->total || !device->free) return {};
-  if (sub_sat(*device->free, *device->total / parts_for_slack) >= request.bytes) return {};
+  if (refusing.kind != MemoryKind::device || device == devices.end()) return {};
+  const std::uint64_t total = device->total.value_or(0);
+  const std::uint64_t free = device->free.value_or(total);
+  if (total == 0 || sub_sat(free, total / parts_for_slack) >= request.bytes) return {};
 
   std::vector<OomSite::Neighbour> neighbours{{.bytes = device->others.value_or(0) + device->unattributed.value_or(0)}};
   for (const HeapId id : device->heaps) {
     const HeapFigures& heap = then.heaps()[index_of(id)];
     if (id != request.heap && heap.heap.kind == MemoryKind::device) neighbours.push_back({id, resident_in(heap)});
   }
-  const std::uint64_t least = *device->total / parts_for_a_neighbour;
+  const std::uint64_t least = total / parts_for_a_neighbour;
   std::erase_if(neighbours, [least](const OomSite::Neighbour& neighbour) { return neighbour.bytes <= least; });
-  if (sub_sat(request.bytes, *device->free) > bytes_of(neighbours)) return {};
+  if (sub_sat(request.bytes, free) > bytes_of(neighbours)) return {};
   std::ranges::stable_sort(neighbours, std::greater{}, &OomSite::Neighbour::bytes);
   return neighbours;
 }
