@@ -50,17 +50,30 @@ Cause cause_of(const HeapModel& model, const SteadyGrowth& growth, std::string_v
   return {growth.heap, doubt, {}, calling_line(model, growth.owner.origin), rest};
 }
 
-/// The main thread's stack differs from its workers', so their one line has two paths, and either may end too early to
-/// be judged alone.
+/// The main thread's stack differs from its workers', so one native loop that they share has two paths.
+bool are_twins(const HeapModel& model, const SteadyGrowth& one, const SteadyGrowth& other) {
+  const auto block_size = [](const SteadyGrowth& path) {
+    return path.owner.bytes / std::max<std::int64_t>(path.owner.blocks, 1);
+  };
+  if (is_python(model, one) || block_size(one) / 2 > block_size(other) || block_size(other) / 2 > block_size(one))
+    return false;
+  std::set<std::uint32_t> threads;
+  for (const OriginId id : one.origins) threads.insert(model.origin(id).thread);
+  return std::ranges::none_of(other.origins, [&](OriginId id) { return threads.contains(model.origin(id).thread); });
+}
+
+/// Either twin may end too early to be judged alone.
 void adopt_doubtful_twins(std::map<Cause, std::vector<SteadyGrowth>>& by_cause, const HeapModel& model) {
-  std::erase_if(by_cause, [&](const auto& entry) {
-    const SteadyGrowth& first = entry.second.front();
-    if (first.doubt.empty() || is_python(model, first)) return false;
-    const auto certain = by_cause.find(cause_of(model, first, {}));
-    if (certain == by_cause.end()) return false;
-    for (const SteadyGrowth& path : entry.second) certain->second.emplace_back(path).doubt.clear();
-    return true;
-  });
+  for (auto& [cause, paths] : by_cause) {
+    const auto certain = by_cause.find(cause_of(model, paths.front(), {}));
+    if (paths.front().doubt.empty() || certain == by_cause.end()) continue;
+    std::erase_if(paths, [&](const SteadyGrowth& path) {
+      if (!are_twins(model, certain->second.front(), path)) return false;
+      certain->second.emplace_back(path).doubt.clear();
+      return true;
+    });
+  }
+  std::erase_if(by_cause, [](const auto& entry) { return entry.second.empty(); });
 }
 
 /// On a mixed path, temporaries make stairs too. The blocks that have survived show how many the growth really has.
@@ -115,15 +128,13 @@ void add_bytes(Owner& sum, const Owner& more) {
   sum.blocks = std::min(sum.blocks + more.blocks, static_cast<std::int64_t>(max_blocks));
 }
 
-/// The paths come with the most bytes first, and the first gives the sum its repetitions. Those of a native line's
-/// other threads are added.
+/// The paths come with the most bytes first, and the first gives the sum its repetitions. Its twins' are added.
 SteadyGrowth sum_of(const std::vector<SteadyGrowth>& paths, const HeapModel& model) {
   SteadyGrowth sum = paths.front();
   std::map<Site, Owner> by_site{{sum.owner.site, sum.owner}};
   for (const SteadyGrowth& path : paths | std::views::drop(1)) {
     add_bytes(sum.owner, path.owner);
-    const bool is_another_threads = model.origin(path.owner.origin).thread != model.origin(sum.owner.origin).thread;
-    if (is_another_threads && !is_python(model, path) && !sum.is_in_steps && !path.is_in_steps)
+    if (!sum.is_in_steps && !path.is_in_steps && are_twins(model, paths.front(), path))
       sum.repetitions += path.repetitions;
     if (const auto [part, is_new] = by_site.try_emplace(path.owner.site, path.owner); !is_new)
       add_bytes(part->second, path.owner);

@@ -41,8 +41,7 @@ void StairBuilder::withdraw(std::uint64_t bytes, Time born) {
 bool StairBuilder::allocate(std::uint64_t bytes, Time time, std::uint64_t step, OriginId origin) {
   std::vector<Staircase::Stair>& stairs = staircase_.stairs;
   staircase_.longest_life = std::max(staircase_.longest_life, std::exchange(ended_life_, 0));
-  if (staircase_.origins.size() > 1 && (newest_.size() < max_threads || newest_.contains(origin)))
-    longest_temporary_ = std::max(longest_temporary_, std::exchange(newest_[origin], {.born = time}).life);
+  if (staircase_.origins.size() > 1) note_newest(origin, time);
 
   const bool rises = stairs.empty() || live_bytes_ > stairs.back().bytes;
   if (rises) {
@@ -61,6 +60,14 @@ bool StairBuilder::allocate(std::uint64_t bytes, Time time, std::uint64_t step, 
   ++staircase_.allocations;
   add(bytes);
   return rises;
+}
+
+void StairBuilder::note_newest(OriginId origin, Time time) {
+  if (!newest_.contains(origin)) {
+    blocks_at_last_arrival_ = live_blocks_;
+    if (newest_.size() == max_threads) return;
+  }
+  longest_temporary_ = std::max(longest_temporary_, std::exchange(newest_[origin], {.born = time}).life);
 }
 
 // The level has been at least the present one ever since the lowest of the stairs that go, so that stair is kept.
@@ -93,8 +100,9 @@ void StairBuilder::free(std::uint64_t bytes, Time born, OriginId origin) {
 
 Staircase StairBuilder::result() const {
   Staircase result = staircase_;
-  // Threads that each hold a temporary make a staircase too, as they start.
-  if (result.stairs.back().blocks <= 2 * newest_.size())
+  // Threads that each hold a few blocks make a staircase too, as they arrive.
+  const std::uint64_t of_threads = std::max(2 * blocks_at_last_arrival_, (min_stairs - 1) * newest_.size());
+  if (result.stairs.back().blocks <= of_threads)
     result.longest_life = std::max(result.longest_life, longest_temporary_);
   for (const auto& [origin, newest] : newest_) {
     if (newest.ended_at < result.allocations) result.longest_life = std::max(result.longest_life, newest.life);

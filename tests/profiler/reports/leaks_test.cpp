@@ -231,6 +231,20 @@ const std::vector<Case> faulty{
 
 const std::vector<Case> healthy{
     {"HasWorkersThatEachHoldABlock", [](auto& p) { keep_newest(p, 16, 16); }},
+    {"StartsWorkersThatEachKeepSpares",
+     [](auto& p) {
+       Blocks temporaries;
+       p.serve(400, [&](int request) {
+         const auto worker = static_cast<std::size_t>(request % 16);
+         if (worker == temporaries.size()) {
+           for (int spare = 0; spare < 6; ++spare) p.on_thread(2 + request);
+           temporaries.emplace_back();
+         } else {
+           p.script.free(temporaries[worker]);
+         }
+         temporaries[worker] = p.on_thread(2 + (request % 16));
+       });
+     }},
     {"FillsACacheFromAFewThreads", [](auto& p) { keep_newest(p, 4, 40); }},
     {"FillsACacheFromManyThreads", [](auto& p) { keep_newest(p, 50, 20); }},
     {"FillsACacheFromAThreadForEachRequest", [](auto& p) { keep_newest(p, 200, 120); }},
@@ -561,6 +575,19 @@ TEST_F(Leaks, ALibrarysHandlesAreNoneIfAPoolsThreadsHaveOneEach) {
   EXPECT_EQ(leaks(30, 20, "libcublas"), 1);
   EXPECT_EQ(leaks(200, 200, "libcublas"), 1);
   EXPECT_EQ(leaks(20, 20, "server"), 1);
+}
+
+TEST_F(Leaks, TakeNoCacheWithThemThatSharesTheirHelper) {
+  const auto through = [&](std::uint64_t caller) {
+    return script.origin({.file = "helper.cpp", .line = 1, .stack = {0x1000, caller}});
+  };
+  const recording::OriginId cache = through(0x2000);
+  const recording::OriginId history = through(0x3000);
+  serve(200, [&](int request) {
+    if (request < 20) script.allocate(heap, 1_MiB, cache);
+    script.allocate(heap, 1_MiB, history);
+  });
+  EXPECT_EQ(exit().leaked_bytes, 200_MiB);
 }
 
 TEST_F(Leaks, AnOomSaysWhetherFragmentationWasTheCause) {
