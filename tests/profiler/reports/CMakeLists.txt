@@ -6,13 +6,15 @@ tidemark_test(reports_test
   findings_test.cpp
   leaks_test.cpp
   job_test.cpp
+  ooms_test.cpp
   overflow_test.cpp
   recorded_test.cpp
   report_test.cpp
   same_findings_test.cpp
   top_test.cpp
   untrusted_test.cpp
-  NOT_UNDER_TSAN Figures.* Findings.* Leaks.* */Verdicts.*)
+  verdicts_test.cpp
+  NOT_UNDER_TSAN Figures.* Findings.* Leaks.* Ooms.* */Verdicts.*)
 target_link_libraries(reports_test PRIVATE
   recording_test_support tidemark::reading tidemark::runtime nlohmann_json::nlohmann_json util)
 add_dependencies(reports_test holding_program planted_faults_example tidemark tidemark-replay)
