@@ -4,7 +4,6 @@
 #include <array>
 #include <map>
 #include <optional>
-#include <set>
 
 #include "tidemark/recording/overflow.hpp"
 
@@ -28,7 +27,7 @@ constexpr std::uint64_t downloads_of_real_work = 4;
 constexpr std::uint64_t min_lone_blocks = 8;
 /// Numba frees dead arrays only once it has ten, beside the few that the loop still uses.
 constexpr std::uint64_t numbas_deferred_blocks = 13;
-/// cuBLAS takes three.
+/// Creating a cuBLAS handle allocates three blocks.
 constexpr std::uint64_t most_blocks_of_a_handle = 4;
 constexpr std::size_t most_threads_of_a_pool = 128;
 
@@ -74,8 +73,7 @@ constexpr std::string_view certain_leak;
 /// A tensor that larger ones keep replacing is also what longer inputs make, and what decoding does to its tokens and
 /// its KV cache.
 Ruling rule_on_replacement(const Suspect& suspect) {
-  const bool is_python = suspect.origin.frame != FrameId{};
-  const std::optional<bool> joins = is_python ? concatenates(suspect.model, suspect.origin.id) : true;
+  const std::optional<bool> joins = is_python(suspect.origin) ? concatenates(suspect.model, suspect.origin.id) : true;
   if (!joins.value_or(true) || suspect.trend.bytes < suspect.heap.peak_requested / 100) return std::nullopt;
   if (!joins) return suspect.is_released() ? Ruling{} : like_larger_inputs;
   if (suspect.trend.steps > 0) return certain_leak;
@@ -84,7 +82,7 @@ Ruling rule_on_replacement(const Suspect& suspect) {
   if (suspect.is_in_a_model() || suspect.has_twin || has_started_afresh)
     return suspect.is_released() ? Ruling{} : like_a_kv_cache;
   // A library's own loop, such as `generate`, lets go of such a tensor as it returns.
-  const bool is_a_librarys = is_python && !user_concatenates(suspect.model, suspect.origin.id);
+  const bool is_a_librarys = is_python(suspect.origin) && !user_concatenates(suspect.model, suspect.origin.id);
   return is_a_librarys && suspect.is_released() ? Ruling{} : certain_leak;
 }
 
@@ -122,10 +120,8 @@ bool is_a_handle_for_each_thread(const Suspect& suspect) {
   const std::string_view library = suspect.model.text(suspect.origin.label);
   const auto is_it = [library](std::string_view name) { return library.starts_with(name); };
   if (!suspect.heap.heap.from_driver || std::ranges::none_of(libraries_with_handles, is_it)) return false;
-  std::set<std::uint32_t> threads;
-  for (const OriginId origin : suspect.staircase.origins) threads.insert(suspect.model.origin(origin).thread);
-  return threads.size() > 1 && threads.size() <= most_threads_of_a_pool &&
-         suspect.trend.blocks <= threads.size() * most_blocks_of_a_handle;
+  const std::size_t threads = threads_of(suspect.model, suspect.staircase.origins).size();
+  return threads > 1 && threads <= most_threads_of_a_pool && suspect.trend.blocks <= threads * most_blocks_of_a_handle;
 }
 
 Ruling rule_on(const Suspect& suspect) {
@@ -146,6 +142,12 @@ Ruling rule_on(const Suspect& suspect) {
 }
 
 }  // namespace
+
+std::set<std::uint32_t> threads_of(const HeapModel& model, std::span<const OriginId> origins) {
+  std::set<std::uint32_t> threads;
+  for (const OriginId origin : origins) threads.insert(model.origin(origin).thread);
+  return threads;
+}
 
 bool is_unwatched_reserve(const HeapModel& model, HeapId heap, OriginId origin) {
   const HeapFigures& figures = model.heaps()[index_of(heap)];

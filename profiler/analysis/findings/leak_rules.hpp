@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,10 @@ struct Verdict {
 constexpr bool is_mixed(const Origin& origin) {
   return origin.file == TextId{} && origin.stack == StackId{} && origin.label == TextId{};
 }
+
+constexpr bool is_python(const Origin& origin) { return origin.frame != FrameId{}; }
+
+std::set<std::uint32_t> threads_of(const HeapModel& model, std::span<const OriginId> origins);
 
 /// In the same order, without the paths that do not grow steadily, or whose growth is loading, a cache or a request's
 /// own memory. The verdicts point into `staircases`.

@@ -35,19 +35,15 @@ std::pair<TextId, std::uint32_t> calling_line(const HeapModel& model, OriginId o
   return line;
 }
 
-bool is_python(const HeapModel& model, const SteadyGrowth& growth) {
-  return model.origin(growth.owner.origin).frame != FrameId{};
-}
-
 /// Paths have the same cause if one object holds their blocks, or failing that if one line made them.
 using Cause = std::tuple<HeapId, std::string_view, std::string, std::pair<TextId, std::uint32_t>, Site>;
 
 Cause cause_of(const HeapModel& model, const SteadyGrowth& growth, std::string_view doubt) {
   if (growth.holder) return {growth.heap, doubt, growth.holder->name, {}, {}};
-  const Site& site = growth.owner.site;
+  Site site = growth.owner.site;
   // A sampled pool's padding has a label of its own, and grows with the arrays.
-  const Site rest = !is_python(model, growth) ? site : growth.is_sampled ? Site{} : Site{site.label};
-  return {growth.heap, doubt, {}, calling_line(model, growth.owner.origin), rest};
+  if (is_python(model.origin(growth.owner.origin))) site = growth.is_sampled ? Site{} : Site{site.label};
+  return {growth.heap, doubt, {}, calling_line(model, growth.owner.origin), site};
 }
 
 /// The main thread's stack differs from its workers', so one native loop that they share has two paths.
@@ -55,14 +51,13 @@ bool are_twins(const HeapModel& model, const SteadyGrowth& one, const SteadyGrow
   const auto block_size = [](const SteadyGrowth& path) {
     return path.owner.bytes / std::max<std::int64_t>(path.owner.blocks, 1);
   };
-  if (is_python(model, one) || block_size(one) / 2 > block_size(other) || block_size(other) / 2 > block_size(one))
-    return false;
-  std::set<std::uint32_t> threads;
-  for (const OriginId id : one.origins) threads.insert(model.origin(id).thread);
+  if (is_python(model.origin(one.owner.origin))) return false;
+  if (block_size(one) / 2 > block_size(other) || block_size(other) / 2 > block_size(one)) return false;
+  const std::set<std::uint32_t> threads = threads_of(model, one.origins);
   return std::ranges::none_of(other.origins, [&](OriginId id) { return threads.contains(model.origin(id).thread); });
 }
 
-/// Either twin may end too early to be judged alone.
+/// Moves a path that is in doubt to the leak of its twin, since either may end too early to be judged alone.
 void adopt_doubtful_twins(std::map<Cause, std::vector<SteadyGrowth>>& by_cause, const HeapModel& model) {
   for (auto& [cause, paths] : by_cause) {
     const auto certain = by_cause.find(cause_of(model, paths.front(), {}));

@@ -52,7 +52,7 @@ class StairBuilder {
   std::uint64_t step_of_top_ = 0;
   /// The longest life among the blocks that were freed since the last allocation. It counts only if another follows.
   std::uint64_t ended_life_ = 0;
-  std::uint64_t blocks_at_last_arrival_ = 0;  ///< of a thread that was new to the path
+  std::uint64_t blocks_at_last_arrival_ = 0;  ///< the live ones when a thread last allocated here for the first time
   std::uint64_t longest_temporary_ = 0;       ///< the longest life of a Newest whose thread has come back
   std::map<OriginId, Newest> newest_;  ///< only once the path has several origins, and for the first `max_threads`
 };

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 _HERE = __file__.rpartition("/")[0]
 _FRAMEWORKS = {"torch": "PyTorch", "cupy": "CuPy", "jax": "JAX", "numba": "Numba"}
 _IS_SUPPORTED = sys.implementation.name == "cpython" and sys.hexversion >= 0x030A0000
-_IS_ASKED = os.environ.get("TIDEMARK_ALLOCATOR", "").strip().lower() in ("on", "true", "yes", "1")
-_WITH_ALLOCATOR = ("torch", "cupy") if _IS_ASKED else ()
+_WANTS_ALLOCATOR = os.environ.get("TIDEMARK_ALLOCATOR", "").strip().lower() in ("on", "true", "yes", "1")
+_WITH_ALLOCATOR = ("torch", "cupy") if _WANTS_ALLOCATOR else ()
 #: The modules to act on, each with its framework. The adapter imports CuPy first, and is of no use until it is whole.
 _TRIGGERS = {**{name: name for name in _FRAMEWORKS}, "tidemark.cupy": "cupy"}
 
