@@ -4,6 +4,7 @@
 #include <cmath>
 #include <iterator>
 #include <span>
+#include <utility>
 
 #include "tidemark/saturating.hpp"
 
@@ -27,17 +28,21 @@ Stairs from_allocation(Stairs stairs, std::uint64_t allocation) {
   return {std::prev(std::ranges::upper_bound(stairs, allocation, {}, &Stair::allocation)), stairs.end()};
 }
 
-/// Whether each third of its length has at least an eighth of its rise. A cache that fills ever more slowly has not.
-bool is_steady(Stairs stairs) {
+/// The least that it rises in a third of its length. That is little for a cache that fills ever more slowly.
+std::uint64_t least_rise_of_a_third(Stairs stairs) {
+  std::uint64_t least = rise_of(stairs);
   std::uint64_t level = stairs.front().bytes;
   for (std::uint64_t third = 1; third <= 3; ++third) {
     const std::uint64_t next =
         from_allocation(stairs, stairs.front().allocation + (length_of(stairs) * third / 3)).front().bytes;
-    if (next - level < rise_of(stairs) / 8) return false;
-    level = next;
+    least = std::min(least, next - std::exchange(level, next));
   }
-  return true;
+  return least;
 }
+
+bool is_steady(Stairs stairs) { return least_rise_of_a_third(stairs) >= rise_of(stairs) / 8; }
+
+bool is_straight(Stairs stairs) { return least_rise_of_a_third(stairs) >= rise_of(stairs) / 4; }
 
 /// The longest steady run of stairs that ends at the top.
 std::optional<Stairs> steady_top(Stairs stairs, std::uint64_t min_length) {
@@ -75,6 +80,31 @@ bool has_one_size(Stairs stairs) {
   });
 }
 
+std::uint64_t longest_gap(Stairs stairs) {
+  std::uint64_t longest = 0;
+  for (; stairs.size() > 1; stairs = stairs.subspan(1)) longest = std::max(longest, length_of(stairs.first(2)));
+  return longest;
+}
+
+/// Whether the path has gone on from the last steady stair, or a later one, and has made far fewer than were due. It
+/// may have made some, as a level that wavers leaves young stairs. A pause between bursts of growth does not count.
+bool has_levelled_off(const Staircase& staircase, Stairs steady) {
+  const std::uint64_t pause = 2 * longest_gap(steady);
+  return std::ranges::any_of(from_allocation(staircase.stairs, steady.back().allocation), [&](const Stair& stair) {
+    const std::uint64_t since = staircase.allocations - stair.allocation;
+    const std::uint64_t made = staircase.stairs.back().rank - stair.rank;
+    return since > pause && scaled(count_of(steady) - 1, since, length_of(steady)) > min_stairs + (3 * made);
+  });
+}
+
+/// Whether it frees its old blocks, but more slowly than it adds new ones, as a queue does whose reader falls behind.
+/// Its lives grow with the run, so no stair outlasts them. The proof is that freeing has never held the level down.
+bool is_a_backlog(const Staircase& staircase) {
+  const Stairs all{staircase.stairs};
+  if (count_of(all) < 3 * min_stairs || staircase.recycles_from > staircase.allocations / 3) return false;
+  return is_straight(all) && !only_replaces(all) && !has_levelled_off(staircase, all.first(all.size() * 2 / 3));
+}
+
 /// With `follows_a_jump`, one stair's worth under the first is part of the growth.
 Trend measure(const Staircase& staircase, Stairs steady, bool is_mixed, bool follows_a_jump) {
   const Stair& top = steady.back();
@@ -107,7 +137,8 @@ Trend measure(const Staircase& staircase, Stairs steady, bool is_mixed, bool fol
           .when = {steady.front().time, staircase.stairs.back().time},
           .proven_until = top.time,
           .replaces = replaces,
-          .has_one_size = has_one_size(steady)};
+          .has_one_size = has_one_size(steady),
+          .has_levelled_off = has_levelled_off(staircase, steady)};
 }
 
 }  // namespace
@@ -120,7 +151,10 @@ std::optional<Trend> find_trend(const Staircase& staircase, bool is_mixed) {
                    })};
   const std::optional<Stairs> steady = steady_top(old, proof);
   // The end of a curve that flattens out looks straight, so on one path the steady part must be most of the rise.
-  if (!steady || (!is_mixed && rise_of(*steady) < rise_of(old) / 2)) return std::nullopt;
+  if (!steady || (!is_mixed && rise_of(*steady) < rise_of(old) / 2)) {
+    if (is_mixed || !is_a_backlog(staircase)) return std::nullopt;
+    return measure(staircase, all, is_mixed, false);
+  }
   // A mixed path's first stair has the model's loading on top of it.
   const bool starts_with_loading = is_mixed && steady->data() == all.data() && steady->size() > min_stairs;
   const bool jumps = starts_with_loading || (!only_replaces(*steady) && starts_with_a_jump(*steady));

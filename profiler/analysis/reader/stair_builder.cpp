@@ -58,6 +58,7 @@ bool StairBuilder::allocate(std::uint64_t bytes, Time time, std::uint64_t step, 
     lower_to_present();
   }
   ++staircase_.allocations;
+  if (staircase_.longest_life < min_stairs) staircase_.recycles_from = staircase_.allocations;
   add(bytes);
   return rises;
 }
@@ -102,8 +103,10 @@ Staircase StairBuilder::result() const {
   Staircase result = staircase_;
   // Threads that each hold a few blocks make a staircase too, as they arrive.
   const std::uint64_t of_threads = std::max(2 * blocks_at_last_arrival_, (min_stairs - 1) * newest_.size());
-  if (result.stairs.back().blocks <= of_threads)
+  if (result.stairs.back().blocks <= of_threads) {
     result.longest_life = std::max(result.longest_life, longest_temporary_);
+    result.recycles_from = result.allocations;
+  }
   for (const auto& [origin, newest] : newest_) {
     if (newest.ended_at < result.allocations) result.longest_life = std::max(result.longest_life, newest.life);
   }

@@ -38,7 +38,26 @@ void keep_newest(PythonProgram& program, int threads, int capacity) {
   });
 }
 
+/// Its reader takes the oldest block in two requests of three, and in every request once `capacity` are waiting.
+auto queue_up(PythonProgram& program, std::size_t capacity) {
+  return [&program, capacity](int request) {
+    keep(program);
+    if (request % 3 == 0 && program.kept.size() <= capacity) return;
+    program.script.free(program.kept.front());
+    program.kept.erase(program.kept.begin());
+  };
+}
+
 const std::vector<Case> faulty{
+    {"InAQueueWhoseReaderFallsBehind", [](auto& p) { p.serve(120, queue_up(p, 1000)); }, 320_MiB},
+    {"InBurstsOnManyThreads",
+     [](auto& p) {
+       p.serve(200, [&](int request) {
+         const std::uint64_t block = p.on_thread(2 + (request % 32));
+         if (request % 50 >= 8) p.script.free(block);
+       });
+     },
+     256_MiB},
     {"BesideAThreadThatStalls",
      [](auto& p) {
        std::uint64_t stalled = 0;
@@ -120,6 +139,31 @@ const std::vector<Case> faulty{
 };
 
 const std::vector<Case> healthy{
+    {"SlowlyFillsABoundedQueue", [](auto& p) { p.serve(400, queue_up(p, 20)); }},
+    {"FillsABoundedQueueLate", [](auto& p) { p.train(160, queue_up(p, 40)); }},
+    {"StartsItsWorkersOneByOne",
+     [](auto& p) {
+       Blocks inputs;
+       for (int round = 0; round < 40; ++round) {
+         if (round < 16) inputs.push_back(p.on_thread(2 + round));
+         for (int thread = 2; std::uint64_t& input : inputs) {
+           p.work();
+           p.script.free(input);
+           input = p.on_thread(thread++);
+         }
+       }
+     }},
+    {"KeepsSessionsForRandomTimes",
+     [](auto& p) {
+       p.serve(400, [&](int) {
+         std::erase_if(p.kept, [&](std::uint64_t block) {
+           const bool ends = p.random() % 60 == 0;
+           if (ends) p.script.free(block);
+           return ends;
+         });
+         keep(p);
+       });
+     }},
     {"HasWorkersThatEachHoldABlock", [](auto& p) { keep_newest(p, 16, 16); }},
     {"StartsWorkersThatEachKeepSpares",
      [](auto& p) {

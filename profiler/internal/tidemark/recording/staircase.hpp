@@ -56,6 +56,7 @@ struct Staircase {
   std::uint64_t allocations = 0;
   /// The most allocations that a stair, or a block under a stair, has lasted before the path gave it up and went on.
   std::uint64_t longest_life = 0;
+  std::uint64_t recycles_from = 0;  ///< its allocations before that life reached `min_stairs`
   /// Whether any block has been a model's parameter, gradient or optimizer state, or in a graph's pool.
   bool is_model_state = false;
   std::uint64_t bytes_at_exit = 0;  ///< as the exit began, or else now
