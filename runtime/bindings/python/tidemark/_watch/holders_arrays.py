@@ -1,15 +1,12 @@
 """The objects that own blocks, and the references between them that Python's collector cannot see."""
 
-import contextlib
 import sys
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from types import FrameType
 from typing import Any
 
 from tidemark._watch.holders_objects import class_namespaces, instance_dict, loaded_namespace, type_field
-from tidemark._watch.torch_passes import passes
+from tidemark._watch.torch_passes import GraphGuard
 
 #: How a reference is written after the name of the object that has it, and what it refers to.
 Reference = tuple[str, object]
@@ -92,10 +89,7 @@ class _Torch:
     def __init__(self, waiting_thread: int) -> None:
         self._c: Any = sys.modules["torch._C"]
         self._tensor = vars(self._c.TensorBase)
-        self._waiting_thread = waiting_thread
-        # A waiting thread with no frames is the engine's own, at an OOM. The engine has one for each device.
-        is_engine_waiting = waiting_thread != 0 and waiting_thread not in sys._current_frames()
-        self._stalled_passes = 1 if is_engine_waiting and self._devices_in_use() == 1 else 0
+        self._guard = GraphGuard(waiting_thread, self._devices_in_use)
         self.bases = [
             (self._c.TensorBase, Kind("tensor", self._c._data_address, self._tensor_references)),
             (self._c.StorageBase, Kind("storage", self._storage_address)),
@@ -143,18 +137,17 @@ class _Torch:
         # Asking for a view's node rebuilds that if the base has been written to. The base then has the graph.
         if not get("requires_grad") or (base is not None and get("_version") != 0):
             return
-        with self._without_backward() as is_safe:
+        with self._guard.without_backward() as is_safe:
             if not is_safe:
                 return
             node = get("grad_fn")
             yield ".grad_fn", node
             keeps_gradient = node is None or get("retains_grad")  # or else PyTorch warns
-            # Any other thread could drop a gradient as it is read; torch_gradients.py says why that crashes.
-            if keeps_gradient and self._other_threads().keys() <= {each.thread for each in list(passes.running)}:
+            if keeps_gradient and self._guard.may_read_gradients():
                 yield ".grad", get("grad")
 
     def _node_references(self, node: object, getters: dict[str, Any]) -> Iterator[Reference]:
-        with self._without_backward() as is_safe:
+        with self._guard.without_backward() as is_safe:
             if not is_safe:
                 return
             for index, (earlier, _) in enumerate(getters["next_functions"].__get__(node)):
@@ -164,32 +157,6 @@ class _Torch:
                     yield ".variable", getter.__get__(node)
                 elif name != "next_functions":
                     yield from _saved_references(name, getter.__get__(node))
-
-    def _other_threads(self) -> dict[int, FrameType]:
-        """The innermost frames of all but the search's thread and the one that waits for it."""
-        still = (threading.get_ident(), self._waiting_thread)
-        return {thread: frame for thread, frame in sys._current_frames().items() if thread not in still}
-
-    @contextlib.contextmanager
-    def _without_backward(self) -> Iterator[bool]:
-        """Gives whether no backward pass runs during the block."""
-        # Whoever has the gate is starting a pass, and may have been interrupted to wait for this very search.
-        if not passes.gate.acquire(blocking=False):
-            yield False
-            return
-        try:
-            yield not self._may_backward_run()
-        finally:
-            passes.gate.release()
-
-    def _may_backward_run(self) -> bool:
-        others = self._other_threads()
-        if not passes.are_watched:
-            return bool(others)
-        in_a_pass = {each.thread for each in list(passes.running)} & others.keys()
-        # Some pipeline schedules call the engine themselves.
-        in_a_pass |= {thread for thread, frame in others.items() if "run_backward" in frame.f_code.co_names}
-        return len(in_a_pass) > self._stalled_passes
 
 
 def _saved_references(name: str, saved: Any) -> Iterator[Reference]:  # noqa: ANN401
