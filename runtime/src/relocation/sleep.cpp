@@ -178,6 +178,7 @@ std::vector<Sleep::Sleeper> Sleep::choose_sleepers(const SleepOptions& options, 
 void Sleep::park_host_pages(const SleepOptions& options, const std::set<const void*>& kept) {
   const LockedPool pool{context_.pool};
   if (pool.pages().holdings().on_host == 0) return;
+  may_have_parked_ = true;
   const auto locks = pool.state().caches().lock_all();
   for (const PageExtent& extent : survey_extents(pool)) {
     if (extent.use != PageUse::host || action_for(extent, options, kept) == SleepAction::keep) continue;
@@ -186,7 +187,8 @@ void Sleep::park_host_pages(const SleepOptions& options, const std::set<const vo
 }
 
 void Sleep::unpark(const std::vector<std::string>& names) {
-  if (!overflow_.is_allowed()) return;
+  if (!may_have_parked_) return;
+  may_have_parked_ = !names.empty();
   const LockedPool pool{context_.pool};
   const auto locks = pool.state().caches().lock_all();
   for (const PageExtent& extent : survey_extents(pool)) {
@@ -281,13 +283,15 @@ std::vector<PageExtent> Sleep::choose_wakers(const std::vector<std::string>& nam
 
 std::size_t Sleep::wake(const std::vector<std::string>& names) {
   const std::scoped_lock lock{context_.mutex};
-  const auto began = std::chrono::steady_clock::now();
   const GraphMemoryUnreported unreported{context_.pool};
-  std::vector<PageExtent> extents = choose_wakers(names);
-  if (extents.empty()) {
-    unpark(names);
-    return 0;
-  }
+  const std::size_t bytes = wake_extents(choose_wakers(names));
+  unpark(names);
+  return bytes;
+}
+
+std::size_t Sleep::wake_extents(std::vector<PageExtent> extents) {
+  if (extents.empty()) return 0;
+  const auto began = std::chrono::steady_clock::now();
   overflow_.put_warmest_first(extents);
   // A graph's scratch memory has no block to judge it by, and every launch uses it.
   std::ranges::stable_partition(extents, [&](const PageExtent& each) { return for_graphs_.contains(place_of(each)); });
@@ -295,7 +299,6 @@ std::size_t Sleep::wake(const std::vector<std::string>& names) {
   const std::size_t device_room = LockedPool{context_.pool}.device_room();
   const std::vector<PageExtent> on_host = map_and_restore(extents, {.on_device = device_room, .on_host = host_room});
   settle();
-  unpark(names);
   note_moves(LockedPool{context_.pool}, extents, events::Move::Kind::wake, nullptr,
              std::chrono::steady_clock::now() - began);
   overflow_.adopt(on_host);

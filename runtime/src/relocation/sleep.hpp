@@ -67,6 +67,7 @@ class Sleep {
   // These need the relocation lock.
   std::vector<Sleeper> choose_sleepers(const SleepOptions& options, const std::set<const void*>& kept);
   std::vector<PageExtent> choose_wakers(const std::vector<std::string>& names);
+  std::size_t wake_extents(std::vector<PageExtent> extents);
   void park_host_pages(const SleepOptions& options, const std::set<const void*>& kept);
   void unpark(const std::vector<std::string>& names);
   void make_copies(const std::vector<Sleeper>& sleepers);
@@ -78,6 +79,7 @@ class Sleep {
   Overflow& overflow_;
   std::map<Place, std::byte*> copies_;  // in the pinned pool, of the extents that are saved
   std::set<Place> for_graphs_;
+  bool may_have_parked_ = false;
   std::atomic<bool> may_have_sleepers_{false};
 };
 
