@@ -28,10 +28,10 @@ constexpr std::uint64_t min_lone_blocks = 8;
 /// Numba frees dead arrays only once it has ten, beside the few that the loop still uses.
 constexpr std::uint64_t numbas_deferred_blocks = 13;
 /// Creating a cuBLAS handle allocates three blocks.
-constexpr std::uint64_t most_blocks_of_a_thread = 4;
+constexpr std::uint64_t most_blocks_of_a_handle = 4;
 constexpr std::size_t most_threads_of_a_pool = 128;
 
-constexpr std::string_view like_a_cache = "it stopped growing while its loop went on, as a cache does once it is full";
+constexpr std::string_view like_a_cache = "it stopped growing while its loop went on, as a full cache or queue does";
 constexpr std::string_view like_loading = "it grew before the program's later work, as when a data set is prepared";
 constexpr std::string_view like_only_loading = "no other work came with it or after it, so it may be loading";
 constexpr std::string_view like_a_kv_cache = "it grew as a KV cache does during one request";
@@ -40,7 +40,7 @@ constexpr std::string_view like_larger_inputs =
 constexpr std::string_view like_one_result = "it grew within one call of `generate`, which returned it";
 constexpr std::string_view like_deferred_frees = "Numba frees dead arrays only several at a time";
 constexpr std::string_view like_a_thread_pool =
-    "it grew by a few blocks for each thread, as when a pool starts its workers";
+    "it grew by a few blocks for each thread, as when a pool makes its handles";
 
 /// What the rules ask of one path.
 struct Suspect {
@@ -59,8 +59,6 @@ struct Suspect {
            context.downloads / std::max<std::uint64_t>(trend.rises - 1, 1) >= downloads_of_real_work;
   }
   bool is_released() const { return staircase.bytes_at_exit < trend.bytes / 2; }
-  /// Whether it gives up blocks that are about as old as its pile is high, as a queue does.
-  bool turns_over() const { return !trend.replaces && 2 * staircase.longest_life >= trend.blocks; }
 
   /// For memory with no sign of the work around it, only the time shows whether the program went on without it.
   bool lasts_to_the_end() const {
@@ -118,21 +116,18 @@ Ruling rule_on_samples(const Suspect& suspect) {
                                                                                            : like_loading;
 }
 
-/// A leak from a thread for each request looks the same, but it is no library's handle, and it does not level off.
-bool is_a_thread_pools(const Suspect& suspect) {
+bool is_a_handle_for_each_thread(const Suspect& suspect) {
   const std::string_view library = suspect.model.text(suspect.origin.label);
   const auto is_it = [library](std::string_view name) { return library.starts_with(name); };
-  const bool is_a_handle = suspect.heap.heap.from_driver && std::ranges::any_of(libraries_with_handles, is_it);
-  if (!is_a_handle && !suspect.trend.has_levelled_off) return false;
+  if (!suspect.heap.heap.from_driver || std::ranges::none_of(libraries_with_handles, is_it)) return false;
   const std::size_t threads = threads_of(suspect.model, suspect.staircase.origins).size();
-  return threads > 1 && threads <= most_threads_of_a_pool && suspect.trend.blocks <= threads * most_blocks_of_a_thread;
+  return threads > 1 && threads <= most_threads_of_a_pool && suspect.trend.blocks <= threads * most_blocks_of_a_handle;
 }
 
 Ruling rule_on(const Suspect& suspect) {
   const Staircase::Context& context = suspect.context;
   if (suspect.is_sampled()) return rule_on_samples(suspect);
-  if (context.is_outlasted || (suspect.trend.has_levelled_off && suspect.turns_over()))
-    return suspect.is_released() ? Ruling{} : like_a_cache;
+  if (context.is_outlasted || suspect.trend.has_filled) return suspect.is_released() ? Ruling{} : like_a_cache;
   if (suspect.trend.replaces) return rule_on_replacement(suspect);
   if (suspect.trend.blocks <= numbas_deferred_blocks && is_in_numba(suspect.model, suspect.origin.id))
     return like_deferred_frees;
@@ -188,7 +183,7 @@ std::vector<Verdict> judge(std::span<const Staircase> staircases, const HeapMode
                           model,
                           replaced_blocks[staircase->stairs.back().bytes] >= 2};
     Ruling doubt = rule_on(suspect);
-    if (doubt == certain_leak && is_a_thread_pools(suspect)) doubt = like_a_thread_pool;
+    if (doubt == certain_leak && is_a_handle_for_each_thread(suspect)) doubt = like_a_thread_pool;
     if (doubt) verdicts.push_back({staircase, trend, *doubt});
   }
   return verdicts;

@@ -1,10 +1,10 @@
 #include "analysis/findings/trend.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <iterator>
 #include <span>
-#include <utility>
 
 #include "tidemark/saturating.hpp"
 
@@ -16,6 +16,10 @@ using Stairs = std::span<const Stair>;
 
 /// A stair is evidence once it has lasted this many times as long as anything that the path has given up.
 constexpr std::uint64_t lifetimes_of_proof = 2;
+/// Fewer blocks than this can pile up in a healthy queue by chance.
+constexpr std::uint64_t min_backlog = 15;
+
+std::uint64_t proof_of(const Staircase& staircase) { return lifetimes_of_proof * staircase.longest_life; }
 
 std::uint64_t length_of(Stairs stairs) { return stairs.back().allocation - stairs.front().allocation; }
 
@@ -28,21 +32,17 @@ Stairs from_allocation(Stairs stairs, std::uint64_t allocation) {
   return {std::prev(std::ranges::upper_bound(stairs, allocation, {}, &Stair::allocation)), stairs.end()};
 }
 
-/// The least that it rises in a third of its length. That is little for a cache that fills ever more slowly.
-std::uint64_t least_rise_of_a_third(Stairs stairs) {
-  std::uint64_t least = rise_of(stairs);
+/// Whether each third of its length has at least an eighth of its rise. A cache that fills ever more slowly has not.
+bool is_steady(Stairs stairs) {
   std::uint64_t level = stairs.front().bytes;
   for (std::uint64_t third = 1; third <= 3; ++third) {
     const std::uint64_t next =
         from_allocation(stairs, stairs.front().allocation + (length_of(stairs) * third / 3)).front().bytes;
-    least = std::min(least, next - std::exchange(level, next));
+    if (next - level < rise_of(stairs) / 8) return false;
+    level = next;
   }
-  return least;
+  return true;
 }
-
-bool is_steady(Stairs stairs) { return least_rise_of_a_third(stairs) >= rise_of(stairs) / 8; }
-
-bool is_straight(Stairs stairs) { return least_rise_of_a_third(stairs) >= rise_of(stairs) / 4; }
 
 /// The longest steady run of stairs that ends at the top.
 std::optional<Stairs> steady_top(Stairs stairs, std::uint64_t min_length) {
@@ -80,29 +80,31 @@ bool has_one_size(Stairs stairs) {
   });
 }
 
-std::uint64_t longest_gap(Stairs stairs) {
-  std::uint64_t longest = 0;
-  for (; stairs.size() > 1; stairs = stairs.subspan(1)) longest = std::max(longest, length_of(stairs.first(2)));
-  return longest;
+/// Whether it has freed nearly all the blocks that made the growth, and has long had no more than it had then. That is
+/// a queue that has filled, or a pool whose workers have all started.
+bool has_filled(const Staircase& staircase, Stairs steady) {
+  const Stair& top = steady.back();
+  if (only_replaces(steady) || top.kept_blocks >= min_stairs || 2 * top.kept_blocks > top.blocks) return false;
+  const std::uint64_t rising = sub_sat(staircase.most_blocks_since, steady.front().allocation);
+  const std::uint64_t level = staircase.allocations - staircase.most_blocks_since;
+  return level > rising / 5 && level > 3 * length_of(steady) / (count_of(steady) - 1);
 }
 
-/// Whether the path has gone on from the last steady stair, or a later one, and has made far fewer than were due. It
-/// may have made some, as a level that wavers leaves young stairs. A pause between bursts of growth does not count.
-bool has_levelled_off(const Staircase& staircase, Stairs steady) {
-  const std::uint64_t pause = 2 * longest_gap(steady);
-  return std::ranges::any_of(from_allocation(staircase.stairs, steady.back().allocation), [&](const Stair& stair) {
-    const std::uint64_t since = staircase.allocations - stair.allocation;
-    const std::uint64_t made = staircase.stairs.back().rank - stair.rank;
-    return since > pause && scaled(count_of(steady) - 1, since, length_of(steady)) > min_stairs + (3 * made);
-  });
-}
-
-/// Whether it frees its old blocks, but more slowly than it adds new ones, as a queue does whose reader falls behind.
-/// Its lives grow with the run, so no stair outlasts them. The proof is that freeing has never held the level down.
+/// Whether it frees its oldest blocks, but more slowly than it adds new ones, as a queue does whose reader falls
+/// behind. Its lives grow with the run, so no stair outlasts them. The proof is a straight rise over all its
+/// allocations.
+///
+/// A ring buffer that has had time to free the blocks of its first sixth has been level for too long to pass. A level
+/// that wavers, and ends on an upswing, leaves straight stairs too, but it has fallen far.
 bool is_a_backlog(const Staircase& staircase) {
-  const Stairs all{staircase.stairs};
-  if (count_of(all) < 3 * min_stairs || staircase.recycles_from > staircase.allocations / 3) return false;
-  return is_straight(all) && !only_replaces(all) && !has_levelled_off(staircase, all.first(all.size() * 2 / 3));
+  const auto at_sixth = [&](std::uint64_t sixth) {
+    return from_allocation(staircase.stairs, staircase.allocations * sixth / 6).front();
+  };
+  const std::uint64_t pile = sub_sat(at_sixth(6).blocks, at_sixth(0).blocks);
+  if (pile < min_backlog || staircase.deepest_fall > pile / 6 || at_sixth(1).kept_blocks != 0) return false;
+  return std::ranges::all_of(std::array{0U, 2U, 4U}, [&](std::uint64_t sixth) {
+    return 4 * sub_sat(at_sixth(sixth + 2).blocks, at_sixth(sixth).blocks) >= pile;
+  });
 }
 
 /// With `follows_a_jump`, one stair's worth under the first is part of the growth.
@@ -116,7 +118,7 @@ Trend measure(const Staircase& staircase, Stairs steady, bool is_mixed, bool fol
       starts_low ? 0 : steady.front().bytes - (follows_a_jump ? std::min(per_stair, steady.front().bytes) : 0);
 
   // The growth is taken to have gone on over the stairs that are too young to tell, and the last allocation.
-  const std::uint64_t young = (lifetimes_of_proof * staircase.longest_life) + (length_of(steady) / gaps);
+  const std::uint64_t young = proof_of(staircase) + (length_of(steady) / gaps);
   const std::uint64_t unseen = std::min(staircase.allocations - top.allocation, young);
   std::uint64_t level = std::min(top.bytes + scaled(rise_of(steady), unseen, length_of(steady)),
                                  staircase.stairs.back().bytes + per_stair);
@@ -138,27 +140,60 @@ Trend measure(const Staircase& staircase, Stairs steady, bool is_mixed, bool fol
           .proven_until = top.time,
           .replaces = replaces,
           .has_one_size = has_one_size(steady),
-          .has_levelled_off = has_levelled_off(staircase, steady)};
+          .has_filled = has_filled(staircase, steady)};
+}
+
+Stairs proven_stairs(const Staircase& staircase) {
+  const Stairs all{staircase.stairs};
+  return {all.begin(), std::ranges::find_if(all, [&](const Stair& stair) {
+            return staircase.allocations - stair.allocation <= proof_of(staircase);
+          })};
+}
+
+std::optional<Trend> steady_trend(const Staircase& staircase, bool is_mixed) {
+  const Stairs old = proven_stairs(staircase);
+  const std::optional<Stairs> steady = steady_top(old, proof_of(staircase));
+  // The end of a curve that flattens out looks straight, so on one path the steady part must be most of the rise.
+  if (!steady || (!is_mixed && rise_of(*steady) < rise_of(old) / 2)) return std::nullopt;
+  // A mixed path's first stair has the model's loading on top of it.
+  const bool starts_with_loading = is_mixed && steady->data() == old.data() && steady->size() > min_stairs;
+  const bool jumps = starts_with_loading || (!only_replaces(*steady) && starts_with_a_jump(*steady));
+  return measure(staircase, steady->subspan(jumps ? 1 : 0), is_mixed, jumps);
+}
+
+/// The staircase of only the blocks that the path keeps, without those of requests that were under way. Nothing if it
+/// has no such blocks. Stairs that are too young to tell are taken to have as many as the last that is old enough.
+std::optional<Staircase> without_blocks_in_flight(const Staircase& staircase) {
+  const Stairs old = proven_stairs(staircase);
+  if (old.empty() || old.back().kept_bytes >= old.back().bytes) return std::nullopt;
+  Staircase kept = staircase;
+  for (Stair& stair : kept.stairs) {
+    const Stair known = stair.allocation < old.back().allocation ? stair : old.back();
+    stair.bytes = sub_sat(stair.bytes, sub_sat(known.bytes, known.kept_bytes));
+    stair.blocks = sub_sat(stair.blocks, sub_sat(known.blocks, known.kept_blocks));
+  }
+  drop_level_stairs(kept.stairs);
+  // The last allocation can add one stair's worth. Any more at the exit was still in flight.
+  const Stair& top = kept.stairs.back();
+  if (kept.bytes_at_exit > top.bytes + (top.bytes / std::max<std::uint64_t>(top.rank - 1, 1)))
+    kept.bytes_at_exit = top.bytes;
+  return kept;
 }
 
 }  // namespace
 
 std::optional<Trend> find_trend(const Staircase& staircase, bool is_mixed) {
-  const std::uint64_t proof = lifetimes_of_proof * staircase.longest_life;
-  const Stairs all{staircase.stairs};
-  const Stairs old{all.begin(), std::ranges::find_if(all, [&](const Stair& stair) {
-                     return staircase.allocations - stair.allocation <= proof;
-                   })};
-  const std::optional<Stairs> steady = steady_top(old, proof);
-  // The end of a curve that flattens out looks straight, so on one path the steady part must be most of the rise.
-  if (!steady || (!is_mixed && rise_of(*steady) < rise_of(old) / 2)) {
-    if (is_mixed || !is_a_backlog(staircase)) return std::nullopt;
-    return measure(staircase, all, is_mixed, false);
+  const std::optional<Trend> trend = steady_trend(staircase, is_mixed);
+  if (is_mixed || (trend && trend->replaces)) return trend;
+  if (const std::optional<Staircase> kept = without_blocks_in_flight(staircase)) {
+    if (std::optional<Trend> of_kept = steady_trend(*kept, false); of_kept && !of_kept->replaces) {
+      // Blocks in flight hide some stairs, so one stair may stand for several rises.
+      of_kept->rises = std::max<std::uint64_t>(of_kept->blocks, 1);
+      return of_kept;
+    }
   }
-  // A mixed path's first stair has the model's loading on top of it.
-  const bool starts_with_loading = is_mixed && steady->data() == all.data() && steady->size() > min_stairs;
-  const bool jumps = starts_with_loading || (!only_replaces(*steady) && starts_with_a_jump(*steady));
-  return measure(staircase, steady->subspan(jumps ? 1 : 0), is_mixed, jumps);
+  if (!trend && is_a_backlog(staircase)) return measure(staircase, staircase.stairs, false, false);
+  return trend;
 }
 
 }  // namespace tidemark::recording

@@ -18,8 +18,8 @@ struct Trend {
   Time proven_until{};  ///< later stairs are too young to tell from temporaries
   /// Whether a larger block keeps replacing a smaller one, as with `torch.cat`, rather than blocks adding up.
   bool replaces = false;
-  bool has_one_size = false;      ///< whether the blocks that add up are equal, whatever the path's temporaries are
-  bool has_levelled_off = false;  ///< whether the path has gone on allocating, but has stopped rising
+  bool has_one_size = false;  ///< whether the blocks that add up are equal, whatever the path's temporaries are
+  bool has_filled = false;    ///< whether the path has since replaced those blocks, and has added no more
 };
 
 /// `is_mixed` says that the path stands for unrelated allocations, because the recording has no lines. A trend may then

@@ -21,27 +21,21 @@ void StairBuilder::remove(std::uint64_t bytes) noexcept {
 
 void StairBuilder::withdraw(std::uint64_t bytes, Time born) {
   remove(bytes);
-  std::vector<Staircase::Stair> kept;
-  std::uint64_t dropped = 0;
-  for (Staircase::Stair stair : staircase_.stairs) {
-    if (stair.time > born) {
-      stair.bytes = sub_sat(stair.bytes, bytes);
-      stair.blocks -= std::min<std::uint64_t>(1, stair.blocks);
-    }
-    if (!kept.empty() && stair.bytes <= kept.back().bytes) {
-      ++dropped;
-      continue;
-    }
-    stair.rank -= dropped;
-    kept.push_back(stair);
+  freed_.push_back({bytes, born});
+  for (Staircase::Stair& stair : staircase_.stairs) {
+    if (stair.time <= born) continue;
+    stair.bytes = sub_sat(stair.bytes, bytes);
+    stair.blocks = sub_sat(stair.blocks, 1);
   }
-  staircase_.stairs = std::move(kept);
+  drop_level_stairs(staircase_.stairs);
 }
 
 bool StairBuilder::allocate(std::uint64_t bytes, Time time, std::uint64_t step, OriginId origin) {
   std::vector<Staircase::Stair>& stairs = staircase_.stairs;
   staircase_.longest_life = std::max(staircase_.longest_life, std::exchange(ended_life_, 0));
   if (staircase_.origins.size() > 1) note_newest(origin, time);
+  note_blocks();
+  note_frees();
 
   const bool rises = stairs.empty() || live_bytes_ > stairs.back().bytes;
   if (rises) {
@@ -50,6 +44,8 @@ bool StairBuilder::allocate(std::uint64_t bytes, Time time, std::uint64_t step, 
     const bool is_new_step = std::exchange(step_of_top_, step) != step || stairs.empty();
     stairs.push_back({.bytes = live_bytes_,
                       .blocks = live_blocks_,
+                      .kept_bytes = live_bytes_,
+                      .kept_blocks = live_blocks_,
                       .allocation = staircase_.allocations,
                       .time = time,
                       .rank = below.rank + 1,
@@ -58,7 +54,6 @@ bool StairBuilder::allocate(std::uint64_t bytes, Time time, std::uint64_t step, 
     lower_to_present();
   }
   ++staircase_.allocations;
-  if (staircase_.longest_life < min_stairs) staircase_.recycles_from = staircase_.allocations;
   add(bytes);
   return rises;
 }
@@ -69,6 +64,25 @@ void StairBuilder::note_newest(OriginId origin, Time time) {
     if (newest_.size() == max_threads) return;
   }
   longest_temporary_ = std::max(longest_temporary_, std::exchange(newest_[origin], {.born = time}).life);
+}
+
+void StairBuilder::note_blocks() {
+  if (live_blocks_ > most_blocks_) {
+    most_blocks_ = live_blocks_;
+    staircase_.most_blocks_since = staircase_.allocations;
+  }
+  staircase_.deepest_fall = std::max(staircase_.deepest_fall, most_blocks_ - live_blocks_);
+}
+
+void StairBuilder::note_frees() {
+  std::vector<Staircase::Stair>& stairs = staircase_.stairs;
+  for (const auto& [bytes, born] : freed_) {
+    for (auto stair = stairs.rbegin(); stair != stairs.rend() && stair->time > born; ++stair) {
+      stair->kept_bytes = sub_sat(stair->kept_bytes, bytes);
+      stair->kept_blocks = sub_sat(stair->kept_blocks, 1);
+    }
+  }
+  freed_.clear();
 }
 
 // The level has been at least the present one ever since the lowest of the stairs that go, so that stair is kept.
@@ -86,8 +100,9 @@ void StairBuilder::lower_to_present() {
 
 void StairBuilder::free(std::uint64_t bytes, Time born, OriginId origin) {
   remove(bytes);
-  // Only a block that is part of an earlier level shows that the path recycles what it keeps, as a ring buffer does.
   const std::vector<Staircase::Stair>& stairs = staircase_.stairs;
+  if (!stairs.empty() && born < stairs.back().time) freed_.push_back({bytes, born});
+  // Only a block that is part of an earlier level shows that the path recycles what it keeps, as a ring buffer does.
   if (stairs.size() < 3 || born >= stairs[stairs.size() - 3].time) return;
   // The search stops short of the end, as a damaged checkpoint's ages may leave the times out of order.
   const auto above = std::ranges::upper_bound(stairs.begin(), stairs.end() - 3, born, {}, &Staircase::Stair::time);
@@ -103,10 +118,8 @@ Staircase StairBuilder::result() const {
   Staircase result = staircase_;
   // Threads that each hold a few blocks make a staircase too, as they arrive.
   const std::uint64_t of_threads = std::max(2 * blocks_at_last_arrival_, (min_stairs - 1) * newest_.size());
-  if (result.stairs.back().blocks <= of_threads) {
+  if (result.stairs.back().blocks <= of_threads)
     result.longest_life = std::max(result.longest_life, longest_temporary_);
-    result.recycles_from = result.allocations;
-  }
   for (const auto& [origin, newest] : newest_) {
     if (newest.ended_at < result.allocations) result.longest_life = std::max(result.longest_life, newest.life);
   }

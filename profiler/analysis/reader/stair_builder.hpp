@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <vector>
 
 #include "tidemark/recording/staircase.hpp"
 
@@ -42,16 +43,25 @@ class StairBuilder {
     std::uint64_t ended_at = 0;  ///< the path's count of allocations then
   };
 
+  struct Freed {
+    std::uint64_t bytes = 0;
+    Time born{};
+  };
+
   void note_newest(OriginId origin, Time time);
+  void note_blocks();
+  void note_frees();
   void lower_to_present();
   void thin_out();
 
   Staircase staircase_;
   std::uint64_t live_bytes_ = 0;
   std::uint64_t live_blocks_ = 0;
+  std::uint64_t most_blocks_ = 0;
   std::uint64_t step_of_top_ = 0;
   /// The longest life among the blocks that were freed since the last allocation. It counts only if another follows.
   std::uint64_t ended_life_ = 0;
+  std::vector<Freed> freed_;                  ///< likewise, those of them that lay under a stair
   std::uint64_t blocks_at_last_arrival_ = 0;  ///< the live ones when a thread last allocated here for the first time
   std::uint64_t longest_temporary_ = 0;       ///< the longest life of a Newest whose thread has come back
   std::map<OriginId, Newest> newest_;  ///< only once the path has several origins, and for the first `max_threads`

@@ -188,13 +188,13 @@ void Sleep::park_host_pages(const SleepOptions& options, const std::set<const vo
 
 void Sleep::unpark(const std::vector<std::string>& names) {
   if (!may_have_parked_) return;
-  may_have_parked_ = !names.empty();
   const LockedPool pool{context_.pool};
   const auto locks = pool.state().caches().lock_all();
   for (const PageExtent& extent : survey_extents(pool)) {
     if (!names.empty() && !has_named_block(extent, names)) continue;
     for (const PageExtent::Occupant& block : extent.blocks) block.span->info.marks.parked = false;
   }
+  may_have_parked_ = !names.empty();
 }
 
 std::size_t Sleep::bytes_to_save(const std::vector<Sleeper>& sleepers) {

@@ -48,7 +48,29 @@ auto queue_up(PythonProgram& program, std::size_t capacity) {
   };
 }
 
+/// Each request's block goes 32 requests later, except for every tenth of the first 280.
+void lose_some_requests(PythonProgram& program) {
+  const auto is_lost = [](int request) { return request < 280 && request % 10 == 0; };
+  program.serve(400, [&](int request) {
+    keep(program);
+    if (request >= 32 && !is_lost(request - 32))
+      program.script.free(program.kept[static_cast<std::size_t>(request - 32)]);
+  });
+}
+
 const std::vector<Case> faulty{
+    {"AmongRequestsInFlight", lose_some_requests, 224_MiB},
+    {"OfTheLastLayerUntilValidation",
+     [](auto& p) {
+       for (int pass = 0; pass < 60; ++pass) {
+         Blocks layers;
+         for (int layer = 0; layer < 32; ++layer) layers.push_back(p.tensor(1, 8_MiB));
+         if (pass < 40) layers.pop_back();
+         p.free(layers);
+         if (pass < 40) p.step();
+       }
+     },
+     320_MiB},
     {"InAQueueWhoseReaderFallsBehind", [](auto& p) { p.serve(120, queue_up(p, 1000)); }, 320_MiB},
     {"InBurstsOnManyThreads",
      [](auto& p) {
@@ -141,6 +163,23 @@ const std::vector<Case> faulty{
 const std::vector<Case> healthy{
     {"SlowlyFillsABoundedQueue", [](auto& p) { p.serve(400, queue_up(p, 20)); }},
     {"FillsABoundedQueueLate", [](auto& p) { p.train(160, queue_up(p, 40)); }},
+    {"FillsARingWithEverLongerInputs",
+     [](auto& p) {
+       p.serve(128, [&](int batch) {
+         for (int part = 0; part < 4; ++part) keep(p, 4_MiB + (batch * 128_KiB));
+         for (int part = 0; part < 4 && batch >= 32; ++part) p.script.free(p.kept[(4 * (batch - 32)) + part]);
+       });
+     }},
+    {"BatchesContinuously",
+     [](auto& p) {
+       std::vector<Blocks> slots(16);
+       p.serve(60, [&](int) {
+         for (Blocks& pages : slots) {
+           if (pages.size() > 6 + (p.random() % 12)) p.free(pages);
+           pages.push_back(p.tensor(1, 8_MiB));
+         }
+       });
+     }},
     {"StartsItsWorkersOneByOne",
      [](auto& p) {
        Blocks inputs;

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tidemark/recording/event.hpp"
@@ -21,6 +23,9 @@ struct Staircase {
   struct Stair {
     std::uint64_t bytes = 0;
     std::uint64_t blocks = 0;
+    // The part of those that was still live at the path's last allocation.
+    std::uint64_t kept_bytes = 0;
+    std::uint64_t kept_blocks = 0;
     std::uint64_t allocation = 0;  ///< how many the path had made before the level was reached
     Time time{};
     // These count the stairs up to this one, including any that have been thinned out.
@@ -56,7 +61,8 @@ struct Staircase {
   std::uint64_t allocations = 0;
   /// The most allocations that a stair, or a block under a stair, has lasted before the path gave it up and went on.
   std::uint64_t longest_life = 0;
-  std::uint64_t recycles_from = 0;  ///< its allocations before that life reached `min_stairs`
+  std::uint64_t most_blocks_since = 0;  ///< the allocation before which it first had its most live blocks
+  std::uint64_t deepest_fall = 0;       ///< the most blocks by which a sample has been under an earlier one
   /// Whether any block has been a model's parameter, gradient or optimizer state, or in a graph's pool.
   bool is_model_state = false;
   std::uint64_t bytes_at_exit = 0;  ///< as the exit began, or else now
@@ -65,5 +71,19 @@ struct Staircase {
 
 /// A path with fewer stairs shows no trend.
 inline constexpr std::uint64_t min_stairs = 5;
+
+/// For stairs that have been lowered: drops those that no longer rise, and counts the rest anew.
+inline void drop_level_stairs(std::vector<Staircase::Stair>& stairs) {
+  std::uint64_t dropped = 0;
+  for (Staircase::Stair stair : std::exchange(stairs, {})) {
+    if (!stairs.empty() && stair.bytes <= stairs.back().bytes) {
+      ++dropped;
+      continue;
+    }
+    stair.rank -= dropped;
+    stair.steps = std::min(stair.steps, stair.rank);
+    stairs.push_back(stair);
+  }
+}
 
 }  // namespace tidemark::recording
