@@ -27,6 +27,10 @@ std::uint64_t rise_of(Stairs stairs) { return stairs.back().bytes - stairs.front
 
 std::uint64_t count_of(Stairs stairs) { return stairs.back().rank - stairs.front().rank + 1; }
 
+std::uint64_t bytes_gone(const Stair& stair) { return sub_sat(stair.bytes, stair.kept_bytes); }
+
+std::uint64_t blocks_gone(const Stair& stair) { return sub_sat(stair.blocks, stair.kept_blocks); }
+
 /// From the last stair at or before `allocation` on.
 Stairs from_allocation(Stairs stairs, std::uint64_t allocation) {
   return {std::prev(std::ranges::upper_bound(stairs, allocation, {}, &Stair::allocation)), stairs.end()};
@@ -87,6 +91,7 @@ bool has_filled(const Staircase& staircase, Stairs steady) {
   if (only_replaces(steady) || top.kept_blocks >= min_stairs || 2 * top.kept_blocks > top.blocks) return false;
   const std::uint64_t rising = sub_sat(staircase.most_blocks_since, steady.front().allocation);
   const std::uint64_t level = staircase.allocations - staircase.most_blocks_since;
+  // A backlog that still grows has such a pause by chance only if it is short beside the rise, or beside a few stairs.
   return level > rising / 5 && level > 3 * length_of(steady) / (count_of(steady) - 1);
 }
 
@@ -94,14 +99,16 @@ bool has_filled(const Staircase& staircase, Stairs steady) {
 /// behind. Its lives grow with the run, so no stair outlasts them. The proof is a straight rise over all its
 /// allocations.
 ///
-/// A ring buffer that has had time to free the blocks of its first sixth has been level for too long to pass. A level
-/// that wavers, and ends on an upswing, leaves straight stairs too, but it has fallen far.
+/// A ring buffer that fills late rises as straight, but frees nothing before it is full. A level that wavers, and ends
+/// on an upswing, leaves straight stairs too, but it has fallen far.
 bool is_a_backlog(const Staircase& staircase) {
   const auto at_sixth = [&](std::uint64_t sixth) {
     return from_allocation(staircase.stairs, staircase.allocations * sixth / 6).front();
   };
   const std::uint64_t pile = sub_sat(at_sixth(6).blocks, at_sixth(0).blocks);
-  if (pile < min_backlog || staircase.deepest_fall > pile / 6 || at_sixth(1).kept_blocks != 0) return false;
+  // If an early stair has lost more blocks than a later one, the oldest were going between the two.
+  const bool frees_oldest = at_sixth(1).kept_blocks == 0 || blocks_gone(at_sixth(1)) > blocks_gone(at_sixth(3));
+  if (pile < min_backlog || !frees_oldest || staircase.deepest_fall > pile / 6) return false;
   return std::ranges::all_of(std::array{0U, 2U, 4U}, [&](std::uint64_t sixth) {
     return 4 * sub_sat(at_sixth(sixth + 2).blocks, at_sixth(sixth).blocks) >= pile;
   });
@@ -122,7 +129,7 @@ Trend measure(const Staircase& staircase, Stairs steady, bool is_mixed, bool fol
   const std::uint64_t unseen = std::min(staircase.allocations - top.allocation, young);
   std::uint64_t level = std::min(top.bytes + scaled(rise_of(steady), unseen, length_of(steady)),
                                  staircase.stairs.back().bytes + per_stair);
-  // What is still there at exit is known exactly.
+  // What is still there at exit is known, and needs no estimate.
   if (staircase.bytes_at_exit >= top.bytes && (!is_mixed || staircase.bytes_at_exit < level))
     level = staircase.bytes_at_exit;
 
@@ -161,37 +168,48 @@ std::optional<Trend> steady_trend(const Staircase& staircase, bool is_mixed) {
   return measure(staircase, steady->subspan(jumps ? 1 : 0), is_mixed, jumps);
 }
 
-/// The staircase of only the blocks that the path keeps, without those of requests that were under way. Nothing if it
-/// has no such blocks. Stairs that are too young to tell are taken to have as many as the last that is old enough.
-std::optional<Staircase> without_blocks_in_flight(const Staircase& staircase) {
-  const Stairs old = proven_stairs(staircase);
-  if (old.empty() || old.back().kept_bytes >= old.back().bytes) return std::nullopt;
-  Staircase kept = staircase;
-  for (Stair& stair : kept.stairs) {
-    const Stair known = stair.allocation < old.back().allocation ? stair : old.back();
-    stair.bytes = sub_sat(stair.bytes, sub_sat(known.bytes, known.kept_bytes));
-    stair.blocks = sub_sat(stair.blocks, sub_sat(known.blocks, known.kept_blocks));
+/// The staircase of only the blocks that the path keeps. `known` is its last stair that is old enough to tell, and
+/// later ones are taken to have as much in flight.
+Staircase without_blocks_in_flight(Staircase staircase, const Stair& known) {
+  for (Stair& stair : staircase.stairs) {
+    const Stair like = stair.allocation < known.allocation ? stair : known;
+    stair.bytes = sub_sat(stair.bytes, bytes_gone(like));
+    stair.blocks = sub_sat(stair.blocks, blocks_gone(like));
   }
-  drop_level_stairs(kept.stairs);
-  // The last allocation can add one stair's worth. Any more at the exit was still in flight.
-  const Stair& top = kept.stairs.back();
-  if (kept.bytes_at_exit > top.bytes + (top.bytes / std::max<std::uint64_t>(top.rank - 1, 1)))
-    kept.bytes_at_exit = top.bytes;
-  return kept;
+  drop_level_stairs(staircase.stairs);
+  // If the program let its requests finish, what it has at exit is about the top stair and the last block.
+  const Stair& top = staircase.stairs.back();
+  const std::uint64_t per_stair = top.bytes / std::max<std::uint64_t>(top.rank - 1, 1);
+  if (sub_sat(staircase.bytes_at_exit, top.bytes) > per_stair + (bytes_gone(known) / 2))
+    staircase.bytes_at_exit = sub_sat(staircase.bytes_at_exit, bytes_gone(known));
+  return staircase;
+}
+
+/// For a path that has requests under way beside what it keeps. Nothing if it has none, or if they pile up too.
+std::optional<Trend> trend_of_kept_blocks(const Staircase& staircase) {
+  const Stairs old = proven_stairs(staircase);
+  if (old.empty() || bytes_gone(old.back()) == 0) return std::nullopt;
+  const Stair& halfway = from_allocation(old, old.back().allocation / 2).front();
+  if (blocks_gone(old.back()) > (blocks_gone(halfway) * 3 / 2) + min_stairs) return std::nullopt;
+
+  std::optional<Trend> trend = steady_trend(without_blocks_in_flight(staircase, old.back()), false);
+  if (!trend || trend->replaces) return std::nullopt;
+  // Blocks in flight hide some stairs, so one may stand for several rises and steps.
+  const std::uint64_t rises = std::max<std::uint64_t>(trend->blocks, 1);
+  const std::uint64_t most_steps = std::max(trend->steps, staircase.stairs.back().steps);
+  trend->steps = std::min(scaled(trend->steps, rises, trend->rises), most_steps);
+  trend->rises = rises;
+  return trend;
 }
 
 }  // namespace
 
 std::optional<Trend> find_trend(const Staircase& staircase, bool is_mixed) {
   const std::optional<Trend> trend = steady_trend(staircase, is_mixed);
+  // A tensor that larger ones replace keeps no block, and unrelated allocations have no common life.
   if (is_mixed || (trend && trend->replaces)) return trend;
-  if (const std::optional<Staircase> kept = without_blocks_in_flight(staircase)) {
-    if (std::optional<Trend> of_kept = steady_trend(*kept, false); of_kept && !of_kept->replaces) {
-      // Blocks in flight hide some stairs, so one stair may stand for several rises.
-      of_kept->rises = std::max<std::uint64_t>(of_kept->blocks, 1);
-      return of_kept;
-    }
-  }
+  // Where some blocks come and go, those that stay give the better measure.
+  if (const std::optional<Trend> of_kept = trend_of_kept_blocks(staircase)) return of_kept;
   if (!trend && is_a_backlog(staircase)) return measure(staircase, staircase.stairs, false, false);
   return trend;
 }

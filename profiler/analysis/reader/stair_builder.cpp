@@ -21,7 +21,7 @@ void StairBuilder::remove(std::uint64_t bytes) noexcept {
 
 void StairBuilder::withdraw(std::uint64_t bytes, Time born) {
   remove(bytes);
-  freed_.push_back({bytes, born});
+  gone_.push_back({bytes, born});
   for (Staircase::Stair& stair : staircase_.stairs) {
     if (stair.time <= born) continue;
     stair.bytes = sub_sat(stair.bytes, bytes);
@@ -35,7 +35,7 @@ bool StairBuilder::allocate(std::uint64_t bytes, Time time, std::uint64_t step, 
   staircase_.longest_life = std::max(staircase_.longest_life, std::exchange(ended_life_, 0));
   if (staircase_.origins.size() > 1) note_newest(origin, time);
   note_blocks();
-  note_frees();
+  note_gone_blocks();
 
   const bool rises = stairs.empty() || live_bytes_ > stairs.back().bytes;
   if (rises) {
@@ -74,15 +74,15 @@ void StairBuilder::note_blocks() {
   staircase_.deepest_fall = std::max(staircase_.deepest_fall, most_blocks_ - live_blocks_);
 }
 
-void StairBuilder::note_frees() {
+void StairBuilder::note_gone_blocks() {
   std::vector<Staircase::Stair>& stairs = staircase_.stairs;
-  for (const auto& [bytes, born] : freed_) {
+  for (const auto& [bytes, born] : gone_) {
     for (auto stair = stairs.rbegin(); stair != stairs.rend() && stair->time > born; ++stair) {
       stair->kept_bytes = sub_sat(stair->kept_bytes, bytes);
       stair->kept_blocks = sub_sat(stair->kept_blocks, 1);
     }
   }
-  freed_.clear();
+  gone_.clear();
 }
 
 // The level has been at least the present one ever since the lowest of the stairs that go, so that stair is kept.
@@ -101,7 +101,7 @@ void StairBuilder::lower_to_present() {
 void StairBuilder::free(std::uint64_t bytes, Time born, OriginId origin) {
   remove(bytes);
   const std::vector<Staircase::Stair>& stairs = staircase_.stairs;
-  if (!stairs.empty() && born < stairs.back().time) freed_.push_back({bytes, born});
+  if (!stairs.empty() && born < stairs.back().time) gone_.push_back({bytes, born});
   // Only a block that is part of an earlier level shows that the path recycles what it keeps, as a ring buffer does.
   if (stairs.size() < 3 || born >= stairs[stairs.size() - 3].time) return;
   // The search stops short of the end, as a damaged checkpoint's ages may leave the times out of order.

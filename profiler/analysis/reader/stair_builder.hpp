@@ -43,14 +43,14 @@ class StairBuilder {
     std::uint64_t ended_at = 0;  ///< the path's count of allocations then
   };
 
-  struct Freed {
+  struct GoneBlock {
     std::uint64_t bytes = 0;
     Time born{};
   };
 
   void note_newest(OriginId origin, Time time);
   void note_blocks();
-  void note_frees();
+  void note_gone_blocks();
   void lower_to_present();
   void thin_out();
 
@@ -61,7 +61,8 @@ class StairBuilder {
   std::uint64_t step_of_top_ = 0;
   /// The longest life among the blocks that were freed since the last allocation. It counts only if another follows.
   std::uint64_t ended_life_ = 0;
-  std::vector<Freed> freed_;                  ///< likewise, those of them that lay under a stair
+  /// Those that have left the stairs since the last allocation. They too count only if another follows.
+  std::vector<GoneBlock> gone_;
   std::uint64_t blocks_at_last_arrival_ = 0;  ///< the live ones when a thread last allocated here for the first time
   std::uint64_t longest_temporary_ = 0;       ///< the longest life of a Newest whose thread has come back
   std::map<OriginId, Newest> newest_;  ///< only once the path has several origins, and for the first `max_threads`

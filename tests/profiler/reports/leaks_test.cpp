@@ -76,6 +76,16 @@ TEST_F(Leaks, IncludeALoopOfOneLineWithItsOwnTemporaries) {
   EXPECT_EQ(loop.exit().leaked_bytes, 30_MiB);
 }
 
+TEST_F(Leaks, CountTheStepsThatBlocksInFlightHide) {
+  train(300, [&](int step) {
+    keep(*this);
+    if (step >= 8 && (step - 8) % 30 >= 5) script.free(kept[static_cast<std::size_t>(step - 8)]);
+  });
+  const recording::Report report = exit();
+  ASSERT_EQ(report.findings.size(), 1);
+  EXPECT_THAT(report.findings.front().what, testing::HasSubstr("+8.00 MiB in each of 50 steps"));
+}
+
 TEST_F(Leaks, HaveNoHolderOnceTheyAreFreed) {
   train(20, [&](int) { keep(*this); });
   free(kept);

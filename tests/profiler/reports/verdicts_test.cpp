@@ -59,6 +59,23 @@ void lose_some_requests(PythonProgram& program) {
 }
 
 const std::vector<Case> faulty{
+    {"InACacheThatRarelyEvicts",
+     [](auto& p) {
+       p.serve(300, [&](int request) {
+         keep(p);
+         if (request % 30 == 29) p.script.free(p.kept[static_cast<std::size_t>(request / 30)]);
+       });
+     },
+     2320_MiB},
+    {"InABacklogThatAlsoLosesSome",
+     [](auto& p) {
+       std::size_t oldest = 0;
+       p.train(1000, [&](int step) {
+         step % 100 == 0 ? void(p.tensor(1, 8_MiB)) : keep(p);
+         if (step % 10 != 0) p.script.free(p.kept[oldest++]);
+       });
+     },
+     800_MiB},
     {"AmongRequestsInFlight", lose_some_requests, 224_MiB},
     {"OfTheLastLayerUntilValidation",
      [](auto& p) {

@@ -23,7 +23,7 @@ struct Staircase {
   struct Stair {
     std::uint64_t bytes = 0;
     std::uint64_t blocks = 0;
-    // The part of those that was still live at the path's last allocation.
+    // The part of those that the path had not freed by its last allocation.
     std::uint64_t kept_bytes = 0;
     std::uint64_t kept_blocks = 0;
     std::uint64_t allocation = 0;  ///< how many the path had made before the level was reached
