@@ -57,11 +57,8 @@ void Worker::note_origin(const Allocation& memory) {
   const std::uintptr_t owner =
       last_owner(memory).load(std::memory_order_relaxed) ^ reinterpret_cast<std::uintptr_t>(memory.data());
   if (owner < 512 && owner != number_) tally_.add(Count::blocks_from_others);
-
-  // Stitched blocks lie at the end of the pool's addresses, in twice the limit.
-  if (memory.size() < 32_MiB) return;
-  const std::optional<PointerInfo> place = runtime_.device().locate(memory.data());
-  if (place && place->bytes_left <= 2 * commons_.limit) tally_.add(Count::stitched_blocks);
+  if (reinterpret_cast<std::uintptr_t>(memory.data()) - commons_.stitched.start < commons_.stitched.bytes)
+    tally_.add(Count::stitched_blocks);
 }
 
 std::atomic<std::uintptr_t>& Worker::last_owner(const Allocation& memory) const {

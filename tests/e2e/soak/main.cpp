@@ -49,6 +49,16 @@ struct Plan {
   unsigned rounds() const { return is_long() ? 10 : 2; }
 };
 
+/// A new runtime's first small block starts its range of addresses. Stitched blocks have all of the range after the
+/// small and large zones, which take five times the limit.
+Addresses stitched_zone(Runtime& runtime) {
+  constexpr std::size_t other_zones = 5 * device_limit;
+  const Allocation first = runtime.allocate(1, runtime.make_stream());
+  const std::size_t range = runtime.device().locate(first.data()).value_or(PointerInfo{.bytes_left = 0}).bytes_left;
+  require(range > other_zones, "the pool's addresses are not laid out as the soak expects");
+  return {reinterpret_cast<std::uintptr_t>(first.data()) + other_zones, range - other_zones};
+}
+
 class Soak {
  public:
   Soak(const Plan& plan, Watchdog& watchdog)
@@ -98,7 +108,7 @@ class Soak {
   void work(unsigned round, Clock::time_point end, Watchdog::Task& task) {
     // Every other round is short of memory from its first steps on, so that spilling starts at once.
     const Allocation ballast = runtime_.allocate(round % 2 == 0 ? 112_MiB : 0, runtime_.make_stream(), "ballast");
-    Commons commons{runtime_, patterns_, tally_, device_limit};
+    Commons commons{runtime_, patterns_, tally_, stitched_};
     std::vector<std::jthread> threads;
     const auto start = [&](const std::string& name, auto body) {
       threads.emplace_back([this, name, body](const std::stop_token& stop) {
@@ -141,6 +151,7 @@ class Soak {
   const std::shared_ptr<Device> device_ = open_device(plan_.device);
   const Patterns patterns_{*device_, tally_};  // before the runtime, which waits for its work as it goes
   Runtime runtime_;
+  const Addresses stitched_ = stitched_zone(runtime_);
   Viewers viewers_{profiler_.socket_path().value_or(""), tally_};
 };
 

@@ -31,12 +31,17 @@ struct Array {
   Patterns::Seed seed;
 };
 
+struct Addresses {
+  std::uintptr_t start;
+  std::size_t bytes;
+};
+
 /// What the workers of one round share.
 struct Commons {
   Runtime& runtime;
   const Patterns& patterns;
   Tally& tally;
-  std::size_t limit;
+  Addresses stitched;
 
   /// By a hash of an address, that address plus the number of the worker that last freed a block there.
   std::vector<std::atomic<std::uintptr_t>> last_owners = std::vector<std::atomic<std::uintptr_t>>(4093);
