@@ -1,6 +1,7 @@
 #include "analysis/reader/growth_track.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <functional>
 #include <ranges>
 #include <utility>
@@ -19,6 +20,10 @@ constexpr std::uint64_t stairs_before_adoption = 4;
 constexpr std::size_t followed_companions = 4;
 /// A path that allocates this much more rarely than at first has mostly filled its cache.
 constexpr double cache_slowdown = 4;
+/// A server's first requests come in a burst too, but only a cache is this much slower again in its later part.
+constexpr double later_slowdown = 1.5;
+/// A server that takes no more requests still finishes those it has, in up to this share of its loop.
+constexpr double share_of_draining = 0.1;
 
 bool is_model_state(Category category) {
   using enum Category;
@@ -128,6 +133,7 @@ void GrowthTrack::allocate(const Allocated& block, Time time, std::uint64_t step
   for (Companion& companion : path.companions) {
     const std::uint64_t count = paths_[companion.path].builder.staircase().allocations;
     companion.longest_gap = std::max(companion.longest_gap, count - std::exchange(companion.at_last, count));
+    if (std::has_single_bit(staircase.allocations)) companion.at_doublings = {companion.at_doublings.back(), count};
   }
   const std::size_t room = staircase.stairs.capacity();
   if (!path.builder.allocate(block.bytes, time, step, block.origin)) return;
@@ -210,15 +216,19 @@ bool GrowthTrack::is_outlasted(const Path& path) const {
   const auto per = [](std::uint64_t count, std::uint64_t own) {
     return static_cast<double>(count) / static_cast<double>(own);
   };
-  const std::uint64_t own_since = path.builder.staircase().allocations - path.allocations_at_adoption;
+  const std::uint64_t own = path.builder.staircase().allocations;
+  const std::uint64_t own_early = std::bit_floor(own - 1) / 2;
   return std::ranges::any_of(path.companions, [&](const Companion& companion) {
     const std::uint64_t count = paths_[companion.path].builder.staircase().allocations;
     // The loop may end before its last repetition reaches the path, so a gap or two after it is no sign.
     const std::uint64_t tail = count - companion.at_last;
-    const bool has_stopped =
-        tail > 2 * companion.longest_gap && per(tail, min_stairs) > per(count, path.builder.staircase().allocations);
+    if (tail > 2 * companion.longest_gap && per(tail, count) > share_of_draining &&
+        per(tail, min_stairs) > per(count, own))
+      return true;
     const double at_first = per(companion.at_adoption, path.allocations_at_adoption);
-    return has_stopped || per(count - companion.at_adoption, own_since + 1) > cache_slowdown * at_first;
+    const std::uint64_t early = companion.at_doublings.front();
+    return per(count - companion.at_adoption, own - path.allocations_at_adoption + 1) > cache_slowdown * at_first &&
+           per(count - early, own - own_early) > later_slowdown * per(early, own_early);
   });
 }
 

@@ -44,9 +44,10 @@ class GrowthTrack {
   /// Another path in the same loop, whose allocations count that loop's repetitions.
   struct Companion {
     std::uint32_t path = 0;
-    std::uint64_t at_adoption = 0;  ///< its count of allocations then
-    std::uint64_t at_last = 0;      ///< the same at the last allocation of the path that adopted it
-    std::uint64_t longest_gap = 0;  ///< the most that it has made between two of those
+    std::uint64_t at_adoption = 0;                ///< its count of allocations then
+    std::uint64_t at_last = 0;                    ///< the same at the last allocation of the path that adopted it
+    std::uint64_t longest_gap = 0;                ///< the most that it has made between two of those
+    std::array<std::uint64_t, 2> at_doublings{};  ///< its count at the last two that were a power of two in number
   };
 
   struct Path {

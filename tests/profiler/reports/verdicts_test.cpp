@@ -76,6 +76,10 @@ const std::vector<Case> faulty{
        });
      },
      800_MiB},
+    {"UntilAServerFinishesItsLastRequests",
+     [](auto& p) { p.serve(640, [&](int token) { token < 600 && token % 4 == 0 ? keep(p) : void(); }); }, 1200_MiB},
+    {"InAServerWhoseFirstRequestsComeAtOnce",
+     [](auto& p) { p.serve(600, [&](int token) { token < 8 || token % 6 == 0 ? keep(p) : void(); }); }, 848_MiB},
     {"AmongRequestsInFlight", lose_some_requests, 224_MiB},
     {"OfTheLastLayerUntilValidation",
      [](auto& p) {
