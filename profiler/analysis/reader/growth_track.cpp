@@ -22,8 +22,13 @@ constexpr std::size_t followed_companions = 4;
 constexpr double cache_slowdown = 4;
 /// A server's first requests come in a burst too, but only a cache is this much slower again in its later part.
 constexpr double later_slowdown = 1.5;
+/// This much is proof by itself, if the early part has enough allocations to rule out chance.
+constexpr double telling_later_slowdown = 2.5;
+constexpr std::uint64_t telling_early_allocations = 8;
 /// A server that takes no more requests still finishes those it has, in up to this share of its loop.
 constexpr double share_of_draining = 0.1;
+
+double per(std::uint64_t count, std::uint64_t other) { return static_cast<double>(count) / static_cast<double>(other); }
 
 bool is_model_state(Category category) {
   using enum Category;
@@ -212,23 +217,31 @@ void GrowthTrack::adopt_companions(std::uint32_t number) {
   }
 }
 
-bool GrowthTrack::is_outlasted(const Path& path) const {
-  const auto per = [](std::uint64_t count, std::uint64_t own) {
-    return static_cast<double>(count) / static_cast<double>(own);
-  };
+bool GrowthTrack::has_stopped(const Path& path, const Companion& companion) const {
+  const std::uint64_t count = paths_[companion.path].builder.staircase().allocations;
+  // The loop may end before its last repetition reaches the path, so a gap or two after it is no sign.
+  const std::uint64_t tail = count - companion.at_last;
+  return tail > 2 * companion.longest_gap && per(tail, count) > share_of_draining &&
+         per(tail, min_stairs) > per(count, path.builder.staircase().allocations);
+}
+
+// Each figure is how often the companion has allocated for each of the path's own allocations.
+bool GrowthTrack::has_become_rare(const Path& path, const Companion& companion) const {
+  const std::uint64_t count = paths_[companion.path].builder.staircase().allocations;
   const std::uint64_t own = path.builder.staircase().allocations;
   const std::uint64_t own_early = std::bit_floor(own - 1) / 2;
+  const double early = per(companion.at_doublings.front(), own_early);  // zero if that was before the adoption
+  const double later = per(count - companion.at_doublings.front(), own - own_early);
+  if (own_early >= telling_early_allocations && early > 0 && later > telling_later_slowdown * early) return true;
+
+  const double at_first = per(companion.at_adoption, path.allocations_at_adoption);
+  const double since = per(count - companion.at_adoption, own - path.allocations_at_adoption + 1);
+  return since > cache_slowdown * at_first && later > later_slowdown * early;
+}
+
+bool GrowthTrack::is_outlasted(const Path& path) const {
   return std::ranges::any_of(path.companions, [&](const Companion& companion) {
-    const std::uint64_t count = paths_[companion.path].builder.staircase().allocations;
-    // The loop may end before its last repetition reaches the path, so a gap or two after it is no sign.
-    const std::uint64_t tail = count - companion.at_last;
-    if (tail > 2 * companion.longest_gap && per(tail, count) > share_of_draining &&
-        per(tail, min_stairs) > per(count, own))
-      return true;
-    const double at_first = per(companion.at_adoption, path.allocations_at_adoption);
-    const std::uint64_t early = companion.at_doublings.front();
-    return per(count - companion.at_adoption, own - path.allocations_at_adoption + 1) > cache_slowdown * at_first &&
-           per(count - early, own - own_early) > later_slowdown * per(early, own_early);
+    return has_stopped(path, companion) || has_become_rare(path, companion);
   });
 }
 

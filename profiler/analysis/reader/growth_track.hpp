@@ -74,6 +74,8 @@ class GrowthTrack {
   void copy(const Activity& activity);
   void adopt_companions(std::uint32_t number);
 
+  bool has_stopped(const Path& path, const Companion& companion) const;
+  bool has_become_rare(const Path& path, const Companion& companion) const;
   bool is_outlasted(const Path& path) const;
   /// For each line, the latest tick at which a path began there that allocates repeatedly and keeps nothing.
   std::map<Line, Tick> starts_of_temporaries(const HeapModel& model) const;

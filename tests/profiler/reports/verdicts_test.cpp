@@ -324,6 +324,13 @@ const std::vector<Case> healthy{
          if (seen.insert(p.random() % 24).second) keep(p);
        });
      }},
+    {"HasNearlyFilledACacheByShape",
+     [](auto& p) {
+       std::set<std::uint64_t> seen;
+       p.train(180, [&](int) {
+         if (seen.insert(p.random() % 60).second) keep(p);
+       });
+     }},
     {"CachesItsFirstEpoch",
      [](auto& p) {
        p.train(90, [&](int step) {
