@@ -20,6 +20,7 @@ target_sources(tidemark_reading PRIVATE
   site.cpp
   source.cpp
   stacks.cpp
+  pace.cpp
   stair_builder.cpp
   tracks.cpp
   work_track.cpp)

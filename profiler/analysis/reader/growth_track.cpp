@@ -1,7 +1,6 @@
 #include "analysis/reader/growth_track.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <functional>
 #include <ranges>
 #include <utility>
@@ -18,17 +17,6 @@ namespace {
 
 constexpr std::uint64_t stairs_before_adoption = 4;
 constexpr std::size_t followed_companions = 4;
-/// A path that allocates this much more rarely than at first has mostly filled its cache.
-constexpr double cache_slowdown = 4;
-/// A server's first requests come in a burst too, but only a cache is this much slower again in its later part.
-constexpr double later_slowdown = 1.5;
-/// This much is proof by itself, if the early part has enough allocations to rule out chance.
-constexpr double telling_later_slowdown = 2.5;
-constexpr std::uint64_t telling_early_allocations = 8;
-/// A server that takes no more requests still finishes those it has, in up to this share of its loop.
-constexpr double share_of_draining = 0.1;
-
-double per(std::uint64_t count, std::uint64_t other) { return static_cast<double>(count) / static_cast<double>(other); }
 
 bool is_model_state(Category category) {
   using enum Category;
@@ -135,11 +123,8 @@ void GrowthTrack::allocate(const Allocated& block, Time time, std::uint64_t step
   staircase.context.uploads = uploads_ - path.uploads_before;
   staircase.context.downloads = downloads_ - path.downloads_before;
 
-  for (Companion& companion : path.companions) {
-    const std::uint64_t count = paths_[companion.path].builder.staircase().allocations;
-    companion.longest_gap = std::max(companion.longest_gap, count - std::exchange(companion.at_last, count));
-    if (std::has_single_bit(staircase.allocations)) companion.at_doublings = {companion.at_doublings.back(), count};
-  }
+  for (Companion& companion : path.companions)
+    companion.pace.note({staircase.allocations, paths_[companion.path].builder.staircase().allocations});
   const std::size_t room = staircase.stairs.capacity();
   if (!path.builder.allocate(block.bytes, time, step, block.origin)) return;
   room_for_stairs_ += staircase.stairs.capacity() - room;
@@ -211,37 +196,18 @@ void GrowthTrack::adopt_companions(std::uint32_t number) {
   std::ranges::sort(found, std::greater{}, [&](std::uint32_t other) { return std::pair{count_of(other), other}; });
   found.erase(std::ranges::unique(found).begin(), found.end());
   staircase.context.companions = found.size();
-  path.allocations_at_adoption = staircase.allocations;
-  for (const std::uint32_t other : found | std::views::take(followed_companions)) {
-    path.companions.push_back({.path = other, .at_adoption = count_of(other), .at_last = count_of(other)});
-  }
+  for (const std::uint32_t other : found | std::views::take(followed_companions))
+    path.companions.push_back({other, Pace{{staircase.allocations, count_of(other)}}});
 }
 
-bool GrowthTrack::has_stopped(const Path& path, const Companion& companion) const {
-  const std::uint64_t count = paths_[companion.path].builder.staircase().allocations;
-  // The loop may end before its last repetition reaches the path, so a gap or two after it is no sign.
-  const std::uint64_t tail = count - companion.at_last;
-  return tail > 2 * companion.longest_gap && per(tail, count) > share_of_draining &&
-         per(tail, min_stairs) > per(count, path.builder.staircase().allocations);
-}
-
-// Each figure is how often the companion has allocated for each of the path's own allocations.
-bool GrowthTrack::has_become_rare(const Path& path, const Companion& companion) const {
-  const std::uint64_t count = paths_[companion.path].builder.staircase().allocations;
-  const std::uint64_t own = path.builder.staircase().allocations;
-  const std::uint64_t own_early = std::bit_floor(own - 1) / 2;
-  const double early = per(companion.at_doublings.front(), own_early);  // zero if that was before the adoption
-  const double later = per(count - companion.at_doublings.front(), own - own_early);
-  if (own_early >= telling_early_allocations && early > 0 && later > telling_later_slowdown * early) return true;
-
-  const double at_first = per(companion.at_adoption, path.allocations_at_adoption);
-  const double since = per(count - companion.at_adoption, own - path.allocations_at_adoption + 1);
-  return since > cache_slowdown * at_first && later > later_slowdown * early;
-}
-
-bool GrowthTrack::is_outlasted(const Path& path) const {
+bool GrowthTrack::is_outlasted(const Path& path, std::uint64_t steps) const {
+  const Staircase& staircase = path.builder.staircase();
+  // Steps that get heavier, as when a batch size is warmed up, only seem to make it rarer.
+  const bool is_in_most_steps = steps >= min_stairs && 2 * staircase.stairs.back().steps > steps;
   return std::ranges::any_of(path.companions, [&](const Companion& companion) {
-    return has_stopped(path, companion) || has_become_rare(path, companion);
+    const Pace& pace = companion.pace;
+    const Pace::Count now{staircase.allocations, paths_[companion.path].builder.staircase().allocations};
+    return pace.has_stopped(now) || pace.has_become_rare(now) || (!is_in_most_steps && pace.keeps_slowing(now));
   });
 }
 
@@ -289,7 +255,7 @@ std::vector<Staircase> GrowthTrack::staircases(const HeapModel& model) const {
     const bool is_released = staircase.bytes_at_exit < staircase.stairs.back().bytes / 2;
     Staircase::Context& context = staircase.context;
     // A line that goes on by another way, as when a hook has been removed, was no cache's miss.
-    context.is_outlasted = is_outlasted(path) && temporaries[line_of(staircase, model)] <= path.last;
+    context.is_outlasted = is_outlasted(path, model.steps()) && temporaries[line_of(staircase, model)] <= path.last;
     context.is_in_one_call = calls[users_frame(staircase, model)] < min_stairs;
     context.precedes_steps = first_step_ && path.last <= *first_step_;
     context.precedes_a_loop = path.last < last_loop;

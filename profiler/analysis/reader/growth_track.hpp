@@ -12,6 +12,7 @@
 #include "tidemark/recording/staircase.hpp"
 
 #include "analysis/reader/call_paths.hpp"
+#include "analysis/reader/pace.hpp"
 #include "analysis/reader/stair_builder.hpp"
 
 namespace tidemark::recording {
@@ -44,10 +45,7 @@ class GrowthTrack {
   /// Another path in the same loop, whose allocations count that loop's repetitions.
   struct Companion {
     std::uint32_t path = 0;
-    std::uint64_t at_adoption = 0;                ///< its count of allocations then
-    std::uint64_t at_last = 0;                    ///< the same at the last allocation of the path that adopted it
-    std::uint64_t longest_gap = 0;                ///< the most that it has made between two of those
-    std::array<std::uint64_t, 2> at_doublings{};  ///< its count at the last two that were a power of two in number
+    Pace pace;
   };
 
   struct Path {
@@ -62,7 +60,6 @@ class GrowthTrack {
     std::uint64_t downloads_before = 0;
     std::optional<std::uint64_t> bytes_at_exit;
     std::vector<Companion> companions;
-    std::uint64_t allocations_at_adoption = 0;
   };
 
   std::uint32_t number_of(HeapId heap, OriginId origin, const HeapModel& model);
@@ -74,9 +71,7 @@ class GrowthTrack {
   void copy(const Activity& activity);
   void adopt_companions(std::uint32_t number);
 
-  bool has_stopped(const Path& path, const Companion& companion) const;
-  bool has_become_rare(const Path& path, const Companion& companion) const;
-  bool is_outlasted(const Path& path) const;
+  bool is_outlasted(const Path& path, std::uint64_t steps) const;
   /// For each line, the latest tick at which a path began there that allocates repeatedly and keeps nothing.
   std::map<Line, Tick> starts_of_temporaries(const HeapModel& model) const;
   /// About how often each of the user's lines has been run.

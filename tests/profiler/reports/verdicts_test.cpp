@@ -1,5 +1,6 @@
 // Which small model programs leak, and which do not. tests/e2e/diagnosis has real ones.
 
+#include <cmath>
 #include <functional>
 #include <set>
 
@@ -80,6 +81,14 @@ const std::vector<Case> faulty{
      [](auto& p) { p.serve(640, [&](int token) { token < 600 && token % 4 == 0 ? keep(p) : void(); }); }, 1200_MiB},
     {"InAServerWhoseFirstRequestsComeAtOnce",
      [](auto& p) { p.serve(600, [&](int token) { token < 8 || token % 6 == 0 ? keep(p) : void(); }); }, 848_MiB},
+    {"InStepsThatGetHeavier",
+     [](auto& p) {
+       p.train(200, [&](int step) {
+         for (int micro_batch = 0; micro_batch < step / 30; ++micro_batch) p.work();
+         keep(p);
+       });
+     },
+     1600_MiB},
     {"AmongRequestsInFlight", lose_some_requests, 224_MiB},
     {"OfTheLastLayerUntilValidation",
      [](auto& p) {
@@ -326,11 +335,13 @@ const std::vector<Case> healthy{
      }},
     {"HasNearlyFilledACacheByShape",
      [](auto& p) {
-       std::set<std::uint64_t> seen;
-       p.train(180, [&](int) {
-         if (seen.insert(p.random() % 60).second) keep(p);
+       // It has as many of 60 equally likely shapes as are to be expected by each step.
+       p.train(180, [&](int step) {
+         if (static_cast<double>(p.kept.size()) < 60 * (1 - std::exp(-step / 60.0))) keep(p);
        });
      }},
+    {"CachesShapesInTwoPhases",
+     [](auto& p) { p.train(224, [&](int step) { step < 4 || (step >= 100 && step < 112) ? keep(p) : void(); }); }},
     {"CachesItsFirstEpoch",
      [](auto& p) {
        p.train(90, [&](int step) {
