@@ -91,7 +91,7 @@ bool has_filled(const Staircase& staircase, Stairs steady) {
   if (only_replaces(steady) || top.kept_blocks >= min_stairs || 2 * top.kept_blocks > top.blocks) return false;
   const std::uint64_t rising = sub_sat(staircase.most_blocks_since, steady.front().allocation);
   const std::uint64_t level = staircase.allocations - staircase.most_blocks_since;
-  // A backlog that still grows has such a pause by chance only if it is short beside the rise, or beside a few stairs.
+  // A backlog that still grows pauses too, so the level must last longer than a fifth of the rise and three stairs.
   return level > rising / 5 && level > 3 * length_of(steady) / (count_of(steady) - 1);
 }
 

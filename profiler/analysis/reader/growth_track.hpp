@@ -18,7 +18,8 @@
 namespace tidemark::recording {
 
 /// Follows every call path's Staircase in one pass over a stream, and notes what the rest of the program does around
-/// it. Its memory is bounded by the number of paths and origins, however long the stream is.
+/// it. Its memory goes by the number of paths and origins, and by the most blocks that each path gives up between two
+/// of its allocations.
 class GrowthTrack {
  public:
   GrowthTrack() = default;

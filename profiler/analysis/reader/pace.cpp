@@ -15,7 +15,7 @@ constexpr double cache_slowdown = 4;
 constexpr double some_slowdown = 1.5;
 /// The least that is proof by itself, as requests of uneven length vary the pace of a leak too.
 constexpr double telling_slowdown = 2.5;
-/// A server that takes no more requests still finishes those it has, in up to one part in so many of its loop.
+/// A server that takes no more requests still finishes those it has, which may take a tenth of its loop.
 constexpr std::uint64_t parts_for_draining = 10;
 
 /// The loop's allocations for each of the path's own.
